@@ -1,0 +1,65 @@
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: clusters.navarch.io
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [cluster.karmada.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE, UPDATE]
+      resources: [clusters]
+  matchConditions:
+  - name: spec-changed
+    expression: oldObject == null || object.spec != oldObject.spec
+  variables:
+  - name: spec
+    expression: object.spec
+  - name: models
+    expression: object.spec.?resourceModels.orValue([])
+  - name: taints
+    expression: object.spec.?taints.orValue([])
+  validations:
+  - expression: variables.spec.syncMode == 'Push'
+    message: 'Navarch does not support spec.syncMode Pull yet: use Push'
+  - expression: '!has(variables.spec.impersonatorSecretRef)'
+    message: 'Navarch does not support spec.impersonatorSecretRef yet, as it has no cluster proxy: remove it'
+  - expression: variables.spec.?apiEndpoint.orValue('').matches('^(https?://[^/?#@ :][^/?#@ ]*(/[^?#]*)?)?$')
+    message: 'spec.apiEndpoint must be a URL such as https://host:6443, with no user, query or fragment'
+  - expression: variables.spec.?proxyURL.orValue('').matches('^((https?|socks5)://[^/ ]+/?)?$')
+    message: 'spec.proxyURL must be an http, https or socks5 URL'
+  - expression: '!has(variables.spec.secretRef) || variables.spec.secretRef.name != "" && variables.spec.secretRef["namespace"] != ""'
+    message: 'spec.secretRef needs a namespace and a name'
+  - expression: variables.spec.?zone.orValue('') == '' || size(variables.spec.?zones.orValue([])) == 0
+    message: 'spec.zone and spec.zones exclude each other: use zones'
+  - expression: variables.taints.all(a, variables.taints.exists_one(b, a.key == b.key && a.effect == b.effect))
+    message: 'spec.taints has two with the same key and effect: keep one'
+  - expression: variables.models.all(a, variables.models.exists_one(b, a.grade == b.grade))
+    message: 'spec.resourceModels has two with the same grade: keep one'
+  - expression: variables.models.all(m, m.ranges.map(r, r.name) == variables.models[0].ranges.map(r, r.name))
+    message: 'each of spec.resourceModels must list the same resources in the same order'
+  - expression: variables.models.all(m, m.ranges.all(r, quantity(string(r.max)).isGreaterThan(quantity(string(r.min)))))
+    message: 'in spec.resourceModels each max must be above its min'
+  - expression: >-
+      variables.models.all(a, variables.models.all(b,
+        b.grade <= a.grade || variables.models.exists(c, a.grade < c.grade && c.grade < b.grade) ||
+        a.ranges.all(r, b.ranges.all(s, r.name != s.name || quantity(string(r.max)).compareTo(quantity(string(s.min))) == 0))))
+    message: 'in spec.resourceModels each grade must start where the one below it ends'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: cluster-taints.navarch.io
+  annotations:
+    navarch.io/action: Warn
+spec:
+  failurePolicy: Ignore
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [cluster.karmada.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE, UPDATE]
+      resources: [clusters]
+  validations:
+  - expression: object.spec.?taints.orValue([]).all(t, t.effect != 'NoExecute' || has(t.timeAdded))
+    message: 'a NoExecute taint keeps new workloads away, but Navarch does not evict running ones yet: change their policies to move them'

@@ -1,0 +1,106 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+)
+
+type jobMember = member[batchv1.JobStatus]
+
+// job keeps to what an API server demands of a Job's status: counters never fall, startTime is written once,
+// a final condition follows its herald and leaves nothing active, and a finished Job never changes.
+func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, totals Totals) batchv1.JobStatus {
+	if jobHas(before, batchv1.JobComplete) || jobHas(before, batchv1.JobFailed) {
+		return before
+	}
+	now := metav1.NewTime(totals.Now)
+	status := batchv1.JobStatus{StartTime: before.StartTime}
+	var ready int32
+	var failedIn []string
+	var earliest, latest *metav1.Time
+	for _, m := range members {
+		status.Active += m.Status.Active
+		status.Succeeded += m.Status.Succeeded
+		status.Failed += m.Status.Failed
+		ready += ptr.Deref(m.Status.Ready, 0)
+		if jobHas(m.Status, batchv1.JobFailed) {
+			failedIn = append(failedIn, m.Cluster)
+		}
+		if start := m.Status.StartTime; start != nil && (earliest == nil || start.Before(earliest)) {
+			earliest = start
+		}
+		latest = later(latest, m.Status.CompletionTime)
+	}
+	status.Succeeded, status.Failed = max(status.Succeeded, before.Succeeded), max(status.Failed, before.Failed)
+	if ready > 0 {
+		status.Ready = new(min(ready, status.Active))
+	}
+	placed := slices.ContainsFunc(members, func(m jobMember) bool { return m.Target })
+	every := func(pass func(jobMember) bool) bool { return placed && everyTarget(members, pass) }
+	if status.StartTime == nil && every(func(m jobMember) bool { return m.Status.StartTime != nil }) {
+		status.StartTime = earliest
+	}
+
+	set := func(kind batchv1.JobConditionType, reason, message string) {
+		condition := batchv1.JobCondition{
+			Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastProbeTime: now, LastTransitionTime: now,
+		}
+		if i := slices.IndexFunc(before.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind }); i >= 0 {
+			condition = before.Conditions[i]
+		}
+		status.Conditions = append(status.Conditions, condition)
+	}
+	// A member that refused the Job will not finish it; one that cannot be asked may be running it.
+	over := func(m jobMember) bool {
+		return jobHas(m.Status, batchv1.JobComplete) || jobHas(m.Status, batchv1.JobFailed) || !m.Present && !m.Unknown && !m.Awaited
+	}
+	switch {
+	case len(failedIn) > 0 || jobHas(before, batchv1.JobFailureTarget):
+		message := "Job failed in " + strings.Join(failedIn, ", ")
+		if i := slices.IndexFunc(before.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailureTarget }); len(failedIn) == 0 {
+			message = before.Conditions[i].Message
+		}
+		set(batchv1.JobFailureTarget, "JobFailed", message)
+		if status.Active == 0 && everyTarget(members, over) {
+			set(batchv1.JobFailed, "JobFailed", message)
+			status.StartTime = cmp.Or(status.StartTime, earliest, &now)
+		}
+	case status.Active == 0 && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) }):
+		set(batchv1.JobSuccessCriteriaMet, batchv1.JobReasonCompletionsReached, "Job completed in every member")
+		set(batchv1.JobComplete, "Completed", "Job completed in every member")
+		status.StartTime = cmp.Or(status.StartTime, earliest, &now)
+		// Members' clocks differ, and a Job may not end before it starts.
+		status.CompletionTime = later(cmp.Or(latest, &now), status.StartTime)
+	case ptr.Deref(template.Spec.Suspend, false) && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobSuspended) }):
+		set(batchv1.JobSuspended, "JobSuspended", "Job suspended in every member")
+	}
+	return status
+}
+
+func jobHas(status batchv1.JobStatus, kind batchv1.JobConditionType) bool {
+	return slices.ContainsFunc(status.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind && c.Status == corev1.ConditionTrue })
+}
+
+func cronJob(_ *batchv1.CronJob, before batchv1.CronJobStatus, members []member[batchv1.CronJobStatus], _ Totals) batchv1.CronJobStatus {
+	// A run that happened stays the latest when its member cannot be asked.
+	status := batchv1.CronJobStatus{LastScheduleTime: before.LastScheduleTime, LastSuccessfulTime: before.LastSuccessfulTime}
+	for _, m := range members {
+		status.Active = append(status.Active, m.Status.Active...)
+		status.LastScheduleTime = later(status.LastScheduleTime, m.Status.LastScheduleTime)
+		status.LastSuccessfulTime = later(status.LastSuccessfulTime, m.Status.LastSuccessfulTime)
+	}
+	return status
+}
+
+func later(a, b *metav1.Time) *metav1.Time {
+	if a == nil || b != nil && a.Before(b) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,171 @@
+// Package aggregate decides what members' reports add up to, on a binding and on its template.
+package aggregate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// maxStatusBytes bounds what a binding holds of its members' statuses, so that it can always be stored.
+const maxStatusBytes = 1 << 20
+
+// Messages of an entry that is not applied although nothing has failed.
+const (
+	WaitingForWork   = "waiting for its Work to be written"
+	WaitingForMember = "waiting for the member to apply it"
+)
+
+// Fleet is what is known of a binding's members. Each map is by member name.
+type Fleet struct {
+	Works    map[string]*workv1alpha1.Work
+	Clusters map[string]*clusterv1alpha1.Cluster
+	// Unwritten says why a Work could not be created or updated. It is nil until that has been tried.
+	Unwritten map[string]string
+}
+
+// Report is what one member contributes to the totals.
+type Report struct {
+	Cluster string
+	// Target is false for a copy that is still there although the placement has moved on.
+	Target bool
+	Share  int32
+	// Status is what the member runs now, as JSON. It is nil if the member has no such object, or cannot be asked.
+	Status []byte
+	// Unknown is set when the member cannot be asked.
+	Unknown bool
+	// Current is set when Status is of an object that has the binding's present content and share.
+	Current bool
+	// Awaited is set while a report is expected at any moment.
+	Awaited bool
+}
+
+// Binding returns a binding's entries and the reports behind them, both sorted by member.
+func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2.AggregatedStatusItem, []Report) {
+	members := map[string]Report{}
+	for name, work := range fleet.Works {
+		if work.DeletionTimestamp.IsZero() && fleet.Clusters[name] != nil && fleet.Clusters[name].DeletionTimestamp.IsZero() {
+			members[name] = Report{Cluster: name}
+		}
+	}
+	for _, target := range binding.Spec.Clusters {
+		members[target.Name] = Report{Cluster: target.Name, Target: true, Share: target.Replicas}
+	}
+
+	var items []workv1alpha2.AggregatedStatusItem
+	var reports []Report
+	room := maxStatusBytes
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		report := members[name]
+		item := entry(binding, fleet, &report)
+		if room -= len(report.Status); room < 0 && item.Status != nil {
+			item.Status = nil
+			item.AppliedMessage = strings.TrimPrefix(item.AppliedMessage+"; its status does not fit in the binding: read its Work", "; ")
+		}
+		items, reports = append(items, item), append(reports, report)
+	}
+	return items, reports
+}
+
+func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) workv1alpha2.AggregatedStatusItem {
+	item := workv1alpha2.AggregatedStatusItem{ClusterName: report.Cluster, Health: workv1alpha2.ResourceUnknown}
+	work := fleet.Works[report.Cluster]
+	if work != nil && !work.DeletionTimestamp.IsZero() {
+		work = nil
+	}
+	// Whatever became of delivery, the member's last word stands.
+	if work != nil && len(work.Status.ManifestStatuses) > 0 {
+		observed := work.Status.ManifestStatuses[0]
+		if item.Status = observed.Status; item.Status != nil {
+			report.Status = item.Status.Raw
+		}
+		if observed.Health != "" {
+			item.Health = workv1alpha2.ResourceHealth(observed.Health)
+		}
+	}
+	item.AppliedMessage = notApplied(binding, fleet, work, *report)
+	item.Applied = item.AppliedMessage == ""
+	report.Current = item.Applied
+	report.Awaited = item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
+
+	// A Job's result stays true when its member goes dark.
+	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
+	if why := Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpret.FinishedStatus(kind, report.Status) {
+		*report = Report{Cluster: report.Cluster, Target: report.Target, Share: report.Share, Unknown: true}
+		return workv1alpha2.AggregatedStatusItem{ClusterName: report.Cluster, Health: workv1alpha2.ResourceUnknown, AppliedMessage: why}
+	}
+	return item
+}
+
+// notApplied says why a member does not have the binding's present content, or is empty if it does.
+func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1alpha1.Work, report Report) string {
+	if why := fleet.Unwritten[report.Cluster]; why != "" {
+		return why
+	}
+	hash, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
+	if work == nil || ours && report.Target && !render.Carries(work, hash, schedule.Share{Replicas: report.Share}) {
+		// After a restart, the recorded reason stands until there is a new one.
+		for _, before := range binding.Status.AggregatedStatus {
+			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" {
+				return before.AppliedMessage
+			}
+		}
+		return WaitingForWork
+	}
+	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
+	switch {
+	case applied == nil || applied.ObservedGeneration != work.Generation:
+		return WaitingForMember
+	case applied.Status != metav1.ConditionTrue:
+		return applied.Message
+	}
+	return ""
+}
+
+// Unreachable says why a member's reports cannot be taken as current, or is empty if they can.
+func Unreachable(cluster *clusterv1alpha1.Cluster) string {
+	if cluster == nil {
+		return "the member is not joined"
+	}
+	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	switch {
+	case ready == nil:
+		return "the member has not been reached yet"
+	case ready.Status != metav1.ConditionTrue:
+		// The condition's message can change with every probe, and each change would rewrite every binding.
+		return fmt.Sprintf("the member is not ready (%s), so what it runs is unknown", ready.Reason)
+	}
+	return ""
+}
+
+// FullyApplied is the condition of that name.
+func FullyApplied(binding *workv1alpha2.ResourceBinding, items []workv1alpha2.AggregatedStatusItem) metav1.Condition {
+	condition := metav1.Condition{
+		Type: workv1alpha2.FullyApplied, Status: metav1.ConditionFalse, Reason: "FullyAppliedFailed", ObservedGeneration: binding.Generation,
+	}
+	failed := slices.DeleteFunc(slices.Clone(items), func(item workv1alpha2.AggregatedStatusItem) bool { return item.Applied })
+	switch {
+	case len(failed) > 0:
+		condition.Message = fmt.Sprintf("not applied in %d of %d members; %s: %s", len(failed), len(items), failed[0].ClusterName, failed[0].AppliedMessage)
+	case len(binding.Spec.Clusters) == 0:
+		condition.Message = "it is placed on no member"
+	case len(items) != len(binding.Spec.Clusters):
+		condition.Message = "a member outside the placement still has a copy"
+	default:
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "FullyAppliedSuccess", "applied in every member"
+	}
+	return condition
+}

@@ -1,0 +1,151 @@
+package aggregate
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Totals is what a template's status is made from.
+type Totals struct {
+	Reports []Report
+	// Bound is set when the binding was made from the template as it is now, and its shares add up.
+	Bound bool
+	// Duplicated is set when each member runs all the replicas.
+	Duplicated bool
+	// PerMember shows the least advanced member of a Duplicated workload, in place of the sum.
+	PerMember bool
+	Now       time.Time
+}
+
+// NewTotals gathers a binding's reports for its template, whose hash is given.
+func NewTotals(template metav1.Object, hash string, binding *workv1alpha2.ResourceBinding, reports []Report, now time.Time) Totals {
+	totals := Totals{Reports: reports, Duplicated: !render.Divided(&binding.Spec), Now: now}
+	recorded, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
+	totals.Bound = !ours || recorded == hash
+	var sum int32
+	for _, target := range binding.Spec.Clusters {
+		sum += target.Replicas
+		totals.Bound = totals.Bound && (!totals.Duplicated || target.Replicas == binding.Spec.Replicas)
+	}
+	totals.Bound = totals.Bound && (totals.Duplicated || len(binding.Spec.Clusters) == 0 || sum == binding.Spec.Replicas)
+	totals.PerMember = totals.Duplicated && perMember(template, binding)
+	return totals
+}
+
+func perMember(template, binding metav1.Object) bool {
+	for _, object := range []metav1.Object{template, binding} {
+		if mode := object.GetAnnotations()[v1alpha1.StatusAnnotation]; mode != "" {
+			return mode == v1alpha1.StatusPerMember
+		}
+	}
+	// Helm and Flux wait for ever while status.replicas exceeds spec.replicas.
+	labels := template.GetLabels()
+	return labels["app.kubernetes.io/managed-by"] == "Helm" ||
+		labels["helm.toolkit.fluxcd.io/name"] != "" || labels["kustomize.toolkit.fluxcd.io/name"] != ""
+}
+
+type rule func(*unstructured.Unstructured, Totals) (map[string]any, error)
+
+var rules = map[schema.GroupKind]rule{
+	interpret.Deployment:            typed(deployment),
+	interpret.StatefulSet:           typed(statefulSet),
+	interpret.ReplicaSet:            typed(replicaSet),
+	interpret.DaemonSet:             typed(daemonSet),
+	interpret.Job:                   typed(job),
+	interpret.CronJob:               typed(cronJob),
+	interpret.Service:               typed(service),
+	interpret.Ingress:               typed(ingress),
+	interpret.Pod:                   typed(pod),
+	interpret.PersistentVolume:      typed(volume),
+	interpret.PersistentVolumeClaim: typed(volumeClaim),
+	interpret.DisruptionBudget:      typed(disruptionBudget),
+	interpret.Autoscaler:            typed(autoscaler),
+}
+
+// HasRule reports whether templates of a kind are given a status.
+func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
+
+// Template returns the status for a template whose kind has a rule, or nil if it has that status already.
+func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
+	return rules[template.GroupVersionKind().GroupKind()](template, totals)
+}
+
+// member is a Report with its status decoded. Status is the zero value if there is none.
+type member[S any] struct {
+	Report
+	Status S
+	// Present is set when the member has the object.
+	Present bool
+	// Observed is set when the member's own controller has seen the present content.
+	Observed bool
+}
+
+// typed adapts a rule that is given the template and its present status, and returns the new status.
+func typed[T, S any](decide func(template *T, before S, members []member[S], totals Totals) S) rule {
+	return func(object *unstructured.Unstructured, totals Totals) (map[string]any, error) {
+		var template T
+		var before S
+		converter := runtime.DefaultUnstructuredConverter
+		if err := converter.FromUnstructured(object.Object, &template); err != nil {
+			return nil, fmt.Errorf("reading the template: %w", err)
+		}
+		stored, _ := object.Object["status"].(map[string]any)
+		if err := converter.FromUnstructured(stored, &before); err != nil {
+			return nil, fmt.Errorf("reading the template's status: %w", err)
+		}
+		was, err := json.Marshal(before)
+		if err != nil {
+			return nil, err
+		}
+		members := make([]member[S], len(totals.Reports))
+		for i, report := range totals.Reports {
+			members[i] = decode[S](report)
+		}
+		after := decide(&template, before, members, totals)
+		if is, err := json.Marshal(after); err != nil || string(is) == string(was) {
+			return nil, err
+		}
+		return converter.ToUnstructured(&after)
+	}
+}
+
+// decode takes a report that does not parse as unknown, so that it harms no other member's.
+func decode[S any](report Report) member[S] {
+	m := member[S]{Report: report}
+	if report.Status == nil {
+		return m
+	}
+	var generations struct{ Generation, ObservedGeneration int64 }
+	if json.Unmarshal(report.Status, &m.Status) != nil || json.Unmarshal(report.Status, &generations) != nil {
+		report.Unknown = true
+		return member[S]{Report: report}
+	}
+	m.Present = true
+	m.Observed = report.Current && generations.ObservedGeneration >= generations.Generation
+	return m
+}
+
+// everyTarget reports whether all members of the placement pass. With none, they do.
+func everyTarget[S any](members []member[S], pass func(member[S]) bool) bool {
+	for _, m := range members {
+		if m.Target && !pass(m) {
+			return false
+		}
+	}
+	return true
+}
+
+func observedByAll[S any](members []member[S], totals Totals) bool {
+	return totals.Bound && everyTarget(members, func(m member[S]) bool { return m.Observed })
+}

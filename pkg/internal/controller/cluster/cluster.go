@@ -1,0 +1,155 @@
+// Package cluster gives each Cluster its execution namespace and health taints, and sees it out of the fleet.
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Controller reconciles Clusters by name.
+type Controller struct {
+	Hub *hub.View
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[string]("cluster", 4)
+	err := errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Add(e.Object.Name) }),
+		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
+			if name, ok := names.ClusterOf(e.Object.Name); ok {
+				queue.Add(name)
+			}
+		}))
+	return queue.Runner(c.reconcile), err
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) error {
+	space := &corev1.Namespace{}
+	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(name)}, space); apierrors.IsNotFound(err) {
+		space = nil
+	} else if err != nil {
+		return err
+	}
+	var cluster clusterv1alpha1.Cluster
+	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
+		if apierrors.IsNotFound(err) && space != nil && !space.DeletionTimestamp.IsZero() {
+			// The Cluster was forced out, and nobody is left to withdraw its Works.
+			return c.abandonWorks(ctx, name)
+		}
+		return client.IgnoreNotFound(err)
+	}
+	if !cluster.DeletionTimestamp.IsZero() {
+		return c.remove(ctx, &cluster, space)
+	}
+	if err := c.settleSpec(ctx, &cluster); err != nil || space != nil {
+		return err
+	}
+	space = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
+	if err := client.IgnoreAlreadyExists(c.Hub.Client.Create(ctx, space)); err != nil {
+		c.Hub.Events.Warning("CreateExecutionSpaceFailed", err.Error(), &cluster)
+		return err
+	}
+	c.Hub.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+space.Name, &cluster)
+	return nil
+}
+
+func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	taints := schedule.Taints(cluster)
+	for i, taint := range taints {
+		isHealth := taint.Key == clusterv1alpha1.TaintClusterNotReady || taint.Key == clusterv1alpha1.TaintClusterUnreachable
+		if taint.TimeAdded == nil && (isHealth || taint.Effect == corev1.TaintEffectNoExecute) {
+			taints[i].TimeAdded = new(metav1.Now())
+		}
+	}
+	retainted := !equality.Semantic.DeepEqual(taints, cluster.Spec.Taints)
+	if !controllerutil.AddFinalizer(cluster, names.ClusterFinalizer) && !retainted {
+		return nil
+	}
+	cluster.Spec.Taints = taints
+	err := c.Hub.Client.Update(ctx, cluster)
+	switch {
+	case !retainted || loop.Raced(err):
+	case err != nil:
+		c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
+	default:
+		listed := make([]string, len(taints))
+		for i, taint := range taints {
+			listed[i] = taint.ToString()
+		}
+		c.Hub.Events.Success("TaintClusterSucceed", fmt.Sprintf("The taints are now %v", listed), cluster)
+	}
+	return err
+}
+
+// remove lets a Cluster go once its execution namespace has gone and no binding lists it.
+func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
+	if !controllerutil.ContainsFinalizer(cluster, names.ClusterFinalizer) {
+		return nil
+	}
+	if space != nil {
+		if err := c.empty(ctx, cluster, space); err != nil {
+			if !loop.Raced(err) {
+				c.Hub.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
+			}
+			return err
+		}
+		return loop.After(time.Second)
+	}
+	bindings, err := c.Hub.Bindings(ctx)
+	if err != nil {
+		return err
+	}
+	for _, binding := range bindings {
+		if binding.DeletionTimestamp.IsZero() && binding.Spec.TargetContains(cluster.Name) {
+			return loop.After(200 * time.Millisecond)
+		}
+	}
+	c.Hub.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
+	controllerutil.RemoveFinalizer(cluster, names.ClusterFinalizer)
+	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, cluster))
+}
+
+func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
+	if space.DeletionTimestamp.IsZero() {
+		// The namespace first, so that no Work is added. Kubernetes would take five seconds to start on the Works.
+		if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, space)); err != nil {
+			return err
+		}
+		if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)); err != nil {
+			return err
+		}
+	}
+	// `navarch unjoin` asks before it leaves objects behind; a plain delete has nobody to ask.
+	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	if ready || cluster.Annotations[v1alpha1.UnjoinAnnotation] != "" {
+		return nil
+	}
+	return c.abandonWorks(ctx, cluster.Name)
+}
+
+func (c *Controller) abandonWorks(ctx context.Context, cluster string) error {
+	works, err := c.Hub.WorksFor(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	return hub.AbandonWorks(ctx, c.Hub.Client, works)
+}

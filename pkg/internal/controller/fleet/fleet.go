@@ -1,0 +1,125 @@
+// Package fleet keeps one member.Member running for each Cluster.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"reflect"
+	"sync"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// rereadSecret is for Secrets that join did not make: only those with its label are watched.
+const rereadSecret = 30 * time.Second
+
+// Controller starts Controllers for each member.
+type Controller struct {
+	Hub         *hub.View
+	Controllers []member.Controller
+	members     sync.Map
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[string]("fleet", 4)
+	secret := &metav1.PartialObjectMetadata{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	err := errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Edited() {
+				queue.Add(e.Object.Name)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
+			clusters, _ := c.Hub.Clusters(ctx)
+			for _, cluster := range clusters {
+				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
+					queue.Add(cluster.Name)
+				}
+			}
+		}),
+		// One handler for all members, so that a Work's change does not cost more as the fleet grows.
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e member.WorkEvent) {
+			if name, ok := names.ClusterOf(e.Object.Namespace); ok {
+				if m := c.running(name); m != nil {
+					m.Notify(e)
+				}
+			}
+		}))
+	return func(ctx context.Context) error {
+		defer c.members.Range(func(_, m any) bool {
+			m.(*member.Member).Stop()
+			return true
+		})
+		return queue.Run(ctx, func(stepCtx context.Context, name string) error { return c.reconcile(stepCtx, ctx, name) })
+	}, err
+}
+
+func (c *Controller) running(name string) *member.Member {
+	stored, _ := c.members.Load(name)
+	m, _ := stored.(*member.Member)
+	return m
+}
+
+// reconcile starts members under lifetime, which outlasts the step's ctx.
+func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error {
+	cluster, err := c.Hub.Cluster(ctx, name)
+	if err != nil {
+		return err
+	}
+	var settings member.Settings
+	if cluster != nil {
+		if settings, err = c.settings(ctx, cluster); err != nil {
+			return err
+		}
+	}
+	if m := c.running(name); m != nil {
+		if cluster != nil && !m.Stopped() && reflect.DeepEqual(m.Settings, settings) {
+			return loop.After(rereadSecret)
+		}
+		m.Stop()
+		c.members.Delete(name)
+	}
+	if cluster == nil {
+		metrics.ForgetMember(name)
+		return nil
+	}
+
+	m, err := member.New(lifetime, name, settings, member.Hub{
+		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events, Pace: c.Hub.Pace,
+	})
+	if err != nil {
+		return err
+	}
+	// Stored first, so that no change falls between its controllers' first list and its first Notify.
+	c.members.Store(name, m)
+	m.Start(c.Controllers)
+	return loop.After(rereadSecret)
+}
+
+func (c *Controller) settings(ctx context.Context, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
+	ref := cluster.Spec.SecretRef
+	if ref == nil {
+		return member.SettingsOf(cluster, nil), nil
+	}
+	var secret corev1.Secret
+	err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret)
+	if apierrors.IsNotFound(err) {
+		return member.SettingsOf(cluster, nil), nil
+	}
+	return member.SettingsOf(cluster, &secret), err
+}

@@ -1,0 +1,114 @@
+// Package namespace sends the hub's Namespaces to every member, with no policy and no binding.
+package namespace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Controller reconciles Namespaces by name.
+type Controller struct {
+	Hub *hub.View
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[string]("namespace", 4)
+	all := func() {
+		var list corev1.NamespaceList
+		_ = c.Hub.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
+		for i := range list.Items {
+			queue.Add(list.Items[i].Name)
+		}
+	}
+	err := errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
+			queue.Notice(e.Initial, e.Object.Name)
+			if _, execution := names.ClusterOf(e.Object.Name); execution && e.Created && !e.Initial {
+				all()
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Created && !e.Initial {
+				all()
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			if binding, _ := render.BindingOf(e.Object); binding.Namespace != "" || e.Created || !e.Edited() {
+				return
+			}
+			if ref := hub.SoleManifest(e.Object); ref.GroupKind() == interpret.Namespace {
+				queue.Add(ref.Name)
+			}
+		}))
+	return queue.Runner(c.reconcile), err
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) error {
+	var namespace corev1.Namespace
+	if err := c.Hub.Cache.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
+		return client.IgnoreNotFound(err) // The garbage collector has its Works.
+	}
+	if !namespace.DeletionTimestamp.IsZero() || !claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()) {
+		return nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&namespace)
+	if err != nil {
+		return err
+	}
+	template := &unstructured.Unstructured{Object: content}
+	template.SetGroupVersionKind(interpret.Namespace.WithVersion("v1"))
+	revision, err := render.NewRevision(template)
+	if err != nil {
+		return err
+	}
+	clusters, err := c.Hub.Clusters(ctx)
+	for _, cluster := range clusters {
+		if cluster.DeletionTimestamp.IsZero() {
+			err = errors.Join(err, c.send(ctx, template, revision, cluster.Name))
+		}
+	}
+	if err != nil && !loop.Raced(err) {
+		c.Hub.Events.Warning("SyncWorkFailed", err.Error(), template)
+	}
+	return err
+}
+
+func (c *Controller) send(ctx context.Context, template *unstructured.Unstructured, revision render.Revision, cluster string) error {
+	ref := names.RefOf(template)
+	work, err := hub.FindWork(ctx, c.Hub.Client, ref, cluster, names.Work(ref))
+	if err != nil {
+		return err
+	}
+	// Where a policy sends the Namespace, its binding has the Work.
+	if _, bound := render.BindingOf(work); bound || !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		work.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, template.GroupVersionKind())}
+		return render.Work(work, render.Source{Template: template, Revision: revision}, schedule.Share{Name: cluster})
+	})
+	// An execution namespace that is not there yet queues every Namespace when it comes.
+	if err == nil || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	return fmt.Errorf("for %s: %w", cluster, err)
+}

@@ -1,0 +1,187 @@
+// Package status adds up Works' status on their binding and its template. It is the only writer of both,
+// and needs nothing from the controllers that deliver but what they choose to post.
+package status
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// How long a status write is put off, so that the members' reports of one change cost one write.
+const (
+	afterChange        = 100 * time.Millisecond
+	whileAwaited       = time.Second
+	duringBurst        = 12 * time.Second
+	awaitedDuringBurst = 28 * time.Second
+)
+
+// Controller reconciles both kinds of binding.
+type Controller struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+	Outcomes  *hub.Outcomes
+	holder    loop.Holder[client.ObjectKey]
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[client.ObjectKey]("status", 8)
+	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2)
+	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Add(key) })
+	c.Outcomes.Unwritten.Listen(func(key client.ObjectKey) { queue.Add(key) })
+	c.Templates.Listen(func(change mirror.Change) {
+		bindings, _ := c.Hub.BindingsOf(ctx, change.Object().Ref)
+		for _, binding := range bindings {
+			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+		}
+	})
+	err := errors.Join(
+		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			if e.Deleted {
+				unbound.Add(e.Object.Spec.Resource)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			if binding, ok := render.BindingOf(e.Object); ok {
+				queue.Notice(e.Initial, binding)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Initial || !e.Edited() && aggregate.Unreachable(e.Old) == aggregate.Unreachable(e.New) {
+				return
+			}
+			bindings, _ := c.Hub.Bindings(ctx)
+			for _, binding := range bindings {
+				if mentions(binding, e.Object.Name) {
+					queue.Add(client.ObjectKeyFromObject(binding))
+				}
+			}
+		}))
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
+		group.Go(func() error { return unbound.Run(ctx, c.clearTemplate) })
+		return group.Wait()
+	}, err
+}
+
+func mentions(binding *hub.Binding, cluster string) bool {
+	return binding.Spec.TargetContains(cluster) ||
+		slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool { return item.ClusterName == cluster })
+}
+
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+	busy := c.Hub.Pace.Delivery.Busy() || c.Hub.Pace.Reports.Busy()
+	if busy {
+		if err := c.holder.Hold(key, duringBurst); err != nil {
+			return err
+		}
+	}
+	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
+	if err != nil {
+		return err
+	}
+	if binding == nil || !binding.DeletionTimestamp.IsZero() {
+		c.holder.Done(key)
+		c.Outcomes.Scheduled.Forget(key)
+		c.Outcomes.Unwritten.Forget(key)
+		return nil
+	}
+	fleet, err := c.fleet(ctx, binding)
+	if err != nil {
+		return err
+	}
+	items, reports := aggregate.Binding(binding, fleet)
+
+	patience := afterChange
+	if slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
+		if patience = whileAwaited; busy {
+			patience = awaitedDuringBurst
+		}
+	}
+	if err := c.holder.Hold(key, patience); err != nil {
+		return err
+	}
+	// Neither write waits for the other to succeed.
+	if err := errors.Join(c.writeBinding(ctx, binding, items), c.writeTemplate(ctx, binding, reports)); err != nil {
+		return err
+	}
+	c.holder.Done(key)
+	return nil
+}
+
+func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet aggregate.Fleet, err error) {
+	key := client.ObjectKeyFromObject(binding)
+	if unwritten, _ := c.Outcomes.Unwritten.Get(key); unwritten.UID == binding.UID {
+		fleet.Unwritten = unwritten.Reasons
+	}
+	if fleet.Works, err = hub.WorksOf(ctx, c.Hub.Cache, key); err != nil {
+		return fleet, err
+	}
+	members := slices.Collect(maps.Keys(fleet.Works))
+	for _, target := range binding.Spec.Clusters {
+		if fleet.Works[target.Name] == nil {
+			members = append(members, target.Name)
+		}
+	}
+	fleet.Clusters = make(map[string]*clusterv1alpha1.Cluster, len(members))
+	for _, name := range members {
+		if fleet.Clusters[name], err = c.Hub.Cluster(ctx, name); err != nil {
+			return fleet, err
+		}
+	}
+	return fleet, nil
+}
+
+func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, items []workv1alpha2.AggregatedStatusItem) error {
+	want := binding.DeepCopy()
+	status := &want.Status
+	status.AggregatedStatus = items
+	if verdict, _ := c.Outcomes.Scheduled.Get(client.ObjectKeyFromObject(binding)); verdict.UID == binding.UID {
+		meta.SetStatusCondition(&status.Conditions, verdict.Condition)
+		if generation := verdict.Condition.ObservedGeneration; verdict.Condition.Status == metav1.ConditionTrue && status.SchedulerObservedGeneration != generation {
+			status.SchedulerObservedGeneration, status.LastScheduledTime = generation, new(metav1.Now())
+		}
+	}
+	applied := aggregate.FullyApplied(binding, items)
+	applied.Message = events.Clip(applied.Message)
+	meta.SetStatusCondition(&status.Conditions, applied)
+	if equality.Semantic.DeepEqual(binding.Status, want.Status) {
+		return nil
+	}
+	err := client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(want)))
+	return c.announce(hub.BindingObject(binding), err)
+}
+
+func (c *Controller) announce(object client.Object, err error) error {
+	switch {
+	case err == nil:
+		c.Hub.Events.Success("AggregateStatusSucceed", "Wrote the members' status", object)
+		return nil
+	case !loop.Raced(err):
+		c.Hub.Events.Warning("AggregateStatusFailed", err.Error(), object)
+	}
+	return fmt.Errorf("writing status: %w", err)
+}

@@ -1,0 +1,208 @@
+// Package works writes one Work for each member of a binding, and deletes the others.
+package works
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// parallelWrites bounds the Works of one binding that are written at once.
+const parallelWrites = 4
+
+// Controller reconciles both kinds of binding.
+type Controller struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+	Outcomes  *hub.Outcomes
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[client.ObjectKey]("works", 8)
+	c.Templates.Listen(func(change mirror.Change) {
+		if change.New == nil || !templates.Edited(change) {
+			return
+		}
+		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
+		for _, binding := range bindings {
+			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+		}
+	})
+	err := errors.Join(
+		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+			if e.Edited() {
+				queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			// Most edits are our own writes.
+			if binding, ok := render.BindingOf(e.Object); ok && !e.Created && e.Edited() {
+				queue.Notice(!e.Deleted, binding)
+			}
+		}))
+	return queue.Runner(c.reconcile), err
+}
+
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
+	if binding == nil {
+		return err
+	}
+	existing, err := hub.WorksOf(ctx, c.Hub.Client, key)
+	if err != nil {
+		return err
+	}
+	if !binding.DeletionTimestamp.IsZero() {
+		return c.finalize(ctx, binding, existing)
+	}
+	if err := c.admit(ctx, binding); err != nil {
+		return err
+	}
+
+	// New Works come before old ones go: whatever fails in between, the workload runs in too many members, not too few.
+	complete, writeErr := c.write(ctx, binding, existing)
+	if err := c.removeSurplus(ctx, binding, existing, complete); err != nil {
+		if !loop.Raced(err) {
+			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+		}
+		return err
+	}
+	return writeErr
+}
+
+// admit gives a hand-written binding its ID and finalizer.
+func (c *Controller) admit(ctx context.Context, binding *hub.Binding) error {
+	changed := controllerutil.AddFinalizer(binding, render.BindingFinalizer(binding))
+	if label := render.BindingIDLabel(binding); binding.Labels[label] == "" {
+		render.Label(binding, label, string(binding.UID))
+		changed = true
+	}
+	if !changed {
+		return nil
+	}
+	return c.Hub.Client.Update(ctx, hub.BindingObject(binding))
+}
+
+// finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
+func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
+	for _, work := range existing {
+		if err := c.delete(ctx, binding, work); err != nil {
+			if !loop.Raced(err) {
+				c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+			}
+			return err
+		}
+	}
+	if !controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding)) {
+		return nil
+	}
+	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
+}
+
+// write reports whether every target has its Work.
+func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) (complete bool, err error) {
+	batch := &batch{Controller: c, binding: binding, ref: names.TemplateOf(binding.Spec.Resource)}
+	batch.load(ctx)
+
+	var mu sync.Mutex
+	var failures []error
+	var written bool
+	reasons := map[string]string{}
+	group := errgroup.Group{}
+	group.SetLimit(parallelWrites)
+	for _, share := range binding.Spec.Clusters {
+		group.Go(func() error {
+			wrote, err := batch.put(ctx, share, existing[share.Name])
+			mu.Lock()
+			defer mu.Unlock()
+			written = written || wrote
+			if err != nil && !loop.Raced(err) && !errors.Is(err, errCatchingUp) {
+				reasons[share.Name] = events.Clip(batch.redact(err))
+			}
+			if err != nil {
+				failures = append(failures, err)
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	if !errors.Is(batch.unavailable, errCatchingUp) {
+		c.Outcomes.Unwritten.Post(client.ObjectKeyFromObject(binding), hub.Unwritten{UID: binding.UID, Reasons: reasons})
+	}
+
+	for _, failure := range failures {
+		switch {
+		case loop.Raced(failure):
+			err = cmp.Or(err, failure)
+		case !errors.As(failure, new(waiting)):
+			err = errors.New(batch.redact(failure))
+			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
+		}
+	}
+	if written && len(failures) == 0 {
+		c.Hub.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))
+	}
+	return len(failures) == 0, err
+}
+
+// removeSurplus deletes the Works of members outside the placement, once every target has its own.
+func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
+	for cluster, work := range existing {
+		if binding.Spec.TargetContains(cluster) || !work.DeletionTimestamp.IsZero() {
+			continue
+		}
+		if complete && !render.Suspended(&binding.Spec, cluster) {
+			if err := c.delete(ctx, binding, work); err != nil {
+				return err
+			}
+		} else if _, err := c.control(ctx, binding, work, cluster); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, cluster string) (written bool, err error) {
+	return c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		render.Control(work, &binding.Spec, cluster)
+		return nil
+	})
+}
+
+func (c *Controller) delete(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work) error {
+	if !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	// One edit may both ask for preservation and move the workload.
+	if ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
+		cluster, _ := names.ClusterOf(work.Namespace)
+		if _, err := c.control(ctx, binding, work, cluster); err != nil {
+			return err
+		}
+	}
+	if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, work, client.Preconditions{UID: &work.UID})); err != nil {
+		return fmt.Errorf("deleting the Work %s/%s: %w", work.Namespace, work.Name, err)
+	}
+	c.Hub.Pace.Delivery.Note()
+	return nil
+}

@@ -1,0 +1,82 @@
+package fields
+
+import (
+	"slices"
+	"strings"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// Adopt returns live's managedFields with its authors' fields moved to Navarch, so that the next apply
+// removes what the manifest does not have. What controllers added stays theirs, as do labels,
+// annotations, finalizers and owners that the manifest does not name.
+func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
+	entries := live.GetManagedFields()
+	ours := Ours(entries)
+	entries = slices.DeleteFunc(entries, isOurs)
+	writers := 0
+	for _, entry := range entries {
+		if !byCluster(entry) {
+			writers++
+		}
+	}
+
+	var result []metav1.ManagedFieldsEntry
+	for _, entry := range entries {
+		if set := setOf(entry); !byCluster(entry) && (writers == 1 || isAuthor(entry, set, desired)) {
+			moved := movable(set, desired, live)
+			ours = ours.Union(moved)
+			if err := encode(&entry, set.Difference(moved)); err != nil {
+				return nil, err
+			}
+		}
+		result = append(result, entry)
+	}
+	entry := metav1.ManagedFieldsEntry{
+		Manager: names.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: desired.GetAPIVersion(), FieldsType: "FieldsV1",
+	}
+	err := encode(&entry, ours)
+	return append(result, entry), err
+}
+
+func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {
+	raw, err := set.ToJSON()
+	entry.FieldsV1 = metav1.NewFieldsV1(string(raw))
+	return err
+}
+
+// isAuthor tells a manager that wrote the object from one that filled something in, such as an injector.
+func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unstructured.Unstructured) bool {
+	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm"
+	walk(desired.Object, nil, set, "", func(path string, owned bool, want, _ any) {
+		_, isMap := want.(map[string]any)
+		isKey := strings.HasSuffix(path, "].name")
+		author = author || owned && !isMap && !isKey && !strings.HasPrefix(path, ".metadata.")
+	})
+	return author
+}
+
+func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
+	// Karmada lists the keys that it set, and those would have gone with its next update.
+	stated := func(kind, key string, keys map[string]string, listed string) (fieldpath.Path, bool) {
+		_, ok := keys[key]
+		return fieldpath.MakePathOrDie("metadata", kind, key), ok || slices.Contains(strings.Split(live.GetAnnotations()[listed], ","), key)
+	}
+	moved := set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status")))
+	for key := range live.GetLabels() {
+		if path, ok := stated("labels", key, desired.GetLabels(), workv1alpha2.ManagedLabels); ok && set.Has(path) {
+			moved.Insert(path)
+		}
+	}
+	for key := range live.GetAnnotations() {
+		if path, ok := stated("annotations", key, desired.GetAnnotations(), workv1alpha2.ManagedAnnotation); ok && set.Has(path) {
+			moved.Insert(path)
+		}
+	}
+	return moved
+}

@@ -1,0 +1,26 @@
+package hub
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
+)
+
+// Outcomes is what the controllers that act on bindings tell the one that writes their status. Keys name bindings.
+type Outcomes struct {
+	Scheduled ledger.Ledger[types.NamespacedName, Scheduled]
+	Unwritten ledger.Ledger[types.NamespacedName, Unwritten]
+}
+
+// Scheduled is the scheduler's verdict on one generation of a binding.
+type Scheduled struct {
+	UID       types.UID
+	Condition metav1.Condition
+}
+
+// Unwritten says, by member, why a binding's Works could not be written. It is empty if all were.
+type Unwritten struct {
+	UID     types.UID
+	Reasons map[string]string
+}

@@ -1,0 +1,90 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// FindWork returns the Work for a template in a member, trying each of the names. If there is none it
+// returns a new one, with a free name, a permanent ID and its finalizer, that is yet to be stored.
+func FindWork(ctx context.Context, reader client.Reader, template names.Ref, cluster string, candidates []string) (*workv1alpha1.Work, error) {
+	fresh := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{
+		Namespace:  names.ExecutionNamespace(cluster),
+		Labels:     map[string]string{workv1alpha2.WorkPermanentIDLabel: string(uuid.NewUUID())},
+		Finalizers: []string{names.WorkFinalizer},
+	}}
+	for _, name := range candidates {
+		var work workv1alpha1.Work
+		switch err := reader.Get(ctx, client.ObjectKey{Namespace: fresh.Namespace, Name: name}, &work); {
+		case apierrors.IsNotFound(err):
+			if fresh.Name == "" {
+				fresh.Name = name
+			}
+		case err != nil:
+			return nil, err
+		case SoleManifest(&work) == template:
+			return &work, nil
+		}
+	}
+	if fresh.Name == "" {
+		return nil, errors.New("other Works have taken each of its names")
+	}
+	return fresh, nil
+}
+
+// SoleManifest identifies the object of a Work that has exactly one.
+func SoleManifest(work *workv1alpha1.Work) names.Ref {
+	if manifests := work.Spec.Workload.Manifests; len(manifests) == 1 {
+		if manifest, err := render.Parse(manifests[0]); err == nil {
+			return names.RefOf(manifest)
+		}
+	}
+	return names.Ref{}
+}
+
+// PutWork changes a copy of work and stores it, unless that changes nothing.
+func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func(*workv1alpha1.Work) error) (written bool, err error) {
+	want := work.DeepCopy()
+	if err := change(want); err != nil {
+		return false, err
+	}
+	switch {
+	case work.ResourceVersion == "":
+		err = v.Client.Create(ctx, want)
+	case equality.Semantic.DeepEqual(work.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(work.Spec, want.Spec):
+		return false, nil
+	default:
+		err = v.Client.Update(ctx, want)
+	}
+	if err != nil {
+		return false, fmt.Errorf("writing the Work: %w", err)
+	}
+	v.Pace.Delivery.Note()
+	return true, nil
+}
+
+// AbandonWorks lets Works be deleted with their objects left in the member as they are.
+func AbandonWorks(ctx context.Context, writer client.Writer, works []*workv1alpha1.Work) error {
+	for _, work := range works {
+		freed := work.DeepCopy()
+		if controllerutil.RemoveFinalizer(freed, names.WorkFinalizer) {
+			if err := client.IgnoreNotFound(writer.Patch(ctx, freed, client.MergeFrom(work))); err != nil {
+				return fmt.Errorf("releasing the Work %s: %w", work.Name, err)
+			}
+		}
+	}
+	return nil
+}

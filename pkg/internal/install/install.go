@@ -1,0 +1,186 @@
+// Package install makes an API server a hub, and checks that one is.
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// Install installs or upgrades the CRDs and admission rules, and returns once they are in force.
+// What wanted leaves empty is kept from an earlier install, else made up or detected.
+func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
+	if err := api.Require(ctx,
+		server.Right{Verb: "patch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"},
+		server.Right{Verb: "patch", Group: admissionGroup, Resource: "validatingadmissionpolicies"},
+		server.Right{Verb: "patch", Group: admissionGroup, Resource: "validatingadmissionpolicybindings"},
+		server.Right{Verb: "create", Resource: "namespaces"},
+		server.Right{Verb: "create", Resource: "configmaps", Namespace: v1alpha1.SystemNamespace},
+	); err != nil {
+		return hub.Identity{}, err
+	}
+	identity, err := chooseIdentity(ctx, api, wanted)
+	if err != nil {
+		return identity, err
+	}
+	all, err := manifests()
+	if err != nil {
+		return identity, err
+	}
+	if err := refuseForeignCRDs(ctx, api, all); err != nil {
+		return identity, err
+	}
+
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: v1alpha1.SystemNamespace, Labels: systemLabel()}}
+	if err := client.IgnoreAlreadyExists(api.Create(ctx, space)); err != nil {
+		return identity, fmt.Errorf("creating the namespace %s: %w", space.Name, err)
+	}
+	for _, object := range all {
+		if mode := object.GetAnnotations()[modeAnnotation]; mode != "" && mode != string(identity.Mode) {
+			err = client.IgnoreNotFound(api.Delete(ctx, object))
+		} else {
+			err = api.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.ForceOwnership)
+		}
+		if err != nil {
+			return identity, fmt.Errorf("installing %s: %w", names.RefOf(object), err)
+		}
+	}
+	if err := awaitInForce(ctx, api); err != nil {
+		return identity, err
+	}
+	// Last, since its presence is what says that the install is whole.
+	return record(ctx, api, identity, wanted)
+}
+
+func chooseIdentity(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
+	stored, err := hub.ReadIdentity(ctx, api)
+	if err != nil && !errors.As(err, &hub.NotInstalledError{}) {
+		return stored, err
+	}
+	if stored.ID != "" && wanted.ID != "" && stored.ID != wanted.ID {
+		return stored, fmt.Errorf("this hub's ID is %s, and its members' objects carry that: leave out --hub-id", stored.ID)
+	}
+	identity := hub.Identity{ID: cmp.Or(stored.ID, wanted.ID, string(uuid.NewUUID())), Mode: cmp.Or(wanted.Mode, stored.Mode)}
+	if identity.Mode != "" {
+		return identity, nil
+	}
+	// A full controller manager makes the default ServiceAccount; a dedicated hub's does not.
+	var nodes corev1.NodeList
+	if err := api.List(ctx, &nodes, client.Limit(1)); err != nil {
+		return identity, fmt.Errorf("finding out whether the hub runs workloads: %w; say which with --hub-mode", err)
+	}
+	err = api.Get(ctx, client.ObjectKey{Namespace: metav1.NamespaceDefault, Name: "default"}, &corev1.ServiceAccount{})
+	identity.Mode = hub.Dedicated
+	if err == nil || len(nodes.Items) > 0 {
+		identity.Mode = hub.Shared
+	}
+	return identity, client.IgnoreNotFound(err)
+}
+
+func record(ctx context.Context, api *server.Server, identity, wanted hub.Identity) (hub.Identity, error) {
+	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: hub.IdentityKey.Namespace, Name: hub.IdentityKey.Name}}
+	// Two first installs at once must end with one ID.
+	err := retry.OnError(retry.DefaultRetry, loop.Raced, func() error {
+		_, err := controllerutil.CreateOrUpdate(ctx, api, stored, func() error {
+			identity.ID = cmp.Or(stored.Data["id"], identity.ID)
+			identity.Mode = cmp.Or(wanted.Mode, hub.Mode(stored.Data["mode"]), identity.Mode)
+			stored.Labels, stored.Data = systemLabel(), map[string]string{"id": identity.ID, "mode": string(identity.Mode)}
+			return nil
+		})
+		return err
+	})
+	return identity, err
+}
+
+// refuseForeignCRDs keeps init from taking over the CRDs of a running Karmada, whose controllers would go on using them.
+func refuseForeignCRDs(ctx context.Context, api *server.Server, all []*unstructured.Unstructured) error {
+	for _, object := range all {
+		if object.GetKind() != "CustomResourceDefinition" {
+			continue
+		}
+		live := &metav1.PartialObjectMetadata{}
+		live.SetGroupVersionKind(object.GroupVersionKind())
+		if err := api.Get(ctx, client.ObjectKeyFromObject(object), live); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		if _, generated := live.Annotations["controller-gen.kubebuilder.io/version"]; generated && live.Labels[managedByLabel] != names.FieldManager {
+			return fmt.Errorf("the CRD %s is another program's, so this looks like a Karmada control plane: install Navarch on a different API server", live.Name)
+		}
+	}
+	return nil
+}
+
+// awaitInForce waits until the kinds are served and an invalid policy is refused.
+func awaitInForce(ctx context.Context, api *server.Server) error {
+	var last error
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
+		if last = Served(ctx, api); last != nil {
+			return false, nil
+		}
+		invalid := &policyv1alpha1.ClusterPropagationPolicy{
+			ObjectMeta: metav1.ObjectMeta{GenerateName: "navarch-probe-"},
+			Spec: policyv1alpha1.PropagationSpec{
+				Preemption: policyv1alpha1.PreemptAlways, ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "v1", Kind: "ConfigMap"}},
+			},
+		}
+		err := api.Create(ctx, invalid, client.DryRunAll)
+		last = cmp.Or(err, errors.New("an invalid policy is accepted: switch on the ValidatingAdmissionPolicy admission plugin"))
+		return apierrors.IsForbidden(err), nil
+	})
+	if err != nil {
+		return fmt.Errorf("the CRDs and admission rules did not come into force: %w", cmp.Or(last, err))
+	}
+	return nil
+}
+
+// Verify checks that a server is a hub, and returns its identity.
+func Verify(ctx context.Context, api *server.Server) (hub.Identity, error) {
+	if err := Served(ctx, api); err != nil {
+		return hub.Identity{}, err
+	}
+	identity, err := hub.ReadIdentity(ctx, api)
+	return identity, api.Explain(err)
+}
+
+// Served checks that a server has every CRD. It needs no rights.
+func Served(ctx context.Context, api *server.Server) error {
+	all, err := manifests()
+	if err != nil {
+		return err
+	}
+	snapshot, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return api.Explain(err)
+	}
+	for _, object := range all {
+		group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
+		kind, isCRD, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
+		if isCRD && len(snapshot.Kinds[schema.GroupKind{Group: group, Kind: kind}]) == 0 {
+			return hub.NotInstalledError{Missing: "CRD " + object.GetName()}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package install
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/navarch-io/navarch/crds"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+const (
+	admissionGroup = "admissionregistration.k8s.io"
+	managedByLabel = "app.kubernetes.io/managed-by"
+	// actionAnnotation, on an admission policy in crds/, is what its binding does. The default is Deny.
+	actionAnnotation = "navarch.io/action"
+	// modeAnnotation, there too, limits it to hubs of one mode.
+	modeAnnotation = "navarch.io/hub-mode"
+)
+
+// systemLabel keeps an object from being claimed by a policy.
+func systemLabel() map[string]string {
+	return map[string]string{names.SystemLabel: "true", managedByLabel: names.FieldManager}
+}
+
+// manifests returns the admission policies, each with its binding, and then the CRDs.
+func manifests() ([]*unstructured.Unstructured, error) {
+	var all []*unstructured.Unstructured
+	for _, pattern := range []string{"admission/*.yaml", "*.yaml"} {
+		paths, err := fs.Glob(crds.Files, pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, path := range paths {
+			objects, err := decode(path)
+			if err != nil {
+				return nil, fmt.Errorf("reading the embedded %s: %w", path, err)
+			}
+			all = append(all, objects...)
+		}
+	}
+	return all, nil
+}
+
+func decode(path string) ([]*unstructured.Unstructured, error) {
+	file, err := crds.Files.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var objects []*unstructured.Unstructured
+	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
+		object := &unstructured.Unstructured{}
+		if err := decoder.Decode(object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, err
+		}
+		object.SetLabels(systemLabel())
+		objects = append(objects, object)
+		if object.GetKind() == "ValidatingAdmissionPolicy" {
+			binding := object.DeepCopy()
+			binding.SetKind("ValidatingAdmissionPolicyBinding")
+			binding.Object["spec"] = map[string]any{
+				"policyName": object.GetName(), "validationActions": []any{cmp.Or(object.GetAnnotations()[actionAnnotation], "Deny")},
+			}
+			objects = append(objects, binding)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+// Package interpret holds what Navarch knows of each kind: what not to send, what to keep from a member,
+// where its replicas are, and what its status means.
+package interpret
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// The kinds that have rules.
+var (
+	Deployment            = schema.GroupKind{Group: "apps", Kind: "Deployment"}
+	StatefulSet           = schema.GroupKind{Group: "apps", Kind: "StatefulSet"}
+	ReplicaSet            = schema.GroupKind{Group: "apps", Kind: "ReplicaSet"}
+	DaemonSet             = schema.GroupKind{Group: "apps", Kind: "DaemonSet"}
+	Job                   = schema.GroupKind{Group: "batch", Kind: "Job"}
+	CronJob               = schema.GroupKind{Group: "batch", Kind: "CronJob"}
+	Ingress               = schema.GroupKind{Group: "networking.k8s.io", Kind: "Ingress"}
+	DisruptionBudget      = schema.GroupKind{Group: "policy", Kind: "PodDisruptionBudget"}
+	Autoscaler            = schema.GroupKind{Group: "autoscaling", Kind: "HorizontalPodAutoscaler"}
+	ClusterRole           = schema.GroupKind{Group: "rbac.authorization.k8s.io", Kind: "ClusterRole"}
+	CRD                   = schema.GroupKind{Group: "apiextensions.k8s.io", Kind: "CustomResourceDefinition"}
+	Pod                   = schema.GroupKind{Kind: "Pod"}
+	Service               = schema.GroupKind{Kind: "Service"}
+	ServiceAccount        = schema.GroupKind{Kind: "ServiceAccount"}
+	Secret                = schema.GroupKind{Kind: "Secret"}
+	Namespace             = schema.GroupKind{Kind: "Namespace"}
+	PersistentVolume      = schema.GroupKind{Kind: "PersistentVolume"}
+	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
+)
+
+func kindOf(object *unstructured.Unstructured) schema.GroupKind {
+	return object.GroupVersionKind().GroupKind()
+}
+
+// at returns the value at path, or T's zero value. Maps and lists are the object's own, not copies.
+func at[T any](object map[string]any, path ...string) T {
+	field, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	typed, _ := field.(T)
+	return typed
+}
+
+// items returns the maps in the list at path.
+func items(object map[string]any, path ...string) []map[string]any {
+	var maps []map[string]any
+	for _, item := range at[[]any](object, path...) {
+		if m, ok := item.(map[string]any); ok {
+			maps = append(maps, m)
+		}
+	}
+	return maps
+}
+
+// put sets the value at path, unless something on the way is not a map; the member then refuses the manifest.
+func put(object map[string]any, value any, path ...string) {
+	_ = unstructured.SetNestedField(object, value, path...)
+}
+
+// drop removes keys from the map at path, and the map too if that empties it.
+func drop(object map[string]any, path []string, keys ...string) {
+	m := at[map[string]any](object, path...)
+	before := len(m)
+	for _, key := range keys {
+		delete(m, key)
+	}
+	if before > 0 && len(m) == 0 {
+		unstructured.RemoveNestedField(object, path...)
+	}
+}

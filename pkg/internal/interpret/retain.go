@@ -1,0 +1,100 @@
+package interpret
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// Retain changes desired so that applying it keeps what the member has decided. live is nil before the first apply.
+// Server-side apply already keeps fields that we never state, so only the rest need a rule.
+func Retain(desired, live *unstructured.Unstructured) {
+	if kindOf(desired) == ServiceAccount {
+		retainPullSecrets(desired, live)
+	}
+	if live == nil {
+		return
+	}
+	keep := func(path ...string) {
+		if field := at[any](live.Object, path...); field != nil {
+			put(desired.Object, field, path...)
+		}
+	}
+	// Leaving out a field that we own would reset it, and these cannot be reset. Adoption can make them ours.
+	keepIfOurs := func(specKeys ...string) {
+		ours := fields.Ours(live.GetManagedFields())
+		for _, key := range specKeys {
+			if at[any](desired.Object, "spec", key) == nil && ours.Has(fieldpath.MakePathOrDie("spec", key)) {
+				keep("spec", key)
+			}
+		}
+	}
+
+	if desired.GetLabels()[names.RetainReplicasLabel] == "true" {
+		keep("spec", "replicas")
+	}
+	switch kindOf(desired) {
+	case Job:
+		// A new share cannot change the completions of a Job that has begun.
+		if at[string](desired.Object, "spec", "completionMode") != "Indexed" {
+			keep("spec", "completions")
+		}
+	case PersistentVolumeClaim:
+		keepIfOurs("volumeName", "storageClassName")
+	case PersistentVolume:
+		if at[any](desired.Object, "spec", "claimRef") != nil && at[string](live.Object, "spec", "claimRef", "uid") != "" {
+			keep("spec", "claimRef", "namespace")
+			keep("spec", "claimRef", "name")
+		}
+	case Pod:
+		keepIfOurs("nodeName", "tolerations")
+		keep("spec", "serviceAccountName")
+		// Admission appends to this atomic list, and a Pod may not lose an entry.
+		if wanted := at[[]any](desired.Object, "spec", "tolerations"); wanted != nil {
+			put(desired.Object, union(at[[]any](live.Object, "spec", "tolerations"), wanted), "spec", "tolerations")
+		}
+	}
+}
+
+// retainPullSecrets merges an atomic list. It notes which entries are the hub's, so that those can be removed again.
+func retainPullSecrets(desired, live *unstructured.Unstructured) {
+	var wanted []string
+	for _, secret := range items(desired.Object, "imagePullSecrets") {
+		wanted = append(wanted, at[string](secret, "name"))
+	}
+	var note string
+	var noted bool
+	merged := []any{}
+	if live != nil {
+		note, noted = live.GetAnnotations()[v1alpha1.PullSecretsAnnotation]
+		before := strings.Split(note, ",")
+		for _, secret := range items(live.Object, "imagePullSecrets") {
+			if name := at[string](secret, "name"); slices.Contains(wanted, name) || !slices.Contains(before, name) {
+				merged = append(merged, secret)
+			}
+		}
+	}
+	if len(wanted) == 0 && !noted {
+		return
+	}
+	put(desired.Object, union(merged, at[[]any](desired.Object, "imagePullSecrets")), "imagePullSecrets")
+	// The note stays, even when empty of names, for as long as we own the list: leaving the list out would clear it.
+	put(desired.Object, strings.Join(wanted, ","), "metadata", "annotations", v1alpha1.PullSecretsAnnotation)
+}
+
+func union(first, second []any) []any {
+	all := slices.Clone(first)
+	for _, item := range second {
+		if !slices.ContainsFunc(first, func(other any) bool { return reflect.DeepEqual(item, other) }) {
+			all = append(all, item)
+		}
+	}
+	return all
+}

@@ -1,0 +1,56 @@
+package loop
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Event is a change of a hub object. Old is nil for a new one, and New for one that is gone.
+type Event[T client.Object] struct {
+	Old, New T
+	// Object is the latest state that was seen.
+	Object           T
+	Created, Deleted bool
+	// Initial marks what was there before the watch began.
+	Initial bool
+}
+
+// Edited reports whether anything but status may have changed.
+func (e Event[T]) Edited() bool {
+	return e.Created || e.Deleted || e.Old.GetGeneration() != e.New.GetGeneration() || !SameMetadata(e.Old, e.New)
+}
+
+// Watch calls listener, which must not block, for every object of a kind and every later change.
+func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind T, listener func(Event[T])) error {
+	informer, err := informers.GetInformer(ctx, kind)
+	if err != nil {
+		return fmt.Errorf("watching %T: %w", kind, err)
+	}
+	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc: func(object any, initial bool) {
+			listener(Event[T]{New: object.(T), Object: object.(T), Created: true, Initial: initial})
+		},
+		UpdateFunc: func(old, object any) { listener(Event[T]{Old: old.(T), New: object.(T), Object: object.(T)}) },
+		DeleteFunc: func(object any) {
+			if last, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+				object = last.Obj
+			}
+			listener(Event[T]{Old: object.(T), Object: object.(T), Deleted: true})
+		},
+	})
+	return err
+}
+
+// SameMetadata compares what controllers here act on.
+func SameMetadata(a, b metav1.Object) bool {
+	return a.GetUID() == b.GetUID() && a.GetDeletionTimestamp().Equal(b.GetDeletionTimestamp()) &&
+		maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
+		slices.Equal(a.GetFinalizers(), b.GetFinalizers()) && len(a.GetOwnerReferences()) == len(b.GetOwnerReferences())
+}

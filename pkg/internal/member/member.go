@@ -1,0 +1,181 @@
+// Package member owns one member: its connection, discovery, caches and controllers. Nothing else dials.
+package member
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
+// execution namespace only, so that the same code can run inside a member with no more rights than that.
+type Hub struct {
+	render.Hub
+	// Client reads from Cache, once that has our own writes.
+	Client client.Client
+	Cache  client.Reader
+	// Live bypasses the cache.
+	Live   client.Client
+	Events *events.Recorder
+	Pace   *loop.Pace
+}
+
+// Controller runs for one member until ctx ends.
+type Controller func(ctx context.Context, m *Member) error
+
+// Member is safe for concurrent use.
+type Member struct {
+	Name     string
+	Settings Settings
+	Hub      Hub
+
+	Client   *kubernetes.Clientset
+	Metadata metadata.Interface
+	Catalog  *catalog.Catalog
+	// Objects holds only what some hub has delivered.
+	Objects *mirror.Mirror
+	// Nodes and Pods are stripped to what controllers read.
+	Nodes, Pods toolscache.SharedIndexInformer
+	// Outcomes is how delivery went, by Work name.
+	Outcomes ledger.Ledger[string, Outcome]
+
+	finished ledger.Ledger[names.Ref, *mirror.Object]
+	hangUp   func()
+	lifetime context.Context
+	stop     context.CancelFunc
+	done     chan struct{}
+
+	mu       sync.Mutex
+	online   bool
+	onOnline []func()
+	onWork   []func(WorkEvent)
+}
+
+// New returns a Member that lives until ctx ends or it is stopped. It does not dial.
+func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member, error) {
+	config, hangUp := settings.Config()
+	hub.TakeOver = settings.TakeOver
+	m := &Member{Name: name, Settings: settings, Hub: hub, hangUp: hangUp, done: make(chan struct{})}
+	objects, err := m.connect(config)
+	if err != nil {
+		return nil, fmt.Errorf("making clients for %s: %w", name, err)
+	}
+	ctx, m.stop = context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", name)))
+	m.lifetime = ctx
+	m.Catalog = catalog.New(m.Client.DiscoveryClient)
+	m.Objects = mirror.New(ctx, objects, names.ManagedLabel+"=true")
+	m.Objects.Listen(func(change mirror.Change) { m.rememberFinished(ctx, change) })
+	m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)
+	m.OnOnline(sync.OnceFunc(func() {
+		go m.Nodes.RunWithContext(ctx)
+		go m.Pods.RunWithContext(ctx)
+	}))
+	return m, nil
+}
+
+// Start runs the controllers, and returns at once.
+func (m *Member) Start(controllers []Controller) {
+	group, ctx := errgroup.WithContext(m.lifetime)
+	for _, controller := range controllers {
+		group.Go(func() error { return controller(ctx, m) })
+	}
+	go func() {
+		defer close(m.done)
+		if err := group.Wait(); err != nil {
+			log.FromContext(ctx).Error(err, "A controller stopped, so the member will be started again")
+		}
+		m.stop()
+		m.hangUp()
+	}()
+}
+
+func (m *Member) connect(config *rest.Config) (dynamic.Interface, error) {
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	typed := rest.CopyConfig(config)
+	typed.ContentType = runtime.ContentTypeProtobuf
+	if m.Client, err = kubernetes.NewForConfigAndClient(typed, httpClient); err != nil {
+		return nil, err
+	}
+	if m.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
+		return nil, err
+	}
+	return dynamic.NewForConfigAndClient(config, httpClient)
+}
+
+// Stop returns once every controller has.
+func (m *Member) Stop() {
+	m.stop()
+	<-m.done
+}
+
+// Stopped reports whether the controllers have ended.
+func (m *Member) Stopped() bool {
+	select {
+	case <-m.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// Cluster reads the member's Cluster.
+func (m *Member) Cluster(ctx context.Context) (*clusterv1alpha1.Cluster, error) {
+	var cluster clusterv1alpha1.Cluster
+	return &cluster, m.Hub.Client.Get(ctx, client.ObjectKey{Name: m.Name}, &cluster)
+}
+
+// Online reports whether the last probe succeeded. Unlike the Ready condition, it follows at once.
+func (m *Member) Online() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.online
+}
+
+// OnOnline calls listener, which must not block, each time the member comes online, and now if it is.
+func (m *Member) OnOnline(listener func()) {
+	m.mu.Lock()
+	m.onOnline = append(m.onOnline, listener)
+	online := m.online
+	m.mu.Unlock()
+	if online {
+		listener()
+	}
+}
+
+// SetOnline records a probe.
+func (m *Member) SetOnline(online bool) {
+	m.mu.Lock()
+	was, listeners := m.online, m.onOnline
+	m.online = online
+	m.mu.Unlock()
+	if !online {
+		// Frees workers and watches that wait on a dead connection.
+		m.hangUp()
+	} else if !was {
+		for _, listener := range listeners {
+			listener()
+		}
+	}
+}

@@ -1,0 +1,41 @@
+// Package metrics declares the manager's own Prometheus series.
+package metrics
+
+import (
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+)
+
+const member = "member_cluster"
+
+var factory = promauto.With(metrics.Registry)
+
+// The first three keep the names that Karmada's dashboards read.
+var (
+	ClusterReady = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "cluster_ready_state", Help: "1 if the member's Ready condition is True, else 0.",
+	}, []string{member})
+	WorkSyncSeconds = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "work_sync_workload_duration_seconds", Help: "Time to apply one manifest to a member.",
+		Buckets: prometheus.ExponentialBuckets(0.001, 2, 15),
+	}, []string{"result"})
+	ScheduleAttempts = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "karmada_scheduler_schedule_attempts_total", Help: "Placements that were changed (scheduled) or found no member (error).",
+	}, []string{"result"})
+
+	MemberWrites = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "navarch_member_writes_total", Help: "Objects written in a member, by action: apply, repair, release or delete.",
+	}, []string{member, "action"})
+	TokenExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "navarch_member_token_expiry_timestamp_seconds", Help: "When the hub's token for a member runs out.",
+	}, []string{member})
+)
+
+// ForgetMember drops the series of a member that has left.
+func ForgetMember(name string) {
+	labels := prometheus.Labels{member: name}
+	ClusterReady.DeletePartialMatch(labels)
+	MemberWrites.DeletePartialMatch(labels)
+	TokenExpiry.DeletePartialMatch(labels)
+}

@@ -1,0 +1,52 @@
+package mirror
+
+import (
+	"encoding/json"
+	"fmt"
+	"hash/maphash"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+var seed = maphash.MakeSeed()
+
+// Object is an object held as JSON, which takes a fraction of the memory of its maps. It must not be changed.
+type Object struct {
+	// ObjectMeta has no managedFields.
+	metav1.ObjectMeta
+	Ref names.Ref
+	// Owned changes whenever the set of fields that Navarch owns does.
+	Owned uint64
+	raw   []byte
+}
+
+// Pack stores an object compactly.
+func Pack(object *unstructured.Unstructured) (*Object, error) {
+	raw, err := json.Marshal(object.Object)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", names.RefOf(object), err)
+	}
+	var head struct {
+		Metadata metav1.ObjectMeta `json:"metadata"`
+	}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &head); err != nil {
+		return nil, fmt.Errorf("reading the metadata of %s: %w", names.RefOf(object), err)
+	}
+	owned := maphash.Bytes(seed, fields.OursEncoded(head.Metadata.ManagedFields))
+	head.Metadata.ManagedFields = nil
+	return &Object{ObjectMeta: head.Metadata, Ref: names.RefOf(object), Owned: owned, raw: raw}, nil
+}
+
+// Unpack returns a copy that the caller may change.
+func (o *Object) Unpack() *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	if err := kjson.UnmarshalCaseSensitivePreserveInts(o.raw, &object.Object); err != nil {
+		panic("JSON that Pack wrote does not parse: " + err.Error())
+	}
+	return object
+}

@@ -1,0 +1,211 @@
+package deliver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// onlyIfAbsent is a resourceVersion that no object has. An apply that carries it creates a missing object and
+// gets Conflict on an existing one, so that the first apply cannot overwrite a stranger and needs no GET.
+const onlyIfAbsent = "1"
+
+// delivery is the work on one manifest.
+type delivery struct {
+	deliverer
+	work    *workv1alpha1.Work
+	kind    *mirror.Kind
+	desired *unstructured.Unstructured
+	// action is "apply" or "repair" once a write is due. creates is set if that is of a missing object.
+	action  string
+	creates bool
+}
+
+// deliver brings one manifest to the member, and adds it to wanted. It reports whether the object was missing.
+func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured, wanted sets.Set[names.Ref]) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	start := time.Now()
+	job := &delivery{deliverer: d, work: work}
+	var err error
+	job.kind, err = d.Locate(ctx, manifest)
+	ref := names.RefOf(manifest)
+	if err == nil && wanted.Has(ref) {
+		err = errors.New("the Work has it twice: keep one")
+	}
+	wanted.Insert(ref)
+	if err == nil {
+		err = job.run(ctx, manifest)
+	}
+
+	subjects := member.Subjects(work, manifest)
+	switch {
+	case err == nil && job.action != "":
+		d.Hub.Pace.Delivery.Note()
+		metrics.MemberWrites.WithLabelValues(d.Name, job.action).Inc()
+		metrics.WorkSyncSeconds.WithLabelValues("success").Observe(time.Since(start).Seconds())
+		d.Hub.Events.Success("SyncSucceed", fmt.Sprintf("Applied %s in %s", ref, d.Name), subjects...)
+	case err != nil && !errors.Is(err, errSuspended) && !d.inconclusive(ctx, err):
+		err = fmt.Errorf("%s: %s", ref, interpret.Redact(err.Error(), manifest))
+		metrics.WorkSyncSeconds.WithLabelValues("error").Observe(time.Since(start).Seconds())
+		d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %v", d.Name, err), subjects...)
+	}
+	return job.creates, err
+}
+
+func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured) (err error) {
+	if j.desired, err = render.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
+		return err
+	}
+	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
+	live, err := j.kind.Get(ctx, namespace, name)
+	if err != nil {
+		return err
+	}
+	// Every write is conditional on the version that was judged. When that is stale, the member is asked.
+	for attempt := 0; ; attempt++ {
+		if live == nil {
+			err = j.create(ctx, refusedVersion(err))
+		} else {
+			err = j.update(ctx, live)
+		}
+		// A create can be refused for other reasons before its version is looked at, yet be of an object that exists.
+		if err == nil || attempt == 4 || !apierrors.IsConflict(err) && (live != nil || attempt > 0 || apierrors.IsNotFound(err)) {
+			return err
+		}
+		var unread error
+		if live, unread = j.kind.Fetch(ctx, namespace, name); unread != nil {
+			return unread
+		}
+		if live == nil && !apierrors.IsConflict(err) && !refusedVersion(err) {
+			return err
+		}
+	}
+}
+
+// refusedVersion is for servers, such as some aggregated ones, that take no resourceVersion on a create.
+func refusedVersion(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "resourceVersion should not be set on objects to be created")
+}
+
+func (j *delivery) create(ctx context.Context, unguarded bool) error {
+	if last, recorded := j.Result(j.work, names.RefOf(j.desired)); last != nil || recorded != nil {
+		return nil
+	}
+	if suspended(j.work) {
+		return errSuspended
+	}
+	j.action, j.creates = "apply", true
+	object := j.desired.DeepCopy()
+	interpret.Retain(object, nil)
+	if !unguarded {
+		object.SetResourceVersion(onlyIfAbsent)
+	}
+	return j.apply(ctx, object)
+}
+
+func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
+	j.action, j.creates = "", false
+	owner := render.Owner(live, j.work, j.Hub.Hub)
+	if err := j.mayTake(ctx, live, owner); err != nil {
+		return err
+	}
+	if !live.DeletionTimestamp.IsZero() {
+		return fmt.Errorf("the member's copy is being deleted (finalizers: %v), and is made again once it has gone", live.Finalizers)
+	}
+
+	object, current := j.desired.DeepCopy(), live.Unpack()
+	interpret.Retain(object, current)
+	action := "apply"
+	if owner == render.Ours && live.Annotations[v1alpha1.ManifestHashAnnotation] == object.GetAnnotations()[v1alpha1.ManifestHashAnnotation] {
+		drifted := fields.Drifted(object.Object, current.Object, fields.Ours(current.GetManagedFields()))
+		if len(drifted) == 0 {
+			return nil
+		}
+		action = "repair"
+		log.FromContext(ctx).V(1).Info("Drift", "fields", drifted)
+	}
+	if suspended(j.work) {
+		return errSuspended
+	}
+	j.action = action
+	if owner != render.Ours {
+		var err error
+		if current, err = j.adopt(ctx, current); err != nil {
+			return err
+		}
+		object = j.desired.DeepCopy()
+		interpret.Retain(object, current)
+	}
+	object.SetUID(current.GetUID())
+	object.SetResourceVersion(current.GetResourceVersion())
+	return j.apply(ctx, object)
+}
+
+func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner render.Ownership) error {
+	switch owner {
+	case render.Stranger:
+		if j.desired.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation] != workv1alpha2.ResourceConflictResolutionOverwrite {
+			return fmt.Errorf("conflict: it already exists in the member, and Navarch does not manage it; to adopt it, set conflictResolution: Overwrite in the policy or annotate it on the hub with %s=overwrite",
+				workv1alpha2.ResourceConflictResolutionAnnotation)
+		}
+	case render.OtherHub:
+		return fmt.Errorf("conflict: the hub %s manages it; to take the member's objects over, run `navarch join %s --take-over`", live.Annotations[v1alpha1.HubAnnotation], j.Name)
+	case render.OtherWork:
+		other, err := j.Work(ctx, member.WorkName(live))
+		if other != nil {
+			return fmt.Errorf("conflict: the Work %s delivers it too; remove it from one of them", other.Name)
+		}
+		return err
+	}
+	return nil
+}
+
+// adopt moves the object's fields to us. It changes managedFields only, so it restarts nothing.
+func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	entries, err := fields.Adopt(j.desired, live)
+	if err != nil {
+		return nil, err
+	}
+	metadata := map[string]any{"resourceVersion": live.GetResourceVersion(), "managedFields": entries}
+	if _, ok := live.GetAnnotations()[v1alpha1.ReleasedByAnnotation]; ok {
+		// In one step with the label, so that an apply that then fails does not leave a stranger.
+		metadata["labels"] = map[string]string{names.ManagedLabel: "true"}
+		metadata["annotations"] = map[string]any{v1alpha1.ReleasedByAnnotation: nil}
+	}
+	patch, err := json.Marshal(map[string]any{"metadata": metadata})
+	if err != nil {
+		return nil, err
+	}
+	return j.kind.Client(live.GetNamespace()).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
+}
+
+func (j *delivery) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	answer, err := j.kind.Client(object.GetNamespace()).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: names.FieldManager, Force: true})
+	if err != nil {
+		return err
+	}
+	_, err = j.kind.Wrote(answer)
+	return err
+}

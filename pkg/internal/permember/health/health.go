@@ -1,0 +1,190 @@
+// Package health probes a member, and writes its readiness, version and APIs to its Cluster.
+package health
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+)
+
+const probeTimeout = 10 * time.Second
+
+// Options say how often a member is probed, and how long a change must hold before it is published.
+type Options struct {
+	Period, FailureThreshold, SuccessThreshold time.Duration
+}
+
+// Run is a member.Controller.
+func (o Options) Run(ctx context.Context, m *member.Member) error {
+	// A CRD that we deliver should not leave its custom resources waiting for the next round.
+	crdChanged := make(chan struct{}, 1)
+	m.Objects.Listen(func(change mirror.Change) {
+		if change.Object().Ref.GroupKind() == interpret.CRD && !change.Initial {
+			select {
+			case crdChanged <- struct{}{}:
+			default:
+			}
+		}
+	})
+	var streak Streak
+	for {
+		observed := probe(ctx, m)
+		if ctx.Err() != nil {
+			return nil
+		}
+		streak = streak.After(observed.Status == metav1.ConditionTrue, time.Now())
+		m.SetOnline(streak.Ready)
+		if err := o.publish(ctx, m, observed, streak); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
+		}
+		pause := o.Period
+		if !streak.Ready {
+			pause = min(pause, 2*time.Second)
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		case <-crdChanged:
+			select {
+			case <-ctx.Done():
+			case <-time.After(500 * time.Millisecond):
+			}
+		}
+	}
+}
+
+// Streak is the run of like probes that ends with the latest.
+type Streak struct {
+	Ready bool
+	Since time.Time
+	// First is set while every probe so far has been alike.
+	First bool
+}
+
+// After adds a probe.
+func (s Streak) After(ready bool, now time.Time) Streak {
+	if !s.Since.IsZero() && s.Ready == ready {
+		return s
+	}
+	return Streak{Ready: ready, Since: now, First: s.Since.IsZero()}
+}
+
+// Due reports whether the latest probe may replace the published condition, which is nil if there is none.
+// After a restart good news is published at once, but bad news must hold: one slow probe is not an outage.
+func (o Options) Due(published *metav1.Condition, streak Streak, now time.Time) bool {
+	switch {
+	case published == nil || (published.Status == metav1.ConditionTrue) == streak.Ready:
+		return true
+	case streak.Ready:
+		return streak.First || now.Sub(streak.Since) >= o.SuccessThreshold
+	}
+	return now.Sub(streak.Since) >= o.FailureThreshold
+}
+
+func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak) error {
+	var version string
+	var apis *catalog.Snapshot
+	var apisErr error
+	if streak.Ready {
+		askCtx, cancel := context.WithTimeout(ctx, probeTimeout)
+		defer cancel()
+		if info, err := m.Client.ServerVersionWithContext(askCtx); err == nil {
+			version = info.GitVersion
+		}
+		if apis, apisErr = m.Catalog.Refresh(askCtx, 0); apisErr == nil {
+			m.Objects.Retain(apis.Serves)
+		}
+	}
+	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+		cluster, err := m.Cluster(ctx)
+		if err != nil {
+			return err
+		}
+		status, before := &cluster.Status, cluster.Status.DeepCopy()
+		if o.Due(meta.FindStatusCondition(status.Conditions, observed.Type), streak, time.Now()) {
+			meta.SetStatusCondition(&status.Conditions, observed)
+		}
+		if version != "" {
+			status.KubernetesVersion = version
+		}
+		if apis != nil {
+			setAPIs(status, apis, apisErr)
+		}
+		if !equality.Semantic.DeepEqual(before, status) {
+			if err := m.Hub.Client.Status().Update(ctx, cluster); err != nil {
+				return err
+			}
+		}
+		ready := 0.0
+		if meta.IsStatusConditionTrue(status.Conditions, observed.Type) {
+			ready = 1
+		}
+		metrics.ClusterReady.WithLabelValues(m.Name).Set(ready)
+		return nil
+	})
+}
+
+func probe(ctx context.Context, m *member.Member) metav1.Condition {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	get := func(path string) error {
+		return m.Client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()
+	}
+	path := "/readyz"
+	err := get(path)
+	if apierrors.IsNotFound(err) {
+		path = "/healthz"
+		err = get(path)
+	}
+
+	condition := metav1.Condition{Type: clusterv1alpha1.ClusterConditionReady, Status: metav1.ConditionFalse}
+	var answer apierrors.APIStatus
+	switch {
+	case err == nil:
+		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "ClusterReady", "the member is ready"
+	case errors.Is(err, member.ErrUnusable):
+		condition.Reason, condition.Message = "StatusCollectionFailed", cause(err)
+	case apierrors.IsUnauthorized(err):
+		condition.Reason, condition.Message = "ClusterNotReady", "authentication failed: the member rejects the hub's token; run `navarch join` again for a new one"
+	case errors.As(err, &answer):
+		code := int(answer.Status().Code)
+		condition.Reason, condition.Message = "ClusterNotReady", fmt.Sprintf("the member answers %s with %d %s", path, code, http.StatusText(code))
+	default:
+		condition.Reason, condition.Message = "ClusterNotReachable", fmt.Sprintf("cannot reach %s: %s", m.Settings.Endpoint, cause(err))
+	}
+	return condition
+}
+
+// cause leaves out the local port, which would make each probe's message new and cost a write.
+func cause(err error) string {
+	if opErr, ok := errors.AsType[*net.OpError](err); ok {
+		err = opErr.Err
+	} else if urlErr, ok := errors.AsType[*url.Error](err); ok {
+		err = urlErr.Err
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no answer in " + probeTimeout.String()
+	}
+	return events.Clip(err.Error())
+}

@@ -1,0 +1,119 @@
+package reflect
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
+const maxStatusBytes = 64 << 10
+
+// observe fails only while a cache is filling. Anything else that cannot be read is reported as unknown.
+func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) ([]workv1alpha1.ManifestStatus, error) {
+	var entries []workv1alpha1.ManifestStatus
+	room := maxStatusBytes
+	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
+		entry, absent, err := r.observeOne(ctx, work, manifest)
+		if errors.Is(err, mirror.ErrNotFilled) || ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
+		}
+		if err == nil && entry.Status != nil && len(entry.Status.Raw) > room {
+			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(entry.Status.Raw)>>10, maxStatusBytes>>10)
+			entry.Status = nil
+		}
+		if err != nil {
+			r.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), r.Name, err), work)
+		}
+		if entry.Status != nil {
+			room -= len(entry.Status.Raw)
+		}
+		entry.Identifier.Ordinal = ordinal
+		// An entry that has not changed keeps its bytes, which the hub may have encoded differently.
+		for _, old := range work.Status.ManifestStatuses {
+			if old.Identifier == entry.Identifier && old.Status != nil && entry.Status != nil && render.SameJSON(old.Status.Raw, entry.Status.Raw) {
+				entry.Status = old.Status
+			}
+		}
+		if !absent || !onlyIfPresent {
+			entries = append(entries, entry)
+		}
+		return nil
+	}
+
+	for i, raw := range work.Spec.Workload.Manifests {
+		if manifest, err := render.Parse(raw); err == nil {
+			if err := add(i, manifest, false); err != nil {
+				return nil, err
+			}
+		}
+	}
+	// An object whose manifest was dropped stays listed until it is gone, so that a restart does not lose track of it.
+	for _, old := range work.Status.ManifestStatuses {
+		ref, kind := member.Identified(old.Identifier)
+		if slices.ContainsFunc(entries, func(e workv1alpha1.ManifestStatus) bool {
+			listed, _ := member.Identified(e.Identifier)
+			return listed == ref
+		}) {
+			continue
+		}
+		dropped := &unstructured.Unstructured{}
+		dropped.SetGroupVersionKind(kind)
+		dropped.SetNamespace(ref.Namespace)
+		dropped.SetName(ref.Name)
+		if err := add(len(work.Spec.Workload.Manifests), dropped, true); err != nil {
+			return nil, err
+		}
+	}
+	return entries, nil
+}
+
+func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured) (entry workv1alpha1.ManifestStatus, absent bool, err error) {
+	kind, err := r.Locate(ctx, manifest)
+	gvk, ref := manifest.GroupVersionKind(), names.RefOf(manifest)
+	entry.Health = workv1alpha1.ResourceUnknown
+	entry.Identifier = workv1alpha1.ResourceIdentifier{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	if err != nil {
+		return entry, errors.As(err, &catalog.NotServedError{}) || ref.Namespace == "", err
+	}
+	entry.Identifier.Resource = kind.Resource.Resource
+	live, err := kind.Get(ctx, ref.Namespace, ref.Name)
+	if err != nil {
+		return entry, false, err
+	}
+	if live != nil && render.Owner(live, work, r.Hub.Hub) < render.Inherited {
+		live = nil
+	}
+	if absent = live == nil; absent {
+		if live, entry.Status = r.Result(work, ref); entry.Status != nil {
+			entry.Health = workv1alpha1.ResourceHealthy
+		}
+		if live == nil {
+			return entry, true, nil
+		}
+	}
+
+	object := live.Unpack()
+	entry.Health = workv1alpha1.ResourceUnhealthy
+	if interpret.Healthy(object) {
+		entry.Health = workv1alpha1.ResourceHealthy
+	}
+	if status := interpret.Reflect(object); status != nil {
+		entry.Status = &runtime.RawExtension{}
+		entry.Status.Raw, err = json.Marshal(status)
+	}
+	return entry, absent, err
+}

@@ -1,0 +1,130 @@
+// Package reflect writes what a member runs into its Works' status. It is that status's only writer,
+// and reads the member itself, so it goes on whatever becomes of delivery.
+package reflect
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+)
+
+// How long a status write is put off.
+const (
+	afterChange   = 100 * time.Millisecond
+	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
+	duringBurst   = 15 * time.Second
+)
+
+type reflector struct {
+	*member.Member
+	holder loop.Holder[string]
+}
+
+// Run is a member.Controller.
+func Run(ctx context.Context, m *member.Member) error {
+	queue := loop.New[string]("reflect", 4)
+	m.Objects.Listen(func(change mirror.Change) {
+		for _, object := range []*mirror.Object{change.Old, change.New} {
+			if object != nil && member.WorkName(object) != "" {
+				queue.Notice(change.Initial, member.WorkName(object))
+			}
+		}
+	})
+	m.Outcomes.Listen(func(name string) { queue.Add(name) })
+	m.Follow(ctx, queue, func(member.WorkEvent) bool { return true })
+	return queue.Run(ctx, (&reflector{Member: m}).reconcile)
+}
+
+func (r *reflector) reconcile(ctx context.Context, name string) error {
+	if r.Hub.Pace.Delivery.Busy() {
+		if err := r.holder.Hold(name, duringBurst); err != nil {
+			return err
+		}
+	}
+	work, err := r.Work(ctx, name)
+	if err != nil {
+		return err
+	}
+	// The outcome is read before the objects, so they are at least as new as the apply that it reports.
+	outcome, _ := r.Outcomes.Get(name)
+	// While the member is offline the last report stays, and the Cluster's condition says how far to trust it.
+	if work == nil || !r.Online() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
+		r.holder.Done(name)
+		return nil
+	}
+
+	before := work.Status.DeepCopy()
+	setConditions(work, outcome)
+	if work.Status.ManifestStatuses, err = r.observe(ctx, work); err != nil {
+		return loop.After(time.Second)
+	}
+	if equality.Semantic.DeepEqual(before, &work.Status) {
+		r.holder.Done(name)
+		return nil
+	}
+	patience := afterChange
+	if !outcome.Of(work) {
+		patience = afterWorkEdit
+	}
+	if err := r.holder.Hold(name, patience); err != nil {
+		return err
+	}
+	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	r.holder.Done(name)
+	r.Hub.Pace.Reports.Note()
+	r.announce(work, before)
+	return nil
+}
+
+func setConditions(work *workv1alpha1.Work, outcome member.Outcome) {
+	dispatching := metav1.Condition{Type: workv1alpha1.WorkDispatching, Status: metav1.ConditionTrue, Reason: "Dispatching", Message: "changes go to the member"}
+	if ptr.Deref(work.Spec.SuspendDispatching, false) {
+		dispatching.Status, dispatching.Reason, dispatching.Message = metav1.ConditionFalse, "SuspendDispatching", "changes are held back from the member"
+	}
+	meta.SetStatusCondition(&work.Status.Conditions, dispatching)
+	if !outcome.Of(work) {
+		return
+	}
+	applied := metav1.Condition{
+		Type: workv1alpha1.WorkApplied, Status: metav1.ConditionFalse, Reason: outcome.Reason, Message: outcome.Message, ObservedGeneration: work.Generation,
+	}
+	if outcome.Applied {
+		applied.Status = metav1.ConditionTrue
+		// Finding all in order is no news after a re-creation.
+		if old := meta.FindStatusCondition(work.Status.Conditions, applied.Type); old != nil && old.ObservedGeneration == work.Generation && old.Reason == "ReCreateSuccessful" {
+			return
+		}
+	}
+	meta.SetStatusCondition(&work.Status.Conditions, applied)
+}
+
+func (r *reflector) announce(work *workv1alpha1.Work, before *workv1alpha1.WorkStatus) {
+	now := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkDispatching)
+	if now != nil && !meta.IsStatusConditionPresentAndEqual(before.Conditions, now.Type, now.Status) {
+		r.Hub.Events.Success("WorkDispatching", now.Reason+": "+now.Message, work)
+	}
+	for _, entry := range work.Status.ManifestStatuses {
+		if entry.Health == workv1alpha1.ResourceUnknown {
+			continue
+		}
+		ref, _ := member.Identified(entry.Identifier)
+		r.Hub.Events.Success("ReflectStatusSucceed", fmt.Sprintf("Read the status of %s in %s", ref, r.Name), work)
+		if interpret.HasHealthRule(ref.GroupKind()) {
+			r.Hub.Events.Success("InterpretHealthSucceed", fmt.Sprintf("%s is %s in %s", ref, entry.Health, r.Name), work)
+		}
+	}
+}

@@ -1,0 +1,89 @@
+// Package pki makes a certificate authority and the certificates that it signs.
+package pki
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"time"
+
+	"k8s.io/client-go/util/cert"
+	"k8s.io/client-go/util/keyutil"
+)
+
+// Pair is a certificate and its key, both in PEM.
+type Pair struct {
+	Cert, Key []byte
+}
+
+// Authority signs certificates.
+type Authority struct {
+	Pair
+	cert *x509.Certificate
+	key  *ecdsa.PrivateKey
+}
+
+// Request describes a certificate. One with hosts serves them; any can authenticate a client.
+type Request struct {
+	User     string
+	Groups   []string
+	Hosts    []string
+	Lifetime time.Duration
+}
+
+// NewAuthority makes a self-signed authority.
+func NewAuthority(name string) (*Authority, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	root, err := cert.NewSelfSignedCACert(cert.Config{CommonName: name, NotBefore: notBefore()}, key)
+	if err != nil {
+		return nil, fmt.Errorf("making the authority %s: %w", name, err)
+	}
+	pair, err := encode(root.Raw, key)
+	return &Authority{Pair: pair, cert: root, key: key}, err
+}
+
+// Issue makes a key and signs a certificate for it.
+func (a *Authority) Issue(request Request) (Pair, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return Pair{}, err
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: request.User, Organization: request.Groups},
+		NotBefore:   notBefore(),
+		NotAfter:    time.Now().Add(request.Lifetime),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+	}
+	if len(request.Hosts) > 0 {
+		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	}
+	for _, host := range request.Hosts {
+		if ip := net.ParseIP(host); ip != nil {
+			template.IPAddresses = append(template.IPAddresses, ip)
+		} else {
+			template.DNSNames = append(template.DNSNames, host)
+		}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, a.cert, key.Public(), a.key)
+	if err != nil {
+		return Pair{}, fmt.Errorf("signing a certificate for %s: %w", request.User, err)
+	}
+	return encode(der, key)
+}
+
+// notBefore allows for clocks that differ.
+func notBefore() time.Time { return time.Now().Add(-5 * time.Minute) }
+
+func encode(der []byte, key *ecdsa.PrivateKey) (Pair, error) {
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	return Pair{Cert: pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der}), Key: keyPEM}, err
+}

@@ -1,0 +1,90 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// marks are the label and annotation keys that Navarch puts on a template or its copies.
+var marks = sets.New(
+	names.ManagedLabel, workv1alpha2.WorkPermanentIDLabel,
+	workv1alpha2.ResourceBindingPermanentIDLabel, workv1alpha2.ClusterResourceBindingPermanentIDLabel,
+	workv1alpha2.WorkNamespaceAnnotation, workv1alpha2.WorkNameAnnotation,
+	workv1alpha2.ResourceBindingNamespaceAnnotationKey, workv1alpha2.ResourceBindingNameAnnotationKey,
+	workv1alpha2.ClusterResourceBindingAnnotationKey,
+	workv1alpha2.ResourceTemplateUIDAnnotation, workv1alpha2.ResourceTemplateGenerationAnnotationKey,
+	workv1alpha2.ManagedLabels, workv1alpha2.ManagedAnnotation,
+	v1alpha1.HubAnnotation, v1alpha1.TakeOverAnnotation, v1alpha1.ReleasedByAnnotation, v1alpha1.ManifestHashAnnotation,
+	v1alpha1.RevisionAnnotation, v1alpha1.LazyHoldAnnotation, v1alpha1.PullSecretsAnnotation,
+).Insert(claim.Labels...).Insert(claim.Annotations...)
+
+// Unmark takes Navarch's marks off an object.
+func Unmark(object *unstructured.Unstructured) { filterKeys(object, marks.Has) }
+
+// Release takes every trace of delivery off a member's object that is to stay.
+func Release(object *unstructured.Unstructured) {
+	filterKeys(object, func(key string) bool {
+		return marks.Has(key) || key == workv1alpha2.ResourceConflictResolutionAnnotation
+	})
+}
+
+// markAsWorks ties a manifest to its Work. Doing so twice changes nothing.
+func markAsWorks(manifest *unstructured.Unstructured, work *workv1alpha1.Work) {
+	Label(manifest, names.ManagedLabel, "true")
+	Label(manifest, workv1alpha2.WorkPermanentIDLabel, work.Labels[workv1alpha2.WorkPermanentIDLabel])
+	annotations := manifest.GetAnnotations()
+	if annotations == nil {
+		annotations = map[string]string{}
+	}
+	annotations[workv1alpha2.WorkNamespaceAnnotation] = work.Namespace
+	annotations[workv1alpha2.WorkNameAnnotation] = work.Name
+	annotations[workv1alpha2.ResourceConflictResolutionAnnotation] = conflictResolution(annotations, work.Annotations)
+	annotations[workv1alpha2.ManagedLabels] = strings.Join(slices.Sorted(maps.Keys(manifest.GetLabels())), ",")
+	annotations[workv1alpha2.ManagedAnnotation] = ""
+	annotations[workv1alpha2.ManagedAnnotation] = strings.Join(slices.Sorted(maps.Keys(annotations)), ",")
+	manifest.SetAnnotations(annotations)
+}
+
+// conflictResolution is the first valid setting among some annotations, else abort.
+func conflictResolution(sources ...map[string]string) string {
+	for _, annotations := range sources {
+		switch value := annotations[workv1alpha2.ResourceConflictResolutionAnnotation]; value {
+		case workv1alpha2.ResourceConflictResolutionOverwrite, workv1alpha2.ResourceConflictResolutionAbort:
+			return value
+		}
+	}
+	return workv1alpha2.ResourceConflictResolutionAbort
+}
+
+// Label sets a label, or removes it if value is empty.
+func Label(object metav1.Object, key, value string) {
+	object.SetLabels(with(object.GetLabels(), key, value))
+}
+
+// Annotate sets an annotation, or removes it if value is empty.
+func Annotate(object metav1.Object, key, value string) {
+	object.SetAnnotations(with(object.GetAnnotations(), key, value))
+}
+
+func with(m map[string]string, key, value string) map[string]string {
+	if value == "" {
+		delete(m, key)
+		return m
+	}
+	if m == nil {
+		m = map[string]string{}
+	}
+	m[key] = value
+	return m
+}

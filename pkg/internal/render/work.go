@@ -1,0 +1,174 @@
+package render
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// MaxManifestBytes leaves room for a Work's metadata and status within etcd's default limit of 1.5 MiB.
+const MaxManifestBytes = 1400 << 10
+
+// Source is what Works are made from.
+type Source struct {
+	Template metav1.Object
+	Revision Revision
+	// Binding is nil for a Namespace that is propagated with no policy. With no namespace it is a ClusterResourceBinding.
+	Binding *workv1alpha2.ResourceBinding
+}
+
+// Work fills in work, which has its namespace, name and permanent ID, for one share. Others' metadata stays.
+func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
+	manifest := source.Revision.content.DeepCopy()
+	resolution := map[string]string{}
+	if binding := source.Binding; binding != nil {
+		resolution[workv1alpha2.ResourceConflictResolutionAnnotation] = strings.ToLower(string(binding.Spec.ConflictResolution))
+		claim.MarkOn(binding).Stamp(manifest)
+		markAsBindings(manifest, binding)
+		markAsBindings(work, binding)
+		giveShare(manifest, &binding.Spec, share)
+		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
+		Control(work, &binding.Spec, share.Name)
+	}
+	Annotate(work, workv1alpha2.ResourceConflictResolutionAnnotation, conflictResolution(manifest.GetAnnotations(), resolution))
+	Annotate(work, v1alpha1.RevisionAnnotation, source.Revision.Hash)
+	Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
+
+	Annotate(manifest, v1alpha1.RevisionAnnotation, source.Revision.Hash)
+	Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))
+	if generation := source.Template.GetGeneration(); generation > 0 {
+		Annotate(manifest, workv1alpha2.ResourceTemplateGenerationAnnotationKey, strconv.FormatInt(generation, 10))
+	}
+	markAsWorks(manifest, work)
+
+	raw, err := json.Marshal(manifest.Object)
+	if err != nil {
+		return fmt.Errorf("encoding the manifest: %w", err)
+	}
+	if len(raw) > MaxManifestBytes {
+		return fmt.Errorf("the object is %d KiB as JSON, and a Work holds at most %d KiB: split it", len(raw)>>10, MaxManifestBytes>>10)
+	}
+	if old := work.Spec.Workload.Manifests; len(old) != 1 || !SameJSON(old[0].Raw, raw) {
+		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
+	}
+	return nil
+}
+
+// Control copies to a Work the settings that say how it is delivered, as opposed to what.
+func Control(work *workv1alpha1.Work, spec *workv1alpha2.ResourceBindingSpec, cluster string) {
+	work.Spec.PreserveResourcesOnDeletion = spec.PreserveResourcesOnDeletion
+	work.Spec.SuspendDispatching = nil
+	if Suspended(spec, cluster) {
+		work.Spec.SuspendDispatching = new(true)
+	}
+}
+
+// Suspended reports whether a binding holds back writes to a member.
+func Suspended(spec *workv1alpha2.ResourceBindingSpec, cluster string) bool {
+	s := spec.Suspension
+	return s != nil && (s.Dispatching != nil && *s.Dispatching ||
+		s.DispatchingOnClusters != nil && slices.Contains(s.DispatchingOnClusters.ClusterNames, cluster))
+}
+
+// Carries reports whether a Work was made from the template with this hash, for this share.
+func Carries(work *workv1alpha1.Work, templateHash string, share schedule.Share) bool {
+	return work.Annotations[v1alpha1.TemplateHashAnnotation] == templateHash &&
+		work.Annotations[v1alpha1.ReplicasAnnotation] == strconv.Itoa(int(share.Replicas))
+}
+
+// Divided reports whether a binding's members share its replicas, rather than each having all.
+func Divided(spec *workv1alpha2.ResourceBindingSpec) bool {
+	return spec.Placement != nil && spec.Placement.ReplicaSchedulingType() != policyv1alpha1.ReplicaSchedulingTypeDuplicated
+}
+
+func giveShare(manifest *unstructured.Unstructured, spec *workv1alpha2.ResourceBindingSpec, share schedule.Share) {
+	if !Divided(spec) {
+		// The template's own count is the share, unless scheduling has failed and an older share is kept.
+		if share.Replicas != spec.Replicas {
+			interpret.SetReplicas(manifest, share.Replicas)
+		}
+		return
+	}
+	interpret.SetReplicas(manifest, share.Replicas)
+	completions, ok := interpret.Completions(manifest)
+	if !ok {
+		return
+	}
+	weights := make([]schedule.Weight, len(spec.Clusters))
+	for i, target := range spec.Clusters {
+		weights[i] = schedule.Weight{Name: target.Name, Weight: max(1, int64(target.Replicas))}
+	}
+	for _, part := range schedule.Divide(completions, weights, spec.Resource.UID) {
+		if part.Name == share.Name {
+			interpret.SetCompletions(manifest, part.Replicas)
+		}
+	}
+}
+
+// BindingIDLabel is the key of the label that holds a binding's permanent ID.
+func BindingIDLabel(binding metav1.Object) string {
+	if binding.GetNamespace() == "" {
+		return workv1alpha2.ClusterResourceBindingPermanentIDLabel
+	}
+	return workv1alpha2.ResourceBindingPermanentIDLabel
+}
+
+// BindingFinalizer is the finalizer that keeps a binding until its Works are deleted.
+func BindingFinalizer(binding metav1.Object) string {
+	if binding.GetNamespace() == "" {
+		return names.ClusterBindingFinalizer
+	}
+	return names.BindingFinalizer
+}
+
+func markAsBindings(object metav1.Object, binding *workv1alpha2.ResourceBinding) {
+	Label(object, BindingIDLabel(binding), binding.Labels[BindingIDLabel(binding)])
+	if binding.Namespace == "" {
+		Annotate(object, workv1alpha2.ClusterResourceBindingAnnotationKey, binding.Name)
+		return
+	}
+	Annotate(object, workv1alpha2.ResourceBindingNamespaceAnnotationKey, binding.Namespace)
+	Annotate(object, workv1alpha2.ResourceBindingNameAnnotationKey, binding.Name)
+}
+
+// BindingOf names the binding that a Work was made from, if any.
+func BindingOf(work metav1.Object) (binding types.NamespacedName, ok bool) {
+	annotations := work.GetAnnotations()
+	binding.Name = annotations[workv1alpha2.ClusterResourceBindingAnnotationKey]
+	if name := annotations[workv1alpha2.ResourceBindingNameAnnotationKey]; name != "" {
+		binding = types.NamespacedName{Namespace: annotations[workv1alpha2.ResourceBindingNamespaceAnnotationKey], Name: name}
+	}
+	return binding, binding.Name != ""
+}
+
+// SameJSON compares two documents whatever their key order and escapes.
+func SameJSON(a, b []byte) bool {
+	if bytes.Equal(a, b) {
+		return true
+	}
+	var left, right any
+	decode := func(raw []byte, into *any) bool {
+		decoder := json.NewDecoder(bytes.NewReader(raw))
+		decoder.UseNumber()
+		return decoder.Decode(into) == nil
+	}
+	return decode(a, &left) && decode(b, &right) && reflect.DeepEqual(left, right)
+}

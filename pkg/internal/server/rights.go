@@ -1,0 +1,32 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Right is something that a command will do.
+type Right = authorizationv1.ResourceAttributes
+
+// Require checks rights before the first write, so that a refusal leaves nothing half made.
+func (s *Server) Require(ctx context.Context, rights ...Right) error {
+	var missing []string
+	for _, right := range rights {
+		review, err := s.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
+		if err != nil {
+			return s.Explain(err)
+		}
+		if !review.Status.Allowed {
+			missing = append(missing, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("on %s these credentials are forbidden to %s: use an administrator's, through %s", s.Role.Name, strings.Join(missing, ", "), s.Role.Flags)
+	}
+	return nil
+}

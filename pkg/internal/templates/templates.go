@@ -1,0 +1,150 @@
+// Package templates watches the kinds on the hub that policies and bindings name, from when they are first named or served.
+package templates
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// ErrNotServed says that the hub has no such kind at present. That does not show that its objects are gone.
+var ErrNotServed = errors.New("the hub does not serve it")
+
+// Templates is safe for concurrent use.
+type Templates struct {
+	catalog *catalog.Catalog
+	mirror  *mirror.Mirror
+	wanted  sync.Map
+	// alertUntil is when, in Unix milliseconds, discovery stops being likely to change.
+	alertUntil atomic.Int64
+}
+
+// New needs a catalog that has been filled.
+func New(catalog *catalog.Catalog, mirror *mirror.Mirror) *Templates {
+	return &Templates{catalog: catalog, mirror: mirror}
+}
+
+// Listen adds a function that is told of every change to a template. It must not block.
+func (t *Templates) Listen(listener func(mirror.Change)) { t.mirror.Listen(listener) }
+
+// Edited reports whether anything but a template's status may have changed.
+func Edited(change mirror.Change) bool {
+	return change.Old == nil || change.New == nil || change.Old == change.New || change.New.Generation == 0 ||
+		change.Old.Generation != change.New.Generation || !loop.SameMetadata(change.Old, change.New)
+}
+
+// Kind returns the copy of a kind, in its preferred version. One that is not served is watched as soon as it is.
+func (t *Templates) Kind(kind schema.GroupKind) (*mirror.Kind, error) {
+	if !claim.EligibleKind(kind) {
+		return nil, fmt.Errorf("%s is never propagated", kind)
+	}
+	_, known := t.wanted.LoadOrStore(kind, true)
+	served := t.catalog.Latest().Kinds[kind]
+	switch {
+	case len(served) == 0:
+		if !known {
+			t.alert()
+		}
+		return nil, fmt.Errorf("%s: %w", kind, ErrNotServed)
+	case !served[0].Manageable:
+		return nil, fmt.Errorf("%s cannot be listed, watched and deleted, so it is never propagated", kind)
+	}
+	return t.mirror.Watch(served[0]), nil
+}
+
+// Get returns a template, or nil if there is none. An error means that this is not known.
+func (t *Templates) Get(ctx context.Context, ref names.Ref) (*mirror.Kind, *mirror.Object, error) {
+	kind, err := t.Kind(ref.GroupKind())
+	if err != nil {
+		return nil, nil, err
+	}
+	template, err := kind.Get(ctx, ref.Namespace, ref.Name)
+	return kind, template, err
+}
+
+// SelectedBy returns the templates known so far that a policy's selectors look at, whatever their labels.
+func (t *Templates) SelectedBy(policy *claim.Policy) []*mirror.Object {
+	var selected []*mirror.Object
+	for _, selector := range policy.Spec.ResourceSelectors {
+		ref := claim.Selected(policy, selector)
+		if kind, err := t.Kind(ref.GroupKind()); err == nil {
+			selected = append(selected, kind.Select(ref.Namespace, ref.Name)...)
+		}
+	}
+	return selected
+}
+
+// Versions lists those in which the hub serves a kind.
+func (t *Templates) Versions(kind schema.GroupKind) []string {
+	var versions []string
+	for _, resource := range t.catalog.Latest().Kinds[kind] {
+		versions = append(versions, resource.Version)
+	}
+	return versions
+}
+
+// Follower keeps Templates up with the hub's kinds.
+type Follower struct {
+	Templates *Templates
+	Informers cache.Informers
+}
+
+// Watch implements loop.Controller.
+func (f *Follower) Watch(ctx context.Context) (loop.Runner, error) {
+	crd := &metav1.PartialObjectMetadata{}
+	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
+	return f.Templates.run, loop.Watch(ctx, f.Informers, crd, func(loop.Event[*metav1.PartialObjectMetadata]) { f.Templates.alert() })
+}
+
+func (t *Templates) run(ctx context.Context) error {
+	tick := time.NewTicker(300 * time.Millisecond)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-tick.C:
+		}
+		maxAge := 20 * time.Second
+		if time.Now().UnixMilli() < t.alertUntil.Load() {
+			maxAge = 0
+		}
+		before := t.catalog.Latest()
+		if now, err := t.catalog.Refresh(ctx, maxAge); err != nil {
+			log.FromContext(ctx).V(1).Info("Keeping the last known kinds", "error", err.Error())
+		} else if now != before {
+			t.follow(before, now)
+		}
+	}
+}
+
+// alert has discovery read often for a while, since it shows a new CRD a moment after the CRD's own watch does.
+func (t *Templates) alert() { t.alertUntil.Store(time.Now().Add(3 * time.Second).UnixMilli()) }
+
+func (t *Templates) follow(before, now *catalog.Snapshot) {
+	// A kind whose versions changed is listed afresh, so that selectors are matched again.
+	t.mirror.Retain(func(resource catalog.Resource) bool {
+		kind := resource.GroupVersionKind().GroupKind()
+		return slices.Equal(before.Kinds[kind], now.Kinds[kind])
+	})
+	t.wanted.Range(func(kind, _ any) bool {
+		_, _ = t.Kind(kind.(schema.GroupKind))
+		return true
+	})
+}

@@ -1,0 +1,129 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
+	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
+	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
+	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
+	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/status"
+	"github.com/navarch-io/navarch/pkg/internal/controller/works"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
+	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
+	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/version"
+)
+
+func run(ctx context.Context, config *rest.Config, o options) error {
+	api, err := server.Connect(ctx, config, server.Hub)
+	if err != nil {
+		return err
+	}
+	identity, err := install.Verify(ctx, api)
+	if err != nil {
+		return err
+	}
+	// Concurrency is bounded by the controllers' workers, and client-go honours the server's 429.
+	config.QPS, config.UserAgent = -1, names.FieldManager
+	mgr, err := manager.New(config, manager.Options{
+		Scheme: hub.Scheme,
+		Cache: cache.Options{
+			DefaultTransform: cache.TransformStripManagedFields(),
+			SyncPeriod:       new(time.Duration(0)),
+			ByObject:         map[client.Object]cache.ByObject{&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})}},
+		},
+		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
+		HealthProbeBindAddress:        o.probeAddress,
+		LeaderElection:                o.leaderElect,
+		LeaderElectionID:              "navarch-manager",
+		LeaderElectionNamespace:       v1alpha1.SystemNamespace,
+		LeaderElectionReleaseOnCancel: true,
+	})
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	if err := addControllers(ctx, mgr, identity, o); err != nil {
+		return err
+	}
+	// Readiness is about the hub alone: a member that hangs must not keep the manager out of service.
+	cachesFilled := func(request *http.Request) error {
+		ctx, cancel := context.WithTimeout(request.Context(), 200*time.Millisecond)
+		defer cancel()
+		if !mgr.GetCache().WaitForCacheSync(ctx) {
+			return errors.New("the hub's caches are filling")
+		}
+		return nil
+	}
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled)); err != nil {
+		return err
+	}
+	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
+	return mgr.Start(ctx)
+}
+
+func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
+	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
+	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
+	untyped, untypedErr := dynamic.NewForConfigAndClient(config, httpClient)
+	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
+		return err
+	}
+	kinds := catalog.New(typed.DiscoveryClient)
+	view := &hub.View{
+		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
+		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{},
+	}
+	if err := view.Index(ctx); err != nil {
+		return err
+	}
+	watched := templates.New(kinds, mirror.New(ctx, untyped, ""))
+	outcomes := &hub.Outcomes{}
+	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period}.Run, o.token.Run, deliver.Run, reflect.Run}
+
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if _, err := kinds.Refresh(ctx, 0); err != nil {
+			return err
+		}
+		return loop.RunAll(ctx,
+			&status.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&binding.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&policy.Controller{Hub: view, Templates: watched},
+			&namespace.Controller{Hub: view},
+			&cluster.Controller{Hub: view},
+			&fleet.Controller{Hub: view, Controllers: perMember},
+			&templates.Follower{Templates: watched, Informers: view.Cache},
+		)
+	}))
+}
