@@ -2,15 +2,13 @@ package install
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/navarch-io/navarch/crds"
+	"github.com/navarch-io/navarch/pkg/internal/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
@@ -53,14 +51,9 @@ func decode(path string) ([]*unstructured.Unstructured, error) {
 		return nil, err
 	}
 	defer file.Close()
+	read, err := manifest.Read(file)
 	var objects []*unstructured.Unstructured
-	for decoder := yaml.NewYAMLToJSONDecoder(file); ; {
-		object := &unstructured.Unstructured{}
-		if err := decoder.Decode(object); errors.Is(err, io.EOF) {
-			return objects, nil
-		} else if err != nil {
-			return nil, err
-		}
+	for _, object := range read {
 		object.SetLabels(systemLabel())
 		objects = append(objects, object)
 		if object.GetKind() == "ValidatingAdmissionPolicy" {
@@ -72,4 +65,5 @@ func decode(path string) ([]*unstructured.Unstructured, error) {
 			objects = append(objects, binding)
 		}
 	}
+	return objects, err
 }

@@ -67,3 +67,6 @@ func drop(object map[string]any, path []string, keys ...string) {
 		unstructured.RemoveNestedField(object, path...)
 	}
 }
+
+// HoldsOthers is true of the kinds whose deletion takes other objects along.
+func HoldsOthers(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }

@@ -45,7 +45,7 @@ func Run(ctx context.Context, m *member.Member) error {
 			queue.Notice(change.Initial, name)
 		}
 		// What failed for want of a Namespace or a CRD need not wait out its back-off.
-		if holdsOthers(change.Object().Ref) && change.New != nil && !change.Initial {
+		if interpret.HoldsOthers(change.Object().Ref.GroupKind()) && change.New != nil && !change.Initial {
 			queue.Add(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied })...)
 		}
 	})
@@ -58,11 +58,6 @@ func mayHaveDrifted(change mirror.Change) bool {
 		return change.Initial
 	}
 	return change.New == nil || change.Old == change.New || change.Old.Owned != change.New.Owned || !loop.SameMetadata(change.Old, change.New)
-}
-
-// holdsOthers is true of the kinds whose deletion takes other objects along.
-func holdsOthers(ref names.Ref) bool {
-	return ref.GroupKind() == interpret.Namespace || ref.GroupKind() == interpret.CRD
 }
 
 func (d deliverer) reconcile(ctx context.Context, name string) error {

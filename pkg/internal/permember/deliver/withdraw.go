@@ -20,6 +20,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
@@ -136,11 +137,11 @@ func (d deliverer) anyVersion(ctx context.Context, gvk schema.GroupVersionKind) 
 func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, kind *mirror.Kind, live *mirror.Object) error {
 	leaving := !cluster.DeletionTimestamp.IsZero()
 	switch {
-	case leaving && holdsOthers(live.Ref):
+	case leaving && interpret.HoldsOthers(live.Ref.GroupKind()):
 		return d.release(ctx, kind, live, d.Hub.ID)
 	case ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false), leaving && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep:
 		return d.release(ctx, kind, live, "")
-	case holdsOthers(live.Ref):
+	case interpret.HoldsOthers(live.Ref.GroupKind()):
 		tenant, err := d.tenantOf(ctx, live)
 		if err != nil {
 			return err

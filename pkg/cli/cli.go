@@ -1,0 +1,74 @@
+// Package cli wires up the navarch command.
+package cli
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/go-logr/logr"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
+	"github.com/navarch-io/navarch/pkg/internal/command/join"
+	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
+	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/manager"
+)
+
+// NewCommand returns navarch.
+func NewCommand() *cobra.Command {
+	flags := command.Flags{ConfigFlags: genericclioptions.NewConfigFlags(true)}
+	embedded := manager.NewCommand()
+	root := &cobra.Command{
+		Use:           "navarch",
+		Short:         "Run workloads across Kubernetes clusters from one hub",
+		SilenceUsage:  true,
+		SilenceErrors: true,
+		PersistentPreRun: func(c *cobra.Command, _ []string) {
+			// Commands report through their errors. Libraries' logs would only repeat them.
+			if c != embedded {
+				log.SetLogger(logr.Discard())
+				klog.SetLogger(logr.Discard())
+				rest.SetDefaultWarningHandler(rest.NoWarnings{})
+			}
+		},
+	}
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
+		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl navarch"}
+	}
+	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
+	})
+	flags.AddFlags(root.PersistentFlags())
+	// All of kubectl's flags work. Listing the rare ones under every command would bury its own.
+	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
+	})
+	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags), versionCommand())
+	return root
+}
+
+func versionCommand() *cobra.Command {
+	var format command.Format
+	c := &cobra.Command{
+		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			if format != "" {
+				return format.Print(c.OutOrStdout(), map[string]string{"version": version.String()})
+			}
+			_, err := fmt.Fprintln(c.OutOrStdout(), "navarch", version.String())
+			return err
+		},
+	}
+	format.Add(c)
+	return c
+}

@@ -1,0 +1,181 @@
+// Package access grants a hub its account in a member, and takes it away again.
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// TokenLifetime is what a member is asked for. The manager renews the token daily.
+const TokenLifetime = 90 * 24 * time.Hour
+
+// Account is one hub's account in one member. Hubs that join a member under the same name share it,
+// and the last to leave removes it.
+type Account struct {
+	Member                    *server.Server
+	HubID, Cluster, Namespace string
+}
+
+// Name is that of the ServiceAccount.
+func (a Account) Name() string { return "karmada-" + a.Cluster }
+
+// RoleName is that of the ClusterRole and its binding.
+func (a Account) RoleName() string { return "navarch:" + a.Namespace + ":" + a.Cluster }
+
+// ClusterID identifies a cluster, whatever it is called: the UID of its kube-system namespace.
+func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
+	var system corev1.Namespace
+	err := cluster.Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system)
+	return string(system.UID), cluster.Explain(err)
+}
+
+// Rights are what Grant and Token need.
+func (a Account) Rights() []server.Right {
+	return []server.Right{
+		{Verb: "create", Resource: "serviceaccounts", Namespace: a.Namespace},
+		{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace},
+		{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterroles"},
+		{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"},
+	}
+}
+
+// Grant makes the account. With no rules it may do anything, or what an earlier Grant allowed.
+func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) error {
+	account := &corev1.ServiceAccount{ObjectMeta: a.meta()}
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
+	if err := a.ensure(ctx, account, func() {}); err != nil {
+		return err
+	}
+	err := a.ensure(ctx, role, func() {
+		if rules != nil {
+			role.Rules = append(a.leastRules(), rules...)
+		} else if role.Rules == nil {
+			role.Rules = []rbacv1.PolicyRule{
+				{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}},
+				{Verbs: []string{"get"}, NonResourceURLs: []string{"*"}},
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return a.ensure(ctx, binding, func() {
+		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name}
+		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: account.Name}}
+	})
+}
+
+// leastRules are what health, capacity and token renewal need.
+func (a Account) leastRules() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		{Verbs: []string{"get"}, NonResourceURLs: []string{"/readyz", "/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*"}},
+		{Verbs: []string{"list", "watch"}, APIGroups: []string{""}, Resources: []string{"nodes", "pods"}},
+		{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{a.Name()}},
+	}
+}
+
+// Token returns a token for the account. If the member caps lifetimes, it is that of a token Secret, and does not expire.
+func (a Account) Token(ctx context.Context) (token string, expires bool, err error) {
+	answer, err := a.Member.Typed.CoreV1().ServiceAccounts(a.Namespace).CreateToken(ctx, a.Name(), &authenticationv1.TokenRequest{
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(TokenLifetime.Seconds()))},
+	}, metav1.CreateOptions{})
+	if err != nil {
+		return "", false, fmt.Errorf("asking the member for a token: %w", err)
+	}
+	if time.Until(answer.Status.ExpirationTimestamp.Time) > TokenLifetime-24*time.Hour {
+		return answer.Status.Token, true, nil
+	}
+
+	secret := &corev1.Secret{ObjectMeta: a.meta()}
+	err = a.ensure(ctx, secret, func() {
+		secret.Type = corev1.SecretTypeServiceAccountToken
+		render.Annotate(secret, corev1.ServiceAccountNameKey, a.Name())
+	})
+	if err != nil {
+		return "", false, err
+	}
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, true, func(ctx context.Context) (bool, error) {
+		err := a.Member.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+		return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0, err
+	})
+	if err != nil {
+		return "", false, fmt.Errorf("the member grants no 90-day token and did not fill in a token Secret (%w): "+
+			"run its service-account token controller, or raise --service-account-max-token-expiration", err)
+	}
+	return string(secret.Data[corev1.ServiceAccountTokenKey]), false, nil
+}
+
+// Revoke removes what Grant and Token made, unless another hub uses it. It returns what it deleted.
+func (a Account) Revoke(ctx context.Context) (deleted []string, err error) {
+	cluster := metav1.ObjectMeta{Name: a.RoleName()}
+	for _, part := range []struct {
+		kind   string
+		object client.Object
+	}{
+		{"Secret", &corev1.Secret{ObjectMeta: a.meta()}},
+		{"ServiceAccount", &corev1.ServiceAccount{ObjectMeta: a.meta()}},
+		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: cluster}},
+		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: cluster}},
+	} {
+		object := part.object
+		err = errors.Join(err, client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
+			if err := a.Member.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil || !slices.Contains(users(object), a.HubID) {
+				return err
+			}
+			if others := slices.DeleteFunc(users(object), func(id string) bool { return id == a.HubID }); len(others) > 0 {
+				render.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(others, ","))
+				return a.Member.Update(ctx, object)
+			}
+			err := a.Member.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())})
+			if err == nil {
+				deleted = append(deleted, names.Ref{Kind: part.kind, Namespace: object.GetNamespace(), Name: object.GetName()}.String())
+			}
+			return err
+		})))
+	}
+	return deleted, err
+}
+
+func (a Account) meta() metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: a.Namespace, Name: a.Name()}
+}
+
+// ensure records this hub as a user of an object that it, or another of Navarch's hubs, made.
+// One that was there before, such as Karmada's account, is used and never removed.
+func (a Account) ensure(ctx context.Context, object client.Object, fill func()) error {
+	_, err := controllerutil.CreateOrUpdate(ctx, a.Member, object, func() error {
+		fill()
+		if hubs := users(object); !slices.Contains(hubs, a.HubID) && (len(hubs) > 0 || object.GetResourceVersion() == "") {
+			render.Label(object, names.SystemLabel, "true")
+			render.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(append(hubs, a.HubID), ","))
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("writing %s in the member: %w", object.GetName(), err)
+	}
+	return nil
+}
+
+func users(object client.Object) []string {
+	return strings.FieldsFunc(object.GetAnnotations()[v1alpha1.JoinedByAnnotation], func(r rune) bool { return r == ',' })
+}

@@ -1,0 +1,141 @@
+// Package command holds what the CLI's commands share: kubectl's flags, and how data is printed.
+package command
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// Flags are kubectl's, and choose the hub.
+type Flags struct{ *genericclioptions.ConfigFlags }
+
+// Hub connects to the hub.
+func (f Flags) Hub(ctx context.Context) (*server.Server, error) {
+	loader := f.ToRawKubeConfigLoader()
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, unusable(server.Hub, err)
+	}
+	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's hub.
+	if raw, _ := loader.RawConfig(); config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
+		return nil, unusable(server.Hub, errors.New("no kubeconfig or no current context was found"))
+	}
+	return server.Connect(ctx, config, server.Hub)
+}
+
+func hasServer(config clientcmdapi.Config, host string) bool {
+	for _, cluster := range config.Clusters {
+		if cluster.Server == host {
+			return true
+		}
+	}
+	return false
+}
+
+// MemberFlags choose a member.
+type MemberFlags struct {
+	Kubeconfig, Context string
+}
+
+// Add declares the flags.
+func (m *MemberFlags) Add(command *cobra.Command) {
+	command.Flags().StringVar(&m.Kubeconfig, "cluster-kubeconfig", "", "The member's kubeconfig")
+	command.Flags().StringVar(&m.Context, "cluster-context", "", "The member's context. Default: the one named NAME, else the current one")
+}
+
+// Given reports whether the user chose a member.
+func (m *MemberFlags) Given() bool { return m.Kubeconfig != "" || m.Context != "" }
+
+// Connect connects to the member. With only a context, it is looked for in the hub's kubeconfig.
+func (m *MemberFlags) Connect(ctx context.Context, hub Flags, name string) (*server.Server, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	if rules.ExplicitPath = m.Kubeconfig; m.Kubeconfig == "" {
+		rules.ExplicitPath = *hub.KubeConfig
+	}
+	raw, err := rules.Load()
+	if err != nil {
+		return nil, unusable(server.Member, err)
+	}
+	chosen := m.Context
+	if chosen == "" && raw.Contexts[name] != nil {
+		chosen = name
+	}
+	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, chosen, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules).ClientConfig()
+	if err != nil {
+		return nil, unusable(server.Member, err)
+	}
+	return server.Connect(ctx, config, server.Member)
+}
+
+func unusable(role server.Role, err error) error {
+	if clientcmd.IsEmptyConfig(err) {
+		err = errors.New("it names no server, or has no current context")
+	}
+	return fmt.Errorf("the kubeconfig for %s cannot be used: %w; check %s", role.Name, err, role.Flags)
+}
+
+// Format is the value of -o. Empty is for people.
+type Format string
+
+// Add declares the flag.
+func (f *Format) Add(command *cobra.Command) {
+	command.Flags().VarP(f, "output", "o", "Print data as json or yaml")
+}
+
+// String implements pflag.Value.
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Set implements pflag.Value.
+func (f *Format) Set(value string) error {
+	if value != "json" && value != "yaml" {
+		return errors.New("use json or yaml")
+	}
+	*f = Format(value)
+	return nil
+}
+
+// Print writes data in the format, which is not empty.
+func (f *Format) Print(out io.Writer, data any) error {
+	encoded, err := json.MarshalIndent(data, "", "  ")
+	if encoded = append(encoded, '\n'); err == nil && *f == "yaml" {
+		encoded, err = yaml.JSONToYAML(encoded)
+	}
+	if err == nil {
+		_, err = out.Write(encoded)
+	}
+	return err
+}
+
+// OneName is the argument rule of a command that takes a name.
+func OneName(command *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("give one name: %s", command.UseLine())
+	}
+	return nil
+}
+
+// Plain makes text from an API server safe for one line of a terminal: it can move no cursor and start no line.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,67 @@
+package sandbox
+
+import (
+	_ "embed"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"k8s.io/client-go/util/keyutil"
+
+	"github.com/navarch-io/navarch/pkg/internal/pki"
+)
+
+//go:embed stages.yaml
+var stages []byte
+
+const certificateLifetime = 5 * 365 * 24 * time.Hour
+
+// writeFiles writes the keys, kubeconfigs and settings that the planned processes read.
+func (s *Sandbox) writeFiles() error {
+	authority, err := pki.NewAuthority("navarch-sandbox")
+	if err != nil {
+		return err
+	}
+	serving, servingErr := authority.Issue(pki.Request{User: "sandbox", Hosts: []string{loopback, "localhost"}, Lifetime: certificateLifetime})
+	admin, adminErr := authority.Issue(pki.Request{User: "admin", Groups: []string{"system:masters"}, Lifetime: certificateLifetime})
+	if err := errors.Join(servingErr, adminErr); err != nil {
+		return err
+	}
+	files := map[string][]byte{"pki/ca.crt": authority.Cert, "pki/ca.key": authority.Key, "pki/server.crt": serving.Cert, "pki/server.key": serving.Key}
+
+	config := clientcmdapi.NewConfig()
+	config.AuthInfos["admin"] = &clientcmdapi.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}
+	clusters := append([]string{hubPart}, s.memberNames()...)
+	for _, name := range clusters {
+		part, _ := s.Part(name)
+		config.Clusters[name] = &clientcmdapi.Cluster{Server: part.URL, CertificateAuthorityData: authority.Cert}
+		config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: "admin"}
+	}
+	// Each cluster's own programs get a copy, so that the user may switch contexts in theirs.
+	for _, name := range clusters {
+		config.CurrentContext = name
+		if files[name+"/kubeconfig"], err = clientcmd.Write(*config); err != nil {
+			return err
+		}
+		if files[name+"/sa.key"], err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+			return err
+		}
+		if name != hubPart && !s.Bare {
+			files[name+"/stages.yaml"] = stages
+		}
+	}
+	files["kubeconfig"] = files[hubPart+"/kubeconfig"]
+
+	for name, data := range files {
+		if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(s.path(name), data, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}

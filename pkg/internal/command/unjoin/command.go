@@ -1,0 +1,49 @@
+// Package unjoin is `navarch unjoin`.
+package unjoin
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var u unjoining
+	var member command.MemberFlags
+	c := &cobra.Command{
+		Use:   "unjoin NAME",
+		Short: "Take a cluster out of the fleet",
+		Long: "Take a cluster out of the fleet, after listing what that removes from it. Namespaces and CRDs always stay.\n" +
+			"Given the member's kubeconfig, it also removes the account that join made there.",
+		Args: command.OneName,
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			u.name, u.in, u.out = args[0], c.InOrStdin(), c.OutOrStdout()
+			if u.hub, err = flags.Hub(c.Context()); err != nil {
+				return err
+			}
+			if member.Given() {
+				if u.member, err = member.Connect(c.Context(), flags, u.name); err != nil {
+					if !u.force {
+						return fmt.Errorf("%w\nIf %s is gone for good, add --force", err, u.name)
+					}
+					fmt.Fprintf(u.out, "Going on without the member: %v\n", err)
+					u.member = nil
+				}
+			}
+			return u.hub.Explain(u.run(c.Context()))
+		},
+	}
+	member.Add(c)
+	f := c.Flags()
+	f.StringVar(&u.namespace, "cluster-namespace", "", "The namespace given to join. Needed only to clean up after a join that did not finish")
+	f.BoolVar(&u.keep, "keep-workloads", false, "Leave what was delivered running in the member, without Navarch's marks")
+	f.BoolVar(&u.force, "force", false, "If the member cannot be cleaned up, remove it from the hub all the same")
+	f.BoolVarP(&u.yes, "yes", "y", false, "Do not ask")
+	f.BoolVar(&u.dryRun, "dry-run", false, "List what would be removed, and change nothing")
+	f.DurationVar(&u.wait, "wait", time.Minute, "How long to wait for the member to be cleaned up")
+	return c
+}

@@ -1,0 +1,251 @@
+package unjoin
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+type unjoining struct {
+	name, namespace          string
+	keep, force, yes, dryRun bool
+	wait                     time.Duration
+	// member is nil if the user gave no way to reach it.
+	hub, member *server.Server
+	in          io.Reader
+	out         io.Writer
+}
+
+func (u *unjoining) run(ctx context.Context) error {
+	identity, err := install.Verify(ctx, u.hub)
+	if err != nil {
+		return err
+	}
+	cluster, err := u.cluster(ctx)
+	if err != nil {
+		return err
+	}
+	if cluster != nil && cluster.Spec.SecretRef != nil {
+		u.namespace = cluster.Spec.SecretRef.Namespace
+	}
+	account := access.Account{Member: u.member, HubID: identity.ID, Cluster: u.name, Namespace: cmp.Or(u.namespace, names.DefaultClusterNamespace)}
+
+	if cluster == nil {
+		fmt.Fprintf(u.out, "cluster(%s) is not joined\n", u.name)
+	} else if err := u.leave(ctx, cluster); err != nil {
+		return err
+	}
+	if u.dryRun {
+		return nil
+	}
+	if err := u.removeCredentials(ctx, account, cluster != nil); err != nil {
+		return err
+	}
+	if cluster != nil {
+		fmt.Fprintf(u.out, "cluster(%s) is unjoined successfully\n", u.name)
+	}
+	return nil
+}
+
+func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	if u.member != nil {
+		id, err := access.ClusterID(ctx, u.member)
+		if err != nil {
+			return err
+		}
+		if cluster.Spec.ID != "" && id != cluster.Spec.ID {
+			return fmt.Errorf("%s is not the cluster that was joined as %s (%s): check %s", u.member.Config.Host, u.name, cluster.Spec.APIEndpoint, server.Member.Flags)
+		}
+	}
+	works, err := u.works(ctx)
+	if err != nil {
+		return err
+	}
+	// Once begun with --keep-workloads, a repeat without it must not start deleting.
+	u.keep = u.keep || !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep
+	down := outage(cluster, works)
+	if down != nil && !u.force {
+		return fmt.Errorf("%w\nBring it back and run this again, or add --force to remove it from the hub and leave its objects as they are", down)
+	}
+	u.announce(works, down != nil)
+	if u.dryRun {
+		fmt.Fprintln(u.out, "Nothing was changed (dry run).")
+		return nil
+	}
+	if err := u.confirm(ctx); err != nil {
+		return err
+	}
+
+	before := cluster.DeepCopy()
+	render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
+	if u.keep {
+		render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
+	}
+	if err := u.hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if err := client.IgnoreNotFound(u.hub.Delete(ctx, cluster)); err != nil {
+		return err
+	}
+	stuck := u.await(ctx)
+	switch {
+	case stuck == nil || ctx.Err() != nil:
+		return stuck
+	case u.force:
+		fmt.Fprintf(u.out, "Forcing it out: %v\n", stuck)
+		return u.forceOut(ctx)
+	}
+	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
+}
+
+func (u *unjoining) confirm(ctx context.Context) error {
+	if u.yes {
+		return nil
+	}
+	fmt.Fprintf(u.out, "Unjoin %s? [y/N] ", u.name)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(u.in).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(u.out)
+	return errors.New("not confirmed, so nothing was changed: answer y, or add --yes")
+}
+
+// await returns nil once the Cluster is gone, and else what it is waiting for.
+func (u *unjoining) await(ctx context.Context) error {
+	var stuck error
+	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, u.wait, true, func(context.Context) (bool, error) {
+		cluster, err := u.cluster(ctx)
+		if cluster == nil {
+			return true, err
+		}
+		works, err := u.works(ctx)
+		stuck = holdUp(cluster, works)
+		return false, cmp.Or(err, outage(cluster, works))
+	})
+	if wait.Interrupted(err) && ctx.Err() == nil && stuck != nil {
+		return fmt.Errorf("after %s, %w", u.wait, stuck)
+	}
+	return err
+}
+
+// outage says why a member's Works cannot be withdrawn.
+func outage(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue {
+		return nil
+	}
+	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, ready.Message)
+}
+
+func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	for _, work := range works {
+		if work.DeletionTimestamp.IsZero() {
+			return errors.New("its Works have not been deleted: is navarch-manager running?")
+		}
+		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && applied.Reason == "DeleteFailed" {
+			return fmt.Errorf("%d Works remain: %s", len(works), applied.Message)
+		}
+	}
+	if len(works) > 0 {
+		return fmt.Errorf("%d Works remain, as the member at %s does not answer the manager", len(works), cluster.Spec.APIEndpoint)
+	}
+	return fmt.Errorf("the Cluster still has the finalizers %v: are navarch-manager and the hub's namespace controller running?", cluster.Finalizers)
+}
+
+// forceOut does the manager's part too, since the manager may be what is missing.
+func (u *unjoining) forceOut(ctx context.Context) error {
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(u.name)}}
+	if err := client.IgnoreNotFound(u.hub.Delete(ctx, space)); err != nil {
+		return err
+	}
+	works, err := u.works(ctx)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(hub.AbandonWorks(ctx, u.hub, works), u.hub.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name))); err != nil {
+		return err
+	}
+	u.list("Left in "+u.name, contents(works, func(*workv1alpha1.Work, names.Ref) bool { return true }))
+	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 20*time.Second, true, func(ctx context.Context) (bool, error) {
+		return apierrors.IsNotFound(u.hub.Get(ctx, client.ObjectKeyFromObject(space), space)), nil
+	})
+	if err != nil {
+		fmt.Fprintf(u.out, "The hub is still deleting the namespace %s.\n", space.Name)
+	}
+	return client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		cluster, err := u.cluster(ctx)
+		if cluster == nil || !controllerutil.RemoveFinalizer(cluster, names.ClusterFinalizer) {
+			return err
+		}
+		return u.hub.Update(ctx, cluster)
+	}))
+}
+
+// removeCredentials comes last, as the manager needs them until the member is clean.
+func (u *unjoining) removeCredentials(ctx context.Context, account access.Account, wasJoined bool) error {
+	var secret corev1.Secret
+	err := u.hub.Get(ctx, client.ObjectKey{Namespace: account.Namespace, Name: u.name}, &secret)
+	if err == nil && secret.Annotations[v1alpha1.ServiceAccountAnnotation] != "" {
+		err = u.hub.Delete(ctx, &secret)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if u.member == nil {
+		if wasJoined {
+			fmt.Fprintf(u.out, "The ServiceAccount %s/%s and its role stay in the member. To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %[1]s\n",
+				account.Namespace, account.Name(), u.name)
+		}
+		return nil
+	}
+	deleted, err := account.Revoke(ctx)
+	u.list("Removed from the member", deleted)
+	return u.member.Explain(err)
+}
+
+func (u *unjoining) cluster(ctx context.Context) (*clusterv1alpha1.Cluster, error) {
+	var cluster clusterv1alpha1.Cluster
+	if err := u.hub.Get(ctx, client.ObjectKey{Name: u.name}, &cluster); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &cluster, nil
+}
+
+func (u *unjoining) works(ctx context.Context) ([]*workv1alpha1.Work, error) {
+	var list workv1alpha1.WorkList
+	err := u.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(u.name)))
+	return hub.Pointers(list.Items), err
+}
