@@ -1,0 +1,83 @@
+version: "2"
+run:
+  timeout: 15m
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, ginkgolinter, gocritic, intrange, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    forbidigo:
+      forbid:
+      - {pattern: '^time\.Sleep$', msg: wait on a condition}
+    nolintlint: {require-explanation: true, require-specific: true}
+    revive:
+      rules: [{name: exported}, {name: package-comments}, {name: unused-parameter}, {name: indent-error-flow}, {name: var-naming}]
+    # Imports run one way: wiring → commands and controllers → member → decisions → apis.
+    depguard:
+      rules:
+        everywhere:
+          deny:
+          - {pkg: sigs.k8s.io/controller-runtime/pkg/client/fake, desc: test against a real API server}
+          - {pkg: k8s.io/client-go/kubernetes/fake, desc: test against a real API server}
+          - {pkg: k8s.io/client-go/dynamic/fake, desc: test against a real API server}
+          - {pkg: github.com/karmada-io/karmada, desc: only Karmada's API module may be imported}
+        apis:
+          files: ['**/pkg/apis/**']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal, desc: the API depends on nothing of ours}
+        internal:
+          files: ['**/pkg/internal/**', '**/pkg/apis/**']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/cli, desc: only programs and tests import the wiring}
+          - {pkg: github.com/navarch-io/navarch/pkg/manager, desc: only programs and tests import the wiring}
+          - {pkg: github.com/navarch-io/navarch/pkg/sandbox, desc: only programs and tests import the wiring}
+        below-controllers:
+          files:
+          - '**/pkg/internal/**'
+          - '!**/pkg/internal/command/**'
+          - '!**/pkg/internal/controller/**'
+          - '!**/pkg/internal/permember/**'
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/command, desc: only the wiring imports commands}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/permember, desc: only the wiring imports controllers}
+        per-member:
+          files: ['**/pkg/internal/permember/**', '**/pkg/internal/member/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/hub, desc: a member's controllers see the hub only through member.Hub}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: a member's controllers see the hub only through member.Hub}
+        decisions:
+          list-mode: strict
+          files:
+          - '**/pkg/internal/{aggregate,claim,fields,interpret,names,render,schedule}/**'
+          - '!$test'
+          allow:
+          - $gostd
+          - github.com/karmada-io/api
+          - k8s.io/api/
+          - k8s.io/apimachinery
+          - k8s.io/component-helpers
+          - k8s.io/klog
+          - k8s.io/utils
+          - sigs.k8s.io/structured-merge-diff
+          - github.com/navarch-io/navarch/pkg/apis
+          - github.com/navarch-io/navarch/pkg/internal/aggregate
+          - github.com/navarch-io/navarch/pkg/internal/claim
+          - github.com/navarch-io/navarch/pkg/internal/fields
+          - github.com/navarch-io/navarch/pkg/internal/interpret
+          - github.com/navarch-io/navarch/pkg/internal/names
+          - github.com/navarch-io/navarch/pkg/internal/render
+          - github.com/navarch-io/navarch/pkg/internal/schedule
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+    - {path: _test\.go, text: 'ST1001'}
+    - {linters: [errcheck], text: 'fmt\.Fprint'}
+    - {linters: [staticcheck], text: 'ST1005'} # Errors here are sentences for people, and some start with a name.
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/navarch-io/navarch]

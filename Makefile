@@ -1,0 +1,53 @@
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.DEFAULT_GOAL := help
+export CGO_ENABLED := 0
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/version.stamped=$(VERSION)
+# Property tests draw the same cases on every run. Try others with `make test-unit SEED=7`.
+SEED ?= 1
+FOCUS ?=
+E2E := go test ./test/e2e -count=1 -timeout=60m -v -ginkgo.timeout=58m -ginkgo.fail-on-empty -ginkgo.focus='$(FOCUS)'
+
+.PHONY: help build demo demo-down test test-unit test-e2e test-skew lint vet generate check-generated clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build navarch and navarch-manager into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+demo: build ## Start a sandbox, apply examples/ and show the result
+	@hack/demo.sh
+
+demo-down: build ## Stop the demo's sandbox and delete its data
+	bin/navarch sandbox down
+
+test: test-unit test-e2e ## Run the tests, getting the programs that they need
+
+test-unit: ## Run the packages' own tests
+	RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true go test $$(go list ./... | grep -v /test/e2e)
+
+test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
+	$(E2E)
+
+test-skew: ## Run the specs that rest on API server behaviour against the oldest Kubernetes supported (long)
+	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) -ginkgo.label-filter=skew
+
+lint: ## Run golangci-lint
+	$$(hack/golangci-lint.sh) run ./...
+
+vet: ## Type-check, for macOS too
+	go vet ./...
+	GOOS=darwin go vet ./pkg/internal/process ./pkg/internal/programs
+
+generate: ## Regenerate crds/
+	hack/generate.sh
+
+check-generated: ## Fail if generated files or go.mod are out of date
+	hack/generate.sh --check
+	go mod tidy -diff
+
+clean: ## Remove what was built
+	rm -rf bin

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Regenerates crds/. With --check it changes nothing, and fails if they are out of date.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+mkdir -p "$scratch/crds"
+
+go build -C hack/controller-gen -o "$PWD/bin/controller-gen" sigs.k8s.io/controller-tools/cmd/controller-gen
+# Without Karmada's descriptions: hack/crdgen/overlay.yaml has ours.
+bin/controller-gen crd:maxDescLen=0,allowDangerousTypes=true output:crd:dir="$scratch/raw" \
+  paths=github.com/karmada-io/api/{cluster/v1alpha1,policy/v1alpha1,work/...}
+go run ./hack/crdgen "$scratch/raw" "$scratch/crds"
+
+if [[ ${1:-} == --check ]]; then
+  diff -r -x admission -x '*.go' crds "$scratch/crds" || { echo "Generated files are out of date: run make generate" >&2; exit 1; }
+else
+  rm -f crds/*.yaml
+  cp "$scratch"/crds/*.yaml crds/
+fi

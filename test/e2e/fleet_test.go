@@ -1,0 +1,134 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/sandbox"
+)
+
+// quickManager shortens the health thresholds, so that an outage takes seconds to show.
+var quickManager = []string{
+	"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s", "--leader-elect=false",
+}
+
+// Fleet is a sandbox, with clients for it.
+type Fleet struct {
+	*sandbox.Sandbox
+	Dir     string
+	Hub     *Cluster
+	Members []*Cluster
+}
+
+// StartFleet starts a sandbox that lasts as long as the calling spec, container or suite.
+// Unless it is Empty, the manager reaches each member through that member's Link.
+func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
+	GinkgoHelper()
+	o.Dir, o.Progress = GinkgoT().TempDir(), GinkgoWriter
+	if o.Manager == nil {
+		o.Manager = append([]string{managerPath}, quickManager...)
+	}
+	box, err := sandbox.Up(ctx, o)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func(ctx SpecContext) { Expect(box.Down(ctx)).To(Succeed()) })
+
+	f := &Fleet{Sandbox: box, Dir: o.Dir}
+	f.Hub = f.connect("hub")
+	for i := range o.Members {
+		member := f.connect(fmt.Sprintf("member%d", i+1))
+		server, err := url.Parse(member.Config.Host)
+		Expect(err).NotTo(HaveOccurred())
+		member.Link = NewLink(server.Host)
+		f.Members = append(f.Members, member)
+		if !o.Empty {
+			f.UseLink(ctx, member)
+		}
+	}
+	return f
+}
+
+// UseLink has the manager dial a joined member through its Link, and waits until the member is ready.
+func (f *Fleet) UseLink(ctx context.Context, member *Cluster) {
+	GinkgoHelper()
+	dials := member.Link.Dials()
+	patch := fmt.Appendf(nil, `{"spec":{"apiEndpoint":"https://%s"}}`, member.Link.Address)
+	Expect(f.Hub.Patch(ctx, &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member.Name}}, client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+	Eventually(ctx, member.Link.Dials).Should(BeNumerically(">", dials))
+	f.AwaitReady(ctx, member, true)
+}
+
+// Join joins a member with the CLI, and puts its Link before it.
+func (f *Fleet) Join(ctx context.Context, member *Cluster, flags ...string) {
+	GinkgoHelper()
+	f.Navarch(ctx, append([]string{"join", member.Name, "--cluster-kubeconfig", f.Kubeconfig()}, flags...)...).OK()
+	f.UseLink(ctx, member)
+}
+
+// AwaitReady waits until a member's Ready condition, and the taint that follows it, say ready or not.
+func (f *Fleet) AwaitReady(ctx context.Context, member *Cluster, ready bool) {
+	GinkgoHelper()
+	Eventually(ctx, func(g Gomega) {
+		cluster := Get[clusterv1alpha1.Cluster](ctx, g, f.Hub, "", member.Name)
+		g.Expect(meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready")).To(Equal(ready), "%v", cluster.Status.Conditions)
+		tainted := slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key == clusterv1alpha1.TaintClusterNotReady })
+		g.Expect(tainted).To(Equal(!ready))
+	}).Should(Succeed())
+}
+
+// Cut makes a member refuse or hang for the manager, though not for the spec, until the spec ends or calls the result.
+func (f *Fleet) Cut(member *Cluster, mode LinkMode) (restore func(context.Context)) {
+	member.Link.Set(mode)
+	restore = func(ctx context.Context) {
+		GinkgoHelper()
+		member.Link.Set(Open)
+		f.AwaitReady(ctx, member, true)
+	}
+	DeferCleanup(func(ctx SpecContext) { restore(ctx) })
+	return restore
+}
+
+// RestartManager stops the manager, runs meanwhile if it is not nil, and starts the manager again.
+func (f *Fleet) RestartManager(ctx context.Context, meanwhile func()) {
+	GinkgoHelper()
+	Expect(f.Stop(ctx, "manager")).To(Succeed())
+	defer func() { Expect(f.Start(ctx, "manager")).To(Succeed()) }()
+	if meanwhile != nil {
+		meanwhile()
+	}
+}
+
+// ManagerLog is all that the manager has logged.
+func (f *Fleet) ManagerLog() string {
+	log, _ := os.ReadFile(filepath.Join(f.Dir, "manager", "navarch-manager.log"))
+	return string(log)
+}
+
+// Navarch prepares a run of the CLI against the hub.
+func (f *Fleet) Navarch(ctx context.Context, args ...string) *Command {
+	return Run(ctx, []string{"KUBECONFIG=" + f.Kubeconfig(), "NAVARCH_SANDBOX=" + f.Dir}, navarchPath, args...)
+}
+
+// Namespace makes a namespace on the hub, waits until every member has it, and deletes it after the spec.
+func (f *Fleet) Namespace(ctx context.Context) string {
+	GinkgoHelper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
+	Expect(f.Hub.Create(ctx, namespace)).To(Succeed())
+	DeferCleanup(func(ctx SpecContext) { Expect(client.IgnoreNotFound(f.Hub.Delete(ctx, namespace))).To(Succeed()) })
+	for _, member := range f.Members {
+		Await[corev1.Namespace](ctx, member, "", namespace.Name)
+	}
+	return namespace.Name
+}

@@ -1,0 +1,67 @@
+// Package e2e tests Navarch as its users meet it: the real programs, against real API servers.
+package e2e
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/sandbox"
+)
+
+// The programs under test, and kubectl.
+var navarchPath, managerPath, kubectlPath string
+
+// fleet is shared by the specs, which run one at a time. Each leaves it as it found it: three members, joined and ready.
+var (
+	fleet      *Fleet
+	hub        *Cluster
+	m1, m2, m3 *Cluster
+)
+
+func TestE2E(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(45 * time.Second)
+	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
+	SetDefaultConsistentlyDuration(1500 * time.Millisecond)
+	SetDefaultConsistentlyPollingInterval(100 * time.Millisecond)
+	EnforceDefaultTimeoutsWhenUsingContexts()
+	log.SetLogger(logr.Discard())
+	RunSpecs(t, "End to end")
+}
+
+var _ = BeforeSuite(func(ctx SpecContext) {
+	// Kept between runs, so that Go links the programs only when they have changed.
+	bin, err := filepath.Abs("../../bin/e2e")
+	Expect(err).NotTo(HaveOccurred())
+	build := exec.CommandContext(ctx, "go", "build", "-o", bin+"/", "../../cmd/...")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	out, err := build.CombinedOutput()
+	Expect(err).NotTo(HaveOccurred(), string(out))
+	navarchPath, managerPath = filepath.Join(bin, "navarch"), filepath.Join(bin, "navarch-manager")
+	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").Within(10 * time.Minute).OK())
+
+	fleet = StartFleet(ctx, sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION")})
+	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
+})
+
+var _ = JustAfterEach(func() {
+	if CurrentSpecReport().Failed() {
+		lines := strings.Split(fleet.ManagerLog(), "\n")
+		AddReportEntry("The end of the manager's log", strings.Join(lines[max(0, len(lines)-15):], "\n"), ReportEntryVisibilityFailureOrVerbose)
+	}
+})
+
+var _ = AfterSuite(func() {
+	if fleet != nil {
+		Expect(fleet.ManagerLog()).NotTo(ContainSubstring("panic"))
+	}
+})
