@@ -8,7 +8,7 @@ LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/version.stamped=$(VERSI
 # Property tests draw the same cases on every run. Try others with `make test-unit SEED=7`.
 SEED ?= 1
 FOCUS ?=
-E2E := go test ./test/e2e -count=1 -timeout=60m -v -ginkgo.timeout=58m -ginkgo.fail-on-empty -ginkgo.focus='$(FOCUS)'
+E2E := go test ./test/e2e -count=1 -timeout=60m -v -ginkgo.timeout=58m -ginkgo.no-color -ginkgo.fail-on-empty -ginkgo.focus='$(FOCUS)'
 
 .PHONY: help build demo demo-down test test-unit test-e2e test-skew lint vet generate check-generated clean
 
@@ -30,7 +30,7 @@ test-unit: ## Run the packages' own tests
 	RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true go test $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
-	$(E2E)
+	$(E2E) -ginkgo.label-filter='!long'
 
 test-skew: ## Run the specs that rest on API server behaviour against the oldest Kubernetes supported (long)
 	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) -ginkgo.label-filter=skew

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
 	"github.com/navarch-io/navarch/pkg/internal/command/join"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 	"github.com/navarch-io/navarch/pkg/manager"
@@ -53,7 +54,8 @@ func NewCommand() *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})
-	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags), versionCommand())
+	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags),
+		status.NewCommand(flags), versionCommand())
 	return root
 }
 

@@ -1,0 +1,263 @@
+package status
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// maxProblems is how many are printed for people. -o has them all.
+const maxProblems = 50
+
+type fleetReport struct {
+	Members []memberRow `json:"members"`
+	// Namespace is set if only one was looked at.
+	Namespace string    `json:"namespace,omitempty"`
+	Objects   int       `json:"objects"`
+	Problems  []problem `json:"problems"`
+	Warning   string    `json:"warning,omitempty"`
+}
+
+type memberRow struct {
+	Name    string   `json:"name"`
+	Ready   string   `json:"ready"`
+	Version string   `json:"version,omitempty"`
+	Nodes   string   `json:"nodes,omitempty"`
+	CPU     string   `json:"cpu,omitempty"`
+	Memory  string   `json:"memory,omitempty"`
+	Taints  []string `json:"taints,omitempty"`
+}
+
+type problem struct {
+	Object  string `json:"object"`
+	Member  string `json:"member,omitempty"`
+	Message string `json:"message"`
+}
+
+// readFleet looks at every namespace, unless one was chosen or the user may see no more than their own.
+func readFleet(ctx context.Context, api *server.Server, namespace string, chosen bool) (report, error) {
+	var clusters clusterv1alpha1.ClusterList
+	if err := api.List(ctx, &clusters); err != nil {
+		return nil, err
+	}
+	r := &fleetReport{Members: []memberRow{}, Problems: []problem{}, Warning: managerWarning(ctx, api)}
+	down := map[string]bool{}
+	for _, cluster := range hub.Pointers(clusters.Items) {
+		r.addMember(cluster)
+		down[cluster.Name] = !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	}
+
+	var bindings []*hub.Binding
+	var err error
+	if !chosen {
+		bindings, err = hub.ListBindings(ctx, api)
+	}
+	if chosen || apierrors.IsForbidden(err) {
+		var list workv1alpha2.ResourceBindingList
+		err = api.List(ctx, &list, client.InNamespace(namespace))
+		bindings, r.Namespace = hub.Pointers(list.Items), namespace
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.Objects = len(bindings)
+	for _, binding := range bindings {
+		r.addBinding(binding)
+	}
+	if r.Namespace == "" {
+		return r, r.addWorks(ctx, api, down)
+	}
+	return r, nil
+}
+
+func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster) {
+	row := memberRow{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion}
+	add := func(message string) {
+		r.Problems = append(r.Problems, problem{Object: "Cluster " + cluster.Name, Member: cluster.Name, Message: message})
+	}
+	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
+		row.Ready = string(ready.Status)
+	} else {
+		add("it has not been probed yet: is navarch-manager running?")
+	}
+	for _, condition := range cluster.Status.Conditions {
+		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
+		if ours && condition.Status != metav1.ConditionTrue {
+			add(condition.Reason + ": " + condition.Message)
+		}
+	}
+	if !cluster.DeletionTimestamp.IsZero() {
+		add("it is being unjoined: `navarch unjoin " + cluster.Name + "` says what that waits for")
+	}
+	for _, taint := range cluster.Spec.Taints {
+		row.Taints = append(row.Taints, taint.ToString())
+	}
+	// The figures of a member that is not ready are old.
+	if nodes, resources := cluster.Status.NodeSummary, cluster.Status.ResourceSummary; row.Ready == string(metav1.ConditionTrue) && nodes != nil && resources != nil {
+		usage := func(name corev1.ResourceName, unit float64, suffix string) string {
+			used, total := resources.Allocated[name], resources.Allocatable[name]
+			return fmt.Sprintf("%.1f/%.0f%s", used.AsApproximateFloat64()/unit, total.AsApproximateFloat64()/unit, suffix)
+		}
+		row.Nodes = fmt.Sprintf("%d/%d", nodes.ReadyNum, nodes.TotalNum)
+		row.CPU, row.Memory = usage(corev1.ResourceCPU, 1, ""), usage(corev1.ResourceMemory, 1<<30, "Gi")
+	}
+	r.Members = append(r.Members, row)
+}
+
+func (r *fleetReport) addBinding(binding *hub.Binding) {
+	object, node := names.TemplateOf(binding.Spec.Resource).String(), describeBinding(binding)
+	for _, message := range node.Errors {
+		r.Problems = append(r.Problems, problem{Object: object, Message: message})
+	}
+	for _, member := range node.Members {
+		if !member.sound() {
+			r.Problems = append(r.Problems, problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+		}
+	}
+}
+
+// addWorks covers what no binding shows: Namespaces, hand-written Works and deletions that wait.
+func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
+	// Metadata only: most Works are accounted for, and their manifests are the bulk of the hub.
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(workv1alpha1.SchemeGroupVersion.WithKind("WorkList"))
+	if err := api.List(ctx, &list); err != nil {
+		return ignoreForbidden(err)
+	}
+	deleting, unbound := map[string]int{}, false
+	for _, work := range hub.Pointers(list.Items) {
+		_, bound := render.BindingOf(work)
+		unbound = unbound || !bound
+		if work.DeletionTimestamp.IsZero() {
+			continue
+		}
+		// The first of each member's stands for the rest.
+		cluster, _ := names.ClusterOf(work.Namespace)
+		if deleting[cluster]++; deleting[cluster] == 1 && bound && !down[cluster] {
+			var whole workv1alpha1.Work
+			if err := api.Get(ctx, client.ObjectKeyFromObject(work), &whole); err == nil {
+				r.addWork(&whole)
+			}
+		}
+	}
+	for _, member := range r.Members {
+		if count := deleting[member.Name]; count > 0 && down[member.Name] {
+			r.Problems = append(r.Problems, problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions wait for it to return", count)})
+		}
+	}
+	if !unbound {
+		return nil
+	}
+	var works workv1alpha1.WorkList
+	selector, err := labels.Parse("!" + workv1alpha2.ResourceBindingPermanentIDLabel + ",!" + workv1alpha2.ClusterResourceBindingPermanentIDLabel)
+	if err == nil {
+		err = api.List(ctx, &works, client.MatchingLabelsSelector{Selector: selector})
+	}
+	for _, work := range hub.Pointers(works.Items) {
+		if cluster, _ := names.ClusterOf(work.Namespace); !down[cluster] {
+			r.addWork(work)
+		}
+	}
+	return err
+}
+
+func (r *fleetReport) addWork(work *workv1alpha1.Work) {
+	if member := describeWork(work); !member.sound() {
+		r.Problems = append(r.Problems, problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+	}
+}
+
+// managerWarning is empty unless a manager has led and none does now.
+func managerWarning(ctx context.Context, api *server.Server) string {
+	var lease coordinationv1.Lease
+	if api.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "navarch-manager"}, &lease) != nil {
+		return ""
+	}
+	// A minute allows for this machine's clock.
+	if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < time.Minute {
+		return ""
+	}
+	return "no navarch-manager holds the leader's Lease, so this may be out of date"
+}
+
+func ignoreForbidden(err error) error {
+	if apierrors.IsForbidden(err) {
+		return nil
+	}
+	return err
+}
+
+func (r *fleetReport) print(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = cmp.Or(command.Plain(cell), "-")
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	if r.Warning != "" {
+		fmt.Fprintf(table, "Warning: %s.\n\n", r.Warning)
+	}
+	if len(r.Members) == 0 {
+		row("No members yet. Add one with `navarch join NAME --cluster-kubeconfig FILE`.")
+	} else {
+		row("MEMBER", "READY", "VERSION", "NODES", "CPU", "MEMORY", "TAINTS")
+	}
+	for _, m := range r.Members {
+		row(m.Name, m.Ready, m.Version, m.Nodes, m.CPU, m.Memory, strings.Join(m.Taints, ","))
+	}
+
+	scope := ""
+	if r.Namespace != "" {
+		scope = " in " + r.Namespace
+	}
+	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
+	if len(r.Problems) == 0 {
+		row("Nothing is unhealthy.")
+		return table.Flush()
+	}
+	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
+	row("OBJECT", "MEMBER", "PROBLEM")
+	// A member's own trouble explains its objects', so it comes first.
+	problems := slices.Clone(r.Problems)
+	slices.SortStableFunc(problems, func(a, b problem) int {
+		rank := func(p problem) int {
+			if p.Object == "Cluster "+p.Member {
+				return 0
+			}
+			return 1
+		}
+		return rank(a) - rank(b)
+	})
+	for _, p := range problems[:min(len(problems), maxProblems)] {
+		row(p.Object, p.Member, p.Message)
+	}
+	if more := len(problems) - maxProblems; more > 0 {
+		fmt.Fprintf(table, "… and %d more: narrow it with -n, or list all with -o yaml\n", more)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,207 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+type objectReport struct {
+	Object  string       `json:"object"`
+	Summary string       `json:"summary,omitempty"`
+	Errors  []string     `json:"errors,omitempty"`
+	Policy  string       `json:"policy,omitempty"`
+	Binding *bindingNode `json:"binding,omitempty"`
+	// Members is for a Namespace that is sent with no policy.
+	Members []memberNode `json:"members,omitempty"`
+	Warning string       `json:"warning,omitempty"`
+}
+
+type target struct {
+	names.Ref
+	version string
+}
+
+// resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
+func resolve(api *server.Server, kind, namespace, name string) (target, error) {
+	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(kind))
+	gvk, err := mapper.KindFor(unversioned.WithVersion(""))
+	if err != nil && versioned != nil {
+		gvk, err = mapper.KindFor(*versioned)
+	}
+	var mapping *meta.RESTMapping
+	if err == nil {
+		mapping, err = mapper.RESTMapping(gvk.GroupKind())
+	}
+	if meta.IsNoMatchError(err) {
+		return target{}, fmt.Errorf("the hub has no kind %q: see `kubectl api-resources`", kind)
+	} else if err != nil {
+		return target{}, api.Explain(err)
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		namespace = ""
+	}
+	return target{Ref: names.NewRef(gvk.GroupKind(), namespace, name), version: mapping.GroupVersionKind.Version}, nil
+}
+
+func readObject(ctx context.Context, api *server.Server, t target) (report, error) {
+	template := &unstructured.Unstructured{}
+	template.SetGroupVersionKind(t.GroupKind().WithVersion(t.version))
+	if err := api.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Name}, template); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", t.Ref)
+	} else if err != nil {
+		return nil, err
+	}
+	binding, _, err := hub.FindBinding(ctx, api, t.Ref)
+	if err != nil {
+		return nil, err
+	}
+	// A tenant may not read it, and then loses one reason for an object being unclaimed.
+	identity, _ := hub.ReadIdentity(ctx, api)
+
+	r := &objectReport{Object: t.Ref.String(), Warning: managerWarning(ctx, api)}
+	if mark := claim.MarkOn(template); mark.Held() {
+		r.Policy = mark.String()
+	}
+	if binding == nil && t.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
+		r.Summary = "sent to every member"
+		return r, r.addNamespaceWorks(ctx, api, t.Ref)
+	}
+	if why := heldUp(ctx, api, template, binding, identity); why != "" {
+		r.Errors = []string{why}
+	}
+	if binding == nil {
+		return r, nil
+	}
+	r.Binding = describeBinding(binding)
+	r.Summary = total(binding, r.Binding.Members)
+	return r, r.addWorkNames(ctx, api, binding)
+}
+
+// heldUp says why the template as it is now has not reached its binding, which may be nil.
+func heldUp(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
+	mark := claim.MarkOn(template)
+	if why := claim.Ineligible(names.RefOf(template), template, identity.RunsWorkloads()); why != "" {
+		return "no policy can claim it, as " + why
+	}
+	if !mark.Held() && binding != nil {
+		return "no policy claims it any more: its copies stay as they are, and edits do not reach them"
+	}
+	if err := render.Check(template.GetAnnotations()); mark.Held() && err != nil {
+		return err.Error()
+	}
+	if mark.Held() && (template.GetAnnotations()[v1alpha1.LazyHoldAnnotation] != "" || binding != nil && claim.MarkOn(binding) != mark) {
+		return "its policy is Lazy, and takes effect when it is next edited"
+	}
+	if revision, err := render.NewRevision(template); err == nil && binding != nil && binding.Annotations[v1alpha1.TemplateHashAnnotation] == revision.TemplateHash {
+		return ""
+	}
+	if failure := lastFailure(ctx, api, template); failure != "" {
+		return failure
+	}
+	if !mark.Held() {
+		return "no policy claims it: write a PropagationPolicy or ClusterPropagationPolicy that selects it"
+	}
+	return "the manager has not seen this version yet"
+}
+
+func lastFailure(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {
+	var list corev1.EventList
+	namespace := template.GetNamespace()
+	if namespace == "" {
+		namespace = metav1.NamespaceDefault
+	}
+	err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{"involvedObject.uid": string(template.GetUID()), "reason": "ApplyPolicyFailed"})
+	if err != nil || len(list.Items) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(list.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
+}
+
+func total(binding *hub.Binding, members []memberNode) string {
+	var ready, wanted int32
+	healthy, counted := 0, false
+	for _, member := range members {
+		if member.sound() {
+			healthy++
+		}
+		if member.Replicas != nil {
+			wanted += *member.Replicas
+		}
+		if member.Ready != nil {
+			ready, counted = ready+*member.Ready, true
+		}
+	}
+	summary := fmt.Sprintf("healthy in %d of %d members", healthy, len(members))
+	switch {
+	case counted && render.Divided(&binding.Spec):
+		return fmt.Sprintf("%d/%d ready, divided, %s", ready, binding.Spec.Replicas, summary)
+	case counted:
+		return fmt.Sprintf("%d/%d ready, duplicated, %s", ready, wanted, summary)
+	}
+	return summary
+}
+
+func (r *objectReport) addWorkNames(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+	label := render.BindingIDLabel(binding)
+	var list workv1alpha1.WorkList
+	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
+		return ignoreForbidden(err)
+	}
+	for _, work := range hub.Pointers(list.Items) {
+		described := describeWork(work)
+		if i := slices.IndexFunc(r.Binding.Members, func(m memberNode) bool { return m.Name == described.Name }); i >= 0 {
+			r.Binding.Members[i].Work = described.Work
+		} else if !work.DeletionTimestamp.IsZero() {
+			described.Health, described.Summary = string(workv1alpha1.ResourceUnknown), ""
+			r.Binding.Members = append(r.Binding.Members, described)
+		}
+	}
+	return nil
+}
+
+func (r *objectReport) addNamespaceWorks(ctx context.Context, api *server.Server, ref names.Ref) error {
+	var clusters clusterv1alpha1.ClusterList
+	if err := api.List(ctx, &clusters); err != nil {
+		return err
+	}
+	for _, cluster := range hub.Pointers(clusters.Items) {
+		work, err := hub.FindWork(ctx, api, ref, cluster.Name, names.Work(ref))
+		if err != nil {
+			return ignoreForbidden(err)
+		}
+		member := describeWork(work)
+		if work.ResourceVersion == "" {
+			member.Work, member.Health, member.Errors = "", string(workv1alpha1.ResourceUnknown), []string{aggregate.WaitingForWork}
+		}
+		if why := aggregate.Unreachable(cluster); why != "" {
+			member = memberNode{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}
+		}
+		r.Members = append(r.Members, member)
+	}
+	return nil
+}
