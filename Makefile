@@ -42,7 +42,7 @@ vet: ## Type-check, for macOS too
 	go vet ./...
 	GOOS=darwin go vet ./pkg/internal/process ./pkg/internal/programs
 
-generate: ## Regenerate crds/
+generate: ## Regenerate crds/ and the deep copies
 	hack/generate.sh
 
 check-generated: ## Fail if generated files or go.mod are out of date

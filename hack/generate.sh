@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Regenerates crds/. With --check it changes nothing, and fails if they are out of date.
+# Regenerates crds/ and the deep copies. With --check it changes nothing, and fails if they are out of date.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -9,12 +9,15 @@ mkdir -p "$scratch/crds"
 go build -C hack/controller-gen -o "$PWD/bin/controller-gen" sigs.k8s.io/controller-tools/cmd/controller-gen
 # Without Karmada's descriptions: hack/crdgen/overlay.yaml has ours.
 bin/controller-gen crd:maxDescLen=0,allowDangerousTypes=true output:crd:dir="$scratch/raw" \
-  paths=github.com/karmada-io/api/{cluster/v1alpha1,policy/v1alpha1,work/...}
+  paths=github.com/karmada-io/api/{cluster/v1alpha1,policy/v1alpha1,work/...} paths=./pkg/apis/...
+bin/controller-gen object paths=./pkg/apis/... output:object:dir="$scratch"
 go run ./hack/crdgen "$scratch/raw" "$scratch/crds"
 
 if [[ ${1:-} == --check ]]; then
-  diff -r -x admission -x '*.go' crds "$scratch/crds" || { echo "Generated files are out of date: run make generate" >&2; exit 1; }
+  { diff -r -x admission -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go; } ||
+    { echo "Generated files are out of date: run make generate" >&2; exit 1; }
 else
   rm -f crds/*.yaml
   cp "$scratch"/crds/*.yaml crds/
+  cp "$scratch/zz_generated.deepcopy.go" pkg/apis/v1alpha1/
 fi

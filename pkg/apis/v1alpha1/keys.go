@@ -16,6 +16,13 @@ const (
 
 	// AutoPropagateLabel, set to "true", sends a Namespace of a hub that runs workloads to every member.
 	AutoPropagateLabel = "navarch.io/auto-propagate"
+
+	// NodeLifecycleKey, as a label or annotation of a Node with the value NodeLifecycleIgnore, exempts it from every policy.
+	NodeLifecycleKey = "navarch.io/node-lifecycle"
+	// NodeLifecycleIgnore is that value.
+	NodeLifecycleIgnore = "Ignore"
+	// ReleaseBreakerAnnotation, on a Cluster, is a time in RFC 3339. For a day, the breaker lets through the Nodes that were unready by then.
+	ReleaseBreakerAnnotation = "navarch.io/release-node-breaker"
 )
 
 // Keys that Navarch sets.
@@ -43,6 +50,15 @@ const (
 	CreatedVersionAnnotation = "navarch.io/created-version"
 	// PullSecretsAnnotation, on a member's ServiceAccount, lists the imagePullSecrets that came from the hub.
 	PullSecretsAnnotation = "navarch.io/pull-secrets"
+
+	// TolerationsAnnotation, on a delivered workload, lists the tolerations that policies added, by Pod template.
+	TolerationsAnnotation = "navarch.io/tolerations"
+	// UnmanagedTolerationsAnnotation is the same on a member's own workload.
+	UnmanagedTolerationsAnnotation = "navarch.io/unmanaged-tolerations"
+	// MachineScopeAnnotation, on a Node, is the account in which its machine was found.
+	MachineScopeAnnotation = "navarch.io/machine-scope"
+	// TaintsAnnotation, on a Node, lists the keys of the taints that Navarch added.
+	TaintsAnnotation = "navarch.io/taints"
 
 	// UnjoinAnnotation, on a Cluster, is set by `navarch unjoin` to UnjoinRemove or UnjoinKeep.
 	UnjoinAnnotation = "navarch.io/unjoin"
