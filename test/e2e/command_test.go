@@ -46,10 +46,19 @@ func (c *Command) Start() *gexec.Session {
 	return session
 }
 
+// finish registers no clean-up, so that clean-ups may use it.
+func (c *Command) finish() *gexec.Session {
+	GinkgoHelper()
+	session, err := gexec.Start(c.cmd, GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	defer session.Kill()
+	return session.Wait(c.limit, 10*time.Millisecond)
+}
+
 // OK runs it, expects success, and returns its standard output.
 func (c *Command) OK() string {
 	GinkgoHelper()
-	session := c.Start().Wait(c.limit, 10*time.Millisecond)
+	session := c.finish()
 	Expect(session.ExitCode()).To(BeZero(), "%v: %s", c.cmd.Args, session.Err.Contents())
 	return string(session.Out.Contents())
 }
@@ -57,7 +66,7 @@ func (c *Command) OK() string {
 // Fails runs it, expects failure, and returns its standard error.
 func (c *Command) Fails() string {
 	GinkgoHelper()
-	session := c.Start().Wait(c.limit, 10*time.Millisecond)
+	session := c.finish()
 	Expect(session.ExitCode()).NotTo(BeZero(), "%v: %s", c.cmd.Args, session.Out.Contents())
 	return string(session.Err.Contents())
 }
