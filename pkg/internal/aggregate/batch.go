@@ -52,7 +52,7 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 			Type: kind, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastProbeTime: now, LastTransitionTime: now,
 		}
 		if i := slices.IndexFunc(before.Conditions, func(c batchv1.JobCondition) bool { return c.Type == kind }); i >= 0 {
-			condition = before.Conditions[i]
+			condition.LastProbeTime, condition.LastTransitionTime = before.Conditions[i].LastProbeTime, before.Conditions[i].LastTransitionTime
 		}
 		status.Conditions = append(status.Conditions, condition)
 	}

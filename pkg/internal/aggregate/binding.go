@@ -2,6 +2,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -51,6 +52,8 @@ type Report struct {
 	Current bool
 	// Awaited is set while a report is expected at any moment.
 	Awaited bool
+	// source is the hash of the template that the member's Work was made from.
+	source string
 }
 
 // Binding returns a binding's entries and the reports behind them, both sorted by member.
@@ -86,6 +89,9 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	if work != nil && !work.DeletionTimestamp.IsZero() {
 		work = nil
 	}
+	if work != nil {
+		report.source = work.Annotations[v1alpha1.TemplateHashAnnotation]
+	}
 	// Whatever became of delivery, the member's last word stands.
 	if work != nil && len(work.Status.ManifestStatuses) > 0 {
 		observed := work.Status.ManifestStatuses[0]
@@ -115,8 +121,8 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	if why := fleet.Unwritten[report.Cluster]; why != "" {
 		return why
 	}
-	hash, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
-	if work == nil || ours && report.Target && !render.Carries(work, hash, schedule.Share{Replicas: report.Share}) {
+	hash := cmp.Or(binding.Annotations[v1alpha1.TemplateHashAnnotation], report.source)
+	if work == nil || report.Target && !render.Carries(work, hash, schedule.Share{Replicas: report.Share}) {
 		// After a restart, the recorded reason stands until there is a new one.
 		for _, before := range binding.Status.AggregatedStatus {
 			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" {
@@ -130,7 +136,7 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	case applied == nil || applied.ObservedGeneration != work.Generation:
 		return WaitingForMember
 	case applied.Status != metav1.ConditionTrue:
-		return applied.Message
+		return cmp.Or(applied.Message, "its Work is not applied")
 	}
 	return ""
 }

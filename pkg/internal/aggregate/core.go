@@ -53,40 +53,6 @@ func worstPhase[S any, P ~string](members []member[S], phase func(S) P, pending 
 	return pending
 }
 
-func pod(_ *corev1.Pod, before corev1.PodStatus, members []member[corev1.PodStatus], totals Totals) corev1.PodStatus {
-	status := corev1.PodStatus{QOSClass: before.QOSClass}
-	status.Phase = worstPhase(members, func(s corev1.PodStatus) corev1.PodPhase { return s.Phase },
-		corev1.PodPending, corev1.PodFailed, corev1.PodPending, corev1.PodRunning, corev1.PodSucceeded)
-	brief := func(containers []corev1.ContainerStatus) (briefs []corev1.ContainerStatus) {
-		for _, container := range containers {
-			briefs = append(briefs, corev1.ContainerStatus{Ready: container.Ready, State: container.State})
-		}
-		return briefs
-	}
-	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
-	ready := corev1.PodCondition{Type: corev1.PodReady, Status: corev1.ConditionFalse, LastTransitionTime: metav1.NewTime(totals.Now)}
-	if len(members) > 0 {
-		ready.Status = corev1.ConditionTrue
-	}
-	for _, m := range members {
-		status.ContainerStatuses = append(status.ContainerStatuses, brief(m.Status.ContainerStatuses)...)
-		status.InitContainerStatuses = append(status.InitContainerStatuses, brief(m.Status.InitContainerStatuses)...)
-		if !slices.ContainsFunc(m.Status.Conditions, isReady) {
-			ready.Status = corev1.ConditionFalse
-		}
-		if m.Unknown && status.Phase != corev1.PodFailed {
-			status.Phase = corev1.PodUnknown
-		}
-	}
-	for _, condition := range before.Conditions {
-		if condition.Type == ready.Type && condition.Status == ready.Status {
-			ready = condition
-		}
-	}
-	status.Conditions = []corev1.PodCondition{ready}
-	return status
-}
-
 func volume(_ *corev1.PersistentVolume, before corev1.PersistentVolumeStatus, members []member[corev1.PersistentVolumeStatus], _ Totals) corev1.PersistentVolumeStatus {
 	phase := worstPhase(members, func(s corev1.PersistentVolumeStatus) corev1.PersistentVolumePhase { return s.Phase },
 		corev1.VolumePending, corev1.VolumeFailed, corev1.VolumePending, corev1.VolumeAvailable, corev1.VolumeBound, corev1.VolumeReleased)

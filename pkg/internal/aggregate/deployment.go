@@ -26,16 +26,19 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 		return s.UpdatedReplicas >= want && s.Replicas <= s.UpdatedReplicas && s.AvailableReplicas >= s.UpdatedReplicas
 	}
 	// A member whose replica count is retained runs what its own autoscaler says, not its share.
+	retained := d.Labels[names.RetainReplicasLabel] == "true"
 	want := func(m deploymentMember) int32 {
-		if d.Labels[names.RetainReplicasLabel] == "true" {
+		if retained {
 			return min(m.Share, m.Status.Replicas)
 		}
 		return m.Share
 	}
 	done := func(m deploymentMember) bool { return m.Present && rolledOut(m.Status, want(m)) }
 
-	status := appsv1.DeploymentStatus{ObservedGeneration: before.ObservedGeneration}
-	for _, m := range counted(members, totals, done, func(s appsv1.DeploymentStatus) int32 { return s.AvailableReplicas + s.UpdatedReplicas }) {
+	var status appsv1.DeploymentStatus
+	for _, m := range counted(members, totals, func(m deploymentMember) advance {
+		return advance{done: done(m), surplus: !retained && m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas + m.Status.UpdatedReplicas}
+	}) {
 		status.Replicas += m.Status.Replicas
 		status.UpdatedReplicas += m.Status.UpdatedReplicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
@@ -50,10 +53,12 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	progressing := progress(members, observed, done)
 	// Once every member has all its Pods, the sums can look finished only when each member is.
 	short := summed(members, totals) && !everyTarget(members, func(m deploymentMember) bool { return m.Status.Replicas >= want(m) })
-	misleads := !everyTarget(members, done) && (short || rolledOut(status, ptr.Deref(d.Spec.Replicas, 1)))
-	if observed && !misleads || totals.Bound && progressing.Reason == reasonTimedOut {
-		status.ObservedGeneration = d.Generation
-	}
+	// kubectl reports a missed deadline whatever the counts are, but only of an observed generation.
+	inTime := progressing.Reason != reasonTimedOut
+	status.ObservedGeneration = rollout{
+		observed: observed, done: everyTarget(members, done),
+		looksDone: inTime && rolledOut(status, ptr.Deref(d.Spec.Replicas, 1)), mayMislead: inTime && short,
+	}.generation(before.ObservedGeneration, d.Generation)
 
 	status.Conditions = []appsv1.DeploymentCondition{availability(members), progressing}
 	for _, m := range members {

@@ -3,6 +3,7 @@ package aggregate
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -30,9 +31,13 @@ type Totals struct {
 
 // NewTotals gathers a binding's reports for its template, whose hash is given.
 func NewTotals(template metav1.Object, hash string, binding *workv1alpha2.ResourceBinding, reports []Report, now time.Time) Totals {
-	totals := Totals{Reports: reports, Duplicated: !render.Divided(&binding.Spec), Now: now}
+	totals := Totals{Reports: slices.Clone(reports), Duplicated: !render.Divided(&binding.Spec), Now: now}
 	recorded, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	totals.Bound = !ours || recorded == hash
+	// A binding that was written by hand does not say which version it stands for, but its Works do.
+	for i, report := range totals.Reports {
+		totals.Reports[i].Current = report.Current && report.source == hash
+	}
 	var sum int32
 	for _, target := range binding.Spec.Clusters {
 		sum += target.Replicas

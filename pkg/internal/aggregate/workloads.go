@@ -1,34 +1,9 @@
 package aggregate
 
 import (
-	"cmp"
-	"slices"
-
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 )
-
-// counted returns the members whose counts are shown: all, or under PerMember the least advanced target.
-func counted[S any](members []member[S], totals Totals, done func(member[S]) bool, progress func(S) int32) []member[S] {
-	targets := slices.DeleteFunc(slices.Clone(members), func(m member[S]) bool { return !m.Target })
-	if !totals.PerMember || len(targets) == 0 {
-		return members
-	}
-	rank := func(m member[S]) int {
-		if done(m) {
-			return 1
-		}
-		return 0
-	}
-	return []member[S]{slices.MinFunc(targets, func(a, b member[S]) int {
-		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(progress(a.Status), progress(b.Status)))
-	})}
-}
-
-// summed reports whether the counts add up several full copies, and so can reach spec.replicas before any one does.
-func summed[S any](members []member[S], totals Totals) bool {
-	return totals.Duplicated && !totals.PerMember && len(members) > 1
-}
 
 func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, members []member[appsv1.StatefulSetStatus], totals Totals) appsv1.StatefulSetStatus {
 	// This is what `kubectl rollout status` waits for.
@@ -43,8 +18,10 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 	}
 	done := func(m member[appsv1.StatefulSetStatus]) bool { return m.Present && rolledOut(m.Status, m.Share) }
 
-	status := appsv1.StatefulSetStatus{ObservedGeneration: before.ObservedGeneration}
-	for _, m := range counted(members, totals, done, func(s appsv1.StatefulSetStatus) int32 { return s.ReadyReplicas + s.UpdatedReplicas }) {
+	var status appsv1.StatefulSetStatus
+	for _, m := range counted(members, totals, func(m member[appsv1.StatefulSetStatus]) advance {
+		return advance{done: done(m), surplus: m.Status.Replicas > m.Share, pods: m.Status.ReadyReplicas + m.Status.UpdatedReplicas}
+	}) {
 		status.Replicas += m.Status.Replicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
 		status.CurrentReplicas += m.Status.CurrentReplicas
@@ -55,19 +32,18 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 			status.CurrentRevision, status.UpdateRevision = m.Status.CurrentRevision, m.Status.UpdateRevision
 		}
 	}
-	misleads := !everyTarget(members, done) && (summed(members, totals) || rolledOut(status, ptr.Deref(set.Spec.Replicas, 1)))
-	if observedByAll(members, totals) && !misleads {
-		status.ObservedGeneration = set.Generation
-	}
+	status.ObservedGeneration = rollout{
+		observed: observedByAll(members, totals), done: everyTarget(members, done),
+		looksDone: rolledOut(status, ptr.Deref(set.Spec.Replicas, 1)), mayMislead: summed(members, totals),
+	}.generation(before.ObservedGeneration, set.Generation)
 	return status
 }
 
 func replicaSet(set *appsv1.ReplicaSet, before appsv1.ReplicaSetStatus, members []member[appsv1.ReplicaSetStatus], totals Totals) appsv1.ReplicaSetStatus {
-	done := func(m member[appsv1.ReplicaSetStatus]) bool {
-		return m.Present && m.Status.AvailableReplicas >= m.Share
-	}
 	status := appsv1.ReplicaSetStatus{ObservedGeneration: before.ObservedGeneration}
-	for _, m := range counted(members, totals, done, func(s appsv1.ReplicaSetStatus) int32 { return s.AvailableReplicas }) {
+	for _, m := range counted(members, totals, func(m member[appsv1.ReplicaSetStatus]) advance {
+		return advance{done: m.Present && m.Status.AvailableReplicas >= m.Share, surplus: m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas}
+	}) {
 		status.Replicas += m.Status.Replicas
 		status.FullyLabeledReplicas += m.Status.FullyLabeledReplicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
@@ -80,7 +56,11 @@ func replicaSet(set *appsv1.ReplicaSet, before appsv1.ReplicaSetStatus, members 
 }
 
 func daemonSet(set *appsv1.DaemonSet, before appsv1.DaemonSetStatus, members []member[appsv1.DaemonSetStatus], totals Totals) appsv1.DaemonSetStatus {
-	status := appsv1.DaemonSetStatus{ObservedGeneration: before.ObservedGeneration}
+	// This is what `kubectl rollout status` waits for.
+	rolledOut := func(s appsv1.DaemonSetStatus) bool {
+		return s.UpdatedNumberScheduled >= s.DesiredNumberScheduled && s.NumberAvailable >= s.DesiredNumberScheduled
+	}
+	var status appsv1.DaemonSetStatus
 	for _, m := range members {
 		status.CurrentNumberScheduled += m.Status.CurrentNumberScheduled
 		status.DesiredNumberScheduled += m.Status.DesiredNumberScheduled
@@ -90,9 +70,10 @@ func daemonSet(set *appsv1.DaemonSet, before appsv1.DaemonSetStatus, members []m
 		status.NumberUnavailable += m.Status.NumberUnavailable
 		status.NumberMisscheduled += m.Status.NumberMisscheduled
 	}
-	// With no member, zero of zero would look like a finished rollout.
-	if len(members) > 0 && observedByAll(members, totals) {
-		status.ObservedGeneration = set.Generation
-	}
+	status.ObservedGeneration = rollout{
+		// With no member, zero of zero would look like a finished rollout.
+		observed: len(members) > 0 && observedByAll(members, totals), looksDone: rolledOut(status),
+		done: everyTarget(members, func(m member[appsv1.DaemonSetStatus]) bool { return rolledOut(m.Status) }),
+	}.generation(before.ObservedGeneration, set.Generation)
 	return status
 }
