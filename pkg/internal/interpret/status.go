@@ -64,13 +64,14 @@ func Healthy(live *unstructured.Unstructured) bool {
 	observed := count("observedGeneration") >= live.GetGeneration()
 	desired := int64(Replicas(live))
 	phase := at[string](live.Object, "status", "phase")
+	onDelete := at[string](live.Object, "spec", "updateStrategy", "type") == "OnDelete"
 
 	switch kindOf(live) {
 	case Deployment:
 		return observed && count("updatedReplicas") >= desired && count("availableReplicas") >= count("updatedReplicas")
 	case StatefulSet:
 		held := at[int64](live.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
-		if at[string](live.Object, "spec", "updateStrategy", "type") == "OnDelete" {
+		if onDelete {
 			held = desired
 		}
 		return observed && count("updatedReplicas") >= desired-held && count("availableReplicas") >= desired
@@ -78,6 +79,9 @@ func Healthy(live *unstructured.Unstructured) bool {
 		return observed && count("availableReplicas") >= desired
 	case DaemonSet:
 		updated := count("updatedNumberScheduled")
+		if onDelete {
+			updated = count("desiredNumberScheduled")
+		}
 		return observed && updated >= count("desiredNumberScheduled") && count("numberAvailable") >= updated
 	case Service:
 		return !isLoadBalancer(live) || hasAddress(live)

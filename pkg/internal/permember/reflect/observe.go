@@ -22,15 +22,16 @@ import (
 // maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
 const maxStatusBytes = 64 << 10
 
-// observe fails only while a cache is filling. Anything else that cannot be read is reported as unknown.
-func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) ([]workv1alpha1.ManifestStatus, error) {
-	var entries []workv1alpha1.ManifestStatus
+// observe fails only while a cache is filling, and that for a bounded time. Anything else that cannot be read is
+// reported as unknown, and sets unread.
+func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entries []workv1alpha1.ManifestStatus, unread bool, err error) {
 	room := maxStatusBytes
 	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
 		entry, absent, err := r.observeOne(ctx, work, manifest)
-		if errors.Is(err, mirror.ErrNotFilled) || ctx.Err() != nil {
+		if errors.Is(err, mirror.ErrNotFilled) && r.filling.Hold(work.Name, whileFilling) != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
+		unread = unread || err != nil && !absent
 		if err == nil && entry.Status != nil && len(entry.Status.Raw) > room {
 			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(entry.Status.Raw)>>10, maxStatusBytes>>10)
 			entry.Status = nil
@@ -57,7 +58,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) ([]wor
 	for i, raw := range work.Spec.Workload.Manifests {
 		if manifest, err := render.Parse(raw); err == nil {
 			if err := add(i, manifest, false); err != nil {
-				return nil, err
+				return nil, true, err
 			}
 		}
 	}
@@ -75,10 +76,13 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) ([]wor
 		dropped.SetNamespace(ref.Namespace)
 		dropped.SetName(ref.Name)
 		if err := add(len(work.Spec.Workload.Manifests), dropped, true); err != nil {
-			return nil, err
+			return nil, true, err
 		}
 	}
-	return entries, nil
+	if !unread {
+		r.filling.Done(work.Name)
+	}
+	return entries, unread, nil
 }
 
 func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured) (entry workv1alpha1.ManifestStatus, absent bool, err error) {
@@ -86,23 +90,26 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	gvk, ref := manifest.GroupVersionKind(), names.RefOf(manifest)
 	entry.Health = workv1alpha1.ResourceUnknown
 	entry.Identifier = workv1alpha1.ResourceIdentifier{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Namespace: ref.Namespace, Name: ref.Name}
-	if err != nil {
-		return entry, errors.As(err, &catalog.NotServedError{}) || ref.Namespace == "", err
-	}
-	entry.Identifier.Resource = kind.Resource.Resource
-	live, err := kind.Get(ctx, ref.Namespace, ref.Name)
-	if err != nil {
-		return entry, false, err
+	var live *mirror.Object
+	if err == nil {
+		entry.Identifier.Resource = kind.Resource.Resource
+		live, err = kind.Get(ctx, ref.Namespace, ref.Name)
+	} else {
+		// A manifest of a known kind that cannot be located, for want of a namespace, has no object.
+		_, unknown := r.Kind(ctx, gvk)
+		absent = unknown == nil || errors.As(err, &catalog.NotServedError{})
 	}
 	if live != nil && render.Owner(live, work, r.Hub.Hub) < render.Inherited {
 		live = nil
 	}
-	if absent = live == nil; absent {
+	absent = absent || live == nil && err == nil
+	// A Job's result outlasts the Job, and our right to read it: this record is what keeps it from being run again.
+	if live == nil {
 		if live, entry.Status = r.Result(work, ref); entry.Status != nil {
 			entry.Health = workv1alpha1.ResourceHealthy
 		}
 		if live == nil {
-			return entry, true, nil
+			return entry, absent, err
 		}
 	}
 

@@ -9,6 +9,7 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
@@ -25,11 +26,16 @@ const (
 	afterChange   = 100 * time.Millisecond
 	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
 	duringBurst   = 15 * time.Second
+	// whileFilling is how long the last report stands for a kind whose first list does not arrive.
+	whileFilling = 20 * time.Second
 )
+
+// rereadAfter is how soon an object that could not be read is tried again.
+const rereadAfter = 10 * time.Second
 
 type reflector struct {
 	*member.Member
-	holder loop.Holder[string]
+	holder, filling loop.Holder[string]
 }
 
 // Run is a member.Controller.
@@ -62,29 +68,43 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	// While the member is offline the last report stays, and the Cluster's condition says how far to trust it.
 	if work == nil || !r.Online() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
 		r.holder.Done(name)
+		r.filling.Done(name)
 		return nil
 	}
 
 	before := work.Status.DeepCopy()
 	setConditions(work, outcome)
-	if work.Status.ManifestStatuses, err = r.observe(ctx, work); err != nil {
+	var unread bool
+	if work.Status.ManifestStatuses, unread, err = r.observe(ctx, work); err != nil {
 		return loop.After(time.Second)
 	}
-	if equality.Semantic.DeepEqual(before, &work.Status) {
-		r.holder.Done(name)
-		return nil
+	if !equality.Semantic.DeepEqual(before, &work.Status) {
+		if err := r.write(ctx, work, before, outcome); err != nil {
+			return client.IgnoreNotFound(err)
+		}
 	}
+	r.holder.Done(name)
+	if unread {
+		// Its watch may have nothing to tell when it can be read again.
+		return loop.After(rereadAfter)
+	}
+	return nil
+}
+
+func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *workv1alpha1.WorkStatus, outcome member.Outcome) error {
 	patience := afterChange
 	if !outcome.Of(work) {
 		patience = afterWorkEdit
 	}
-	if err := r.holder.Hold(name, patience); err != nil {
+	if err := r.holder.Hold(work.Name, patience); err != nil {
 		return err
 	}
 	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
-		return client.IgnoreNotFound(err)
+		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+			r.Hub.Events.Warning("ReflectStatusFailed", "Writing its status: "+err.Error(), work)
+		}
+		return err
 	}
-	r.holder.Done(name)
 	r.Hub.Pace.Reports.Note()
 	r.announce(work, before)
 	return nil
