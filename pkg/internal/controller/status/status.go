@@ -124,12 +124,26 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	if err := c.holder.Hold(key, patience); err != nil {
 		return err
 	}
+	if busy && unheard(binding, reports) {
+		// The binding says what is awaited. The template has no counts to show or to correct until the burst is over.
+		if err := c.writeBinding(ctx, binding, items); err != nil {
+			return err
+		}
+		c.holder.Done(key)
+		return loop.After(time.Second)
+	}
 	// Neither write waits for the other to succeed.
 	if err := errors.Join(c.writeBinding(ctx, binding, items), c.writeTemplate(ctx, binding, reports)); err != nil {
 		return err
 	}
 	c.holder.Done(key)
 	return nil
+}
+
+// unheard reports whether every member's first report is still to come.
+func unheard(binding *hub.Binding, reports []aggregate.Report) bool {
+	return len(reports) > 0 && !slices.ContainsFunc(reports, func(r aggregate.Report) bool { return !r.Awaited || r.Status != nil }) &&
+		!slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool { return item.Status != nil })
 }
 
 func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet aggregate.Fleet, err error) {

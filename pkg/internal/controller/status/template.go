@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -14,13 +15,15 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, reports []aggregate.Report) error {
-	kind, template := c.template(ctx, binding.Spec.Resource)
+	// One that cannot be read is queued once it can.
+	kind, template, _ := c.template(ctx, binding.Spec.Resource)
 	if template == nil {
 		return nil
 	}
@@ -37,24 +40,28 @@ func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.Ob
 	if err != nil || len(bindings) > 0 {
 		return err
 	}
-	kind, template := c.template(ctx, resource)
+	kind, template, err := c.template(ctx, resource)
+	if errors.Is(err, mirror.ErrNotFilled) {
+		// With no binding left, nothing else would bring us back to it.
+		return loop.After(time.Second)
+	}
 	if template == nil {
 		return nil
 	}
 	return c.store(ctx, kind, template, aggregate.Totals{Now: time.Now()})
 }
 
-// template returns a template whose status is ours to write. One that cannot be read is queued once it can.
-func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*mirror.Kind, *unstructured.Unstructured) {
+// template returns a template whose status is ours to write.
+func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*mirror.Kind, *unstructured.Unstructured, error) {
 	ref := names.TemplateOf(resource)
 	if c.Hub.RunsWorkloads() || !aggregate.HasRule(ref.GroupKind()) {
-		return nil, nil
+		return nil, nil, nil
 	}
-	kind, template, _ := c.Templates.Get(ctx, ref)
+	kind, template, err := c.Templates.Get(ctx, ref)
 	if template == nil || resource.UID != "" && template.UID != resource.UID {
-		return nil, nil
+		return nil, nil, err
 	}
-	return kind, template.Unpack()
+	return kind, template.Unpack(), nil
 }
 
 func (c *Controller) store(ctx context.Context, kind *mirror.Kind, template *unstructured.Unstructured, totals aggregate.Totals) error {
