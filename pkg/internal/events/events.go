@@ -5,33 +5,23 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 	"time"
 
-	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/tools/reference"
-	"k8s.io/utils/lru"
 )
 
-const (
-	// repeatAfter is how long the same event on the same object is left out.
-	repeatAfter = 5 * time.Minute
-	// MaxMessageBytes bounds a message in an event or a condition.
-	MaxMessageBytes = 1024
-)
+// MaxMessageBytes bounds a message in an event or a condition.
+const MaxMessageBytes = 1024
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
 	scheme *runtime.Scheme
 	sink   record.EventRecorder
-	recent *lru.Cache
-
-	mu      sync.Mutex
-	budgets map[string]*rate.Limiter
+	gate   *gate
 }
 
 // New records until ctx ends.
@@ -39,48 +29,33 @@ func New(ctx context.Context, client typedcorev1.CoreV1Interface, scheme *runtim
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		LRUCacheSize: 1024,
 		// By default an object's events share one budget, and chatter of one reason would silence the others.
-		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
+		SpamKeyFunc: func(event *corev1.Event) string { return subject(&event.InvolvedObject) + event.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
-	return &Recorder{
-		scheme: scheme, sink: broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "navarch"}),
-		recent: lru.New(4096), budgets: map[string]*rate.Limiter{},
-	}
+	return &Recorder{scheme: scheme, sink: broadcaster.NewRecorder(scheme, corev1.EventSource{Component: "navarch"}), gate: newGate()}
 }
 
 // Success reports that something went well. In a burst most are dropped: the status says the same.
 func (r *Recorder) Success(reason, message string, objects ...runtime.Object) {
-	r.record(corev1.EventTypeNormal, reason, message, r.budget(reason, 0.4, 30), objects)
+	r.record(corev1.EventTypeNormal, reason, message, objects)
 }
 
 // Warning reports a failure.
 func (r *Recorder) Warning(reason, message string, objects ...runtime.Object) {
-	r.record(corev1.EventTypeWarning, reason, message, r.budget(reason, 20, 500), objects)
+	r.record(corev1.EventTypeWarning, reason, message, objects)
 }
 
-func (r *Recorder) record(kind, reason, message string, budget *rate.Limiter, objects []runtime.Object) {
+func (r *Recorder) record(kind, reason, message string, objects []runtime.Object) {
 	message = Clip(message)
 	for _, object := range objects {
 		ref, err := reference.GetReference(r.scheme, object)
 		if err != nil {
 			panic(fmt.Sprintf("an event's subject must be in the scheme: %v", err))
 		}
-		key := string(ref.UID) + reason + message
-		if last, ok := r.recent.Get(key); ok && time.Since(last.(time.Time)) < repeatAfter || !budget.Allow() {
-			continue
+		if r.gate.admit(time.Now(), ref, kind, reason, message) {
+			r.sink.Event(ref, kind, reason, message)
 		}
-		r.recent.Add(key, time.Now())
-		r.sink.Event(ref, kind, reason, message)
 	}
-}
-
-func (r *Recorder) budget(reason string, perSecond rate.Limit, burst int) *rate.Limiter {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.budgets[reason] == nil {
-		r.budgets[reason] = rate.NewLimiter(perSecond, burst)
-	}
-	return r.budgets[reason]
 }
 
 // Clip shortens a message that quotes too much. It keeps the end too, where API servers say what is wrong.
