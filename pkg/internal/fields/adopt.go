@@ -20,15 +20,18 @@ func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntr
 	ours := Ours(entries)
 	entries = slices.DeleteFunc(entries, isOurs)
 	writers := 0
+	if !ours.Empty() {
+		writers++
+	}
 	for _, entry := range entries {
-		if !byCluster(entry) {
+		if !leftAlone(entry) {
 			writers++
 		}
 	}
 
 	var result []metav1.ManagedFieldsEntry
 	for _, entry := range entries {
-		if set := setOf(entry); !byCluster(entry) && (writers == 1 || isAuthor(entry, set, desired)) {
+		if set := setOf(entry); !leftAlone(entry) && (writers == 1 || isAuthor(entry, set, desired)) {
 			moved := movable(set, desired, live)
 			ours = ours.Union(moved)
 			if err := encode(&entry, set.Difference(moved)); err != nil {
@@ -42,6 +45,11 @@ func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntr
 	}
 	err := encode(&entry, ours)
 	return append(result, entry), err
+}
+
+// leftAlone includes the mark of `kubectl rollout restart`: removing that would restart the Pods once more.
+func leftAlone(entry metav1.ManagedFieldsEntry) bool {
+	return byCluster(entry) || entry.Manager == "kubectl-rollout"
 }
 
 func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {

@@ -151,9 +151,26 @@ func find(items []any, match func(any) bool) any {
 	return nil
 }
 
-// same compares a field that nobody or somebody else owns. An empty value asks for nothing.
+// same compares a field that nobody or somebody else owns. Absent is not zero here:
+// an apply owns a zero even if the server does not store it, so someone has removed this one.
 func same(want, got any) bool {
-	return within(want, nil) && within(want, got) || value.Equals(value.NewValueInterface(want), value.NewValueInterface(got))
+	return !ownable(want) || value.Equals(value.NewValueInterface(want), value.NewValueInterface(got))
+}
+
+// ownable is false of a value that an apply may leave no record of, so that applying it again would never end.
+func ownable(want any) bool {
+	switch want := want.(type) {
+	case []any:
+		return len(want) > 0
+	case map[string]any:
+		for _, field := range want {
+			if ownable(field) {
+				return true
+			}
+		}
+		return len(want) == 0
+	}
+	return want != nil
 }
 
 // within reports whether got has all of want. An API server drops zero values, so absent equals zero.

@@ -1,6 +1,7 @@
 package interpret
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -46,6 +47,7 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	case ServiceAccount:
 		keepItems(o, "secrets", func(name string) bool { return !strings.HasPrefix(name, object.GetName()+"-token-") })
 	case Secret:
+		foldStringData(o)
 		if at[string](o, "type") == string(corev1.SecretTypeServiceAccountToken) {
 			delete(o, "data")
 			drop(o, annotations, corev1.ServiceAccountUIDKey)
@@ -100,6 +102,15 @@ func pruneService(service map[string]any, w written) {
 	for _, port := range items(service, "spec", "ports") {
 		if !w("spec", "ports", fieldpath.KeyByFields("port", port["port"], "protocol", port["protocol"]), "nodePort") {
 			delete(port, "nodePort")
+		}
+	}
+}
+
+// foldStringData states a Secret as it will be stored. Owning a key of stringData neither guards nor removes it.
+func foldStringData(secret map[string]any) {
+	for key, field := range at[map[string]any](secret, "stringData") {
+		if text, ok := field.(string); ok && unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) == nil {
+			drop(secret, []string{"stringData"}, key)
 		}
 	}
 }

@@ -3,7 +3,9 @@ package interpret
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -11,24 +13,33 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// shortestLine keeps a file's lone braces from being cut out of every message.
+const shortestLine = 4
+
 // Redact takes a Secret's values out of a message about it. API servers and webhooks quote what they refuse.
-func Redact(message string, about *unstructured.Unstructured) string {
-	if kindOf(about) != Secret {
-		return message
+func Redact(message string, about ...*unstructured.Unstructured) string {
+	var values []any
+	for _, version := range about {
+		if kindOf(version) == Secret {
+			values = append(values, version.Object["data"], version.Object["stringData"])
+		}
 	}
 	var forms []string
-	for _, key := range []string{"data", "stringData"} {
-		for _, field := range at[map[string]any](about.Object, key) {
-			text := fmt.Sprint(field)
-			forms = append(forms, text, base64.StdEncoding.EncodeToString([]byte(text)))
-			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-				forms = append(forms, string(decoded))
-			}
+	for _, text := range leaves(values) {
+		forms = append(forms, text, base64.StdEncoding.EncodeToString([]byte(text)))
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			forms = append(forms, string(decoded))
 		}
 	}
 	for _, form := range forms {
 		quoted := strconv.Quote(form)
-		forms = append(forms, quoted[1:len(quoted)-1], strings.TrimSpace(form))
+		asJSON, _ := json.Marshal(form)
+		forms = append(forms, quoted[1:len(quoted)-1], string(asJSON[1:len(asJSON)-1]), strings.TrimSpace(form))
+		for line := range strings.Lines(form) {
+			if line = strings.TrimSpace(line); len(line) >= shortestLine {
+				forms = append(forms, line)
+			}
+		}
 	}
 	// Longest first, so that a value inside another does not leave the rest of that one behind.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
@@ -39,4 +50,20 @@ func Redact(message string, about *unstructured.Unstructured) string {
 		}
 	}
 	return strings.NewReplacer(pairs...).Replace(message)
+}
+
+// leaves goes to any depth, as a hand-written manifest may have any shape.
+func leaves(field any) (texts []string) {
+	switch field := field.(type) {
+	case nil:
+	case map[string]any:
+		return leaves(slices.Collect(maps.Values(field)))
+	case []any:
+		for _, item := range field {
+			texts = append(texts, leaves(item)...)
+		}
+	default:
+		texts = append(texts, fmt.Sprint(field))
+	}
+	return texts
 }

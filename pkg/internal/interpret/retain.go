@@ -49,13 +49,22 @@ func Retain(desired, live *unstructured.Unstructured) {
 	case PersistentVolumeClaim:
 		keepIfOurs("volumeName", "storageClassName")
 	case PersistentVolume:
-		if at[any](desired.Object, "spec", "claimRef") != nil && at[string](live.Object, "spec", "claimRef", "uid") != "" {
-			keep("spec", "claimRef", "namespace")
-			keep("spec", "claimRef", "name")
+		if at[string](live.Object, "spec", "claimRef", "uid") == "" {
+			return
+		}
+		ours := fields.Ours(live.GetManagedFields())
+		for key := range at[map[string]any](live.Object, "spec", "claimRef") {
+			if at[any](desired.Object, "spec", "claimRef", key) != nil || ours.Has(fieldpath.MakePathOrDie("spec", "claimRef", key)) {
+				keep("spec", "claimRef", key)
+			}
 		}
 	case Pod:
 		keepIfOurs("nodeName", "tolerations")
 		keep("spec", "serviceAccountName")
+		// A gate that the member has opened cannot be shut again.
+		keepItems(at[map[string]any](desired.Object, "spec"), "schedulingGates", func(name string) bool {
+			return slices.ContainsFunc(items(live.Object, "spec", "schedulingGates"), func(gate map[string]any) bool { return gate["name"] == name })
+		})
 		// Admission appends to this atomic list, and a Pod may not lose an entry.
 		if wanted := at[[]any](desired.Object, "spec", "tolerations"); wanted != nil {
 			put(desired.Object, union(at[[]any](live.Object, "spec", "tolerations"), wanted), "spec", "tolerations")

@@ -83,8 +83,8 @@ func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 		return Inherited
 	case id != hub.ID:
 		return OtherHub
-	case annotations[workv1alpha2.WorkNamespaceAnnotation] != work.Namespace:
-		// The member was joined under another name.
+	case annotations[workv1alpha2.WorkNamespaceAnnotation] != work.Namespace, annotations[workv1alpha2.WorkNameAnnotation] == "":
+		// The member was joined under another name, or someone has removed a mark.
 		return Inherited
 	case annotations[workv1alpha2.WorkNameAnnotation] != work.Name:
 		return OtherWork

@@ -1,0 +1,44 @@
+package interpret_test
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+)
+
+var _ = Describe("Retain", func() {
+	const retained = `metadata: {labels: {resourcetemplate.karmada.io/retain-replicas: "true"}}, `
+	noted := func(names string) string {
+		return `metadata: {annotations: {navarch.io/pull-secrets: "` + names + `"}}, `
+	}
+
+	DescribeTable("keeps what the member decided",
+		func(kind schema.GroupKind, desired, live, ours, want string) {
+			object := manifestOf(kind, desired)
+			interpret.Retain(object, appliedBy(manifestOf(kind, live), "navarch", ours))
+			Expect(object).To(Equal(manifestOf(kind, want)))
+		},
+		Entry("no replicas by default", interpret.Deployment, `spec: {replicas: 2}`, `spec: {replicas: 5}`, "", `spec: {replicas: 2}`),
+		Entry("replicas on request, even none", interpret.Deployment, retained+`spec: {replicas: 2}`, `spec: {replicas: 0}`, "", retained+`spec: {replicas: 0}`),
+		Entry("a begun Job's completions", interpret.Job, `spec: {completions: 2}`, `spec: {completions: 3}`, "", `spec: {completions: 3}`),
+		Entry("an adopted claim's volume", interpret.PersistentVolumeClaim,
+			`spec: {}`, `spec: {volumeName: a, storageClassName: b}`, `f:spec: {f:volumeName: {}}`, `spec: {volumeName: a}`),
+		Entry("a bound volume's claim", interpret.PersistentVolume,
+			`spec: {claimRef: {name: a}}`, `spec: {claimRef: {name: b, uid: c}}`, "", `spec: {claimRef: {name: b}}`),
+		Entry("an adopted volume's claim", interpret.PersistentVolume,
+			`spec: {}`, `spec: {claimRef: {namespace: a, name: b, uid: c}}`, `f:spec: {f:claimRef: {f:namespace: {}, f:name: {}, f:uid: {}}}`,
+			`spec: {claimRef: {namespace: a, name: b, uid: c}}`),
+		Entry("no claim that the member owns anyway", interpret.PersistentVolume, `spec: {}`, `spec: {claimRef: {name: b, uid: c}}`, "", `spec: {}`),
+		Entry("a Pod's added tolerations", interpret.Pod,
+			`spec: {tolerations: [{key: a}, {key: c}]}`, `spec: {tolerations: [{key: a}, {key: b}]}`, "", `spec: {tolerations: [{key: a}, {key: b}, {key: c}]}`),
+		Entry("a Pod's opened gates, which cannot be shut again", interpret.Pod,
+			`spec: {schedulingGates: [{name: a}, {name: b}]}`, `spec: {schedulingGates: [{name: b}]}`, "", `spec: {schedulingGates: [{name: b}]}`),
+		Entry("its own pull secrets, and not those that the hub dropped", interpret.ServiceAccount,
+			`imagePullSecrets: [{name: new}]`, noted("old")+`imagePullSecrets: [{name: old}, {name: local}]`, "", noted("new")+`imagePullSecrets: [{name: local}, {name: new}]`),
+		Entry("its own pull secrets when the hub has none left", interpret.ServiceAccount,
+			``, noted("")+`imagePullSecrets: [{name: local}]`, "", noted("")+`imagePullSecrets: [{name: local}]`),
+		Entry("a list of pull secrets that the hub never had", interpret.ServiceAccount, ``, `imagePullSecrets: [{name: local}]`, "", ``),
+	)
+})
