@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net/http"
+	"strings"
 
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/rest"
@@ -66,14 +67,19 @@ func configOf(secret map[string][]byte) (*rest.Config, error) {
 	case file.AuthInfos[current.AuthInfo] == nil:
 		return nil, errors.New("the kubeconfig lacks the user of its current context: add it")
 	}
-	if _, err := provider.ParseURL("the kubeconfig's server", file.Clusters[current.Cluster].Server); err != nil {
+	server, err := provider.ParseURL("the kubeconfig's server", file.Clusters[current.Cluster].Server)
+	if err != nil {
 		return nil, err
+	}
+	if server.Scheme != "https" {
+		return nil, errors.New("the kubeconfig's server has no TLS, without which its credentials would not be sent: use https")
 	}
 	// This loader, unlike the deferred one, knows nothing of the Pod that the manager runs in.
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		return nil, errors.New("the kubeconfig is not valid: try it with kubectl, which says why")
 	}
+	config.BearerToken = strings.TrimSpace(config.BearerToken)
 	return config, nil
 }
 

@@ -95,7 +95,7 @@ func (p *project) ask(ctx context.Context, machine provider.Machine) provider.Ve
 	if err != nil {
 		return provider.Unknownf("the SDK made no client: %v", err)
 	}
-	response, err := ecs.NewEcsClient(client).ShowServer(&model.ShowServerRequest{ServerId: id})
+	response, err := showServer(ecs.NewEcsClient(client), id)
 
 	var code string
 	if refusal, ok := errors.AsType[*sdkerr.ServiceResponseError](err); ok {
@@ -114,6 +114,16 @@ func (p *project) ask(ctx context.Context, machine provider.Machine) provider.Ve
 		return provider.Unknownf("ECS answered about another server than was asked for")
 	}
 	return verdictOf(response.Server.Status)
+}
+
+// showServer survives the SDK's panics, such as on a body of null, which would end the manager.
+func showServer(client *ecs.EcsClient, id string) (response *model.ShowServerResponse, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("the SDK panicked: %v", cause)
+		}
+	}()
+	return client.ShowServer(&model.ShowServerRequest{ServerId: id})
 }
 
 func verdictOf(status string) provider.Verdict {
