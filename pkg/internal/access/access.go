@@ -19,13 +19,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// TokenLifetime is what a member is asked for. The manager renews the token daily.
-const TokenLifetime = 90 * 24 * time.Hour
+// secretTimeout is how long a member has to fill in a token Secret.
+const secretTimeout = 10 * time.Second
 
 // Account is one hub's account in one member. Hubs that join a member under the same name share it,
 // and the last to leave removes it.
@@ -47,27 +48,59 @@ func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
 	return string(system.UID), cluster.Explain(err)
 }
 
-// Rights are what Grant and Token need.
-func (a Account) Rights() []server.Right {
-	return []server.Right{
-		{Verb: "create", Resource: "serviceaccounts", Namespace: a.Namespace},
-		{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace},
-		{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterroles"},
-		{Verb: "create", Group: rbacv1.GroupName, Resource: "clusterrolebindings"},
+// CheckGrant finds what would stop Grant or Token, or keep Revoke from undoing them. It changes nothing.
+func (a Account) CheckGrant(ctx context.Context, rules []rbacv1.PolicyRule) error {
+	token := server.Right{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace}
+	if err := a.Member.Require(ctx, append(a.rights("get", "create", "delete"), token)...); err != nil {
+		return err
 	}
+	// Only the member knows whether the rules are valid, and whether the user may hand them out.
+	trial := *a.Member
+	trial.Client = client.NewDryRunClient(trial.Client)
+	a.Member = &trial
+	return a.Member.Explain(a.ensureRole(ctx, rules))
+}
+
+// CheckRevoke finds what would stop Revoke. It changes nothing.
+func (a Account) CheckRevoke(ctx context.Context) error {
+	return a.Member.Require(ctx, a.rights("get", "delete")...)
+}
+
+func (a Account) rights(verbs ...string) []server.Right {
+	return slices.Concat(
+		server.Rights(server.Right{Resource: "serviceaccounts", Namespace: a.Namespace}, verbs...),
+		server.Rights(server.Right{Resource: "secrets", Namespace: a.Namespace}, verbs...),
+		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterroles"}, verbs...),
+		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterrolebindings"}, verbs...))
+}
+
+// String lists what Grant makes.
+func (a Account) String() string {
+	return fmt.Sprintf("ServiceAccount %s/%s; ClusterRole and ClusterRoleBinding %s", a.Namespace, a.Name(), a.RoleName())
 }
 
 // Grant makes the account. With no rules it may do anything, or what an earlier Grant allowed.
 func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) error {
 	account := &corev1.ServiceAccount{ObjectMeta: a.meta()}
-	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
 	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
 	if err := a.ensure(ctx, account, func() {}); err != nil {
 		return err
 	}
-	err := a.ensure(ctx, role, func() {
+	if err := a.ensureRole(ctx, rules); err != nil {
+		return err
+	}
+	return a.ensure(ctx, binding, func() {
+		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: a.RoleName()}
+		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: account.Name}}
+	})
+}
+
+func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) error {
+	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
+	return a.ensure(ctx, role, func() {
 		if rules != nil {
-			role.Rules = append(a.leastRules(), rules...)
+			// The user's come first, so that the member's complaints count them as the file does.
+			role.Rules = slices.Concat(rules, a.leastRules())
 		} else if role.Rules == nil {
 			role.Rules = []rbacv1.PolicyRule{
 				{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}},
@@ -75,20 +108,15 @@ func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) error {
 			}
 		}
 	})
-	if err != nil {
-		return err
-	}
-	return a.ensure(ctx, binding, func() {
-		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: role.Name}
-		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: account.Name}}
-	})
 }
 
-// leastRules are what health, capacity and token renewal need.
+// leastRules are what health, capacity and token renewal need. Every member has Works for Namespaces,
+// and could not be unjoined if the hub were unable to see that none of those is its own.
 func (a Account) leastRules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		{Verbs: []string{"get"}, NonResourceURLs: []string{"/readyz", "/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*"}},
 		{Verbs: []string{"list", "watch"}, APIGroups: []string{""}, Resources: []string{"nodes", "pods"}},
+		{Verbs: []string{"get", "list", "watch"}, APIGroups: []string{""}, Resources: []string{"namespaces"}},
 		{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{a.Name()}},
 	}
 }
@@ -96,12 +124,12 @@ func (a Account) leastRules() []rbacv1.PolicyRule {
 // Token returns a token for the account. If the member caps lifetimes, it is that of a token Secret, and does not expire.
 func (a Account) Token(ctx context.Context) (token string, expires bool, err error) {
 	answer, err := a.Member.Typed.CoreV1().ServiceAccounts(a.Namespace).CreateToken(ctx, a.Name(), &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(TokenLifetime.Seconds()))},
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(member.TokenLifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return "", false, fmt.Errorf("asking the member for a token: %w", err)
 	}
-	if time.Until(answer.Status.ExpirationTimestamp.Time) > TokenLifetime-24*time.Hour {
+	if time.Until(answer.Status.ExpirationTimestamp.Time) > member.TokenLifetime-24*time.Hour {
 		return answer.Status.Token, true, nil
 	}
 
@@ -113,15 +141,15 @@ func (a Account) Token(ctx context.Context) (token string, expires bool, err err
 	if err != nil {
 		return "", false, err
 	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, 15*time.Second, true, func(ctx context.Context) (bool, error) {
+	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, secretTimeout, true, func(context.Context) (bool, error) {
 		err := a.Member.Get(ctx, client.ObjectKeyFromObject(secret), secret)
 		return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0, err
 	})
-	if err != nil {
-		return "", false, fmt.Errorf("the member grants no 90-day token and did not fill in a token Secret (%w): "+
-			"run its service-account token controller, or raise --service-account-max-token-expiration", err)
+	if wait.Interrupted(err) && ctx.Err() == nil {
+		err = errors.New("the member grants no 90-day token and did not fill in a token Secret: " +
+			"run its service-account token controller, or raise --service-account-max-token-expiration")
 	}
-	return string(secret.Data[corev1.ServiceAccountTokenKey]), false, nil
+	return string(secret.Data[corev1.ServiceAccountTokenKey]), false, err
 }
 
 // Revoke removes what Grant and Token made, unless another hub uses it. It returns what it deleted.

@@ -2,17 +2,21 @@
 package manifest
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/util/yaml"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
 )
 
 // MaxBytes is the most that one file may hold.
@@ -27,28 +31,89 @@ func Read(file io.Reader) ([]*unstructured.Unstructured, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("it is over %d MiB: split it", MaxBytes>>20)
 	}
+	next := documents(text)
 	var objects []*unstructured.Unstructured
-	decoder := yaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
-	for document := 1; ; document++ {
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); errors.Is(err, io.EOF) {
+	for number := 1; ; number++ {
+		raw, err := next()
+		if errors.Is(err, io.EOF) {
 			return objects, nil
-		} else if err != nil {
-			return nil, fmt.Errorf("document %d is not YAML or JSON: %w", document, err)
 		}
-		if len(raw) == 0 || string(raw) == "null" {
+		var content any
+		if err == nil {
+			err = utiljson.Unmarshal(raw, &content)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("document %d is not YAML or JSON: %w", number, err)
+		}
+		if content == nil {
 			continue
 		}
-		// The decoder's error would quote the document, which may be a Secret.
-		switch decoded, _ := runtime.Decode(unstructured.UnstructuredJSONScheme, raw); decoded := decoded.(type) {
-		case *unstructured.Unstructured:
-			objects = append(objects, decoded)
-		case *unstructured.UnstructuredList:
-			for i := range decoded.Items {
-				objects = append(objects, &decoded.Items[i])
-			}
-		default:
-			return nil, fmt.Errorf("document %d is not a Kubernetes object: it needs apiVersion and kind", document)
+		found, ok := open(content, "", "")
+		if !ok {
+			return nil, fmt.Errorf("document %d is not a Kubernetes object: it needs apiVersion and kind", number)
+		}
+		objects = append(objects, found...)
+	}
+}
+
+// documents returns a function that gives each document as JSON, and then io.EOF.
+func documents(text []byte) func() ([]byte, error) {
+	if isJSON(text) {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		return func() ([]byte, error) {
+			var raw json.RawMessage
+			err := decoder.Decode(&raw)
+			return raw, err
 		}
 	}
+	// The reader would take a file with old Mac line ends for one line, and lose every document but the first.
+	reader := utilyaml.NewYAMLReader(bufio.NewReader(strings.NewReader(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))))
+	return func() ([]byte, error) {
+		document, err := reader.Read()
+		if err != nil {
+			return nil, err
+		}
+		// Strictly: a repeated key mostly means a missing "---", and one object would silently replace the other.
+		return yaml.YAMLToJSONStrict(document)
+	}
+}
+
+// isJSON looks at the whole text, as YAML may begin like JSON.
+func isJSON(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+// open returns an object, or the items of a list. Those of a typed list, such as a RoleList, need not repeat their type.
+func open(content any, apiVersion, kind string) (objects []*unstructured.Unstructured, ok bool) {
+	fields, ok := content.(map[string]any)
+	if !ok {
+		return nil, false
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	object.SetAPIVersion(cmp.Or(object.GetAPIVersion(), apiVersion))
+	object.SetKind(cmp.Or(object.GetKind(), kind))
+	if object.GetAPIVersion() == "" || object.GetKind() == "" {
+		return nil, false
+	}
+	itemKind, isList := strings.CutSuffix(object.GetKind(), "List")
+	items, hasItems := fields["items"].([]any)
+	if !isList || !hasItems && (itemKind != "" || fields["items"] != nil) {
+		return []*unstructured.Unstructured{object}, true
+	}
+	if apiVersion = object.GetAPIVersion(); itemKind == "" {
+		apiVersion = ""
+	}
+	for _, item := range items {
+		found, ok := open(item, apiVersion, itemKind)
+		if !ok {
+			return nil, false
+		}
+		objects = append(objects, found...)
+	}
+	return objects, true
 }

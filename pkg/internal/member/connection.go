@@ -23,6 +23,9 @@ import (
 // ErrUnusable is in the error of every request to a member whose Cluster or Secret gives no way to dial it.
 var ErrUnusable = errors.New("no client can be built")
 
+// TokenLifetime is what a member is asked for, by join and at each renewal.
+const TokenLifetime = 90 * 24 * time.Hour
+
 // Settings is all that a running Member was made from. When it changes, the Member is replaced.
 type Settings struct {
 	Endpoint, CA, Token string
@@ -52,6 +55,8 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 		s.Fault = fmt.Sprintf("the Secret %s/%s does not exist", ref.Namespace, ref.Name)
 	case s.Token == "":
 		s.Fault = fmt.Sprintf("the Secret %s/%s has no token", ref.Namespace, ref.Name)
+	case strings.ContainsAny(s.Token, "\r\n"):
+		s.Fault = fmt.Sprintf("the token in the Secret %s/%s is not one line", ref.Namespace, ref.Name)
 	}
 	return s
 }

@@ -12,6 +12,16 @@ import (
 // Right is something that a command will do.
 type Right = authorizationv1.ResourceAttributes
 
+// Rights are several verbs on one resource.
+func Rights(on Right, verbs ...string) []Right {
+	rights := make([]Right, len(verbs))
+	for i, verb := range verbs {
+		rights[i] = on
+		rights[i].Verb = verb
+	}
+	return rights
+}
+
 // Require checks rights before the first write, so that a refusal leaves nothing half made.
 func (s *Server) Require(ctx context.Context, rights ...Right) error {
 	var missing []string

@@ -68,28 +68,42 @@ func Connect(ctx context.Context, config *rest.Config, role Role) (*Server, erro
 	if err != nil {
 		return nil, s.Explain(err)
 	}
-	if running, err := version.ParseGeneric(info.GitVersion); err == nil && running.LessThan(role.Oldest) {
+	running, err := version.ParseGeneric(info.GitVersion)
+	if err != nil {
+		return nil, s.Explain(errors.New("its /version names no version"))
+	}
+	if running.LessThan(role.Oldest) {
 		return nil, fmt.Errorf("%s runs Kubernetes %s: upgrade it to %s or later", role.Name, info.GitVersion, role.Oldest)
 	}
 	s.Client, err = client.New(config, client.Options{Scheme: hub.Scheme, FieldOwner: names.FieldManager})
 	return s, err
 }
 
+// explained is an error that names its server, so that it is never put down to another.
+type explained struct{ error }
+
+func (e explained) Unwrap() error { return e.error }
+
 // Explain adds the remedy to an error that came from talking to the server, and returns any other as it is.
 func (s *Server) Explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) || errors.As(err, &explained{}) {
+		return err
+	}
+	return explained{s.diagnose(err)}
+}
+
+func (s *Server) diagnose(err error) error {
 	who := fmt.Sprintf("%s at %s", s.Role.Name, s.Config.Host)
 	urlErr, failedToTalk := errors.AsType[*url.Error](err)
 	certErr, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case err == nil || errors.Is(err, context.Canceled):
-		return err
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("%s rejects the credentials (unauthorized): renew them, or check %s", who, s.Role.Flags)
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%s refuses: %w; use credentials that have this right, through %s", who, err, s.Role.Flags)
 	case untrusted:
 		return fmt.Errorf("the certificate of %s is not trusted: %w; put its CA in the kubeconfig, or check %s", who, certErr.Err, s.Role.Flags)
-	case errors.Is(err, context.DeadlineExceeded):
+	case failedToTalk && urlErr.Timeout():
 		return fmt.Errorf("cannot reach %s: it timed out; check that it is running, and %s", who, s.Role.Flags)
 	case failedToTalk:
 		return fmt.Errorf("cannot reach %s: %w; check that it is running, and %s", who, urlErr.Err, s.Role.Flags)

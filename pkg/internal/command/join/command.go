@@ -18,8 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-const maxNameLength = 48
-
 // NewCommand returns the command.
 func NewCommand(flags command.Flags) *cobra.Command {
 	var o Options
@@ -29,7 +27,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:     "join NAME --cluster-kubeconfig FILE",
 		Short:   "Add a cluster to the fleet, or renew the hub's access to it",
 		Example: "  navarch join east --cluster-kubeconfig east.yaml --cluster-region us-east-1",
-		Args:    command.OneName,
+		Args:    command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			o.Name = args[0]
 			if err := o.validate(); err != nil {
@@ -72,16 +70,16 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 func (o Options) validate() error {
-	if len(o.Name) > maxNameLength || len(validation.IsDNS1123Label(o.Name)) > 0 {
-		return fmt.Errorf("%q is not a valid cluster name: use at most %d lower-case letters, digits and hyphens, with no hyphen at either end", o.Name, maxNameLength)
+	if _, execution := names.ClusterOf(o.Namespace); execution {
+		return fmt.Errorf("--cluster-namespace %s is named like a member's execution namespace, which is deleted with that member: choose another", o.Namespace)
 	}
 	if o.Namespace != "" && len(validation.IsDNS1123Label(o.Namespace)) > 0 {
 		return fmt.Errorf("--cluster-namespace %q is not a valid name: use at most 63 lower-case letters, digits and hyphens", o.Namespace)
 	}
 	for flag, values := range map[string][]string{"provider": {o.Provider}, "region": {o.Region}, "zones": o.Zones} {
 		for _, value := range values {
-			if len(validation.IsValidLabelValue(value)) > 0 {
-				return fmt.Errorf(`--cluster-%s %q is not valid: use at most 63 letters, digits, "-", "_" and "."`, flag, value)
+			if len(validation.IsValidLabelValue(value)) > 0 || value == "" && flag == "zones" {
+				return fmt.Errorf(`--cluster-%s %q is not valid: use 1 to 63 letters, digits, "-", "_" and "."`, flag, value)
 			}
 		}
 	}

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
-	"os"
+	"slices"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -17,14 +17,13 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
-	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -45,6 +44,7 @@ type joining struct {
 	hub, member *server.Server
 	account     access.Account
 	memberID    string
+	settings    member.Settings
 	// repeat is set if the member is joined already, so that a failure must undo nothing.
 	repeat bool
 	// undo reverses what a first join has made so far.
@@ -60,69 +60,22 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	}
 	if o.DryRun {
 		fmt.Fprintf(out, "Would join %s as %s (dry run), with:\n", member.Config.Host, o.Name)
-		fmt.Fprintf(out, "  in the member: ServiceAccount %s/%s; ClusterRole and ClusterRoleBinding %s\n", j.Namespace, j.account.Name(), j.account.RoleName())
+		fmt.Fprintf(out, "  in the member: %s\n", j.account)
+		for _, rule := range o.Rules {
+			fmt.Fprintf(out, "    allowed:     %s\n", describeRule(rule))
+		}
 		fmt.Fprintf(out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, o.Name)
 		return nil
 	}
 	if err := j.register(ctx); err != nil {
+		if ctx.Err() != nil {
+			err = errors.New("interrupted: run it again to finish")
+		}
 		return errors.Join(err, j.rollBack(ctx))
 	}
 	fmt.Fprintf(out, "cluster(%s) is joined successfully\n", o.Name)
 	j.awaitReady(ctx)
 	return nil
-}
-
-func (j *joining) check(ctx context.Context) error {
-	identity, err := install.Verify(ctx, j.hub)
-	if err != nil {
-		return err
-	}
-	if j.memberID, err = access.ClusterID(ctx, j.member); err != nil {
-		return err
-	}
-	if hubID, err := access.ClusterID(ctx, j.hub); err != nil {
-		return err
-	} else if hubID == j.memberID {
-		return fmt.Errorf("%s is the hub itself, whose templates would be overwritten by their own copies: choose another cluster with %s", j.member.Config.Host, server.Member.Flags)
-	}
-
-	var fleet clusterv1alpha1.ClusterList
-	if err := j.hub.List(ctx, &fleet); err != nil {
-		return j.hub.Explain(err)
-	}
-	for _, cluster := range fleet.Items {
-		sameName, sameID := cluster.Name == j.Name, cluster.Spec.ID == j.memberID
-		switch {
-		case sameID && !sameName:
-			return fmt.Errorf("this cluster is already joined as %s: use that name, or run `navarch unjoin %[1]s` first", cluster.Name)
-		case sameName && !sameID:
-			return fmt.Errorf("the name %s is taken by another cluster (%s): choose another name, or run `navarch unjoin %[1]s` first", j.Name, cluster.Spec.APIEndpoint)
-		case sameName && !cluster.DeletionTimestamp.IsZero():
-			return fmt.Errorf("%s is being unjoined: finish that with `navarch unjoin %[1]s`, then join it again", j.Name)
-		case sameName:
-			j.repeat = true
-			if ref := cluster.Spec.SecretRef; ref != nil {
-				if j.Namespace = cmp.Or(j.Namespace, ref.Namespace); j.Namespace != ref.Namespace {
-					return fmt.Errorf("%s was joined with --cluster-namespace %s: keep that, or unjoin it first", j.Name, ref.Namespace)
-				}
-			}
-		}
-	}
-	j.Namespace = cmp.Or(j.Namespace, names.DefaultClusterNamespace)
-	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace}
-
-	if err := cmp.Or(j.member.Require(ctx, j.account.Rights()...), j.hub.Require(ctx,
-		server.Right{Verb: "create", Group: clusterv1alpha1.GroupName, Resource: "clusters"},
-		server.Right{Verb: "create", Resource: "secrets", Namespace: j.Namespace},
-	)); err != nil {
-		return err
-	}
-	var secret corev1.Secret
-	err = j.hub.Get(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, &secret)
-	if err == nil && !j.repeat && secret.Labels[names.SystemLabel] != "true" {
-		return fmt.Errorf("the hub has a Secret %s/%s that is not Navarch's: choose another name or --cluster-namespace", j.Namespace, j.Name)
-	}
-	return j.hub.Explain(client.IgnoreNotFound(err))
 }
 
 func (j *joining) register(ctx context.Context) error {
@@ -143,8 +96,8 @@ func (j *joining) register(ctx context.Context) error {
 	if !expires {
 		fmt.Fprintf(j.out, "The member grants no 90-day token, so the hub uses its token Secret %s/%s, which does not expire.\n", j.Namespace, j.account.Name())
 	}
-	settings, err := j.settings(ctx, token)
-	if err != nil {
+	j.settings.Token = token
+	if err := j.tryToken(ctx); err != nil {
 		return err
 	}
 
@@ -153,66 +106,46 @@ func (j *joining) register(ctx context.Context) error {
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: j.Namespace, Name: j.Name}}
 	j.undo = append(j.undo, func(ctx context.Context) error { return j.hub.Delete(ctx, secret) })
-	err = j.write(ctx, secret, func() {
+	err = write(ctx, j.hub, secret, func() {
 		render.Label(secret, names.SystemLabel, "true")
 		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.account.Name())
-		secret.Data = map[string][]byte{clusterv1alpha1.SecretTokenKey: []byte(token), clusterv1alpha1.SecretCADataKey: []byte(settings.CA)}
+		secret.Data = map[string][]byte{clusterv1alpha1.SecretTokenKey: []byte(token), clusterv1alpha1.SecretCADataKey: []byte(j.settings.CA)}
 		if !j.repeat {
 			// An owner left from an earlier join would have the Secret collected.
 			secret.OwnerReferences = nil
 		}
 	})
 	if err != nil {
-		return err
+		return j.hub.Explain(err)
 	}
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
-	if err := j.write(ctx, cluster, func() { j.describe(cluster, settings) }); err != nil {
-		return err
+	if err := write(ctx, j.hub, cluster, func() { j.describe(cluster) }); err != nil {
+		return j.hub.Explain(err)
 	}
 	j.undo = nil
-	return j.write(ctx, secret, func() {
+	return j.hub.Explain(write(ctx, j.hub, secret, func() {
 		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, clusterv1alpha1.SchemeGroupVersion.WithKind(clusterv1alpha1.ResourceKindCluster))}
-	})
+	}))
 }
 
-// settings are how the manager will dial. They are tried here, where a mistake can still be put to the user.
-func (j *joining) settings(ctx context.Context, token string) (member.Settings, error) {
-	config := j.member.Config
-	endpoint, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return member.Settings{}, err
-	}
-	s := member.Settings{Endpoint: endpoint.String(), Token: token, CA: string(config.CAData), Insecure: config.Insecure}
-	if s.CA == "" && config.CAFile != "" {
-		data, err := os.ReadFile(config.CAFile)
-		if err != nil {
-			return s, err
-		}
-		s.CA = string(data)
-	}
-	if config.Proxy != nil {
-		if proxy, err := config.Proxy(&http.Request{URL: endpoint}); err == nil && proxy != nil {
-			s.Proxy = proxy.String()
-		}
-	}
-	dial, hangUp := s.Config()
+// tryToken dials as the manager will, while a failure can still be put to the user.
+func (j *joining) tryToken(ctx context.Context) error {
+	dial, hangUp := j.settings.Config()
 	defer hangUp()
+	var last error
 	// The member's caches take a moment to learn of the new account.
-	err = retry.OnError(wait.Backoff{Duration: 200 * time.Millisecond, Steps: 10}, func(error) bool { return config.ServerName == "" && ctx.Err() == nil }, func() error {
-		_, err := server.Connect(ctx, dial, server.Member)
-		return err
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Second, true, func(context.Context) (bool, error) {
+		_, last = server.Connect(ctx, dial, server.Member)
+		return last == nil, nil
 	})
-	if err != nil && config.ServerName != "" {
-		return s, fmt.Errorf("a Cluster cannot hold the kubeconfig's tls-server-name: give a server address that is in the member's certificate (%w)", err)
-	}
 	if err != nil {
-		return s, fmt.Errorf("the new account's token does not work: %w", err)
+		return fmt.Errorf("the new account's token does not work, so the manager could not dial the member: %w", cmp.Or(last, err))
 	}
-	return s, nil
+	return nil
 }
 
-func (j *joining) describe(cluster *clusterv1alpha1.Cluster, settings member.Settings) {
-	spec := &cluster.Spec
+func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
+	spec, settings := &cluster.Spec, j.settings
 	spec.ID, spec.SyncMode = j.memberID, clusterv1alpha1.Push
 	spec.APIEndpoint, spec.InsecureSkipTLSVerification, spec.ProxyURL = settings.Endpoint, settings.Insecure, settings.Proxy
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: j.Namespace, Name: j.Name}
@@ -226,20 +159,34 @@ func (j *joining) describe(cluster *clusterv1alpha1.Cluster, settings member.Set
 	}
 }
 
-func (j *joining) write(ctx context.Context, object client.Object, fill func()) error {
-	return j.hub.Explain(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		_, err := controllerutil.CreateOrUpdate(ctx, j.hub, object, func() error { fill(); return nil })
-		return err
-	}))
+func describeRule(rule rbacv1.PolicyRule) string {
+	text := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(slices.Concat(rule.Resources, rule.NonResourceURLs), ", ")
+	if len(rule.APIGroups) > 0 {
+		text += fmt.Sprintf(" in the groups %q", rule.APIGroups)
+	}
+	if len(rule.ResourceNames) > 0 {
+		text += fmt.Sprintf(" named %q", rule.ResourceNames)
+	}
+	return text
 }
 
-func (j *joining) ensureNamespace(ctx context.Context, api *server.Server) error {
+func write(ctx context.Context, hub client.Client, object client.Object, fill func()) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		_, err := controllerutil.CreateOrUpdate(ctx, hub, object, func() error { fill(); return nil })
+		return err
+	})
+}
+
+func (j *joining) ensureNamespace(ctx context.Context, api *server.Server, options ...client.CreateOption) error {
 	namespace := &corev1.Namespace{}
 	err := api.Get(ctx, client.ObjectKey{Name: j.Namespace}, namespace)
 	if apierrors.IsNotFound(err) {
 		namespace.ObjectMeta = metav1.ObjectMeta{Name: j.Namespace, Labels: map[string]string{names.SystemLabel: "true"}}
 		// It is never deleted, not even to undo: another join may have begun to use it.
-		err = client.IgnoreAlreadyExists(api.Create(ctx, namespace))
+		err = client.IgnoreAlreadyExists(api.Create(ctx, namespace, options...))
+	}
+	if !namespace.DeletionTimestamp.IsZero() {
+		return fmt.Errorf("on %s the namespace %s is being deleted: wait until it is gone, or choose another --cluster-namespace", api.Role.Name, j.Namespace)
 	}
 	return api.Explain(err)
 }
@@ -279,6 +226,6 @@ func (j *joining) awaitReady(ctx context.Context) {
 	case ready == nil:
 		fmt.Fprintln(j.out, "No manager has looked at it yet. Is navarch-manager running?")
 	default:
-		fmt.Fprintf(j.out, "The manager does not find it ready yet: %s\n", ready.Message)
+		fmt.Fprintf(j.out, "The manager does not find it ready yet: %s\n", command.Plain(ready.Message))
 	}
 }

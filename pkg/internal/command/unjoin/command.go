@@ -19,7 +19,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Short: "Take a cluster out of the fleet",
 		Long: "Take a cluster out of the fleet, after listing what that removes from it. Namespaces and CRDs always stay.\n" +
 			"Given the member's kubeconfig, it also removes the account that join made there.",
-		Args: command.OneName,
+		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			u.name, u.in, u.out = args[0], c.InOrStdin(), c.OutOrStdout()
 			if u.hub, err = flags.Hub(c.Context()); err != nil {

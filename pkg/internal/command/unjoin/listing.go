@@ -7,6 +7,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/utils/ptr"
 
+	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -27,6 +28,12 @@ func (u *unjoining) announce(works []*workv1alpha1.Work, down bool) {
 	}
 	u.list("To be deleted from "+u.name, doomed)
 	u.list("To stay in "+u.name+", no longer managed", contents(works, stays))
+}
+
+func (u *unjoining) announceAccount(account access.Account) {
+	if u.member != nil {
+		fmt.Fprintf(u.out, "Also to be deleted, if join made them and no other hub uses them: %s\n", account)
+	}
 }
 
 func contents(works []*workv1alpha1.Work, include func(*workv1alpha1.Work, names.Ref) bool) []string {

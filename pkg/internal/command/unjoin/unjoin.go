@@ -23,6 +23,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -50,16 +51,26 @@ func (u *unjoining) run(ctx context.Context) error {
 		return err
 	}
 	if cluster != nil && cluster.Spec.SecretRef != nil {
-		u.namespace = cluster.Spec.SecretRef.Namespace
+		joined := cluster.Spec.SecretRef.Namespace
+		if u.namespace = cmp.Or(u.namespace, joined); u.namespace != joined {
+			return fmt.Errorf("%s was joined with --cluster-namespace %s: leave the flag out", u.name, joined)
+		}
 	}
 	account := access.Account{Member: u.member, HubID: identity.ID, Cluster: u.name, Namespace: cmp.Or(u.namespace, names.DefaultClusterNamespace)}
+	if err := u.check(ctx, cluster, account); err != nil {
+		return err
+	}
 
 	if cluster == nil {
 		fmt.Fprintf(u.out, "cluster(%s) is not joined\n", u.name)
-	} else if err := u.leave(ctx, cluster); err != nil {
+		if u.dryRun {
+			u.announceAccount(account)
+		}
+	} else if err := u.leave(ctx, cluster, account); err != nil {
 		return err
 	}
 	if u.dryRun {
+		fmt.Fprintln(u.out, "Nothing was changed (dry run).")
 		return nil
 	}
 	if err := u.removeCredentials(ctx, account, cluster != nil); err != nil {
@@ -71,8 +82,14 @@ func (u *unjoining) run(ctx context.Context) error {
 	return nil
 }
 
-func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
-	if u.member != nil {
+// check comes before the first write, so that a refusal leaves the member joined and whole.
+func (u *unjoining) check(ctx context.Context, cluster *clusterv1alpha1.Cluster, account access.Account) error {
+	rights := server.Rights(server.Right{Resource: "secrets", Namespace: account.Namespace, Name: u.name}, "get", "delete")
+	rights = append(rights, server.Rights(server.Right{Group: clusterv1alpha1.GroupName, Resource: "clusters", Name: u.name}, "patch", "delete")...)
+	if err := u.hub.Require(ctx, rights...); err != nil || u.member == nil {
+		return err
+	}
+	if cluster != nil {
 		id, err := access.ClusterID(ctx, u.member)
 		if err != nil {
 			return err
@@ -81,6 +98,10 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster)
 			return fmt.Errorf("%s is not the cluster that was joined as %s (%s): check %s", u.member.Config.Host, u.name, cluster.Spec.APIEndpoint, server.Member.Flags)
 		}
 	}
+	return account.CheckRevoke(ctx)
+}
+
+func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster, account access.Account) error {
 	works, err := u.works(ctx)
 	if err != nil {
 		return err
@@ -91,9 +112,11 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster)
 	if down != nil && !u.force {
 		return fmt.Errorf("%w\nBring it back and run this again, or add --force to remove it from the hub and leave its objects as they are", down)
 	}
+	// The user is told that the objects stay, which must hold even if the member answers again in the next moment.
+	u.keep = u.keep || down != nil
 	u.announce(works, down != nil)
+	u.announceAccount(account)
 	if u.dryRun {
-		fmt.Fprintln(u.out, "Nothing was changed (dry run).")
 		return nil
 	}
 	if err := u.confirm(ctx); err != nil {
@@ -167,7 +190,7 @@ func outage(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue {
 		return nil
 	}
-	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, ready.Message)
+	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, command.Plain(ready.Message))
 }
 
 func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
@@ -176,7 +199,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 			return errors.New("its Works have not been deleted: is navarch-manager running?")
 		}
 		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && applied.Reason == "DeleteFailed" {
-			return fmt.Errorf("%d Works remain: %s", len(works), applied.Message)
+			return fmt.Errorf("%d Works remain: %s", len(works), command.Plain(applied.Message))
 		}
 	}
 	if len(works) > 0 {

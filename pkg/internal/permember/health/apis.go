@@ -23,6 +23,9 @@ func setAPIs(status *clusterv1alpha1.ClusterStatus, snapshot *catalog.Snapshot, 
 		if len(status.APIEnablements) == 0 {
 			condition.Reason, condition.Message = "Empty", "the member does not list its APIs"
 		}
+		if failure != nil {
+			condition.Message += ": " + cause(failure)
+		}
 		meta.SetStatusCondition(&status.Conditions, condition)
 		return
 	}

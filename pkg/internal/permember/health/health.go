@@ -3,6 +3,7 @@ package health
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -112,7 +113,7 @@ func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.
 		if info, err := m.Client.ServerVersionWithContext(askCtx); err == nil {
 			version = info.GitVersion
 		}
-		if apis, apisErr = m.Catalog.Refresh(askCtx, 0); apisErr == nil {
+		if apis, apisErr = m.Catalog.Refresh(askCtx, 0); apisErr == nil && len(apis.Kinds) > 0 {
 			m.Objects.Retain(apis.Serves)
 		}
 	}
@@ -176,8 +177,14 @@ func probe(ctx context.Context, m *member.Member) metav1.Condition {
 	return condition
 }
 
-// cause leaves out the local port, which would make each probe's message new and cost a write.
+// cause leaves out local ports and the time of day, which would make each probe's message new and cost a write.
 func cause(err error) string {
+	if dnsErr, ok := errors.AsType[*net.DNSError](err); ok {
+		return fmt.Sprintf("the name %s does not resolve", dnsErr.Name)
+	}
+	if certErr, ok := errors.AsType[x509.CertificateInvalidError](err); ok && certErr.Reason == x509.Expired {
+		return "its certificate has expired or is not yet valid"
+	}
 	if opErr, ok := errors.AsType[*net.OpError](err); ok {
 		err = opErr.Err
 	} else if urlErr, ok := errors.AsType[*url.Error](err); ok {

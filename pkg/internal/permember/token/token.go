@@ -28,17 +28,12 @@ type Options struct {
 
 // Run is a member.Controller. A renewed token changes the member's settings, which starts it afresh.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
-	issued, expires, ok := validity(m.Settings.Token)
+	token, ok := parse(m.Settings.Token)
 	if !ok {
 		return nil
 	}
-	metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(expires.Unix()))
-	lifetime := expires.Sub(issued)
-	// A member whose clock is far behind would otherwise have each new token renewed at once.
-	due := issued.Add(min(o.RenewAfter, lifetime/3))
-	if soonest := time.Now().Add(min(o.RenewAfter, time.Minute)); due.Before(soonest) && soonest.Before(expires) {
-		due = soonest
-	}
+	metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
+	due := o.due(token, time.Now())
 	queue := loop.New[string]("token", 1)
 	m.OnOnline(func() { queue.Add(m.Name) })
 	return queue.Run(ctx, func(ctx context.Context, _ string) error {
@@ -49,25 +44,38 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		if err != nil || !m.Online() || cluster.Spec.SecretRef == nil {
 			return client.IgnoreNotFound(err)
 		}
-		if err = renew(ctx, m, cluster.Spec.SecretRef, lifetime); err != nil && !loop.Raced(err) {
-			m.Hub.Events.Warning("RenewTokenFailed", fmt.Sprintf("The token runs out at %s: %v", expires.UTC().Format(time.RFC3339), err), cluster)
+		if err = renew(ctx, m, cluster.Spec.SecretRef, token.Subject); err != nil && !loop.Raced(err) {
+			m.Hub.Events.Warning("RenewTokenFailed", fmt.Sprintf("The token runs out at %s: %v", time.Unix(token.Expires, 0).UTC().Format(time.RFC3339), err), cluster)
 		}
 		return err
 	})
 }
 
-func renew(ctx context.Context, m *member.Member, ref *clusterv1alpha1.LocalSecretReference, lifetime time.Duration) error {
+func (o Options) due(token claims, now time.Time) time.Time {
+	issued, expires := time.Unix(token.Issued, 0), time.Unix(token.Expires, 0)
+	// A member whose clock is far behind would otherwise have each new token renewed at once.
+	soonest := now.Add(min(o.RenewAfter, time.Minute))
+	if now.Before(expires) && expires.Before(soonest) {
+		return now
+	}
+	if due := issued.Add(min(o.RenewAfter, expires.Sub(issued)/3)); due.After(soonest) {
+		return due
+	}
+	return soonest
+}
+
+func renew(ctx context.Context, m *member.Member, ref *clusterv1alpha1.LocalSecretReference, subject string) error {
 	var secret corev1.Secret
 	if err := m.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
 		return err
 	}
-	// A token that someone else supplied, or has just replaced, is theirs to renew.
-	namespace, account, ours := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
-	if !ours || string(secret.Data[clusterv1alpha1.SecretTokenKey]) != m.Settings.Token {
+	// A token for another account than join's is its supplier's to renew. One that was just replaced is the next Member's.
+	namespace, account, _ := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
+	if subject != "system:serviceaccount:"+namespace+":"+account || strings.TrimSpace(string(secret.Data[clusterv1alpha1.SecretTokenKey])) != m.Settings.Token {
 		return nil
 	}
 	answer, err := m.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))},
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(member.TokenLifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return fmt.Errorf("asking the member for a new one: %w", err)
@@ -76,14 +84,20 @@ func renew(ctx context.Context, m *member.Member, ref *clusterv1alpha1.LocalSecr
 	return m.Hub.Live.Update(ctx, &secret)
 }
 
-// validity reads a JWT's times. The member checks its signature; we only need to know when it ends.
-func validity(token string) (issued, expires time.Time, ok bool) {
+// claims are what a JWT says of itself. The member checks its signature; we only need to know whose it is and when it ends.
+type claims struct {
+	Subject string `json:"sub"`
+	Issued  int64  `json:"iat"`
+	Expires int64  `json:"exp"`
+}
+
+// parse reports whether a token is one that ends.
+func parse(token string) (c claims, ok bool) {
 	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
-		return issued, expires, false
+		return c, false
 	}
-	var claims struct{ Iat, Exp int64 }
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	ok = err == nil && json.Unmarshal(payload, &claims) == nil && claims.Iat > 0 && claims.Exp > claims.Iat
-	return time.Unix(claims.Iat, 0), time.Unix(claims.Exp, 0), ok
+	ok = err == nil && json.Unmarshal(payload, &c) == nil && c.Issued > 0 && c.Expires > c.Issued
+	return c, ok
 }
