@@ -2,6 +2,7 @@
 package command
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,15 +27,40 @@ type Flags struct{ *genericclioptions.ConfigFlags }
 // Hub connects to the hub.
 func (f Flags) Hub(ctx context.Context) (*server.Server, error) {
 	loader := f.ToRawKubeConfigLoader()
+	raw, err := loader.RawConfig()
+	if err == nil {
+		err = dangling(raw, *f.Context, clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName})
+	}
+	if err != nil {
+		return nil, unusable(server.Hub, err)
+	}
 	config, err := loader.ClientConfig()
 	if err != nil {
 		return nil, unusable(server.Hub, err)
 	}
 	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's hub.
-	if raw, _ := loader.RawConfig(); config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
-		return nil, unusable(server.Hub, errors.New("no kubeconfig or no current context was found"))
+	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
+		return nil, unusable(server.Hub, errors.New("none was found, or it has no current context, or names no server"))
 	}
 	return server.Connect(ctx, config, server.Hub)
+}
+
+// dangling finds a name that a kubeconfig uses and lacks. The loader would blame something else, or ask for a password.
+func dangling(config clientcmdapi.Config, name string, override clientcmdapi.Context) error {
+	if name = cmp.Or(name, config.CurrentContext); name == "" {
+		return nil
+	}
+	chosen := config.Contexts[name]
+	if chosen == nil {
+		return fmt.Errorf("it has no context %q", name)
+	}
+	if cluster := cmp.Or(override.Cluster, chosen.Cluster); cluster != "" && config.Clusters[cluster] == nil {
+		return fmt.Errorf("it has no cluster %q, which the context %q needs", cluster, name)
+	}
+	if user := cmp.Or(override.AuthInfo, chosen.AuthInfo); user != "" && config.AuthInfos[user] == nil {
+		return fmt.Errorf("it has no user %q, which the context %q needs", user, name)
+	}
+	return nil
 }
 
 func hasServer(config clientcmdapi.Config, host string) bool {
@@ -73,6 +99,9 @@ func (m *MemberFlags) Connect(ctx context.Context, hub Flags, name string) (*ser
 	chosen := m.Context
 	if chosen == "" && raw.Contexts[name] != nil {
 		chosen = name
+	}
+	if err := dangling(*raw, chosen, clientcmdapi.Context{}); err != nil {
+		return nil, unusable(server.Member, err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, chosen, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules).ClientConfig()
 	if err != nil {
