@@ -48,6 +48,12 @@ var _ = Describe("Membership: unjoin", Ordered, func() {
 		})
 		Await(ctx, own.Hub, space, "web", hasReady(ready))
 	}
+	// A bare member runs nothing, so its status is written here.
+	reportReady := func(ctx context.Context, member *Cluster) {
+		GinkgoHelper()
+		Expect(member.Status().Patch(ctx, Await[appsv1.Deployment](ctx, member, space, "web"), client.RawPatch(types.MergePatchType,
+			[]byte(`{"status":{"observedGeneration":1,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}}`)))).To(Succeed())
+	}
 
 	BeforeAll(func(ctx SpecContext) {
 		own = StartFleet(ctx, sandbox.Options{Members: 2, Bare: true})
@@ -57,9 +63,7 @@ var _ = Describe("Membership: unjoin", Ordered, func() {
 			newPolicy(space, "all", on(), deployments), newDeployment(space, "web", 2))
 		for _, member := range own.Members {
 			Await[apiextensionsv1.CustomResourceDefinition](ctx, member, "", crd)
-			// A bare member runs nothing, so its status is written here.
-			Expect(member.Status().Patch(ctx, Await[appsv1.Deployment](ctx, member, space, "web"), client.RawPatch(types.MergePatchType,
-				[]byte(`{"status":{"observedGeneration":1,"replicas":2,"updatedReplicas":2,"readyReplicas":2,"availableReplicas":2}}`)))).To(Succeed())
+			reportReady(ctx, member)
 		}
 		expectCounted(ctx, 4, "member1", "member2")
 	})
@@ -190,6 +194,7 @@ var _ = Describe("Membership: unjoin", Ordered, func() {
 	It("says that the manager is missing, and with force does its part", Label("F22"), func(ctx SpecContext) {
 		second.Link.Set(Open)
 		own.Join(ctx, second)
+		reportReady(ctx, second)
 		expectCounted(ctx, 2, "member2")
 		own.RestartManager(ctx, func() {
 			Expect(unjoin(ctx, second, "--yes", "--wait=1s").Fails()).To(And(ContainSubstring("is navarch-manager running?"), ContainSubstring("--force")))
