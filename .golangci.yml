@@ -25,7 +25,7 @@ linters:
           deny:
           - {pkg: github.com/navarch-io/navarch/pkg/internal, desc: the API depends on nothing of ours}
         internal:
-          files: ['**/pkg/internal/**', '**/pkg/apis/**']
+          files: ['**/pkg/internal/**', '**/pkg/apis/**', '!$test']
           deny:
           - {pkg: github.com/navarch-io/navarch/pkg/cli, desc: only programs and tests import the wiring}
           - {pkg: github.com/navarch-io/navarch/pkg/manager, desc: only programs and tests import the wiring}
