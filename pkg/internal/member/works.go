@@ -3,6 +3,7 @@ package member
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -147,7 +148,14 @@ func (m *Member) rememberFinished(ctx context.Context, change mirror.Change) {
 	}
 	var work workv1alpha1.Work
 	key := client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: WorkName(change.Old)}
-	if m.Hub.Cache.Get(ctx, key, &work) == nil && work.DeletionTimestamp.IsZero() && render.Owner(change.Old, &work, m.Hub.Hub) == render.Ours {
+	if m.Hub.Cache.Get(ctx, key, &work) == nil && wants(&work, change.Old.Ref) && render.Owner(change.Old, &work, m.Hub.Hub) == render.Ours {
 		m.finished.Post(change.Old.Ref, change.Old)
 	}
+}
+
+func wants(work *workv1alpha1.Work, ref names.Ref) bool {
+	return work.DeletionTimestamp.IsZero() && slices.ContainsFunc(work.Spec.Workload.Manifests, func(raw workv1alpha1.Manifest) bool {
+		manifest, err := render.Parse(raw)
+		return err == nil && names.RefOf(manifest) == ref
+	})
 }

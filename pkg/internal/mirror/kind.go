@@ -30,6 +30,7 @@ type Kind struct {
 	// answered is closed once the first list has arrived or been refused, or fillWait has passed.
 	answered chan struct{}
 	answer   func()
+	started  time.Time
 
 	mu sync.RWMutex
 	// objects is by namespace, then name.
@@ -42,7 +43,7 @@ type Kind struct {
 
 func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
-	k := &Kind{Resource: resource, mirror: m, stop: stop, answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
+	k := &Kind{Resource: resource, mirror: m, stop: stop, started: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
 	time.AfterFunc(fillWait, k.answer)
 
@@ -156,7 +157,12 @@ func (k *Kind) trusted(ctx context.Context) error {
 
 // noteRefusal leaves outages to the health check: they concern every kind, and mostly pass.
 func (k *Kind) noteRefusal(err error) {
-	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) {
+	k.mu.RLock()
+	overdue := k.version == "" && time.Since(k.started) > fillWait
+	k.mu.RUnlock()
+	// A server answers so for as long as it cannot read a kind, as when its conversion webhook is down.
+	broken := apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || overdue && broken {
 		k.setRefused(fmt.Errorf("watching %s: %w", k.GroupResource(), err))
 		k.answer()
 	}

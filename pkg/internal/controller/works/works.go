@@ -103,7 +103,7 @@ func (c *Controller) admit(ctx context.Context, binding *hub.Binding) error {
 // finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
 func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
 	for _, work := range existing {
-		if err := c.delete(ctx, binding, work); err != nil {
+		if err := c.delete(ctx, work, binding.Spec.PreserveResourcesOnDeletion); err != nil {
 			if !loop.Raced(err) {
 				c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 			}
@@ -172,7 +172,7 @@ func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, ex
 			continue
 		}
 		if complete && !render.Suspended(&binding.Spec, cluster) {
-			if err := c.delete(ctx, binding, work); err != nil {
+			if err := c.moveOut(ctx, binding, work, cluster); err != nil {
 				return err
 			}
 		} else if _, err := c.control(ctx, binding, work, cluster); err != nil {
@@ -189,15 +189,29 @@ func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *wo
 	})
 }
 
-func (c *Controller) delete(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work) error {
+// moveOut preserves a copy only if it is the member that leaves. One that the placement has left would run beside its replacement.
+func (c *Controller) moveOut(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, name string) error {
+	cluster, err := c.Hub.Cluster(ctx, name)
+	switch {
+	case err != nil:
+		return err
+	case cluster == nil || !cluster.DeletionTimestamp.IsZero():
+		return c.delete(ctx, work, binding.Spec.PreserveResourcesOnDeletion)
+	}
+	return c.delete(ctx, work, nil)
+}
+
+func (c *Controller) delete(ctx context.Context, work *workv1alpha1.Work, preserve *bool) error {
 	if !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	// One edit may both ask for preservation and move the workload.
-	if ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
-		cluster, _ := names.ClusterOf(work.Namespace)
-		if _, err := c.control(ctx, binding, work, cluster); err != nil {
-			return err
+	if ptr.Deref(preserve, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
+		_, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+			work.Spec.PreserveResourcesOnDeletion = preserve
+			return nil
+		})
+		if err != nil {
+			return client.IgnoreNotFound(err)
 		}
 	}
 	if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, work, client.Preconditions{UID: &work.UID})); err != nil {

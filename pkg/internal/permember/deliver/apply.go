@@ -37,6 +37,8 @@ type delivery struct {
 	work    *workv1alpha1.Work
 	kind    *mirror.Kind
 	desired *unstructured.Unstructured
+	// live is the member's object as last judged, or nil.
+	live *mirror.Object
 	// action is "apply" or "repair" once a write is due. creates is set if that is of a missing object.
 	action  string
 	creates bool
@@ -57,6 +59,7 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 	wanted.Insert(ref)
 	if err == nil {
 		err = job.run(ctx, manifest)
+		err = redact(err, manifest, job.live)
 	}
 
 	subjects := member.Subjects(work, manifest)
@@ -67,7 +70,7 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 		metrics.WorkSyncSeconds.WithLabelValues("success").Observe(time.Since(start).Seconds())
 		d.Hub.Events.Success("SyncSucceed", fmt.Sprintf("Applied %s in %s", ref, d.Name), subjects...)
 	case err != nil && !errors.Is(err, errSuspended) && !d.inconclusive(ctx, err):
-		err = fmt.Errorf("%s: %s", ref, interpret.Redact(err.Error(), manifest))
+		err = fmt.Errorf("%s: %w", ref, err)
 		metrics.WorkSyncSeconds.WithLabelValues("error").Observe(time.Since(start).Seconds())
 		d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %v", d.Name, err), subjects...)
 	}
@@ -80,6 +83,10 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	}
 	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
 	live, err := j.kind.Get(ctx, namespace, name)
+	// A stranger is not in the cache, and should not be sent a write at every retry.
+	if last, tried := j.Outcomes.Get(j.work.Name); live == nil && err == nil && tried && last.UID == j.work.UID && !last.Applied {
+		live, err = j.kind.Fetch(ctx, namespace, name)
+	}
 	if err != nil {
 		return err
 	}
@@ -126,7 +133,7 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 }
 
 func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
-	j.action, j.creates = "", false
+	j.live, j.action, j.creates = live, "", false
 	owner := render.Owner(live, j.work, j.Hub.Hub)
 	if err := j.mayTake(ctx, live, owner); err != nil {
 		return err
@@ -152,7 +159,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	j.action = action
 	if owner != render.Ours {
 		var err error
-		if current, err = j.adopt(ctx, current); err != nil {
+		if current, err = j.adopt(ctx, current, owner); err != nil {
 			return err
 		}
 		object = j.desired.DeepCopy()
@@ -183,17 +190,25 @@ func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner rende
 }
 
 // adopt moves the object's fields to us. It changes managedFields only, so it restarts nothing.
-func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	entries, err := fields.Adopt(j.desired, live)
-	if err != nil {
-		return nil, err
+func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, owner render.Ownership) (*unstructured.Unstructured, error) {
+	metadata := map[string]any{}
+	// What a Navarch hub delivered is under our name already, and the rest is the member's.
+	if owner == render.Stranger || fields.Ours(live.GetManagedFields()).Empty() {
+		entries, err := fields.Adopt(j.desired, live)
+		if err != nil {
+			return nil, err
+		}
+		metadata["managedFields"] = entries
 	}
-	metadata := map[string]any{"resourceVersion": live.GetResourceVersion(), "managedFields": entries}
 	if _, ok := live.GetAnnotations()[v1alpha1.ReleasedByAnnotation]; ok {
 		// In one step with the label, so that an apply that then fails does not leave a stranger.
 		metadata["labels"] = map[string]string{names.ManagedLabel: "true"}
 		metadata["annotations"] = map[string]any{v1alpha1.ReleasedByAnnotation: nil}
 	}
+	if len(metadata) == 0 {
+		return live, nil
+	}
+	metadata["resourceVersion"] = live.GetResourceVersion()
 	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {
 		return nil, err

@@ -5,13 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,6 +23,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -35,14 +40,21 @@ const (
 
 var errSuspended = errors.New("dispatching is suspended, and the member does not have this version")
 
-type deliverer struct{ *member.Member }
+type deliverer struct {
+	*member.Member
+	// withdrawn has the Works that have been let go, until the cache shows it.
+	withdrawn *ledger.Ledger[string, types.UID]
+}
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("deliver", workers)
 	m.Objects.Listen(func(change mirror.Change) {
-		if name := member.WorkName(change.Object()); name != "" && mayHaveDrifted(change) {
-			queue.Notice(change.Initial, name)
+		// The edit may have been to the mark that names the Work.
+		for _, object := range []*mirror.Object{change.Old, change.New} {
+			if object != nil && member.WorkName(object) != "" && mayHaveDrifted(change) {
+				queue.Notice(change.Initial, member.WorkName(object))
+			}
 		}
 		// What failed for want of a Namespace or a CRD need not wait out its back-off.
 		if interpret.HoldsOthers(change.Object().Ref.GroupKind()) && change.New != nil && !change.Initial {
@@ -50,14 +62,19 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
-	return queue.Run(ctx, deliverer{m}.reconcile)
+	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}}.reconcile)
 }
 
 func mayHaveDrifted(change mirror.Change) bool {
 	if change.Old == nil {
 		return change.Initial
 	}
-	return change.New == nil || change.Old == change.New || change.Old.Owned != change.New.Owned || !loop.SameMetadata(change.Old, change.New)
+	if change.New == nil || change.Old == change.New {
+		return true
+	}
+	// A field that has passed to another manager can be edited with no change in what we own.
+	edited := change.New.Generation == 0 || change.New.Generation != change.Old.Generation
+	return edited || change.Old.Owned != change.New.Owned || !loop.SameMetadata(change.Old, change.New)
 }
 
 func (d deliverer) reconcile(ctx context.Context, name string) error {
@@ -67,6 +84,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	}
 	if work == nil {
 		d.Outcomes.Forget(name)
+		d.withdrawn.Forget(name)
 		return nil
 	}
 	if !d.Online() {
@@ -103,9 +121,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	}
 	// A manifest that cannot be read may be one whose object is still wanted.
 	if understood && !suspended(work) {
-		if err := d.removeDropped(ctx, work, cluster, wanted); err != nil {
-			problems = append(problems, err)
-		}
+		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
 	}
 	return d.report(ctx, work, recreated, problems)
 }
@@ -125,9 +141,15 @@ func (d deliverer) admit(ctx context.Context, work *workv1alpha1.Work) error {
 
 func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreated bool, problems []error) error {
 	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Applied: true, Reason: "AppliedSuccessful", Message: "applied in the member"}
+	// Suspension is the news only when there is no other.
+	if others := slices.DeleteFunc(slices.Clone(problems), func(err error) bool { return errors.Is(err, errSuspended) }); len(others) > 0 {
+		problems = others
+	}
 	err := errors.Join(problems...)
+	last, _ := d.Outcomes.Get(work.Name)
 	switch {
-	case err == nil && recreated:
+	// The check that follows a re-creation must not replace its outcome before the Work's status has it.
+	case err == nil && (recreated || last.Of(work) && last.Reason == "ReCreateSuccessful"):
 		outcome.Reason = "ReCreateSuccessful"
 	case err == nil:
 	case d.inconclusive(ctx, err):
@@ -150,6 +172,23 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreate
 // inconclusive reports whether an error says nothing about the Work, and so should not replace its last outcome.
 func (d deliverer) inconclusive(ctx context.Context, err error) bool {
 	return errors.Is(err, mirror.ErrNotFilled) || !d.Online() || errors.Is(ctx.Err(), context.Canceled)
+}
+
+// redact takes out of a member's answer the values of a Secret, as it is wanted and as it is. live may be nil.
+// Our own messages quote no content, and a short value would garble them.
+func redact(err error, wanted *unstructured.Unstructured, live *mirror.Object) error {
+	var answer apierrors.APIStatus
+	if !errors.As(err, &answer) {
+		return err
+	}
+	var versions []*unstructured.Unstructured
+	if wanted != nil {
+		versions = append(versions, wanted)
+	}
+	if live != nil {
+		versions = append(versions, live.Unpack())
+	}
+	return errors.New(interpret.Redact(err.Error(), versions...))
 }
 
 func oneLine(err error) string { return events.Clip(strings.ReplaceAll(err.Error(), "\n", "; ")) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -29,57 +31,95 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// withdraw takes a deleted Work's objects out of the member, last first, and then lets the Work go.
-func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
-	if !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
-		return nil
-	}
-	var problems []error
-	done := sets.New[names.Ref]()
-	for i := range work.Spec.Workload.Manifests {
-		if manifest, err := render.Parse(work.Spec.Workload.Manifests[len(work.Spec.Workload.Manifests)-1-i]); err == nil {
-			done.Insert(names.RefOf(manifest))
-			problems = append(problems, d.remove(ctx, work, cluster, names.RefOf(manifest), manifest.GroupVersionKind()))
-		}
-	}
-	if err := errors.Join(append(problems, d.removeDropped(ctx, work, cluster, done))...); err != nil {
-		if d.inconclusive(ctx, err) || errors.Is(err, errEmptying) {
-			return loop.After(500 * time.Millisecond)
-		}
-		outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Reason: "DeleteFailed", Message: oneLine(err)}
-		d.Outcomes.Post(work.Name, outcome)
-		d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %s", d.Name, outcome.Message), work)
-		return errors.New(outcome.Message)
-	}
-	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
-	return client.IgnoreNotFound(d.Hub.Client.Update(ctx, work))
+// target is an object to remove, and the version that it was delivered in.
+type target struct {
+	ref  names.Ref
+	kind schema.GroupVersionKind
 }
 
-// removeDropped removes what a Work once had and has no longer. The Work's status lists such objects
+// withdraw takes a deleted Work's objects out of the member, last first, and then lets the Work go.
+func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
+	if uid, _ := d.withdrawn.Get(work.Name); uid == work.UID || !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
+		return nil
+	}
+	var targets []target
+	listed := sets.New[names.Ref]()
+	for _, raw := range slices.Backward(work.Spec.Workload.Manifests) {
+		if manifest, err := render.Parse(raw); err == nil {
+			listed.Insert(names.RefOf(manifest))
+			targets = append(targets, target{names.RefOf(manifest), manifest.GroupVersionKind()})
+		}
+	}
+	if problems := d.removeAll(ctx, work, cluster, append(targets, d.dropped(work, listed)...)); len(problems) > 0 {
+		return d.reportUnremoved(ctx, work, problems)
+	}
+	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
+	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
+		return err
+	}
+	d.withdrawn.Post(work.Name, work.UID)
+	return nil
+}
+
+func (d deliverer) reportUnremoved(ctx context.Context, work *workv1alpha1.Work, problems []error) error {
+	err := errors.Join(problems...)
+	if d.inconclusive(ctx, err) {
+		return loop.After(500 * time.Millisecond)
+	}
+	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Reason: "DeleteFailed", Message: oneLine(err)}
+	if !slices.ContainsFunc(problems, func(err error) bool { return !errors.As(err, new(emptying)) }) {
+		outcome.Reason = "DeleteWaiting"
+		d.Outcomes.Post(work.Name, outcome)
+		// Each look lists every kind, so they get rarer as the wait goes on.
+		return loop.After(min(max(time.Since(work.DeletionTimestamp.Time)/4, 500*time.Millisecond), 30*time.Second))
+	}
+	d.Outcomes.Post(work.Name, outcome)
+	d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %s", d.Name, outcome.Message), work)
+	return errors.New(outcome.Message)
+}
+
+// dropped lists what a Work once had and has no longer. The Work's status lists such objects
 // until they are gone, and the member's cache has those that were never reported.
-func (d deliverer) removeDropped(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, wanted sets.Set[names.Ref]) error {
-	dropped := map[names.Ref]schema.GroupVersionKind{}
+func (d deliverer) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) []target {
+	had := map[names.Ref]schema.GroupVersionKind{}
 	for _, entry := range work.Status.ManifestStatuses {
 		ref, kind := member.Identified(entry.Identifier)
-		dropped[ref] = kind
+		had[ref] = kind
 	}
 	// A generated Work is about one object all its life, and is spared the search.
 	if work.Annotations[v1alpha1.RevisionAnnotation] == "" {
 		for _, kind := range d.Objects.Kinds() {
 			for _, object := range kind.Select("", "") {
 				if render.Owner(object, work, d.Hub.Hub) == render.Ours {
-					dropped[object.Ref] = kind.GroupVersionKind()
+					had[object.Ref] = kind.GroupVersionKind()
 				}
 			}
 		}
 	}
-	var problems []error
-	for ref, kind := range dropped {
+	var targets []target
+	for ref, kind := range had {
 		if !wanted.Has(ref) {
-			problems = append(problems, d.remove(ctx, work, cluster, ref, kind))
+			targets = append(targets, target{ref, kind})
 		}
 	}
-	return errors.Join(problems...)
+	// In a fixed order, so that the message of a failure does not change from one try to the next.
+	slices.SortFunc(targets, func(a, b target) int { return strings.Compare(a.ref.Key(), b.ref.Key()) })
+	return targets
+}
+
+// removeAll leaves Namespaces and CRDs until last, as they stay if anything is left in them.
+func (d deliverer) removeAll(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, targets []target) (problems []error) {
+	for _, holders := range []bool{false, true} {
+		for _, t := range targets {
+			if interpret.HoldsOthers(t.ref.GroupKind()) != holders {
+				continue
+			}
+			if err := d.remove(ctx, work, cluster, t.ref, t.kind); err != nil {
+				problems = append(problems, err)
+			}
+		}
+	}
+	return problems
 }
 
 // remove deletes or releases one object, if it is this Work's.
@@ -99,21 +139,21 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 
 	// The cache saves a request when it has the object. Its absence there proves nothing.
 	live, _ := kind.Get(ctx, ref.Namespace, ref.Name)
+	var object *mirror.Object
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		if live == nil {
 			if live, err = kind.Fetch(ctx, ref.Namespace, ref.Name); live == nil {
 				return err
 			}
 		}
-		object := live
-		live = nil
+		object, live = live, nil
 		if render.Owner(object, work, d.Hub.Hub) != render.Ours || !object.DeletionTimestamp.IsZero() {
 			return nil
 		}
 		return d.dispose(ctx, work, cluster, kind, object)
 	})
 	if err != nil && !apierrors.IsNotFound(err) {
-		return fmt.Errorf("removing %s: %w", ref, err)
+		return fmt.Errorf("removing %s: %w", ref, redact(err, nil, object))
 	}
 	return nil
 }
@@ -142,7 +182,7 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 	case ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false), leaving && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep:
 		return d.release(ctx, kind, live, "")
 	case interpret.HoldsOthers(live.Ref.GroupKind()):
-		tenant, err := d.tenantOf(ctx, live)
+		tenant, err := d.tenantOf(ctx, live, work)
 		if err != nil {
 			return err
 		}
