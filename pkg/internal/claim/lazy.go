@@ -8,19 +8,28 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
+// Lazy reports whether a policy's changes wait for a user's edit of the template.
+func Lazy(policy *Policy) bool {
+	return policy.Spec.ActivationPreference == policyv1alpha1.LazyActivation
+}
+
 // Active reports whether a policy's current content applies to a template now. Under Lazy it applies only
-// after a user's edit, which shows as a hash that differs from the recorded one: the binding's (bound,
-// empty with no binding), else the template's own hold. Nothing is kept in memory, so a restart activates nothing.
-func Active(policy *Policy, template metav1.Object, hash, bound string) bool {
-	if policy.Spec.ActivationPreference != policyv1alpha1.LazyActivation {
+// after a user's edit, which shows as a hash that differs from the recorded one: the template's own hold,
+// else the binding's (bound, empty with no binding). holder is the claim that the template had until now.
+// Nothing is kept in memory, so a restart activates nothing.
+func Active(policy *Policy, template metav1.Object, holder Mark, hash, bound string) bool {
+	held := template.GetAnnotations()[v1alpha1.LazyHoldAnnotation]
+	switch {
+	case !Lazy(policy):
+		return true
+	case held != "":
+		return hash != held
+	case hash == bound:
+		return false
+	case bound != "" && holder == MarkFor(policy):
 		return true
 	}
-	if bound != "" {
-		return hash != bound
-	}
-	if held := template.GetAnnotations()[v1alpha1.LazyHoldAnnotation]; held != "" {
-		return hash != held
-	}
+	// The template is new to this policy, and an edit counts only if it came second.
 	return writtenAfter(template, policy)
 }
 

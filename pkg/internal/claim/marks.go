@@ -4,6 +4,8 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // The keys that record a claim on a template, its binding and its copies.
@@ -39,6 +41,14 @@ func MarkOn(object metav1.Object) Mark {
 	}
 	mark.ID = object.GetLabels()[mark.IDLabel()]
 	return mark
+}
+
+// Copied reports whether an object's marks are not this hub's to remove, since whoever put them there would
+// put them back. Kubernetes copies a Deployment's annotations to its ReplicaSets and a Service's labels to its
+// endpoints, each half a mark, and another hub delivers its own marks with its objects.
+func Copied(object metav1.Object) bool {
+	mark := MarkOn(object)
+	return !mark.Held() || mark.ID == "" || object.GetLabels()[names.ManagedLabel] == "true"
 }
 
 // Held reports whether there is a claim.

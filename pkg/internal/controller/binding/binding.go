@@ -112,7 +112,9 @@ func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	// Whatever fails on the way, a binding still lets go of a deleted policy and of members that leave.
 	var claimErr error
 	if s.template != nil {
-		claimErr = c.claim(ctx, s)
+		if claimErr = c.claim(ctx, s); errors.Is(claimErr, errPolicyStale) {
+			return nil
+		}
 	}
 	err = errors.Join(claimErr, c.dropDeadClaim(ctx, s.want), c.placeAndStore(ctx, s), c.placeHandWritten(ctx, s))
 	switch {

@@ -2,6 +2,7 @@ package binding
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -24,6 +25,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
+// errPolicyStale needs no retry: the policy's change is on its way, and queues the template.
+var errPolicyStale = errors.New("the cache is behind on its policy")
+
 // claim settles which policy has the template, marks the template, and brings s.want in line with both.
 func (c *Controller) claim(ctx context.Context, s *subject) error {
 	// A binding on its way out is an earlier template's, or has to go before it can be made again.
@@ -39,10 +43,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		return err
 	}
 	if policy == nil {
-		if bound {
-			claim.Mark{}.Stamp(s.want)
-		}
-		return c.mark(ctx, s, claim.Mark{}, "")
+		return c.release(ctx, s, bound)
 	}
 
 	object := s.template.Unpack()
@@ -55,9 +56,14 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	if bound {
 		boundHash = s.stored.Annotations[v1alpha1.TemplateHashAnnotation]
 	}
-	active := claim.Active(policy, s.template, revision.TemplateHash, boundHash)
-	if !active && !bound {
+	active := claim.Active(policy, s.template, holder, revision.TemplateHash, boundHash)
+	if !active && revision.TemplateHash != boundHash {
 		hold = revision.TemplateHash
+	}
+	if active && claim.Lazy(policy) {
+		if err := c.confirmCurrent(ctx, policy); err != nil {
+			return err
+		}
 	}
 	mark := claim.MarkFor(policy)
 	if err := c.markAndAnnounce(ctx, s, object, holder, mark, hold); err != nil {
@@ -71,6 +77,36 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		return nil // Only an edit can help, and that queues the template.
 	}
 	return bind(s, object, revision, policy)
+}
+
+// release takes the marks off a template that no policy has, and off its binding.
+func (c *Controller) release(ctx context.Context, s *subject, bound bool) error {
+	if !bound && claim.Copied(s.template) {
+		return nil
+	}
+	if bound {
+		claim.Mark{}.Stamp(s.want)
+	}
+	// A Namespace's Works stay with the binding, and auto-propagation's updates must still get through them.
+	if bound && s.ref.GroupKind() == interpret.Namespace && claim.AutoPropagated(s.template, c.Hub.RunsWorkloads()) &&
+		s.want.Annotations[v1alpha1.TemplateHashAnnotation] != "" {
+		revision, err := render.NewRevision(s.template.Unpack())
+		if err != nil {
+			return err
+		}
+		render.Annotate(s.want, v1alpha1.TemplateHashAnnotation, revision.TemplateHash)
+	}
+	return c.mark(ctx, s, claim.Mark{}, "")
+}
+
+// confirmCurrent waits until the cache has a Lazy policy's latest spec. The template's watch may be ahead of
+// the policy's, and an edit that activated the older spec would leave the newer one waiting for the next.
+func (c *Controller) confirmCurrent(ctx context.Context, policy *claim.Policy) error {
+	live, err := hub.GetPolicy(ctx, c.Hub.Live, client.ObjectKeyFromObject(policy))
+	if err == nil && (live == nil || live.UID != policy.UID || live.Generation != policy.Generation) {
+		return errPolicyStale
+	}
+	return err
 }
 
 func (c *Controller) decide(ctx context.Context, s *subject, holder claim.Mark) (*claim.Policy, error) {

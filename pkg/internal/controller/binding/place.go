@@ -6,6 +6,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,7 +28,8 @@ import (
 func place(binding *hub.Binding, fleet []*clusterv1alpha1.Cluster, finished bool) (decision schedule.Decision, scheduled bool, err error) {
 	spec := &binding.Spec
 	claimed := claim.MarkOn(binding).Held() || binding.Labels[workv1alpha2.BindingManagedByLabel] != ""
-	if !claimed || spec.Placement == nil || spec.SchedulingSuspended() || finished && binding.ResourceVersion != "" {
+	ours := spec.SchedulerName == "" || spec.SchedulerName == corev1.DefaultSchedulerName
+	if !claimed || !ours || spec.Placement == nil || spec.SchedulingSuspended() || finished && binding.ResourceVersion != "" {
 		spec.Clusters = schedule.Remaining(fleet, spec.Clusters)
 		return decision, false, nil
 	}

@@ -3,6 +3,7 @@ package policy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -16,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
@@ -24,6 +24,9 @@ import (
 
 // crdGrace lets a CRD that was applied along with a policy be served before the policy is said to lack it.
 const crdGrace = 3 * time.Second
+
+// releaseGrace is how long a deleted policy's claims may take to go before it says that it waits for them.
+const releaseGrace = 3 * time.Second
 
 // Controller reconciles both kinds of policy.
 type Controller struct {
@@ -50,19 +53,16 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 
 	if policy.DeletionTimestamp.IsZero() {
-		if controllerutil.AddFinalizer(policy, finalizer) && policy.Generation == 1 && policy.Spec.ActivationPreference == policyv1alpha1.LazyActivation {
+		mark := claim.MarkFor(policy)
+		// By the ID, since a policy made from another's YAML comes with the finalizer and that one's version.
+		if policy.Labels[mark.IDLabel()] != mark.ID && policy.Generation == 1 && claim.Lazy(policy) {
 			render.Annotate(policy, v1alpha1.CreatedVersionAnnotation, policy.ResourceVersion)
 		}
-		mark := claim.MarkFor(policy)
+		controllerutil.AddFinalizer(policy, finalizer)
 		render.Label(policy, mark.IDLabel(), mark.ID)
 	} else {
-		bindings, err := c.Hub.BindingsClaimedBy(ctx, key)
-		if err != nil {
+		if err := c.awaitRelease(ctx, policy); err != nil {
 			return err
-		}
-		if slices.ContainsFunc(bindings, func(b *hub.Binding) bool { return b.DeletionTimestamp.IsZero() }) ||
-			slices.ContainsFunc(c.Templates.SelectedBy(policy), func(t *mirror.Object) bool { return claim.MarkOn(t).Policy == key }) {
-			return loop.After(100 * time.Millisecond)
 		}
 		controllerutil.RemoveFinalizer(policy, finalizer)
 	}
@@ -74,13 +74,37 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	return c.reportIdleSelectors(policy)
 }
 
+// awaitRelease returns nil once nothing carries a deleted policy's marks.
+func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) error {
+	bindings, err := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
+	if err != nil {
+		return err
+	}
+	var marked []string
+	for _, binding := range bindings {
+		if binding.DeletionTimestamp.IsZero() {
+			marked = append(marked, "the binding of "+names.TemplateOf(binding.Spec.Resource).String())
+		}
+	}
+	for _, template := range c.Templates.SelectedBy(policy) {
+		if claim.MarkOn(template) == claim.MarkFor(policy) && !claim.Copied(template) {
+			marked = append(marked, template.Ref.String())
+		}
+	}
+	switch {
+	case len(marked) == 0:
+		return nil
+	case time.Since(policy.DeletionTimestamp.Time) < releaseGrace || c.Hub.Pace.Delivery.Busy():
+		return loop.After(100 * time.Millisecond)
+	}
+	message := fmt.Sprintf("Its deletion waits for its marks to come off %s: see that object's events", slices.Min(marked))
+	c.Hub.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
+	return loop.After(time.Second)
+}
+
 func (c *Controller) reportIdleSelectors(policy *claim.Policy) error {
 	for _, selector := range policy.Spec.ResourceSelectors {
-		kind := schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind)
-		_, err := c.Templates.Kind(kind.GroupKind())
-		if served := c.Templates.Versions(kind.GroupKind()); err == nil && !slices.Contains(served, kind.Version) {
-			err = fmt.Errorf("the hub serves it only as %v", served)
-		}
+		err := c.checkSelector(policy, selector)
 		if err == nil {
 			continue
 		}
@@ -88,6 +112,26 @@ func (c *Controller) reportIdleSelectors(policy *claim.Policy) error {
 			return loop.After(wait)
 		}
 		c.Hub.Events.Warning("SelectorMatchesNothing", fmt.Sprintf("The selector for %s %s matches nothing: %v", selector.APIVersion, selector.Kind, err), hub.PolicyObject(policy))
+	}
+	return nil
+}
+
+// checkSelector says why a selector cannot match, whatever objects are made.
+func (c *Controller) checkSelector(policy *claim.Policy, selector policyv1alpha1.ResourceSelector) error {
+	selected := claim.Selected(policy, selector)
+	kind, err := c.Templates.Kind(selected.GroupKind())
+	served := c.Templates.Versions(selected.GroupKind())
+	switch {
+	case err != nil:
+		return err
+	case !slices.Contains(served, schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).Version):
+		return fmt.Errorf("the hub serves it only as %v", served)
+	case !kind.Namespaced && policy.Namespace != "":
+		return errors.New("the kind is cluster-scoped: use a ClusterPropagationPolicy")
+	case !kind.Namespaced && selected.Namespace != "":
+		return errors.New("the kind is cluster-scoped: leave the namespace out")
+	case names.Reserved(selected.Namespace):
+		return fmt.Errorf("the namespace %s belongs to the control plane: use another", selected.Namespace)
 	}
 	return nil
 }
