@@ -32,7 +32,13 @@ spec:
   - name: unsupported
     expression: >-
       ['propagateDeps', 'components', 'gracefulEvictionTasks', 'requiredBy', 'failover', 'schedulePriority', 'workloadAffinityGroups']
-      .filter(field, field in object.spec && !(object.spec[field] in [dyn(false), dyn([]), dyn({})]))
+      .filter(field, field in object.spec && !(object.spec[field] in [dyn(false), dyn([]), dyn({})])) +
+      ['clusterAffinities', 'spreadConstraints', 'workloadAffinity']
+      .filter(field, object.spec.?placement[?field].orValue([]) != []).map(field, 'placement.' + field) +
+      (object.spec.?placement.?replicaScheduling.?replicaDivisionPreference.orValue('') == 'Aggregated' ?
+        ['placement.replicaScheduling.replicaDivisionPreference: Aggregated'] : []) +
+      (object.spec.?placement.?replicaScheduling.?weightPreference.?dynamicWeight.hasValue() ?
+        ['placement.replicaScheduling.weightPreference.dynamicWeight'] : [])
   validations:
   - expression: object.spec.resource[?'namespace'].orValue('') == object.metadata[?'namespace'].orValue('')
     reason: Forbidden
