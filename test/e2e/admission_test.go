@@ -1,0 +1,231 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+)
+
+var _ = Describe("Admission", Label("skew"), func() {
+	const accepted = ""
+	// try creates an object, given as YAML, as a dry run. It must be refused with some text, or accepted.
+	try := func(ctx context.Context, refusal string, isRefusal func(error) bool, format string, args ...any) {
+		GinkgoHelper()
+		object := &unstructured.Unstructured{}
+		Expect(yaml.Unmarshal(fmt.Appendf(nil, format, args...), object)).To(Succeed())
+		err := hub.Create(ctx, object, client.DryRunAll, client.FieldValidation("Strict"))
+		if refusal == accepted {
+			Expect(err).NotTo(HaveOccurred())
+			return
+		}
+		Expect(err).To(MatchError(ContainSubstring(refusal)))
+		Expect(err).To(MatchError(isRefusal, "a refusal with the right status code"))
+	}
+	const policyYAML = `{apiVersion: policy.karmada.io/v1alpha1, kind: %s, metadata: {name: p, namespace: default, annotations: {%s}}, spec: {%s}}`
+	tryPolicies := func(ctx context.Context, annotations, spec, refusal string) {
+		GinkgoHelper()
+		if !strings.Contains(spec, "resourceSelectors") {
+			spec = "resourceSelectors: [{apiVersion: v1, kind: ConfigMap}], " + spec
+		}
+		for _, kind := range []string{"PropagationPolicy", "ClusterPropagationPolicy"} {
+			try(ctx, refusal, apierrors.IsForbidden, policyYAML, kind, annotations, spec)
+		}
+	}
+	affinity := func(text string) string { return "placement: {clusterAffinity: {" + text + "}}" }
+	toleration := func(text string) string { return "placement: {clusterTolerations: [{" + text + "}]}" }
+
+	DescribeTable("of a policy", func(ctx SpecContext, spec, refusal string) { tryPolicies(ctx, "", spec, refusal) },
+		Entry("with no placement", "", accepted),
+		Entry("with all that is supported", `resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, namespace: default, name: a}], priority: 3, preemption: Always,
+			activationPreference: Lazy, conflictResolution: Overwrite, preserveResourcesOnDeletion: true, propagateDeps: false, schedulerName: default-scheduler,
+			suspension: {dispatching: false, dispatchingOnClusters: {clusterNames: [a]}},
+			placement: {clusterTolerations: [{operator: Exists}, {key: a, value: b, effect: NoExecute}],
+			clusterAffinity: {clusterNames: [a], exclude: [b], fieldSelector: {matchExpressions: [{key: zone, operator: NotIn, values: [z]}]},
+			labelSelector: {matchLabels: {example.com/a: ""}, matchExpressions: [{key: b, operator: Exists}, {key: c, operator: In, values: [d]}]}},
+			replicaScheduling: {replicaDivisionPreference: Weighted, weightPreference: {staticWeightList: [{targetCluster: {}, weight: 1}]}}}`, accepted),
+		Entry("with an empty kind", `resourceSelectors: [{apiVersion: v1, kind: ""}]`, "a kind such as Deployment"),
+		Entry("with a bad apiVersion", `resourceSelectors: [{apiVersion: a/b/c, kind: A}]`, "an apiVersion such as apps/v1"),
+		Entry("that preempts without names", "preemption: Always", "needs a name"),
+		Entry("with both forms of affinity", "placement: {clusterAffinity: {}, clusterAffinities: [{affinityName: a}]}", "exclude each other"),
+		Entry("with an unknown field key", affinity("fieldSelector: {matchExpressions: [{key: rack, operator: In, values: [a]}]}"), "provider, region and zone"),
+		Entry("with an unknown field operator", affinity("fieldSelector: {matchExpressions: [{key: zone, operator: Gt, values: [a]}]}"), "In and NotIn"),
+		Entry("with no field values", affinity("fieldSelector: {matchExpressions: [{key: zone, operator: In}]}"), "at least one value"),
+		Entry("with In and no label values", affinity("labelSelector: {matchExpressions: [{key: a, operator: In}]}"), "In or NotIn with values"),
+		Entry("with a bad label value", `resourceSelectors: [{apiVersion: v1, kind: A, labelSelector: {matchLabels: {a: "b c"}}}]`, "no label can have"),
+		Entry("with a bad label prefix", affinity("labelSelector: {matchLabels: {a..b/c: d}}"), "no label can have"),
+		Entry("with a bad selector in a weight", `placement: {replicaScheduling: {weightPreference: {staticWeightList: [
+			{weight: 1, targetCluster: {labelSelector: {matchExpressions: [{key: "-", operator: Exists}]}}}]}}}`, "no label can have"),
+		Entry("with Exists and a value", toleration("key: a, operator: Exists, value: b"), "Exists with no value"),
+		Entry("with Equal and no key", toleration("value: b"), "Equal with a key"),
+		Entry("with an unknown effect", toleration("key: a, effect: Never"), "the effect NoSchedule"),
+		Entry("with both suspensions", "suspension: {dispatching: true, dispatchingOnClusters: {clusterNames: [a]}}", "already suspends every member"),
+		Entry("with propagateDeps", "propagateDeps: true", "does not support spec.propagateDeps yet"),
+		Entry("with association", "association: true", "spec.association"),
+		Entry("with dependentOverrides", "dependentOverrides: [a]", "spec.dependentOverrides"),
+		Entry("with application failover", "failover: {application: {decisionConditions: {}}}", "spec.failover"),
+		Entry("with cluster failover", "failover: {cluster: {}}", "spec.failover"),
+		Entry("with schedulePriority", "schedulePriority: {priorityClassName: a, priorityClassSource: KubePriorityClass}", "spec.schedulePriority"),
+		Entry("with another scheduler", "schedulerName: mine", "spec.schedulerName"),
+		Entry("with clusterAffinities", "placement: {clusterAffinities: [{affinityName: a}]}", "spec.placement.clusterAffinities"),
+		Entry("with workloadAffinity", "placement: {workloadAffinity: {affinity: {groupByLabelKey: a}}}", "spec.placement.workloadAffinity"),
+		Entry("with tolerationSeconds", toleration("key: a, tolerationSeconds: 5"), "tolerationSeconds"),
+		Entry("with Aggregated", "placement: {replicaScheduling: {replicaDivisionPreference: Aggregated}}", "Aggregated"),
+		Entry("with dynamicWeight", "placement: {replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}", "dynamicWeight"),
+		Entry("with two things not supported", "propagateDeps: true, placement: {spreadConstraints: [{maxGroups: 1}]}", "spec.propagateDeps, spec.placement.spreadConstraints"),
+	)
+
+	DescribeTable("of a policy's annotations", func(ctx SpecContext, annotations, refusal string) { tryPolicies(ctx, annotations, "", refusal) },
+		Entry("that are supported", "navarch.io/status: PerMember, navarch.io/on-drift: Revert", accepted),
+		Entry("with an unknown status mode", "navarch.io/status: Max", "Sum or PerMember"),
+		Entry("that report drift", "navarch.io/on-drift: Report", "navarch.io/on-drift"),
+		Entry("that fail back", "navarch.io/failback-after: 5m", "navarch.io/failback-after"),
+	)
+
+	It("lets only a cluster-wide policy select in another namespace", func(ctx SpecContext) {
+		const spec = "resourceSelectors: [{apiVersion: v1, kind: ConfigMap, namespace: other}]"
+		try(ctx, "must be the policy's own", apierrors.IsForbidden, policyYAML, "PropagationPolicy", "", spec)
+		try(ctx, accepted, nil, policyYAML, "ClusterPropagationPolicy", "", spec)
+	})
+
+	It("refuses a change of a policy's ID, and an update that breaks a rule", func(ctx SpecContext) {
+		ns := fleet.Namespace(ctx)
+		for label, policy := range map[string]client.Object{policyIDKey: newPolicy(ns, "p", on(), configMaps), clusterPolicyIDKey: newClusterPolicy(ns, on(), configMapNamed(ns, ""))} {
+			hub.Make(ctx, policy)
+			awaitAdmitted(ctx, policy)
+			patch := func(text string) error {
+				return hub.Patch(ctx, policy, client.RawPatch(types.MergePatchType, []byte(text)))
+			}
+			Expect(patch(`{"metadata":{"labels":{"` + label + `":"other"}}}`)).To(MatchError(ContainSubstring(label + " cannot be changed")))
+			Expect(patch(`{"spec":{"preemption":"Always"}}`)).To(MatchError(ContainSubstring("needs a name")))
+		}
+	})
+
+	const clusterYAML = `{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: %s}, spec: {%s}}`
+	models := func(ranges ...string) string {
+		for i, r := range ranges {
+			ranges[i] = fmt.Sprintf("{grade: %d, ranges: [{%s}]}", i, r)
+		}
+		return "resourceModels: [" + strings.Join(ranges, ", ") + "]"
+	}
+	DescribeTable("of a Cluster", func(ctx SpecContext, spec, refusal string) {
+		if !strings.Contains(spec, "syncMode") {
+			spec = "syncMode: Push, " + spec
+		}
+		try(ctx, refusal, apierrors.IsInvalid, clusterYAML, "c", spec)
+	},
+		Entry("with the default models", "", accepted),
+		Entry("with all that is supported", `apiEndpoint: "https://[::1]:6443/k8s", proxyURL: "socks5://127.0.0.1:1080", secretRef: {namespace: a, name: b},
+			provider: a, region: b, zones: [c, d], taints: [{key: a, effect: NoSchedule}, {key: a, effect: PreferNoSchedule}], `+
+			models("name: cpu, min: 0, max: 1", "name: cpu, min: 1000m, max: 2"), accepted),
+		Entry("in pull mode", "syncMode: Pull", "use Push"),
+		Entry("with an impersonator", "impersonatorSecretRef: {namespace: a, name: b}", "spec.impersonatorSecretRef"),
+		Entry("with no scheme", `apiEndpoint: "127.0.0.1:6443"`, "spec.apiEndpoint"),
+		Entry("with a user in the endpoint", `apiEndpoint: "https://me@127.0.0.1"`, "spec.apiEndpoint"),
+		Entry("with a query in the endpoint", `apiEndpoint: "https://127.0.0.1/?a"`, "spec.apiEndpoint"),
+		Entry("with an ftp proxy", `proxyURL: "ftp://127.0.0.1"`, "spec.proxyURL"),
+		Entry("with half a secretRef", `secretRef: {namespace: "", name: b}`, "needs a namespace and a name"),
+		Entry("with zone and zones", "zone: a, zones: [b]", "use zones"),
+		Entry("with a bad region", `region: "a b"`, "spec.region"),
+		Entry("with a bad zone", `zones: ["a b"]`, "spec.zones[0]"),
+		Entry("with a bad taint key", `taints: [{key: "a b", effect: NoSchedule}]`, "spec.taints[0].key"),
+		Entry("with a bad taint effect", "taints: [{key: a, effect: Never}]", "spec.taints[0].effect"),
+		Entry("with a taint twice", "taints: [{key: a, effect: NoSchedule}, {key: a, value: b, effect: NoSchedule}]", "same key and effect"),
+		Entry("with a grade twice", "resourceModels: [{grade: 0, ranges: [{name: cpu, min: 0, max: 1}]}, {grade: 0, ranges: [{name: cpu, min: 1, max: 2}]}]", "same grade"),
+		Entry("with models of different resources", models("name: cpu, min: 0, max: 1", "name: memory, min: 1, max: 2"), "same resources"),
+		Entry("with an empty range", models("name: cpu, min: 1, max: 1"), "above its min"),
+		Entry("with a gap between grades", models("name: cpu, min: 0, max: 1", "name: cpu, min: 2, max: 3"), "where the one below it ends"),
+	)
+
+	It("takes a Cluster's name only if it is a DNS label of at most 48 characters", func(ctx SpecContext) {
+		try(ctx, accepted, nil, clusterYAML, strings.Repeat("a", 48), "syncMode: Push")
+		for _, name := range []string{strings.Repeat("a", 49), "a.b"} {
+			try(ctx, "at most 48", apierrors.IsInvalid, clusterYAML, name, "syncMode: Push")
+		}
+	})
+
+	It("takes a Work only in an execution namespace", func(ctx SpecContext) {
+		const work = `{apiVersion: work.karmada.io/v1alpha1, kind: Work, metadata: {name: w, namespace: %s}, spec: {}}`
+		try(ctx, accepted, nil, work, "karmada-es-member1")
+		try(ctx, "create it in karmada-es-<cluster>", apierrors.IsForbidden, work, "default")
+	})
+
+	const bindingYAML = `{apiVersion: work.karmada.io/v1alpha2, kind: %s, metadata: {name: b, namespace: default},
+		spec: {resource: {apiVersion: v1, kind: A, name: a, namespace: %q}, %s}}`
+	DescribeTable("of a binding", func(ctx SpecContext, spec, refusal string) {
+		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ResourceBinding", "default", spec)
+		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ClusterResourceBinding", "", spec)
+	},
+		Entry("with empty forms of what is not supported", "propagateDeps: false, requiredBy: [], failover: {}, placement: {spreadConstraints: []}", accepted),
+		Entry("with propagateDeps", "propagateDeps: true", "spec.propagateDeps"),
+		Entry("with components", "components: [{name: a, replicas: 1}]", "spec.components"),
+		Entry("with eviction tasks", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c}]", "spec.gracefulEvictionTasks"),
+		Entry("with requiredBy", "requiredBy: [{name: a}]", "spec.requiredBy"),
+		Entry("with failover", "failover: {cluster: {}}", "spec.failover"),
+		Entry("with schedulePriority", "schedulePriority: {priority: 1}", "spec.schedulePriority"),
+		Entry("with affinity groups", "workloadAffinityGroups: {affinityGroup: a=b}", "spec.workloadAffinityGroups"),
+		Entry("with spread constraints", "placement: {spreadConstraints: [{maxGroups: 1}]}", "spec.placement.spreadConstraints"),
+		Entry("with clusterAffinities", "placement: {clusterAffinities: [{affinityName: a}]}", "spec.placement.clusterAffinities"),
+		Entry("with Aggregated", "placement: {replicaScheduling: {replicaDivisionPreference: Aggregated}}", "Aggregated"),
+		Entry("with dynamicWeight", "placement: {replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}", "dynamicWeight"),
+	)
+
+	It("takes a binding only in its template's namespace", func(ctx SpecContext) {
+		for _, kind := range []string{"ResourceBinding", "ClusterResourceBinding"} {
+			try(ctx, "the binding's own namespace", apierrors.IsForbidden, bindingYAML, kind, "other", "")
+		}
+	})
+
+	DescribeTable("warns", func(ctx SpecContext, manifest string, warning OmegaMatcher) {
+		session := hub.Kubectl(ctx, "create", "--dry-run=server", "--validate=false", "-f", "-").Stdin("---\n"+manifest).Start().Wait("1m", "10ms")
+		Expect(session.ExitCode()).To(BeZero(), "%s", session.Err.Contents())
+		Expect(string(session.Err.Contents())).To(warning)
+	},
+		Entry("that a NoExecute taint evicts nothing", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoExecute}]"), ContainSubstring("does not evict")),
+		Entry("of no other taint", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoSchedule}]"), BeEmpty()),
+		Entry("that an APIService acts on the hub", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.warn.example.com},
+  spec: {group: warn.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: a, name: b}}}`, ContainSubstring("put it in a Work")),
+		Entry("that a conversion webhook acts on the hub", crdConvertedBy("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}}}"),
+			ContainSubstring("put it in a Work")),
+		Entry("of no other CRD", crdConvertedBy("{strategy: None}"), BeEmpty()),
+	)
+
+	It("protects labelled objects of any kind from deletion, and holds their namespace", func(ctx SpecContext) {
+		const label = "resourcetemplate.karmada.io/deletion-protected"
+		ns := fleet.Namespace(ctx)
+		configMap, other := newConfigMap(ns, "protected", "1"), newConfigMap(ns, "other", "1")
+		other.Labels = map[string]string{label: "Never"}
+		protected := []client.Object{configMap, newPolicy(ns, "p", on(), deployments), &rbacv1.ClusterRole{ObjectMeta: named("", ns)}}
+		for _, object := range protected {
+			object.SetLabels(map[string]string{label: "Always"})
+			hub.Make(ctx, object)
+			Expect(hub.Delete(ctx, object)).To(And(MatchError(apierrors.IsForbidden, "IsForbidden"), MatchError(ContainSubstring("This resource is protected by the label "+label))))
+		}
+		hub.Make(ctx, other)
+		Expect(hub.Delete(ctx, other)).To(Succeed())
+
+		Expect(hub.Delete(ctx, &corev1.Namespace{ObjectMeta: named("", ns)})).To(Succeed())
+		Await(ctx, hub, "", ns, func(g Gomega, n *corev1.Namespace) {
+			g.Expect(n.Status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring("This resource is protected"))))
+		})
+		for _, object := range protected {
+			hub.Merge(ctx, object, `{"metadata":{"labels":{%q:null}}}`, label)
+			Expect(client.IgnoreNotFound(hub.Delete(ctx, object))).To(Succeed())
+		}
+	})
+})
+
+func crdConvertedBy(conversion string) string {
+	return `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: as.warn.example.com},
+  spec: {group: warn.example.com, scope: Cluster, names: {kind: A, plural: as}, conversion: ` + conversion + `,
+  versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+}
