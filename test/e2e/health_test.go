@@ -23,14 +23,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// clusterSays checks one of a Cluster's conditions.
+func clusterSays(kind string, status metav1.ConditionStatus, reason, message string) func(Gomega, *clusterv1alpha1.Cluster) {
+	return func(g Gomega, c *clusterv1alpha1.Cluster) {
+		g.Expect(c.Status.Conditions).To(haveCondition(kind, status, HaveField("Reason", reason), HaveField("Message", ContainSubstring(message))))
+	}
+}
+
 var _ = Describe("Membership: a Cluster", func() {
 	type cluster = clusterv1alpha1.Cluster
-	says := func(kind string, status metav1.ConditionStatus, reason, message string) func(Gomega, *cluster) {
-		return func(g Gomega, c *cluster) {
-			g.Expect(c.Status.Conditions).To(haveCondition(kind, status, HaveField("Reason", reason), HaveField("Message", ContainSubstring(message))))
-		}
-	}
-	ready, complete := says("Ready", "True", "ClusterReady", ""), says("CompleteAPIEnablements", "True", "Complete", "")
+	ready, complete := clusterSays("Ready", "True", "ClusterReady", ""), clusterSays("CompleteAPIEnablements", "True", "Complete", "")
 	credential := func(ctx context.Context, g Gomega) *corev1.Secret {
 		return Get[corev1.Secret](ctx, g, hub, "karmada-cluster", m3.Name)
 	}
@@ -100,7 +102,7 @@ var _ = Describe("Membership: a Cluster", func() {
 
 		restore := fleet.Cut(m3, Refusing)
 		fleet.AwaitReady(ctx, m3, false)
-		down := Await(ctx, hub, "", m3.Name, says("Ready", "False", "ClusterNotReachable", "cannot reach https://"+m3.Link.Address))
+		down := Await(ctx, hub, "", m3.Name, clusterSays("Ready", "False", "ClusterNotReachable", "cannot reach https://"+m3.Link.Address))
 		Expect(down.Spec.Taints).To(ConsistOf(before.Spec.Taints[0], And(
 			HaveField("Key", "cluster.karmada.io/not-ready"), HaveField("Effect", corev1.TaintEffectNoSchedule), HaveField("TimeAdded", Not(BeNil())))))
 		Expect(down.Status.KubernetesVersion).To(Equal(before.Status.KubernetesVersion))
@@ -130,7 +132,7 @@ var _ = Describe("Membership: a Cluster", func() {
 			},
 		}}
 		m3.Make(ctx, broken)
-		Await(ctx, hub, "", m3.Name, says("CompleteAPIEnablements", "False", "Partial", "broken.example/v1"))
+		Await(ctx, hub, "", m3.Name, clusterSays("CompleteAPIEnablements", "False", "Partial", "broken.example/v1"))
 		Consistently(ctx, keepsAll).Should(Succeed())
 		Expect(m3.Delete(ctx, broken)).To(Succeed())
 		Await(ctx, hub, "", m3.Name, complete)
@@ -146,7 +148,7 @@ var _ = Describe("Membership: a Cluster", func() {
 		})
 		m3.Merge(ctx, role.DeepCopy(), `{"rules":[{"apiGroups":["*"],"resources":["*"],"verbs":["*"]}]}`)
 		m3.Merge(ctx, everyone.DeepCopy(), `{"subjects":null}`)
-		Await(ctx, hub, "", m3.Name, says("CompleteAPIEnablements", "False", "Partial", "the last known list is kept"))
+		Await(ctx, hub, "", m3.Name, clusterSays("CompleteAPIEnablements", "False", "Partial", "the last known list is kept"))
 		fleet.RestartManager(ctx, nil)
 		hub.Make(ctx, newConfigMap(namespace, "new", "1"))
 		Await[corev1.ConfigMap](ctx, m1, namespace, "new")
@@ -192,14 +194,14 @@ var _ = Describe("Membership: a Cluster", func() {
 		DeferCleanup(func(ctx SpecContext) { rejoin(ctx) })
 
 		hub.Merge(ctx, secret, `{"stringData":{"token":"not-a-token"}}`)
-		Await(ctx, hub, "", m3.Name, says("Ready", "False", "ClusterNotReady", "rejects the hub's token; run `navarch join` again"))
+		Await(ctx, hub, "", m3.Name, clusterSays("Ready", "False", "ClusterNotReady", "rejects the hub's token; run `navarch join` again"))
 		Expect(hub.Delete(ctx, secret)).To(Succeed())
-		Await(ctx, hub, "", m3.Name, says("Ready", "False", "StatusCollectionFailed", "the Secret karmada-cluster/member3 does not exist"))
+		Await(ctx, hub, "", m3.Name, clusterSays("Ready", "False", "StatusCollectionFailed", "the Secret karmada-cluster/member3 does not exist"))
 		rejoin(ctx)
 
 		By("revoking the token in the member")
 		Expect(m3.Delete(ctx, &corev1.ServiceAccount{ObjectMeta: named("karmada-cluster", "karmada-member3")})).To(Succeed())
-		Await(ctx, hub, "", m3.Name, says("Ready", "False", "ClusterNotReady", "authentication failed"))
+		Await(ctx, hub, "", m3.Name, clusterSays("Ready", "False", "ClusterNotReady", "authentication failed"))
 		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run").Within(promptly).Fails()).To(ContainSubstring("authentication failed"))
 
 		By("replacing it by hand")

@@ -16,6 +16,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -124,7 +125,7 @@ func (j *joining) register(ctx context.Context) error {
 	}
 	j.undo = nil
 	return j.hub.Explain(write(ctx, j.hub, secret, func() {
-		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, clusterv1alpha1.SchemeGroupVersion.WithKind(clusterv1alpha1.ResourceKindCluster))}
+		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, schema.GroupVersion(clusterv1alpha1.GroupVersion).WithKind(clusterv1alpha1.ResourceKindCluster))}
 	}))
 }
 
@@ -151,7 +152,7 @@ func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: j.Namespace, Name: j.Name}
 	spec.Provider, spec.Region = cmp.Or(j.Provider, spec.Provider), cmp.Or(j.Region, spec.Region)
 	if j.Zones != nil {
-		spec.Zones, spec.Zone = j.Zones, "" //nolint:staticcheck // The two exclude each other.
+		spec.Zones, spec.Zone = j.Zones, "" // The two exclude each other.
 	}
 	if j.TakeOver {
 		// Of fixed width, so that times compare as text.

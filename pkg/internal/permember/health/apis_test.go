@@ -36,7 +36,7 @@ var _ = Describe("The API list", func() {
 		}
 		Expect(listed).To(Equal(want))
 		Expect(status.Conditions).To(ConsistOf(HaveField("Reason", reason)))
-		Expect(status.Conditions[0].Status == "True").To(Equal(reason == "Complete"))
+		Expect(status.Conditions[0].Status).To(BeEquivalentTo(map[bool]string{true: "True", false: "False"}[reason == "Complete"]))
 	}
 	all := []string{"play/v1 toys Toy", "play/v2 toys Toy", "v1 nodes Node", "v1 pods Pod"}
 	BeforeEach(func() {

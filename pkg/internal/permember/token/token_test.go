@@ -10,7 +10,9 @@ import (
 
 var _ = Describe("A token", func() {
 	const day = 24 * time.Hour
-	jwt := func(payload string) string { return "h." + base64.RawURLEncoding.EncodeToString([]byte(payload)) + ".s" }
+	jwt := func(payload string) string {
+		return "h." + base64.RawURLEncoding.EncodeToString([]byte(payload)) + ".s"
+	}
 
 	It("says whose it is and how long it lasts", func() {
 		read, ok := parse(jwt(`{"iat": 100, "exp": 200, "sub": "system:serviceaccount:ns:a"}`))
