@@ -68,7 +68,7 @@ var _ = Describe("A binding", func() {
 		items, reports := aggregate.Binding(binding, fleet)
 		Expect(items[0]).To(And(HaveField("Applied", false), HaveField("AppliedMessage", ContainSubstring(why))))
 		Expect(items[0].Status != nil).To(Equal(counted))
-		Expect(items[0].Health == workv1alpha2.ResourceUnknown).To(Equal(!counted))
+		Expect(items[0].Health).To(BeEquivalentTo(map[bool]string{true: "Healthy", false: "Unknown"}[counted]))
 		Expect(reports[0].Status != nil).To(Equal(counted))
 		Expect(reports[0]).To(And(HaveField("Current", false), HaveField("Awaited", isAwaited)))
 		Expect(fullyApplied()).To(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", And(ContainSubstring("1 of 2 members; m1: "), ContainSubstring(why)))))

@@ -59,7 +59,9 @@ var _ = Describe("Clip", func() {
 			clipped := Clip(message)
 			g.Expect(clipped).To(And(HavePrefix("start"), HaveSuffix("end"), Satisfy(utf8.ValidString)))
 			g.Expect(len(clipped)).To(BeNumerically("<=", MaxMessageBytes))
-			g.Expect(clipped == message).To(Equal(len(message) <= MaxMessageBytes))
+			if len(message) <= MaxMessageBytes {
+				g.Expect(clipped).To(Equal(message))
+			}
 		})
 	})
 })

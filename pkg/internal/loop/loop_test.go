@@ -56,7 +56,7 @@ var _ = Describe("A loop", func() {
 		Consistently(taken).ShouldNot(Receive())
 	})
 
-	DescribeTable("runs a step again", func(first func() error, isLogged bool) {
+	DescribeTable("runs a step again", func(first func() error, logs OmegaMatcher) {
 		var runs atomic.Int32
 		queue.Add("a")
 		run(func(context.Context, string) error {
@@ -66,13 +66,13 @@ var _ = Describe("A loop", func() {
 			return nil
 		})
 		Eventually(runs.Load).Should(BeEquivalentTo(2))
-		Expect(logged.Load() > 0).To(Equal(isLogged))
+		Expect(logged.Load()).To(logs)
 	},
-		Entry("after an error, which it logs", func() error { return errors.New("denied") }, true),
+		Entry("after an error, which it logs", func() error { return errors.New("denied") }, Not(BeZero())),
 		Entry("after a lost race, quietly", func() error {
 			return fmt.Errorf("writing: %w", apierrors.NewConflict(corev1.Resource("pods"), "a", nil))
-		}, false),
-		Entry("when it asks to, even with no delay", func() error { return loop.After(0) }, false),
+		}, BeZero()),
+		Entry("when it asks to, even with no delay", func() error { return loop.After(0) }, BeZero()),
 	)
 
 	It("does not keep a change waiting for a later run", func() {
