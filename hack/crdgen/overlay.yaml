@@ -15,7 +15,7 @@
     spec.preemption: Always takes the named objects from a policy of lower priority.
     spec.activationPreference: Lazy holds this policy's changes back until a user next edits the object.
     spec.conflictResolution: What to do when a member already has the object. Overwrite adopts it; Abort leaves it and reports.
-    spec.preserveResourcesOnDeletion: Leaves members' copies running when they would be deleted.
+    spec.preserveResourcesOnDeletion: Leaves members' copies running when the object is deleted or a member is unjoined. A copy that the placement leaves still goes.
     spec.suspension: Stops writes to members. Status still comes back.
     spec.suspension.dispatching: Suspends every member.
     spec.suspension.dispatchingOnClusters: Suspends the named members.

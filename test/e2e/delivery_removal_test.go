@@ -90,14 +90,16 @@ var _ = Describe("Delivery's removals", func() {
 		old, next := newDeployment(ns, "web", 1), newDeployment(ns, "web", 2)
 		hub.Make(ctx, newPolicy(ns, "all", on(), deployments), old)
 		Await(ctx, hub, ns, "web", hasReady(3))
-		restore := fleet.Cut(m1, Refusing)
+		restore := fleet.Cut(m1, Hanging)
 		Expect(hub.Delete(ctx, old)).To(Succeed())
 		hub.Make(ctx, next)
 		isNext := func(g Gomega, d *appsv1.Deployment) {
 			g.Expect(d.Annotations).To(HaveKeyWithValue("resourcetemplate.karmada.io/uid", string(next.UID)))
 		}
-		Await(ctx, m2, ns, "web", isNext)
-		Await(ctx, m3, ns, "web", isNext)
+		Eventually(ctx, func(g Gomega) {
+			isNext(g, Get[appsv1.Deployment](ctx, g, m2, ns, "web"))
+			isNext(g, Get[appsv1.Deployment](ctx, g, m3, ns, "web"))
+		}).WithTimeout(beforeAnyTimeout).Should(Succeed())
 		fleet.AwaitReady(ctx, m1, false)
 
 		restore(ctx)

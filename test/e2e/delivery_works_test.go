@@ -84,6 +84,14 @@ var _ = Describe("Delivery of a hand-written Work", func() {
 			MatchRegexp("typo.*date"), ContainSubstring("Nonesuch is not served"), ContainSubstring("needs metadata.namespace"), ContainSubstring("manifest 6: it needs apiVersion"))))
 		Await[corev1.ConfigMap](ctx, m1, ns, "third")
 
+		By("keeping an object whose manifest gets a typo, and one that an operator has copied our marks to")
+		kept, child := Get[corev1.ConfigMap](ctx, Default, m1, ns, "second"), newConfigMap(ns, "child", "theirs")
+		child.Labels, child.Annotations = kept.Labels, kept.Annotations
+		m1.Make(ctx, child)
+		rewriteWork(ctx, work, first, space, coreManifest("ConfigMop", ns, "second", ""), third)
+		awaitWorkApplied(ctx, work, metav1.ConditionFalse, HaveField("Message", ContainSubstring("ConfigMop is not served")))
+		Expect(Get[corev1.ConfigMap](ctx, Default, m1, ns, "second").UID).To(Equal(kept.UID))
+
 		By("dropping manifests, a Namespace with its content among them")
 		rewriteWork(ctx, work, third)
 		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
@@ -94,6 +102,7 @@ var _ = Describe("Delivery of a hand-written Work", func() {
 		Expect(hub.Delete(ctx, work)).To(Succeed())
 		AwaitGone[Work](ctx, hub, work.Namespace, work.Name)
 		Expect(Exists[corev1.ConfigMap](ctx, m1, ns, "third")).To(BeFalse())
+		Expect(m1.Delete(ctx, child)).To(Succeed())
 	})
 
 	It("runs a finished Job again once it has been dropped and added again", func(ctx SpecContext) {

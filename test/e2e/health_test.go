@@ -173,8 +173,10 @@ var _ = Describe("Membership: a Cluster", func() {
 				g.Expect(answer.StatusCode).To(Equal(http.StatusOK))
 			}).Should(Succeed())
 			hub.Make(ctx, newConfigMap(namespace, "new", "1"))
-			Await[corev1.ConfigMap](ctx, m1, namespace, "new")
-			Await[corev1.ConfigMap](ctx, m2, namespace, "new")
+			Eventually(ctx, func(g Gomega) {
+				Get[corev1.ConfigMap](ctx, g, m1, namespace, "new")
+				Get[corev1.ConfigMap](ctx, g, m2, namespace, "new")
+			}).WithTimeout(beforeAnyTimeout).Should(Succeed())
 			Expect(worksOf(ctx, Default, Get[Binding](ctx, Default, hub, namespace, "old-configmap"))).To(And(HaveLen(3), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
 			Eventually(manager.Terminate()).Should(gexec.Exit(0))
 		})

@@ -5,10 +5,14 @@ import (
 	"io"
 	"net"
 	"sync"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
+
+// beforeAnyTimeout is less than the manager waits for a member, so what arrives within it did not wait for one that hangs.
+const beforeAnyTimeout = 9 * time.Second
 
 // LinkMode is how a Link treats connections.
 type LinkMode int

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -60,7 +61,13 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 	over := func(m jobMember) bool {
 		return jobHas(m.Status, batchv1.JobComplete) || jobHas(m.Status, batchv1.JobFailed) || !m.Present && !m.Unknown && !m.Awaited
 	}
-	switch {
+	complete := status.Active == 0 && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) })
+	switch wanted := ptr.Deref(template.Spec.Completions, 0); {
+	case complete && !totals.Duplicated && template.Spec.SuccessPolicy == nil && status.Succeeded < wanted:
+		message := fmt.Sprintf("Only %d of %d completions are known: a member left with its share", status.Succeeded, wanted)
+		set(batchv1.JobFailureTarget, "JobFailed", message)
+		set(batchv1.JobFailed, "JobFailed", message)
+		status.StartTime = cmp.Or(status.StartTime, earliest, &now)
 	case len(failedIn) > 0 || jobHas(before, batchv1.JobFailureTarget):
 		message := "Job failed in " + strings.Join(failedIn, ", ")
 		if i := slices.IndexFunc(before.Conditions, func(c batchv1.JobCondition) bool { return c.Type == batchv1.JobFailureTarget }); len(failedIn) == 0 {
@@ -71,7 +78,7 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 			set(batchv1.JobFailed, "JobFailed", message)
 			status.StartTime = cmp.Or(status.StartTime, earliest, &now)
 		}
-	case status.Active == 0 && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) }):
+	case complete:
 		set(batchv1.JobSuccessCriteriaMet, batchv1.JobReasonCompletionsReached, "Job completed in every member")
 		set(batchv1.JobComplete, "Completed", "Job completed in every member")
 		status.StartTime = cmp.Or(status.StartTime, earliest, &now)

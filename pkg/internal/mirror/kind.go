@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -22,6 +23,9 @@ import (
 // at once, so that one slow kind cannot hold the workers that other kinds need.
 const fillWait = 3 * time.Second
 
+// staleWait is how long a filled copy is trusted while the server fails to list or watch its kind.
+const staleWait = 15 * time.Second
+
 // Kind is the copy of one kind.
 type Kind struct {
 	catalog.Resource
@@ -30,7 +34,6 @@ type Kind struct {
 	// answered is closed once the first list has arrived or been refused, or fillWait has passed.
 	answered chan struct{}
 	answer   func()
-	started  time.Time
 
 	mu sync.RWMutex
 	// objects is by namespace, then name.
@@ -39,11 +42,13 @@ type Kind struct {
 	version string
 	// refused is why the server will not list or watch the kind.
 	refused error
+	// failingSince is when it began to answer with errors of its own, or zero.
+	failingSince time.Time
 }
 
 func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
-	k := &Kind{Resource: resource, mirror: m, stop: stop, started: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
+	k := &Kind{Resource: resource, mirror: m, stop: stop, answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
 	time.AfterFunc(fillWait, k.answer)
 
@@ -92,16 +97,20 @@ func (k *Kind) Get(ctx context.Context, namespace, name string) (*Object, error)
 // Fetch is Get from the server itself, which also finds objects outside the mirror's selector.
 func (k *Kind) Fetch(ctx context.Context, namespace, name string) (*Object, error) {
 	object, err := k.Client(namespace).Get(ctx, name, metav1.GetOptions{})
-	if apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) {
-		// A 404 that does not name the object is about its kind, or comes from a proxy.
-		if details := err.(apierrors.APIStatus).Status().Details; details != nil && details.Name == name { //nolint:errorlint // client-go does not wrap it.
-			return nil, nil
-		}
+	if Gone(err, name) {
+		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
 	return Pack(object)
+}
+
+// Gone reports whether an error shows that the named object does not exist.
+// A 404 that does not name it is about its kind, or comes from a proxy.
+func Gone(err error, name string) bool {
+	answer, ok := errors.AsType[*apierrors.StatusError](err)
+	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name == name
 }
 
 // Select returns the objects known so far that have this namespace and name. Empty stands for any.
@@ -157,11 +166,18 @@ func (k *Kind) trusted(ctx context.Context) error {
 
 // noteRefusal leaves outages to the health check: they concern every kind, and mostly pass.
 func (k *Kind) noteRefusal(err error) {
-	k.mu.RLock()
-	overdue := k.version == "" && time.Since(k.started) > fillWait
-	k.mu.RUnlock()
 	// A server answers so for as long as it cannot read a kind, as when its conversion webhook is down.
 	broken := apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
+	k.mu.Lock()
+	if broken && k.failingSince.IsZero() {
+		k.failingSince = time.Now()
+	}
+	patience := staleWait
+	if k.version == "" {
+		patience = fillWait
+	}
+	overdue := time.Since(k.failingSince) > patience
+	k.mu.Unlock()
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || overdue && broken {
 		k.setRefused(fmt.Errorf("watching %s: %w", k.GroupResource(), err))
 		k.answer()
@@ -171,7 +187,9 @@ func (k *Kind) noteRefusal(err error) {
 func (k *Kind) setRefused(err error) {
 	k.mu.Lock()
 	changed := (k.refused == nil) != (err == nil)
-	k.refused = err
+	if k.refused = err; err == nil {
+		k.failingSince = time.Time{}
+	}
 	k.mu.Unlock()
 	if changed {
 		for _, object := range k.Select("", "") {

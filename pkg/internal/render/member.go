@@ -3,6 +3,7 @@ package render
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -77,9 +78,12 @@ func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 		return Stranger
 	}
 	switch id := annotations[v1alpha1.HubAnnotation]; {
+	case id == "" && annotations[workv1alpha2.WorkNameAnnotation] == "" && len(live.GetOwnerReferences()) > 0:
+		// Its owner has copied the label to it.
+		return Stranger
 	case id == "":
 		return Inherited
-	case id != hub.ID && hub.TakeOver > annotations[v1alpha1.TakeOverAnnotation]:
+	case id != hub.ID && hub.TakeOver > annotations[v1alpha1.TakeOverAnnotation] && hub.TakeOver > madeAt(live):
 		return Inherited
 	case id != hub.ID:
 		return OtherHub
@@ -90,4 +94,9 @@ func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 		return OtherWork
 	}
 	return Ours
+}
+
+// madeAt is in the form of Hub.TakeOver, which does not cover what another hub makes later. It allows a minute for the member's clock.
+func madeAt(live metav1.Object) string {
+	return live.GetCreationTimestamp().Add(-time.Minute).UTC().Format(time.RFC3339)
 }

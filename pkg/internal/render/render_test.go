@@ -136,6 +136,15 @@ var _ = DescribeTable("Owner",
 	Entry("another Work's", true, "navarch.io/hub: us, work.karmada.io/namespace: karmada-es-m1, work.karmada.io/name: other", "", render.OtherWork),
 )
 
+var _ = DescribeTable("Owner leaves alone",
+	func(metadata string, want render.Ownership) {
+		live := deployment(`labels: {karmada.io/managed: "true"}, `+metadata, "")
+		Expect(render.Owner(live, newWork(), render.Hub{ID: "us", TakeOver: "2021-01-01T00:00:00.000Z"})).To(Equal(want))
+	},
+	Entry("a child that has only its owner's label", "ownerReferences: [{kind: Database, name: db}]", render.Stranger),
+	Entry("what another hub made after our take-over", `annotations: {navarch.io/hub: them}, creationTimestamp: "2021-06-01T00:00:00Z"`, render.OtherHub),
+)
+
 var _ = DescribeTable("Parse says what is wrong and quotes nothing",
 	func(raw, want string) {
 		_, err := render.Parse(workv1alpha1.Manifest{RawExtension: runtime.RawExtension{Raw: []byte(raw)}})

@@ -26,6 +26,8 @@ type Demand struct {
 	HasReplicas bool
 	Replicas    int32
 	Current     []Share
+	// Pinned keeps divided replicas on the members that have them: a Job's completions cannot be shared out again.
+	Pinned bool
 	// Afresh divides the replicas anew even if the current shares add up.
 	Afresh bool
 }
@@ -58,6 +60,8 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 
 	decision.Fits = true
 	switch {
+	case divided && want.Pinned && len(current) > 0:
+		decision.Shares = rescaled(current, want)
 	case divided && !want.Afresh && len(current) > 0 && total(current) == int64(want.Replicas):
 		decision.Shares = current
 	case len(fit) == 0:
@@ -103,6 +107,19 @@ func scaledToZero(weights []Weight, current []Share) []Share {
 		return kept
 	}
 	return all
+}
+
+// rescaled leaves each member at least one replica, without which its part of the work would never be done.
+func rescaled(current []Share, want Demand) []Share {
+	weights := make([]Weight, len(current))
+	for i, share := range current {
+		weights[i] = Weight{Name: share.Name, Weight: max(1, int64(share.Replicas))}
+	}
+	shares := Divide(want.Replicas, weights, want.UID)
+	for i := range shares {
+		shares[i].Replicas = max(shares[i].Replicas, min(1, want.Replicas))
+	}
+	return shares
 }
 
 func holds(shares []Share, member string) bool {

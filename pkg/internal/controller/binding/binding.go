@@ -96,7 +96,8 @@ type subject struct {
 	stored, want *hub.Binding
 	// freeName is the name for a new binding.
 	freeName string
-	finished bool
+	// finished and hasCompletions are about a Job.
+	finished, hasCompletions bool
 }
 
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
@@ -139,7 +140,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) error {
 	if err != nil {
 		return err
 	}
-	decision, scheduled, err := place(want, fleet, s.finished)
+	decision, scheduled, err := place(s, fleet)
 	if err != nil {
 		return err
 	}

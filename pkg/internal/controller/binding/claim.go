@@ -48,6 +48,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 
 	object := s.template.Unpack()
 	s.finished = interpret.Finished(object)
+	_, s.hasCompletions = interpret.Completions(object)
 	revision, err := render.NewRevision(object)
 	if err != nil {
 		return err
@@ -74,7 +75,17 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	}
 	if err := render.Check(s.template.Annotations); err != nil {
 		c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), object)
+		if bound {
+			// These protect members' copies, and must arrive whatever the template says.
+			copyControls(&s.want.Spec, policy.Spec.DeepCopy())
+		}
 		return nil // Only an edit can help, and that queues the template.
+	}
+	if bound && metav1.GetControllerOfNoCopy(s.stored) == nil {
+		// It may just have been orphaned, by a deletion that our copy of the template does not show yet.
+		if live, err := s.kind.Fetch(ctx, s.ref.Namespace, s.ref.Name); live == nil || !live.DeletionTimestamp.IsZero() {
+			return err
+		}
 	}
 	return bind(s, object, revision, policy)
 }
@@ -209,6 +220,15 @@ func bind(s *subject, object *unstructured.Unstructured, revision render.Revisio
 	}
 	spec.Replicas, spec.ReplicaRequirements = interpret.Replicas(object), requirements
 	spec.Placement, spec.SchedulerName = &from.Placement, from.SchedulerName
+	copyControls(spec, from)
+	// The version moves with every status write too, so it is refreshed only along with something else.
+	if s.stored == nil || !loop.SameMetadata(s.stored, binding) || !equality.Semantic.DeepEqual(&s.stored.Spec, spec) {
+		spec.Resource.ResourceVersion = s.template.ResourceVersion
+	}
+	return nil
+}
+
+func copyControls(spec *workv1alpha2.ResourceBindingSpec, from *policyv1alpha1.PropagationSpec) {
 	spec.ConflictResolution, spec.PreserveResourcesOnDeletion = from.ConflictResolution, from.PreserveResourcesOnDeletion
 	suspension := workv1alpha2.Suspension{Suspension: ptr.Deref(from.Suspension, policyv1alpha1.Suspension{})}
 	if spec.Suspension != nil {
@@ -218,9 +238,4 @@ func bind(s *subject, object *unstructured.Unstructured, revision render.Revisio
 	if suspension != (workv1alpha2.Suspension{}) {
 		spec.Suspension = &suspension
 	}
-	// The version moves with every status write too, so it is refreshed only along with something else.
-	if s.stored == nil || !loop.SameMetadata(s.stored, binding) || !equality.Semantic.DeepEqual(&s.stored.Spec, spec) {
-		spec.Resource.ResourceVersion = s.template.ResourceVersion
-	}
-	return nil
 }

@@ -25,11 +25,11 @@ import (
 
 // place sets a binding's clusters. One that is not ours to schedule only loses the members that have left.
 // So does a finished Job's, which would otherwise run again wherever it was moved.
-func place(binding *hub.Binding, fleet []*clusterv1alpha1.Cluster, finished bool) (decision schedule.Decision, scheduled bool, err error) {
-	spec := &binding.Spec
+func place(s *subject, fleet []*clusterv1alpha1.Cluster) (decision schedule.Decision, scheduled bool, err error) {
+	binding, spec := s.want, &s.want.Spec
 	claimed := claim.MarkOn(binding).Held() || binding.Labels[workv1alpha2.BindingManagedByLabel] != ""
 	ours := spec.SchedulerName == "" || spec.SchedulerName == corev1.DefaultSchedulerName
-	if !claimed || !ours || spec.Placement == nil || spec.SchedulingSuspended() || finished && binding.ResourceVersion != "" {
+	if !claimed || !ours || spec.Placement == nil || spec.SchedulingSuspended() || s.finished && binding.ResourceVersion != "" {
 		spec.Clusters = schedule.Remaining(fleet, spec.Clusters)
 		return decision, false, nil
 	}
@@ -45,6 +45,7 @@ func place(binding *hub.Binding, fleet []*clusterv1alpha1.Cluster, finished bool
 	decision = schedule.Place(fleet, schedule.Demand{
 		UID: spec.Resource.UID, Kind: kind, Placement: *spec.Placement,
 		HasReplicas: interpret.HasReplicas(kind.GroupKind()), Replicas: spec.Replicas, Current: spec.Clusters,
+		Pinned: s.hasCompletions,
 		Afresh: binding.Annotations[names.AppliedPlacementAnnotation] != string(placement) || binding.Annotations[v1alpha1.RescheduledAnnotation] != trigger,
 	})
 	spec.Clusters = decision.Shares

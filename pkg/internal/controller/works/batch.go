@@ -39,6 +39,8 @@ type batch struct {
 	unavailable error
 	// held is set when the binding's policy no longer has the template, so that its content must stay as it is.
 	held bool
+	// refused is set when the template asks for something that is not supported.
+	refused bool
 }
 
 // load reads the template. Only the version that the binding was made from may be rendered.
@@ -63,6 +65,8 @@ func (b *batch) load(ctx context.Context) {
 	b.held = ours && (!mark.Held() || mark != claim.MarkOn(template))
 	switch {
 	case b.unavailable != nil || !ours || hash == b.revision.TemplateHash:
+	case render.Check(template.Annotations) != nil:
+		b.unavailable, b.refused = waiting(render.Check(template.Annotations).Error()), true
 	case b.held:
 		b.unavailable = waiting("its template has changed since a policy last claimed it: give it a policy")
 	default:
@@ -76,7 +80,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 		settled := render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share)
 		if settled || b.unavailable != nil {
 			// Suspension and preservation need no content, and must not wait for it.
-			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled {
+			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled && !b.refused {
 				return written, err
 			}
 		}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -167,6 +168,14 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.
 func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
+	// A suspended target that has never had the object cannot take over from anyone.
+	for _, target := range binding.Spec.Clusters {
+		if work := existing[target.Name]; render.Suspended(&binding.Spec, target.Name) {
+			complete = complete && work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
+				return s.Health != workv1alpha1.ResourceUnknown
+			})
+		}
+	}
 	for cluster, work := range existing {
 		if binding.Spec.TargetContains(cluster) || !work.DeletionTimestamp.IsZero() {
 			continue

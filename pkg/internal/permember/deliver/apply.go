@@ -124,6 +124,9 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 		return errSuspended
 	}
 	j.action, j.creates = "apply", true
+	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) {
+		j.action = "repair"
+	}
 	object := j.desired.DeepCopy()
 	interpret.Retain(object, nil)
 	if !unguarded {
@@ -217,9 +220,16 @@ func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, o
 }
 
 func (j *delivery) apply(ctx context.Context, object *unstructured.Unstructured) error {
+	ref := names.RefOf(object)
+	if j.action == "repair" && !j.repairs.allowed(ref) {
+		return errFight
+	}
 	answer, err := j.kind.Client(object.GetNamespace()).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: names.FieldManager, Force: true})
 	if err != nil {
 		return err
+	}
+	if j.action == "repair" {
+		j.repairs.note(ref)
 	}
 	_, err = j.kind.Wrote(answer)
 	return err

@@ -44,6 +44,7 @@ type deliverer struct {
 	*member.Member
 	// withdrawn has the Works that have been let go, until the cache shows it.
 	withdrawn *ledger.Ledger[string, types.UID]
+	repairs   repairs
 }
 
 // Run is a member.Controller.
@@ -62,7 +63,7 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
-	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}}.reconcile)
+	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs()}.reconcile)
 }
 
 func mayHaveDrifted(change mirror.Change) bool {
@@ -106,11 +107,11 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 
 	var problems []error
 	var recreated bool
-	wanted, understood := sets.New[names.Ref](), true
+	wanted := sets.New[names.Ref]()
 	for i, raw := range work.Spec.Workload.Manifests {
 		manifest, err := render.Parse(raw)
 		if err != nil {
-			problems, understood = append(problems, fmt.Errorf("manifest %d: %w", i, err)), false
+			problems = append(problems, fmt.Errorf("manifest %d: %w", i, err))
 			continue
 		}
 		created, err := d.deliver(ctx, work, manifest, wanted)
@@ -119,8 +120,8 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 			problems = append(problems, err)
 		}
 	}
-	// A manifest that cannot be read may be one whose object is still wanted.
-	if understood && !suspended(work) {
+	// A manifest that fails may be a typo for one whose object is still wanted.
+	if len(problems) == 0 && !suspended(work) {
 		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
 	}
 	return d.report(ctx, work, recreated, problems)

@@ -10,7 +10,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,6 +21,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -90,7 +90,8 @@ func (d deliverer) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) 
 	if work.Annotations[v1alpha1.RevisionAnnotation] == "" {
 		for _, kind := range d.Objects.Kinds() {
 			for _, object := range kind.Select("", "") {
-				if render.Owner(object, work, d.Hub.Hub) == render.Ours {
+				// An operator may have copied our marks to what it makes, but not our entry in managedFields.
+				if render.Owner(object, work, d.Hub.Hub) == render.Ours && fields.OursEncoded(object.Unpack().GetManagedFields()) != nil {
 					had[object.Ref] = kind.GroupVersionKind()
 				}
 			}
@@ -152,7 +153,7 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 		}
 		return d.dispose(ctx, work, cluster, kind, object)
 	})
-	if err != nil && !apierrors.IsNotFound(err) {
+	if err != nil && !mirror.Gone(err, ref.Name) {
 		return fmt.Errorf("removing %s: %w", ref, redact(err, nil, object))
 	}
 	return nil
