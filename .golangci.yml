@@ -48,7 +48,7 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,claim,fields,interpret,names,render,schedule}/**'
+          - '**/pkg/internal/{aggregate,claim,fields,interpret,names,nodefate,render,schedule,tolerate}/**'
           - '!$test'
           allow:
           - $gostd
@@ -65,6 +65,7 @@ linters:
           - github.com/navarch-io/navarch/pkg/internal/fields
           - github.com/navarch-io/navarch/pkg/internal/interpret
           - github.com/navarch-io/navarch/pkg/internal/names
+          - github.com/navarch-io/navarch/pkg/internal/provider$
           - github.com/navarch-io/navarch/pkg/internal/render
           - github.com/navarch-io/navarch/pkg/internal/schedule
   exclusions:

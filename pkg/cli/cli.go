@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
 	"github.com/navarch-io/navarch/pkg/internal/command/join"
+	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
 	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
@@ -55,7 +56,7 @@ func NewCommand() *cobra.Command {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})
 	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags),
-		status.NewCommand(flags), versionCommand())
+		status.NewCommand(flags), nodes.NewCommand(flags), versionCommand())
 	return root
 }
 

@@ -26,6 +26,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
+	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
 	"github.com/navarch-io/navarch/pkg/internal/controller/status"
 	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/events"
@@ -37,7 +39,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
+	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
 	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
+	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/version"
@@ -109,7 +113,8 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	}
 	watched := templates.New(kinds, mirror.New(ctx, untyped, ""))
 	outcomes := &hub.Outcomes{}
-	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period}.Run, o.token.Run, deliver.Run, reflect.Run}
+	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period}.Run, o.token.Run, deliver.Run, reflect.Run,
+		new(nodelifecycle.Fleet).Run, toleration.Run}
 
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
@@ -122,6 +127,8 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 			&policy.Controller{Hub: view, Templates: watched},
 			&namespace.Controller{Hub: view},
 			&cluster.Controller{Hub: view},
+			&projection.Controller{Hub: view},
+			&policystatus.Controller{Hub: view},
 			&fleet.Controller{Hub: view, Controllers: perMember},
 			&templates.Follower{Templates: watched, Informers: view.Cache},
 		)

@@ -24,6 +24,8 @@ import (
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 // Cluster is an administrator's view of the hub or a member.
@@ -40,7 +42,7 @@ func (f *Fleet) connect(name string) *Cluster {
 	GinkgoHelper()
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install)
+		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install)
 	Expect(builder.AddToScheme(scheme)).To(Succeed())
 	config, err := f.Config(name)
 	Expect(err).NotTo(HaveOccurred())

@@ -25,7 +25,7 @@ var Scheme = runtime.NewScheme()
 
 func init() {
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install)
+		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install)
 	utilruntime.Must(builder.AddToScheme(Scheme))
 }
 

@@ -35,6 +35,11 @@ func New[K comparable](name string, workers int) *Loop[K] {
 // Add queues a change.
 func (l *Loop[K]) Add(keys ...K) { l.queue.AddWithOpts(priorityqueue.AddOpts{}, keys...) }
 
+// AddAfter queues a change for later. Adding it again meanwhile does not put it off further.
+func (l *Loop[K]) AddAfter(delay time.Duration, key K) {
+	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay}, key)
+}
+
 // Recheck queues keys that probably need nothing, behind every change.
 func (l *Loop[K]) Recheck(keys ...K) {
 	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, keys...)

@@ -8,6 +8,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
@@ -24,6 +25,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
 // Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
@@ -50,15 +52,25 @@ type Member struct {
 
 	Client   *kubernetes.Clientset
 	Metadata metadata.Interface
-	Catalog  *catalog.Catalog
+	Dynamic  dynamic.Interface
+	// Events records in the member. Most members never need it, so it is made on first use.
+	Events  func() *events.Recorder
+	Catalog *catalog.Catalog
 	// Objects holds only what some hub has delivered.
 	Objects *mirror.Mirror
 	// Nodes and Pods are stripped to what controllers read.
 	Nodes, Pods toolscache.SharedIndexInformer
 	// Outcomes is how delivery went, by Work name.
 	Outcomes ledger.Ledger[string, Outcome]
+	// Pending says, by Work name, which taint keeps its Pods Pending. It is empty once none does.
+	Pending ledger.Ledger[string, string]
+	// Offers, under the member's name, changes whenever workloads may need other tolerations.
+	Offers ledger.Ledger[string, []Offer]
+	// Tolerated is what those did to each workload.
+	Tolerated ledger.Ledger[names.Ref, tolerate.Result]
 
 	finished ledger.Ledger[names.Ref, *mirror.Object]
+	taints   taintCount
 	hangUp   func()
 	lifetime context.Context
 	stop     context.CancelFunc
@@ -67,7 +79,9 @@ type Member struct {
 	mu       sync.Mutex
 	online   bool
 	onOnline []func()
-	onWork   []func(WorkEvent)
+
+	onWork       listeners[WorkEvent]
+	onProjection listeners[ProjectionEvent]
 }
 
 // New returns a Member that lives until ctx ends or it is stopped. It does not dial.
@@ -75,16 +89,21 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	config, hangUp := settings.Config()
 	hub.TakeOver = settings.TakeOver
 	m := &Member{Name: name, Settings: settings, Hub: hub, hangUp: hangUp, done: make(chan struct{})}
-	objects, err := m.connect(config)
+	m.taints.nodes = map[corev1.Taint]int{}
+	err := m.connect(config)
+	if err == nil {
+		m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)
+		m.taints.counted, err = onChange(m.Nodes, m.taints.note)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("making clients for %s: %w", name, err)
 	}
 	ctx, m.stop = context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", name)))
 	m.lifetime = ctx
 	m.Catalog = catalog.New(m.Client.DiscoveryClient)
-	m.Objects = mirror.New(ctx, objects, names.ManagedLabel+"=true")
+	m.Objects = mirror.New(ctx, m.Dynamic, names.ManagedLabel+"=true")
 	m.Objects.Listen(func(change mirror.Change) { m.rememberFinished(ctx, change) })
-	m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)
+	m.Events = sync.OnceValue(func() *events.Recorder { return events.New(ctx, m.Client.CoreV1(), runtime.NewScheme()) })
 	m.OnOnline(sync.OnceFunc(func() {
 		go m.Nodes.RunWithContext(ctx)
 		go m.Pods.RunWithContext(ctx)
@@ -108,20 +127,21 @@ func (m *Member) Start(controllers []Controller) {
 	}()
 }
 
-func (m *Member) connect(config *rest.Config) (dynamic.Interface, error) {
+func (m *Member) connect(config *rest.Config) error {
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	typed := rest.CopyConfig(config)
 	typed.ContentType = runtime.ContentTypeProtobuf
 	if m.Client, err = kubernetes.NewForConfigAndClient(typed, httpClient); err != nil {
-		return nil, err
+		return err
 	}
 	if m.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
-		return nil, err
+		return err
 	}
-	return dynamic.NewForConfigAndClient(config, httpClient)
+	m.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
+	return err
 }
 
 // Stop returns once every controller has.

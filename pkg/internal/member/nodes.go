@@ -1,7 +1,10 @@
 package member
 
 import (
+	"maps"
 	"slices"
+	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -9,7 +12,6 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
-	"k8s.io/component-helpers/resource"
 )
 
 func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
@@ -19,13 +21,21 @@ func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 		if !ok {
 			return object, nil
 		}
+		maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
+			return !strings.HasPrefix(key, "navarch.io/") && !strings.HasPrefix(key, "cluster.x-k8s.io/")
+		})
 		stripped := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion},
-			Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
-			Status:     corev1.NodeStatus{Allocatable: node.Status.Allocatable},
+			ObjectMeta: metav1.ObjectMeta{
+				Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, Annotations: node.Annotations,
+				CreationTimestamp: node.CreationTimestamp, DeletionTimestamp: node.DeletionTimestamp,
+			},
+			Spec:   corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints},
+			Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
 		}
-		if i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady }); i >= 0 {
-			stripped.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: node.Status.Conditions[i].Status}}
+		for _, c := range node.Status.Conditions {
+			if c.Type == corev1.NodeReady {
+				stripped.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
+			}
 		}
 		return stripped, nil
 	}))
@@ -39,26 +49,82 @@ func NodeReady(node *corev1.Node) bool {
 	})
 }
 
-// Pod is what is kept of an unfinished Pod.
-type Pod struct {
-	metav1.ObjectMeta
-	Node     string
-	Requests corev1.ResourceList
+// AllNodes returns the cache's own Nodes, which must not be changed.
+func (m *Member) AllNodes() []*corev1.Node { return contents[*corev1.Node](m.Nodes) }
+
+// Node is one of AllNodes, or nil.
+func (m *Member) Node(name string) *corev1.Node {
+	stored, _, _ := m.Nodes.GetStore().GetByKey(name)
+	node, _ := stored.(*corev1.Node)
+	return node
 }
 
-func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
-		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
-	})
-	utilruntime.Must(informer.SetTransform(func(object any) (any, error) {
-		pod, ok := object.(*corev1.Pod)
-		if !ok {
-			return object, nil
-		}
-		return &Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
-			Node:       pod.Spec.NodeName, Requests: resource.PodRequests(pod, resource.PodResourcesOptions{}),
-		}, nil
-	}))
-	return informer
+// OnNode calls listener for every Node and every later change. before is nil for a new one, and after for one that is gone.
+func (m *Member) OnNode(listener func(before, after *corev1.Node)) error {
+	_, err := onChange(m.Nodes, listener)
+	return err
 }
+
+func contents[T any](informer cache.SharedIndexInformer) []T {
+	stored := informer.GetStore().List()
+	typed := make([]T, len(stored))
+	for i, object := range stored {
+		typed[i] = object.(T)
+	}
+	return typed
+}
+
+func onChange[T any](informer cache.SharedIndexInformer, listener func(before, after *T)) (cache.ResourceEventHandlerRegistration, error) {
+	return informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { listener(nil, object.(*T)) },
+		UpdateFunc: func(before, after any) { listener(before.(*T), after.(*T)) },
+		DeleteFunc: func(object any) {
+			if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = last.Obj
+			}
+			listener(object.(*T), nil)
+		},
+	})
+}
+
+// taintCount is how many Nodes have each taint, so that delivery need not look through them all.
+type taintCount struct {
+	counted cache.ResourceEventHandlerRegistration
+	mu      sync.Mutex
+	nodes   map[corev1.Taint]int
+	changed listeners[struct{}]
+}
+
+func (t *taintCount) note(before, after *corev1.Node) {
+	t.mu.Lock()
+	changed := false
+	add := func(node *corev1.Node, step int) {
+		if node == nil {
+			return
+		}
+		for _, taint := range node.Spec.Taints {
+			taint.TimeAdded = nil
+			changed = changed || t.nodes[taint] == 0 || t.nodes[taint]+step == 0
+			if t.nodes[taint] += step; t.nodes[taint] == 0 {
+				delete(t.nodes, taint)
+			}
+		}
+	}
+	add(after, 1)
+	add(before, -1)
+	t.mu.Unlock()
+	if changed {
+		t.changed.tell(struct{}{})
+	}
+}
+
+// Taints lists those that some Node has now. ok is false until the Nodes have been listed.
+func (m *Member) Taints() (taints []corev1.Taint, ok bool) {
+	ok = m.taints.counted.HasSynced()
+	m.taints.mu.Lock()
+	defer m.taints.mu.Unlock()
+	return slices.Collect(maps.Keys(m.taints.nodes)), ok
+}
+
+// OnTaints calls listener, which must not block, whenever Taints changes.
+func (m *Member) OnTaints(listener func()) { m.taints.changed.add(func(struct{}) { listener() }) }

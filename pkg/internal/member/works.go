@@ -39,33 +39,27 @@ func (o Outcome) Of(work *workv1alpha1.Work) bool {
 }
 
 // Notify passes on a change from the hub's watch.
-func (m *Member) Notify(event WorkEvent) {
-	m.mu.Lock()
-	listeners := m.onWork
-	m.mu.Unlock()
-	for _, listener := range listeners {
-		listener(event)
-	}
-}
+func (m *Member) Notify(event WorkEvent) { m.onWork.tell(event) }
 
 // Follow queues a Work's name when it changes in a way that matters, and every Work's when the member comes online.
 func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {
-	m.mu.Lock()
-	m.onWork = append(m.onWork, func(event WorkEvent) {
+	m.onWork.add(func(event WorkEvent) {
 		if matters(event) {
 			queue.Notice(event.Initial, event.Object.Name)
 		}
 	})
-	m.mu.Unlock()
-	m.OnOnline(func() {
-		var list workv1alpha1.WorkList
-		if err := m.Hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(m.Name)), client.UnsafeDisableDeepCopy); err != nil {
-			log.FromContext(ctx).Error(err, "Listing Works")
-		}
-		for i := range list.Items {
-			queue.Recheck(list.Items[i].Name)
-		}
-	})
+	m.OnOnline(func() { m.RecheckWorks(ctx, queue) })
+}
+
+// RecheckWorks queues every Work's name, behind any change.
+func (m *Member) RecheckWorks(ctx context.Context, queue *loop.Loop[string]) {
+	var list workv1alpha1.WorkList
+	if err := m.Hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(m.Name)), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Listing Works")
+	}
+	for i := range list.Items {
+		queue.Recheck(list.Items[i].Name)
+	}
 }
 
 // Work returns one of the member's Works, or nil.

@@ -25,8 +25,11 @@ var (
 	}, []string{"result"})
 
 	MemberWrites = factory.NewCounterVec(prometheus.CounterOpts{
-		Name: "navarch_member_writes_total", Help: "Objects written in a member, by action: apply, repair, release or delete.",
+		Name: "navarch_member_writes_total", Help: "Objects written in a member, by action: apply, repair, release, delete or tolerate.",
 	}, []string{member, "action"})
+	NodeDeletions = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "navarch_node_deletions_total", Help: "Nodes deleted because their machines are gone.",
+	}, []string{member})
 	TokenExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "navarch_member_token_expiry_timestamp_seconds", Help: "When the hub's token for a member runs out.",
 	}, []string{member})
@@ -37,5 +40,6 @@ func ForgetMember(name string) {
 	labels := prometheus.Labels{member: name}
 	ClusterReady.DeletePartialMatch(labels)
 	MemberWrites.DeletePartialMatch(labels)
+	NodeDeletions.DeletePartialMatch(labels)
 	TokenExpiry.DeletePartialMatch(labels)
 }

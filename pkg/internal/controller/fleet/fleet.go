@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -50,6 +51,11 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
 					queue.Add(cluster.Name)
 				}
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
+			if m := c.running(e.Object.Name); m != nil {
+				m.NotifyProjection(e)
 			}
 		}),
 		// One handler for all members, so that a Work's change does not cost more as the fleet grows.

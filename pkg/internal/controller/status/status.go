@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -126,14 +127,14 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	if busy && unheard(binding, reports) {
 		// The binding says what is awaited. The template has no counts to show or to correct until the burst is over.
-		if err := c.writeBinding(ctx, binding, items); err != nil {
+		if err := c.writeBinding(ctx, binding, fleet, items); err != nil {
 			return err
 		}
 		c.holder.Done(key)
 		return loop.After(time.Second)
 	}
 	// Neither write waits for the other to succeed.
-	if err := errors.Join(c.writeBinding(ctx, binding, items), c.writeTemplate(ctx, binding, reports)); err != nil {
+	if err := errors.Join(c.writeBinding(ctx, binding, fleet, items), c.writeTemplate(ctx, binding, reports)); err != nil {
 		return err
 	}
 	c.holder.Done(key)
@@ -169,7 +170,7 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 	return fleet, nil
 }
 
-func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, items []workv1alpha2.AggregatedStatusItem) error {
+func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fleet aggregate.Fleet, items []workv1alpha2.AggregatedStatusItem) error {
 	want := binding.DeepCopy()
 	status := &want.Status
 	status.AggregatedStatus = items
@@ -182,6 +183,12 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, ite
 	applied := aggregate.FullyApplied(binding, items)
 	applied.Message = events.Clip(applied.Message)
 	meta.SetStatusCondition(&status.Conditions, applied)
+	if pending := aggregate.Pending(fleet); pending != nil {
+		pending.Message = events.Clip(pending.Message)
+		meta.SetStatusCondition(&status.Conditions, *pending)
+	} else {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionTaintsTolerated)
+	}
 	if equality.Semantic.DeepEqual(binding.Status, want.Status) {
 		return nil
 	}

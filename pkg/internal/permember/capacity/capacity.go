@@ -8,7 +8,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -23,14 +22,10 @@ type Options struct {
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
 	var nodesChanged atomic.Bool
-	_, err := m.Nodes.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { nodesChanged.Store(true) },
-		DeleteFunc: func(any) { nodesChanged.Store(true) },
-		UpdateFunc: func(before, after any) {
-			if usable(before.(*corev1.Node)) != usable(after.(*corev1.Node)) {
-				nodesChanged.Store(true)
-			}
-		},
+	err := m.OnNode(func(before, after *corev1.Node) {
+		if before == nil || after == nil || usable(before) != usable(after) {
+			nodesChanged.Store(true)
+		}
 	})
 	if err != nil {
 		return err
@@ -60,19 +55,9 @@ func publish(ctx context.Context, m *member.Member) error {
 		return err
 	}
 	before := cluster.DeepCopy()
-	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(
-		contents[*corev1.Node](m.Nodes), contents[*member.Pod](m.Pods), cluster.Spec.ResourceModels)
+	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(m.AllNodes(), m.AllPods(), cluster.Spec.ResourceModels)
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
 		return nil
 	}
 	return m.Hub.Client.Status().Patch(ctx, cluster, client.MergeFrom(before))
-}
-
-func contents[T any](informer cache.SharedIndexInformer) []T {
-	stored := informer.GetStore().List()
-	typed := make([]T, len(stored))
-	for i, object := range stored {
-		typed[i] = object.(T)
-	}
-	return typed
 }

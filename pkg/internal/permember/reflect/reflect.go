@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -49,6 +50,7 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	m.Outcomes.Listen(func(name string) { queue.Add(name) })
+	m.Pending.Listen(func(name string) { queue.Add(name) })
 	m.Follow(ctx, queue, func(member.WorkEvent) bool { return true })
 	return queue.Run(ctx, (&reflector{Member: m}).reconcile)
 }
@@ -65,6 +67,9 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	}
 	// The outcome is read before the objects, so they are at least as new as the apply that it reports.
 	outcome, _ := r.Outcomes.Get(name)
+	if work == nil {
+		r.Pending.Forget(name)
+	}
 	// While the member is offline the last report stays, and the Cluster's condition says how far to trust it.
 	if work == nil || !r.Online() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
 		r.holder.Done(name)
@@ -74,6 +79,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 
 	before := work.Status.DeepCopy()
 	setConditions(work, outcome)
+	r.setPending(work)
 	var unread bool
 	if work.Status.ManifestStatuses, unread, err = r.observe(ctx, work); err != nil {
 		return loop.After(time.Second)
@@ -130,6 +136,18 @@ func setConditions(work *workv1alpha1.Work, outcome member.Outcome) {
 		}
 	}
 	meta.SetStatusCondition(&work.Status.Conditions, applied)
+}
+
+// setPending keeps what the Work says until the member's Pods have been looked at.
+func (r *reflector) setPending(work *workv1alpha1.Work) {
+	switch advice, known := r.Pending.Get(work.Name); {
+	case advice != "":
+		meta.SetStatusCondition(&work.Status.Conditions, metav1.Condition{
+			Type: v1alpha1.ConditionTaintsTolerated, Status: metav1.ConditionFalse, Reason: "UntoleratedTaint", Message: advice,
+		})
+	case known:
+		meta.RemoveStatusCondition(&work.Status.Conditions, v1alpha1.ConditionTaintsTolerated)
+	}
 }
 
 func (r *reflector) announce(work *workv1alpha1.Work, before *workv1alpha1.WorkStatus) {

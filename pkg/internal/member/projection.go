@@ -1,0 +1,108 @@
+package member
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+// ProjectionEvent is a change of the member's Member object, into which the hub projects its policies.
+type ProjectionEvent = loop.Event[*v1alpha1.Member]
+
+// Projection returns the Member object, or nil.
+func (m *Member) Projection(ctx context.Context) (*v1alpha1.Member, error) {
+	return m.projection(ctx, m.Hub.Client)
+}
+
+func (m *Member) projection(ctx context.Context, reader client.Reader, options ...client.GetOption) (*v1alpha1.Member, error) {
+	var projection v1alpha1.Member
+	if err := reader.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: m.Name}, &projection, options...); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &projection, nil
+}
+
+// NotifyProjection passes on a change from the hub's watch.
+func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.tell(event) }
+
+// OnProjection calls listener, which must not block, for each later change.
+func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.add(listener) }
+
+// TolerationPolicies returns those that select an object, and the taints to judge them by.
+// Until that is known for a workload the error is mirror.ErrNotFilled: a guess would cost a rollout.
+func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]tolerate.Policy, []v1alpha1.SeenTaint, error) {
+	projection, err := m.projection(ctx, m.Hub.Cache, client.UnsafeDisableDeepCopy)
+	if projection == nil {
+		if err == nil && tolerate.HasPodTemplate(object) {
+			err = fmt.Errorf("the hub's policies for the member: %w", mirror.ErrNotFilled)
+		}
+		return nil, nil, err
+	}
+	policies := tolerate.Selecting(projection.Spec.Tolerations, names.RefOf(object), object.GetLabels())
+	if !tolerate.NeedTaints(policies) {
+		return policies, nil, nil
+	}
+	taints, ok := m.SeenTaints(projection)
+	if !ok {
+		return nil, nil, fmt.Errorf("the member's Nodes: %w", mirror.ErrNotFilled)
+	}
+	return policies, taints, nil
+}
+
+// SeenTaints is what the Member's status should list now. ok is false if the Nodes have never been listed.
+func (m *Member) SeenTaints(projection *v1alpha1.Member) (taints []v1alpha1.SeenTaint, ok bool) {
+	report := projection.Status.Tolerations
+	if report != nil {
+		taints = report.Taints
+	}
+	present, listed := m.Taints()
+	if !listed {
+		return taints, report != nil
+	}
+	return tolerate.Remember(taints, present, projection.Spec.Tolerations, time.Now()), true
+}
+
+// listeners is a list of functions that do not block. The zero value is ready.
+type listeners[E any] struct {
+	mu  sync.Mutex
+	all []func(E)
+}
+
+func (l *listeners[E]) add(listener func(E)) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.all = append(l.all, listener)
+}
+
+func (l *listeners[E]) tell(event E) {
+	l.mu.Lock()
+	all := l.all
+	l.mu.Unlock()
+	for _, listener := range all {
+		listener(event)
+	}
+}
+
+// Offer is one TolerationPolicy, and what it adds in this member at present.
+type Offer struct {
+	Spec v1alpha1.TolerationSpec
+	Due  []corev1.Toleration
+}
+
+// NoteTolerated records what policies did to a workload. Those that no policy has touched take no room.
+func (m *Member) NoteTolerated(ref names.Ref, result tolerate.Result) {
+	if _, known := m.Tolerated.Get(ref); known || len(result.Applied)+len(result.Skipped) > 0 {
+		m.Tolerated.Post(ref, result)
+	}
+}

@@ -1,0 +1,108 @@
+// Package nodefate decides what becomes of a member's Nodes. A wrong deletion does not heal, so every doubt keeps the Node.
+package nodefate
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/provider"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// ShutdownTaint is the one that cloud controllers give a stopped machine's Node.
+const ShutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
+
+// Elsewhere is the scope recorded on a Node that is alive although the account does not have its machine.
+const Elsewhere = "elsewhere"
+
+// Node is what the rules read of one.
+type Node struct {
+	Name    string
+	UID     types.UID
+	Created time.Time
+	Ready   bool
+	// NotReadySince is zero while it is Ready.
+	NotReadySince time.Time
+	Machine       provider.Machine
+	Region, Zone  string
+	// Scope is the account in which its machine was once found, or empty.
+	Scope                           string
+	ControlPlane, Ignored, Deleting bool
+	// Taints are the keys of those that Navarch added, sorted.
+	Taints []string
+}
+
+// NodeOf reads a Node.
+func NodeOf(node *corev1.Node) Node {
+	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
+	_, master := node.Labels["node-role.kubernetes.io/master"]
+	// Any value counts: someone who misspells it still meant to protect the Node.
+	_, labelled := node.Labels[v1alpha1.NodeLifecycleKey]
+	_, annotated := node.Annotations[v1alpha1.NodeLifecycleKey]
+	n := Node{
+		Name: node.Name, UID: node.UID, Created: node.CreationTimestamp.Time, NotReadySince: node.CreationTimestamp.Time,
+		Machine: provider.Machine{ProviderID: node.Spec.ProviderID},
+		Region:  node.Labels[corev1.LabelTopologyRegion], Zone: node.Labels[corev1.LabelTopologyZone],
+		Scope:        node.Annotations[v1alpha1.MachineScopeAnnotation],
+		ControlPlane: controlPlane || master, Ignored: labelled || annotated, Deleting: !node.DeletionTimestamp.IsZero(),
+		Taints: strings.FieldsFunc(node.Annotations[v1alpha1.TaintsAnnotation], func(r rune) bool { return r == ',' }),
+	}
+	slices.Sort(n.Taints)
+	for key, value := range node.Annotations {
+		if strings.HasPrefix(key, "cluster.x-k8s.io/") {
+			if n.Machine.Annotations == nil {
+				n.Machine.Annotations = map[string]string{}
+			}
+			n.Machine.Annotations[key] = value
+		}
+	}
+	for _, condition := range node.Status.Conditions {
+		switch {
+		case condition.Type != corev1.NodeReady:
+		case condition.Status == corev1.ConditionTrue:
+			n.Ready, n.NotReadySince = true, time.Time{}
+		case !condition.LastTransitionTime.IsZero():
+			n.NotReadySince = condition.LastTransitionTime.Time
+		}
+	}
+	return n
+}
+
+// Unchanged reports whether a verdict reached on n holds for the Node as it has just been read.
+func (n Node) Unchanged(fresh Node) bool {
+	return n.UID == fresh.UID && n.Machine.ProviderID == fresh.Machine.ProviderID &&
+		n.Ready == fresh.Ready && n.NotReadySince.Equal(fresh.NotReadySince) && n.Region == fresh.Region && n.Scope == fresh.Scope &&
+		n.ControlPlane == fresh.ControlPlane && n.Ignored == fresh.Ignored && n.Deleting == fresh.Deleting
+}
+
+// SetTaints gives a Node exactly these of Navarch's taints. One that someone else added is neither claimed nor removed.
+func SetTaints(node *corev1.Node, keys []string, now time.Time) {
+	ours := NodeOf(node).Taints
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return slices.Contains(ours, t.Key) && !slices.Contains(keys, t.Key) && t.MatchTaint(taintFor(t.Key, now))
+	})
+	var added []string
+	for _, key := range keys {
+		present := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == key })
+		if !present {
+			node.Spec.Taints = append(node.Spec.Taints, *taintFor(key, now))
+		}
+		if !present || slices.Contains(ours, key) {
+			added = append(added, key)
+		}
+	}
+	render.Annotate(node, v1alpha1.TaintsAnnotation, strings.Join(added, ","))
+}
+
+func taintFor(key string, now time.Time) *corev1.Taint {
+	if key == corev1.TaintNodeOutOfService {
+		return &corev1.Taint{Key: key, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: &metav1.Time{Time: now}}
+	}
+	return &corev1.Taint{Key: key, Effect: corev1.TaintEffectNoSchedule}
+}

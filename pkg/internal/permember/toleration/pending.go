@@ -1,0 +1,172 @@
+package toleration
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+const (
+	// diagnoseAfter lets most Pods be scheduled before they are looked at.
+	diagnoseAfter = time.Second
+	// maxOwners is how far up from a Pod its workload is looked for.
+	maxOwners = 4
+)
+
+// diagnoser has one worker.
+type diagnoser struct {
+	*member.Member
+	// owners has the controller of each object between a Pod and its workload, nil if it has none.
+	owners map[types.UID]*metav1.OwnerReference
+	// resumed is set once what the Works said before the start has been checked.
+	resumed bool
+}
+
+func watchPending(ctx context.Context, m *member.Member) error {
+	queue := loop.New[string]("pending", 1)
+	soon := func() { queue.AddAfter(diagnoseAfter, m.Name) }
+	m.OnOnline(soon)
+	m.Objects.Listen(func(change mirror.Change) {
+		if change.Initial {
+			soon()
+		}
+	})
+	err := errors.Join(
+		m.OnPod(func(before, after *member.Pod) {
+			if before != nil && before.Unscheduled != nil || after != nil && after.Unscheduled != nil {
+				soon()
+			}
+		}),
+		m.OnNode(func(before, after *corev1.Node) {
+			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
+				!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) {
+				soon()
+			}
+		}))
+	if err != nil {
+		return err
+	}
+	return queue.Run(ctx, (&diagnoser{Member: m}).diagnose)
+}
+
+func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
+	if !d.Online() {
+		return nil
+	}
+	if !d.Nodes.HasSynced() || !d.Pods.HasSynced() {
+		return loop.After(diagnoseAfter)
+	}
+	// One Pod speaks for its siblings, which have the same template.
+	samples := map[types.UID]*corev1.Pod{}
+	for _, pod := range d.AllPods() {
+		if waiting := pod.Unscheduled; waiting != nil {
+			key := waiting.UID
+			if owner := metav1.GetControllerOfNoCopy(waiting); owner != nil {
+				key = owner.UID
+			}
+			if samples[key] == nil || waiting.Name < samples[key].Name {
+				samples[key] = waiting
+			}
+		}
+	}
+
+	nodes, owners, advice := d.AllNodes(), map[types.UID]*metav1.OwnerReference{}, map[string]string{}
+	var failure error
+	for _, pod := range samples {
+		taints := tolerate.Blocking(pod, nodes)
+		if len(taints) == 0 {
+			continue
+		}
+		workload, apiVersion, err := d.workloadOf(ctx, pod, owners)
+		if failure = errors.Join(failure, err); workload != nil {
+			// The least, so that the order of the map does not change what is reported.
+			text, work := events.Clip(tolerate.Advice(apiVersion, workload.Ref, taints)), member.WorkName(workload)
+			if advice[work] == "" || text < advice[work] {
+				advice[work] = text
+			}
+		}
+	}
+	d.owners = owners
+
+	stale := d.Pending.Keys(func(text string) bool { return text != "" })
+	if !d.resumed {
+		var works workv1alpha1.WorkList
+		if err := d.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.Name)), client.UnsafeDisableDeepCopy); err != nil {
+			return err
+		}
+		for i := range works.Items {
+			if meta.FindStatusCondition(works.Items[i].Status.Conditions, v1alpha1.ConditionTaintsTolerated) != nil {
+				stale = append(stale, works.Items[i].Name)
+			}
+		}
+		d.resumed = true
+	}
+	for _, work := range slices.AppendSeq(stale, maps.Keys(advice)) {
+		d.Pending.Post(work, advice[work])
+	}
+	return failure
+}
+
+// workloadOf follows a Pod's controllers up to an object that this hub delivered. It notes in owners those that it passes.
+func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[types.UID]*metav1.OwnerReference) (*mirror.Object, string, error) {
+	at := &metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
+	owners[pod.UID] = metav1.GetControllerOfNoCopy(pod)
+	for range maxOwners + 1 {
+		gvk := schema.FromAPIVersionAndKind(at.APIVersion, at.Kind)
+		for _, kind := range d.Objects.Kinds() {
+			if kind.GroupVersionKind().GroupKind() != gvk.GroupKind() {
+				continue
+			}
+			for _, object := range kind.Select(pod.Namespace, at.Name) {
+				// A controller may copy its labels and annotations, ours among them, to what it makes.
+				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && metav1.GetControllerOfNoCopy(object) == nil {
+					return object, at.APIVersion, nil
+				}
+			}
+		}
+		next, known := owners[at.UID]
+		if !known {
+			if next, known = d.owners[at.UID]; !known {
+				var err error
+				if next, err = d.ownerOf(ctx, gvk, pod.Namespace, at.Name); err != nil {
+					return nil, "", err
+				}
+			}
+			owners[at.UID] = next
+		}
+		if at = next; at == nil {
+			break
+		}
+	}
+	return nil, "", nil
+}
+
+func (d *diagnoser) ownerOf(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*metav1.OwnerReference, error) {
+	versions := d.Catalog.Latest().Kinds[gvk.GroupKind()]
+	if len(versions) == 0 || !versions[0].Namespaced {
+		return nil, nil
+	}
+	object, err := d.Metadata.Resource(versions[0].GroupVersionResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return metav1.GetControllerOf(object), nil
+}

@@ -1,0 +1,219 @@
+package toleration
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+// Each round of a fight rolls the workload twice, so after maxRepeats within fightWindow we stop and say so.
+const (
+	maxRepeats  = 3
+	fightWindow = time.Hour
+)
+
+// unmanaged gives tolerations to the workloads that no hub delivered.
+type unmanaged struct {
+	*member.Member
+	objects *mirror.Mirror
+	queue   *loop.Loop[names.Ref]
+	// writes has a streak for each workload lately written, by UID.
+	writes *lru.Cache
+
+	mu sync.Mutex
+	// unreadable says why a kind cannot be watched.
+	unreadable map[schema.GroupKind]string
+}
+
+// streak is the same additions made over and over.
+type streak struct {
+	record string
+	count  int
+	since  time.Time
+}
+
+func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
+	u := &unmanaged{
+		Member: m, objects: mirror.New(ctx, m.Dynamic, names.ManagedLabel+"!=true"),
+		queue: loop.New[names.Ref]("unmanaged", 2), writes: lru.New(1024),
+	}
+	u.objects.Listen(func(change mirror.Change) {
+		if change.New != nil && (change.Old == nil || change.Old == change.New || change.New.Generation == 0 ||
+			change.Old.Generation != change.New.Generation || !loop.SameMetadata(change.Old, change.New)) {
+			u.queue.Notice(change.Initial, change.New.Ref)
+		}
+	})
+	all := func() {
+		for _, kind := range u.objects.Kinds() {
+			for _, object := range kind.Select("", "") {
+				u.queue.Recheck(object.Ref)
+			}
+		}
+	}
+	m.Offers.Listen(func(string) { all() })
+	m.OnOnline(all)
+	return u
+}
+
+// kinds lists those that a policy covers, and those of before that may still hold an addition.
+// It is not settled while that list is bound to change, or a kind cannot be read.
+func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, before []string) (kinds []string, settled bool) {
+	covered := sets.New[string]()
+	for _, policy := range policies {
+		for _, selector := range policy.Spec.ResourceSelectors {
+			if policy.Spec.IncludeUnmanaged {
+				covered.Insert(tolerate.KindOf(selector).String())
+			}
+		}
+	}
+	settled = true
+	unreadable := map[schema.GroupKind]string{}
+	for _, name := range sets.List(covered.Union(sets.New(before...))) {
+		groupKind := schema.ParseGroupKind(name)
+		kind, served := u.kind(groupKind)
+		var err error
+		if kind != nil {
+			_, err = kind.Get(ctx, "", "")
+		}
+		if err != nil && !errors.Is(err, mirror.ErrNotFilled) {
+			unreadable[groupKind] = err.Error()
+		}
+		holdsSome := served && (kind == nil || err != nil || slices.ContainsFunc(kind.Select("", ""), func(o *mirror.Object) bool {
+			return o.Annotations[v1alpha1.UnmanagedTolerationsAnnotation] != "" && groupKind != interpret.Job && groupKind != interpret.Pod
+		}))
+		if covered.Has(name) || holdsSome {
+			kinds = append(kinds, name)
+			settled = settled && covered.Has(name) && kind != nil && err == nil
+		}
+	}
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.unreadable = unreadable
+	return kinds, settled
+}
+
+// kind returns the copy of a kind if it is being watched. Until discovery has answered, every kind may be served.
+func (u *unmanaged) kind(groupKind schema.GroupKind) (kind *mirror.Kind, served bool) {
+	for _, kind := range u.objects.Kinds() {
+		if kind.GroupVersionKind().GroupKind() == groupKind {
+			return kind, true
+		}
+	}
+	snapshot := u.Catalog.Latest()
+	return nil, len(snapshot.Kinds) == 0 || len(snapshot.Kinds[groupKind]) > 0
+}
+
+func (u *unmanaged) watch(kinds []string) {
+	snapshot := u.Catalog.Latest()
+	u.objects.Retain(func(resource catalog.Resource) bool {
+		return slices.Contains(kinds, resource.GroupVersionKind().GroupKind().String()) && snapshot.Serves(resource)
+	})
+	for _, name := range kinds {
+		groupKind := schema.ParseGroupKind(name)
+		if kind, _ := u.kind(groupKind); kind == nil && len(snapshot.Kinds[groupKind]) > 0 && snapshot.Kinds[groupKind][0].Manageable {
+			u.objects.Watch(snapshot.Kinds[groupKind][0])
+		}
+	}
+}
+
+func (u *unmanaged) problems(policy tolerate.Policy) (problems []string) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for _, selector := range policy.Spec.ResourceSelectors {
+		if why := u.unreadable[tolerate.KindOf(selector)]; why != "" && policy.Spec.IncludeUnmanaged && !slices.Contains(problems, why) {
+			problems = append(problems, why)
+		}
+	}
+	return problems
+}
+
+func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
+	kind, _ := u.kind(ref.GroupKind())
+	if kind == nil || !u.Online() {
+		return nil
+	}
+	live, err := kind.Get(ctx, ref.Namespace, ref.Name)
+	if live == nil || !live.DeletionTimestamp.IsZero() {
+		return err
+	}
+	// A Deployment's ReplicaSets and their Pods follow its template, annotations and all.
+	owner := metav1.GetControllerOfNoCopy(live)
+	if gk := ref.GroupKind(); owner != nil && (gk == interpret.Pod || gk == interpret.ReplicaSet || gk == interpret.Job) {
+		return nil
+	}
+	before, after := live.Unpack(), live.Unpack()
+	policies, taints, err := u.TolerationPolicies(ctx, before)
+	if errors.Is(err, mirror.ErrNotFilled) {
+		return loop.After(time.Second)
+	} else if err != nil {
+		return err
+	}
+	policies = slices.DeleteFunc(policies, func(p tolerate.Policy) bool { return !p.Spec.IncludeUnmanaged })
+	result := tolerate.Unmanaged(after, policies, taints)
+	skip := func(why string) { u.NoteTolerated(ref, tolerate.Result{Skipped: result.Applied, Why: why}) }
+
+	record := after.GetAnnotations()[v1alpha1.UnmanagedTolerationsAnnotation]
+	switch {
+	case reflect.DeepEqual(before.Object, after.Object):
+	case owner != nil && record != "":
+		skip(fmt.Sprintf("the %s %s controls it, and would undo the change: set the tolerations there", owner.Kind, owner.Name))
+		return nil
+	case u.fighting(live.UID, record):
+		skip("something in the member keeps taking the tolerations off: add them at its source")
+		return loop.After(fightWindow / 6)
+	default:
+		// An update, conditional on the version read, since the list is atomic and has other writers.
+		answer, err := kind.Client(ref.Namespace).Update(ctx, after, metav1.UpdateOptions{FieldManager: names.FieldManager})
+		if err != nil {
+			if err = client.IgnoreNotFound(err); err != nil && !loop.Raced(err) {
+				skip(err.Error())
+			}
+			return err
+		}
+		u.wrote(live.UID, record)
+		metrics.MemberWrites.WithLabelValues(u.Name, "tolerate").Inc()
+		if _, err := kind.Wrote(answer); err != nil {
+			return err
+		}
+	}
+	u.NoteTolerated(ref, result)
+	return nil
+}
+
+func (u *unmanaged) streak(uid types.UID, record string) streak {
+	if last, ok := u.writes.Get(uid); ok && last.(streak).record == record && time.Since(last.(streak).since) < fightWindow {
+		return last.(streak)
+	}
+	return streak{record: record, since: time.Now()}
+}
+
+func (u *unmanaged) fighting(uid types.UID, record string) bool {
+	return u.streak(uid, record).count >= maxRepeats
+}
+
+func (u *unmanaged) wrote(uid types.UID, record string) {
+	s := u.streak(uid, record)
+	s.count++
+	u.writes.Add(uid, s)
+}

@@ -1,0 +1,194 @@
+package tolerate
+
+import (
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// maxDepth is how far into an object Pod templates are looked for.
+const maxDepth = 10
+
+// Result is what policies did to one workload.
+type Result struct {
+	// Applied and Skipped name the policies that have a toleration in it, and those whose change it could not take.
+	Applied, Skipped []string
+	// Why is the reason for Skipped.
+	Why string
+}
+
+// added is the annotation's content: what policies added, by the path of its Pod spec.
+type added map[string][]corev1.Toleration
+
+// Delivered adds tolerations to a manifest that is about to be applied. live is the member's object, or nil.
+// What live was given stays, in its order, for as long as a policy offers it: any change would roll the workload.
+func Delivered(desired, live *unstructured.Unstructured, policies []Policy, taints []v1alpha1.SeenTaint) Result {
+	return apply(desired, live, v1alpha1.TolerationsAnnotation, false, policies, taints)
+}
+
+// Unmanaged edits a member's own workload in place.
+func Unmanaged(object *unstructured.Unstructured, policies []Policy, taints []v1alpha1.SeenTaint) Result {
+	return apply(object, object, v1alpha1.UnmanagedTolerationsAnnotation, true, policies, taints)
+}
+
+func apply(object, live *unstructured.Unstructured, annotation string, inPlace bool, policies []Policy, taints []v1alpha1.SeenTaint) Result {
+	before, after := added{}, added{}
+	if live != nil {
+		// A record that someone has damaged is forgotten, which removes nothing.
+		if json.Unmarshal([]byte(live.GetAnnotations()[annotation]), &before) != nil {
+			before = added{}
+		}
+	}
+	var result Result
+	specs := podSpecs(object)
+	if len(specs) == 0 {
+		for _, policy := range policies {
+			result.Skipped, result.Why = append(result.Skipped, policy.Policy), "it has no Pod template"
+		}
+	}
+	isPod := object.GroupVersionKind().GroupKind() == interpret.Pod
+	for _, path := range slices.Sorted(maps.Keys(specs)) {
+		list := &tolerations{spec: specs[path]}
+		list.read()
+		for _, old := range before[path] {
+			offered := slices.ContainsFunc(policies, func(p Policy) bool { return contains(Offered(p.Spec), old) })
+			// Neither a Pod nor a started Job may lose one.
+			list.carry(old, offered || isPod || frozen(live), inPlace)
+		}
+		for _, policy := range policies {
+			for _, toleration := range Due(policy, taints) {
+				if !list.covers(toleration) && frozen(live) {
+					result.Skipped, result.Why = append(result.Skipped, policy.Policy), "the Job has started, so its template cannot change: create it again"
+				} else if !list.covers(toleration) {
+					list.add(toleration)
+				}
+			}
+			if slices.ContainsFunc(Offered(policy.Spec), func(t corev1.Toleration) bool { return contains(list.ours, t) }) {
+				result.Applied = append(result.Applied, policy.Policy)
+			}
+		}
+		if list.write(); len(list.ours) > 0 {
+			after[path] = list.ours
+		}
+	}
+	var record []byte
+	if len(after) > 0 {
+		record, _ = json.Marshal(after)
+	}
+	if object.GetAnnotations()[annotation] != string(record) {
+		render.Annotate(object, annotation, string(record))
+	}
+	result.Applied, result.Skipped = distinct(result.Applied), distinct(result.Skipped)
+	return result
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// frozen reports whether a member would refuse any change to an object's Pod template.
+func frozen(live *unstructured.Unstructured) bool {
+	if live == nil || live.GroupVersionKind().GroupKind() != interpret.Job {
+		return false
+	}
+	suspended, _, _ := unstructured.NestedBool(live.Object, "spec", "suspend")
+	started, _, _ := unstructured.NestedString(live.Object, "status", "startTime")
+	return !suspended || started != ""
+}
+
+// tolerations is one Pod spec's list. Entries that we did not add are never re-encoded.
+type tolerations struct {
+	spec    map[string]any
+	raw     []any
+	parsed  []corev1.Toleration
+	ours    []corev1.Toleration
+	changed bool
+}
+
+func (l *tolerations) read() {
+	raw, _ := l.spec["tolerations"].([]any)
+	l.raw, l.parsed = slices.Clone(raw), make([]corev1.Toleration, len(raw))
+	for i, entry := range raw {
+		if fields, ok := entry.(map[string]any); ok {
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &l.parsed[i])
+		}
+	}
+}
+
+// carry deals with an entry that was added earlier. A manifest does not hold it yet; an object edited in place may.
+func (l *tolerations) carry(old corev1.Toleration, keep, inPlace bool) {
+	i := slices.IndexFunc(l.parsed, func(t corev1.Toleration) bool { return reflect.DeepEqual(t, old) })
+	switch {
+	case inPlace && i >= 0 && keep:
+		l.ours = append(l.ours, old)
+	case inPlace && i >= 0:
+		l.raw, l.parsed, l.changed = slices.Delete(l.raw, i, i+1), slices.Delete(l.parsed, i, i+1), true
+	case keep && !l.covers(old):
+		l.add(old)
+	}
+}
+
+func (l *tolerations) covers(want corev1.Toleration) bool {
+	return slices.ContainsFunc(l.parsed, func(have corev1.Toleration) bool { return covers(have, want) })
+}
+
+func (l *tolerations) add(toleration corev1.Toleration) {
+	fields, _ := runtime.DefaultUnstructuredConverter.ToUnstructured(&toleration)
+	l.raw, l.parsed, l.ours, l.changed = append(l.raw, fields), append(l.parsed, toleration), append(l.ours, toleration), true
+}
+
+func (l *tolerations) write() {
+	switch {
+	case !l.changed:
+	case len(l.raw) == 0:
+		delete(l.spec, "tolerations")
+	default:
+		l.spec["tolerations"] = l.raw
+	}
+}
+
+func contains(list []corev1.Toleration, toleration corev1.Toleration) bool {
+	return slices.ContainsFunc(list, func(t corev1.Toleration) bool { return reflect.DeepEqual(t, toleration) })
+}
+
+// HasPodTemplate reports whether an object is a workload.
+func HasPodTemplate(object *unstructured.Unstructured) bool { return len(podSpecs(object)) > 0 }
+
+// podSpecs finds an object's Pod specs by their shape, so that custom kinds work too. The maps are the object's own.
+func podSpecs(object *unstructured.Unstructured) map[string]map[string]any {
+	found := map[string]map[string]any{}
+	var search func(node any, path string, depth int)
+	search = func(node any, path string, depth int) {
+		if depth > maxDepth {
+			return
+		}
+		switch node := node.(type) {
+		case []any:
+			for i, item := range node {
+				search(item, path+"/"+strconv.Itoa(i), depth+1)
+			}
+		case map[string]any:
+			spec, _ := node["spec"].(map[string]any)
+			// Custom kinds with containers in their own spec may have no tolerations there.
+			if containers, _ := spec["containers"].([]any); len(containers) > 0 && (depth > 0 || object.GroupVersionKind().GroupKind() == interpret.Pod) {
+				found[path+"/spec"] = spec
+				return
+			}
+			for key, field := range node {
+				if key != "metadata" && key != "status" {
+					search(field, path+"/"+key, depth+1)
+				}
+			}
+		}
+	}
+	search(object.Object, "", 0)
+	return found
+}

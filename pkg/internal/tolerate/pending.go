@@ -1,0 +1,97 @@
+package tolerate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// Blocking returns the taints that keep an unscheduled Pod off the Node that it is nearest to running on.
+// It is empty if taints are not the obstacle: some Node that the Pod may use has none that it does not tolerate.
+func Blocking(pod *corev1.Pod, nodes []*corev1.Node) []corev1.Taint {
+	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
+	var nearest []corev1.Taint
+	for _, node := range nodes {
+		if matches, _ := affinity.Match(node); !matches {
+			continue
+		}
+		var untolerated []corev1.Taint
+		for _, taint := range node.Spec.Taints {
+			if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) }) {
+				untolerated = append(untolerated, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+			}
+		}
+		if len(untolerated) == 0 {
+			return nil
+		}
+		slices.SortFunc(untolerated, func(a, b corev1.Taint) int { return strings.Compare(a.ToString(), b.ToString()) })
+		if nearest == nil || nearer(untolerated, nearest) {
+			nearest = untolerated
+		}
+	}
+	return nearest
+}
+
+func nearer(a, b []corev1.Taint) bool {
+	broken := func(taints []corev1.Taint) (count int) {
+		for _, taint := range taints {
+			if marksFailure(taint) {
+				count++
+			}
+		}
+		return count
+	}
+	return cmp.Or(cmp.Compare(broken(a), broken(b)), cmp.Compare(len(a), len(b)), cmp.Compare(listed(a), listed(b))) < 0
+}
+
+// marksFailure is true of taints on Nodes where a Pod would not run even if it were let in.
+func marksFailure(taint corev1.Taint) bool {
+	return taint.Key == corev1.TaintNodeUnreachable || taint.Key == corev1.TaintNodeOutOfService || taint.Key == "node.cloudprovider.kubernetes.io/shutdown"
+}
+
+func listed(taints []corev1.Taint) string {
+	texts := make([]string, len(taints))
+	for i, taint := range taints {
+		texts[i] = taint.ToString()
+	}
+	return strings.Join(texts, ", ")
+}
+
+// Advice names the taints that keep a workload's Pods Pending, and the policy that would mend that.
+func Advice(apiVersion string, workload names.Ref, taints []corev1.Taint) string {
+	problem := "Pods are Pending on the taint " + listed(taints)
+	if slices.ContainsFunc(taints, marksFailure) {
+		return problem + ": the Nodes are down, and no toleration would help"
+	}
+	var sets, others []string
+	for _, taint := range taints {
+		if set := setOf(taint); set != "" {
+			sets = append(sets, set)
+		} else {
+			others = append(others, fmt.Sprintf("{key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect))
+		}
+	}
+	spec := fmt.Sprintf("resourceSelectors: [{apiVersion: %s, kind: %s, namespace: %q, name: %q}]", apiVersion, workload.Kind, workload.Namespace, workload.Name)
+	if len(sets) > 0 {
+		spec += ", wellKnown: [" + strings.Join(distinct(sets), ", ") + "]"
+	}
+	if len(others) > 0 {
+		spec += ", tolerations: [" + strings.Join(others, ", ") + "]"
+	}
+	return problem + "; a TolerationPolicy would mend it, with spec: {" + spec + "}"
+}
+
+func setOf(taint corev1.Taint) string {
+	for set, keys := range wellKnown {
+		if taint.Effect == corev1.TaintEffectNoSchedule && slices.Contains(keys, taint.Key) {
+			return string(set)
+		}
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+// Package tolerate decides which tolerations a workload is given, and which taint keeps a Pod Pending.
+package tolerate
+
+import (
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/klog/v2"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// wellKnown has the taint keys of each set. Released entries keep their order, since a new order would roll workloads.
+var wellKnown = map[v1alpha1.TaintSet][]string{
+	v1alpha1.ControlPlane:       {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"},
+	v1alpha1.Uninitialized:      {"node.cloudprovider.kubernetes.io/uninitialized", "node.cluster.x-k8s.io/uninitialized"},
+	v1alpha1.NotReady:           {corev1.TaintNodeNotReady},
+	v1alpha1.NetworkUnavailable: {corev1.TaintNodeNetworkUnavailable},
+	v1alpha1.Pressure:           {corev1.TaintNodeMemoryPressure, corev1.TaintNodeDiskPressure, corev1.TaintNodePIDPressure},
+	v1alpha1.Unschedulable:      {corev1.TaintNodeUnschedulable},
+}
+
+// Policy is a TolerationPolicy as a member has it.
+type Policy = v1alpha1.MemberToleration
+
+// Offered lists a policy's tolerations, the well-known ones first.
+func Offered(spec v1alpha1.TolerationSpec) []corev1.Toleration {
+	var offered []corev1.Toleration
+	for _, set := range spec.WellKnown {
+		for _, key := range wellKnown[set] {
+			// Exists, since some of these taints carry a value.
+			offered = append(offered, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
+		}
+	}
+	return append(offered, spec.Tolerations...)
+}
+
+// Selecting returns the policies that select an object. A selector's version is not compared.
+func Selecting(policies []Policy, ref names.Ref, objectLabels map[string]string) []Policy {
+	selects := func(s policyv1alpha1.ResourceSelector) bool {
+		switch {
+		case KindOf(s) != ref.GroupKind() || s.Namespace != "" && s.Namespace != ref.Namespace:
+			return false
+		case s.Name != "" || s.LabelSelector == nil:
+			return s.Name == "" || s.Name == ref.Name
+		}
+		selector, err := metav1.LabelSelectorAsSelector(s.LabelSelector)
+		return err == nil && selector.Matches(labels.Set(objectLabels))
+	}
+	return slices.DeleteFunc(slices.Clone(policies), func(p Policy) bool { return !slices.ContainsFunc(p.Spec.ResourceSelectors, selects) })
+}
+
+// KindOf is the kind that a selector names.
+func KindOf(selector policyv1alpha1.ResourceSelector) schema.GroupKind {
+	return schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind()
+}
+
+// NeedTaints reports whether what the policies add depends on the member's taints.
+func NeedTaints(policies []Policy) bool {
+	return slices.ContainsFunc(policies, func(p Policy) bool { return p.Spec.When == v1alpha1.TaintPresent })
+}
+
+// Due lists what a policy adds now.
+func Due(policy Policy, taints []v1alpha1.SeenTaint) []corev1.Toleration {
+	return slices.DeleteFunc(Offered(policy.Spec), func(t corev1.Toleration) bool {
+		return policy.Spec.When == v1alpha1.TaintPresent && !slices.ContainsFunc(taints, func(seen v1alpha1.SeenTaint) bool { return calledFor(policy, t, seen) })
+	})
+}
+
+// calledFor reports whether a taint has been there, at some time in a policy's life, for one of its tolerations.
+func calledFor(policy Policy, toleration corev1.Toleration, seen v1alpha1.SeenTaint) bool {
+	return (seen.GoneAt == nil || !seen.GoneAt.Before(&policy.Since)) && tolerates(toleration, corev1.Taint{Key: seen.Key, Value: seen.Value, Effect: seen.Effect})
+}
+
+func tolerates(toleration corev1.Toleration, taint corev1.Taint) bool {
+	return toleration.ToleratesTaint(klog.Background(), &taint, false)
+}
+
+// covers reports whether have tolerates every taint that want does. Its author's tolerationSeconds stand.
+func covers(have, want corev1.Toleration) bool {
+	return (have.Effect == "" || have.Effect == want.Effect) && (have.Key == "" || have.Key == want.Key) &&
+		(have.Operator == corev1.TolerationOpExists || want.Operator != corev1.TolerationOpExists && have.Key == want.Key && have.Value == want.Value)
+}

@@ -1,0 +1,315 @@
+package e2e
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/sandbox"
+)
+
+var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
+	const shutdown, secretKey = "node.cloudprovider.kubernetes.io/shutdown", "never-in-a-log"
+	var own *Fleet
+	var east, west *Cluster
+	var sky *cloud
+
+	setReady := func(ctx context.Context, member *Cluster, name string, ready bool) {
+		GinkgoHelper()
+		node := Get[corev1.Node](ctx, Default, member, "", name)
+		before := node.DeepCopy()
+		status := map[bool]corev1.ConditionStatus{true: corev1.ConditionTrue, false: corev1.ConditionUnknown}[ready]
+		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}}
+		Expect(member.Status().Patch(ctx, node, client.MergeFrom(before))).To(Succeed())
+	}
+	// addNode makes a Node whose machine is in the given state. Only those that exist start Ready.
+	addNode := func(ctx context.Context, member *Cluster, name, state string) {
+		GinkgoHelper()
+		sky.set(name, state)
+		Expect(member.Create(ctx, &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: machineID(name)}})).To(Succeed())
+		setReady(ctx, member, name, state == "Exists")
+	}
+	nodeNames := func(ctx context.Context, member *Cluster) (names []string, err error) {
+		var list corev1.NodeList
+		err = member.List(ctx, &list)
+		for _, node := range list.Items {
+			names = append(names, node.Name)
+		}
+		return names, err
+	}
+	duration := func(d time.Duration) *metav1.Duration { return &metav1.Duration{Duration: d} }
+	quick := func(name string, member *Cluster) *v1alpha1.NodeLifecyclePolicy {
+		return &v1alpha1.NodeLifecyclePolicy{ObjectMeta: named("", name), Spec: v1alpha1.NodeLifecycleSpec{
+			Clusters: *on(member).ClusterAffinity, Action: v1alpha1.ActionDelete, Provider: v1alpha1.MachineProvider{HTTP: &v1alpha1.HTTPProvider{URL: sky.URL}},
+			ConfirmFor: duration(300 * time.Millisecond), MinNodeAge: duration(0), PollInterval: duration(200 * time.Millisecond),
+			DeleteInterval: duration(0), RequestsPerSecond: 200,
+		}}
+	}
+	huawei := func(name string, member *Cluster) *v1alpha1.NodeLifecyclePolicy {
+		policy := quick(name, member)
+		policy.Spec.Provider = v1alpha1.MachineProvider{Huawei: &v1alpha1.HuaweiProvider{
+			Region: "xx-test-1", ProjectID: "p1", Endpoint: sky.URL, SecretRef: v1alpha1.SecretReference{Namespace: "navarch-system", Name: name},
+		}}
+		return policy
+	}
+	keys := func(name, accessKey string) *corev1.Secret {
+		return &corev1.Secret{ObjectMeta: named("navarch-system", name), StringData: map[string]string{"accessKey": accessKey, "secretKey": secretKey}}
+	}
+	awaitReason := func(ctx context.Context, policy, reason string, more ...OmegaMatcher) {
+		GinkgoHelper()
+		Await(ctx, own.Hub, "", policy, func(g Gomega, p *v1alpha1.NodeLifecyclePolicy) {
+			g.Expect(p.Status.Conditions).To(ContainElement(And(append(more, HaveField("Reason", reason), HaveField("ObservedGeneration", p.Generation))...)))
+		})
+	}
+	// survives waits out more than twice the rounds that a deletion needs.
+	survives := func(ctx context.Context, member *Cluster, name string) {
+		GinkgoHelper()
+		Eventually(ctx, sky.askedAbout).WithArguments(name).Should(BeNumerically(">", sky.askedAbout(name)+8))
+		Get[corev1.Node](ctx, Default, member, "", name)
+	}
+
+	BeforeAll(func(ctx SpecContext) {
+		own = StartFleet(ctx, sandbox.Options{Members: 2, Bare: true})
+		east, west = own.Members[0], own.Members[1]
+
+		// Every deletion in these specs is thereby shown to name the UID and version that were judged.
+		guard := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "preconditions"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
+			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
+				Operations: []admissionv1.OperationType{admissionv1.Delete}, Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
+			}}}},
+			Validations: []admissionv1.Validation{{Expression: `request.userInfo.username == "admin" ||
+				request.options.preconditions.uid == oldObject.metadata.uid && request.options.preconditions.resourceVersion != ""`}},
+		}}
+		east.Make(ctx, guard, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", guard.Name), Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: guard.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}})
+	})
+
+	BeforeEach(func(ctx SpecContext) {
+		sky = newCloud()
+		for _, member := range own.Members {
+			Await(ctx, own.Hub, "karmada-es-"+member.Name, member.Name, func(g Gomega, m *v1alpha1.Member) {
+				g.Expect(m.Spec.NodeLifecycle).To(BeNil())
+				g.Expect(m.Status.NodeLifecycle).To(HaveField("ObservedGeneration", m.Generation))
+			})
+			Expect(member.DeleteAllOf(ctx, &corev1.Node{})).To(Succeed())
+			for i := range 6 {
+				addNode(ctx, member, fmt.Sprint("live", i), "Exists")
+			}
+		}
+	})
+
+	It("acts on each verdict in one member while another's provider hangs", func(ctx SpecContext) {
+		for name, state := range map[string]string{"gone": "Gone", "stopped": "Stopped", "murky": "Error"} {
+			addNode(ctx, east, name, state)
+		}
+		addNode(ctx, west, "gone", "Gone")
+		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`member2 +gone +\S+ +Unknown +nothing .*no NodeLifecyclePolicy`))
+
+		sky.intercept(func(r *http.Request, _ string, _ int) {
+			if r.FormValue("cluster") == west.Name {
+				<-r.Context().Done()
+			}
+		})
+		eastern, western := huawei("east", east), quick("west", west)
+		eastern.Spec.OutOfService, eastern.Spec.OutOfServiceAfter = true, duration(time.Second)
+		western.Spec.RequestTimeout = duration(time.Hour)
+		own.Hub.Make(ctx, western, keys("east", "right"), eastern)
+
+		AwaitGone[corev1.Node](ctx, east, "", "gone")
+		Await(ctx, east, "", "stopped", func(g Gomega, n *corev1.Node) {
+			g.Expect(n.Spec.Taints).To(ContainElements(HaveField("Key", shutdown), HaveField("Key", corev1.TaintNodeOutOfService)))
+		})
+		Await(ctx, own.Hub, "", east.Name, func(g Gomega, c *clusterv1alpha1.Cluster) {
+			g.Expect(c.Status.NodeSummary.TotalNum).To(BeEquivalentTo(8))
+		})
+		Await(ctx, own.Hub, "", "east", func(g Gomega, p *v1alpha1.NodeLifecyclePolicy) {
+			g.Expect(p.Status.Conditions).To(haveCondition("Ready", metav1.ConditionTrue))
+			g.Expect(p.Status.Members).To(HaveExactElements(HaveField("NodeCounts", v1alpha1.NodeCounts{Nodes: 8, NotReady: 2, Stopped: 1, Unknown: 1, Deleted: 1})))
+		})
+		Expect(own.Navarch(ctx, "nodes", "--clusters", east.Name).OK()).To(And(
+			MatchRegexp(`member1 +stopped +\S+ +Stopped +keep the shutdown and out-of-service taints`), MatchRegexp(`member1 +murky +\S+ +Unknown +nothing, until.*500`)))
+		Eventually(ctx, func(g Gomega) {
+			for reason, node := range map[string]string{"MachineGone": "gone", "DeletingNode": "gone", "MachineStopped": "stopped", "NodeTainted": "stopped", "MachineUnknown": "murky"} {
+				g.Expect(east.Events(ctx, g, "default", node, reason)).NotTo(BeEmpty(), reason)
+				g.Expect(own.Hub.Events(ctx, g, "default", east.Name, reason)).To(ContainElement(HaveField("Message", HavePrefix("Node "+node))), reason)
+			}
+		}).Should(Succeed())
+		Expect(Get[corev1.Node](ctx, Default, east, "", "murky").Annotations).To(BeEmpty())
+		Await(ctx, east, "", "live5", func(g Gomega, n *corev1.Node) {
+			g.Expect(n.Annotations).To(HaveKeyWithValue(v1alpha1.MachineScopeAnnotation, ContainSubstring("xx-test-1")))
+		})
+
+		By("writing nothing once settled")
+		survives(ctx, east, "murky")
+		hubWrites, memberWrites := own.Hub.Writes(ctx), east.Writes(ctx)
+		survives(ctx, east, "murky")
+		Expect(own.Hub.Writes(ctx)).To(And(HaveKeyWithValue("members", hubWrites["members"]), HaveKeyWithValue("nodelifecyclepolicies", hubWrites["nodelifecyclepolicies"])))
+		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", memberWrites["nodes"]))
+
+		By("lifting the taints on return, with no word from the provider")
+		sky.intercept(func(r *http.Request, _ string, _ int) { <-r.Context().Done() })
+		setReady(ctx, east, "stopped", true)
+		Await(ctx, east, "", "stopped", func(g Gomega, n *corev1.Node) {
+			g.Expect(n.Spec.Taints).NotTo(ContainElement(HaveField("Key", BeElementOf(shutdown, corev1.TaintNodeOutOfService))))
+		})
+
+		By("showing the hang once it times out")
+		own.Hub.Merge(ctx, western, `{"spec":{"requestTimeout":"200ms"}}`)
+		awaitReason(ctx, "west", "NoVerdict")
+		Expect(nodeNames(ctx, west)).To(ContainElement("gone"))
+		Expect(own.ManagerLog()).NotTo(ContainSubstring(secretKey))
+	})
+
+	It("only reports by default, and has the figures of the safety rules", func(ctx SpecContext) {
+		addNode(ctx, east, "gone", "Gone")
+		addNode(ctx, east, "stopped", "Stopped")
+		policy := &v1alpha1.NodeLifecyclePolicy{ObjectMeta: named("", "plain"), Spec: v1alpha1.NodeLifecycleSpec{Clusters: *on(east).ClusterAffinity, Provider: quick("", east).Spec.Provider}}
+		writes := east.Writes(ctx)["nodes"]
+		own.Hub.Make(ctx, policy)
+		Expect(policy.Spec).To(Equal(v1alpha1.NodeLifecycleSpec{
+			Clusters: policy.Spec.Clusters, Provider: policy.Spec.Provider, Action: v1alpha1.ActionReport,
+			NotReadyFor: duration(5 * time.Minute), ConfirmFor: duration(2 * time.Minute), Confirmations: 3, MinNodeAge: duration(10 * time.Minute),
+			LeaseQuietFor: duration(time.Minute), PollInterval: duration(30 * time.Second), RequestTimeout: duration(10 * time.Second), RequestsPerSecond: 5,
+			MaxAbsentPercent: 20, NotReadyPercent: 55, DeleteInterval: duration(10 * time.Second), MaxDeletesPerHour: 10, OutOfServiceAfter: duration(5 * time.Minute),
+		}))
+		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`gone +\S+ +Gone +nothing, as the policy only reports; it would be deleted +in 9m`))
+
+		own.Hub.Merge(ctx, policy, `{"spec":{"minNodeAge":"0s","confirmFor":"0s","pollInterval":"100ms","requestsPerSecond":200}}`)
+		Eventually(ctx, func(g Gomega) { g.Expect(east.Events(ctx, g, "default", "gone", "WouldDeleteNode")).NotTo(BeEmpty()) }).Should(Succeed())
+		survives(ctx, east, "gone")
+		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
+	})
+
+	It("deletes nothing with another account's keys, says so, and goes on with the right ones", func(ctx SpecContext) {
+		addNode(ctx, east, "gone", "Gone")
+		addNode(ctx, east, "cut-off", "Exists")
+		setReady(ctx, east, "cut-off", false)
+		secret := keys("wrong", "theirs")
+		own.Hub.Make(ctx, secret, huawei("wrong", east))
+		awaitReason(ctx, "wrong", "ReadyNodeAbsent", HaveField("Message", ContainSubstring("check the region, account and credentials")))
+		survives(ctx, east, "gone")
+
+		own.Hub.Merge(ctx, secret, `{"stringData":{"accessKey":"right"}}`)
+		AwaitGone[corev1.Node](ctx, east, "", "gone")
+		survives(ctx, east, "cut-off")
+	})
+
+	It("spares a Node made again under the same name between the verdict and the deletion", func(ctx SpecContext) {
+		addNode(ctx, east, "reused", "Gone")
+		policy := quick("reuse", east)
+		policy.Spec.ConfirmFor = duration(0)
+		replaced := make(chan struct{})
+		sky.intercept(func(_ *http.Request, id string, asked int) {
+			defer GinkgoRecover()
+			if id == machineID("reused") && asked == 3 {
+				defer close(replaced)
+				sky.set("successor", "Exists")
+				Expect(east.Delete(ctx, &corev1.Node{ObjectMeta: named("", "reused")})).To(Succeed())
+				Expect(east.Create(ctx, &corev1.Node{ObjectMeta: named("", "reused"), Spec: corev1.NodeSpec{ProviderID: machineID("successor")}})).To(Succeed())
+			}
+		})
+		own.Hub.Make(ctx, policy)
+		Eventually(replaced).Should(BeClosed())
+		Eventually(ctx, sky.askedAbout).WithArguments("successor").Should(BeNumerically(">", 8))
+		Expect(Get[corev1.Node](ctx, Default, east, "", "reused").Spec.ProviderID).To(Equal(machineID("successor")))
+	})
+
+	It("spares a Node with a fresh Lease, a control-plane Node and one that has opted out", func(ctx SpecContext) {
+		for _, name := range []string{"beating", "master", "exempt"} {
+			addNode(ctx, east, name, "Gone")
+		}
+		east.Merge(ctx, &corev1.Node{ObjectMeta: named("", "master")}, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
+		east.Merge(ctx, &corev1.Node{ObjectMeta: named("", "exempt")}, `{"metadata":{"annotations":{"navarch.io/node-lifecycle":"Ignore"}}}`)
+		lease := &coordinationv1.Lease{ObjectMeta: named("kube-node-lease", "beating"), Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())}}
+		east.Make(ctx, lease)
+		own.Hub.Make(ctx, quick("spare", east))
+		survives(ctx, east, "beating")
+
+		east.Merge(ctx, lease, `{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`)
+		AwaitGone[corev1.Node](ctx, east, "", "beating")
+		survives(ctx, east, "master")
+		Expect(nodeNames(ctx, east)).To(ContainElement("exempt"))
+		Expect(sky.askedAbout("exempt")).To(BeZero())
+	})
+
+	It("holds a mass absence until released, and keeps the hourly limit through a restart", func(ctx SpecContext) {
+		for i := range 4 {
+			addNode(ctx, west, fmt.Sprint("gone", i), "Gone")
+		}
+		policy := quick("mass", west)
+		policy.Spec.MaxDeletesPerHour = 2
+		own.Hub.Make(ctx, policy)
+		awaitReason(ctx, "mass", "BreakerOpen", HaveField("Message", ContainSubstring("4 of 10")))
+		survives(ctx, west, "gone0")
+		Expect(nodeNames(ctx, west)).To(HaveLen(10))
+
+		Expect(own.Navarch(ctx, "nodes", "release", "nowhere").Fails()).To(ContainSubstring("no member"))
+		own.Navarch(ctx, "nodes", "release", west.Name).OK()
+		Eventually(ctx, nodeNames).WithArguments(west).Should(HaveLen(8))
+		own.RestartManager(ctx, nil)
+		survives(ctx, west, "gone3")
+		Expect(nodeNames(ctx, west)).To(HaveLen(8))
+		Expect(own.Navarch(ctx, "nodes").OK()).To(MatchRegexp(`gone3 +\S+ +Gone +delete it +in 59m`))
+	})
+
+	It("counts afresh after a restart midway, and does nothing while the member is cut off", func(ctx SpecContext) {
+		addNode(ctx, east, "gone", "Gone")
+		policy := quick("slow", east)
+		policy.Spec.Confirmations = 20
+		own.Hub.Make(ctx, policy)
+		Eventually(ctx, sky.askedAbout).WithArguments("gone").Should(BeNumerically(">=", 5))
+		var before int
+		own.RestartManager(ctx, func() {
+			before = sky.askedAbout("gone")
+			own.Cut(east, Refusing)
+		})
+		awaitReason(ctx, "slow", "MemberUnreachable")
+		Expect(sky.askedAbout("gone")).To(Equal(before))
+
+		east.Link.Set(Open)
+		AwaitGone[corev1.Node](ctx, east, "", "gone")
+		Expect(sky.askedAbout("gone")).To(BeNumerically(">=", before+20))
+	})
+
+	It("refuses or reports a bad policy by name, and touches no Node for it", func(ctx SpecContext) {
+		addNode(ctx, east, "gone", "Gone")
+		writes := east.Writes(ctx)["nodes"]
+		two, none := huawei("two", east), quick("none", east)
+		two.Spec.Provider.HTTP, none.Spec.Provider.HTTP = none.Spec.Provider.HTTP, nil
+		for _, policy := range []client.Object{two, none} {
+			Expect(own.Hub.Create(ctx, policy)).To(MatchError(ContainSubstring("exactly one of huawei, clusterAPI and http")))
+		}
+
+		first := huawei("first", east)
+		own.Hub.Make(ctx, first)
+		awaitReason(ctx, "first", "SecretMissing", HaveField("Message", ContainSubstring("navarch-system/first")))
+		for field, value := range map[string]string{"pollInterval": "1ms", "notReadyFor": "5 minutes", "confirmFor": "-1m"} {
+			Expect(own.Hub.Kubectl(ctx, "patch", "nlp", "first", "--type=merge", "-p", fmt.Sprintf(`{"spec":{%q:%q}}`, field, value)).Fails()).To(ContainSubstring(field))
+		}
+		own.Hub.Make(ctx, keys("first", ""))
+		awaitReason(ctx, "first", "ProviderInvalid", HaveField("Message", ContainSubstring("accessKey")))
+		own.Hub.Merge(ctx, first, `{"spec":{"provider":{"huawei":{"secretRef":{"namespace":"karmada-cluster","name":"member2"}}}}}`)
+		awaitReason(ctx, "first", "SecretRefused")
+
+		own.Hub.Make(ctx, quick("second", east))
+		for _, name := range []string{"first", "second"} {
+			awaitReason(ctx, name, "Overlap", HaveField("Message", ContainSubstring("first, second")))
+		}
+		Expect(own.Navarch(ctx, "nodes").OK()).To(ContainSubstring("first, second"))
+		Expect(sky.askedAbout("gone")).To(BeZero())
+		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
+		AwaitGone[corev1.Secret](ctx, own.Hub, "karmada-es-member1", v1alpha1.ProviderSecretName)
+	})
+})
