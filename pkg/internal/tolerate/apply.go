@@ -50,6 +50,9 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 		}
 	}
 	var result Result
+	if len(policies)+len(before) == 0 && object.GetAnnotations()[annotation] == "" {
+		return result
+	}
 	specs := podSpecs(object)
 	if len(specs) == 0 {
 		for _, policy := range policies {

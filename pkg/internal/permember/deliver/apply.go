@@ -25,6 +25,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
 // onlyIfAbsent is a resourceVersion that no object has. An apply that carries it creates a missing object and
@@ -37,6 +38,10 @@ type delivery struct {
 	work    *workv1alpha1.Work
 	kind    *mirror.Kind
 	desired *unstructured.Unstructured
+	// policies and taints decide its tolerations, and tolerated is what came of them.
+	policies  []tolerate.Policy
+	taints    []v1alpha1.SeenTaint
+	tolerated tolerate.Result
 	// live is the member's object as last judged, or nil.
 	live *mirror.Object
 	// action is "apply" or "repair" once a write is due. creates is set if that is of a missing object.
@@ -62,6 +67,10 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 		err = redact(err, manifest, job.live)
 	}
 
+	if err == nil {
+		d.NoteTolerated(ref, job.tolerated)
+	}
+
 	subjects := member.Subjects(work, manifest)
 	switch {
 	case err == nil && job.action != "":
@@ -79,6 +88,9 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 
 func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured) (err error) {
 	if j.desired, err = render.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
+		return err
+	}
+	if j.policies, j.taints, err = j.TolerationPolicies(ctx, j.desired); err != nil {
 		return err
 	}
 	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
@@ -127,8 +139,7 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) {
 		j.action = "repair"
 	}
-	object := j.desired.DeepCopy()
-	interpret.Retain(object, nil)
+	object := j.over(nil)
 	if !unguarded {
 		object.SetResourceVersion(onlyIfAbsent)
 	}
@@ -145,10 +156,11 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 		return fmt.Errorf("the member's copy is being deleted (finalizers: %v), and is made again once it has gone", live.Finalizers)
 	}
 
-	object, current := j.desired.DeepCopy(), live.Unpack()
-	interpret.Retain(object, current)
+	current := live.Unpack()
+	object := j.over(current)
+	same := func(key string) bool { return live.Annotations[key] == object.GetAnnotations()[key] }
 	action := "apply"
-	if owner == render.Ours && live.Annotations[v1alpha1.ManifestHashAnnotation] == object.GetAnnotations()[v1alpha1.ManifestHashAnnotation] {
+	if owner == render.Ours && same(v1alpha1.ManifestHashAnnotation) && same(v1alpha1.TolerationsAnnotation) {
 		drifted := fields.Drifted(object.Object, current.Object, fields.Ours(current.GetManagedFields()))
 		if len(drifted) == 0 {
 			return nil
@@ -165,12 +177,19 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 		if current, err = j.adopt(ctx, current, owner); err != nil {
 			return err
 		}
-		object = j.desired.DeepCopy()
-		interpret.Retain(object, current)
+		object = j.over(current)
 	}
 	object.SetUID(current.GetUID())
 	object.SetResourceVersion(current.GetResourceVersion())
 	return j.apply(ctx, object)
+}
+
+// over is the object to apply over live, which is nil if the member has none.
+func (j *delivery) over(live *unstructured.Unstructured) *unstructured.Unstructured {
+	object := j.desired.DeepCopy()
+	j.tolerated = tolerate.Delivered(object, live, j.policies, j.taints)
+	interpret.Retain(object, live)
+	return object
 }
 
 func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner render.Ownership) error {

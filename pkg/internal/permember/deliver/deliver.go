@@ -62,6 +62,7 @@ func Run(ctx context.Context, m *member.Member) error {
 			queue.Add(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied })...)
 		}
 	})
+	m.Offers.Listen(func(string) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs()}.reconcile)
 }
