@@ -421,7 +421,9 @@ spec:
                 - Never
                 type: string
               preserveResourcesOnDeletion:
-                description: Leaves members' copies running when they would be deleted.
+                description: Leaves members' copies running when the object is deleted
+                  or a member is unjoined. A copy that the placement leaves still
+                  goes.
                 type: boolean
               priority:
                 default: 0

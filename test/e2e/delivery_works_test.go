@@ -39,9 +39,9 @@ func rewriteWork(ctx context.Context, work *Work, manifests ...string) {
 	hub.Merge(ctx, work, `{"spec":{"workload":{"manifests":[%s]}}}`, strings.Join(manifests, ","))
 }
 
-func awaitWorkApplied(ctx context.Context, work *Work, status metav1.ConditionStatus, more ...OmegaMatcher) *Work {
+func awaitWorkApplied(ctx context.Context, work *Work, status metav1.ConditionStatus, more ...OmegaMatcher) {
 	GinkgoHelper()
-	return Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) {
+	Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) {
 		g.Expect(w.Status.Conditions).To(haveCondition("Applied", status, append(more, HaveField("ObservedGeneration", w.Generation))...))
 	})
 }

@@ -312,4 +312,26 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
 		AwaitGone[corev1.Secret](ctx, own.Hub, "karmada-es-member1", v1alpha1.ProviderSecretName)
 	})
+
+	It("gets past a Node whose deletion is refused, and lifts its taints when the member leaves", func(ctx SpecContext) {
+		for name, state := range map[string]string{"a-guarded": "Gone", "b-gone": "Gone", "stopped": "Stopped"} {
+			addNode(ctx, west, name, state)
+		}
+		guard := Get[admissionv1.ValidatingAdmissionPolicy](ctx, Default, east, "", "preconditions")
+		guard.ObjectMeta, guard.Spec.Validations = named("", "guard"), []admissionv1.Validation{{Expression: `oldObject.metadata.name != "a-guarded"`, Message: "keep it"}}
+		west.Make(ctx, guard, &admissionv1.ValidatingAdmissionPolicyBinding{ObjectMeta: named("", guard.Name), Spec: admissionv1.ValidatingAdmissionPolicyBindingSpec{
+			PolicyName: guard.Name, ValidationActions: []admissionv1.ValidationAction{admissionv1.Deny},
+		}})
+		Eventually(ctx, func() error {
+			return west.Delete(ctx, &corev1.Node{ObjectMeta: named("", "a-guarded")}, client.DryRunAll)
+		}).Should(HaveOccurred())
+		own.Hub.Make(ctx, quick("last", west))
+		AwaitGone[corev1.Node](ctx, west, "", "b-gone")
+		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`a-guarded .*try again, after deleting it.*keep it`))
+		isShutDown := ContainElement(HaveField("Key", shutdown))
+		Await(ctx, west, "", "stopped", func(g Gomega, n *corev1.Node) { g.Expect(n.Spec.Taints).To(isShutDown) })
+
+		own.Navarch(ctx, "unjoin", west.Name, "--yes").OK()
+		Expect(Get[corev1.Node](ctx, Default, west, "", "stopped").Spec.Taints).NotTo(isShutDown)
+	})
 })

@@ -161,11 +161,13 @@ var _ = Describe("Tolerations", func() {
 		for _, s := range selectors[:4] {
 			Eventually(ctx, spec).WithArguments(s).ShouldNot(ContainSubstring(controlPlane), s.Kind)
 		}
-		Consistently(ctx, func(g Gomega) {
+		applied := func(g Gomega) {
 			for _, name := range []string{"x-job", "x-pod", "started-job", "running-pod"} {
 				g.Expect(Get[Binding](ctx, g, hub, ns, name).Status.Conditions).To(haveCondition("FullyApplied", metav1.ConditionTrue), name)
 			}
-		}).Should(Succeed())
+		}
+		Eventually(ctx, applied).Should(Succeed())
+		Consistently(ctx, applied).Should(Succeed())
 		Expect(Get[batchv1.Job](ctx, Default, m1, ns, "started")).To(And(HaveField("UID", started.UID), HaveField("Spec.Template", started.Spec.Template)))
 	})
 
@@ -188,7 +190,9 @@ var _ = Describe("Tolerations", func() {
 		Await(ctx, hub, "", ns, func(g Gomega, p *v1alpha1.TolerationPolicy) {
 			g.Expect(p.Status.Members).To(ContainElement(HaveField("Problems", ConsistOf(ContainSubstring("guarded: something in the member keeps taking")))))
 		})
-		Await(ctx, m1, ns, "guarded", tolerating())
+		Await(ctx, m1, ns, "guarded", tolerating(), func(g Gomega, d *appsv1.Deployment) {
+			g.Expect(d.Annotations).NotTo(HaveKey(v1alpha1.UnmanagedTolerationsAnnotation))
+		})
 
 		By("deleting the policy while the manager is down")
 		fleet.RestartManager(ctx, func() { Expect(hub.Delete(ctx, policy)).To(Succeed()) })

@@ -57,6 +57,13 @@ var _ = Describe("A Job", func() {
 		Entry("failed once the others have ended, or will not start", duplicated(failed(1), complete(1, 2), refusing(1)), "FailureTarget", "Failed"),
 	)
 
+	It("fails, when Divided, if the members that remain have fewer completions than it asks for", func() {
+		job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Completions: new(int32(3))}}
+		totals := duplicated(complete(1, 2), complete(1, 3))
+		totals.Duplicated = false
+		Expect(held(add(Default, job, totals).Status)).To(HaveExactElements("FailureTarget", "Failed"))
+	})
+
 	It("is suspended while it is so in every member", func() {
 		job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Suspend: new(true)}}
 		Expect(held(add(Default, job, duplicated(suspended, suspended)).Status)).To(ConsistOf("Suspended"))

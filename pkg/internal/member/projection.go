@@ -53,10 +53,11 @@ func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Un
 	if !tolerate.NeedTaints(policies) {
 		return policies, nil, nil
 	}
-	taints, ok := m.SeenTaints(projection)
-	if !ok {
+	// The stored taints lack any that came while the manager was down.
+	if _, listed := m.Taints(); !listed {
 		return nil, nil, fmt.Errorf("the member's Nodes: %w", mirror.ErrNotFilled)
 	}
+	taints, _ := m.SeenTaints(projection)
 	return policies, taints, nil
 }
 

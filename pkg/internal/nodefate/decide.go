@@ -93,7 +93,7 @@ func (j *Judge) fate(node Node, s Situation, misconfigured, tripped bool) Fate {
 	case node.ControlPlane && !j.Spec.IncludeControlPlane:
 		fate.Next = "nothing, as it is a control-plane Node"
 	case fate.State == provider.Stopped:
-		j.stopped(&fate, r, s.Now)
+		j.stopped(&fate, r)
 	default:
 		released := s.Released.After(s.Now.Add(-releaseLasts)) && !s.Released.After(s.Now.Add(clockSkew)) && !node.NotReadySince.After(s.Released)
 		j.gone(&fate, r, s, tripped && !r.answer.Stated && !released)
@@ -101,14 +101,14 @@ func (j *Judge) fate(node Node, s Situation, misconfigured, tripped bool) Fate {
 	return fate
 }
 
-func (j *Judge) stopped(fate *Fate, r *record, now time.Time) {
+func (j *Judge) stopped(fate *Fate, r *record) {
 	fate.WantTaints, fate.Next = []string{ShutdownTaint}, j.would("keep the shutdown taint until it returns", "have the shutdown taint")
 	if !j.Spec.OutOfService || r.answer.MayResume {
 		return
 	}
 	at := r.since.Add(j.Spec.OutOfServiceAfter.Duration)
 	// An error that restarts the count must not lift a taint that was earned.
-	if slices.Contains(fate.Taints, corev1.TaintNodeOutOfService) || !r.answer.At.Before(at) && j.Quiet(r.answer.Lease, now) {
+	if slices.Contains(fate.Taints, corev1.TaintNodeOutOfService) || !r.answer.At.Before(at) && j.Quiet(r.answer.Lease, r.answer.At) {
 		fate.WantTaints = append(fate.WantTaints, corev1.TaintNodeOutOfService)
 		fate.Next = j.would("keep the shutdown and out-of-service taints until it returns", "have the shutdown and out-of-service taints")
 		return
@@ -125,7 +125,7 @@ func (j *Judge) gone(fate *Fate, r *record, s Situation, held bool) {
 		fate.Next = "nothing, until the breaker closes or is released"
 	case !r.answer.Lease.Known:
 		fate.Next = "nothing, as its Lease cannot be read"
-	case !j.Quiet(r.answer.Lease, s.Now):
+	case !j.Quiet(r.answer.Lease, r.answer.At):
 		fate.Next = "nothing, while its Lease is being renewed"
 	default:
 		fate.Due = confirmed && !s.Now.Before(ripe)

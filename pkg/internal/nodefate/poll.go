@@ -73,7 +73,8 @@ type record struct {
 	since  time.Time
 	// absentSince follows the last answer that was not Unknown, so that errors do not hide a mass absence.
 	absentSince time.Time
-	elsewhere   bool
+	// found and elsewhere say that this account was seen to have its machine, or to lack it while it ran.
+	found, elsewhere bool
 }
 
 // Poll asks one round of questions. ask returns an answer for each Node that it is given, in order.
@@ -107,6 +108,11 @@ func (j *Judge) Poll(nodes []Node, ask func([]Node) []Answer) {
 		}
 	}
 	j.survey(ready, ask)
+	if !j.last.found {
+		// One Node that never gets a verdict should not, when its turn comes, speak for the provider.
+		j.prove("", ready, ask)
+	}
+	mixed := slices.ContainsFunc(nodes, func(n Node) bool { return !n.Ignored && j.livesElsewhere(n) })
 
 	missing := j.missing(nodes)
 	for i, node := range unready {
@@ -117,6 +123,8 @@ func (j *Judge) Poll(nodes []Node, ask func([]Node) []Answer) {
 			answer.Verdict = provider.Verdict{Cause: "the provider does not find Ready Nodes either, so its answer is not believed"}
 		case answer.absent() && !proven[node.Zone]:
 			answer.Verdict = provider.Verdict{Cause: "the provider does not have its machine, but no Ready Node's machine was found to show that the account is right"}
+		case answer.absent() && mixed && node.Scope == "" && !j.records[node.UID].found:
+			answer.Verdict = provider.Verdict{Cause: "some of the member's machines are in another account, and this one was never seen in the policy's"}
 		}
 		j.count(node, answer)
 	}
@@ -142,12 +150,30 @@ func (j *Judge) unaskable(node Node) string {
 		return fmt.Sprintf("it is in the region %s, and the policy's is %s", node.Region, region)
 	case node.Ready:
 		// Finding a Ready Node's machine is what mends a record that disagrees.
-	case node.Scope == Elsewhere || j.records[node.UID] != nil && j.records[node.UID].elsewhere:
+	case j.livesElsewhere(node):
 		return "the provider did not have its machine while it was running"
 	case node.Scope != "" && node.Scope != j.Account.Scope():
 		return fmt.Sprintf("its machine was found in %s, and the policy looks in %s", node.Scope, j.Account.Scope())
 	}
 	return ""
+}
+
+func (j *Judge) livesElsewhere(node Node) bool {
+	return node.Scope == Elsewhere || j.records[node.UID] != nil && j.records[node.UID].elsewhere
+}
+
+// Succeed takes over, from an earlier Judge of the same account, which Nodes live elsewhere.
+// Under Report that is recorded nowhere else, and changing the action to Delete must not lose it.
+func (j *Judge) Succeed(earlier *Judge) {
+	if earlier == nil || earlier.Account.Scope() != j.Account.Scope() {
+		return
+	}
+	j.records = map[types.UID]*record{}
+	for uid, r := range earlier.records {
+		if r.elsewhere {
+			j.records[uid] = &record{node: r.node, round: -1, absentSince: r.absentSince, elsewhere: true}
+		}
+	}
 }
 
 // prove looks for the machine of a Ready Node, of the same zone if there is one.
@@ -200,7 +226,8 @@ func (j *Judge) survey(ready []Node, ask func([]Node) []Answer) {
 	slices.SortStableFunc(suspects, longestAgo)
 	// A fifth of what the rate limit allows.
 	budget := min(max(int(j.Spec.PollInterval.Seconds()*float64(j.Spec.RequestsPerSecond))/5, 1), maxSurvey)
-	chosen := slices.Concat(suspects, unrecorded)
+	half := min(len(suspects), (budget+1)/2)
+	chosen := slices.Concat(suspects[:half], unrecorded, suspects[half:])
 	j.askReady(chosen[:min(len(chosen), budget)], ask)
 	if len(ready) > 0 {
 		j.askReady([]Node{slices.MinFunc(ready, longestAgo)}, ask)
@@ -245,7 +272,7 @@ func (j *Judge) note(node Node, answer Answer) {
 	case answer.State == provider.Unknown:
 	case !answer.absent():
 		r.absentSince = time.Time{}
-		r.elsewhere = r.elsewhere && !answer.found()
+		r.found, r.elsewhere = r.found || answer.found(), r.elsewhere && !answer.found()
 	case r.absentSince.IsZero():
 		r.absentSince = answer.At
 	}

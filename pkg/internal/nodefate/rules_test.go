@@ -112,6 +112,48 @@ var _ = Describe("The safety rules", func() {
 		Expect(w.run(50)).To(BeEmpty())
 	})
 
+	It("remember it under Report too, and then trust only what they have seen in the account", func() {
+		w.says["n9"], w.says["n8"] = absent, failing
+		w.run(4)
+		w.node("n9").Scope = ""
+		w.fail(absent, "n9", "n8", "n0")
+		next := &nodefate.Judge{Spec: defaults(), Account: account{}}
+		next.Succeed(w.judge)
+		w.judge = next
+		Expect(w.run(50)).To(ConsistOf("n0"))
+	})
+
+	It("do not let one Node that never gets a verdict speak for the provider", func() {
+		w.says["n3"] = failing
+		for range 30 {
+			w.run(1)
+			Expect(w.last.Conditions).To(HaveEach(HaveField("Status", metav1.ConditionTrue)))
+		}
+	})
+
+	It("judge a Lease as of when it was read, however long the round took", func() {
+		w.judge.Spec.OutOfService = true
+		w.fail(stopped, "n0")
+		w.run(10)
+		w.leases["n0"] = nodefate.Lease{Known: true, Renewed: w.Now}
+		w.run(1)
+		w.Now = w.Now.Add(time.Hour)
+		Expect(w.judge.Decide(w.Situation).Fates[0].WantTaints).To(ConsistOf(nodefate.ShutdownTaint))
+	})
+
+	DescribeTable("hold a verdict only for the Node that it was reached on", func(change func(*nodefate.Node)) {
+		w.fail(absent, "n0")
+		judged := *w.node("n0")
+		Expect(judged.Unchanged(judged)).To(BeTrue())
+		change(w.node("n0"))
+		Expect(judged.Unchanged(*w.node("n0"))).To(BeFalse())
+	},
+		Entry("made again", func(n *nodefate.Node) { n.UID = "another" }),
+		Entry("Ready again", func(n *nodefate.Node) { n.Ready = true }),
+		Entry("Ready in between", func(n *nodefate.Node) { n.NotReadySince = w.Now }),
+		Entry("opted out", func(n *nodefate.Node) { n.Ignored = true }),
+	)
+
 	It("delete the Node of a machine that was seen to go just before its Node noticed", func() {
 		w.says["n9"], w.leases["n9"] = absent, nodefate.Lease{Known: true, Renewed: w.Now}
 		w.run(2)

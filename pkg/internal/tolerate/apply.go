@@ -63,6 +63,12 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 	for _, path := range slices.Sorted(maps.Keys(specs)) {
 		list := &tolerations{spec: specs[path]}
 		list.read()
+		// The list is atomic: to add to one that the member wrote would be to take it over, and later to wipe it.
+		theirs := &tolerations{}
+		if live != nil && !inPlace && !isPod && len(list.raw)+len(before[path]) == 0 {
+			theirs.spec = podSpecs(live)[path]
+			theirs.read()
+		}
 		for _, old := range before[path] {
 			offered := slices.ContainsFunc(policies, func(p Policy) bool { return contains(Offered(p.Spec), old) })
 			// Neither a Pod nor a started Job may lose one.
@@ -70,9 +76,13 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 		}
 		for _, policy := range policies {
 			for _, toleration := range Due(policy, taints) {
-				if !list.covers(toleration) && frozen(live) {
+				switch {
+				case list.covers(toleration) || theirs.covers(toleration):
+				case frozen(live):
 					result.Skipped, result.Why = append(result.Skipped, policy.Policy), "the Job has started, so its template cannot change: create it again"
-				} else if !list.covers(toleration) {
+				case len(theirs.raw) > 0:
+					result.Skipped, result.Why = append(result.Skipped, policy.Policy), "its tolerations were set in the member: put them in the template"
+				default:
 					list.add(toleration)
 				}
 			}
@@ -84,15 +94,34 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 			after[path] = list.ours
 		}
 	}
+	after.store(object, annotation)
+	result.Applied, result.Skipped = distinct(result.Applied), distinct(result.Skipped)
+	return result
+}
+
+func (a added) store(object *unstructured.Unstructured, annotation string) {
 	var record []byte
-	if len(after) > 0 {
-		record, _ = json.Marshal(after)
+	if len(a) > 0 {
+		record, _ = json.Marshal(a)
 	}
 	if object.GetAnnotations()[annotation] != string(record) {
 		render.Annotate(object, annotation, string(record))
 	}
-	result.Applied, result.Skipped = distinct(result.Applied), distinct(result.Skipped)
-	return result
+}
+
+// Disown strikes from a member's own workload's record what has since been removed, so that the same
+// toleration, when its author adds it, is not taken for ours.
+func Disown(object *unstructured.Unstructured) {
+	before, after, specs := added{}, added{}, podSpecs(object)
+	_ = json.Unmarshal([]byte(object.GetAnnotations()[v1alpha1.UnmanagedTolerationsAnnotation]), &before)
+	for path, recorded := range before {
+		list := &tolerations{spec: specs[path]}
+		list.read()
+		if recorded = slices.DeleteFunc(recorded, func(t corev1.Toleration) bool { return !contains(list.parsed, t) }); len(recorded) > 0 {
+			after[path] = recorded
+		}
+	}
+	after.store(object, v1alpha1.UnmanagedTolerationsAnnotation)
 }
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

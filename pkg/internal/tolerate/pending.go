@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -64,10 +65,18 @@ func listed(taints []corev1.Taint) string {
 }
 
 // Advice names the taints that keep a workload's Pods Pending, and the policy that would mend that.
-func Advice(apiVersion string, workload names.Ref, taints []corev1.Taint) string {
+func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
+	workload := names.RefOf(live)
 	problem := "Pods are Pending on the taint " + listed(taints)
 	if slices.ContainsFunc(taints, marksFailure) {
 		return problem + ": the Nodes are down, and no toleration would help"
+	}
+	if templatesTolerate(live, taints) {
+		return problem + ", which its template tolerates by now: if they stay, delete them"
+	}
+	mend := "; a TolerationPolicy would mend it"
+	if frozen(live) {
+		mend = "; the Job must be created again, under a TolerationPolicy"
 	}
 	var sets, others []string
 	for _, taint := range taints {
@@ -77,14 +86,28 @@ func Advice(apiVersion string, workload names.Ref, taints []corev1.Taint) string
 			others = append(others, fmt.Sprintf("{key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect))
 		}
 	}
-	spec := fmt.Sprintf("resourceSelectors: [{apiVersion: %s, kind: %s, namespace: %q, name: %q}]", apiVersion, workload.Kind, workload.Namespace, workload.Name)
+	spec := fmt.Sprintf("resourceSelectors: [{apiVersion: %s, kind: %s, namespace: %q, name: %q}]", live.GetAPIVersion(), workload.Kind, workload.Namespace, workload.Name)
 	if len(sets) > 0 {
 		spec += ", wellKnown: [" + strings.Join(distinct(sets), ", ") + "]"
 	}
 	if len(others) > 0 {
 		spec += ", tolerations: [" + strings.Join(others, ", ") + "]"
 	}
-	return problem + "; a TolerationPolicy would mend it, with spec: {" + spec + "}"
+	return problem + mend + ", with spec: {" + spec + "}"
+}
+
+func templatesTolerate(live *unstructured.Unstructured, taints []corev1.Taint) bool {
+	specs := podSpecs(live)
+	for _, spec := range specs {
+		list := &tolerations{spec: spec}
+		list.read()
+		for _, taint := range taints {
+			if !slices.ContainsFunc(list.parsed, func(t corev1.Toleration) bool { return tolerates(t, taint) }) {
+				return false
+			}
+		}
+	}
+	return len(specs) > 0
 }
 
 func setOf(taint corev1.Taint) string {

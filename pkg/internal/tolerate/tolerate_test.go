@@ -110,6 +110,12 @@ var _ = Describe("Adding tolerations", func() {
 		Expect(keys(desired)).To(ConsistOf("b"))
 	})
 
+	It("leaves a list that was written in the member, and says so", func() {
+		desired := workload("Deployment", "")
+		Expect(tolerate.Delivered(desired, workload("Deployment", ", tolerations: [{key: theirs}]"), always, nil).Skipped).To(ConsistOf("p"))
+		Expect(desired).To(Equal(workload("Deployment", "")))
+	})
+
 	It("settles at once under any policies, and leaves no trace when they go", func() {
 		some := rapid.SliceOfNDistinct(rapid.SampledFrom([]string{"a", "b", "c", "d"}), 0, 4, rapid.ID)
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
@@ -195,9 +201,13 @@ var _ = Describe("A Pending Pod", func() {
 	)
 
 	It("gets the policy that would mend it, unless none would", func() {
-		ref := names.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}
-		Expect(tolerate.Advice("apps/v1", ref, []corev1.Taint{taint(controlPlane), taint("gpu")})).To(HaveSuffix(
+		web := workload("Deployment", ", tolerations: [{key: old, operator: Exists}]")
+		web.SetNamespace("shop")
+		web.SetName("web")
+		Expect(tolerate.Advice(web, []corev1.Taint{taint("old")})).To(HaveSuffix("delete them"))
+		Expect(tolerate.Advice(workload("Job", ""), []corev1.Taint{taint("gpu")})).To(ContainSubstring("must be created again"))
+		Expect(tolerate.Advice(web, []corev1.Taint{taint(controlPlane), taint("gpu")})).To(HaveSuffix(
 			`{resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, namespace: "shop", name: "web"}], wellKnown: [ControlPlane], tolerations: [{key: gpu, operator: Exists, effect: NoSchedule}]}`))
-		Expect(tolerate.Advice("apps/v1", ref, []corev1.Taint{taint(corev1.TaintNodeOutOfService)})).To(ContainSubstring("no toleration would help"))
+		Expect(tolerate.Advice(web, []corev1.Taint{taint(corev1.TaintNodeOutOfService)})).To(ContainSubstring("no toleration would help"))
 	})
 })

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -69,8 +70,8 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, fa
 		return fmt.Errorf("counting the deletion on the hub: %w", err)
 	}
 	err = nodes.Delete(ctx, fate.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &fresh.UID, ResourceVersion: &fresh.ResourceVersion}})
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) || apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
-		// It certainly did not happen, so it does not count.
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && refusal.ErrStatus.Code < http.StatusInternalServerError {
+		// It was refused, as by a webhook, and must not use up the turns of other Nodes.
 		undo := c.store(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = r.Deletions[:max(0, len(r.Deletions)-1)] })
 		err = errors.Join(client.IgnoreNotFound(err), undo)
 		if err == nil {
@@ -98,6 +99,10 @@ func (c *controller) retaint(ctx context.Context, fate nodefate.Fate) error {
 			return nil
 		}
 	}
+	if slices.Contains(fate.WantTaints, corev1.TaintNodeOutOfService) && !slices.Contains(fate.Taints, corev1.TaintNodeOutOfService) &&
+		!c.judge.Quiet(c.lease(ctx, fate.Name), time.Now()) {
+		return nil
+	}
 	var before, after []string
 	err := c.change(ctx, fate.Name, func(fresh *corev1.Node) {
 		if now := nodefate.NodeOf(fresh); fate.Unchanged(now) {
@@ -112,11 +117,12 @@ func (c *controller) retaint(ctx context.Context, fate nodefate.Fate) error {
 	return nil
 }
 
-// liftTaints needs no policy: whoever added a taint must take it off again.
+// liftTaints needs no policy: whoever added a taint must take it off again, at the latest when the member leaves.
 func (c *controller) liftTaints(ctx context.Context, name string) error {
 	var returned nodefate.Node
+	leaving := c.leaving(ctx)
 	err := c.change(ctx, name, func(fresh *corev1.Node) {
-		if member.NodeReady(fresh) {
+		if member.NodeReady(fresh) || leaving {
 			returned = nodefate.NodeOf(fresh)
 			nodefate.SetTaints(fresh, nil, time.Now())
 		}
@@ -125,6 +131,11 @@ func (c *controller) liftTaints(ctx context.Context, name string) error {
 		c.tellTaints(ctx, returned, returned.Taints, nil)
 	}
 	return err
+}
+
+func (c *controller) leaving(ctx context.Context) bool {
+	cluster, err := c.Cluster(ctx)
+	return err == nil && !cluster.DeletionTimestamp.IsZero()
 }
 
 func (c *controller) tellTaints(ctx context.Context, node nodefate.Node, before, after []string) {

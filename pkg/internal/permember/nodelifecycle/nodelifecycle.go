@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -51,7 +52,13 @@ type controller struct {
 	// told is the last verdict that each unready Node had an event for.
 	told map[types.UID]string
 
-	mu sync.Mutex
+	// earlier is the last judge that was dropped.
+	earlier *nodefate.Judge
+	returns *loop.Loop[string]
+
+	// returned is set when the member has been out of sight since the last step.
+	returned atomic.Bool
+	mu       sync.Mutex
 	// abandon ends the round under way.
 	abandon context.CancelFunc
 }
@@ -61,7 +68,11 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	c := &controller{Member: m, limits: &f.limits, abandon: func() {}}
 	defer c.reset()
 	rounds, returns := loop.New[string]("nodelifecycle", 1), loop.New[string]("nodereturn", 1)
-	m.OnOnline(func() { rounds.Add(m.Name) })
+	c.returns = returns
+	m.OnOnline(func() {
+		c.returned.Store(true)
+		rounds.Add(m.Name)
+	})
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if e.Created || e.Deleted || !samePolicy(e.Old.Spec.NodeLifecycle, e.New.Spec.NodeLifecycle) {
 			c.mu.Lock()
@@ -106,6 +117,18 @@ func (c *controller) step(ctx context.Context) error {
 	c.abandon = abandon
 	c.mu.Unlock()
 
+	if c.returned.Swap(false) {
+		c.reset()
+	}
+	if c.leaving(ctx) {
+		c.reset()
+		for _, node := range c.nodes() {
+			if len(node.Taints) > 0 {
+				c.returns.Add(node.Name)
+			}
+		}
+		return nil
+	}
 	projection, err := c.Projection(ctx)
 	if projection == nil || !c.Online() {
 		c.reset()
@@ -130,7 +153,7 @@ func (c *controller) step(ctx context.Context) error {
 	if projection, err = c.Projection(ctx); err != nil {
 		return err
 	}
-	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() {
+	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.returned.Load() {
 		c.reset()
 		return loop.After(0)
 	}
@@ -182,9 +205,10 @@ func (c *controller) configure(ctx context.Context, policy *v1alpha1.MemberNodeL
 	}
 	made, err := c.newProvider(policy.Spec.Provider, secret.Data)
 	if err != nil {
-		return &v1alpha1.Blocked{Reason: "ProviderInvalid", Message: err.Error()}, nil
+		return &v1alpha1.Blocked{Reason: "ProviderInvalid", Message: "the provider of " + policy.Policy + ": " + err.Error()}, nil
 	}
 	c.policy, c.provider, c.judge = policy, made, &nodefate.Judge{Spec: *policy.Spec, Account: made}
+	c.judge.Succeed(c.earlier)
 	return nil, nil
 }
 
@@ -204,6 +228,7 @@ func (c *controller) newProvider(spec v1alpha1.MachineProvider, secret map[strin
 func (c *controller) reset() {
 	if c.provider != nil {
 		c.provider.Close()
+		c.earlier = c.judge
 	}
 	c.policy, c.provider, c.judge, c.nextRound, c.backOff = nil, nil, nil, time.Time{}, 0
 }

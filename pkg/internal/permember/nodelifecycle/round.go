@@ -17,6 +17,11 @@ import (
 // inFlight bounds one member's open questions, so that a slow provider still gets its five a second.
 const inFlight = 16
 
+const (
+	slowestRate = 0.2
+	slowFor     = time.Hour
+)
+
 // Limits holds one rate limit for each account, whichever members use it. The zero value is ready.
 type Limits struct {
 	mu       sync.Mutex
@@ -48,10 +53,20 @@ func (l *Limits) of(account string, spec v1alpha1.NodeLifecycleSpec) *rate.Limit
 	return shared.Limiter
 }
 
+// slow halves an account's rate for a while. A longer pause alone would meet the same refusal at the same point of each round.
+func (l *Limits) slow(account string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	shared := l.accounts[account]
+	shared.SetLimit(max(shared.Limit()/2, slowestRate))
+	shared.until = time.Now().Add(slowFor)
+}
+
 // Round is one round of questions, within an account's rate limit.
 type Round struct {
 	ask       provider.Ask
 	limiter   func() *rate.Limiter
+	slow      func()
 	timeout   time.Duration
 	lease     func(ctx context.Context, node string) nodefate.Lease
 	throttled atomic.Pointer[provider.Verdict]
@@ -60,7 +75,7 @@ type Round struct {
 // NewRound begins one.
 func NewRound(p provider.Provider, limits *Limits, spec v1alpha1.NodeLifecycleSpec, lease func(context.Context, string) nodefate.Lease) *Round {
 	limiter := func() *rate.Limiter { return limits.of(p.Scope(), spec) }
-	return &Round{ask: p.Round(), limiter: limiter, timeout: spec.RequestTimeout.Duration, lease: lease}
+	return &Round{ask: p.Round(), limiter: limiter, slow: func() { limits.slow(p.Scope()) }, timeout: spec.RequestTimeout.Duration, lease: lease}
 }
 
 // Throttled reports whether the provider asked for fewer requests. It is then sent no more in this round.
@@ -94,8 +109,8 @@ func (r *Round) verdict(ctx context.Context, node nodefate.Node) provider.Verdic
 	ctx, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
 	verdict := r.ask(ctx, node.Machine)
-	if verdict.Throttled {
-		r.throttled.Store(&verdict)
+	if verdict.Throttled && r.throttled.CompareAndSwap(nil, &verdict) {
+		r.slow()
 	}
 	return verdict
 }

@@ -45,7 +45,8 @@ func watchPending(ctx context.Context, m *member.Member) error {
 	soon := func() { queue.AddAfter(diagnoseAfter, m.Name) }
 	m.OnOnline(soon)
 	m.Objects.Listen(func(change mirror.Change) {
-		if change.Initial {
+		// One that is adopted may be Pending already, and one that is edited may need other advice.
+		if change.Old == nil || change.New != nil && change.New.Generation != change.Old.Generation {
 			soon()
 		}
 	})
@@ -95,10 +96,10 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 		if len(taints) == 0 {
 			continue
 		}
-		workload, apiVersion, err := d.workloadOf(ctx, pod, owners)
+		workload, err := d.workloadOf(ctx, pod, owners)
 		if failure = errors.Join(failure, err); workload != nil {
 			// The least, so that the order of the map does not change what is reported.
-			text, work := events.Clip(tolerate.Advice(apiVersion, workload.Ref, taints)), member.WorkName(workload)
+			text, work := events.Clip(tolerate.Advice(workload.Unpack(), taints)), member.WorkName(workload)
 			if advice[work] == "" || text < advice[work] {
 				advice[work] = text
 			}
@@ -126,7 +127,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 }
 
 // workloadOf follows a Pod's controllers up to an object that this hub delivered. It notes in owners those that it passes.
-func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[types.UID]*metav1.OwnerReference) (*mirror.Object, string, error) {
+func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[types.UID]*metav1.OwnerReference) (*mirror.Object, error) {
 	at := &metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	owners[pod.UID] = metav1.GetControllerOfNoCopy(pod)
 	for range maxOwners + 1 {
@@ -138,7 +139,7 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[
 			for _, object := range kind.Select(pod.Namespace, at.Name) {
 				// A controller may copy its labels and annotations, ours among them, to what it makes.
 				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && metav1.GetControllerOfNoCopy(object) == nil {
-					return object, at.APIVersion, nil
+					return object, nil
 				}
 			}
 		}
@@ -147,7 +148,7 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[
 			if next, known = d.owners[at.UID]; !known {
 				var err error
 				if next, err = d.ownerOf(ctx, gvk, pod.Namespace, at.Name); err != nil {
-					return nil, "", err
+					return nil, err
 				}
 			}
 			owners[at.UID] = next
@@ -156,7 +157,7 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[
 			break
 		}
 	}
-	return nil, "", nil
+	return nil, nil
 }
 
 func (d *diagnoser) ownerOf(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*metav1.OwnerReference, error) {

@@ -181,6 +181,12 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
 		return nil
 	case u.fighting(live.UID, record):
 		skip("something in the member keeps taking the tolerations off: add them at its source")
+		disowned := before.DeepCopy()
+		if tolerate.Disown(disowned); !reflect.DeepEqual(before.Object, disowned.Object) {
+			if _, err := kind.Client(ref.Namespace).Update(ctx, disowned, metav1.UpdateOptions{FieldManager: names.FieldManager}); err != nil {
+				return client.IgnoreNotFound(err)
+			}
+		}
 		return loop.After(fightWindow / 6)
 	default:
 		// An update, conditional on the version read, since the list is atomic and has other writers.
