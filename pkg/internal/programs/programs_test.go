@@ -55,7 +55,7 @@ var _ = Describe("Finder", func() {
 			onPath := script(path, name, "echo Kubernetes "+version)
 			found, err := finder.Find(ctx, name)
 			Expect(err).NotTo(HaveOccurred())
-			Expect(found == onPath).To(Equal(taken))
+			Expect(found).To(WithTransform(func(path string) bool { return path == onPath }, Equal(taken)))
 		},
 		Entry(nil, "v1.34.1", true), Entry(nil, "v1.33.3", false), Entry(nil, "v1.3.4", false))
 

@@ -54,8 +54,7 @@ func rendered(work *workv1alpha1.Work, template *unstructured.Unstructured, spec
 var _ = DescribeTable("A revision's hashes",
 	func(metadata, spec string, sameContent, sameTemplate bool) {
 		before, after := revision(deployment("", "replicas: 1")), revision(deployment(metadata, spec))
-		Expect(after.Hash == before.Hash).To(Equal(sameContent))
-		Expect(after.TemplateHash == before.TemplateHash).To(Equal(sameTemplate))
+		Expect([]bool{after.Hash == before.Hash, after.TemplateHash == before.TemplateHash}).To(Equal([]bool{sameContent, sameTemplate}))
 	},
 	Entry("ignore the hub's metadata", `uid: a, generation: 7`, "replicas: 1", true, true),
 	Entry("ignore a claim", `labels: {propagationpolicy.karmada.io/permanent-id: a}, annotations: {propagationpolicy.karmada.io/name: b}`, "replicas: 1", true, true),

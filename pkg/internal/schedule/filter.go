@@ -98,7 +98,7 @@ func field(cluster *clusterv1alpha1.Cluster, key string) []string {
 	case "region":
 		return []string{cluster.Spec.Region}
 	}
-	if zone := cluster.Spec.Zone; zone != "" { //nolint:staticcheck // Deprecated, and still accepted.
+	if zone := cluster.Spec.Zone; zone != "" {
 		return []string{zone}
 	}
 	return cluster.Spec.Zones

@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -144,7 +145,7 @@ func (r *fleetReport) addBinding(binding *hub.Binding) {
 func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
 	// Metadata only: most Works are accounted for, and their manifests are the bulk of the hub.
 	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(workv1alpha1.SchemeGroupVersion.WithKind("WorkList"))
+	list.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
 	if err := api.List(ctx, &list); err != nil {
 		return ignoreForbidden(err)
 	}

@@ -83,7 +83,7 @@ func readObject(ctx context.Context, api *server.Server, t target) (report, erro
 	// A tenant may not read it, and then loses one reason for an object being unclaimed.
 	identity, _ := hub.ReadIdentity(ctx, api)
 
-	r := &objectReport{Object: t.Ref.String(), Warning: managerWarning(ctx, api)}
+	r := &objectReport{Object: t.String(), Warning: managerWarning(ctx, api)}
 	if mark := claim.MarkOn(template); mark.Held() {
 		r.Policy = mark.String()
 	}
