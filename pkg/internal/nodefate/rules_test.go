@@ -1,6 +1,7 @@
 package nodefate_test
 
 import (
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -221,7 +222,7 @@ var _ = Describe("The safety rules", func() {
 		Expect(w.node("n0").Taints).To(ConsistOf(nodefate.ShutdownTaint))
 		w.run(1)
 		earned := w.node("n0").Taints
-		Expect(len(earned) == 2).To(Equal(outOfService))
+		Expect(slices.Contains(earned, corev1.TaintNodeOutOfService)).To(Equal(outOfService))
 
 		for _, next := range []provider.Verdict{failing, verdict} {
 			w.says["n0"] = next

@@ -2,6 +2,7 @@ package tolerate_test
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -68,7 +69,7 @@ var _ = Describe("Adding tolerations", func() {
 		for _, path := range paths {
 			Expect(record).To(HaveKey(path))
 		}
-		Expect(len(result.Skipped) > 0).To(Equal(len(paths) == 0))
+		Expect(slices.Contains(result.Skipped, "p")).To(Equal(len(paths) == 0))
 	},
 		Entry(nil, "Pod", "%s", "/spec"),
 		Entry(nil, "ReplicationController", "{template: {spec: %s}}", "/spec/template/spec"),
@@ -80,7 +81,7 @@ var _ = Describe("Adding tolerations", func() {
 	DescribeTable("adds none that the author's own covers", func(own string, added bool) {
 		o := workload("Deployment", ", tolerations: ["+own+"]")
 		tolerate.Delivered(o, nil, always, nil)
-		Expect(len(keys(o)) == 2).To(Equal(added))
+		Expect(slices.Contains(keys(o)[1:], "a")).To(Equal(added))
 	},
 		Entry(nil, "{operator: Exists}", false), Entry(nil, "{key: a, operator: Exists}", false),
 		Entry(nil, "{key: a}", true), Entry(nil, "{key: a, operator: Exists, effect: NoExecute}", true), Entry(nil, "{key: b, operator: Exists}", true))
@@ -146,18 +147,18 @@ var _ = Describe("Adding tolerations", func() {
 	})
 })
 
-var _ = DescribeTable("Selecting", func(selector policyv1alpha1.ResourceSelector, selected bool) {
+var _ = DescribeTable("Selecting", func(selector policyv1alpha1.ResourceSelector, selected int) {
 	selector.APIVersion = "apps/v1"
 	p := tolerate.Policy{Spec: v1alpha1.TolerationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{selector}}}
 	ref := names.Ref{Group: "apps", Kind: "Deployment", Namespace: "kube-system", Name: "dns"}
-	Expect(len(tolerate.Selecting([]tolerate.Policy{p}, ref, map[string]string{"tier": "addon"})) == 1).To(Equal(selected))
+	Expect(tolerate.Selecting([]tolerate.Policy{p}, ref, map[string]string{"tier": "addon"})).To(HaveLen(selected))
 },
-	Entry("any namespace", policyv1alpha1.ResourceSelector{Kind: "Deployment"}, true),
-	Entry("another kind", policyv1alpha1.ResourceSelector{Kind: "DaemonSet"}, false),
-	Entry("another namespace", policyv1alpha1.ResourceSelector{Kind: "Deployment", Namespace: "shop"}, false),
-	Entry("another name", policyv1alpha1.ResourceSelector{Kind: "Deployment", Name: "web"}, false),
-	Entry("its label", policyv1alpha1.ResourceSelector{Kind: "Deployment", LabelSelector: metav1.SetAsLabelSelector(map[string]string{"tier": "addon"})}, true),
-	Entry("another label", policyv1alpha1.ResourceSelector{Kind: "Deployment", LabelSelector: metav1.SetAsLabelSelector(map[string]string{"tier": "web"})}, false),
+	Entry("any namespace", policyv1alpha1.ResourceSelector{Kind: "Deployment"}, 1),
+	Entry("another kind", policyv1alpha1.ResourceSelector{Kind: "DaemonSet"}, 0),
+	Entry("another namespace", policyv1alpha1.ResourceSelector{Kind: "Deployment", Namespace: "shop"}, 0),
+	Entry("another name", policyv1alpha1.ResourceSelector{Kind: "Deployment", Name: "web"}, 0),
+	Entry("its label", policyv1alpha1.ResourceSelector{Kind: "Deployment", LabelSelector: metav1.SetAsLabelSelector(map[string]string{"tier": "addon"})}, 1),
+	Entry("another label", policyv1alpha1.ResourceSelector{Kind: "Deployment", LabelSelector: metav1.SetAsLabelSelector(map[string]string{"tier": "web"})}, 0),
 )
 
 var _ = Describe("Remember", func() {
