@@ -12,6 +12,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -170,6 +171,33 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		awaitReason(ctx, "west", "NoVerdict")
 		Expect(nodeNames(ctx, west)).To(ContainElement("gone"))
 		Expect(own.ManagerLog()).NotTo(ContainSubstring(secretKey))
+	})
+
+	It("asks Cluster API in the member itself", func(ctx SpecContext) {
+		crds := []*apiextensionsv1.CustomResourceDefinition{newCRD("cluster.x-k8s.io", "Cluster"), newCRD("cluster.x-k8s.io", "Machine")}
+		for _, crd := range crds {
+			crd.Spec.Versions[0].Name, crd.Spec.Versions[0].Subresources = "v1beta2", nil
+			east.Make(ctx, crd)
+			east.Kubectl(ctx, "wait", "--for=condition=Established", "crd/"+crd.Name).OK()
+		}
+		addNode(ctx, east, "orphan", "Gone")
+		addNode(ctx, east, "ailing", "Gone")
+		objects := "{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {namespace: default, name: member1}}\n"
+		for _, name := range []string{"live0", "live1", "live2", "live3", "live4", "live5", "ailing", "orphan"} {
+			east.Merge(ctx, &corev1.Node{ObjectMeta: named("", name)},
+				`{"metadata":{"annotations":{"cluster.x-k8s.io/machine":%q,"cluster.x-k8s.io/cluster-name":"member1","cluster.x-k8s.io/cluster-namespace":"default"}}}`, name)
+			if name != "orphan" {
+				objects += fmt.Sprintf("---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: default, name: %s}, "+
+					"spec: {clusterName: member1, providerID: %q}, status: {phase: Running}}\n", name, machineID(name))
+			}
+		}
+		east.Kubectl(ctx, "create", "--validate=false", "-f", "-").Stdin("---\n" + objects).OK()
+		policy := quick("machines", east)
+		policy.Spec.Provider = v1alpha1.MachineProvider{ClusterAPI: &v1alpha1.ClusterAPIProvider{Namespace: "default"}}
+		own.Hub.Make(ctx, policy)
+
+		AwaitGone[corev1.Node](ctx, east, "", "orphan")
+		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`ailing +\S+ +Exists`))
 	})
 
 	It("only reports by default, and has the figures of the safety rules", func(ctx SpecContext) {
