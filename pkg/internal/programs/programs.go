@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -15,13 +17,28 @@ import (
 // KubernetesVersion is the release that the sandbox runs unless told otherwise.
 const KubernetesVersion = "1.34.3"
 
+const etcdVersion = "3.6.17"
+
 // DirVariable names a folder whose programs are used as they are, before any other source.
 const DirVariable = "NAVARCH_PROGRAMS"
 
 // goModules are the programs built from source, which Go checks against its checksum database.
 var goModules = map[string]struct{ pkg, version string }{
-	"etcd": {"go.etcd.io/etcd/server/v3", "3.6.17"},
-	"kwok": {"sigs.k8s.io/kwok/cmd/kwok", "0.8.0"},
+	"etcd":    {"go.etcd.io/etcd/server/v3", etcdVersion},
+	"etcdctl": {"go.etcd.io/etcd/etcdctl/v3", etcdVersion},
+	"etcdutl": {"go.etcd.io/etcd/etcdutl/v3", etcdVersion},
+	"kwok":    {"sigs.k8s.io/kwok/cmd/kwok", "0.8.0"},
+}
+
+var (
+	controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
+	// nodePrograms are made for Linux only.
+	nodePrograms = []string{"kubelet", "kube-proxy"}
+)
+
+// Names lists the programs that a Finder can get.
+func Names() []string {
+	return slices.Concat(controlPlane, nodePrograms, slices.Sorted(maps.Keys(goModules)))
 }
 
 // Finder looks in Dir, on PATH and in Cache, and then fetches into Cache.
@@ -95,7 +112,7 @@ func (f *Finder) fetchKubernetes(ctx context.Context, scratch, path string) erro
 	var condaErr error
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		f.Progress("Installing Kubernetes " + f.Kubernetes + " from conda-forge (once)")
-		if condaErr = installFromConda(ctx, f.Kubernetes, scratch, filepath.Dir(path)); condaErr == nil {
+		if condaErr = installFromConda(ctx, f.Kubernetes, scratch, path); condaErr == nil {
 			return nil
 		}
 	}
@@ -111,8 +128,11 @@ func sameMinor(ctx context.Context, path, version string) bool {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	args := []string{"--version"}
-	if filepath.Base(path) == "kubectl" {
+	switch filepath.Base(path) {
+	case "kubectl":
 		args = []string{"version", "--client"}
+	case "etcdctl", "etcdutl":
+		args = []string{"version"}
 	}
 	out, err := exec.CommandContext(ctx, path, args...).Output()
 	firstLine, _, _ := strings.Cut(string(out), "\n")

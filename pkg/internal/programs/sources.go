@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -33,15 +34,19 @@ func build(ctx context.Context, pkg, version, scratch, path string) error {
 	return os.Rename(built, path)
 }
 
-func installFromConda(ctx context.Context, version, scratch, dir string) error {
+func installFromConda(ctx context.Context, version, scratch, path string) error {
 	prefix := filepath.Join(scratch, "env")
 	err := run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
 		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version, "kubernetes-client="+version))
 	if err != nil {
 		return err
 	}
-	for _, name := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"} {
-		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name)); err != nil {
+	names := controlPlane
+	if slices.Contains(nodePrograms, filepath.Base(path)) {
+		names = nodePrograms
+	}
+	for _, name := range names {
+		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(filepath.Dir(path), name)); err != nil {
 			return err
 		}
 	}
