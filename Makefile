@@ -10,7 +10,7 @@ SEED ?= 1
 FOCUS ?=
 E2E := go test ./test/e2e -count=1 -timeout=60m -v -ginkgo.timeout=58m -ginkgo.no-color -ginkgo.fail-on-empty -ginkgo.focus='$(FOCUS)'
 
-.PHONY: help build demo demo-down test test-unit test-e2e test-skew bench-nodes lint vet generate check-generated clean
+.PHONY: help build demo demo-down test test-unit test-e2e test-long test-skew bench-nodes lint vet generate check-generated clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -32,14 +32,18 @@ test-unit: ## Run the packages' own tests
 test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
 	$(E2E) -ginkgo.label-filter='!long'
 
+test-long: ## Run the end-to-end specs that are too slow for every change; FOCUS=regexp picks some
+	$(E2E) -ginkgo.label-filter=long
+
 test-skew: ## Run the specs that rest on API server behaviour against the oldest Kubernetes supported (long)
 	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) -ginkgo.label-filter=skew
 
 bench-nodes: ## Measure the requests that 5,000 Nodes cost a provider (a minute)
 	go test ./pkg/internal/permember/nodelifecycle -run '^$$' -bench Round -benchtime 1x
 
+# The linter's cache names files by their absolute path, so checkouts must not share one.
 lint: ## Run golangci-lint
-	$$(hack/golangci-lint.sh) run ./...
+	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $$(hack/golangci-lint.sh) run ./...
 
 vet: ## Type-check the source
 	go vet ./...
@@ -52,4 +56,6 @@ check-generated: ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
 
 clean: ## Remove what was built
-	rm -rf bin
+	rm -rf bin dist
+
+include $(wildcard hack/*.mk)

@@ -263,6 +263,12 @@ spec:
                 required:
                 - policy
                 type: object
+              pause:
+                type: object
+              rules:
+                items:
+                  type: object
+                type: array
               tolerations:
                 items:
                   properties:
@@ -423,6 +429,8 @@ spec:
             type: object
           status:
             properties:
+              capacity:
+                type: object
               nodeLifecycle:
                 properties:
                   conditions:

@@ -34,9 +34,6 @@ spec:
     expression: r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'
   - name: unsupported
     expression: >-
-      (variables.spec.?propagateDeps.orValue(false) ? ['spec.propagateDeps'] : []) +
-      (variables.spec.?association.orValue(false) ? ['spec.association'] : []) +
-      (size(variables.spec.?dependentOverrides.orValue([])) > 0 ? ['spec.dependentOverrides'] : []) +
       (variables.spec.?failover.?application.hasValue() || variables.spec.?failover.?cluster.hasValue() ? ['spec.failover'] : []) +
       (has(variables.spec.schedulePriority) ? ['spec.schedulePriority'] : []) +
       (variables.spec.?schedulerName.orValue('') in ['', 'default-scheduler'] ? [] : ['spec.schedulerName']) +

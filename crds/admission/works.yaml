@@ -31,7 +31,7 @@ spec:
   variables:
   - name: unsupported
     expression: >-
-      ['propagateDeps', 'components', 'gracefulEvictionTasks', 'requiredBy', 'failover', 'schedulePriority', 'workloadAffinityGroups']
+      ['gracefulEvictionTasks', 'failover', 'schedulePriority', 'workloadAffinityGroups']
       .filter(field, field in object.spec && !(object.spec[field] in [dyn(false), dyn([]), dyn({})])) +
       ['clusterAffinities', 'spreadConstraints', 'workloadAffinity']
       .filter(field, object.spec.?placement[?field].orValue([]) != []).map(field, 'placement.' + field) +

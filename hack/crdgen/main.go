@@ -1,10 +1,10 @@
-// Command crdgen lays overlay.yaml over controller-gen's output and writes the CRDs that Navarch installs.
+// Command crdgen lays the files in overlay/ over controller-gen's output and writes the CRDs that Navarch installs.
 //
 //	crdgen FROM TO
 package main
 
 import (
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -17,14 +17,16 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-//go:embed overlay.yaml
-var overlayFile []byte
+//go:embed overlay/*.yaml
+var overlayFiles embed.FS
 
 // overlay is what we add to some generated CRDs. A CRD that no overlay names is not installed.
+// Rules that span fields, and refusals, are the admission policies in crds/admission.
 type overlay struct {
 	CRDs    []string                                         `json:"crds"`
 	Columns []apiextensionsv1.CustomResourceColumnDefinition `json:"columns"`
 	// Fields maps a dotted path to the schema keys to set there. "[]" steps into a list, and "." is the root.
+	// A string stands for the description.
 	Fields map[string]json.RawMessage `json:"fields"`
 }
 
@@ -32,9 +34,9 @@ func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: crdgen FROM TO")
 	}
-	var overlays []overlay
-	if err := yaml.UnmarshalStrict(overlayFile, &overlays); err != nil {
-		log.Fatalf("overlay.yaml: %v", err)
+	overlays, err := readOverlays()
+	if err != nil {
+		log.Fatal(err)
 	}
 	for _, o := range overlays {
 		for _, name := range o.CRDs {
@@ -43,6 +45,22 @@ func main() {
 			}
 		}
 	}
+}
+
+func readOverlays() (all []overlay, err error) {
+	files, err := overlayFiles.ReadDir("overlay")
+	for _, file := range files {
+		var overlays []overlay
+		data, err := overlayFiles.ReadFile("overlay/" + file.Name())
+		if err == nil {
+			err = yaml.UnmarshalStrict(data, &overlays)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name(), err)
+		}
+		all = append(all, overlays...)
+	}
+	return all, err
 }
 
 func (o overlay) write(from, to string) error {

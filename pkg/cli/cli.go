@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -57,6 +58,7 @@ func NewCommand() *cobra.Command {
 	})
 	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags),
 		status.NewCommand(flags), nodes.NewCommand(flags), versionCommand())
+	root.AddCommand(slices.Concat(accessCommands(flags), pausingCommands(flags), interpretingCommands(flags))...)
 	return root
 }
 

@@ -66,5 +66,6 @@ func NewCommand() *cobra.Command {
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	logging.BindFlags(logFlags)
 	flags.AddGoFlagSet(logFlags)
+	command.AddCommand(hostingCommands()...)
 	return command
 }

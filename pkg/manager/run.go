@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,15 +22,11 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
 	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
 	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
-	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
 	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
-	"github.com/navarch-io/navarch/pkg/internal/controller/status"
-	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
@@ -42,6 +39,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
 	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
 	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/version"
@@ -95,6 +93,15 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	return mgr.Start(ctx)
 }
 
+// parts is what the hub's controllers share.
+type parts struct {
+	view     *hub.View
+	watched  *templates.Templates
+	outcomes *hub.Outcomes
+	kinds    *catalog.Catalog
+	options  options
+}
+
 func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
@@ -106,7 +113,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	kinds := catalog.New(typed.DiscoveryClient)
 	view := &hub.View{
 		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
-		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{},
+		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{}, Rules: rulebook.New(mgr.GetCache()),
 	}
 	if err := view.Index(ctx); err != nil {
 		return err
@@ -120,17 +127,14 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
 			return err
 		}
-		return loop.RunAll(ctx,
-			&status.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&binding.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&policy.Controller{Hub: view, Templates: watched},
+		p := parts{view: view, watched: watched, outcomes: outcomes, kinds: kinds, options: o}
+		return loop.RunAll(ctx, slices.Concat(p.interpreting(), p.rendering(), p.scheduling(), []loop.Controller{
 			&namespace.Controller{Hub: view},
 			&cluster.Controller{Hub: view},
 			&projection.Controller{Hub: view},
 			&policystatus.Controller{Hub: view},
 			&fleet.Controller{Hub: view, Controllers: perMember},
 			&templates.Follower{Templates: watched, Informers: view.Cache},
-		)
+		})...)
 	}))
 }

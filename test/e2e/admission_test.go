@@ -69,9 +69,6 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with Equal and no key", toleration("value: b"), "Equal with a key"),
 		Entry("with an unknown effect", toleration("key: a, effect: Never"), "the effect NoSchedule"),
 		Entry("with both suspensions", "suspension: {dispatching: true, dispatchingOnClusters: {clusterNames: [a]}}", "already suspends every member"),
-		Entry("with propagateDeps", "propagateDeps: true", "does not support spec.propagateDeps yet"),
-		Entry("with association", "association: true", "spec.association"),
-		Entry("with dependentOverrides", "dependentOverrides: [a]", "spec.dependentOverrides"),
 		Entry("with application failover", "failover: {application: {decisionConditions: {}}}", "spec.failover"),
 		Entry("with cluster failover", "failover: {cluster: {}}", "spec.failover"),
 		Entry("with schedulePriority", "schedulePriority: {priorityClassName: a, priorityClassSource: KubePriorityClass}", "spec.schedulePriority"),
@@ -81,7 +78,6 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with tolerationSeconds", toleration("key: a, tolerationSeconds: 5"), "tolerationSeconds"),
 		Entry("with Aggregated", "placement: {replicaScheduling: {replicaDivisionPreference: Aggregated}}", "Aggregated"),
 		Entry("with dynamicWeight", "placement: {replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}", "dynamicWeight"),
-		Entry("with two things not supported", "propagateDeps: true, placement: {spreadConstraints: [{maxGroups: 1}]}", "spec.propagateDeps, spec.placement.spreadConstraints"),
 	)
 
 	DescribeTable("of a policy's annotations", func(ctx SpecContext, annotations, refusal string) { tryPolicies(ctx, annotations, "", refusal) },
@@ -166,10 +162,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ClusterResourceBinding", "", spec)
 	},
 		Entry("with empty forms of what is not supported", "propagateDeps: false, requiredBy: [], failover: {}, placement: {spreadConstraints: []}", accepted),
-		Entry("with propagateDeps", "propagateDeps: true", "spec.propagateDeps"),
-		Entry("with components", "components: [{name: a, replicas: 1}]", "spec.components"),
 		Entry("with eviction tasks", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c}]", "spec.gracefulEvictionTasks"),
-		Entry("with requiredBy", "requiredBy: [{name: a}]", "spec.requiredBy"),
 		Entry("with failover", "failover: {cluster: {}}", "spec.failover"),
 		Entry("with schedulePriority", "schedulePriority: {priority: 1}", "spec.schedulePriority"),
 		Entry("with affinity groups", "workloadAffinityGroups: {affinityGroup: a=b}", "spec.workloadAffinityGroups"),

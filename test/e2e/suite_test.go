@@ -42,7 +42,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	// Kept between runs, so that Go links the programs only when they have changed.
 	bin, err := filepath.Abs("../../bin/e2e")
 	Expect(err).NotTo(HaveOccurred())
-	build := exec.CommandContext(ctx, "go", "build", "-o", bin+"/", "../../cmd/...")
+	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", bin+"/", "../../cmd/...")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := build.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(out))

@@ -34,6 +34,10 @@ type MemberSpec struct {
 	NodeLifecycle *MemberNodeLifecycle `json:"nodeLifecycle,omitempty"`
 	// Tolerations are sorted by name.
 	Tolerations []MemberToleration `json:"tolerations,omitempty"`
+	// Pause is nil unless writes to the member are stopped.
+	Pause *Pause `json:"pause,omitempty"`
+	// Rules are for the kinds that are not built in, or are customised.
+	Rules []MemberRule `json:"rules,omitempty"`
 }
 
 // MemberNodeLifecycle has either Spec or Blocked.
@@ -68,6 +72,7 @@ type MemberToleration struct {
 type MemberStatus struct {
 	NodeLifecycle *NodeLifecycleReport `json:"nodeLifecycle,omitempty"`
 	Tolerations   *TolerationReport    `json:"tolerations,omitempty"`
+	Capacity      *Capacity            `json:"capacity,omitempty"`
 }
 
 // NodeLifecycleReport is the state of a member's Nodes.

@@ -64,7 +64,7 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 			members[name] = Report{Cluster: name}
 		}
 	}
-	for _, target := range binding.Spec.Clusters {
+	for _, target := range render.Targets(&binding.Spec) {
 		members[target.Name] = Report{Cluster: target.Name, Target: true, Share: target.Replicas}
 	}
 
@@ -163,12 +163,13 @@ func FullyApplied(binding *workv1alpha2.ResourceBinding, items []workv1alpha2.Ag
 		Type: workv1alpha2.FullyApplied, Status: metav1.ConditionFalse, Reason: "FullyAppliedFailed", ObservedGeneration: binding.Generation,
 	}
 	failed := slices.DeleteFunc(slices.Clone(items), func(item workv1alpha2.AggregatedStatusItem) bool { return item.Applied })
+	targets := render.Targets(&binding.Spec)
 	switch {
 	case len(failed) > 0:
 		condition.Message = fmt.Sprintf("not applied in %d of %d members; %s: %s", len(failed), len(items), failed[0].ClusterName, failed[0].AppliedMessage)
-	case len(binding.Spec.Clusters) == 0:
+	case len(targets) == 0:
 		condition.Message = "it is placed on no member"
-	case len(items) != len(binding.Spec.Clusters):
+	case len(items) != len(targets):
 		condition.Message = "a member outside the placement still has a copy"
 	default:
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "FullyAppliedSuccess", "applied in every member"

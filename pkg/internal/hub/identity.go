@@ -5,7 +5,9 @@ import (
 	"context"
 	"fmt"
 
+	appsv1alpha1 "github.com/karmada-io/api/apps/v1alpha1"
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -25,7 +27,8 @@ var Scheme = runtime.NewScheme()
 
 func init() {
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install)
+		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install,
+		appsv1alpha1.Install, configv1alpha1.Install)
 	utilruntime.Must(builder.AddToScheme(Scheme))
 }
 

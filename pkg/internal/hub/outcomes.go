@@ -17,6 +17,8 @@ type Outcomes struct {
 type Scheduled struct {
 	UID       types.UID
 	Condition metav1.Condition
+	// Affinity names the group of spec.placement.clusterAffinities that was used.
+	Affinity string
 }
 
 // Unwritten says, by member, why a binding's Works could not be written. It is empty if all were.

@@ -3,12 +3,14 @@ package hub
 import (
 	"context"
 	"errors"
+	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // View is the hub as the manager's controllers see it. What its list methods return is the cache's own, and must not be changed.
@@ -29,6 +32,7 @@ type View struct {
 	Live   client.Client
 	Events *events.Recorder
 	Pace   *loop.Pace
+	Rules  *rulebook.Book
 }
 
 const (
@@ -97,6 +101,12 @@ func (v *View) BindingsOf(ctx context.Context, template names.Ref) ([]*Binding, 
 // BindingsClaimedBy returns the bindings that name a policy.
 func (v *View) BindingsClaimedBy(ctx context.Context, policy client.ObjectKey) ([]*Binding, error) {
 	return ListBindings(ctx, v.Cache, client.MatchingFields{byPolicy: policy.String()}, client.UnsafeDisableDeepCopy)
+}
+
+// BindingsOfKind returns the bindings of every template of a kind.
+func (v *View) BindingsOfKind(ctx context.Context, kind schema.GroupKind) ([]*Binding, error) {
+	all, err := v.Bindings(ctx)
+	return slices.DeleteFunc(all, func(b *Binding) bool { return names.TemplateOf(b.Spec.Resource).GroupKind() != kind }), err
 }
 
 // Bindings returns all of them.

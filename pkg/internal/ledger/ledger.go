@@ -13,15 +13,11 @@ import (
 type Ledger[K comparable, V any] struct {
 	mu        sync.RWMutex
 	entries   map[K]V
-	listeners []func(K)
+	listeners Listeners[K]
 }
 
 // Listen adds a function that is told when a key's outcome changes. It must not block.
-func (l *Ledger[K, V]) Listen(listener func(K)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.listeners = append(l.listeners, listener)
-}
+func (l *Ledger[K, V]) Listen(listener func(K)) { l.listeners.Add(listener) }
 
 // Post records an outcome, which must not be changed afterwards.
 func (l *Ledger[K, V]) Post(key K, outcome V) {
@@ -31,12 +27,9 @@ func (l *Ledger[K, V]) Post(key K, outcome V) {
 		l.entries = map[K]V{}
 	}
 	l.entries[key] = outcome
-	listeners := l.listeners
 	l.mu.Unlock()
 	if !had || !reflect.DeepEqual(old, outcome) {
-		for _, listener := range listeners {
-			listener(key)
-		}
+		l.listeners.Tell(key)
 	}
 }
 

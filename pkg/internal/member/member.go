@@ -25,6 +25,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
@@ -56,6 +57,7 @@ type Member struct {
 	// Events records in the member. Most members never need it, so it is made on first use.
 	Events  func() *events.Recorder
 	Catalog *catalog.Catalog
+	Rules   *rulebook.Book
 	// Objects holds only what some hub has delivered.
 	Objects *mirror.Mirror
 	// Nodes and Pods are stripped to what controllers read.
@@ -80,8 +82,8 @@ type Member struct {
 	online   bool
 	onOnline []func()
 
-	onWork       listeners[WorkEvent]
-	onProjection listeners[ProjectionEvent]
+	onWork       ledger.Listeners[WorkEvent]
+	onProjection ledger.Listeners[ProjectionEvent]
 }
 
 // New returns a Member that lives until ctx ends or it is stopped. It does not dial.
@@ -101,6 +103,12 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	ctx, m.stop = context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", name)))
 	m.lifetime = ctx
 	m.Catalog = catalog.New(m.Client.DiscoveryClient)
+	m.Rules = rulebook.OfMember(hub.Cache, client.ObjectKey{Namespace: names.ExecutionNamespace(name), Name: name})
+	m.OnProjection(func(e ProjectionEvent) {
+		if e.Edited() {
+			m.Rules.Recheck(ctx)
+		}
+	})
 	m.Objects = mirror.New(ctx, m.Dynamic, names.ManagedLabel+"=true")
 	m.Objects.Listen(func(change mirror.Change) { m.rememberFinished(ctx, change) })
 	m.Events = sync.OnceValue(func() *events.Recorder { return events.New(ctx, m.Client.CoreV1(), runtime.NewScheme()) })

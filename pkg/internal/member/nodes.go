@@ -12,6 +12,8 @@ import (
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
 func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
@@ -92,7 +94,7 @@ type taintCount struct {
 	counted cache.ResourceEventHandlerRegistration
 	mu      sync.Mutex
 	nodes   map[corev1.Taint]int
-	changed listeners[struct{}]
+	changed ledger.Listeners[struct{}]
 }
 
 func (t *taintCount) note(before, after *corev1.Node) {
@@ -114,7 +116,7 @@ func (t *taintCount) note(before, after *corev1.Node) {
 	add(before, -1)
 	t.mu.Unlock()
 	if changed {
-		t.changed.tell(struct{}{})
+		t.changed.Tell(struct{}{})
 	}
 }
 
@@ -127,4 +129,4 @@ func (m *Member) Taints() (taints []corev1.Taint, ok bool) {
 }
 
 // OnTaints calls listener, which must not block, whenever Taints changes.
-func (m *Member) OnTaints(listener func()) { m.taints.changed.add(func(struct{}) { listener() }) }
+func (m *Member) OnTaints(listener func()) { m.taints.changed.Add(func(struct{}) { listener() }) }

@@ -3,7 +3,6 @@ package member
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,10 +33,10 @@ func (m *Member) projection(ctx context.Context, reader client.Reader, options .
 }
 
 // NotifyProjection passes on a change from the hub's watch.
-func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.tell(event) }
+func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.Tell(event) }
 
 // OnProjection calls listener, which must not block, for each later change.
-func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.add(listener) }
+func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.Add(listener) }
 
 // TolerationPolicies returns those that select an object, and the taints to judge them by.
 // Until that is known for a workload the error is mirror.ErrNotFilled: a guess would cost a rollout.
@@ -72,27 +71,6 @@ func (m *Member) SeenTaints(projection *v1alpha1.Member) (taints []v1alpha1.Seen
 		return taints, report != nil
 	}
 	return tolerate.Remember(taints, present, projection.Spec.Tolerations, time.Now()), true
-}
-
-// listeners is a list of functions that do not block. The zero value is ready.
-type listeners[E any] struct {
-	mu  sync.Mutex
-	all []func(E)
-}
-
-func (l *listeners[E]) add(listener func(E)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.all = append(l.all, listener)
-}
-
-func (l *listeners[E]) tell(event E) {
-	l.mu.Lock()
-	all := l.all
-	l.mu.Unlock()
-	for _, listener := range all {
-		listener(event)
-	}
 }
 
 // Offer is one TolerationPolicy, and what it adds in this member at present.

@@ -39,11 +39,11 @@ func (o Outcome) Of(work *workv1alpha1.Work) bool {
 }
 
 // Notify passes on a change from the hub's watch.
-func (m *Member) Notify(event WorkEvent) { m.onWork.tell(event) }
+func (m *Member) Notify(event WorkEvent) { m.onWork.Tell(event) }
 
 // Follow queues a Work's name when it changes in a way that matters, and every Work's when the member comes online.
 func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {
-	m.onWork.add(func(event WorkEvent) {
+	m.onWork.Add(func(event WorkEvent) {
 		if matters(event) {
 			queue.Notice(event.Initial, event.Object.Name)
 		}

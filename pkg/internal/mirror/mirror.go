@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
 // ErrNotFilled says that the first list of a kind has not arrived, so nothing is known of its objects.
@@ -42,7 +43,7 @@ type Mirror struct {
 
 	mu        sync.RWMutex
 	kinds     map[schema.GroupVersionResource]*Kind
-	listeners []func(Change)
+	listeners ledger.Listeners[Change]
 }
 
 // New mirrors the objects that match a label selector, until ctx ends.
@@ -51,11 +52,7 @@ func New(ctx context.Context, client dynamic.Interface, selector string) *Mirror
 }
 
 // Listen adds a function that is told of every later change. It must not block.
-func (m *Mirror) Listen(listener func(Change)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.listeners = append(m.listeners, listener)
-}
+func (m *Mirror) Listen(listener func(Change)) { m.listeners.Add(listener) }
 
 // Watch returns the copy of one kind, starting it if need be.
 func (m *Mirror) Watch(resource catalog.Resource) *Kind {
@@ -97,12 +94,7 @@ func (m *Mirror) Retain(keep func(catalog.Resource) bool) {
 }
 
 func (m *Mirror) tell(changes ...Change) {
-	m.mu.RLock()
-	listeners := m.listeners
-	m.mu.RUnlock()
 	for _, change := range changes {
-		for _, listener := range listeners {
-			listener(change)
-		}
+		m.listeners.Tell(change)
 	}
 }

@@ -45,7 +45,7 @@ func revision(template *unstructured.Unstructured) render.Revision {
 func rendered(work *workv1alpha1.Work, template *unstructured.Unstructured, spec workv1alpha2.ResourceBindingSpec, share schedule.Share) *unstructured.Unstructured {
 	GinkgoHelper()
 	binding := &workv1alpha2.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-deployment"}, Spec: spec}
-	Expect(render.Work(work, render.Source{Template: template, Revision: revision(template), Binding: binding}, share)).To(Succeed())
+	Expect(render.Work(work, render.Source{Template: template, Revision: revision(template), Rule: interpret.BuiltIn(template.GroupVersionKind().GroupKind()), Binding: binding}, share)).To(Succeed())
 	manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
 	Expect(err).NotTo(HaveOccurred())
 	return manifest
@@ -161,5 +161,4 @@ var _ = DescribeTable("Check refuses what would be ignored",
 	},
 	Entry(nil, "navarch.io/status", "sum"),
 	Entry(nil, "navarch.io/on-drift", "Report"),
-	Entry(nil, "config.kubernetes.io/depends-on", "apps/namespaces/a/Deployment/b"),
 )

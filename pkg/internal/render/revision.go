@@ -62,10 +62,6 @@ func Check(annotations map[string]string) error {
 	if action, ok := annotations[v1alpha1.OnDriftAnnotation]; ok && action != v1alpha1.OnDriftRevert {
 		return fmt.Errorf("the annotation %s is %q, and only Revert is supported yet: remove it", v1alpha1.OnDriftAnnotation, action)
 	}
-	const dependsOn = "config.kubernetes.io/depends-on"
-	if _, ok := annotations[dependsOn]; ok {
-		return fmt.Errorf("ordering by %s is not supported yet: remove the annotation", dependsOn)
-	}
 	return nil
 }
 

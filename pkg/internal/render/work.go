@@ -31,6 +31,7 @@ const MaxManifestBytes = 1400 << 10
 type Source struct {
 	Template metav1.Object
 	Revision Revision
+	Rule     interpret.Rule
 	// Binding is nil for a Namespace that is propagated with no policy. With no namespace it is a ClusterResourceBinding.
 	Binding *workv1alpha2.ResourceBinding
 }
@@ -44,7 +45,9 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 		claim.MarkOn(binding).Stamp(manifest)
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
-		giveShare(manifest, &binding.Spec, share)
+		if err := giveShare(manifest, source.Rule, &binding.Spec, share); err != nil {
+			return err
+		}
 		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
 		Control(work, &binding.Spec, share.Name)
 	}
@@ -99,18 +102,20 @@ func Divided(spec *workv1alpha2.ResourceBindingSpec) bool {
 	return spec.Placement != nil && spec.Placement.ReplicaSchedulingType() != policyv1alpha1.ReplicaSchedulingTypeDuplicated
 }
 
-func giveShare(manifest *unstructured.Unstructured, spec *workv1alpha2.ResourceBindingSpec, share schedule.Share) {
+func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, spec *workv1alpha2.ResourceBindingSpec, share schedule.Share) error {
 	if !Divided(spec) {
 		// The template's own count is the share, unless scheduling has failed and an older share is kept.
 		if share.Replicas != spec.Replicas {
-			interpret.SetReplicas(manifest, share.Replicas)
+			return rule.SetReplicas(manifest, share.Replicas)
 		}
-		return
+		return nil
 	}
-	interpret.SetReplicas(manifest, share.Replicas)
+	if err := rule.SetReplicas(manifest, share.Replicas); err != nil {
+		return err
+	}
 	completions, ok := interpret.Completions(manifest)
 	if !ok {
-		return
+		return nil
 	}
 	weights := make([]schedule.Weight, len(spec.Clusters))
 	for i, target := range spec.Clusters {
@@ -121,6 +126,7 @@ func giveShare(manifest *unstructured.Unstructured, spec *workv1alpha2.ResourceB
 			interpret.SetCompletions(manifest, part.Replicas)
 		}
 	}
+	return nil
 }
 
 // BindingIDLabel is the key of the label that holds a binding's permanent ID.

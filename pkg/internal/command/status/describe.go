@@ -15,6 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 type bindingNode struct {
@@ -74,7 +75,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		if item.AppliedMessage != "" {
 			member.Errors = append(member.Errors, item.AppliedMessage)
 		}
-		if !binding.Spec.TargetContains(item.ClusterName) {
+		if !render.IsTarget(&binding.Spec, item.ClusterName) {
 			member.Errors = append(member.Errors, "it is no longer placed here, and its copy is yet to be removed")
 		}
 		if item.Status != nil {
@@ -82,7 +83,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		}
 		node.Members = append(node.Members, member)
 	}
-	for _, target := range binding.Spec.Clusters {
+	for _, target := range render.Targets(&binding.Spec) {
 		if !slices.ContainsFunc(node.Members, func(m memberNode) bool { return m.Name == target.Name }) {
 			node.Members = append(node.Members, memberNode{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
 		}

@@ -11,12 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -52,6 +54,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			queue.Notice(initial, names.TemplateOf(binding.Spec.Resource))
 		}
 	}
+	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
+		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		notice(true, bindings...)
+	})
 	err := errors.Join(
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			if e.Edited() {
@@ -90,6 +96,7 @@ func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 type subject struct {
 	ref  names.Ref
 	kind *mirror.Kind
+	rule interpret.Rule
 	// template is nil if it does not exist, or cannot be read.
 	template *mirror.Object
 	// stored is the binding on the hub and want what it should be. Either may be nil.
@@ -138,6 +145,9 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) error {
 	}
 	fleet, err := c.Hub.Clusters(ctx)
 	if err != nil {
+		return err
+	}
+	if s.rule, err = c.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind)); err != nil {
 		return err
 	}
 	decision, scheduled, err := place(s, fleet)

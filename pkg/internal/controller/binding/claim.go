@@ -87,6 +87,9 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 			return err
 		}
 	}
+	if s.rule, err = c.Hub.Rules.For(ctx, object.GroupVersionKind()); err != nil {
+		return err
+	}
 	return bind(s, object, revision, policy)
 }
 
@@ -191,7 +194,7 @@ func (c *Controller) dropDeadClaim(ctx context.Context, binding *hub.Binding) er
 
 // bind copies a template and its policy to s.want. What the scheduler and others wrote there stays.
 func bind(s *subject, object *unstructured.Unstructured, revision render.Revision, policy *claim.Policy) error {
-	requirements, err := interpret.Requirements(object)
+	needs, err := s.rule.Needs(object)
 	if err != nil {
 		return err
 	}
@@ -218,8 +221,9 @@ func bind(s *subject, object *unstructured.Unstructured, revision render.Revisio
 		APIVersion: object.GetAPIVersion(), Kind: s.ref.Kind, Namespace: s.ref.Namespace, Name: s.ref.Name, UID: object.GetUID(),
 		ResourceVersion: spec.Resource.ResourceVersion,
 	}
-	spec.Replicas, spec.ReplicaRequirements = interpret.Replicas(object), requirements
+	spec.Replicas, spec.ReplicaRequirements, spec.Components = needs.Replicas, needs.Requirements, needs.Components
 	spec.Placement, spec.SchedulerName = &from.Placement, from.SchedulerName
+	spec.PropagateDeps = from.PropagateDeps || from.Association //nolint:staticcheck // The old name still works.
 	copyControls(spec, from)
 	// The version moves with every status write too, so it is refreshed only along with something else.
 	if s.stored == nil || !loop.SameMetadata(s.stored, binding) || !equality.Semantic.DeepEqual(&s.stored.Spec, spec) {

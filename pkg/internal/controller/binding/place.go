@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -44,7 +43,7 @@ func place(s *subject, fleet []*clusterv1alpha1.Cluster) (decision schedule.Deci
 	kind := schema.FromAPIVersionAndKind(spec.Resource.APIVersion, spec.Resource.Kind)
 	decision = schedule.Place(fleet, schedule.Demand{
 		UID: spec.Resource.UID, Kind: kind, Placement: *spec.Placement,
-		HasReplicas: interpret.HasReplicas(kind.GroupKind()), Replicas: spec.Replicas, Current: spec.Clusters,
+		HasReplicas: s.rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters,
 		Pinned: s.hasCompletions,
 		Afresh: binding.Annotations[names.AppliedPlacementAnnotation] != string(placement) || binding.Annotations[v1alpha1.RescheduledAnnotation] != trigger,
 	})
@@ -75,7 +74,7 @@ func (c *Controller) post(s *subject, decision schedule.Decision) {
 		c.Hub.Events.Warning("ScheduleBindingFailed", condition.Message, hub.BindingObject(binding), hub.TemplateSubject(binding))
 	case decision.Fits && (s.stored == nil || !equality.Semantic.DeepEqual(s.stored.Spec.Clusters, binding.Spec.Clusters)):
 		metrics.ScheduleAttempts.WithLabelValues("scheduled").Inc()
-		message := "Placed on " + schedule.Describe(decision.Shares, interpret.HasReplicas(s.ref.GroupKind()))
+		message := "Placed on " + schedule.Describe(decision.Shares, s.rule.HasReplicas())
 		c.Hub.Events.Success("ScheduleBindingSucceed", message, hub.BindingObject(binding), hub.TemplateSubject(binding))
 	}
 }

@@ -49,6 +49,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	}
 	return queue.Runner(c.reconcile), errors.Join(
+		c.watchRules(ctx, func() { all(true) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(e loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all(e.Edited()) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(e loop.Event[*v1alpha1.TolerationPolicy]) { all(e.Edited()) }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
@@ -79,6 +80,9 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	}
 	before := member.Spec
 	if member.Spec.Tolerations, err = c.tolerations(ctx, cluster); err != nil {
+		return err
+	}
+	if member.Spec.Rules, err = c.rules(ctx, name); err != nil {
 		return err
 	}
 	// A Secret that cannot be read just now holds up neither the tolerations nor the Member itself.

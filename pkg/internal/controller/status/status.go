@@ -89,7 +89,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func mentions(binding *hub.Binding, cluster string) bool {
-	return binding.Spec.TargetContains(cluster) ||
+	return render.IsTarget(&binding.Spec, cluster) ||
 		slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool { return item.ClusterName == cluster })
 }
 
@@ -156,7 +156,7 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 		return fleet, err
 	}
 	members := slices.Collect(maps.Keys(fleet.Works))
-	for _, target := range binding.Spec.Clusters {
+	for _, target := range render.Targets(&binding.Spec) {
 		if fleet.Works[target.Name] == nil {
 			members = append(members, target.Name)
 		}
@@ -178,6 +178,7 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fle
 		meta.SetStatusCondition(&status.Conditions, verdict.Condition)
 		if generation := verdict.Condition.ObservedGeneration; verdict.Condition.Status == metav1.ConditionTrue && status.SchedulerObservedGeneration != generation {
 			status.SchedulerObservedGeneration, status.LastScheduledTime = generation, new(metav1.Now())
+			status.SchedulerObservedAffinityName = verdict.Affinity
 		}
 	}
 	applied := aggregate.FullyApplied(binding, items)

@@ -35,6 +35,7 @@ type batch struct {
 
 	template *unstructured.Unstructured
 	revision render.Revision
+	rule     interpret.Rule
 	// unavailable is why there is no content to render.
 	unavailable error
 	// held is set when the binding's policy no longer has the template, so that its content must stay as it is.
@@ -59,7 +60,9 @@ func (b *batch) load(ctx context.Context) {
 		return
 	}
 	b.template = template.Unpack()
-	b.revision, b.unavailable = render.NewRevision(b.template)
+	if b.rule, b.unavailable = b.Hub.Rules.For(ctx, b.template.GroupVersionKind()); b.unavailable == nil {
+		b.revision, b.unavailable = render.NewRevision(b.template)
+	}
 	hash, ours := b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	mark := claim.MarkOn(b.binding)
 	b.held = ours && (!mark.Held() || mark != claim.MarkOn(template))
@@ -99,7 +102,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	return b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		// A Namespace's Work passes from auto-propagation to the binding.
 		work.OwnerReferences = nil
-		return render.Work(work, render.Source{Template: b.template, Revision: b.revision, Binding: b.binding}, share)
+		return render.Work(work, render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding}, share)
 	})
 }
 

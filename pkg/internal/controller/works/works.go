@@ -11,6 +11,7 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -44,6 +45,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
 		for _, binding := range bindings {
 			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+		}
+	})
+	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
+		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		for _, binding := range bindings {
+			queue.Recheck(client.ObjectKeyFromObject(binding))
 		}
 	})
 	err := errors.Join(
@@ -128,7 +135,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 	reasons := map[string]string{}
 	group := errgroup.Group{}
 	group.SetLimit(parallelWrites)
-	for _, share := range binding.Spec.Clusters {
+	for _, share := range render.Targets(&binding.Spec) {
 		group.Go(func() error {
 			wrote, err := batch.put(ctx, share, existing[share.Name])
 			mu.Lock()
@@ -169,7 +176,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.
 func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
 	// A suspended target that has never had the object cannot take over from anyone.
-	for _, target := range binding.Spec.Clusters {
+	for _, target := range render.Targets(&binding.Spec) {
 		if work := existing[target.Name]; render.Suspended(&binding.Spec, target.Name) {
 			complete = complete && work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
 				return s.Health != workv1alpha1.ResourceUnknown
@@ -177,10 +184,10 @@ func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, ex
 		}
 	}
 	for cluster, work := range existing {
-		if binding.Spec.TargetContains(cluster) || !work.DeletionTimestamp.IsZero() {
+		if render.IsTarget(&binding.Spec, cluster) || !work.DeletionTimestamp.IsZero() {
 			continue
 		}
-		if complete && !render.Suspended(&binding.Spec, cluster) {
+		if complete && !render.Suspended(&binding.Spec, cluster) && !binding.Spec.ClusterInGracefulEvictionTasks(cluster) {
 			if err := c.moveOut(ctx, binding, work, cluster); err != nil {
 				return err
 			}

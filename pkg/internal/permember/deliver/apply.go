@@ -37,6 +37,7 @@ type delivery struct {
 	deliverer
 	work    *workv1alpha1.Work
 	kind    *mirror.Kind
+	rule    interpret.Rule
 	desired *unstructured.Unstructured
 	// policies and taints decide its tolerations, and tolerated is what came of them.
 	policies  []tolerate.Policy
@@ -90,6 +91,9 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	if j.desired, err = render.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
 		return err
 	}
+	if j.rule, err = j.Rules.For(ctx, j.desired.GroupVersionKind()); err != nil {
+		return err
+	}
 	if j.policies, j.taints, err = j.TolerationPolicies(ctx, j.desired); err != nil {
 		return err
 	}
@@ -139,7 +143,10 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) {
 		j.action = "repair"
 	}
-	object := j.over(nil)
+	object, err := j.over(nil)
+	if err != nil {
+		return err
+	}
 	if !unguarded {
 		object.SetResourceVersion(onlyIfAbsent)
 	}
@@ -157,7 +164,10 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 
 	current := live.Unpack()
-	object := j.over(current)
+	object, err := j.over(current)
+	if err != nil {
+		return err
+	}
 	same := func(key string) bool { return live.Annotations[key] == object.GetAnnotations()[key] }
 	action := "apply"
 	if owner == render.Ours && same(v1alpha1.ManifestHashAnnotation) && same(v1alpha1.TolerationsAnnotation) {
@@ -173,11 +183,12 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 	j.action = action
 	if owner != render.Ours {
-		var err error
 		if current, err = j.adopt(ctx, current, owner); err != nil {
 			return err
 		}
-		object = j.over(current)
+		if object, err = j.over(current); err != nil {
+			return err
+		}
 	}
 	object.SetUID(current.GetUID())
 	object.SetResourceVersion(current.GetResourceVersion())
@@ -185,11 +196,10 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 }
 
 // over is the object to apply over live, which is nil if the member has none.
-func (j *delivery) over(live *unstructured.Unstructured) *unstructured.Unstructured {
+func (j *delivery) over(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	object := j.desired.DeepCopy()
 	j.tolerated = tolerate.Delivered(object, live, j.policies, j.taints)
-	interpret.Retain(object, live)
-	return object
+	return object, j.rule.Retain(object, live)
 }
 
 func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner render.Ownership) error {

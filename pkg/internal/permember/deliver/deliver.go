@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -63,6 +64,7 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	m.Offers.Listen(func(string) { m.RecheckWorks(ctx, queue) })
+	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs()}.reconcile)
 }

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -113,12 +112,21 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 		}
 	}
 
+	rule, err := r.Rules.For(ctx, gvk)
+	if err != nil {
+		return entry, absent, err
+	}
 	object := live.Unpack()
+	healthy, err := rule.Healthy(object)
+	if err != nil {
+		return entry, absent, err
+	}
 	entry.Health = workv1alpha1.ResourceUnhealthy
-	if interpret.Healthy(object) {
+	if healthy {
 		entry.Health = workv1alpha1.ResourceHealthy
 	}
-	if status := interpret.Reflect(object); status != nil {
+	status, err := rule.Reflect(object)
+	if status != nil {
 		entry.Status = &runtime.RawExtension{}
 		entry.Status.Raw, err = json.Marshal(status)
 	}

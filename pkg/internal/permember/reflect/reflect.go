@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -51,6 +52,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	})
 	m.Outcomes.Listen(func(name string) { queue.Add(name) })
 	m.Pending.Listen(func(name string) { queue.Add(name) })
+	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, func(member.WorkEvent) bool { return true })
 	return queue.Run(ctx, (&reflector{Member: m}).reconcile)
 }

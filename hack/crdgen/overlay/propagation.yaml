@@ -1,0 +1,30 @@
+- crds: [policy.karmada.io_propagationpolicies, policy.karmada.io_clusterpropagationpolicies]
+  fields:
+    .: Selects objects on the hub and says which members get them.
+    spec.resourceSelectors:
+      description: The objects that this policy claims. Any one selector may match.
+      maxItems: 1000
+    spec.resourceSelectors.[].apiVersion: The object's group and a version that the hub serves, such as apps/v1.
+    spec.resourceSelectors.[].kind: The object's kind.
+    spec.resourceSelectors.[].namespace: Empty means the policy's own, or for a cluster-wide policy all but kube-*.
+    spec.resourceSelectors.[].name: Selects one object. With it, labelSelector is not consulted.
+    spec.resourceSelectors.[].labelSelector: Selects objects by their labels.
+    spec.priority: Of the policies that match an unclaimed object, the highest claims it.
+    spec.preemption: Always takes the named objects from a policy of lower priority.
+    spec.activationPreference: Lazy holds this policy's changes back until a user next edits the object.
+    spec.conflictResolution: What to do when a member already has the object. Overwrite adopts it; Abort leaves it and reports.
+    spec.preserveResourcesOnDeletion: Leaves members' copies running when the object is deleted or a member is unjoined. A copy that the placement leaves still goes.
+    spec.suspension: Stops writes to members. Status still comes back.
+    spec.suspension.dispatching: Suspends every member.
+    spec.suspension.dispatchingOnClusters: Suspends the named members.
+    spec.placement: Where the objects go. Empty means a full copy in every member.
+    spec.placement.clusterAffinity: The members to choose from. All of its parts must agree.
+    spec.placement.clusterAffinity.clusterNames: Only these members.
+    spec.placement.clusterAffinity.exclude: Never these members.
+    spec.placement.clusterAffinity.labelSelector: Members by their Cluster's labels.
+    spec.placement.clusterAffinity.fieldSelector: Members by provider, region or zone, with In or NotIn.
+    spec.placement.clusterTolerations: Taints of a Cluster that do not keep the objects away.
+    spec.placement.replicaScheduling: How replicas are shared. Absent means Duplicated.
+    spec.placement.replicaScheduling.replicaSchedulingType: Duplicated gives each member all replicas; Divided shares them out.
+    spec.placement.replicaScheduling.replicaDivisionPreference: Weighted, which is also what empty means.
+    spec.placement.replicaScheduling.weightPreference.staticWeightList: A member has the largest weight that matches it. With no match at all, each weighs 1.

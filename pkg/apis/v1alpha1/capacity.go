@@ -1,0 +1,4 @@
+package v1alpha1
+
+// Capacity is the bounded summary from which the scheduler judges a member.
+type Capacity struct{}

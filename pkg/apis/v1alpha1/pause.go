@@ -1,0 +1,4 @@
+package v1alpha1
+
+// Pause stops all writes to a member.
+type Pause struct{}

@@ -1,0 +1,9 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+func pausingCommands(command.Flags) []*cobra.Command { return nil }

@@ -1,0 +1,12 @@
+package manager
+
+import (
+	"github.com/navarch-io/navarch/pkg/internal/controller/status"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+func (p parts) interpreting() []loop.Controller {
+	return []loop.Controller{
+		&status.Controller{Hub: p.view, Templates: p.watched, Outcomes: p.outcomes},
+	}
+}

@@ -1,0 +1,12 @@
+package manager
+
+import (
+	"github.com/navarch-io/navarch/pkg/internal/controller/works"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+func (p parts) rendering() []loop.Controller {
+	return []loop.Controller{
+		&works.Controller{Hub: p.view, Templates: p.watched, Outcomes: p.outcomes},
+	}
+}
