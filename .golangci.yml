@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 15m
+  build-tags: [chart]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, ginkgolinter, gocritic, intrange, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]

@@ -8,7 +8,9 @@ LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/version.stamped=$(VERSI
 # Property tests draw the same cases on every run. Try others with `make test-unit SEED=7`.
 SEED ?= 1
 FOCUS ?=
-E2E := go test ./test/e2e -count=1 -timeout=60m -v -ginkgo.timeout=58m -ginkgo.no-color -ginkgo.fail-on-empty -ginkgo.focus='$(FOCUS)'
+# Specs mostly wait, so several processes run them, each with a sandbox of its own.
+PROCS ?= $(if $(FOCUS),1,3)
+E2E := go tool ginkgo run --procs=$(PROCS) --timeout=80m --no-color --fail-on-empty --focus='$(FOCUS)'
 
 .PHONY: help build demo demo-down test test-unit test-e2e test-long test-skew bench-nodes lint vet generate check-generated clean
 
@@ -30,13 +32,13 @@ test-unit: ## Run the packages' own tests
 	RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true go test $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
-	$(E2E) -ginkgo.label-filter='!long'
+	$(E2E) --label-filter='!long' $(E2E_FLAGS) ./test/e2e
 
 test-long: ## Run the end-to-end specs that are too slow for every change; FOCUS=regexp picks some
-	$(E2E) -ginkgo.label-filter=long
+	$(E2E) --label-filter=long $(E2E_FLAGS) ./test/e2e
 
 test-skew: ## Run the specs that rest on API server behaviour against the oldest Kubernetes supported (long)
-	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) -ginkgo.label-filter=skew
+	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) --label-filter=skew $(E2E_FLAGS) ./test/e2e
 
 bench-nodes: ## Measure the requests that 5,000 Nodes cost a provider (a minute)
 	go test ./pkg/internal/permember/nodelifecycle -run '^$$' -bench Round -benchtime 1x
@@ -46,7 +48,7 @@ lint: ## Run golangci-lint
 	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $$(hack/golangci-lint.sh) run ./...
 
 vet: ## Type-check the source
-	go vet ./...
+	go vet -tags chart ./...
 
 generate: ## Regenerate crds/ and the deep copies
 	hack/generate.sh

@@ -7,7 +7,9 @@ import (
 	"regexp"
 	"strconv"
 
+	appsv1alpha1 "github.com/karmada-io/api/apps/v1alpha1"
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -42,7 +44,8 @@ func (f *Fleet) connect(name string) *Cluster {
 	GinkgoHelper()
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
-		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install)
+		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install,
+		appsv1alpha1.Install, configv1alpha1.Install)
 	Expect(builder.AddToScheme(scheme)).To(Succeed())
 	config, err := f.Config(name)
 	Expect(err).NotTo(HaveOccurred())

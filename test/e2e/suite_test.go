@@ -20,7 +20,7 @@ import (
 // The programs under test, and kubectl.
 var navarchPath, managerPath, kubectlPath string
 
-// fleet is shared by the specs, which run one at a time. Each leaves it as it found it: three members, joined and ready.
+// fleet is shared by the specs of one process, which run one at a time. Each leaves it as it found it: three members, joined and ready.
 var (
 	fleet      *Fleet
 	hub        *Cluster
@@ -38,7 +38,7 @@ func TestE2E(t *testing.T) {
 	RunSpecs(t, "End to end")
 }
 
-var _ = BeforeSuite(func(ctx SpecContext) {
+var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 	// Kept between runs, so that Go links the programs only when they have changed.
 	bin, err := filepath.Abs("../../bin/e2e")
 	Expect(err).NotTo(HaveOccurred())
@@ -46,9 +46,13 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	out, err := build.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), string(out))
-	navarchPath, managerPath = filepath.Join(bin, "navarch"), filepath.Join(bin, "navarch-manager")
-	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").Within(10 * time.Minute).OK())
-
+	for _, program := range []string{"etcd", "kwok", "kube-apiserver"} {
+		Run(ctx, nil, filepath.Join(bin, "navarch"), "sandbox", "which", program).Within(20 * time.Minute).OK()
+	}
+	return []byte(bin)
+}, func(ctx SpecContext, bin []byte) {
+	navarchPath, managerPath = filepath.Join(string(bin), "navarch"), filepath.Join(string(bin), "navarch-manager")
+	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").OK())
 	fleet = StartFleet(ctx, sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION")})
 	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
 })

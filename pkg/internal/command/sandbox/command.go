@@ -100,7 +100,7 @@ func partCommand(dir *string, verb, short, result string, act func(*Sandbox, con
 func whichCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "which PROGRAM", Short: "Print the path of kubectl or another program of the sandbox's, getting it if need be",
-		ValidArgs: []string{"kubectl", "etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kwok"},
+		ValidArgs: programs.Names(),
 		Args:      cobra.MatchAll(command.OneName, cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) error {
 			finder, err := programs.NewFinder(programs.KubernetesVersion, func(step string) { fmt.Fprintln(c.ErrOrStderr(), step) })

@@ -2,12 +2,9 @@ package sandbox
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"math/rand/v2"
 	"net"
 	"slices"
-	"strconv"
 
 	"github.com/navarch-io/navarch/pkg/internal/process"
 	"github.com/navarch-io/navarch/pkg/internal/programs"
@@ -31,7 +28,7 @@ type planner struct {
 	ports []string
 }
 
-func (s *Sandbox) plan(ctx context.Context, o Options, say func(string)) error {
+func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(string)) error {
 	finder, err := programs.NewFinder(o.Kubernetes, say)
 	if err != nil {
 		return err
@@ -40,14 +37,11 @@ func (s *Sandbox) plan(ctx context.Context, o Options, say func(string)) error {
 	if !s.Bare && s.Members > 0 {
 		needed = append(needed, "kube-scheduler", "kwok")
 	}
-	p := &planner{Sandbox: s, paths: map[string]string{}}
+	p := &planner{Sandbox: s, paths: map[string]string{}, ports: ports}
 	for _, name := range needed {
 		if p.paths[name], err = finder.Find(ctx, name); err != nil {
 			return err
 		}
-	}
-	if p.ports, err = freePorts(ctx, s.Members+4); err != nil {
-		return err
 	}
 
 	p.etcd()
@@ -128,25 +122,4 @@ func (p *planner) address() string {
 	port := p.ports[0]
 	p.ports = p.ports[1:]
 	return net.JoinHostPort(loopback, port)
-}
-
-// freePorts picks from below the range that the kernel gives to outgoing connections,
-// so that none of those takes a member's port while it is stopped.
-func freePorts(ctx context.Context, count int) ([]string, error) {
-	const lowest, span = 20000, 12000
-	var ports []string
-	for _, offset := range rand.Perm(span) {
-		port := strconv.Itoa(lowest + offset)
-		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, port))
-		if err != nil {
-			continue
-		}
-		if err := listener.Close(); err != nil {
-			return nil, err
-		}
-		if ports = append(ports, port); len(ports) == count {
-			return ports, nil
-		}
-	}
-	return nil, errors.New("too few loopback ports from 20000 to 31999 are free")
 }

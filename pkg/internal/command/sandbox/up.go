@@ -83,7 +83,12 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	if entries, _ := os.ReadDir(s.dir); len(entries) > 0 {
 		return nil, fmt.Errorf("%s holds other files: choose an empty or new --dir", s.dir)
 	}
-	if err := s.plan(ctx, o, say); err != nil {
+	ports, release, err := reservePorts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if err := s.plan(ctx, o, ports, say); err != nil {
 		return nil, err
 	}
 	if err := s.build(ctx, say); err != nil {
