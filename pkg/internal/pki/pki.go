@@ -2,12 +2,15 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -15,6 +18,9 @@ import (
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 )
+
+// skew allows for clocks that differ.
+const skew = 5 * time.Minute
 
 // Pair is a certificate and its key, both in PEM.
 type Pair struct {
@@ -25,7 +31,7 @@ type Pair struct {
 type Authority struct {
 	Pair
 	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
+	key  crypto.Signer
 }
 
 // Request describes a certificate. One with hosts serves them; any can authenticate a client.
@@ -42,7 +48,7 @@ func NewAuthority(name string) (*Authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := cert.NewSelfSignedCACert(cert.Config{CommonName: name, NotBefore: notBefore()}, key)
+	root, err := cert.NewSelfSignedCACert(cert.Config{CommonName: name, NotBefore: time.Now().Add(-skew)}, key)
 	if err != nil {
 		return nil, fmt.Errorf("making the authority %s: %w", name, err)
 	}
@@ -50,16 +56,32 @@ func NewAuthority(name string) (*Authority, error) {
 	return &Authority{Pair: pair, cert: root, key: key}, err
 }
 
+// ParseAuthority reads a stored authority. Of a chain it keeps the first certificate, so that nothing else that the root signed is trusted.
+func ParseAuthority(pair Pair) (*Authority, error) {
+	parsed, err := tls.X509KeyPair(pair.Cert, pair.Key)
+	if err != nil {
+		return nil, err
+	}
+	key, signs := parsed.PrivateKey.(crypto.Signer)
+	if !parsed.Leaf.IsCA || !signs {
+		return nil, errors.New("the certificate is not a CA's: it lacks the basic constraint CA:TRUE")
+	}
+	return &Authority{Pair: Pair{Cert: encodeCert(parsed.Leaf.Raw), Key: pair.Key}, cert: parsed.Leaf, key: key}, nil
+}
+
 // Issue makes a key and signs a certificate for it.
-func (a *Authority) Issue(request Request) (Pair, error) {
+func (a *Authority) Issue(request Request) (Pair, error) { return a.IssueAt(request, time.Now()) }
+
+// IssueAt is Issue with the lifetime counted from now.
+func (a *Authority) IssueAt(request Request, now time.Time) (Pair, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return Pair{}, err
 	}
 	template := &x509.Certificate{
 		Subject:     pkix.Name{CommonName: request.User, Organization: request.Groups},
-		NotBefore:   notBefore(),
-		NotAfter:    time.Now().Add(request.Lifetime),
+		NotBefore:   now.Add(-skew),
+		NotAfter:    now.Add(request.Lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 	}
@@ -80,10 +102,11 @@ func (a *Authority) Issue(request Request) (Pair, error) {
 	return encode(der, key)
 }
 
-// notBefore allows for clocks that differ.
-func notBefore() time.Time { return time.Now().Add(-5 * time.Minute) }
-
 func encode(der []byte, key *ecdsa.PrivateKey) (Pair, error) {
 	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
-	return Pair{Cert: pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der}), Key: keyPEM}, err
+	return Pair{Cert: encodeCert(der), Key: keyPEM}, err
+}
+
+func encodeCert(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: cert.CertificateBlockType, Bytes: der})
 }
