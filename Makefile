@@ -14,6 +14,9 @@ E2E := go tool ginkgo run --procs=$(PROCS) --timeout=80m --no-color --fail-on-em
 
 .PHONY: help build demo demo-down test test-unit test-e2e test-long test-skew bench-nodes lint vet generate check-generated clean
 
+# The compiler and the specs' API servers spend much of their time collecting garbage.
+vet test-unit test-e2e test-long test-skew: export GOGC := 300
+
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 

@@ -23,36 +23,57 @@ import (
 const MaxBytes = 16 << 20
 
 // Read decodes YAML documents or JSON values, in UTF-8 or UTF-16. It skips empty ones and opens Lists.
-func Read(file io.Reader) ([]*unstructured.Unstructured, error) {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+func Read(file io.Reader) (objects []*unstructured.Unstructured, err error) {
+	err = decode(file, func(number int, content any) error {
+		found, ok := open(content, "", "")
+		if !ok {
+			return fmt.Errorf("document %d is not a Kubernetes object: it needs apiVersion and kind", number)
+		}
+		objects = append(objects, found...)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
+	return objects, nil
+}
+
+// Values is Read for documents of any shape.
+func Values(file io.Reader) (values []any, err error) {
+	err = decode(file, func(_ int, content any) error {
+		values = append(values, content)
+		return nil
+	})
+	return values, err
+}
+
+func decode(file io.Reader, use func(number int, content any) error) error {
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	if err != nil {
+		return err
+	}
 	if len(text) > MaxBytes {
-		return nil, fmt.Errorf("it is over %d MiB: split it", MaxBytes>>20)
+		return fmt.Errorf("it is over %d MiB: split it", MaxBytes>>20)
 	}
 	next := documents(text)
-	var objects []*unstructured.Unstructured
 	for number := 1; ; number++ {
 		raw, err := next()
 		if errors.Is(err, io.EOF) {
-			return objects, nil
+			return nil
 		}
 		var content any
 		if err == nil {
 			err = utiljson.Unmarshal(raw, &content)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("document %d is not YAML or JSON: %w", number, err)
+			return fmt.Errorf("document %d is not YAML or JSON: %w", number, err)
 		}
 		if content == nil {
 			continue
 		}
-		found, ok := open(content, "", "")
-		if !ok {
-			return nil, fmt.Errorf("document %d is not a Kubernetes object: it needs apiVersion and kind", number)
+		if err := use(number, content); err != nil {
+			return err
 		}
-		objects = append(objects, found...)
 	}
 }
 
