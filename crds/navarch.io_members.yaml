@@ -264,6 +264,14 @@ spec:
                 - policy
                 type: object
               pause:
+                properties:
+                  all:
+                    type: boolean
+                  reason:
+                    type: string
+                  since:
+                    format: date-time
+                    type: string
                 type: object
               rules:
                 items:
@@ -539,6 +547,43 @@ spec:
                 - observedGeneration
                 - stopped
                 - unknown
+                type: object
+              pause:
+                properties:
+                  observedGeneration:
+                    format: int64
+                    type: integer
+                  survey:
+                    properties:
+                      changes:
+                        items:
+                          properties:
+                            action:
+                              type: string
+                            detail:
+                              type: string
+                            object:
+                              type: string
+                          required:
+                          - action
+                          - object
+                          type: object
+                        maxItems: 500
+                        type: array
+                      counts:
+                        additionalProperties:
+                          format: int32
+                          type: integer
+                        type: object
+                      id:
+                        type: string
+                      incomplete:
+                        type: string
+                    required:
+                    - id
+                    type: object
+                required:
+                - observedGeneration
                 type: object
               tolerations:
                 properties:

@@ -73,6 +73,7 @@ type MemberStatus struct {
 	NodeLifecycle *NodeLifecycleReport `json:"nodeLifecycle,omitempty"`
 	Tolerations   *TolerationReport    `json:"tolerations,omitempty"`
 	Capacity      *Capacity            `json:"capacity,omitempty"`
+	Pause         *PauseReport         `json:"pause,omitempty"`
 }
 
 // NodeLifecycleReport is the state of a member's Nodes.

@@ -1,0 +1,11 @@
+package v1alpha1
+
+// Keys that order delivery in a member.
+const (
+	// DependsOnAnnotation, on a template, lists the objects that must be healthy in a member before it is delivered there.
+	DependsOnAnnotation = "config.kubernetes.io/depends-on"
+	// NeedsAnnotation, on a Work, lists in the same form the dependencies that are propagated with its object.
+	NeedsAnnotation = "navarch.io/needs"
+	// RemoveNowAnnotation, set to "true" on a deleted Work, takes its objects out without waiting for their turn.
+	RemoveNowAnnotation = "navarch.io/remove-now"
+)
