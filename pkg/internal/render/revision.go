@@ -14,12 +14,15 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 )
 
-// Revision is a template's content as members get it. It is never changed once made.
+// Revision is a template's content with its overrides. It is never changed once made.
 type Revision struct {
-	content *unstructured.Unstructured
-	// Hash leaves out the replica count and our marks.
+	content   *unstructured.Unstructured
+	overrides []*override.Policy
+	// Hash leaves out the replica count and our marks. A Copy that overrides have changed has its own.
 	Hash string
 	// TemplateHash changes with every edit that a user makes, scaling included, and with no other.
 	TemplateHash string
@@ -30,9 +33,7 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 	content := interpret.Prune(template)
 	Unmark(content)
 
-	unscaled := content.DeepCopy()
-	interpret.SetReplicas(unscaled, 0)
-	hash, err := Hash(unscaled)
+	hash, err := unscaledHash(content)
 	if err != nil {
 		return Revision{}, err
 	}
@@ -41,8 +42,34 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 	filterKeys(edited, func(key string) bool {
 		return strings.Contains(key, ".karmada.io") && key != policyv1alpha1.NamespaceSkipAutoPropagationLabel
 	})
+	if salt := template.GetAnnotations()[v1alpha1.HashSaltAnnotation]; salt != "" {
+		Annotate(edited, v1alpha1.HashSaltAnnotation, salt)
+	}
 	templateHash, err := Hash(edited)
 	return Revision{content: content, Hash: hash, TemplateHash: templateHash}, err
+}
+
+// With returns the revision with those of the policies that match its template.
+func (r Revision) With(template *unstructured.Unstructured, policies []*override.Policy) Revision {
+	r.overrides = override.Select(names.RefOf(template), template.GetLabels(), policies)
+	return r
+}
+
+// Salt gives a Secret a salt unless it has one, and returns it. Other kinds get none.
+// Without it, whoever may read bindings could test guesses of the Secret's data against TemplateHash.
+func Salt(template *unstructured.Unstructured, random func() string) string {
+	salt := template.GetAnnotations()[v1alpha1.HashSaltAnnotation]
+	if salt == "" && template.GroupVersionKind().GroupKind() == interpret.Secret {
+		salt = random()
+		Annotate(template, v1alpha1.HashSaltAnnotation, salt)
+	}
+	return salt
+}
+
+func unscaledHash(object *unstructured.Unstructured) (string, error) {
+	unscaled := object.DeepCopy()
+	interpret.SetReplicas(unscaled, 0)
+	return Hash(unscaled)
 }
 
 // Hash identifies an object's content.

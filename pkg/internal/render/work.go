@@ -21,41 +21,40 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // MaxManifestBytes leaves room for a Work's metadata and status within etcd's default limit of 1.5 MiB.
 const MaxManifestBytes = 1400 << 10
 
-// Source is what Works are made from.
-type Source struct {
-	Template metav1.Object
-	Revision Revision
-	Rule     interpret.Rule
-	// Binding is nil for a Namespace that is propagated with no policy. With no namespace it is a ClusterResourceBinding.
-	Binding *workv1alpha2.ResourceBinding
-}
-
 // Work fills in work, which has its namespace, name and permanent ID, for one share. Others' metadata stays.
 func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
-	manifest := source.Revision.content.DeepCopy()
+	made, err := source.Copy(share)
+	if err != nil {
+		return err
+	}
+	return Wrap(work, source, made)
+}
+
+// Wrap is Work for a Copy that has been made already.
+func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
+	manifest, share := made.Manifest.DeepCopy(), made.share
 	resolution := map[string]string{}
 	if binding := source.Binding; binding != nil {
 		resolution[workv1alpha2.ResourceConflictResolutionAnnotation] = strings.ToLower(string(binding.Spec.ConflictResolution))
 		claim.MarkOn(binding).Stamp(manifest)
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
-		if err := giveShare(manifest, source.Rule, &binding.Spec, share); err != nil {
-			return err
-		}
 		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
 		Control(work, &binding.Spec, share.Name)
 	}
 	Annotate(work, workv1alpha2.ResourceConflictResolutionAnnotation, conflictResolution(manifest.GetAnnotations(), resolution))
-	Annotate(work, v1alpha1.RevisionAnnotation, source.Revision.Hash)
+	Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
 	Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
+	recordOverrides(work, made)
 
-	Annotate(manifest, v1alpha1.RevisionAnnotation, source.Revision.Hash)
+	Annotate(manifest, v1alpha1.RevisionAnnotation, made.Hash)
 	Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))
 	if generation := source.Template.GetGeneration(); generation > 0 {
 		Annotate(manifest, workv1alpha2.ResourceTemplateGenerationAnnotationKey, strconv.FormatInt(generation, 10))
@@ -73,6 +72,31 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
 	}
 	return nil
+}
+
+func recordOverrides(work *workv1alpha1.Work, made Copy) {
+	namespaced, clusterWide := override.Records(made.Overrides)
+	Annotate(work, override.AppliedAnnotation, namespaced)
+	Annotate(work, override.AppliedClusterAnnotation, clusterWide)
+	Annotate(work, v1alpha1.OverridesHashAnnotation, override.Hash(made.Overrides))
+	var replicas string
+	if made.replicas != made.share.Replicas {
+		replicas = strconv.Itoa(int(made.replicas))
+	}
+	Annotate(work, v1alpha1.OverriddenReplicasAnnotation, replicas)
+}
+
+// CarriesOverrides reports whether a Work was made with these rules.
+func CarriesOverrides(work *workv1alpha1.Work, rules []override.Rule) bool {
+	return work.Annotations[v1alpha1.OverridesHashAnnotation] == override.Hash(rules)
+}
+
+// Replicas is how many a Work asks of its member: the share, unless an override says otherwise.
+func Replicas(work *workv1alpha1.Work, share int32) int32 {
+	if count, err := strconv.ParseInt(work.Annotations[v1alpha1.OverriddenReplicasAnnotation], 10, 32); err == nil {
+		return int32(count)
+	}
+	return share
 }
 
 // Control copies to a Work the settings that say how it is delivered, as opposed to what.

@@ -15,6 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -40,7 +41,7 @@ type batch struct {
 	unavailable error
 	// held is set when the binding's policy no longer has the template, so that its content must stay as it is.
 	held bool
-	// refused is set when the template asks for something that is not supported.
+	// refused is set when the template asks for something that is not supported, or its policy for an override that is missing.
 	refused bool
 }
 
@@ -61,7 +62,7 @@ func (b *batch) load(ctx context.Context) {
 	}
 	b.template = template.Unpack()
 	if b.rule, b.unavailable = b.Hub.Rules.For(ctx, b.template.GroupVersionKind()); b.unavailable == nil {
-		b.revision, b.unavailable = render.NewRevision(b.template)
+		b.revision, b.unavailable = b.revise(ctx)
 	}
 	hash, ours := b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	mark := claim.MarkOn(b.binding)
@@ -75,12 +76,42 @@ func (b *batch) load(ctx context.Context) {
 	default:
 		b.unavailable = errCatchingUp
 	}
+	if b.unavailable == nil && mark.Held() {
+		b.unavailable = b.awaitOverrides(ctx, mark.Policy)
+	}
+}
+
+func (b *batch) revise(ctx context.Context) (render.Revision, error) {
+	policies, err := hub.OverridesFor(ctx, b.Hub.Cache, b.ref.Namespace, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return render.Revision{}, err
+	}
+	revision, err := render.NewRevision(b.template)
+	return revision.With(b.template, policies), err
+}
+
+// awaitOverrides keeps members from getting the template without an override that its policy depends on.
+func (b *batch) awaitOverrides(ctx context.Context, key client.ObjectKey) error {
+	policy, err := hub.GetPolicy(ctx, b.Hub.Cache, key)
+	if policy == nil {
+		return err
+	}
+	why, err := b.Hub.AwaitedOverrides(ctx, policy)
+	if why != "" {
+		b.refused = true
+		return waiting(why)
+	}
+	return err
 }
 
 // put writes one member's Work. work is nil if the binding has none there.
 func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha1.Work) (written bool, err error) {
+	source := render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding}
+	if source.Cluster, err = b.Hub.Cluster(ctx, share.Name); err != nil {
+		return false, err
+	}
 	if work != nil && work.DeletionTimestamp.IsZero() && (b.unavailable != nil || b.held) {
-		settled := render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share)
+		settled := b.settled(work, source, share)
 		if settled || b.unavailable != nil {
 			// Suspension and preservation need no content, and must not wait for it.
 			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled && !b.refused {
@@ -99,11 +130,28 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	if !work.DeletionTimestamp.IsZero() {
 		return false, waiting("the previous copy is still being removed from the member")
 	}
-	return b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		// A Namespace's Work passes from auto-propagation to the binding.
-		work.OwnerReferences = nil
-		return render.Work(work, render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding}, share)
-	})
+	made, err := source.Copy(share)
+	if err == nil {
+		written, err = b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+			// A Namespace's Work passes from auto-propagation to the binding.
+			work.OwnerReferences = nil
+			return render.Wrap(work, source, made)
+		})
+	} else if _, bound := render.BindingOf(work); bound {
+		var controlErr error
+		if written, controlErr = b.control(ctx, b.binding, work, share.Name); controlErr != nil {
+			return false, controlErr
+		}
+	}
+	b.Hub.AnnounceOverrides(source, written && err == nil, err, b.template, hub.BindingObject(b.binding))
+	return written, err
+}
+
+// settled reports whether a Work has all that is known to be wanted of it.
+func (b *batch) settled(work *workv1alpha1.Work, source render.Source, share schedule.Share) bool {
+	rules, err := source.Overrides(share.Name)
+	unknown := b.revision.Hash == ""
+	return render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share) && (unknown || err == nil && render.CarriesOverrides(work, rules))
 }
 
 func (b *batch) find(ctx context.Context, cluster string) (*workv1alpha1.Work, error) {
@@ -125,8 +173,14 @@ func (b *batch) find(ctx context.Context, cluster string) (*workv1alpha1.Work, e
 }
 
 func (b *batch) redact(err error) string {
-	if b.template == nil {
+	// An override's error quotes no value, and a short one would garble it.
+	if b.template == nil || overrideFailed(err) {
 		return err.Error()
 	}
 	return interpret.Redact(err.Error(), b.template)
+}
+
+func overrideFailed(err error) bool {
+	_, failed := errors.AsType[*override.Error](err)
+	return failed
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -16,12 +17,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -53,7 +57,20 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			queue.Recheck(client.ObjectKeyFromObject(binding))
 		}
 	})
+	claimedBy := func(policy *claim.Policy) {
+		bindings, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
+		for _, binding := range bindings {
+			queue.Add(client.ObjectKeyFromObject(binding))
+		}
+	}
 	err := errors.Join(
+		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Add(binding) }),
+		c.Hub.WatchAwaitedOverrides(ctx, claimedBy),
+		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
+			if e.Old != nil && e.New != nil && !slices.Equal(e.Old.Spec.DependentOverrides, e.New.Spec.DependentOverrides) {
+				claimedBy(e.Object)
+			}
+		}),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			if e.Edited() {
 				queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
@@ -132,6 +149,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 	var mu sync.Mutex
 	var failures []error
 	var written bool
+	complete = true
 	reasons := map[string]string{}
 	group := errgroup.Group{}
 	group.SetLimit(parallelWrites)
@@ -146,6 +164,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 			}
 			if err != nil {
 				failures = append(failures, err)
+				complete = complete && overrideFailed(err) && runsShare(existing[share.Name], share)
 			}
 			return nil
 		})
@@ -162,7 +181,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 		switch {
 		case loop.Raced(failure):
 			err = cmp.Or(err, failure)
-		case !errors.As(failure, new(waiting)):
+		case !errors.As(failure, new(waiting)) && !overrideFailed(failure):
 			err = errors.New(batch.redact(failure))
 			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
 		}
@@ -170,7 +189,16 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 	if written && len(failures) == 0 {
 		c.Hub.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))
 	}
-	return len(failures) == 0, err
+	return complete, err
+}
+
+// runsShare reports whether a Work, however old its content, has no replicas to take over from another member.
+func runsShare(work *workv1alpha1.Work, share schedule.Share) bool {
+	if work == nil || !work.DeletionTimestamp.IsZero() {
+		return false
+	}
+	replicas, err := strconv.Atoi(work.Annotations[v1alpha1.ReplicasAnnotation])
+	return err == nil && replicas >= int(share.Replicas)
 }
 
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.

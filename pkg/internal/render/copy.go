@@ -1,0 +1,109 @@
+package render
+
+import (
+	"fmt"
+	"reflect"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Source is what a member's Work is made from.
+type Source struct {
+	Template *unstructured.Unstructured
+	Revision Revision
+	Rule     interpret.Rule
+	// Binding is nil for a Namespace that is propagated with no policy. With no namespace it is a ClusterResourceBinding.
+	Binding *workv1alpha2.ResourceBinding
+	// Cluster is nil for a member that is not joined, which overrides can then match only by its name.
+	Cluster *clusterv1alpha1.Cluster
+}
+
+// Copy is what one member gets of a template.
+type Copy struct {
+	// Manifest has the member's share and overrides, and none of Navarch's marks.
+	Manifest *unstructured.Unstructured
+	// Overrides are the rules for this member, in the order applied.
+	Overrides []override.Rule
+	// Changed is set if they made a difference.
+	Changed bool
+	// Hash identifies Manifest without its replica count.
+	Hash string
+
+	share schedule.Share
+	// replicas differs from the share's if an override sets it.
+	replicas int32
+}
+
+// Manifest is Source.Copy for a caller that renders one member. policies may include any that do not match.
+func Manifest(template *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share,
+	cluster *clusterv1alpha1.Cluster, policies []*override.Policy,
+) (Copy, error) {
+	revision, err := NewRevision(template)
+	if err != nil {
+		return Copy{}, err
+	}
+	return Source{Template: template, Revision: revision.With(template, policies), Rule: rule, Binding: binding, Cluster: cluster}.Copy(share)
+}
+
+// Overrides returns the rules for a member.
+func (s Source) Overrides(member string) ([]override.Rule, error) {
+	return OverridesIn(s.Revision.overrides, member, s.Cluster)
+}
+
+// OverridesIn returns the rules of the selected policies for a member, whose Cluster may be nil.
+func OverridesIn(selected []*override.Policy, member string, cluster *clusterv1alpha1.Cluster) ([]override.Rule, error) {
+	if cluster == nil && len(selected) > 0 {
+		cluster = &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member}}
+	}
+	return override.For(selected, cluster)
+}
+
+// Copy renders the object for one share. An override's failure is an *override.Error, and leaves only Overrides set.
+func (s Source) Copy(share schedule.Share) (Copy, error) {
+	made := Copy{Manifest: s.Revision.content.DeepCopy(), Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
+	if s.Binding != nil {
+		if err := giveShare(made.Manifest, s.Rule, &s.Binding.Spec, share); err != nil {
+			return Copy{}, err
+		}
+	}
+	var err error
+	if made.Overrides, err = s.Overrides(share.Name); err == nil && len(made.Overrides) > 0 {
+		err = s.override(&made)
+	}
+	if err != nil {
+		return Copy{Overrides: made.Overrides}, err
+	}
+	return made, nil
+}
+
+func (s Source) override(made *Copy) error {
+	plain := made.Manifest.DeepCopy()
+	if err := override.Apply(made.Manifest, s.Template, made.Overrides); err != nil {
+		return err
+	}
+	Unmark(made.Manifest)
+	// Rules that change nothing must not cost the member a write.
+	if made.Changed = !reflect.DeepEqual(plain.Object, made.Manifest.Object); !made.Changed {
+		return nil
+	}
+	if err := Check(made.Manifest.GetAnnotations()); err != nil {
+		return fmt.Errorf("after its overrides, %w", err)
+	}
+	if s.Rule.HasReplicas() {
+		// What cannot be read is for the member to refuse, with a better message.
+		before, _ := s.Rule.Needs(plain)
+		if after, err := s.Rule.Needs(made.Manifest); err == nil && after.Replicas != before.Replicas {
+			made.replicas = after.Replicas
+		}
+	}
+	var err error
+	made.Hash, err = unscaledHash(made.Manifest)
+	return err
+}
