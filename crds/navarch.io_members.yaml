@@ -438,6 +438,212 @@ spec:
           status:
             properties:
               capacity:
+                properties:
+                  counted:
+                    format: byte
+                    type: string
+                  labels:
+                    additionalProperties:
+                      type: string
+                    type: object
+                  namesAreHostnames:
+                    type: boolean
+                  omitted:
+                    properties:
+                      bindings:
+                        format: int32
+                        type: integer
+                      nodes:
+                        format: int32
+                        type: integer
+                      quotas:
+                        items:
+                          type: string
+                        maxItems: 1024
+                        type: array
+                      resources:
+                        format: int32
+                        type: integer
+                    type: object
+                  pools:
+                    items:
+                      properties:
+                        cardProblem:
+                          type: string
+                        groups:
+                          items:
+                            properties:
+                              cardIDs:
+                                items:
+                                  type: string
+                                type: array
+                              cards:
+                                items:
+                                  properties:
+                                    freeCores:
+                                      format: int64
+                                      type: integer
+                                    freeMemory:
+                                      format: int64
+                                      type: integer
+                                    freeSlots:
+                                      format: int64
+                                      type: integer
+                                    idle:
+                                      type: boolean
+                                    memory:
+                                      format: int64
+                                      type: integer
+                                    type:
+                                      type: string
+                                  required:
+                                  - freeCores
+                                  - freeMemory
+                                  - freeSlots
+                                  - memory
+                                  type: object
+                                maxItems: 16
+                                type: array
+                              count:
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              free:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                              most:
+                                additionalProperties:
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  x-kubernetes-int-or-string: true
+                                type: object
+                              names:
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - count
+                            type: object
+                          maxItems: 64
+                          minItems: 1
+                          type: array
+                        labels:
+                          additionalProperties:
+                            type: string
+                          type: object
+                        labelsOmitted:
+                          type: boolean
+                        taints:
+                          items:
+                            properties:
+                              effect:
+                                type: string
+                              key:
+                                type: string
+                              value:
+                                type: string
+                            required:
+                            - effect
+                            - key
+                            type: object
+                          type: array
+                        varyingLabels:
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - groups
+                      type: object
+                    maxItems: 32
+                    type: array
+                  quotaProblem:
+                    type: string
+                  quotas:
+                    items:
+                      properties:
+                        free:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                        scopes:
+                          items:
+                            properties:
+                              operator:
+                                type: string
+                              scopeName:
+                                type: string
+                              values:
+                                items:
+                                  type: string
+                                type: array
+                                x-kubernetes-list-type: atomic
+                            required:
+                            - operator
+                            - scopeName
+                            type: object
+                          type: array
+                      required:
+                      - free
+                      - name
+                      - namespace
+                      type: object
+                    maxItems: 256
+                    type: array
+                  stuck:
+                    items:
+                      properties:
+                        cause:
+                          type: string
+                        id:
+                          type: string
+                        keep:
+                          format: int32
+                          type: integer
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                      - id
+                      - keep
+                      - name
+                      type: object
+                    maxItems: 128
+                    type: array
+                  waiting:
+                    items:
+                      properties:
+                        count:
+                          format: int32
+                          type: integer
+                        requests:
+                          additionalProperties:
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            x-kubernetes-int-or-string: true
+                          type: object
+                      required:
+                      - count
+                      type: object
+                    maxItems: 8
+                    type: array
                 type: object
               nodeLifecycle:
                 properties:

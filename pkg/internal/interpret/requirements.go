@@ -1,33 +1,31 @@
 package interpret
 
 import (
+	"encoding/json"
 	"fmt"
+	"slices"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/resource"
+
+	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
 // Requirements is what one replica needs of a Node, or nil if nothing.
 func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequirements, error) {
-	if !HasReplicas(kindOf(object)) {
-		return nil, nil
+	pod, err := replicaOf(object)
+	if pod == nil {
+		return nil, err
 	}
-	spec := at[map[string]any](object.Object, "spec", "template", "spec")
-	if kindOf(object) == Pod {
-		spec = at[map[string]any](object.Object, "spec")
-	}
-	var pod corev1.Pod
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(spec, &pod.Spec); err != nil {
-		return nil, fmt.Errorf("reading the Pod template: %w", err)
-	}
-	defaultRequests(pod.Spec.Containers)
-	defaultRequests(pod.Spec.InitContainers)
+	return requirementsOf(pod), nil
+}
 
+func requirementsOf(pod *corev1.Pod) *workv1alpha2.ReplicaRequirements {
 	needs := &workv1alpha2.ReplicaRequirements{}
-	if requests := resource.PodRequests(&pod, resource.PodResourcesOptions{}); len(requests) > 0 {
+	if requests := resource.PodRequests(pod, resource.PodResourcesOptions{}); len(requests) > 0 {
 		needs.ResourceRequest = requests
 	}
 	claim := workv1alpha2.NodeClaim{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
@@ -38,22 +36,109 @@ func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequi
 		needs.NodeClaim = &claim
 	}
 	if needs.NodeClaim == nil && needs.ResourceRequest == nil {
-		return nil, nil
+		return nil
 	}
-	return needs, nil
+	return needs
 }
 
-// defaultRequests does what an API server does to a Pod, though not to a template: a limit stands in for a missing request.
-func defaultRequests(containers []corev1.Container) {
-	for i := range containers {
-		resources := &containers[i].Resources
-		for name, limit := range resources.Limits {
-			if _, ok := resources.Requests[name]; !ok {
-				if resources.Requests == nil {
-					resources.Requests = corev1.ResourceList{}
-				}
-				resources.Requests[name] = limit
-			}
+// Details is what decides a replica's fit beside its Requirements.
+type Details struct {
+	// Limits has those above their requests.
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+	// Node is the one that the template names.
+	Node string       `json:"node,omitempty"`
+	GPU  *vgpu.Demand `json:"gpu,omitempty"`
+	// These three are what a quota's scopes ask about.
+	PriorityClass  string `json:"priorityClass,omitempty"`
+	Terminating    bool   `json:"terminating,omitempty"`
+	CrossNamespace bool   `json:"crossNamespace,omitempty"`
+}
+
+// PodDetails is a template's Details as JSON. It is empty if there are none, or if Requirements fails.
+func PodDetails(object *unstructured.Unstructured) string {
+	pod, _ := replicaOf(object)
+	if pod == nil {
+		return ""
+	}
+	details := Details{
+		Limits: resource.PodLimits(pod, resource.PodResourcesOptions{}), Node: pod.Spec.NodeName, GPU: vgpu.NewDemand(vgpu.AsksOf(&pod.Spec), pod.Annotations),
+		PriorityClass: pod.Spec.PriorityClassName, Terminating: pod.Spec.ActiveDeadlineSeconds != nil, CrossNamespace: crossesNamespaces(pod.Spec.Affinity),
+	}
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	for name, limit := range details.Limits {
+		if limit.Cmp(requests[name]) <= 0 {
+			delete(details.Limits, name)
 		}
 	}
+	if encoded, err := json.Marshal(details); err == nil && string(encoded) != "{}" {
+		return string(encoded)
+	}
+	return ""
+}
+
+// replicaOf is the Pod that a member would make of an object, or nil if its kind has no replicas.
+func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
+	if !HasReplicas(kindOf(object)) {
+		return nil, nil
+	}
+	template := at[map[string]any](object.Object, "spec", "template")
+	if kindOf(object) == Pod {
+		template = object.Object
+	}
+	return podOf(template)
+}
+
+// podOf reads a Pod template, and defaults its requests as an API server does for a Pod, though not for a template.
+func podOf(template map[string]any) (*corev1.Pod, error) {
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(at[map[string]any](template, "spec"), &pod.Spec); err != nil {
+		return nil, fmt.Errorf("reading the Pod template: %w", err)
+	}
+	pod.Annotations, _, _ = unstructured.NestedStringMap(template, "metadata", "annotations")
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			defaultRequests(&containers[i].Resources, nil)
+		}
+	}
+	if pod.Spec.Resources != nil {
+		// A limit on the whole Pod stands in only where no container asks, but for huge pages, which cannot be overcommitted.
+		asked := resource.AggregateContainerRequests(&pod, resource.PodResourcesOptions{})
+		for name := range asked {
+			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+				delete(asked, name)
+			}
+		}
+		defaultRequests(pod.Spec.Resources, asked)
+	}
+	return &pod, nil
+}
+
+// defaultRequests lets a limit stand in for a request that is missing, also from asked.
+func defaultRequests(resources *corev1.ResourceRequirements, asked corev1.ResourceList) {
+	for name, limit := range resources.Limits {
+		_, own := resources.Requests[name]
+		if _, elsewhere := asked[name]; !own && !elsewhere {
+			if resources.Requests == nil {
+				resources.Requests = corev1.ResourceList{}
+			}
+			resources.Requests[name] = limit
+		}
+	}
+}
+
+func crossesNamespaces(affinity *corev1.Affinity) bool {
+	var terms []corev1.PodAffinityTerm
+	add := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		terms = append(terms, required...)
+		for _, weighted := range preferred {
+			terms = append(terms, weighted.PodAffinityTerm)
+		}
+	}
+	if affinity != nil && affinity.PodAffinity != nil {
+		add(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if affinity != nil && affinity.PodAntiAffinity != nil {
+		add(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	return slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
 }

@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // maxDepth is how far into an object Pod templates are looked for.
@@ -104,9 +104,16 @@ func (a added) store(object *unstructured.Unstructured, annotation string) {
 	if len(a) > 0 {
 		record, _ = json.Marshal(a)
 	}
-	if object.GetAnnotations()[annotation] != string(record) {
-		render.Annotate(object, annotation, string(record))
+	annotations := object.GetAnnotations()
+	switch {
+	case annotations[annotation] == string(record):
+		return
+	case record == nil:
+		delete(annotations, annotation)
+	default:
+		annotations = labels.Merge(annotations, labels.Set{annotation: string(record)})
 	}
+	object.SetAnnotations(annotations)
 }
 
 // Disown strikes from a member's own workload's record what has since been removed, so that the same

@@ -24,7 +24,7 @@ func Blocking(pod *corev1.Pod, nodes []*corev1.Node) []corev1.Taint {
 		}
 		var untolerated []corev1.Taint
 		for _, taint := range node.Spec.Taints {
-			if taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) }) {
+			if taint.Effect != corev1.TaintEffectPreferNoSchedule && !Any(pod.Spec.Tolerations, taint) {
 				untolerated = append(untolerated, corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
 			}
 		}
@@ -102,7 +102,7 @@ func templatesTolerate(live *unstructured.Unstructured, taints []corev1.Taint) b
 		list := &tolerations{spec: spec}
 		list.read()
 		for _, taint := range taints {
-			if !slices.ContainsFunc(list.parsed, func(t corev1.Toleration) bool { return tolerates(t, taint) }) {
+			if !Any(list.parsed, taint) {
 				return false
 			}
 		}

@@ -40,19 +40,42 @@ func Offered(spec v1alpha1.TolerationSpec) []corev1.Toleration {
 	return append(offered, spec.Tolerations...)
 }
 
-// Selecting returns the policies that select an object. A selector's version is not compared.
+// Selecting returns the policies that select an object.
 func Selecting(policies []Policy, ref names.Ref, objectLabels map[string]string) []Policy {
-	selects := func(s policyv1alpha1.ResourceSelector) bool {
-		switch {
-		case KindOf(s) != ref.GroupKind() || s.Namespace != "" && s.Namespace != ref.Namespace:
-			return false
-		case s.Name != "" || s.LabelSelector == nil:
-			return s.Name == "" || s.Name == ref.Name
+	return slices.DeleteFunc(slices.Clone(policies), func(p Policy) bool { return !Select(p.Spec).Has(ref, objectLabels) })
+}
+
+// Selection is a policy's selectors, parsed.
+type Selection []selector
+
+type selector struct {
+	// ref has no namespace or name where any will do.
+	ref    names.Ref
+	labels labels.Selector
+}
+
+// Select parses a policy's selectors. One that does not parse selects nothing.
+func Select(spec v1alpha1.TolerationSpec) Selection {
+	var selection Selection
+	for _, s := range spec.ResourceSelectors {
+		parsed := selector{ref: names.NewRef(KindOf(s), s.Namespace, s.Name), labels: labels.Everything()}
+		var err error
+		if s.Name == "" && s.LabelSelector != nil {
+			parsed.labels, err = metav1.LabelSelectorAsSelector(s.LabelSelector)
 		}
-		selector, err := metav1.LabelSelectorAsSelector(s.LabelSelector)
-		return err == nil && selector.Matches(labels.Set(objectLabels))
+		if err == nil {
+			selection = append(selection, parsed)
+		}
 	}
-	return slices.DeleteFunc(slices.Clone(policies), func(p Policy) bool { return !slices.ContainsFunc(p.Spec.ResourceSelectors, selects) })
+	return selection
+}
+
+// Has reports whether an object is selected. A selector's version is not compared.
+func (s Selection) Has(ref names.Ref, objectLabels map[string]string) bool {
+	return slices.ContainsFunc(s, func(s selector) bool {
+		return s.ref.GroupKind() == ref.GroupKind() && (s.ref.Namespace == "" || s.ref.Namespace == ref.Namespace) &&
+			(s.ref.Name == "" || s.ref.Name == ref.Name) && s.labels.Matches(labels.Set(objectLabels))
+	})
 }
 
 // KindOf is the kind that a selector names.
@@ -75,6 +98,11 @@ func Due(policy Policy, taints []v1alpha1.SeenTaint) []corev1.Toleration {
 // calledFor reports whether a taint has been there, at some time in a policy's life, for one of its tolerations.
 func calledFor(policy Policy, toleration corev1.Toleration, seen v1alpha1.SeenTaint) bool {
 	return (seen.GoneAt == nil || !seen.GoneAt.Before(&policy.Since)) && tolerates(toleration, corev1.Taint{Key: seen.Key, Value: seen.Value, Effect: seen.Effect})
+}
+
+// Any reports whether one of some tolerations lets a Pod past a taint.
+func Any(tolerations []corev1.Toleration, taint corev1.Taint) bool {
+	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) })
 }
 
 func tolerates(toleration corev1.Toleration, taint corev1.Taint) bool {

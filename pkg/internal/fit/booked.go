@@ -1,0 +1,175 @@
+package fit
+
+import (
+	"math/bits"
+	"slices"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/nodepool"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+const promisedCause = "what is free is promised to Pods that are on their way"
+
+// Promise is a share that a member has been given.
+type Promise struct {
+	Workload *Workload
+	// Pods is Workload.Pods of the share.
+	Pods int64
+}
+
+// booked is Pods of one shape that the summary does not allow for yet.
+type booked struct {
+	*pod
+	// unscheduled will take room on Nodes, and uncreated in quotas.
+	unscheduled, uncreated int64
+	// pools has a bit for each pool that they may go to.
+	pools uint64
+	// amounts has what each takes, in the places of a group's figures.
+	amounts []int64
+}
+
+// Counts reports whether the summary already allows for all of a promise.
+func (m *Member) Counts(p Promise) bool {
+	return m != nil && int64(m.counted[p.Workload.key].Scheduled) >= p.Pods
+}
+
+// With returns the member as it will be once promises are kept.
+func (m *Member) With(promises []Promise) *Member {
+	if m == nil || len(promises) == 0 {
+		return m
+	}
+	var sums []booked
+	places := map[string]int{}
+	for _, promise := range promises {
+		count := m.counted[promise.Workload.key]
+		unscheduled, uncreated := max(0, promise.Pods-int64(count.Scheduled)), max(0, promise.Pods-int64(count.Created))
+		for _, p := range promise.Workload.pods {
+			at, known := places[p.shape]
+			if !known {
+				at, places[p.shape] = len(sums), len(sums)
+				sums = append(sums, booked{pod: p})
+			}
+			// The member does not say which component's Pods are missing.
+			limit := promise.Pods
+			if len(promise.Workload.pods) > 1 {
+				limit = p.replicas
+			}
+			sums[at].unscheduled += min(unscheduled, limit)
+			sums[at].uncreated += min(uncreated, limit)
+		}
+	}
+	with := *m
+	with.booked = slices.Grow(slices.Clip(m.booked), len(sums))
+	for _, sum := range sums {
+		with.booked = append(with.booked, m.book(sum.pod, sum.unscheduled, sum.uncreated))
+	}
+	return &with
+}
+
+func (m *Member) bookWaiting() {
+	for _, waiting := range m.summary.Waiting {
+		// With no selector and no details there is nothing to fail.
+		p, _ := parsePod("", workv1alpha2.ComponentReplicaRequirements{ResourceRequest: waiting.Requests}, "")
+		p.tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		m.booked = append(m.booked, m.book(p, int64(max(waiting.Count, 0)), 0))
+	}
+}
+
+// book finds where Pods may go, giving them the benefit of every doubt. Those that can go nowhere take no room.
+func (m *Member) book(p *pod, unscheduled, uncreated int64) booked {
+	b := booked{pod: p, uncreated: uncreated, amounts: make([]int64, len(m.resources))}
+	var buffer [usualNeeds]int
+	places := m.places(buffer[:0], p)
+	for i, at := range places {
+		switch {
+		case at != absent:
+			b.amounts[at] = p.needs[i].amount
+		case m.summary.Omitted.Resources == 0:
+			return b
+		}
+	}
+	var most int64
+	for i := range m.pools {
+		pool := &m.pools[i]
+		matches, _ := p.nodes.match(subject{summary: m.summary, pool: pool.NodePool})
+		if matches == no || slices.ContainsFunc(pool.taints, func(t taint) bool { return len(t.lifted) == 0 && !tolerate.Any(p.tolerations, t.Taint) }) {
+			continue
+		}
+		for _, g := range pool.groups {
+			free, each := g.free, unscheduled
+			if g.most != nil {
+				free = g.most
+			}
+			for n, at := range places {
+				if at != absent && !covers(free[at], p.needs[n].amount, each) {
+					each = max(free[at], 0) / p.needs[n].amount
+				}
+			}
+			if each > 0 {
+				b.pools, most = b.pools|1<<i, plus(most, times(each, g.count))
+			}
+		}
+	}
+	b.unscheduled = min(unscheduled, most)
+	return b
+}
+
+// displaced is how many replicas booked Pods can cost at most, wherever the member puts them. It is the lower of two bounds.
+// Pod by Pod, each costs the replicas whose room it takes, rounded up: that is exact for Pods like the replica.
+// Resource by resource, they cost nothing until they have used up a Node's slack: that is better for many small Pods.
+func (m *Member) displaced(t *tally, try trial, booked []booked) int64 {
+	var buffer [usualNeeds]int64
+	needs, gpu := try.replica.needs, try.replica.details.GPU
+	taken := append(buffer[:0], make([]int64, len(needs))...)
+	var byPod, byResource int64
+	for i := range booked {
+		b := &booked[i]
+		if b.pools&t.pools == 0 || b.unscheduled == 0 {
+			continue
+		}
+		var each int64
+		if gpu != nil && b.details.GPU != nil {
+			each = gpu.Displaced(b.details.GPU, m.cards)
+			byResource = plus(byResource, times(each, b.unscheduled))
+		}
+		for n, at := range try.places {
+			if amount := b.amounts[at]; amount > 0 {
+				each = max(each, (amount-1)/needs[n].amount+1)
+				taken[n] = plus(taken[n], times(amount, b.unscheduled))
+			}
+		}
+		byPod = plus(byPod, times(each, b.unscheduled))
+	}
+	for n, amount := range taken {
+		// A Node's first replica goes for just over its slack, and each further one for a replica's need.
+		first, hosts := try.slack[n]+1, t.hosts
+		if first > needs[n].amount {
+			hosts = 1
+		}
+		if hit := min(hosts, amount/first); hit > 0 {
+			byResource = plus(byResource, hit+(amount-hit*first)/needs[n].amount)
+		}
+	}
+	return min(byPod, byResource)
+}
+
+// covers reports whether free is at least count times amount.
+func covers(free, amount, count int64) bool {
+	high, low := bits.Mul64(uint64(amount), uint64(count))
+	return free >= 0 && high == 0 && low <= uint64(free)
+}
+
+// times and plus stop at a ceiling instead of overflowing. They take no negative numbers.
+func times(a, b int64) int64 {
+	if covers(ceiling, a, b) {
+		return a * b
+	}
+	return ceiling
+}
+
+func plus(a, b int64) int64 { return min(min(a, ceiling)+min(b, ceiling), ceiling) }
+
+const ceiling = 2 * nodepool.MaxAmount
