@@ -1,6 +1,118 @@
 package manager
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
 
-// hostingCommands are what the chart runs beside the controllers.
-func hostingCommands() []*cobra.Command { return nil }
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+	"go.uber.org/zap/zapcore"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+
+	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// hostingCommands are what the chart runs beside the controllers. They are hidden, as their flags are the chart's business.
+func hostingCommands() []*cobra.Command {
+	all := []*cobra.Command{initCommand(), certificatesCommand(), etcdCommand()}
+	for _, command := range all {
+		command.Hidden = true
+		command.PersistentPreRun = func(*cobra.Command, []string) {
+			logger := zap.New(zap.UseFlagOptions(&zap.Options{TimeEncoder: zapcore.RFC3339NanoTimeEncoder, StacktraceLevel: zapcore.PanicLevel}))
+			log.SetLogger(logger)
+			klog.SetLogger(logger)
+		}
+	}
+	return all
+}
+
+func initCommand() *cobra.Command {
+	var p hosting.Preparation
+	var kubeconfig string
+	command := &cobra.Command{
+		Use: "init", Short: "Wait for the hub, and install or upgrade Navarch on it", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			p.Hub = rest.InClusterConfig
+			if kubeconfig != "" {
+				p.Hub = func() (*rest.Config, error) {
+					// The deferred loader would fall back to the host, and make that the hub.
+					raw, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}).Load()
+					if err != nil {
+						return nil, err
+					}
+					return clientcmd.NewDefaultClientConfig(*raw, nil).ClientConfig()
+				}
+			}
+			if p.Namespace != "" {
+				if p.Host, err = hostClient(); err != nil {
+					return err
+				}
+			}
+			return p.Run(command.Context())
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&kubeconfig, "kubeconfig", "", "The hub's kubeconfig. Default: the Pod's service account")
+	flags.StringVar(&p.Namespace, "namespace", "", "The release's namespace on the host, if the chart runs the hub")
+	flags.StringVar(&p.Identity.ID, "hub-id", "", "As for `navarch init`")
+	flags.StringVar((*string)(&p.Identity.Mode), "hub-mode", "", "As for `navarch init`")
+	flags.DurationVar(&p.Patience, "wait", 5*time.Minute, "How long to wait for the hub")
+	return command
+}
+
+func certificatesCommand() *cobra.Command {
+	var namespace, dir, address string
+	command := &cobra.Command{
+		Use: "certificates", Short: "Make the hub's keys, and keep its certificates fresh", Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			host, err := hostClient()
+			if err != nil {
+				return err
+			}
+			registry := prometheus.NewRegistry()
+			return withMetrics(command.Context(), address, registry, hosting.NewKeeper(host, namespace, dir, registry).Run)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&namespace, "namespace", "", "The release's namespace on the host")
+	flags.StringVar(&dir, "dir", "", "Where to write the manager's kubeconfig")
+	flags.StringVar(&address, "metrics-bind-address", "127.0.0.1:8082", "Where to serve /metrics")
+	return command
+}
+
+func hostClient() (client.Client, error) {
+	config, err := rest.InClusterConfig()
+	if err != nil {
+		return nil, fmt.Errorf("this command runs in a Pod of the chart: %w", err)
+	}
+	config.QPS, config.Timeout = -1, 30*time.Second
+	return client.New(config, client.Options{Scheme: hub.Scheme, FieldOwner: names.FieldManager})
+}
+
+func withMetrics(ctx context.Context, address string, registry *prometheus.Registry, run func(context.Context) error) error {
+	server := &http.Server{Addr: address, Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), ReadHeaderTimeout: 10 * time.Second}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer server.Close()
+		return run(ctx)
+	})
+	group.Go(func() error {
+		if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	})
+	return group.Wait()
+}

@@ -56,7 +56,8 @@ func (s site) bundles(keys Keys) ([]bundle, error) {
 	var all []bundle
 	if s.etcd != nil {
 		hosts := s.hosts(s.etcd)
-		for i := range s.EtcdMembers {
+		// All three in either form, so that an upgrade that tries to change the form, and fails, cuts no member off.
+		for i := range 3 {
 			hosts = append(hosts, fmt.Sprintf("%s-%d.%[1]s-peers.%[3]s.svc", Etcd, i, s.namespace))
 		}
 		all = append(all, bundle{name: Etcd, copied: Keys{"ca.crt": etcd.Cert}, leaves: []leaf{{"tls", etcdCA, request(Etcd, hosts...)}}})

@@ -1,0 +1,62 @@
+package etcd
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Where the chart mounts a member's two volumes, and what a restore keeps in them.
+const (
+	DataVolume     = "/var/lib/etcd"
+	SnapshotVolume = "/var/lib/snapshots"
+
+	// Incoming is the snapshot that is being restored, among the others.
+	Incoming = "incoming"
+	// Restored is the data folder that etcdutl makes from it.
+	Restored = "restored"
+	live     = "data"
+	previous = "previous"
+)
+
+// Receive stores the snapshot to restore, and clears the way for etcdutl.
+func Receive(from io.Reader, shelf Shelf, volume string) error {
+	err := shelf.put(Incoming, func(to io.Writer) error {
+		var sum Checksum
+		if _, err := io.Copy(io.MultiWriter(to, &sum), from); err != nil {
+			return err
+		}
+		return sum.Verify()
+	})
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(volume, Restored))
+}
+
+// Swap makes the restored data the member's, which is stopped. What it had stays beside it until the next restore.
+func Swap(shelf Shelf, volume string) error {
+	in := func(name string) string { return filepath.Join(volume, name) }
+	if _, err := os.Stat(in(Restored)); err != nil {
+		return err
+	}
+	// A new volume has no data, and neither has one whose last swap was interrupted.
+	if _, err := os.Stat(in(live)); !errors.Is(err, fs.ErrNotExist) {
+		if err := os.RemoveAll(in(previous)); err != nil {
+			return err
+		}
+		if err := os.Rename(in(live), in(previous)); err != nil {
+			return err
+		}
+	}
+	if err := os.Rename(in(Restored), in(live)); err != nil {
+		return err
+	}
+	folder, err := os.Open(volume)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close(), os.RemoveAll(shelf.path(Incoming)))
+}

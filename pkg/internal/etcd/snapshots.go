@@ -1,0 +1,111 @@
+package etcd
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const timeLayout = "20060102T150405Z"
+
+// Snapshot describes one.
+type Snapshot struct {
+	Taken time.Time `json:"taken"`
+	// Revision is etcd's just before it.
+	Revision int64 `json:"revision"`
+	Size     int64 `json:"size"`
+}
+
+// Name is that of its file.
+func (s Snapshot) Name() string {
+	return fmt.Sprintf("%s-%d.db", s.Taken.UTC().Format(timeLayout), s.Revision)
+}
+
+// Bump is how far a restore must raise the revision for clients' caches to be seen as out of date. It aims at the time in
+// tenths of a millisecond, which outruns any hub, where a fixed step would bring two restores of one snapshot to the same revision.
+func (s Snapshot) Bump(now time.Time) int64 {
+	const least = 1_000_000
+	return max(now.UnixMilli()*10-s.Revision, least)
+}
+
+// Shelf is a folder of snapshots.
+type Shelf string
+
+// List returns them, oldest first.
+func (s Shelf) List() ([]Snapshot, error) {
+	entries, err := os.ReadDir(string(s))
+	all := []Snapshot{}
+	for _, entry := range entries {
+		when, rest, _ := strings.Cut(entry.Name(), "-")
+		taken, timeErr := time.Parse(timeLayout, when)
+		revision, revisionErr := strconv.ParseInt(strings.TrimSuffix(rest, ".db"), 10, 64)
+		if info, err := entry.Info(); errors.Join(err, timeErr, revisionErr) == nil {
+			all = append(all, Snapshot{Taken: taken, Revision: revision, Size: info.Size()})
+		}
+	}
+	return all, err
+}
+
+// Open finds one by its name.
+func (s Shelf) Open(name string) (Snapshot, *os.File, error) {
+	all, err := s.List()
+	if err != nil {
+		return Snapshot{}, nil, err
+	}
+	for _, snapshot := range all {
+		if snapshot.Name() == name {
+			file, err := os.Open(s.path(name))
+			return snapshot, file, err
+		}
+	}
+	return Snapshot{}, nil, fmt.Errorf("there is no snapshot %q: see `navarch backup --list`", name)
+}
+
+func (s Shelf) path(name string) string { return filepath.Join(string(s), name) }
+
+// put gives a file its name only once it is whole and on the disk.
+func (s Shelf) put(name string, write func(io.Writer) error) error {
+	file, err := os.OpenFile(s.path("partial"), os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), s.path(name))
+}
+
+// Checksum is written a snapshot, which ends with the SHA-256 of the rest.
+type Checksum struct {
+	hash hash.Hash
+	tail []byte
+}
+
+func (c *Checksum) Write(data []byte) (int, error) {
+	if c.hash == nil {
+		c.hash = sha256.New()
+	}
+	c.tail = append(c.tail, data...)
+	if body := len(c.tail) - sha256.Size; body > 0 {
+		c.hash.Write(c.tail[:body])
+		c.tail = c.tail[:copy(c.tail, c.tail[body:])]
+	}
+	return len(data), nil
+}
+
+// Verify fails unless the snapshot was whole.
+func (c *Checksum) Verify() error {
+	if c.hash == nil || !bytes.Equal(c.hash.Sum(nil), c.tail) {
+		return errors.New("the snapshot is cut short or damaged: its checksum is wrong")
+	}
+	return nil
+}

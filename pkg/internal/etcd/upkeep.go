@@ -1,0 +1,147 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+)
+
+const (
+	checkEvery = 15 * time.Second
+	// roundLimit is far more than the largest database takes.
+	roundLimit = 30 * time.Minute
+)
+
+// Schedule says when a member is looked after. A period of 0 means never.
+type Schedule struct {
+	SnapshotEvery, DefragmentEvery time.Duration
+	// Keep is how many snapshots stay.
+	Keep int
+	// Index is the member's place among Members.
+	Index, Members int
+}
+
+// turn counts this member's defragmentations by the clock, so that restarts do not put them off.
+// A member answers nothing during one, so the members' turns are spread over the period.
+func (s Schedule) turn(now time.Time) int64 {
+	if s.DefragmentEvery <= 0 {
+		return 0
+	}
+	offset := s.DefragmentEvery / time.Duration(s.Members) * time.Duration(s.Index)
+	return now.Add(-offset).UnixNano() / int64(s.DefragmentEvery)
+}
+
+// Upkeep takes a member's snapshots and defragments it.
+type Upkeep struct {
+	member                     Member
+	shelf                      Shelf
+	schedule                   Schedule
+	turn                       int64
+	lastSnapshot, defragmented prometheus.Gauge
+}
+
+// NewUpkeep returns one whose first defragmentation is at the member's next turn.
+func NewUpkeep(member Member, shelf Shelf, schedule Schedule, metrics prometheus.Registerer) *Upkeep {
+	gauge := func(name, help string) prometheus.Gauge {
+		return promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
+	}
+	return &Upkeep{
+		member: member, shelf: shelf, schedule: schedule, turn: schedule.turn(time.Now()),
+		lastSnapshot: gauge("navarch_etcd_snapshot_timestamp_seconds", "When the member's newest snapshot was taken; 0 if it has none."),
+		defragmented: gauge("navarch_etcd_defragmentation_timestamp_seconds", "When the member was last defragmented; 0 if not since this process started."),
+	}
+}
+
+// Run goes on until the context ends.
+func (u *Upkeep) Run(ctx context.Context) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(checkEvery):
+		}
+		if err := u.Round(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Cannot look after etcd, and will go on trying")
+		}
+	}
+}
+
+// Round does what is due.
+func (u *Upkeep) Round(ctx context.Context, now time.Time) error {
+	ctx, cancel := context.WithTimeout(ctx, roundLimit)
+	defer cancel()
+	return errors.Join(u.defragment(ctx, now), u.snapshot(ctx, now))
+}
+
+// defragment also acts out of turn on a member that has reached its quota, since etcd takes no writes until the alarm is lifted.
+func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
+	s, err := u.member.status(ctx)
+	if err != nil {
+		return err
+	}
+	full := slices.ContainsFunc(s.Errors, func(alarm string) bool {
+		return strings.Contains(alarm, "NOSPACE") && strings.Contains(alarm, "memberID:"+s.Header.Member)
+	})
+	if turn := u.schedule.turn(now); turn != u.turn || full && s.InUse < s.Size/10*9 {
+		before := s.Size
+		if err := u.member.call(ctx, "maintenance/defragment", object{}, into(&object{})); err != nil {
+			return err
+		}
+		u.turn = turn
+		u.defragmented.Set(float64(now.Unix()))
+		if s, err = u.member.status(ctx); err != nil {
+			return err
+		}
+		log.FromContext(ctx).Info("Defragmented", "bytesBefore", before, "bytes", s.Size)
+	}
+	if !full {
+		return nil
+	}
+	if s.Size > s.Quota/10*9 {
+		return fmt.Errorf("etcd holds %d bytes, its quota is %d, and it takes no writes: raise etcd.quotaGiB", s.Size, s.Quota)
+	}
+	log.FromContext(ctx).Info("There is room again, so lifting the alarm")
+	return u.member.call(ctx, "maintenance/alarm", object{"action": "DEACTIVATE", "alarm": "NOSPACE", "memberID": s.Header.Member}, into(&object{}))
+}
+
+func (u *Upkeep) snapshot(ctx context.Context, now time.Time) error {
+	held, err := u.shelf.List()
+	if err != nil {
+		return err
+	}
+	var newest time.Time
+	if len(held) > 0 {
+		newest = held[len(held)-1].Taken
+		u.lastSnapshot.Set(float64(newest.Unix()))
+	}
+	if u.schedule.SnapshotEvery <= 0 || now.Sub(newest) < u.schedule.SnapshotEvery {
+		return nil
+	}
+	// A member that is cut off would fill the shelf with stale copies that look new.
+	if err := u.member.CatchUp(ctx); err != nil {
+		return err
+	}
+	next, err := u.member.Describe(ctx)
+	if err != nil {
+		return err
+	}
+	next.Taken = now
+	if err := u.shelf.put(next.Name(), func(to io.Writer) error { return u.member.Dump(ctx, to) }); err != nil {
+		return fmt.Errorf("taking a snapshot: %w", err)
+	}
+	u.lastSnapshot.Set(float64(now.Unix()))
+	log.FromContext(ctx).Info("Took a snapshot", "name", next.Name())
+	for _, old := range held[:max(0, len(held)+1-u.schedule.Keep)] {
+		err = errors.Join(err, os.Remove(u.shelf.path(old.Name())))
+	}
+	return err
+}

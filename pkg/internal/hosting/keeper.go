@@ -1,0 +1,249 @@
+package hosting
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/pki"
+)
+
+const (
+	checkEvery = 15 * time.Second
+	retryEvery = time.Second
+	// minLifetime is the least that leaves the components time to notice a new certificate.
+	minLifetime = 10 * time.Minute
+)
+
+// Keeper makes a release's keys, and keeps its certificates fresh. It needs only the host, so it can mend a hub
+// whose certificates ran out during a shutdown. Several may run at once: each write names the version that it read.
+type Keeper struct {
+	host           client.Client
+	namespace, dir string
+	expiry         *prometheus.GaugeVec
+	// own are the manager's files. They go into dir, since a Pod cannot wait for a Secret that it makes itself.
+	own Keys
+}
+
+// NewKeeper returns a Keeper that writes the manager's kubeconfig into dir.
+func NewKeeper(host client.Client, namespace, dir string, metrics prometheus.Registerer) *Keeper {
+	return &Keeper{host: host, namespace: namespace, dir: dir, expiry: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "navarch_certificate_expiry_timestamp_seconds", Help: "When a certificate of the hub runs out.",
+	}, []string{"certificate"})}
+}
+
+// Run keeps them until the context ends.
+func (k *Keeper) Run(ctx context.Context) error {
+	for reported := ""; ; {
+		pause := checkEvery
+		if err := k.Keep(ctx, time.Now()); err == nil {
+			reported = ""
+		} else if pause = retryEvery; err.Error() != reported && !loop.Raced(err) && ctx.Err() == nil {
+			reported = err.Error()
+			log.FromContext(ctx).Error(err, "Cannot keep the certificates, and will go on trying")
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+	}
+}
+
+// Keep makes one pass. It writes nothing when all is in order.
+func (k *Keeper) Keep(ctx context.Context, now time.Time) error {
+	site, err := k.look(ctx)
+	if err != nil {
+		return err
+	}
+	// Once the user's authority has been copied, trouble with its Secret must not stop renewals.
+	supplied, suppliedErr := k.supplied(ctx, site.CASecret, now)
+	keys, err := k.keepKeys(ctx, site, supplied, now)
+	if err != nil {
+		return errors.Join(suppliedErr, err)
+	}
+	k.observe(KeysSecret, keys, hubCA, etcdCA)
+	bundles, err := site.bundles(keys)
+	errs := []error{suppliedErr, err}
+	for _, bundle := range bundles {
+		if bundle.name == Manager {
+			errs = append(errs, k.keepOwn(site, bundle, keys, now))
+		} else {
+			errs = append(errs, k.keepSecret(ctx, site, bundle, keys, now))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (k *Keeper) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: k.namespace, Name: name}
+}
+
+func (k *Keeper) look(ctx context.Context) (site, error) {
+	settings, err := ReadSettings(ctx, k.host, k.namespace)
+	s := site{Settings: settings, namespace: k.namespace, apiServer: &corev1.Service{}}
+	if err != nil {
+		return s, err
+	}
+	if s.Lifetime.Duration < minLifetime {
+		return s, fmt.Errorf("certificates.lifetime is %s: use %s or more", s.Lifetime.Duration, minLifetime)
+	}
+	if s.EtcdMembers > 0 {
+		s.etcd = &corev1.Service{}
+		if err := k.host.Get(ctx, k.key(Etcd), s.etcd); err != nil {
+			return s, err
+		}
+	}
+	return s, k.host.Get(ctx, k.key(APIServer), s.apiServer)
+}
+
+func (k *Keeper) supplied(ctx context.Context, name string, now time.Time) (*pki.Authority, error) {
+	if name == "" {
+		return nil, nil
+	}
+	var secret corev1.Secret
+	var authority *pki.Authority
+	err := k.host.Get(ctx, k.key(name), &secret)
+	if err == nil {
+		authority, err = pki.ParseAuthority(Keys(secret.Data).pair("tls"))
+	}
+	if err == nil {
+		if expiry, _ := pki.Expiry(authority.Cert); expiry.Before(now) {
+			err = fmt.Errorf("it ran out on %s", expiry.Format(time.DateOnly))
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("certificates.caSecret: %w; put a CA's certificate and key into the Secret %s, as tls.crt and tls.key", err, k.key(name))
+	}
+	return authority, nil
+}
+
+func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, now time.Time) (Keys, error) {
+	var owners []metav1.OwnerReference
+	if !s.KeepData && s.EtcdMembers > 0 {
+		// Its volumes go with the StatefulSet, so the keys last exactly as long as the data.
+		var etcd appsv1.StatefulSet
+		if err := k.host.Get(ctx, k.key(Etcd), &etcd); err != nil {
+			return nil, err
+		}
+		owners = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: etcd.Name, UID: etcd.UID}}
+	}
+	return k.write(ctx, KeysSecret, owners, func(held Keys) (keys Keys, err error) {
+		if held == nil {
+			if s.CASecret != "" && supplied == nil {
+				return nil, errors.New("no keys are made until that authority can be used")
+			}
+			if held, err = k.firstKeys(ctx); err != nil {
+				return nil, err
+			}
+		}
+		if err := held.Check(); err != nil {
+			return nil, fmt.Errorf("it is damaged: %w; run `navarch restore`", err)
+		}
+		return held.renewed(supplied, now)
+	})
+}
+
+// firstKeys refuses where there have been keys before: new ones would make the hub's data unreadable.
+func (k *Keeper) firstKeys(ctx context.Context) (Keys, error) {
+	err := k.host.Get(ctx, k.key(APIServer), &corev1.Secret{})
+	if err == nil {
+		return nil, fmt.Errorf("it is gone, though the Secret %s was made from it: put it back, or run `navarch restore`", APIServer)
+	}
+	if !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	return newKeys()
+}
+
+func (k *Keeper) keepSecret(ctx context.Context, s site, b bundle, keys Keys, now time.Time) error {
+	// They name the Services' addresses, so they go with the Services at uninstall.
+	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: s.apiServer.Name, UID: s.apiServer.UID}}
+	files, err := k.write(ctx, b.name, owners, func(held Keys) (Keys, error) { return b.files(keys, held, now) })
+	for _, leaf := range b.leaves {
+		k.observe(b.name, files, leaf.name)
+	}
+	return err
+}
+
+func (k *Keeper) write(ctx context.Context, name string, owners []metav1.OwnerReference, next func(held Keys) (Keys, error)) (Keys, error) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.namespace, Name: name}}
+	result, err := controllerutil.CreateOrUpdate(ctx, k.host, secret, func() (err error) {
+		metav1.SetMetaDataLabel(&secret.ObjectMeta, "app.kubernetes.io/name", "navarch")
+		secret.OwnerReferences = owners
+		secret.Data, err = next(secret.Data)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("the Secret %s: %w", k.key(name), err)
+	}
+	if result != controllerutil.OperationResultNone {
+		log.FromContext(ctx).Info("Wrote keys or certificates", "secret", name)
+	}
+	return secret.Data, nil
+}
+
+func (k *Keeper) keepOwn(s site, b bundle, keys Keys, now time.Time) error {
+	files, err := b.files(keys, k.own, now)
+	if err != nil {
+		return err
+	}
+	// One file holds certificate and key, so that no reader sees a mix of two pairs.
+	const pairFile, caFile = "tls.pem", "ca.crt"
+	config := clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{"hub": {Server: "https://" + net.JoinHostPort(s.apiServer.Spec.ClusterIP, "443"), CertificateAuthority: caFile}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"hub": {ClientCertificate: pairFile, ClientKey: pairFile}},
+		Contexts:       map[string]*clientcmdapi.Context{"hub": {Cluster: "hub", AuthInfo: "hub"}},
+		CurrentContext: "hub",
+	}
+	kubeconfig, err := clientcmd.Write(config)
+	if err != nil {
+		return err
+	}
+	pair := files.pair("tls")
+	// The kubeconfig comes last, as init waits for it.
+	for _, file := range [][2]string{{caFile, string(files[caFile])}, {pairFile, string(pair.Cert) + string(pair.Key)}, {"kubeconfig", string(kubeconfig)}} {
+		if err := replaceFile(filepath.Join(k.dir, file[0]), file[1]); err != nil {
+			return err
+		}
+	}
+	k.own = files
+	k.observe(Manager, files, "tls")
+	return nil
+}
+
+func replaceFile(path, content string) error {
+	if held, err := os.ReadFile(path); err == nil && string(held) == content {
+		return nil
+	}
+	if err := os.WriteFile(path+".new", []byte(content), 0o600); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (k *Keeper) observe(holder string, files Keys, names ...string) {
+	for _, name := range names {
+		if expiry, err := pki.Expiry(files.pair(name).Cert); err == nil {
+			k.expiry.WithLabelValues(strings.TrimPrefix(holder, "navarch-") + "/" + name).Set(float64(expiry.Unix()))
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package manager
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/etcd"
+)
+
+// Where the chart puts things in etcd's Pod.
+var (
+	localEtcd = etcd.Member{URL: "https://127.0.0.1:2379", Certificates: "/etc/navarch/pki"}
+	shelf     = etcd.Shelf(etcd.SnapshotVolume)
+)
+
+// etcdCommand holds the sidecar, and the far ends of `navarch backup` and `navarch restore`.
+func etcdCommand() *cobra.Command {
+	command := &cobra.Command{Use: "etcd", Short: "Look after the etcd member in this Pod"}
+	command.AddCommand(upkeepCommand(), sendCommand(),
+		&cobra.Command{
+			Use: "list", Short: "Describe the scheduled snapshots in JSON", Args: cobra.NoArgs,
+			RunE: func(c *cobra.Command, _ []string) error {
+				all, err := shelf.List()
+				return errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(all))
+			},
+		},
+		&cobra.Command{
+			Use: "receive", Short: "Store the snapshot on standard input, for etcdutl to restore", Args: cobra.NoArgs,
+			RunE: func(c *cobra.Command, _ []string) error { return etcd.Receive(c.InOrStdin(), shelf, etcd.DataVolume) },
+		},
+		&cobra.Command{
+			Use: "swap", Short: "Put what etcdutl restored in place of the member's data", Args: cobra.NoArgs,
+			RunE: func(*cobra.Command, []string) error { return etcd.Swap(shelf, etcd.DataVolume) },
+		})
+	return command
+}
+
+func upkeepCommand() *cobra.Command {
+	var schedule etcd.Schedule
+	var name, address string
+	command := &cobra.Command{
+		Use: "upkeep", Short: "Take snapshots and defragment, on a schedule", Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) (err error) {
+			if schedule.Index, err = strconv.Atoi(name[strings.LastIndex(name, "-")+1:]); err != nil {
+				return fmt.Errorf("--name is %q: give the name of a StatefulSet's Pod", name)
+			}
+			if schedule.Keep < 1 || schedule.Members < 1 {
+				return errors.New("--keep and --members must be above zero")
+			}
+			registry := prometheus.NewRegistry()
+			return withMetrics(c.Context(), address, registry, etcd.NewUpkeep(localEtcd, shelf, schedule, registry).Run)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&name, "name", "", "The Pod's name")
+	flags.IntVar(&schedule.Members, "members", 1, "How many members etcd has")
+	flags.DurationVar(&schedule.SnapshotEvery, "snapshot-every", 6*time.Hour, "0 for never")
+	flags.IntVar(&schedule.Keep, "keep", 6, "How many snapshots stay")
+	flags.DurationVar(&schedule.DefragmentEvery, "defragment-every", 24*time.Hour, "0 for never")
+	flags.StringVar(&address, "metrics-bind-address", "127.0.0.1:8082", "Where to serve /metrics")
+	return command
+}
+
+func sendCommand() *cobra.Command {
+	var stale bool
+	command := &cobra.Command{
+		Use: "send [NAME]", Short: "Write a line of JSON that describes a new or scheduled snapshot, and then the snapshot", Args: cobra.MaximumNArgs(1),
+		RunE: func(c *cobra.Command, args []string) error {
+			ctx, out := c.Context(), c.OutOrStdout()
+			if len(args) == 1 {
+				snapshot, file, err := shelf.Open(args[0])
+				if err != nil {
+					return err
+				}
+				defer file.Close()
+				if err := json.NewEncoder(out).Encode(snapshot); err != nil {
+					return err
+				}
+				_, err = io.Copy(out, file)
+				return err
+			}
+			if !stale {
+				if err := localEtcd.CatchUp(ctx); err != nil {
+					return err
+				}
+			}
+			snapshot, err := localEtcd.Describe(ctx)
+			if err != nil {
+				return err
+			}
+			if err := json.NewEncoder(out).Encode(snapshot); err != nil {
+				return err
+			}
+			return localEtcd.Dump(ctx, out)
+		},
+	}
+	command.Flags().BoolVar(&stale, "stale", false, "Do without a quorum")
+	return command
+}
