@@ -4,6 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/backup"
 )
 
-func accessCommands(command.Flags) []*cobra.Command { return nil }
+func accessCommands(flags command.Flags) []*cobra.Command {
+	return []*cobra.Command{backup.NewCommand(flags), backup.NewRestoreCommand(flags)}
+}

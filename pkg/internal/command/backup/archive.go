@@ -1,0 +1,136 @@
+package backup
+
+import (
+	"archive/zip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/navarch-io/navarch/pkg/internal/etcd"
+	"github.com/navarch-io/navarch/pkg/internal/hosting"
+)
+
+// A backup is a zip file, so that it can be written as the snapshot arrives, and opened without Navarch.
+const (
+	format       = 1
+	indexFile    = "backup.json"
+	snapshotFile = "snapshot.db"
+	keysFolder   = "keys/"
+	smallFile    = 1 << 20
+)
+
+type index struct {
+	Format int `json:"format"`
+	// Snapshot is nil if the hub's etcd is external.
+	Snapshot *etcd.Snapshot `json:"snapshot,omitempty"`
+}
+
+// save writes a backup, which appears under its name only when whole. fetch may be nil.
+func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, error)) (index, error) {
+	about := index{Format: format}
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
+	if err != nil {
+		return about, err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	out := zip.NewWriter(file)
+	add := func(name string, write func(io.Writer) error) error {
+		header := &zip.FileHeader{Name: name, Method: zip.Deflate}
+		header.SetMode(0o600)
+		entry, err := out.CreateHeader(header)
+		if err != nil {
+			return err
+		}
+		return write(entry)
+	}
+	if fetch != nil {
+		err = add(snapshotFile, func(entry io.Writer) error {
+			var sum etcd.Checksum
+			snapshot, err := fetch(io.MultiWriter(entry, &sum))
+			if about.Snapshot = &snapshot; err != nil {
+				return err
+			}
+			return sum.Verify()
+		})
+		if err != nil {
+			return about, err
+		}
+	}
+	for name, key := range keys {
+		err = errors.Join(err, add(keysFolder+name, func(entry io.Writer) error { _, err := entry.Write(key); return err }))
+	}
+	err = errors.Join(err, add(indexFile, func(entry io.Writer) error { return json.NewEncoder(entry).Encode(about) }), out.Close(), file.Sync())
+	if err != nil {
+		return about, err
+	}
+	return about, os.Rename(file.Name(), path)
+}
+
+// archive is a backup that has been found whole.
+type archive struct {
+	*zip.ReadCloser
+	index
+	keys hosting.Keys
+}
+
+// open checks all of it, since a restore begins by stopping the hub.
+func open(path string) (*archive, error) {
+	reader, err := zip.OpenReader(path)
+	a := &archive{ReadCloser: reader, keys: hosting.Keys{}}
+	if err == nil {
+		if err = a.check(); err != nil {
+			a.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be restored: %w; give a file that `navarch backup` wrote", path, err)
+	}
+	return a, nil
+}
+
+func (a *archive) check() error {
+	about, err := a.read(indexFile)
+	if err == nil {
+		err = json.Unmarshal(about, &a.index)
+	}
+	if err != nil {
+		return err
+	}
+	if a.Format != format {
+		return fmt.Errorf("its format is %d, and this version of navarch reads %d", a.Format, format)
+	}
+	for _, file := range a.File {
+		if name, isKey := strings.CutPrefix(file.Name, keysFolder); isKey && name != "" {
+			if a.keys[name], err = a.read(file.Name); err != nil {
+				return err
+			}
+		}
+	}
+	if err := a.keys.Check(); err != nil || a.Snapshot == nil {
+		return err
+	}
+	snapshot, err := a.Open(snapshotFile)
+	if err != nil {
+		return err
+	}
+	defer snapshot.Close()
+	var sum etcd.Checksum
+	if _, err := io.Copy(&sum, snapshot); err != nil {
+		return fmt.Errorf("%s: %w", snapshotFile, err)
+	}
+	return sum.Verify()
+}
+
+func (a *archive) read(name string) ([]byte, error) {
+	file, err := a.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.LimitReader(file, smallFile))
+}

@@ -1,0 +1,93 @@
+// Package backup is `navarch backup` and `navarch restore`. Both talk to the host cluster, so they work while the hub does not.
+package backup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/remotecommand"
+	"k8s.io/streaming/pkg/httpstream"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+const (
+	upkeepContainer = "upkeep"
+	managerProgram  = "/usr/local/bin/navarch-manager"
+)
+
+// release is an install of the chart that runs its own hub.
+type release struct {
+	*server.Server
+	hosting.Settings
+	namespace string
+}
+
+func connect(ctx context.Context, flags command.Flags) (*release, error) {
+	host, err := flags.Host(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &release{Server: host, namespace: cmp.Or(*flags.Namespace, v1alpha1.SystemNamespace)}
+	if r.Settings, err = hosting.ReadSettings(ctx, host, r.namespace); err != nil {
+		return nil, host.Explain(err)
+	}
+	if r.Hub != hosting.Dedicated {
+		return nil, fmt.Errorf("the chart does not run this hub (hub.mode is %s): back up and restore that API server by its own means, and run `navarch pause --all` before a manager meets restored data", r.Hub)
+	}
+	return r, nil
+}
+
+func (r *release) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: r.namespace, Name: name}
+}
+
+func memberName(index int) string { return fmt.Sprintf("%s-%d", hosting.Etcd, index) }
+
+// ask runs `navarch-manager etcd` beside a member.
+func (r *release) ask(ctx context.Context, member string, out io.Writer, args ...string) error {
+	var complaint strings.Builder
+	err := r.stream(ctx, member, "exec",
+		&corev1.PodExecOptions{Container: upkeepContainer, Command: append([]string{managerProgram, "etcd"}, args...), Stdout: true, Stderr: true},
+		remotecommand.StreamOptions{Stdout: out, Stderr: &complaint})
+	if err == nil {
+		return nil
+	}
+	if text := strings.TrimSpace(complaint.String()); text != "" {
+		err = errors.New(command.Plain(strings.TrimPrefix(text, "error: ")))
+	}
+	return fmt.Errorf("%s: %w", member, err)
+}
+
+// stream connects to a container as kubectl does: by WebSocket, or by SPDY where that is refused.
+func (r *release) stream(ctx context.Context, pod, how string, options runtime.Object, streams remotecommand.StreamOptions) error {
+	config := rest.CopyConfig(r.Config)
+	config.Timeout = 0
+	url := r.Typed.CoreV1().RESTClient().Post().Timeout(0).Namespace(r.namespace).Resource("pods").Name(pod).SubResource(how).
+		VersionedParams(options, scheme.ParameterCodec).URL()
+	socket, socketErr := remotecommand.NewWebSocketExecutor(config, http.MethodGet, url.String())
+	spdy, spdyErr := remotecommand.NewSPDYExecutor(config, http.MethodPost, url)
+	if err := errors.Join(socketErr, spdyErr); err != nil {
+		return err
+	}
+	either, err := remotecommand.NewFallbackExecutor(socket, spdy, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	})
+	if err != nil {
+		return err
+	}
+	return either.StreamWithContext(ctx, streams)
+}

@@ -1,0 +1,210 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+const (
+	nameLabel      = "app.kubernetes.io/name"
+	componentLabel = "app.kubernetes.io/component"
+)
+
+// NewRestoreCommand returns `navarch restore`.
+func NewRestoreCommand(flags command.Flags) *cobra.Command {
+	var yes bool
+	var timeout time.Duration
+	c := &cobra.Command{
+		Use:   "restore FILE",
+		Short: "Replace the hub's data and keys with a backup's, and start it with delivery paused",
+		Long:  "Replace the hub's data and keys with a backup's, and start it with delivery paused. --kubeconfig is the host cluster's, and -n the chart's namespace.",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("give one file: navarch restore FILE")
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, args []string) error {
+			backup, err := open(args[0])
+			if err != nil {
+				return err
+			}
+			defer backup.Close()
+			r := &restoring{backup: backup, out: c.OutOrStdout()}
+			if r.release, err = connect(c.Context(), flags); err != nil {
+				return err
+			}
+			if err := r.check(c.Context()); err != nil {
+				return r.Explain(err)
+			}
+			fmt.Fprintf(r.out, "The hub in the namespace %s of %s will be stopped, and its state replaced with %s.\n", r.namespace, r.Config.Host, r.source())
+			if !yes {
+				if err := command.Confirm(c.Context(), c.InOrStdin(), r.out, "Restore?"); err != nil {
+					return err
+				}
+			}
+			ctx, cancel := context.WithTimeout(c.Context(), timeout)
+			defer cancel()
+			if err := r.run(ctx); err != nil {
+				return fmt.Errorf("%w\nThe restore is not finished, and the hub may be stopped. Run the same command again", r.Explain(err))
+			}
+			fmt.Fprintln(r.out, "The hub is restored, and writes to no member. It trusts the kubeconfigs of the backup's CA.\n"+
+				"Next: `navarch resume --all`, on the hub, says what would change in the members and asks.")
+			return nil
+		},
+	}
+	c.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
+	c.Flags().DurationVar(&timeout, "timeout", 30*time.Minute, "How long the whole restore may take")
+	return c
+}
+
+// restoring does every step on every run, so a second run mends an interrupted one.
+type restoring struct {
+	*release
+	backup *archive
+	out    io.Writer
+	// etcd is nil if it is external.
+	etcd *appsv1.StatefulSet
+	// pods each restore one member's volume.
+	pods []*corev1.Pod
+}
+
+func (r *restoring) source() string {
+	if r.backup.Snapshot == nil {
+		return "the keys in the backup, and whatever its external etcd holds"
+	}
+	return "the backup of " + r.backup.Snapshot.Taken.Format(time.RFC3339)
+}
+
+// check finds what would stop the restore halfway.
+func (r *restoring) check(ctx context.Context) error {
+	switch {
+	case r.backup.Snapshot == nil && r.EtcdMembers > 0:
+		return errors.New("this backup holds only keys, as its hub's etcd was external: install the chart with etcd.external, and restore again")
+	case r.backup.Snapshot != nil && r.EtcdMembers == 0:
+		return errors.New("this backup holds a snapshot, and this hub's etcd is external: install the chart without etcd.external, and restore again")
+	}
+	in := func(group, resource, subresource string, verbs ...string) []server.Right {
+		return server.Rights(server.Right{Namespace: r.namespace, Group: group, Resource: resource, Subresource: subresource}, verbs...)
+	}
+	err := r.Require(ctx, slices.Concat(in("", "secrets", "", "get", "create", "update", "delete"), in("", "pods", "", "get", "list", "create", "delete"),
+		in("", "pods", "attach", "create"), in("apps", "deployments", "", "get", "patch"), in("apps", "statefulsets", "", "get", "patch"))...)
+	if err != nil || r.EtcdMembers == 0 {
+		return err
+	}
+	r.etcd = &appsv1.StatefulSet{}
+	if err := r.Get(ctx, r.key(hosting.Etcd), r.etcd); err != nil {
+		return err
+	}
+	if r.pods, err = restorePods(r.etcd, *r.backup.Snapshot, time.Now()); err != nil {
+		return err
+	}
+	return client.IgnoreAlreadyExists(r.Create(ctx, r.pods[0].DeepCopy(), client.DryRunAll))
+}
+
+func (r *restoring) run(ctx context.Context) error {
+	fmt.Fprintln(r.out, "Stopping the hub")
+	// The manager goes first: it must not see a hub that is half there, nor take the mark off the keys.
+	for _, names := range [][]string{{hosting.Manager, hosting.ControllerManager}, {hosting.APIServer}, {hosting.Etcd}} {
+		if err := r.stop(ctx, names); err != nil {
+			return err
+		}
+	}
+	if err := r.putKeys(ctx); err != nil {
+		return err
+	}
+	for _, pod := range r.pods {
+		fmt.Fprintln(r.out, "Restoring", strings.TrimSuffix(pod.Name, restoreSuffix))
+		if err := r.restoreMember(ctx, pod); err != nil {
+			return fmt.Errorf("the Pod %s: %w", pod.Name, err)
+		}
+	}
+	fmt.Fprintln(r.out, "Starting the hub")
+	for _, name := range []string{hosting.Manager, hosting.Etcd, hosting.APIServer, hosting.ControllerManager} {
+		replicas := int(r.Replicas)
+		if name == hosting.Etcd {
+			replicas = len(r.pods)
+		}
+		if err := r.scale(ctx, name, replicas); err != nil {
+			return err
+		}
+	}
+	return await(ctx, "the manager to be ready", func(ctx context.Context) (bool, error) {
+		var manager appsv1.Deployment
+		err := r.Get(ctx, r.key(hosting.Manager), &manager)
+		return manager.Status.ObservedGeneration == manager.Generation && manager.Status.ReadyReplicas >= r.Replicas, err
+	})
+}
+
+func (r *restoring) scale(ctx context.Context, name string, replicas int) error {
+	var workload client.Object = &appsv1.Deployment{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}}
+	if name == hosting.Etcd {
+		if r.etcd == nil {
+			return nil
+		}
+		workload = r.etcd
+	}
+	return r.Patch(ctx, workload, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"replicas":%d}}`, replicas)))
+}
+
+func (r *restoring) stop(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if err := r.scale(ctx, name, 0); err != nil {
+			return err
+		}
+	}
+	for _, name := range names {
+		labels := client.MatchingLabels{nameLabel: "navarch", componentLabel: strings.TrimPrefix(name, "navarch-")}
+		err := await(ctx, "the Pods of "+name+" to end", func(ctx context.Context) (bool, error) {
+			var pods corev1.PodList
+			err := r.List(ctx, &pods, client.InNamespace(r.namespace), labels)
+			return !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !ended(&pod) }), err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// putKeys comes before any data is touched, so that however the hub is started again, it starts paused.
+func (r *restoring) putKeys(ctx context.Context) error {
+	keys := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: hosting.KeysSecret}}
+	_, err := controllerutil.CreateOrUpdate(ctx, r, keys, func() error {
+		keys.Data = r.backup.keys.Reading(keys.Data)
+		metav1.SetMetaDataAnnotation(&keys.ObjectMeta, hosting.RestoredAnnotation, "restored from "+r.source())
+		return nil
+	})
+	// Without their Secrets the components wait for new ones, instead of starting with the old keys.
+	for _, name := range hosting.Issued {
+		if err == nil {
+			err = client.IgnoreNotFound(r.Delete(ctx, &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: name}}))
+		}
+	}
+	return err
+}
+
+func await(ctx context.Context, what string, done wait.ConditionWithContextFunc) error {
+	if err := wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, done); err != nil {
+		return fmt.Errorf("waiting for %s: %w", what, err)
+	}
+	return nil
+}
