@@ -26,7 +26,7 @@ type Capacity struct {
 	NamesAreHostnames bool `json:"namesAreHostnames,omitempty"`
 	// +kubebuilder:validation:MaxItems=32
 	Pools []NodePool `json:"pools,omitempty"`
-	// Waiting are the member's own Pods that its scheduler has yet to look at.
+	// Waiting are the member's own Pods that its scheduler has yet to look at, the commonest sizes first.
 	// +kubebuilder:validation:MaxItems=8
 	Waiting []WaitingPods `json:"waiting,omitempty"`
 	// +kubebuilder:validation:MaxItems=256
@@ -104,7 +104,7 @@ type Card struct {
 	Idle bool `json:"idle,omitempty"`
 }
 
-// WaitingPods are Pods with at most these requests.
+// WaitingPods are Pods with the same requests.
 type WaitingPods struct {
 	Count    int32               `json:"count"`
 	Requests corev1.ResourceList `json:"requests,omitempty"`

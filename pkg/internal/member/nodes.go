@@ -13,6 +13,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/navarch-io/navarch/pkg/internal/vgpu"
+
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
@@ -24,7 +26,7 @@ func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 			return object, nil
 		}
 		maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
-			return !strings.HasPrefix(key, "navarch.io/") && !strings.HasPrefix(key, "cluster.x-k8s.io/")
+			return key != vgpu.NodeAnnotation && !strings.HasPrefix(key, "navarch.io/") && !strings.HasPrefix(key, "cluster.x-k8s.io/")
 		})
 		stripped := &corev1.Node{
 			ObjectMeta: metav1.ObjectMeta{

@@ -1,6 +1,14 @@
 package member
 
 import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
@@ -8,39 +16,119 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/resource"
+
+	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
+
+// maxKins bounds the memory of what Pods share. Forgetting only makes later Pods share less.
+const maxKins = 4096
 
 // Pod is what is kept of an unfinished Pod.
 type Pod struct {
-	metav1.ObjectMeta
-	Node     string
-	Requests corev1.ResourceList
+	Namespace, Name, ResourceVersion string
+
+	Node string
+	*Kin
+	Terminating bool
+	// Cards is the shared GPUs that it was given.
+	Cards string
 	// Unscheduled, for a Pod that waits for a Node, has its UID, its owners and what limits where it may go.
 	Unscheduled *corev1.Pod
+	// Refusal is set while the scheduler has no Node for it.
+	Refusal *Refusal
+}
+
+// Kin is what the Pods of one owner mostly have in common, and so is held once.
+type Kin struct {
+	Requests corev1.ResourceList
+	Asks     []vgpu.Ask
+	// Owner is the controller, or nil.
+	Owner *metav1.OwnerReference
+	// Deployment is the name of the owner's own, where the owner's name gives that away.
+	Deployment string
+}
+
+// Refusal is a scheduler's verdict.
+type Refusal struct {
+	Since   time.Time
+	Message string
+}
+
+// GetObjectMeta is all that an informer needs, which spares each Pod a whole ObjectMeta.
+func (p *Pod) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, ResourceVersion: p.ResourceVersion}
 }
 
 func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
 		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
 	})
+	var keeper podKeeper
 	utilruntime.Must(informer.SetTransform(func(object any) (any, error) {
-		pod, ok := object.(*corev1.Pod)
-		if !ok {
-			return object, nil
+		if pod, ok := object.(*corev1.Pod); ok {
+			return keeper.keep(pod), nil
 		}
-		kept := &Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, ResourceVersion: pod.ResourceVersion},
-			Node:       pod.Spec.NodeName, Requests: resource.PodRequests(pod, resource.PodResourcesOptions{}),
-		}
-		if pod.Spec.NodeName == "" && len(pod.Spec.SchedulingGates) == 0 && pod.DeletionTimestamp.IsZero() {
-			kept.Unscheduled = &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, OwnerReferences: pod.OwnerReferences},
-				Spec:       corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations},
-			}
-		}
-		return kept, nil
+		return object, nil
 	}))
 	return informer
+}
+
+type podKeeper struct {
+	mu   sync.Mutex
+	kins map[string]*Kin
+}
+
+func (k *podKeeper) keep(pod *corev1.Pod) *Pod {
+	kept := &Pod{
+		Namespace: unique.Make(pod.Namespace).Value(), Name: pod.Name, ResourceVersion: pod.ResourceVersion, Node: unique.Make(pod.Spec.NodeName).Value(),
+		Kin: k.kinOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
+	}
+	if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || kept.Terminating {
+		return kept
+	}
+	kept.Unscheduled = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, OwnerReferences: pod.OwnerReferences},
+		Spec:       corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations},
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			kept.Refusal = &Refusal{Since: c.LastTransitionTime.Time, Message: unique.Make(c.Message).Value()}
+			if kept.Refusal.Since.IsZero() {
+				kept.Refusal.Since = pod.CreationTimestamp.Time
+			}
+		}
+	}
+	return kept
+}
+
+func (k *podKeeper) kinOf(pod *corev1.Pod) *Kin {
+	// A Pod that is being resized holds the larger of its two sizes.
+	options := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
+	kin := &Kin{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
+	var key []string
+	if owner := kin.Owner; owner != nil {
+		name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		if cut && owner.Kind == "ReplicaSet" {
+			kin.Deployment = name
+		}
+		key = append(key, string(owner.UID), owner.Kind, owner.Name, kin.Deployment)
+	}
+	for _, name := range slices.Sorted(maps.Keys(kin.Requests)) {
+		quantity := kin.Requests[name]
+		key = append(key, string(name), quantity.String())
+	}
+	joined := strings.Join(key, " ")
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if known := k.kins[joined]; known != nil && slices.Equal(known.Asks, kin.Asks) {
+		return known
+	}
+	if k.kins == nil || len(k.kins) >= maxKins {
+		k.kins = map[string]*Kin{}
+	}
+	k.kins[joined] = kin
+	return kin
 }
 
 // AllPods is AllNodes for Pods.

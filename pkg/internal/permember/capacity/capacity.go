@@ -1,63 +1,180 @@
-// Package capacity writes a member's Node and resource summary to its Cluster.
+// Package capacity reports what room a member has: the totals on its Cluster, and on its Member the summary that the scheduler reads.
 package capacity
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"maps"
+	"slices"
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-// Options say how often the summary follows Pods. Nodes that come and go are followed within a second.
+const (
+	// DefaultStuckAfter leaves a cluster autoscaler time to add a Node.
+	DefaultStuckAfter = 5 * time.Minute
+
+	// gather lets changes that come together cost one write.
+	gather = 500 * time.Millisecond
+	// burst is how many writes may come early after a quiet time.
+	burst = 5
+)
+
+// Options set the pace of reports.
 type Options struct {
+	// Period is the time between reports while Pods keep changing. Nodes and quotas are followed within a second.
 	Period time.Duration
+	// StuckAfter is how long replicas stay unschedulable before they are reported, and so moved. Zero means the default.
+	StuckAfter time.Duration
+}
+
+// pace decides when to look again. There is a round every period even so, since replicas become stuck with time alone.
+type pace struct {
+	period       time.Duration
+	urgent, soon atomic.Bool
+	urgentRounds *rate.Limiter
+	earlyRounds  *rate.Limiter
+	last         time.Time
+}
+
+func newPace(period time.Duration) *pace {
+	return &pace{period: period, urgentRounds: rate.NewLimiter(rate.Every(time.Second), burst), earlyRounds: rate.NewLimiter(rate.Every(period), burst)}
+}
+
+// due reports whether a round starts now, and whether an urgent change is among its causes.
+func (p *pace) due(now time.Time) (due, urgent bool) {
+	urgent = p.urgent.Load() && p.urgentRounds.AllowN(now, 1)
+	if !urgent && (!p.soon.Load() || !p.earlyRounds.AllowN(now, 1)) {
+		if now.Sub(p.last) < p.period {
+			return false, false
+		}
+		if p.soon.Load() {
+			// Charged like an early round, or both kinds would run in each period.
+			p.earlyRounds.ReserveN(now, 1)
+		}
+	}
+	p.soon.Store(false)
+	p.last = now
+	return true, p.urgent.Swap(false)
+}
+
+type reporter struct {
+	*member.Member
+	quotas    *quotaWatch
+	workloads *workloads
 }
 
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
-	var nodesChanged atomic.Bool
-	err := m.OnNode(func(before, after *corev1.Node) {
-		if before == nil || after == nil || usable(before) != usable(after) {
-			nodesChanged.Store(true)
-		}
-	})
-	if err != nil {
+	pace := newPace(o.Period)
+	quotas, err := watchQuotas(ctx, m, pace)
+	if err := errors.Join(err, follow(m, pace)); err != nil {
 		return err
 	}
-	tick := time.NewTicker(min(o.Period, 500*time.Millisecond))
+	r := &reporter{Member: m, quotas: quotas, workloads: &workloads{Member: m, stuckAfter: cmp.Or(o.StuckAfter, DefaultStuckAfter)}}
+	tick := time.NewTicker(min(o.Period, gather))
 	defer tick.Stop()
-	var published time.Time
+	var totalled time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-tick.C:
 		}
-		if !m.Online() || !m.Nodes.HasSynced() || !m.Pods.HasSynced() || !nodesChanged.Swap(false) && time.Since(published) < o.Period {
+		if !m.Online() || !m.Nodes.HasSynced() || !m.Pods.HasSynced() {
 			continue
 		}
-		published = time.Now()
-		if err := publish(ctx, m); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Writing the Cluster's capacity")
+		now := time.Now()
+		due, urgent := pace.due(now)
+		if !due {
+			continue
+		}
+		var totalsErr error
+		// Nothing is decided from the totals, so they need no early rounds.
+		if urgent || now.Sub(totalled) >= o.Period-gather/2 {
+			totalled, totalsErr = now, r.publishTotals(ctx)
+		}
+		err := r.publishSummary(ctx)
+		if errors.Is(err, mirror.ErrNotFilled) {
+			pace.urgent.Store(true)
+			err = nil
+		}
+		if err := errors.Join(client.IgnoreNotFound(totalsErr), client.IgnoreNotFound(err)); err != nil && ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Reporting the member's capacity")
 		}
 	}
 }
 
-func publish(ctx context.Context, m *member.Member) error {
-	cluster, err := m.Cluster(ctx)
+func follow(m *member.Member, pace *pace) error {
+	m.OnProjection(func(e member.ProjectionEvent) {
+		if !e.Deleted && e.Object.Status.Capacity == nil {
+			pace.urgent.Store(true)
+		}
+	})
+	return errors.Join(
+		m.OnNode(func(before, after *corev1.Node) {
+			if before == nil || after == nil || !sameNode(before, after) {
+				pace.urgent.Store(true)
+			}
+		}),
+		m.OnPod(func(before, after *member.Pod) {
+			if before == nil || after == nil || before.Node != after.Node || before.Kin != after.Kin || before.Cards != after.Cards ||
+				(before.Refusal == nil) != (after.Refusal == nil) {
+				pace.soon.Store(true)
+			}
+		}))
+}
+
+func sameNode(a, b *corev1.Node) bool {
+	return usable(a) == usable(b) && maps.Equal(a.Labels, b.Labels) && maps.Equal(a.Annotations, b.Annotations) &&
+		slices.EqualFunc(a.Spec.Taints, b.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) &&
+		equality.Semantic.DeepEqual(a.Status.Allocatable, b.Status.Allocatable)
+}
+
+func (r *reporter) publishTotals(ctx context.Context) error {
+	cluster, err := r.Cluster(ctx)
 	if err != nil {
 		return err
 	}
 	before := cluster.DeepCopy()
-	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(m.AllNodes(), m.AllPods(), cluster.Spec.ResourceModels)
+	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(r.AllNodes(), r.AllPods(), cluster.Spec.ResourceModels)
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
 		return nil
 	}
-	return m.Hub.Client.Status().Patch(ctx, cluster, client.MergeFrom(before))
+	return r.Hub.Client.Status().Patch(ctx, cluster, client.MergeFrom(before))
+}
+
+func (r *reporter) publishSummary(ctx context.Context) error {
+	projection, err := r.Projection(ctx)
+	if projection == nil {
+		return err
+	}
+	// One list of Pods for both, so that a replica is either in the Nodes' figures or still booked.
+	pods := r.AllPods()
+	report, err := r.workloads.count(ctx, pods, time.Now())
+	if err != nil {
+		return err
+	}
+	summary := summarizeNodes(r.AllNodes(), pods)
+	report.addTo(summary)
+	// After the Pods, since a quota is charged before its Pod exists.
+	if err := r.quotas.addTo(summary); err != nil {
+		return err
+	}
+	if equality.Semantic.DeepEqual(projection.Status.Capacity, summary) {
+		return nil
+	}
+	want := projection.DeepCopy()
+	want.Status.Capacity = summary
+	return r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection))
 }

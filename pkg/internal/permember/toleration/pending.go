@@ -24,18 +24,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-const (
-	// diagnoseAfter lets most Pods be scheduled before they are looked at.
-	diagnoseAfter = time.Second
-	// maxOwners is how far up from a Pod its workload is looked for.
-	maxOwners = 4
-)
+// diagnoseAfter lets most Pods be scheduled before they are looked at.
+const diagnoseAfter = time.Second
 
 // diagnoser has one worker.
 type diagnoser struct {
 	*member.Member
-	// owners has the controller of each object between a Pod and its workload, nil if it has none.
-	owners map[types.UID]*metav1.OwnerReference
+	owners member.Owners
 	// resumed is set once what the Works said before the start has been checked.
 	resumed bool
 }
@@ -89,14 +84,14 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 		}
 	}
 
-	nodes, owners, advice := d.AllNodes(), map[types.UID]*metav1.OwnerReference{}, map[string]string{}
+	nodes, advice := d.AllNodes(), map[string]string{}
 	var failure error
 	for _, pod := range samples {
 		taints := tolerate.Blocking(pod, nodes)
 		if len(taints) == 0 {
 			continue
 		}
-		workload, err := d.workloadOf(ctx, pod, owners)
+		workload, err := d.workloadOf(ctx, pod)
 		if failure = errors.Join(failure, err); workload != nil {
 			// The least, so that the order of the map does not change what is reported.
 			text, work := events.Clip(tolerate.Advice(workload.Unpack(), taints)), member.WorkName(workload)
@@ -105,7 +100,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 			}
 		}
 	}
-	d.owners = owners
+	d.owners.NextRound()
 
 	stale := d.Pending.Keys(func(text string) bool { return text != "" })
 	if !d.resumed {
@@ -126,11 +121,10 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 	return failure
 }
 
-// workloadOf follows a Pod's controllers up to an object that this hub delivered. It notes in owners those that it passes.
-func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[types.UID]*metav1.OwnerReference) (*mirror.Object, error) {
+// workloadOf follows a Pod's controllers up to an object that this hub delivered.
+func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod) (*mirror.Object, error) {
 	at := &metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
-	owners[pod.UID] = metav1.GetControllerOfNoCopy(pod)
-	for range maxOwners + 1 {
+	for range member.MaxOwners + 1 {
 		gvk := schema.FromAPIVersionAndKind(at.APIVersion, at.Kind)
 		for _, kind := range d.Objects.Kinds() {
 			if kind.GroupVersionKind().GroupKind() != gvk.GroupKind() {
@@ -143,31 +137,15 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod, owners map[
 				}
 			}
 		}
-		next, known := owners[at.UID]
-		if !known {
-			if next, known = d.owners[at.UID]; !known {
-				var err error
-				if next, err = d.ownerOf(ctx, gvk, pod.Namespace, at.Name); err != nil {
-					return nil, err
-				}
-			}
-			owners[at.UID] = next
+		var err error
+		if at.UID == pod.UID {
+			at = metav1.GetControllerOfNoCopy(pod)
+		} else {
+			at, err = d.owners.Of(ctx, d.Member, pod.Namespace, at)
 		}
-		if at = next; at == nil {
-			break
+		if at == nil {
+			return nil, err
 		}
 	}
 	return nil, nil
-}
-
-func (d *diagnoser) ownerOf(ctx context.Context, gvk schema.GroupVersionKind, namespace, name string) (*metav1.OwnerReference, error) {
-	versions := d.Catalog.Latest().Kinds[gvk.GroupKind()]
-	if len(versions) == 0 || !versions[0].Namespaced {
-		return nil, nil
-	}
-	object, err := d.Metadata.Resource(versions[0].GroupVersionResource).Namespace(namespace).Get(ctx, name, metav1.GetOptions{})
-	if err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return metav1.GetControllerOf(object), nil
 }

@@ -1,0 +1,56 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/nodepool"
+	"github.com/navarch-io/navarch/pkg/internal/vgpu"
+)
+
+func summarizeNodes(nodes []*corev1.Node, pods []*member.Pod) *v1alpha1.Capacity {
+	loaded, byName := make([]nodepool.Node, len(nodes)), make(map[string]*nodepool.Node, len(nodes))
+	for i, node := range nodes {
+		loaded[i] = nodepool.Node{Node: node, Used: map[corev1.ResourceName]int64{}}
+		byName[node.Name] = &loaded[i]
+	}
+	for _, pod := range pods {
+		node := byName[pod.Node]
+		if node == nil {
+			continue
+		}
+		node.Used[corev1.ResourcePods]++
+		for name, quantity := range pod.Requests {
+			node.Used[name] = min(node.Used[name]+nodepool.Amount(name, quantity), nodepool.MaxAmount)
+		}
+		if pod.Cards != "" || len(pod.Asks) > 0 {
+			node.Holders = append(node.Holders, vgpu.Holder{Pod: pod.Namespace + "/" + pod.Name, Given: pod.Cards, Asks: pod.Asks})
+		}
+	}
+	return nodepool.Summarize(loaded)
+}
+
+// summarizeWaiting groups Pods by their requests. The rarest are left out: a scheduler takes moments to look at a Pod.
+func summarizeWaiting(pods []*member.Pod) []v1alpha1.WaitingPods {
+	groups := map[string]v1alpha1.WaitingPods{}
+	for _, pod := range pods {
+		amounts, requests := map[corev1.ResourceName]int64{}, corev1.ResourceList{}
+		for name, quantity := range pod.Requests {
+			amounts[name] = nodepool.Amount(name, quantity)
+			requests[name] = nodepool.Quantity(name, amounts[name])
+		}
+		key := fmt.Sprint(amounts)
+		groups[key] = v1alpha1.WaitingPods{Count: groups[key].Count + 1, Requests: requests}
+	}
+	var waiting []v1alpha1.WaitingPods
+	for _, key := range slices.SortedFunc(maps.Keys(groups), func(a, b string) int { return cmp.Or(cmp.Compare(groups[b].Count, groups[a].Count), cmp.Compare(a, b)) }) {
+		waiting = append(waiting, groups[key])
+	}
+	return waiting[:min(len(waiting), v1alpha1.MaxWaitingPods)]
+}

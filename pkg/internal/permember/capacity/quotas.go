@@ -1,0 +1,132 @@
+package capacity
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/nodepool"
+)
+
+const quotasForbidden = "Navarch may not list and watch resourcequotas in the member: run `navarch join` again, or add that to its role"
+
+type quotaWatch struct {
+	informer cache.SharedIndexInformer
+	// forbiddenAt is the version that the watch had reached when it was refused. Any later one shows that it works again.
+	forbiddenAt atomic.Pointer[string]
+}
+
+func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch, error) {
+	w := &quotaWatch{informer: coreinformers.NewResourceQuotaInformer(m.Client, metav1.NamespaceAll, 0, nil)}
+	err := w.informer.SetTransform(func(object any) (any, error) {
+		if quota, ok := object.(*corev1.ResourceQuota); ok {
+			quota.ObjectMeta = metav1.ObjectMeta{Namespace: quota.Namespace, Name: quota.Name, ResourceVersion: quota.ResourceVersion}
+			quota.Status.Hard = nil
+		}
+		return object, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	err = w.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
+		log.FromContext(ctx).V(1).Info("Watching ResourceQuotas", "error", err)
+		if apierrors.IsForbidden(err) {
+			w.forbiddenAt.Store(new(w.informer.LastSyncResourceVersion()))
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	_, err = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(any) { pace.urgent.Store(true) },
+		DeleteFunc: func(any) { pace.urgent.Store(true) },
+		UpdateFunc: func(before, after any) {
+			// What is used changes with every Pod.
+			if pace.soon.Store(true); !equality.Semantic.DeepEqual(before.(*corev1.ResourceQuota).Spec, after.(*corev1.ResourceQuota).Spec) {
+				pace.urgent.Store(true)
+			}
+		},
+	})
+	m.OnOnline(sync.OnceFunc(func() { go w.informer.RunWithContext(ctx) }))
+	return w, err
+}
+
+func (w *quotaWatch) addTo(summary *v1alpha1.Capacity) error {
+	if at := w.forbiddenAt.Load(); at != nil && *at == w.informer.LastSyncResourceVersion() {
+		summary.QuotaProblem = quotasForbidden
+		return nil
+	}
+	if !w.informer.HasSynced() {
+		return fmt.Errorf("the member's ResourceQuotas: %w", mirror.ErrNotFilled)
+	}
+	var quotas []*corev1.ResourceQuota
+	for _, object := range w.informer.GetStore().List() {
+		quotas = append(quotas, object.(*corev1.ResourceQuota))
+	}
+	summary.Quotas, summary.Omitted.Quotas = summarizeQuotas(quotas)
+	return nil
+}
+
+// summarizeQuotas lists all of a namespace's quotas on Pods, or else names the namespace.
+func summarizeQuotas(quotas []*corev1.ResourceQuota) (listed []v1alpha1.Quota, omitted []string) {
+	for _, quota := range quotas {
+		if left := leftOf(quota); len(left.Free) > 0 {
+			listed = append(listed, left)
+		}
+	}
+	slices.SortFunc(listed, func(a, b v1alpha1.Quota) int {
+		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
+	})
+	if len(listed) <= v1alpha1.MaxQuotas {
+		return listed, nil
+	}
+	end := slices.IndexFunc(listed, func(q v1alpha1.Quota) bool { return q.Namespace == listed[v1alpha1.MaxQuotas].Namespace })
+	for _, quota := range listed[end:] {
+		omitted = append(omitted, quota.Namespace)
+	}
+	if omitted = slices.Compact(omitted); len(omitted) > v1alpha1.MaxOmittedQuotas {
+		omitted = []string{"*"}
+	}
+	return listed[:end], omitted
+}
+
+func leftOf(quota *corev1.ResourceQuota) v1alpha1.Quota {
+	left := v1alpha1.Quota{Namespace: quota.Namespace, Name: quota.Name, Free: corev1.ResourceList{}}
+	for name, hard := range quota.Spec.Hard {
+		if chargesPods(name) {
+			left.Free[name] = nodepool.Quantity(name, max(0, nodepool.Amount(name, hard)-nodepool.Amount(name, quota.Status.Used[name])))
+		}
+	}
+	for _, scope := range quota.Spec.Scopes {
+		left.Scopes = append(left.Scopes, corev1.ScopedResourceSelectorRequirement{ScopeName: scope, Operator: corev1.ScopeSelectorOpExists})
+	}
+	if selector := quota.Spec.ScopeSelector; selector != nil {
+		left.Scopes = append(left.Scopes, selector.MatchExpressions...)
+	}
+	return left
+}
+
+func chargesPods(name corev1.ResourceName) bool {
+	switch name {
+	case corev1.ResourcePods, "count/pods", corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage,
+		corev1.ResourceLimitsCPU, corev1.ResourceLimitsMemory, corev1.ResourceLimitsEphemeralStorage:
+		return true
+	}
+	return name != corev1.ResourceRequestsStorage &&
+		(strings.HasPrefix(string(name), corev1.DefaultResourceRequestsPrefix) || strings.HasPrefix(string(name), corev1.ResourceHugePagesPrefix))
+}

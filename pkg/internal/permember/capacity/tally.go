@@ -1,0 +1,84 @@
+package capacity
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/fit"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+)
+
+// maxCause bounds a stuck workload's cause.
+const maxCause = 300
+
+// tally is one binding's share in the member, and the Pods that it has led to.
+type tally struct {
+	binding v1alpha1.StuckWorkload
+	share   int32
+	// spare is how many of the share will have no Pod: a Job's that are done, say.
+	spare int32
+
+	created, scheduled, stuck int32
+	// refusal is the oldest, of those that have lasted long enough.
+	refusal *member.Refusal
+}
+
+// add counts a Pod. One that has been refused since before is stuck.
+func (t *tally) add(pod *member.Pod, before time.Time) {
+	if pod.Terminating {
+		return
+	}
+	t.created++
+	if pod.Node != "" {
+		t.scheduled++
+	} else if t.refuse(pod.Refusal, before) {
+		t.stuck++
+	}
+}
+
+func (t *tally) refuse(refusal *member.Refusal, before time.Time) bool {
+	if refusal == nil || refusal.Since.After(before) {
+		return false
+	}
+	if t.refusal == nil || compareRefusals(refusal, t.refusal) < 0 {
+		t.refusal = refusal
+	}
+	return true
+}
+
+func compareRefusals(a, b *member.Refusal) int {
+	return cmp.Or(a.Since.Compare(b.Since), strings.Compare(a.Message, b.Message))
+}
+
+// report is what the summary says of workloads.
+type report struct {
+	tallies []*tally
+	// waiting are the Pods of none of them that no scheduler has looked at.
+	waiting []*member.Pod
+}
+
+func (r report) addTo(summary *v1alpha1.Capacity) {
+	counts := make(map[fit.Key]fit.Count, len(r.tallies))
+	var stuck []*tally
+	for _, t := range r.tallies {
+		ofShare := func(pods int32) int32 { return min(t.share, pods+t.spare) }
+		counts[fit.KeyOf(t.binding.Namespace, t.binding.Name, t.binding.ID)] = fit.Count{Scheduled: ofShare(t.scheduled), Created: ofShare(t.created)}
+		// Replicas that have no Pod yet wait behind the stuck ones. A rollout's extra Pod alone moves nothing.
+		if t.binding.Keep = ofShare(t.created - t.stuck); t.refusal != nil && t.binding.Keep < t.share {
+			t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
+			stuck = append(stuck, t)
+		}
+	}
+	summary.Counted, summary.Omitted.Bindings = fit.Pack(counts)
+	// The latest first: those that have been listed for long have had nowhere to go.
+	slices.SortFunc(stuck, func(a, b *tally) int {
+		return cmp.Or(b.refusal.Since.Compare(a.refusal.Since), strings.Compare(a.binding.ID, b.binding.ID))
+	})
+	for _, t := range stuck[:min(len(stuck), v1alpha1.MaxStuckWorkloads)] {
+		summary.Stuck = append(summary.Stuck, t.binding)
+	}
+	summary.Waiting = summarizeWaiting(r.waiting)
+}

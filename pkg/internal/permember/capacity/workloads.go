@@ -1,0 +1,253 @@
+package capacity
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/fit"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+const (
+	// settleAfter is how long a custom workload that is healthy has to start its Pods. They may not name it as their owner.
+	settleAfter = time.Minute
+	// warmUp is how long after a start the stored summary stands while the member's objects are being listed.
+	warmUp = 20 * time.Second
+	// askFor bounds a round's questions to the member. What is unanswered by then stays booked.
+	askFor = 10 * time.Second
+	// longName is the length from which a Deployment's name is cut short in its ReplicaSets'.
+	longName = 240
+)
+
+// workloads finds out how much of each binding's share has become Pods. It is for one goroutine.
+type workloads struct {
+	*member.Member
+	stuckAfter time.Duration
+	started    time.Time
+	known      map[types.UID]*workload
+	owners     member.Owners
+}
+
+// workload is what has been read of a Work and its object, kept until either changes.
+type workload struct {
+	ref  names.Ref
+	kind schema.GroupVersionKind
+	// since is when the Work's generation was first seen.
+	generation int64
+	since      time.Time
+
+	version string
+	wants   int32
+	healthy bool
+	// uncreated is set while the member refuses to create its Pods.
+	uncreated *member.Refusal
+}
+
+// delivered is a workload in one round.
+type delivered struct {
+	*workload
+	tally
+	work *workv1alpha1.Work
+	rule interpret.Rule
+}
+
+func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time) (report, error) {
+	if w.started.IsZero() {
+		w.started = now
+	}
+	ctx, cancel := context.WithTimeout(ctx, askFor)
+	defer cancel()
+	byRef, err := w.list(ctx, now)
+	if err != nil {
+		return report{}, err
+	}
+	r := report{waiting: w.attribute(ctx, pods, byRef, now.Add(-w.stuckAfter))}
+	for _, d := range byRef {
+		// An object that cannot be read stays booked, and delivery says why.
+		if err := w.settle(ctx, d, now); errors.Is(err, mirror.ErrNotFilled) && now.Sub(w.started) < warmUp {
+			return report{}, err
+		}
+		r.tallies = append(r.tallies, &d.tally)
+	}
+	return r, nil
+}
+
+// list returns the Works that may lead to Pods which the hub has booked.
+func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*delivered, error) {
+	var works workv1alpha1.WorkList
+	if err := w.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(w.Name)), client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	known, byRef, rules := map[types.UID]*workload{}, map[names.Ref]*delivered{}, map[schema.GroupVersionKind]interpret.Rule{}
+	for i := range works.Items {
+		work := &works.Items[i]
+		binding, bound := render.BindingOf(work)
+		if !bound || len(work.Spec.Workload.Manifests) != 1 || !work.DeletionTimestamp.IsZero() {
+			continue
+		}
+		load := w.known[work.UID]
+		if load == nil || load.generation != work.Generation {
+			load = identify(work, now)
+		}
+		known[work.UID] = load
+		rule, found := rules[load.kind]
+		if !found {
+			// Without its rule a kind counts by its Pods alone.
+			rule, _ = w.Rules.For(ctx, load.kind)
+			rules[load.kind] = rule
+		}
+		share, _ := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
+		if share > 0 || hasComponents(rule) {
+			byRef[load.ref] = &delivered{workload: load, work: work, rule: rule, tally: tally{
+				binding: v1alpha1.StuckWorkload{Namespace: binding.Namespace, Name: binding.Name, ID: fit.IDOf(work)}, share: int32(max(share, 0)),
+			}}
+		}
+	}
+	w.known = known
+	return byRef, nil
+}
+
+func hasComponents(rule interpret.Rule) bool { return rule.Hash() != "" }
+
+func identify(work *workv1alpha1.Work, now time.Time) *workload {
+	var head struct {
+		metav1.TypeMeta
+		Metadata struct{ Namespace, Name string }
+	}
+	// A manifest that does not parse is not delivered, so no Pod is its.
+	_ = json.Unmarshal(work.Spec.Workload.Manifests[0].Raw, &head)
+	kind := head.GroupVersionKind()
+	return &workload{ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), kind: kind, generation: work.Generation, since: now}
+}
+
+// attribute adds each Pod to its workload's tally, and returns the others that no scheduler has looked at.
+func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map[names.Ref]*delivered, stuckBefore time.Time) (waiting []*member.Pod) {
+	// Asking the member for owners is needed only where a Pod does not name its workload.
+	distant := sets.New[string]()
+	for ref := range byRef {
+		if !interpret.HasReplicas(ref.GroupKind()) || len(ref.Name) > longName {
+			distant.Insert(ref.Namespace)
+		}
+	}
+	defer w.owners.NextRound()
+	find := func(pod *member.Pod) *delivered {
+		if d := byRef[names.NewRef(interpret.Deployment, pod.Namespace, pod.Deployment)]; d != nil {
+			return d
+		}
+		for owner, depth := pod.Owner, 0; owner != nil && depth < member.MaxOwners; depth++ {
+			kind := schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind).GroupKind()
+			for _, namespace := range []string{pod.Namespace, ""} {
+				if d := byRef[names.NewRef(kind, namespace, owner.Name)]; d != nil {
+					return d
+				}
+			}
+			if !distant.HasAny(pod.Namespace, "") {
+				break
+			}
+			var err error
+			if owner, err = w.owners.Of(ctx, w.Member, pod.Namespace, owner); err != nil {
+				log.FromContext(ctx).V(1).Info("Finding a Pod's workload", "error", err)
+			}
+		}
+		return nil
+	}
+	found := map[*member.Kin]*delivered{}
+	for _, pod := range pods {
+		d, known := found[pod.Kin]
+		if !known && len(byRef) > 0 {
+			d = find(pod)
+			found[pod.Kin] = d
+		}
+		if d == nil {
+			d = byRef[names.NewRef(interpret.Pod, pod.Namespace, pod.Name)]
+		}
+		if d != nil {
+			d.add(pod, stuckBefore)
+		} else if pod.Unscheduled != nil && pod.Refusal == nil {
+			waiting = append(waiting, pod)
+		}
+	}
+	return waiting
+}
+
+// settle finds out from the member's object how much of a share will have no Pod, and whether its Pods are refused.
+func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) error {
+	if d.share > 0 && d.scheduled >= d.share {
+		return nil
+	}
+	// Before the object is read, which is then at least as new.
+	applied := w.applied(d.work)
+	kind, err := w.Kind(ctx, d.kind)
+	if err != nil {
+		return err
+	}
+	live, err := kind.Get(ctx, d.ref.Namespace, d.ref.Name)
+	if live == nil {
+		if last, recorded := w.Result(d.work, d.ref); last != nil || recorded != nil {
+			d.spare = d.share
+		}
+		return err
+	}
+	if err := d.read(live); err != nil {
+		return err
+	}
+	if d.share == 0 {
+		d.share = d.wants
+	}
+	if !applied {
+		return nil
+	}
+	d.spare = max(0, d.share-d.wants)
+	if !interpret.HasReplicas(d.ref.GroupKind()) && d.healthy && now.Sub(d.since) > settleAfter {
+		d.spare = max(0, d.share-d.created)
+	}
+	d.refuse(d.uncreated, now.Add(-w.stuckAfter))
+	return nil
+}
+
+func (w *workloads) applied(work *workv1alpha1.Work) bool {
+	if outcome, ok := w.Outcomes.Get(work.Name); ok && outcome.Of(work) {
+		return outcome.Applied
+	}
+	condition := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
+	return condition != nil && condition.Status == metav1.ConditionTrue && condition.ObservedGeneration == work.Generation
+}
+
+func (d *delivered) read(live *mirror.Object) error {
+	version := live.ResourceVersion + " " + d.rule.Hash()
+	if version == d.version {
+		return nil
+	}
+	object := live.Unpack()
+	needs, err := d.rule.Needs(object)
+	if err != nil {
+		return err
+	}
+	d.version, d.wants, d.uncreated = version, needs.Replicas-interpret.Idle(object), nil
+	for _, component := range needs.Components {
+		d.wants += component.Replicas
+	}
+	// A rule that fails says that it is not healthy.
+	d.healthy, _ = d.rule.Healthy(object)
+	if since, why := interpret.RefusedPods(object); !since.IsZero() {
+		d.uncreated = &member.Refusal{Since: since, Message: why}
+	}
+	return nil
+}
