@@ -36,6 +36,8 @@ type Fleet struct {
 	Clusters map[string]*clusterv1alpha1.Cluster
 	// Unwritten says why a Work could not be created or updated. It is nil until that has been tried.
 	Unwritten map[string]string
+	// Outdated marks the members whose Work lacks the present overrides.
+	Outdated map[string]bool
 }
 
 // Report is what one member contributes to the totals.
@@ -104,6 +106,9 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	}
 	item.AppliedMessage = notApplied(binding, fleet, work, *report)
 	item.Applied = item.AppliedMessage == ""
+	if item.Applied {
+		report.Share = render.Replicas(work, report.Share)
+	}
 	report.Current = item.Applied
 	report.Awaited = item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
 
@@ -122,7 +127,7 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 		return why
 	}
 	hash := cmp.Or(binding.Annotations[v1alpha1.TemplateHashAnnotation], report.source)
-	if work == nil || report.Target && !render.Carries(work, hash, schedule.Share{Replicas: report.Share}) {
+	if work == nil || report.Target && (fleet.Outdated[report.Cluster] || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
 		// After a restart, the recorded reason stands until there is a new one.
 		for _, before := range binding.Status.AggregatedStatus {
 			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" {

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 
@@ -93,13 +94,19 @@ func (s Source) override(made *Copy) error {
 	if made.Changed = !reflect.DeepEqual(plain.Object, made.Manifest.Object); !made.Changed {
 		return nil
 	}
+	broken := func(err error) error {
+		return fmt.Errorf("after its overrides, the last by %s: %w", made.Overrides[len(made.Overrides)-1], err)
+	}
 	if err := Check(made.Manifest.GetAnnotations()); err != nil {
-		return fmt.Errorf("after its overrides, %w", err)
+		return broken(err)
 	}
 	if s.Rule.HasReplicas() {
-		// What cannot be read is for the member to refuse, with a better message.
-		before, _ := s.Rule.Needs(plain)
-		if after, err := s.Rule.Needs(made.Manifest); err == nil && after.Replicas != before.Replicas {
+		before, plainErr := s.Rule.Needs(plain)
+		after, err := s.Rule.Needs(made.Manifest)
+		if err = cmp.Or(err, plainErr); err != nil {
+			return broken(err)
+		}
+		if after.Replicas != before.Replicas {
 			made.replicas = after.Replicas
 		}
 	}

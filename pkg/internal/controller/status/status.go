@@ -58,6 +58,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	})
 	err := errors.Join(
+		c.watchOverrides(ctx, queue),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
 			if e.Deleted {
@@ -167,7 +168,8 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 			return fleet, err
 		}
 	}
-	return fleet, nil
+	fleet.Outdated, err = c.outdated(ctx, binding, fleet)
+	return fleet, err
 }
 
 func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fleet aggregate.Fleet, items []workv1alpha2.AggregatedStatusItem) error {

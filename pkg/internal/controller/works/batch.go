@@ -25,8 +25,12 @@ type waiting string
 
 func (w waiting) Error() string { return string(w) }
 
-// errCatchingUp passes too soon to be worth reporting.
 const errCatchingUp = waiting("the binding is catching up with its template")
+
+// passing reports whether an error is too short-lived to be worth reporting.
+func passing(err error) bool {
+	return errors.Is(err, errCatchingUp) || errors.Is(err, mirror.ErrNotFilled)
+}
 
 // batch is the writing of one binding's Works.
 type batch struct {
@@ -37,11 +41,13 @@ type batch struct {
 	template *unstructured.Unstructured
 	revision render.Revision
 	rule     interpret.Rule
+	// dependencies are those of the template that exist.
+	dependencies []names.Ref
 	// unavailable is why there is no content to render.
 	unavailable error
 	// held is set when the binding's policy no longer has the template, so that its content must stay as it is.
 	held bool
-	// refused is set when the template asks for something that is not supported, or its policy for an override that is missing.
+	// refused is set when unavailable must be reported even of a Work that is up to date.
 	refused bool
 }
 
@@ -111,7 +117,8 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 		return false, err
 	}
 	if work != nil && work.DeletionTimestamp.IsZero() && (b.unavailable != nil || b.held) {
-		settled := b.settled(work, source, share)
+		// What a workload that has lost its policy needs can still come and go.
+		settled := b.settled(work, source, share) && (b.unavailable != nil || !b.binding.Spec.PropagateDeps)
 		if settled || b.unavailable != nil {
 			// Suspension and preservation need no content, and must not wait for it.
 			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled && !b.refused {
@@ -132,10 +139,13 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	}
 	made, err := source.Copy(share)
 	if err == nil {
-		written, err = b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		written, err = b.Hub.PutWork(ctx, work, func(want *workv1alpha1.Work) error {
 			// A Namespace's Work passes from auto-propagation to the binding.
-			work.OwnerReferences = nil
-			return render.Wrap(work, source, made)
+			want.OwnerReferences = nil
+			if err := render.Wrap(want, source, made); err != nil {
+				return err
+			}
+			return b.noteNeeds(ctx, want, work, share.Name, made)
 		})
 	} else if _, bound := render.BindingOf(work); bound {
 		var controlErr error

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -37,12 +39,15 @@ type Controller struct {
 	Hub       *hub.View
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
+
+	sought interests
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("works", 8)
 	c.Templates.Listen(func(change mirror.Change) {
+		queue.Notice(change.Initial, c.sought.in(change)...)
 		if change.New == nil || !templates.Edited(change) {
 			return
 		}
@@ -80,6 +85,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			// Most edits are our own writes.
 			if binding, ok := render.BindingOf(e.Object); ok && !e.Created && e.Edited() {
 				queue.Notice(!e.Deleted, binding)
+			} else if ok && !e.Created && e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old) {
+				queue.Recheck(binding)
 			}
 		}))
 	return queue.Runner(c.reconcile), err
@@ -88,6 +95,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if binding == nil {
+		c.sought.forget(key)
 		return err
 	}
 	existing, err := hub.WorksOf(ctx, c.Hub.Client, key)
@@ -101,8 +109,14 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		return err
 	}
 
+	batch := &batch{Controller: c, binding: binding, ref: names.TemplateOf(binding.Spec.Resource)}
+	batch.load(ctx)
+	if err := batch.declare(ctx); err != nil {
+		return err
+	}
+
 	// New Works come before old ones go: whatever fails in between, the workload runs in too many members, not too few.
-	complete, writeErr := c.write(ctx, binding, existing)
+	complete, writeErr := c.write(ctx, batch, existing)
 	if err := c.removeSurplus(ctx, binding, existing, complete); err != nil {
 		if !loop.Raced(err) {
 			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
@@ -127,8 +141,12 @@ func (c *Controller) admit(ctx context.Context, binding *hub.Binding) error {
 
 // finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
 func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
-	for _, work := range existing {
-		if err := c.delete(ctx, work, binding.Spec.PreserveResourcesOnDeletion); err != nil {
+	for member, work := range existing {
+		preserve := binding.Spec.PreserveResourcesOnDeletion
+		if depend.Preserved(binding, member) {
+			preserve = new(true)
+		}
+		if err := c.delete(ctx, work, preserve); err != nil {
 			if !loop.Raced(err) {
 				c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 			}
@@ -142,10 +160,8 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 }
 
 // write reports whether every target has its Work.
-func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) (complete bool, err error) {
-	batch := &batch{Controller: c, binding: binding, ref: names.TemplateOf(binding.Spec.Resource)}
-	batch.load(ctx)
-
+func (c *Controller) write(ctx context.Context, batch *batch, existing map[string]*workv1alpha1.Work) (complete bool, err error) {
+	binding := batch.binding
 	var mu sync.Mutex
 	var failures []error
 	var written bool
@@ -159,12 +175,13 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 			mu.Lock()
 			defer mu.Unlock()
 			written = written || wrote
-			if err != nil && !loop.Raced(err) && !errors.Is(err, errCatchingUp) {
+			if err != nil && !loop.Raced(err) && !passing(err) {
 				reasons[share.Name] = events.Clip(batch.redact(err))
 			}
 			if err != nil {
 				failures = append(failures, err)
-				complete = complete && overrideFailed(err) && runsShare(existing[share.Name], share)
+				// A member that has it only as a dependency replaces no other.
+				complete = complete && (!binding.Spec.TargetContains(share.Name) || overrideFailed(err) && runsShare(existing[share.Name], share))
 			}
 			return nil
 		})
@@ -173,7 +190,7 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	if !errors.Is(batch.unavailable, errCatchingUp) {
+	if !passing(batch.unavailable) {
 		c.Outcomes.Unwritten.Post(client.ObjectKeyFromObject(binding), hub.Unwritten{UID: binding.UID, Reasons: reasons})
 	}
 
@@ -181,10 +198,15 @@ func (c *Controller) write(ctx context.Context, binding *hub.Binding, existing m
 		switch {
 		case loop.Raced(failure):
 			err = cmp.Or(err, failure)
+		case errors.Is(failure, mirror.ErrNotFilled):
+			err = cmp.Or(err, loop.After(time.Second))
 		case !errors.As(failure, new(waiting)) && !overrideFailed(failure):
 			err = errors.New(batch.redact(failure))
 			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
 		}
+	}
+	if errors.Is(batch.unavailable, mirror.ErrNotFilled) {
+		err = cmp.Or(err, loop.After(time.Second))
 	}
 	if written && len(failures) == 0 {
 		c.Hub.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))
@@ -204,7 +226,7 @@ func runsShare(work *workv1alpha1.Work, share schedule.Share) bool {
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.
 func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
 	// A suspended target that has never had the object cannot take over from anyone.
-	for _, target := range render.Targets(&binding.Spec) {
+	for _, target := range binding.Spec.Clusters {
 		if work := existing[target.Name]; render.Suspended(&binding.Spec, target.Name) {
 			complete = complete && work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
 				return s.Health != workv1alpha1.ResourceUnknown
@@ -239,6 +261,8 @@ func (c *Controller) moveOut(ctx context.Context, binding *hub.Binding, work *wo
 	switch {
 	case err != nil:
 		return err
+	case depend.Preserved(binding, name):
+		return c.delete(ctx, work, new(true))
 	case cluster == nil || !cluster.DeletionTimestamp.IsZero():
 		return c.delete(ctx, work, binding.Spec.PreserveResourcesOnDeletion)
 	}

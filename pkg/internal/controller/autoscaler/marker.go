@@ -1,0 +1,172 @@
+// Package autoscaler keeps the hub from fighting the HorizontalPodAutoscalers that run in members.
+package autoscaler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// Marker labels the target of each propagated autoscaler retain-replicas, for as long as there is one.
+type Marker struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+
+	// scaled has the targets that have an autoscaler, whether or not they exist.
+	scaled ledger.Ledger[names.Ref, struct{}]
+	// aims spares decoding every autoscaler of a namespace for each target.
+	aims ledger.Ledger[names.Ref, aim]
+}
+
+// aim is the target of one version of an autoscaler.
+type aim struct {
+	version string
+	target  names.Ref
+}
+
+// Watch implements loop.Controller.
+func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[names.Ref]("autoscaled", 2)
+	m.Templates.Listen(func(change mirror.Change) {
+		ref := change.Object().Ref
+		if ref.GroupKind() == interpret.Autoscaler {
+			queue.Notice(change.Initial, m.retargeted(change)...)
+		}
+		if _, scaled := m.scaled.Get(ref); templates.Edited(change) && (scaled || change.Object().Annotations[v1alpha1.AutoscaledByAnnotation] != "") {
+			queue.Notice(change.Initial, ref)
+		}
+	})
+	return queue.Runner(m.reconcile), m.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		ref := names.TemplateOf(e.Object.Spec.Resource)
+		if ref.GroupKind() != interpret.Autoscaler || !e.Created && !e.Deleted {
+			return
+		}
+		// If the kind is not listed yet, its first list queues the targets.
+		if kind, err := m.Templates.Kind(interpret.Autoscaler); err == nil {
+			for _, autoscaler := range kind.Select(ref.Namespace, ref.Name) {
+				queue.Notice(e.Initial, m.targetOf(autoscaler))
+			}
+		}
+	})
+}
+
+// retargeted returns the targets that a change of an autoscaler concerns. Most changes are of its status.
+func (m *Marker) retargeted(change mirror.Change) []names.Ref {
+	switch {
+	case change.New == nil:
+		defer m.aims.Forget(change.Old.Ref)
+		fallthrough
+	case change.Old == nil || change.Old == change.New:
+		return []names.Ref{m.targetOf(change.Object())}
+	}
+	if before, after := m.targetOf(change.Old), m.targetOf(change.New); before != after {
+		return []names.Ref{before, after}
+	}
+	return nil
+}
+
+func (m *Marker) targetOf(autoscaler *mirror.Object) names.Ref {
+	if known, _ := m.aims.Get(autoscaler.Ref); known.version == autoscaler.ResourceVersion {
+		return known.target
+	}
+	field, _, _ := unstructured.NestedStringMap(autoscaler.Unpack().Object, "spec", "scaleTargetRef")
+	target := names.NewRef(schema.FromAPIVersionAndKind(field["apiVersion"], field["kind"]).GroupKind(), autoscaler.Namespace, field["name"])
+	m.aims.Post(autoscaler.Ref, aim{autoscaler.ResourceVersion, target})
+	return target
+}
+
+func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
+	autoscaler, err := m.autoscalerOf(ctx, ref)
+	if err != nil {
+		return err
+	}
+	if autoscaler == "" {
+		m.scaled.Forget(ref)
+	} else {
+		m.scaled.Post(ref, struct{}{})
+	}
+	kind, target, _ := m.Templates.Get(ctx, ref)
+	if target == nil {
+		return nil // It is queued when it comes, or can be read.
+	}
+	// A label that a user wrote has no annotation beside it, and is theirs whatever its value.
+	if label := target.Labels[names.RetainReplicasLabel]; target.Annotations[v1alpha1.AutoscaledByAnnotation] == "" && label != "" {
+		return nil
+	}
+
+	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: target.ResourceVersion, Labels: target.Labels, Annotations: target.Annotations}}
+	after := before.DeepCopy()
+	switch label := target.Labels[names.RetainReplicasLabel]; {
+	case label != "" && label != "true":
+		// The user has changed it, and so taken it over.
+		autoscaler = ""
+	case autoscaler == "":
+		render.Label(after, names.RetainReplicasLabel, "")
+	default:
+		render.Label(after, names.RetainReplicasLabel, "true")
+	}
+	render.Annotate(after, v1alpha1.AutoscaledByAnnotation, autoscaler)
+	if loop.SameMetadata(before, after) {
+		return nil
+	}
+	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
+	if err == nil {
+		err = write(ctx, kind, ref, patch)
+	}
+	if err != nil && !loop.Raced(err) {
+		m.Hub.Events.Warning("RetainReplicasFailed", err.Error(), target.Unpack())
+	}
+	return err
+}
+
+// autoscalerOf names the first of a target's autoscalers that has a binding. One whose policy has gone still runs in its members.
+func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, error) {
+	autoscalers, err := m.Templates.Find(ctx, names.NewRef(interpret.Autoscaler, target.Namespace, ""))
+	if err != nil {
+		return "", err
+	}
+	var found []string
+	for _, object := range autoscalers {
+		if autoscaler := object.(*mirror.Object); m.targetOf(autoscaler) == target {
+			bindings, err := m.Hub.BindingsOf(ctx, autoscaler.Ref)
+			if err != nil {
+				return "", err
+			}
+			if len(bindings) > 0 {
+				found = append(found, autoscaler.Name)
+			}
+		}
+	}
+	if len(found) == 0 {
+		return "", nil
+	}
+	return slices.Min(found), nil
+}
+
+// write sends a merge patch to a template.
+func write(ctx context.Context, kind *mirror.Kind, ref names.Ref, patch []byte) error {
+	answer, err := kind.Client(ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
+	if err == nil {
+		_, err = kind.Wrote(answer)
+	}
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("updating %s: %w", ref, err)
+	}
+	return nil
+}

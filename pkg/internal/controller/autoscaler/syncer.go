@@ -1,0 +1,94 @@
+package autoscaler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	appsv1 "k8s.io/api/apps/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// Syncer sets the replicas of a Divided Deployment that is labelled retain-replicas to what its members run.
+type Syncer struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+}
+
+// Watch implements loop.Controller.
+func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[client.ObjectKey]("replicas", 2)
+	// Labelling the template raises its generation, which comes back in the binding's status.
+	return queue.Runner(s.reconcile), s.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		// A hub that runs workloads has an autoscaler of its own at that field.
+		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && render.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
+			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+		}
+	})
+}
+
+func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) error {
+	binding, err := hub.GetBinding(ctx, s.Hub.Cache, key)
+	// With no policy the edit would not reach the binding.
+	if binding == nil || !binding.DeletionTimestamp.IsZero() || !claim.MarkOn(binding).Held() {
+		return err
+	}
+	ref := names.TemplateOf(binding.Spec.Resource)
+	kind, template, err := s.Templates.Get(ctx, ref)
+	if template == nil || template.Labels[names.RetainReplicasLabel] != "true" || template.UID != binding.Spec.Resource.UID {
+		return err
+	}
+	total, settled := running(binding, template.Generation)
+	if !settled || total == binding.Spec.Replicas {
+		return nil
+	}
+	err = write(ctx, kind, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
+	switch {
+	case err == nil:
+		s.Hub.Events.Success("SyncReplicasSucceed", fmt.Sprintf("Set spec.replicas to the %d that its members run", total), hub.TemplateSubject(binding))
+	case !loop.Raced(err):
+		s.Hub.Events.Warning("SyncReplicasFailed", err.Error(), hub.TemplateSubject(binding))
+	}
+	return err
+}
+
+// running adds up the members' replicas, if each count is the one that its member wants, for this generation of the template.
+func running(binding *hub.Binding, generation int64) (total int32, settled bool) {
+	conditions := binding.Status.Conditions
+	scheduled, applied := meta.FindStatusCondition(conditions, workv1alpha2.Scheduled), meta.FindStatusCondition(conditions, workv1alpha2.FullyApplied)
+	if scheduled == nil || scheduled.ObservedGeneration != binding.Generation || len(binding.Spec.GracefulEvictionTasks) > 0 ||
+		applied == nil || applied.ObservedGeneration != binding.Generation || applied.Status != metav1.ConditionTrue {
+		return 0, false
+	}
+	for _, item := range binding.Status.AggregatedStatus {
+		if !binding.Spec.TargetContains(item.ClusterName) {
+			continue // It is there as a dependency, with all the replicas.
+		}
+		var status struct {
+			appsv1.DeploymentStatus
+			Generation, ResourceTemplateGeneration int64
+		}
+		if item.Status == nil || json.Unmarshal(item.Status.Raw, &status) != nil {
+			return 0, false
+		}
+		current := status.ResourceTemplateGeneration == generation && status.ObservedGeneration >= status.Generation
+		// A rollout's surge is not the autoscaler's wish, and neither is a count that Pods are still being made for.
+		steady := status.Replicas == status.UpdatedReplicas && status.Replicas == status.AvailableReplicas+status.UnavailableReplicas
+		if !current || !steady || status.Replicas == 0 {
+			return 0, false
+		}
+		total += status.Replicas
+	}
+	return total, total > 0
+}

@@ -1,0 +1,162 @@
+package dependency
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// attach brings one dependency's binding in line with the workloads that need it.
+func (c *Controller) attach(ctx context.Context, ref names.Ref) error {
+	stored, freeName, err := hub.FindBinding(ctx, c.Hub.Client, ref)
+	if err != nil || stored != nil && !stored.DeletionTimestamp.IsZero() {
+		return err // Its going queues the dependency again.
+	}
+	// One that cannot be read is queued once it can. Meanwhile workloads can still let go of it.
+	_, template, _ := c.Templates.Get(ctx, ref)
+	parents, err := c.parents(ctx, ref, template, stored)
+	if err != nil {
+		return err
+	}
+	if template != nil && !depend.Sendable(ref, template, c.Hub.RunsWorkloads()) {
+		// It keeps the members that it has, and gains none.
+		before := requiring(stored)
+		template, parents = nil, slices.DeleteFunc(parents, func(p depend.Parent) bool { return !before.Has(client.ObjectKeyFromObject(p.Binding)) })
+	}
+	if stored == nil && template == nil || len(parents) == 0 && (stored == nil || !depend.Attached(stored)) {
+		return nil
+	}
+	var object *unstructured.Unstructured
+	if template != nil {
+		object = template.Unpack()
+	}
+	want := depend.Attach(stored, freeName, object, parents)
+	written, err := c.store(ctx, stored, want)
+	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return nil
+	}
+	if !loop.Raced(err) {
+		c.announce(ref, want, parents, written, err)
+	}
+	return err
+}
+
+// parents finds the workloads that need a dependency, and those on their way out that did. template and stored may be nil.
+func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirror.Object, stored *hub.Binding) ([]depend.Parent, error) {
+	found, err := c.seekersOf(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	before := requiring(stored)
+	selecting := slices.DeleteFunc(found.selecting, func(binding *hub.Binding) bool {
+		if template == nil {
+			return !before.Has(client.ObjectKeyFromObject(binding))
+		}
+		return !slices.ContainsFunc(depend.Declared(binding), func(r depend.Reference) bool { return depend.Selects(r, ref, template.Labels) })
+	})
+	parents := map[client.ObjectKey]depend.Parent{}
+	for _, binding := range slices.Concat(found.naming, selecting) {
+		if binding.DeletionTimestamp.IsZero() {
+			parents[client.ObjectKeyFromObject(binding)] = depend.Parent{Binding: binding, Members: depend.Members(&binding.Spec)}
+		}
+	}
+	// A Work needs what its own content names: that may be older than the template's, or changed by an override.
+	for _, work := range found.works {
+		key, bound := render.BindingOf(work)
+		member, _ := names.ClusterOf(work.Namespace)
+		parent := parents[key]
+		if parent.Binding == nil && bound {
+			if parent.Binding, err = hub.GetBinding(ctx, c.Hub.Cache, key); err != nil {
+				return nil, err
+			}
+		}
+		listed := slices.ContainsFunc(parent.Members, func(s schedule.Share) bool { return s.Name == member })
+		if binding := parent.Binding; !listed && binding != nil && binding.Spec.PropagateDeps && binding.DeletionTimestamp.IsZero() {
+			parent.Members = append(parent.Members, schedule.Share{Name: member, Replicas: binding.Spec.AssignedReplicasForCluster(member)})
+			parents[key] = parent
+		}
+	}
+	fleet, err := c.Hub.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for key, parent := range parents {
+		parent.Members = schedule.Remaining(fleet, parent.Members)
+		parents[key] = parent
+	}
+	if stored == nil {
+		return slices.Collect(maps.Values(parents)), nil
+	}
+	for _, entry := range stored.Spec.RequiredBy {
+		if key := depend.KeyOf(entry); parents[key].Binding == nil {
+			binding, err := hub.GetBinding(ctx, c.Hub.Cache, key)
+			if err != nil {
+				return nil, err
+			}
+			if binding != nil && !binding.DeletionTimestamp.IsZero() {
+				parents[key] = depend.Parent{Binding: binding, Members: entry.Clusters}
+			}
+		}
+	}
+	return slices.Collect(maps.Values(parents)), nil
+}
+
+// store writes with a version check, since a policy's controller may be writing the same binding.
+func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (written bool, err error) {
+	vacant := depend.Vacant(want)
+	switch {
+	case stored == nil && vacant:
+		return false, nil
+	case stored == nil && want.Name == "":
+		return false, fmt.Errorf("other bindings have taken each of the names %v", names.Binding(names.TemplateOf(want.Spec.Resource)))
+	case stored == nil:
+		render.Label(want, render.BindingIDLabel(want), string(uuid.NewUUID()))
+		err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
+	case vacant && !ptr.Deref(stored.Spec.PreserveResourcesOnDeletion, false) &&
+		stored.Annotations[v1alpha1.PreserveInAnnotation] == want.Annotations[v1alpha1.PreserveInAnnotation]:
+		// Its Works go the same way without the update.
+	case equality.Semantic.DeepEqual(stored.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(stored.Spec, want.Spec):
+		return false, nil
+	default:
+		err = c.Hub.Client.Update(ctx, hub.BindingObject(want))
+	}
+	if err == nil && vacant {
+		err = client.IgnoreNotFound(c.Hub.Client.Delete(ctx, hub.BindingObject(want), client.Preconditions{UID: &want.UID, ResourceVersion: &want.ResourceVersion}))
+	}
+	if err != nil {
+		return false, fmt.Errorf("writing the binding: %w", err)
+	}
+	c.Hub.Pace.Delivery.Note()
+	return true, nil
+}
+
+func (c *Controller) announce(ref names.Ref, binding *hub.Binding, parents []depend.Parent, written bool, err error) {
+	for _, parent := range parents {
+		if err != nil {
+			c.Hub.Events.Warning("SyncScheduleResultToDependenciesFailed", fmt.Sprintf("For %s: %v", ref, err), hub.BindingObject(parent.Binding))
+		} else if written && parent.Binding.DeletionTimestamp.IsZero() {
+			c.Hub.Events.Success("SyncScheduleResultToDependenciesSucceed", ref.String()+" follows it", hub.BindingObject(parent.Binding))
+		}
+	}
+	if disagreement := depend.Disagreement(binding, parents); err == nil && disagreement != "" {
+		c.Hub.Events.Warning("DependencyPolicyConflict", disagreement, hub.BindingObject(binding))
+	}
+}

@@ -1,0 +1,131 @@
+// Package dependency keeps the bindings by which a workload's dependencies follow it.
+package dependency
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// Controller reconciles each dependency from all the workloads that need it, so that the order of events does not matter.
+type Controller struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	if err := c.index(ctx); err != nil {
+		return nil, err
+	}
+	dependencies := loop.New[names.Ref]("dependency", 8)
+	workloads := loop.New[client.ObjectKey]("dependent", 4)
+	c.Templates.Listen(func(change mirror.Change) {
+		if ref := change.Object().Ref; templates.Edited(change) && c.sought(ctx, ref) {
+			dependencies.Notice(change.Initial, ref)
+		}
+	})
+	err := errors.Join(
+		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+			if !e.Edited() {
+				return
+			}
+			if follows(e.Old) || follows(e.New) {
+				workloads.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			}
+			if ref := names.TemplateOf(e.Object.Spec.Resource); depend.Attached(e.Object) || c.sought(ctx, ref) {
+				dependencies.Notice(e.Initial, ref)
+			}
+			if !e.Initial {
+				workloads.Recheck(requiring(e.Old).SymmetricDifference(requiring(e.New)).UnsortedList()...)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			if e.Edited() {
+				dependencies.Notice(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
+			}
+		}))
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return dependencies.Run(ctx, c.attach) })
+		group.Go(func() error {
+			return workloads.Run(ctx, func(ctx context.Context, key client.ObjectKey) error { return c.spread(ctx, key, dependencies) })
+		})
+		return group.Wait()
+	}, err
+}
+
+// follows reports whether dependencies follow a binding, which may be nil, or did.
+func follows(binding *hub.Binding) bool {
+	return binding != nil && (binding.Spec.PropagateDeps || slices.Contains(binding.Finalizers, names.DependenciesFinalizer))
+}
+
+// requiring names the workloads that a binding, which may be nil, serves.
+func requiring(binding *hub.Binding) sets.Set[client.ObjectKey] {
+	keys := sets.New[client.ObjectKey]()
+	if binding != nil && binding.DeletionTimestamp.IsZero() && depend.Attached(binding) {
+		for _, entry := range binding.Spec.RequiredBy {
+			keys.Insert(depend.KeyOf(entry))
+		}
+	}
+	return keys
+}
+
+// needs is empty for a Work that is nil or deleted: the member's own controllers then see to the order of leaving.
+func needs(work *workv1alpha1.Work) sets.Set[names.Ref] {
+	if work == nil || !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	return sets.New(order.Needs(work)...)
+}
+
+// spread queues what a workload needs or needed, and keeps its binding until each of those has seen whether it is preserved.
+func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependencies *loop.Loop[names.Ref]) error {
+	attached, err := c.bindings(ctx, byWorkload, key.String())
+	if err != nil {
+		return err
+	}
+	for _, binding := range attached {
+		dependencies.Add(names.TemplateOf(binding.Spec.Resource))
+	}
+	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
+	if binding == nil {
+		return err
+	}
+
+	deleted := !binding.DeletionTimestamp.IsZero()
+	var declared []depend.Reference
+	if !deleted {
+		declared = depend.Declared(binding)
+	}
+	found, unread := depend.Resolve(names.TemplateOf(binding.Spec.Resource), declared, c.Hub.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {
+		return c.Templates.Find(ctx, where)
+	})
+	dependencies.Add(found...)
+
+	var changed bool
+	if len(declared) == 0 && len(attached) == 0 {
+		changed = controllerutil.RemoveFinalizer(binding, names.DependenciesFinalizer)
+	} else if !deleted {
+		changed = controllerutil.AddFinalizer(binding, names.DependenciesFinalizer)
+	}
+	if changed {
+		err = client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
+	}
+	return errors.Join(err, unread)
+}
