@@ -22,12 +22,20 @@ const etcdVersion = "3.6.17"
 // DirVariable names a folder whose programs are used as they are, before any other source.
 const DirVariable = "NAVARCH_PROGRAMS"
 
-// goModules are the programs built from source, which Go checks against its checksum database.
-var goModules = map[string]struct{ pkg, version string }{
-	"etcd":    {"go.etcd.io/etcd/server/v3", etcdVersion},
-	"etcdctl": {"go.etcd.io/etcd/etcdctl/v3", etcdVersion},
-	"etcdutl": {"go.etcd.io/etcd/etcdutl/v3", etcdVersion},
-	"kwok":    {"sigs.k8s.io/kwok/cmd/kwok", "0.8.0"},
+// goModule is a program that can be built from source, which Go checks against its checksum database.
+type goModule struct {
+	pkg, version string
+	// conda names a package of conda-forge's that saves the build.
+	conda string
+}
+
+var goModules = map[string]goModule{
+	"coredns": {"github.com/coredns/coredns", "1.8.4", "coredns"},
+	"etcd":    {"go.etcd.io/etcd/server/v3", etcdVersion, ""},
+	"etcdctl": {"go.etcd.io/etcd/etcdctl/v3", etcdVersion, ""},
+	"etcdutl": {"go.etcd.io/etcd/etcdutl/v3", etcdVersion, ""},
+	"helm":    {"helm.sh/helm/v4/cmd/helm", "4.2.0", "kubernetes-helm"},
+	"kwok":    {"sigs.k8s.io/kwok/cmd/kwok", "0.8.0", ""},
 }
 
 var (
@@ -97,8 +105,7 @@ func (f *Finder) Find(ctx context.Context, name string) (string, error) {
 	}
 	defer os.RemoveAll(scratch)
 	if fromSource {
-		f.Progress(fmt.Sprintf("Building %s %s (once, about a minute)", name, version))
-		err = build(ctx, module.pkg, version, scratch, path)
+		err = f.fetchModule(ctx, module, scratch, path)
 	} else {
 		err = f.fetchKubernetes(ctx, scratch, path)
 	}
@@ -108,11 +115,32 @@ func (f *Finder) Find(ctx context.Context, name string) (string, error) {
 	return path, nil
 }
 
+func (f *Finder) fetchModule(ctx context.Context, module goModule, scratch, path string) error {
+	name := filepath.Base(path)
+	var condaErr error
+	if _, err := exec.LookPath("micromamba"); err == nil && module.conda != "" {
+		f.Progress(fmt.Sprintf("Installing %s %s from conda-forge (once)", name, module.version))
+		if condaErr = installFromConda(ctx, scratch, filepath.Dir(path), []string{name}, module.conda+"="+module.version); condaErr == nil {
+			return nil
+		}
+	}
+	f.Progress(fmt.Sprintf("Building %s %s (once, about a minute)", name, module.version))
+	if err := build(ctx, module.pkg, module.version, scratch, path); err != nil {
+		return errors.Join(condaErr, err)
+	}
+	return nil
+}
+
 func (f *Finder) fetchKubernetes(ctx context.Context, scratch, path string) error {
 	var condaErr error
 	if _, err := exec.LookPath("micromamba"); err == nil {
 		f.Progress("Installing Kubernetes " + f.Kubernetes + " from conda-forge (once)")
-		if condaErr = installFromConda(ctx, f.Kubernetes, scratch, path); condaErr == nil {
+		names := controlPlane
+		if slices.Contains(nodePrograms, filepath.Base(path)) {
+			names = nodePrograms
+		}
+		condaErr = installFromConda(ctx, scratch, filepath.Dir(path), names, "kubernetes-server="+f.Kubernetes, "kubernetes-client="+f.Kubernetes)
+		if condaErr == nil {
 			return nil
 		}
 	}
@@ -133,6 +161,8 @@ func sameMinor(ctx context.Context, path, version string) bool {
 		args = []string{"version", "--client"}
 	case "etcdctl", "etcdutl":
 		args = []string{"version"}
+	case "helm":
+		args = []string{"version", "--template=helm {{.Version}}"}
 	}
 	out, err := exec.CommandContext(ctx, path, args...).Output()
 	firstLine, _, _ := strings.Cut(string(out), "\n")

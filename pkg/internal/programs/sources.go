@@ -13,7 +13,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 )
 
@@ -34,19 +33,15 @@ func build(ctx context.Context, pkg, version, scratch, path string) error {
 	return os.Rename(built, path)
 }
 
-func installFromConda(ctx context.Context, version, scratch, path string) error {
+// installFromConda moves the named programs of some packages into dir.
+func installFromConda(ctx context.Context, scratch, dir string, names []string, packages ...string) error {
 	prefix := filepath.Join(scratch, "env")
-	err := run(exec.CommandContext(ctx, "micromamba", "create", "--yes", "--quiet", "--prefix", prefix,
-		"--override-channels", "--channel", "conda-forge", "kubernetes-server="+version, "kubernetes-client="+version))
-	if err != nil {
+	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	if err := run(exec.CommandContext(ctx, "micromamba", append(args, packages...)...)); err != nil {
 		return err
 	}
-	names := controlPlane
-	if slices.Contains(nodePrograms, filepath.Base(path)) {
-		names = nodePrograms
-	}
 	for _, name := range names {
-		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(filepath.Dir(path), name)); err != nil {
+		if err := os.Rename(filepath.Join(prefix, "bin", name), filepath.Join(dir, name)); err != nil {
 			return err
 		}
 	}
