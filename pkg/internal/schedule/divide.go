@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"container/heap"
 	"hash/fnv"
-	"math/big"
+	"math"
 	"math/bits"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
@@ -18,74 +16,87 @@ type Weight struct {
 	Weight int64
 }
 
-// weigh gives each member the largest weight that matches it. If none matches any, each weighs 1.
-func weigh(members []*clusterv1alpha1.Cluster, placement policyv1alpha1.Placement) []Weight {
-	var weighted, even []Weight
-	for _, member := range members {
-		even = append(even, Weight{member.Name, 1})
-		preference := placement.ReplicaScheduling.WeightPreference
-		if preference == nil {
-			continue
-		}
-		var weight int64
-		for _, entry := range preference.StaticWeightList {
-			// Admission has refused selectors that do not parse.
-			if matches, _ := Matches(&entry.TargetCluster, member); matches {
-				weight = max(weight, entry.Weight)
-			}
-		}
-		if weight > 0 {
-			weighted = append(weighted, Weight{member.Name, weight})
-		}
-	}
-	if len(weighted) == 0 {
-		return even
-	}
-	return weighted
-}
-
 // Divide shares count out by Webster's method: each next one goes to the greatest weight ÷ (2 × share + 1).
 // A tie goes to the smaller share, then round the weights in their order, from a start that uid picks.
 func Divide(count int32, weights []Weight, uid types.UID) []Share {
 	if len(weights) == 0 {
 		return nil
 	}
-	hash := fnv.New32a()
-	_, _ = hash.Write([]byte(uid))
-	start := int(hash.Sum32() % uint32(len(weights)))
-
-	sum := new(big.Int)
-	for _, w := range weights {
-		sum.Add(sum, big.NewInt(w.Weight))
-	}
-	// Jump to near the end, so that the time does not grow with count. Every replica whose priority is above
-	// sum ÷ (2 × ahead) is handed out before any other, and those are at most ahead + len(weights) ÷ 2.
-	ahead := big.NewInt(max(0, int64(count)-int64(len(weights))))
-	shares := make([]Share, len(weights))
-	next := make(claimants, len(weights))
-	left := count
+	parts := make([]part, len(weights))
 	for i, w := range weights {
-		n := new(big.Int).Mul(ahead, big.NewInt(w.Weight))
-		n.Lsh(n, 1).Add(n, sum).Sub(n, big.NewInt(1)).Div(n, new(big.Int).Lsh(sum, 1))
-		shares[i] = Share{Name: w.Name, Replicas: int32(n.Int64())}
-		left -= shares[i].Replicas
-		next[i] = claimant{share: &shares[i], weight: uint64(w.Weight), turn: (i - start + len(weights)) % len(weights)}
+		parts[i] = part{weight: w.Weight, most: count}
 	}
-	for heap.Init(&next); left > 0; left-- {
-		next[0].share.Replicas++
-		heap.Fix(&next, 0)
+	apportion(count, parts, uid)
+	shares := make([]Share, len(weights))
+	for i, w := range weights {
+		shares[i] = Share{Name: w.Name, Replicas: parts[i].share}
 	}
 	return shares
 }
 
-type claimant struct {
-	share  *Share
-	weight uint64
-	turn   int
+// part is a claim with bounds. Its share starts as the least that it may get.
+type part struct {
+	weight      int64
+	share, most int32
+	turn        int32
+}
+
+// apportion raises the shares by Webster's method until they add up to count, which their bounds must allow.
+func apportion(count int32, parts []part, uid types.UID) {
+	hash := fnv.New32a()
+	_, _ = hash.Write([]byte(uid))
+	start := int(hash.Sum32() % uint32(len(parts)))
+
+	rate, left := rateFor(count, parts), count
+	next := make(claimants, len(parts))
+	for i := range parts {
+		parts[i].share = parts[i].at(rate, -slack)
+		parts[i].turn = int32((i - start + len(parts)) % len(parts))
+		left -= parts[i].share
+		next[i] = &parts[i]
+	}
+	for heap.Init(&next); left > 0; left-- {
+		next[0].share++
+		heap.Fix(&next, 0)
+	}
+}
+
+// slack is well above the error of a float64 that is below 2³¹.
+const slack = 1e-4
+
+// at is the share at a rate of replicas for each unit of weight. The sign of lean says which way it may err.
+func (p *part) at(rate, lean float64) int32 {
+	exact := float64(p.weight)*rate + 0.5 + lean
+	if exact >= float64(p.most) {
+		return p.most
+	}
+	return max(p.share, int32(exact))
+}
+
+// rateFor finds a rate that hands out no more than count, and falls short only by ties. So the time does not grow with count.
+func rateFor(count int32, parts []part) float64 {
+	// Positive floats are ordered as their bits are.
+	low, high := math.Float64bits(0x1p-70), math.Float64bits(0x1p32)
+	for range 44 {
+		middle := low + (high-low)/2
+		var sum int64
+		for i := range parts {
+			sum += int64(parts[i].at(math.Float64frombits(middle), slack))
+		}
+		switch {
+		case sum == int64(count):
+			return math.Float64frombits(middle)
+		case sum < int64(count):
+			low = middle
+		default:
+			high = middle
+		}
+	}
+	return math.Float64frombits(low)
 }
 
 // claimants is a heap of fixed size.
-type claimants []claimant
+type claimants []*part
 
 func (c claimants) Len() int      { return len(c) }
 func (c claimants) Swap(i, j int) { c[i], c[j] = c[j], c[i] }
@@ -94,7 +105,13 @@ func (claimants) Pop() any        { panic("the heap does not shrink") }
 
 func (c claimants) Less(i, j int) bool {
 	a, b := c[i], c[j]
-	aHigh, aLow := bits.Mul64(a.weight, 2*uint64(b.share.Replicas)+1)
-	bHigh, bLow := bits.Mul64(b.weight, 2*uint64(a.share.Replicas)+1)
-	return cmp.Or(cmp.Compare(bHigh, aHigh), cmp.Compare(bLow, aLow), cmp.Compare(a.share.Replicas, b.share.Replicas), cmp.Compare(a.turn, b.turn)) < 0
+	if a.share == a.most || b.share == b.most {
+		return a.share != a.most
+	}
+	aHigh, aLow := bits.Mul64(uint64(a.weight), 2*uint64(b.share)+1)
+	bHigh, bLow := bits.Mul64(uint64(b.weight), 2*uint64(a.share)+1)
+	if aHigh != bHigh || aLow != bLow {
+		return aHigh > bHigh || aHigh == bHigh && aLow > bLow
+	}
+	return cmp.Or(cmp.Compare(a.share, b.share), cmp.Compare(a.turn, b.turn)) < 0
 }

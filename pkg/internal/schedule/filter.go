@@ -4,36 +4,72 @@ import (
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/klog/v2"
 )
 
-func filter(cluster *clusterv1alpha1.Cluster, want Demand) (rejection Rejection, rejected bool) {
-	if !cluster.DeletionTimestamp.IsZero() {
-		return Rejection{Code: Leaving}, true
-	}
-	if matches, err := Matches(want.Placement.ClusterAffinity, cluster); err != nil {
-		return Rejection{Code: Failed, Detail: err.Error()}, true
-	} else if !matches {
-		return Rejection{Code: OutsideAffinity}, true
-	}
-	// A taint or a failed discovery keeps new objects away, and removes none.
-	if holds(want.Current, cluster.Name) {
-		return Rejection{}, false
-	}
-	for _, taint := range Taints(cluster) {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(want.Placement.ClusterTolerations, taint) {
-			return Rejection{Code: Tainted, Detail: taint.ToString()}, true
+// Peers are the other workloads of an affinity or anti-affinity group that have been placed.
+type Peers struct {
+	// Group reads "key=value".
+	Group string
+	// Workloads are sorted by name.
+	Workloads []Peer
+}
+
+// Peer is one of them.
+type Peer struct {
+	Name    string
+	Members sets.Set[string]
+}
+
+// find returns the first workload that is, or is not, on a member.
+func (p Peers) find(member string, present bool) (name string, found bool) {
+	for _, peer := range p.Workloads {
+		if peer.Members.Has(member) == present {
+			return peer.Name, true
 		}
 	}
-	if cluster.APIEnablement(want.Kind) != clusterv1alpha1.APIEnabled {
-		return Rejection{Code: LacksAPI, Detail: want.Kind.GroupVersion().String() + " " + want.Kind.Kind}, true
+	return "", false
+}
+
+// filter says why a member cannot have the object, whatever room it has. It is the zero Rejection if it can.
+func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Rejection {
+	if !cluster.DeletionTimestamp.IsZero() {
+		return Rejection{Code: Leaving}
 	}
-	return Rejection{}, false
+	if part, err := affinity.miss(cluster); err != nil {
+		return Rejection{Code: Failed, Reason: "the cluster affinity", Cause: err.Error()}
+	} else if part != "" {
+		return Rejection{Code: OutsideAffinity, Cause: part}
+	}
+	if reason, evicted := p.Evicted[cluster.Name]; evicted {
+		return Rejection{Code: Evicted, Cause: reason}
+	}
+	if missing := p.spread.missing(cluster); missing != "" {
+		return Rejection{Code: Ungrouped, Reason: missing}
+	}
+	// The rest keep new objects away, and remove none.
+	if _, holds := p.held[cluster.Name]; holds {
+		return Rejection{}
+	}
+	for _, taint := range Taints(cluster) {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(p.Placement.ClusterTolerations, taint) {
+			return Rejection{Code: Tainted, Reason: taint.ToString()}
+		}
+	}
+	if cluster.APIEnablement(p.Kind) != clusterv1alpha1.APIEnabled {
+		return Rejection{Code: LacksAPI, Reason: p.Kind.GroupVersion().String() + " " + p.Kind.Kind}
+	}
+	if peer, found := p.Together.find(cluster.Name, false); found {
+		return Rejection{Code: WithoutPeer, Reason: p.Together.Group, Cause: peer}
+	}
+	if peer, found := p.Apart.find(cluster.Name, true); found {
+		return Rejection{Code: WithRival, Reason: p.Apart.Group, Cause: peer}
+	}
+	return Rejection{}
 }
 
 func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
@@ -65,41 +101,4 @@ func Taints(cluster *clusterv1alpha1.Cluster) []corev1.Taint {
 		taints = append(taints, wanted)
 	}
 	return taints
-}
-
-// Matches reports whether an affinity selects a Cluster. A nil or empty one selects all.
-func Matches(affinity *policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.Cluster) (bool, error) {
-	if affinity == nil {
-		return true, nil
-	}
-	if slices.Contains(affinity.ExcludeClusters, cluster.Name) ||
-		len(affinity.ClusterNames) > 0 && !slices.Contains(affinity.ClusterNames, cluster.Name) {
-		return false, nil
-	}
-	if affinity.FieldSelector != nil {
-		for _, requirement := range affinity.FieldSelector.MatchExpressions {
-			listed := slices.ContainsFunc(field(cluster, requirement.Key), func(v string) bool { return slices.Contains(requirement.Values, v) })
-			if listed != (requirement.Operator == corev1.NodeSelectorOpIn) {
-				return false, nil
-			}
-		}
-	}
-	if affinity.LabelSelector == nil {
-		return true, nil
-	}
-	selector, err := metav1.LabelSelectorAsSelector(affinity.LabelSelector)
-	return err == nil && selector.Matches(labels.Set(cluster.Labels)), err
-}
-
-func field(cluster *clusterv1alpha1.Cluster, key string) []string {
-	switch key {
-	case "provider":
-		return []string{cluster.Spec.Provider}
-	case "region":
-		return []string{cluster.Spec.Region}
-	}
-	if zone := cluster.Spec.Zone; zone != "" {
-		return []string{zone}
-	}
-	return cluster.Spec.Zones
 }

@@ -6,52 +6,159 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
 
-// Code is the kind of a rejection.
-type Code int
+// Code is the kind of a rejection: one of those below, or for a member that lacks room a fit.Code.
+type Code string
 
 // Why a member is passed over.
 const (
-	Leaving Code = iota + 1
-	OutsideAffinity
-	Tainted
-	LacksAPI
-	// Failed means that the check itself broke. Its error is the Detail.
-	Failed
+	Leaving         Code = "Leaving"
+	OutsideAffinity Code = "OutsideAffinity"
+	Evicted         Code = "Evicted"
+	Ungrouped       Code = "Ungrouped"
+	Tainted         Code = "ClusterTainted"
+	LacksAPI        Code = "LacksAPI"
+	WithoutPeer     Code = "WorkloadAffinity"
+	WithRival       Code = "WorkloadAntiAffinity"
+	Unweighted      Code = "Unweighted"
+	BeyondSpread    Code = "BeyondSpread"
+	// Failed means that the check itself broke. Its error is the Cause.
+	Failed = Code(fit.Failed)
+	// unchecked rejects no member, only one of its Nodes.
+	unchecked Code = "Unchecked"
 )
 
-// Rejection is why one member does not fit.
+// phrases complete a sentence about one member, and about several. A Reason follows.
+var phrases = map[Code][2]string{
+	Leaving:         {"is leaving", "are leaving"},
+	OutsideAffinity: {"is outside the cluster affinity", "are outside the cluster affinity"},
+	Evicted:         {"is being evicted from", "are being evicted from"},
+	Ungrouped:       {"has no", "have no"},
+	Tainted:         {"is tainted", "are tainted"},
+	LacksAPI:        {"lacks", "lack"},
+	WithoutPeer:     {"lacks a workload of the affinity group", "lack a workload of the affinity group"},
+	WithRival:       {"has a workload of the anti-affinity group", "have a workload of the anti-affinity group"},
+	Unweighted:      {"has no weight", "have no weight"},
+	BeyondSpread:    {"is beyond the spread's maxGroups", "are beyond the spread's maxGroups"},
+	unchecked:       {"has a Node that could not be checked", "have a Node that could not be checked"},
+}
+
+// Rejection is why one member does not fit. It is zero for one that does.
 type Rejection struct {
-	Code   Code
-	Detail string
+	Code Code
+	// Reason is what the code is about, such as a taint or a resource.
+	Reason string
+	// Cause is this member's own detail: an error, the part of the affinity that it fails, the workload that it has or lacks.
+	Cause string
+}
+
+func lacking(room *fit.Result) Rejection {
+	return Rejection{Code: Code(room.Code), Reason: room.Reason, Cause: room.Cause}
+}
+
+// String completes a sentence whose subject is the member.
+func (r Rejection) String() string {
+	if r.Code == "" {
+		return "fits"
+	}
+	return r.phrase(1)
 }
 
 // phrase completes a sentence whose subject is count members.
 func (r Rejection) phrase(count int) string {
-	forms := map[Code][2]string{
-		Leaving:         {"is leaving", "are leaving"},
-		OutsideAffinity: {"is outside the cluster affinity", "are outside the cluster affinity"},
-		Tainted:         {"is tainted", "are tainted"},
-		LacksAPI:        {"lacks", "lack"},
-		Failed:          {"could not be checked:", "could not be checked:"},
-	}[r.Code]
-	return strings.TrimSpace(forms[min(count, 2)-1] + " " + r.Detail)
+	var text string
+	if forms, ours := phrases[r.Code]; ours {
+		text = strings.TrimSpace(forms[min(count, 2)-1] + " " + r.Reason)
+	} else {
+		text = fit.Result{Code: fit.Code(r.Code), Reason: r.Reason}.Phrase(count)
+	}
+	if r.Cause != "" {
+		text += ": " + r.Cause
+	}
+	return text
 }
 
 // Message explains the decision, as in "0 of 3 members fit: 2 are tainted gpu:NoSchedule (a, b), 1 is leaving (c)".
 // For one that fits it leaves out the size of the fleet and the members that were never wanted, so that
 // it does not change, and cost a write, whenever some other member comes or goes.
 func (d Decision) Message() string {
-	groups := map[Rejection][]string{}
-	for _, name := range slices.Sorted(maps.Keys(d.Rejected)) {
-		if rejection := d.Rejected[name]; !d.Fits || rejection.Code == LacksAPI || rejection.Code == Failed {
-			groups[rejection] = append(groups[rejection], name)
+	if d.Fits {
+		placed := "placed"
+		if d.Affinity != "" {
+			placed += " in the affinity group " + d.Affinity
 		}
+		return join(", but ", placed, join("; ", d.Errors(), d.tally(func(v Verdict) bool { return v.Code == LacksAPI }), d.remark))
+	}
+	if len(d.Verdicts) == 0 {
+		return "0 of 0 members fit: join one with `navarch join`"
+	}
+
+	fitting := 0
+	for _, verdict := range d.Verdicts {
+		if verdict.Code == "" {
+			fitting++
+		}
+	}
+	message := join(": ", fmt.Sprintf("%d of %d members fit", fitting, len(d.Verdicts)), d.tally(func(v Verdict) bool { return v.Code != "" }))
+	message = join("; ", message, d.remark, d.errors(func(v Verdict) bool { return v.Code != Failed }))
+	if len(d.Failed) > 0 {
+		groups := make([]string, len(d.Failed))
+		for i, failure := range d.Failed {
+			groups[i] = failure.String()
+		}
+		message = strings.Join(groups, "; ")
+	}
+	if len(d.Shares) > 0 {
+		message += "; the last placement is kept"
+	}
+	return message
+}
+
+// String names the group and says why it did not fit.
+func (f GroupFailure) String() string {
+	return "in the affinity group " + f.Affinity + ", " + f.Message
+}
+
+// Errors names the members and Nodes whose checks broke, with the causes. It is empty if none did.
+func (d Decision) Errors() string { return d.errors(func(Verdict) bool { return true }) }
+
+func (d Decision) errors(include func(Verdict) bool) string {
+	var failed, skipped Decision
+	for _, verdict := range d.Verdicts {
+		switch {
+		case !include(verdict):
+		case verdict.Code == Failed:
+			failed.Verdicts = append(failed.Verdicts, verdict)
+		case verdict.Room == nil:
+		case verdict.Room.Code == fit.Failed:
+			failed.Verdicts = append(failed.Verdicts, Verdict{Member: verdict.Member, Rejection: lacking(verdict.Room)})
+		case verdict.Room.Skipped != "":
+			skipped.Verdicts = append(skipped.Verdicts, Verdict{Member: verdict.Member, Rejection: Rejection{Code: unchecked, Cause: verdict.Room.Skipped}})
+		}
+	}
+	all := func(Verdict) bool { return true }
+	return join(", ", failed.tally(all), skipped.tally(all))
+}
+
+// tally counts some of the verdicts by rejection, the commonest first.
+func (d Decision) tally(include func(Verdict) bool) string {
+	groups := map[Rejection][]string{}
+	for _, verdict := range d.Verdicts {
+		if !include(verdict) {
+			continue
+		}
+		rejection := verdict.Rejection
+		if rejection.Code != Failed && rejection.Code != unchecked {
+			rejection.Cause = ""
+		}
+		groups[rejection] = append(groups[rejection], verdict.Member)
 	}
 	var parts []string
 	for _, rejection := range slices.SortedFunc(maps.Keys(groups), func(a, b Rejection) int {
-		return cmp.Or(cmp.Compare(len(groups[b]), len(groups[a])), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Detail, b.Detail))
+		return cmp.Or(cmp.Compare(len(groups[b]), len(groups[a])), cmp.Compare(a.Code, b.Code), cmp.Compare(a.Reason, b.Reason), cmp.Compare(a.Cause, b.Cause))
 	}) {
 		members := groups[rejection]
 		listed := strings.Join(members[:min(len(members), 3)], ", ")
@@ -60,17 +167,10 @@ func (d Decision) Message() string {
 		}
 		parts = append(parts, fmt.Sprintf("%d %s (%s)", len(members), rejection.phrase(len(members)), listed))
 	}
-	reasons := strings.Join(parts, ", ")
+	return strings.Join(parts, ", ")
+}
 
-	switch {
-	case d.Fits && reasons == "":
-		return "placed"
-	case d.Fits:
-		return "placed, but " + reasons
-	case d.Members == 0:
-		return "0 of 0 members fit: join one with `navarch join`"
-	case len(d.Shares) > 0:
-		reasons += "; the last placement is kept"
-	}
-	return fmt.Sprintf("0 of %d members fit: %s", d.Members, reasons)
+// join leaves out the parts that are empty.
+func join(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
 }

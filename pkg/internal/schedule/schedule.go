@@ -11,6 +11,8 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
 
 // Share is a member and its replicas.
@@ -25,11 +27,30 @@ type Demand struct {
 	// HasReplicas is false for kinds such as ConfigMap, which go whole to every member that fits.
 	HasReplicas bool
 	Replicas    int32
-	Current     []Share
+	// HasComponents marks a workload that goes whole, and whose room is counted in whole sets.
+	HasComponents bool
+
+	Current []Share
+	// Affinity names the group of Placement.ClusterAffinities to try first. Empty means the first.
+	Affinity string
 	// Pinned keeps divided replicas on the members that have them: a Job's completions cannot be shared out again.
 	Pinned bool
-	// Afresh divides the replicas anew even if the current shares add up.
+	// Edited is set when Current was decided under another Placement.
+	Edited bool
+	// Afresh decides as if nothing were placed yet, except that taints remove nothing.
 	Afresh bool
+
+	// Evicted members cannot be chosen. Each has its reason.
+	Evicted map[string]string
+	// Vacating members still run the replicas of an earlier placement, whose room would be the object's again.
+	Vacating map[string]int32
+	// Together are the workloads to join, and Apart those to avoid.
+	Together, Apart Peers
+
+	// Room says how many more replicas, or sets of components, fit in a member. It is asked only where room counts.
+	Room func(member string) fit.Result
+	// Stuck says how many of a member's share it has long been unable to schedule. It may be nil.
+	Stuck func(member string, share int32) int32
 }
 
 // Decision is where an object goes.
@@ -37,49 +58,182 @@ type Decision struct {
 	// Shares are sorted by member name. If nothing fits they are the current ones: a mistake empties no member.
 	Shares []Share
 	Fits   bool
-	// Rejected says why each member that does not fit was passed over.
-	Rejected map[string]Rejection
-	// Members is the size of the fleet.
-	Members int
+	// Refusal is the reason of the Scheduled condition when nothing fits.
+	Refusal string
+	// Verdicts has one for each member of the fleet, sorted by name.
+	Verdicts []Verdict
+	// Affinity names the group of clusterAffinities that Shares are from.
+	Affinity string
+	// Failed are the groups that were tried in vain, in order.
+	Failed []GroupFailure
+	// Stuck names the members that cannot schedule some of the replicas that they had.
+	Stuck []string
+	// WaitsForRoom is set when a change in some member's room may change the decision or its message.
+	WaitsForRoom bool
+
+	// remark is what the verdicts alone do not say.
+	remark string
+}
+
+// Verdict is what became of one member.
+type Verdict struct {
+	Member string
+	// Rejection is why it was passed over. Replicas that have settled stay on a member whatever this says.
+	Rejection
+	// Room is nil unless it counted.
+	Room   *fit.Result
+	Placed bool
+	Share  int32
+}
+
+// GroupFailure is why one group of clusterAffinities did not fit.
+type GroupFailure struct {
+	Affinity, Message string
+}
+
+// placer is one decision in the making.
+type placer struct {
+	Demand
+	strategy strategy
+	spread   spread
+	// fleet is sorted by name, and so is current.
+	fleet   []*clusterv1alpha1.Cluster
+	current []Share
+	held    map[string]int32
+	// stuck is the part of each member's share that is to be moved.
+	stuck map[string]int32
 }
 
 // Place is deterministic: the order of fleet does not matter.
 func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
-	decision := Decision{Rejected: map[string]Rejection{}, Members: len(fleet)}
-	var fit []*clusterv1alpha1.Cluster
-	for _, cluster := range fleet {
-		if rejection, rejected := filter(cluster, want); rejected {
-			decision.Rejected[cluster.Name] = rejection
-		} else {
-			fit = append(fit, cluster)
+	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: slices.Clone(fleet), current: Remaining(fleet, want.Current)}
+	slices.SortFunc(p.fleet, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	p.held = make(map[string]int32, len(p.current))
+	for _, share := range p.current {
+		if _, evicted := want.Evicted[share.Name]; !evicted {
+			p.held[share.Name] = share.Replicas
 		}
 	}
-	slices.SortFunc(fit, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
-	current := Remaining(fleet, want.Current)
-	divided := want.HasReplicas && want.Placement.ReplicaSchedulingType() != policyv1alpha1.ReplicaSchedulingTypeDuplicated
+	stuck := p.findStuck()
 
-	decision.Fits = true
-	switch {
-	case divided && want.Pinned && len(current) > 0:
-		decision.Shares = rescaled(current, want)
-	case divided && !want.Afresh && len(current) > 0 && total(current) == int64(want.Replicas):
-		decision.Shares = current
-	case len(fit) == 0:
-		decision.Shares, decision.Fits = current, false
-	case divided && want.Replicas == 0:
-		decision.Shares = scaledToZero(weigh(fit, want.Placement), current)
-	case divided:
-		decision.Shares = slices.DeleteFunc(Divide(want.Replicas, weigh(fit, want.Placement), want.UID), func(s Share) bool { return s.Replicas == 0 })
-	default:
-		for _, cluster := range fit {
-			decision.Shares = append(decision.Shares, Share{Name: cluster.Name, Replicas: want.Replicas})
-		}
+	decision := p.decide()
+	if decision.Stuck = stuck; !decision.Fits {
+		decision.Shares, decision.Affinity = p.current, want.Affinity
+	}
+	for _, share := range decision.Shares {
+		verdict := &decision.Verdicts[p.index(share.Name)]
+		verdict.Placed, verdict.Share = true, share.Replicas
 	}
 	return decision
 }
 
+// decide tries the affinity groups in turn, from the one in use and round to the one before it.
+func (p *placer) decide() Decision {
+	groups := p.Placement.ClusterAffinities
+	if len(groups) == 0 {
+		groups = []policyv1alpha1.ClusterAffinityTerm{{}}
+		if affinity := p.Placement.ClusterAffinity; affinity != nil {
+			groups[0].ClusterAffinity = *affinity
+		}
+	}
+	first := max(0, slices.IndexFunc(groups, func(g policyv1alpha1.ClusterAffinityTerm) bool { return g.AffinityName == p.Affinity }))
+	settled := p.settled()
+	if settled && len(p.stuck) == 0 {
+		return p.keep(groups[first], p.current)
+	}
+	if p.Pinned && p.strategy != duplicated && len(p.held) > 0 {
+		return p.keep(groups[first], p.rescaled())
+	}
+
+	var refused Decision
+	for i := range groups {
+		decision := p.try(groups[(first+i)%len(groups)], false)
+		if decision.Fits {
+			decision.Failed = refused.Failed
+			return decision
+		}
+		refused.absorb(decision)
+	}
+	if len(p.stuck) == 0 {
+		return refused
+	}
+	// Not all that is stuck has somewhere to go. The rest stays.
+	decision := p.try(groups[first], true)
+	if !decision.Fits && settled {
+		decision = p.keep(groups[first], p.current)
+	}
+	if !decision.Fits {
+		return refused
+	}
+	decision.remark, decision.WaitsForRoom = "some replicas cannot be scheduled, and no other member has room for them", true
+	return decision
+}
+
+// absorb adds a group's refusal to those of the groups before it.
+func (d *Decision) absorb(next Decision) {
+	if next.Affinity != "" {
+		d.Failed = append(d.Failed, GroupFailure{Affinity: next.Affinity, Message: next.Message()})
+	}
+	if d.Verdicts == nil {
+		d.Verdicts, d.Refusal, d.remark = next.Verdicts, next.Refusal, next.remark
+	}
+	for i, verdict := range next.Verdicts {
+		if d.Verdicts[i].Code == OutsideAffinity {
+			d.Verdicts[i] = verdict
+		}
+	}
+	if next.Refusal == workv1alpha2.BindingReasonUnschedulable {
+		d.Refusal = next.Refusal
+	}
+	d.WaitsForRoom = d.WaitsForRoom || next.WaitsForRoom
+}
+
+// settled reports whether divided replicas may stay as they are, whichever members have come or changed.
+func (p *placer) settled() bool {
+	if p.strategy == duplicated || p.Edited || p.Afresh || len(p.current) == 0 || len(p.held) != len(p.current) || total(p.current) != int64(p.Replicas) {
+		return false
+	}
+	if !p.spread.given {
+		return true
+	}
+	members := make([]*clusterv1alpha1.Cluster, len(p.current))
+	for i, share := range p.current {
+		members[i] = p.fleet[p.index(share.Name)]
+	}
+	return p.spread.upTo(p.Replicas).holds(members)
+}
+
+// keep decides on shares that need no choosing. The members are judged all the same, so that the message stays as it was.
+func (p *placer) keep(group policyv1alpha1.ClusterAffinityTerm, shares []Share) Decision {
+	decision, _ := p.judge(group)
+	decision.Fits, decision.Shares, decision.remark = true, shares, p.tooFew()
+	return decision
+}
+
+func (p *placer) findStuck() (members []string) {
+	if p.Stuck == nil || !p.HasReplicas || p.Pinned || p.strategy == weighted || !p.roomCounts() {
+		return nil
+	}
+	p.stuck = map[string]int32{}
+	for _, share := range p.current {
+		if count := min(p.Stuck(share.Name, share.Replicas), p.held[share.Name]); count > 0 {
+			p.stuck[share.Name], members = count, append(members, share.Name)
+		}
+	}
+	return members
+}
+
+// index finds a member that is in the fleet.
+func (p *placer) index(name string) int {
+	i, _ := slices.BinarySearchFunc(p.fleet, name, func(c *clusterv1alpha1.Cluster, name string) int { return strings.Compare(c.Name, name) })
+	return i
+}
+
 // Remaining is current without the members that have left the fleet, or are leaving.
 func Remaining(fleet []*clusterv1alpha1.Cluster, current []Share) []Share {
+	if len(current) == 0 {
+		return nil
+	}
 	staying := make(map[string]bool, len(fleet))
 	for _, cluster := range fleet {
 		staying[cluster.Name] = cluster.DeletionTimestamp.IsZero()
@@ -92,38 +246,6 @@ func Remaining(fleet []*clusterv1alpha1.Cluster, current []Share) []Share {
 	}
 	slices.SortFunc(shares, func(a, b Share) int { return strings.Compare(a.Name, b.Name) })
 	return shares
-}
-
-// scaledToZero keeps the objects where they are. One that is nowhere yet goes to every weighted member.
-func scaledToZero(weights []Weight, current []Share) []Share {
-	var all, kept []Share
-	for _, weight := range weights {
-		all = append(all, Share{Name: weight.Name})
-		if holds(current, weight.Name) {
-			kept = append(kept, Share{Name: weight.Name})
-		}
-	}
-	if len(kept) > 0 {
-		return kept
-	}
-	return all
-}
-
-// rescaled leaves each member at least one replica, without which its part of the work would never be done.
-func rescaled(current []Share, want Demand) []Share {
-	weights := make([]Weight, len(current))
-	for i, share := range current {
-		weights[i] = Weight{Name: share.Name, Weight: max(1, int64(share.Replicas))}
-	}
-	shares := Divide(want.Replicas, weights, want.UID)
-	for i := range shares {
-		shares[i].Replicas = max(shares[i].Replicas, min(1, want.Replicas))
-	}
-	return shares
-}
-
-func holds(shares []Share, member string) bool {
-	return slices.ContainsFunc(shares, func(s Share) bool { return s.Name == member })
 }
 
 func total(shares []Share) (sum int64) {

@@ -74,6 +74,11 @@ func afresh(want schedule.Demand) schedule.Demand {
 	return want
 }
 
+func edited(want schedule.Demand) schedule.Demand {
+	want.Edited = true
+	return want
+}
+
 var _ = Describe("Place", func() {
 	abc, gpu := fleet{member("a"), member("b"), member("c")}, tainted("gpu", corev1.TaintEffectNoSchedule)
 	whole, tolerant := divided(0, weight(1, "a")), duplicated(1)
@@ -92,8 +97,10 @@ var _ = Describe("Place", func() {
 		Entry("leaves out a member whose share is 0", abc, divided(1, weight(9, "b"), weight(1, "a")), "b:1"),
 		Entry("leaves settled shares alone", abc, placed(divided(3), 3), "a:3"),
 		Entry("divides them afresh when asked", abc, afresh(placed(divided(3), 3)), "a:1, b:1, c:1"),
-		Entry("divides afresh on scaling", abc, placed(divided(6), 3), "a:2, b:2, c:2"),
-		Entry("divides afresh when a member leaves", fleet{member("a", leaving), member("b")}, placed(divided(2), 1, 1), "b:2"),
+		Entry("divides them afresh when the placement is edited", abc, edited(placed(divided(3), 3)), "a:1, b:1, c:1"),
+		Entry("scales up towards the weights, taking from none", abc, placed(divided(5), 3), "a:3, b:1, c:1"),
+		Entry("scales down towards the weights, giving to none", abc, placed(divided(4), 5, 1), "a:3, b:1"),
+		Entry("replaces the share of a member that leaves", fleet{member("a", leaving), member("b")}, placed(divided(2), 1, 1), "b:2"),
 		Entry("keeps the objects, and adds none, at 0", abc, placed(divided(0), 1, 1), "a:0, b:0"),
 		Entry("keeps them at 0 when asked afresh", abc, afresh(placed(divided(0), 0, 0)), "a:0, b:0"),
 		Entry("sends what starts at 0 to every weighted member", abc, divided(0, weight(1, "b", "c")), "b:0, c:0"),
@@ -118,7 +125,7 @@ var _ = Describe("Place", func() {
 			"0 of 2 members fit: 1 is leaving (b), 1 is outside the cluster affinity (a); the last placement is kept"),
 		Entry("counts each cause, commonest first", fleet{member("e", noAPIs), member("a", gpu), member("b", gpu), member("c", gpu), member("d", gpu)}, divided(1), "",
 			"0 of 5 members fit: 4 are tainted gpu:NoSchedule (a, b, c, …), 1 lacks apps/v1 Deployment (e)"),
-		Entry("gives the error of a check that failed", abc[:1], broken, "", `0 of 1 members fit: 1 could not be checked: "Near" is not a valid label selector operator (a)`),
+		Entry("gives the error of a check that failed", abc[:1], broken, "", `0 of 1 members fit: 1 could not be checked for the cluster affinity: "Near" is not a valid label selector operator (a)`),
 	)
 
 	It("names a wanted member that lacks the API, and no member that is not wanted", func() {

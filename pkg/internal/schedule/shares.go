@@ -1,0 +1,137 @@
+package schedule
+
+import (
+	"cmp"
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+)
+
+// strategy is how replicas are shared among the chosen members.
+type strategy int
+
+const (
+	duplicated strategy = iota
+	weighted
+	dynamic
+	aggregated
+)
+
+func strategyOf(want Demand) strategy {
+	scheduling := want.Placement.ReplicaScheduling
+	switch {
+	case !want.HasReplicas || want.Placement.ReplicaSchedulingType() == policyv1alpha1.ReplicaSchedulingTypeDuplicated:
+		return duplicated
+	case scheduling.ReplicaDivisionPreference == policyv1alpha1.ReplicaDivisionPreferenceAggregated:
+		return aggregated
+	case scheduling.WeightPreference != nil && scheduling.WeightPreference.DynamicWeight != "":
+		return dynamic
+	}
+	return weighted
+}
+
+// UsesRoom reports whether the members' room can play a part under a placement.
+func UsesRoom(placement policyv1alpha1.Placement) bool {
+	return len(placement.SpreadConstraints) > 0 || strategyOf(Demand{Placement: placement, HasReplicas: true}).byRoom()
+}
+
+// byRoom reports whether no member may get more than it has room for.
+func (s strategy) byRoom() bool { return s == dynamic || s == aggregated }
+
+// share gives the chosen members, which are sorted by name, their replicas.
+func (p *placer) share(members []*candidate) []Share {
+	shares := make([]Share, 0, len(members))
+	if p.strategy == duplicated || p.Replicas == 0 {
+		// Scaled to 0, divided objects stay where they are. One that is nowhere yet goes to all.
+		stay := p.strategy != duplicated && slices.ContainsFunc(members, func(c *candidate) bool { return c.holder })
+		for _, member := range members {
+			if !stay || member.holder {
+				shares = append(shares, Share{Name: member.Member, Replicas: p.Replicas})
+			}
+		}
+		return shares
+	}
+	for i, replicas := range p.divide(members) {
+		if replicas > 0 {
+			shares = append(shares, Share{Name: members[i].Member, Replicas: replicas})
+		}
+	}
+	return shares
+}
+
+// divide starts from what the members have, so that scaling up takes from none and scaling down gives to none.
+func (p *placer) divide(members []*candidate) []int32 {
+	anew := p.Afresh || p.Edited && p.strategy == weighted
+	least, base := make([]int32, len(members)), make([]int32, len(members))
+	var sum int64
+	for i, member := range members {
+		if member.needed {
+			least[i] = 1
+		}
+		if base[i] = least[i]; !anew {
+			base[i] = max(least[i], member.kept)
+		}
+		sum += int64(base[i])
+	}
+
+	count, parts, shares := p.Replicas, make([]part, len(members)), make([]int32, len(members))
+	for i, member := range members {
+		switch {
+		case sum > int64(p.Replicas):
+			parts[i] = part{weight: cmp.Or(member.weight, int64(base[i])), share: least[i], most: base[i]}
+		case p.strategy == weighted:
+			parts[i] = part{weight: member.weight, share: base[i], most: p.Replicas}
+		case anew:
+			parts[i] = part{weight: int64(member.capacity), share: least[i], most: member.capacity}
+		default:
+			// Only the shortfall is divided, by the room that is left.
+			shares[i], count = base[i], count-base[i]
+			parts[i] = part{weight: int64(member.capacity - base[i]), most: member.capacity - base[i]}
+		}
+	}
+	if p.strategy == aggregated {
+		fewest(count, parts, shares)
+	}
+	apportion(count, parts, p.UID)
+	for i := range shares {
+		shares[i] += parts[i].share
+	}
+	return shares
+}
+
+// fewest shuts out all but the fewest parts that can take count: those that have replicas anyway, then the largest.
+func fewest(count int32, parts []part, base []int32) {
+	used := func(i int) bool { return base[i] > 0 || parts[i].share > 0 }
+	order := make([]int, len(parts))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int {
+		if used(a) != used(b) {
+			return before(used(a))
+		}
+		return cmp.Or(cmp.Compare(parts[b].most, parts[a].most), cmp.Compare(a, b))
+	})
+	left := int64(count)
+	for _, i := range order {
+		if left <= 0 {
+			parts[i].most = parts[i].share
+		}
+		left -= int64(parts[i].most)
+	}
+}
+
+// rescaled leaves each member at least one replica, without which its part of the work would never be done.
+func (p *placer) rescaled() []Share {
+	var weights []Weight
+	for _, share := range p.current {
+		if _, stays := p.held[share.Name]; stays {
+			weights = append(weights, Weight{Name: share.Name, Weight: max(1, int64(share.Replicas))})
+		}
+	}
+	shares := Divide(p.Replicas, weights, p.UID)
+	for i := range shares {
+		shares[i].Replicas = max(shares[i].Replicas, min(1, p.Replicas))
+	}
+	return shares
+}
