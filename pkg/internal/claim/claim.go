@@ -106,6 +106,10 @@ func match(selector policyv1alpha1.ResourceSelector, selected names.Ref, templat
 	case selector.LabelSelector == nil:
 		return ByKind
 	}
+	return labelRank(selector, template)
+}
+
+func labelRank(selector policyv1alpha1.ResourceSelector, template Template) Rank {
 	parsed, err := metav1.LabelSelectorAsSelector(selector.LabelSelector)
 	if err != nil || !parsed.Matches(labels.Set(template.Labels)) {
 		return NoMatch
