@@ -1,0 +1,210 @@
+package bind
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"sync"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/booking"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/fit"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// World is what a placement depends on besides the binding and its template.
+type World struct {
+	Clusters []*clusterv1alpha1.Cluster
+	// Bindings must include those that share a workload affinity group with the one to place.
+	Bindings []*Binding
+	// Book knows the members' room. It is nil for a reader who may not know it, and then no member has any.
+	Book *booking.Book
+	// Members are those that Book was made from, for a caller that wants to make another.
+	Members []*v1alpha1.Member
+	Now     time.Time
+	// Survey measures every member's room, also where that decides nothing.
+	Survey bool
+}
+
+// Subject is what placing needs to know of a template that its binding does not say.
+type Subject struct {
+	Rule   interpret.Rule
+	Labels map[string]string
+	// Finished and HasCompletions are about a Job.
+	Finished, HasCompletions bool
+}
+
+// SubjectOf reads a template, which is nil if it cannot be had.
+func SubjectOf(template *unstructured.Unstructured, rule interpret.Rule) Subject {
+	subject := Subject{Rule: rule}
+	if template != nil {
+		subject.Labels, subject.Finished = template.GetLabels(), interpret.Finished(template)
+		_, subject.HasCompletions = interpret.Completions(template)
+	}
+	return subject
+}
+
+// Outcome is what Place has done to a binding.
+type Outcome struct {
+	schedule.Decision
+	// Skipped says why the binding is not Navarch's to place. Then there is no Decision.
+	Skipped string
+	// Blind is set if room counted and the World has no Book. The manager may have decided otherwise.
+	Blind bool
+	// Ended are the eviction tasks that are over, so that their members' copies go.
+	Ended []workv1alpha2.GracefulEvictionTask
+	// Done tells the Book whether the binding has been stored. Whoever stores it must call it.
+	Done func(stored bool)
+}
+
+// Place sets a binding's members and eviction tasks, and books the room that they take.
+func Place(binding *Binding, subject Subject, world World) Outcome {
+	spec, outcome := &binding.Spec, Outcome{Skipped: skipped(binding, subject), Done: func(bool) {}}
+	before := spec.Clusters
+	if outcome.Skipped != "" {
+		spec.Clusters = schedule.Remaining(world.Clusters, before)
+		outcome.Ended = endEvictions(binding, before, world, covered(spec))
+		return outcome
+	}
+
+	placement, trigger := encode(spec.Placement), ""
+	if spec.RescheduleTriggeredAt != nil {
+		trigger = spec.RescheduleTriggeredAt.UTC().Format(time.RFC3339)
+	}
+	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, binding.Annotations[v1alpha1.RescheduledAnnotation] != trigger)
+	decide := func() {
+		outcome.Decision = schedule.Place(world.Clusters, want)
+		spec.Clusters = outcome.Shares
+	}
+	if world.Book == nil {
+		want.Room = func(string) fit.Result {
+			outcome.Blind = true
+			return fit.Result{Code: fit.Unreported}
+		}
+		decide()
+	} else {
+		outcome.Done = world.Book.Decide(binding, func(rooms booking.Rooms) {
+			workload := sync.OnceValue(func() *fit.Workload { return fit.Parse(binding, subject.Labels) })
+			want.Room = func(member string) fit.Result { return inSets(rooms.Room(member, workload()), spec.Components) }
+			want.Stuck = func(member string, share int32) int32 { return rooms.Stuck(member, workload(), share) }
+			if decide(); world.Survey && (want.HasReplicas || want.HasComponents) {
+				survey(outcome.Verdicts, want.Room)
+			}
+		})
+	}
+
+	if outcome.Fits {
+		render.Annotate(binding, names.AppliedPlacementAnnotation, placement)
+		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
+		render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, outcome.Affinity)
+		startEvictions(binding, before, want, outcome.Decision, world)
+	} else {
+		outcome.Affinity = groupInUse(binding)
+	}
+	outcome.Ended = endEvictions(binding, before, world, outcome.Fits)
+	return outcome
+}
+
+// skipped says why a binding only loses the members that have left, or is empty.
+func skipped(binding *Binding, subject Subject) string {
+	switch spec := &binding.Spec; {
+	case !claim.MarkOn(binding).Held() && binding.Labels[workv1alpha2.BindingManagedByLabel] == "":
+		return "no policy has its binding"
+	case spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName:
+		return "it is left to the scheduler " + spec.SchedulerName
+	case spec.Placement == nil:
+		return "its binding has no placement"
+	case spec.SchedulingSuspended():
+		return "its binding has spec.suspension.scheduling"
+	case subject.Finished && binding.ResourceVersion != "":
+		return "it has finished, and would run again wherever it was moved"
+	}
+	return ""
+}
+
+func demand(binding *Binding, subject Subject, world World, edited, afresh bool) schedule.Demand {
+	spec := &binding.Spec
+	want := schedule.Demand{
+		UID: spec.Resource.UID, Kind: schema.FromAPIVersionAndKind(spec.Resource.APIVersion, spec.Resource.Kind), Placement: *spec.Placement,
+		HasReplicas: subject.Rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters, Edited: edited, Afresh: afresh,
+	}
+	want.HasComponents = !want.HasReplicas && len(spec.Components) > 0
+	// Where the members' autoscalers set the count, the Pods already run, and a member that was dropped or added would fight them.
+	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !edited && !afresh && spec.Replicas > 0
+	want.Pinned = subject.HasCompletions || autoscaled
+	if group := groupInUse(binding); group != "" && !afresh && (!edited || sameGroupsUpTo(binding, group)) {
+		want.Affinity = group
+	}
+	want.Together, want.Apart = peers(binding, world.Bindings, edited && len(spec.Clusters) > 0)
+	if len(spec.GracefulEvictionTasks) > 0 {
+		want.Evicted, want.Vacating = evictions(spec)
+	}
+	return want
+}
+
+// groupInUse falls back on the status for a binding that another control plane placed.
+func groupInUse(binding *Binding) string {
+	if len(binding.Spec.Placement.ClusterAffinities) == 0 {
+		return ""
+	}
+	return cmp.Or(binding.Annotations[v1alpha1.AffinityGroupAnnotation], binding.Status.SchedulerObservedAffinityName)
+}
+
+// sameGroupsUpTo reports whether an edit has left one affinity group, and those before it, as they were.
+func sameGroupsUpTo(binding *Binding, group string) bool {
+	var applied policyv1alpha1.Placement
+	if json.Unmarshal([]byte(binding.Annotations[names.AppliedPlacementAnnotation]), &applied) != nil {
+		return false
+	}
+	upTo := func(groups []policyv1alpha1.ClusterAffinityTerm) []policyv1alpha1.ClusterAffinityTerm {
+		return groups[:1+slices.IndexFunc(groups, func(g policyv1alpha1.ClusterAffinityTerm) bool { return g.AffinityName == group })]
+	}
+	return equality.Semantic.DeepEqual(upTo(applied.ClusterAffinities), upTo(binding.Spec.Placement.ClusterAffinities))
+}
+
+// inSets counts a lone component's room as that of several is counted.
+func inSets(room fit.Result, components []workv1alpha2.Component) fit.Result {
+	if len(components) == 1 {
+		room.Replicas /= max(1, components[0].Replicas)
+	}
+	return room
+}
+
+func survey(verdicts []schedule.Verdict, room func(string) fit.Result) {
+	for i, verdict := range verdicts {
+		if verdict.Room == nil {
+			verdicts[i].Room = new(room(verdict.Member))
+		}
+	}
+}
+
+func encode(placement *policyv1alpha1.Placement) string {
+	text, _ := json.Marshal(placement) // It holds nothing that JSON cannot.
+	return string(text)
+}
+
+// Condition is the Scheduled condition of the binding that was placed.
+func (o Outcome) Condition(binding *Binding) metav1.Condition {
+	condition := metav1.Condition{
+		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
+		Message: o.Message() + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
+	}
+	if !o.Fits {
+		condition.Status, condition.Reason = metav1.ConditionFalse, o.Refusal
+	}
+	return condition
+}
