@@ -134,6 +134,8 @@ spec:
                   member.
                 properties:
                   clusterAffinities:
+                    description: Groups of members, in order of preference. The first
+                      that can take the object does.
                     items:
                       properties:
                         affinityName:
@@ -197,6 +199,7 @@ spec:
                       required:
                       - affinityName
                       type: object
+                    maxItems: 100
                     type: array
                   clusterAffinity:
                     description: The members to choose from. All of its parts must
@@ -284,7 +287,8 @@ spec:
                     description: How replicas are shared. Absent means Duplicated.
                     properties:
                       replicaDivisionPreference:
-                        description: Weighted, which is also what empty means.
+                        description: Weighted, which is also what empty means, or
+                          Aggregated into as few members as have the room.
                         enum:
                         - Aggregated
                         - Weighted
@@ -300,6 +304,8 @@ spec:
                       weightPreference:
                         properties:
                           dynamicWeight:
+                            description: AvailableReplicas weighs each member by its
+                              room, and staticWeightList is not consulted.
                             enum:
                             - AvailableReplicas
                             type: string
@@ -377,13 +383,19 @@ spec:
                         type: object
                     type: object
                   spreadConstraints:
+                    description: Bounds on the members, regions, zones, providers
+                      or label values that the object spans. All must hold.
                     items:
                       properties:
                         maxGroups:
+                          description: The most. Empty means no limit.
                           type: integer
                         minGroups:
+                          description: The least. Empty means 1.
                           type: integer
                         spreadByField:
+                          description: What to count. With no spreadByLabel either,
+                            cluster.
                           enum:
                           - cluster
                           - region
@@ -391,10 +403,14 @@ spec:
                           - provider
                           type: string
                         spreadByLabel:
+                          description: Counts the values of this label of the Clusters.
                           type: string
                       type: object
+                    maxItems: 16
                     type: array
                   workloadAffinity:
+                    description: Keeps the objects of a namespace that share a label's
+                      value together, or apart.
                     properties:
                       affinity:
                         properties:
@@ -488,6 +504,8 @@ spec:
                 minItems: 1
                 type: array
               schedulePriority:
+                description: A PriorityClass on the hub. Higher values are placed
+                  first, and displace nothing.
                 properties:
                   priorityClassName:
                     type: string
@@ -501,6 +519,8 @@ spec:
                 type: object
               schedulerName:
                 default: default-scheduler
+                description: With another name than default-scheduler, that scheduler
+                  sets the bindings' spec.clusters. It cannot be changed.
                 type: string
               suspension:
                 description: Stops writes to members. Status still comes back.

@@ -228,6 +228,8 @@ spec:
                     type: object
                 type: object
               gracefulEvictionTasks:
+                description: Members that keep an old copy until those in spec.clusters
+                  are healthy.
                 items:
                   properties:
                     clustersBeforeFailover:
@@ -240,6 +242,8 @@ spec:
                     fromCluster:
                       type: string
                     gracePeriodSeconds:
+                      description: After this long a warning says that the old copy
+                        is still there. Empty means 600.
                       format: int32
                       type: integer
                     message:
@@ -268,6 +272,8 @@ spec:
                       format: int32
                       type: integer
                     suppressDeletion:
+                      description: True keeps the old copy whatever happens, and false
+                        removes it now.
                       type: boolean
                   required:
                   - fromCluster
@@ -659,7 +665,7 @@ spec:
                   type: object
                 type: array
               rescheduleTriggeredAt:
-                description: Divides the replicas afresh, once for each new value.
+                description: Has it placed afresh, once for each new value.
                 format: date-time
                 type: string
               resource:

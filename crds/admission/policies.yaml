@@ -22,9 +22,19 @@ spec:
     expression: object.metadata.?annotations.orValue({})
   - name: idLabel
     expression: request.kind.kind.lowerAscii() + '.karmada.io/permanent-id'
+  - name: groups
+    expression: variables.placement.?clusterAffinities.orValue([])
+  - name: spread
+    expression: variables.placement.?spreadConstraints.orValue([])
+  - name: spreadFields
+    expression: variables.spread.filter(c, c.?spreadByLabel.orValue('') == '').map(c, c.?spreadByField.orValue('cluster'))
+  - name: workloadKeys
+    expression: >-
+      [variables.placement.?workloadAffinity.?affinity.orValue({}), variables.placement.?workloadAffinity.?antiAffinity.orValue({})]
+      .filter(term, has(term.groupByLabelKey)).map(term, term.groupByLabelKey)
   - name: affinities
     expression: >-
-      [variables.placement.?clusterAffinity.orValue({})] +
+      [variables.placement.?clusterAffinity.orValue({})] + variables.groups +
       variables.placement.?replicaScheduling.?weightPreference.?staticWeightList.orValue([]).map(w, w.targetCluster)
   - name: labelSelectors
     expression: (variables.affinities + variables.spec.resourceSelectors).filter(s, has(s.labelSelector)).map(s, s.labelSelector)
@@ -35,14 +45,7 @@ spec:
   - name: unsupported
     expression: >-
       (variables.spec.?failover.?application.hasValue() || variables.spec.?failover.?cluster.hasValue() ? ['spec.failover'] : []) +
-      (has(variables.spec.schedulePriority) ? ['spec.schedulePriority'] : []) +
-      (variables.spec.?schedulerName.orValue('') in ['', 'default-scheduler'] ? [] : ['spec.schedulerName']) +
-      (size(variables.placement.?clusterAffinities.orValue([])) > 0 ? ['spec.placement.clusterAffinities'] : []) +
-      (size(variables.placement.?spreadConstraints.orValue([])) > 0 ? ['spec.placement.spreadConstraints'] : []) +
-      (has(variables.placement.workloadAffinity) ? ['spec.placement.workloadAffinity'] : []) +
       (variables.placement.?clusterTolerations.orValue([]).exists(t, has(t.tolerationSeconds)) ? ['spec.placement.clusterTolerations[].tolerationSeconds'] : []) +
-      (variables.placement.?replicaScheduling.?replicaDivisionPreference.orValue('') == 'Aggregated' ? ['replicaDivisionPreference: Aggregated'] : []) +
-      (variables.placement.?replicaScheduling.?weightPreference.?dynamicWeight.hasValue() ? ['weightPreference.dynamicWeight'] : []) +
       (variables.annotations[?'navarch.io/on-drift'].orValue('Revert') != 'Revert' ? ['a navarch.io/on-drift annotation other than Revert'] : []) +
       ('navarch.io/failback-after' in variables.annotations ? ['the navarch.io/failback-after annotation'] : [])
   validations:
@@ -63,9 +66,44 @@ spec:
       variables.spec.?preemption.orValue('') != 'Always' || variables.spec.resourceSelectors.all(s, s.?name.orValue('') != '')
     reason: Forbidden
     message: 'spec.preemption Always needs a name in each of spec.resourceSelectors: name the objects, or drop preemption'
-  - expression: '!has(variables.placement.clusterAffinity) || size(variables.placement.?clusterAffinities.orValue([])) == 0'
+  - expression: '!has(variables.placement.clusterAffinity) || size(variables.groups) == 0'
     reason: Forbidden
     message: 'spec.placement.clusterAffinity and clusterAffinities exclude each other: keep one'
+  - expression: variables.groups.all(g, g.affinityName.matches(variables.labelKey) && variables.groups.exists_one(other, other.affinityName == g.affinityName))
+    reason: Forbidden
+    message: 'each spec.placement.clusterAffinities[].affinityName must be different, and be made like a label key'
+  - expression: variables.spread.all(c, c.?spreadByLabel.orValue('') == '' || !has(c.spreadByField))
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints[] takes spreadByField or spreadByLabel, not both: write a constraint for each'
+  - expression: variables.spread.all(c, c.?spreadByLabel.orValue('') == '' || c.spreadByLabel.matches(variables.labelKey))
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints[].spreadByLabel must be a label key'
+  - expression: variables.spread.all(c, c.?minGroups.orValue(0) >= 0)
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints[].minGroups cannot be negative: leave it out for 1'
+  - expression: variables.spread.all(c, c.?maxGroups.orValue(0) == 0 || c.maxGroups > 0 && c.maxGroups >= c.?minGroups.orValue(0))
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints[].maxGroups cannot be negative or below minGroups: leave it out for no limit'
+  - expression: variables.spreadFields.all(f, variables.spreadFields.exists_one(other, other == f))
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints repeats a spreadByField (none means cluster): write one constraint for each'
+  - expression: size(variables.spreadFields) == 0 || variables.spreadFields.exists(f, f == 'cluster')
+    reason: Forbidden
+    message: 'spec.placement.spreadConstraints by region, zone or provider need one by cluster too: add {spreadByField: cluster}, which limits nothing'
+  - expression: variables.workloadKeys.all(key, key.matches(variables.labelKey))
+    reason: Forbidden
+    message: 'a groupByLabelKey in spec.placement.workloadAffinity must be a label key'
+  - expression: size(variables.workloadKeys) < 2 || variables.workloadKeys[0] != variables.workloadKeys[1]
+    reason: Forbidden
+    message: 'spec.placement.workloadAffinity cannot both join and avoid one group: give affinity and antiAffinity different keys'
+  - expression: variables.spec.?schedulePriority.?priorityClassName.orValue('any') != ''
+    reason: Forbidden
+    message: 'spec.schedulePriority.priorityClassName must name a PriorityClass on the hub'
+  - expression: >-
+      oldObject == null || oldObject.spec.?schedulerName.orValue('') == variables.spec.?schedulerName.orValue('') ||
+      [oldObject.spec, variables.spec].all(s, s.?schedulerName.orValue('') in ['', 'default-scheduler'])
+    reason: Forbidden
+    message: 'spec.schedulerName cannot be changed: make a new policy, which takes the objects over in place when this one is deleted'
   - expression: >-
       variables.affinities.all(a, a.?fieldSelector.?matchExpressions.orValue([]).all(e,
         e.key in ['provider', 'region', 'zone'] && e.operator in ['In', 'NotIn'] && size(e.?values.orValue([])) > 0))

@@ -29,20 +29,35 @@ spec:
   - name: not-being-deleted
     expression: '!has(object.metadata.deletionTimestamp)'
   variables:
+  - name: tasks
+    expression: object.spec.?gracefulEvictionTasks.orValue([])
   - name: unsupported
     expression: >-
-      ['gracefulEvictionTasks', 'failover', 'schedulePriority', 'workloadAffinityGroups']
-      .filter(field, field in object.spec && !(object.spec[field] in [dyn(false), dyn([]), dyn({})])) +
-      ['clusterAffinities', 'spreadConstraints', 'workloadAffinity']
-      .filter(field, object.spec.?placement[?field].orValue([]) != []).map(field, 'placement.' + field) +
-      (object.spec.?placement.?replicaScheduling.?replicaDivisionPreference.orValue('') == 'Aggregated' ?
-        ['placement.replicaScheduling.replicaDivisionPreference: Aggregated'] : []) +
-      (object.spec.?placement.?replicaScheduling.?weightPreference.?dynamicWeight.hasValue() ?
-        ['placement.replicaScheduling.weightPreference.dynamicWeight'] : [])
+      (size(object.spec.?failover.orValue({})) > 0 ? ['failover'] : []) +
+      (variables.tasks.exists(t, t.?purgeMode.orValue('') in ['Directly', 'Immediately']) ? ['gracefulEvictionTasks[].purgeMode: Directly'] : []) +
+      (variables.tasks.exists(t, size(t.?preservedLabelState.orValue({})) > 0) ? ['gracefulEvictionTasks[].preservedLabelState'] : [])
   validations:
   - expression: object.spec.resource[?'namespace'].orValue('') == object.metadata[?'namespace'].orValue('')
     reason: Forbidden
     message: 'spec.resource must be in the binding''s own namespace: use a ClusterResourceBinding only for cluster-scoped objects'
+  - expression: >-
+      !has(object.spec.components) || object.spec.components.all(c, c.name != '' && object.spec.components.exists_one(other, other.name == c.name))
+    reason: Forbidden
+    message: 'each of spec.components needs a name of its own'
+  - expression: >-
+      variables.tasks.all(t, variables.tasks.exists_one(other, other.fromCluster == t.fromCluster) &&
+        (!has(t.gracePeriodSeconds) || t.gracePeriodSeconds > 0))
+    reason: Forbidden
+    message: 'spec.gracefulEvictionTasks takes one task for each fromCluster, and a gracePeriodSeconds above 0'
+  - expression: request.kind.kind == 'ResourceBinding' || size(object.spec.?workloadAffinityGroups.orValue({})) == 0
+    reason: Forbidden
+    message: 'spec.workloadAffinityGroups holds within a namespace: remove it from a ClusterResourceBinding'
+  # The manager places a binding before it creates it. Told that a webhook has suspended this one, it creates it unplaced.
+  - expression: >-
+      oldObject != null || !object.spec.?suspension.?scheduling.orValue(false) || !has(object.spec.clusters) ||
+      request.?options.?fieldManager.orValue('') != 'navarch'
+    reason: Forbidden
+    message: 'its scheduling was suspended as it was created, so it must not have spec.clusters yet'
   - expression: size(variables.unsupported) == 0
     reason: Forbidden
     messageExpression: '"Navarch does not support spec." + variables.unsupported.join(", spec.") + " yet: remove it from the binding"'

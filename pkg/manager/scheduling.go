@@ -3,6 +3,7 @@ package manager
 import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
@@ -10,5 +11,6 @@ func (p parts) scheduling() []loop.Controller {
 	return []loop.Controller{
 		&binding.Controller{Hub: p.view, Templates: p.watched, Outcomes: p.outcomes},
 		&policy.Controller{Hub: p.view, Templates: p.watched},
+		&rebalancer.Controller{Hub: p.view},
 	}
 }

@@ -42,6 +42,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		}
 	}
 	affinity := func(text string) string { return "placement: {clusterAffinity: {" + text + "}}" }
+	spread := func(text string) string { return "placement: {spreadConstraints: [" + text + "]}" }
 	toleration := func(text string) string { return "placement: {clusterTolerations: [{" + text + "}]}" }
 
 	DescribeTable("of a policy", func(ctx SpecContext, spec, refusal string) { tryPolicies(ctx, "", spec, refusal) },
@@ -53,6 +54,26 @@ var _ = Describe("Admission", Label("skew"), func() {
 			clusterAffinity: {clusterNames: [a], exclude: [b], fieldSelector: {matchExpressions: [{key: zone, operator: NotIn, values: [z]}]},
 			labelSelector: {matchLabels: {example.com/a: ""}, matchExpressions: [{key: b, operator: Exists}, {key: c, operator: In, values: [d]}]}},
 			replicaScheduling: {replicaDivisionPreference: Weighted, weightPreference: {staticWeightList: [{targetCluster: {}, weight: 1}]}}}`, accepted),
+		Entry("with all of scheduling", `schedulerName: mine, schedulePriority: {priorityClassName: a, priorityClassSource: KubePriorityClass},
+			placement: {clusterAffinities: [{affinityName: example.com/a, clusterNames: [a]}, {affinityName: b}],
+			spreadConstraints: [{maxGroups: 3}, {spreadByField: zone, minGroups: 2}, {spreadByLabel: rack, minGroups: 2, maxGroups: 2}, {spreadByLabel: room}],
+			workloadAffinity: {affinity: {groupByLabelKey: a}, antiAffinity: {groupByLabelKey: b}},
+			replicaScheduling: {replicaDivisionPreference: Aggregated, weightPreference: {dynamicWeight: AvailableReplicas}}}`, accepted),
+		Entry("with a spread by label alone", spread("{spreadByLabel: rack}"), accepted),
+		Entry("with a spread by field and label", spread("{spreadByField: cluster, spreadByLabel: rack}"), "not both"),
+		Entry("with a spread by a bad label", spread(`{spreadByLabel: "a b"}`), "spreadByLabel must be a label key"),
+		Entry("with a negative minGroups", Label("F44"), spread("{minGroups: -1}"), "minGroups cannot be negative"),
+		Entry("with a negative maxGroups", spread("{maxGroups: -1}"), "maxGroups cannot be negative"),
+		Entry("with maxGroups below minGroups", spread("{minGroups: 3, maxGroups: 2}"), "below minGroups"),
+		Entry("with a spread by cluster twice", spread("{spreadByField: cluster}, {maxGroups: 1}"), "repeats a spreadByField"),
+		Entry("with a spread by region alone", spread("{spreadByField: region}"), "need one by cluster too"),
+		Entry("with an affinity name twice", "placement: {clusterAffinities: [{affinityName: a}, {affinityName: a}]}", "affinityName must be different"),
+		Entry("with a bad affinity name", `placement: {clusterAffinities: [{affinityName: "a b"}]}`, "like a label key"),
+		Entry("with a bad selector in an affinity group", `placement: {clusterAffinities: [
+			{affinityName: a, fieldSelector: {matchExpressions: [{key: rack, operator: In, values: [a]}]}}]}`, "provider, region and zone"),
+		Entry("with a bad workload affinity key", `placement: {workloadAffinity: {antiAffinity: {groupByLabelKey: "a b"}}}`, "must be a label key"),
+		Entry("with one key to join and to avoid", "placement: {workloadAffinity: {affinity: {groupByLabelKey: a}, antiAffinity: {groupByLabelKey: a}}}", "different keys"),
+		Entry("with no priority class", `schedulePriority: {priorityClassName: "", priorityClassSource: KubePriorityClass}`, "must name a PriorityClass"),
 		Entry("with an empty kind", `resourceSelectors: [{apiVersion: v1, kind: ""}]`, "a kind such as Deployment"),
 		Entry("with a bad apiVersion", `resourceSelectors: [{apiVersion: a/b/c, kind: A}]`, "an apiVersion such as apps/v1"),
 		Entry("that preempts without names", "preemption: Always", "needs a name"),
@@ -71,13 +92,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with both suspensions", "suspension: {dispatching: true, dispatchingOnClusters: {clusterNames: [a]}}", "already suspends every member"),
 		Entry("with application failover", "failover: {application: {decisionConditions: {}}}", "spec.failover"),
 		Entry("with cluster failover", "failover: {cluster: {}}", "spec.failover"),
-		Entry("with schedulePriority", "schedulePriority: {priorityClassName: a, priorityClassSource: KubePriorityClass}", "spec.schedulePriority"),
-		Entry("with another scheduler", "schedulerName: mine", "spec.schedulerName"),
-		Entry("with clusterAffinities", "placement: {clusterAffinities: [{affinityName: a}]}", "spec.placement.clusterAffinities"),
-		Entry("with workloadAffinity", "placement: {workloadAffinity: {affinity: {groupByLabelKey: a}}}", "spec.placement.workloadAffinity"),
 		Entry("with tolerationSeconds", toleration("key: a, tolerationSeconds: 5"), "tolerationSeconds"),
-		Entry("with Aggregated", "placement: {replicaScheduling: {replicaDivisionPreference: Aggregated}}", "Aggregated"),
-		Entry("with dynamicWeight", "placement: {replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}", "dynamicWeight"),
 	)
 
 	DescribeTable("of a policy's annotations", func(ctx SpecContext, annotations, refusal string) { tryPolicies(ctx, annotations, "", refusal) },
@@ -103,6 +118,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 			}
 			Expect(patch(`{"metadata":{"labels":{"` + label + `":"other"}}}`)).To(MatchError(ContainSubstring(label + " cannot be changed")))
 			Expect(patch(`{"spec":{"preemption":"Always"}}`)).To(MatchError(ContainSubstring("needs a name")))
+			Expect(patch(`{"spec":{"schedulerName":"mine"}}`)).To(MatchError(ContainSubstring("spec.schedulerName cannot be changed")))
 		}
 	})
 
@@ -162,15 +178,22 @@ var _ = Describe("Admission", Label("skew"), func() {
 		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ClusterResourceBinding", "", spec)
 	},
 		Entry("with empty forms of what is not supported", "propagateDeps: false, requiredBy: [], failover: {}, placement: {spreadConstraints: []}", accepted),
-		Entry("with eviction tasks", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c}]", "spec.gracefulEvictionTasks"),
 		Entry("with failover", "failover: {cluster: {}}", "spec.failover"),
-		Entry("with schedulePriority", "schedulePriority: {priority: 1}", "spec.schedulePriority"),
-		Entry("with affinity groups", "workloadAffinityGroups: {affinityGroup: a=b}", "spec.workloadAffinityGroups"),
-		Entry("with spread constraints", "placement: {spreadConstraints: [{maxGroups: 1}]}", "spec.placement.spreadConstraints"),
-		Entry("with clusterAffinities", "placement: {clusterAffinities: [{affinityName: a}]}", "spec.placement.clusterAffinities"),
-		Entry("with Aggregated", "placement: {replicaScheduling: {replicaDivisionPreference: Aggregated}}", "Aggregated"),
-		Entry("with dynamicWeight", "placement: {replicaScheduling: {weightPreference: {dynamicWeight: AvailableReplicas}}}", "dynamicWeight"),
+		Entry("with all of scheduling", `schedulePriority: {priority: 1}, components: [{name: a, replicas: 1}, {name: b, replicas: 1}],
+			gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, purgeMode: Never, suppressDeletion: true}],
+			suspension: {scheduling: true}, clusters: [{name: b}], placement: {spreadConstraints: [{maxGroups: 1}]}`, accepted),
+		Entry("with a component twice", "components: [{name: a, replicas: 1}, {name: a, replicas: 1}]", "a name of its own"),
+		Entry("with a nameless component", `components: [{name: "", replicas: 1}]`, "a name of its own"),
+		Entry("with two tasks for a member", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c}, {fromCluster: a, reason: D, producer: c}]", "one task for each"),
+		Entry("with a task that purges at once", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, purgeMode: Directly}]", "purgeMode: Directly"),
+		Entry("with a task that preserves state", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, preservedLabelState: {a: b}}]", "preservedLabelState"),
 	)
+
+	It("takes workload affinity groups only in a namespace", func(ctx SpecContext) {
+		const groups = "workloadAffinityGroups: {affinityGroup: a=b}"
+		try(ctx, accepted, nil, bindingYAML, "ResourceBinding", "default", groups)
+		try(ctx, "within a namespace", apierrors.IsForbidden, bindingYAML, "ClusterResourceBinding", "", groups)
+	})
 
 	It("takes a binding only in its template's namespace", func(ctx SpecContext) {
 		for _, kind := range []string{"ResourceBinding", "ClusterResourceBinding"} {

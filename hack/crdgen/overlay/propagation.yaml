@@ -26,5 +26,19 @@
     spec.placement.clusterTolerations: Taints of a Cluster that do not keep the objects away.
     spec.placement.replicaScheduling: How replicas are shared. Absent means Duplicated.
     spec.placement.replicaScheduling.replicaSchedulingType: Duplicated gives each member all replicas; Divided shares them out.
-    spec.placement.replicaScheduling.replicaDivisionPreference: Weighted, which is also what empty means.
+    spec.placement.replicaScheduling.replicaDivisionPreference: Weighted, which is also what empty means, or Aggregated into as few members as have the room.
+    spec.placement.replicaScheduling.weightPreference.dynamicWeight: AvailableReplicas weighs each member by its room, and staticWeightList is not consulted.
+    spec.placement.clusterAffinities:
+      description: Groups of members, in order of preference. The first that can take the object does.
+      maxItems: 100
+    spec.placement.spreadConstraints:
+      description: Bounds on the members, regions, zones, providers or label values that the object spans. All must hold.
+      maxItems: 16
+    spec.placement.spreadConstraints.[].spreadByField: What to count. With no spreadByLabel either, cluster.
+    spec.placement.spreadConstraints.[].spreadByLabel: Counts the values of this label of the Clusters.
+    spec.placement.spreadConstraints.[].minGroups: The least. Empty means 1.
+    spec.placement.spreadConstraints.[].maxGroups: The most. Empty means no limit.
+    spec.placement.workloadAffinity: Keeps the objects of a namespace that share a label's value together, or apart.
+    spec.schedulePriority: A PriorityClass on the hub. Higher values are placed first, and displace nothing.
+    spec.schedulerName: With another name than default-scheduler, that scheduler sets the bindings' spec.clusters. It cannot be changed.
     spec.placement.replicaScheduling.weightPreference.staticWeightList: A member has the largest weight that matches it. With no match at all, each weighs 1.

@@ -4,27 +4,23 @@ package binding
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
+	"sync/atomic"
+	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/keymutex"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/booking"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
 // Controller reconciles templates.
@@ -33,89 +29,61 @@ type Controller struct {
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 
+	queue *loop.Loop[names.Ref]
+	book  *booking.Book
+	// rounds calls those that wait in line.
+	rounds *loop.Loop[struct{}]
+	line   line
+	// prioritised is set once any policy has had a schedulePriority.
+	prioritised atomic.Bool
+	// grouped has a lock for each namespace's workload affinity groups.
+	grouped keymutex.KeyMutex
+
 	// deleted has the UID of each template that was seen to go, until its binding has too.
 	deleted    ledger.Ledger[names.Ref, types.UID]
 	collecting loop.Holder[names.Ref]
 }
 
-// Watch implements loop.Controller.
-func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[names.Ref]("binding", 8)
-	c.Templates.Listen(func(change mirror.Change) {
-		if change.New == nil {
-			c.deleted.Post(change.Old.Ref, change.Old.UID)
-		}
-		if templates.Edited(change) {
-			queue.Notice(change.Initial, change.Object().Ref)
-		}
-	})
-	notice := func(initial bool, bindings ...*hub.Binding) {
-		for _, binding := range bindings {
-			queue.Notice(initial, names.TemplateOf(binding.Spec.Resource))
-		}
-	}
-	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
-		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
-		notice(true, bindings...)
-	})
-	err := errors.Join(
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
-			if e.Edited() {
-				// Most are our own writes.
-				notice(!e.Deleted, e.Object)
-			}
-		}),
-		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
-			for _, policy := range []*claim.Policy{e.Old, e.New} {
-				if policy == nil {
-					continue
-				}
-				for _, template := range c.Templates.SelectedBy(policy) {
-					queue.Notice(e.Initial, template.Ref)
-				}
-			}
-			claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
-			notice(e.Initial, claimed...)
-		}),
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if !e.Initial && affectsPlacement(e) {
-				all, _ := c.Hub.Bindings(ctx)
-				notice(true, all...)
-			}
-		}))
-	return queue.Runner(c.reconcile), err
-}
-
-func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
-	return e.Created || e.Deleted || e.Old.Generation != e.New.Generation || !maps.Equal(e.Old.Labels, e.New.Labels) ||
-		len(schedule.Taints(e.Old)) != len(schedule.Taints(e.New)) ||
-		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
-}
-
 // subject is one template and what has been learnt of it so far.
 type subject struct {
+	bind.Subject
 	ref  names.Ref
 	kind *mirror.Kind
-	rule interpret.Rule
 	// template is nil if it does not exist, or cannot be read.
 	template *mirror.Object
 	// stored is the binding on the hub and want what it should be. Either may be nil.
 	stored, want *hub.Binding
 	// freeName is the name for a new binding.
 	freeName string
-	// finished and hasCompletions are about a Job.
-	finished, hasCompletions bool
+	// salt is for a Secret's hash.
+	salt string
+	// waits is set if it is to be tried again, by priority, when a member has more room.
+	waits    bool
+	priority int32
 }
 
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
-	s := &subject{ref: ref}
-	var err error
-	if s.stored, s.freeName, err = hub.FindBinding(ctx, c.Hub.Client, ref); err != nil {
+	s, ticket := &subject{ref: ref}, c.line.enter()
+	err := c.sync(ctx, s)
+	if errors.Is(err, errNotItsTurn) {
+		c.queue.RecheckAfter(50*time.Millisecond, ref)
+		return nil
+	}
+	if c.line.leave(ref, ticket, s.waits, s.priority) {
+		c.rounds.AddAfter(roundEvery, struct{}{})
+	}
+	return err
+}
+
+func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
+	if s.stored, s.freeName, err = hub.FindBinding(ctx, c.Hub.Client, s.ref); err != nil {
 		return err
 	}
 	s.want = s.stored.DeepCopy()
 	var unread error
-	s.kind, s.template, unread = c.Templates.Get(ctx, ref)
+	s.kind, s.template, unread = c.Templates.Get(ctx, s.ref)
+	// A Job that cannot be read may have finished, or have shared out its completions.
+	s.Finished = unread != nil && s.ref.GroupKind() == interpret.Job
 
 	// Whatever fails on the way, a binding still lets go of a deleted policy and of members that leave.
 	var claimErr error
@@ -128,62 +96,13 @@ func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
+	case errors.Is(err, mirror.ErrNotFilled):
+		return loop.After(time.Second)
 	case err != nil:
-		if s.template != nil && !loop.Raced(err) {
+		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) {
 			c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
 		}
 		return err
 	}
 	return c.collect(ctx, s, unread)
-}
-
-// placeAndStore schedules s.want, writes it if it has changed, and posts the verdict for the status controller.
-func (c *Controller) placeAndStore(ctx context.Context, s *subject) error {
-	want := s.want
-	if want == nil || !want.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	fleet, err := c.Hub.Clusters(ctx)
-	if err != nil {
-		return err
-	}
-	if s.rule, err = c.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind)); err != nil {
-		return err
-	}
-	decision, scheduled, err := place(s, fleet)
-	if err != nil {
-		return err
-	}
-	changed := s.stored == nil || !equality.Semantic.DeepEqual(s.stored.ObjectMeta, want.ObjectMeta) || !equality.Semantic.DeepEqual(s.stored.Spec, want.Spec)
-	if changed {
-		if s.stored == nil {
-			err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
-		} else {
-			err = c.Hub.Client.Update(ctx, hub.BindingObject(want))
-		}
-		if err != nil {
-			return fmt.Errorf("writing the binding: %w", err)
-		}
-		c.Hub.Pace.Delivery.Note()
-		if mark := claim.MarkOn(want); mark.Held() {
-			c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(want))
-		}
-	}
-	if scheduled {
-		c.post(s, decision)
-	}
-	s.stored = want
-	return nil
-}
-
-// placeHandWritten covers further bindings that someone wrote for the template under other names.
-func (c *Controller) placeHandWritten(ctx context.Context, s *subject) error {
-	bindings, err := c.Hub.BindingsOf(ctx, s.ref)
-	for _, binding := range bindings {
-		if (s.want == nil || binding.Name != s.want.Name) && binding.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
-			other := &subject{ref: s.ref, stored: binding, want: binding.DeepCopy()}
-			err = errors.Join(err, c.dropDeadClaim(ctx, other.want), c.placeAndStore(ctx, other))
-		}
-	}
-	return err
 }

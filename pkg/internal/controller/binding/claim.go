@@ -1,26 +1,24 @@
 package binding
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
@@ -38,7 +36,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		// `kubectl replace` drops the marks, and must not change who has the template.
 		holder = claim.MarkOn(s.stored)
 	}
-	policy, err := c.decide(ctx, s, holder)
+	policy, err := c.decide(ctx, s.template, holder)
 	if err != nil {
 		return err
 	}
@@ -47,8 +45,16 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	}
 
 	object := s.template.Unpack()
-	s.finished = interpret.Finished(object)
-	_, s.hasCompletions = interpret.Completions(object)
+	if !bound {
+		// Once there is a binding, its Works do the waiting.
+		if why, err := c.Hub.AwaitedOverrides(ctx, policy); why != "" || err != nil {
+			if why != "" {
+				c.Hub.Events.Warning("ApplyPolicyFailed", why, object)
+			}
+			return err
+		}
+	}
+	s.Subject, s.salt = bind.SubjectOf(object, s.Rule), render.Salt(object, rand.Text)
 	revision, err := render.NewRevision(object)
 	if err != nil {
 		return err
@@ -73,13 +79,17 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	if !active || leaving || s.template == nil || !s.template.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	if err := render.Check(s.template.Annotations); err != nil {
+	priority, err := hub.Priority(ctx, c.Hub.Cache, policy)
+	if err != nil && !errors.As(err, new(hub.MissingPriorityError)) {
+		return err
+	}
+	if err := cmp.Or(render.Check(s.template.Annotations), err); err != nil {
 		c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), object)
 		if bound {
 			// These protect members' copies, and must arrive whatever the template says.
-			copyControls(&s.want.Spec, policy.Spec.DeepCopy())
+			bind.Control(&s.want.Spec, policy.Spec.DeepCopy())
 		}
-		return nil // Only an edit can help, and that queues the template.
+		return nil // What can help is watched, and queues the template.
 	}
 	if bound && metav1.GetControllerOfNoCopy(s.stored) == nil {
 		// It may just have been orphaned, by a deletion that our copy of the template does not show yet.
@@ -87,10 +97,21 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 			return err
 		}
 	}
-	if s.rule, err = c.Hub.Rules.For(ctx, object.GroupVersionKind()); err != nil {
+	object.SetResourceVersion(s.template.ResourceVersion)
+	return c.makeBinding(ctx, s, bind.Source{Name: s.freeName, Template: object, Revision: revision, Policy: policy, Priority: priority})
+}
+
+func (c *Controller) makeBinding(ctx context.Context, s *subject, from bind.Source) (err error) {
+	if from.Rule, err = c.Hub.Rules.For(ctx, from.Template.GroupVersionKind()); err != nil {
 		return err
 	}
-	return bind(s, object, revision, policy)
+	want, err := bind.Make(s.stored, from)
+	if err == nil {
+		s.want = want
+	} else if errors.As(err, new(bind.NeedsError)) && !errors.Is(err, mirror.ErrNotFilled) {
+		c.Hub.Events.Warning("GetReplicasFailed", err.Error(), from.Template)
+	}
+	return err
 }
 
 // release takes the marks off a template that no policy has, and off its binding.
@@ -123,14 +144,15 @@ func (c *Controller) confirmCurrent(ctx context.Context, policy *claim.Policy) e
 	return err
 }
 
-func (c *Controller) decide(ctx context.Context, s *subject, holder claim.Mark) (*claim.Policy, error) {
-	if claim.Ineligible(s.ref, s.template, c.Hub.RunsWorkloads()) != "" {
+func (c *Controller) decide(ctx context.Context, object *mirror.Object, holder claim.Mark) (*claim.Policy, error) {
+	ref := object.Ref
+	if claim.Ineligible(ref, object, c.Hub.RunsWorkloads()) != "" {
 		return nil, nil
 	}
-	policies, err := c.Hub.PoliciesFor(ctx, s.ref)
-	template := claim.Template{Ref: s.ref, Versions: c.Templates.Versions(s.ref.GroupKind()), Labels: s.template.Labels}
+	policies, err := c.Hub.PoliciesFor(ctx, ref)
+	template := claim.Template{Ref: ref, Versions: c.Templates.Versions(ref.GroupKind()), Labels: object.Labels}
 	if err == nil && len(template.Versions) == 0 {
-		err = fmt.Errorf("the hub has stopped serving %s", s.ref.GroupKind())
+		err = fmt.Errorf("the hub has stopped serving %s", ref.GroupKind())
 	}
 	return claim.Decide(template, holder.Policy, policies), err
 }
@@ -161,6 +183,9 @@ func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold
 	after := before.DeepCopy()
 	mark.Stamp(after)
 	render.Annotate(after, v1alpha1.LazyHoldAnnotation, hold)
+	if s.salt != "" {
+		render.Annotate(after, v1alpha1.HashSaltAnnotation, s.salt)
+	}
 	if loop.SameMetadata(before, after) {
 		return nil
 	}
@@ -190,56 +215,4 @@ func (c *Controller) dropDeadClaim(ctx context.Context, binding *hub.Binding) er
 		claim.Mark{}.Stamp(binding)
 	}
 	return err
-}
-
-// bind copies a template and its policy to s.want. What the scheduler and others wrote there stays.
-func bind(s *subject, object *unstructured.Unstructured, revision render.Revision, policy *claim.Policy) error {
-	needs, err := s.rule.Needs(object)
-	if err != nil {
-		return err
-	}
-	if s.want == nil {
-		if s.freeName == "" {
-			return fmt.Errorf("other bindings have taken each of the names %v", names.Binding(s.ref))
-		}
-		s.want = &hub.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: s.ref.Namespace, Name: s.freeName}}
-	}
-	binding, from := s.want, policy.Spec.DeepCopy()
-	if binding.Labels[render.BindingIDLabel(binding)] == "" {
-		render.Label(binding, render.BindingIDLabel(binding), string(uuid.NewUUID()))
-	}
-	controllerutil.AddFinalizer(binding, render.BindingFinalizer(binding))
-	if metav1.GetControllerOfNoCopy(binding) == nil {
-		binding.OwnerReferences = append(binding.OwnerReferences, *metav1.NewControllerRef(object, object.GroupVersionKind()))
-	}
-	claim.MarkFor(policy).Stamp(binding)
-	render.Annotate(binding, v1alpha1.StatusAnnotation, policy.Annotations[v1alpha1.StatusAnnotation])
-	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, revision.TemplateHash)
-
-	spec := &binding.Spec
-	spec.Resource = workv1alpha2.ObjectReference{
-		APIVersion: object.GetAPIVersion(), Kind: s.ref.Kind, Namespace: s.ref.Namespace, Name: s.ref.Name, UID: object.GetUID(),
-		ResourceVersion: spec.Resource.ResourceVersion,
-	}
-	spec.Replicas, spec.ReplicaRequirements, spec.Components = needs.Replicas, needs.Requirements, needs.Components
-	spec.Placement, spec.SchedulerName = &from.Placement, from.SchedulerName
-	spec.PropagateDeps = from.PropagateDeps || from.Association //nolint:staticcheck // The old name still works.
-	copyControls(spec, from)
-	// The version moves with every status write too, so it is refreshed only along with something else.
-	if s.stored == nil || !loop.SameMetadata(s.stored, binding) || !equality.Semantic.DeepEqual(&s.stored.Spec, spec) {
-		spec.Resource.ResourceVersion = s.template.ResourceVersion
-	}
-	return nil
-}
-
-func copyControls(spec *workv1alpha2.ResourceBindingSpec, from *policyv1alpha1.PropagationSpec) {
-	spec.ConflictResolution, spec.PreserveResourcesOnDeletion = from.ConflictResolution, from.PreserveResourcesOnDeletion
-	suspension := workv1alpha2.Suspension{Suspension: ptr.Deref(from.Suspension, policyv1alpha1.Suspension{})}
-	if spec.Suspension != nil {
-		suspension.Scheduling = spec.Suspension.Scheduling
-	}
-	spec.Suspension = nil
-	if suspension != (workv1alpha2.Suspension{}) {
-		spec.Suspension = &suspension
-	}
 }

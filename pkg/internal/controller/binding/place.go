@@ -1,80 +1,104 @@
 package binding
 
 import (
-	"encoding/json"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
-	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// place sets a binding's clusters. One that is not ours to schedule only loses the members that have left.
-// So does a finished Job's, which would otherwise run again wherever it was moved.
-func place(s *subject, fleet []*clusterv1alpha1.Cluster) (decision schedule.Decision, scheduled bool, err error) {
-	binding, spec := s.want, &s.want.Spec
-	claimed := claim.MarkOn(binding).Held() || binding.Labels[workv1alpha2.BindingManagedByLabel] != ""
-	ours := spec.SchedulerName == "" || spec.SchedulerName == corev1.DefaultSchedulerName
-	if !claimed || !ours || spec.Placement == nil || spec.SchedulingSuspended() || s.finished && binding.ResourceVersion != "" {
-		spec.Clusters = schedule.Remaining(fleet, spec.Clusters)
-		return decision, false, nil
-	}
-	placement, err := json.Marshal(spec.Placement)
-	if err != nil {
-		return decision, false, err
-	}
-	var trigger string
-	if spec.RescheduleTriggeredAt != nil {
-		trigger = spec.RescheduleTriggeredAt.UTC().Format(time.RFC3339)
-	}
-	kind := schema.FromAPIVersionAndKind(spec.Resource.APIVersion, spec.Resource.Kind)
-	decision = schedule.Place(fleet, schedule.Demand{
-		UID: spec.Resource.UID, Kind: kind, Placement: *spec.Placement,
-		HasReplicas: s.rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters,
-		Pinned: s.hasCompletions,
-		Afresh: binding.Annotations[names.AppliedPlacementAnnotation] != string(placement) || binding.Annotations[v1alpha1.RescheduledAnnotation] != trigger,
-	})
-	spec.Clusters = decision.Shares
-	if decision.Fits {
-		render.Annotate(binding, names.AppliedPlacementAnnotation, string(placement))
-		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
-	}
-	return decision, true, nil
+// errNotItsTurn holds a binding back while one of higher priority may want the same room.
+var errNotItsTurn = errors.New("a binding of higher priority comes first")
+
+// suspendedAtCreation is in the admission policy's refusal of a new, placed binding that a webhook has suspended.
+const suspendedAtCreation = "suspended as it was created"
+
+func usesRoom(binding *hub.Binding) bool {
+	return binding.Spec.Placement != nil && schedule.UsesRoom(*binding.Spec.Placement)
 }
 
-// post reports a decision on s.want, which has been stored.
-func (c *Controller) post(s *subject, decision schedule.Decision) {
-	binding, key := s.want, client.ObjectKeyFromObject(s.want)
-	condition := metav1.Condition{
-		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
-		Message: events.Clip(decision.Message()), ObservedGeneration: binding.Generation,
+// placeAndStore schedules s.want, writes it if it has changed, and reports.
+func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) {
+	want := s.want
+	if want == nil || !want.DeletionTimestamp.IsZero() {
+		return nil
 	}
-	if !decision.Fits {
-		condition.Status, condition.Reason = metav1.ConditionFalse, workv1alpha2.BindingReasonNoClusterFit
+	if s.priority = want.Spec.SchedulePriorityValue(); usesRoom(want) && c.line.behind(s.ref, s.priority) {
+		return errNotItsTurn
 	}
-	last, _ := c.Outcomes.Scheduled.Get(key)
-	c.Outcomes.Scheduled.Post(key, hub.Scheduled{UID: binding.UID, Condition: condition})
+	world := bind.World{Book: c.book, Now: time.Now()}
+	if world.Clusters, err = c.Hub.Clusters(ctx); err != nil {
+		return err
+	}
+	if s.Rule, err = c.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind)); err != nil {
+		return err
+	}
+	if want.Spec.WorkloadAffinityGroups != nil {
+		// Held until it is written, so that the next of its group sees where it went.
+		c.grouped.LockKey(want.Namespace)
+		defer func() { _ = c.grouped.UnlockKey(want.Namespace) }()
+		if world.Bindings, err = hub.PeersOf(ctx, c.Hub.Client, want); err != nil {
+			return err
+		}
+	}
 
-	switch {
-	case !decision.Fits && last.Condition != condition:
-		metrics.ScheduleAttempts.WithLabelValues("error").Inc()
-		c.Hub.Events.Warning("ScheduleBindingFailed", condition.Message, hub.BindingObject(binding), hub.TemplateSubject(binding))
-	case decision.Fits && (s.stored == nil || !equality.Semantic.DeepEqual(s.stored.Spec.Clusters, binding.Spec.Clusters)):
-		metrics.ScheduleAttempts.WithLabelValues("scheduled").Inc()
-		message := "Placed on " + schedule.Describe(decision.Shares, s.rule.HasReplicas())
-		c.Hub.Events.Success("ScheduleBindingSucceed", message, hub.BindingObject(binding), hub.TemplateSubject(binding))
+	outcome := bind.Place(want, s.Subject, world)
+	err = c.store(ctx, s)
+	outcome.Done(err == nil)
+	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), suspendedAtCreation) {
+		want.Spec.Clusters, outcome = nil, bind.Outcome{Skipped: suspendedAtCreation}
+		delete(want.Annotations, names.AppliedPlacementAnnotation)
+		delete(want.Annotations, v1alpha1.AffinityGroupAnnotation)
+		err = c.store(ctx, s)
 	}
+	if err != nil {
+		return err
+	}
+	c.report(s, outcome)
+	s.stored, s.waits = want, s.waits || outcome.WaitsForRoom
+	return nil
+}
+
+func (c *Controller) store(ctx context.Context, s *subject) (err error) {
+	switch {
+	case !bind.Changed(s.stored, s.want):
+		return nil
+	case s.stored == nil:
+		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want), client.FieldOwner(names.FieldManager))
+	default:
+		err = c.Hub.Client.Update(ctx, hub.BindingObject(s.want))
+	}
+	if err != nil {
+		return fmt.Errorf("writing the binding: %w", err)
+	}
+	c.Hub.Pace.Delivery.Note()
+	if mark := claim.MarkOn(s.want); mark.Held() {
+		c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
+	}
+	return nil
+}
+
+// placeHandWritten covers further bindings that someone wrote for the template under other names.
+func (c *Controller) placeHandWritten(ctx context.Context, s *subject) error {
+	bindings, err := c.Hub.BindingsOf(ctx, s.ref)
+	for _, binding := range bindings {
+		if (s.want == nil || binding.Name != s.want.Name) && binding.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
+			other := &subject{ref: s.ref, stored: binding, want: binding.DeepCopy()}
+			err = errors.Join(err, c.dropDeadClaim(ctx, other.want), c.placeAndStore(ctx, other))
+			s.waits = s.waits || other.waits
+		}
+	}
+	return err
 }

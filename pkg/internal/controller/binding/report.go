@@ -1,0 +1,78 @@
+package binding
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// report posts the verdict on s.want, which has been stored, for the status controller, and records what is new as events.
+func (c *Controller) report(s *subject, outcome bind.Outcome) {
+	binding, key := s.want, client.ObjectKeyFromObject(s.want)
+	about := []runtime.Object{hub.BindingObject(binding), hub.TemplateSubject(binding)}
+	c.reportEvictions(s, outcome, about)
+	if outcome.Skipped != "" {
+		// The condition may be another scheduler's to write.
+		c.Outcomes.Scheduled.Forget(key)
+		return
+	}
+	condition := outcome.Condition(binding)
+	condition.Message = events.Clip(condition.Message)
+	last, _ := c.Outcomes.Scheduled.Get(key)
+	c.Outcomes.Scheduled.Post(key, hub.Scheduled{UID: binding.UID, Condition: condition, Affinity: outcome.Affinity})
+	moved := outcome.Fits && (s.stored == nil || !slices.Equal(s.stored.Spec.Clusters, binding.Spec.Clusters))
+	if !moved && last.Condition == condition {
+		return
+	}
+
+	for _, failure := range outcome.Failed {
+		c.Hub.Events.Warning("ScheduleBindingFailed", failure.String(), about...)
+	}
+	if !outcome.Fits {
+		metrics.ScheduleAttempts.WithLabelValues("error").Inc()
+		if len(outcome.Failed) == 0 {
+			c.Hub.Events.Warning("ScheduleBindingFailed", condition.Message, about...)
+		}
+		return
+	}
+	if broken := outcome.Errors(); broken != "" {
+		c.Hub.Events.Warning("FitCheckFailed", "It is placed, but "+broken, about...)
+	}
+	if moved {
+		metrics.ScheduleAttempts.WithLabelValues("scheduled").Inc()
+		c.Hub.Events.Success("ScheduleBindingSucceed", "Placed on "+schedule.Describe(outcome.Shares, s.Rule.HasReplicas()), about...)
+	}
+	for _, member := range outcome.Stuck {
+		if taken := s.stored.Spec.AssignedReplicasForCluster(member) - binding.Spec.AssignedReplicasForCluster(member); taken > 0 {
+			c.Hub.Events.Success("DescheduleBindingSucceed", fmt.Sprintf("Moved %d of its replicas from %s, which could not schedule them", taken, member), about...)
+		} else {
+			c.Hub.Events.Warning("DescheduleBindingFailed", member+" cannot schedule some of its replicas, and no other member can take them", about...)
+		}
+	}
+}
+
+// reportEvictions announces the tasks that have ended, and warns of each that outlasts its grace period.
+func (c *Controller) reportEvictions(s *subject, outcome bind.Outcome, about []runtime.Object) {
+	for _, task := range outcome.Ended {
+		c.Hub.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Removed the old copy from %s (%s)", task.FromCluster, task.Reason), about...)
+	}
+	for _, task := range s.want.Spec.GracefulEvictionTasks {
+		switch at, ever := bind.GraceEnds(task); {
+		case !ever:
+		case time.Until(at) > 0:
+			c.queue.AddAfter(time.Until(at), s.ref)
+		default:
+			message := fmt.Sprintf("The old copy stays in %s, since its grace period has ended with no healthy replacement. To remove it anyway, set its task's suppressDeletion to false", task.FromCluster)
+			c.Hub.Events.Warning("EvictWorkloadFromClusterFailed", message, about...)
+		}
+	}
+}

@@ -1,0 +1,183 @@
+package binding
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	schedulingv1 "k8s.io/api/scheduling/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+const (
+	workers = 8
+	// roundEvery is the least time between two tries of all that waits for room, however often the members report.
+	roundEvery = 250 * time.Millisecond
+)
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
+	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
+	if err := c.Hub.IndexPeers(ctx); err != nil {
+		return nil, err
+	}
+	if c.book, err = c.Hub.Book(ctx); err != nil {
+		return nil, err
+	}
+	c.book.Listen(func(string) {
+		if c.line.grow() {
+			c.rounds.AddAfter(roundEvery, struct{}{})
+		}
+	})
+	c.book.ListenStuck(func(key client.ObjectKey) {
+		if binding, _ := hub.GetBinding(ctx, c.Hub.Cache, key); binding != nil && usesRoom(binding) {
+			c.noticeBindings(true, binding)
+		}
+	})
+	c.Templates.Listen(func(change mirror.Change) {
+		if change.New == nil {
+			c.deleted.Post(change.Old.Ref, change.Old.UID)
+		}
+		if templates.Edited(change) {
+			c.notice(ctx, change.Initial, change.Object())
+		}
+	})
+	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
+		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		c.noticeBindings(true, bindings...)
+	})
+	err = errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &schedulingv1.PriorityClass{}, func(e loop.Event[*schedulingv1.PriorityClass]) {
+			if !e.Initial {
+				c.onPriorityClass(ctx, e.Object.Name)
+			}
+		}),
+		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) { c.onPolicy(ctx, e) }),
+		c.Hub.WatchAwaitedOverrides(ctx, func(policy *claim.Policy) { c.noticeSelected(ctx, false, policy) }),
+		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) { c.onBinding(ctx, e) }),
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if !e.Initial && affectsPlacement(e) {
+				c.onCluster(ctx)
+			}
+		}))
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
+		group.Go(func() error { return c.rounds.Run(ctx, c.round) })
+		return group.Wait()
+	}, err
+}
+
+// round queues all that waits for room.
+func (c *Controller) round(context.Context, struct{}) error {
+	waiting, ok := c.line.call()
+	if !ok {
+		return loop.After(roundEvery)
+	}
+	for ref, priority := range waiting {
+		c.enqueue(ref, priority, true)
+	}
+	return nil
+}
+
+func (c *Controller) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) {
+	if e.Object.Spec.SchedulePriority != nil {
+		c.prioritised.Store(true)
+	}
+	for _, policy := range []*claim.Policy{e.Old, e.New} {
+		if policy != nil {
+			c.noticeSelected(ctx, e.Initial, policy)
+		}
+	}
+	claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
+	c.noticeBindings(e.Initial, claimed...)
+}
+
+func (c *Controller) onPriorityClass(ctx context.Context, name string) {
+	policies, _ := hub.ListPolicies(ctx, c.Hub.Cache, client.UnsafeDisableDeepCopy)
+	for _, policy := range policies {
+		if named := policy.Spec.SchedulePriority; named != nil && named.PriorityClassName == name {
+			c.noticeSelected(ctx, false, policy)
+		}
+	}
+}
+
+func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
+	// An eviction ends with a change of status.
+	if !e.Edited() && len(e.Object.Spec.GracefulEvictionTasks) == 0 {
+		return
+	}
+	// Most are our own writes.
+	c.noticeBindings(!e.Deleted, e.Object)
+	for _, binding := range []*hub.Binding{e.Old, e.New} {
+		if binding != nil && binding.Spec.WorkloadAffinityGroups != nil && !e.Initial && e.Edited() {
+			peers, _ := hub.PeersOf(ctx, c.Hub.Cache, binding)
+			c.noticeBindings(true, peers...)
+		}
+	}
+}
+
+func (c *Controller) onCluster(ctx context.Context) {
+	all, _ := c.Hub.Bindings(ctx)
+	// A member that has just become usable goes to the highest priority first.
+	for _, binding := range all {
+		if usesRoom(binding) {
+			c.line.expect(names.TemplateOf(binding.Spec.Resource), binding.Spec.SchedulePriorityValue())
+		}
+	}
+	c.noticeBindings(true, all...)
+}
+
+func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
+	return e.Created || e.Deleted || e.Old.Generation != e.New.Generation || !maps.Equal(e.Old.Labels, e.New.Labels) ||
+		!slices.EqualFunc(schedule.Taints(e.Old), schedule.Taints(e.New), func(a, b corev1.Taint) bool { return a.MatchTaint(&b) }) ||
+		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
+}
+
+func (c *Controller) noticeBindings(initial bool, bindings ...*hub.Binding) {
+	for _, binding := range bindings {
+		c.enqueue(names.TemplateOf(binding.Spec.Resource), binding.Spec.SchedulePriorityValue(), initial)
+	}
+}
+
+func (c *Controller) noticeSelected(ctx context.Context, initial bool, policy *claim.Policy) {
+	for _, template := range c.Templates.SelectedBy(policy) {
+		c.notice(ctx, initial, template)
+	}
+}
+
+// notice queues a template, by the priority of the policy that will have it.
+func (c *Controller) notice(ctx context.Context, initial bool, template *mirror.Object) {
+	var priority int32
+	if c.prioritised.Load() {
+		if policy, _ := c.decide(ctx, template, claim.MarkOn(template)); policy != nil {
+			priority, _ = hub.Priority(ctx, c.Hub.Cache, policy)
+		}
+		c.line.expect(template.Ref, priority)
+	}
+	c.enqueue(template.Ref, priority, initial)
+}
+
+func (c *Controller) enqueue(ref names.Ref, priority int32, recheck bool) {
+	if priority > 0 {
+		c.queue.AddAhead(int(priority), ref)
+	} else {
+		c.queue.Notice(recheck || priority < 0, ref)
+	}
+}

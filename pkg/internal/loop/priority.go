@@ -1,0 +1,18 @@
+package loop
+
+import (
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+)
+
+// AddAhead queues a change before all of a lower priority. Add's is 0.
+func (l *Loop[K]) AddAhead(priority int, key K) {
+	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+}
+
+// RecheckAfter is Recheck for later.
+func (l *Loop[K]) RecheckAfter(delay time.Duration, key K) {
+	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(handler.LowPriority)}, key)
+}
