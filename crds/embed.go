@@ -3,7 +3,7 @@ package crds
 
 import "embed"
 
-// Files has the generated CRDs at its root, and the admission policies under admission/.
+// Files has the generated CRDs at its root, the admission policies under admission/, and the roles under roles/.
 //
-//go:embed *.yaml admission/*.yaml
+//go:embed *.yaml admission/*.yaml roles/*.yaml
 var Files embed.FS

@@ -10,6 +10,7 @@ import (
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -28,13 +29,17 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Install installs or upgrades the CRDs and admission rules, and returns once they are in force.
+// Install installs or upgrades the CRDs, admission rules and roles, and returns once they are in force.
 // What wanted leaves empty is kept from an earlier install, else made up or detected.
 func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
 	if err := api.Require(ctx,
 		server.Right{Verb: "patch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"},
 		server.Right{Verb: "patch", Group: admissionGroup, Resource: "validatingadmissionpolicies"},
 		server.Right{Verb: "patch", Group: admissionGroup, Resource: "validatingadmissionpolicybindings"},
+		server.Right{Verb: "patch", Group: rbacv1.GroupName, Resource: "clusterroles"},
+		server.Right{Verb: "escalate", Group: rbacv1.GroupName, Resource: "clusterroles"},
+		server.Right{Verb: "bind", Group: rbacv1.GroupName, Resource: "clusterroles"},
+		server.Right{Verb: "patch", Group: rbacv1.GroupName, Resource: "clusterrolebindings"},
 		server.Right{Verb: "create", Resource: "namespaces"},
 		server.Right{Verb: "create", Resource: "configmaps", Namespace: v1alpha1.SystemNamespace},
 	); err != nil {

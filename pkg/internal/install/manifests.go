@@ -6,6 +6,7 @@ import (
 	"io/fs"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/navarch-io/navarch/crds"
 	"github.com/navarch-io/navarch/pkg/internal/manifest"
@@ -17,7 +18,7 @@ const (
 	managedByLabel = "app.kubernetes.io/managed-by"
 	// actionAnnotation, on an admission policy in crds/, is what its binding does. The default is Deny.
 	actionAnnotation = "navarch.io/action"
-	// modeAnnotation, there too, limits it to hubs of one mode.
+	// modeAnnotation, on any object there, limits it to hubs of one mode.
 	modeAnnotation = "navarch.io/hub-mode"
 )
 
@@ -26,10 +27,10 @@ func systemLabel() map[string]string {
 	return map[string]string{names.SystemLabel: "true", managedByLabel: names.FieldManager}
 }
 
-// manifests returns the admission policies, each with its binding, and then the CRDs.
+// manifests returns the roles, the admission policies, each with its binding, and then the CRDs.
 func manifests() ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
-	for _, pattern := range []string{"admission/*.yaml", "*.yaml"} {
+	for _, pattern := range []string{"roles/*.yaml", "admission/*.yaml", "*.yaml"} {
 		paths, err := fs.Glob(crds.Files, pattern)
 		if err != nil {
 			return nil, err
@@ -54,7 +55,7 @@ func decode(path string) ([]*unstructured.Unstructured, error) {
 	read, err := manifest.Read(file)
 	var objects []*unstructured.Unstructured
 	for _, object := range read {
-		object.SetLabels(systemLabel())
+		object.SetLabels(labels.Merge(object.GetLabels(), systemLabel()))
 		objects = append(objects, object)
 		if object.GetKind() == "ValidatingAdmissionPolicy" {
 			binding := object.DeepCopy()
