@@ -1,0 +1,109 @@
+// Package kubeconfig is `navarch kubeconfig`: credentials that expire, for a hub that the chart runs.
+package kubeconfig
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// The roles. Each has a group, which crds/roles binds.
+const (
+	admin  = "admin"
+	tenant = "tenant"
+	viewer = "viewer"
+)
+
+const (
+	// maxTTL is a bound because a certificate cannot be revoked.
+	maxTTL = 365 * 24 * time.Hour
+	// maxUser is X.509's bound on a common name.
+	maxUser = 64
+)
+
+type options struct {
+	role, user, forNamespace, address, out string
+	ttl                                    time.Duration
+	format                                 command.Format
+	// release is the chart's namespace on the host.
+	release string
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var o options
+	c := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print a kubeconfig for the hub that the chart runs",
+		Long: `Print a kubeconfig for the hub that the chart runs.
+
+Run it against the host cluster, with -n if the chart is not in ` + v1alpha1.SystemNamespace + `. It signs a client certificate
+with the hub's authority and changes nothing. The certificate cannot be revoked, so give it no longer than it needs.`,
+		Example: `  navarch kubeconfig --out hub.yaml
+  navarch kubeconfig --role viewer --name dashboard --ttl 720h --out viewer.yaml
+  navarch kubeconfig --role tenant --name alice --for-namespace shop --out alice.yaml`,
+		Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error {
+			o.release = cmp.Or(*flags.Namespace, v1alpha1.SystemNamespace)
+			if err := errors.Join(o.check(), checkReplaceable(o.out)); err != nil {
+				return err
+			}
+			host, err := flags.Host(c.Context())
+			if err != nil {
+				return err
+			}
+			made, err := issue(c.Context(), host, o)
+			if err != nil {
+				return host.Explain(err)
+			}
+			if err := write(made.config, o, c.OutOrStdout()); err != nil {
+				return err
+			}
+			_, err = fmt.Fprint(c.ErrOrStderr(), made.advice(o, flags))
+			return err
+		},
+	}
+	c.Flags().StringVar(&o.role, "role", admin, "admin, tenant or viewer")
+	c.Flags().StringVar(&o.user, "name", "", "The name that RoleBindings and the audit log see. Default: the role's")
+	c.Flags().StringVar(&o.forNamespace, "for-namespace", "", "The namespace on the hub that the kubeconfig works in")
+	c.Flags().DurationVar(&o.ttl, "ttl", 24*time.Hour, "How long it is valid, up to 8760h")
+	c.Flags().StringVar(&o.address, "address", "", "The hub's URL. Default: that of its load balancer, its NodePort or a port-forward")
+	c.Flags().StringVar(&o.out, "out", "", "Write it to this file, which only you can read")
+	o.format.Add(c)
+	return c
+}
+
+func (o options) check() error {
+	switch {
+	case !slices.Contains([]string{admin, tenant, viewer}, o.role):
+		return fmt.Errorf("--role is %q: choose admin, tenant or viewer", o.role)
+	case o.role == tenant && (o.user == "" || o.forNamespace == ""):
+		return errors.New("a tenant's rights come from a RoleBinding: say whose with --name, and where with --for-namespace")
+	case strings.HasPrefix(o.user, "system:") || strings.HasPrefix(o.user, "navarch:"):
+		return fmt.Errorf("the name %q could have a component's rights: choose a --name that starts with neither system: nor navarch:", o.user)
+	case len(o.user) > maxUser || !utf8.ValidString(o.user) || strings.TrimSpace(command.Plain(o.user)) != o.user:
+		return fmt.Errorf("--name takes up to %d bytes of plain text, with no space at either end", maxUser)
+	case o.forNamespace != "" && len(validation.IsDNS1123Label(o.forNamespace)) > 0:
+		return fmt.Errorf("--for-namespace is %q, which no namespace can be called: use lower-case letters, digits and hyphens", o.forNamespace)
+	case o.role == tenant && (names.Reserved(o.forNamespace) || names.Kubernetes(o.forNamespace)):
+		return fmt.Errorf("the namespace %s belongs to the control plane, and a tenant could read its Secrets: choose another --for-namespace", o.forNamespace)
+	case o.ttl < time.Second || o.ttl > maxTTL:
+		return fmt.Errorf("--ttl is %s: choose from 1s to 8760h, and use OIDC for access that lasts", o.ttl)
+	}
+	if parsed, err := url.Parse(o.address); o.address != "" && (err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil) {
+		return errors.New("--address takes a URL such as https://hub.example.com:443")
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package kubeconfig
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
+)
+
+// checkReplaceable lets a kubeconfig be renewed in place, but keeps a slip such as --out ~/.kube/config from destroying anything.
+func checkReplaceable(path string) error {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	if info.Mode().IsRegular() {
+		old, err := clientcmd.LoadFromFile(path)
+		if info.Size() == 0 || err == nil && len(old.Clusters) == 1 && len(old.AuthInfos) == 1 && old.Clusters[clusterName] != nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s exists, and is not a file that this command wrote: choose another --out", path)
+}
+
+func write(config *clientcmdapi.Config, o options, stdout io.Writer) error {
+	data, err := clientcmd.Write(*config)
+	if err == nil && o.format == "json" {
+		data, err = yaml.YAMLToJSON(data)
+		data = append(data, '\n')
+	}
+	if err != nil {
+		return err
+	}
+	if o.out == "" {
+		_, err := stdout.Write(data)
+		return err
+	}
+	// A new file is private whatever the old one was, and a reader never sees half of it.
+	file, err := os.CreateTemp(filepath.Dir(o.out), ".kubeconfig-")
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	return os.Rename(file.Name(), o.out)
+}

@@ -1,0 +1,101 @@
+package kubeconfig
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/pki"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// clusterName names the kubeconfig's cluster and context.
+const clusterName = "navarch"
+
+type issued struct {
+	config  *clientcmdapi.Config
+	user    string
+	expires time.Time
+	// forwarded is true if the address is that of a port-forward, which the user has yet to start.
+	forwarded bool
+}
+
+func issue(ctx context.Context, host *server.Server, o options) (issued, error) {
+	settings, err := hosting.ReadSettings(ctx, host, o.release)
+	if err != nil {
+		return issued{}, err
+	}
+	if settings.Hub != hosting.Dedicated {
+		return issued{}, fmt.Errorf("the chart does not run this hub (hub.mode is %s), and has no authority that it trusts: "+
+			"use that API server's own kubeconfig, and bind others to the ClusterRoles navarch:tenant, navarch:fleet-reader and navarch:viewer", settings.Hub)
+	}
+	authority, err := hosting.ReadAuthority(ctx, host, o.release)
+	if err != nil {
+		return issued{}, err
+	}
+	made := issued{user: cmp.Or(o.user, o.role), expires: time.Now().Add(o.ttl)}
+	limit, err := pki.Expiry(authority.Cert)
+	if err != nil {
+		return issued{}, err
+	}
+	if limit.Before(made.expires) {
+		return issued{}, fmt.Errorf("the hub's authority runs out at %s: choose a shorter --ttl, or renew the authority", limit.UTC().Format(time.RFC3339))
+	}
+	address := o.address
+	if address == "" {
+		if address, made.forwarded, err = findAddress(ctx, host, o.release); err != nil {
+			return issued{}, err
+		}
+	}
+	pair, err := authority.Issue(pki.Request{User: made.user, Groups: []string{"navarch:" + o.role + "s"}, Lifetime: o.ttl})
+	// The entry's name is unlikely to meet another's when kubeconfigs are merged.
+	entry := made.user + "@" + clusterName
+	made.config = &clientcmdapi.Config{
+		Clusters: map[string]*clientcmdapi.Cluster{clusterName: {
+			Server: address, CertificateAuthorityData: authority.Cert, TLSServerName: serverName(address, settings.ExtraNames),
+		}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{entry: {ClientCertificateData: pair.Cert, ClientKeyData: pair.Key}},
+		Contexts:       map[string]*clientcmdapi.Context{clusterName: {Cluster: clusterName, AuthInfo: entry, Namespace: o.forNamespace}},
+		CurrentContext: clusterName,
+	}
+	return made, err
+}
+
+// advice says what the kubeconfig is, and what has to happen before it works.
+func (i issued) advice(o options, flags command.Flags) string {
+	text := fmt.Sprintf("This kubeconfig is for %s, as %s of the hub at %s, until %s.\n",
+		i.user, o.role, i.config.Clusters[clusterName].Server, i.expires.UTC().Format(time.RFC3339))
+	if i.forwarded {
+		kubectl := "kubectl"
+		if *flags.KubeConfig != "" {
+			kubectl += " --kubeconfig " + quote(*flags.KubeConfig)
+		}
+		if *flags.Context != "" {
+			kubectl += " --context " + quote(*flags.Context)
+		}
+		text += fmt.Sprintf("\nThe hub's Service is a ClusterIP. To reach it from here, keep this running:\n\n  %s -n %s port-forward service/%s %s:443\n\n"+
+			"In the host's own Pods, use --address https://%[3]s.%[2]s.svc instead.\n", kubectl, o.release, hosting.APIServer, forwardedPort)
+	}
+	if o.role == tenant {
+		text += fmt.Sprintf("\nIt has no rights in %s until an administrator runs this on the hub:\n\n  kubectl -n %[1]s create rolebinding %s --clusterrole navarch:tenant --user %s\n",
+			o.forNamespace, quote("navarch-tenant-"+strings.NewReplacer("/", "-", "%", "-").Replace(i.user)), quote(i.user))
+	}
+	return text
+}
+
+var plainWord = regexp.MustCompile(`^[\w@:./-]+$`)
+
+// quote makes one word for a shell.
+func quote(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
