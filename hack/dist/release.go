@@ -93,7 +93,8 @@ func (r *release) writeCLI(ctx context.Context, p platform, path string) error {
 
 // build returns a static program. Nothing of the machine or the hour goes into it, unless the build is a quick one.
 func (r *release) build(ctx context.Context, p platform, program string) ([]byte, error) {
-	path := filepath.Join(r.scratch, program+"-"+p.os+"-"+p.arch)
+	// Kept between runs, so that Go links a program only when it has changed.
+	path := filepath.Join("bin", p.os+"-"+p.arch, program)
 	fmt.Fprintf(os.Stderr, "Building %s %s for %s/%s\n", program, r.version, p.os, p.arch)
 	command := exec.CommandContext(ctx, "go", "build", fmt.Sprintf("-trimpath=%t", !r.quick), "-buildvcs=false",
 		"-ldflags", "-s -w -X "+versionVariable+"="+r.version, "-o", path, "./cmd/"+program)
