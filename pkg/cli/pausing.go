@@ -4,6 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/pause"
 )
 
-func pausingCommands(command.Flags) []*cobra.Command { return nil }
+func pausingCommands(flags command.Flags) []*cobra.Command {
+	return []*cobra.Command{pause.NewCommand(flags), pause.NewResumeCommand(flags)}
+}

@@ -37,6 +37,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
 	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
+	"github.com/navarch-io/navarch/pkg/internal/permember/paused"
 	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
 	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
@@ -121,7 +122,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	watched := templates.New(kinds, mirror.New(ctx, untyped, ""))
 	outcomes := &hub.Outcomes{}
 	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period}.Run, o.token.Run, deliver.Run, reflect.Run,
-		new(nodelifecycle.Fleet).Run, toleration.Run}
+		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
 
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if _, err := kinds.Refresh(ctx, 0); err != nil {

@@ -4,6 +4,7 @@ package member
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -40,6 +42,8 @@ type Hub struct {
 	Live   client.Client
 	Events *events.Recorder
 	Pace   *loop.Pace
+	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
+	Unprojected func(context.Context) (*v1alpha1.Pause, error)
 }
 
 // Controller runs for one member until ctx ends.
@@ -70,7 +74,10 @@ type Member struct {
 	Offers ledger.Ledger[string, []Offer]
 	// Tolerated is what those did to each workload.
 	Tolerated ledger.Ledger[names.Ref, tolerate.Result]
+	// Held is what a pause keeps from being written, other than for Works: under HeldNodes, and each workload's key.
+	Held ledger.Ledger[string, []v1alpha1.HeldChange]
 
+	pause    pauseState
 	finished ledger.Ledger[names.Ref, *mirror.Object]
 	taints   taintCount
 	hangUp   func()
@@ -92,6 +99,7 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	hub.TakeOver = settings.TakeOver
 	m := &Member{Name: name, Settings: settings, Hub: hub, hangUp: hangUp, done: make(chan struct{})}
 	m.taints.nodes = map[corev1.Taint]int{}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gate{m, next} })
 	err := m.connect(config)
 	if err == nil {
 		m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)
@@ -107,6 +115,7 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	m.OnProjection(func(e ProjectionEvent) {
 		if e.Edited() {
 			m.Rules.Recheck(ctx)
+			m.Pause()
 		}
 	})
 	m.Objects = mirror.New(ctx, m.Dynamic, names.ManagedLabel+"=true")

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -31,6 +32,10 @@ type Outcome struct {
 	Generation      int64
 	Applied         bool
 	Reason, Message string
+	// Waits is set if nothing has failed, and it goes on by itself once its turn comes or the member is resumed.
+	Waits bool
+	// Held is what a pause keeps from being written.
+	Held []v1alpha1.HeldChange
 }
 
 // Of reports whether the outcome is that of work as it is now.
@@ -40,6 +45,9 @@ func (o Outcome) Of(work *workv1alpha1.Work) bool {
 
 // Notify passes on a change from the hub's watch.
 func (m *Member) Notify(event WorkEvent) { m.onWork.Tell(event) }
+
+// OnWork calls listener, which must not block, for each later change.
+func (m *Member) OnWork(listener func(WorkEvent)) { m.onWork.Add(listener) }
 
 // Follow queues a Work's name when it changes in a way that matters, and every Work's when the member comes online.
 func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {

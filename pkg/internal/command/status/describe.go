@@ -35,6 +35,7 @@ type memberNode struct {
 	Applied  bool     `json:"applied"`
 	Health   string   `json:"health"`
 	Summary  string   `json:"summary,omitempty"`
+	Paused   bool     `json:"paused,omitempty"`
 	Errors   []string `json:"errors,omitempty"`
 }
 
@@ -42,7 +43,13 @@ func (m memberNode) sound() bool {
 	return m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
 }
 
-func (m memberNode) state() string { return strings.TrimSuffix(m.Health+", "+m.Summary, ", ") }
+func (m memberNode) state() string {
+	state := strings.TrimSuffix(m.Health+", "+m.Summary, ", ")
+	if m.Paused {
+		state += ", paused"
+	}
+	return state
+}
 
 func describeBinding(binding *hub.Binding) *bindingNode {
 	node := &bindingNode{Name: "ClusterResourceBinding " + binding.Name, Holds: []string{}, Members: []memberNode{}}

@@ -27,12 +27,16 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
 // maxProblems is how many are printed for people. -o has them all.
 const maxProblems = 50
+
+// maxDeletions is how many of a member's deleted Works are read, at a request each.
+const maxDeletions = 10
 
 type fleetReport struct {
 	Members []memberRow `json:"members"`
@@ -41,6 +45,8 @@ type fleetReport struct {
 	Objects   int       `json:"objects"`
 	Problems  []problem `json:"problems"`
 	Warning   string    `json:"warning,omitempty"`
+	// Paused is set if the whole hub is.
+	Paused string `json:"paused,omitempty"`
 }
 
 type memberRow struct {
@@ -51,6 +57,7 @@ type memberRow struct {
 	CPU     string   `json:"cpu,omitempty"`
 	Memory  string   `json:"memory,omitempty"`
 	Taints  []string `json:"taints,omitempty"`
+	Paused  string   `json:"paused,omitempty"`
 }
 
 type problem struct {
@@ -66,9 +73,12 @@ func readFleet(ctx context.Context, api *server.Server, namespace string, chosen
 		return nil, err
 	}
 	r := &fleetReport{Members: []memberRow{}, Problems: []problem{}, Warning: managerWarning(ctx, api)}
-	down := map[string]bool{}
+	down, stops := map[string]bool{}, readPauses(ctx, api)
+	if stops.all != nil {
+		r.Paused = pause.Describe(stops.all)
+	}
 	for _, cluster := range hub.Pointers(clusters.Items) {
-		r.addMember(cluster)
+		r.addMember(cluster, stops.of(cluster))
 		down[cluster.Name] = !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 	}
 
@@ -95,8 +105,8 @@ func readFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	return r, nil
 }
 
-func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster) {
-	row := memberRow{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion}
+func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
+	row := memberRow{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion, Paused: paused}
 	add := func(message string) {
 		r.Problems = append(r.Problems, problem{Object: "Cluster " + cluster.Name, Member: cluster.Name, Message: message})
 	}
@@ -110,6 +120,9 @@ func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster) {
 		if ours && condition.Status != metav1.ConditionTrue {
 			add(condition.Reason + ": " + condition.Message)
 		}
+	}
+	if paused != "" {
+		add(paused + ": nothing is written to it until `navarch resume " + cluster.Name + "`")
 	}
 	if !cluster.DeletionTimestamp.IsZero() {
 		add("it is being unjoined: `navarch unjoin " + cluster.Name + "` says what that waits for")
@@ -156,9 +169,8 @@ func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map
 		if work.DeletionTimestamp.IsZero() {
 			continue
 		}
-		// The first of each member's stands for the rest.
 		cluster, _ := names.ClusterOf(work.Namespace)
-		if deleting[cluster]++; deleting[cluster] == 1 && bound && !down[cluster] {
+		if deleting[cluster]++; deleting[cluster] <= maxDeletions && bound && !down[cluster] {
 			var whole workv1alpha1.Work
 			if err := api.Get(ctx, client.ObjectKeyFromObject(work), &whole); err == nil {
 				r.addWork(&whole)
@@ -168,6 +180,8 @@ func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map
 	for _, member := range r.Members {
 		if count := deleting[member.Name]; count > 0 && down[member.Name] {
 			r.Problems = append(r.Problems, problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions wait for it to return", count)})
+		} else if count > maxDeletions {
+			r.Problems = append(r.Problems, problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions)})
 		}
 	}
 	if !unbound {
@@ -223,12 +237,19 @@ func (r *fleetReport) print(out io.Writer) error {
 	if r.Warning != "" {
 		fmt.Fprintf(table, "Warning: %s.\n\n", r.Warning)
 	}
+	if r.Paused != "" {
+		row("Delivery is " + r.Paused + ". To go on: navarch resume --all")
+		fmt.Fprintln(table)
+	}
 	if len(r.Members) == 0 {
 		row("No members yet. Add one with `navarch join NAME --cluster-kubeconfig FILE`.")
 	} else {
 		row("MEMBER", "READY", "VERSION", "NODES", "CPU", "MEMORY", "TAINTS")
 	}
 	for _, m := range r.Members {
+		if m.Paused != "" {
+			m.Ready += ",Paused"
+		}
 		row(m.Name, m.Ready, m.Version, m.Nodes, m.CPU, m.Memory, strings.Join(m.Taints, ","))
 	}
 

@@ -89,7 +89,10 @@ func readObject(ctx context.Context, api *server.Server, t target) (report, erro
 	}
 	if binding == nil && t.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
 		r.Summary = "sent to every member"
-		return r, r.addNamespaceWorks(ctx, api, t.Ref)
+		if err := r.addNamespaceWorks(ctx, api, t.Ref); err != nil {
+			return nil, err
+		}
+		return r, markPaused(ctx, api, r.Members)
 	}
 	if why := heldUp(ctx, api, template, binding, identity); why != "" {
 		r.Errors = []string{why}
@@ -99,7 +102,10 @@ func readObject(ctx context.Context, api *server.Server, t target) (report, erro
 	}
 	r.Binding = describeBinding(binding)
 	r.Summary = total(binding, r.Binding.Members)
-	return r, r.addWorkNames(ctx, api, binding)
+	if err := r.addWorkNames(ctx, api, binding); err != nil {
+		return nil, err
+	}
+	return r, markPaused(ctx, api, r.Binding.Members)
 }
 
 // heldUp says why the template as it is now has not reached its binding, which may be nil.

@@ -1,6 +1,7 @@
 package unjoin
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,9 +15,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-func (u *unjoining) announce(works []*workv1alpha1.Work, down bool) {
-	if down {
-		fmt.Fprintf(u.out, "%s cannot be reached, so the objects of its %d Works stay in it.\n", u.name, len(works))
+func (u *unjoining) announce(works []*workv1alpha1.Work, down error) {
+	if down != nil {
+		state := "cannot be reached"
+		if errors.Is(down, errPaused) {
+			state = "is paused"
+		}
+		fmt.Fprintf(u.out, "%s %s, so the objects of its %d Works stay in it.\n", u.name, state, len(works))
 		return
 	}
 	stays := func(work *workv1alpha1.Work, ref names.Ref) bool {

@@ -1,13 +1,12 @@
 package unjoin
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
+	"slices"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -27,9 +26,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
+
+var errPaused = errors.New("nothing may be removed from it")
 
 type unjoining struct {
 	name, namespace          string
@@ -108,19 +110,29 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	// Once begun with --keep-workloads, a repeat without it must not start deleting.
 	u.keep = u.keep || !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep
-	down := outage(cluster, works)
-	if down != nil && !u.force {
-		return fmt.Errorf("%w\nBring it back and run this again, or add --force to remove it from the hub and leave its objects as they are", down)
+	down := u.outage(ctx, cluster, works)
+	if down != nil && !u.force && (!u.dryRun || !errors.Is(down, errPaused)) {
+		remedy := "Bring it back"
+		if errors.Is(down, errPaused) {
+			remedy = "Resume it"
+		}
+		return fmt.Errorf("%w\n%s and run this again, or add --force to remove it from the hub and leave its objects as they are", down, remedy)
+	}
+	if !u.force {
+		// A dry run of a paused member says what the unjoin will do once it is resumed.
+		down = nil
 	}
 	// The user is told that the objects stay, which must hold even if the member answers again in the next moment.
 	u.keep = u.keep || down != nil
-	u.announce(works, down != nil)
+	u.announce(works, down)
 	u.announceAccount(account)
 	if u.dryRun {
 		return nil
 	}
-	if err := u.confirm(ctx); err != nil {
-		return err
+	if !u.yes {
+		if err := command.Confirm(ctx, u.in, u.out, "Unjoin "+u.name+"?"); err != nil {
+			return err
+		}
 	}
 
 	before := cluster.DeepCopy()
@@ -145,27 +157,6 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
 }
 
-func (u *unjoining) confirm(ctx context.Context) error {
-	if u.yes {
-		return nil
-	}
-	fmt.Fprintf(u.out, "Unjoin %s? [y/N] ", u.name)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(u.in).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-	}
-	fmt.Fprintln(u.out)
-	return errors.New("not confirmed, so nothing was changed: answer y, or add --yes")
-}
-
 // await returns nil once the Cluster is gone, and else what it is waiting for.
 func (u *unjoining) await(ctx context.Context) error {
 	var stuck error
@@ -176,7 +167,7 @@ func (u *unjoining) await(ctx context.Context) error {
 		}
 		works, err := u.works(ctx)
 		stuck = holdUp(cluster, works)
-		return false, cmp.Or(err, outage(cluster, works))
+		return false, cmp.Or(err, u.outage(ctx, cluster, works))
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil && stuck != nil {
 		return fmt.Errorf("after %s, %w", u.wait, stuck)
@@ -185,7 +176,11 @@ func (u *unjoining) await(ctx context.Context) error {
 }
 
 // outage says why a member's Works cannot be withdrawn.
-func outage(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	// A user who may not read the hub's pause meets it in the Works that remain.
+	if stop, _ := pause.OfMember(ctx, u.hub, cluster); stop != nil && len(works) > 0 {
+		return fmt.Errorf("%s is %s, so %w", cluster.Name, command.Plain(pause.Describe(stop)), errPaused)
+	}
 	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue {
 		return nil
@@ -198,7 +193,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 		if work.DeletionTimestamp.IsZero() {
 			return errors.New("its Works have not been deleted: is navarch-manager running?")
 		}
-		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && applied.Reason == "DeleteFailed" {
+		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{"DeleteFailed", "DeleteWaiting", "Paused"}, applied.Reason) {
 			return fmt.Errorf("%d Works remain: %s", len(works), command.Plain(applied.Message))
 		}
 	}

@@ -40,6 +40,15 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	secret := &metav1.PartialObjectMetadata{}
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	err := errors.Join(
+		member.IndexWorks(ctx, c.Hub.Cache),
+		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
+			if e.Object.Name == v1alpha1.SystemNamespace {
+				c.members.Range(func(name, _ any) bool {
+					queue.Add(name.(string))
+					return true
+				})
+			}
+		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() {
 				queue.Add(e.Object.Name)
@@ -95,6 +104,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 	}
 	if m := c.running(name); m != nil {
 		if cluster != nil && !m.Stopped() && reflect.DeepEqual(m.Settings, settings) {
+			m.Pause() // Its controllers are told if that has changed.
 			return loop.After(rereadSecret)
 		}
 		m.Stop()
@@ -107,6 +117,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 
 	m, err := member.New(lifetime, name, settings, member.Hub{
 		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events, Pace: c.Hub.Pace,
+		Unprojected: func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
 	})
 	if err != nil {
 		return err

@@ -66,6 +66,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if name, ok := names.ClusterOf(e.Object.Name); ok && e.Created {
 				queue.Add(name)
 			}
+			all(e.Object.Name == v1alpha1.SystemNamespace && e.Edited())
 		}))
 }
 
@@ -79,6 +80,9 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 		return err
 	}
 	before := member.Spec
+	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
+		return err
+	}
 	if member.Spec.Tolerations, err = c.tolerations(ctx, cluster); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
@@ -49,6 +50,8 @@ type batch struct {
 	held bool
 	// refused is set when unavailable must be reported even of a Work that is up to date.
 	refused bool
+
+	prerequisites prerequisites
 }
 
 // load reads the template. Only the version that the binding was made from may be rendered.
@@ -135,6 +138,9 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 		}
 	}
 	if !work.DeletionTimestamp.IsZero() {
+		if err := b.supersede(ctx, work); err != nil {
+			return false, err
+		}
 		return false, waiting("the previous copy is still being removed from the member")
 	}
 	made, err := source.Copy(share)
@@ -145,9 +151,13 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 			if err := render.Wrap(want, source, made); err != nil {
 				return err
 			}
-			return b.noteNeeds(ctx, want, work, share.Name, made)
+			if err := b.noteNeeds(ctx, want, work, share.Name, made); err != nil {
+				return err
+			}
+			return b.behindPrerequisites(ctx, work, want)
 		})
-	} else if _, bound := render.BindingOf(work); bound {
+	}
+	if _, bound := render.BindingOf(work); bound && err != nil && !loop.Raced(err) {
 		var controlErr error
 		if written, controlErr = b.control(ctx, b.binding, work, share.Name); controlErr != nil {
 			return false, controlErr

@@ -41,6 +41,8 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 
 	sought interests
+	// later queues a binding that waits for something which no watch of its own tells of.
+	later func(time.Duration, client.ObjectKey)
 }
 
 // Watch implements loop.Controller.
@@ -69,6 +71,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	}
 	err := errors.Join(
+		c.watchOrder(ctx, queue),
 		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Add(binding) }),
 		c.Hub.WatchAwaitedOverrides(ctx, claimedBy),
 		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
@@ -225,9 +228,9 @@ func runsShare(work *workv1alpha1.Work, share schedule.Share) bool {
 
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.
 func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
-	// A suspended target that has never had the object cannot take over from anyone.
+	// A suspended or paused target that has never had the object cannot take over from anyone.
 	for _, target := range binding.Spec.Clusters {
-		if work := existing[target.Name]; render.Suspended(&binding.Spec, target.Name) {
+		if work := existing[target.Name]; c.withheld(ctx, binding, target.Name, existing) {
 			complete = complete && work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
 				return s.Health != workv1alpha1.ResourceUnknown
 			})

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -59,6 +60,9 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 	var err error
 	job.kind, err = d.Locate(ctx, manifest)
 	ref := names.RefOf(manifest)
+	if errors.As(err, &catalog.NotServedError{}) {
+		err = d.turnOf(ctx, work).unserved(ctx, ref, err)
+	}
 	if err == nil && wanted.Has(ref) {
 		err = errors.New("the Work has it twice: keep one")
 	}
@@ -73,7 +77,15 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 	}
 
 	subjects := member.Subjects(work, manifest)
-	switch {
+	switch wait, waits := errors.AsType[*awaiting](err); {
+	case waits:
+		if wait.reason == reasonCycle {
+			d.Hub.Events.Warning(reasonCycle, fmt.Sprintf("In %s: %s: %v", d.Name, ref, err), subjects...)
+		}
+		if len(work.Spec.Workload.Manifests) > 1 {
+			err = fmt.Errorf("%s: %w", ref, err)
+		}
+	case errors.As(err, new(held)):
 	case err == nil && job.action != "":
 		d.Hub.Pace.Delivery.Note()
 		metrics.MemberWrites.WithLabelValues(d.Name, job.action).Inc()
@@ -99,8 +111,8 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	}
 	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
 	live, err := j.kind.Get(ctx, namespace, name)
-	// A stranger is not in the cache, and should not be sent a write at every retry.
-	if last, tried := j.Outcomes.Get(j.work.Name); live == nil && err == nil && tried && last.UID == j.work.UID && !last.Applied {
+	// A stranger is not in the cache, and should not be sent a write at every retry, nor be taken for missing by a pause.
+	if last, _ := j.Outcomes.Get(j.work.Name); live == nil && err == nil && (j.paused || last.UID == j.work.UID && !last.Applied && !last.Waits) {
 		live, err = j.kind.Fetch(ctx, namespace, name)
 	}
 	if err != nil {
@@ -112,6 +124,9 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 			err = j.create(ctx, refusedVersion(err))
 		} else {
 			err = j.update(ctx, live)
+		}
+		if len(sortOut([]error{err}).failed) == 0 || errors.Is(err, errSettling) {
+			return err
 		}
 		// A create can be refused for other reasons before its version is looked at, yet be of an object that exists.
 		if err == nil || attempt == 4 || !apierrors.IsConflict(err) && (live != nil || attempt > 0 || apierrors.IsNotFound(err)) {
@@ -139,8 +154,14 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 	if suspended(j.work) {
 		return errSuspended
 	}
+	if j.paused {
+		return hold("create", names.RefOf(j.desired), "")
+	}
+	if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
+		return err
+	}
 	j.action, j.creates = "apply", true
-	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) {
+	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) && !last.Waits {
 		j.action = "repair"
 	}
 	object, err := j.over(nil)
@@ -180,6 +201,20 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 	if suspended(j.work) {
 		return errSuspended
+	}
+	if j.paused {
+		verb := map[string]string{"apply": "update", "repair": "repair"}[action]
+		if owner != render.Ours {
+			verb = "adopt"
+		}
+		return hold(verb, live.Ref, difference(object, current))
+	}
+	// The version that the member has is kept in order whatever becomes of its prerequisites: repaired, scaled and given tolerations.
+	sameVersion := same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation) && live.Annotations[v1alpha1.RevisionAnnotation] != ""
+	if owner != render.Ours || !sameVersion {
+		if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
+			return err
+		}
 	}
 	j.action = action
 	if owner != render.Ours {

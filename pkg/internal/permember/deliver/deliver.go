@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +28,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -46,12 +46,33 @@ type deliverer struct {
 	// withdrawn has the Works that have been let go, until the cache shows it.
 	withdrawn *ledger.Ledger[string, types.UID]
 	repairs   repairs
+	waiters   *waiters
+	sightings *ledger.Ledger[string, sighting]
+	// paused is read once for each step, so that one which began by only looking does not end by writing.
+	paused bool
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("deliver", workers)
+	waiting := newWaiters()
+	wake := func(keys ...order.Key) {
+		if works := waiting.on(keys...); len(works) > 0 {
+			queue.Add(works...)
+		}
+	}
+	m.Outcomes.Listen(func(name string) { wake(outcomeOf(name)) })
+	m.OnWork(func(e member.WorkEvent) {
+		for _, work := range []*workv1alpha1.Work{e.Old, e.New} {
+			if work != nil && e.Edited() {
+				for _, node := range member.NodesOf(work) {
+					wake(node.Keys()...)
+				}
+			}
+		}
+	})
 	m.Objects.Listen(func(change mirror.Change) {
+		wake(order.Is(change.Object().Ref))
 		// The edit may have been to the mark that names the Work.
 		for _, object := range []*mirror.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" && mayHaveDrifted(change) {
@@ -60,13 +81,16 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 		// What failed for want of a Namespace or a CRD need not wait out its back-off.
 		if interpret.HoldsOthers(change.Object().Ref.GroupKind()) && change.New != nil && !change.Initial {
-			queue.Add(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied })...)
+			queue.Add(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied && !o.Waits })...)
 		}
 	})
 	m.Offers.Listen(func(string) { m.RecheckWorks(ctx, queue) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
+	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
-	return queue.Run(ctx, deliverer{Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs()}.reconcile)
+	return queue.Run(ctx, deliverer{
+		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs(), waiters: waiting, sightings: &ledger.Ledger[string, sighting]{},
+	}.reconcile)
 }
 
 func mayHaveDrifted(change mirror.Change) bool {
@@ -82,6 +106,8 @@ func mayHaveDrifted(change mirror.Change) bool {
 }
 
 func (d deliverer) reconcile(ctx context.Context, name string) error {
+	d.waiters.forget(name)
+	d.paused = d.Paused()
 	work, err := d.Work(ctx, name)
 	if err != nil {
 		return err
@@ -89,6 +115,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	if work == nil {
 		d.Outcomes.Forget(name)
 		d.withdrawn.Forget(name)
+		d.sightings.Forget(name)
 		return nil
 	}
 	if !d.Online() {
@@ -124,7 +151,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 		}
 	}
 	// A manifest that fails may be a typo for one whose object is still wanted.
-	if len(problems) == 0 && !suspended(work) {
+	if len(problems) == len(sortOut(problems).held) && !suspended(work) {
 		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
 	}
 	return d.report(ctx, work, recreated, problems)
@@ -141,41 +168,6 @@ func (d deliverer) admit(ctx context.Context, work *workv1alpha1.Work) error {
 		return nil
 	}
 	return d.Hub.Client.Update(ctx, work)
-}
-
-func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreated bool, problems []error) error {
-	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Applied: true, Reason: "AppliedSuccessful", Message: "applied in the member"}
-	// Suspension is the news only when there is no other.
-	if others := slices.DeleteFunc(slices.Clone(problems), func(err error) bool { return errors.Is(err, errSuspended) }); len(others) > 0 {
-		problems = others
-	}
-	err := errors.Join(problems...)
-	last, _ := d.Outcomes.Get(work.Name)
-	switch {
-	// The check that follows a re-creation must not replace its outcome before the Work's status has it.
-	case err == nil && (recreated || last.Of(work) && last.Reason == "ReCreateSuccessful"):
-		outcome.Reason = "ReCreateSuccessful"
-	case err == nil:
-	case d.inconclusive(ctx, err):
-		return loop.After(time.Second)
-	case errors.Is(err, errSuspended):
-		outcome.Applied, outcome.Reason, outcome.Message = false, "SuspendDispatching", errSuspended.Error()
-		err = nil
-	default:
-		outcome.Applied, outcome.Reason, outcome.Message = false, "AppliedFailed", oneLine(err)
-		if recreated {
-			outcome.Reason = "ReCreateFailed"
-		}
-		// Flattened, so that the member's Conflict is retried with back-off and not as a race on the hub.
-		err = errors.New(outcome.Message)
-	}
-	d.Outcomes.Post(work.Name, outcome)
-	return err
-}
-
-// inconclusive reports whether an error says nothing about the Work, and so should not replace its last outcome.
-func (d deliverer) inconclusive(ctx context.Context, err error) bool {
-	return errors.Is(err, mirror.ErrNotFilled) || !d.Online() || errors.Is(ctx.Err(), context.Canceled)
 }
 
 // redact takes out of a member's answer the values of a Secret, as it is wanted and as it is. live may be nil.

@@ -32,11 +32,6 @@ const stragglers = 15 * time.Second
 
 var errFound = errors.New("found one")
 
-// emptying is an object of ours that is on its way out of a Namespace or CRD.
-type emptying names.Ref
-
-func (e emptying) Error() string { return fmt.Sprintf("waiting for %s to be removed", names.Ref(e)) }
-
 // census is one look at what a Namespace or CRD holds.
 type census struct {
 	deliverer
@@ -45,7 +40,7 @@ type census struct {
 	namespace string
 	// patient is set while more of our objects may be about to go.
 	patient bool
-	// awaited is the first emptying that was seen.
+	// awaited is the first object of ours that was seen to be on its way out.
 	awaited error
 }
 
@@ -101,7 +96,7 @@ func (c *census) firstTenant(ctx context.Context, resource catalog.Resource) (te
 			tenant = ref.String()
 			return errFound
 		case c.awaited == nil:
-			c.awaited = emptying(ref)
+			c.awaited = &awaiting{reason: reasonDeleteWaiting, message: fmt.Sprintf("waiting for %s to be removed", ref)}
 		}
 		return nil
 	})

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -23,11 +22,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -59,23 +58,6 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 	}
 	d.withdrawn.Post(work.Name, work.UID)
 	return nil
-}
-
-func (d deliverer) reportUnremoved(ctx context.Context, work *workv1alpha1.Work, problems []error) error {
-	err := errors.Join(problems...)
-	if d.inconclusive(ctx, err) {
-		return loop.After(500 * time.Millisecond)
-	}
-	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Reason: "DeleteFailed", Message: oneLine(err)}
-	if !slices.ContainsFunc(problems, func(err error) bool { return !errors.As(err, new(emptying)) }) {
-		outcome.Reason = "DeleteWaiting"
-		d.Outcomes.Post(work.Name, outcome)
-		// Each look lists every kind, so they get rarer as the wait goes on.
-		return loop.After(min(max(time.Since(work.DeletionTimestamp.Time)/4, 500*time.Millisecond), 30*time.Second))
-	}
-	d.Outcomes.Post(work.Name, outcome)
-	d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %s", d.Name, outcome.Message), work)
-	return errors.New(outcome.Message)
 }
 
 // dropped lists what a Work once had and has no longer. The Work's status lists such objects
@@ -137,6 +119,7 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 		return nil
 	}
 	d.ForgetResult(ref)
+	d.waiters.note(work.Name, order.Is(ref))
 
 	// The cache saves a request when it has the object. Its absence there proves nothing.
 	live, _ := kind.Get(ctx, ref.Namespace, ref.Name)
@@ -148,8 +131,11 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 			}
 		}
 		object, live = live, nil
-		if render.Owner(object, work, d.Hub.Hub) != render.Ours || !object.DeletionTimestamp.IsZero() {
+		if render.Owner(object, work, d.Hub.Hub) != render.Ours {
 			return nil
+		}
+		if !object.DeletionTimestamp.IsZero() {
+			return d.turnOf(ctx, work).toHaveGone(object)
 		}
 		return d.dispose(ctx, work, cluster, kind, object)
 	})
@@ -182,7 +168,16 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 		return d.release(ctx, kind, live, d.Hub.ID)
 	case ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false), leaving && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep:
 		return d.release(ctx, kind, live, "")
-	case interpret.HoldsOthers(live.Ref.GroupKind()):
+	case d.paused && interpret.HoldsOthers(live.Ref.GroupKind()):
+		return hold("delete", live.Ref, "unless something else would go with it")
+	case d.paused:
+		return hold("delete", live.Ref, "")
+	}
+	turn := d.turnOf(ctx, work)
+	if err := turn.toLeave(ctx, live.Ref); err != nil {
+		return err
+	}
+	if interpret.HoldsOthers(live.Ref.GroupKind()) {
 		tenant, err := d.tenantOf(ctx, live, work)
 		if err != nil {
 			return err
@@ -194,14 +189,20 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 	}
 	// The version as well as the UID: another hub may have taken the object over since it was read.
 	err := kind.Client(live.Namespace).Delete(ctx, live.Name, metav1.DeleteOptions{
-		PropagationPolicy: new(metav1.DeletePropagationBackground),
+		PropagationPolicy: new(turn.propagation(ctx, live)),
 		Preconditions:     &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
 	})
-	return d.count("delete", err)
+	if err := d.count("delete", err); err != nil {
+		return err
+	}
+	return turn.toHaveGone(live)
 }
 
 // release is a patch: an empty apply would reset every field that we own.
 func (d deliverer) release(ctx context.Context, kind *mirror.Kind, live *mirror.Object, releasedBy string) error {
+	if d.paused {
+		return hold("release", live.Ref, "it stays, without Navarch's marks")
+	}
 	before, after := live.Unpack(), live.Unpack()
 	render.Release(after)
 	render.Annotate(after, v1alpha1.ReleasedByAnnotation, releasedBy)

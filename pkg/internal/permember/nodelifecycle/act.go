@@ -32,12 +32,14 @@ func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, decis
 		fate := &decision.Fates[i]
 		var err error
 		switch {
+		case c.Paused():
+			return
 		case fate.Due && !time.Now().Before(c.judge.NextDeletion(deletions(projection))):
 			err = c.delete(ctx, projection, *fate)
 		case len(fate.WantTaints)+len(fate.Taints) > 0:
 			err = c.retaint(ctx, *fate)
 		}
-		if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
+		if worthTelling(ctx, err) {
 			fate.Next, fate.At = "try again, after "+err.Error(), time.Time{}
 			c.tell(ctx, fate.Node, corev1.EventTypeWarning, "NodeUpdateFailed", err.Error())
 		}
@@ -48,11 +50,15 @@ func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, decis
 				render.Annotate(fresh, v1alpha1.MachineScopeAnnotation, node.Scope)
 			}
 		})
-		if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) {
+		if worthTelling(ctx, err) {
 			c.tell(ctx, node, corev1.EventTypeWarning, "NodeUpdateFailed", "recording its machine's account: "+err.Error())
 			return
 		}
 	}
+}
+
+func worthTelling(ctx context.Context, err error) bool {
+	return err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !errors.Is(err, member.ErrPaused)
 }
 
 // delete trusts no cache: it reads the Node and its Lease again, and deletes exactly the version that it read.
@@ -119,6 +125,9 @@ func (c *controller) retaint(ctx context.Context, fate nodefate.Fate) error {
 
 // liftTaints needs no policy: whoever added a taint must take it off again, at the latest when the member leaves.
 func (c *controller) liftTaints(ctx context.Context, name string) error {
+	if c.Paused() {
+		return nil // Resuming queues it again.
+	}
 	var returned nodefate.Node
 	leaving := c.leaving(ctx)
 	err := c.change(ctx, name, func(fresh *corev1.Node) {

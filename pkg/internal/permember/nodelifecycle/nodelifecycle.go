@@ -73,6 +73,14 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 		c.returned.Store(true)
 		rounds.Add(m.Name)
 	})
+	m.OnPause(func() {
+		rounds.Add(m.Name)
+		for _, node := range m.AllNodes() {
+			if node.Annotations[v1alpha1.TaintsAnnotation] != "" {
+				returns.Add(node.Name)
+			}
+		}
+	})
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if e.Created || e.Deleted || !samePolicy(e.Old.Spec.NodeLifecycle, e.New.Spec.NodeLifecycle) {
 			c.mu.Lock()
@@ -142,6 +150,7 @@ func (c *controller) step(ctx context.Context) error {
 		return err
 	}
 	if c.judge == nil {
+		c.noteHeld(nil)
 		return c.publish(ctx, projection, unjudged(c.nodes(), blocked), blocked)
 	}
 
@@ -159,9 +168,15 @@ func (c *controller) step(ctx context.Context) error {
 	}
 	decision := c.judge.Decide(c.situation(projection))
 	c.announce(ctx, decision)
-	if polled && c.judge.Spec.Action == v1alpha1.ActionDelete {
+	var held []v1alpha1.HeldChange
+	switch {
+	case c.judge.Spec.Action != v1alpha1.ActionDelete:
+	case c.Paused():
+		held = hold(decision)
+	case polled:
 		c.act(roundCtx, projection, decision)
 	}
+	c.noteHeld(held)
 	if err := c.publish(ctx, projection, decision, nil); err != nil {
 		return err
 	}

@@ -147,7 +147,9 @@ func (c *controller) tell(ctx context.Context, node nodefate.Node, kind, reason,
 	if kind == corev1.EventTypeNormal {
 		record = (*events.Recorder).Success
 	}
-	record(c.Events(), reason, message, &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+	if !c.Paused() {
+		record(c.Events(), reason, message, &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+	}
 	if cluster, err := c.Cluster(ctx); err == nil {
 		record(c.Hub.Events, reason, message, cluster)
 	}

@@ -59,6 +59,9 @@ func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
 		queue: loop.New[names.Ref]("unmanaged", 2), writes: lru.New(1024),
 	}
 	u.objects.Listen(func(change mirror.Change) {
+		if change.New == nil {
+			m.Held.Forget(change.Old.Ref.Key())
+		}
 		if change.New != nil && (change.Old == nil || change.Old == change.New || change.New.Generation == 0 ||
 			change.Old.Generation != change.New.Generation || !loop.SameMetadata(change.Old, change.New)) {
 			u.queue.Notice(change.Initial, change.New.Ref)
@@ -73,6 +76,7 @@ func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
 	}
 	m.Offers.Listen(func(string) { all() })
 	m.OnOnline(all)
+	m.OnPause(all)
 	return u
 }
 
@@ -126,9 +130,17 @@ func (u *unmanaged) kind(groupKind schema.GroupKind) (kind *mirror.Kind, served 
 
 func (u *unmanaged) watch(kinds []string) {
 	snapshot := u.Catalog.Latest()
-	u.objects.Retain(func(resource catalog.Resource) bool {
+	keep := func(resource catalog.Resource) bool {
 		return slices.Contains(kinds, resource.GroupVersionKind().GroupKind().String()) && snapshot.Serves(resource)
-	})
+	}
+	for _, kind := range u.objects.Kinds() {
+		if !keep(kind.Resource) {
+			for _, object := range kind.Select("", "") {
+				u.Held.Forget(object.Ref.Key())
+			}
+		}
+	}
+	u.objects.Retain(keep)
 	for _, name := range kinds {
 		groupKind := schema.ParseGroupKind(name)
 		if kind, _ := u.kind(groupKind); kind == nil && len(snapshot.Kinds[groupKind]) > 0 && snapshot.Kinds[groupKind][0].Manageable {
@@ -149,6 +161,7 @@ func (u *unmanaged) problems(policy tolerate.Policy) (problems []string) {
 }
 
 func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
+	u.Held.Forget(ref.Key())
 	kind, _ := u.kind(ref.GroupKind())
 	if kind == nil || !u.Online() {
 		return nil
@@ -178,6 +191,10 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
 	case reflect.DeepEqual(before.Object, after.Object):
 	case owner != nil && record != "":
 		skip(fmt.Sprintf("the %s %s controls it, and would undo the change: set the tolerations there", owner.Kind, owner.Name))
+		return nil
+	case u.Paused():
+		u.Held.Post(ref.Key(), []v1alpha1.HeldChange{{Action: "update", Object: ref.String(), Detail: "the tolerations of the member's own workload"}})
+		skip(member.ErrPaused.Error())
 		return nil
 	case u.fighting(live.UID, record):
 		skip("something in the member keeps taking the tolerations off: add them at its source")

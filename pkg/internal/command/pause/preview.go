@@ -1,0 +1,52 @@
+package pause
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+)
+
+// preview is what resuming one member will change.
+type preview struct {
+	Member     string                `json:"member"`
+	Pause      *v1alpha1.Pause       `json:"pause"`
+	Incomplete string                `json:"incomplete,omitempty"`
+	Counts     map[string]int32      `json:"counts,omitempty"`
+	Changes    []v1alpha1.HeldChange `json:"changes,omitempty"`
+	leaving    bool
+}
+
+func printPreviews(out io.Writer, previews []preview) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	for _, p := range previews {
+		fmt.Fprintf(table, "%s is %s.\n", p.Member, command.Plain(pause.Describe(p.Pause)))
+		var counts []string
+		unlisted := -len(p.Changes)
+		for _, action := range slices.Sorted(maps.Keys(p.Counts)) {
+			counts, unlisted = append(counts, fmt.Sprintf("%s %d", action, p.Counts[action])), unlisted+int(p.Counts[action])
+		}
+		if len(counts) > 0 {
+			fmt.Fprintf(table, "Resuming it will %s:\n", command.Plain(strings.Join(counts, ", ")))
+		} else if p.Incomplete == "" {
+			fmt.Fprintln(table, "Resuming it will change nothing.")
+		}
+		for _, change := range p.Changes {
+			fmt.Fprintf(table, "  %s\t%s\t%s\n", command.Plain(change.Action), command.Plain(change.Object), command.Plain(change.Detail))
+		}
+		if unlisted > 0 {
+			fmt.Fprintf(table, "  … and %d more: see `navarch status -o yaml`\n", unlisted)
+		}
+		if p.Incomplete != "" {
+			fmt.Fprintf(table, "Warning: it may change more than is listed, as %s\n", command.Plain(p.Incomplete))
+		}
+		fmt.Fprintln(table)
+	}
+	return table.Flush()
+}

@@ -1,0 +1,77 @@
+package member
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/lru"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+)
+
+const byOrder = "order"
+
+// parsed spares a Work's manifests being read again at each change of its status, and a CRD's for each of its objects.
+var parsed = lru.New(4096)
+
+// IndexWorks prepares a cache for Find. An index changes in one step with the cache, so it is never behind a Work that was read there.
+func IndexWorks(ctx context.Context, cache client.FieldIndexer) error {
+	return cache.IndexField(ctx, &workv1alpha1.Work{}, byOrder, func(object client.Object) (keys []string) {
+		for _, node := range NodesOf(object.(*workv1alpha1.Work)) {
+			for _, key := range node.Keys() {
+				keys = append(keys, string(key))
+			}
+		}
+		return keys
+	})
+}
+
+// NodesOf is order.Nodes for a stored Work.
+func NodesOf(work *workv1alpha1.Work) []order.Node {
+	version := struct {
+		uid        types.UID
+		generation int64
+		needs      string
+	}{work.UID, work.Generation, work.Annotations[v1alpha1.NeedsAnnotation]}
+	kept, ok := parsed.Get(version)
+	if !ok {
+		// Without the Work, which would keep its manifests in memory.
+		nodes := order.Nodes(work)
+		for i := range nodes {
+			nodes[i].Work = nil
+		}
+		parsed.Add(version, nodes)
+		kept = nodes
+	}
+	nodes := slices.Clone(kept.([]order.Node))
+	for i := range nodes {
+		nodes[i].Work = work
+	}
+	return nodes
+}
+
+// Find looks among the member's Works, as an order.Graph does. They are the cache's own, and must not be changed.
+func (m *Member) Find(ctx context.Context, key order.Key) ([]order.Node, error) {
+	var list workv1alpha1.WorkList
+	err := m.Hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(m.Name)), client.MatchingFields{byOrder: string(key)}, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return nil, fmt.Errorf("looking among the member's Works: %w", err)
+	}
+	var found []order.Node
+	for i := range list.Items {
+		for _, node := range NodesOf(&list.Items[i]) {
+			if slices.Contains(node.Keys(), key) {
+				found = append(found, node)
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b order.Node) int { return cmp.Compare(a.Work.Name, b.Work.Name) })
+	return found, nil
+}

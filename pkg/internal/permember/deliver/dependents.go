@@ -1,0 +1,135 @@
+package deliver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+const reasonDeleteWaiting = "DeleteWaiting"
+
+// maxDependents is how many a wait names.
+const maxDependents = 3
+
+func hurried(work *workv1alpha1.Work) bool {
+	return !work.DeletionTimestamp.IsZero() && work.Annotations[v1alpha1.RemoveNowAnnotation] == "true"
+}
+
+// toLeave returns nil if nothing in the member still depends on an object.
+func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
+	if hurried(t.work) {
+		return nil
+	}
+	var waits []*awaiting
+	await := func(node order.Node, what string) {
+		waits = append(waits, &awaiting{reason: reasonDeleteWaiting, message: fmt.Sprintf("waiting for %s, which depends on it, %s", node.Ref, what)})
+	}
+	for _, node := range t.graph.Dependents(ref) {
+		live, err := t.remains(ctx, node)
+		if err != nil {
+			return err
+		}
+		if live != nil {
+			await(node, "to be removed")
+		}
+		if len(waits) == maxDependents {
+			break
+		}
+	}
+	// A Work may have moved on to another prerequisite, while the member still runs the version that uses this one.
+	for _, node := range t.graph(order.OrderedIn(ref.Namespace)) {
+		outcome, _ := t.Outcomes.Get(node.Work.Name)
+		if len(waits) > 0 || outcome.Of(node.Work) && outcome.Applied || !node.Work.DeletionTimestamp.IsZero() || slices.Contains(node.Keys(), order.Follows(ref)) {
+			continue
+		}
+		if live, latest, _ := t.copyOf(ctx, node); live != nil && !latest && t.uses(ctx, node, live, ref) {
+			await(node, "to be updated")
+		}
+	}
+	if t.unread != nil || len(waits) == 0 {
+		return t.unread
+	}
+	return together(waits)
+}
+
+// remains returns a dependent's copy, also while it is being deleted.
+func (t *turn) remains(ctx context.Context, node order.Node) (*mirror.Object, error) {
+	t.waiters.note(t.work.Name, order.Is(node.Ref))
+	kind, err := t.anyVersion(ctx, node.Ref.GroupKind().WithVersion(node.Version))
+	var live *mirror.Object
+	if kind != nil {
+		live, err = kind.Get(ctx, node.Ref.Namespace, node.Ref.Name)
+	}
+	switch {
+	case err != nil && !errors.As(err, &catalog.NotServedError{}) && !apierrors.IsNotFound(err):
+		return nil, fmt.Errorf("reading %s, which depends on it: %w", node.Ref, err)
+	case live == nil || render.Owner(live, node.Work, t.Hub.Hub) != render.Ours:
+		return nil, nil
+	}
+	return live, nil
+}
+
+// uses reports whether a node's copy, as the member has it, depends on an object.
+func (t *turn) uses(ctx context.Context, node order.Node, live *mirror.Object, ref names.Ref) bool {
+	if after, _ := order.DependsOn(live.Annotations); slices.Contains(after, ref) {
+		return true
+	}
+	object := live.Unpack()
+	rule, err := t.Rules.For(ctx, object.GroupVersionKind())
+	if err != nil || len(node.Needs) == 0 {
+		return false
+	}
+	dependencies, _ := rule.Dependencies(object)
+	return slices.ContainsFunc(dependencies, func(d configv1alpha1.DependentObjectReference) bool { return d.Kind == ref.Kind && d.Name == ref.Name })
+}
+
+// toHaveGone keeps a deleted Work until its object has gone, if others must outlast that: the Work is the record that they wait for.
+func (t *turn) toHaveGone(live *mirror.Object) error {
+	ordered := live.Annotations[v1alpha1.DependsOnAnnotation] != "" || len(order.Needs(t.work)) > 0
+	if !ordered || t.work.DeletionTimestamp.IsZero() || hurried(t.work) {
+		return nil
+	}
+	message := "waiting for the member to finish deleting it"
+	if len(live.Finalizers) > 0 {
+		message += fmt.Sprintf(" (finalizers: %v)", live.Finalizers)
+	}
+	return &awaiting{reason: reasonDeleteWaiting, message: message}
+}
+
+// propagation has an object with depends-on outlast its Pods, so that its prerequisites do too.
+// Where it has none there may be no garbage collector either, and a deletion in the foreground would never end.
+func (t *turn) propagation(ctx context.Context, live *mirror.Object) metav1.DeletionPropagation {
+	if live.Annotations[v1alpha1.DependsOnAnnotation] == "" || live.Namespace == "" || hurried(t.work) {
+		return metav1.DeletePropagationBackground
+	}
+	var written metav1.LabelSelector
+	content, _, _ := unstructured.NestedMap(live.Unpack().Object, "spec", "selector")
+	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &written) != nil {
+		return metav1.DeletePropagationBackground
+	}
+	selector, err := metav1.LabelSelectorAsSelector(&written)
+	if err != nil || selector.Empty() {
+		return metav1.DeletePropagationBackground
+	}
+	pods, err := t.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(live.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
+	if err != nil || len(pods.Items) == 0 {
+		return metav1.DeletePropagationBackground
+	}
+	return metav1.DeletePropagationForeground
+}

@@ -1,0 +1,101 @@
+// Package paused tells the hub that a member's pause has taken hold, and what it holds back.
+package paused
+
+import (
+	"context"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+)
+
+// reporter has one worker.
+type reporter struct {
+	*member.Member
+	// asked is the survey under way, and since when.
+	asked string
+	since time.Time
+}
+
+// Run is a member.Controller.
+func Run(ctx context.Context, m *member.Member) error {
+	defer metrics.MemberPaused.DeleteLabelValues(m.Name)
+	queue := loop.New[string]("paused", 1)
+	m.OnPause(func() { queue.Add(m.Name) })
+	m.OnProjection(func(e member.ProjectionEvent) {
+		if e.Edited() {
+			queue.Add(m.Name)
+		}
+	})
+	queue.Add(m.Name)
+	return queue.Run(ctx, (&reporter{Member: m}).reconcile)
+}
+
+func (r *reporter) reconcile(ctx context.Context, _ string) error {
+	projection, err := r.Projection(ctx)
+	if err != nil {
+		return err
+	}
+	stop := r.Pause()
+	if stop != nil && r.Writing() {
+		return loop.After(100 * time.Millisecond)
+	}
+	if err := r.mark(ctx, stop); err != nil || projection == nil {
+		return err
+	}
+
+	want := projection.DeepCopy()
+	var again error
+	if projection.Spec.Pause == nil {
+		want.Status.Pause = nil
+	} else {
+		if want.Status.Pause == nil || want.Status.Pause.ObservedGeneration != projection.Generation {
+			want.Status.Pause = &v1alpha1.PauseReport{ObservedGeneration: projection.Generation}
+		}
+		report := want.Status.Pause
+		if id := projection.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
+			report.Survey, again = r.survey(ctx, projection, id)
+		}
+	}
+	if !equality.Semantic.DeepEqual(projection.Status, want.Status) {
+		if err := r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+			return client.IgnoreNotFound(err)
+		}
+	}
+	return again
+}
+
+// mark shows the pause on the Cluster, which tenants may read.
+func (r *reporter) mark(ctx context.Context, stop *v1alpha1.Pause) error {
+	cluster, err := r.Cluster(ctx)
+	if err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	before := cluster.DeepCopy()
+	if !setCondition(cluster, stop) {
+		return nil
+	}
+	// The conditions are one list, with other writers.
+	return client.IgnoreNotFound(r.Hub.Client.Status().Patch(ctx, cluster, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+}
+
+func setCondition(cluster *clusterv1alpha1.Cluster, stop *v1alpha1.Pause) (changed bool) {
+	gauge := metrics.MemberPaused.WithLabelValues(cluster.Name)
+	if stop == nil {
+		gauge.Set(0)
+		return meta.RemoveStatusCondition(&cluster.Status.Conditions, v1alpha1.ConditionPaused)
+	}
+	gauge.Set(1)
+	return meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionPaused, Status: metav1.ConditionTrue, Reason: "Paused", Message: pause.Describe(stop),
+	})
+}
