@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -47,7 +48,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Created && !e.Initial {
+			if !e.Initial && (e.Created || hub.Retargeted(e)) {
+				all()
+			}
+		}),
+		c.Hub.WatchOverrides(ctx, func(e loop.Event[*override.Policy]) {
+			if e.Object.Namespace == "" && !e.Initial && e.Edited() {
 				all()
 			}
 		}),
@@ -80,10 +86,15 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	policies, err := hub.OverridesFor(ctx, c.Hub.Cache, "", client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return err
+	}
+	revision = revision.With(template, policies)
 	clusters, err := c.Hub.Clusters(ctx)
 	for _, cluster := range clusters {
 		if cluster.DeletionTimestamp.IsZero() {
-			err = errors.Join(err, c.send(ctx, template, revision, cluster.Name))
+			err = errors.Join(err, c.send(ctx, template, revision, cluster))
 		}
 	}
 	if err != nil && !loop.Raced(err) {
@@ -92,9 +103,9 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	return err
 }
 
-func (c *Controller) send(ctx context.Context, template *unstructured.Unstructured, revision render.Revision, cluster string) error {
+func (c *Controller) send(ctx context.Context, template *unstructured.Unstructured, revision render.Revision, cluster *clusterv1alpha1.Cluster) error {
 	ref := names.RefOf(template)
-	work, err := hub.FindWork(ctx, c.Hub.Client, ref, cluster, names.Work(ref))
+	work, err := hub.FindWork(ctx, c.Hub.Client, ref, cluster.Name, names.Work(ref))
 	if err != nil {
 		return err
 	}
@@ -102,13 +113,18 @@ func (c *Controller) send(ctx context.Context, template *unstructured.Unstructur
 	if _, bound := render.BindingOf(work); bound || !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	source := render.Source{Template: template, Revision: revision, Rule: interpret.BuiltIn(interpret.Namespace), Cluster: cluster}
+	written, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		work.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, template.GroupVersionKind())}
-		return render.Work(work, render.Source{Template: template, Revision: revision}, schedule.Share{Name: cluster})
+		return render.Work(work, source, schedule.Share{Name: cluster.Name})
 	})
+	// Only an edit mends an override that fails.
+	if c.Hub.AnnounceOverrides(source, written, err, template) {
+		return nil
+	}
 	// An execution namespace that is not there yet queues every Namespace when it comes.
 	if err == nil || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}
-	return fmt.Errorf("for %s: %w", cluster, err)
+	return fmt.Errorf("for %s: %w", cluster.Name, err)
 }
