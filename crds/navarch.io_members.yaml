@@ -531,7 +531,7 @@ spec:
                             required:
                             - count
                             type: object
-                          maxItems: 64
+                          maxItems: 128
                           minItems: 1
                           type: array
                         labels:

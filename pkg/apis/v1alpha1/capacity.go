@@ -10,7 +10,7 @@ const PodDetailsAnnotation = "navarch.io/pod-details"
 // The bounds of a Capacity. The markers below repeat them.
 const (
 	MaxNodePools      = 32
-	MaxNodeGroups     = 64
+	MaxNodeGroups     = 128
 	MaxNodeCards      = 16
 	MaxQuotas         = 256
 	MaxOmittedQuotas  = 1024
@@ -65,7 +65,7 @@ type NodePool struct {
 	// CardProblem is why its Nodes' shared GPUs cannot be judged. It names the first Node.
 	CardProblem string `json:"cardProblem,omitempty"`
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:MaxItems=128
 	Groups []NodeGroup `json:"groups"`
 }
 

@@ -7,6 +7,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/nodepool"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
@@ -25,9 +26,9 @@ type booked struct {
 	*pod
 	// unscheduled will take room on Nodes, and uncreated in quotas.
 	unscheduled, uncreated int64
-	// pools has a bit for each pool that they may go to.
-	pools uint64
-	// amounts has what each takes, in the places of a group's figures.
+	// pools are those that they may go to.
+	pools poolSet
+	// amounts has what each takes, by the member's resources.
 	amounts []int64
 }
 
@@ -69,8 +70,8 @@ func (m *Member) With(promises []Promise) *Member {
 	return &with
 }
 
-func (m *Member) bookWaiting() {
-	for _, waiting := range m.summary.Waiting {
+func (m *Member) bookWaiting(all []v1alpha1.WaitingPods) {
+	for _, waiting := range all {
 		// With no selector and no details there is nothing to fail.
 		p, _ := parsePod("", workv1alpha2.ComponentReplicaRequirements{ResourceRequest: waiting.Requests}, "")
 		p.tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
@@ -87,29 +88,26 @@ func (m *Member) book(p *pod, unscheduled, uncreated int64) booked {
 		switch {
 		case at != absent:
 			b.amounts[at] = p.needs[i].amount
-		case m.summary.Omitted.Resources == 0:
+		case m.omitted.Resources == 0:
 			return b
 		}
 	}
 	var most int64
+	matched := p.nodes.match(&m.labels, "")
 	for i := range m.pools {
 		pool := &m.pools[i]
-		matches, _ := p.nodes.match(subject{summary: m.summary, pool: pool.NodePool})
-		if matches == no || slices.ContainsFunc(pool.taints, func(t taint) bool { return len(t.lifted) == 0 && !tolerate.Any(p.tolerations, t.Taint) }) {
+		if matched.maybe&(1<<i) == 0 || slices.ContainsFunc(pool.taints, func(t taint) bool { return len(t.lifted) == 0 && !tolerate.Any(p.tolerations, t.Taint) }) {
 			continue
 		}
-		for _, g := range pool.groups {
-			free, each := g.free, unscheduled
-			if g.most != nil {
-				free = g.most
-			}
+		for g := pool.first; g < pool.end; g++ {
+			each := unscheduled
 			for n, at := range places {
-				if at != absent && !covers(free[at], p.needs[n].amount, each) {
-					each = max(free[at], 0) / p.needs[n].amount
+				if at != absent {
+					each = min(each, p.needs[n].times(m.most[at*len(m.counts)+g]))
 				}
 			}
 			if each > 0 {
-				b.pools, most = b.pools|1<<i, plus(most, times(each, g.count))
+				b.pools, most = b.pools|1<<i, plus(most, times(each, m.counts[g]))
 			}
 		}
 	}
@@ -120,10 +118,10 @@ func (m *Member) book(p *pod, unscheduled, uncreated int64) booked {
 // displaced is how many replicas booked Pods can cost at most, wherever the member puts them. It is the lower of two bounds.
 // Pod by Pod, each costs the replicas whose room it takes, rounded up: that is exact for Pods like the replica.
 // Resource by resource, they cost nothing until they have used up a Node's slack: that is better for many small Pods.
-func (m *Member) displaced(t *tally, try trial, booked []booked) int64 {
+func (m *Member) displaced(t *tally, try *trial, booked []booked) int64 {
 	var buffer [usualNeeds]int64
 	needs, gpu := try.replica.needs, try.replica.details.GPU
-	taken := append(buffer[:0], make([]int64, len(needs))...)
+	taken := fill(buffer[:0], len(needs), 0)
 	var byPod, byResource int64
 	for i := range booked {
 		b := &booked[i]

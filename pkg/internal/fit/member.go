@@ -2,6 +2,7 @@ package fit
 
 import (
 	"slices"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -10,30 +11,42 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-// absent is the amount of a resource that a Node does not offer at all.
+// absent is the place of a resource that no Node offers.
 const absent = -1
 
 // Member is a summary, parsed, and what is booked on it. It does not change. A nil one has not reported.
+//
+// A decision reads a thousand of them, none in the CPU's cache. So what it reads is laid out flat, and not left in the summary.
 type Member struct {
-	summary *v1alpha1.Capacity
-	// resources gives each figure of a group its place.
-	resources []corev1.ResourceName
 	pools     []pool
-	booked    []booked
-	stuck     map[Key]*v1alpha1.StuckWorkload
-	quotas    map[string][]quota
-	// unknownQuotas has the namespaces of Omitted.Quotas.
+	resources []corev1.ResourceName
+	// counts and merged have an entry for each group. free and most have such a run for each of resources.
+	counts, free, most []int64
+	merged             []bool
+	booked             []booked
+	stuck              map[Key]*v1alpha1.StuckWorkload
+	quotas             map[string][]quota
+	// unknownQuotas has the namespaces of omitted.Quotas.
 	unknownQuotas map[string]bool
-	counted       map[Key]Count
+	quotaProblem  string
+	omitted       v1alpha1.Omissions
+	labels        labelIndex
+
+	counted map[Key]Count
 	// cards has one card of each size, with the most free slots that any has.
 	cards []v1alpha1.Card
 }
 
 type pool struct {
-	*v1alpha1.NodePool
-	nodes  int64
+	// first and end bound its groups.
+	first, end int
+	nodes      int64
+	// offers has a bit for each resource that its Nodes have.
+	offers uint64
 	taints []taint
-	groups []group
+	// named is set if the summary names each of its Nodes.
+	named  bool
+	listed *v1alpha1.NodePool
 }
 
 type taint struct {
@@ -44,56 +57,32 @@ type taint struct {
 	lifted tolerate.Selection
 }
 
-type group struct {
-	count int64
-	// most is nil if the Nodes are alike.
-	free, most []int64
-	*v1alpha1.NodeGroup
-}
-
 // NewMember parses a Member, which must not be changed afterwards. It returns nil if there is no summary.
 func NewMember(object *v1alpha1.Member) *Member {
 	if object == nil || object.Status.Capacity == nil {
 		return nil
 	}
 	summary := object.Status.Capacity
-	m := &Member{summary: summary, counted: unpack(summary.Counted)}
-	var groups int
-	for _, p := range summary.Pools {
-		for _, g := range p.Groups {
-			groups++
-			for name := range g.Free {
-				if !slices.Contains(m.resources, name) {
-					m.resources = append(m.resources, name)
-				}
-			}
+	m := &Member{counted: unpack(summary.Counted), quotaProblem: summary.QuotaProblem, omitted: summary.Omitted}
+	var groups []*v1alpha1.NodeGroup
+	for i := range summary.Pools[:min(len(summary.Pools), v1alpha1.MaxNodePools)] {
+		listed := &summary.Pools[i]
+		p := pool{listed: listed, first: len(groups), end: len(groups) + len(listed.Groups), named: true, taints: parseTaints(listed.Taints, object.Spec.Tolerations)}
+		for j := range listed.Groups {
+			g := &listed.Groups[j]
+			groups, m.counts, m.merged = append(groups, g), append(m.counts, int64(max(g.Count, 0))), append(m.merged, len(g.Most) > 0)
+			p.nodes, p.named, p.offers = p.nodes+int64(g.Count), p.named && len(g.Names) == int(g.Count), p.offers|m.noteResources(g.Free)
 			m.noteCards(g.Cards)
 		}
-	}
-	// One block for all figures: a decision reads a thousand members', none of them in the CPU's cache.
-	block, all := make([]int64, 0, 2*groups*len(m.resources)), make([]group, 0, groups)
-	figures := func(list corev1.ResourceList) []int64 {
-		start := len(block)
-		for _, name := range m.resources {
-			amount := int64(absent)
-			if quantity, ok := list[name]; ok {
-				amount = nodepool.Amount(name, quantity)
-			}
-			block = append(block, amount)
-		}
-		return block[start:]
-	}
-	for i := range summary.Pools[:min(len(summary.Pools), v1alpha1.MaxNodePools)] {
-		p, start := pool{NodePool: &summary.Pools[i]}, len(all)
-		for j := range p.Groups {
-			g := group{NodeGroup: &p.Groups[j], count: int64(max(p.Groups[j].Count, 0))}
-			if g.free = figures(g.Free); len(g.Most) > 0 {
-				g.most = figures(g.Most)
-			}
-			all, p.nodes = append(all, g), p.nodes+g.count
-		}
-		if p.groups, p.taints = all[start:], parseTaints(p.Taints, object.Spec.Tolerations); len(p.groups) > 0 {
+		if len(listed.Groups) > 0 && len(listed.Groups) <= v1alpha1.MaxNodeGroups {
 			m.pools = append(m.pools, p)
+		}
+	}
+	m.free, m.most = make([]int64, 0, len(groups)*len(m.resources)), make([]int64, 0, len(groups)*len(m.resources))
+	for _, name := range m.resources {
+		for _, g := range groups {
+			free := min(nodepool.Amount(name, g.Free[name]), maxFree)
+			m.free, m.most = append(m.free, free), append(m.most, max(free, min(nodepool.Amount(name, g.Most[name]), maxFree)))
 		}
 	}
 	if len(summary.Stuck) > 0 {
@@ -102,9 +91,21 @@ func NewMember(object *v1alpha1.Member) *Member {
 	for i, stuck := range summary.Stuck {
 		m.stuck[KeyOf(stuck.Namespace, stuck.Name, stuck.ID)] = &summary.Stuck[i]
 	}
-	m.readQuotas()
-	m.bookWaiting()
+	m.labels = indexLabels(summary, m.pools)
+	m.readQuotas(summary)
+	m.bookWaiting(summary.Waiting)
 	return m
+}
+
+func (m *Member) noteResources(free corev1.ResourceList) (offers uint64) {
+	for name := range free {
+		at := slices.Index(m.resources, name)
+		if at == absent {
+			at, m.resources = len(m.resources), append(m.resources, corev1.ResourceName(unique.Make(string(name)).Value()))
+		}
+		offers |= 1 << at
+	}
+	return offers
 }
 
 func (m *Member) noteCards(cards []v1alpha1.Card) {
@@ -155,7 +156,7 @@ func (p *pool) barrier(w *Workload, replica *pod) *taint {
 	return nil
 }
 
-// places appends where each of a replica's needs is among a group's figures, or absent.
+// places appends where each of a replica's needs is among the resources, or absent.
 func (m *Member) places(to []int, replica *pod) []int {
 	for _, n := range replica.needs {
 		to = append(to, slices.Index(m.resources, n.name))

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/nodepool"
 )
 
@@ -16,19 +17,19 @@ type quota struct {
 	scopes []corev1.ScopedResourceSelectorRequirement
 }
 
-func (m *Member) readQuotas() {
-	if len(m.summary.Quotas)+len(m.summary.Omitted.Quotas) == 0 {
+func (m *Member) readQuotas(summary *v1alpha1.Capacity) {
+	if len(summary.Quotas)+len(summary.Omitted.Quotas) == 0 {
 		return
 	}
 	m.quotas, m.unknownQuotas = map[string][]quota{}, map[string]bool{}
-	for _, listed := range m.summary.Quotas {
+	for _, listed := range summary.Quotas {
 		q := quota{cause: "ResourceQuota " + listed.Namespace + "/" + listed.Name, scopes: listed.Scopes}
 		for _, name := range slices.Sorted(maps.Keys(listed.Free)) {
-			q.free = append(q.free, need{name, nodepool.Amount(name, listed.Free[name])})
+			q.free = append(q.free, need{name: name, amount: nodepool.Amount(name, listed.Free[name])})
 		}
 		m.quotas[listed.Namespace] = append(m.quotas[listed.Namespace], q)
 	}
-	for _, namespace := range m.summary.Omitted.Quotas {
+	for _, namespace := range summary.Omitted.Quotas {
 		m.unknownQuotas[namespace] = true
 	}
 }
@@ -36,8 +37,8 @@ func (m *Member) readQuotas() {
 func (m *Member) limitByQuota(result *Result, replica *pod, booked []booked) {
 	quotas := m.quotas[replica.namespace]
 	switch {
-	case m.summary.QuotaProblem != "":
-		result.Replicas, result.Code, result.Reason, result.Cause = 0, Failed, "quotas", m.summary.QuotaProblem
+	case m.quotaProblem != "":
+		result.Replicas, result.Code, result.Reason, result.Cause = 0, Failed, "quotas", m.quotaProblem
 		return
 	case m.unknownQuotas[replica.namespace] || len(quotas) == 0 && m.unknownQuotas["*"]:
 		result.Replicas, result.Code, result.Reason, result.Rough = 0, Coarse, "the namespace's quotas", true

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
@@ -73,13 +74,17 @@ type tally struct {
 	nodes int64
 
 	replicas int64
-	// hosts counts the Nodes that take a replica, and pools has a bit for each of their pools.
+	// hosts counts the Nodes that take a replica, and pools are theirs.
 	hosts int64
-	pools uint64
+	pools poolSet
+}
+
+func (t *tally) outranked(r rank, nodes int64) bool {
+	return r > t.rank || r == t.rank && nodes > t.nodes
 }
 
 func (t *tally) note(r rank, nodes int64, code Code, reason string) {
-	if r > t.rank || r == t.rank && nodes > t.nodes {
+	if t.outranked(r, nodes) {
 		t.rank, t.nodes, t.Code, t.Reason = r, nodes, code, reason
 	}
 	t.Rough = t.Rough || r == undecided
@@ -89,21 +94,21 @@ func (t *tally) note(r rank, nodes int64, code Code, reason string) {
 type trial struct {
 	replica *pod
 	places  []int
-	// slack is the least that any host has to spare once it is filled with replicas.
+	// slack is the least that any host has to spare once it is filled with replicas. It is empty if nothing is booked.
 	slack []int64
+	// each is judgeNodes' space for how many replicas a Node of each group takes.
+	each [v1alpha1.MaxNodeGroups]int64
 }
 
 func (m *Member) roomFor(w *Workload, replica *pod, booked []booked) Result {
 	var places [usualNeeds]int
 	var slack [usualNeeds]int64
-	try := trial{replica: replica, places: m.places(places[:0], replica), slack: slack[:0]}
-	for range replica.needs {
-		try.slack = append(try.slack, math.MaxInt64)
-	}
-	t := tally{Result: Result{Code: NoNodes, Rough: m.summary.Omitted.Nodes > 0}}
+	try := &trial{replica: replica, places: m.places(places[:0], replica), slack: fill(slack[:0], len(replica.needs)*min(len(booked), 1), math.MaxInt64)}
+	t := tally{Result: Result{Code: NoNodes, Rough: m.omitted.Nodes > 0}}
+	matched := replica.nodes.match(&m.labels, "")
 	for i := range m.pools {
 		before := t.hosts
-		if m.judgePool(&t, w, try, &m.pools[i]); t.hosts > before {
+		if m.judgePool(&t, w, try, i, matched); t.hosts > before {
 			t.pools |= 1 << i
 		}
 	}
@@ -114,7 +119,7 @@ func (m *Member) roomFor(w *Workload, replica *pod, booked []booked) Result {
 		t.Code, t.Reason = Coarse, "all Nodes"
 	case t.replicas > 0 && len(booked) > 0:
 		lost := m.displaced(&t, try, booked)
-		t.Rough = t.Rough || lost > 0 && m.summary.Omitted.Bindings > 0
+		t.Rough = t.Rough || lost > 0 && m.omitted.Bindings > 0
 		if t.replicas = max(0, t.replicas-lost); t.replicas == 0 {
 			if t.Cause = promisedCause; t.Rough {
 				t.Code = Coarse
@@ -128,114 +133,78 @@ func (m *Member) roomFor(w *Workload, replica *pod, booked []booked) Result {
 	return t.Result
 }
 
-func (m *Member) judgePool(t *tally, w *Workload, try trial, p *pool) {
-	replica, gpu := try.replica, try.replica.details.GPU
-	node := subject{summary: m.summary, pool: p.NodePool}
-	matches, what := replica.nodes.match(node)
-	if matches == no {
-		t.note(unmatched, p.nodes, Unmatched, what)
-		return
+func fill(to []int64, count int, value int64) []int64 {
+	for range count {
+		to = append(to, value)
 	}
+	return to
+}
+
+func (m *Member) judgePool(t *tally, w *Workload, try *trial, at int, matched match) {
+	p, bit := &m.pools[at], poolSet(1)<<at
+	selector, gpu := &try.replica.nodes, try.replica.details.GPU
 	// Names settle a match Node by Node, but a pool with none that matches must not give another reason.
-	byName := matches == unknown && replica.nodes.byName && !slices.ContainsFunc(p.groups, func(g group) bool { return int64(len(g.Names)) != g.count })
-	if byName && !p.anyMatches(&replica.nodes, node) {
-		t.note(unmatched, p.nodes, Unmatched, what)
+	byName := matched.sure&bit == 0 && selector.byName && p.named
+	if matched.maybe&bit == 0 || byName && !slices.ContainsFunc(p.listed.Groups, func(g v1alpha1.NodeGroup) bool {
+		return slices.ContainsFunc(g.Names, func(name string) bool { return selector.match(&m.labels, name).maybe&bit != 0 })
+	}) {
+		t.note(unmatched, p.nodes, Unmatched, matched.what)
 		return
 	}
-	for i, at := range try.places {
-		switch name := string(replica.needs[i].name); {
-		case at == absent && m.summary.Omitted.Resources > 0:
-			t.note(undecided, p.nodes, Coarse, name)
-			return
-		case (at == absent || p.groups[0].free[at] == absent) && (gpu == nil || p.CardProblem == ""):
-			t.note(unequipped, p.nodes, Lacks, name)
-			return
+	if !m.admits(t, w, try, p) {
+		return
+	}
+	byID := gpu != nil && gpu.ByID()
+	if !byName && !byID {
+		m.judgeNodes(t, try, p, nodes{first: p.first, end: p.end, doubt: matched.doubt(bit)})
+		return
+	}
+	for i := range p.listed.Groups {
+		g := &p.listed.Groups[i]
+		if byID && (len(g.Cards) == 0 || len(g.CardIDs) != int(g.Count)*len(g.Cards)) {
+			t.note(undecided, int64(g.Count), Coarse, "GPUs by ID")
+			continue
 		}
-	}
-	if gpu != nil && p.CardProblem == "" && len(p.groups[0].Cards) == 0 {
-		t.note(unequipped, p.nodes, Lacks, string(vgpu.Number))
-		return
-	}
-	if barrier := p.barrier(w, replica); barrier != nil {
-		t.note(closed, p.nodes, barrier.code, barrier.text)
-		return
-	}
-	if gpu != nil && p.CardProblem != "" {
-		if t.note(broken, p.nodes, Failed, "shared GPUs"); t.Skipped == "" {
-			t.Skipped = p.CardProblem
-		}
-		return
-	}
-	for i := range p.groups {
-		g := &p.groups[i]
-		byID := gpu != nil && gpu.ByID()
-		switch {
-		case byID && int64(len(g.CardIDs)) != g.count*int64(len(g.Cards)):
-			t.note(undecided, g.count, Coarse, "GPUs by ID")
-		case byName || byID:
-			for n := range int(g.count) {
-				var ids []string
-				if byID {
-					ids = g.CardIDs[n*len(g.Cards):]
-				}
-				if byName {
-					node.name = g.Names[n]
-					matches, what = replica.nodes.match(node)
-				}
-				if matches != no {
-					try.judgeNodes(t, g, 1, ids, what)
-				}
+		for n := range int(g.Count) {
+			one := nodes{first: p.first + i, end: p.first + i + 1, single: true}
+			if byID {
+				one.cardIDs = g.CardIDs[n*len(g.Cards):]
 			}
-		default:
-			try.judgeNodes(t, g, g.count, nil, what)
+			if byName {
+				matched = selector.match(&m.labels, g.Names[n])
+			}
+			if one.doubt = matched.doubt(bit); matched.maybe&bit != 0 {
+				m.judgeNodes(t, try, p, one)
+			}
 		}
 	}
 }
 
-func (p *pool) anyMatches(s *selector, node subject) bool {
-	for i := range p.groups {
-		for _, node.name = range p.groups[i].Names {
-			if matches, _ := s.match(node); matches != no {
-				return true
-			}
+// admits reports whether a pool could take a replica if it had room, and else notes why not.
+func (m *Member) admits(t *tally, w *Workload, try *trial, p *pool) bool {
+	gpu := try.replica.details.GPU
+	faulty := gpu != nil && p.listed.CardProblem != ""
+	for i, at := range try.places {
+		switch name := string(try.replica.needs[i].name); {
+		case at == absent && m.omitted.Resources > 0:
+			t.note(undecided, p.nodes, Coarse, name)
+			return false
+		case !faulty && (at == absent || p.offers&(1<<at) == 0):
+			t.note(unequipped, p.nodes, Lacks, name)
+			return false
 		}
+	}
+	switch barrier := p.barrier(w, try.replica); {
+	case gpu != nil && !faulty && len(p.listed.Groups[0].Cards) == 0:
+		t.note(unequipped, p.nodes, Lacks, string(vgpu.Number))
+	case barrier != nil:
+		t.note(closed, p.nodes, barrier.code, barrier.text)
+	case faulty:
+		if t.note(broken, p.nodes, Failed, "shared GPUs"); t.Skipped == "" {
+			t.Skipped = p.listed.CardProblem
+		}
+	default:
+		return true
 	}
 	return false
-}
-
-// judgeNodes counts some Nodes of a group. doubt is the part of the selector that they are not known to match.
-func (try trial) judgeNodes(t *tally, g *group, nodes int64, cardIDs []string, doubt string) {
-	needs := try.replica.needs
-	each, scarcest := int64(math.MaxInt32), 0
-	for i, at := range try.places {
-		// Dividing is slow, and most needs are not the limit.
-		if free := g.free[at]; !covers(free, needs[i].amount, each) {
-			each, scarcest = max(free, 0)/needs[i].amount, i
-		}
-	}
-	lacks := string(needs[scarcest].name)
-	if gpu := try.replica.details.GPU; gpu != nil && each > 0 {
-		if onCards, short := gpu.Fit(g.Cards, cardIDs); onCards < each {
-			each, lacks = onCards, short
-		}
-	}
-	more := g.most != nil && (each == 0 || !t.Rough)
-	for i := 0; more && i < len(needs); i++ {
-		more = covers(g.most[try.places[i]], needs[i].amount, each+1)
-	}
-	switch {
-	case each == 0 && !more:
-		t.note(full, nodes, Lacks, lacks)
-	case doubt != "":
-		t.note(undecided, nodes, Coarse, doubt)
-	case each == 0:
-		t.note(undecided, nodes, Coarse, lacks)
-	default:
-		t.note(open, nodes, Lacks, lacks)
-		t.Rough = t.Rough || more
-		t.replicas, t.hosts = plus(t.replicas, each*nodes), t.hosts+nodes
-		for i, at := range try.places {
-			try.slack[i] = min(try.slack[i], g.free[at]-each*needs[i].amount)
-		}
-	}
 }

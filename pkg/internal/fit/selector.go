@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
@@ -15,16 +16,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// answer has a third value, for a label that the summary lost. That is why Kubernetes' own matcher will not do.
-type answer int
-
-const (
-	no answer = iota
-	unknown
-	yes
-)
-
 // selector is a node selector and a required node affinity.
+// Kubernetes' own matcher will not do, as it has no answer for a label that the summary lost.
 type selector struct {
 	all []requirement
 	// anyOf is the affinity's terms, if there is not exactly one.
@@ -93,63 +86,113 @@ func parseSelector(claim *workv1alpha2.NodeClaim, node string) (selector, error)
 	return s, nil
 }
 
-// subject is a pool, or with a name one of its Nodes.
-type subject struct {
-	summary *v1alpha1.Capacity
-	pool    *v1alpha1.NodePool
-	name    string
+// poolSet has a bit for each of a member's pools.
+type poolSet uint64
+
+// label is one key in all of a member's pools.
+type label struct {
+	values  []labelValue
+	varying poolSet
 }
 
-// match also says what failed or is unknown.
-func (s *selector) match(node subject) (answer, string) {
-	matches, what := matchAll(s.all, node)
-	if matches == no || !s.hasTerms {
-		return matches, what
-	}
-	best := no
-	for _, term := range s.anyOf {
-		termMatches, _ := matchAll(term, node)
-		if best = max(best, termMatches); best == yes {
-			break
+type labelValue struct {
+	text  string
+	pools poolSet
+}
+
+// labelIndex lets a selector judge all of a member's pools with one look-up a requirement.
+type labelIndex struct {
+	keys map[string]label
+	// partial are the pools of whose other keys nothing is known.
+	all, partial      poolSet
+	namesAreHostnames bool
+}
+
+func indexLabels(summary *v1alpha1.Capacity, pools []pool) labelIndex {
+	index := labelIndex{keys: map[string]label{}, all: 1<<len(pools) - 1, namesAreHostnames: summary.NamesAreHostnames}
+	add := func(labels map[string]string, to poolSet) {
+		for key, value := range labels {
+			// Interned, since most members have the same ones and a decision reads them all.
+			l, value := index.keys[key], unique.Make(value).Value()
+			if at := slices.IndexFunc(l.values, func(v labelValue) bool { return v.text == value }); at >= 0 {
+				l.values[at].pools |= to
+			} else {
+				l.values = append(l.values, labelValue{value, to})
+			}
+			index.keys[unique.Make(key).Value()] = l
 		}
 	}
-	if best < matches {
-		return best, "the node affinity"
+	add(summary.Labels, index.all)
+	for i, p := range pools {
+		add(p.listed.Labels, 1<<i)
+		for _, key := range p.listed.VaryingLabels {
+			index.keys[key] = label{values: index.keys[key].values, varying: index.keys[key].varying | 1<<i}
+		}
+		if p.listed.LabelsOmitted {
+			index.partial |= 1 << i
+		}
 	}
-	return matches, what
+	return index
 }
 
-func matchAll(requirements []requirement, node subject) (answer, string) {
-	matches, what := yes, ""
+// match is the pools that are sure to match, and those that may. what names the part that rules the last out, or else leaves doubt.
+type match struct {
+	sure, maybe poolSet
+	what        string
+}
+
+func (m *match) narrow(sure, maybe poolSet, what string) {
+	if m.maybe != 0 && (m.maybe&maybe == 0 || m.maybe&maybe&^sure != 0) {
+		m.what = what
+	}
+	m.sure, m.maybe = m.sure&sure, m.maybe&maybe
+}
+
+func (m *match) doubt(p poolSet) string {
+	if m.sure&p != 0 {
+		return ""
+	}
+	return m.what
+}
+
+// match judges every pool. With a name it does so as if each of their Nodes had that one.
+func (s *selector) match(index *labelIndex, name string) match {
+	matched := index.matchAll(s.all, name)
+	if s.hasTerms {
+		var sure, maybe poolSet
+		for _, term := range s.anyOf {
+			m := index.matchAll(term, name)
+			sure, maybe = sure|m.sure, maybe|m.maybe
+		}
+		matched.narrow(sure, maybe, "the node affinity")
+	}
+	return matched
+}
+
+func (index *labelIndex) matchAll(requirements []requirement, name string) match {
+	matched := match{sure: index.all, maybe: index.all}
 	for i := range requirements {
 		r := &requirements[i]
-		switch value, has := node.value(r); {
-		case has == unknown:
-			matches, what = unknown, r.text
-		case !r.holds(value, has == yes):
-			return no, r.text
+		var sure, unknown poolSet
+		switch byName := r.field || index.namesAreHostnames && r.Key == corev1.LabelHostname; {
+		case byName && name == "":
+			unknown = index.all
+		case byName && r.holds(name, true):
+			sure = index.all
+		case !byName:
+			l, unset := index.keys[r.Key], index.all
+			for _, value := range l.values {
+				if unset &^= value.pools; r.holds(value.text, true) {
+					sure |= value.pools
+				}
+			}
+			if unknown = unset & (l.varying | index.partial); r.holds("", false) {
+				sure |= unset &^ unknown
+			}
 		}
+		matched.narrow(sure, sure|unknown, r.text)
 	}
-	return matches, what
-}
-
-func (n subject) value(r *requirement) (value string, has answer) {
-	if r.field || n.summary.NamesAreHostnames && r.Key == corev1.LabelHostname {
-		if n.name == "" {
-			return "", unknown
-		}
-		return n.name, yes
-	}
-	if value, ok := n.pool.Labels[r.Key]; ok {
-		return value, yes
-	}
-	if value, ok := n.summary.Labels[r.Key]; ok {
-		return value, yes
-	}
-	if n.pool.LabelsOmitted || slices.Contains(n.pool.VaryingLabels, r.Key) {
-		return "", unknown
-	}
-	return "", no
+	return matched
 }
 
 func (r *requirement) holds(value string, set bool) bool {
@@ -162,6 +205,9 @@ func (r *requirement) holds(value string, set bool) bool {
 		return set
 	case corev1.NodeSelectorOpDoesNotExist:
 		return !set
+	}
+	if !set {
+		return false
 	}
 	number, err := strconv.ParseInt(value, 10, 64)
 	return err == nil && (r.Operator == corev1.NodeSelectorOpGt && number > r.bound || r.Operator == corev1.NodeSelectorOpLt && number < r.bound)

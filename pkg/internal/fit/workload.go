@@ -50,7 +50,19 @@ type pod struct {
 type need struct {
 	name   corev1.ResourceName
 	amount int64
+	// inverse is one over amount.
+	inverse float64
 }
+
+// maxFree is where a Node's free amounts are cut off, so that times is exact. It is some 560 TB.
+const maxFree = 1 << 49
+
+func newNeed(name corev1.ResourceName, amount int64) need {
+	return need{name: name, amount: amount, inverse: 1 / float64(amount)}
+}
+
+// times is free divided by the amount, at a fraction of a division's cost. The half keeps rounding from crossing a whole number.
+func (n *need) times(free int64) int64 { return int64((float64(free) + 0.5) * n.inverse) }
 
 // Parse reads a binding. labels are its template's, by which TolerationPolicies may select it.
 func Parse(binding *workv1alpha2.ResourceBinding, labels map[string]string) *Workload {
@@ -93,7 +105,7 @@ func parsePod(namespace string, requirements workv1alpha2.ComponentReplicaRequir
 		p.charges[name], p.charges["requests."+name], p.charges["limits."+name] = amount, amount, amount
 		// No Node offers a percentage: it counts against cards alone.
 		if name != vgpu.Percentage {
-			p.needs = append(p.needs, need{name, amount})
+			p.needs = append(p.needs, newNeed(name, amount))
 		}
 	}
 	for name, quantity := range p.details.Limits {
@@ -103,7 +115,7 @@ func parsePod(namespace string, requirements workv1alpha2.ComponentReplicaRequir
 	slices.SortFunc(p.needs, func(a, b need) int {
 		return cmp.Or(cmp.Compare(strings.Count(string(b.name), "/"), strings.Count(string(a.name), "/")), cmp.Compare(a.name, b.name))
 	})
-	p.needs = append(p.needs, need{corev1.ResourcePods, 1})
+	p.needs = append(p.needs, newNeed(corev1.ResourcePods, 1))
 
 	claim := cmp.Or(requirements.NodeClaim, &workv1alpha2.NodeClaim{}).DeepCopy()
 	p.tolerations = claim.Tolerations

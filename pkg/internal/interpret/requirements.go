@@ -16,14 +16,13 @@ import (
 
 // Requirements is what one replica needs of a Node, or nil if nothing.
 func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequirements, error) {
+	if !HasReplicas(kindOf(object)) {
+		return nil, nil
+	}
 	pod, err := replicaOf(object)
-	if pod == nil {
+	if err != nil {
 		return nil, err
 	}
-	return requirementsOf(pod), nil
-}
-
-func requirementsOf(pod *corev1.Pod) *workv1alpha2.ReplicaRequirements {
 	needs := &workv1alpha2.ReplicaRequirements{}
 	if requests := resource.PodRequests(pod, resource.PodResourcesOptions{}); len(requests) > 0 {
 		needs.ResourceRequest = requests
@@ -36,9 +35,9 @@ func requirementsOf(pod *corev1.Pod) *workv1alpha2.ReplicaRequirements {
 		needs.NodeClaim = &claim
 	}
 	if needs.NodeClaim == nil && needs.ResourceRequest == nil {
-		return nil
+		return nil, nil
 	}
-	return needs
+	return needs, nil
 }
 
 // Details is what decides a replica's fit beside its Requirements.
@@ -54,10 +53,10 @@ type Details struct {
 	CrossNamespace bool   `json:"crossNamespace,omitempty"`
 }
 
-// PodDetails is a template's Details as JSON. It is empty if there are none, or if Requirements fails.
+// PodDetails is a template's Details as JSON. It is empty if there are none, or no readable Pod template where a Deployment has one.
 func PodDetails(object *unstructured.Unstructured) string {
-	pod, _ := replicaOf(object)
-	if pod == nil {
+	pod, err := replicaOf(object)
+	if err != nil || len(pod.Spec.Containers) == 0 {
 		return ""
 	}
 	details := Details{
@@ -76,20 +75,12 @@ func PodDetails(object *unstructured.Unstructured) string {
 	return ""
 }
 
-// replicaOf is the Pod that a member would make of an object, or nil if its kind has no replicas.
+// replicaOf is the Pod that a member would make of an object. An API server defaults a Pod's requests, though not a template's.
 func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
-	if !HasReplicas(kindOf(object)) {
-		return nil, nil
-	}
 	template := at[map[string]any](object.Object, "spec", "template")
 	if kindOf(object) == Pod {
 		template = object.Object
 	}
-	return podOf(template)
-}
-
-// podOf reads a Pod template, and defaults its requests as an API server does for a Pod, though not for a template.
-func podOf(template map[string]any) (*corev1.Pod, error) {
 	var pod corev1.Pod
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(at[map[string]any](template, "spec"), &pod.Spec); err != nil {
 		return nil, fmt.Errorf("reading the Pod template: %w", err)

@@ -2,6 +2,7 @@ package nodepool
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 
@@ -10,15 +11,18 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// perCard is how many figures a card has in node.room.
-const perCard = 4
+const (
+	// perCard is how many figures a card has in node.room.
+	perCard = 4
+	// maxCards bounds the cards of all groups together.
+	maxCards = v1alpha1.MaxNodePools * v1alpha1.MaxNodeCards
+)
 
 // part is some Nodes of a pool, with the cut that would win back most of the room that describing them as one loses.
 type part struct {
 	pool  int
 	nodes []*node
-	// scale makes the figures of node.room comparable.
-	scale []float64
+	gauge *gauge
 
 	gain   float64
 	figure int
@@ -28,18 +32,18 @@ type part struct {
 // split returns each pool's groups. It starts from one a pool, and cuts where that gains most until none differs within or all are spent.
 func split(pools [][]*node) [][][]*node {
 	var parts []part
+	var cards int
 	for i, pool := range pools {
-		parts = append(parts, newPart(i, pool, scaleOf(pool)))
+		parts, cards = append(parts, newPart(i, pool, newGauge(pool))), cards+len(pool[0].cards)
 	}
 	for len(parts) < v1alpha1.MaxNodeGroups {
-		best := 0
+		var whole *part
 		for i := range parts {
-			if parts[i].gain > parts[best].gain {
-				best = i
+			if p := &parts[i]; p.gain > 0 && cards+len(p.nodes[0].cards) <= maxCards && (whole == nil || p.gain > whole.gain) {
+				whole = p
 			}
 		}
-		whole := parts[best]
-		if whole.gain == 0 {
+		if whole == nil {
 			break
 		}
 		var low, high []*node
@@ -50,8 +54,8 @@ func split(pools [][]*node) [][][]*node {
 				high = append(high, n)
 			}
 		}
-		parts[best] = newPart(whole.pool, low, whole.scale)
-		parts = append(parts, newPart(whole.pool, high, whole.scale))
+		*whole, cards = newPart(whole.pool, low, whole.gauge), cards+len(high[0].cards)
+		parts = append(parts, newPart(whole.pool, high, whole.gauge))
 	}
 	slices.SortFunc(parts, func(a, b part) int { return strings.Compare(a.nodes[0].Name, b.nodes[0].Name) })
 	groups := make([][][]*node, len(pools))
@@ -61,38 +65,28 @@ func split(pools [][]*node) [][][]*node {
 	return groups
 }
 
-func scaleOf(pool []*node) []float64 {
-	first := pool[0]
-	scale := make([]float64, len(first.room))
-	for _, n := range pool {
-		for i, amount := range n.room {
-			if i < len(n.resources) {
-				amount = Amount(n.resources[i], n.Status.Allocatable[n.resources[i]])
+func newPart(pool int, nodes []*node, g *gauge) part {
+	p := part{pool: pool, nodes: nodes, gauge: g}
+	// above[i] is what sorted[i:] are worth as one group.
+	sorted, above := slices.Clone(nodes), make([]float64, len(nodes))
+	for figure := range g.scale {
+		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.room[figure] != nodes[0].room[figure] }) {
+			continue
+		}
+		slices.SortFunc(sorted, func(a, b *node) int { return cmp.Compare(a.room[figure], b.room[figure]) })
+		least := g.read(sorted[len(sorted)-1], figure)
+		for i, n := range slices.Backward(sorted) {
+			least = least.min(g.read(n, figure))
+			above[i] = float64(len(sorted)-i) * g.worth(least, figure)
+		}
+		least = g.read(sorted[0], figure)
+		for i := 1; i < len(sorted); i++ {
+			// Any difference is worth something, however far below rounding.
+			gain := max(float64(i)*g.worth(least, figure)+above[i]-above[0], math.SmallestNonzeroFloat64)
+			if from := sorted[i].room[figure]; from != sorted[i-1].room[figure] && gain > p.gain {
+				p.gain, p.figure, p.from = gain, figure, from
 			}
-			scale[i] = max(scale[i], float64(amount), 1)
-		}
-	}
-	// Detail is better spent on Nodes that most workloads can use.
-	if len(first.taints) > 0 {
-		for i := range scale {
-			scale[i] *= 2
-		}
-	}
-	return scale
-}
-
-func newPart(pool int, nodes []*node, scale []float64) part {
-	p := part{pool: pool, nodes: nodes, scale: scale}
-	amounts := make([]int64, len(nodes))
-	for figure := range scale {
-		for i, n := range nodes {
-			amounts[i] = n.room[figure]
-		}
-		slices.SortFunc(amounts, cmp.Compare)
-		for i, amount := range amounts {
-			if gain := float64(len(amounts)-i) * float64(amount-amounts[0]) / scale[figure]; gain > p.gain {
-				p.gain, p.figure, p.from = gain, figure, amount
-			}
+			least = least.min(g.read(sorted[i], figure))
 		}
 	}
 	return p

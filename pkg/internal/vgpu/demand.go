@@ -145,12 +145,17 @@ func (d *Demand) Fit(cards []v1alpha1.Card, ids []string) (pods int64, lacks str
 	var buffer [v1alpha1.MaxNodeCards]int64
 	rooms, lacks := buffer[:0], "a GPU of the type or ID asked for"
 	var sum, together, togetherOnOne int64
+	var largest, all take
+	size, choosy := int64(-1), len(d.Types)+len(d.NotTypes) > 0
 	for i := range cards {
 		card := &cards[i]
-		if !d.takesType(card.Type) || d.ByID() && (len(d.IDs) > 0 && !slices.Contains(d.IDs, ids[i]) || slices.Contains(d.NotIDs, ids[i])) {
+		if choosy && !d.takesType(card.Type) || d.ByID() && (len(d.IDs) > 0 && !slices.Contains(d.IDs, ids[i]) || slices.Contains(d.NotIDs, ids[i])) {
 			continue
 		}
-		largest, all := d.takes(card.Memory)
+		if card.Memory != size {
+			size = card.Memory
+			largest, all = d.takes(size)
+		}
 		room, short := largest.fit(card)
 		if len(rooms) == 0 || room == 0 {
 			lacks = string(short)

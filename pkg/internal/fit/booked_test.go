@@ -1,0 +1,109 @@
+package fit_test
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/fit"
+)
+
+var _ = Describe("Promises", func() {
+	DescribeTable("take room",
+		func(w *fit.Workload, want string, promises ...fit.Promise) {
+			member := memberOf(nodes(2, "cpu=8 nvidia.com/gpu=2", label("pool", "gpu")), nodes(2, "cpu=8", label("pool", "web")))
+			Expect(verdict(member, w, promises...)).To(HavePrefix(want))
+		},
+		Entry("one for one, if alike", asking("cpu=3"), "5,", promise(3, "cpu=3")),
+		Entry("all of it", Label("F42"), asking("nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu: what is free is promised", promise(3, "nvidia.com/gpu=1"), promise(1, "nvidia.com/gpu=1")),
+		Entry("several for a large one", asking("cpu=1"), "28,", promise(1, "cpu=4")),
+		Entry("a whole Node for a small one, as the member may spread them", asking("cpu=8"), "1,", promise(3, "cpu=10m")),
+		Entry("none while they fit in what is left over", asking("cpu=7"), "4,", promise(50, "cpu=10m")),
+		Entry("none of another resource", asking("nvidia.com/gpu=1"), "4,", promise(20, "cpu=1")),
+		Entry("none on other Nodes", asking("cpu=8", "nodeSelector: {pool: gpu}"), "2,", promise(9, "cpu=1", "nodeSelector: {pool: web}")),
+		Entry("none if they fit nowhere", asking("cpu=1"), "32,", promise(5, "cpu=9"), promise(5, "cpu=1", "nodeSelector: {pool: db}")),
+		Entry("no more than fit", asking("cpu=1"), "28,", promise(1e9, "cpu=1 nvidia.com/gpu=1")),
+		Entry("for each component", asking("cpu=1"), "25,", fit.Promise{Workload: setOf("1 cpu=1", "3 cpu=2"), Pods: 4}),
+	)
+
+	It("take only what the summary has not counted", func() {
+		member, five := memberOf(nodes(1, "cpu=8", using("cpu=3"))), promise(5, "cpu=1")
+		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Scheduled: 3, Created: 3}})
+		Expect(verdict(member, asking("cpu=1"), five)).To(HavePrefix("3,"))
+		Expect(fit.NewMember(member).Counts(five)).To(BeFalse())
+		Expect(fit.NewMember(member).Counts(promise(3, "cpu=1"))).To(BeTrue())
+
+		By("and all of it if the count is damaged")
+		member.Status.Capacity.Counted = member.Status.Capacity.Counted[:6]
+		Expect(verdict(member, asking("cpu=1"), five)).To(HavePrefix("0,"))
+	})
+
+	It("are joined by the member's own waiting Pods", func() {
+		member := memberOf(nodes(1, "cpu=8"))
+		member.Status.Capacity.Waiting = []v1alpha1.WaitingPods{{Count: 3, Requests: list("cpu=2")}}
+		Expect(verdict(member, asking("cpu=1"), promise(1, "cpu=1"))).To(HavePrefix("1,"))
+	})
+
+	It("are counted under a key that never changes, within a bound", func() {
+		Expect(fmt.Sprintf("%x", fit.KeyOf("shop", "web-deployment", "id"))).To(Equal("41d41fe092"))
+		counts := map[fit.Key]fit.Count{}
+		for i := range 20010 {
+			counts[fit.KeyOf("shop", fmt.Sprint(i), "id")] = fit.Count{Scheduled: 1, Created: 1}
+		}
+		packed, omitted := fit.Pack(counts)
+		Expect(packed).To(HaveLen(140000))
+		Expect(omitted).To(BeEquivalentTo(10))
+	})
+})
+
+var _ = Describe("Quotas", func() {
+	withQuota := func(quota string) *v1alpha1.Member {
+		member := memberOf(nodes(1, "cpu=100 memory=100Gi nvidia.com/gpu=100"))
+		member.Status.Capacity.Quotas = decode[[]v1alpha1.Quota]("[{namespace: shop, name: team, " + quota + "}]")
+		return member
+	}
+	const limited = "containers: [{resources: {requests: {cpu: 500m}, limits: {cpu: 2}}}]"
+
+	DescribeTable("limit replicas",
+		func(quota string, w *fit.Workload, want string) {
+			Expect(verdict(withQuota(quota), w)).To(HavePrefix(want))
+		},
+		Entry(nil, "free: {requests.cpu: 2500m}", asking("cpu=1"), "2, then lacks quota for requests.cpu: ResourceQuota shop/team"),
+		Entry(nil, "free: {memory: 1Gi}", asking("memory=2Gi"), "0, then lacks quota for memory"),
+		Entry(nil, "free: {limits.cpu: 5}", asking("", limited), "2, then lacks quota for limits.cpu"),
+		Entry(nil, "free: {requests.nvidia.com/gpu: 3}", asking("nvidia.com/gpu=1"), "3,"),
+		Entry(nil, "free: {requests.nvidia.com/gpu: 0}", asking("cpu=1"), "100,"),
+		Entry(nil, "free: {pods: 7, count/pods: 4}", asking(""), "4,"),
+		Entry(nil, "free: {cpu: 1000}", asking("cpu=1"), "100, then lacks cpu"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: BestEffort, operator: Exists}]", asking(""), "1,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: BestEffort, operator: Exists}]", asking("cpu=1"), "100,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: NotBestEffort, operator: Exists}]", asking("cpu=1"), "1,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: Terminating, operator: Exists}]", asking("cpu=1"), "100,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: NotTerminating, operator: Exists}]", asking("cpu=1", "activeDeadlineSeconds: 5"), "100,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: PriorityClass, operator: In, values: [high]}]", asking("cpu=1", "priorityClassName: high"), "1,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: PriorityClass, operator: In, values: [high]}]", asking("cpu=1"), "100,"),
+		Entry(nil, "free: {pods: 1}, scopes: [{scopeName: CrossNamespacePodAffinity, operator: Exists}]", asking("cpu=1"), "100,"),
+		Entry(nil, "free: {pods: 4}", setOf("2 cpu=1", "3 cpu=1"), "0, then lacks quota for pods"),
+	)
+
+	It("are charged for promised Pods until those exist", func() {
+		member := withQuota("free: {cpu: 10}")
+		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("4,"))
+		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Created: 2}})
+		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("8,"))
+	})
+
+	It("let nothing fit where they are not known", func() {
+		member := memberOf(nodes(1, "cpu=8"))
+		member.Status.Capacity.Omitted.Quotas = []string{"other"}
+		expectVerdict(member, asking("cpu=1"), "8, then lacks cpu")
+		for _, omitted := range []string{"shop", "*"} {
+			member.Status.Capacity.Omitted.Quotas = []string{omitted}
+			expectVerdict(member, asking("cpu=1"), "0, then has too coarse a summary to judge the namespace's quotas")
+		}
+		member.Status.Capacity.QuotaProblem = "forbidden"
+		expectVerdict(member, asking("cpu=1"), "0, then could not be checked for quotas: forbidden")
+	})
+})

@@ -1,0 +1,96 @@
+package fit
+
+import "math"
+
+// nodes is a run of one pool's groups, or a single Node of one.
+type nodes struct {
+	first, end int
+	single     bool
+	cardIDs    []string
+	// doubt is the part of the selector that they are not known to match.
+	doubt string
+}
+
+var oneNode = []int64{1}
+
+// judgeNodes counts replicas. Most of a decision's time goes here, so it works a resource at a time, and finds a reason for few groups.
+func (m *Member) judgeNodes(t *tally, try *trial, p *pool, some nodes) {
+	needs, gpu := try.replica.needs, try.replica.details.GPU
+	counts := m.counts[some.first:some.end]
+	if some.single {
+		counts = oneNode
+	}
+	each, merged := try.each[:len(counts)], m.merged[some.first:][:len(counts)]
+	column := func(need int) []int64 { return m.free[try.places[need]*len(m.counts)+some.first:][:len(each)] }
+	for g := range each {
+		each[g] = math.MaxInt32
+	}
+	for i, need := range needs {
+		for g, free := range column(i) {
+			each[g] = min(each[g], need.times(free))
+		}
+	}
+	for g := 0; gpu != nil && g < len(each); g++ {
+		if each[g] > 0 {
+			onCards, _ := gpu.Fit(p.listed.Groups[some.first+g-p.first].Cards, some.cardIDs)
+			each[g] = min(each[g], onCards)
+		}
+	}
+
+	hosts, replicas := t.hosts, t.replicas
+	if some.doubt == "" {
+		for g, count := range counts {
+			replicas, hosts = min(replicas+each[g]*count, ceiling), hosts+min(each[g], 1)*count
+		}
+	}
+	t.hosts, t.replicas = hosts, replicas
+	for g, count := range counts {
+		if t.rank == open && count <= t.nodes && (t.Rough || !merged[g] && some.doubt == "") {
+			continue
+		}
+		switch more := merged[g] && m.mayHold(try, some.first+g, each[g]+1); {
+		case each[g] == 0 && !more:
+			if t.outranked(full, count) {
+				t.note(full, count, Lacks, m.scarcest(try, p, some, g))
+			}
+		case some.doubt != "":
+			t.note(undecided, count, Coarse, some.doubt)
+		case each[g] == 0:
+			t.note(undecided, count, Coarse, m.scarcest(try, p, some, g))
+		default:
+			if t.Rough = t.Rough || more; t.outranked(open, count) {
+				t.note(open, count, Lacks, m.scarcest(try, p, some, g))
+			}
+		}
+	}
+	for i := 0; some.doubt == "" && i < len(try.slack); i++ {
+		slack, amount := try.slack[i], needs[i].amount
+		for g, free := range column(i) {
+			if each[g] > 0 {
+				slack = min(slack, free-each[g]*amount)
+			}
+		}
+		try.slack[i] = slack
+	}
+}
+
+// mayHold reports whether the roomiest Node of a group may have the resources for so many replicas.
+func (m *Member) mayHold(try *trial, group int, replicas int64) bool {
+	for i, at := range try.places {
+		if try.replica.needs[i].times(m.most[at*len(m.counts)+group]) < replicas {
+			return false
+		}
+	}
+	return true
+}
+
+// scarcest names what limits one of some groups.
+func (m *Member) scarcest(try *trial, p *pool, some nodes, g int) string {
+	for i, at := range try.places {
+		if need := &try.replica.needs[i]; min(need.times(m.free[at*len(m.counts)+some.first+g]), math.MaxInt32) == try.each[g] {
+			return string(need.name)
+		}
+	}
+	_, lacks := try.replica.details.GPU.Fit(p.listed.Groups[some.first+g-p.first].Cards, some.cardIDs)
+	return lacks
+}
