@@ -22,6 +22,8 @@ type Book struct {
 	mu       sync.Mutex
 	members  map[string]*member
 	bindings map[types.NamespacedName]*account
+	// stuckIn has only the members that report stuck replicas.
+	stuckIn map[string][]v1alpha1.StuckWorkload
 
 	grown ledger.Listeners[string]
 	stuck ledger.Listeners[types.NamespacedName]
@@ -30,7 +32,6 @@ type Book struct {
 // member is one member's summary and promises.
 type member struct {
 	reported *fit.Member
-	stuck    []types.NamespacedName
 	promises map[types.NamespacedName]fit.Promise
 	// open are the promises that reported does not count yet.
 	open map[types.NamespacedName]fit.Promise
@@ -61,7 +62,8 @@ func (b *Book) SetMember(name string, object *v1alpha1.Member) {
 	reported := fit.NewMember(object)
 	b.change(func() []string {
 		m := b.member(name)
-		m.reported, m.booked, m.stuck, m.open = reported, nil, nil, map[types.NamespacedName]fit.Promise{}
+		delete(b.stuckIn, name)
+		m.reported, m.booked, m.open = reported, nil, map[types.NamespacedName]fit.Promise{}
 		for key, promise := range m.promises {
 			if !reported.Counts(promise) {
 				m.open[key] = promise
@@ -71,8 +73,8 @@ func (b *Book) SetMember(name string, object *v1alpha1.Member) {
 			b.dropIfEmpty(name)
 			return nil
 		}
-		for _, stuck := range object.Status.Capacity.Stuck {
-			m.stuck = append(m.stuck, types.NamespacedName{Namespace: stuck.Namespace, Name: stuck.Name})
+		if stuck := object.Status.Capacity.Stuck; len(stuck) > 0 {
+			b.stuckIn[name] = stuck
 		}
 		return []string{name}
 	})
@@ -81,27 +83,27 @@ func (b *Book) SetMember(name string, object *v1alpha1.Member) {
 // change runs edit under the lock, and then tells of the members that it says may have more room.
 func (b *Book) change(edit func() (grown []string)) {
 	var grown []string
-	var stuck []types.NamespacedName
+	var stuck [][]v1alpha1.StuckWorkload
 	func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if grown = edit(); len(grown) > 0 {
-			for _, m := range b.members {
-				stuck = append(stuck, m.stuck...)
-			}
+			stuck = slices.Collect(maps.Values(b.stuckIn))
 		}
 	}()
 	for _, name := range grown {
 		b.grown.Tell(name)
 	}
-	for _, binding := range stuck {
-		b.stuck.Tell(binding)
+	for _, workloads := range stuck {
+		for _, w := range workloads {
+			b.stuck.Tell(types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
+		}
 	}
 }
 
 func (b *Book) member(name string) *member {
 	if b.members == nil {
-		b.members = map[string]*member{}
+		b.members, b.stuckIn = map[string]*member{}, map[string][]v1alpha1.StuckWorkload{}
 	}
 	if b.members[name] == nil {
 		b.members[name] = &member{promises: map[types.NamespacedName]fit.Promise{}, open: map[types.NamespacedName]fit.Promise{}}
