@@ -1,0 +1,106 @@
+//go:build chart
+
+package chart
+
+import (
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+)
+
+var _ = Describe("The chart with high availability", Ordered, Label("ha"), func() {
+	var r *Release
+	BeforeAll(func(ctx SpecContext) {
+		StartDNS(ctx)
+		r = NewRelease("ha", "highAvailability=true", "apiServer.service.type=NodePort")
+	})
+
+	It("installs, and propagates through a NodePort", func(ctx SpecContext) {
+		timed("Install time", func() { r.Helm(ctx, "install").OK() })
+		r.Settle(ctx)
+		for component, count := range map[string]int{"etcd": 3, "apiserver": 2, "controller-manager": 2, "manager": 2} {
+			Expect(r.Pods(ctx, component)).To(HaveLen(count))
+			Await(ctx, host, r.Namespace, "navarch-"+component, func(g Gomega, budget *policyv1.PodDisruptionBudget) {
+				g.Expect(budget.Status.DisruptionsAllowed).To(BeEquivalentTo(1))
+			})
+		}
+		r.Connect(ctx)
+		Expect(r.Hub.Config.Host).To(ContainSubstring(NodeIP(ctx)))
+		r.Join(ctx)
+		r.Propagate(ctx)
+	})
+
+	It("goes on after the leading manager is killed", func(ctx SpecContext) { killLeader(ctx, r) })
+
+	It("goes on without an etcd member and an API server", func(ctx SpecContext) {
+		r.Kubectl(ctx, "scale", "statefulset/navarch-etcd", "--replicas=2").OK()
+		Kill(ctx, r.Namespace, r.Pods(ctx, "apiserver")[0].Name)
+		AwaitGone[corev1.Pod](ctx, host, r.Namespace, "navarch-etcd-2")
+		r.Deliver(ctx, "degraded")
+		r.Kubectl(ctx, "scale", "statefulset/navarch-etcd", "--replicas=3").OK()
+		Eventually(ctx, r.Pods).WithArguments("etcd").Should(HaveLen(3))
+		r.Settle(ctx)
+	})
+
+	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
+
+	It("restores a backup, paused", func(ctx SpecContext) { restore(ctx, r) })
+
+	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) {
+		kept := []string{"secret/navarch-keys"}
+		for i := range 3 {
+			kept = append(kept, fmt.Sprint("persistentvolumeclaim/data-ha-navarch-etcd-", i), fmt.Sprint("persistentvolumeclaim/snapshots-navarch-etcd-", i))
+		}
+		reinstall(ctx, r, kept...)
+	})
+
+	It("refuses to change its form, and is whole after a rollback", func(ctx SpecContext) {
+		Expect(r.Helm(ctx, "upgrade", "--set", "highAvailability=false").Fails()).To(ContainSubstring("high-availability-is-fixed-at-install"))
+		Expect(r.Pods(ctx, "etcd")).To(HaveLen(3))
+		Helm(ctx, "rollback", "navarch", "-n", r.Namespace, "--wait").OK()
+		r.Deliver(ctx, "after-rollback")
+	})
+
+	It("saves one member's copy when etcd has lost its quorum", func(ctx SpecContext) {
+		r.Kubectl(ctx, "scale", "statefulset/navarch-etcd", "--replicas=1").OK()
+		Eventually(ctx, r.Pods).WithArguments("etcd").Should(HaveLen(1))
+		backup := r.Navarch(ctx, "backup", r.Path("rescued.zip")).Start()
+		Eventually(ctx, backup.ExitCode).Should(BeZero())
+		Expect(backup.Err.Contents()).To(ContainSubstring("no quorum"))
+	})
+})
+
+var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), func() {
+	var r *Release
+	BeforeAll(func() {
+		r = NewRelease("host", "hub.mode=host")
+		r.Hub = host
+	})
+
+	It("installs only the manager, and propagates", func(ctx SpecContext) {
+		timed("Install time", func() { r.Helm(ctx, "install").OK() })
+		Expect(r.Pods(ctx, "")).To(HaveLen(1))
+		r.Join(ctx)
+		r.Propagate(ctx)
+		awaitStatusFlow(ctx, r)
+	})
+
+	It("goes on after the leading manager is killed", func(ctx SpecContext) { killLeader(ctx, r) })
+
+	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
+
+	It("leaves backups to the host's own means, and says so", func(ctx SpecContext) {
+		Expect(r.Navarch(ctx, "backup", r.Path("hub.zip")).Fails()).To(ContainSubstring("does not run this hub"))
+	})
+
+	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) { reinstall(ctx, r) })
+
+	It("lets go of its members and templates", func(ctx SpecContext) {
+		host.Kubectl(ctx, "delete", "namespace", r.Shop, "--timeout=3m").OK()
+		host.Navarch(ctx, "unjoin", m1.Name, "--yes").OK()
+		host.Navarch(ctx, "unjoin", m2.Name, "--yes").OK()
+	})
+})
