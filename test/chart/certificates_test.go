@@ -39,7 +39,7 @@ var _ = Describe("Certificates that last ten minutes", Ordered, Label("certifica
 	BeforeAll(func(ctx SpecContext) {
 		r = NewRelease("certificates", "certificates.lifetime=10m")
 		r.Helm(ctx, "install").OK()
-		r.Connect(ctx, "--server", r.URL(ctx))
+		r.Connect(ctx, "--address", r.URL(ctx))
 		r.Join(ctx)
 		r.Propagate(ctx)
 	})

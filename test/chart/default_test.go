@@ -34,7 +34,8 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 			return strings.Fields(regexp.MustCompile(pattern).FindStringSubmatch(notes)[1])
 		}
 		Eventually(ctx, host.Kubectl(ctx, noted(`kubectl (.*) &`)...).Start()).Should(gbytes.Say("Forwarding"))
-		r.Hub = Connect(r.Write("hub.yaml", Navarch(ctx, noted(`navarch (kubeconfig .*) >`)...).OK()), "")
+		Navarch(ctx, append(noted(`navarch (kubeconfig .*) hub.yaml`), r.Path("hub.yaml"))...).OK()
+		r.Hub = Connect(r.Path("hub.yaml"), "")
 		r.Join(ctx)
 		r.Redial(ctx)
 	})
@@ -129,7 +130,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		Eventually(ctx, r.Left).Should(BeEmpty())
 
 		r.Helm(ctx, "install").OK()
-		r.Hub = Connect(r.Write("empty.yaml", r.Navarch(ctx, "kubeconfig", "--server", r.URL(ctx)).OK()), "")
+		r.Hub = Connect(r.Write("empty.yaml", r.Navarch(ctx, "kubeconfig", "--address", r.URL(ctx)).OK()), "")
 		Expect(r.Hub.Kubectl(ctx, "get", "clusters", "-o", "name").OK()).To(BeEmpty())
 		r.Join(ctx)
 		r.Hub.Kubectl(ctx, "create", "namespace", r.Shop+"-sign").OK()
