@@ -34,7 +34,7 @@ func etcdCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use: "receive", Short: "Store the snapshot on standard input, for etcdutl to restore", Args: cobra.NoArgs,
-			RunE: func(c *cobra.Command, _ []string) error { return etcd.Receive(c.InOrStdin(), shelf, etcd.DataVolume) },
+			RunE: func(c *cobra.Command, _ []string) error { return etcd.Stage(c.InOrStdin(), shelf, etcd.DataVolume) },
 		},
 		&cobra.Command{
 			Use: "swap", Short: "Put what etcdutl restored in place of the member's data", Args: cobra.NoArgs,

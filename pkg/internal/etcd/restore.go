@@ -21,8 +21,8 @@ const (
 	previous = "previous"
 )
 
-// Receive stores the snapshot to restore, and clears the way for etcdutl.
-func Receive(from io.Reader, shelf Shelf, volume string) error {
+// Stage stores the snapshot to restore, and clears the way for etcdutl.
+func Stage(from io.Reader, shelf Shelf, volume string) error {
 	err := shelf.put(Incoming, func(to io.Writer) error {
 		var sum Checksum
 		if _, err := io.Copy(io.MultiWriter(to, &sum), from); err != nil {

@@ -82,9 +82,9 @@ var _ = Describe("Upkeep", func() {
 
 		whole, err := os.ReadFile(shelf.path(held[1].Name()))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(Receive(bytes.NewReader(whole[:len(whole)-1]), shelf, GinkgoT().TempDir())).To(MatchError(ContainSubstring("cut short")))
+		Expect(Stage(bytes.NewReader(whole[:len(whole)-1]), shelf, GinkgoT().TempDir())).To(MatchError(ContainSubstring("cut short")))
 		Expect(shelf.path(Incoming)).NotTo(BeAnExistingFile())
-		Expect(Receive(bytes.NewReader(whole), shelf, GinkgoT().TempDir())).To(Succeed())
+		Expect(Stage(bytes.NewReader(whole), shelf, GinkgoT().TempDir())).To(Succeed())
 		Expect(shelf.List()).To(Equal(held))
 	})
 

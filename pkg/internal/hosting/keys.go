@@ -123,7 +123,7 @@ func decodeKey(key string) ([]byte, bool) {
 	return raw, err == nil && len(raw) == secretboxSize
 }
 
-// encryptionConfig is kube-apiserver's file. A Work holds its manifest, and so the data of any Secret that is delivered.
+// encryptionConfig is kube-apiserver's file. A Work holds its manifest, and an override can hold part of one, and so a Secret's data.
 func (k Keys) encryptionConfig() ([]byte, error) {
 	type object = map[string]any
 	var keys []object
@@ -142,7 +142,7 @@ func (k Keys) encryptionConfig() ([]byte, error) {
 	return json.Marshal(object{
 		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
 		"resources": []object{{
-			"resources": []string{"secrets", "works.work.karmada.io"},
+			"resources": []string{"secrets", "works.work.karmada.io", "overridepolicies.policy.karmada.io", "clusteroverridepolicies.policy.karmada.io"},
 			"providers": []object{{"secretbox": object{"keys": keys}}, {"identity": object{}}},
 		}},
 	})

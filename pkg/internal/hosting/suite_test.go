@@ -58,7 +58,7 @@ func template(ctx context.Context, namespace string, values ...string) ([]byte, 
 	}
 	out, err := command.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
-		err = errors.New(string(exit.Stderr))
+		return nil, errors.New(string(exit.Stderr))
 	}
 	return out, err
 }

@@ -34,7 +34,7 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 	about := index{Format: format}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
 	if err != nil {
-		return about, err
+		return index{}, err
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
@@ -58,7 +58,7 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 			return sum.Verify()
 		})
 		if err != nil {
-			return about, err
+			return index{}, err
 		}
 	}
 	for name, key := range keys {
@@ -66,7 +66,7 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 	}
 	err = errors.Join(err, add(indexFile, func(entry io.Writer) error { return json.NewEncoder(entry).Encode(about) }), out.Close(), file.Sync())
 	if err != nil {
-		return about, err
+		return index{}, err
 	}
 	return about, os.Rename(file.Name(), path)
 }
