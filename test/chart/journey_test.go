@@ -111,7 +111,7 @@ func restore(ctx context.Context, r *Release) {
 	r.Hub.Kubectl(ctx, "create", "secret", "generic", "newer", "-n", r.Shop).OK()
 	Await[corev1.Secret](ctx, m1, r.Shop, "newer")
 	Await[corev1.Secret](ctx, m2, r.Shop, "newer")
-	copies, seen := r.Copies(ctx), Get[corev1.Secret](ctx, Default, r.Hub, r.Shop, "newer").ResourceVersion
+	copies, seen := r.copiesIn(ctx, m2), Get[corev1.Secret](ctx, Default, r.Hub, r.Shop, "newer").ResourceVersion
 
 	By("restoring")
 	timed("Restore time", func() { r.Navarch(ctx, "restore", r.Path("hub.zip")).Stdin("y\n").OK() })
@@ -132,7 +132,7 @@ func restore(ctx context.Context, r *Release) {
 	By("rolling no member back, while a manager runs and status flows")
 	awaitStatusFlow(ctx, r)
 	Consistently(ctx, func(g Gomega) { hasTag("newer")(g, Get[appsv1.Deployment](ctx, g, m1, r.Shop, "web")) }).Should(Succeed())
-	Expect(strings.Split(r.Copies(ctx), "\n")[3:]).To(Equal(strings.Split(copies, "\n")[3:]), "member2's objects")
+	Expect(r.copiesIn(ctx, m2)).To(Equal(copies))
 
 	By("saying what resuming changes, and deleting nothing that the backup does not know")
 	Expect(r.Hub.Navarch(ctx, "resume", "--all", "--yes").OK()).To(ContainSubstring("web"))
@@ -158,8 +158,8 @@ func reinstall(ctx context.Context, r *Release, kept ...string) {
 	copies, template := r.Copies(ctx), Get[appsv1.Deployment](ctx, Default, r.Hub, r.Shop, "web").UID
 	r.Uninstall(ctx)
 	Eventually(ctx, r.Left).Should(ConsistOf(kept))
-	Expect(host.Kubectl(ctx, "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterrolebindings", "-o", "name").OK()).
-		NotTo(MatchRegexp(`webhookconfiguration|navarch:manager`))
+	Expect(host.Kubectl(ctx, "get", "mutatingwebhookconfigurations,validatingwebhookconfigurations,apiservices,clusterrolebindings", "-o", "wide").OK()).
+		NotTo(MatchRegexp(`webhookconfiguration|` + r.Namespace))
 	Expect(r.Copies(ctx)).To(Equal(copies))
 
 	timed("Reinstall time", func() { r.Helm(ctx, "install").OK() })

@@ -230,11 +230,11 @@ func hasTag(tag string) func(Gomega, *appsv1.Deployment) {
 
 // Copies identifies the workload's objects in the members, and their versions.
 func (r *Release) Copies(ctx context.Context) string {
-	var all string
-	for _, member := range []*Cluster{m1, m2} {
-		all += member.Kubectl(ctx, "get", "deployments,secrets", "-n", r.Shop, "-o", `jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.uid} {.metadata.resourceVersion}{"\n"}{end}`).OK()
-	}
-	return all
+	return r.copiesIn(ctx, m1) + r.copiesIn(ctx, m2)
+}
+
+func (r *Release) copiesIn(ctx context.Context, member *Cluster) string {
+	return member.Kubectl(ctx, "get", "deployments,secrets", "-n", r.Shop, "-o", `jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.uid} {.metadata.resourceVersion}{"\n"}{end}`).OK()
 }
 
 // timed puts the time that something takes into the suite's output.
