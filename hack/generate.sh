@@ -14,7 +14,7 @@ bin/controller-gen object paths=./pkg/apis/... output:object:dir="$scratch"
 go run ./hack/crdgen "$scratch/raw" "$scratch/crds"
 
 if [[ ${1:-} == --check ]]; then
-  { diff -r -x admission -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go; } ||
+  { diff -r -x admission -x roles -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go; } ||
     { echo "Generated files are out of date: run make generate" >&2; exit 1; }
 else
   rm -f crds/*.yaml

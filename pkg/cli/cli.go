@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,9 +18,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/explain"
 	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
 	"github.com/navarch-io/navarch/pkg/internal/command/join"
 	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
+	"github.com/navarch-io/navarch/pkg/internal/command/plan"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
 	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
@@ -57,9 +60,17 @@ func NewCommand() *cobra.Command {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})
 	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags),
-		status.NewCommand(flags), nodes.NewCommand(flags), versionCommand())
+		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), versionCommand())
 	root.AddCommand(slices.Concat(accessCommands(flags), pausingCommands(flags), interpretingCommands(flags))...)
 	return root
+}
+
+// ExitCode is the program's exit code for an error of the command.
+func ExitCode(err error) int {
+	if exit, ok := errors.AsType[command.Exit](err); ok {
+		return exit.Code
+	}
+	return 1
 }
 
 func versionCommand() *cobra.Command {

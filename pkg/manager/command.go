@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
+	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/health"
 	"github.com/navarch-io/navarch/pkg/internal/permember/token"
 	"github.com/navarch-io/navarch/pkg/internal/version"
@@ -23,6 +24,7 @@ type options struct {
 	metricsAddress, probeAddress string
 	health                       health.Options
 	token                        token.Options
+	stuckAfter                   time.Duration
 }
 
 // NewCommand returns navarch-manager. It runs until its context ends.
@@ -40,8 +42,8 @@ func NewCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if o.health.Period <= 0 || o.token.RenewAfter <= 0 {
-				return fmt.Errorf("--cluster-status-update-frequency and --renew-tokens-after must be above zero")
+			if o.health.Period <= 0 || o.token.RenewAfter <= 0 || o.stuckAfter <= 0 {
+				return fmt.Errorf("--cluster-status-update-frequency, --renew-tokens-after and --move-unschedulable-after must be above zero")
 			}
 			logger := zap.New(zap.UseFlagOptions(&logging))
 			log.SetLogger(logger)
@@ -63,6 +65,7 @@ func NewCommand() *cobra.Command {
 	flags.DurationVar(&o.health.FailureThreshold, "cluster-failure-threshold", 30*time.Second, "How long probes must fail before a member is not Ready")
 	flags.DurationVar(&o.health.SuccessThreshold, "cluster-success-threshold", 30*time.Second, "How long probes must succeed before a member is Ready again")
 	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token gets before it is renewed")
+	flags.DurationVar(&o.stuckAfter, "move-unschedulable-after", capacity.DefaultStuckAfter, "How long replicas stay unschedulable in a member before they are moved")
 	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
 	logging.BindFlags(logFlags)
 	flags.AddGoFlagSet(logFlags)

@@ -121,7 +121,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	}
 	watched := templates.New(kinds, mirror.New(ctx, untyped, ""))
 	outcomes := &hub.Outcomes{}
-	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period}.Run, o.token.Run, deliver.Run, reflect.Run,
+	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
 		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
 
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {

@@ -26,23 +26,7 @@ type Flags struct{ *genericclioptions.ConfigFlags }
 
 // Hub connects to the hub.
 func (f Flags) Hub(ctx context.Context) (*server.Server, error) {
-	loader := f.ToRawKubeConfigLoader()
-	raw, err := loader.RawConfig()
-	if err == nil {
-		err = dangling(raw, *f.Context, clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName})
-	}
-	if err != nil {
-		return nil, unusable(server.Hub, err)
-	}
-	config, err := loader.ClientConfig()
-	if err != nil {
-		return nil, unusable(server.Hub, err)
-	}
-	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's hub.
-	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
-		return nil, unusable(server.Hub, errors.New("none was found, or it has no current context, or names no server"))
-	}
-	return server.Connect(ctx, config, server.Hub)
+	return f.connect(ctx, server.Hub)
 }
 
 // dangling finds a name that a kubeconfig uses and lacks. The loader would blame something else, or ask for a password.

@@ -4,11 +4,9 @@ package status
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,9 +30,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Example: "  navarch status\n  navarch status deployment/web -n shop --watch",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(c *cobra.Command, args []string) error {
-			kind, name, _ := strings.Cut(strings.Join(args, "/"), "/")
-			if len(args) > 0 && (kind == "" || name == "" || strings.Contains(name, "/")) {
-				return errors.New("name an object as KIND/NAME, such as deployment/web, with -n for its namespace")
+			kind, name, err := command.KindAndName(args)
+			if err != nil && len(args) > 0 {
+				return err
 			}
 			api, err := flags.Hub(c.Context())
 			if err != nil {
@@ -49,7 +47,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			}
 			look := func(ctx context.Context) (report, error) { return readFleet(ctx, api, namespace, chosen) }
 			if name != "" {
-				target, err := resolve(api, kind, namespace, name)
+				target, err := command.Resolve(api, kind, namespace, name)
 				if err != nil {
 					return err
 				}

@@ -4,23 +4,19 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery/cached/memory"
-	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -39,38 +35,9 @@ type objectReport struct {
 	Warning string       `json:"warning,omitempty"`
 }
 
-type target struct {
-	names.Ref
-	version string
-}
-
-// resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
-func resolve(api *server.Server, kind, namespace, name string) (target, error) {
-	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
-	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(kind))
-	gvk, err := mapper.KindFor(unversioned.WithVersion(""))
-	if err != nil && versioned != nil {
-		gvk, err = mapper.KindFor(*versioned)
-	}
-	var mapping *meta.RESTMapping
-	if err == nil {
-		mapping, err = mapper.RESTMapping(gvk.GroupKind())
-	}
-	if meta.IsNoMatchError(err) {
-		return target{}, fmt.Errorf("the hub has no kind %q: see `kubectl api-resources`", kind)
-	} else if err != nil {
-		return target{}, api.Explain(err)
-	}
-	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
-		namespace = ""
-	}
-	return target{Ref: names.NewRef(gvk.GroupKind(), namespace, name), version: mapping.GroupVersionKind.Version}, nil
-}
-
-func readObject(ctx context.Context, api *server.Server, t target) (report, error) {
+func readObject(ctx context.Context, api *server.Server, t command.Target) (report, error) {
 	template := &unstructured.Unstructured{}
-	template.SetGroupVersionKind(t.GroupKind().WithVersion(t.version))
+	template.SetGroupVersionKind(t.GroupKind().WithVersion(t.Version))
 	if err := api.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Name}, template); apierrors.IsNotFound(err) {
 		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", t.Ref)
 	} else if err != nil {

@@ -83,7 +83,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
 		return err
 	}
-	if member.Spec.Tolerations, err = c.tolerations(ctx, cluster); err != nil {
+	if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, c.Hub.Cache, cluster); err != nil {
 		return err
 	}
 	if member.Spec.Rules, err = c.rules(ctx, name); err != nil {
@@ -112,23 +112,6 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 		return loop.After(rereadSecret)
 	}
 	return err
-}
-
-func (c *Controller) tolerations(ctx context.Context, cluster *clusterv1alpha1.Cluster) ([]v1alpha1.MemberToleration, error) {
-	var list v1alpha1.TolerationPolicyList
-	if err := c.Hub.Cache.List(ctx, &list); err != nil {
-		return nil, err
-	}
-	var chosen []v1alpha1.MemberToleration
-	for _, policy := range list.Items {
-		if schedule.Chooses(policy.Spec.Clusters, cluster) && policy.DeletionTimestamp.IsZero() {
-			// A member has no need to know of the others.
-			policy.Spec.Clusters = policyv1alpha1.ClusterAffinity{}
-			chosen = append(chosen, v1alpha1.MemberToleration{Policy: policy.Name, Since: policy.CreationTimestamp, Spec: policy.Spec})
-		}
-	}
-	slices.SortFunc(chosen, func(a, b v1alpha1.MemberToleration) int { return strings.Compare(a.Policy, b.Policy) })
-	return chosen, nil
 }
 
 // nodeLifecycle returns an error only along with a result to hang it on.

@@ -1,0 +1,171 @@
+package explain
+
+import (
+	"fmt"
+	"slices"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+type report struct {
+	Object string `json:"object"`
+	// Policy is empty if none claims it, and Unclaimed then says why.
+	Policy    string     `json:"policy,omitempty"`
+	Unclaimed string     `json:"unclaimed,omitempty"`
+	Policies  []standing `json:"policies,omitempty"`
+	// Held is why members do not get the object as it is now.
+	Held       string   `json:"held,omitempty"`
+	RequiredBy []string `json:"requiredBy,omitempty"`
+	Placement  string   `json:"placement,omitempty"`
+	// Groups are the affinity groups that were tried.
+	Groups  []group  `json:"affinityGroups,omitempty"`
+	Members []member `json:"members,omitempty"`
+	Unread  []string `json:"unread,omitempty"`
+}
+
+type standing struct {
+	Policy string `json:"policy"`
+	// Result is Won, Lost or NearMiss.
+	Result string `json:"result"`
+	Why    string `json:"why"`
+}
+
+type group struct {
+	Name    string `json:"name"`
+	Used    bool   `json:"used"`
+	Message string `json:"message,omitempty"`
+}
+
+type member struct {
+	Name   string `json:"name"`
+	Placed bool   `json:"placed"`
+	// Code is empty for a member that fits.
+	Code    string `json:"code,omitempty"`
+	Verdict string `json:"verdict"`
+	// Room is how many more replicas fit, and Limit why no more do.
+	Room      *int32   `json:"room,omitempty"`
+	Limit     string   `json:"limit,omitempty"`
+	Share     *int32   `json:"share,omitempty"`
+	Overrides []string `json:"overrides,omitempty"`
+	Error     string   `json:"error,omitempty"`
+}
+
+func describe(s *whatif.Simulation, f *whatif.Fate, copies map[string]whatif.Copy) *report {
+	r := &report{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
+	r.addClaim(f)
+	if f.Binding == nil && !f.Everywhere {
+		return r
+	}
+	r.addPlacement(f)
+	for _, cluster := range s.World.Clusters {
+		r.Members = append(r.Members, describeMember(f, cluster.Name, copies))
+	}
+	return r
+}
+
+func (r *report) addClaim(f *whatif.Fate) {
+	for _, s := range f.Standings {
+		result := "NearMiss"
+		if s.Won {
+			result = "Won"
+		} else if s.Matches {
+			result = "Lost"
+		}
+		r.Policies = append(r.Policies, standing{Policy: claim.MarkFor(s.Policy).String(), Result: result, Why: s.Why})
+	}
+	switch {
+	case f.Policy != nil:
+		r.Policy = claim.MarkFor(f.Policy).String()
+	case f.Binding != nil && claim.MarkOn(f.Binding).Held():
+		r.Policy = claim.MarkOn(f.Binding).String()
+	case f.Ineligible != "":
+		r.Unclaimed = "no policy can claim it, as " + f.Ineligible
+	default:
+		r.Unclaimed = "no policy selects it"
+	}
+}
+
+func (r *report) addPlacement(f *whatif.Fate) {
+	if f.Binding == nil {
+		r.Placement = "every member, as for any Namespace"
+		return
+	}
+	for _, workload := range f.Binding.Spec.RequiredBy {
+		r.RequiredBy = append(r.RequiredBy, workload.Name)
+	}
+	switch {
+	case f.Outcome.Skipped != "" && len(r.RequiredBy) > 0:
+		r.Placement = "wherever its workloads run"
+	case f.Outcome.Skipped != "":
+		r.Placement = "not scheduled, as " + f.Outcome.Skipped
+	case f.Outcome.Blind:
+		// Without the members' room, only the manager's own verdict can be shown.
+		r.Placement = "the manager has not scheduled it yet"
+		if scheduled := meta.FindStatusCondition(f.Binding.Status.Conditions, workv1alpha2.Scheduled); scheduled != nil {
+			r.Placement = scheduled.Message
+		}
+	default:
+		r.Placement = f.Outcome.Condition(f.Binding).Message
+		for _, failure := range f.Outcome.Failed {
+			r.Groups = append(r.Groups, group{Name: failure.Affinity, Message: failure.Message})
+		}
+		if f.Outcome.Fits && f.Outcome.Affinity != "" {
+			r.Groups = append(r.Groups, group{Name: f.Outcome.Affinity, Used: true})
+		}
+		if f.Outcome.Fits && (f.Stored == nil || !slices.Equal(f.Stored.Spec.Clusters, f.Binding.Spec.Clusters)) {
+			r.Placement += "; the manager has yet to write this"
+		}
+	}
+}
+
+func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) member {
+	made, sent := copies[name]
+	m := member{Name: name, Placed: sent}
+	var verdict schedule.Verdict
+	if i := slices.IndexFunc(f.Outcome.Verdicts, func(v schedule.Verdict) bool { return v.Member == name }); i >= 0 {
+		verdict = f.Outcome.Verdicts[i]
+	}
+	if f.Outcome.Blind && verdict.Room != nil {
+		verdict = schedule.Verdict{}
+	}
+	m.Code = string(verdict.Code)
+	if verdict.Room != nil {
+		m.Room, m.Limit = &verdict.Room.Replicas, verdict.Room.String()
+	}
+
+	switch scheduled := f.Binding != nil && f.Binding.Spec.TargetContains(name); {
+	case sent && !scheduled && f.Binding != nil && render.IsTarget(&f.Binding.Spec, name):
+		m.Verdict = "a workload there needs it"
+	case sent && (m.Code == "" || !scheduled):
+		m.Verdict = "placed"
+	case sent:
+		m.Verdict = fmt.Sprintf("keeps it, though it %s", verdict.Rejection)
+	case m.Code != "":
+		m.Verdict = verdict.Rejection.String()
+	case verdict.Member != "":
+		m.Verdict = "fits, and is not needed"
+	default:
+		m.Verdict = "not placed"
+	}
+	if f.Binding != nil && f.Binding.Spec.ClusterInGracefulEvictionTasks(name) {
+		m.Verdict += "; has the old copy until its replacement is healthy"
+	}
+	if sent && f.Rule.HasReplicas() {
+		m.Share = &made.Replicas
+	}
+	for _, rule := range made.Overrides {
+		if !slices.Contains(m.Overrides, rule.String()) {
+			m.Overrides = append(m.Overrides, rule.String())
+		}
+	}
+	if made.Err != nil {
+		m.Error = made.Err.Error()
+	}
+	return m
+}

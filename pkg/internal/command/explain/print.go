@@ -1,0 +1,71 @@
+package explain
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+var results = map[string]string{"Won": "claims it:", "Lost": "loses:", "NearMiss": "nearly matches:"}
+
+func (r *report) print(out io.Writer) error {
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	row := func(cells ...string) {
+		for i, cell := range cells {
+			cells[i] = command.Plain(cell)
+		}
+		fmt.Fprintln(table, strings.Join(cells, "\t"))
+	}
+	row(r.Object)
+	row()
+	row("Policy: " + cmp.Or(r.Policy, "none: "+r.Unclaimed))
+	for _, s := range r.Policies {
+		row("  "+s.Policy, results[s.Result]+" it "+s.Why)
+	}
+	if r.Held != "" {
+		row("Held: " + r.Held)
+	}
+	if r.Placement != "" {
+		row()
+		row("Placement: " + r.Placement)
+	}
+	for _, g := range r.Groups {
+		row("  group "+g.Name, cmp.Or(g.Message, "is in use"))
+	}
+	if len(r.RequiredBy) > 0 {
+		row("Required by: " + strings.Join(r.RequiredBy, ", "))
+	}
+	if len(r.Members) > 0 {
+		row()
+		row("MEMBER", "VERDICT", "SHARE", "ROOM FOR MORE", "OVERRIDES")
+	}
+	for _, m := range r.Members {
+		room := count(m.Room)
+		if m.Limit != "" && !strings.HasSuffix(m.Verdict, m.Limit) {
+			room += " (then it " + m.Limit + ")"
+		}
+		row(m.Name, m.Verdict, count(m.Share), room, cmp.Or(strings.Join(m.Overrides, ", "), "-"))
+	}
+	for _, m := range r.Members {
+		if m.Error != "" {
+			row("Error: " + m.Name + " keeps what it has: " + m.Error)
+		}
+	}
+	if len(r.Unread) > 0 {
+		row()
+		row("Left out, as you may not read them: " + strings.Join(r.Unread, "; "))
+	}
+	return table.Flush()
+}
+
+func count(n *int32) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.Itoa(int(*n))
+}

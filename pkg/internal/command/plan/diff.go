@@ -1,0 +1,55 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// diff compares two versions of a member's copy. Either may be nil.
+func diff(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
+	if ref.GroupKind() == interpret.Secret {
+		before, after = masked(before, after, "*** (before)"), masked(after, before, "*** (after)")
+	}
+	var labels, texts [2]string
+	for i, version := range []*unstructured.Unstructured{before, after} {
+		if labels[i] = "/dev/null"; version == nil {
+			continue
+		}
+		text, err := yaml.Marshal(version.Object)
+		if err != nil {
+			return "", err
+		}
+		labels[i], texts[i] = member+"/"+strings.Replace(ref.String(), " ", "/", 1), string(text)
+	}
+	return udiff.Unified(labels[0], labels[1], texts[0], texts[1]), nil
+}
+
+// masked hides a Secret's values, and shows only whether each differs from the other version's.
+func masked(secret, other *unstructured.Unstructured, changed string) *unstructured.Unstructured {
+	if secret == nil {
+		return nil
+	}
+	hidden := secret.DeepCopy()
+	for _, field := range []string{"data", "stringData"} {
+		values, isMap := hidden.Object[field].(map[string]any)
+		if _, present := hidden.Object[field]; present && !isMap {
+			hidden.Object[field] = "***"
+		}
+		for key, value := range values {
+			if values[key] = "***"; other == nil {
+				continue
+			}
+			if twin, both, _ := unstructured.NestedFieldNoCopy(other.Object, field, key); both && !equality.Semantic.DeepEqual(value, twin) {
+				values[key] = changed
+			}
+		}
+	}
+	return hidden
+}

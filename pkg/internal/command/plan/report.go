@@ -1,0 +1,117 @@
+package plan
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+type report struct {
+	Changes  []change  `json:"changes"`
+	Warnings []warning `json:"warnings,omitempty"`
+	// Unread is what the user may not read, and the plan leaves out.
+	Unread []string `json:"unread,omitempty"`
+}
+
+type change struct {
+	Object         string        `json:"object"`
+	Member         string        `json:"member"`
+	Action         whatif.Action `json:"action"`
+	ReplicasBefore *int32        `json:"replicasBefore,omitempty"`
+	ReplicasAfter  *int32        `json:"replicasAfter,omitempty"`
+	Note           string        `json:"note,omitempty"`
+	Diff           string        `json:"diff,omitempty"`
+}
+
+type warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}
+
+func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
+	r := &report{Changes: []change{}, Unread: plan.Unread}
+	for _, planned := range plan.Changes {
+		row := change{Object: planned.Ref.String(), Member: planned.Member, Action: planned.Action, Note: planned.Note}
+		var before, after *unstructured.Unstructured
+		if planned.Before != nil {
+			before, row.ReplicasBefore = planned.Before.Manifest, planned.Before.Replicas
+		}
+		if planned.After != nil {
+			after, row.ReplicasAfter = planned.After.Manifest, planned.After.Replicas
+		}
+		// Nothing is sent to a member that is lost.
+		if withDiffs && planned.Action != whatif.Lose {
+			var err error
+			if row.Diff, err = diff(planned.Member, planned.Ref, before, after); err != nil {
+				return nil, err
+			}
+		}
+		r.Changes = append(r.Changes, row)
+	}
+	for _, w := range plan.Warnings {
+		r.Warnings = append(r.Warnings, warning{Object: w.Ref.String(), Message: w.Message})
+	}
+	return r, nil
+}
+
+var verbs = map[whatif.Action]string{
+	whatif.Create: "create", whatif.Edit: "change", whatif.MoveIn: "move in", whatif.MoveOut: "move out", whatif.Remove: "remove", whatif.Lose: "lose",
+}
+
+func (r *report) print(out io.Writer) error {
+	var text strings.Builder
+	if len(r.Changes) == 0 {
+		text.WriteString("No member would change.\n")
+	} else {
+		table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+		fmt.Fprintln(table, "OBJECT\tMEMBER\tACTION\tREPLICAS\tNOTE")
+		for _, c := range r.Changes {
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", command.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
+		}
+		_ = table.Flush() // A Builder cannot fail.
+	}
+	for _, c := range r.Changes {
+		if c.Diff != "" {
+			text.WriteString("\n")
+		}
+		for line := range strings.Lines(c.Diff) {
+			fmt.Fprintln(&text, command.Plain(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	// They come last, where a long diff cannot push them off the screen.
+	if len(r.Warnings)+len(r.Unread) > 0 {
+		text.WriteString("\n")
+	}
+	for _, w := range r.Warnings {
+		fmt.Fprintln(&text, command.Plain("Warning: "+w.Object+": "+w.Message))
+	}
+	if len(r.Unread) > 0 {
+		fmt.Fprintln(&text, command.Plain("Left out, as you may not read them: "+strings.Join(r.Unread, "; ")))
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func (c change) replicas() string {
+	count := func(replicas *int32) string {
+		if replicas == nil {
+			return "0"
+		}
+		return strconv.Itoa(int(*replicas))
+	}
+	switch before, after := count(c.ReplicasBefore), count(c.ReplicasAfter); {
+	case c.ReplicasBefore == nil && c.ReplicasAfter == nil:
+		return "-"
+	case before == after:
+		return after
+	default:
+		return before + " -> " + after
+	}
+}

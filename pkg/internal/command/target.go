@@ -1,0 +1,54 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/restmapper"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// KindAndName reads the arguments KIND/NAME, or KIND NAME.
+func KindAndName(args []string) (kind, name string, err error) {
+	kind, name, _ = strings.Cut(strings.Join(args, "/"), "/")
+	if kind == "" || name == "" || strings.Contains(name, "/") {
+		return "", "", errors.New("name an object as KIND/NAME, such as deployment/web, with -n for its namespace")
+	}
+	return kind, name, nil
+}
+
+// Target is an object of the hub, and the version in which to read it.
+type Target struct {
+	names.Ref
+	Version string
+}
+
+// Resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
+func Resolve(api *server.Server, kind, namespace, name string) (Target, error) {
+	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(kind))
+	gvk, err := mapper.KindFor(unversioned.WithVersion(""))
+	if err != nil && versioned != nil {
+		gvk, err = mapper.KindFor(*versioned)
+	}
+	var mapping *meta.RESTMapping
+	if err == nil {
+		mapping, err = mapper.RESTMapping(gvk.GroupKind())
+	}
+	if meta.IsNoMatchError(err) {
+		return Target{}, fmt.Errorf("the hub has no kind %q: see `kubectl api-resources`", kind)
+	} else if err != nil {
+		return Target{}, api.Explain(err)
+	}
+	if mapping.Scope.Name() != meta.RESTScopeNameNamespace {
+		namespace = ""
+	}
+	return Target{Ref: names.NewRef(gvk.GroupKind(), namespace, name), Version: mapping.GroupVersionKind.Version}, nil
+}

@@ -1,0 +1,224 @@
+package whatif
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Action is what happens to one member's copy.
+type Action string
+
+// A move is a removal and a creation of one object. A copy is lost when its member is.
+const (
+	Create  Action = "Create"
+	Edit    Action = "Change"
+	MoveIn  Action = "MoveIn"
+	MoveOut Action = "MoveOut"
+	Remove  Action = "Remove"
+	Lose    Action = "Lose"
+)
+
+// Change is one member's part of a Plan for one object.
+type Change struct {
+	Ref    names.Ref
+	Member string
+	Action Action
+	// Before and After are nil where there is no copy.
+	Before, After *Held
+	Note          string
+}
+
+// Held is a member's copy.
+type Held struct {
+	// Manifest is nil if it may not be read.
+	Manifest *unstructured.Unstructured
+	// Replicas is nil for a kind that has none.
+	Replicas *int32
+}
+
+func (p *Plan) warn(ref names.Ref, format string, args ...any) {
+	p.Warnings = append(p.Warnings, Warning{Ref: ref, Message: fmt.Sprintf(format, args...)})
+}
+
+// add compares what members are sent of a template with what they would be. asked is set if the template was supposed.
+func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, asked bool) error {
+	had, err := before.sent(ctx, f)
+	if err != nil {
+		return err
+	}
+	copies, err := after.Copies(ctx, f, f.Binding)
+	if err != nil {
+		return err
+	}
+	has := map[string]*Held{}
+	for _, member := range slices.Sorted(maps.Keys(copies)) {
+		made := copies[member]
+		if made.Err != nil {
+			p.warn(f.Ref, "%s keeps what it has: %v", member, made.Err)
+		}
+		if made.Err != nil || f.Held != "" {
+			has[member] = had[member]
+			continue
+		}
+		var earlier *unstructured.Unstructured
+		if had[member] != nil {
+			earlier = had[member].Manifest
+		}
+		has[member] = f.held(after.tolerated(member, made.Manifest, earlier), made.Replicas)
+	}
+	changes := compare(f, had, has, after)
+	p.Changes = append(p.Changes, changes...)
+
+	switch placed := f.Binding != nil && f.Outcome.Done != nil && f.Outcome.Skipped == ""; {
+	case f.Held != "" && (asked || f.Policy != nil):
+		p.warn(f.Ref, "%s", f.Held)
+	case f.Outcome.Blind:
+		p.warn(f.Ref, "where it goes depends on the members' capacity, which you may not read")
+	case placed && !f.Outcome.Fits:
+		p.warn(f.Ref, "%s", f.Outcome.Message())
+	case f.Stored != nil && claim.MarkOn(f.Stored).Held() && !claim.MarkOn(f.Binding).Held():
+		p.warn(f.Ref, "no policy would claim it any more")
+	case asked && f.Ineligible != "":
+		p.warn(f.Ref, "it stays on the hub, as %s", f.Ineligible)
+	case asked && f.Binding == nil && !f.Everywhere:
+		p.warn(f.Ref, "it stays on the hub, as no policy selects it")
+	}
+	return nil
+}
+
+func (f *Fate) held(manifest *unstructured.Unstructured, share int32) *Held {
+	if !f.Rule.HasReplicas() {
+		return &Held{Manifest: manifest}
+	}
+	// An override may have set the count.
+	if manifest != nil {
+		if needs, err := f.Rule.Needs(manifest); err == nil {
+			share = needs.Replicas
+		}
+	}
+	return &Held{Manifest: manifest, Replicas: &share}
+}
+
+// sent is what members are sent of a template now: its Works, or for a reader who may not read those, what they are made from.
+func (s *Simulation) sent(ctx context.Context, f *Fate) (map[string]*Held, error) {
+	members := sets.New[string]()
+	if f.Stored != nil {
+		for _, share := range render.Targets(&f.Stored.Spec) {
+			members.Insert(share.Name)
+		}
+	}
+	for _, cluster := range s.World.Clusters {
+		if f.Everywhere {
+			members.Insert(cluster.Name)
+		}
+	}
+	sent := map[string]*Held{}
+	for member := range members {
+		work, err := hub.FindWork(ctx, s.Hub, f.Ref, member, names.Work(f.Ref))
+		if apierrors.IsForbidden(err) {
+			return s.rendered(ctx, f.Ref)
+		} else if err != nil {
+			return nil, err
+		}
+		if manifest := soleManifest(work); manifest != nil {
+			share, _ := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
+			sent[member] = f.held(s.tolerated(member, manifest, nil), int32(share))
+		}
+	}
+	return sent, nil
+}
+
+func soleManifest(work *workv1alpha1.Work) *unstructured.Unstructured {
+	if len(work.Spec.Workload.Manifests) != 1 || !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	manifest, _ := render.Parse(work.Spec.Workload.Manifests[0])
+	return manifest
+}
+
+func (s *Simulation) rendered(ctx context.Context, ref names.Ref) (map[string]*Held, error) {
+	f, err := s.Claim(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	copies, err := s.Copies(ctx, f, f.Stored)
+	sent := map[string]*Held{}
+	for member, made := range copies {
+		sent[member] = f.held(s.tolerated(member, made.Manifest, nil), made.Replicas)
+	}
+	return sent, err
+}
+
+// compare lists the members whose copy differs.
+func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []Change) {
+	var entered, left []string
+	for _, member := range sets.List(sets.KeySet(had).Union(sets.KeySet(has))) {
+		change := Change{Ref: f.Ref, Member: member, Action: Edit, Before: had[member].unmarked(), After: has[member].unmarked()}
+		switch {
+		case change.Before == nil && change.After == nil:
+			continue
+		case after.Cluster(member) == nil:
+			change.Action, change.After, left = Lose, nil, append(left, member)
+		case change.Before == nil:
+			change.Action, entered = Create, append(entered, member)
+		case change.After == nil:
+			change.Action, left = Remove, append(left, member)
+		case change.Before.Manifest == nil || change.After.Manifest == nil:
+			change.Before.Manifest, change.After.Manifest = nil, nil
+		}
+		if !equality.Semantic.DeepEqual(change.Before, change.After) {
+			changes = append(changes, change)
+		}
+	}
+	for i := range changes {
+		change := &changes[i]
+		var notes []string
+		switch {
+		case change.Action == Create && len(left) > 0:
+			change.Action, notes = MoveIn, []string{"from " + strings.Join(left, ", ")}
+		case change.Action == Remove && len(entered) > 0:
+			change.Action, notes = MoveOut, []string{"to " + strings.Join(entered, ", ")}
+		}
+		if f.Binding != nil && change.Action != Lose {
+			if f.Binding.Spec.ClusterInGracefulEvictionTasks(change.Member) {
+				notes = append(notes, "once its replacement is healthy")
+			}
+			if render.Suspended(&f.Binding.Spec, change.Member) {
+				notes = append(notes, "once dispatching is resumed")
+			}
+		}
+		if change.Action != Lose && slices.ContainsFunc(after.World.Members, func(m *v1alpha1.Member) bool { return m.Name == change.Member && m.Spec.Pause != nil }) {
+			notes = append(notes, "once the member is resumed")
+		}
+		change.Note = strings.Join(notes, ", ")
+	}
+	return changes
+}
+
+// unmarked is a copy without Navarch's marks, which change with everything and tell the reader nothing.
+func (h *Held) unmarked() *Held {
+	if h == nil {
+		return nil
+	}
+	plain := &Held{Manifest: h.Manifest.DeepCopy(), Replicas: h.Replicas}
+	if plain.Manifest != nil {
+		render.Release(plain.Manifest)
+	}
+	return plain
+}

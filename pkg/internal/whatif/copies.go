@@ -1,0 +1,69 @@
+package whatif
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+// Copy is what one member is sent. Its Manifest is nil if Err is set, or the template is not known.
+type Copy struct {
+	render.Copy
+	Replicas int32
+	// Err is why the member keeps what it has.
+	Err error
+}
+
+// Copies renders a template, by member, for a binding, which may be nil.
+func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) (map[string]Copy, error) {
+	policies, read := s.overrides[f.Ref.Namespace]
+	if !read {
+		var err error
+		if policies, err = hub.OverridesFor(ctx, s.Hub, f.Ref.Namespace); s.excuse("some override policies", err) != nil {
+			return nil, err
+		}
+		s.overrides[f.Ref.Namespace] = policies
+	}
+	copies := map[string]Copy{}
+	add := func(binding *hub.Binding, share schedule.Share) {
+		made := Copy{Replicas: share.Replicas}
+		if f.Template != nil {
+			made.Copy, made.Err = render.Manifest(f.Template, f.Rule, binding, share, s.Cluster(share.Name), policies)
+		}
+		copies[share.Name] = made
+	}
+	for _, cluster := range s.World.Clusters {
+		if f.Everywhere && cluster.DeletionTimestamp.IsZero() {
+			add(nil, schedule.Share{Name: cluster.Name})
+		}
+	}
+	if binding != nil {
+		for _, share := range render.Targets(&binding.Spec) {
+			add(binding, share)
+		}
+	}
+	return copies, nil
+}
+
+// tolerated is a manifest with what a member's TolerationPolicies add. earlier, which may be nil, is what the member has.
+func (s *Simulation) tolerated(member string, manifest, earlier *unstructured.Unstructured) *unstructured.Unstructured {
+	i := slices.IndexFunc(s.World.Members, func(m *v1alpha1.Member) bool { return m.Name == member })
+	if manifest == nil || i < 0 {
+		return manifest
+	}
+	var taints []v1alpha1.SeenTaint
+	if report := s.World.Members[i].Status.Tolerations; report != nil {
+		taints = report.Taints
+	}
+	manifest = manifest.DeepCopy()
+	tolerate.Delivered(manifest, earlier, tolerate.Selecting(s.World.Members[i].Spec.Tolerations, names.RefOf(manifest), manifest.GetLabels()), taints)
+	return manifest
+}

@@ -1,0 +1,203 @@
+package whatif
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+var clusterKind = schema.GroupKind{Group: clusterv1alpha1.GroupName, Kind: "Cluster"}
+
+// Supposition is what a plan is asked about.
+type Supposition struct {
+	// Objects are as the hub would store them.
+	Objects []*unstructured.Unstructured
+	// New are those of them that the hub does not have.
+	New sets.Set[names.Ref]
+	// Without are members that leave the fleet.
+	Without []string
+	// Namespace is where a tenant, who may read no other, works.
+	Namespace string
+}
+
+// Plan is what would change in members, once all has settled.
+type Plan struct {
+	// Changes are sorted by object, then by member.
+	Changes  []Change
+	Warnings []Warning
+	// Unread is the Simulation's.
+	Unread []string
+}
+
+// Warning is what would go wrong for one object, or is uncertain about it.
+type Warning struct {
+	Ref     names.Ref
+	Message string
+}
+
+// Suppose works out a Plan.
+func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposition) (*Plan, error) {
+	changed := h.Fork()
+	for _, object := range what.Objects {
+		changed.Put(object)
+	}
+	for _, member := range what.Without {
+		changed.Remove(names.NewRef(clusterKind, "", member))
+	}
+	if err := reproject(ctx, changed); err != nil {
+		return nil, err
+	}
+	before, err := New(ctx, h, kinds, what.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	after, err := New(ctx, changed, kinds, what.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	refs, err := after.affected(ctx, what)
+	if err != nil {
+		return nil, err
+	}
+
+	fates := map[names.Ref]*Fate{}
+	var queue []*Fate
+	for _, ref := range refs {
+		if fates[ref] != nil {
+			continue
+		}
+		if fates[ref], err = after.Claim(ctx, ref); err != nil {
+			return nil, err
+		}
+		queue = append(queue, fates[ref])
+	}
+	slices.SortStableFunc(queue, func(a, b *Fate) int { return cmp.Compare(priority(b), priority(a)) })
+	plan := &Plan{}
+	for _, f := range queue {
+		if what.New.Has(f.Ref) && after.tied(f) {
+			plan.warn(f.Ref, "members tie for it, and its UID, which the hub has yet to give it, will decide among them")
+		}
+		after.Place(f)
+	}
+	if err := after.attach(ctx, fates); err != nil {
+		return nil, err
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(fates), names.Compare) {
+		if err := plan.add(ctx, before, after, fates[ref], changed.supposed[ref] != nil); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(plan.Warnings, func(a, b Warning) int { return names.Compare(a.Ref, b.Ref) })
+	plan.Unread = sets.List(sets.New(slices.Concat(before.Unread, after.Unread)...))
+	return plan, nil
+}
+
+func priority(f *Fate) int32 {
+	if f.Binding == nil {
+		return 0
+	}
+	return f.Binding.Spec.SchedulePriorityValue()
+}
+
+// reproject brings the Members in line with the supposed Clusters and TolerationPolicies.
+func reproject(ctx context.Context, h *Hub) error {
+	var members v1alpha1.MemberList
+	var clusters clusterv1alpha1.ClusterList
+	if err := cmp.Or(h.List(ctx, &members), h.List(ctx, &v1alpha1.TolerationPolicyList{}), h.List(ctx, &clusters)); apierrors.IsForbidden(err) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, member := range hub.Pointers(members.Items) {
+		i := slices.IndexFunc(clusters.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == member.Name })
+		if i < 0 {
+			continue
+		}
+		var err error
+		if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, &clusters.Items[i]); err != nil {
+			return err
+		}
+		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(member)
+		if err != nil {
+			return err
+		}
+		projected := &unstructured.Unstructured{Object: content}
+		projected.SetGroupVersionKind(schema.GroupVersionKind{Group: v1alpha1.Group, Version: "v1alpha1", Kind: "Member"})
+		h.Put(projected)
+	}
+	return nil
+}
+
+// affected lists the templates whose copies could change, those of the supposition first. It may repeat some.
+func (s *Simulation) affected(ctx context.Context, what Supposition) (refs []names.Ref, err error) {
+	// An empty namespace stands for all.
+	namespaces, places := sets.New[string](), sets.New[names.Ref]()
+	if len(what.Without) > 0 {
+		namespaces.Insert("")
+	}
+	for _, object := range what.Objects {
+		ref := names.RefOf(object)
+		if claim.EligibleKind(ref.GroupKind()) {
+			refs = append(refs, ref)
+		}
+		if !claim.EligibleKind(ref.GroupKind()) || ref.GroupKind() == interpret.CRD || ref.Kind == "PriorityClass" {
+			namespaces.Insert(ref.Namespace)
+		}
+	}
+	for _, policy := range s.policies {
+		// A policy may have been waiting for an override policy or a PriorityClass, with no binding to show for it.
+		supposed := s.Hub.supposed[policyRef(policy)] != nil
+		if waits := len(policy.Spec.DependentOverrides) > 0 || policy.Spec.SchedulePriority != nil; supposed || waits && namespaces.HasAny("", policy.Namespace) {
+			for _, selector := range policy.Spec.ResourceSelectors {
+				places.Insert(claim.Selected(policy, selector))
+			}
+		}
+	}
+	if namespaces.Has("") {
+		places.Insert(names.NewRef(interpret.Namespace, "", ""))
+	}
+	var others []names.Ref
+	for where := range places {
+		if served := s.kinds.Kinds[where.GroupKind()]; !claim.EligibleKind(where.GroupKind()) || len(served) > 0 && !served[0].Namespaced && where.Namespace != "" {
+			continue
+		}
+		objects, err := s.find(ctx, where)
+		if s.excuse(where.Kind+" objects", err) != nil {
+			return nil, err
+		}
+		for _, object := range objects {
+			others = append(others, names.NewRef(where.GroupKind(), object.GetNamespace(), object.GetName()))
+		}
+	}
+	for _, binding := range s.World.Bindings {
+		if namespaces.HasAny("", binding.Namespace) {
+			others = append(others, names.TemplateOf(binding.Spec.Resource))
+		}
+	}
+	slices.SortFunc(others, names.Compare)
+	return append(refs, others...), nil
+}
+
+func policyRef(policy *claim.Policy) names.Ref {
+	kind := policyv1alpha1.ResourceKindPropagationPolicy
+	if policy.Namespace == "" {
+		kind = policyv1alpha1.ResourceKindClusterPropagationPolicy
+	}
+	return names.Ref{Group: policyv1alpha1.GroupName, Kind: kind, Namespace: policy.Namespace, Name: policy.Name}
+}
