@@ -35,7 +35,7 @@ func Standings(template Template, holder types.NamespacedName, policies []*Polic
 		case standing.Won:
 			standing.Why = "selects it " + selects[Match(policy, template)]
 		case standing.Matches:
-			standing.Why = lost(policy, winner, template, holder)
+			standing.Why = lost(policy, winner, template)
 		default:
 			standing.Why = nearMiss(policy, template)
 		}
@@ -51,7 +51,7 @@ func Standings(template Template, holder types.NamespacedName, policies []*Polic
 }
 
 // lost gives the first rule by which a policy that matches comes after the winner.
-func lost(policy, winner *Policy, template Template, holder types.NamespacedName) string {
+func lost(policy, winner *Policy, template Template) string {
 	if !policy.DeletionTimestamp.IsZero() {
 		return "is being deleted"
 	}
@@ -65,8 +65,6 @@ func lost(policy, winner *Policy, template Template, holder types.NamespacedName
 		return fmt.Sprintf("selects it %s, and %s more closely, %s", selects[own], winner.Name, selects[best])
 	case order == 0 && own == best && policy.Name > winner.Name:
 		return fmt.Sprintf("ties with %s, whose name sorts first", winner.Name)
-	case MarkFor(policy).Policy == holder:
-		return fmt.Sprintf("had it, and %s preempts it", winner.Name)
 	case order > 0:
 		return "came after the claim: to take it, name it and set preemption: Always"
 	}

@@ -8,6 +8,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
@@ -61,7 +62,7 @@ func (p *placer) judge(group policyv1alpha1.ClusterAffinityTerm) (Decision, []*c
 		rooms := make([]fit.Result, len(members))
 		for i, member := range members {
 			if member.Code == "" {
-				rooms[i] = p.Room(member.Member)
+				rooms[i] = p.roomIn(member)
 				p.measure(member, &rooms[i])
 				decision.WaitsForRoom = decision.WaitsForRoom || rooms[i].Code == fit.Failed || rooms[i].Skipped != ""
 			}
@@ -105,6 +106,14 @@ func among(members []*candidate, names []string) (named []*candidate) {
 		}
 	}
 	return named
+}
+
+// roomIn does not believe the last summary of a member that is not ready, and that got past its taint by having the object.
+func (p *placer) roomIn(member *candidate) fit.Result {
+	if member.holder && !meta.IsStatusConditionTrue(member.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
+		return fit.Result{Code: fit.Unreported, Cause: "it is not ready"}
+	}
+	return p.Room(member.Member)
 }
 
 // measure sets a member's capacity, and rejects it if that rules it out.

@@ -68,11 +68,14 @@ func (p *placer) choose(decision *Decision, members []*candidate) {
 	s := newSearch(ranked, bounds, limit)
 	if decision.remark = s.shortOfGroups(p.spread); decision.remark == "" {
 		found := s.run(need)
-		if !found && need > 0 && s.run(0) {
+		if certain := s.steps > 0; !found && need > 0 && s.run(0) {
 			if found = !needsRoom; !found {
 				p.refuseForRoom(decision, members)
 				// Karmada's clients look for the last three words.
 				decision.remark = "no set of them within the spread has room for every replica (no enough resource)"
+				if !certain {
+					decision.remark = cutShort
+				}
 				return
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -88,3 +89,19 @@ var _ = Describe("Divide", func() {
 		})
 	})
 })
+
+func BenchmarkDivide(b *testing.B) {
+	for _, members := range []int{3, 1000} {
+		weights := make([]schedule.Weight, members)
+		for i := range weights {
+			weights[i] = schedule.Weight{Name: fmt.Sprint("m", i), Weight: int64(1 + i*7919%1009)}
+		}
+		for _, count := range []int32{10, 1e9} {
+			b.Run(fmt.Sprintf("%d members/%d replicas", members, count), func(b *testing.B) {
+				for b.Loop() {
+					schedule.Divide(count, weights, "uid")
+				}
+			})
+		}
+	}
+}

@@ -103,6 +103,10 @@ var _ = Describe("Place", func() {
 			"0 of 3 members fit: 2 lack cpu (a, b), 1 is tainted x:NoSchedule (c)")
 	})
 
+	It("adds no replicas to a member that is not ready, and takes none from it", func() {
+		expectDecision(fleet{member("a", unready), member("b")}, placed(dynamic(4, 99, 2), 2), "a:2, b:2", "", "placed")
+	})
+
 	It("moves as many stuck replicas as there is room for", func() {
 		const why = "placed, but some replicas cannot be scheduled, and no other member has room for them"
 		expectDecision(abc, stuck(placed(dynamic(6, 0, 1, 0), 4, 2), 3), "a:3, b:3", "", why)

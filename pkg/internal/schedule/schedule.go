@@ -106,8 +106,7 @@ type placer struct {
 
 // Place is deterministic: the order of fleet does not matter.
 func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
-	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: slices.Clone(fleet), current: Remaining(fleet, want.Current)}
-	slices.SortFunc(p.fleet, func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: byName(fleet), current: Remaining(fleet, want.Current)}
 	p.held = make(map[string]int32, len(p.current))
 	for _, share := range p.current {
 		if _, evicted := want.Evicted[share.Name]; !evicted {
@@ -120,11 +119,31 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	if decision.Stuck = stuck; !decision.Fits {
 		decision.Shares, decision.Affinity = p.current, want.Affinity
 	}
+	next := 0
 	for _, share := range decision.Shares {
-		verdict := &decision.Verdicts[p.index(share.Name)]
-		verdict.Placed, verdict.Share = true, share.Replicas
+		for decision.Verdicts[next].Member != share.Name {
+			next++
+		}
+		decision.Verdicts[next].Placed, decision.Verdicts[next].Share = true, share.Replicas
 	}
 	return decision
+}
+
+// byName sorts a copy. It reads each name once, since a large fleet's Clusters do not stay in the processor's cache.
+func byName(fleet []*clusterv1alpha1.Cluster) []*clusterv1alpha1.Cluster {
+	type named struct {
+		name    string
+		cluster *clusterv1alpha1.Cluster
+	}
+	entries, sorted := make([]named, len(fleet)), make([]*clusterv1alpha1.Cluster, len(fleet))
+	for i, cluster := range fleet {
+		entries[i] = named{cluster.Name, cluster}
+	}
+	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
+	for i, entry := range entries {
+		sorted[i] = entry.cluster
+	}
+	return sorted
 }
 
 // decide tries the affinity groups in turn, from the one in use and round to the one before it.

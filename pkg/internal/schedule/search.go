@@ -22,6 +22,8 @@ type search struct {
 	steps             int
 }
 
+const cutShort = "the search for a set of them that meets the spread was cut short: loosen a constraint or narrow the affinity"
+
 func newSearch(ranked []*candidate, bounds spread, limit int) *search {
 	return &search{selection: newSelection(ranked, bounds), limit: min(limit, bounds.members.most)}
 }
@@ -43,7 +45,7 @@ func (s *search) shortOfGroups(bounds spread) string {
 func (s *search) impossible() string {
 	switch {
 	case s.steps <= 0:
-		return "the search for a set of them that meets every spread constraint was cut short: loosen a constraint or narrow the affinity"
+		return cutShort
 	case s.limit < min(len(s.ranked), s.members.most):
 		return fmt.Sprintf("no set of at most %d of them, one for each replica, meets every spread constraint", s.limit)
 	}
@@ -54,8 +56,11 @@ func (s *search) impossible() string {
 func (s *search) run(need int64) bool {
 	s.undo(0)
 	s.need, s.order = need, s.sorted(nil)
-	budget := 20_000 + 50*len(s.ranked)
-	if s.steps = budget; s.cover(0) {
+	budget := 10_000 + 15*len(s.ranked)
+	if s.steps = budget; !s.richEnough() {
+		return false
+	}
+	if s.cover(0) {
 		return true
 	}
 	if s.steps > 0 {
@@ -63,6 +68,40 @@ func (s *search) run(need int64) bool {
 	}
 	s.order, s.steps = s.byRichestGroup(), budget
 	return s.cover(0)
+}
+
+// richEnough reports whether, in each dimension, the roomiest groups that its maximum allows could hold the need.
+func (s *search) richEnough() bool {
+	rooms := make([][]int64, len(s.dimensions))
+	for group, room := range s.wealth() {
+		rooms[s.dimensionOf[group]] = append(rooms[s.dimensionOf[group]], room)
+	}
+	for d, dimension := range s.dimensions {
+		slices.Sort(rooms[d])
+		var sum int64
+		for _, room := range rooms[d][max(0, len(rooms[d])-dimension.most):] {
+			sum += room
+		}
+		if sum < s.need {
+			return false
+		}
+	}
+	return true
+}
+
+// wealth is each group's room, or with no need of that its members.
+func (s *search) wealth() []int64 {
+	wealth := make([]int64, len(s.uses))
+	for i, groups := range s.groups {
+		for _, group := range groups {
+			if s.need == 0 {
+				wealth[group]++
+			} else {
+				wealth[group] += int64(s.ranked[i].capacity)
+			}
+		}
+	}
+	return wealth
 }
 
 // mark records the picks on the members.
@@ -191,23 +230,17 @@ func (s *search) roomiest() []int {
 	return s.byCapacity
 }
 
-// byRichestGroup puts first the members whose capped groups have the most room, or with no need of that the most members.
+// byRichestGroup puts first the members whose capped groups are the wealthiest.
 func (s *search) byRichestGroup() []int {
-	wealth := make([]int64, len(s.uses))
+	wealth, poorest := s.wealth(), slices.Repeat([]int64{math.MaxInt64}, len(s.ranked))
 	for i, groups := range s.groups {
 		for _, group := range groups {
-			wealth[group] += 1 + min(s.need, int64(s.ranked[i].capacity))
-		}
-	}
-	return s.sorted(func(i int) int64 {
-		poorest := int64(math.MaxInt64)
-		for _, group := range s.groups[i] {
 			if s.capped(group) {
-				poorest = min(poorest, wealth[group])
+				poorest[i] = min(poorest[i], wealth[group])
 			}
 		}
-		return poorest
-	})
+	}
+	return s.sorted(func(i int) int64 { return poorest[i] })
 }
 
 // sorted lists the members by falling worth, if that is given, and then by rank.
