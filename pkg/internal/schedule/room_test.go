@@ -82,6 +82,8 @@ var _ = Describe("Place", func() {
 		Entry("passes over a member that has not reported", dynamic(2, 5), "a:2"),
 		Entry("needs no room at 0", placed(dynamic(0, 0, 0, 0), 1, 1), "a:0, b:0"),
 		Entry("counts the room of a copy that it is leaving", with(dynamic(3, 1, 0, 0), func(d *schedule.Demand) { d.Vacating = map[string]int32{"a": 2} }), "a:3"),
+		Entry("takes a negative share, which can be written by hand, for none", placed(dynamic(2, 2, 0), -5), "a:2"),
+		Entry("takes a negative count for 0", placed(dynamic(-1, 0), 2), "a:0"),
 		Entry("moves stuck replicas", stuck(placed(dynamic(6, 9, 1, 1), 4, 2), 2), "a:2, b:3, c:1"),
 	)
 

@@ -106,11 +106,13 @@ type placer struct {
 
 // Place is deterministic: the order of fleet does not matter.
 func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
+	// A binding that was written by hand can have negative counts.
+	want.Replicas = max(0, want.Replicas)
 	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: byName(fleet), current: Remaining(fleet, want.Current)}
 	p.held = make(map[string]int32, len(p.current))
 	for _, share := range p.current {
 		if _, evicted := want.Evicted[share.Name]; !evicted {
-			p.held[share.Name] = share.Replicas
+			p.held[share.Name] = max(0, share.Replicas)
 		}
 	}
 	stuck := p.findStuck()
