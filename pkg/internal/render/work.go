@@ -127,6 +127,11 @@ func Divided(spec *workv1alpha2.ResourceBindingSpec) bool {
 }
 
 func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, spec *workv1alpha2.ResourceBindingSpec, share schedule.Share) error {
+	// A kind's rule may have gained replicas since the binding was made, or fail to count them. The zero is then no count,
+	// and a true one is in the template already.
+	if rule.Hash() != "" && spec.Replicas == 0 && share.Replicas == 0 {
+		return nil
+	}
 	if !Divided(spec) {
 		// The template's own count is the share, unless scheduling has failed and an older share is kept.
 		if share.Replicas != spec.Replicas {
