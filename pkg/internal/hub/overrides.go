@@ -11,6 +11,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,10 +25,14 @@ import (
 // OverridesFor lists the override policies that can reach a template in a namespace, which is empty for a cluster-scoped one.
 // If one kind cannot be listed, it returns the other along with the error.
 func OverridesFor(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]*override.Policy, error) {
+	return listOverrides(ctx, reader, namespace != "", namespace, options...)
+}
+
+func listOverrides(ctx context.Context, reader client.Reader, bothKinds bool, namespace string, options ...client.ListOption) ([]*override.Policy, error) {
 	var clusterWide policyv1alpha1.ClusterOverridePolicyList
 	var namespaced policyv1alpha1.OverridePolicyList
 	err := reader.List(ctx, &clusterWide, options...)
-	if namespace != "" {
+	if bothKinds {
 		err = errors.Join(err, reader.List(ctx, &namespaced, append(slices.Clip(options), client.InNamespace(namespace))...))
 	}
 	policies := Pointers(namespaced.Items)
@@ -92,27 +97,35 @@ func (v *View) WatchAwaitedOverrides(ctx context.Context, listener func(*claim.P
 
 // WatchOverridden calls listener with each binding whose overrides may have changed, by an edit of a policy or of a Cluster.
 func (v *View) WatchOverridden(ctx context.Context, listener func(binding client.ObjectKey)) error {
+	tell := func(bindings []*Binding, policies ...*override.Policy) {
+		for _, binding := range bindings {
+			template := names.TemplateOf(binding.Spec.Resource)
+			if slices.ContainsFunc(policies, func(p *override.Policy) bool { return p != nil && override.MayMatch(p, template) }) {
+				listener(client.ObjectKeyFromObject(binding))
+			}
+		}
+	}
 	return errors.Join(
 		v.WatchOverrides(ctx, func(e loop.Event[*override.Policy]) {
-			if e.Initial || !e.Edited() {
-				return
-			}
-			bindings, _ := ListBindings(ctx, v.Cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
-			for _, binding := range bindings {
-				if template := names.TemplateOf(binding.Spec.Resource); override.MayMatch(e.Object, template) || e.Old != nil && override.MayMatch(e.Old, template) {
-					listener(client.ObjectKeyFromObject(binding))
-				}
+			if !e.Initial && e.Edited() {
+				bindings, _ := ListBindings(ctx, v.Cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
+				tell(bindings, e.Old, e.New)
 			}
 		}),
 		loop.Watch(ctx, v.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if !Retargeted(e) {
 				return
 			}
-			bindings, _ := v.Bindings(ctx)
-			for _, binding := range bindings {
-				if render.IsTarget(&binding.Spec, e.Object.Name) {
-					listener(client.ObjectKeyFromObject(binding))
-				}
+			// Most labels matter to no rule, and must not cost a pass over every binding.
+			policies, _ := listOverrides(ctx, v.Cache, true, metav1.NamespaceAll, client.UnsafeDisableDeepCopy)
+			policies = slices.DeleteFunc(policies, func(p *override.Policy) bool {
+				before, _ := render.OverridesIn([]*override.Policy{p}, e.New.Name, e.Old)
+				after, _ := render.OverridesIn([]*override.Policy{p}, e.New.Name, e.New)
+				return slices.EqualFunc(before, after, func(a, b override.Rule) bool { return a.Index == b.Index })
+			})
+			if len(policies) > 0 {
+				bindings, _ := v.Bindings(ctx)
+				tell(slices.DeleteFunc(bindings, func(b *Binding) bool { return !render.IsTarget(&b.Spec, e.New.Name) }), policies...)
 			}
 		}))
 }
