@@ -1,0 +1,141 @@
+package depend_test
+
+import (
+	"errors"
+	"fmt"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/yaml"
+	"pgregory.net/rapid"
+
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+func parse[T any](format string, args ...any) (value T) {
+	GinkgoHelper()
+	Expect(yaml.Unmarshal(fmt.Appendf(nil, format, args...), &value)).To(Succeed())
+	return value
+}
+
+var web = names.Ref{Group: "apps", Kind: "Deployment", Namespace: "default", Name: "web"}
+
+var _ = DescribeTable("A workload may not have a dependency",
+	func(reference, why string) {
+		allowed, refused := depend.Allowed(web, parse[[]depend.Reference](`[{%s}, {apiVersion: v1, kind: Secret, name: fine}]`, reference))
+		Expect(refused).To(MatchError(ContainSubstring(why)))
+		Expect(allowed).To(Equal([]depend.Reference{{APIVersion: "v1", Kind: "Secret", Namespace: "default", Name: "fine"}}))
+	},
+	Entry("in another namespace", "apiVersion: v1, kind: Secret, namespace: other, name: a", "Secret other/a does not follow it: it is outside"),
+	Entry("with no name or selector", "apiVersion: v1, kind: Secret", "a name or a labelSelector"),
+	Entry("with a bad selector", "apiVersion: v1, kind: Secret, labelSelector: {matchExpressions: [{key: a, operator: Near}]}", "its labelSelector"),
+	Entry("of the control plane's kinds", "apiVersion: work.karmada.io/v1alpha1, kind: Work, name: a", "never propagated"),
+)
+
+var _ = Describe("Resolve", func() {
+	references, _ := depend.Allowed(web, []depend.Reference{
+		{APIVersion: "v1", Kind: "ConfigMap", Name: "named"}, {APIVersion: "v1", Kind: "ConfigMap", Name: "missing"}, {APIVersion: "v1", Kind: "ConfigMap", Name: "kube-root-ca.crt"},
+		{APIVersion: "v1", Kind: "ConfigMap", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"a": "b"}}},
+	})
+
+	It("finds each object once, of those that exist in the namespace and may be sent", func() {
+		var all []metav1.Object
+		for _, text := range []string{
+			"name: named, labels: {a: b}", "name: labelled, labels: {a: b}", "name: other", "name: kube-root-ca.crt", `name: system, labels: {a: b, karmada.io/system: "true"}`,
+			`name: going, labels: {a: b}, deletionTimestamp: "2020-01-01T00:00:00Z"`,
+		} {
+			all = append(all, parse[*metav1.ObjectMeta]("{namespace: default, %s}", text), parse[*metav1.ObjectMeta]("{namespace: other, %s}", text))
+		}
+		Expect(depend.Resolve(web, references, false, func(names.Ref) ([]metav1.Object, error) { return all, nil })).To(Equal([]names.Ref{
+			{Kind: "ConfigMap", Namespace: "default", Name: "labelled"}, {Kind: "ConfigMap", Namespace: "default", Name: "named"},
+		}))
+	})
+
+	It("does not take unknown for absent", func() {
+		_, err := depend.Resolve(web, references, false, func(names.Ref) ([]metav1.Object, error) { return nil, errors.New("forbidden") })
+		Expect(err).To(MatchError(ContainSubstring("forbidden")))
+	})
+})
+
+var _ = Describe("Attach", func() {
+	template := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Secret", "metadata": map[string]any{"namespace": "default", "name": "login", "uid": "u"}}}
+	parent := func(name, spec string) depend.Parent {
+		binding := parse[*depend.Binding](`{metadata: {namespace: default, name: %s, labels: {resourcebinding.karmada.io/permanent-id: id-%[1]s}}, spec: {%s}}`, name, spec)
+		return depend.Parent{Binding: binding, Members: depend.Members(&binding.Spec)}
+	}
+	attach := func(stored *depend.Binding, parents ...depend.Parent) *depend.Binding {
+		return depend.Attach(stored, "login-secret", template, parents)
+	}
+
+	It("names the workload as Karmada does, and covers a member that it has yet to leave", func() {
+		binding := attach(nil, parent("nginx-deployment", "clusters: [{name: m2, replicas: 3}], gracefulEvictionTasks: [{fromCluster: m1, replicas: 2}]"))
+		Expect(binding.Labels).To(Equal(map[string]string{"resourcebinding.karmada.io/depended-by-5bdc5c4dcf": "id-nginx-deployment"}))
+		Expect(binding.Spec.RequiredBy).To(ConsistOf(HaveField("Clusters", []schedule.Share{{Name: "m1", Replicas: 2}, {Name: "m2", Replicas: 3}})))
+		Expect(metav1.GetControllerOf(binding)).To(HaveField("UID", BeEquivalentTo("u")))
+	})
+
+	It("sends it to exactly the members that need it, whatever came before and in whatever order", func() {
+		parents := rapid.SliceOfNDistinct(rapid.Custom(func(t *rapid.T) depend.Parent {
+			return parent(rapid.StringMatching("w[a-d]").Draw(t, "name"), fmt.Sprintf("clusters: [{name: m%d}], preserveResourcesOnDeletion: %t, conflictResolution: %s",
+				rapid.IntRange(1, 3).Draw(t, "member"), rapid.Bool().Draw(t, "preserve"), rapid.SampledFrom([]string{"Abort", "Overwrite"}).Draw(t, "conflict")))
+		}), 1, 4, func(p depend.Parent) string { return p.Binding.Name })
+		rapid.Check(GinkgoT(), func(t *rapid.T) {
+			g, now := NewWithT(t), parents.Draw(t, "now")
+			fresh, shuffled := attach(nil, now...), rapid.Permutation(now).Draw(t, "shuffled")
+			g.Expect(attach(attach(nil, parents.Draw(t, "before")...), shuffled...)).To(Equal(fresh))
+			g.Expect(depend.Disagreement(fresh, shuffled)).To(Equal(depend.Disagreement(fresh, now)))
+			needed := sets.New[schedule.Share]()
+			for _, p := range now {
+				needed.Insert(p.Members...)
+			}
+			g.Expect(render.Targets(&fresh.Spec)).To(ConsistOf(needed.UnsortedList()))
+			g.Expect(depend.Vacant(attach(fresh))).To(BeTrue())
+		})
+	})
+
+	It("takes the stronger of its workloads' settings and reports the difference, unless it has a policy", func() {
+		parents := []depend.Parent{parent("a", "conflictResolution: Overwrite"), parent("b", "preserveResourcesOnDeletion: true")}
+		binding := attach(nil, parents...)
+		Expect(binding.Spec).To(And(HaveField("ConflictResolution", policyv1alpha1.ConflictOverwrite), HaveField("PreserveResourcesOnDeletion", HaveValue(BeTrue()))))
+		Expect(depend.Disagreement(binding, parents)).To(And(
+			ContainSubstring("ConflictResolution conflicted (Overwrite vs Abort)"), ContainSubstring("PreserveResourcesOnDeletion conflicted (true vs false)")))
+
+		claimed := attach(parse[*depend.Binding](`{metadata: {annotations: {clusterpropagationpolicy.karmada.io/name: own}}, spec: {conflictResolution: Abort}}`), parents...)
+		Expect(claimed.Spec).To(And(HaveField("ConflictResolution", policyv1alpha1.ConflictAbort), HaveField("PreserveResourcesOnDeletion", BeNil())))
+		Expect(depend.Disagreement(claimed, parents)).To(BeEmpty())
+		Expect(depend.Vacant(attach(claimed))).To(BeFalse())
+	})
+
+	It("preserves a copy only where a preserved workload was the last to need it", func() {
+		going, other := parent("a", "clusters: [{name: m1}, {name: m2}], preserveResourcesOnDeletion: true"), parent("b", "clusters: [{name: m2}]")
+		before := attach(nil, going, other)
+		Expect(depend.Preserved(attach(before, other), "m1")).To(BeFalse(), "the workload only stopped using it")
+		going.Binding.DeletionTimestamp = new(metav1.Now())
+		after := attach(before, going, other)
+		Expect([]bool{depend.Preserved(after, "m1"), depend.Preserved(after, "m2")}).To(Equal([]bool{true, false}))
+	})
+
+	It("leaves an entry that someone else wrote", func() {
+		stored := parse[*depend.Binding](`{spec: {requiredBy: [{namespace: default, name: theirs, clusters: [{name: m3}]}]}}`)
+		Expect(attach(attach(stored, parent("a", ""))).Spec.RequiredBy).To(Equal(stored.Spec.RequiredBy))
+	})
+})
+
+var _ = DescribeTable("A member is done with a Work's earlier content",
+	func(appliedGeneration int, observed string, want bool) {
+		Expect(depend.Switched(parse[*workv1alpha1.Work](`{metadata: {generation: 2},
+			status: {conditions: [{type: Applied, status: "True", observedGeneration: %d}], manifestStatuses: [{%s}]}}`, appliedGeneration, observed))).To(Equal(want))
+	},
+	Entry("once the new is healthy", 2, "health: Healthy, status: {replicas: 2}", true),
+	Entry("not before it is applied", 1, "health: Healthy", false),
+	Entry("not while old Pods may be serving", 2, "health: Unhealthy, status: {replicas: 2}", false),
+	Entry("if it has no Pods", 2, "health: Unhealthy, status: {}", true),
+)
