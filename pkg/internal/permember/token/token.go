@@ -30,6 +30,8 @@ type Options struct {
 func (o Options) Run(ctx context.Context, m *member.Member) error {
 	token, ok := parse(m.Settings.Token)
 	if !ok {
+		// An earlier token's time would raise a false alarm.
+		metrics.TokenExpiry.DeleteLabelValues(m.Name)
 		return nil
 	}
 	metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
