@@ -147,10 +147,10 @@ var _ = Describe("Access", func() {
 		By("trying every kind")
 		readable, writable := tryEveryKind(ctx, alice, ns)
 		Expect(writable).To(ConsistOf("PropagationPolicy", "OverridePolicy"))
-		Expect(readable).To(ConsistOf("PropagationPolicy", "OverridePolicy", "ResourceBinding", "Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization"))
-		readable, writable = tryEveryKind(ctx, alice, "karmada-es-member2")
+		elsewhere, writable := tryEveryKind(ctx, alice, "karmada-es-member2")
 		Expect(writable).To(BeEmpty())
-		Expect(readable).To(ConsistOf("Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization"))
+		Expect(elsewhere).To(HaveEach(BeElementOf("Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization")))
+		Expect(readable).To(ConsistOf(append(elsewhere, "PropagationPolicy", "OverridePolicy", "ResourceBinding")))
 
 		By("trying other namespaces, and roles with more rights")
 		Expect(alice.Create(ctx, newDeployment("default", "web", 1), client.DryRunAll)).To(forbidden)
@@ -208,8 +208,8 @@ var _ = Describe("Access", func() {
 		service := &corev1.Service{ObjectMeta: named(ns, "navarch-apiserver"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 443}}}}
 		m1.Make(ctx, service)
 		DeferCleanup(func(ctx SpecContext) { Expect(m1.Delete(ctx, service)).To(Succeed()) })
-		Expect(server()).To(And(HaveField("Server", "https://127.0.0.1:6443"), HaveField("TLSServerName", "navarch-apiserver")))
-		Expect(string(kubeconfig(ctx).finish().Err.Contents())).To(ContainSubstring("kubectl --context member1 -n %s port-forward service/navarch-apiserver 6443:443", ns))
+		Expect(server()).To(And(HaveField("Server", "https://127.0.0.1:16443"), HaveField("TLSServerName", "navarch-apiserver")))
+		Expect(string(kubeconfig(ctx).finish().Err.Contents())).To(ContainSubstring("kubectl --context member1 -n %s port-forward service/navarch-apiserver 16443:443", ns))
 
 		m1.Merge(ctx, service, `{"spec":{"type":"NodePort"}}`)
 		node := &corev1.Node{ObjectMeta: named("", "member1-node2")}

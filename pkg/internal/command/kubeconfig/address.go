@@ -16,7 +16,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hosting"
 )
 
-const forwardedPort = "6443"
+// forwardedPort is not 6443, which a local cluster often has.
+const forwardedPort = "16443"
 
 // findAddress says where the hub is for someone outside the host.
 func findAddress(ctx context.Context, host client.Reader, namespace string) (address string, forwarded bool, err error) {
