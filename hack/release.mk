@@ -1,19 +1,20 @@
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 IMAGE ?=
 FORM ?=
+HELM ?= "$$(go run ./cmd/navarch sandbox which helm)"
 DIST := bin/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
 .PHONY: dist push test-dist test-chart chart-host chart-host-down bin/dist bin/host chart-tools
 
 dist: bin/dist ## Build the CLI's archives, the image, the chart package and their checksums into dist/
 	rm -rf dist
-	$(DIST) -helm "$$(go run ./cmd/navarch sandbox which helm)" all dist
+	$(DIST) -helm $(HELM) all dist
 
 push: bin/dist ## Build the image and push it: make push IMAGE=registry.example.com/navarch
 	@$(DIST) push '$(IMAGE)'
 
 test-dist: ## Test the release tool, against a registry on loopback
-	go test -C hack/dist -count=1 .
+	HELM=$(HELM) PLATFORMS='$(PLATFORMS)' go test -C hack/dist -count=1 .
 
 test-chart: chart-tools ## Install the chart on a real kubelet, as root (long); FORM=label and FOCUS=regexp pick specs
 	go test -c -tags chart -ldflags '-s -w' -o bin/chart.test ./test/chart

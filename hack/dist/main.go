@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 )
 
 const usage = `usage: dist [flags] all FOLDER         the archives, the image, the chart package and their checksums
@@ -40,14 +39,10 @@ func run(ctx context.Context) error {
 	if !validTag.MatchString(r.version) {
 		return fmt.Errorf("the version %q cannot be an image's tag: give one such as VERSION=v1.2.3", r.version)
 	}
-	for _, name := range strings.Fields(*platforms) {
-		system, arch, _ := strings.Cut(name, "/")
-		if (system != "linux" && system != "darwin") || arch == "" {
-			return fmt.Errorf("the platform %q is neither linux/ARCH nor darwin/ARCH", name)
-		}
-		r.platforms = append(r.platforms, platform{system, arch})
-	}
 	var err error
+	if r.platforms, err = parsePlatforms(*platforms); err != nil {
+		return err
+	}
 	if r.scratch, err = os.MkdirTemp("", "navarch-dist-"); err != nil {
 		return err
 	}

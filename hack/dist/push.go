@@ -4,18 +4,27 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
+// parseRepository is strict, so that a name with no registry does not go to Docker Hub by accident.
+func parseRepository(target string) (name.Repository, error) {
+	repository, err := name.NewRepository(target, name.StrictValidation)
+	if err != nil || strings.Contains(target, "://") {
+		return repository, fmt.Errorf("%q is not a registry and a repository with no tag: give one such as IMAGE=registry.example.com/navarch, and the tag as VERSION", target)
+	}
+	return repository, nil
+}
+
 // push signs in as Docker or Podman would. It asks for the right to push before it spends minutes on building.
 func (r *release) push(ctx context.Context, target string) error {
-	// Strict, so that a name with no registry does not go to Docker Hub by accident.
-	repository, err := name.NewRepository(target, name.StrictValidation)
+	repository, err := parseRepository(target)
 	if err != nil {
-		return fmt.Errorf("%q is not a registry and a repository with no tag: give one such as IMAGE=registry.example.com/navarch, and the tag as VERSION", target)
+		return err
 	}
 	tag := repository.Tag(r.version)
 	if err := remote.CheckPushPermission(tag, authn.DefaultKeychain, http.DefaultTransport); err != nil {

@@ -22,6 +22,17 @@ var (
 
 type platform struct{ os, arch string }
 
+func parsePlatforms(list string) (platforms []platform, err error) {
+	for _, name := range slices.Compact(slices.Sorted(strings.FieldsSeq(list))) {
+		system, arch, _ := strings.Cut(name, "/")
+		if (system != "linux" && system != "darwin") || arch == "" {
+			return nil, fmt.Errorf("the platform %q is neither linux/ARCH nor darwin/ARCH", name)
+		}
+		platforms = append(platforms, platform{system, arch})
+	}
+	return platforms, nil
+}
+
 // release is one version, built for some platforms.
 type release struct {
 	version, repository, helm string

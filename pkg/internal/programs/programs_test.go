@@ -77,6 +77,18 @@ var _ = Describe("Finder", func() {
 		Expect(err).To(MatchError(And(ContainSubstring("no such package"), ContainSubstring("404"), ContainSubstring(programs.DirVariable))))
 	})
 
+	It("takes helm from conda-forge, and names both causes when neither that nor a build works", func(ctx SpecContext) {
+		script(path, "helm", "echo helm v3.19.0")
+		script(path, "micromamba", "echo no such package; exit 1")
+		_, err := finder.Find(ctx, "helm")
+		Expect(err).To(MatchError(And(ContainSubstring("no such package"), ContainSubstring("Go is not installed"))))
+
+		script(path, "micromamba", `/bin/mkdir -p "$5/bin" && echo "$9" > "$5/bin/helm"`)
+		found, err := finder.Find(ctx, "helm")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(os.ReadFile(found)).To(HavePrefix("kubernetes-helm=4."))
+	})
+
 	It("keeps nothing of a download that does not match its checksum", func(ctx SpecContext) {
 		published[release] = "the progr"
 		_, err := finder.Find(ctx, name)
