@@ -143,6 +143,14 @@ var _ = Describe("Access", func() {
 		Await(ctx, alice, ns, "web", hasReady(2))
 		Expect(fleet.Navarch(ctx, "status", "deploy/web", "--kubeconfig", path).OK()).To(MatchRegexp(`member2 +Healthy, 2/2 ready`))
 		Expect(fleet.Navarch(ctx, "status", "--kubeconfig", path).OK()).To(ContainSubstring("member3"))
+		Expect(fleet.Navarch(ctx, "explain", "deploy/web", "--kubeconfig", path).OK()).To(ContainSubstring(ns + "/all"))
+		wider := newPolicy(ns, "all", on(m2, m3), deployments)
+		wider.APIVersion, wider.Kind = policyv1alpha1.GroupVersion.String(), policyv1alpha1.ResourceKindPropagationPolicy
+		file, err := json.Marshal(wider)
+		Expect(err).NotTo(HaveOccurred())
+		plan := fleet.Navarch(ctx, "plan", "-f", "-", "--kubeconfig", path).Stdin(string(file)).finish()
+		Expect(plan.ExitCode()).To(Equal(1), "%s", plan.Err.Contents())
+		Expect(string(plan.Out.Contents())).To(ContainSubstring(m3.Name))
 
 		By("trying every kind")
 		readable, writable := tryEveryKind(ctx, alice, ns)
@@ -180,6 +188,7 @@ var _ = Describe("Access", func() {
 		Await(ctx, viewer, ns, "web", hasReady(1))
 		Expect(fleet.Navarch(ctx, "status", "deploy/web", "-n", ns, "--kubeconfig", path).OK()).To(MatchRegexp(`member2 +Healthy, 1/1 ready`))
 		Expect(fleet.Navarch(ctx, "status", "--kubeconfig", path).OK()).To(ContainSubstring("member3"))
+		Expect(fleet.Navarch(ctx, "explain", "deploy/web", "-n", ns, "--kubeconfig", path).OK()).To(ContainSubstring(ns + "/all"))
 		fleet.Navarch(ctx, "nodes", "--kubeconfig", path).OK()
 
 		every, _ := tryEveryKind(ctx, hub, ns)
