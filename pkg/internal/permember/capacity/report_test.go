@@ -79,8 +79,8 @@ var _ = Describe("A share of four", func() {
 		Entry("counts those that stay", "RRTwu", 0, 2, 4, notStuck),
 		Entry("counts no more than the share", "RRRRR", 0, 4, 4, notStuck),
 		Entry("counts what a Job has done", "R", 3, 4, 4, notStuck),
-		Entry("keeps all but the stuck ones", "RuUU", 0, 1, 4, 2),
-		Entry("and those that wait behind them", "RU", 0, 1, 2, 1),
+		Entry("gives up the stuck ones, and their booking", "RuUU", 0, 3, 4, 2),
+		Entry("and those that wait behind them", "RU", 0, 4, 4, 1),
 		Entry("is not stuck for a rollout's extra Pod", "RRRRU", 0, 4, 4, notStuck),
 	)
 })

@@ -64,13 +64,17 @@ func (r report) addTo(summary *v1alpha1.Capacity) {
 	counts := make(map[fit.Key]fit.Count, len(r.tallies))
 	var stuck []*tally
 	for _, t := range r.tallies {
-		ofShare := func(pods int32) int32 { return min(t.share, pods+t.spare) }
-		counts[fit.KeyOf(t.binding.Namespace, t.binding.Name, t.binding.ID)] = fit.Count{Scheduled: ofShare(t.scheduled), Created: ofShare(t.created)}
-		// Replicas that have no Pod yet wait behind the stuck ones. A rollout's extra Pod alone moves nothing.
-		if t.binding.Keep = ofShare(t.created - t.stuck); t.refusal != nil && t.binding.Keep < t.share {
-			t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
-			stuck = append(stuck, t)
+		ofShare := func(pods, more int32) int32 {
+			return int32(min(int64(t.share), int64(pods)+int64(more)+int64(t.spare)))
 		}
+		var givenUp int32
+		// Replicas that have no Pod yet wait behind the stuck ones. A rollout's extra Pod alone moves nothing.
+		if t.binding.Keep = ofShare(t.created-t.stuck, 0); t.refusal != nil && t.binding.Keep < t.share {
+			t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
+			// Something other than room may be in their way, and then they would hold it from others for ever.
+			stuck, givenUp = append(stuck, t), t.share-t.binding.Keep
+		}
+		counts[fit.KeyOf(t.binding.Namespace, t.binding.Name, t.binding.ID)] = fit.Count{Scheduled: ofShare(t.scheduled, givenUp), Created: ofShare(t.created, givenUp)}
 	}
 	summary.Counted, summary.Omitted.Bindings = fit.Pack(counts)
 	// The latest first: those that have been listed for long have had nowhere to go.
