@@ -275,6 +275,32 @@ spec:
                 type: object
               rules:
                 items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    replicasPath:
+                      type: string
+                    scripts:
+                      items:
+                        properties:
+                          customization:
+                            type: string
+                          function:
+                            type: string
+                          lua:
+                            type: string
+                          unusable:
+                            type: string
+                        required:
+                        - customization
+                        - function
+                        type: object
+                      type: array
+                  required:
+                  - apiVersion
+                  - kind
                   type: object
                 type: array
               tolerations:

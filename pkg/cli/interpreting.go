@@ -4,6 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/interpreter"
 )
 
-func interpretingCommands(command.Flags) []*cobra.Command { return nil }
+func interpretingCommands(command.Flags) []*cobra.Command {
+	return []*cobra.Command{interpreter.NewCommand()}
+}

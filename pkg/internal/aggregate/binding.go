@@ -54,6 +54,9 @@ type Report struct {
 	Current bool
 	// Awaited is set while a report is expected at any moment.
 	Awaited bool
+	// Health and Unapplied are the health and the message in the member's entry.
+	Health    workv1alpha2.ResourceHealth
+	Unapplied string
 	// source is the hash of the template that the member's Work was made from.
 	source string
 }
@@ -76,6 +79,7 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		report := members[name]
 		item := entry(binding, fleet, &report)
+		report.Health, report.Unapplied = item.Health, item.AppliedMessage
 		if room -= len(report.Status); room < 0 && item.Status != nil {
 			item.Status = nil
 			item.AppliedMessage = strings.TrimPrefix(item.AppliedMessage+"; its status does not fit in the binding: read its Work", "; ")

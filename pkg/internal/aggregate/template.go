@@ -27,6 +27,10 @@ type Totals struct {
 	// PerMember shows the least advanced member of a Duplicated workload, in place of the sum.
 	PerMember bool
 	Now       time.Time
+	// Rule is that of the template's kind.
+	Rule interpret.Rule
+	// KeepStale keeps, when no member has a status, the fields that are neither counts nor conditions. A schema may require them.
+	KeepStale bool
 }
 
 // NewTotals gathers a binding's reports for its template, whose hash is given.
@@ -78,12 +82,16 @@ var rules = map[schema.GroupKind]rule{
 	interpret.Autoscaler:            typed(autoscaler),
 }
 
-// HasRule reports whether templates of a kind are given a status.
+// HasRule reports whether a kind has a built-in rule.
 func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
 
-// Template returns the status for a template whose kind has a rule, or nil if it has that status already.
+// Template returns the status for a template of a kind that Writes, or nil if it has that status already.
 func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
-	return rules[template.GroupVersionKind().GroupKind()](template, totals)
+	builtIn := rules[template.GroupVersionKind().GroupKind()]
+	if _, scripted := totals.Rule.Script(interpret.AggregateStatus); scripted || builtIn == nil {
+		return custom(template, totals)
+	}
+	return builtIn(template, totals)
 }
 
 // member is a Report with its status decoded. Status is the zero value if there is none.

@@ -29,6 +29,8 @@ var (
 	PersistentVolumeClaim = schema.GroupKind{Kind: "PersistentVolumeClaim"}
 )
 
+var volcanoJob = schema.GroupKind{Group: "batch.volcano.sh", Kind: "Job"}
+
 func kindOf(object *unstructured.Unstructured) schema.GroupKind {
 	return object.GroupVersionKind().GroupKind()
 }

@@ -42,6 +42,9 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 		pruneService(o, writtenIn(object))
 	case Job:
 		pruneJob(o)
+	case volcanoJob:
+		// The member would delete the finished Job, and it would be delivered and run again.
+		drop(o, []string{"spec"}, "ttlSecondsAfterFinished")
 	case Pod:
 		prunePod(o, writtenIn(object))
 	case ServiceAccount:

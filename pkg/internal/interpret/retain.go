@@ -16,6 +16,19 @@ import (
 // Retain changes desired so that applying it keeps what the member has decided. live is nil before the first apply.
 // Server-side apply already keeps fields that we never state, so only the rest need a rule.
 func Retain(desired, live *unstructured.Unstructured) {
+	retainReplicas(desired, live, "spec", "replicas")
+	retainByKind(desired, live)
+}
+
+func retainReplicas(desired, live *unstructured.Unstructured, path ...string) {
+	if live != nil && at[string](desired.Object, "metadata", "labels", names.RetainReplicasLabel) == "true" {
+		if count := at[any](live.Object, path...); count != nil {
+			put(desired.Object, count, path...)
+		}
+	}
+}
+
+func retainByKind(desired, live *unstructured.Unstructured) {
 	if kindOf(desired) == ServiceAccount {
 		retainPullSecrets(desired, live)
 	}
@@ -37,14 +50,16 @@ func Retain(desired, live *unstructured.Unstructured) {
 		}
 	}
 
-	if desired.GetLabels()[names.RetainReplicasLabel] == "true" {
-		keep("spec", "replicas")
-	}
 	switch kindOf(desired) {
 	case Job:
 		// A new share cannot change the completions of a Job that has begun.
 		if at[string](desired.Object, "spec", "completionMode") != "Indexed" {
 			keep("spec", "completions")
+		}
+	case Service:
+		// Argo Rollouts steers traffic with this key, and a selector can only be applied whole.
+		if at[any](desired.Object, "spec", "selector") != nil {
+			keep("spec", "selector", "rollouts-pod-template-hash")
 		}
 	case PersistentVolumeClaim:
 		keepIfOurs("volumeName", "storageClassName")

@@ -58,7 +58,7 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 	return picked
 }
 
-// Healthy judges a member's object. A kind with no rule is healthy once it exists.
+// Healthy judges a member's object. A kind with no rule is judged by its conditions, as kstatus does.
 func Healthy(live *unstructured.Unstructured) bool {
 	count := func(key string) int64 { return at[int64](live.Object, "status", key) }
 	observed := count("observedGeneration") >= live.GetGeneration()
@@ -93,11 +93,13 @@ func Healthy(live *unstructured.Unstructured) bool {
 		return phase == "Bound"
 	case DisruptionBudget:
 		return count("currentHealthy") >= count("desiredHealthy")
+	case Job, CronJob, PersistentVolume, Autoscaler:
+		return true
 	}
-	return true
+	return current(live)
 }
 
-// HasHealthRule reports whether Healthy looks at objects of a kind.
+// HasHealthRule reports whether Healthy has a rule for that very kind.
 func HasHealthRule(kind schema.GroupKind) bool {
 	switch kind {
 	case Deployment, StatefulSet, ReplicaSet, DaemonSet, Service, Ingress, Pod, PersistentVolumeClaim, DisruptionBudget:

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -107,9 +106,9 @@ type Follower struct {
 
 // Watch implements loop.Controller.
 func (f *Follower) Watch(ctx context.Context) (loop.Runner, error) {
-	crd := &metav1.PartialObjectMetadata{}
-	crd.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-	return f.Templates.run, loop.Watch(ctx, f.Informers, crd, func(loop.Event[*metav1.PartialObjectMetadata]) { f.Templates.alert() })
+	// The rules come from this same watch, so a new kind's rule is known by the time its objects are.
+	return f.Templates.run, loop.Watch(ctx, f.Informers, &apiextensionsv1.CustomResourceDefinition{},
+		func(loop.Event[*apiextensionsv1.CustomResourceDefinition]) { f.Templates.alert() })
 }
 
 func (t *Templates) run(ctx context.Context) error {

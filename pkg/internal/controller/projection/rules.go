@@ -3,11 +3,19 @@ package projection
 import (
 	"context"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 // watchRules calls changed when members' rules may have.
-func (c *Controller) watchRules(context.Context, func()) error { return nil }
+func (c *Controller) watchRules(_ context.Context, changed func()) error {
+	c.Hub.Rules.Listen(func(schema.GroupKind) { changed() })
+	return nil
+}
 
 // rules are the interpreter rules that a member's controllers need.
-func (c *Controller) rules(context.Context, string) ([]v1alpha1.MemberRule, error) { return nil, nil }
+func (c *Controller) rules(ctx context.Context, _ string) ([]v1alpha1.MemberRule, error) {
+	sources, err := c.Hub.Rules.Sources(ctx)
+	return sources.ForMembers(), err
+}

@@ -17,12 +17,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -43,6 +45,7 @@ type Controller struct {
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 	holder    loop.Holder[client.ObjectKey]
+	settled   ledger.Ledger[client.ObjectKey, settled]
 }
 
 // Watch implements loop.Controller.
@@ -55,6 +58,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		bindings, _ := c.Hub.BindingsOf(ctx, change.Object().Ref)
 		for _, binding := range bindings {
 			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+		}
+	})
+	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
+		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		for _, binding := range bindings {
+			queue.Recheck(client.ObjectKeyFromObject(binding))
 		}
 	})
 	err := errors.Join(
@@ -107,6 +116,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	if binding == nil || !binding.DeletionTimestamp.IsZero() {
 		c.holder.Done(key)
+		c.settled.Forget(key)
 		c.Outcomes.Scheduled.Forget(key)
 		c.Outcomes.Unwritten.Forget(key)
 		return nil

@@ -2,7 +2,10 @@ package status
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -15,23 +18,50 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
+// subject is a template whose status is ours to write.
+type subject struct {
+	*unstructured.Unstructured
+	kind *mirror.Kind
+	rule interpret.Rule
+}
+
+// settled is what a template's status was last made from, and the template's version afterwards.
+type settled struct {
+	inputs  [sha256.Size]byte
+	version string
+}
+
 func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, reports []aggregate.Report) error {
 	// One that cannot be read is queued once it can.
-	kind, template, _ := c.template(ctx, binding.Spec.Resource)
+	template, _ := c.template(ctx, binding.Spec.Resource)
 	if template == nil {
 		return nil
 	}
-	revision, err := render.NewRevision(template)
+	revision, err := render.NewRevision(template.Unstructured)
 	if err != nil {
 		return err
 	}
-	return c.store(ctx, kind, template, aggregate.NewTotals(template, revision.TemplateHash, binding, reports, time.Now()))
+	totals := aggregate.NewTotals(template, revision.TemplateHash, binding, reports, time.Now())
+	if template.rule.Hash() == "" {
+		return c.store(ctx, template, totals)
+	}
+	// Our own write must not bring on another: a script may add to the status that it finds, and a schema may drop what we write.
+	key := client.ObjectKeyFromObject(binding)
+	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.Bound, totals.PerMember))
+	if last, _ := c.settled.Get(key); last == (settled{inputs, template.GetResourceVersion()}) {
+		return nil
+	}
+	if err = c.store(ctx, template, totals); err == nil {
+		c.settled.Post(key, settled{inputs, template.GetResourceVersion()})
+	}
+	return err
 }
 
 // clearTemplate takes the counts off a template that has outlived its binding.
@@ -40,7 +70,7 @@ func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.Ob
 	if err != nil || len(bindings) > 0 {
 		return err
 	}
-	kind, template, err := c.template(ctx, resource)
+	template, err := c.template(ctx, resource)
 	if errors.Is(err, mirror.ErrNotFilled) {
 		// With no binding left, nothing else would bring us back to it.
 		return loop.After(time.Second)
@@ -48,50 +78,65 @@ func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.Ob
 	if template == nil {
 		return nil
 	}
-	return c.store(ctx, kind, template, aggregate.Totals{Now: time.Now()})
+	return c.store(ctx, template, aggregate.Totals{Now: time.Now()})
 }
 
-// template returns a template whose status is ours to write.
-func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*mirror.Kind, *unstructured.Unstructured, error) {
-	ref := names.TemplateOf(resource)
-	if c.Hub.RunsWorkloads() || !aggregate.HasRule(ref.GroupKind()) {
-		return nil, nil, nil
+// template returns nil unless the status is ours to write.
+func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*subject, error) {
+	if c.Hub.RunsWorkloads() {
+		return nil, nil
 	}
+	ref := names.TemplateOf(resource)
 	kind, template, err := c.Templates.Get(ctx, ref)
 	if template == nil || resource.UID != "" && template.UID != resource.UID {
-		return nil, nil, err
+		return nil, err
 	}
-	return kind, template.Unpack(), nil
+	rule, err := c.Hub.Rules.For(ctx, kind.GroupVersionKind())
+	if err != nil || !aggregate.Writes(ref.GroupKind(), rule) {
+		return nil, err
+	}
+	return &subject{Unstructured: template.Unpack(), kind: kind, rule: rule}, nil
 }
 
-func (c *Controller) store(ctx context.Context, kind *mirror.Kind, template *unstructured.Unstructured, totals aggregate.Totals) error {
-	status, err := aggregate.Template(template, totals)
-	if err != nil {
-		return c.announce(template, err)
-	}
-	if status == nil {
+// store leaves template with the version that the hub then has.
+func (c *Controller) store(ctx context.Context, template *subject, totals aggregate.Totals) error {
+	totals.Rule = template.rule
+	status, err := aggregate.Template(template.Unstructured, totals)
+	switch {
+	case errors.Is(err, mirror.ErrNotFilled):
+		return loop.After(time.Second)
+	case err != nil:
+		return c.announce(template.Unstructured, err)
+	case status == nil:
 		return nil
 	}
-	template.Object["status"] = status
 	update := func() error {
-		answer, err := kind.Client(template.GetNamespace()).UpdateStatus(ctx, template, metav1.UpdateOptions{FieldManager: names.FieldManager})
+		object := &unstructured.Unstructured{Object: maps.Clone(template.Object)}
+		object.Object["status"] = status
+		answer, err := template.kind.Client(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: names.FieldManager})
 		if err == nil {
-			_, err = kind.Wrote(answer)
+			template.SetResourceVersion(answer.GetResourceVersion())
+			_, err = template.kind.Wrote(answer)
 		}
 		return err
 	}
-	err = update()
-	if apierrors.IsInvalid(err) && dropSuccessCriteria(status) {
+	switch err = update(); {
+	case !apierrors.IsInvalid(err):
+	case template.kind.GroupVersionKind().GroupKind() == interpret.Job && dropSuccessCriteria(status):
 		err = update()
+	case template.rule.Definition().CRD && !totals.KeepStale && !slices.ContainsFunc(totals.Reports, func(r aggregate.Report) bool { return r.Status != nil }):
+		totals.KeepStale = true
+		return c.store(ctx, template, totals)
 	}
-	return c.announce(template, client.IgnoreNotFound(err))
+	return c.announce(template.Unstructured, client.IgnoreNotFound(err))
 }
 
 // dropSuccessCriteria is for a Job on Kubernetes 1.30, which refuses the condition that later releases demand.
 func dropSuccessCriteria(status map[string]any) (dropped bool) {
 	conditions, _ := status["conditions"].([]any)
 	rest := slices.DeleteFunc(slices.Clone(conditions), func(condition any) bool {
-		return condition.(map[string]any)["type"] == string(batchv1.JobSuccessCriteriaMet)
+		fields, _ := condition.(map[string]any)
+		return fields["type"] == string(batchv1.JobSuccessCriteriaMet)
 	})
 	if len(rest) == len(conditions) {
 		return false

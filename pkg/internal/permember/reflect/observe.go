@@ -1,6 +1,7 @@
 package reflect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -21,7 +23,7 @@ import (
 // maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
 const maxStatusBytes = 64 << 10
 
-// observe fails only while a cache is filling, and that for a bounded time. Anything else that cannot be read is
+// observe fails only while a cache is filling or a slow script has yet to answer, and that for a bounded time. Anything else that cannot be read is
 // reported as unknown, and sets unread.
 func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entries []workv1alpha1.ManifestStatus, unread bool, err error) {
 	room := maxStatusBytes
@@ -31,11 +33,11 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 			return errors.Join(err, ctx.Err())
 		}
 		unread = unread || err != nil && !absent
-		if err == nil && entry.Status != nil && len(entry.Status.Raw) > room {
+		if entry.Status != nil && len(entry.Status.Raw) > room {
 			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(entry.Status.Raw)>>10, maxStatusBytes>>10)
 			entry.Status = nil
 		}
-		if err != nil {
+		if err != nil && !errors.Is(err, errReported) {
 			r.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), r.Name, err), work)
 		}
 		if entry.Status != nil {
@@ -116,19 +118,36 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	if err != nil {
 		return entry, absent, err
 	}
-	object := live.Unpack()
-	healthy, err := rule.Healthy(object)
-	if err != nil {
-		return entry, absent, err
-	}
-	entry.Health = workv1alpha1.ResourceUnhealthy
-	if healthy {
+	err = r.judge(&entry, rule, live.Unpack(), member.Subjects(work, manifest))
+	return entry, absent, err
+}
+
+// errReported is a failure that has had its event.
+var errReported = errors.New("a script failed")
+
+// judge fills in health and status. Neither is lost because the other's script fails.
+func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rule, object *unstructured.Unstructured, subjects []runtime.Object) error {
+	healthy, healthErr := rule.Healthy(object)
+	switch {
+	case healthErr != nil:
+	case healthy:
 		entry.Health = workv1alpha1.ResourceHealthy
+	default:
+		entry.Health = workv1alpha1.ResourceUnhealthy
 	}
-	status, err := rule.Reflect(object)
+	status, statusErr := rule.Reflect(object)
 	if status != nil {
 		entry.Status = &runtime.RawExtension{}
-		entry.Status.Raw, err = json.Marshal(status)
+		entry.Status.Raw, statusErr = json.Marshal(status)
 	}
-	return entry, absent, err
+	var result error
+	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr} {
+		if errors.Is(err, mirror.ErrNotFilled) {
+			result = err
+		} else if err != nil {
+			r.Hub.Events.Warning(reason, fmt.Sprintf("%s in %s: %v", names.RefOf(object), r.Name, err), subjects...)
+			result = cmp.Or(result, errReported)
+		}
+	}
+	return result
 }

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -114,7 +113,7 @@ func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *
 		return err
 	}
 	r.Hub.Pace.Reports.Note()
-	r.announce(work, before)
+	r.announce(ctx, work, before)
 	return nil
 }
 
@@ -152,7 +151,7 @@ func (r *reflector) setPending(work *workv1alpha1.Work) {
 	}
 }
 
-func (r *reflector) announce(work *workv1alpha1.Work, before *workv1alpha1.WorkStatus) {
+func (r *reflector) announce(ctx context.Context, work *workv1alpha1.Work, before *workv1alpha1.WorkStatus) {
 	now := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkDispatching)
 	if now != nil && !meta.IsStatusConditionPresentAndEqual(before.Conditions, now.Type, now.Status) {
 		r.Hub.Events.Success("WorkDispatching", now.Reason+": "+now.Message, work)
@@ -161,9 +160,9 @@ func (r *reflector) announce(work *workv1alpha1.Work, before *workv1alpha1.WorkS
 		if entry.Health == workv1alpha1.ResourceUnknown {
 			continue
 		}
-		ref, _ := member.Identified(entry.Identifier)
+		ref, kind := member.Identified(entry.Identifier)
 		r.Hub.Events.Success("ReflectStatusSucceed", fmt.Sprintf("Read the status of %s in %s", ref, r.Name), work)
-		if interpret.HasHealthRule(ref.GroupKind()) {
+		if rule, err := r.Rules.For(ctx, kind); err == nil && rule.JudgesHealth() {
 			r.Hub.Events.Success("InterpretHealthSucceed", fmt.Sprintf("%s is %s in %s", ref, entry.Health, r.Name), work)
 		}
 	}

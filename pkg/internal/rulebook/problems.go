@@ -1,0 +1,38 @@
+package rulebook
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+)
+
+// Unused says, for each of a customization's scripts that is not in force, why. With no name it covers them all.
+func (s Sources) Unused(name string) (problems []error) {
+	lost := map[interpret.Script]string{}
+	for kind, scripts := range s.scripts {
+		chosen := s.inForce(kind)
+		for _, script := range scripts {
+			for _, winner := range chosen {
+				switch {
+				case winner.Operation == script.Operation && winner.Origin != script.Origin && script.Operation != interpret.GetDependencies:
+					lost[script.Script] = fmt.Sprintf("%s has one for the same kind, and comes first by name: remove one of them", winner.Origin)
+				case winner.Operation == interpret.GetComponents && script.Operation == interpret.ReviseReplica:
+					lost[script.Script] = fmt.Sprintf("%s gives the kind components, which are never divided: remove one of them", winner.Origin)
+				}
+			}
+		}
+	}
+	unusable := map[[2]string]string{}
+	for _, rule := range s.ForMembers() {
+		for _, script := range rule.Scripts {
+			unusable[[2]string{script.Customization, script.Function}] = script.Unusable
+		}
+	}
+	for _, script := range s.Scripts() {
+		if why := lost[script] + unusable[[2]string{script.Origin, string(script.Operation)}]; why != "" && (name == "" || name == script.Origin) {
+			problems = append(problems, errors.New(script.String()+" is not used: "+why))
+		}
+	}
+	return problems
+}

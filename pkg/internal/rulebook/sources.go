@@ -1,0 +1,240 @@
+package rulebook
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+)
+
+// Customization is a ResourceInterpreterCustomization.
+type Customization = configv1alpha1.ResourceInterpreterCustomization
+
+// The kinds that rules are made from.
+var (
+	customizationKind = schema.GroupKind{Group: configv1alpha1.GroupName, Kind: configv1alpha1.ResourceKindResourceInterpreterCustomization}
+	//go:embed bundled/*.yaml
+	bundledFiles embed.FS
+)
+
+// Sources is what rules are made from, beside the bundled ones. The zero value is ready.
+type Sources struct {
+	// shapes is what CRDs say of their kinds. It has no scripts.
+	shapes map[schema.GroupVersionKind]interpret.Definition
+	// scripts is by target.
+	scripts map[schema.GroupVersionKind][]dated
+}
+
+// dated is a script, and when its customization was created.
+type dated struct {
+	interpret.Script
+	created time.Time
+}
+
+// New returns the hub's rules, as reader has them. Without calls of Recheck, they are read once.
+func New(reader client.Reader) *Book {
+	return &Book{read: func(ctx context.Context) (sources Sources, err error) {
+		var crds apiextensionsv1.CustomResourceDefinitionList
+		var customizations configv1alpha1.ResourceInterpreterCustomizationList
+		for _, list := range []client.ObjectList{&crds, &customizations} {
+			if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+				if _, early := errors.AsType[*cache.ErrCacheNotStarted](err); early {
+					err = notYet{err}
+				}
+				return sources, fmt.Errorf("reading the interpreter rules: %w", err)
+			}
+		}
+		for i := range crds.Items {
+			sources.addCRD(&crds.Items[i])
+		}
+		for i := range customizations.Items {
+			sources.addCustomization(&customizations.Items[i])
+		}
+		return sources, nil
+	}}
+}
+
+// With returns the rules as they would be if the CRDs and customizations among objects were applied.
+func (b *Book) With(objects ...*unstructured.Unstructured) *Book {
+	return &Book{read: func(ctx context.Context) (Sources, error) {
+		sources, err := b.Sources(ctx)
+		if err != nil {
+			return sources, err
+		}
+		return sources.With(objects...)
+	}}
+}
+
+// SlimCRD is a cache's transform that drops what rules do not need of a CRD, which is nearly all of its size.
+func SlimCRD(object any) (any, error) {
+	if accessor, ok := object.(metav1.Object); ok {
+		accessor.SetManagedFields(nil)
+		accessor.SetAnnotations(nil)
+	}
+	if crd, ok := object.(*apiextensionsv1.CustomResourceDefinition); ok {
+		for i := range crd.Spec.Versions {
+			crd.Spec.Versions[i].Schema = nil
+		}
+	}
+	return object, nil
+}
+
+// IsSource reports whether an object is a CRD or a customization.
+func IsSource(object *unstructured.Unstructured) bool {
+	kind := object.GroupVersionKind().GroupKind()
+	return kind == interpret.CRD || kind == customizationKind
+}
+
+// With returns a copy in which the CRDs and customizations among objects replace those of their names.
+func (s Sources) With(objects ...*unstructured.Unstructured) (Sources, error) {
+	s.shapes, s.scripts = maps.Clone(s.shapes), maps.Clone(s.scripts)
+	converter := runtime.DefaultUnstructuredConverter
+	for _, object := range objects {
+		var err error
+		switch object.GroupVersionKind().GroupKind() {
+		case interpret.CRD:
+			var crd apiextensionsv1.CustomResourceDefinition
+			err = converter.FromUnstructured(object.Object, &crd)
+			s.addCRD(&crd)
+		case customizationKind:
+			var customization Customization
+			// Strictly, as a misspelt operation would otherwise be passed over.
+			err = converter.FromUnstructuredWithValidation(object.Object, &customization, true)
+			if target := customization.Spec.Target; err == nil && (customization.Name == "" || target.APIVersion == "" || target.Kind == "") {
+				err = errors.New("it needs metadata.name, spec.target.apiVersion and spec.target.kind")
+			}
+			for kind, scripts := range s.scripts {
+				s.scripts[kind] = slices.DeleteFunc(slices.Clone(scripts), func(d dated) bool { return d.Origin == customization.Name })
+			}
+			s.addCustomization(&customization)
+		}
+		if err != nil {
+			return s, fmt.Errorf("the %s %q: %w", object.GetKind(), object.GetName(), err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Sources) addCRD(crd *apiextensionsv1.CustomResourceDefinition) {
+	for _, version := range crd.Spec.Versions {
+		shape := interpret.Definition{CRD: true}
+		if sub := version.Subresources; sub != nil {
+			if shape.StatusSubresource = sub.Status != nil; sub.Scale != nil {
+				shape.SpecReplicasPath, shape.StatusReplicasPath = sub.Scale.SpecReplicasPath, sub.Scale.StatusReplicasPath
+			}
+		}
+		s.setShape(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}, shape)
+	}
+}
+
+func (s *Sources) setShape(kind schema.GroupVersionKind, shape interpret.Definition) {
+	if s.shapes == nil {
+		s.shapes = map[schema.GroupVersionKind]interpret.Definition{}
+	}
+	s.shapes[kind] = shape
+}
+
+func (s *Sources) addCustomization(customization *Customization) {
+	for _, script := range interpret.Scripts(customization) {
+		s.addScript(Target(customization), dated{script, customization.CreationTimestamp.Time})
+	}
+}
+
+func (s *Sources) addScript(kind schema.GroupVersionKind, script dated) {
+	if s.scripts == nil {
+		s.scripts = map[schema.GroupVersionKind][]dated{}
+	}
+	s.scripts[kind] = append(s.scripts[kind], script)
+}
+
+// Target is the kind that a customization is for.
+func Target(customization *Customization) schema.GroupVersionKind {
+	return schema.FromAPIVersionAndKind(customization.Spec.Target.APIVersion, customization.Spec.Target.Kind)
+}
+
+// Scripts lists the customizations' scripts, in force or not, by name.
+func (s Sources) Scripts() (all []interpret.Script) {
+	for _, scripts := range s.scripts {
+		for _, script := range scripts {
+			all = append(all, script.Script)
+		}
+	}
+	slices.SortFunc(all, byName)
+	return all
+}
+
+func byName(a, b interpret.Script) int {
+	return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Operation, b.Operation))
+}
+
+// inForce is a kind's scripts less those that an earlier name has for the same operation.
+func (s Sources) inForce(kind schema.GroupVersionKind) (chosen []dated) {
+	for _, script := range slices.SortedFunc(slices.Values(s.scripts[kind]), func(a, b dated) int { return byName(a.Script, b.Script) }) {
+		if script.Operation == interpret.GetDependencies || !slices.ContainsFunc(chosen, func(d dated) bool { return d.Operation == script.Operation }) {
+			chosen = append(chosen, script)
+		}
+	}
+	return chosen
+}
+
+// Definitions has every kind of which more is known than the built-in rules say.
+func (s Sources) Definitions() map[schema.GroupVersionKind]interpret.Definition {
+	all := map[schema.GroupVersionKind]interpret.Definition{}
+	maps.Copy(all, s.shapes)
+	for kind := range s.scripts {
+		definition := all[kind]
+		for _, script := range s.inForce(kind) {
+			definition.Scripts = append(definition.Scripts, script.Script)
+		}
+		all[kind] = definition
+	}
+	for kind, scripts := range bundled() {
+		definition := all[kind]
+		own := definition.Scripts
+		for _, script := range scripts {
+			// Components would keep a customization's GetReplicas from ever being asked.
+			if !slices.ContainsFunc(own, func(o interpret.Script) bool {
+				return o.Operation == script.Operation || o.Operation == interpret.GetReplicas && script.Operation == interpret.GetComponents
+			}) {
+				definition.Scripts = append(definition.Scripts, script)
+			}
+		}
+		all[kind] = definition
+	}
+	return all
+}
+
+var bundled = sync.OnceValue(func() map[schema.GroupVersionKind][]interpret.Script {
+	all := map[schema.GroupVersionKind][]interpret.Script{}
+	paths, err := fs.Glob(bundledFiles, "bundled/*.yaml")
+	utilruntime.Must(err)
+	for _, path := range paths {
+		var customization Customization
+		text, err := bundledFiles.ReadFile(path)
+		utilruntime.Must(errors.Join(err, yaml.UnmarshalStrict(text, &customization)))
+		for _, script := range interpret.Scripts(&customization) {
+			script.Bundled = true
+			all[Target(&customization)] = append(all[Target(&customization)], script)
+		}
+	}
+	return all
+})
