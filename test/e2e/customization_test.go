@@ -74,6 +74,19 @@ var _ = Describe("Interpreting by a customization", func() {
 		awaitCustom(ctx, m2, cache, "spec.tier", "gold")
 	})
 
+	It("leaves a delivered object's count alone when a new rule cannot read it", func(ctx SpecContext) {
+		ns := fleet.Namespace(ctx)
+		gadgets := serveKind(ctx, newCRD(ns+".example.com", "Gadget"), m1)
+		gadget, rule := newCustom(gadgets, ns, "g", "size: 3"), newCustomization(ns, gadgets)
+		hub.Make(ctx, newPolicy(ns, "all", divided(1), gadgets), gadget)
+		awaitCustom(ctx, m1, gadget, "spec", "size: 3")
+		rule.Spec.Customizations.ReplicaResource = &configv1alpha1.ReplicaResourceRequirement{LuaScript: "function GetReplicas(o) return o.spec.sise end"}
+		rule.Spec.Customizations.ReplicaRevision = &configv1alpha1.ReplicaRevision{LuaScript: "function ReviseReplica(o, n) o.spec.size = n return o end"}
+		hub.Make(ctx, rule)
+		awaitEventSaying(ctx, ns, "g", "GetReplicasFailed", "it returned nil")
+		Consistently(ctx, func(g Gomega) int64 { return readCustom(ctx, g, m1, gadget).GetGeneration() }).Should(BeEquivalentTo(1))
+	})
+
 	It("fails only the objects on which a script loops, grows or throws, and names the line", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		gadgets := serveKind(ctx, newCRD(ns+".example.com", "Gadget"), m1)
@@ -87,8 +100,8 @@ var _ = Describe("Interpreting by a customization", func() {
 		hub.Make(ctx, rule, newPolicy(ns, "all", on(m1), gadgets, deployments))
 		hub.Make(ctx, newCustom(gadgets, ns, "loops", "hub: loop"), newCustom(gadgets, ns, "grows", "hub: grow"), newCustom(gadgets, ns, "sick", "member: throw"), newCustom(gadgets, ns, "good", "{}"))
 
-		awaitEventSaying(ctx, ns, "loops", "ApplyPolicyFailed", "GetReplicas of ResourceInterpreterCustomization "+ns+": line 2: it ran for more than 1s")
-		awaitEventSaying(ctx, ns, "grows", "ApplyPolicyFailed", ": line 3: it ")
+		awaitEventSaying(ctx, ns, "loops", "GetReplicasFailed", "GetReplicas of ResourceInterpreterCustomization "+ns+": line 2: it ran for more than 1s")
+		awaitEventSaying(ctx, ns, "grows", "GetReplicasFailed", ": line 3: it ")
 		awaitEventSaying(ctx, ns, "sick", "InterpretHealthFailed", "line 4: no such gadget")
 		Await(ctx, hub, ns, "good-gadget", hasHealthIn(m1, workv1alpha2.ResourceHealthy))
 		sick := newCustom(gadgets, ns, "sick", "{}")

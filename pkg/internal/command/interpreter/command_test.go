@@ -51,7 +51,7 @@ var _ = Describe("navarch interpret", func() {
 		Entry("on the observed object", live, "--operation InterpretHealth --observed-file -", `"healthy":true`),
 		Entry("on entries", "{clusterName: a, status: {serving: 1}}\n---\n[{clusterName: b, status: {serving: 2}}, {clusterName: c}]", "--status-file -", `"aggregatedStatus":{"serving":3}`),
 		Entry("on a binding", "{kind: ResourceBinding, status: {aggregatedStatus: [{clusterName: a, status: {serving: 4}}]}}", "--status-file -", `"aggregatedStatus":{"serving":4}`),
-		Entry("on no entries", "", "--status-file -", `"aggregatedStatus":{"serving":0}`),
+		Entry("on no entries", "[]", "--status-file -", `"aggregatedStatus":{"serving":0}`),
 	)
 
 	It("runs the bundled and built-in rules with no customization", func() {
@@ -95,6 +95,8 @@ var _ = Describe("navarch interpret", func() {
 		Entry("replicas of a kind with none", "", "--operation GetReplicas -f "+cache, "scale subresource"),
 		Entry("a negative share", "", "--desired-replica -1 -f "+cache, "0 or more"),
 		Entry("an object with no name", "{apiVersion: v1, kind: Pod}", "-f -", "no metadata.name"),
+		Entry("an empty file", "", "-f - -f "+cache, "- has no objects"),
+		Entry("an empty status file", "", "--status-file - -f "+cache, "it is empty"),
 		Entry("two kinds", "{apiVersion: v1, kind: Pod}", "--observed-file - --desired-file "+cache, "give one kind"),
 		Entry("a bare status", "serving: 1", "--status-file - -f "+cache, "entry 1 has no clusterName"),
 		Entry("standard input twice", "", "-f - --status-file -", "only one file"),

@@ -45,6 +45,9 @@ func (o options) read(stdin io.Reader) (in input, err error) {
 		if err != nil {
 			return in, err
 		}
+		if len(read) == 0 {
+			return in, fmt.Errorf("%s has no objects", path)
+		}
 		if in.sources, err = in.sources.With(read...); err != nil {
 			return in, fmt.Errorf("%s: %w", path, err)
 		}
@@ -122,6 +125,9 @@ func readItems(file io.Reader) ([]workv1alpha2.AggregatedStatusItem, error) {
 	documents, err := manifest.Values(file)
 	if err != nil {
 		return nil, err
+	}
+	if len(documents) == 0 {
+		return nil, errors.New("it is empty: for no entries, write []")
 	}
 	items := []workv1alpha2.AggregatedStatusItem{}
 	for _, document := range documents {

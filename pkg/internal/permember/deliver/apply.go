@@ -191,7 +191,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 	same := func(key string) bool { return live.Annotations[key] == object.GetAnnotations()[key] }
 	action := "apply"
-	if owner == render.Ours && same(v1alpha1.ManifestHashAnnotation) && same(v1alpha1.TolerationsAnnotation) {
+	if owner == render.Ours && same(v1alpha1.ManifestHashAnnotation) && same(v1alpha1.TolerationsAnnotation) && same(v1alpha1.RetentionAnnotation) {
 		drifted := fields.Drifted(object.Object, current.Object, fields.Ours(current.GetManagedFields()))
 		if len(drifted) == 0 {
 			return nil
