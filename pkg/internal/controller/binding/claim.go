@@ -109,7 +109,7 @@ func (c *Controller) makeBinding(ctx context.Context, s *subject, from bind.Sour
 	if err == nil {
 		s.want = want
 	} else if errors.As(err, new(bind.NeedsError)) && !errors.Is(err, mirror.ErrNotFilled) {
-		c.Hub.Events.Warning("GetReplicasFailed", err.Error(), from.Template)
+		c.Hub.Events.Warning(from.Rule.NeedsFunction()+"Failed", err.Error(), from.Template)
 	}
 	return err
 }
