@@ -203,7 +203,7 @@ var _ = Describe("Pausing", Ordered, func() {
 		Expect(own.Navarch(ctx, "unjoin", west.Name, "--yes").Fails()).To(And(ContainSubstring("member2 is paused"), ContainSubstring("Resume it")))
 		Expect(own.Stop(ctx, "manager")).To(Succeed())
 		token := Get[corev1.Secret](ctx, Default, own.Hub, "karmada-cluster", east.Name).Data["token"]
-		runManagerFor(ctx, own, own.Hub, "--renew-tokens-after=2s")
+		runManagerFor(ctx, own, own.Hub, "--renew-tokens-after=6s")
 		Await(ctx, own.Hub, "karmada-cluster", east.Name, func(g Gomega, s *corev1.Secret) { g.Expect(s.Data["token"]).NotTo(Equal(token)) })
 
 		Expect(own.Hub.Delete(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", west.Name)})).To(Succeed())
@@ -211,6 +211,15 @@ var _ = Describe("Pausing", Ordered, func() {
 		Consistently(ctx, func(g Gomega) { Get[corev1.ConfigMap](ctx, g, west, ns, "old") }).Within(3 * time.Second).Should(Succeed())
 		Expect(own.Navarch(ctx, "unjoin", west.Name, "--yes", "--force").OK()).To(ContainSubstring("member2 is paused, so the objects"))
 		Expect(Exists[corev1.ConfigMap](ctx, west, ns, "old")).To(BeTrue())
+
+		By("covering a member that joins during the pause")
+		own.Hub.Make(ctx, newConfigMap(ns, "late", "1"))
+		own.Navarch(ctx, "join", west.Name, "--cluster-kubeconfig", own.Kubeconfig()).OK()
+		awaitPaused(ctx, west)
+		Await(ctx, own.Hub, ns, "late-configmap", func(g Gomega, b *Binding) {
+			g.Expect(entry(g, b, west).AppliedMessage).To(ContainSubstring("the member is paused"))
+		})
+		Expect(Exists[corev1.ConfigMap](ctx, west, ns, "late")).To(BeFalse())
 	})
 
 	It("is not needed by an empty hub, which deletes nothing even under the ID of the one that is lost", func(ctx SpecContext) {

@@ -76,7 +76,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	for _, item := range binding.Status.AggregatedStatus {
 		member := memberNode{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
-		if interpret.HasReplicas(kind) {
+		if interpret.HasReplicas(kind) || binding.Spec.Replicas > 0 {
 			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
 		}
 		if item.AppliedMessage != "" {
