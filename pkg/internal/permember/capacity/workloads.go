@@ -124,7 +124,10 @@ func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*del
 	return byRef, nil
 }
 
-func hasComponents(rule interpret.Rule) bool { return rule.Hash() != "" }
+func hasComponents(rule interpret.Rule) bool {
+	_, has := rule.Script(interpret.GetComponents)
+	return has
+}
 
 func identify(work *workv1alpha1.Work, now time.Time) *workload {
 	var head struct {
@@ -189,7 +192,8 @@ func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map
 
 // settle finds out from the member's object how much of a share will have no Pod, and whether its Pods are refused.
 func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) error {
-	if d.share > 0 && d.scheduled >= d.share {
+	// A rule that has not reached the member yet would say that the object wants no Pods.
+	if d.share > 0 && d.scheduled >= d.share || !d.rule.HasReplicas() && !hasComponents(d.rule) {
 		return nil
 	}
 	// Before the object is read, which is then at least as new.
