@@ -49,7 +49,7 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,claim,fields,interpret,names,nodefate,render,schedule,tolerate}/**'
+          - '**/pkg/internal/{aggregate,bind,claim,depend,fields,fit,interpret,names,nodefate,nodepool,order,override,render,schedule,tolerate,vgpu}/**'
           - '!$test'
           allow:
           - $gostd
@@ -60,15 +60,26 @@ linters:
           - k8s.io/klog
           - k8s.io/utils
           - sigs.k8s.io/structured-merge-diff
+          - github.com/evanphx/json-patch/v5
+          - github.com/fluxcd/cli-utils/pkg/kstatus/status
+          - go.yaml.in/yaml/v3
           - github.com/navarch-io/navarch/pkg/apis
           - github.com/navarch-io/navarch/pkg/internal/aggregate
+          - github.com/navarch-io/navarch/pkg/internal/bind
+          - github.com/navarch-io/navarch/pkg/internal/booking
           - github.com/navarch-io/navarch/pkg/internal/claim
+          - github.com/navarch-io/navarch/pkg/internal/depend
           - github.com/navarch-io/navarch/pkg/internal/fields
+          - github.com/navarch-io/navarch/pkg/internal/fit
           - github.com/navarch-io/navarch/pkg/internal/interpret
           - github.com/navarch-io/navarch/pkg/internal/names
+          - github.com/navarch-io/navarch/pkg/internal/nodepool
+          - github.com/navarch-io/navarch/pkg/internal/override
           - github.com/navarch-io/navarch/pkg/internal/provider$
           - github.com/navarch-io/navarch/pkg/internal/render
           - github.com/navarch-io/navarch/pkg/internal/schedule
+          - github.com/navarch-io/navarch/pkg/internal/tolerate
+          - github.com/navarch-io/navarch/pkg/internal/vgpu
   exclusions:
     presets: [std-error-handling]
     rules:

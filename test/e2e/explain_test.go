@@ -44,10 +44,10 @@ var _ = Describe("navarch explain", func() {
 
 		Eventually(ctx, explain(ctx, "deploy/web")).Should(And(
 			MatchRegexp(`Policy: PropagationPolicy %s/web\n`, ns),
-			MatchRegexp(`/weaker +loses: it has the lower priority, 0 against 5`),
-			MatchRegexp(`/typo +nearly matches: it selects the name wbe, not web`),
+			MatchRegexp(`/weaker +loses: has the lower priority, 0 against 5`),
+			MatchRegexp(`/typo +near miss: selects the name wbe, not web`),
 			MatchRegexp(`group first +0 of 3 members fit.*\n +group second +is in use`),
-			MatchRegexp(`member1 +placed +[13] +[20] \(then it lacks cpu.*OverridePolicy %s/local\n`, ns),
+			MatchRegexp(`member1 +placed +2 +1 \(then it lacks cpu.*OverridePolicy %s/local\n`, ns),
 			MatchRegexp(`member3 +is outside the cluster affinity.* +- +3 \(then it lacks cpu`)))
 		AddReportEntry("explain", explain(ctx, "deploy/web")(), ReportEntryVisibilityFailureOrVerbose)
 		placed := shares(Get[Binding](ctx, Default, hub, ns, "web-deployment"))
@@ -81,7 +81,7 @@ var _ = Describe("navarch explain", func() {
 		Eventually(ctx, explain(ctx, "deploy/web")).Should(And(
 			ContainSubstring("Placement: 0 of 3 members fit: 3 lack example.com/widget"), MatchRegexp(`member2 +lacks example.com/widget`)))
 		Expect(explain(ctx, "cm/alone")()).To(And(
-			ContainSubstring("Policy: none: no policy selects it"), MatchRegexp(`/plural +nearly matches: it selects the kind ConfigMaps, not ConfigMap`)))
+			ContainSubstring("Policy: none: no policy selects it"), MatchRegexp(`/plural +near miss: selects the kind ConfigMaps, not ConfigMap`)))
 		Expect(explain(ctx, "ns/"+ns)()).To(ContainSubstring("every member, as for any Namespace"))
 		Expect(explain(ctx, "ns/navarch-system")()).To(ContainSubstring("no policy can claim it, as its namespace belongs to the control plane"))
 		Expect(fleet.Navarch(ctx, "explain", "deploy/absent", "-n", ns).Fails()).To(ContainSubstring("the hub has no Deployment " + ns + "/absent"))

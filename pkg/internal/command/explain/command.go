@@ -74,11 +74,12 @@ func read(ctx context.Context, api *server.Server, ref names.Ref) (*report, erro
 	case fate.Template == nil && fate.Stored == nil:
 		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", ref)
 	}
+	passedOver := simulation.PassedOver(fate)
 	simulation.World.Survey = true
 	simulation.Place(fate)
 	copies, err := simulation.Copies(ctx, fate, fate.Binding)
 	if err != nil {
 		return nil, err
 	}
-	return describe(simulation, fate, copies), nil
+	return describe(simulation, fate, passedOver, copies), nil
 }

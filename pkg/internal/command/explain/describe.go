@@ -56,13 +56,13 @@ type member struct {
 	Error     string   `json:"error,omitempty"`
 }
 
-func describe(s *whatif.Simulation, f *whatif.Fate, copies map[string]whatif.Copy) *report {
+func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *report {
 	r := &report{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
 	r.addClaim(f)
 	if f.Binding == nil && !f.Everywhere {
 		return r
 	}
-	r.addPlacement(f)
+	r.addPlacement(f, passedOver)
 	for _, cluster := range s.World.Clusters {
 		r.Members = append(r.Members, describeMember(f, cluster.Name, copies))
 	}
@@ -91,7 +91,7 @@ func (r *report) addClaim(f *whatif.Fate) {
 	}
 }
 
-func (r *report) addPlacement(f *whatif.Fate) {
+func (r *report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
 	if f.Binding == nil {
 		r.Placement = "every member, as for any Namespace"
 		return
@@ -112,7 +112,10 @@ func (r *report) addPlacement(f *whatif.Fate) {
 		}
 	default:
 		r.Placement = f.Outcome.Condition(f.Binding).Message
-		for _, failure := range f.Outcome.Failed {
+		for _, failure := range passedOver {
+			if f.Outcome.Fits && failure.Affinity == f.Outcome.Affinity {
+				break
+			}
 			r.Groups = append(r.Groups, group{Name: failure.Affinity, Message: failure.Message})
 		}
 		if f.Outcome.Fits && f.Outcome.Affinity != "" {

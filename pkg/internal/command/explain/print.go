@@ -11,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-var results = map[string]string{"Won": "claims it:", "Lost": "loses:", "NearMiss": "nearly matches:"}
+var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
 
 func (r *report) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
@@ -25,7 +25,7 @@ func (r *report) print(out io.Writer) error {
 	row()
 	row("Policy: " + cmp.Or(r.Policy, "none: "+r.Unclaimed))
 	for _, s := range r.Policies {
-		row("  "+s.Policy, results[s.Result]+" it "+s.Why)
+		row("  "+s.Policy, results[s.Result]+" "+s.Why)
 	}
 	if r.Held != "" {
 		row("Held: " + r.Held)

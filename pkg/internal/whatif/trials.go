@@ -1,0 +1,56 @@
+package whatif
+
+import (
+	"slices"
+	"strconv"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// tieTrials is how many UIDs are tried. All would agree on a tie of two in one case of 2^23.
+const tieTrials = 24
+
+// tied reports whether the placement of a template that does not exist yet depends on its UID.
+func (s *Simulation) tied(f *Fate) bool {
+	if f.Binding == nil {
+		return false
+	}
+	var first []schedule.Share
+	for i := range tieTrials {
+		trial := f.Binding.DeepCopy()
+		trial.Spec.Resource.UID = types.UID(strconv.Itoa(i))
+		bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), s.World).Done(false)
+		if i == 0 {
+			first = trial.Spec.Clusters
+		} else if !slices.Equal(first, trial.Spec.Clusters) {
+			return true
+		}
+	}
+	return false
+}
+
+// PassedOver says why each affinity group before the one in use would not fit now, up to the first that would.
+// The scheduler does not look back at those by itself. Call it before Place.
+func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
+	if f.Binding == nil || f.Binding.Spec.Placement == nil || len(f.Binding.Spec.Placement.ClusterAffinities) == 0 {
+		return nil
+	}
+	trial := f.Binding.DeepCopy()
+	trial.Spec.RescheduleTriggeredAt = new(metav1.NewTime(s.World.Now))
+	render.Annotate(trial, v1alpha1.RescheduledAnnotation, "")
+	outcome := bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), s.World)
+	outcome.Done(false)
+	if outcome.Blind {
+		return nil
+	}
+	if outcome.Fits {
+		return append(outcome.Failed, schedule.GroupFailure{Affinity: outcome.Affinity, Message: "would fit now: a WorkloadRebalancer moves it back"})
+	}
+	return outcome.Failed
+}
