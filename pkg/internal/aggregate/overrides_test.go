@@ -1,0 +1,31 @@
+package aggregate_test
+
+import (
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+)
+
+var _ = It("An applied Work is current only while it has the present overrides", func() {
+	binding := &workv1alpha2.ResourceBinding{Spec: workv1alpha2.ResourceBindingSpec{Clusters: []workv1alpha2.TargetCluster{{Name: "m1", Replicas: 2}}}}
+	fleet := aggregate.Fleet{
+		Works: map[string]*workv1alpha1.Work{"m1": {
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.ReplicasAnnotation: "2", v1alpha1.OverriddenReplicasAnnotation: "5"}},
+			Status:     workv1alpha1.WorkStatus{Conditions: []metav1.Condition{{Type: "Applied", Status: "True"}}},
+		}},
+		Clusters: map[string]*clusterv1alpha1.Cluster{"m1": {Status: clusterv1alpha1.ClusterStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}}},
+	}
+	_, reports := aggregate.Binding(binding, fleet)
+	Expect(reports).To(ConsistOf(And(HaveField("Current", true), HaveField("Share", int32(5)))))
+
+	fleet.Outdated = map[string]bool{"m1": true}
+	items, reports := aggregate.Binding(binding, fleet)
+	Expect(items).To(ConsistOf(And(HaveField("Applied", false), HaveField("AppliedMessage", aggregate.WaitingForWork))))
+	Expect(reports).To(ConsistOf(HaveField("Current", false)))
+})
