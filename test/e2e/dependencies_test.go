@@ -121,6 +121,10 @@ var _ = Describe("Dependencies", func() {
 		hub.Make(ctx, newOverride(ns, "value", `resourceSelectors: [{apiVersion: v1, kind: ConfigMap}], overrideRules: [{overriders: {plaintext: [{operator: add, path: /data/key, value: three}]}}]`))
 		Await(ctx, m1, ns, "late", holdsValue("three"))
 
+		By("refusing an annotation that would be ignored, as a claim does")
+		hub.Merge(ctx, late, `{"metadata":{"annotations":{"navarch.io/status":"sum"}}}`)
+		Await(ctx, hub, ns, "late-configmap", func(g Gomega, b *Binding) { g.Expect(entry(g, b, m1).AppliedMessage).To(ContainSubstring("use Sum or PerMember")) })
+
 		By("coming again after a deletion")
 		Expect(hub.Delete(ctx, late)).To(Succeed())
 		AwaitGone[corev1.ConfigMap](ctx, m1, ns, "late")

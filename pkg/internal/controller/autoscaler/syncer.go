@@ -29,7 +29,7 @@ type Syncer struct {
 // Watch implements loop.Controller.
 func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("replicas", 2)
-	// Labelling the template raises its generation, which comes back in the binding's status.
+	// Templates need no watch: a count leaves its share only once the label is in the member, and that shows in the binding's status.
 	return queue.Runner(s.reconcile), s.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 		// A hub that runs workloads has an autoscaler of its own at that field.
 		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && render.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -77,6 +78,11 @@ func (b *batch) load(ctx context.Context) {
 	mark := claim.MarkOn(b.binding)
 	b.held = ours && (!mark.Held() || mark != claim.MarkOn(template))
 	switch {
+	case b.unavailable == nil && !ours && depend.Attached(b.binding):
+		// No claim has checked a template that is only a dependency.
+		if err := render.Check(template.Annotations); err != nil {
+			b.unavailable, b.refused = waiting(err.Error()), true
+		}
 	case b.unavailable != nil || !ours || hash == b.revision.TemplateHash:
 	case render.Check(template.Annotations) != nil:
 		b.unavailable, b.refused = waiting(render.Check(template.Annotations).Error()), true
