@@ -18,7 +18,7 @@ var _ = Describe("Capacity that a custom workload takes", func() {
 		models, policy := serveKind(ctx, crd, m1), p.policy(policyv1alpha1.ReplicaDivisionPreferenceAggregated)
 		policy.Spec.ResourceSelectors = append(policy.Spec.ResourceSelectors, models)
 		p.awaitReported(ctx)
-		model := newCustom(models, p.ns, "chat", "replicas: 2, template: {spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 1}}}]}}")
+		model := newCustom(models, p.ns, "chat", "{replicas: 2, template: {spec: {containers: [{name: main, resources: {limits: {nvidia.com/gpu: 1}}}]}}}")
 		hub.Make(ctx, policy, model)
 		Eventually(ctx, func() error { return m1.Get(ctx, client.ObjectKeyFromObject(model), model) }).Should(Succeed())
 		web := p.deployment("web", 3, "nvidia.com/gpu=1")
@@ -28,6 +28,8 @@ var _ = Describe("Capacity that a custom workload takes", func() {
 		servers := p.deployment("chat-servers", 2, "nvidia.com/gpu=1")
 		servers.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(model, model.GroupVersionKind())}
 		m1.Make(ctx, servers)
+		// The garbage collector would take half a minute to learn of the kind.
+		DeferCleanup(func(ctx SpecContext) { Expect(client.IgnoreNotFound(m1.Delete(ctx, servers))).To(Succeed()) })
 		awaitSummary(ctx, m1, showsFree("nvidia.com/gpu", "2"))
 		hub.Merge(ctx, web, `{"spec":{"replicas":2}}`)
 		p.awaitRunning(ctx, "web", map[string]int32{"member1": 2})
