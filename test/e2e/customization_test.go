@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 )
 
@@ -110,13 +111,17 @@ var _ = Describe("Interpreting by a customization", func() {
 		Await(ctx, hub, ns, "sick-gadget", hasHealthIn(m1, workv1alpha2.ResourceUnknown))
 
 		By("delivering another kind behind more looping objects than a wait has seconds")
+		crowd := client.MatchingLabels{"crowd": "yes"}
 		for i := range 60 {
-			hub.Make(ctx, newCustom(gadgets, ns, fmt.Sprint("loops-", i), "hub: loop"))
+			gadget := newCustom(gadgets, ns, fmt.Sprint("loops-", i), "hub: loop")
+			gadget.SetLabels(crowd)
+			hub.Make(ctx, gadget)
 		}
 		hub.Make(ctx, newDeployment(ns, "web", 1))
 		Await(ctx, hub, ns, "web", hasReady(1))
+		Expect(hub.DeleteAllOf(ctx, newCustom(gadgets, ns, "", "{}"), client.InNamespace(ns), crowd)).To(Succeed())
 
-		By("delivering them once the script is mended")
+		By("delivering the first ones once the script is mended")
 		setScript(ctx, rule, "replicaResource", "function GetReplicas() return 1 end")
 		awaitCustom(ctx, m1, newCustom(gadgets, ns, "grows", "{}"), "spec", "hub: grow")
 	})
