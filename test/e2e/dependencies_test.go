@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -73,10 +72,20 @@ var _ = Describe("Dependencies", func() {
 		By("taking no writes once settled")
 		Await(ctx, hub, ns, "a", hasReady(2))
 		Await(ctx, hub, ns, "b", hasReady(2))
+		// By version, since the hub's count of writes includes the clearing up after other specs.
+		versions := func(g Gomega) (all []string) {
+			for _, name := range []string{"a-deployment", "b-deployment", "login-secret"} {
+				binding := Get[Binding](ctx, g, hub, ns, name)
+				all = append(all, binding.ResourceVersion)
+				for _, work := range worksOf(ctx, g, binding) {
+					all = append(all, work.ResourceVersion)
+				}
+			}
+			return all
+		}
 		Eventually(ctx, func(g Gomega) {
-			before := hub.Writes(ctx)
-			g.Consistently(ctx, hub.Writes).WithTimeout(1500 * time.Millisecond).WithPolling(700 * time.Millisecond).Should(
-				And(HaveKeyWithValue("works", before["works"]), HaveKeyWithValue("resourcebindings", before["resourcebindings"])))
+			before := versions(g)
+			g.Consistently(ctx, versions).Should(Equal(before))
 		}).Should(Succeed())
 
 		By("seeing a deletion that was made while the manager was down")
