@@ -14,6 +14,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -131,8 +132,15 @@ var _ = Describe("Pausing", Ordered, func() {
 		own.Hub.Make(ctx, policy, newConfigMap(ns, "moving", "1"))
 		Await[corev1.ConfigMap](ctx, west, ns, "moving")
 		own.Navarch(ctx, "pause", east.Name).OK()
+		failing := newHandWrittenWork(east, "failing", `{"apiVersion":"example.com/v1","kind":"Unserved","metadata":{"name":"x"}}`)
+		own.Hub.Make(ctx, failing)
+		DeferCleanup(func(ctx SpecContext) {
+			Expect(own.Hub.Delete(ctx, failing)).To(Succeed())
+			AwaitGone[Work](ctx, own.Hub, failing.Namespace, failing.Name)
+		})
 		own.Hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":[%q]}}}}`, east.Name)
-		Eventually(ctx, func() string { return own.Navarch(ctx, "resume", east.Name, "--dry-run").OK() }).Should(MatchRegexp(`create +ConfigMap shop/moving`))
+		Eventually(ctx, func() string { return own.Navarch(ctx, "resume", east.Name, "--dry-run").OK() }).Should(And(
+			MatchRegexp(`create +ConfigMap shop/moving`), MatchRegexp(`retry +Work failing`)))
 		Expect(Exists[corev1.ConfigMap](ctx, west, ns, "moving")).To(BeTrue())
 		own.Navarch(ctx, "resume", east.Name, "--yes").OK()
 		AwaitGone[corev1.ConfigMap](ctx, west, ns, "moving")
@@ -148,6 +156,9 @@ var _ = Describe("Pausing", Ordered, func() {
 		own.RestartManager(ctx, func() {
 			Expect(own.Navarch(ctx, "pause", "--all", "--reason", "restored", "--wait", "200ms").Fails()).To(ContainSubstring("no manager has confirmed it for member1, member2"))
 			Expect(own.Navarch(ctx, "resume", "--all", "--dry-run", "--wait", "200ms").OK()).To(ContainSubstring("no manager has answered"))
+			Expect(own.Navarch(ctx, "resume", "--all", "--yes", "--wait", "200ms").Fails()).To(ContainSubstring("not fully known, so nothing was changed"))
+			Expect(own.Navarch(ctx, "resume", west.Name, "--yes", "--force", "--wait", "200ms").OK()).To(ContainSubstring("Resumed member2"))
+			own.Navarch(ctx, "pause", "--all", "--reason", "restored", "--wait", "0").OK()
 			projection := Get[v1alpha1.Member](ctx, Default, own.Hub, "karmada-es-"+east.Name, east.Name)
 			Expect(projection.Spec.Pause).To(HaveField("Reason", "restored"))
 			By("leaving one Member as a backup would have it")
@@ -242,5 +253,11 @@ var _ = Describe("Pausing", Ordered, func() {
 			g.Expect(Get[corev1.Namespace](ctx, g, east, "", ns).DeletionTimestamp).To(BeNil())
 			return now.Items
 		}).Within(3 * time.Second).Should(Equal(delivered.Items))
+
+		By("stopping a hub that lacks a kind which this release has")
+		newer := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("", "workloadrebalancers.apps.karmada.io")}
+		Expect(empty.Delete(ctx, newer)).To(Succeed())
+		Eventually(ctx, func() error { return own.Navarch(ctx, "status", "--context", empty.Name).cmd.Run() }).Should(HaveOccurred())
+		Expect(own.Navarch(ctx, "pause", "--all", "--context", empty.Name).OK()).To(ContainSubstring("Writes have stopped"))
 	})
 })

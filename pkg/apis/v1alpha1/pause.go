@@ -47,7 +47,7 @@ type Survey struct {
 
 // HeldChange is a write that a pause holds back.
 type HeldChange struct {
-	// Action is delete, release, adopt, update, repair or create.
+	// Action is delete, release, adopt, update, repair, create or retry.
 	Action string `json:"action"`
 	Object string `json:"object"`
 	// Detail names fields, and never their values.

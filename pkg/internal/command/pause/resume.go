@@ -21,9 +21,9 @@ import (
 
 type resuming struct {
 	scope
-	yes, dryRun bool
-	format      command.Format
-	in          io.Reader
+	yes, force, dryRun bool
+	format             command.Format
+	in                 io.Reader
 	// out takes the preview, and notes the rest, which must not get into data.
 	out, notes io.Writer
 }
@@ -48,6 +48,7 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 	r.add(c, "End the hub's pause and every member's own")
 	r.format.Add(c)
 	c.Flags().BoolVarP(&r.yes, "yes", "y", false, "Do not ask")
+	c.Flags().BoolVar(&r.force, "force", false, "With --yes, resume even a member whose list of changes is incomplete")
 	c.Flags().BoolVar(&r.dryRun, "dry-run", false, "List what would change, and stay paused")
 	return c
 }
@@ -90,6 +91,11 @@ func (r *resuming) run(ctx context.Context) error {
 	case !r.yes:
 		if err := command.Confirm(ctx, r.in, r.notes, "Resume "+subject+"?"); err != nil {
 			return err
+		}
+	case !r.force:
+		// Nobody is there to read the warning.
+		if i := slices.IndexFunc(previews, func(p preview) bool { return p.Incomplete != "" }); i >= 0 {
+			return fmt.Errorf("what resuming %s would change is not fully known, so nothing was changed: try again, resume the other members by name, or add --force", previews[i].Member)
 		}
 	}
 	if err := r.lift(ctx, all); err != nil {

@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -50,8 +49,9 @@ func (s *scope) connect(ctx context.Context, flags command.Flags, args []string)
 	if s.hub, err = flags.Hub(ctx); err != nil {
 		return err
 	}
-	if _, err := install.Verify(ctx, s.hub); err != nil {
-		return err
+	// Not every CRD: a hub that is older than this program, as after a restore, must stop too.
+	if _, err := hub.ReadIdentity(ctx, s.hub); err != nil {
+		return s.hub.Explain(err)
 	}
 	if s.all {
 		var list clusterv1alpha1.ClusterList

@@ -26,7 +26,7 @@ const (
 )
 
 // gravest is the order in which changes are listed.
-var gravest = []string{"delete", "release", "adopt", "update", "repair", "create"}
+var gravest = []string{"delete", "release", "adopt", "update", "repair", "create", "retry"}
 
 // survey returns an answer, or else when to try again.
 func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id string) (*v1alpha1.Survey, error) {
@@ -39,13 +39,13 @@ func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id s
 	}
 	// Outcomes, and not the Works' status: after a restore that is as old as the backup.
 	var changes []v1alpha1.HeldChange
-	var unjudged, failing int
+	var unjudged int
 	for i := range works.Items {
 		switch outcome, _ := r.Outcomes.Get(works.Items[i].Name); {
 		case !outcome.Of(&works.Items[i]):
 			unjudged++
 		case outcome.Reason == "AppliedFailed" || outcome.Reason == "ReCreateFailed" || outcome.Reason == "DeleteFailed":
-			failing++
+			changes = append(changes, v1alpha1.HeldChange{Action: "retry", Object: "Work " + works.Items[i].Name, Detail: "it fails at present: see `navarch status`"})
 			fallthrough
 		default:
 			changes = append(changes, outcome.Held...)
@@ -59,9 +59,6 @@ func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id s
 	survey := &v1alpha1.Survey{ID: id, Incomplete: r.behind(projection, unjudged)}
 	if waited := time.Since(r.since); waited < gather || survey.Incomplete != "" && waited < patience {
 		return nil, loop.After(250 * time.Millisecond)
-	}
-	if survey.Incomplete == "" && failing > 0 {
-		survey.Incomplete = fmt.Sprintf("%d of its Works fail, and will be tried again: see `navarch status`", failing)
 	}
 	slices.SortFunc(changes, func(a, b v1alpha1.HeldChange) int {
 		return cmp.Or(cmp.Compare(slices.Index(gravest, a.Action), slices.Index(gravest, b.Action)), cmp.Compare(a.Object, b.Object))
