@@ -29,7 +29,7 @@ demo: build ## Start a sandbox, apply examples/ and show the result
 demo-down: build ## Stop the demo's sandbox and delete its data
 	bin/navarch sandbox down
 
-test: test-unit test-e2e ## Run the tests, getting the programs that they need
+test: test-unit test-dist test-e2e ## Run the tests, getting the programs that they need
 
 test-unit: ## Run the packages' own tests
 	RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true go test $$(go list ./... | grep -v /test/e2e)
@@ -49,9 +49,11 @@ bench-nodes: ## Measure the requests that 5,000 Nodes cost a provider (a minute)
 # The linter's cache names files by their absolute path, so checkouts must not share one.
 lint: ## Run golangci-lint
 	GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $$(hack/golangci-lint.sh) run ./...
+	cd hack/dist && GOLANGCI_LINT_CACHE=$(CURDIR)/bin/lint-cache $$(../golangci-lint.sh) run ./...
 
 vet: ## Type-check the source
 	go vet -tags chart ./...
+	go vet -C hack/dist ./...
 
 generate: ## Regenerate crds/ and the deep copies
 	hack/generate.sh
@@ -59,6 +61,7 @@ generate: ## Regenerate crds/ and the deep copies
 check-generated: ## Fail if generated files or go.mod are out of date
 	hack/generate.sh --check
 	go mod tidy -diff
+	go mod tidy -C hack/dist -diff
 
 clean: ## Remove what was built
 	rm -rf bin dist

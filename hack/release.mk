@@ -14,7 +14,7 @@ push: bin/dist ## Build the image and push it: make push IMAGE=registry.example.
 	@$(DIST) push '$(IMAGE)'
 
 test-dist: ## Test the release tool, against a registry on loopback
-	HELM=$(HELM) PLATFORMS='$(PLATFORMS)' go test -C hack/dist -count=1 .
+	HELM=$(HELM) PLATFORMS=$$(go env GOOS)/$$(go env GOARCH) go test -C hack/dist -count=1 .
 
 test-chart: chart-tools ## Install the chart on a real kubelet, as root (long); FORM=label and FOCUS=regexp pick specs
 	go test -c -tags chart -ldflags '-s -w' -o bin/chart.test ./test/chart

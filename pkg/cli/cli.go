@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -18,10 +17,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/backup"
 	"github.com/navarch-io/navarch/pkg/internal/command/explain"
 	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
+	"github.com/navarch-io/navarch/pkg/internal/command/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/command/join"
+	"github.com/navarch-io/navarch/pkg/internal/command/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
+	"github.com/navarch-io/navarch/pkg/internal/command/pause"
 	"github.com/navarch-io/navarch/pkg/internal/command/plan"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
 	"github.com/navarch-io/navarch/pkg/internal/command/status"
@@ -59,9 +62,10 @@ func NewCommand() *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})
-	root.AddCommand(sandbox.NewCommand(embedded), initialize.NewCommand(flags), join.NewCommand(flags), unjoin.NewCommand(flags),
-		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), versionCommand())
-	root.AddCommand(slices.Concat(accessCommands(flags), pausingCommands(flags), interpretingCommands(flags))...)
+	root.AddCommand(
+		sandbox.NewCommand(embedded), initialize.NewCommand(flags), kubeconfig.NewCommand(flags), backup.NewCommand(flags), backup.NewRestoreCommand(flags),
+		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),
+		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), interpreter.NewCommand(), versionCommand())
 	return root
 }
 

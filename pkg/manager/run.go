@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -23,11 +22,19 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/controller/autoscaler"
+	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
 	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
+	"github.com/navarch-io/navarch/pkg/internal/controller/customization"
+	"github.com/navarch-io/navarch/pkg/internal/controller/dependency"
 	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
+	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
 	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
+	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
+	"github.com/navarch-io/navarch/pkg/internal/controller/status"
+	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
@@ -98,15 +105,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	return mgr.Start(ctx)
 }
 
-// parts is what the hub's controllers share.
-type parts struct {
-	view     *hub.View
-	watched  *templates.Templates
-	outcomes *hub.Outcomes
-	kinds    *catalog.Catalog
-	options  options
-}
-
 func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
@@ -132,14 +130,22 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
 			return err
 		}
-		p := parts{view: view, watched: watched, outcomes: outcomes, kinds: kinds, options: o}
-		return loop.RunAll(ctx, slices.Concat(p.interpreting(), p.rendering(), p.scheduling(), []loop.Controller{
+		return loop.RunAll(ctx,
+			&customization.Controller{Hub: view, Kinds: kinds},
+			&status.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&dependency.Controller{Hub: view, Templates: watched},
+			&autoscaler.Marker{Hub: view, Templates: watched},
+			&autoscaler.Syncer{Hub: view, Templates: watched},
+			&binding.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&policy.Controller{Hub: view, Templates: watched},
+			&rebalancer.Controller{Hub: view},
 			&namespace.Controller{Hub: view},
 			&cluster.Controller{Hub: view},
 			&projection.Controller{Hub: view},
 			&policystatus.Controller{Hub: view},
 			&fleet.Controller{Hub: view, Controllers: perMember},
 			&templates.Follower{Templates: watched, Informers: view.Cache},
-		})...)
+		)
 	}))
 }
