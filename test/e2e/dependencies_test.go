@@ -132,7 +132,9 @@ var _ = Describe("Dependencies", func() {
 
 		By("refusing an annotation that would be ignored, as a claim does")
 		hub.Merge(ctx, late, `{"metadata":{"annotations":{"navarch.io/status":"sum"}}}`)
-		Await(ctx, hub, ns, "late-configmap", func(g Gomega, b *Binding) { g.Expect(entry(g, b, m1).AppliedMessage).To(ContainSubstring("use Sum or PerMember")) })
+		Await(ctx, hub, ns, "late-configmap", func(g Gomega, b *Binding) {
+			g.Expect(entry(g, b, m1).AppliedMessage).To(ContainSubstring("use Sum or PerMember"))
+		})
 
 		By("coming again after a deletion")
 		Expect(hub.Delete(ctx, late)).To(Succeed())
