@@ -79,6 +79,7 @@ var _ = Describe("A fresh member", Ordered, func() {
 
 	It("converges on a chart, CRDs with instances and a webhook configuration that are applied in any order, and then takes no writes", func(ctx SpecContext) {
 		const ns = "second-hub"
+		own.Navarch(ctx, "join", member.Name, "--cluster-kubeconfig", own.Kubeconfig()).OK()
 		objects := []client.Object{&corev1.Namespace{ObjectMeta: named("", ns)}}
 		helm := strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "helm").Within(20 * time.Minute).OK())
 		rendered := Run(ctx, nil, helm, "template", "navarch", "../../charts/navarch", "-n", ns, "--set", "highAvailability=true", "--kube-version", "1.34.0").OK()

@@ -48,6 +48,10 @@ var _ = Describe("Pausing", Ordered, func() {
 		east, west, ns = own.Members[0], own.Members[1], "shop"
 		Expect(own.Hub.Create(ctx, &corev1.Namespace{ObjectMeta: named("", ns)})).To(Succeed())
 		own.Hub.Make(ctx, newPolicy(ns, "all", on(), configMaps, deployments, coreSelector("Secret")))
+		own.Hub.Make(ctx, newConfigMap(ns, "old", "backed up"))
+		for _, member := range own.Members {
+			Await[corev1.ConfigMap](ctx, member, ns, "old")
+		}
 	})
 
 	It("refuses what makes no sense", func(ctx SpecContext) {
@@ -148,10 +152,6 @@ var _ = Describe("Pausing", Ordered, func() {
 	})
 
 	It("holds from a manager's first moment for a hub that was paused while it had none, and lets members go one by one", func(ctx SpecContext) {
-		own.Hub.Make(ctx, newConfigMap(ns, "old", "backed up"))
-		for _, member := range own.Members {
-			Await[corev1.ConfigMap](ctx, member, ns, "old")
-		}
 		var before []map[string]int
 		own.RestartManager(ctx, func() {
 			Expect(own.Navarch(ctx, "pause", "--all", "--reason", "restored", "--wait", "200ms").Fails()).To(ContainSubstring("no manager has confirmed it for member1, member2"))
