@@ -104,6 +104,9 @@ func (n *Needs) readReplicas(replicas, requirements any) error {
 	if n.Replicas, ok = asCount(replicas); !ok {
 		return unexpected(replicas, fmt.Sprintf("a whole number from 0 to %d first", math.MaxInt32))
 	}
+	if err := checkQuantities(requirements, ""); err != nil {
+		return err
+	}
 	var read workv1alpha2.ReplicaRequirements
 	if err := reshape(requirements, &read, "replica requirements or nil second"); err != nil {
 		return err
@@ -116,6 +119,9 @@ func (n *Needs) readReplicas(replicas, requirements any) error {
 }
 
 func (n *Needs) readComponents(result, _ any) error {
+	if err := checkQuantities(result, ""); err != nil {
+		return err
+	}
 	if err := reshape(result, &n.Components, "a list of components"); err != nil {
 		return err
 	}

@@ -81,6 +81,9 @@ func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
 	if kindOf(object) == Pod {
 		template = object.Object
 	}
+	if err := checkQuantities(template["spec"], ""); err != nil {
+		return nil, fmt.Errorf("reading the Pod template: %w", err)
+	}
 	var pod corev1.Pod
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(at[map[string]any](template, "spec"), &pod.Spec); err != nil {
 		return nil, fmt.Errorf("reading the Pod template: %w", err)

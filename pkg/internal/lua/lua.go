@@ -22,14 +22,15 @@ const (
 	stringLimit = 1_000_000
 )
 
-// Callers are the workers of queues that every kind shares, so they do not wait for a script that has been slow.
+// Callers are the workers of queues that every kind shares, so they do not queue behind a script, nor wait for one that has been slow.
 const (
-	// slowCall is a call long enough to make its script suspect until a quicker one.
+	// slowCall is a call long enough to make its script suspect for slowFor.
 	slowCall = 250 * time.Millisecond
+	slowFor  = 10 * time.Second
 	// suspectFor is how long a script stays suspect after going over a limit.
 	suspectFor = 10 * time.Minute
-	// patience is how long, from its start, callers wait for a suspect's call. It then goes on without them.
-	patience = 50 * time.Millisecond
+	// patience is how long callers wait for their turn, and for a suspect's answer. The call then goes on without them.
+	patience = 100 * time.Millisecond
 	// retryAfter is how long a call that went over a limit is not repeated, for each such call that is remembered.
 	retryAfter = 15 * time.Second
 	// collectWithin is how long the result of a call that its caller has left is kept.
@@ -54,8 +55,8 @@ func New() *Runner { return &Runner{pool: newPool(), lanes: lru.New(1024)} }
 type lane struct {
 	running *call
 	// kept has the calls that went over a limit, and those that their callers left, by input.
-	kept map[[sha256.Size]byte]*call
-	slow bool
+	kept      map[[sha256.Size]byte]*call
+	slowUntil time.Time
 	// overran is the last failure at a limit, which counts against the script until suspectUntil.
 	overran      error
 	suspectUntil time.Time
@@ -101,7 +102,7 @@ func (r *Runner) submit(req request, args []any, wait bool) (_ reply, err error)
 	if req.Args, err = json.Marshal(args); err != nil {
 		return reply{}, fmt.Errorf("encoding the script's input: %w", err)
 	}
-	input := sha256.Sum256(req.Args)
+	input, arrived := sha256.Sum256(req.Args), time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	l := r.lane(req)
@@ -116,8 +117,8 @@ func (r *Runner) submit(req request, args []any, wait bool) (_ reply, err error)
 			go r.execute(l, c, req, input, l.suspect())
 		}
 		var giveUp <-chan time.Time
-		if l.suspect() && !wait {
-			giveUp = time.After(patience - time.Since(c.started))
+		if !wait && (!mine || l.suspect()) {
+			giveUp = time.After(patience - max(time.Since(c.started), time.Since(arrived)))
 		}
 		r.mu.Unlock()
 		select {
@@ -158,7 +159,9 @@ func (r *Runner) execute(l *lane, c *call, req request, input [sha256.Size]byte,
 	if answer.Failure != nil {
 		err = answer.Failure
 	}
-	c.reply, c.err, l.slow = answer, err, answer.Took > slowCall
+	if c.reply, c.err = answer, err; answer.Took > slowCall {
+		l.slowUntil = now.Add(slowFor)
+	}
 	switch {
 	case answer.Failure != nil && answer.Failure.AtLimit:
 		// The more there are, the longer each rests, so that together they leave the script free for other objects.
@@ -172,7 +175,9 @@ func (r *Runner) execute(l *lane, c *call, req request, input [sha256.Size]byte,
 	close(c.done)
 }
 
-func (l *lane) suspect() bool { return l.slow || time.Now().Before(l.suspectUntil) }
+func (l *lane) suspect() bool {
+	return time.Now().Before(l.slowUntil) || time.Now().Before(l.suspectUntil)
+}
 
 func (l *lane) busy() error {
 	if time.Now().After(l.suspectUntil) {

@@ -135,6 +135,17 @@ var _ = Describe("A script", func() {
 		Expect(runner.Check(source, "G")).To(failsAt(0, "does not define the global function G"))
 	})
 
+	It("holds only the caller whose call is running, before it is known to be slow", func() {
+		errs := make(chan error, 3)
+		for n := range cap(errs) {
+			go func() {
+				_, err := runner.Run("function F() while true do end end", "F", n)
+				errs <- err
+			}()
+		}
+		Expect([]error{<-errs, <-errs, <-errs}).To(ConsistOf(Equal(lua.ErrBusy), Equal(lua.ErrBusy), failsAt(1, "it ran for more than 1s")))
+	})
+
 	It("holds up no caller once it has gone over a limit, and still answers for other objects", func() {
 		const source = "function F(n)\nwhile n > 0 do end return n end"
 		run := func(n int) error {

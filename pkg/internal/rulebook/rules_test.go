@@ -81,6 +81,12 @@ var _ = Describe("A kind with a scale subresource", func() {
 		Expect(rule.Needs(widget("spec: {pool: {size: many}}"))).Error().To(MatchError(ContainSubstring(".spec.pool.size")))
 	})
 
+	It("does not compute with a quantity that is out of all range", func() {
+		w := widget(`spec: {pool: {size: 4}, template: {spec: {containers: [{name: e999, resources: {requests: {cpu: 1}, limits: {cpu: "1e999"}}}]}}}`)
+		Expect(rule.Needs(w)).To(Equal(interpret.Needs{Replicas: 4}))
+		Expect(interpret.PodDetails(w)).To(BeEmpty())
+	})
+
 	It("keeps the member's count there under retain-replicas, also by the projected rule", func() {
 		rule = ruleIn(rulebook.Projected(sourcesOf(scalable("example.com/v1", "Widget", ".spec.pool.size")).ForMembers()), widget("").GroupVersionKind())
 		desired := widget(`spec: {pool: {size: 2}}`)
@@ -165,6 +171,8 @@ var _ = Describe("A customization", func() {
 		Entry(nil, "replicaResource", `function GetReplicas() return 1, {resourceRequest = {cpu = "lots"}} end`, "quantities must match"),
 		Entry(nil, "componentResource", `function GetComponents() return {{name = "a"}, {name = "a"}} end`, "component 2 needs a name of its own"),
 		Entry(nil, "componentResource", `function GetComponents() return {{name = "a", replicas = "1"}} end`, "replicas cannot be a string"),
+		Entry(nil, "replicaResource", `function GetReplicas() return 1, {ResourceRequest = {cpu = "1e-999"}} end`, "out of range"),
+		Entry(nil, "componentResource", `function GetComponents() return {{name = "a", replicaRequirements = {resourceRequest = {cpu = "1E999 "}}}} end`, "out of range"),
 		Entry(nil, "statusReflection", `function ReflectStatus() end`, "it returned nil"),
 		Entry(nil, "healthInterpretation", `function InterpretHealth() return "yes" end`, "it returned a string, and must return true or false"),
 		Entry(nil, "dependencyInterpretation", `function GetDependencies() return {{kind = "Secret"}} end`, "dependency 1 needs"),
@@ -187,6 +195,7 @@ var _ = Describe("A customization", func() {
 		rule := ruleIn(sources, w().GroupVersionKind())
 		Expect(rule.Healthy(w())).To(BeFalse())
 		Expect(rule.Dependencies(w())).To(HaveExactElements(HaveField("Name", "a"), HaveField("Name", "both"), HaveField("Name", "b")))
+		Expect(ruleIn(rulebook.Projected(sources.ForMembers()), w().GroupVersionKind()).Dependencies(w())).To(HaveLen(3), "as a member has them")
 		Expect(sources.Unused("a")).To(BeEmpty())
 		Expect(sources.Unused("b")).To(ConsistOf(MatchError(HavePrefix("InterpretHealth of ResourceInterpreterCustomization b is not used: a has one"))))
 	})
