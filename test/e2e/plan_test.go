@@ -131,6 +131,11 @@ var _ = Describe("navarch plan", func() {
 		broken := planOf(ctx, plannedOverride("member1", "{plaintext: [{path: /spec/nothing, operator: replace, value: 1}]}"), "-n", ns)
 		Expect(broken.Changes).To(BeEmpty())
 		Expect(broken.Warnings).To(ConsistOf(HaveField("Message", MatchRegexp(`member1 keeps what it has: .*OverridePolicy %s/local.*/spec/nothing`, ns))))
+		stranded := planOf(ctx, strings.Replace(policy, "member1", "member2", 1)+
+			plannedOverride("member2", "{plaintext: [{path: /spec/nothing, operator: replace, value: 1}]}"), "-n", ns)
+		Expect(stranded.rows()).NotTo(ContainElement(HavePrefix(web)))
+		Expect(planOf(ctx, "{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: later}, spec: {syncMode: Push}}").Warnings).To(
+			ContainElement(And(HaveField("Object", "Cluster later"), HaveField("Message", ContainSubstring("places nothing there")))))
 		nowhere := planOf(ctx, strings.Replace(policy, "member1", "typo", 1)+"{apiVersion: v1, kind: ConfigMap, metadata: {name: stray}}", "-n", ns)
 		Expect(nowhere.Changes).To(BeEmpty())
 		Expect(nowhere.Warnings).To(ConsistOf(HaveField("Message", ContainSubstring("0 of 3 members fit")), HaveField("Message", ContainSubstring("no policy selects it"))))
@@ -148,6 +153,22 @@ var _ = Describe("navarch plan", func() {
 		Expect(Get[appsv1.Deployment](ctx, Default, m1, ns, "web").Generation).To(BeEquivalentTo(1))
 		Expect(Get[policyv1alpha1.PropagationPolicy](ctx, Default, hub, ns, "web").Generation).To(BeEquivalentTo(1))
 		Expect(Exists[policyv1alpha1.OverridePolicy](ctx, hub, ns, "local")).To(BeFalse())
+	})
+
+	It("counts an old copy that waits for its replacement, and the overrides of an object that has lost its policy", func(ctx SpecContext) {
+		ns := fleet.Namespace(ctx)
+		web := "Deployment " + ns + "/web "
+		policy := plannedPolicy("placement: {clusterAffinity: {clusterNames: [member1]}}")
+		hub.Kubectl(ctx, "apply", "-n", ns, "-f", "-").Stdin(policy + plannedDeployment(1, plainPod) +
+			plannedOverride("member2", "{plaintext: [{path: /spec/template/spec/nodeSelector, operator: add, value: {zone: nowhere}}]}")).OK()
+		Await(ctx, hub, ns, "web", hasReady(1))
+		hub.Kubectl(ctx, "apply", "-n", ns, "-f", "-").Stdin(strings.Replace(policy, "member1", "member2", 1)).OK()
+		Await[appsv1.Deployment](ctx, m2, ns, "web")
+		Expect(planOf(ctx, "", "--without", "member1").rows()).To(ContainElement(web + "member1 Lose"))
+
+		hub.Kubectl(ctx, "delete", "-n", ns, "propagationpolicy", "web").OK()
+		Expect(planOf(ctx, plannedOverride("member2", "{labelsOverrider: [{operator: add, value: {a: b}}]}"), "-n", ns).rows()).To(Equal([]string{web + "member2 Change"}))
+		Expect(planOf(ctx, plannedDeployment(2, plainPod), "-n", ns).Changes).To(BeEmpty())
 	})
 
 	It("follows a change of a Cluster's labels", func(ctx SpecContext) {

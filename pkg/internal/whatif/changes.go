@@ -66,14 +66,15 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 	if err != nil {
 		return err
 	}
-	has := map[string]*Held{}
+	has, frozen, complete := map[string]*Held{}, f.frozen(), true
 	for _, member := range slices.Sorted(maps.Keys(copies)) {
 		made := copies[member]
 		if made.Err != nil {
 			p.warn(f.Ref, "%s keeps what it has: %v", member, made.Err)
 		}
-		if made.Err != nil || f.Held != "" {
+		if made.Err != nil || frozen {
 			has[member] = had[member]
+			complete = complete && made.Err == nil && had[member] != nil
 			continue
 		}
 		var earlier *unstructured.Unstructured
@@ -82,14 +83,22 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 		}
 		has[member] = f.held(after.tolerated(member, made.Manifest, earlier), made.Replicas)
 	}
-	changes := compare(f, had, has, after)
-	p.Changes = append(p.Changes, changes...)
+	for member, old := range had {
+		// No copy goes until every target has its Work, and one that is on its way out already is no news.
+		_, target := has[member]
+		if leaving := f.Stored != nil && !f.Everywhere && !render.IsTarget(&f.Stored.Spec, member); !target && (!complete || leaving) {
+			has[member] = old
+		}
+	}
+	p.Changes = append(p.Changes, compare(f, had, has, after)...)
 
 	switch placed := f.Binding != nil && f.Outcome.Done != nil && f.Outcome.Skipped == ""; {
 	case f.Held != "" && (asked || f.Policy != nil):
 		p.warn(f.Ref, "%s", f.Held)
 	case f.Outcome.Blind:
 		p.warn(f.Ref, "where it goes depends on the members' capacity, which you may not read")
+	case placed && !f.Outcome.Fits && f.Outcome.WaitsForRoom:
+		p.warn(f.Ref, "%s; room that other workloads would give up is not counted", f.Outcome.Message())
 	case placed && !f.Outcome.Fits:
 		p.warn(f.Ref, "%s", f.Outcome.Message())
 	case f.Stored != nil && claim.MarkOn(f.Stored).Held() && !claim.MarkOn(f.Binding).Held():
@@ -121,6 +130,10 @@ func (s *Simulation) sent(ctx context.Context, f *Fate) (map[string]*Held, error
 	if f.Stored != nil {
 		for _, share := range render.Targets(&f.Stored.Spec) {
 			members.Insert(share.Name)
+		}
+		// These include the members that still have a copy though the placement has left them.
+		for _, item := range f.Stored.Status.AggregatedStatus {
+			members.Insert(item.ClusterName)
 		}
 	}
 	for _, cluster := range s.World.Clusters {

@@ -23,7 +23,7 @@ func (s *Simulation) attach(ctx context.Context, fates map[names.Ref]*Fate) erro
 		if f.Binding != nil && f.Binding.Spec.PropagateDeps && f.Template != nil && f.Held == "" {
 			references, err := f.Rule.Dependencies(f.Template)
 			if err != nil {
-				f.Held = "its dependencies cannot be read: " + err.Error()
+				f.Held, f.blocked = "its dependencies cannot be read: "+err.Error(), true
 				continue
 			}
 			references, _ = depend.Allowed(f.Ref, references)

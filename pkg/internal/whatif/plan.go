@@ -89,6 +89,11 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 	}
 	slices.SortStableFunc(queue, func(a, b *Fate) int { return cmp.Compare(priority(b), priority(a)) })
 	plan := &Plan{}
+	for ref := range what.New {
+		if ref.GroupKind() == clusterKind {
+			plan.warn(ref, "it has not reported its APIs or capacity, so the plan places nothing there")
+		}
+	}
 	for _, f := range queue {
 		if what.New.Has(f.Ref) && after.tied(f) {
 			plan.warn(f.Ref, "members tie for it, and its UID, which the hub has yet to give it, will decide among them")

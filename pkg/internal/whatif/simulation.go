@@ -96,7 +96,7 @@ type Fate struct {
 	Holder claim.Mark
 	// Policy is nil if none claims it.
 	Policy *claim.Policy
-	// Held says why members do not get the template as it is now.
+	// Held says why the template, or its policy, does not take effect as it is now.
 	Held string
 	// Stored is its binding on the hub, and Binding what that becomes. Either may be nil.
 	Stored, Binding *hub.Binding
@@ -105,6 +105,8 @@ type Fate struct {
 	Everywhere bool
 
 	freeName string
+	// blocked is set if something that its Works need is missing.
+	blocked bool
 }
 
 // Claim settles which policy has a template, and what its binding is before it is placed.
@@ -173,7 +175,8 @@ func (s *Simulation) versions(kind schema.GroupKind) (versions []string) {
 func (s *Simulation) bind(ctx context.Context, f *Fate) (err error) {
 	if f.Held, err = hub.AwaitedOverrides(ctx, s.Hub, f.Policy); s.excuse("override policies", err) != nil {
 		return err
-	} else if f.Held != "" && f.Stored == nil {
+	}
+	if f.blocked = f.Held != ""; f.blocked && f.Stored == nil {
 		return nil
 	}
 	revision, err := render.NewRevision(f.Template)
@@ -206,6 +209,16 @@ func (s *Simulation) bind(ctx context.Context, f *Fate) (err error) {
 		f.Held = err.Error()
 	}
 	return nil
+}
+
+// frozen reports whether no Work can be written, as the binding was made from a version of the template that the hub no longer has.
+func (f *Fate) frozen() bool {
+	if f.blocked || f.Binding == nil || f.Template == nil {
+		return f.blocked && !f.Everywhere
+	}
+	hash := f.Binding.Annotations[v1alpha1.TemplateHashAnnotation]
+	revision, err := render.NewRevision(f.Template)
+	return !f.Everywhere && hash != "" && (err != nil || hash != revision.TemplateHash)
 }
 
 // Place schedules a claimed template's binding, if it has one.
