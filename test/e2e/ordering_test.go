@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -136,6 +137,40 @@ var _ = Describe("Ordering", func() {
 			g.Expect(w.Status.Conditions).To(haveCondition("Applied", metav1.ConditionTrue))
 		})
 		Expect(Get[corev1.ConfigMap](ctx, Default, m1, ns, "first").UID).To(Equal(kept.UID))
+	})
+
+	It("keeps a prerequisite for as long as the member runs a version that depends on it", func(ctx SpecContext) {
+		role := &rbacv1.ClusterRole{ObjectMeta: named("", ns)}
+		user := dependingOn(newConfigMap(ns, "user", "1"), "rbac.authorization.k8s.io/ClusterRole/"+ns)
+		hub.Make(ctx, newClusterPolicy(ns, on(m1), Selector{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", Name: ns}),
+			newPolicy(ns, "one", on(m1), configMaps), role, user)
+		Await[corev1.ConfigMap](ctx, m1, ns, "user")
+		hub.Merge(ctx, user, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.DependsOnAnnotation, configMap("next"))
+		awaitUnappliedIn(ctx, m1, ns, "user-configmap", ContainSubstring("missing"))
+		fleet.RestartManager(ctx, func() { Expect(hub.Delete(ctx, role)).To(Succeed()) })
+		Eventually(ctx, status(ctx)).Should(ContainSubstring("removing ClusterRole " + ns + ": waiting for ConfigMap " + ns + "/user, which depends on it, to be updated"))
+		hub.Make(ctx, newConfigMap(ns, "next", "1"))
+		AwaitGone[rbacv1.ClusterRole](ctx, m1, "", ns)
+	})
+
+	It("lets a workload change although the new version of what it needs is held up, and has a need give way to depends-on", func(ctx SpecContext) {
+		policy, web := newPolicy(ns, "one", on(m1), deployments), newDeployment(ns, "web", 1)
+		policy.Spec.PropagateDeps = true
+		for _, name := range []string{"settings", "later"} {
+			web.Spec.Template.Spec.Volumes = append(web.Spec.Template.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{
+				ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: corev1.LocalObjectReference{Name: name}},
+			}})
+		}
+		settings := newConfigMap(ns, "settings", "1")
+		hub.Make(ctx, policy, settings, dependingOn(newConfigMap(ns, "later", "1"), "apps/namespaces/"+ns+"/Deployment/web"), web)
+		Await[corev1.ConfigMap](ctx, m1, ns, "later")
+		hub.Kubectl(ctx, "create", "-n", ns, "-f", "-").Stdin(`{"apiVersion":"policy.karmada.io/v1alpha1","kind":"OverridePolicy","metadata":{"name":"broken"},"spec":{
+			"resourceSelectors":[{"apiVersion":"v1","kind":"ConfigMap","name":"settings"}],
+			"overrideRules":[{"overriders":{"plaintext":[{"path":"/data/no/such","operator":"replace","value":"x"}]}}]}}`).OK()
+		awaitUnappliedIn(ctx, m1, ns, "settings-configmap", ContainSubstring("broken"))
+		hub.Merge(ctx, settings, `{"data":{"key":"2"}}`)
+		setImage(ctx, hub, web, "app:2")
+		Await(ctx, m1, ns, "web", runsImage("app:2"))
 	})
 
 	It("names a cycle and a bad reference, and lets the objects of a cycle be mended and deleted", func(ctx SpecContext) {

@@ -26,9 +26,6 @@ type Node struct {
 	Defines schema.GroupKind
 }
 
-// Ordered reports whether the node names anything that comes before it.
-func (n Node) Ordered() bool { return len(n.After)+len(n.Needs) > 0 }
-
 // Nodes reads a Work. What cannot be read is left out: delivery reports it.
 func Nodes(work *workv1alpha1.Work) []Node {
 	var nodes []Node
@@ -82,8 +79,8 @@ func Follows(ref names.Ref) Key { return Key("follows " + ref.Key()) }
 // Defining finds a kind's CRD.
 func Defining(kind schema.GroupKind) Key { return Key("defines " + kind.String()) }
 
-// OrderedIn finds the nodes of a namespace that name any object.
-func OrderedIn(namespace string) Key { return Key("ordered " + namespace) }
+// NeedingIn finds the nodes of a namespace that need any object.
+func NeedingIn(namespace string) Key { return Key("needing " + namespace) }
 
 // Keys lists those that find the node.
 func (n Node) Keys() []Key {
@@ -91,8 +88,8 @@ func (n Node) Keys() []Key {
 	for _, ref := range slices.Concat(n.After, n.Needs) {
 		keys = append(keys, Follows(ref))
 	}
-	if n.Ordered() {
-		keys = append(keys, OrderedIn(n.Ref.Namespace))
+	if len(n.Needs) > 0 {
+		keys = append(keys, NeedingIn(n.Ref.Namespace))
 	}
 	if !n.Defines.Empty() {
 		keys = append(keys, Defining(n.Defines))
@@ -116,11 +113,11 @@ func (g Graph) Holders(ref names.Ref) []Node {
 	return holders
 }
 
-// before lists all that comes directly before an object.
-func (g Graph) before(ref names.Ref) []names.Ref {
+// strictly lists what must come directly before an object.
+func (g Graph) strictly(ref names.Ref) []names.Ref {
 	var refs []names.Ref
 	for _, node := range g(Is(ref)) {
-		refs = slices.Concat(refs, node.After, node.Needs)
+		refs = append(refs, node.After...)
 	}
 	for _, holder := range g.Holders(ref) {
 		refs = append(refs, holder.Ref)
@@ -128,12 +125,29 @@ func (g Graph) before(ref names.Ref) []names.Ref {
 	return refs
 }
 
-// Cycle returns a shortest chain of prerequisites from an object back to itself, or nil.
-func (g Graph) Cycle(ref names.Ref) Chain { return Path(ref, ref, g.before) }
+// before adds what it needs.
+func (g Graph) before(ref names.Ref) []names.Ref {
+	refs := g.strictly(ref)
+	for _, node := range g(Is(ref)) {
+		refs = append(refs, node.Needs...)
+	}
+	return refs
+}
+
+// Cycle returns a shortest chain of prerequisites from an object back to itself, or nil. Needs make no cycle: they give way.
+func (g Graph) Cycle(ref names.Ref) Chain { return Path(ref, ref, g.strictly) }
+
+// Behind reports whether an object comes after another, directly or not, for any reason.
+func (g Graph) Behind(ref, other names.Ref) bool { return Path(ref, other, g.before) != nil }
 
 // Dependents returns the nodes that must leave before an object. Within a cycle none must, or none could.
 func (g Graph) Dependents(ref names.Ref) []Node {
-	return slices.DeleteFunc(slices.Clone(g(Follows(ref))), func(node Node) bool { return Path(ref, node.Ref, g.before) != nil })
+	return slices.DeleteFunc(slices.Clone(g(Follows(ref))), func(node Node) bool {
+		if slices.Contains(node.After, ref) {
+			return Path(ref, node.Ref, g.strictly) != nil
+		}
+		return g.Behind(ref, node.Ref)
+	})
 }
 
 // Chain is objects of which each comes after the next.

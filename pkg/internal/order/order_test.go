@@ -127,7 +127,14 @@ var _ = Describe("The graph", func() {
 	It("finds cycles through what comes first by itself", func() {
 		Expect(graph(work(shop, web), work(web)).Cycle(shop)).To(Equal(order.Chain{shop, web, shop}))
 		Expect(graph(work(crd, widget), work(widget)).Cycle(crd)).To(Equal(order.Chain{crd, widget, crd}))
-		Expect(graph(work(config, web), needing(work(web), config)).Cycle(config)).To(Equal(order.Chain{config, web, config}))
+	})
+
+	It("has a need give way to a depends-on that points the other way", func() {
+		g := graph(work(config, web), needing(work(web), config))
+		Expect(g.Cycle(config)).To(BeNil())
+		Expect(g.Behind(config, web)).To(BeTrue())
+		Expect(g.Dependents(web)).To(HaveExactElements(HaveField("Ref", config)))
+		Expect(g.Dependents(config)).To(BeEmpty())
 	})
 
 	It("lets any set of objects leave, each after those that depend on it unless they are in a cycle", func() {
@@ -136,7 +143,7 @@ var _ = Describe("The graph", func() {
 			left, after := map[names.Ref]*workv1alpha1.Work{}, map[names.Ref][]names.Ref{}
 			for _, ref := range refs {
 				after[ref] = rapid.SliceOfN(rapid.SampledFrom(refs), 0, 2).Draw(t, "after")
-				left[ref] = work(ref, after[ref]...)
+				left[ref] = needing(work(ref, after[ref]...), rapid.SliceOfN(rapid.SampledFrom(refs), 0, 2).Draw(t, "needs")...)
 			}
 			for len(refs) > 0 {
 				var works []*workv1alpha1.Work

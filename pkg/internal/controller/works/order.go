@@ -78,8 +78,14 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 			if err != nil {
 				return err
 			}
-			// Two objects that need each other must not wait for each other.
-			if work == nil || !slices.Contains(node.After, ref) && len(order.Needs(work)) > 0 {
+			if work == nil {
+				continue
+			}
+			binding, _ := render.BindingOf(work)
+			unwritten, _ := b.Outcomes.Unwritten.Get(binding)
+			stuck := unwritten.Reasons[cluster] != ""
+			// A need makes do with the version that there is, and two objects that need each other must not wait for each other.
+			if !slices.Contains(node.After, ref) && (stuck || len(order.Needs(work)) > 0) {
 				continue
 			}
 			now, err := b.prerequisite(ctx, ref)
@@ -87,7 +93,11 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 				return fmt.Errorf("reading its prerequisite %s: %w", ref, err)
 			}
 			if now.hash != "" && now.hash != work.Annotations[v1alpha1.TemplateHashAnnotation] && !b.inCycle(ctx, node) {
-				b.later(500*time.Millisecond, client.ObjectKeyFromObject(b.binding))
+				again := 500 * time.Millisecond
+				if stuck {
+					again = 5 * time.Second
+				}
+				b.later(again, client.ObjectKeyFromObject(b.binding))
 				return waiting(fmt.Sprintf("waiting for the Work of %s to have its current version", ref))
 			}
 		}

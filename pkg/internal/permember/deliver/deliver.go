@@ -47,6 +47,7 @@ type deliverer struct {
 	withdrawn *ledger.Ledger[string, types.UID]
 	repairs   repairs
 	waiters   *waiters
+	copies    *copies
 	sightings *ledger.Ledger[string, sighting]
 	// paused is read once for each step, so that one which began by only looking does not end by writing.
 	paused bool
@@ -55,7 +56,7 @@ type deliverer struct {
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("deliver", workers)
-	waiting := newWaiters()
+	waiting, delivered := newWaiters(), newCopies()
 	wake := func(keys ...order.Key) {
 		if works := waiting.on(keys...); len(works) > 0 {
 			queue.Add(works...)
@@ -72,6 +73,7 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	m.Objects.Listen(func(change mirror.Change) {
+		delivered.note(change)
 		wake(order.Is(change.Object().Ref))
 		// The edit may have been to the mark that names the Work.
 		for _, object := range []*mirror.Object{change.Old, change.New} {
@@ -89,7 +91,8 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{
-		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs(), waiters: waiting, sightings: &ledger.Ledger[string, sighting]{},
+		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs(),
+		waiters: waiting, copies: delivered, sightings: &ledger.Ledger[string, sighting]{},
 	}.reconcile)
 }
 

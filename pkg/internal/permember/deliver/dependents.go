@@ -13,9 +13,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
@@ -37,8 +40,12 @@ func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
 		return nil
 	}
 	var waits []*awaiting
-	await := func(node order.Node, what string) {
-		waits = append(waits, &awaiting{reason: reasonDeleteWaiting, message: fmt.Sprintf("waiting for %s, which depends on it, %s", node.Ref, what)})
+	named := sets.New(ref)
+	await := func(dependent names.Ref, what string) {
+		if !named.Has(dependent) && len(waits) < maxDependents {
+			named.Insert(dependent)
+			waits = append(waits, &awaiting{reason: reasonDeleteWaiting, message: fmt.Sprintf("waiting for %s, which depends on it, %s", dependent, what)})
+		}
 	}
 	for _, node := range t.graph.Dependents(ref) {
 		live, err := t.remains(ctx, node)
@@ -46,26 +53,57 @@ func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
 			return err
 		}
 		if live != nil {
-			await(node, "to be removed")
+			await(node.Ref, "to be removed")
 		}
 		if len(waits) == maxDependents {
-			break
+			return together(waits)
 		}
 	}
-	// A Work may have moved on to another prerequisite, while the member still runs the version that uses this one.
-	for _, node := range t.graph(order.OrderedIn(ref.Namespace)) {
-		outcome, _ := t.Outcomes.Get(node.Work.Name)
-		if len(waits) > 0 || outcome.Of(node.Work) && outcome.Applied || !node.Work.DeletionTimestamp.IsZero() || slices.Contains(node.Keys(), order.Follows(ref)) {
-			continue
-		}
-		if live, latest, _ := t.copyOf(ctx, node); live != nil && !latest && t.uses(ctx, node, live, ref) {
-			await(node, "to be updated")
-		}
+	outdated, err := t.outdated(ctx, ref)
+	if err != nil {
+		return err
+	}
+	for _, dependent := range outdated {
+		await(dependent, "to be updated or removed")
 	}
 	if t.unread != nil || len(waits) == 0 {
 		return t.unread
 	}
 	return together(waits)
+}
+
+// outdated lists the copies that depend on an object as the member has them, whatever their Works now say.
+func (t *turn) outdated(ctx context.Context, ref names.Ref) (dependents []names.Ref, err error) {
+	following, err := t.copiesFollowing(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	for _, live := range following {
+		t.waiters.note(t.work.Name, order.Is(live.Ref))
+		work, err := t.Work(ctx, member.WorkName(live))
+		if err != nil {
+			return nil, err
+		}
+		// What an object of ours owns may carry a copy of its annotations.
+		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && fields.OursEncoded(live.Unpack().GetManagedFields()) != nil {
+			dependents = append(dependents, live.Ref)
+		}
+	}
+	for _, node := range t.graph(order.NeedingIn(ref.Namespace)) {
+		outcome, _ := t.Outcomes.Get(node.Work.Name)
+		if outcome.Of(node.Work) && outcome.Applied || !node.Work.DeletionTimestamp.IsZero() || slices.Contains(node.Needs, ref) {
+			continue
+		}
+		uses, err := t.uses(ctx, node, ref)
+		if err != nil {
+			return nil, fmt.Errorf("finding out whether %s still needs it: %w", node.Ref, err)
+		}
+		if uses {
+			dependents = append(dependents, node.Ref)
+		}
+	}
+	// One that itself waits for the object to leave must not be waited for.
+	return slices.DeleteFunc(dependents, func(dependent names.Ref) bool { return t.graph.Behind(ref, dependent) }), nil
 }
 
 // remains returns a dependent's copy, also while it is being deleted.
@@ -85,18 +123,22 @@ func (t *turn) remains(ctx context.Context, node order.Node) (*mirror.Object, er
 	return live, nil
 }
 
-// uses reports whether a node's copy, as the member has it, depends on an object.
-func (t *turn) uses(ctx context.Context, node order.Node, live *mirror.Object, ref names.Ref) bool {
-	if after, _ := order.DependsOn(live.Annotations); slices.Contains(after, ref) {
-		return true
+// uses reports whether a node's copy is an older version, and one that needs an object.
+func (t *turn) uses(ctx context.Context, node order.Node, ref names.Ref) (bool, error) {
+	live, latest, err := t.copyOf(ctx, node)
+	if errors.As(err, &catalog.NotServedError{}) || apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	if live == nil || latest {
+		return false, err
 	}
 	object := live.Unpack()
 	rule, err := t.Rules.For(ctx, object.GroupVersionKind())
-	if err != nil || len(node.Needs) == 0 {
-		return false
+	if err != nil {
+		return false, err
 	}
-	dependencies, _ := rule.Dependencies(object)
-	return slices.ContainsFunc(dependencies, func(d configv1alpha1.DependentObjectReference) bool { return d.Kind == ref.Kind && d.Name == ref.Name })
+	dependencies, err := rule.Dependencies(object)
+	return slices.ContainsFunc(dependencies, func(d configv1alpha1.DependentObjectReference) bool { return d.Kind == ref.Kind && d.Name == ref.Name }), err
 }
 
 // toHaveGone keeps a deleted Work until its object has gone, if others must outlast that: the Work is the record that they wait for.

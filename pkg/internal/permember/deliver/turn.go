@@ -108,13 +108,9 @@ func (t *turn) toArrive(ctx context.Context, object *unstructured.Unstructured) 
 		return err
 	}
 	settling := len(after) > 0 && t.settling()
-	if len(after)+len(needs) > 0 {
-		switch cycle := t.graph.Cycle(ref); {
-		case cycle != nil && len(after) > 0:
+	if len(after) > 0 {
+		if cycle := t.graph.Cycle(ref); cycle != nil {
 			return &awaiting{reason: reasonCycle, message: fmt.Sprintf("it is in a cycle of dependencies, %s: take one of them out of depends-on", cycle)}
-		case cycle != nil:
-			// Nobody asked for this order, so it gives way.
-			needs = nil
 		}
 	}
 
@@ -129,7 +125,10 @@ func (t *turn) toArrive(ctx context.Context, object *unstructured.Unstructured) 
 		add(t.holder(ctx, holder))
 	}
 	for _, need := range needs {
-		add(t.need(ctx, need))
+		// Nobody asked for this order, so it gives way to any other.
+		if !t.graph.Behind(need, ref) {
+			add(t.need(ctx, need))
+		}
 	}
 	for _, prerequisite := range after {
 		add(t.prerequisite(ctx, prerequisite))
