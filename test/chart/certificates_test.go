@@ -37,7 +37,7 @@ func (r *Release) Metrics(ctx context.Context, component, port string) map[strin
 var _ = Describe("Certificates that last ten minutes", Ordered, Label("certificates"), func() {
 	var r *Release
 	BeforeAll(func(ctx SpecContext) {
-		r = NewRelease("certificates", "certificates.lifetime=10m")
+		r = NewRelease("certificates", "certificates.lifetime=10m", "etcd.defragmentEvery=2m")
 		r.Helm(ctx, "install").OK()
 		r.Connect(ctx, "--address", r.URL(ctx))
 		r.Join(ctx)
@@ -78,6 +78,8 @@ var _ = Describe("Certificates that last ten minutes", Ordered, Label("certifica
 		for _, name := range leaves {
 			Expect(expiry(ctx, name)).To(BeTemporally(">", time.Now().Add(6*time.Minute)), name)
 		}
+		By("defragmenting all the while")
+		Expect(r.Metrics(ctx, "etcd", "8082")).To(HaveKeyWithValue("navarch_etcd_defragmentation_timestamp_seconds", BeNumerically("~", time.Now().Unix(), 180)))
 	})
 
 	It("are used for new connections to etcd, by both ends", func(ctx SpecContext) {

@@ -4,7 +4,9 @@ package chart
 
 import (
 	"archive/zip"
+	"crypto/rand"
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -17,6 +19,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 )
 
@@ -116,7 +119,17 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 
 	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
 
-	It("restores a backup, paused", func(ctx SpecContext) { restore(ctx, r) })
+	It("restores a backup, paused", func(ctx SpecContext) {
+		By("giving the hub more data than any buffer on the way holds")
+		for i := range 40 {
+			filler := make([]byte, 1_000_000)
+			Expect(rand.Read(filler)).To(Equal(len(filler)))
+			Expect(r.Hub.Create(ctx, &corev1.ConfigMap{
+				ObjectMeta: metav1.ObjectMeta{Namespace: r.Shop, Name: fmt.Sprint("filler-", i)}, BinaryData: map[string][]byte{"filler": filler},
+			})).To(Succeed())
+		}
+		restore(ctx, r)
+	})
 
 	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) {
 		reinstall(ctx, r, "secret/navarch-keys", "persistentvolumeclaim/data-navarch-etcd-0", "persistentvolumeclaim/snapshots-navarch-etcd-0")

@@ -7,8 +7,10 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 )
 
 var _ = Describe("The chart with high availability", Ordered, Label("ha"), func() {
@@ -64,6 +66,16 @@ var _ = Describe("The chart with high availability", Ordered, Label("ha"), func(
 		r.Deliver(ctx, "after-rollback")
 	})
 
+	It("mends a member that has lost its volume, by a backup and a restore", func(ctx SpecContext) {
+		r.Kubectl(ctx, "delete", "pvc/data-ha-navarch-etcd-0", "pod/navarch-etcd-0").OK()
+		Await[corev1.PersistentVolumeClaim](ctx, host, r.Namespace, "data-ha-navarch-etcd-0")
+		r.Deliver(ctx, "with-two")
+		r.Navarch(ctx, "backup", r.Path("two.zip")).OK()
+		r.Navarch(ctx, "restore", r.Path("two.zip"), "--yes").OK()
+		r.Settle(ctx)
+		Await(ctx, r.Hub, r.Shop, "web", hasTag("with-two"))
+	})
+
 	It("saves one member's copy when etcd has lost its quorum", func(ctx SpecContext) {
 		r.Kubectl(ctx, "scale", "statefulset/navarch-etcd", "--replicas=1").OK()
 		Eventually(ctx, r.Pods).WithArguments("etcd").Should(HaveLen(1))
@@ -83,6 +95,8 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 	It("installs only the manager, and propagates", func(ctx SpecContext) {
 		timed("Install time", func() { r.Helm(ctx, "install").OK() })
 		Expect(r.Pods(ctx, "")).To(HaveLen(1))
+		Expect(Exists[rbacv1.ClusterRole](ctx, host, "", "navarch:tenant")).To(BeTrue())
+		Expect(Exists[rbacv1.ClusterRoleBinding](ctx, host, "", "navarch:admins")).To(BeFalse(), "who administers the host is not Navarch's to say")
 		r.Join(ctx)
 		r.Propagate(ctx)
 		awaitStatusFlow(ctx, r)
@@ -92,8 +106,17 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 
 	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
 
-	It("leaves backups to the host's own means, and says so", func(ctx SpecContext) {
+	It("leaves backups to the host's own means, and can be paused before a manager meets older data", func(ctx SpecContext) {
 		Expect(r.Navarch(ctx, "backup", r.Path("hub.zip")).Fails()).To(ContainSubstring("does not run this hub"))
+		r.Kubectl(ctx, "scale", "deployment/navarch-manager", "--replicas=0").OK()
+		Eventually(ctx, r.Pods).WithArguments("").Should(BeEmpty())
+		Expect(r.SetImage(ctx, "older")).To(Succeed())
+		host.Navarch(ctx, "pause", "--all").OK()
+		r.Kubectl(ctx, "scale", "deployment/navarch-manager", "--replicas=1").OK()
+		awaitStatusFlow(ctx, r)
+		Consistently(ctx, func(g Gomega) { hasTag("after-upgrade")(g, Get[appsv1.Deployment](ctx, g, m1, r.Shop, "web")) }).Should(Succeed())
+		host.Navarch(ctx, "resume", "--all", "--yes").OK()
+		r.AwaitImage(ctx, "older")
 	})
 
 	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) { reinstall(ctx, r) })

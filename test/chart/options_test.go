@@ -125,7 +125,7 @@ var _ = Describe("The chart", Label("options"), func() {
 		r.Connect(ctx, "--address", r.URL(ctx))
 		r.Join(ctx)
 		Expect(host.Kubectl(ctx, "diff", "-f", "-").Stdin(render()).OK()).To(BeEmpty())
-		host.Kubectl(ctx, "apply", "--server-side", "-f", "-").Stdin(render()).OK()
+		host.Kubectl(ctx, "apply", "-f", "-").Stdin(render()).OK()
 		r.Propagate(ctx)
 	})
 })

@@ -111,7 +111,7 @@ spec:
         - --audit-log-path=-
         {{- end }}
         {{- include "navarch.args" $api.extraArgs }}
-        env: [{name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}]
+        env: [{name: POD_IP, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: status.podIP}}}]
         ports: [{name: https, containerPort: 6443}]
         startupProbe: {httpGet: {path: /livez, port: 6443, scheme: HTTPS}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
         livenessProbe: {httpGet: {path: "/livez?exclude=etcd", port: 6443, scheme: HTTPS}, timeoutSeconds: 15, failureThreshold: 8}

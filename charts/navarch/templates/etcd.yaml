@@ -71,7 +71,7 @@ spec:
         - --auto-compaction-retention=1h
         - --watch-progress-notify-interval=5s
         {{- include "navarch.args" $etcd.extraArgs }}
-        env: [{name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+        env: [{name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}]
         startupProbe: {httpGet: {path: /livez, port: 2381}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 600}
         livenessProbe: {httpGet: {path: /livez, port: 2381}, timeoutSeconds: 15, failureThreshold: 12}
         readinessProbe: {httpGet: {path: /readyz, port: 2381}, periodSeconds: 2, timeoutSeconds: 15}
@@ -89,7 +89,7 @@ spec:
         - --snapshot-every={{ $etcd.snapshotEvery }}
         - --keep={{ int $etcd.snapshotsKept }}
         - --metrics-bind-address=:8082
-        env: [{name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]
+        env: [{name: POD_NAME, valueFrom: {fieldRef: {apiVersion: v1, fieldPath: metadata.name}}}]
         resources: {requests: {cpu: 10m, memory: 32Mi}, limits: {memory: 256Mi}}
         volumeMounts:
         - {name: snapshots, mountPath: /var/lib/snapshots}
@@ -103,6 +103,7 @@ spec:
     metadata: {name: {{ $name }}}
     spec:
       accessModes: [ReadWriteOnce]
+      volumeMode: Filesystem
       resources: {requests: {storage: {{ $size }}}}
       {{- with $etcd.storageClass }}
       storageClassName: {{ quote . }}

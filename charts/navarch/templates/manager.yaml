@@ -90,6 +90,6 @@ spec:
         projected:
           defaultMode: 288
           sources:
-          - serviceAccountToken: {path: token}
+          - serviceAccountToken: {path: token, expirationSeconds: 3600}
           - configMap: {name: kube-root-ca.crt}
       {{- end }}

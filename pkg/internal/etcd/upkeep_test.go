@@ -62,7 +62,7 @@ var _ = Describe("Upkeep", func() {
 		upkeep = NewUpkeep(member, shelf, Schedule{SnapshotEvery: time.Hour, DefragmentEvery: 100_000 * time.Hour, Keep: 2, Members: 1}, prometheus.NewRegistry())
 	})
 	put := func(ctx context.Context) error {
-		return member.call(ctx, "kv/put", object{"key": []byte("a"), "value": make([]byte, 256<<10)}, into(&object{}))
+		return member.call(ctx, "kv/put", object{"key": []byte("a"), "value": make([]byte, 32<<10)}, into(&object{}))
 	}
 	compact := func(ctx context.Context) {
 		s, err := member.status(ctx)
@@ -89,19 +89,22 @@ var _ = Describe("Upkeep", func() {
 	})
 
 	It("defragments at its turn, and not before", func(ctx SpecContext) {
-		for range 8 {
+		for range 40 {
 			Expect(put(ctx)).To(Succeed())
 		}
 		compact(ctx)
 		Expect(upkeep.Round(ctx, time.Now())).To(Succeed())
-		Expect(member.status(ctx)).To(HaveField("Size", BeNumerically(">", 2<<20)))
+		Expect(member.status(ctx)).To(HaveField("Size", BeNumerically(">", 1<<20)))
 		Expect(upkeep.Round(ctx, time.Now().Add(upkeep.schedule.DefragmentEvery))).To(Succeed())
-		Expect(member.status(ctx)).To(HaveField("Size", BeNumerically("<", 1<<20)))
+		Expect(member.status(ctx)).To(HaveField("Size", BeNumerically("<", 1<<19)))
 	})
 
 	It("makes a full member writable again once compaction has freed room", func(ctx SpecContext) {
-		Eventually(ctx, put).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("space exceeded")))
-		Eventually(ctx, upkeep.Round).WithArguments(time.Now()).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("raise etcd.quotaGiB")))
+		// The first alarms are for free pages, which a round wins back.
+		Eventually(ctx, func() error {
+			Eventually(ctx, put).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("space exceeded")))
+			return upkeep.Round(ctx, time.Now())
+		}).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("raise etcd.quotaGiB")))
 		compact(ctx)
 		Eventually(ctx, upkeep.Round).WithArguments(time.Now()).WithTimeout(time.Minute).Should(Succeed())
 		Expect(put(ctx)).To(Succeed())
