@@ -59,7 +59,7 @@ serviceMonitor:
 certificates:
   # Of the components' certificates, in m or h, and 10m or more. They are renewed when a quarter of it has gone.
   lifetime: 2160h
-  # A kubernetes.io/tls Secret in this namespace with your own CA. Default: one is made.
+  # A kubernetes.io/tls Secret in this namespace with a CA for this hub alone. Default: one is made.
   caSecret: ""
 
 apiServer:
@@ -102,8 +102,8 @@ etcd:
   # These three are fixed at install. Default class: the cluster's.
   storageClass: ""
   size: 8Gi
-  snapshotsSize: 16Gi
-  # The data volume needs some four times this.
+  snapshotsSize: 20Gi
+  # size must be at least four times this, and snapshotsSize three times.
   quotaGiB: 2
   # In s, m or h; 0s for never.
   defragmentEvery: 24h

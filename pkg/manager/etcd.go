@@ -1,10 +1,12 @@
 package manager
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"net/http/httputil"
 	"strconv"
 	"strings"
 	"time"
@@ -38,7 +40,7 @@ func etcdCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use: "swap", Short: "Put what etcdutl restored in place of the member's data", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return etcd.Swap(shelf, etcd.DataVolume) },
+			RunE: func(*cobra.Command, []string) error { return etcd.Swap(shelf, etcd.DataVolume, time.Now()) },
 		})
 	return command
 }
@@ -72,20 +74,16 @@ func upkeepCommand() *cobra.Command {
 func sendCommand() *cobra.Command {
 	var stale bool
 	command := &cobra.Command{
-		Use: "send [NAME]", Short: "Write a line of JSON that describes a new or scheduled snapshot, and then the snapshot", Args: cobra.MaximumNArgs(1),
+		Use: "send [NAME]", Short: "Write a line of JSON that describes a new or scheduled snapshot, and then the snapshot in chunks", Args: cobra.MaximumNArgs(1),
 		RunE: func(c *cobra.Command, args []string) error {
-			ctx, out := c.Context(), c.OutOrStdout()
+			ctx := c.Context()
 			if len(args) == 1 {
 				snapshot, file, err := shelf.Open(args[0])
 				if err != nil {
 					return err
 				}
 				defer file.Close()
-				if err := json.NewEncoder(out).Encode(snapshot); err != nil {
-					return err
-				}
-				_, err = io.Copy(out, file)
-				return err
+				return send(c, snapshot, func(to io.Writer) error { _, err := io.Copy(to, file); return err })
 			}
 			if !stale {
 				if err := localEtcd.CatchUp(ctx); err != nil {
@@ -96,12 +94,31 @@ func sendCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := json.NewEncoder(out).Encode(snapshot); err != nil {
-				return err
-			}
-			return localEtcd.Dump(ctx, out)
+			return send(c, snapshot, func(to io.Writer) error { return localEtcd.Dump(ctx, to) })
 		},
 	}
 	command.Flags().BoolVar(&stale, "stale", false, "Do without a quorum")
 	return command
+}
+
+// send marks the end itself and waits for the reader to hang up: when an exec'd process ends first, what is still on its way can be lost.
+func send(c *cobra.Command, snapshot etcd.Snapshot, dump func(io.Writer) error) error {
+	if err := json.NewEncoder(c.OutOrStdout()).Encode(snapshot); err != nil {
+		return err
+	}
+	chunks := httputil.NewChunkedWriter(c.OutOrStdout())
+	if err := dump(chunks); err != nil {
+		return err
+	}
+	if err := chunks.Close(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(c.Context(), 10*time.Minute)
+	defer cancel()
+	go func() {
+		defer cancel()
+		_, _ = io.Copy(io.Discard, c.InOrStdin())
+	}()
+	<-ctx.Done()
+	return nil
 }

@@ -153,17 +153,18 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		r.Hub = old
 	})
 
-	It("restores onto that new install from the backup alone, after a first attempt is cut off", func(ctx SpecContext) {
+	It("restores onto that new install from the backup alone, after a first attempt is cut off and a volume lost", func(ctx SpecContext) {
 		first := r.Navarch(ctx, "restore", r.Path("hub.zip"), "--yes").Start()
 		Eventually(ctx, r.Pods).WithArguments("restore").ShouldNot(BeEmpty())
 		first.Kill().Wait()
+		r.Kubectl(ctx, "delete", "pod/navarch-etcd-0-restore", "pvc/data-navarch-etcd-0").OK()
 
 		r.Navarch(ctx, "restore", r.Path("hub.zip"), "--yes").OK()
 		r.Redial(ctx)
 		Expect(Get[corev1.Secret](ctx, Default, r.Hub, r.Shop, "web").Data).To(HaveKeyWithValue("password", []byte(password)))
 		awaitStatusFlow(ctx, r)
 		r.AwaitImage(ctx, "after-reinstall")
-		r.Hub.Navarch(ctx, "resume", "--all", "--yes").OK()
+		r.Hub.Navarch(ctx, "resume", "--all", "--yes", "--wait=90s").OK()
 		r.AwaitImage(ctx, "backed-up")
 		r.Helm(ctx, "upgrade").OK()
 	})

@@ -111,11 +111,11 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 		r.Kubectl(ctx, "scale", "deployment/navarch-manager", "--replicas=0").OK()
 		Eventually(ctx, r.Pods).WithArguments("").Should(BeEmpty())
 		Expect(r.SetImage(ctx, "older")).To(Succeed())
-		host.Navarch(ctx, "pause", "--all").OK()
+		host.Navarch(ctx, "pause", "--all", "--wait=0").OK()
 		r.Kubectl(ctx, "scale", "deployment/navarch-manager", "--replicas=1").OK()
 		awaitStatusFlow(ctx, r)
 		Consistently(ctx, func(g Gomega) { hasTag("after-upgrade")(g, Get[appsv1.Deployment](ctx, g, m1, r.Shop, "web")) }).Should(Succeed())
-		host.Navarch(ctx, "resume", "--all", "--yes").OK()
+		host.Navarch(ctx, "resume", "--all", "--yes", "--wait=90s").OK()
 		r.AwaitImage(ctx, "older")
 	})
 

@@ -135,10 +135,10 @@ func restore(ctx context.Context, r *Release) {
 	Expect(r.copiesIn(ctx, m2)).To(Equal(copies))
 
 	By("saying what resuming changes, and deleting nothing that the backup does not know")
-	Expect(r.Hub.Navarch(ctx, "resume", "--all", "--yes").OK()).To(ContainSubstring("web"))
+	Expect(r.Hub.Navarch(ctx, "resume", "--all", "--yes", "--wait=90s").OK()).To(ContainSubstring("web"))
 	r.AwaitImage(ctx, "backed-up")
 	Expect(Exists[corev1.Secret](ctx, m1, r.Shop, "newer")).To(BeTrue())
-	Expect(Get[corev1.Secret](ctx, Default, host, r.Namespace, "navarch-keys").Annotations).To(BeEmpty(), "the next start would pause again")
+	Expect(Get[corev1.Secret](ctx, Default, host, r.Namespace, "navarch-keys").Annotations).NotTo(HaveKey("navarch.io/restored"), "the next start would pause again")
 }
 
 var reported = 100

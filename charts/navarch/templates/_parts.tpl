@@ -8,6 +8,8 @@
 {{- if or (not (include "navarch.dedicated" .)) .Values.etcd.external.endpoints }}0{{ else }}{{ ternary 3 1 .Values.highAvailability }}{{ end }}
 {{- end }}
 
+{{- define "navarch.externalEtcd" }}{{ if .Values.etcd.external.endpoints }}{{ .Values.etcd.external.prefix }}{{ end }}{{ end }}
+
 {{- define "navarch.selector" -}}
 {app.kubernetes.io/name: navarch, app.kubernetes.io/component: {{ . }}}
 {{- end }}

@@ -19,6 +19,8 @@ authentication.yaml: |
     userValidationRules:
     - expression: "!user.username.startsWith('system:') && user.groups.all(group, !group.startsWith('system:'))"
       message: the prefix system is reserved
+    - expression: "!user.username.startsWith('navarch:')"
+      message: the prefix navarch is reserved
   {{- end }}
 {{- with .auditPolicy }}
 audit.yaml: |

@@ -10,6 +10,8 @@ metadata:
   name: navarch-etcd
   {{- include "navarch.metadata" (list . "etcd") }}
 spec:
+  # Else a sidecar that cannot start would cut the hub off from its data.
+  publishNotReadyAddresses: true
   selector: {{ include "navarch.selector" "etcd" }}
   ports: [{name: client, port: 2379}]
 ---

@@ -20,7 +20,7 @@ spec:
 ---
 {{ include "navarch.deployment" (list . "manager") }}
   template:
-    {{- include "navarch.pod" (list . "manager" (dict "kubectl.kubernetes.io/default-container" "manager")) | nindent 4 }}
+    {{- include "navarch.pod" (list . "manager" (dict "kubectl.kubernetes.io/default-container" "manager" "navarch.io/external-etcd" (include "navarch.externalEtcd" .))) | nindent 4 }}
       serviceAccountName: navarch-manager
       enableServiceLinks: false
       initContainers:

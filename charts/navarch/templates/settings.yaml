@@ -7,6 +7,7 @@ data:
   settings.yaml: |
     hub: {{ .Values.hub.mode }}
     etcdMembers: {{ include "navarch.etcdMembers" . }}
+    externalEtcd: {{ include "navarch.externalEtcd" . | quote }}
     replicas: {{ include "navarch.replicas" . }}
     keepData: {{ .Values.etcd.keepData }}
     extraNames: {{ toJson .Values.apiServer.extraNames }}

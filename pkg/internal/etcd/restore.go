@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // Where the chart mounts a member's two volumes, and what a restore keeps in them.
@@ -19,6 +20,8 @@ const (
 	Restored = "restored"
 	live     = "data"
 	previous = "previous"
+	// swapped is a file as old as the last swap.
+	swapped = "swapped"
 )
 
 // Stage stores the snapshot to restore, and clears the way for etcdutl.
@@ -36,11 +39,17 @@ func Stage(from io.Reader, shelf Shelf, volume string) error {
 	return os.RemoveAll(filepath.Join(volume, Restored))
 }
 
-// Swap makes the restored data the member's, which is stopped. What it had stays beside it until the next restore.
-func Swap(shelf Shelf, volume string) error {
+// Swap makes the restored data the member's, which is stopped. What it had stays beside it, unless that came
+// from a restore less than a day ago: a second attempt must not push out the data from before the first.
+func Swap(shelf Shelf, volume string, now time.Time) error {
 	in := func(name string) string { return filepath.Join(volume, name) }
 	if _, err := os.Stat(in(Restored)); err != nil {
 		return err
+	}
+	if last, err := os.Stat(in(swapped)); err == nil && now.Sub(last.ModTime()) < 24*time.Hour {
+		if err := os.RemoveAll(in(live)); err != nil {
+			return err
+		}
 	}
 	// A new volume has no data, and neither has one whose last swap was interrupted.
 	if _, err := os.Stat(in(live)); !errors.Is(err, fs.ErrNotExist) {
@@ -50,6 +59,9 @@ func Swap(shelf Shelf, volume string) error {
 		if err := os.Rename(in(live), in(previous)); err != nil {
 			return err
 		}
+	}
+	if err := os.WriteFile(in(swapped), []byte(now.String()), 0o600); err != nil {
+		return err
 	}
 	if err := os.Rename(in(Restored), in(live)); err != nil {
 		return err

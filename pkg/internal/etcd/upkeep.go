@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -136,6 +137,10 @@ func (u *Upkeep) snapshot(ctx context.Context, now time.Time) error {
 	}
 	next.Taken = now
 	if err := u.shelf.put(next.Name(), func(to io.Writer) error { return u.member.Dump(ctx, to) }); err != nil {
+		if errors.Is(err, syscall.ENOSPC) && len(held) > 1 {
+			// Else a full volume would end the snapshots for good. The next round tries again.
+			err = errors.Join(err, os.Remove(u.shelf.path(held[0].Name())))
+		}
 		return fmt.Errorf("taking a snapshot: %w", err)
 	}
 	u.lastSnapshot.Set(float64(now.Unix()))

@@ -88,6 +88,17 @@ var _ = Describe("Upkeep", func() {
 		Expect(shelf.List()).To(Equal(held))
 	})
 
+	It("gives up its oldest snapshots when the volume is full, but never the last", func(ctx SpecContext) {
+		began := time.Now().UTC().Truncate(time.Second)
+		Expect(upkeep.Round(ctx, began)).To(Succeed())
+		Expect(upkeep.Round(ctx, began.Add(time.Hour))).To(Succeed())
+		for range 2 {
+			Expect(os.Symlink("/dev/full", shelf.path("partial"))).To(Succeed())
+			Expect(upkeep.Round(ctx, began.Add(2*time.Hour))).To(MatchError(ContainSubstring("no space left")))
+		}
+		Expect(shelf.List()).To(HaveExactElements(HaveField("Taken", began.Add(time.Hour))))
+	})
+
 	It("defragments at its turn, and not before", func(ctx SpecContext) {
 		for range 40 {
 			Expect(put(ctx)).To(Succeed())
@@ -132,20 +143,26 @@ var _ = It("raises the revision past the hub's, also when one snapshot is restor
 	Expect(Snapshot{Revision: reached}.Bump(now)).To(BeNumerically(">", 0), "with a clock that is behind")
 })
 
-var _ = It("swaps restored data in, keeping the old also if a swap was interrupted", func() {
+var _ = It("swaps restored data in, keeping the old also if a swap was interrupted or is repeated", func() {
 	volume, shelf := GinkgoT().TempDir(), Shelf(GinkgoT().TempDir())
 	fill := func(folder, content string) {
 		Expect(os.MkdirAll(filepath.Join(volume, folder, content), 0o700)).To(Succeed())
 	}
 	fill(live, "old")
-	Expect(Swap(shelf, volume)).To(MatchError(os.ErrNotExist))
+	Expect(Swap(shelf, volume, time.Now())).To(MatchError(os.ErrNotExist))
 	fill(Restored, "first")
-	Expect(Swap(shelf, volume)).To(Succeed())
+	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, live, "first")).To(BeADirectory())
 
 	Expect(os.RemoveAll(filepath.Join(volume, live))).To(Succeed())
 	fill(Restored, "second")
-	Expect(Swap(shelf, volume)).To(Succeed())
+	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, live, "second")).To(BeADirectory())
+	fill(Restored, "third")
+	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, previous, "old")).To(BeADirectory())
+
+	fill(Restored, "days later")
+	Expect(Swap(shelf, volume, time.Now().AddDate(0, 0, 2))).To(Succeed())
+	Expect(filepath.Join(volume, previous, "third")).To(BeADirectory())
 })

@@ -69,7 +69,8 @@ var _ = Describe("The chart", func() {
 			}
 		},
 		Entry("by default", "", all, "kind: NetworkPolicy", "navarch:0.1.0", "kube-apiserver:v"+programs.KubernetesVersion, "NET_BIND_SERVICE",
-			"ValidatingAdmissionWebhook", "--quota-backend-bytes=2147483648", "whenDeleted: Retain", "!cluster-admin", "!PodDisruptionBudget", "!ServiceMonitor", "!kind: Secret"),
+			"ValidatingAdmissionWebhook", "--quota-backend-bytes=2147483648", "whenDeleted: Retain",
+			"    port: 2379\n  publishNotReadyAddresses: true", "!cluster-admin", "!PodDisruptionBudget", "!ServiceMonitor", "!kind: Secret"),
 		Entry("highly available", "highAvailability=true", all, "replicas: 3", "replicas: 2", "PodDisruptionBudget", "topologySpreadConstraints", "!replicas: 1"),
 		Entry("with the host as the hub", "hub.mode=host highAvailability=true", []string{Manager}, "--hub-mode=shared", "ClusterRoleBinding", "replicas: 2"),
 		Entry("with an existing hub", "hub.mode=existing hub.kubeconfigSecret=ours hub.id=north", []string{Manager}, "secretName: ours", "--hub-id=north", "!serviceAccountToken", "!RoleBinding"),
@@ -92,7 +93,7 @@ var _ = Describe("The chart", func() {
 			etcd.defragmentEvery=12h etcd.snapshotEvery=0s etcd.snapshotsKept=9 etcd.extraArgs={--log-level=warn}`, all,
 			"ours@sha256:0\n", "imagePullPolicy: Always", "name: pull", "team: a", "note: b", "pool: c", "key: mine", "priorityClassName: high",
 			"--zap-log-level=debug", "HTTPS_PROXY", "memory: 3Gi", "cidr: 10.1.0.0/16", "app: prometheus", "release: watch", "interval: 7s", "lifetime: 10m", "- our-ca",
-			"lb: inner", "10.2.0.0/16", "fd00::1", "https://id.test", `claim: "email"`, "level: Metadata", "--audit-log-path", "!AdmissionWebhook", "--v=3", "mountPath: /more",
+			"lb: inner", "10.2.0.0/16", "fd00::1", "https://id.test", "startsWith('navarch:')", `claim: "email"`, "level: Metadata", "--audit-log-path", "!AdmissionWebhook", "--v=3", "mountPath: /more",
 			"--v=4", "whenDeleted: Delete", "storageClassName: fast", "storage: 20Gi", "storage: 50Gi", "bytes=4294967296",
 			"--defragment-every=12h", "--snapshot-every=0s", "--keep=9", "--log-level=warn"),
 	)
@@ -109,6 +110,10 @@ var _ = Describe("The chart", func() {
 		Entry(nil, "etcd.snapshotEvery=1d", "/etcd/snapshotEvery"),
 		Entry(nil, "apiServer.extraNames={hub.example.com:443}", "/apiServer/extraNames"),
 		Entry(nil, "etcd.external.endpoints={http://a} etcd.external.secret=s", "/etcd/external/endpoints"),
+		Entry(nil, "etcd.quotaGiB=3", "etcd.size must be at least 4 times"),
+		Entry(nil, "etcd.snapshotsSize=900Mi", "etcd.snapshotsSize must be"),
+		Entry(nil, "etcd.external.endpoints={https://a} etcd.external.secret=s etcd.snapshotEvery=1h", "etcd.snapshotEvery is for an etcd that the chart runs"),
+		Entry(nil, "networkPolicy.enabled=false networkPolicy.apiServerFrom[0].ipBlock.cidr=10.0.0.0/8", "need networkPolicy.enabled"),
 		Entry(nil, "hub.mode=existing", "go together"),
 		Entry(nil, "etcd.external.secret=s", "go together"),
 		Entry(nil, "apiServer.oidc.clientID=navarch", "go together"),
@@ -127,7 +132,7 @@ var _ = Describe("The chart", func() {
 		Expect(slices.DeleteFunc(files, func(file string) bool {
 			text, err := os.ReadFile(file)
 			Expect(err).NotTo(HaveOccurred())
-			return !bytes.Contains(text, []byte("lookup ")) && !bytes.Contains(text, []byte(".Capabilities"))
+			return !bytes.Contains(text, []byte("lookup ")) && !bytes.Contains(text, []byte(".Capabilities.APIVersions"))
 		})).To(BeEmpty())
 	})
 

@@ -138,15 +138,29 @@ func (k *Keeper) supplied(ctx context.Context, name string, now time.Time) (*pki
 
 func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, now time.Time) (Keys, error) {
 	var owners []metav1.OwnerReference
-	if !s.KeepData && s.EtcdMembers > 0 {
-		// Its volumes go with the StatefulSet, so the keys last exactly as long as the data.
+	store := "an external etcd, under " + s.ExternalEtcd
+	if s.EtcdMembers > 0 {
 		var etcd appsv1.StatefulSet
 		if err := k.host.Get(ctx, k.key(Etcd), &etcd); err != nil {
 			return nil, err
 		}
-		owners = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: etcd.Name, UID: etcd.UID}}
+		// Not from the settings, which an upgrade that fails to change the form does change.
+		store = "the volumes"
+		for _, claim := range etcd.Spec.VolumeClaimTemplates {
+			store += " " + claim.Name
+		}
+		if !s.KeepData {
+			// Its volumes go with the StatefulSet, so the keys last exactly as long as the data.
+			owners = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "StatefulSet", Name: etcd.Name, UID: etcd.UID}}
+		}
 	}
-	return k.write(ctx, KeysSecret, owners, func(held Keys) (keys Keys, err error) {
+	return k.write(ctx, KeysSecret, owners, func(secret *corev1.Secret) (keys Keys, err error) {
+		// What another store holds may be an older state of this hub, as after a restore.
+		if last := secret.Annotations[storeAnnotation]; last != "" && last != store {
+			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, RestoredAnnotation, "the hub's data is now in "+store+", and was in "+last)
+		}
+		metav1.SetMetaDataAnnotation(&secret.ObjectMeta, storeAnnotation, store)
+		held := Keys(secret.Data)
 		if held == nil {
 			if s.CASecret != "" && supplied == nil {
 				return nil, errors.New("no keys are made until that authority can be used")
@@ -177,19 +191,19 @@ func (k *Keeper) firstKeys(ctx context.Context) (Keys, error) {
 func (k *Keeper) keepSecret(ctx context.Context, s site, b bundle, keys Keys, now time.Time) error {
 	// They name the Services' addresses, so they go with the Services at uninstall.
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: s.apiServer.Name, UID: s.apiServer.UID}}
-	files, err := k.write(ctx, b.name, owners, func(held Keys) (Keys, error) { return b.files(keys, held, now) })
+	files, err := k.write(ctx, b.name, owners, func(held *corev1.Secret) (Keys, error) { return b.files(keys, held.Data, now) })
 	for _, leaf := range b.leaves {
 		k.observe(b.name, files, leaf.name)
 	}
 	return err
 }
 
-func (k *Keeper) write(ctx context.Context, name string, owners []metav1.OwnerReference, next func(held Keys) (Keys, error)) (Keys, error) {
+func (k *Keeper) write(ctx context.Context, name string, owners []metav1.OwnerReference, next func(*corev1.Secret) (Keys, error)) (Keys, error) {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: k.namespace, Name: name}}
 	result, err := controllerutil.CreateOrUpdate(ctx, k.host, secret, func() (err error) {
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, "app.kubernetes.io/name", "navarch")
 		secret.OwnerReferences = owners
-		secret.Data, err = next(secret.Data)
+		secret.Data, err = next(secret)
 		return err
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
@@ -101,6 +102,18 @@ var _ = Describe("The keeper", func() {
 		install(ctx)
 		Expect(keep(ctx)).To(Succeed())
 		Expect(secrets(ctx)[KeysSecret].OwnerReferences).To(BeEmpty())
+	})
+
+	It("has the hub start paused when it is installed on other data than last time", func(ctx SpecContext) {
+		install(ctx)
+		settle(ctx, Succeed())
+		Expect(keep(ctx)).To(Succeed())
+		Expect(secrets(ctx)[KeysSecret].Annotations).NotTo(HaveKey(RestoredAnnotation))
+		Expect(host.Delete(ctx, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: Etcd}})).To(Succeed())
+		Expect(host.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(namespace))).To(Succeed())
+		install(ctx, "highAvailability=true")
+		Expect(keep(ctx)).To(Succeed())
+		Expect(secrets(ctx)[KeysSecret].Annotations).To(HaveKeyWithValue(RestoredAnnotation, ContainSubstring("now in the volumes data-ha")))
 	})
 
 	It("waits for a supplied authority, and goes on renewing if that Secret is lost", func(ctx SpecContext) {

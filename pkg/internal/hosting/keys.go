@@ -25,6 +25,8 @@ const (
 	KeysSecret = "navarch-keys"
 	// RestoredAnnotation, on that Secret, says why the hub is to be paused before a manager next starts.
 	RestoredAnnotation = "navarch.io/restored"
+	// storeAnnotation, there too, says where the hub's data was when the keys were last used.
+	storeAnnotation = "navarch.io/store"
 
 	// etcd has an authority of its own, or anyone with a certificate for the hub could read it whole.
 	hubCA, etcdCA = "ca", "etcd-ca"

@@ -33,6 +33,8 @@ type Settings struct {
 	Hub string `json:"hub"`
 	// EtcdMembers is 0 if the chart runs no etcd.
 	EtcdMembers int32 `json:"etcdMembers"`
+	// ExternalEtcd is the prefix of the data in an external etcd.
+	ExternalEtcd string `json:"externalEtcd"`
 	// Replicas is that of each other component.
 	Replicas int32 `json:"replicas"`
 	// KeepData is false if the keys are to go with etcd's volumes at uninstall.

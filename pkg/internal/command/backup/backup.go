@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http/httputil"
 	"os"
 	"strings"
 	"text/tabwriter"
@@ -122,7 +123,10 @@ func (r *release) fetch(ctx context.Context, member string, to io.Writer, args .
 	defer cancel()
 	pipe, sink := io.Pipe()
 	defer pipe.Close()
-	go func() { sink.CloseWithError(r.ask(ctx, member, sink, append([]string{"send"}, args...)...)) }()
+	// The sender waits for the end of its input.
+	input, done := io.Pipe()
+	defer done.Close()
+	go func() { sink.CloseWithError(r.ask(ctx, member, input, sink, append([]string{"send"}, args...)...)) }()
 	from := bufio.NewReader(pipe)
 	line, err := from.ReadSlice('\n')
 	if err != nil {
@@ -131,7 +135,7 @@ func (r *release) fetch(ctx context.Context, member string, to io.Writer, args .
 	if err := json.Unmarshal(line, &snapshot); err != nil {
 		return snapshot, err
 	}
-	_, err = io.Copy(to, from)
+	_, err = io.Copy(to, httputil.NewChunkedReader(from))
 	return snapshot, err
 }
 
@@ -146,7 +150,7 @@ func (r *release) list(c *cobra.Command, output command.Format) error {
 	for i := range int(r.EtcdMembers) {
 		var answer bytes.Buffer
 		var held []etcd.Snapshot
-		err := r.ask(c.Context(), memberName(i), &answer, "list")
+		err := r.ask(c.Context(), memberName(i), nil, &answer, "list")
 		if err == nil {
 			err = json.Unmarshal(answer.Bytes(), &held)
 		}

@@ -86,10 +86,27 @@ func restorePods(set *appsv1.StatefulSet, snapshot etcd.Snapshot, now time.Time)
 	return pods, nil
 }
 
+// claims are those of a restore Pod's member, as the StatefulSet would make them.
+func (r *restoring) claims(pod *corev1.Pod) (all []*corev1.PersistentVolumeClaim) {
+	for _, template := range r.etcd.Spec.VolumeClaimTemplates {
+		all = append(all, &corev1.PersistentVolumeClaim{
+			ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: template.Name + "-" + strings.TrimSuffix(pod.Name, restoreSuffix), Labels: maps.Clone(r.etcd.Spec.Selector.MatchLabels)},
+			Spec:       *template.Spec.DeepCopy(),
+		})
+	}
+	return all
+}
+
 // restoreMember leaves a Pod that failed, for its logs.
 func (r *restoring) restoreMember(ctx context.Context, pod *corev1.Pod) error {
 	if err := r.remove(ctx, pod); err != nil {
 		return err
+	}
+	// A StatefulSet without replicas does not replace a claim that was deleted.
+	for _, claim := range r.claims(pod) {
+		if err := client.IgnoreAlreadyExists(r.Create(ctx, claim)); err != nil {
+			return err
+		}
 	}
 	if err := r.Create(ctx, pod); err != nil {
 		return err

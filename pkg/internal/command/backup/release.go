@@ -46,7 +46,7 @@ func connect(ctx context.Context, flags command.Flags) (*release, error) {
 		return nil, host.Explain(err)
 	}
 	if r.Hub != hosting.Dedicated {
-		return nil, fmt.Errorf("the chart does not run this hub (hub.mode is %s): back up and restore that API server by its own means, and run `navarch pause --all` before a manager meets restored data", r.Hub)
+		return nil, fmt.Errorf("the chart does not run this hub (hub.mode is %s): back up and restore that API server by its own means, and run `navarch pause --all --wait 0` before a manager meets restored data", r.Hub)
 	}
 	return r, nil
 }
@@ -58,11 +58,11 @@ func (r *release) key(name string) client.ObjectKey {
 func memberName(index int) string { return fmt.Sprintf("%s-%d", hosting.Etcd, index) }
 
 // ask runs `navarch-manager etcd` beside a member.
-func (r *release) ask(ctx context.Context, member string, out io.Writer, args ...string) error {
+func (r *release) ask(ctx context.Context, member string, in io.Reader, out io.Writer, args ...string) error {
 	var complaint strings.Builder
 	err := r.stream(ctx, member, "exec",
-		&corev1.PodExecOptions{Container: upkeepContainer, Command: append([]string{managerProgram, "etcd"}, args...), Stdout: true, Stderr: true},
-		remotecommand.StreamOptions{Stdout: out, Stderr: &complaint})
+		&corev1.PodExecOptions{Container: upkeepContainer, Command: append([]string{managerProgram, "etcd"}, args...), Stdin: in != nil, Stdout: true, Stderr: true},
+		remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &complaint})
 	if err == nil {
 		return nil
 	}

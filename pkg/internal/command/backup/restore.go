@@ -106,7 +106,11 @@ func (r *restoring) check(ctx context.Context) error {
 		return server.Rights(server.Right{Namespace: r.namespace, Group: group, Resource: resource, Subresource: subresource}, verbs...)
 	}
 	err := r.Require(ctx, slices.Concat(in("", "secrets", "", "get", "create", "update", "delete"), in("", "pods", "", "get", "list", "create", "delete"),
-		in("", "pods", "attach", "create"), in("apps", "deployments", "", "get", "patch"), in("apps", "statefulsets", "", "get", "patch"))...)
+		in("", "pods", "attach", "create"), in("", "persistentvolumeclaims", "", "get", "create"),
+		in("apps", "deployments", "", "get", "patch"), in("apps", "statefulsets", "", "get", "patch"))...)
+	if err == nil {
+		err = r.refuseStranded(ctx)
+	}
 	if err != nil || r.EtcdMembers == 0 {
 		return err
 	}
@@ -117,7 +121,29 @@ func (r *restoring) check(ctx context.Context) error {
 	if r.pods, err = restorePods(r.etcd, *r.backup.Snapshot, time.Now()); err != nil {
 		return err
 	}
+	for _, pod := range r.pods {
+		for _, claim := range r.claims(pod) {
+			if err := client.IgnoreNotFound(r.Get(ctx, client.ObjectKeyFromObject(claim), claim)); err != nil {
+				return err
+			}
+			if claim.Status.Phase == corev1.ClaimLost || claim.DeletionTimestamp != nil {
+				return fmt.Errorf("the claim %s has lost its volume or is being deleted: delete it and the Pods that use it, and the restore makes a new one", claim.Name)
+			}
+		}
+	}
 	return client.IgnoreAlreadyExists(r.Create(ctx, r.pods[0].DeepCopy(), client.DryRunAll))
+}
+
+// refuseStranded finds a Pod on a dead Node, for whose end the restore would wait in vain.
+func (r *restoring) refuseStranded(ctx context.Context) error {
+	var pods corev1.PodList
+	err := r.List(ctx, &pods, client.InNamespace(r.namespace), client.MatchingLabels{nameLabel: "navarch"})
+	for _, pod := range pods.Items {
+		if due := pod.DeletionTimestamp; due != nil && time.Since(due.Time) > time.Minute && !ended(&pod) {
+			return fmt.Errorf("the Pod %s does not end, so the Node %s seems lost: delete that Node, and the claims of any volumes that went with it", pod.Name, pod.Spec.NodeName)
+		}
+	}
+	return err
 }
 
 func (r *restoring) run(ctx context.Context) error {
@@ -174,6 +200,9 @@ func (r *restoring) stop(ctx context.Context, names []string) error {
 	for _, name := range names {
 		labels := client.MatchingLabels{nameLabel: "navarch", componentLabel: strings.TrimPrefix(name, "navarch-")}
 		err := await(ctx, "the Pods of "+name+" to end", func(ctx context.Context) (bool, error) {
+			if err := r.refuseStranded(ctx); err != nil {
+				return false, err
+			}
 			var pods corev1.PodList
 			err := r.List(ctx, &pods, client.InNamespace(r.namespace), labels)
 			return !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool { return !ended(&pod) }), err
