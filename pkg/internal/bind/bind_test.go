@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/fit"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -196,6 +197,42 @@ var _ = Describe("A binding", func() {
 		web.Spec.Replicas = 30
 		store(web, bind.Subject{Rule: deployments.Rule, Labels: map[string]string{"resourcetemplate.karmada.io/retain-replicas": "true"}})
 		Expect(web.Spec.Clusters).To(And(HaveLen(members), HaveEach(HaveField("Replicas", int32(15)))))
+	})
+
+	It("moves stuck replicas neither back, nor on before the last ones are healthy", func() {
+		const aggregated = "replicaScheduling: {replicaDivisionPreference: Aggregated}"
+		keeps := func(a, b int32) string {
+			for name, keep := range map[string]int32{"a": a, "b": b} {
+				summary := member(name, nodes(1, 99))
+				if keep < web.Spec.AssignedReplicasForCluster(name) {
+					summary.Status.Capacity.Stuck = []v1alpha1.StuckWorkload{{Namespace: "shop", Name: "web", ID: fit.IDOf(web), Keep: keep}}
+				}
+				world.Book.SetMember(name, summary)
+			}
+			apply(4, aggregated)
+			return state(web)
+		}
+		apply(4, aggregated)
+		Expect(keeps(2, 9)).To(Equal("a:2, b:2"))
+		Expect(keeps(2, 1)).To(Equal("a:2, b:2"), "a has shown that it can take no more")
+		Expect(keeps(1, 9)).To(Equal("a:2, b:2"), "b is not healthy yet")
+		report(workv1alpha2.ResourceHealthy)
+		Expect(keeps(1, 9)).To(Equal("a:1, b:3"))
+		world.Now = world.Now.Add(time.Hour)
+		Expect(keeps(9, 2)).To(Equal("a:2, b:2"))
+	})
+
+	It("is not rebalanced by a request that another control plane has served", func() {
+		apply(3, "replicaScheduling: {}")
+		web.Spec.Clusters, web.Status.LastScheduledTime = []schedule.Share{{Name: "a", Replicas: 3}}, new(metav1.Unix(20, 0))
+		for _, step := range []struct {
+			at   *metav1.Time
+			want string
+		}{{new(metav1.Unix(10, 0)), "a:3"}, {nil, "a:3"}, {new(metav1.Unix(20, 0)), "a:1, b:1, c:1"}} {
+			web.Spec.RescheduleTriggeredAt = step.at
+			store(web, deployments)
+			Expect(state(web)).To(Equal(step.want))
+		}
 	})
 
 	It("needs room for every replica of a lone component", func() {

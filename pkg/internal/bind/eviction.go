@@ -82,7 +82,7 @@ func endEvictions(binding *Binding, before []schedule.Share, world World, comple
 	if len(spec.GracefulEvictionTasks) == 0 {
 		return nil
 	}
-	replaced := complete && slices.Equal(before, spec.Clusters) && healthy(binding)
+	replaced := complete && slices.Equal(before, spec.Clusters) && healthy(binding, "")
 	var open []task
 	for _, t := range spec.GracefulEvictionTasks {
 		stays := slices.ContainsFunc(world.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == t.FromCluster && c.DeletionTimestamp.IsZero() })
@@ -106,8 +106,8 @@ func suppressed(t task) bool {
 	return ptr.Deref(t.SuppressDeletion, t.PurgeMode == policyv1alpha1.Never)
 }
 
-// healthy reports whether each of a binding's members has said that it runs the present content and share, and is healthy.
-func healthy(binding *Binding) bool {
+// healthy reports whether each of a binding's members, but for one, has said that it runs the present content and share, and is healthy.
+func healthy(binding *Binding, except string) bool {
 	applied := meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.FullyApplied)
 	if applied == nil || applied.ObservedGeneration != binding.Generation || len(binding.Spec.Clusters) == 0 {
 		return false
@@ -116,7 +116,7 @@ func healthy(binding *Binding) bool {
 	for _, item := range binding.Status.AggregatedStatus {
 		well[item.ClusterName] = item.Applied && item.Health == workv1alpha2.ResourceHealthy
 	}
-	return !slices.ContainsFunc(binding.Spec.Clusters, func(share schedule.Share) bool { return !well[share.Name] })
+	return !slices.ContainsFunc(binding.Spec.Clusters, func(share schedule.Share) bool { return !well[share.Name] && share.Name != except })
 }
 
 // covered reports whether someone else's placement has all the replicas.

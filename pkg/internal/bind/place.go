@@ -85,7 +85,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	if spec.RescheduleTriggeredAt != nil {
 		trigger = spec.RescheduleTriggeredAt.UTC().Format(time.RFC3339)
 	}
-	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, binding.Annotations[v1alpha1.RescheduledAnnotation] != trigger)
+	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, triggered(binding, trigger))
 	decide := func() {
 		outcome.Decision = schedule.Place(world.Clusters, want)
 		spec.Clusters = outcome.Shares
@@ -100,7 +100,13 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		outcome.Done = world.Book.Decide(binding, func(rooms booking.Rooms) {
 			workload := sync.OnceValue(func() *fit.Workload { return fit.Parse(binding, subject.Labels) })
 			want.Room = func(member string) fit.Result { return inSets(rooms.Room(member, workload()), spec.Components) }
-			want.Stuck = func(member string, share int32) int32 { return rooms.Stuck(member, workload(), share) }
+			want.Stuck = func(member string, share int32) int32 {
+				// A member may give up running Pods for pending ones, so it loses no more until the last ones moved are healthy.
+				if _, lost := want.Ceilings[member]; lost && !healthy(binding, member) {
+					return 0
+				}
+				return rooms.Stuck(member, workload(), share)
+			}
 			if decide(); world.Survey && (want.HasReplicas || want.HasComponents) {
 				survey(outcome.Verdicts, want.Room)
 			}
@@ -111,12 +117,22 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		render.Annotate(binding, names.AppliedPlacementAnnotation, placement)
 		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
 		render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, outcome.Affinity)
+		recordCeilings(binding, before, want.Ceilings, outcome.Stuck, world.Now)
 		startEvictions(binding, before, want, outcome.Decision, world)
 	} else {
 		outcome.Affinity = groupInUse(binding)
 	}
 	outcome.Ended = endEvictions(binding, before, world, outcome.Fits)
 	return outcome
+}
+
+// triggered reports whether a binding's rescheduleTriggeredAt has yet to be acted on. Another control plane left no record of that but the status.
+func triggered(binding *Binding, trigger string) bool {
+	served := binding.Annotations[v1alpha1.RescheduledAnnotation]
+	if trigger == "" || trigger == served {
+		return false
+	}
+	return served != "" || binding.Annotations[v1alpha1.RebalancerAnnotation] != "" || !binding.Spec.RescheduleTriggeredAt.Before(binding.Status.LastScheduledTime)
 }
 
 // skipped says why a binding only loses the members that have left, or is empty.
@@ -148,6 +164,9 @@ func demand(binding *Binding, subject Subject, world World, edited, afresh bool)
 	want.Pinned = subject.HasCompletions || autoscaled
 	if group := groupInUse(binding); group != "" && !afresh && (!edited || sameGroupsUpTo(binding, group)) {
 		want.Affinity = group
+	}
+	if !afresh {
+		want.Ceilings = ceilingsOf(binding, world.Now)
 	}
 	want.Together, want.Apart = peers(binding, world.Bindings, edited && len(spec.Clusters) > 0)
 	if len(spec.GracefulEvictionTasks) > 0 {

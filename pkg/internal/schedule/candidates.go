@@ -108,9 +108,9 @@ func among(members []*candidate, names []string) (named []*candidate) {
 	return named
 }
 
-// roomIn does not believe the last summary of a member that is not ready, and that got past its taint by having the object.
+// roomIn does not believe the last summary of a member that is not ready, though its taint has let it through.
 func (p *placer) roomIn(member *candidate) fit.Result {
-	if member.holder && !meta.IsStatusConditionTrue(member.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
+	if !meta.IsStatusConditionTrue(member.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
 		return fit.Result{Code: fit.Unreported, Cause: "it is not ready"}
 	}
 	return p.Room(member.Member)
@@ -122,8 +122,12 @@ func (p *placer) measure(member *candidate, room *fit.Result) {
 	free := int64(room.Replicas)
 	if stuck := p.stuck[member.Member]; stuck > 0 {
 		member.kept, free = member.kept-stuck, 0
-	} else if room.Code != fit.Stuck {
+	} else if p.Edited && (room.Code == fit.Lacks || room.Code == fit.Quota) {
 		free += int64(p.Vacating[member.Member])
+	}
+	if ceiling, capped := p.Ceilings[member.Member]; capped && int64(ceiling)-int64(member.kept) < free {
+		free = max(0, int64(ceiling)-int64(member.kept))
+		*room = fit.Result{Replicas: int32(free), Code: fit.Stuck}
 	}
 	member.capacity = int32(min(int64(member.kept)+free, math.MaxInt32))
 

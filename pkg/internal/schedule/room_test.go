@@ -69,6 +69,7 @@ func expectDecision(members fleet, want schedule.Demand, shares, refusal, messag
 
 var _ = Describe("Place", func() {
 	abc := fleet{member("a"), member("b"), member("c")}
+	vacating, pinned := func(d *schedule.Demand) { d.Vacating = map[string]int32{"a": 2} }, func(d *schedule.Demand) { d.Pinned = true }
 	places := func(want schedule.Demand, shares string) { expectDecision(abc, want, shares, "", "placed") }
 
 	DescribeTable("by dynamic weight", places,
@@ -81,7 +82,11 @@ var _ = Describe("Place", func() {
 		Entry("fills every member to the brim", dynamic(6, 1, 2, 3), "a:1, b:2, c:3"),
 		Entry("passes over a member that has not reported", dynamic(2, 5), "a:2"),
 		Entry("needs no room at 0", placed(dynamic(0, 0, 0, 0), 1, 1), "a:0, b:0"),
-		Entry("counts the room of a copy that it is leaving", with(dynamic(3, 1, 0, 0), func(d *schedule.Demand) { d.Vacating = map[string]int32{"a": 2} }), "a:3"),
+		Entry("counts the room of a copy that an edit goes back to", edited(with(dynamic(3, 1, 0, 0), vacating)), "a:3"),
+		Entry("but not when it only scales", with(dynamic(3, 0, 3, 0), vacating), "b:3"),
+		Entry("keeps under a ceiling", with(placed(dynamic(4, 99, 2), 2), func(d *schedule.Demand) { d.Ceilings = map[string]int32{"a": 2} }), "a:2, b:2"),
+		Entry("gives pinned shares one each, within the count", with(placed(dynamic(3), 10, 1, 1), pinned), "a:1, b:1, c:1"),
+		Entry("and beyond it if there are too few", with(placed(dynamic(2), 10, 1, 1), pinned), "a:1, b:1, c:1"),
 		Entry("takes a negative share, which can be written by hand, for none", placed(dynamic(2, 2, 0), -5), "a:2"),
 		Entry("takes a negative count for 0", placed(dynamic(-1, 0), 2), "a:0"),
 		Entry("moves stuck replicas", stuck(placed(dynamic(6, 9, 1, 1), 4, 2), 2), "a:2, b:3, c:1"),
@@ -107,6 +112,9 @@ var _ = Describe("Place", func() {
 
 	It("adds no replicas to a member that is not ready, and takes none from it", func() {
 		expectDecision(fleet{member("a", unready), member("b")}, placed(dynamic(4, 99, 2), 2), "a:2, b:2", "", "placed")
+		tolerant := dynamic(2, 99, 2)
+		tolerant.Placement.ClusterTolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+		expectDecision(fleet{member("a", unready), member("b")}, tolerant, "b:2", "", "placed")
 	})
 
 	It("moves as many stuck replicas as there is room for", func() {

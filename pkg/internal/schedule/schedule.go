@@ -42,8 +42,10 @@ type Demand struct {
 
 	// Evicted members cannot be chosen. Each has its reason.
 	Evicted map[string]string
-	// Vacating members still run the replicas of an earlier placement, whose room would be the object's again.
+	// Vacating members still run the replicas of an earlier placement, whose room is the object's again if an edit sends it back.
 	Vacating map[string]int32
+	// Ceilings bound the shares of members that have failed to schedule more, whatever room they show.
+	Ceilings map[string]int32
 	// Together are the workloads to join, and Apart those to avoid.
 	Together, Apart Peers
 

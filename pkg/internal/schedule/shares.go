@@ -123,15 +123,17 @@ func fewest(count int32, parts []part, base []int32) {
 
 // rescaled leaves each member at least one replica, without which its part of the work would never be done.
 func (p *placer) rescaled() []Share {
-	var weights []Weight
+	var shares []Share
+	var parts []part
+	least := min(1, p.Replicas)
 	for _, share := range p.current {
 		if _, stays := p.held[share.Name]; stays {
-			weights = append(weights, Weight{Name: share.Name, Weight: max(1, int64(share.Replicas))})
+			shares, parts = append(shares, share), append(parts, part{weight: max(1, int64(share.Replicas)), share: least, most: p.Replicas})
 		}
 	}
-	shares := Divide(p.Replicas, weights, p.UID)
+	apportion(max(p.Replicas, least*int32(len(parts))), parts, p.UID)
 	for i := range shares {
-		shares[i].Replicas = max(shares[i].Replicas, min(1, p.Replicas))
+		shares[i].Replicas = parts[i].share
 	}
 	return shares
 }

@@ -82,8 +82,15 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	s.want = s.stored.DeepCopy()
 	var unread error
 	s.kind, s.template, unread = c.Templates.Get(ctx, s.ref)
-	// A Job that cannot be read may have finished, or have shared out its completions.
-	s.Finished = unread != nil && s.ref.GroupKind() == interpret.Job
+	switch job := s.ref.GroupKind() == interpret.Job; {
+	case s.template == nil:
+		// A Job that cannot be read may have finished, or have shared out its completions.
+		s.Finished = job && unread != nil
+	case job:
+		s.Subject = bind.SubjectOf(s.template.Unpack(), s.Rule)
+	default:
+		s.Labels = s.template.Labels
+	}
 
 	// Whatever fails on the way, a binding still lets go of a deleted policy and of members that leave.
 	var claimErr error

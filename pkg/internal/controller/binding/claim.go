@@ -54,7 +54,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 			return err
 		}
 	}
-	s.Subject, s.salt = bind.SubjectOf(object, s.Rule), render.Salt(object, rand.Text)
+	s.salt = render.Salt(object, rand.Text)
 	revision, err := render.NewRevision(object)
 	if err != nil {
 		return err

@@ -55,8 +55,10 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	}
 
 	outcome := bind.Place(want, s.Subject, world)
+	// Only a write is sure to be followed by the watch event that ends its booking.
+	written := bind.Changed(s.stored, want)
 	err = c.store(ctx, s)
-	outcome.Done(err == nil)
+	outcome.Done(written && err == nil)
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), suspendedAtCreation) {
 		want.Spec.Clusters, outcome = nil, bind.Outcome{Skipped: suspendedAtCreation}
 		delete(want.Annotations, names.AppliedPlacementAnnotation)
@@ -95,7 +97,7 @@ func (c *Controller) placeHandWritten(ctx context.Context, s *subject) error {
 	bindings, err := c.Hub.BindingsOf(ctx, s.ref)
 	for _, binding := range bindings {
 		if (s.want == nil || binding.Name != s.want.Name) && binding.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
-			other := &subject{ref: s.ref, stored: binding, want: binding.DeepCopy()}
+			other := &subject{Subject: s.Subject, ref: s.ref, stored: binding, want: binding.DeepCopy()}
 			err = errors.Join(err, c.dropDeadClaim(ctx, other.want), c.placeAndStore(ctx, other))
 			s.waits = s.waits || other.waits
 		}

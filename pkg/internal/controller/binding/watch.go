@@ -16,6 +16,7 @@ import (
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -119,8 +120,8 @@ func (c *Controller) onPriorityClass(ctx context.Context, name string) {
 }
 
 func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
-	// An eviction ends with a change of status.
-	if !e.Edited() && len(e.Object.Spec.GracefulEvictionTasks) == 0 {
+	// An eviction ends with a change of status, and so does the wait before more stuck replicas move.
+	if !e.Edited() && len(e.Object.Spec.GracefulEvictionTasks) == 0 && e.Object.Annotations[v1alpha1.CeilingsAnnotation] == "" {
 		return
 	}
 	// Most are our own writes.

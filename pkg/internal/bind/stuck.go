@@ -1,0 +1,50 @@
+package bind
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// ceilingsLast is how long a member that could not schedule some replicas gets no more.
+const ceilingsLast = time.Hour
+
+// ceilings are the shares that members were left with when stuck replicas were moved. Their summaries
+// show room for more, so without this record the replicas would go back and forth.
+type ceilings struct {
+	Template string           `json:"template"`
+	Until    time.Time        `json:"until"`
+	Shares   map[string]int32 `json:"shares"`
+}
+
+// ceilingsOf returns those that still hold: an edit of the template ends them, as time does.
+func ceilingsOf(binding *Binding, now time.Time) map[string]int32 {
+	var c ceilings
+	text := binding.Annotations[v1alpha1.CeilingsAnnotation]
+	if text == "" || json.Unmarshal([]byte(text), &c) != nil || c.Template != binding.Annotations[v1alpha1.TemplateHashAnnotation] || !now.Before(c.Until) {
+		return nil
+	}
+	return c.Shares
+}
+
+// recordCeilings adds to those that hold one for each stuck member that has just lost replicas.
+func recordCeilings(binding *Binding, before []schedule.Share, holding map[string]int32, stuck []string, now time.Time) {
+	if len(holding) == 0 {
+		delete(binding.Annotations, v1alpha1.CeilingsAnnotation)
+		holding = map[string]int32{}
+	}
+	for _, share := range before {
+		if !slices.Contains(stuck, share.Name) {
+			continue
+		}
+		if left := binding.Spec.AssignedReplicasForCluster(share.Name); left < share.Replicas {
+			holding[share.Name] = left
+			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingsLast).UTC().Truncate(time.Second), Shares: holding})
+			render.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))
+		}
+	}
+}
