@@ -589,6 +589,8 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                  problem:
+                    type: string
                   quotaProblem:
                     type: string
                   quotas:
@@ -640,9 +642,14 @@ spec:
                         keep:
                           format: int32
                           type: integer
+                        movedAt:
+                          format: date-time
+                          type: string
                         name:
                           type: string
                         namespace:
+                          type: string
+                        revision:
                           type: string
                       required:
                       - id

@@ -200,22 +200,25 @@ var _ = Describe("Capacity", func() {
 		p.awaitRunning(ctx, "web", placed{"member1": 4, "member2": 2})
 	})
 
-	It("is not guessed at in a member whose quotas may not be read", func(ctx SpecContext) {
+	It("is not guessed at in a member whose Pods or quotas may not be read", func(ctx SpecContext) {
 		p.add(ctx, m1, 1, "cpu=8")
 		role := Get[rbacv1.ClusterRole](ctx, Default, m1, "", "navarch:karmada-cluster:member1")
 		restore := func(ctx SpecContext) {
 			now := Get[rbacv1.ClusterRole](ctx, Default, m1, "", role.Name)
 			now.Rules = role.Rules
 			Expect(m1.Update(ctx, now)).To(Succeed())
-			awaitSummary(ctx, m1, func(g Gomega, c *v1alpha1.Capacity) { g.Expect(c.QuotaProblem).To(BeEmpty()) })
+			awaitSummary(ctx, m1, func(g Gomega, c *v1alpha1.Capacity) { g.Expect(c.Problem + c.QuotaProblem).To(BeEmpty()) })
 		}
 		DeferCleanup(restore)
-		fleet.RestartManager(ctx, func() {
+		allow := func(resources string) {
 			m1.Merge(ctx, role.DeepCopy(), `{"rules":[{"verbs":["get"],"nonResourceURLs":["*"]},
-				{"verbs":["*"],"apiGroups":["","apps"],"resources":["nodes","pods","namespaces","deployments"]}]}`)
-		})
-		awaitSummary(ctx, m1, func(g Gomega, c *v1alpha1.Capacity) { g.Expect(c.QuotaProblem).NotTo(BeEmpty()) })
+				{"verbs":["*"],"apiGroups":["","apps"],"resources":["namespaces","deployments",%s]}]}`, resources)
+		}
+		fleet.RestartManager(ctx, func() { allow(`"nodes"`) })
+		awaitSummary(ctx, m1, func(g Gomega, c *v1alpha1.Capacity) { g.Expect(c.Problem).NotTo(BeEmpty()) })
 		hub.Make(ctx, p.policy(dynamic), p.deployment("web", 1, "cpu=1"))
+		p.awaitRefused(ctx, "web", "could not be checked for room: Navarch may not list and watch pods")
+		allow(`"nodes","pods"`)
 		p.awaitRefused(ctx, "web", "could not be checked for quotas: Navarch may not list and watch resourcequotas")
 		restore(ctx)
 		p.awaitRunning(ctx, "web", placed{"member1": 1})
@@ -243,10 +246,14 @@ var _ = Describe("Capacity", func() {
 			Expect(m1.Status().Patch(ctx, &waiting[i], client.RawPatch(types.StrategicMergePatchType, patch))).To(Succeed())
 		}
 		p.awaitRunning(ctx, "web", placed{"member1": 1, "member2": 2})
-		p.awaitReported(ctx, func(g Gomega, c *v1alpha1.Capacity) {
-			g.Expect(c.Stuck).NotTo(ContainElement(HaveField("Namespace", p.ns)))
+		awaitSummary(ctx, m1, func(g Gomega, c *v1alpha1.Capacity) {
+			g.Expect(c.Stuck).To(ContainElement(And(HaveField("Namespace", p.ns), HaveField("MovedAt", Not(BeNil())))))
 		})
 		Expect(share(Default)).To(Equal(placed{"member1": 1, "member2": 2}))
+
+		By("and gets no more, though it shows the same room")
+		hub.Merge(ctx, web, `{"spec":{"replicas":4}}`)
+		p.awaitRunning(ctx, "web", placed{"member1": 1, "member2": 3})
 	})
 
 	It("costs the hub few writes while Pods churn, and none once they stop", func(ctx SpecContext) {

@@ -2,6 +2,7 @@ package v1alpha1
 
 import (
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // PodDetailsAnnotation, on a binding, has what decides a replica's fit and has no place in spec.replicaRequirements.
@@ -20,6 +21,8 @@ const (
 
 // Capacity is the bounded summary from which the scheduler judges a member. Where it loses detail it shows less room, never more.
 type Capacity struct {
+	// Problem is why the member cannot be summarised. With it there is nothing else.
+	Problem string `json:"problem,omitempty"`
 	// Labels are those that every Node has.
 	Labels map[string]string `json:"labels,omitempty"`
 	// NamesAreHostnames stands for a label kubernetes.io/hostname that repeats each Node's name.
@@ -127,6 +130,10 @@ type StuckWorkload struct {
 	ID        string `json:"id"`
 	// Keep is how many replicas are not stuck. Unlike the count of the others, it stays true once they have been moved.
 	Keep int32 `json:"keep"`
+	// Revision is that of its Work.
+	Revision string `json:"revision,omitempty"`
+	// MovedAt is set once the stuck ones have been taken away. The member then takes no more for a while.
+	MovedAt *metav1.Time `json:"movedAt,omitempty"`
 	// Cause is in the member's words.
 	Cause string `json:"cause,omitempty"`
 }

@@ -28,6 +28,7 @@ type Member struct {
 	quotas             map[string][]quota
 	// unknownQuotas has the namespaces of omitted.Quotas.
 	unknownQuotas map[string]bool
+	problem       string
 	quotaProblem  string
 	omitted       v1alpha1.Omissions
 	labels        labelIndex
@@ -63,7 +64,7 @@ func NewMember(object *v1alpha1.Member) *Member {
 		return nil
 	}
 	summary := object.Status.Capacity
-	m := &Member{counted: unpack(summary.Counted), quotaProblem: summary.QuotaProblem, omitted: summary.Omitted}
+	m := &Member{counted: unpack(summary.Counted), problem: summary.Problem, quotaProblem: summary.QuotaProblem, omitted: summary.Omitted}
 	var groups []*v1alpha1.NodeGroup
 	for i := range summary.Pools[:min(len(summary.Pools), v1alpha1.MaxNodePools)] {
 		listed := &summary.Pools[i]
@@ -166,7 +167,7 @@ func (m *Member) places(to []int, replica *pod) []int {
 
 // Stuck is how many of a workload's share have long been unschedulable here. Components are never taken apart.
 func (m *Member) Stuck(w *Workload, share int32) int32 {
-	if m == nil || m.stuck[w.key] == nil || len(w.pods) > 1 {
+	if m == nil || m.stuck[w.key] == nil || m.stuck[w.key].MovedAt != nil || len(w.pods) > 1 {
 		return 0
 	}
 	return max(0, share-max(m.stuck[w.key].Keep, 0))

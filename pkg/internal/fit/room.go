@@ -18,6 +18,8 @@ func (m *Member) Room(w *Workload) Result {
 		return Result{Code: Failed, Reason: "this workload", Cause: w.problem}
 	case m == nil:
 		return Result{Code: Unreported}
+	case m.problem != "":
+		return Result{Code: Failed, Reason: "room", Cause: m.problem}
 	case m.stuck[w.key] != nil:
 		return Result{Code: Stuck, Cause: m.stuck[w.key].Cause}
 	case len(w.pods) == 1:

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/fit"
@@ -44,6 +45,8 @@ var _ = Describe("Room", func() {
 		Entry("amounts beyond 64 bits", memberOf(nodes(1, "cpu=8")), asking("cpu=1e30"), "0, then lacks cpu"),
 		Entry("counts beyond 32", memberOf(nodes(3, "pods=1e15")), asking(""), fmt.Sprint(math.MaxInt32, ", then lacks pods")),
 		Entry("no Nodes", memberOf(), asking(""), "0, then has no Nodes"),
+		Entry("none to be had", &v1alpha1.Member{Status: v1alpha1.MemberStatus{Capacity: &v1alpha1.Capacity{Problem: "forbidden"}}}, asking(""),
+			"0, then could not be checked for room: forbidden"),
 		Entry("no summary", &v1alpha1.Member{}, asking(""), "0, then has not reported its capacity"),
 	)
 
@@ -164,6 +167,11 @@ var _ = Describe("Room", func() {
 		expectVerdict(object, web, "0, then has replicas that stay unschedulable: no port")
 		Expect([]int32{member.Stuck(web, 5), member.Stuck(web, 3), member.Stuck(web, 1)}).To(HaveExactElements(int32(2), BeZero(), BeZero()))
 		Expect(member.Stuck(promise(5, "cpu=1").Workload, 5)).To(BeZero())
+
+		By("and still refuses it once they have been moved")
+		object.Status.Capacity.Stuck[0].MovedAt = new(metav1.Now())
+		expectVerdict(object, web, "0, then has replicas that stay unschedulable: no port")
+		Expect(fit.NewMember(object).Stuck(web, 5)).To(BeZero())
 	})
 
 	It("reads well of several members, and allocates nothing", func() {

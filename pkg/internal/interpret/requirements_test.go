@@ -57,5 +57,8 @@ var _ = Describe("A replica", func() {
 			"status: {conditions: [{type: ReplicaFailure, status: 'True', reason: FailedCreate, message: no quota, lastTransitionTime: '2026-01-02T03:04:05Z'}]}"))
 		Expect(since).To(BeTemporally("==", time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)))
 		Expect(why).To(Equal("no quota"))
+		since, _ = interpret.RefusedPods(manifestOf(interpret.Deployment,
+			"status: {replicas: 3, conditions: [{type: ReplicaFailure, status: 'True', reason: FailedCreate, lastTransitionTime: '2026-01-02T03:04:05Z'}]}"))
+		Expect(since).To(BeZero(), "in a rollout")
 	})
 })

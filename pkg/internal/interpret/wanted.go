@@ -30,6 +30,10 @@ func Idle(live *unstructured.Unstructured) int32 {
 
 // RefusedPods says since when and why a member has refused to create an object's Pods. since is zero if it does not, or does not say.
 func RefusedPods(live *unstructured.Unstructured) (since time.Time, why string) {
+	// In a rollout it is the new template that is refused, and a lower count would only take running Pods.
+	if kindOf(live) == Deployment && at[int64](live.Object, "status", "updatedReplicas") < at[int64](live.Object, "status", "replicas") {
+		return time.Time{}, ""
+	}
 	for _, condition := range items(live.Object, "status", "conditions") {
 		if condition["type"] == "ReplicaFailure" && condition["status"] == "True" && condition["reason"] == "FailedCreate" {
 			since, _ = time.Parse(time.RFC3339, at[string](condition, "lastTransitionTime"))

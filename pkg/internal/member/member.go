@@ -66,6 +66,8 @@ type Member struct {
 	Objects *mirror.Mirror
 	// Nodes and Pods are stripped to what controllers read.
 	Nodes, Pods toolscache.SharedIndexInformer
+	// NodesForbidden and PodsForbidden report whether the member refuses to list them.
+	NodesForbidden, PodsForbidden func() bool
 	// Outcomes is how delivery went, by Work name.
 	Outcomes ledger.Ledger[string, Outcome]
 	// Pending says, by Work name, which taint keeps its Pods Pending. It is empty once none does.
@@ -103,6 +105,7 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	err := m.connect(config)
 	if err == nil {
 		m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)
+		m.NodesForbidden, m.PodsForbidden = Forbidden(m.Nodes), Forbidden(m.Pods)
 		m.taints.counted, err = onChange(m.Nodes, m.taints.note)
 	}
 	if err != nil {

@@ -46,6 +46,8 @@ type Kin struct {
 	Owner *metav1.OwnerReference
 	// Deployment is the name of the owner's own, where the owner's name gives that away.
 	Deployment string
+	// Revision is that of its Deployment's or StatefulSet's template.
+	Revision string
 }
 
 // Refusal is a scheduler's verdict.
@@ -105,7 +107,8 @@ func (k *podKeeper) kinOf(pod *corev1.Pod) *Kin {
 	// A Pod that is being resized holds the larger of its two sizes.
 	options := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	kin := &Kin{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
-	var key []string
+	kin.Revision = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	key := []string{kin.Revision}
 	if owner := kin.Owner; owner != nil {
 		name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 		if cut && owner.Kind == "ReplicaSet" {

@@ -13,9 +13,11 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
@@ -91,7 +93,8 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 			return nil
 		case <-tick.C:
 		}
-		if !m.Online() || !m.Nodes.HasSynced() || !m.Pods.HasSynced() {
+		problem := r.unreadable()
+		if !m.Online() || problem == "" && (!m.Nodes.HasSynced() || !m.Pods.HasSynced()) {
 			continue
 		}
 		now := time.Now()
@@ -101,10 +104,10 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		}
 		var totalsErr error
 		// Nothing is decided from the totals, so they need no early rounds.
-		if urgent || now.Sub(totalled) >= o.Period-gather/2 {
+		if problem == "" && (urgent || now.Sub(totalled) >= o.Period-gather/2) {
 			totalled, totalsErr = now, r.publishTotals(ctx)
 		}
-		err := r.publishSummary(ctx)
+		err := r.publishSummary(ctx, problem)
 		if errors.Is(err, mirror.ErrNotFilled) {
 			pace.urgent.Store(true)
 			err = nil
@@ -154,10 +157,29 @@ func (r *reporter) publishTotals(ctx context.Context) error {
 	return r.Hub.Client.Status().Patch(ctx, cluster, client.MergeFrom(before))
 }
 
-func (r *reporter) publishSummary(ctx context.Context) error {
+// unreadable says why the member's Nodes and Pods are not known, if they will not be until someone acts.
+func (r *reporter) unreadable() string {
+	switch {
+	case r.NodesForbidden():
+		return mayNotList("nodes")
+	case r.PodsForbidden():
+		return mayNotList("pods")
+	}
+	return ""
+}
+
+func mayNotList(resource string) string {
+	return "Navarch may not list and watch " + resource + " in the member: run `navarch join` again, or add that to its role"
+}
+
+// publishSummary replaces a summary that cannot be renewed with the reason, since the hub would go on believing it.
+func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 	projection, err := r.Projection(ctx)
 	if projection == nil {
 		return err
+	}
+	if problem != "" {
+		return r.write(ctx, projection, &v1alpha1.Capacity{Problem: problem})
 	}
 	// One list of Pods for both, so that a replica is either in the Nodes' figures or still booked.
 	pods := r.AllPods()
@@ -167,10 +189,20 @@ func (r *reporter) publishSummary(ctx context.Context) error {
 	}
 	summary := summarizeNodes(r.AllNodes(), pods)
 	report.addTo(summary)
+	report.rememberMoved(summary, projection.Status.Capacity, time.Now())
 	// After the Pods, since a quota is charged before its Pod exists.
 	if err := r.quotas.addTo(summary); err != nil {
 		return err
 	}
+	err = r.write(ctx, projection, summary)
+	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		refused := &v1alpha1.Capacity{Problem: "the hub refuses the member's summary: see the manager's log"}
+		return errors.Join(err, r.write(ctx, projection, refused))
+	}
+	return err
+}
+
+func (r *reporter) write(ctx context.Context, projection *v1alpha1.Member, summary *v1alpha1.Capacity) error {
 	if equality.Semantic.DeepEqual(projection.Status.Capacity, summary) {
 		return nil
 	}

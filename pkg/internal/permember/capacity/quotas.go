@@ -7,15 +7,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -23,12 +20,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/nodepool"
 )
 
-const quotasForbidden = "Navarch may not list and watch resourcequotas in the member: run `navarch join` again, or add that to its role"
-
 type quotaWatch struct {
-	informer cache.SharedIndexInformer
-	// forbiddenAt is the version that the watch had reached when it was refused. Any later one shows that it works again.
-	forbiddenAt atomic.Pointer[string]
+	informer  cache.SharedIndexInformer
+	forbidden func() bool
 }
 
 func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch, error) {
@@ -43,15 +37,7 @@ func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch
 	if err != nil {
 		return nil, err
 	}
-	err = w.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, _ *cache.Reflector, err error) {
-		log.FromContext(ctx).V(1).Info("Watching ResourceQuotas", "error", err)
-		if apierrors.IsForbidden(err) {
-			w.forbiddenAt.Store(new(w.informer.LastSyncResourceVersion()))
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
+	w.forbidden = member.Forbidden(w.informer)
 	_, err = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(any) { pace.urgent.Store(true) },
 		DeleteFunc: func(any) { pace.urgent.Store(true) },
@@ -67,8 +53,8 @@ func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch
 }
 
 func (w *quotaWatch) addTo(summary *v1alpha1.Capacity) error {
-	if at := w.forbiddenAt.Load(); at != nil && *at == w.informer.LastSyncResourceVersion() {
-		summary.QuotaProblem = quotasForbidden
+	if w.forbidden() {
+		summary.QuotaProblem = mayNotList("resourcequotas")
 		return nil
 	}
 	if !w.informer.HasSynced() {

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -52,6 +53,7 @@ var _ = Describe("A share of four", func() {
 	now := time.Now()
 	pods := map[rune]*member.Pod{
 		'R': {Node: "n1"},
+		'O': {Node: "n1", Kin: &member.Kin{Revision: "old"}},
 		'T': {Node: "n1", Terminating: true},
 		'w': {},
 		'u': {Refusal: &member.Refusal{Since: now.Add(-time.Minute), Message: "lately"}},
@@ -59,11 +61,13 @@ var _ = Describe("A share of four", func() {
 	}
 	const notStuck = -1
 
-	DescribeTable("with Pods that are Running, Terminating, waiting, unschedulable or long Unschedulable",
+	DescribeTable("with Pods that are Running, Old, Terminating, waiting, unschedulable or long Unschedulable",
 		func(states string, spare, scheduled, created, keep int) {
 			t := &tally{binding: v1alpha1.StuckWorkload{Name: "web"}, share: 4, spare: int32(spare)}
 			for _, state := range states {
-				t.add(pods[state], now.Add(-DefaultStuckAfter))
+				pod := *pods[state]
+				pod.Kin = cmp.Or(pod.Kin, &member.Kin{})
+				t.add(&pod, now.Add(-DefaultStuckAfter))
 			}
 			var summary v1alpha1.Capacity
 			report{tallies: []*tally{t}}.addTo(&summary)
@@ -82,6 +86,42 @@ var _ = Describe("A share of four", func() {
 		Entry("gives up the stuck ones, and their booking", "RuUU", 0, 3, 4, 2),
 		Entry("and those that wait behind them", "RU", 0, 4, 4, 1),
 		Entry("is not stuck for a rollout's extra Pod", "RRRRU", 0, 4, 4, notStuck),
+		Entry("nor in a rollout that has taken old Pods down", "OOOUU", 0, 4, 4, notStuck),
+	)
+
+	DescribeTable("of a StatefulSet gives up only its highest ordinals",
+		func(states string, keep ...int32) {
+			t, kin := &tally{share: 4}, &member.Kin{Owner: &metav1.OwnerReference{Kind: "StatefulSet"}}
+			for i, state := range states {
+				pod := *pods[state]
+				pod.Name, pod.Kin = fmt.Sprint("web-", i), kin
+				t.add(&pod, now.Add(-DefaultStuckAfter))
+			}
+			var summary v1alpha1.Capacity
+			report{tallies: []*tally{t}}.addTo(&summary)
+			Expect(summary.Stuck).To(HaveLen(len(keep)))
+			for i := range keep {
+				Expect(summary.Stuck[i].Keep).To(Equal(keep[i]))
+			}
+		},
+		Entry(nil, "RURR"),
+		Entry(nil, "RURU", int32(3)),
+		Entry(nil, "UU", int32(0)),
+	)
+
+	DescribeTable("that was cut to two is remembered",
+		func(share int, revision string, ago time.Duration, nodes int, want bool) {
+			old := v1alpha1.StuckWorkload{ID: "id", Keep: 2, Revision: "a", MovedAt: new(metav1.NewTime(now.Add(-ago)))}
+			r := report{tallies: []*tally{{binding: v1alpha1.StuckWorkload{ID: "id", Revision: revision}, share: int32(share)}}}
+			summary := &v1alpha1.Capacity{Omitted: v1alpha1.Omissions{Nodes: int32(nodes)}}
+			r.rememberMoved(summary, &v1alpha1.Capacity{Stuck: []v1alpha1.StuckWorkload{old}}, now)
+			Expect(len(summary.Stuck) == 1).To(Equal(want))
+		},
+		Entry("for a while", 2, "a", time.Minute, 0, true),
+		Entry("but not for ever", 2, "a", rememberFor, 0, false),
+		Entry("nor if its Pods found Nodes", 4, "a", time.Minute, 0, false),
+		Entry("nor once it is edited", 2, "b", time.Minute, 0, false),
+		Entry("nor once a Node is added", 2, "a", time.Minute, 1, false),
 	)
 })
 

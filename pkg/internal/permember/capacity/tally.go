@@ -3,11 +3,13 @@ package capacity
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/fit"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
@@ -24,6 +26,13 @@ type tally struct {
 	created, scheduled, stuck int32
 	// refusal is the oldest, of those that have lasted long enough.
 	refusal *member.Refusal
+
+	// revision is the first Pod's, and rolling is set if another's differs.
+	revision string
+	rolling  bool
+	// stuckOrdinals are those of a StatefulSet's stuck Pods, and needed is one above the highest of its others.
+	stuckOrdinals []int
+	needed        int
 }
 
 // add counts a Pod. One that has been refused since before is stuck.
@@ -31,12 +40,35 @@ func (t *tally) add(pod *member.Pod, before time.Time) {
 	if pod.Terminating {
 		return
 	}
-	t.created++
+	if t.created++; t.created == 1 {
+		t.revision = pod.Revision
+	}
+	t.rolling = t.rolling || pod.Revision != t.revision
+	stuck := pod.Node == "" && t.refuse(pod.Refusal, before)
 	if pod.Node != "" {
 		t.scheduled++
-	} else if t.refuse(pod.Refusal, before) {
+	} else if stuck {
 		t.stuck++
 	}
+	if pod.Owner == nil || pod.Owner.Kind != interpret.StatefulSet.Kind {
+		return
+	}
+	ordinal, _ := strconv.Atoi(pod.Name[strings.LastIndexByte(pod.Name, '-')+1:])
+	if stuck {
+		t.stuckOrdinals = append(t.stuckOrdinals, ordinal)
+	} else {
+		t.needed = max(t.needed, ordinal+1)
+	}
+}
+
+// pinned counts the stuck Pods that a lower count would not remove: a StatefulSet sheds its highest ordinals, healthy or not.
+func (t *tally) pinned() (count int32) {
+	for _, ordinal := range t.stuckOrdinals {
+		if ordinal < t.needed {
+			count++
+		}
+	}
+	return count
 }
 
 func (t *tally) refuse(refusal *member.Refusal, before time.Time) bool {
@@ -68,11 +100,15 @@ func (r report) addTo(summary *v1alpha1.Capacity) {
 			return int32(min(int64(t.share), int64(pods)+int64(more)+int64(t.spare)))
 		}
 		var givenUp int32
-		// Replicas that have no Pod yet wait behind the stuck ones. A rollout's extra Pod alone moves nothing.
-		if t.binding.Keep = ofShare(t.created-t.stuck, 0); t.refusal != nil && t.binding.Keep < t.share {
-			t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
+		if t.refusal != nil {
 			// Something other than room may be in their way, and then they would hold it from others for ever.
-			stuck, givenUp = append(stuck, t), t.share-t.binding.Keep
+			// Replicas that have no Pod yet wait behind the stuck ones.
+			givenUp = t.share - ofShare(t.created-t.stuck, 0)
+			// In a rollout a lower count takes the old Pods, which run, and leaves new ones stuck.
+			if t.binding.Keep = ofShare(t.created-t.stuck, t.pinned()); t.binding.Keep < t.share && !t.rolling {
+				t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
+				stuck = append(stuck, t)
+			}
 		}
 		counts[fit.KeyOf(t.binding.Namespace, t.binding.Name, t.binding.ID)] = fit.Count{Scheduled: ofShare(t.scheduled, givenUp), Created: ofShare(t.created, givenUp)}
 	}

@@ -116,7 +116,8 @@ func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*del
 		share, _ := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
 		if share > 0 || hasComponents(rule) {
 			byRef[load.ref] = &delivered{workload: load, work: work, rule: rule, tally: tally{
-				binding: v1alpha1.StuckWorkload{Namespace: binding.Namespace, Name: binding.Name, ID: fit.IDOf(work)}, share: int32(max(share, 0)),
+				binding: v1alpha1.StuckWorkload{Namespace: binding.Namespace, Name: binding.Name, ID: fit.IDOf(work), Revision: work.Annotations[v1alpha1.RevisionAnnotation]},
+				share:   int32(max(share, 0)),
 			}}
 		}
 	}
