@@ -130,12 +130,13 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
 			return err
 		}
+		marker := &autoscaler.Marker{Hub: view, Templates: watched}
 		return loop.RunAll(ctx,
 			&customization.Controller{Hub: view, Kinds: kinds},
 			&status.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
+			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes, Autoscaled: marker.Autoscaled},
 			&dependency.Controller{Hub: view, Templates: watched},
-			&autoscaler.Marker{Hub: view, Templates: watched},
+			marker,
 			&autoscaler.Syncer{Hub: view, Templates: watched},
 			&binding.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
 			&policy.Controller{Hub: view, Templates: watched},

@@ -30,6 +30,11 @@ var _ = Describe("Autoscalers in members", func() {
 		small := Await(ctx, m1, ns, "web", retained, wants(2))
 		Await(ctx, hub, ns, "web", wants(7), hasReady(7))
 
+		By("resetting no member when a replacement of the template takes the label off")
+		hub.Merge(ctx, web, `{"metadata":{"labels":{%q:null},"annotations":{"navarch.io/autoscaled-by":null}}}`, retain)
+		Await(ctx, hub, ns, "web", retained)
+		Consistently(ctx, func(g Gomega) { wants(5)(g, Get[appsv1.Deployment](ctx, g, m2, ns, "web")) }).Should(Succeed())
+
 		By("keeping a member whose share of the new total would be none, also through a rollout")
 		hub.Merge(ctx, autoscaler, `{"spec":{"minReplicas":1}}`)
 		for _, member := range []*Cluster{m1, m2} {

@@ -252,7 +252,15 @@ spec:
 		Await[corev1.PodTemplate](ctx, m1, ns, "web")
 
 		hub.Merge(ctx, mine, `{"metadata":{"labels":{"part":"web"}}}`)
-		Await[corev1.ConfigMap](ctx, m1, ns, "mine")
+		copied := Await[corev1.ConfigMap](ctx, m1, ns, "mine")
+
+		By("keeping them when the rule goes")
+		Expect(hub.Delete(ctx, rule)).To(Succeed())
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(hub.Events(ctx, g, ns, "web", "GetDependenciesFailed")).To(ContainElement(HaveField("Message", ContainSubstring("keeps those that it had"))))
+		}).Should(Succeed())
+		staysIn(ctx, m1, copied)
+
 		hub.Merge(ctx, mine, `{"metadata":{"labels":{"part":"other"}}}`)
 		AwaitGone[corev1.ConfigMap](ctx, m1, ns, "mine")
 		var theirs workv1alpha2.ResourceBindingList

@@ -110,6 +110,24 @@ func enter(binding *Binding, parents []Parent) {
 	})
 }
 
+// Confined is parents without the workloads and members that a binding, which may be nil, does not serve already.
+func Confined(stored *Binding, parents []Parent) (confined []Parent) {
+	if stored == nil {
+		return nil
+	}
+	for _, entry := range stored.Spec.RequiredBy {
+		for _, parent := range parents {
+			if parent.Binding.Namespace == entry.Namespace && parent.Binding.Name == entry.Name {
+				parent.Members = slices.DeleteFunc(slices.Clone(parent.Members), func(member schedule.Share) bool {
+					return !slices.ContainsFunc(entry.Clusters, func(had schedule.Share) bool { return had.Name == member.Name })
+				})
+				confined = append(confined, parent)
+			}
+		}
+	}
+	return confined
+}
+
 // KeyOf names the binding behind an entry of requiredBy.
 func KeyOf(entry workv1alpha2.BindingSnapshot) types.NamespacedName {
 	return types.NamespacedName{Namespace: entry.Namespace, Name: entry.Name}

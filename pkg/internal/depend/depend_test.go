@@ -123,6 +123,12 @@ var _ = Describe("Attach", func() {
 		Expect([]bool{depend.Preserved(after, "m1"), depend.Preserved(after, "m2")}).To(Equal([]bool{true, false}))
 	})
 
+	It("gains no workload or member once it is confined", func() {
+		stored := attach(nil, parent("a", "clusters: [{name: m1}, {name: m2}]"))
+		confined := depend.Confined(stored, []depend.Parent{parent("a", "clusters: [{name: m2}, {name: m3}]"), parent("b", "clusters: [{name: m1}]")})
+		Expect(render.Targets(&attach(stored, confined...).Spec)).To(Equal([]schedule.Share{{Name: "m2"}}))
+	})
+
 	It("leaves an entry that someone else wrote", func() {
 		stored := parse[*depend.Binding](`{spec: {requiredBy: [{namespace: default, name: theirs, clusters: [{name: m3}]}]}}`)
 		Expect(attach(attach(stored, parent("a", ""))).Spec.RequiredBy).To(Equal(stored.Spec.RequiredBy))
@@ -137,5 +143,9 @@ var _ = DescribeTable("A member is done with a Work's earlier content",
 	Entry("once the new is healthy", 2, "health: Healthy, status: {replicas: 2}", true),
 	Entry("not before it is applied", 1, "health: Healthy", false),
 	Entry("not while old Pods may be serving", 2, "health: Unhealthy, status: {replicas: 2}", false),
+	Entry("not while an old Pod is what makes it healthy", 2, "health: Healthy, status: {replicas: 2, updatedReplicas: 1, availableReplicas: 1}", false),
+	Entry("not while a StatefulSet has updated none", 2, "identifier: {group: apps, kind: StatefulSet}, health: Healthy, status: {replicas: 2}", false),
+	Entry("not while a DaemonSet has old Pods", 2, "health: Healthy, status: {currentNumberScheduled: 2, updatedNumberScheduled: 1}", false),
+	Entry("not while its health is unknown", 2, "health: Unknown", false),
 	Entry("if it has no Pods", 2, "health: Unhealthy, status: {}", true),
 )

@@ -14,6 +14,12 @@ import (
 // ServiceImport is the kind whose dependencies always follow it.
 var ServiceImport = schema.GroupKind{Group: "multicluster.x-k8s.io", Kind: "ServiceImport"}
 
+// KnowsDependencies reports whether an empty answer from Dependencies means that there are none.
+func (r Rule) KnowsDependencies() bool {
+	return r.has(GetDependencies) ||
+		slices.Contains([]schema.GroupKind{Pod, Deployment, ReplicaSet, DaemonSet, Job, CronJob, StatefulSet, Ingress, ServiceImport}, r.kind)
+}
+
 // Dependencies lists what an object of a built-in kind needs beside it.
 func Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	o, namespace := object.Object, object.GetNamespace()

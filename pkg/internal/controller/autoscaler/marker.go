@@ -135,6 +135,12 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
 	return err
 }
 
+// Autoscaled reports whether a target is to have the label.
+func (m *Marker) Autoscaled(ctx context.Context, target names.Ref) (bool, error) {
+	autoscaler, err := m.autoscalerOf(ctx, target)
+	return autoscaler != "", err
+}
+
 // autoscalerOf names the first of a target's autoscalers that has a binding. One whose policy has gone still runs in its members.
 func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, error) {
 	autoscalers, err := m.Templates.Find(ctx, names.NewRef(interpret.Autoscaler, target.Namespace, ""))

@@ -38,8 +38,7 @@ func (c *Controller) attach(ctx context.Context, ref names.Ref) error {
 	}
 	if template != nil && !depend.Sendable(ref, template, c.Hub.RunsWorkloads()) {
 		// It keeps the members that it has, and gains none.
-		before := requiring(stored)
-		template, parents = nil, slices.DeleteFunc(parents, func(p depend.Parent) bool { return !before.Has(client.ObjectKeyFromObject(p.Binding)) })
+		template, parents = nil, depend.Confined(stored, parents)
 	}
 	if stored == nil && template == nil || len(parents) == 0 && (stored == nil || !depend.Attached(stored)) {
 		return nil

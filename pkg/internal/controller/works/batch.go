@@ -151,6 +151,9 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	}
 	made, err := source.Copy(share)
 	if err == nil {
+		err = b.awaitRetention(ctx, work, made)
+	}
+	if err == nil {
 		written, err = b.Hub.PutWork(ctx, work, func(want *workv1alpha1.Work) error {
 			// A Namespace's Work passes from auto-propagation to the binding.
 			want.OwnerReferences = nil

@@ -58,6 +58,11 @@ func (b *batch) dependenciesOf(ctx context.Context, object *unstructured.Unstruc
 		warn(err)
 		return nil, nil, fmt.Errorf("reading its dependencies: %w", err)
 	}
+	// A rule that is being replaced must not take a running workload's claims along.
+	if declared := depend.Declared(b.binding); len(declared) > 0 && !b.rule.KnowsDependencies() {
+		references = declared
+		warn(errors.New("its kind no longer has a rule for dependencies, so it keeps those that it had: restore the rule, or turn propagateDeps off"))
+	}
 	references, refused := depend.Allowed(b.ref, references)
 	warn(refused)
 	found, err = depend.Resolve(b.ref, references, b.Hub.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {

@@ -39,6 +39,8 @@ type Controller struct {
 	Hub       *hub.View
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
+	// Autoscaled reports whether a propagated autoscaler aims at a template.
+	Autoscaled func(context.Context, names.Ref) (bool, error)
 
 	sought interests
 	// later queues a binding that waits for something which no watch of its own tells of.
