@@ -35,7 +35,7 @@ func runManagerFor(ctx context.Context, f *Fleet, c *Cluster, flags ...string) *
 		[]string{"--kubeconfig", filepath.Join(f.Dir, c.Name, "kubeconfig"), "--metrics-bind-address=0", "--health-probe-bind-address=0"})...).Start()
 }
 
-var _ = Describe("A fresh member", Ordered, func() {
+var _ = Describe("A fresh member", Label("long"), Ordered, func() {
 	const uninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
 	var own *Fleet
 	var member *Cluster

@@ -58,7 +58,7 @@ var _ = Describe("Delivery's first apply", Label("skew"), func() {
 	})
 })
 
-var _ = Describe("Delivery in a fleet of its own", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Delivery in a fleet of its own", Label("long"), Ordered, ContinueOnFailure, func() {
 	var own *Fleet
 	var member *Cluster
 	BeforeAll(func(ctx SpecContext) {

@@ -100,7 +100,7 @@ var _ = Describe("Namespace auto-propagation", func() {
 	})
 })
 
-var _ = Describe("A hub that runs workloads", func() {
+var _ = Describe("A hub that runs workloads", Label("long"), func() {
 	It("keeps totals on the binding, sends Namespaces only by opt-in, and leaves what its controllers own alone", func(ctx SpecContext) {
 		f := StartFleet(ctx, sandbox.Options{Members: 2, Empty: true})
 		host, member := f.Members[0], f.Members[1]

@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-var _ = Describe("navarch sandbox", func() {
+var _ = Describe("navarch sandbox", Label("long"), func() {
 	type part struct {
 		Name, State, URL string
 		PID              int
