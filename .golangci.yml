@@ -1,6 +1,6 @@
 version: "2"
 run:
-  timeout: 15m
+  timeout: 30m
   build-tags: [chart]
 linters:
   default: standard

@@ -15,7 +15,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gexec"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -29,9 +28,9 @@ import (
 )
 
 // runManagerFor runs a manager for a cluster of a sandbox that has none running.
-func runManagerFor(ctx context.Context, f *Fleet, c *Cluster, flags ...string) *gexec.Session {
+func runManagerFor(ctx context.Context, f *Fleet, c *Cluster, flags ...string) {
 	GinkgoHelper()
-	return Run(ctx, nil, managerPath, slices.Concat(quickManager, flags,
+	Run(ctx, nil, managerPath, slices.Concat(quickManager, flags,
 		[]string{"--kubeconfig", filepath.Join(f.Dir, c.Name, "kubeconfig"), "--metrics-bind-address=0", "--health-probe-bind-address=0"})...).Start()
 }
 

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -28,7 +29,9 @@ import (
 // madeByJoin lists the objects in a cluster that carry the label that join gives to all it makes.
 func madeByJoin(ctx context.Context, c *Cluster) []string {
 	GinkgoHelper()
-	return strings.Fields(c.Kubectl(ctx, "get", "namespaces,serviceaccounts,secrets,clusterroles,clusterrolebindings", "-A", "-l", "karmada.io/system", "-o", "name").OK())
+	labelled := strings.Fields(c.Kubectl(ctx, "get", "namespaces,serviceaccounts,secrets,clusterroles,clusterrolebindings", "-A", "-l", "karmada.io/system", "-o", "name").OK())
+	// The roles that init installs carry it too. Those of join have two colons in their names.
+	return slices.DeleteFunc(labelled, func(name string) bool { return strings.Count(name, ":") == 1 })
 }
 
 // No manager runs here: join and unjoin must do their own part without one.

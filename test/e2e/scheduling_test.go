@@ -31,11 +31,10 @@ func placementFrom(text string) (placement policyv1alpha1.Placement) {
 }
 
 // scheduleDeployment makes a Deployment with a policy of its own.
-func scheduleDeployment(ctx context.Context, deployment *appsv1.Deployment, placement string) *Policy {
+func scheduleDeployment(ctx context.Context, deployment *appsv1.Deployment, placement string) {
 	GinkgoHelper()
 	policy := newPolicy(deployment.Namespace, deployment.Name, placementFrom(placement), Selector{APIVersion: "apps/v1", Kind: "Deployment", Name: deployment.Name})
 	hub.Make(ctx, policy, deployment)
-	return policy
 }
 
 // awaitScheduled waits until a Deployment's binding has settled on some shares.

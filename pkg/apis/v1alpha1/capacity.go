@@ -5,7 +5,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// PodDetailsAnnotation, on a binding, has what decides a replica's fit and has no place in spec.replicaRequirements.
+// PodDetailsAnnotation (on a binding) has what decides a replica's fit and has no place in spec.replicaRequirements.
 const PodDetailsAnnotation = "navarch.io/pod-details"
 
 // The bounds of a Capacity. The markers below repeat them.

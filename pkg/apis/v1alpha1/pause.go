@@ -6,9 +6,9 @@ const (
 	// PausedAnnotation stops all writes to a member, on its Cluster, or to every member, on the hub's SystemNamespace.
 	// It is a Pause as JSON. Any other value is taken for the reason.
 	PausedAnnotation = "navarch.io/paused"
-	// ResumedAnnotation, on a Cluster, is the Since of the hub's pause from which that member has been let go.
+	// ResumedAnnotation (on a Cluster) is the Since of the hub's pause from which that member has been let go.
 	ResumedAnnotation = "navarch.io/resumed"
-	// SurveyAnnotation, on a paused Member, asks what resuming would change. Each new value is answered once, in its status.
+	// SurveyAnnotation (on a paused Member) asks what resuming would change. Each new value is answered once, in its status.
 	SurveyAnnotation = "navarch.io/survey"
 
 	// ConditionPaused is True on a Cluster once writes to its member have stopped, and otherwise absent.

@@ -1,6 +1,6 @@
 package v1alpha1
 
-// RetentionAnnotation, on a member's object, identifies the Retain script of its kind.
+// RetentionAnnotation (on a member's object) identifies the Retain script of its kind.
 const RetentionAnnotation = "navarch.io/retention"
 
 // MemberRule is what a member's controllers need of one kind's rule.

@@ -76,7 +76,7 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 	}
 	spec.Replicas, spec.ReplicaRequirements, spec.Components = needs.Replicas, needs.Requirements, needs.Components
 	spec.Placement, spec.SchedulerName = &policy.Placement, policy.SchedulerName
-	spec.PropagateDeps = policy.PropagateDeps || policy.Association || ref.GroupKind() == interpret.ServiceImport //nolint:staticcheck // The old name still works.
+	spec.PropagateDeps = policy.PropagateDeps || policy.Association || ref.GroupKind() == interpret.ServiceImport
 	spec.WorkloadAffinityGroups, spec.SchedulePriority = groupsOf(template, policy.Placement.WorkloadAffinity), nil
 	if policy.SchedulePriority != nil {
 		spec.SchedulePriority = &workv1alpha2.SchedulePriority{Priority: from.Priority}

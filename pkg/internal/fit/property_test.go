@@ -163,7 +163,8 @@ var _ = Describe("Against placing Pods one by one on the Nodes themselves", func
 				g.Expect(result.Replicas).To(BeNumerically("<=", placed))
 				g.Expect(result.Rough || int(result.Replicas) == placed).To(BeTrue(), "%d fit, not %d: %v", placed, result.Replicas, result)
 				g.Expect(result.Rough && len(all) <= 30).To(BeFalse(), "a small member loses no detail")
-				g.Expect(result.Code == fit.Coarse).To(Equal(result.Rough && result.Replicas == 0))
+				coarse := result.Code == fit.Coarse
+				g.Expect(coarse).To(Equal(result.Rough && result.Replicas == 0))
 			}
 		})
 	})

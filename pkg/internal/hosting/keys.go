@@ -23,7 +23,7 @@ import (
 const (
 	// KeysSecret holds the Keys.
 	KeysSecret = "navarch-keys"
-	// RestoredAnnotation, on that Secret, says why the hub is to be paused before a manager next starts.
+	// RestoredAnnotation (on that Secret) says why the hub is to be paused before a manager next starts.
 	RestoredAnnotation = "navarch.io/restored"
 	// storeAnnotation, there too, says where the hub's data was when the keys were last used.
 	storeAnnotation = "navarch.io/store"

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// LagKey, in a reflected status, is the object's generation in the member. It is there only while an observedGeneration is behind that.
+// LagKey (in a reflected status) is the object's generation in the member. It is there only while an observedGeneration is behind that.
 const LagKey = "navarch.io/generation"
 
 // ObservedKey is the field, at any depth of a status, that says which generation it describes.

@@ -150,7 +150,7 @@ func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) 
 	case sent:
 		m.Verdict = fmt.Sprintf("keeps it, though it %s", verdict.Rejection)
 	case m.Code != "":
-		m.Verdict = verdict.Rejection.String()
+		m.Verdict = verdict.String()
 	case verdict.Member != "":
 		m.Verdict = "fits, and is not needed"
 	default:

@@ -84,7 +84,7 @@ func running(binding *hub.Binding, generation int64) (total int32, settled bool)
 		}
 		current := status.ResourceTemplateGeneration == generation && status.ObservedGeneration >= status.Generation
 		// A rollout's surge is not the autoscaler's wish, and neither is a count that Pods are still being made for.
-		steady := status.Replicas == status.UpdatedReplicas && status.Replicas == status.AvailableReplicas+status.UnavailableReplicas
+		steady := status.Replicas == status.UpdatedReplicas && status.AvailableReplicas+status.UnavailableReplicas == status.UpdatedReplicas
 		if !current || !steady || status.Replicas == 0 {
 			return 0, false
 		}

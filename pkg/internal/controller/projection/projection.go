@@ -48,8 +48,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}
 	}
+	c.watchRules(func() { all(true) })
 	return queue.Runner(c.reconcile), errors.Join(
-		c.watchRules(ctx, func() { all(true) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(e loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all(e.Edited()) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(e loop.Event[*v1alpha1.TolerationPolicy]) { all(e.Edited()) }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {

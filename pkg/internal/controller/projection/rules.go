@@ -9,9 +9,8 @@ import (
 )
 
 // watchRules calls changed when members' rules may have.
-func (c *Controller) watchRules(_ context.Context, changed func()) error {
+func (c *Controller) watchRules(changed func()) {
 	c.Hub.Rules.Listen(func(schema.GroupKind) { changed() })
-	return nil
 }
 
 // rules are the interpreter rules that a member's controllers need.
