@@ -115,7 +115,8 @@ var _ = Describe("A share of four", func() {
 			r := report{tallies: []*tally{{binding: v1alpha1.StuckWorkload{ID: "id", Revision: revision}, share: int32(share)}}}
 			summary := &v1alpha1.Capacity{Omitted: v1alpha1.Omissions{Nodes: int32(nodes)}}
 			r.rememberMoved(summary, &v1alpha1.Capacity{Stuck: []v1alpha1.StuckWorkload{old}}, now)
-			Expect(len(summary.Stuck) == 1).To(Equal(want))
+			reported := len(summary.Stuck) == 1
+			Expect(reported).To(Equal(want))
 		},
 		Entry("for a while", 2, "a", time.Minute, 0, true),
 		Entry("but not for ever", 2, "a", rememberFor, 0, false),
