@@ -41,12 +41,16 @@ func (s Schedule) turn(now time.Time) int64 {
 	return now.Add(-offset).UnixNano() / int64(s.DefragmentEvery)
 }
 
+// retryFull is how often a full member is defragmented though it shows no free room: with no writes, its bytes in use can stay stale.
+const retryFull = 10 * time.Minute
+
 // Upkeep takes a member's snapshots and defragments it.
 type Upkeep struct {
 	member                     Member
 	shelf                      Shelf
 	schedule                   Schedule
 	turn                       int64
+	lastDefragmented           time.Time
 	lastSnapshot, defragmented prometheus.Gauge
 }
 
@@ -92,12 +96,12 @@ func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
 	full := slices.ContainsFunc(s.Errors, func(alarm string) bool {
 		return strings.Contains(alarm, "NOSPACE") && strings.Contains(alarm, "memberID:"+s.Header.Member)
 	})
-	if turn := u.schedule.turn(now); turn != u.turn || full && s.InUse < s.Size/10*9 {
+	if turn := u.schedule.turn(now); turn != u.turn || full && (s.InUse < s.Size/10*9 || now.Sub(u.lastDefragmented) >= retryFull) {
 		before := s.Size
 		if err := u.member.call(ctx, "maintenance/defragment", object{}, into(&object{})); err != nil {
 			return err
 		}
-		u.turn = turn
+		u.turn, u.lastDefragmented = turn, now
 		u.defragmented.Set(float64(now.Unix()))
 		if s, err = u.member.status(ctx); err != nil {
 			return err

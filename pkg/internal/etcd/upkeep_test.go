@@ -117,7 +117,11 @@ var _ = Describe("Upkeep", func() {
 			return upkeep.Round(ctx, time.Now())
 		}).WithTimeout(time.Minute).Should(MatchError(ContainSubstring("raise etcd.quotaGiB")))
 		compact(ctx)
-		Eventually(ctx, upkeep.Round).WithArguments(time.Now()).WithTimeout(time.Minute).Should(Succeed())
+		later := time.Now()
+		Eventually(ctx, func() error {
+			later = later.Add(retryFull)
+			return upkeep.Round(ctx, later)
+		}).WithTimeout(time.Minute).Should(Succeed())
 		Expect(put(ctx)).To(Succeed())
 	})
 })
