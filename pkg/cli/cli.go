@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -66,6 +67,7 @@ func NewCommand() *cobra.Command {
 		sandbox.NewCommand(embedded), initialize.NewCommand(flags), kubeconfig.NewCommand(flags), backup.NewCommand(flags), backup.NewRestoreCommand(flags),
 		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),
 		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), interpreter.NewCommand(), versionCommand())
+	root.AddCommand(slices.Concat(driftCommands(flags), failoverCommands(flags), rolloutCommands(flags), operateCommands(flags), uiCommands(flags))...)
 	return root
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,32 +23,16 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/controller/autoscaler"
-	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
-	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
 	"github.com/navarch-io/navarch/pkg/internal/controller/customization"
-	"github.com/navarch-io/navarch/pkg/internal/controller/dependency"
-	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
-	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
-	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
-	"github.com/navarch-io/navarch/pkg/internal/controller/status"
-	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
-	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
-	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
-	"github.com/navarch-io/navarch/pkg/internal/permember/paused"
-	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
-	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
@@ -78,6 +63,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
+		PprofBindAddress:              o.pprofAddress,
 		LeaderElection:                o.leaderElect,
 		LeaderElectionID:              "navarch-manager",
 		LeaderElectionNamespace:       v1alpha1.SystemNamespace,
@@ -105,6 +91,13 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	return mgr.Start(ctx)
 }
 
+// wiring is what the hub's controllers share.
+type wiring struct {
+	view      *hub.View
+	templates *templates.Templates
+	outcomes  *hub.Outcomes
+}
+
 func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
@@ -121,32 +114,17 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	if err := view.Index(ctx); err != nil {
 		return err
 	}
-	watched := templates.New(kinds, mirror.New(ctx, untyped, ""))
-	outcomes := &hub.Outcomes{}
-	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
-		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
-
+	w := wiring{view: view, templates: templates.New(kinds, mirror.New(ctx, untyped, "")), outcomes: &hub.Outcomes{}}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
 			return err
 		}
-		marker := &autoscaler.Marker{Hub: view, Templates: watched}
-		return loop.RunAll(ctx,
-			&customization.Controller{Hub: view, Kinds: kinds},
-			&status.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&works.Controller{Hub: view, Templates: watched, Outcomes: outcomes, Autoscaled: marker.Autoscaled},
-			&dependency.Controller{Hub: view, Templates: watched},
-			marker,
-			&autoscaler.Syncer{Hub: view, Templates: watched},
-			&binding.Controller{Hub: view, Templates: watched, Outcomes: outcomes},
-			&policy.Controller{Hub: view, Templates: watched},
-			&rebalancer.Controller{Hub: view},
-			&namespace.Controller{Hub: view},
-			&cluster.Controller{Hub: view},
-			&projection.Controller{Hub: view},
-			&policystatus.Controller{Hub: view},
-			&fleet.Controller{Hub: view, Controllers: perMember},
-			&templates.Follower{Templates: watched, Informers: view.Cache},
-		)
+		return loop.RunAll(ctx, slices.Concat(
+			[]loop.Controller{&customization.Controller{Hub: view, Kinds: kinds}},
+			w.rendering(), w.placing(o.failover),
+			[]loop.Controller{&policy.Controller{Hub: view, Templates: w.templates}, &namespace.Controller{Hub: view}, &policystatus.Controller{Hub: view}},
+			w.members(o.members), w.publishing(),
+			[]loop.Controller{&templates.Follower{Templates: w.templates, Informers: view.Cache}},
+		)...)
 	}))
 }

@@ -1,0 +1,11 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+func rolloutCommands(command.Flags) []*cobra.Command {
+	return nil
+}

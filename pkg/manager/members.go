@@ -1,0 +1,54 @@
+package manager
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
+	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
+	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
+	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
+	"github.com/navarch-io/navarch/pkg/internal/permember/health"
+	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
+	"github.com/navarch-io/navarch/pkg/internal/permember/paused"
+	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
+	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
+)
+
+// memberOptions tune the controllers that start and stop with a member.
+type memberOptions struct {
+	health     health.Options
+	token      token.Options
+	stuckAfter time.Duration
+}
+
+func (o *memberOptions) addFlags(flags *pflag.FlagSet) {
+	flags.DurationVar(&o.health.Period, "cluster-status-update-frequency", 10*time.Second, "How often each member is probed")
+	flags.DurationVar(&o.health.FailureThreshold, "cluster-failure-threshold", 30*time.Second, "How long probes must fail before a member is not Ready")
+	flags.DurationVar(&o.health.SuccessThreshold, "cluster-success-threshold", 30*time.Second, "How long probes must succeed before a member is Ready again")
+	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token gets before it is renewed")
+	flags.DurationVar(&o.stuckAfter, "move-unschedulable-after", capacity.DefaultStuckAfter, "How long replicas stay unschedulable in a member before they are moved")
+}
+
+func (o *memberOptions) check() error {
+	if o.health.Period <= 0 || o.token.RenewAfter <= 0 || o.stuckAfter <= 0 {
+		return errors.New("--cluster-status-update-frequency, --renew-tokens-after and --move-unschedulable-after must be above zero")
+	}
+	return nil
+}
+
+func (w wiring) members(o memberOptions) []loop.Controller {
+	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
+		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
+	return []loop.Controller{
+		&cluster.Controller{Hub: w.view},
+		&projection.Controller{Hub: w.view},
+		&fleet.Controller{Hub: w.view, Controllers: perMember},
+	}
+}

@@ -1,0 +1,38 @@
+package manager
+
+import (
+	"context"
+	"flag"
+
+	"github.com/spf13/pflag"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/log/zap"
+)
+
+// processOptions are about the process, whichever controllers it runs.
+type processOptions struct {
+	leaderElect                                bool
+	metricsAddress, probeAddress, pprofAddress string
+	logging                                    zap.Options
+}
+
+func (o *processOptions) addFlags(flags *pflag.FlagSet, lease string) {
+	flags.BoolVar(&o.leaderElect, "leader-elect", true, "Run the controllers only while holding the Lease "+lease)
+	flags.StringVar(&o.metricsAddress, "metrics-bind-address", "127.0.0.1:8080", "Where to serve /metrics; 0 for nowhere")
+	flags.StringVar(&o.probeAddress, "health-probe-bind-address", "127.0.0.1:8081", "Where to serve /healthz and /readyz; 0 for nowhere")
+	flags.StringVar(&o.pprofAddress, "pprof-bind-address", "0", "Where to serve /debug/pprof, to anyone who can reach it; 0 for nowhere")
+	o.logging = zap.Options{TimeEncoder: zapcore.RFC3339NanoTimeEncoder, StacktraceLevel: zapcore.PanicLevel}
+	logFlags := flag.NewFlagSet("", flag.ContinueOnError)
+	o.logging.BindFlags(logFlags)
+	flags.AddGoFlagSet(logFlags)
+}
+
+// startLogging sets the logger of the libraries, and of the context that it returns.
+func (o *processOptions) startLogging(ctx context.Context) context.Context {
+	logger := zap.New(zap.UseFlagOptions(&o.logging))
+	log.SetLogger(logger)
+	klog.SetLogger(logger)
+	return log.IntoContext(ctx, logger)
+}
