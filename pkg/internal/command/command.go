@@ -18,6 +18,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -27,6 +28,15 @@ type Flags struct{ *genericclioptions.ConfigFlags }
 // Hub connects to the hub.
 func (f Flags) Hub(ctx context.Context) (*server.Server, error) {
 	return f.connect(ctx, server.Hub)
+}
+
+// Installed connects to the hub, and checks that Navarch is installed there. It needs no rights.
+func (f Flags) Installed(ctx context.Context) (*server.Server, error) {
+	api, err := f.Hub(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return api, install.Served(ctx, api)
 }
 
 // dangling finds a name that a kubeconfig uses and lacks. The loader would blame something else, or ask for a password.

@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -51,7 +50,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use: "nodes", Short: "List the fleet's unhealthy Nodes, with the verdict on each and what happens next", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			api, err := connect(c.Context(), flags)
+			api, err := flags.Installed(c.Context())
 			if err != nil {
 				return err
 			}
@@ -69,14 +68,6 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c.Flags().StringSliceVar(&only, "clusters", nil, "Only these members")
 	c.AddCommand(releaseCommand(flags))
 	return c
-}
-
-func connect(ctx context.Context, flags command.Flags) (*server.Server, error) {
-	api, err := flags.Hub(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return api, install.Served(ctx, api)
 }
 
 func read(ctx context.Context, api *server.Server, only []string) (report, error) {
@@ -165,7 +156,7 @@ func releaseCommand(flags command.Flags) *cobra.Command {
 			"Every other rule still holds, and Nodes that fail later are not covered.",
 		Args: command.OneName,
 		RunE: func(c *cobra.Command, args []string) error {
-			api, err := connect(c.Context(), flags)
+			api, err := flags.Installed(c.Context())
 			if err != nil {
 				return err
 			}

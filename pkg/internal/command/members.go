@@ -1,0 +1,161 @@
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// ErrPullMember is in the error of Reach for a member that only its own agent can reach.
+var ErrPullMember = errors.New("it is in pull mode, so the hub has no credential for it")
+
+// Members lists the hub's Clusters by name: all, or only those named, which must exist.
+func Members(ctx context.Context, hub *server.Server, only []string) ([]clusterv1alpha1.Cluster, error) {
+	var list clusterv1alpha1.ClusterList
+	if err := hub.List(ctx, &list); err != nil {
+		return nil, hub.Explain(err)
+	}
+	for _, name := range only {
+		if !slices.ContainsFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == name }) {
+			return nil, fmt.Errorf("the hub has no member %q: see `kubectl get clusters`", name)
+		}
+	}
+	slices.SortFunc(list.Items, func(a, b clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	return slices.DeleteFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return len(only) > 0 && !slices.Contains(only, c.Name) }), nil
+}
+
+// Reached is a member that has answered.
+type Reached struct {
+	*server.Server
+	Name string
+	// Settings are the hub's credential. They are nil if the user's own context is in use.
+	Settings *member.Settings
+}
+
+// Reach connects to a member, or fails within seconds. It uses the user's own context of the member's name, else the
+// hub's credential if the user may read that. It may be called for several members at once.
+func (f Flags) Reach(ctx context.Context, hub *server.Server, cluster *clusterv1alpha1.Cluster) (*Reached, error) {
+	remedy := fmt.Sprintf("add a context %q for it to your kubeconfig", cluster.Name)
+	own, err := f.ownContext(ctx, cluster.Name)
+	switch {
+	case err != nil:
+		return nil, err
+	case own != nil && !isAnother(ctx, own, cluster):
+		return &Reached{Server: own, Name: cluster.Name}, nil
+	case own != nil:
+		remedy = fmt.Sprintf("your context %q leads to another cluster: point it at the member", cluster.Name)
+	}
+	if cluster.Spec.SyncMode == clusterv1alpha1.Pull {
+		return nil, fmt.Errorf("cannot reach %s: %w; %s", cluster.Name, ErrPullMember, remedy)
+	}
+	settings, err := HubCredential(ctx, hub, cluster)
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("cannot reach %s: you may not read the hub's credential for it; %s", cluster.Name, remedy)
+	} else if err != nil {
+		return nil, hub.Explain(err)
+	}
+	return Dial(ctx, cluster.Name, settings, hub.Config)
+}
+
+// HubCredential reads how the manager dials a push member.
+func HubCredential(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
+	ref := cluster.Spec.SecretRef
+	if ref == nil {
+		return member.SettingsOf(cluster, nil), nil
+	}
+	var secret corev1.Secret
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
+		return member.SettingsOf(cluster, nil), client.IgnoreNotFound(err)
+	}
+	return member.SettingsOf(cluster, &secret), nil
+}
+
+// Dial connects to a member as the manager does, with the request timeout that the user chose for the hub.
+func Dial(ctx context.Context, name string, settings member.Settings, hub *rest.Config) (*Reached, error) {
+	if settings.Fault != "" {
+		return nil, fmt.Errorf("cannot reach %s: %s; run `navarch join %[1]s` again", name, settings.Fault)
+	}
+	config, _ := settings.Config()
+	// The member would record the user's requests as the manager's.
+	config.UserAgent, config.Timeout = "navarch-cli", hub.Timeout
+	api, err := server.Connect(ctx, config, memberRole(name, "the hub's credential for it, which `navarch join` renews"))
+	if err != nil {
+		return nil, err
+	}
+	return &Reached{Server: api, Name: name, Settings: &settings}, nil
+}
+
+func memberRole(name, chosenBy string) server.Role {
+	return server.Role{Name: name, Flags: chosenBy, Oldest: server.Member.Oldest}
+}
+
+// ownContext connects through the user's context of a name, and returns nil if there is none.
+func (f Flags) ownContext(ctx context.Context, name string) (*server.Server, error) {
+	role := memberRole(name, fmt.Sprintf("your context %q", name))
+	loader := f.ToRawKubeConfigLoader()
+	raw, err := loader.RawConfig()
+	if err != nil {
+		return nil, unusable(role, err)
+	}
+	if raw.Contexts[name] == nil {
+		return nil, nil
+	}
+	if err := dangling(raw, name, clientcmdapi.Context{}); err != nil {
+		return nil, unusable(role, err)
+	}
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: name, Timeout: *f.Timeout, AuthInfo: clientcmdapi.AuthInfo{
+		Impersonate: *f.Impersonate, ImpersonateUID: *f.ImpersonateUID, ImpersonateGroups: *f.ImpersonateGroup,
+	}}
+	config, err := clientcmd.NewNonInteractiveClientConfig(raw, name, overrides, loader.ConfigAccess()).ClientConfig()
+	if err != nil {
+		return nil, unusable(role, err)
+	}
+	return server.Connect(ctx, config, role)
+}
+
+// isAnother reports whether a server is known not to be the member. A name such as "prod" is easily used twice.
+func isAnother(ctx context.Context, api *server.Server, cluster *clusterv1alpha1.Cluster) bool {
+	id, err := access.ClusterID(ctx, api)
+	return err == nil && cluster.Spec.ID != "" && id != cluster.Spec.ID
+}
+
+// Answer is what one member said, or why it did not.
+type Answer[T any] struct {
+	Cluster *clusterv1alpha1.Cluster
+	Value   T
+	Err     error
+}
+
+// Ask reaches every member at once and calls ask for each that answers. The answers are in the order of clusters.
+func Ask[T any](ctx context.Context, flags Flags, hub *server.Server, clusters []clusterv1alpha1.Cluster, ask func(context.Context, *Reached) (T, error)) []Answer[T] {
+	answers := make([]Answer[T], len(clusters))
+	var all sync.WaitGroup
+	for i := range clusters {
+		all.Go(func() {
+			answer := &answers[i]
+			answer.Cluster = &clusters[i]
+			var reached *Reached
+			if reached, answer.Err = flags.Reach(ctx, hub, answer.Cluster); answer.Err == nil {
+				answer.Value, answer.Err = ask(ctx, reached)
+				answer.Err = reached.Explain(answer.Err)
+			}
+		})
+	}
+	all.Wait()
+	return answers
+}
