@@ -1,0 +1,39 @@
+package aggregate
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+// Drifted is a binding's condition of that name, or nil if no member that can be asked has drifted.
+// It quotes one member, the first with a fight if there is one, and names the others.
+func Drifted(fleet Fleet) *metav1.Condition {
+	var members []string
+	var quoted *metav1.Condition
+	for _, name := range slices.Sorted(maps.Keys(fleet.Works)) {
+		work := fleet.Works[name]
+		own := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionDrifted)
+		switch {
+		case own == nil || !work.DeletionTimestamp.IsZero() || Unreachable(fleet.Clusters[name]) != "":
+		case quoted == nil || own.Reason == v1alpha1.DriftFight && quoted.Reason != own.Reason:
+			quoted, members = own, slices.Insert(members, 0, name)
+		default:
+			members = append(members, name)
+		}
+	}
+	if quoted == nil {
+		return nil
+	}
+	message := fmt.Sprintf("in %s, %s", members[0], quoted.Message)
+	if len(members) > 1 {
+		message += "; it has also drifted in " + strings.Join(slices.Sorted(slices.Values(members[1:])), ", ")
+	}
+	return &metav1.Condition{Type: v1alpha1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: quoted.Reason, Message: message}
+}
