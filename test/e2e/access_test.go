@@ -62,7 +62,7 @@ var _ = Describe("Access", func() {
 	signIn := func(ctx context.Context, flags ...string) (user *Cluster, path, advice string) {
 		GinkgoHelper()
 		path = filepath.Join(GinkgoT().TempDir(), "hub.yaml")
-		session := kubeconfig(ctx, append(flags, "--out", path, "--address", strings.Replace(hub.Config.Host, "127.0.0.1", "localhost", 1))...).finish()
+		session := kubeconfig(ctx, append(flags, "--out", path, "--address", strings.Replace(hub.Config.Host, "127.0.0.1", "localhost", 1))...).Finish()
 		Expect(session.ExitCode()).To(BeZero(), "%s", session.Err.Contents())
 		Expect(session.Out.Contents()).To(BeEmpty())
 		config, err := clientcmd.BuildConfigFromFlags("", path)
@@ -148,7 +148,7 @@ var _ = Describe("Access", func() {
 		wider.APIVersion, wider.Kind = policyv1alpha1.GroupVersion.String(), policyv1alpha1.ResourceKindPropagationPolicy
 		file, err := json.Marshal(wider)
 		Expect(err).NotTo(HaveOccurred())
-		plan := fleet.Navarch(ctx, "plan", "-f", "-", "--kubeconfig", path).Stdin(string(file)).finish()
+		plan := fleet.Navarch(ctx, "plan", "-f", "-", "--kubeconfig", path).Stdin(string(file)).Finish()
 		Expect(plan.ExitCode()).To(Equal(1), "%s", plan.Err.Contents())
 		Expect(string(plan.Out.Contents())).To(ContainSubstring(m3.Name))
 
@@ -218,7 +218,7 @@ var _ = Describe("Access", func() {
 		m1.Make(ctx, service)
 		DeferCleanup(func(ctx SpecContext) { Expect(m1.Delete(ctx, service)).To(Succeed()) })
 		Expect(server()).To(And(HaveField("Server", "https://127.0.0.1:16443"), HaveField("TLSServerName", "navarch-apiserver")))
-		Expect(string(kubeconfig(ctx).finish().Err.Contents())).To(ContainSubstring("kubectl --context member1 -n %s port-forward service/navarch-apiserver 16443:443", ns))
+		Expect(string(kubeconfig(ctx).Finish().Err.Contents())).To(ContainSubstring("kubectl --context member1 -n %s port-forward service/navarch-apiserver 16443:443", ns))
 
 		m1.Merge(ctx, service, `{"spec":{"type":"NodePort"}}`)
 		node := &corev1.Node{ObjectMeta: named("", "member1-node2")}

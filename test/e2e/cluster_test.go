@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"regexp"
-	"strconv"
 
 	appsv1alpha1 "github.com/karmada-io/api/apps/v1alpha1"
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -22,12 +20,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/kubernetes"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 // Cluster is an administrator's view of the hub or a member.
@@ -86,20 +84,10 @@ func (c *Cluster) Events(ctx context.Context, g Gomega, namespace, name, reason 
 	return list.Items
 }
 
-var writeCount = regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="([^"]+)".*,verb="(?:POST|PUT|PATCH|APPLY|DELETE)".*\} (\S+)$`)
-
 // Writes is the API server's own count of write requests, by resource, whether or not they changed anything.
 func (c *Cluster) Writes(ctx context.Context) map[string]int {
 	GinkgoHelper()
-	metrics, err := kubernetes.NewForConfigOrDie(c.Config).RESTClient().Get().AbsPath("/metrics").DoRaw(ctx)
-	Expect(err).NotTo(HaveOccurred())
-	counts := map[string]int{}
-	for _, line := range writeCount.FindAllStringSubmatch(string(metrics), -1) {
-		count, err := strconv.ParseFloat(line[2], 64)
-		Expect(err).NotTo(HaveOccurred())
-		counts[line[1]] += int(count)
-	}
-	return counts
+	return harness.Writes(ctx, c.Config)
 }
 
 // Refuse has the cluster's admission deny operations on a resource in a namespace, until the spec ends or calls the result.

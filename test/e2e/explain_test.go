@@ -65,7 +65,7 @@ var _ = Describe("navarch explain", func() {
 			&rbacv1.RoleBinding{ObjectMeta: named(ns, "tenant"), Subjects: subjects, RoleRef: role(ns + "-own")},
 			&rbacv1.ClusterRoleBinding{ObjectMeta: named("", ns), Subjects: subjects, RoleRef: role(ns)})
 		Eventually(ctx, func() int {
-			return fleet.Navarch(ctx, "explain", "deploy/web", "-n", ns, "--as", ns).finish().ExitCode()
+			return fleet.Navarch(ctx, "explain", "deploy/web", "-n", ns, "--as", ns).Finish().ExitCode()
 		}).Should(BeZero())
 		tenant := explanationOf(ctx, "deploy/web", "-n", ns, "--as", ns)
 		Expect(tenant.Policy).To(HaveSuffix("/web"))

@@ -199,7 +199,7 @@ var _ = Describe("Pausing", Ordered, func() {
 	It("does not end a pause that began while it was asking", func(ctx SpecContext) {
 		own.Navarch(ctx, "pause", west.Name).OK()
 		command := own.Navarch(ctx, "resume", west.Name)
-		answer, err := command.cmd.StdinPipe()
+		answer, err := command.Cmd.StdinPipe()
 		Expect(err).NotTo(HaveOccurred())
 		session := command.Start()
 		Eventually(ctx, session.Out).Should(gbytes.Say(`Resume member2\?`))
@@ -257,7 +257,7 @@ var _ = Describe("Pausing", Ordered, func() {
 		By("stopping a hub that lacks a kind which this release has")
 		newer := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("", "workloadrebalancers.apps.karmada.io")}
 		Expect(empty.Delete(ctx, newer)).To(Succeed())
-		Eventually(ctx, func() error { return own.Navarch(ctx, "status", "--context", empty.Name).cmd.Run() }).Should(HaveOccurred())
+		Eventually(ctx, func() error { return own.Navarch(ctx, "status", "--context", empty.Name).Cmd.Run() }).Should(HaveOccurred())
 		Expect(own.Navarch(ctx, "pause", "--all", "--context", empty.Name).OK()).To(ContainSubstring("Writes have stopped"))
 	})
 })

@@ -38,7 +38,7 @@ func planText(ctx context.Context, input string, args ...string) (out, errOut st
 	if input != "" {
 		args = append(args, "-f", "-")
 	}
-	session := fleet.Navarch(ctx, append([]string{"plan"}, args...)...).Stdin(input).finish()
+	session := fleet.Navarch(ctx, append([]string{"plan"}, args...)...).Stdin(input).Finish()
 	return string(session.Out.Contents()), string(session.Err.Contents()), session.ExitCode()
 }
 

@@ -1,18 +1,14 @@
-package e2e
+package harness
 
 import (
 	"context"
 	"io"
 	"net"
 	"sync"
-	"time"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 )
-
-// beforeAnyTimeout is less than the manager waits for a member, so what arrives within it did not wait for one that hangs.
-const beforeAnyTimeout = 9 * time.Second
 
 // LinkMode is how a Link treats connections.
 type LinkMode int
@@ -38,13 +34,13 @@ type Link struct {
 
 // NewLink listens for as long as the calling spec, container or suite lasts.
 func NewLink(server string) *Link {
-	GinkgoHelper()
+	ginkgo.GinkgoHelper()
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	Expect(err).NotTo(HaveOccurred())
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	link := &Link{Address: listener.Addr().String()}
-	DeferCleanup(func() {
+	ginkgo.DeferCleanup(func() {
 		link.Set(Refusing)
-		Expect(listener.Close()).To(Succeed())
+		gomega.Expect(listener.Close()).To(gomega.Succeed())
 	})
 	go func() {
 		for {

@@ -1,4 +1,5 @@
-package e2e
+// Package harness is what the suites that run on a sandbox share.
+package harness
 
 import (
 	"context"
@@ -7,14 +8,14 @@ import (
 	"strings"
 	"time"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 )
 
 // Command is a program that is about to be run.
 type Command struct {
-	cmd   *exec.Cmd
+	Cmd   *exec.Cmd
 	limit time.Duration
 }
 
@@ -22,12 +23,12 @@ type Command struct {
 func Run(ctx context.Context, env []string, path string, args ...string) *Command {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = append(append(os.Environ(), "KUBECONFIG="+os.DevNull), env...)
-	return &Command{cmd: cmd, limit: 90 * time.Second}
+	return &Command{Cmd: cmd, limit: 90 * time.Second}
 }
 
 // Stdin gives it its input.
 func (c *Command) Stdin(text string) *Command {
-	c.cmd.Stdin = strings.NewReader(text)
+	c.Cmd.Stdin = strings.NewReader(text)
 	return c
 }
 
@@ -39,34 +40,34 @@ func (c *Command) Within(limit time.Duration) *Command {
 
 // Start runs it in the background, until the spec ends at the latest.
 func (c *Command) Start() *gexec.Session {
-	GinkgoHelper()
-	session, err := gexec.Start(c.cmd, GinkgoWriter, GinkgoWriter)
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { session.Kill().Wait() })
+	ginkgo.GinkgoHelper()
+	session, err := gexec.Start(c.Cmd, ginkgo.GinkgoWriter, ginkgo.GinkgoWriter)
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	ginkgo.DeferCleanup(func() { session.Kill().Wait() })
 	return session
 }
 
-// finish registers no clean-up, so that clean-ups may use it.
-func (c *Command) finish() *gexec.Session {
-	GinkgoHelper()
-	session, err := gexec.Start(c.cmd, GinkgoWriter, GinkgoWriter)
-	Expect(err).NotTo(HaveOccurred())
+// Finish runs it to its end, whatever that is. It registers no clean-up, so that clean-ups may use it.
+func (c *Command) Finish() *gexec.Session {
+	ginkgo.GinkgoHelper()
+	session, err := gexec.Start(c.Cmd, ginkgo.GinkgoWriter, ginkgo.GinkgoWriter)
+	gomega.Expect(err).NotTo(gomega.HaveOccurred())
 	defer session.Kill()
 	return session.Wait(c.limit, 10*time.Millisecond)
 }
 
 // OK runs it, expects success, and returns its standard output.
 func (c *Command) OK() string {
-	GinkgoHelper()
-	session := c.finish()
-	Expect(session.ExitCode()).To(BeZero(), "%v: %s", c.cmd.Args, session.Err.Contents())
+	ginkgo.GinkgoHelper()
+	session := c.Finish()
+	gomega.Expect(session.ExitCode()).To(gomega.BeZero(), "%v: %s", c.Cmd.Args, session.Err.Contents())
 	return string(session.Out.Contents())
 }
 
 // Fails runs it, expects failure, and returns its standard error.
 func (c *Command) Fails() string {
-	GinkgoHelper()
-	session := c.finish()
-	Expect(session.ExitCode()).NotTo(BeZero(), "%v: %s", c.cmd.Args, session.Out.Contents())
+	ginkgo.GinkgoHelper()
+	session := c.Finish()
+	gomega.Expect(session.ExitCode()).NotTo(gomega.BeZero(), "%v: %s", c.Cmd.Args, session.Out.Contents())
 	return string(session.Err.Contents())
 }
