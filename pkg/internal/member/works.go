@@ -8,6 +8,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -36,6 +37,8 @@ type Outcome struct {
 	Waits bool
 	// Held is what a pause keeps from being written.
 	Held []v1alpha1.HeldChange
+	// Drifted is the Work's condition of that name, or nil.
+	Drifted *metav1.Condition
 }
 
 // Of reports whether the outcome is that of work as it is now.

@@ -126,6 +126,11 @@ func setConditions(work *workv1alpha1.Work, outcome member.Outcome) {
 	if !outcome.Of(work) {
 		return
 	}
+	if outcome.Drifted != nil {
+		meta.SetStatusCondition(&work.Status.Conditions, *outcome.Drifted)
+	} else {
+		meta.RemoveStatusCondition(&work.Status.Conditions, v1alpha1.ConditionDrifted)
+	}
 	applied := metav1.Condition{
 		Type: workv1alpha1.WorkApplied, Status: metav1.ConditionFalse, Reason: outcome.Reason, Message: outcome.Message, ObservedGeneration: work.Generation,
 	}
