@@ -20,6 +20,8 @@ const SystemNamespace = "navarch-system"
 func Install(scheme *runtime.Scheme) error {
 	version := schema.GroupVersion{Group: Group, Version: "v1alpha1"}
 	scheme.AddKnownTypes(version, &Member{}, &MemberList{}, &NodeLifecyclePolicy{}, &NodeLifecyclePolicyList{}, &TolerationPolicy{}, &TolerationPolicyList{})
+	scheme.AddKnownTypes(version, &RolloutPolicy{}, &RolloutPolicyList{}, &ClusterRolloutPolicy{}, &ClusterRolloutPolicyList{},
+		&StagedRollout{}, &StagedRolloutList{}, &RolloutRevision{}, &RolloutRevisionList{}, &RolloutApproval{}, &RolloutApprovalList{})
 	metav1.AddToGroupVersion(scheme, version)
 	return nil
 }

@@ -125,7 +125,7 @@ func decodeKey(key string) ([]byte, bool) {
 	return raw, err == nil && len(raw) == secretboxSize
 }
 
-// encryptionConfig is kube-apiserver's file. A Work holds its manifest, and an override can hold part of one, and so a Secret's data.
+// encryptionConfig is kube-apiserver's file. Works, rollouts' revisions and overrides hold all or part of a manifest, and so a Secret's data.
 func (k Keys) encryptionConfig() ([]byte, error) {
 	type object = map[string]any
 	var keys []object
@@ -144,7 +144,9 @@ func (k Keys) encryptionConfig() ([]byte, error) {
 	return json.Marshal(object{
 		"apiVersion": "apiserver.config.k8s.io/v1", "kind": "EncryptionConfiguration",
 		"resources": []object{{
-			"resources": []string{"secrets", "works.work.karmada.io", "overridepolicies.policy.karmada.io", "clusteroverridepolicies.policy.karmada.io"},
+			"resources": []string{
+				"secrets", "works.work.karmada.io", "overridepolicies.policy.karmada.io", "clusteroverridepolicies.policy.karmada.io", "rolloutrevisions.navarch.io",
+			},
 			"providers": []object{{"secretbox": object{"keys": keys}}, {"identity": object{}}},
 		}},
 	})

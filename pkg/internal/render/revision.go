@@ -86,8 +86,8 @@ func Check(annotations map[string]string) error {
 	if mode, ok := annotations[v1alpha1.StatusAnnotation]; ok && mode != v1alpha1.StatusSum && mode != v1alpha1.StatusPerMember {
 		return fmt.Errorf("the annotation %s is %q: use Sum or PerMember", v1alpha1.StatusAnnotation, mode)
 	}
-	if action, ok := annotations[v1alpha1.OnDriftAnnotation]; ok && action != v1alpha1.OnDriftRevert {
-		return fmt.Errorf("the annotation %s is %q, and only Revert is supported yet: remove it", v1alpha1.OnDriftAnnotation, action)
+	if action, ok := annotations[v1alpha1.OnDriftAnnotation]; ok && action != v1alpha1.OnDriftRevert && action != v1alpha1.OnDriftReport {
+		return fmt.Errorf("the annotation %s is %q: use Revert or Report", v1alpha1.OnDriftAnnotation, action)
 	}
 	return nil
 }

@@ -47,7 +47,7 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
 		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
-		Control(work, &binding.Spec, share.Name)
+		Control(work, binding, share.Name)
 	}
 	Annotate(work, workv1alpha2.ResourceConflictResolutionAnnotation, conflictResolution(manifest.GetAnnotations(), resolution))
 	Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
@@ -100,10 +100,11 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 }
 
 // Control copies to a Work the settings that say how it is delivered, as opposed to what.
-func Control(work *workv1alpha1.Work, spec *workv1alpha2.ResourceBindingSpec, cluster string) {
-	work.Spec.PreserveResourcesOnDeletion = spec.PreserveResourcesOnDeletion
+func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
+	Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
+	work.Spec.PreserveResourcesOnDeletion = binding.Spec.PreserveResourcesOnDeletion
 	work.Spec.SuspendDispatching = nil
-	if Suspended(spec, cluster) {
+	if Suspended(&binding.Spec, cluster) {
 		work.Spec.SuspendDispatching = new(true)
 	}
 }

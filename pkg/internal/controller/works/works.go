@@ -255,7 +255,7 @@ func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, ex
 
 func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, cluster string) (written bool, err error) {
 	return c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		render.Control(work, &binding.Spec, cluster)
+		render.Control(work, binding, cluster)
 		return nil
 	})
 }
