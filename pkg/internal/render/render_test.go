@@ -160,5 +160,5 @@ var _ = DescribeTable("Check refuses what would be ignored",
 		Expect(render.Check(map[string]string{key: value})).To(MatchError(ContainSubstring(key)))
 	},
 	Entry(nil, "navarch.io/status", "sum"),
-	Entry(nil, "navarch.io/on-drift", "Report"),
+	Entry(nil, "navarch.io/on-drift", "Ignore"),
 )

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -34,11 +33,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil && len(args) > 0 {
 				return err
 			}
-			api, err := flags.Hub(c.Context())
+			api, err := flags.Installed(c.Context())
 			if err != nil {
-				return err
-			}
-			if err := install.Served(c.Context(), api); err != nil {
 				return err
 			}
 			namespace, chosen, err := flags.ToRawKubeConfigLoader().Namespace()

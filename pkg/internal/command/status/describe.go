@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -62,7 +63,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		}
 		// Why it is not fully applied is shown at the member concerned.
 		failed := condition.Status != metav1.ConditionTrue && condition.Type != workv1alpha2.FullyApplied
-		if failed || condition.Type == workv1alpha2.Scheduled && strings.Contains(condition.Message, ", but ") {
+		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && strings.Contains(condition.Message, ", but ") {
 			node.Errors = append(node.Errors, condition.Message)
 		}
 	}

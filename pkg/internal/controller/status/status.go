@@ -196,17 +196,22 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fle
 	applied := aggregate.FullyApplied(binding, items)
 	applied.Message = events.Clip(applied.Message)
 	meta.SetStatusCondition(&status.Conditions, applied)
-	if pending := aggregate.Pending(fleet); pending != nil {
-		pending.Message = events.Clip(pending.Message)
-		meta.SetStatusCondition(&status.Conditions, *pending)
-	} else {
-		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionTaintsTolerated)
-	}
+	setOrRemove(&status.Conditions, v1alpha1.ConditionTaintsTolerated, aggregate.Pending(fleet))
+	setOrRemove(&status.Conditions, v1alpha1.ConditionDrifted, aggregate.Drifted(fleet))
 	if equality.Semantic.DeepEqual(binding.Status, want.Status) {
 		return nil
 	}
 	err := client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(want)))
 	return c.announce(hub.BindingObject(binding), err)
+}
+
+func setOrRemove(conditions *[]metav1.Condition, kind string, condition *metav1.Condition) {
+	if condition == nil {
+		meta.RemoveStatusCondition(conditions, kind)
+		return
+	}
+	condition.Message = events.Clip(condition.Message)
+	meta.SetStatusCondition(conditions, *condition)
 }
 
 func (c *Controller) announce(object client.Object, err error) error {
