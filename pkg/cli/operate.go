@@ -4,8 +4,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/describe"
+	"github.com/navarch-io/navarch/pkg/internal/command/exec"
+	"github.com/navarch-io/navarch/pkg/internal/command/get"
+	"github.com/navarch-io/navarch/pkg/internal/command/logs"
 )
 
-func operateCommands(command.Flags) []*cobra.Command {
-	return nil
+func operateCommands(flags command.Flags) []*cobra.Command {
+	return []*cobra.Command{
+		get.NewCommand(flags), describe.NewCommand(flags), logs.NewCommand(flags), exec.NewCommand(flags),
+	}
 }

@@ -23,10 +23,17 @@ func KindAndName(args []string) (kind, name string, err error) {
 	return kind, name, nil
 }
 
-// Target is an object of the hub, and the version in which to read it.
+// Target is an object, and the version in which to read it.
 type Target struct {
 	names.Ref
 	Version string
+}
+
+// NoKindError says that a server does not serve a kind that the user named.
+type NoKindError struct{ Server, Kind string }
+
+func (e NoKindError) Error() string {
+	return fmt.Sprintf("%s has no kind %q: see `kubectl api-resources`", e.Server, e.Kind)
 }
 
 // Resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
@@ -43,7 +50,7 @@ func Resolve(api *server.Server, kind, namespace, name string) (Target, error) {
 		mapping, err = mapper.RESTMapping(gvk.GroupKind())
 	}
 	if meta.IsNoMatchError(err) {
-		return Target{}, fmt.Errorf("the hub has no kind %q: see `kubectl api-resources`", kind)
+		return Target{}, NoKindError{Server: api.Role.Name, Kind: kind}
 	} else if err != nil {
 		return Target{}, api.Explain(err)
 	}

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+// onMembers are the commands whose first argument is a member that has joined.
+var onMembers = []string{"unjoin", "pause", "resume", "cordon", "uncordon", "taint", "drain"}
+
+// addCompletion has the shell offer the hub's members, namespaces and objects wherever a command takes one and does not complete it itself.
+func addCompletion(root *cobra.Command, flags command.Flags) {
+	// Registering fails only for a flag that the command lacks, or has seen to.
+	_ = root.RegisterFlagCompletionFunc("namespace", across.CompleteOnHub(flags, across.NamesOf("namespaces")))
+	_ = root.RegisterFlagCompletionFunc("context", across.CompleteContexts(flags))
+	members := across.CompleteMembers(flags)
+	firstMember := func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return members(c, args, start)
+	}
+	var visit func(*cobra.Command)
+	visit = func(c *cobra.Command) {
+		for _, flag := range []string{"clusters", "without"} {
+			_ = c.RegisterFlagCompletionFunc(flag, members)
+		}
+		switch {
+		case c.ValidArgsFunction != nil:
+		case c.Parent() == root && slices.Contains(onMembers, c.Name()):
+			c.ValidArgsFunction = firstMember
+		case strings.Contains(c.Use, "KIND/NAME"):
+			c.ValidArgsFunction = across.CompleteOnHub(flags, across.OneObject)
+		}
+		for _, child := range c.Commands() {
+			visit(child)
+		}
+	}
+	visit(root)
+}

@@ -1,0 +1,78 @@
+package across
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/client-go/tools/clientcmd"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"k8s.io/kubectl/pkg/polymorphichelpers"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// Factory is what kubectl's commands need of a server. Its namespace is the user's on the hub.
+func (s *Scope) Factory(api *server.Server) cmdutil.Factory { return s.factory(api, api.Config) }
+
+// StreamFactory is Factory for requests that last, and so have no time limit unless the user gave one.
+func (s *Scope) StreamFactory(api *server.Server) cmdutil.Factory {
+	config := rest.CopyConfig(api.Config)
+	// Connecting has checked it.
+	config.Timeout, _ = clientcmd.ParseTimeout(*s.Flags.Timeout)
+	return s.factory(api, config)
+}
+
+func (s *Scope) factory(api *server.Server, config *rest.Config) cmdutil.Factory {
+	kinds := memory.NewMemCacheClient(api.Typed.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(kinds), kinds, nil)
+	// The wrapper fills in the defaults that exec's client needs.
+	return cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter{config, kinds, mapper, s.Flags.ToRawKubeConfigLoader()}))
+}
+
+// getter is a genericclioptions.RESTClientGetter.
+type getter struct {
+	config *rest.Config
+	kinds  discovery.CachedDiscoveryInterface
+	mapper meta.RESTMapper
+	loader clientcmd.ClientConfig
+}
+
+func (g getter) ToRESTConfig() (*rest.Config, error)                            { return rest.CopyConfig(g.config), nil }
+func (g getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) { return g.kinds, nil }
+func (g getter) ToRESTMapper() (meta.RESTMapper, error)                         { return g.mapper, nil }
+func (g getter) ToRawKubeConfigLoader() clientcmd.ClientConfig                  { return g.loader }
+
+// HasPods returns NotFound for a workload that has no Pod in a member. kubectl would wait for one, and a share of 0 never gets any.
+func HasPods(ctx context.Context, member *command.Reached, object runtime.Object) error {
+	switch object := object.(type) {
+	case *corev1.Pod:
+		return nil
+	case *corev1.PodList:
+		return anyPods(object)
+	}
+	namespace, selector, err := polymorphichelpers.SelectorsForObject(object)
+	if err != nil {
+		return apierrors.NewBadRequest("name a Pod, or a workload or Service that has Pods: " + err.Error())
+	}
+	pods, err := member.Typed.CoreV1().Pods(namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
+	if err != nil {
+		return err
+	}
+	return anyPods(pods)
+}
+
+func anyPods(pods *corev1.PodList) error {
+	if len(pods.Items) > 0 {
+		return nil
+	}
+	return &apierrors.StatusError{ErrStatus: metav1.Status{Reason: metav1.StatusReasonNotFound, Message: "its Pods were not found"}}
+}

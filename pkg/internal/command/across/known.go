@@ -1,0 +1,131 @@
+package across
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/client-go/restmapper"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// KnownNote goes with whatever is shown of a pull member.
+const KnownNote = "it is in pull mode, so this is what the hub knows: what was sent there, and the status last reported. " +
+	"Its own objects, such as Pods, show only through a context of its name in your kubeconfig"
+
+// Known is what the hub knows of an object in a pull member.
+type Known struct {
+	// Object is what was sent, with the status that was last reported.
+	Object *unstructured.Unstructured
+	Work   *workv1alpha1.Work
+	// Applied is nil until the agent has reported.
+	Applied *metav1.Condition
+	Health  workv1alpha1.ResourceHealth
+}
+
+// Known answers a query from a member's Works. Like kubectl's builder, it may return both objects and NotFound.
+func (s *Scope) Known(ctx context.Context, cluster string, q Query) ([]Known, error) {
+	var works workv1alpha1.WorkList
+	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster))); apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w, and you may not read its Works: see `navarch status KIND/NAME`", command.ErrPullMember)
+	} else if err != nil {
+		return nil, s.Hub.Explain(err)
+	}
+	all := slices.DeleteFunc(knownIn(works.Items), func(known Known) bool { return !q.selects(known.Object) })
+
+	var found []Known
+	var absent []error
+	for _, wanted := range q.Wanted {
+		for _, kind := range s.expand(wanted.Kind) {
+			target, err := command.Resolve(s.Hub, kind, s.Namespace, wanted.Name)
+			if errors.As(err, new(command.NoKindError)) {
+				absent = append(absent, fmt.Errorf("%s %q", unknownKind, kind))
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			before := len(found)
+			for _, known := range all {
+				ref := names.RefOf(known.Object)
+				if ref.GroupKind() == target.GroupKind() && (q.AllNamespaces || ref.Namespace == target.Namespace) && (target.Name == "" || ref.Name == target.Name) {
+					found = append(found, known)
+				}
+			}
+			if target.Name != "" && len(found) == before {
+				mapping, err := s.Hub.RESTMapper().RESTMapping(target.GroupKind())
+				if err != nil {
+					return nil, err
+				}
+				absent = append(absent, apierrors.NewNotFound(mapping.Resource.GroupResource(), target.Name))
+			}
+		}
+	}
+	return found, utilerrors.NewAggregate(absent)
+}
+
+// expand turns a category, such as "all", into its kinds.
+func (s *Scope) expand(kind string) (kinds []string) {
+	resources, isCategory := restmapper.NewDiscoveryCategoryExpander(s.Hub.Typed.Discovery()).Expand(kind)
+	if !isCategory {
+		return []string{kind}
+	}
+	for _, resource := range resources {
+		if !slices.Contains(kinds, resource.String()) {
+			kinds = append(kinds, resource.String())
+		}
+	}
+	return kinds
+}
+
+func knownIn(works []workv1alpha1.Work) (all []Known) {
+	for i := range works {
+		work := &works[i]
+		for _, manifest := range work.Spec.Workload.Manifests {
+			object, err := render.Parse(manifest)
+			if err != nil {
+				continue // It was never delivered.
+			}
+			known := Known{Object: object, Work: work, Health: workv1alpha1.ResourceUnknown, Applied: meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)}
+			for _, entry := range work.Status.ManifestStatuses {
+				if ref, _ := member.Identified(entry.Identifier); ref != names.RefOf(object) {
+					continue
+				}
+				var status map[string]any
+				if known.Health = entry.Health; entry.Status != nil && json.Unmarshal(entry.Status.Raw, &status) == nil {
+					object.Object["status"] = status
+				}
+			}
+			all = append(all, known)
+		}
+	}
+	slices.SortFunc(all, func(a, b Known) int { return names.Compare(names.RefOf(a.Object), names.RefOf(b.Object)) })
+	return all
+}
+
+// selects applies the selectors, which Parse has checked.
+func (q Query) selects(object *unstructured.Unstructured) bool {
+	byLabel, _ := labels.Parse(q.Labels)
+	byField, values := fields.ParseSelectorOrDie(q.Fields), fields.Set{}
+	for _, requirement := range byField.Requirements() {
+		if value, ok, _ := unstructured.NestedFieldNoCopy(object.Object, strings.Split(requirement.Field, ".")...); ok {
+			values[requirement.Field] = fmt.Sprint(value)
+		}
+	}
+	return byLabel.Matches(labels.Set(object.GetLabels())) && byField.Matches(values)
+}

@@ -1,0 +1,77 @@
+package across
+
+import (
+	"bytes"
+	"fmt"
+	"hash/fnv"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/term"
+)
+
+// maxLine bounds what is held of a line that does not end. A longer one is broken.
+const maxLine = 1 << 20
+
+// Lines lets many streams share an output, a whole line at a time.
+type Lines struct {
+	mu     sync.Mutex
+	out    io.Writer
+	colour bool
+}
+
+// NewLines colours prefixes only if out is a terminal, and the user has not asked for none.
+func NewLines(out io.Writer) *Lines {
+	file, isFile := out.(*os.File)
+	return &Lines{out: out, colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+// Write is for text that is in whole lines already.
+func (l *Lines) Write(text []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.out.Write(text)
+}
+
+// From returns a writer for one stream of a member, whose lines start with label in brackets unless that is empty.
+// Closing it ends a last line that lacks its newline.
+func (l *Lines) From(member, label string) io.WriteCloser {
+	s := &stream{lines: l}
+	switch {
+	case label == "":
+	case l.colour:
+		hash := fnv.New32a()
+		_, _ = hash.Write([]byte(member))
+		// Green to cyan. Red would look like an error.
+		s.prefix = fmt.Appendf(nil, "\x1b[%dm[%s]\x1b[0m ", 32+hash.Sum32()%5, label)
+	default:
+		s.prefix = fmt.Appendf(nil, "[%s] ", label)
+	}
+	return s
+}
+
+type stream struct {
+	lines        *Lines
+	prefix, held []byte
+}
+
+func (s *stream) Write(text []byte) (int, error) {
+	for part := range bytes.Lines(text) {
+		if s.held = append(s.held, part...); part[len(part)-1] == '\n' || len(s.held) >= maxLine {
+			if err := s.Close(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return len(text), nil
+}
+
+func (s *stream) Close() error {
+	if len(s.held) == 0 {
+		return nil
+	}
+	_, err := s.lines.Write(fmt.Appendf(nil, "%s%s\n", s.prefix, bytes.TrimSuffix(s.held, []byte("\n"))))
+	s.held = s.held[:0]
+	return err
+}

@@ -1,0 +1,92 @@
+// Package across is what get, describe, logs and exec share: asking members at once with kubectl's libraries, and reporting those that fail.
+package across
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// patience is how long answers wait for the next, so that they can be printed together and in order.
+const patience = time.Second
+
+// Scope is the members that a command asks.
+type Scope struct {
+	Flags command.Flags
+	// Only is the value of --clusters.
+	Only []string
+
+	// The rest is set by Open.
+	Hub       *server.Server
+	Namespace string
+	Clusters  []clusterv1alpha1.Cluster
+}
+
+// Add declares the flag.
+func (s *Scope) Add(c *cobra.Command) {
+	c.Flags().StringSliceVarP(&s.Only, "clusters", "C", nil, "Only these members")
+}
+
+// Open finds the members.
+func (s *Scope) Open(ctx context.Context) (err error) {
+	if s.Only != nil && len(s.Only) == 0 {
+		// A script's empty variable must not widen a command to the whole fleet.
+		return errors.New("--clusters is empty: name members, or leave it out for all")
+	}
+	if s.Hub, err = s.Flags.Installed(ctx); err != nil {
+		return err
+	}
+	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+		return err
+	}
+	if s.Clusters, err = command.Members(ctx, s.Hub, s.Only); err == nil && len(s.Clusters) == 0 {
+		err = errors.New("the hub has no members: add one with `navarch join`")
+	}
+	return err
+}
+
+// Ask is command.Ask that gives the answers as they come: in one batch, sorted by member, unless some lag behind.
+// It ends with ctx, since kubectl's requests do not.
+func Ask[T any](ctx context.Context, s *Scope, ask func(context.Context, *command.Reached) (T, error)) iter.Seq[[]command.Answer[T]] {
+	return func(yield func([]command.Answer[T]) bool) {
+		answers := make(chan command.Answer[T], len(s.Clusters))
+		for i := range s.Clusters {
+			go func() { answers <- command.Ask(ctx, s.Flags, s.Hub, s.Clusters[i:i+1], ask)[0] }()
+		}
+		var batch []command.Answer[T]
+		var due <-chan time.Time
+		for left := len(s.Clusters); left > 0; {
+			select {
+			case <-ctx.Done():
+				return
+			case answer := <-answers:
+				batch, due = append(batch, answer), time.After(patience)
+				if left--; left > 0 {
+					continue
+				}
+			case <-due:
+			}
+			slices.SortFunc(batch, func(a, b command.Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
+			if !yield(batch) {
+				return
+			}
+			batch, due = nil, nil
+		}
+	}
+}
+
+// AskAll waits for every answer.
+func AskAll[T any](ctx context.Context, s *Scope, ask func(context.Context, *command.Reached) (T, error)) []command.Answer[T] {
+	all := slices.Concat(slices.Collect(Ask(ctx, s, ask))...)
+	slices.SortFunc(all, func(a, b command.Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
+	return all
+}

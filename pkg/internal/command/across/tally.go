@@ -1,0 +1,90 @@
+package across
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+// unknownKind begins kubectl's error for a kind that a server lacks, which has no type of its own.
+const unknownKind = "the server doesn't have a resource type"
+
+// Tally decides how a command ends. That a member lacks an object is no failure, unless every member does.
+type Tally struct {
+	Out io.Writer
+	// IgnoreAbsent lets an object be nowhere.
+	IgnoreAbsent bool
+
+	answered int
+	failed   []string
+	// absent has, for each message that says so, the members that lack something.
+	absent map[string][]string
+}
+
+// Add takes a member's outcome, and reports a failure at once.
+func (t *Tally) Add(member string, err error) {
+	if errors.Is(err, command.ErrPullMember) {
+		t.Note(member, err.Error())
+		return
+	}
+	parts := []error{err}
+	if all, ok := errors.AsType[utilerrors.Aggregate](err); ok {
+		parts = utilerrors.Flatten(all).Errors()
+	}
+	failed := false
+	for _, part := range parts {
+		switch {
+		case part == nil:
+		case apierrors.IsNotFound(part) || strings.HasPrefix(part.Error(), unknownKind):
+			if t.absent == nil {
+				t.absent = map[string][]string{}
+			}
+			t.absent[part.Error()] = append(t.absent[part.Error()], member)
+		default:
+			failed = true
+			t.Note(member, part.Error())
+		}
+	}
+	if failed {
+		t.failed = append(t.failed, member)
+	} else {
+		t.answered++
+	}
+}
+
+// Note says something about a member.
+func (t *Tally) Note(member, text string) {
+	fmt.Fprintf(t.Out, "%s: %s\n", member, command.Plain(text))
+}
+
+// Err is the command's result.
+func (t *Tally) Err() error {
+	var problems []error
+	for _, message := range slices.Sorted(maps.Keys(t.absent)) {
+		members, kind := t.absent[message], strings.HasPrefix(message, unknownKind)
+		everywhere := len(members) >= t.answered
+		switch where := strings.Join(members, ", "); {
+		case kind && everywhere:
+			problems = append(problems, fmt.Errorf("%s: %s; for the hub's own kinds use kubectl", where, command.Plain(message)))
+		case kind:
+			t.Note(where, message)
+		case everywhere && !t.IgnoreAbsent:
+			problems = append(problems, fmt.Errorf("%s: %s", where, command.Plain(message)))
+		}
+	}
+	switch {
+	case len(t.failed) > 0:
+		problems = append(problems, fmt.Errorf("it failed in %s", strings.Join(slices.Sorted(slices.Values(t.failed)), ", ")))
+	case t.answered == 0:
+		problems = append(problems, errors.New("no member was reached"))
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,116 @@
+// Package get is `navarch get`.
+package get
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	kubectlget "k8s.io/kubectl/pkg/cmd/get"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+	"k8s.io/kubectl/pkg/util/completion"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+type options struct {
+	scope across.Scope
+	query across.Query
+	// GetOptions has the rest of kubectl's flags, and checks them.
+	*kubectlget.GetOptions
+	args []string
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	o := &options{scope: across.Scope{Flags: flags}, GetOptions: &kubectlget.GetOptions{PrintFlags: kubectlget.NewGetPrintFlags(), ChunkSize: cmdutil.DefaultChunkSize}}
+	c := &cobra.Command{
+		Use:   "get KIND [NAME...] | KIND/NAME...",
+		Short: "List objects in every member, as kubectl get does in one",
+		Long: "List objects in every member, as kubectl get does in one. Tables gain the column CLUSTER, and objects the annotation " + clusterAnnotation + ".\n" +
+			"A member that fails is named, the others are shown all the same, and the exit code is 1.",
+		Example:           "  navarch get pods -n shop -o wide\n  navarch get nodes --clusters member1,member2\n  navarch get deployment/web --watch",
+		ValidArgsFunction: o.scope.Complete(completion.ResourceTypeAndNameCompletionFunc),
+		RunE: func(c *cobra.Command, args []string) error {
+			o.args = args
+			return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr())
+		},
+	}
+	o.scope.Add(c)
+	o.query.Add(c)
+	o.PrintFlags.AddFlags(c)
+	c.Flags().Lookup("output").Usage = "wide, json, yaml, name, custom-columns=…, jsonpath=…, go-template=…, or another of kubectl's formats"
+	c.Flags().StringVar(&o.query.Fields, "field-selector", "", "Only objects with these fields, such as status.phase=Running")
+	c.Flags().BoolVarP(&o.Watch, "watch", "w", false, "After listing, print each change")
+	c.Flags().BoolVar(&o.WatchOnly, "watch-only", false, "Print each change, without listing first")
+	c.Flags().BoolVar(&o.OutputWatchEvents, "output-watch-events", false, "Say of each change whether it is ADDED, MODIFIED or DELETED")
+	c.Flags().BoolVar(&o.IgnoreNotFound, "ignore-not-found", false, "Do not fail if no member has an object that was named")
+	cmdutil.AddChunkSizeFlag(c, &o.ChunkSize)
+	cmdutil.AddSubresourceFlags(c, &o.Subresource, "Get this subresource of the objects.")
+	return c
+}
+
+func (o *options) watches() bool { return o.Watch || o.WatchOnly }
+
+func (o *options) sortBy() string { return *o.PrintFlags.HumanReadableFlags.SortBy }
+
+func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
+	if err := cmp.Or(o.query.Parse(o.args), o.Validate()); err != nil {
+		return err
+	}
+	if o.watches() && (len(o.query.Wanted) > 1 || o.sortBy() != "" || o.Subresource != "") {
+		return errors.New("--watch takes one kind or one object, and neither --sort-by nor --subresource")
+	}
+	show, err := newPrinter(o, out)
+	if err != nil {
+		return err
+	}
+	if err := o.scope.Open(ctx); err != nil {
+		return err
+	}
+	tally := &across.Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound || o.watches()}
+	if o.watches() {
+		return o.watch(ctx, show, tally)
+	}
+
+	// Only a table that is not sorted can be printed before the slowest member has answered.
+	batches := across.Ask(ctx, &o.scope, o.list)
+	if !o.IsHumanReadablePrinter || o.sortBy() != "" {
+		batches = func(yield func([]command.Answer[listing]) bool) { yield(across.AskAll(ctx, &o.scope, o.list)) }
+	}
+	for batch := range batches {
+		if err := show.print(o.gather(ctx, batch, tally), ""); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(ctx.Err(), tally.Err()); err != nil || show.printed || !o.IsHumanReadablePrinter || o.IgnoreNotFound {
+		return err
+	}
+	if o.query.AllNamespaces {
+		fmt.Fprintln(errOut, "No resources found.")
+	} else {
+		fmt.Fprintf(errOut, "No resources found in %s namespace.\n", o.scope.Namespace)
+	}
+	return nil
+}
+
+// gather accounts for some answers, and has the hub answer for pull members.
+func (o *options) gather(ctx context.Context, batch []command.Answer[listing], tally *across.Tally) (pieces []piece) {
+	for _, answer := range batch {
+		name, err := answer.Cluster.Name, answer.Err
+		if errors.Is(err, command.ErrPullMember) {
+			var known []across.Known
+			if known, err = o.scope.Known(ctx, name, o.query); !errors.Is(err, command.ErrPullMember) {
+				tally.Note(name, across.KnownNote)
+			}
+			answer.Value.pieces = knownPieces(name, known)
+		}
+		tally.Add(name, err)
+		pieces = append(pieces, answer.Value.pieces...)
+	}
+	return pieces
+}

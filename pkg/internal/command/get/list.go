@@ -1,0 +1,109 @@
+package get
+
+import (
+	"context"
+	"io"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/cli-runtime/pkg/resource"
+	"k8s.io/client-go/rest"
+	kubectlget "k8s.io/kubectl/pkg/cmd/get"
+	cmdutil "k8s.io/kubectl/pkg/cmd/util"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+// piece is some objects of one kind in one member.
+type piece struct {
+	member string
+	kind   schema.GroupKind
+	// fromHub is set if the hub has answered for the member.
+	fromHub bool
+	// table has a row for each object. Unless whole objects were asked for, those of its rows have only their metadata.
+	table *metav1.Table
+}
+
+// listing is one member's answer.
+type listing struct {
+	pieces []piece
+	// changes is what has happened since, if that was asked for.
+	changes watch.Interface
+}
+
+func (o *options) builder(f cmdutil.Factory) *resource.Builder {
+	return f.NewBuilder().Unstructured().NamespaceParam(o.scope.Namespace).DefaultNamespace().AllNamespaces(o.query.AllNamespaces).
+		LabelSelectorParam(o.query.Labels).TransformRequests(func(request *rest.Request) {
+		if !o.IsHumanReadablePrinter {
+			return
+		}
+		request.SetHeader("Accept", "application/json;as=Table;v=v1;g=meta.k8s.io,application/json")
+		if o.sortBy() != "" {
+			request.Param("includeObject", "Object")
+		}
+	})
+}
+
+func (o *options) list(_ context.Context, member *command.Reached) (found listing, _ error) {
+	infos, err := o.builder(o.scope.Factory(member.Server)).FieldSelectorParam(o.query.Fields).Subresource(o.Subresource).
+		RequestChunksOf(o.ChunkSize).ResourceTypeOrNameArgs(true, o.args...).ContinueOnError().Latest().Flatten().Do().Infos()
+	for _, info := range infos {
+		found.pieces = append(found.pieces, piece{member: member.Name, kind: info.Mapping.GroupVersionKind.GroupKind(), table: asTable(info.Object)})
+	}
+	return found, err
+}
+
+// asTable takes a server's table, or else its objects.
+func asTable(answer runtime.Object) (table *metav1.Table) {
+	decoder := &kubectlget.TablePrinter{Delegate: printers.ResourcePrinterFunc(func(decoded runtime.Object, _ io.Writer) error {
+		table, _ = decoded.(*metav1.Table)
+		return nil
+	})}
+	if _ = decoder.PrintObj(answer, io.Discard); table != nil {
+		return table
+	}
+	table = &metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name", Format: "name"}, {Name: "Age"}}}
+	add := func(object *unstructured.Unstructured) {
+		table.Rows = append(table.Rows, row(object, age(object)))
+	}
+	switch answer := answer.(type) {
+	case *unstructured.Unstructured:
+		add(answer)
+	case *unstructured.UnstructuredList:
+		for i := range answer.Items {
+			add(&answer.Items[i])
+		}
+	}
+	return table
+}
+
+// knownPieces have columns of their own, as only a member's server knows those of each kind.
+func knownPieces(member string, all []across.Known) (pieces []piece) {
+	columns := []metav1.TableColumnDefinition{{Name: "Name", Format: "name"}, {Name: "Applied"}, {Name: "Health"}, {Name: "Sent"}, {Name: "Work", Priority: 1}}
+	for _, known := range all {
+		applied := metav1.ConditionUnknown
+		if known.Applied != nil {
+			applied = known.Applied.Status
+		}
+		pieces = append(pieces, piece{member: member, kind: known.Object.GroupVersionKind().GroupKind(), fromHub: true, table: &metav1.Table{
+			ColumnDefinitions: columns, Rows: []metav1.TableRow{row(known.Object, string(applied), string(known.Health), age(known.Work), known.Work.Name)},
+		}})
+	}
+	return pieces
+}
+
+func row(object *unstructured.Unstructured, cells ...any) metav1.TableRow {
+	return metav1.TableRow{Cells: slices.Insert(cells, 0, any(object.GetName())), Object: runtime.RawExtension{Object: object}}
+}
+
+func age(object metav1.Object) string {
+	return duration.HumanDuration(time.Since(object.GetCreationTimestamp().Time))
+}

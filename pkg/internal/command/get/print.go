@@ -1,0 +1,133 @@
+package get
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/cli-runtime/pkg/printers"
+	"k8s.io/client-go/util/jsonpath"
+	kubectlget "k8s.io/kubectl/pkg/cmd/get"
+
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Annotations of what is printed. They are stored nowhere.
+const (
+	clusterAnnotation = "navarch.io/cluster"
+	sourceAnnotation  = "navarch.io/answered-by"
+)
+
+// printer puts pieces through kubectl's printers.
+type printer struct {
+	*options
+	out     io.Writer
+	objects printers.ResourcePrinter
+	printed bool
+
+	// open is the table that was printed last, and goes on if more of its kind comes.
+	open    *section
+	columns interface {
+		io.Writer
+		Flush() error
+	}
+}
+
+// newPrinter checks the flags that say how to print.
+func newPrinter(o *options, out io.Writer) (*printer, error) {
+	format, template := *o.PrintFlags.OutputFormat, *o.PrintFlags.TemplateFlags.TemplateArgument
+	o.IsHumanReadablePrinter = format == "" && template == "" || format == "wide"
+	path, err := kubectlget.RelaxedJSONPathExpression(o.sortBy())
+	if err = cmp.Or(err, jsonpath.New("").Parse(path)); err != nil {
+		return nil, fmt.Errorf("--sort-by: %w", err)
+	}
+	objects, err := o.PrintFlags.ToPrinter()
+	if custom, ok := objects.(*kubectlget.CustomColumnsPrinter); ok && err == nil {
+		cluster := kubectlget.Column{Header: "CLUSTER", FieldSpec: "{.metadata.annotations." + strings.ReplaceAll(clusterAnnotation, ".", `\.`) + "}"}
+		custom.Columns = slices.Insert(custom.Columns, 0, cluster)
+	}
+	return &printer{options: o, out: out, objects: objects}, err
+}
+
+// print shows some pieces. event is empty unless they come from a watch.
+func (p *printer) print(pieces []piece, event watch.EventType) error {
+	if !p.IsHumanReadablePrinter {
+		return p.printObjects(pieces, event)
+	}
+	pieces = slices.DeleteFunc(pieces, func(one piece) bool { return len(one.table.Rows) == 0 })
+	severalKinds := slices.ContainsFunc(pieces, func(one piece) bool { return one.kind != pieces[0].kind }) ||
+		slices.ContainsFunc(p.query.Wanted, func(w across.Wanted) bool { return w.Kind != p.query.Wanted[0].Kind || w.Kind == "all" })
+	for len(pieces) > 0 {
+		if p.open == nil || !p.open.takes(pieces[0]) {
+			if err := p.begin(pieces[0], severalKinds); err != nil {
+				return err
+			}
+		}
+		var table *metav1.Table
+		table, pieces = p.open.merge(pieces)
+		if err := cmp.Or(p.open.printer.PrintObj(p.wrapped(table, event), p.columns), p.columns.Flush()); err != nil {
+			return err
+		}
+		p.printed = true
+	}
+	return nil
+}
+
+func (p *printer) begin(first piece, withKind bool) error {
+	if p.printed && !*p.PrintFlags.NoHeaders {
+		fmt.Fprintln(p.out)
+	}
+	flags := p.PrintFlags.Copy()
+	if flags.SetKind(first.kind); withKind {
+		_ = flags.EnsureWithKind()
+	}
+	tables, err := flags.ToPrinter()
+	p.columns = printers.GetNewTabWriter(p.out)
+	p.open = &section{kind: first.kind, fromHub: first.fromHub, printer: p.sorted(tables), withNamespace: p.query.AllNamespaces && namespaceOf(first.table.Rows[0]) != ""}
+	return err
+}
+
+func (p *printer) printObjects(pieces []piece, event watch.EventType) error {
+	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List", "metadata": map[string]any{"resourceVersion": ""}}}
+	for _, one := range pieces {
+		for _, row := range one.table.Rows {
+			object := row.Object.Object.(*unstructured.Unstructured)
+			if render.Annotate(object, clusterAnnotation, one.member); one.fromHub {
+				render.Annotate(object, sourceAnnotation, "hub")
+			}
+			list.Items = append(list.Items, *object)
+		}
+	}
+	// The shape follows from the command line, and not from how many members happen to have the object.
+	single := len(p.scope.Only) == 1 && len(p.query.Wanted) == 1 && p.query.Wanted[0].Name != ""
+	if event == "" && !single {
+		return p.sorted(p.objects).PrintObj(list, p.out)
+	}
+	for i := range list.Items {
+		if err := p.objects.PrintObj(p.wrapped(&list.Items[i], event), p.out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *printer) sorted(delegate printers.ResourcePrinter) printers.ResourcePrinter {
+	if p.sortBy() == "" {
+		return delegate
+	}
+	return &kubectlget.SortingPrinter{Delegate: delegate, SortField: p.sortBy()}
+}
+
+func (p *printer) wrapped(object runtime.Object, event watch.EventType) runtime.Object {
+	if !p.OutputWatchEvents {
+		return object
+	}
+	return &metav1.WatchEvent{Type: string(event), Object: runtime.RawExtension{Object: object}}
+}

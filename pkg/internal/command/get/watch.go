@@ -1,0 +1,93 @@
+package get
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+// listAndWatch selects a named object by its field, so that it shows if it comes to the member later.
+func (o *options) listAndWatch(_ context.Context, member *command.Reached) (listing, error) {
+	wanted, selector := o.query.Wanted[0], o.query.Fields
+	if wanted.Name != "" {
+		selector = fields.OneTermEqualSelector("metadata.name", wanted.Name).String()
+	}
+	result := o.builder(o.scope.StreamFactory(member.Server)).FieldSelectorParam(selector).
+		ResourceTypeOrNameArgs(true, wanted.Kind).SingleResourceType().Do()
+	infos, err := result.Infos()
+	if err != nil {
+		return listing{}, err
+	}
+	first := piece{member: member.Name, kind: infos[0].Mapping.GroupVersionKind.GroupKind(), table: asTable(infos[0].Object)}
+	changes, err := result.Watch(infos[0].ResourceVersion)
+	if err != nil {
+		return listing{}, err
+	}
+	return listing{pieces: []piece{first}, changes: changes}, nil
+}
+
+// watch goes on until it is interrupted, or every member's watch has ended.
+func (o *options) watch(ctx context.Context, show *printer, tally *across.Tally) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	// Whatever prints is passed here, to be run one at a time.
+	steps := make(chan func() error)
+	send := func(step func() error) {
+		select {
+		case steps <- step:
+		case <-ctx.Done():
+		}
+	}
+	running := 1
+	follow := func(found listing) {
+		like := found.pieces[0]
+		ended := errors.New("its watch has ended")
+		defer found.changes.Stop()
+		for event := range found.changes.ResultChan() {
+			if event.Type == watch.Error {
+				ended = errors.New("its watch has ended: " + apierrors.FromObject(event.Object).Error())
+				break
+			}
+			change := like
+			if change.table = asTable(event.Object); len(change.table.ColumnDefinitions) == 0 {
+				change.table.ColumnDefinitions = like.table.ColumnDefinitions
+			}
+			send(func() error { return show.print([]piece{change}, event.Type) })
+		}
+		send(func() error { tally.Add(like.member, ended); running--; return nil })
+	}
+	go func() {
+		for batch := range across.Ask(ctx, &o.scope, o.listAndWatch) {
+			send(func() error {
+				for _, answer := range batch {
+					if answer.Err == nil {
+						running++
+						go follow(answer.Value)
+					}
+				}
+				if pieces := o.gather(ctx, batch, tally); !o.WatchOnly {
+					return show.print(pieces, watch.Added)
+				}
+				return nil
+			})
+		}
+		send(func() error { running--; return nil })
+	}()
+	for running > 0 {
+		select {
+		case <-ctx.Done():
+			return nil
+		case step := <-steps:
+			if err := step(); err != nil {
+				return err
+			}
+		}
+	}
+	return tally.Err()
+}

@@ -1,0 +1,141 @@
+// Package logs is `navarch logs`.
+package logs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	"k8s.io/client-go/rest"
+	kubectllogs "k8s.io/kubectl/pkg/cmd/logs"
+	"k8s.io/kubectl/pkg/polymorphichelpers"
+	"k8s.io/kubectl/pkg/util/completion"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+type options struct {
+	scope across.Scope
+	// kubectl holds the flags. Each member gets a copy.
+	kubectl     *kubectllogs.LogsOptions
+	out, errOut *across.Lines
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	o := &options{scope: across.Scope{Flags: flags}, kubectl: kubectllogs.NewLogsOptions(genericiooptions.IOStreams{})}
+	c := &cobra.Command{
+		Use:   "logs (POD | KIND/NAME | -l SELECTOR) [CONTAINER]",
+		Short: "Print containers' logs from every member that has them",
+		Long: "Print containers' logs from every member that has them. Each line starts with [MEMBER/POD/CONTAINER].\n" +
+			"Of a workload it shows one Pod in each member, or with --all-pods every one.",
+		Example:           "  navarch logs deployment/web -n shop --all-pods --follow\n  navarch logs -l app=web --since 10m --clusters member1,member2",
+		ValidArgsFunction: o.scope.Complete(completion.PodResourceNameAndContainerCompletionFunc),
+		RunE:              o.run,
+	}
+	o.scope.Add(c)
+	o.kubectl.Prefix = true
+	o.kubectl.AddFlags(c)
+	c.Flags().Lookup("prefix").Usage = "Start each line with its member, Pod and container"
+	c.Flags().Lookup("all-pods").Usage = "Show every Pod of a workload"
+	c.Flags().Lookup("max-log-requests").Usage = "The most logs to follow at once in each member"
+	_ = c.RegisterFlagCompletionFunc("container", o.scope.Complete(completion.ContainerCompletionFunc))
+	return c
+}
+
+// check finds the mistakes that every member would otherwise report.
+func (o *options) check(c *cobra.Command, args []string) (err error) {
+	if len(args) > 2 || (len(args) == 0) == (o.kubectl.Selector == "") {
+		return fmt.Errorf("name a Pod or a workload, or give a selector: %s", c.UseLine())
+	}
+	trial := *o.kubectl
+	trial.Resources, trial.ContainerNameSpecified = args, c.Flags().Changed("container")
+	if trial.Options, err = trial.ToLogOptions(); err != nil {
+		return err
+	}
+	return trial.Validate()
+}
+
+func (o *options) run(c *cobra.Command, args []string) error {
+	ctx := c.Context()
+	if err := o.check(c, args); err != nil {
+		return err
+	}
+	if err := o.scope.Open(ctx); err != nil {
+		return err
+	}
+	o.out, o.errOut = across.NewLines(c.OutOrStdout()), across.NewLines(c.ErrOrStderr())
+	tally := &across.Tally{Out: o.errOut}
+	for batch := range across.Ask(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (struct{}, error) {
+		return struct{}{}, o.stream(ctx, member, c, args)
+	}) {
+		for _, answer := range batch {
+			tally.Add(answer.Cluster.Name, answer.Err)
+		}
+	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return tally.Err()
+}
+
+// named is a request for the log of one container.
+type named struct {
+	rest.ResponseWrapper
+	label string
+}
+
+func (o *options) stream(ctx context.Context, member *command.Reached, c *cobra.Command, args []string) error {
+	remarks := o.errOut.From(member.Name, member.Name)
+	defer remarks.Close()
+	kubectl := *o.kubectl
+	// It would say, for each member, that a selector matches nothing there.
+	kubectl.ErrOut = io.Discard
+	if err := kubectl.Complete(o.scope.StreamFactory(member.Server), c, args); err != nil {
+		return err
+	}
+	kubectl.Out, kubectl.ErrOut = remarks, o.errOut
+	if !c.Flags().Changed("pod-running-timeout") {
+		if err := across.HasPods(ctx, member, kubectl.Object); err != nil {
+			return err
+		}
+	}
+
+	// kubectl's own prefix lacks the member, and runs a last line with no newline into the next container's first.
+	find := kubectl.LogsForObject
+	if kubectl.AllPods {
+		find = polymorphichelpers.LogsForObjectFunc(kubectl.AllPodLogsForObject)
+	}
+	kubectl.Prefix, kubectl.AllPods = false, false
+	kubectl.LogsForObject = func(getter genericclioptions.RESTClientGetter, object, options runtime.Object, timeout time.Duration, all bool) (map[corev1.ObjectReference]rest.ResponseWrapper, error) {
+		requests, err := find(getter, object, options, timeout, all)
+		for ref, request := range requests {
+			requests[ref] = named{request, o.label(member.Name, ref)}
+		}
+		return requests, err
+	}
+	kubectl.ConsumeRequestFn = func(ctx context.Context, request rest.ResponseWrapper, _ io.Writer) error {
+		lines := o.out.From(member.Name, request.(named).label)
+		return cmp.Or(kubectllogs.DefaultConsumeRequest(ctx, request, lines), lines.Close())
+	}
+	return kubectl.RunLogsContext(ctx)
+}
+
+func (o *options) label(member string, ref corev1.ObjectReference) string {
+	if !o.kubectl.Prefix {
+		return ""
+	}
+	// The path is of the form spec.containers{NAME}.
+	_, container, _ := strings.Cut(strings.TrimSuffix(ref.FieldPath, "}"), "{")
+	return command.Plain(member + "/" + ref.Name + "/" + container)
+}
