@@ -85,6 +85,7 @@ func (o overlay) write(from, to string) error {
 			return fmt.Errorf("%s: %w", path, err)
 		}
 	}
+	bound(version.Schema.OpenAPIV3Schema)
 	out, err := yaml.Marshal(map[string]any{
 		"apiVersion": crd.APIVersion, "kind": crd.Kind, "metadata": map[string]string{"name": crd.Name}, "spec": crd.Spec,
 	})

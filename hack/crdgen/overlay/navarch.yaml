@@ -77,3 +77,5 @@
   - *age
   fields:
     .: Where the hub and one member's controllers meet. Navarch writes it; do not edit it.
+    # Go reads a MicroTime only with six digits.
+    status.nodeLifecycle.deletions.[]: {pattern: '^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$'}
