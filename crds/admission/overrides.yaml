@@ -34,6 +34,9 @@ spec:
   - expression: request.kind.kind != 'OverridePolicy' || variables.selectors.all(s, s.?namespace.orValue('') in ['', request.namespace])
     reason: Forbidden
     message: 'spec.resourceSelectors[].namespace must be the policy''s own: leave it out, or use a ClusterOverridePolicy'
+  - expression: request.kind.kind != 'OverridePolicy' || variables.selectors.all(s, !s.apiVersion.startsWith('rbac.authorization.k8s.io/'))
+    reason: Forbidden
+    message: 'an OverridePolicy may not select RBAC kinds, as it could grant rights that its author lacks: write a template for each member, or use a ClusterOverridePolicy'
   - expression: variables.selectors.all(s, s.apiVersion.matches('^([^/]+/)?[^/]+$') && s.kind != '')
     reason: Forbidden
     message: 'spec.resourceSelectors[] needs an apiVersion such as apps/v1 and a kind such as Deployment'

@@ -133,6 +133,12 @@ func KeyOf(entry workv1alpha2.BindingSnapshot) types.NamespacedName {
 	return types.NamespacedName{Namespace: entry.Namespace, Name: entry.Name}
 }
 
+// Serves reports whether an entry of a binding's requiredBy is one that Attach could have made.
+func Serves(binding *Binding, entry workv1alpha2.BindingSnapshot) bool {
+	_, labelled := binding.Labels[names.DependedByLabel(KeyOf(entry))]
+	return labelled && (entry.Namespace == "" || entry.Namespace == binding.Namespace)
+}
+
 // Attached reports whether Attach has left anything on a binding.
 func Attached(binding *Binding) bool {
 	for key, value := range binding.Labels {

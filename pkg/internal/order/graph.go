@@ -24,6 +24,8 @@ type Node struct {
 	After, Needs []names.Ref
 	// Defines is a CRD's kind.
 	Defines schema.GroupKind
+	// PodSecurity is a Namespace's labels for that.
+	PodSecurity map[string]string
 }
 
 // Nodes reads a Work. What cannot be read is left out: delivery reports it.
@@ -37,6 +39,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 			Metadata        struct {
 				Namespace   string            `json:"namespace"`
 				Name        string            `json:"name"`
+				Labels      map[string]string `json:"labels"`
 				Annotations map[string]string `json:"annotations"`
 			} `json:"metadata"`
 		}
@@ -46,8 +49,11 @@ func Nodes(work *workv1alpha1.Work) []Node {
 		kind := head.GroupVersionKind()
 		node := Node{Ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), Version: kind.Version, Work: work, Ordinal: i, Needs: needs}
 		node.After, _ = DependsOn(head.Metadata.Annotations)
-		if kind.GroupKind() == interpret.CRD {
+		switch kind.GroupKind() {
+		case interpret.CRD:
 			node.Defines = defined(manifest.Raw)
+		case interpret.Namespace:
+			node.PodSecurity = PodSecurity(head.Metadata.Labels)
 		}
 		nodes = append(nodes, node)
 	}

@@ -9,6 +9,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -88,8 +89,9 @@ func match(policy *Policy, template names.Ref, templateLabels map[string]string)
 	return best
 }
 
+// reaches keeps a namespaced policy from RBAC kinds: the hub checks a template, not its copies, for rights that its author lacks.
 func reaches(policy *Policy, template names.Ref) bool {
-	return policy.Namespace == "" || policy.Namespace == template.Namespace
+	return policy.Namespace == "" || policy.Namespace == template.Namespace && template.Group != rbacv1.GroupName
 }
 
 func looksAt(selector policyv1alpha1.ResourceSelector, template names.Ref) bool {

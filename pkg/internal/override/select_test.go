@@ -42,6 +42,12 @@ var _ = Describe("Policies", func() {
 		})
 	})
 
+	It("reach RBAC kinds only if they are cluster-wide", func() {
+		role, clusterWide := names.Ref{Group: "rbac.authorization.k8s.io", Kind: "Role", Namespace: "shop", Name: "r"}, policy("", "a", "")
+		byName := policy("shop", "b", "resourceSelectors: [{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, name: r}]")
+		Expect(override.Select(role, nil, []*override.Policy{clusterWide, policy("shop", "a", ""), byName})).To(ConsistOf(clusterWide))
+	})
+
 	It("give a member the rules that target it, the old form included", func() {
 		rules := rulesFor(
 			policy("", "new", `overrideRules: [{targetCluster: {exclude: [m1]}, `+removes+`}, {`+removes+`}, {overriders: {}},

@@ -78,9 +78,11 @@ func follows(binding *hub.Binding) bool {
 // requiring names the workloads that a binding, which may be nil, serves.
 func requiring(binding *hub.Binding) sets.Set[client.ObjectKey] {
 	keys := sets.New[client.ObjectKey]()
-	if binding != nil && binding.DeletionTimestamp.IsZero() && depend.Attached(binding) {
+	if binding != nil && binding.DeletionTimestamp.IsZero() {
 		for _, entry := range binding.Spec.RequiredBy {
-			keys.Insert(depend.KeyOf(entry))
+			if depend.Serves(binding, entry) {
+				keys.Insert(depend.KeyOf(entry))
+			}
 		}
 	}
 	return keys
@@ -96,12 +98,21 @@ func needs(work *workv1alpha1.Work) sets.Set[names.Ref] {
 
 // spread queues what a workload needs or needed, and keeps its binding until each of those has seen whether it is preserved.
 func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependencies *loop.Loop[names.Ref]) error {
-	attached, err := c.bindings(ctx, byWorkload, key.String())
+	serving, err := c.bindings(ctx, byWorkload, key.String())
 	if err != nil {
 		return err
 	}
-	for _, binding := range attached {
-		dependencies.Add(names.TemplateOf(binding.Spec.Resource))
+	var attached bool
+	for _, binding := range serving {
+		// One that was written by hand would never let go.
+		own, err := c.Hub.Keeps(ctx, binding)
+		if err != nil {
+			return err
+		}
+		if own {
+			attached = true
+			dependencies.Add(names.TemplateOf(binding.Spec.Resource))
+		}
 	}
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if binding == nil {
@@ -119,9 +130,9 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 	dependencies.Add(found...)
 
 	var changed bool
-	if len(declared) == 0 && len(attached) == 0 {
+	if len(declared) == 0 && !attached {
 		changed = controllerutil.RemoveFinalizer(binding, names.DependenciesFinalizer)
-	} else if !deleted {
+	} else if !deleted && binding.Spec.PropagateDeps {
 		changed = controllerutil.AddFinalizer(binding, names.DependenciesFinalizer)
 	}
 	if changed {

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -76,13 +75,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	if !namespace.DeletionTimestamp.IsZero() || !claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()) {
 		return nil
 	}
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&namespace)
-	if err != nil {
-		return err
-	}
-	template := &unstructured.Unstructured{Object: content}
-	template.SetGroupVersionKind(interpret.Namespace.WithVersion("v1"))
-	revision, err := render.NewRevision(template)
+	template, revision, err := render.OfNamespace(&namespace)
 	if err != nil {
 		return err
 	}

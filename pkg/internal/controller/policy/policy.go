@@ -82,7 +82,14 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) err
 	}
 	var marked []string
 	for _, binding := range bindings {
-		if binding.DeletionTimestamp.IsZero() {
+		if !binding.DeletionTimestamp.IsZero() || policy.Namespace != "" && policy.Namespace != binding.Namespace {
+			continue
+		}
+		// Anyone can have marked a binding that was written by hand, and its marks may never come off.
+		switch own, err := c.Hub.Keeps(ctx, binding); {
+		case err != nil:
+			return err
+		case own:
 			marked = append(marked, "the binding of "+names.TemplateOf(binding.Spec.Resource).String())
 		}
 	}

@@ -35,11 +35,12 @@ func hurried(work *workv1alpha1.Work) bool {
 }
 
 // toLeave returns nil if nothing in the member still depends on an object.
-func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
+func (t *turn) toLeave(ctx context.Context, object *mirror.Object) error {
 	if hurried(t.work) {
 		return nil
 	}
 	var waits []*awaiting
+	ref := object.Ref
 	named := sets.New(ref)
 	await := func(dependent names.Ref, what string) {
 		if !named.Has(dependent) && len(waits) < maxDependents {
@@ -52,14 +53,14 @@ func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
 		if err != nil {
 			return err
 		}
-		if live != nil {
+		if live != nil && t.heeds(object, node.Ref, node.Work) {
 			await(node.Ref, "to be removed")
 		}
 		if len(waits) == maxDependents {
 			return together(waits)
 		}
 	}
-	outdated, err := t.outdated(ctx, ref)
+	outdated, err := t.outdated(ctx, object)
 	if err != nil {
 		return err
 	}
@@ -73,7 +74,8 @@ func (t *turn) toLeave(ctx context.Context, ref names.Ref) error {
 }
 
 // outdated lists the copies that depend on an object as the member has them, whatever their Works now say.
-func (t *turn) outdated(ctx context.Context, ref names.Ref) (dependents []names.Ref, err error) {
+func (t *turn) outdated(ctx context.Context, object *mirror.Object) (dependents []names.Ref, err error) {
+	ref := object.Ref
 	following, err := t.copiesFollowing(ctx, ref)
 	if err != nil {
 		return nil, err
@@ -85,7 +87,7 @@ func (t *turn) outdated(ctx context.Context, ref names.Ref) (dependents []names.
 			return nil, err
 		}
 		// What an object of ours owns may carry a copy of its annotations.
-		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && fields.OursEncoded(live.Unpack().GetManagedFields()) != nil {
+		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && fields.OursEncoded(live.Unpack().GetManagedFields()) != nil && t.heeds(object, live.Ref, work) {
 			dependents = append(dependents, live.Ref)
 		}
 	}

@@ -124,6 +124,9 @@ func (t *turn) toArrive(ctx context.Context, object *unstructured.Unstructured) 
 	for _, holder := range t.graph.Holders(ref) {
 		add(t.holder(ctx, holder))
 	}
+	if len(waits) == 0 {
+		add(t.podSecurity(ctx, ref))
+	}
 	for _, need := range needs {
 		// Nobody asked for this order, so it gives way to any other.
 		if !t.graph.Behind(need, ref) {

@@ -174,7 +174,7 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 		return hold("delete", live.Ref, "")
 	}
 	turn := d.turnOf(ctx, work)
-	if err := turn.toLeave(ctx, live.Ref); err != nil {
+	if err := turn.toLeave(ctx, live); err != nil {
 		return err
 	}
 	if interpret.HoldsOthers(live.Ref.GroupKind()) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -131,8 +132,8 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod) (*mirror.Ob
 				continue
 			}
 			for _, object := range kind.Select(pod.Namespace, at.Name) {
-				// A controller may copy its labels and annotations, ours among them, to what it makes.
-				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && metav1.GetControllerOfNoCopy(object) == nil {
+				// A controller may copy its labels and annotations, ours among them, to what it makes, and a Pod template may forge them.
+				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && fields.OursEncoded(object.Unpack().GetManagedFields()) != nil {
 					return object, nil
 				}
 			}
