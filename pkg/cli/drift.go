@@ -4,8 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/diff"
 )
 
-func driftCommands(command.Flags) []*cobra.Command {
-	return nil
+func driftCommands(flags command.Flags) []*cobra.Command {
+	return []*cobra.Command{diff.NewCommand(flags)}
 }

@@ -184,7 +184,7 @@ var _ = Describe("Claiming", func() {
 
 	It("holds back a template whose annotation asks for what is not supported, and says so", func(ctx SpecContext) {
 		template := newConfigMap(ns, "a", "1")
-		template.Annotations = map[string]string{"navarch.io/on-drift": "Report"}
+		template.Annotations = map[string]string{"navarch.io/on-drift": "Ignore"}
 		hub.Make(ctx, newPolicy(ns, "p", on(m1), configMaps), template)
 		awaitEventSaying(ctx, ns, "a", "ApplyPolicyFailed", "navarch.io/on-drift")
 		Expect(Exists[Binding](ctx, hub, ns, "a-configmap")).To(BeFalse())

@@ -45,10 +45,10 @@ var _ = Describe("Delivery holds back", func() {
 		policy, template := newPolicy(ns, "one", on(m1), configMaps), newConfigMap(ns, "odd", "v")
 		hub.Make(ctx, policy, template)
 		awaitAppliedIn(ctx, m1, ns, "odd-configmap")
-		hub.Merge(ctx, template, `{"metadata":{"annotations":{"navarch.io/on-drift":"Report"}}}`)
+		hub.Merge(ctx, template, `{"metadata":{"annotations":{"navarch.io/on-drift":"Ignore"}}}`)
 		hub.Merge(ctx, policy, `{"spec":{"preserveResourcesOnDeletion":true}}`)
 		Await(ctx, hub, ns, "odd-configmap", func(g Gomega, b *Binding) {
-			g.Expect(b.Status.Conditions).To(haveCondition("FullyApplied", metav1.ConditionFalse, HaveField("Message", ContainSubstring("only Revert is supported"))))
+			g.Expect(b.Status.Conditions).To(haveCondition("FullyApplied", metav1.ConditionFalse, HaveField("Message", ContainSubstring("use Revert or Report"))))
 			g.Expect(b.Spec.PreserveResourcesOnDeletion).To(HaveValue(BeTrue()))
 		})
 	})

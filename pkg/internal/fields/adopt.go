@@ -62,9 +62,8 @@ func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {
 func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unstructured.Unstructured) bool {
 	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm"
 	walk(desired.Object, nil, set, "", func(path string, owned bool, want, _ any) {
-		_, isMap := want.(map[string]any)
 		isKey := strings.HasSuffix(path, "].name")
-		author = author || owned && !isMap && !isKey && !strings.HasPrefix(path, ".metadata.")
+		author = author || owned && !isMap(want) && !isKey && !strings.HasPrefix(path, ".metadata.")
 	})
 	return author
 }

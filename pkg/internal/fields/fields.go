@@ -43,10 +43,9 @@ func OursEncoded(entries []metav1.ManagedFieldsEntry) []byte {
 	return nil
 }
 
-// Drifted lists the fields of desired that we no longer own and that now have another value.
+// drifted visits the fields of desired that we no longer own and that now have another value.
 // A field that we do own may differ, since the member normalises values and its admission changes them.
-func Drifted(desired, live map[string]any, ours *fieldpath.Set) []string {
-	var paths []string
+func drifted(desired, live map[string]any, ours *fieldpath.Set, visit visitor) {
 	walk(desired, live, ours, "", func(path string, owned bool, want, got any) {
 		// These identify the object, and nobody owns them.
 		switch path {
@@ -55,12 +54,10 @@ func Drifted(desired, live map[string]any, ours *fieldpath.Set) []string {
 		}
 		// A map that is owned, with nothing owned below it, is either atomic or has lost every key.
 		// Only its value can tell.
-		_, isMap := want.(map[string]any)
-		if owned && isMap && !within(want, got) || !owned && !same(want, got) {
-			paths = append(paths, path)
+		if (!owned || isMap(want)) && changed(owned, want, got) {
+			visit(path, owned, want, got)
 		}
 	})
-	return paths
 }
 
 func isOurs(entry metav1.ManagedFieldsEntry) bool {

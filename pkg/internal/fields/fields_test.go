@@ -36,11 +36,31 @@ func paths(set *fieldpath.Set) (all []string) {
 	return all
 }
 
-var _ = Describe("Drifted", func() {
+func edited(desired, live map[string]any, ours string) (paths []string) {
+	for _, edit := range fields.Edits(desired, live, entries{wrote("navarch", ours)}) {
+		paths = append(paths, edit.Path)
+	}
+	return paths
+}
+
+var _ = Describe("Edits", func() {
+	DescribeTable("names the field and its manager",
+		func(desired, live, ours, theirs string, want ...fields.Edit) {
+			Expect(fields.Edits(parse(desired), parse(live), entries{wrote("navarch", ours), wrote("tool", theirs)})).To(Equal(want))
+		},
+		Entry("a map's only key", `{data: {a: x}}`, `{data: {a: z, b: z}}`, `{}`, `{f:data: {f:a: {}, f:b: {}}}`, fields.Edit{Path: ".data.a", Manager: "tool"}),
+		Entry("a key of an atomic map", `{selector: {a: x, b: x}}`, `{selector: {a: z}}`, `{}`, `{f:selector: {}}`,
+			fields.Edit{Path: ".selector.a", Manager: "tool"}, fields.Edit{Path: ".selector.b", Manager: "tool", Removed: true}),
+		Entry("a field of an item", `{c: [{name: a, image: x}]}`, `{c: [{name: a, image: z}]}`, `{f:c: {'k:{"name":"a"}': {.: {}, f:name: {}}}}`,
+			`{f:c: {'k:{"name":"a"}': {f:image: {}}}}`, fields.Edit{Path: `.c[name="a"].image`, Manager: "tool"}),
+		Entry("nobody, for a removal beside a key with a longer name", `{labels: {app: x, b: x}}`, `{labels: {app.io/name: z, b: x}}`, `{f:labels: {f:b: {}}}`,
+			`{f:labels: {f:app.io/name: {}}}`, fields.Edit{Path: ".labels.app", Removed: true}),
+	)
+
 	const port = `{f:ports: {'k:{"port":80,"protocol":"TCP"}': {.: {}, f:port: {}}}}`
 	DescribeTable("lists what was lost",
 		func(desired, live, ours string, want ...string) {
-			Expect(fields.Drifted(parse(desired), parse(live), fields.Ours(entries{wrote("navarch", ours)}))).To(ConsistOf(want))
+			Expect(edited(parse(desired), parse(live), ours)).To(ConsistOf(want))
 		},
 		Entry("a value that the member normalised", `{cpu: "0.1"}`, `{cpu: 100m}`, `{f:cpu: {}}`),
 		Entry("a zero that the member does not store", `{paused: false}`, `{}`, `{f:paused: {}}`),
@@ -54,7 +74,7 @@ var _ = Describe("Drifted", func() {
 		Entry("a removed false", `{escalate: false}`, `{}`, `{}`, ".escalate"),
 		Entry("a removed empty label", `{labels: {a: "", b: c}}`, `{labels: {b: c}}`, `{f:labels: {f:b: {}}}`, ".labels.a"),
 		Entry("an empty selector that was narrowed", `{selector: {}}`, `{selector: {app: x}}`, `{}`, ".selector"),
-		Entry("a map that lost every key", `{spec: {a: 1}}`, `{spec: {}}`, `{f:spec: {}}`, ".spec"),
+		Entry("a map that lost every key", `{spec: {a: 1}}`, `{spec: {}}`, `{f:spec: {}}`, ".spec.a"),
 		Entry("an item added to an atomic list", `{args: [a]}`, `{args: [a, b]}`, `{}`, ".args"),
 		Entry("a removed item", `{ports: [{port: 80}, {port: 81}]}`, `{ports: [{port: 80}]}`, port, ".ports"),
 	)
@@ -76,9 +96,16 @@ var _ = Describe("Drifted", func() {
 					ours.Insert(fieldpath.MakePathOrDie(key))
 				}
 			}
-			NewWithT(t).Expect(fields.Drifted(desired, live, ours)).To(ConsistOf(want))
+			encoded, err := ours.ToJSON()
+			NewWithT(t).Expect(err).NotTo(HaveOccurred())
+			NewWithT(t).Expect(edited(desired, live, string(encoded))).To(ConsistOf(want))
 		})
 	})
+})
+
+var _ = It("Trim keeps the stated fields, and a list whole if its length differs", func() {
+	live, desired := parse(`{a: 1, b: 2, same: [{c: 1, d: 2}], longer: [{c: 1, d: 2}, 3]}`), parse(`{a: 0, z: 0, same: [{c: 0}], longer: [{c: 0}]}`)
+	Expect(fields.Trim(live, desired)).To(Equal(parse(`{a: 1, same: [{c: 1}], longer: [{c: 1, d: 2}, 3]}`)))
 })
 
 var _ = Describe("Written", func() {

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/objectdiff"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
@@ -49,7 +50,7 @@ func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
 		// Nothing is sent to a member that is lost.
 		if withDiffs && planned.Action != whatif.Lose {
 			var err error
-			if row.Diff, err = diff(planned.Member, planned.Ref, before, after); err != nil {
+			if row.Diff, err = objectdiff.Unified(planned.Member, planned.Ref, before, after); err != nil {
 				return nil, err
 			}
 		}

@@ -15,10 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/drift"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -49,6 +49,8 @@ type delivery struct {
 	// action is "apply" or "repair" once a write is due. creates is set if that is of a missing object.
 	action  string
 	creates bool
+	// drift is what has been done to the object in the member, or nil.
+	drift *drift.Drift
 }
 
 // deliver brings one manifest to the member, and adds it to wanted. It reports whether the object was missing.
@@ -62,6 +64,9 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 	ref := names.RefOf(manifest)
 	if errors.As(err, &catalog.NotServedError{}) {
 		err = d.turnOf(ctx, work).unserved(ctx, ref, err)
+	}
+	if err == nil {
+		err = confine(work, ref)
 	}
 	if err == nil && wanted.Has(ref) {
 		err = errors.New("the Work has it twice: keep one")
@@ -77,6 +82,9 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 	}
 
 	subjects := member.Subjects(work, manifest)
+	if !d.inconclusive(ctx, err) {
+		job.noteDrift(ref, err, subjects)
+	}
 	switch wait, waits := errors.AsType[*awaiting](err); {
 	case waits:
 		if wait.reason == reasonCycle {
@@ -85,7 +93,7 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 		if len(work.Spec.Workload.Manifests) > 1 {
 			err = fmt.Errorf("%s: %w", ref, err)
 		}
-	case errors.As(err, new(held)):
+	case errors.As(err, new(held)), errors.As(err, new(fight)):
 	case err == nil && job.action != "":
 		d.Hub.Pace.Delivery.Note()
 		metrics.MemberWrites.WithLabelValues(d.Name, job.action).Inc()
@@ -151,6 +159,10 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 	if last, recorded := j.Result(j.work, names.RefOf(j.desired)); last != nil || recorded != nil {
 		return nil
 	}
+	action := "apply"
+	if j.drift = nil; j.delivered() {
+		action, j.drift = "repair", &drift.Drift{Object: names.RefOf(j.desired)}
+	}
 	if suspended(j.work) {
 		return errSuspended
 	}
@@ -160,10 +172,7 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 	if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
 		return err
 	}
-	j.action, j.creates = "apply", true
-	if last, _ := j.Outcomes.Get(j.work.Name); last.Of(j.work) && !last.Waits {
-		j.action = "repair"
-	}
+	j.action, j.creates = action, true
 	object, err := j.over(nil)
 	if err != nil {
 		return err
@@ -175,7 +184,7 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 }
 
 func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
-	j.live, j.action, j.creates = live, "", false
+	j.live, j.action, j.creates, j.drift = live, "", false, nil
 	owner := render.Owner(live, j.work, j.Hub.Hub)
 	if err := j.mayTake(ctx, live, owner); err != nil {
 		return err
@@ -189,15 +198,12 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	if err != nil {
 		return err
 	}
-	same := func(key string) bool { return live.Annotations[key] == object.GetAnnotations()[key] }
 	action := "apply"
-	if owner == render.Ours && same(v1alpha1.ManifestHashAnnotation) && same(v1alpha1.TolerationsAnnotation) && same(v1alpha1.RetentionAnnotation) {
-		drifted := fields.Drifted(object.Object, current.Object, fields.Ours(current.GetManagedFields()))
-		if len(drifted) == 0 {
+	if owner == render.Ours && drift.HubUnchanged(object, current, j.delivered()) {
+		if j.drift = drift.Of(object, current); j.drift == nil || drift.Kept(object, j.work) {
 			return nil
 		}
 		action = "repair"
-		log.FromContext(ctx).V(1).Info("Drift", "fields", drifted)
 	}
 	if suspended(j.work) {
 		return errSuspended
@@ -210,7 +216,10 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 		return hold(verb, live.Ref, difference(object, current))
 	}
 	// The version that the member has is kept in order whatever becomes of its prerequisites: repaired, scaled and given tolerations.
-	sameVersion := same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation) && live.Annotations[v1alpha1.RevisionAnnotation] != ""
+	same := func(key string) bool {
+		return live.Annotations[key] != "" && live.Annotations[key] == object.GetAnnotations()[key]
+	}
+	sameVersion := j.drift != nil || same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation)
 	if owner != render.Ours || !sameVersion {
 		if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
 			return err
@@ -284,16 +293,14 @@ func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, o
 }
 
 func (j *delivery) apply(ctx context.Context, object *unstructured.Unstructured) error {
-	ref := names.RefOf(object)
-	if j.action == "repair" && !j.repairs.allowed(ref) {
-		return errFight
+	if j.drift != nil {
+		if err := j.slowed(); err != nil {
+			return err
+		}
 	}
 	answer, err := j.kind.Client(object.GetNamespace()).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: names.FieldManager, Force: true})
 	if err != nil {
 		return err
-	}
-	if j.action == "repair" {
-		j.repairs.note(ref)
 	}
 	_, err = j.kind.Wrote(answer)
 	return err

@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
@@ -45,7 +46,7 @@ type deliverer struct {
 	*member.Member
 	// withdrawn has the Works that have been let go, until the cache shows it.
 	withdrawn *ledger.Ledger[string, types.UID]
-	repairs   repairs
+	drifts    *drifts
 	waiters   *waiters
 	copies    *copies
 	sightings *ledger.Ledger[string, sighting]
@@ -57,6 +58,8 @@ type deliverer struct {
 func Run(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("deliver", workers)
 	waiting, delivered := newWaiters(), newCopies()
+	drifted := &drifts{metrics: metrics.Drift{Member: m.Name}}
+	defer drifted.metrics.Forget()
 	wake := func(keys ...order.Key) {
 		if works := waiting.on(keys...); len(works) > 0 {
 			queue.Add(works...)
@@ -91,7 +94,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{
-		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, repairs: newRepairs(),
+		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
 		waiters: waiting, copies: delivered, sightings: &ledger.Ledger[string, sighting]{},
 	}.reconcile)
 }
@@ -119,6 +122,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 		d.Outcomes.Forget(name)
 		d.withdrawn.Forget(name)
 		d.sightings.Forget(name)
+		d.drifts.forget(name)
 		return nil
 	}
 	if !d.Online() {
@@ -129,6 +133,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 		return client.IgnoreNotFound(err)
 	}
 	if !work.DeletionTimestamp.IsZero() {
+		d.drifts.forget(name)
 		return d.withdraw(ctx, work, cluster)
 	}
 	if !cluster.DeletionTimestamp.IsZero() {
@@ -157,7 +162,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	if len(problems) == len(sortOut(problems).held) && !suspended(work) {
 		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
 	}
-	return d.report(ctx, work, recreated, problems)
+	return d.report(ctx, work, wanted, recreated, problems)
 }
 
 // admit gives a hand-written Work its ID and finalizer, before anything is done for it.

@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // setbacks is what kept a Work's objects from being written, sorted by what is to be done about it.
@@ -55,13 +58,15 @@ func (s setbacks) putOff(outcome *member.Outcome) bool {
 	return true
 }
 
-func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreated bool, problems []error) (err error) {
+func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, wanted sets.Set[names.Ref], recreated bool, problems []error) (err error) {
 	s := sortOut(problems)
 	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Held: s.held}
 	last, _ := d.Outcomes.Get(work.Name)
 	if len(s.waits) == 0 {
 		d.waiters.forget(work.Name)
 	}
+	var again time.Duration
+	outcome.Drifted, again = d.drifts.condition(work, wanted)
 	switch failure := errors.Join(s.failed...); {
 	case failure != nil && d.inconclusive(ctx, failure):
 		return loop.After(time.Second)
@@ -71,7 +76,9 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreate
 			outcome.Reason = "ReCreateFailed"
 		}
 		// Flattened, so that the member's Conflict is retried with back-off and not as a race on the hub.
-		err = errors.New(outcome.Message)
+		if slices.ContainsFunc(s.failed, func(err error) bool { return !errors.As(err, new(fight)) }) {
+			err = errors.New(outcome.Message)
+		}
 	case s.putOff(&outcome):
 		if wait := together(s.waits); wait != nil {
 			err = loop.After(wait.again)
@@ -84,6 +91,9 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, recreate
 		}
 	}
 	d.Outcomes.Post(work.Name, outcome)
+	if err == nil && again > 0 {
+		return loop.After(again)
+	}
 	return err
 }
 

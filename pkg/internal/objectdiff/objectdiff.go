@@ -1,9 +1,11 @@
-package plan
+// Package objectdiff shows how two versions of an object differ, and never a Secret's values.
+package objectdiff
 
 import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -12,8 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// diff compares two versions of a member's copy. Either may be nil.
-func diff(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
+// Unified compares two versions of a member's copy. Either may be nil. It is empty if they agree.
+func Unified(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
 	if ref.GroupKind() == interpret.Secret {
 		before, after = masked(before, after, "*** (before)"), masked(after, before, "*** (after)")
 	}
@@ -37,6 +39,8 @@ func masked(secret, other *unstructured.Unstructured, changed string) *unstructu
 		return nil
 	}
 	hidden := secret.DeepCopy()
+	// kubectl's copy repeats the data.
+	unstructured.RemoveNestedField(hidden.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
 	for _, field := range []string{"data", "stringData"} {
 		values, isMap := hidden.Object[field].(map[string]any)
 		if _, present := hidden.Object[field]; present && !isMap {

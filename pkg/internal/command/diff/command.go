@@ -1,0 +1,127 @@
+// Package diff is `navarch diff`: what each member has, against what its Works say.
+package diff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"github.com/spf13/cobra"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// The exit codes are those of `kubectl diff`.
+const (
+	differs = 1
+	failed  = 2
+)
+
+type options struct {
+	clusters []string
+	format   command.Format
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var o options
+	c := &cobra.Command{
+		Use:   "diff [KIND/NAME]",
+		Short: "Show, for each member, how its objects differ from what the hub wants there",
+		Long: "Show, for each member, how its objects differ from what the hub wants there: - is live, and + is wanted. A Secret's values are masked.\n" +
+			"With no object it compares all that is delivered, or with -n all from one namespace. It changes nothing.\n" +
+			"The exit code is 0 if nothing differs, 1 if something does, and 2 if anything could not be compared.",
+		Example: "  navarch diff\n  navarch diff deployment/web -n shop --clusters member1",
+		RunE: func(c *cobra.Command, args []string) error {
+			found, err := o.run(c.Context(), flags, args)
+			switch {
+			case err != nil:
+			case o.format != "":
+				err = o.format.Print(c.OutOrStdout(), found)
+			default:
+				err = found.print(c.OutOrStdout())
+			}
+			if err == nil {
+				err = found.failure()
+			}
+			switch {
+			case err != nil:
+				return command.Exit{Code: failed, Err: err}
+			case len(found.Differences) > 0:
+				return command.Exit{Code: differs}
+			}
+			return nil
+		},
+	}
+	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return command.Exit{Code: failed, Err: c.Parent().FlagErrorFunc()(c, err)}
+	})
+	c.Flags().StringSliceVar(&o.clusters, "clusters", nil, "The members to compare. Default: all")
+	o.format.Add(c)
+	return c
+}
+
+func (o options) run(ctx context.Context, flags command.Flags, args []string) (*report, error) {
+	api, err := flags.Installed(ctx)
+	if err != nil {
+		return nil, err
+	}
+	scope, err := scopeOf(api, flags, args)
+	if err != nil {
+		return nil, err
+	}
+	identity, err := hub.ReadIdentity(ctx, api)
+	if err != nil {
+		return nil, api.Explain(err)
+	}
+	clusters, err := command.Members(ctx, api, o.clusters)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := readWanted(ctx, api, clusters, scope)
+	if err != nil {
+		return nil, err
+	}
+	clusters = slices.DeleteFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return len(wanted[c.Name]) == 0 })
+	if len(clusters) == 0 && scope.Name != "" {
+		return nil, fmt.Errorf("%s is not sent to any of the members: check the name and -n, or see `navarch explain`", scope)
+	}
+
+	answers := command.Ask(ctx, flags, api, clusters, func(ctx context.Context, member *command.Reached) (*report, error) {
+		cluster := &clusters[slices.IndexFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return c.Name == member.Name })]
+		c, err := newComparer(ctx, api, identity.ID, cluster, member)
+		if err != nil {
+			return nil, err
+		}
+		return c.compareAll(ctx, wanted[member.Name]), nil
+	})
+	all := &report{Differences: []difference{}}
+	for _, answer := range answers {
+		if answer.Err != nil {
+			answer.Value = unreached(answer.Cluster.Name, wanted[answer.Cluster.Name], answer.Err)
+		}
+		all.add(answer.Value)
+	}
+	return all, ctx.Err()
+}
+
+// scopeOf is one object or, with no name, a namespace. That is empty for the whole hub.
+func scopeOf(api *server.Server, flags command.Flags, args []string) (names.Ref, error) {
+	if len(args) == 0 {
+		return names.Ref{Namespace: *flags.Namespace}, nil
+	}
+	kind, name, err := command.KindAndName(args)
+	if err != nil {
+		return names.Ref{}, err
+	}
+	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return names.Ref{}, err
+	}
+	target, err := command.Resolve(api, kind, namespace, name)
+	return target.Ref, err
+}

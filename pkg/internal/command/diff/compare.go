@@ -1,0 +1,190 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/drift"
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/objectdiff"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+)
+
+// parallelReads bounds the requests in flight to one member.
+const parallelReads = 8
+
+// comparer judges one member's objects as its delivery does.
+type comparer struct {
+	member      *command.Reached
+	hub         render.Hub
+	rules       *rulebook.Book
+	tolerations []v1alpha1.MemberToleration
+	taints      []v1alpha1.SeenTaint
+}
+
+func newComparer(ctx context.Context, api *server.Server, hubID string, cluster *clusterv1alpha1.Cluster, reached *command.Reached) (*comparer, error) {
+	key := client.ObjectKey{Namespace: names.ExecutionNamespace(cluster.Name), Name: cluster.Name}
+	var projection v1alpha1.Member
+	if err := api.Get(ctx, key, &projection); err != nil {
+		return nil, api.Explain(err)
+	}
+	c := &comparer{
+		member: reached, hub: render.Hub{ID: hubID, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]},
+		rules: rulebook.OfMember(api, key), tolerations: projection.Spec.Tolerations,
+	}
+	if seen := projection.Status.Tolerations; seen != nil {
+		c.taints = seen.Taints
+	}
+	return c, nil
+}
+
+func (c *comparer) compareAll(ctx context.Context, all []wanted) *report {
+	parts := make([]report, len(all))
+	var group errgroup.Group
+	group.SetLimit(parallelReads)
+	for i, w := range all {
+		group.Go(func() error {
+			switch found, err := c.compare(ctx, w); {
+			case err != nil:
+				parts[i].Problems = []problem{{Member: c.member.Name, Object: w.ref.String(), Message: c.member.Explain(err).Error()}}
+			case found != nil:
+				parts[i] = report{Compared: 1, Differences: []difference{*found}}
+			default:
+				parts[i].Compared = 1
+			}
+			return nil
+		})
+	}
+	_ = group.Wait()
+	sum := &report{}
+	for i := range parts {
+		sum.add(&parts[i])
+	}
+	return sum
+}
+
+// compare returns nil if the member has what is wanted.
+func (c *comparer) compare(ctx context.Context, w wanted) (*difference, error) {
+	live, err := c.read(ctx, w)
+	if err != nil || live == nil && hasRun(w) {
+		return nil, err
+	}
+	object, err := c.render(ctx, w, live)
+	if err != nil {
+		return nil, err
+	}
+	found := &difference{Member: c.member.Name, Object: w.ref.String()}
+	applied := meta.FindStatusCondition(w.work.Status.Conditions, workv1alpha1.WorkApplied)
+	current := applied != nil && applied.ObservedGeneration == w.work.Generation
+	delivered := current && applied.Status == metav1.ConditionTrue
+	switch {
+	case live == nil:
+		found.Cause, found.Note = causeMissing, "the member does not have it"
+	case render.Owner(live, w.work, c.hub) != render.Ours:
+		found.Cause, found.Note = causeUnmanaged, "the member has one that this Work does not manage"
+	case !drift.HubUnchanged(object, live, delivered):
+		found.Cause, found.Note = causePending, "the hub's last change has not been applied"
+	default:
+		drifted := drift.Of(object, live)
+		if drifted == nil {
+			return nil, nil
+		}
+		found.Cause, found.Note = causeDrift, drifted.String()
+		for _, edit := range drifted.Edits {
+			found.Fields = append(found.Fields, field(edit))
+		}
+	}
+	if current && !delivered {
+		found.Note += "; " + applied.Message
+	}
+	if live != nil {
+		live, object = c.sides(ctx, live, object)
+	}
+	found.Diff, err = objectdiff.Unified(c.member.Name, w.ref, content(live), content(object))
+	return found, err
+}
+
+// read returns nil if the member has no such object.
+func (c *comparer) read(ctx context.Context, w wanted) (*unstructured.Unstructured, error) {
+	namespaced, err := c.member.IsObjectNamespaced(w.manifest)
+	if err == nil && !namespaced {
+		w.manifest.SetNamespace("")
+	}
+	live := &unstructured.Unstructured{}
+	live.SetGroupVersionKind(w.manifest.GroupVersionKind())
+	if err == nil {
+		err = c.member.Get(ctx, client.ObjectKeyFromObject(w.manifest), live)
+	}
+	switch {
+	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	}
+	return live, nil
+}
+
+// hasRun is true of a Job that has finished, which the member may clear away.
+func hasRun(w wanted) bool {
+	return slices.ContainsFunc(w.work.Status.ManifestStatuses, func(entry workv1alpha1.ManifestStatus) bool {
+		ref, _ := member.Identified(entry.Identifier)
+		return ref == w.ref && entry.Status != nil && interpret.FinishedStatus(ref.GroupKind(), entry.Status.Raw)
+	})
+}
+
+// render is the object that delivery would apply over live, which may be nil.
+func (c *comparer) render(ctx context.Context, w wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	object, err := render.ForMember(w.manifest, w.work, c.hub)
+	if err != nil {
+		return nil, err
+	}
+	rule, err := c.rules.For(ctx, object.GroupVersionKind())
+	if err != nil {
+		return nil, err
+	}
+	tolerate.Delivered(object, live, tolerate.Selecting(c.tolerations, w.ref, object.GetLabels()), c.taints)
+	if err := rule.Retain(object, live); err != nil {
+		return nil, errors.New(interpret.Redact(fmt.Sprintf("its kind's rule: %v", err), object))
+	}
+	return object, nil
+}
+
+// sides returns what to print. The member's dry run has its defaults, and keeps what others own.
+// Where that is refused, as it is to a user who may only read, the fields of the manifest are compared.
+func (c *comparer) sides(ctx context.Context, live, object *unstructured.Unstructured) (before, after *unstructured.Unstructured) {
+	after = object.DeepCopy()
+	if c.member.Apply(ctx, client.ApplyConfigurationFromUnstructured(after), client.ForceOwnership, client.DryRunAll) == nil {
+		return live, after
+	}
+	return &unstructured.Unstructured{Object: fields.Trim(live.Object, object.Object).(map[string]any)}, object
+}
+
+// content leaves out status, Navarch's marks and what else is each cluster's own. object may be nil.
+func content(object *unstructured.Unstructured) *unstructured.Unstructured {
+	if object == nil {
+		return nil
+	}
+	pruned := interpret.Prune(object)
+	render.Annotate(pruned, v1alpha1.RetentionAnnotation, "")
+	render.Release(pruned)
+	return pruned
+}

@@ -1,0 +1,71 @@
+package diff
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// wanted is one manifest. It comes from a Work and not from the template, as a rollout may be holding the member back.
+type wanted struct {
+	ref      names.Ref
+	manifest *unstructured.Unstructured
+	work     *workv1alpha1.Work
+}
+
+// readWanted returns the manifests in a scope, sorted, by member.
+func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]wanted, error) {
+	// An object with a binding is spared the reading of every Work.
+	labels := client.MatchingLabels{}
+	if scope.Name != "" {
+		binding, _, err := hub.FindBinding(ctx, api, scope)
+		if err != nil {
+			return nil, api.Explain(err)
+		}
+		// A Namespace has Works with no binding too.
+		if binding != nil && binding.Namespace != "" {
+			labels[render.BindingIDLabel(binding)] = binding.Labels[render.BindingIDLabel(binding)]
+		}
+	}
+	all := map[string][]wanted{}
+	for _, cluster := range clusters {
+		var works workv1alpha1.WorkList
+		switch err := api.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name)), labels); {
+		case apierrors.IsForbidden(err):
+			return nil, errors.New("you may not read Works, which say what each member should have: ask an administrator, or see `navarch status KIND/NAME` for the fields that have drifted")
+		case err != nil:
+			return nil, api.Explain(err)
+		}
+		for _, work := range hub.Pointers(works.Items) {
+			all[cluster.Name] = append(all[cluster.Name], manifestsOf(work, scope)...)
+		}
+		slices.SortStableFunc(all[cluster.Name], func(a, b wanted) int { return names.Compare(a.ref, b.ref) })
+	}
+	return all, nil
+}
+
+func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []wanted) {
+	if !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	for _, raw := range work.Spec.Workload.Manifests {
+		// One that does not parse names no object.
+		if manifest, err := render.Parse(raw); err == nil {
+			if ref := names.RefOf(manifest); ref == scope || scope.Name == "" && (scope.Namespace == "" || scope.Namespace == ref.Namespace) {
+				found = append(found, wanted{ref, manifest, work})
+			}
+		}
+	}
+	return found
+}
