@@ -35,6 +35,7 @@ spec:
               ttlSecondsAfterFinished:
                 description: Deletes this rebalancer that long after it has finished.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               workloads:
@@ -69,6 +70,7 @@ spec:
             properties:
               finishTime:
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               observedGeneration:
                 format: int64

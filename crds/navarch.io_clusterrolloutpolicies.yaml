@@ -200,6 +200,8 @@ spec:
                       - type: string
                       description: How many members may be updating or soaking at
                         once, as a count or a percentage. With none, all may.
+                      maximum: 2147483647
+                      minimum: -2147483648
                       x-kubernetes-int-or-string: true
                     name:
                       maxLength: 63
@@ -230,6 +232,7 @@ spec:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768
@@ -266,6 +269,8 @@ spec:
                 x-kubernetes-list-type: map
               objects:
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
         required:

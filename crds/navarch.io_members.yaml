@@ -55,6 +55,7 @@ spec:
                     type: string
                   releasedAt:
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                   secretVersion:
                     type: string
@@ -271,6 +272,7 @@ spec:
                     type: string
                   since:
                     format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                     type: string
                 type: object
               rules:
@@ -310,6 +312,7 @@ spec:
                       type: string
                     since:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     spec:
                       properties:
@@ -478,9 +481,13 @@ spec:
                     properties:
                       bindings:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       nodes:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       quotas:
                         items:
@@ -489,6 +496,8 @@ spec:
                         type: array
                       resources:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                     type: object
                   pools:
@@ -532,6 +541,7 @@ spec:
                                 type: array
                               count:
                                 format: int32
+                                maximum: 2147483647
                                 minimum: 1
                                 type: integer
                               free:
@@ -539,7 +549,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 type: object
                               most:
@@ -547,7 +557,7 @@ spec:
                                   anyOf:
                                   - type: integer
                                   - type: string
-                                  pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                  pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                                   x-kubernetes-int-or-string: true
                                 type: object
                               names:
@@ -601,7 +611,7 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           type: object
                         name:
@@ -641,9 +651,12 @@ spec:
                           type: string
                         keep:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         movedAt:
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                         name:
                           type: string
@@ -663,13 +676,15 @@ spec:
                       properties:
                         count:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         requests:
                           additionalProperties:
                             anyOf:
                             - type: integer
                             - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           type: object
                       required:
@@ -685,6 +700,7 @@ spec:
                       properties:
                         lastTransitionTime:
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                         message:
                           maxLength: 32768
@@ -721,36 +737,50 @@ spec:
                     x-kubernetes-list-type: map
                   deleted:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   deletions:
                     items:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}\.[0-9]{6}Z$
                       type: string
                     maxItems: 1000
                     type: array
                   exists:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   gone:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   nodes:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   notReady:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   observedGeneration:
                     format: int64
                     type: integer
                   stopped:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   unhealthy:
                     items:
                       properties:
                         at:
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                         cause:
                           type: string
@@ -760,6 +790,7 @@ spec:
                           type: string
                         notReadySince:
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                         uid:
                           type: string
@@ -776,6 +807,8 @@ spec:
                     type: array
                   unknown:
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 required:
                 - deleted
@@ -812,6 +845,8 @@ spec:
                       counts:
                         additionalProperties:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         type: object
                       id:
@@ -841,9 +876,13 @@ spec:
                           type: array
                         skipped:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         workloads:
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                       required:
                       - name
@@ -858,6 +897,7 @@ spec:
                           type: string
                         goneAt:
                           format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                           type: string
                         key:
                           type: string

@@ -303,6 +303,7 @@ spec:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768
@@ -345,6 +346,7 @@ spec:
                         properties:
                           lastTransitionTime:
                             format: date-time
+                            pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                             type: string
                           message:
                             maxLength: 32768
@@ -381,26 +383,40 @@ spec:
                       x-kubernetes-list-type: map
                     deleted:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     exists:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     gone:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     name:
                       type: string
                     nodes:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     notReady:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     stopped:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     unknown:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - deleted

@@ -196,6 +196,7 @@ spec:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768
@@ -242,9 +243,13 @@ spec:
                       type: array
                     skipped:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     workloads:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - name

@@ -68,10 +68,14 @@ spec:
                           tolerationSeconds:
                             default: 300
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         type: object
                       gracePeriodSeconds:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       purgeMode:
                         default: Gracefully
@@ -446,6 +450,8 @@ spec:
                 description: Of the policies that match an unclaimed object, the highest
                   claims it.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               propagateDeps:
                 type: boolean

@@ -47,6 +47,8 @@ spec:
                       type: string
                     replicas:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - name
@@ -139,12 +141,14 @@ spec:
                             anyOf:
                             - type: integer
                             - type: string
-                            pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                             x-kubernetes-int-or-string: true
                           type: object
                       type: object
                     replicas:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - name
@@ -166,10 +170,14 @@ spec:
                           tolerationSeconds:
                             default: 300
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         type: object
                       gracePeriodSeconds:
                         format: int32
+                        maximum: 2147483647
+                        minimum: -2147483648
                         type: integer
                       purgeMode:
                         default: Gracefully
@@ -238,6 +246,7 @@ spec:
                       type: array
                     creationTimestamp:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     fromCluster:
                       type: string
@@ -245,6 +254,8 @@ spec:
                       description: After this long a warning says that the old copy
                         is still there. Empty means 600.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     message:
                       maxLength: 1024
@@ -270,6 +281,8 @@ spec:
                       type: string
                     replicas:
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     suppressDeletion:
                       description: True keeps the old copy whatever happens, and false
@@ -634,12 +647,14 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      pattern: ^[+-]?([0-9]{1,128}(\.[0-9]{0,32})?|\.[0-9]{1,32})([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     type: object
                 type: object
               replicas:
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               requiredBy:
                 items:
@@ -651,6 +666,8 @@ spec:
                             type: string
                           replicas:
                             format: int32
+                            maximum: 2147483647
+                            minimum: -2147483648
                             type: integer
                         required:
                         - name
@@ -667,6 +684,7 @@ spec:
               rescheduleTriggeredAt:
                 description: Has it placed afresh, once for each new value.
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               resource:
                 description: The template on the hub.
@@ -693,6 +711,8 @@ spec:
                   priority:
                     default: 0
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 type: object
               schedulerName:
@@ -752,6 +772,7 @@ spec:
                   properties:
                     lastTransitionTime:
                       format: date-time
+                      pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
                     message:
                       maxLength: 32768
@@ -785,6 +806,7 @@ spec:
                 type: array
               lastScheduledTime:
                 format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                 type: string
               schedulerObservedGeneration:
                 format: int64
