@@ -79,6 +79,9 @@ rules:
 - apiGroups: [config.karmada.io]
   resources: [resourceinterpretercustomizations]
   verbs: *read
+- apiGroups: [navarch.io]
+  resources: [clusterrolloutpolicies]
+  verbs: *read
 - apiGroups: [scheduling.k8s.io]
   resources: [priorityclasses]
   verbs: *read

@@ -104,8 +104,9 @@ func walk(desired, live any, set *fieldpath.Set, path string, visit visitor) {
 		for _, want := range desired {
 			if element, ok := identify(set, want); ok {
 				step(element, want, find(liveList, func(item any) bool { return identifies(element, item) }))
-			} else {
-				visit(path, false, want, find(liveList, func(item any) bool { return within(want, item) }))
+			} else if ownable(want) {
+				// With nothing to name the item by, it is the list that has changed.
+				visit(path, false, []any{want}, []any{find(liveList, func(item any) bool { return within(want, item) })})
 			}
 		}
 	}

@@ -72,6 +72,9 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 		return nil
 	}
 	cluster, _ := names.ClusterOf(want.Namespace)
+	if err := b.behindPodSecurity(ctx, cluster); err != nil {
+		return err
+	}
 	for _, node := range order.Nodes(want) {
 		for _, ref := range slices.Concat(node.After, node.Needs) {
 			work, err := b.workOf(ctx, ref, cluster)
