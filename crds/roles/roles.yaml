@@ -74,7 +74,7 @@ rules:
   resources: [clusters]
   verbs: &read [get, list, watch]
 - apiGroups: [policy.karmada.io]
-  resources: [clusterpropagationpolicies]
+  resources: [clusterpropagationpolicies, clustertaintpolicies]
   verbs: *read
 - apiGroups: [config.karmada.io]
   resources: [resourceinterpretercustomizations]
