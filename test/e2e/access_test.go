@@ -157,7 +157,7 @@ var _ = Describe("Access", func() {
 		Expect(writable).To(ConsistOf("PropagationPolicy", "OverridePolicy"))
 		elsewhere, writable := tryEveryKind(ctx, alice, "karmada-es-member2")
 		Expect(writable).To(BeEmpty())
-		Expect(elsewhere).To(HaveEach(BeElementOf("Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization")))
+		Expect(elsewhere).To(HaveEach(BeElementOf("Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization", "ClusterRolloutPolicy", "ClusterTaintPolicy")))
 		Expect(readable).To(ConsistOf(append(elsewhere, "PropagationPolicy", "OverridePolicy", "ResourceBinding")))
 
 		By("trying other namespaces, and roles with more rights")
