@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -53,7 +54,7 @@ func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.
 	if err != nil {
 		return identity, err
 	}
-	if err := refuseForeignCRDs(ctx, api, all); err != nil {
+	if all, err = withoutForeignCRDs(ctx, api, all); err != nil {
 		return identity, err
 	}
 
@@ -118,24 +119,27 @@ func record(ctx context.Context, api *server.Server, identity, wanted hub.Identi
 	return identity, err
 }
 
-// refuseForeignCRDs keeps init from taking over the CRDs of a running Karmada, whose controllers would go on using them.
-func refuseForeignCRDs(ctx context.Context, api *server.Server, all []*unstructured.Unstructured) error {
+// withoutForeignCRDs leaves out SIG Multicluster's CRD where another program has installed it. It refuses to take over
+// the CRDs of a running Karmada, whose controllers would go on using them.
+func withoutForeignCRDs(ctx context.Context, api *server.Server, all []*unstructured.Unstructured) (ours []*unstructured.Unstructured, err error) {
 	for _, object := range all {
-		if object.GetKind() != "CustomResourceDefinition" {
-			continue
-		}
 		live := &metav1.PartialObjectMetadata{}
 		live.SetGroupVersionKind(object.GroupVersionKind())
-		if err := api.Get(ctx, client.ObjectKeyFromObject(object), live); apierrors.IsNotFound(err) {
+		if object.GetKind() == "CustomResourceDefinition" {
+			if err := api.Get(ctx, client.ObjectKeyFromObject(object), live); client.IgnoreNotFound(err) != nil {
+				return nil, err
+			}
+		}
+		foreign := live.UID != "" && live.Labels[managedByLabel] != names.FieldManager
+		if foreign && strings.HasSuffix(live.Name, ".multicluster.x-k8s.io") {
 			continue
-		} else if err != nil {
-			return err
 		}
-		if _, generated := live.Annotations["controller-gen.kubebuilder.io/version"]; generated && live.Labels[managedByLabel] != names.FieldManager {
-			return fmt.Errorf("the CRD %s is another program's, so this looks like a Karmada control plane: install Navarch on a different API server", live.Name)
+		if _, generated := live.Annotations["controller-gen.kubebuilder.io/version"]; generated && foreign {
+			return nil, fmt.Errorf("the CRD %s is another program's, so this looks like a Karmada control plane: install Navarch on a different API server", live.Name)
 		}
+		ours = append(ours, object)
 	}
-	return nil
+	return ours, nil
 }
 
 // awaitInForce waits until the kinds are served and an invalid policy is refused.

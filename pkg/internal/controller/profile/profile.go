@@ -1,0 +1,111 @@
+// Package profile publishes each member as a SIG Multicluster ClusterProfile.
+package profile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	inventory "sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+func init() { utilruntime.Must(inventory.AddToScheme(hub.Scheme)) }
+
+// Controller reconciles ClusterProfiles by their member's name.
+type Controller struct {
+	Hub *hub.View
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[string]("profile", 2)
+	err := loop.Watch(ctx, c.Hub.Cache, &inventory.ClusterProfile{}, func(e loop.Event[*inventory.ClusterProfile]) {
+		if e.Object.Namespace == v1alpha1.SystemNamespace {
+			queue.Notice(e.Initial, e.Object.Name)
+		}
+	})
+	// The CRD may be another program's, in a version that we do not know. That must not stop the manager.
+	if meta.IsNoMatchError(err) {
+		log.FromContext(ctx).Info("No ClusterProfiles are published, as the hub does not serve " + inventory.GroupVersion.String())
+		return queue.Runner(c.reconcile), nil
+	}
+	secret := &metav1.PartialObjectMetadata{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	return queue.Runner(c.reconcile), errors.Join(err,
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Edited() || e.Old.Status.KubernetesVersion != e.New.Status.KubernetesVersion || health(e.Old) != health(e.New) {
+				queue.Notice(e.Initial, e.Object.Name)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
+			if e.Initial {
+				return
+			}
+			clusters, _ := c.Hub.Clusters(ctx)
+			for _, cluster := range clusters {
+				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
+					queue.Add(cluster.Name)
+				}
+			}
+		}))
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) error {
+	stored := &inventory.ClusterProfile{}
+	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: name}, stored); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	exists := stored.UID != ""
+	if exists && stored.Spec.ClusterManager.Name != manager {
+		return nil
+	}
+	cluster, err := c.Hub.Cluster(ctx, name)
+	switch leaving := cluster == nil || !cluster.DeletionTimestamp.IsZero(); {
+	case err != nil || leaving && !exists:
+		return err
+	case leaving:
+		return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
+	}
+	authority, err := c.authority(ctx, cluster)
+	if err != nil {
+		return err
+	}
+
+	wanted := publish(stored, cluster, authority)
+	status := wanted.Status
+	if !exists {
+		err = c.Hub.Client.Create(ctx, wanted)
+	} else if !equality.Semantic.DeepEqual(stored.ObjectMeta, wanted.ObjectMeta) || stored.Spec != wanted.Spec {
+		err = c.Hub.Client.Update(ctx, wanted)
+	}
+	if err != nil || equality.Semantic.DeepEqual(stored.Status, status) {
+		return err
+	}
+	wanted.Status = status
+	return c.Hub.Client.Status().Update(ctx, wanted)
+}
+
+// authority is the CA of a member's API server, if the hub has it.
+func (c *Controller) authority(ctx context.Context, cluster *clusterv1alpha1.Cluster) ([]byte, error) {
+	ref := cluster.Spec.SecretRef
+	if ref == nil {
+		return nil, nil
+	}
+	var secret corev1.Secret
+	if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the member's CA: %w", err)
+	}
+	return secret.Data[clusterv1alpha1.SecretCADataKey], nil
+}
