@@ -1,0 +1,91 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// pageSize bounds what the browser is sent and has to draw, however large the fleet is.
+const pageSize = 50
+
+// shows are the values of the grid's filter "show".
+var shows = map[string]func(*row) bool{
+	"":          func(*row) bool { return true },
+	"attention": func(r *row) bool { return r.Attention },
+	"drifted":   func(r *row) bool { return r.Drifted },
+	"rollouts":  func(r *row) bool { return r.Rollout != "" },
+}
+
+type gridPage struct {
+	Members []column `json:"members"`
+	// Namespaces and Kinds are those of all objects, to filter by.
+	Namespaces []string `json:"namespaces"`
+	Kinds      []string `json:"kinds"`
+	Total      int      `json:"total"`
+	Matching   int      `json:"matching"`
+	// Page and First count from 1.
+	Page  int   `json:"page"`
+	Pages int   `json:"pages"`
+	First int   `json:"first"`
+	Rows  []row `json:"rows"`
+}
+
+type column struct {
+	Name string `json:"name"`
+	Down bool   `json:"down,omitempty"`
+}
+
+func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
+	matches, err := filter(query)
+	if err != nil {
+		return nil, err
+	}
+	wanted, err := strconv.Atoi(cmp.Or(query.Get("page"), "1"))
+	if err != nil {
+		return nil, badRequest{fmt.Errorf("the page is %q: give a number", query.Get("page"))}
+	}
+	page := gridPage{Members: []column{}, Total: len(s.rows), Rows: []row{}}
+	down := unready(s.members)
+	for _, m := range s.members {
+		page.Members = append(page.Members, column{Name: m.Name, Down: down[m.Name]})
+	}
+	var found []*row
+	namespaces, kinds := map[string]bool{}, map[string]bool{}
+	for i := range s.rows {
+		r := &s.rows[i]
+		if namespaces[r.Namespace], kinds[r.Kind] = true, true; matches(r) {
+			found = append(found, r)
+		}
+	}
+	delete(namespaces, "")
+	page.Namespaces, page.Kinds = slices.Sorted(maps.Keys(namespaces)), slices.Sorted(maps.Keys(kinds))
+
+	// Objects come and go, so a page past the end is the last one.
+	page.Matching, page.Pages = len(found), max(1, (len(found)+pageSize-1)/pageSize)
+	page.Page = min(max(wanted, 1), page.Pages)
+	page.First = (page.Page-1)*pageSize + 1
+	for _, r := range found[page.First-1 : min(len(found), page.Page*pageSize)] {
+		page.Rows = append(page.Rows, *r)
+	}
+	return page, nil
+}
+
+func filter(query url.Values) (func(*row) bool, error) {
+	shown := shows[query.Get("show")]
+	if shown == nil {
+		return nil, badRequest{fmt.Errorf("show is %q: use attention, drifted or rollouts", query.Get("show"))}
+	}
+	namespace, kind, member := query.Get("namespace"), query.Get("kind"), query.Get("member")
+	words := strings.Fields(strings.ToLower(query.Get("q")))
+	return func(r *row) bool {
+		return shown(r) && (namespace == "" || r.Namespace == namespace) && (kind == "" || r.Kind == kind) &&
+			(member == "" || slices.ContainsFunc(r.Cells, func(c cell) bool { return c.Name == member })) &&
+			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(strings.ToLower(r.title), word) })
+	}, nil
+}

@@ -1,0 +1,72 @@
+// Keeps the page that the address names up to date.
+import { h, update } from "./dom.js";
+import * as fleet from "./fleet.js";
+import * as workloads from "./grid.js";
+import "./keys.js";
+import * as nodes from "./nodes.js";
+import * as object from "./object.js";
+import { refined, route } from "./route.js";
+
+const pages = new Map(Object.entries({ fleet, workloads, nodes, object }));
+const main = document.querySelector("main");
+const $ = (id) => document.getElementById(id);
+
+let shown; // What main holds: a page's name, or an object's address.
+let timer, request;
+
+async function refresh() {
+  clearTimeout(timer);
+  request?.abort();
+  if (document.hidden) return;
+  const { signal } = (request = new AbortController());
+  const { page: asked, params } = route();
+  const name = pages.has(asked) ? asked : "fleet";
+  const page = pages.get(name);
+  let answer;
+  try {
+    const response = await fetch(`api/${page.source}?${params}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(15000)]) });
+    answer = await response.json();
+  } catch (error) {
+    answer = { trouble: error.name === "TimeoutError" ? "the hub does not answer" : "navarch ui has stopped: run it again, and open its new address" };
+  }
+  if (signal.aborted) return;
+  timer = setTimeout(refresh, page.period ?? 1000);
+  frame(name, answer);
+
+  const identity = page === object ? location.hash : name;
+  const moved = identity !== shown;
+  // What was last seen stays, marked as old, while nothing newer can be had.
+  if (!answer.data && answer.trouble && !moved) return;
+  if (moved) main.replaceChildren();
+  const title = page.title(params);
+  document.title = `${title} · Navarch`;
+  const why = answer.error ?? answer.trouble;
+  update(main, answer.data ? page.draw(answer.data, params, refresh) : [h("h1", title), h("p.panel.empty", why)]);
+  if (moved && shown) {
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  }
+  shown = identity;
+}
+
+function frame(name, { hub, namespace, trouble, warning, paused }) {
+  for (const link of document.querySelectorAll("#top nav a")) {
+    link.ariaCurrent = link.hash === `#${name === "object" ? "workloads" : name}` ? "page" : null;
+  }
+  if (hub) update($("scope"), h("b", hub), " · ", namespace ? `namespace ${namespace}` : "all namespaces");
+  update($("link"), h(trouble ? "span.badge.bad" : "span.badge.good", trouble ? "Out of date" : "Live"));
+  update($("banners"),
+    trouble && h("p.bad", h("b", "This is out of date: "), trouble),
+    warning && h("p.warn", h("b", "Warning: "), warning),
+    paused && h("p.warn", h("b", "Delivery is "), paused));
+  main.classList.toggle("stale", Boolean(trouble));
+}
+
+// Filters replace the history's entry, so that Back leaves the page and does not undo a letter.
+main.addEventListener("input", ({ target }) => {
+  history.replaceState(null, "", refined({ [target.name]: target.value }));
+  refresh();
+});
+addEventListener("hashchange", refresh);
+document.addEventListener("visibilitychange", refresh);
+refresh();

@@ -1,0 +1,71 @@
+// The grid's one stop in the tab order, which arrows move, and the line that tells of the cell under it or under the pointer.
+import { h, update } from "./dom.js";
+import { stateBadge } from "./parts.js";
+import { objectHref } from "./route.js";
+
+// Column 0 is the object's name.
+export const cursor = { x: 0, y: 0 };
+
+let rows = [], members = [], pointed;
+
+// follow takes the grid that is about to be drawn, and keeps the cursor on its object.
+export function follow(newRows, newMembers) {
+  const link = rows[cursor.y] && objectHref(rows[cursor.y]);
+  [rows, members] = [newRows, newMembers];
+  cursor.y = Math.max(0, rows.findIndex((row) => objectHref(row) === link));
+  cursor.x = Math.min(cursor.x, members.length);
+}
+
+export function describe() {
+  const { x, y } = pointed ?? cursor;
+  const row = rows[y];
+  if (!row) return [];
+  const name = h("b", `${row.kind} ${row.namespace ? `${row.namespace}/` : ""}${row.name}`);
+  const member = members[x - 1]?.name;
+  const cell = row.cells.find((cell) => cell.name === member);
+  if (!member) return [name, h("span", [row.summary, ...(row.errors ?? [])].join("; "))];
+  if (!cell) return [name, h("span", `is not placed in ${member}`)];
+  const facts = [cell.summary, cell.paused && "paused", ...(cell.errors ?? []), cell.drift?.message];
+  return [name, h("span", `in ${member}`), stateBadge(cell.state), h("span", facts.filter(Boolean).join("; "))];
+}
+
+const main = document.querySelector("main");
+const cellOf = (event) => event.target.closest("#grid tbody tr > *");
+const placeOf = (cell) => ({ x: cell.cellIndex, y: cell.parentNode.sectionRowIndex });
+const tell = () => update(document.getElementById("detail"), describe());
+const open = (cell) => (location.hash = cell.parentNode.querySelector("a").hash);
+
+main.addEventListener("focusin", (event) => {
+  const cell = cellOf(event);
+  if (!cell) return;
+  main.querySelector("#grid [tabindex='0']")?.setAttribute("tabindex", -1);
+  cell.tabIndex = 0;
+  Object.assign(cursor, placeOf(cell));
+  pointed = undefined;
+  tell();
+});
+
+main.addEventListener("mousemove", (event) => {
+  const cell = cellOf(event);
+  if (!cell && !pointed) return;
+  pointed = cell ? placeOf(cell) : undefined;
+  if (document.getElementById("detail")) tell();
+});
+
+main.addEventListener("click", (event) => event.target.matches("#grid td.copy") && open(event.target));
+
+main.addEventListener("keydown", (event) => {
+  const cell = cellOf(event);
+  if (!cell || event.altKey || event.metaKey) return;
+  if (event.key === "Enter") return open(cell);
+  const { x, y } = placeOf(cell);
+  const to = {
+    ArrowLeft: [x - 1, y], ArrowRight: [x + 1, y], ArrowUp: [x, y - 1], ArrowDown: [x, y + 1],
+    Home: [0, y], End: [members.length, y], PageUp: [x, Math.max(0, y - 10)], PageDown: [x, Math.min(rows.length - 1, y + 10)],
+  }[event.key];
+  if (!to) return;
+  event.preventDefault();
+  const next = cell.closest("tbody").rows[to[1]]?.cells[to[0]];
+  next?.focus({ preventScroll: true });
+  next?.scrollIntoView({ block: "nearest", inline: "nearest" });
+});

@@ -1,0 +1,175 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+const (
+	probeTimeout = 10 * time.Second
+	fillTimeout  = 2 * time.Minute
+)
+
+// watched is a client that reads the bulky kinds from watches, and all else from the hub. With it the reports of
+// other commands can be made again and again, and cost the hub next to nothing.
+type watched struct {
+	client.Client
+	cache cache.Cache
+	// kinds has those that are watched, each with the one namespace that its watch covers, if there is one.
+	kinds map[reflect.Type]string
+	// api is the hub with this as its client.
+	api *server.Server
+	// namespace is empty if all are shown.
+	namespace string
+	changed   atomic.Bool
+	stop      context.CancelFunc
+}
+
+// watch follows as much as the user may read.
+func watch(ctx context.Context, live *server.Server, namespace string, chosen bool) (*watched, error) {
+	api := *live
+	w := &watched{Client: live.Client, api: &api, kinds: map[reflect.Type]string{}}
+	api.Client = w
+	kinds, err := w.readable(ctx, namespace, chosen)
+	if err != nil {
+		return nil, err
+	}
+	options := cache.Options{Scheme: hub.Scheme, Mapper: live.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))}
+	if w.namespace != "" {
+		options.ByObject = map[client.Object]cache.ByObject{&hub.Binding{}: {Namespaces: map[string]cache.Config{w.namespace: {}}}}
+	}
+	config := rest.CopyConfig(live.Config)
+	config.Timeout = 0 // It would cut the watches off.
+	if w.cache, err = cache.New(config, options); err != nil {
+		return nil, err
+	}
+	ctx, w.stop = context.WithCancel(ctx)
+	for _, kind := range kinds {
+		w.kinds[reflect.TypeOf(kind).Elem()] = ""
+		err = errors.Join(err, loop.Watch(ctx, w.cache, kind, func(loop.Event[client.Object]) { w.changed.Store(true) }))
+	}
+	w.kinds[reflect.TypeFor[hub.Binding]()] = w.namespace
+	go func() { _ = w.cache.Start(ctx) }() // It fails only if started twice.
+	filling, cancel := context.WithTimeout(ctx, fillTimeout)
+	defer cancel()
+	if err == nil && !w.cache.WaitForCacheSync(filling) {
+		err = cmp.Or(ctx.Err(), fmt.Errorf("the hub has not listed its objects in %s: narrow the dashboard with -n", fillTimeout))
+	}
+	if err != nil {
+		w.stop()
+		return nil, err
+	}
+	return w, nil
+}
+
+// readable chooses the kinds to watch, and the namespace.
+func (w *watched) readable(ctx context.Context, namespace string, chosen bool) ([]client.Object, error) {
+	if err := w.tryList(ctx, &clusterv1alpha1.Cluster{}, ""); err != nil {
+		return nil, err
+	}
+	kinds, optional := []client.Object{&clusterv1alpha1.Cluster{}, &hub.Binding{}}, []client.Object{&v1alpha1.Member{}}
+	switch err := cmp.Or(w.tryList(ctx, &hub.Binding{}, ""), w.tryList(ctx, &workv1alpha2.ClusterResourceBinding{}, "")); {
+	case chosen || apierrors.IsForbidden(err):
+		w.namespace = namespace
+	case err != nil:
+		return nil, err
+	default:
+		kinds, optional = append(kinds, &workv1alpha2.ClusterResourceBinding{}), append(optional, &workv1alpha1.Work{})
+	}
+	if err := w.probe(ctx); apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("these credentials may not list the ResourceBindings of the namespace %q: name one of yours with -n", w.namespace)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, kind := range optional {
+		if err := w.tryList(ctx, kind, ""); err == nil {
+			kinds = append(kinds, kind)
+		} else if !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+	}
+	return kinds, nil
+}
+
+// probe fails if the hub is away, or the credentials no longer count. A watch would just fall silent.
+func (w *watched) probe(ctx context.Context) error {
+	return w.tryList(ctx, &hub.Binding{}, w.namespace)
+}
+
+func (w *watched) tryList(ctx context.Context, of client.Object, namespace string) error {
+	kind, err := w.GroupVersionKindFor(of)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	return w.Client.List(ctx, list, client.InNamespace(namespace), client.Limit(1))
+}
+
+// covers reports whether a watch has all of a Go type's objects in a namespace, or in all if that is empty.
+func (w *watched) covers(kind reflect.Type, namespace string) bool {
+	only, ok := w.kinds[kind]
+	return ok && (only == "" || only == namespace)
+}
+
+// Get implements client.Reader.
+func (w *watched) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+	if w.covers(reflect.TypeOf(into).Elem(), key.Namespace) {
+		return w.cache.Get(ctx, key, into, options...)
+	}
+	return w.Client.Get(ctx, key, into, options...)
+}
+
+// List implements client.Reader. Items are in the hub's order, and share their contents with the watch.
+func (w *watched) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+	if partial, ok := into.(*metav1.PartialObjectMetadataList); ok && partial.Kind == "WorkList" && w.covers(reflect.TypeFor[workv1alpha1.Work](), "") {
+		var works workv1alpha1.WorkList
+		err := w.List(ctx, &works, options...)
+		partial.Items = make([]metav1.PartialObjectMetadata, len(works.Items))
+		for i := range works.Items {
+			partial.Items[i].ObjectMeta = works.Items[i].ObjectMeta
+		}
+		return err
+	}
+	o := (&client.ListOptions{}).ApplyOptions(options)
+	if o.FieldSelector != nil || !w.covers(reflect.ValueOf(into).Elem().FieldByName("Items").Type().Elem(), o.Namespace) {
+		return w.Client.List(ctx, into, options...)
+	}
+	if err := w.cache.List(ctx, into, o, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	items, err := meta.ExtractList(into)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(items, func(a, b runtime.Object) int {
+		x, y := a.(metav1.Object), b.(metav1.Object)
+		return cmp.Or(strings.Compare(x.GetNamespace(), y.GetNamespace()), strings.Compare(x.GetName(), y.GetName()))
+	})
+	return meta.SetList(into, items)
+}
