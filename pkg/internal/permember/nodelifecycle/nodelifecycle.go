@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/nodefate"
 	"github.com/navarch-io/navarch/pkg/internal/provider"
@@ -67,6 +68,8 @@ type controller struct {
 func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	c := &controller{Member: m, limits: &f.limits, abandon: func() {}}
 	defer c.reset()
+	// A series that began at 1 would show no increase.
+	metrics.NodeDeletions.WithLabelValues(m.Name)
 	rounds, returns := loop.New[string]("nodelifecycle", 1), loop.New[string]("nodereturn", 1)
 	c.returns = returns
 	m.OnOnline(func() {
