@@ -3,6 +3,7 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,6 +95,13 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 	failed, partial := discovery.GroupDiscoveryFailedErrorGroups(err)
 	if err != nil && !partial {
 		return old, fmt.Errorf("listing APIs: %w", err)
+	}
+	// Every API server has the core API and other groups. To believe a list without them would be to take their objects for gone.
+	lacks := func(core bool) bool {
+		return !slices.ContainsFunc(groups, func(g *metav1.APIGroup) bool { return len(g.Versions) > 0 && (g.Name == "") == core })
+	}
+	if lacks(true) || lacks(false) {
+		return old, errors.New("listing APIs: the list is empty")
 	}
 
 	next := &Snapshot{Kinds: index(groups, lists), taken: time.Now()}
