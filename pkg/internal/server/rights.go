@@ -22,21 +22,30 @@ func Rights(on Right, verbs ...string) []Right {
 	return rights
 }
 
-// Require checks rights before the first write, so that a refusal leaves nothing half made.
-func (s *Server) Require(ctx context.Context, rights ...Right) error {
-	var missing []string
+// Lacking returns those of some rights that the credentials do not have.
+func (s *Server) Lacking(ctx context.Context, rights ...Right) (missing []Right, err error) {
 	for _, right := range rights {
 		review, err := s.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
 			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}, metav1.CreateOptions{})
 		if err != nil {
-			return s.Explain(err)
+			return nil, s.Explain(err)
 		}
 		if !review.Status.Allowed {
-			missing = append(missing, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+			missing = append(missing, right)
 		}
 	}
-	if len(missing) > 0 {
-		return fmt.Errorf("on %s these credentials are forbidden to %s: use an administrator's, through %s", s.Role.Name, strings.Join(missing, ", "), s.Role.Flags)
+	return missing, nil
+}
+
+// Require checks rights before the first write, so that a refusal leaves nothing half made.
+func (s *Server) Require(ctx context.Context, rights ...Right) error {
+	lacking, err := s.Lacking(ctx, rights...)
+	if len(lacking) == 0 {
+		return err
 	}
-	return nil
+	var missing []string
+	for _, right := range lacking {
+		missing = append(missing, strings.TrimSuffix(right.Verb+" "+right.Resource+"/"+right.Subresource, "/"))
+	}
+	return fmt.Errorf("on %s these credentials are forbidden to %s: use an administrator's, through %s", s.Role.Name, strings.Join(missing, ", "), s.Role.Flags)
 }

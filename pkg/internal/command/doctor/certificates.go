@@ -1,0 +1,108 @@
+package doctor
+
+import (
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// longestNotice is the earliest that an end is announced. Something short-lived gets a third of its lifetime.
+const longestNotice = 30 * 24 * time.Hour
+
+// lifetimes judges certificates and tokens.
+type lifetimes struct {
+	*check
+	now     time.Time
+	count   int
+	soonest time.Time
+}
+
+func (e *examination) checkCertificates(ctx context.Context, c *check) error {
+	l := &lifetimes{check: c, now: time.Now()}
+	defer func() {
+		if l.count > 0 {
+			c.Summary = fmt.Sprintf("%d certificates and tokens, of which the first ends on %s", l.count, l.soonest.UTC().Format(time.DateOnly))
+		}
+	}()
+	own := rest.CopyConfig(e.hub.Config)
+	if err := rest.LoadTLSFiles(own); err != nil {
+		return err
+	}
+	const reissue = "Get a new kubeconfig: `navarch kubeconfig`, if the chart made this hub."
+	l.bundle("your client certificate", own.CertData, reissue)
+	l.bundle("the hub's CA in your kubeconfig", own.CAData, reissue)
+	if err := l.serving(ctx, "the hub's serving certificate", e.hub,
+		"Renew it. The chart does so itself, so there read `kubectl logs deployment/navarch-manager -c certificates` on the host cluster."); err != nil {
+		return err
+	}
+
+	members, err := e.members()
+	for _, m := range members {
+		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
+		if from, until, ends := token.Validity(m.settings.Token); ends {
+			l.judge("the hub's token for "+m.Name, from, until, "The manager renews join's token daily, so see the Cluster's events. For a new one now, run "+m.rejoin()+".")
+		}
+		if m.reached == nil {
+			continue
+		}
+		if err := l.serving(ctx, "the serving certificate of "+m.Name, m.reached.Server, "Renew it in the member."); err != nil {
+			c.add(warning, m.Name, "not checked: "+err.Error(), "Run it again.")
+		}
+	}
+	return err
+}
+
+func (l *lifetimes) serving(ctx context.Context, what string, api *server.Server, remedy string) error {
+	client, err := rest.HTTPClientFor(api.Config)
+	if err != nil {
+		return err
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, api.Typed.RESTClient().Get().AbsPath("/version").URL().String(), nil)
+	if err != nil {
+		return err
+	}
+	answer, err := client.Do(request)
+	if err != nil {
+		return api.Explain(err)
+	}
+	defer answer.Body.Close()
+	if answer.TLS != nil && len(answer.TLS.PeerCertificates) > 0 {
+		leaf := answer.TLS.PeerCertificates[0]
+		l.judge(what, leaf.NotBefore, leaf.NotAfter, remedy)
+	}
+	return nil
+}
+
+// bundle judges the certificate that lasts longest if all are CAs, since the others are being replaced, and else the first.
+func (l *lifetimes) bundle(what string, pem []byte, remedy string) {
+	all, err := cert.ParseCertsPEM(pem)
+	if err != nil {
+		return // There is none, or dialling says what is wrong with it.
+	}
+	chosen := all[0]
+	if chosen.IsCA {
+		chosen = slices.MaxFunc(all, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
+	}
+	l.judge(what, chosen.NotBefore, chosen.NotAfter, remedy)
+}
+
+func (l *lifetimes) judge(what string, from, until time.Time, remedy string) {
+	if l.count++; l.count == 1 || until.Before(l.soonest) {
+		l.soonest = until
+	}
+	switch left, at := until.Sub(l.now), until.UTC().Format(time.RFC3339); {
+	case left <= 0:
+		l.add(failure, what, "it ended at "+at, remedy)
+	case left < min(longestNotice, until.Sub(from)/3):
+		l.add(warning, what, "it ends at "+at, remedy)
+	}
+}

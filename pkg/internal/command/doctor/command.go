@@ -1,0 +1,110 @@
+// Package doctor is `navarch doctor`.
+package doctor
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// examination is what the checks share, and none changes.
+type examination struct {
+	stuckAfter, wait time.Duration
+
+	hub   *server.Server
+	kinds *catalog.Snapshot
+	// members dials each member once, for all the checks that need it.
+	members func() ([]dialled, error)
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var e examination
+	var format command.Format
+	c := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check the hub and its members, and say how to mend what is wrong",
+		Long: "Check the hub, its CRDs, the manager, certificates, each member's reachability, rights and version, deletions that are stuck,\n" +
+			"policies that match nothing and rules that do not compile. Each finding comes with its remedy.\n\n" +
+			"The exit code is 0 if all is well, 1 if there are only warnings, and 2 if there is an error.",
+		Example: "  navarch doctor\n  navarch doctor -o json",
+		Args:    cobra.ArbitraryArgs,
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			if len(args) > 0 || e.stuckAfter < 0 || e.wait <= 0 {
+				return command.Exit{Code: exitErrors, Err: errors.New("it takes no arguments, and no negative times: see `navarch doctor --help`")}
+			}
+			found := e.run(c.Context(), flags)
+			if format != "" {
+				err = format.Print(c.OutOrStdout(), found)
+			} else {
+				err = found.print(c.OutOrStdout())
+			}
+			if err != nil {
+				return command.Exit{Code: exitErrors, Err: err}
+			}
+			return found.exit()
+		},
+	}
+	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return command.Exit{Code: exitErrors, Err: c.Parent().FlagErrorFunc()(c, err)}
+	})
+	c.Flags().DurationVar(&e.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion may take before it counts as stuck")
+	c.Flags().DurationVar(&e.wait, "wait", 10*time.Second, "How long to wait for a sign of a manager that holds no Lease")
+	format.Add(c)
+	return c
+}
+
+func (e *examination) run(ctx context.Context, flags command.Flags) report {
+	if err := e.connect(ctx, flags); err != nil {
+		failed := &check{Name: "hub"}
+		failed.add(failure, "the hub", err.Error(), "Mend that first: nothing else could be checked.")
+		return report{Checks: []*check{failed.close()}}
+	}
+	e.members = sync.OnceValues(func() ([]dialled, error) { return e.dial(ctx) })
+
+	var found report
+	var all sync.WaitGroup
+	for _, one := range []struct {
+		name string
+		run  func(context.Context, *check) error
+	}{
+		{"hub", e.checkHub}, {"crds", e.checkInstall}, {"manager", e.checkManager}, {"certificates", e.checkCertificates},
+		{"members", e.checkMembers}, {"rights", e.checkRights}, {"versions", e.checkVersions},
+		{"deletions", e.checkDeletions}, {"policies", e.checkPolicies}, {"rules", e.checkRules},
+	} {
+		result := &check{Name: one.name}
+		found.Checks = append(found.Checks, result)
+		all.Go(func() {
+			// What could not be looked at is not known to be well.
+			if err := one.run(ctx, result); apierrors.IsForbidden(err) {
+				result.add(warning, "not checked", err.Error(), "Run it with an administrator's credentials.")
+			} else if err != nil {
+				result.add(warning, "not checked", e.hub.Explain(err).Error(), "Mend the other findings, and run it again.")
+			}
+			result.close()
+		})
+	}
+	all.Wait()
+	return found
+}
+
+// connect asks less than other commands do, so that a hub that lacks a CRD can be examined.
+func (e *examination) connect(ctx context.Context, flags command.Flags) (err error) {
+	if e.hub, err = flags.Hub(ctx); err != nil {
+		return err
+	}
+	if _, err := hub.ReadIdentity(ctx, e.hub); err != nil && !apierrors.IsForbidden(err) {
+		return e.hub.Explain(err)
+	}
+	e.kinds, err = catalog.New(e.hub.Typed.DiscoveryClient).Refresh(ctx, 0)
+	return e.hub.Explain(err)
+}

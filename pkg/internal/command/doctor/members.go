@@ -1,0 +1,141 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// widestSkew is the most minor versions between the hub and a member that pass without a warning.
+const widestSkew = 3
+
+// dialled is a member as the hub's credential finds it. The user's own context would say nothing of what the manager can do.
+type dialled struct {
+	*clusterv1alpha1.Cluster
+	settings member.Settings
+	// reached is nil for a pull member, and if err is set.
+	reached *command.Reached
+	err     error
+}
+
+func (e *examination) dial(ctx context.Context) ([]dialled, error) {
+	clusters, err := command.Members(ctx, e.hub, nil)
+	members := make([]dialled, len(clusters))
+	var all sync.WaitGroup
+	for i := range clusters {
+		m := &members[i]
+		if m.Cluster = &clusters[i]; m.Spec.SyncMode != clusterv1alpha1.Pull {
+			all.Go(func() {
+				if m.settings, m.err = command.HubCredential(ctx, e.hub, m.Cluster); m.err == nil {
+					m.reached, m.err = command.Dial(ctx, m.Name, m.settings, e.hub.Config)
+				}
+			})
+		}
+	}
+	all.Wait()
+	return members, err
+}
+
+func (m dialled) rejoin() string {
+	if m.Spec.SyncMode == clusterv1alpha1.Pull {
+		return fmt.Sprintf("`navarch join %s --mode pull --cluster-kubeconfig FILE`", m.Name)
+	}
+	return fmt.Sprintf("`navarch join %s --cluster-kubeconfig FILE`", m.Name)
+}
+
+func (e *examination) checkMembers(ctx context.Context, c *check) error {
+	members, err := e.members()
+	if err != nil {
+		return err
+	}
+	ready := 0
+	for _, m := range members {
+		condition := meta.FindStatusCondition(m.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+		switch pull := m.Spec.SyncMode == clusterv1alpha1.Pull; {
+		case condition != nil && condition.Status == metav1.ConditionTrue:
+			ready++
+			checkReady(ctx, c, m)
+		case pull:
+			c.add(failure, m.Name, "its agent does not report it ready: "+reasonOf(condition), "Read the agent's logs in the member. If it has none, or the hub refuses it, run "+m.rejoin()+".")
+		case m.reached != nil:
+			c.add(failure, m.Name, "it answers from here, and is not ready for the manager: "+reasonOf(condition),
+				"Check that the manager runs, and that its network reaches "+m.Spec.APIEndpoint+".")
+		default:
+			c.add(failure, m.Name, "it is not ready: "+reasonOf(condition), "Check that its API server runs. If its address, CA or credentials have changed, run "+m.rejoin()+".")
+		}
+		if paused := pause.Of(m, nil); paused != nil {
+			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("When it may be written to again, run `navarch resume %s`.", m.Name))
+		}
+	}
+	if c.Summary = fmt.Sprintf("%d of %d ready", ready, len(members)); len(members) == 0 {
+		c.add(note, "the hub", "it has no members", "Add one with `navarch join`.")
+	}
+	return nil
+}
+
+// checkReady looks for what the Ready condition does not show, or not yet.
+func checkReady(ctx context.Context, c *check, m dialled) {
+	switch {
+	case apierrors.IsForbidden(m.err):
+		c.add(warning, m.Name, "not dialled, nor its rights and certificates checked: "+m.err.Error(), "Run it with an administrator's credentials.")
+	case m.err != nil:
+		c.add(warning, m.Name, "it was last seen ready, but "+m.err.Error(), "If only the manager's network reaches it, run this from there. Otherwise it will soon be not ready.")
+	case m.reached != nil && m.Spec.ID != "":
+		if id, err := access.ClusterID(ctx, m.reached.Server); err == nil && id != m.Spec.ID {
+			c.add(warning, m.Name, "the cluster at its address is not the one that its spec.id names", fmt.Sprintf("If it was rebuilt, run `navarch unjoin %s`, and join it again.", m.Name))
+		}
+	}
+}
+
+func reasonOf(ready *metav1.Condition) string {
+	if ready == nil {
+		return "it has never been reported on"
+	}
+	return ready.Message
+}
+
+func (e *examination) checkVersions(ctx context.Context, c *check) error {
+	members, err := e.members()
+	if err != nil {
+		return err
+	}
+	info, err := e.hub.Typed.ServerVersionWithContext(ctx)
+	if err != nil {
+		return err
+	}
+	c.Summary = "the hub runs Kubernetes " + info.GitVersion
+	// Connecting has read it.
+	own := version.MustParseGeneric(info.GitVersion)
+	for _, m := range members {
+		compareVersions(c, own, m.Name, m.Status.KubernetesVersion)
+	}
+	return nil
+}
+
+func compareVersions(c *check, hub *version.Version, member, reported string) {
+	running, err := version.ParseGeneric(reported)
+	if err != nil {
+		c.add(note, member, "it has reported no version", "It does so once it is ready.")
+		return
+	}
+	switch behind := int(hub.Minor()) - int(running.Minor()); {
+	case running.LessThan(server.Member.Oldest):
+		c.add(failure, member, "it runs Kubernetes "+reported+", which is not supported", fmt.Sprintf("Upgrade it to %s or later.", server.Member.Oldest))
+	case behind > widestSkew:
+		c.add(warning, member, fmt.Sprintf("it runs Kubernetes %s, %d minor versions behind the hub, and may refuse fields that templates have", reported, behind), "Upgrade the member.")
+	case -behind > widestSkew:
+		c.add(warning, member, fmt.Sprintf("it runs Kubernetes %s, %d minor versions ahead of the hub, whose templates cannot hold its newer fields", reported, -behind), "Upgrade the hub.")
+	}
+}

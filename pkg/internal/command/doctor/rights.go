@@ -1,0 +1,88 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// checkRights asks each member whether the hub may do there what its placements need.
+func (e *examination) checkRights(ctx context.Context, c *check) error {
+	members, err := e.members()
+	if err != nil {
+		return err
+	}
+	bindings, err := hub.ListBindings(ctx, e.hub)
+	if err != nil {
+		return err
+	}
+	lacking, failures, asked := make([][]server.Right, len(members)), make([]error, len(members)), 0
+	var all sync.WaitGroup
+	for i, m := range members {
+		if m.reached == nil {
+			continue
+		}
+		asked++
+		all.Go(func() {
+			// Most members grant everything, which is one question.
+			if lacking[i], failures[i] = m.reached.Lacking(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); len(lacking[i]) > 0 {
+				lacking[i], failures[i] = m.reached.Lacking(ctx, e.needed(m.Name, bindings)...)
+			}
+		})
+	}
+	all.Wait()
+
+	for i, m := range members {
+		switch {
+		case m.Spec.SyncMode == clusterv1alpha1.Pull:
+			c.add(note, m.Name, "only its agent can use its rights", "What the member refuses shows in `navarch status`.")
+		case failures[i] != nil:
+			c.add(warning, m.Name, "not checked: "+failures[i].Error(), "Run it again.")
+		case len(lacking[i]) > 0:
+			c.add(failure, m.Name, "the hub may not "+describeRights(lacking[i]), "Add that to the rules, and run "+m.rejoin()+" with --rbac.")
+		}
+	}
+	c.Summary = fmt.Sprintf("the hub's, in %d of %d members", asked, len(members))
+	return nil
+}
+
+// needed is what capacity takes, and delivering each kind that is placed in a member.
+func (e *examination) needed(member string, bindings []*hub.Binding) []server.Right {
+	rights := sets.New[server.Right]()
+	for _, resource := range []string{"nodes", "pods", "resourcequotas", "namespaces"} {
+		rights.Insert(server.Rights(server.Right{Resource: resource}, "list", "watch")...)
+	}
+	for _, binding := range bindings {
+		template := names.TemplateOf(binding.Spec.Resource)
+		if served := e.kinds.Kinds[template.GroupKind()]; len(served) > 0 && render.IsTarget(&binding.Spec, member) {
+			// A member's role is the same in every namespace.
+			rights.Insert(server.Rights(server.Right{Group: template.Group, Resource: served[0].Resource}, "get", "list", "watch", "create", "patch", "delete")...)
+		}
+	}
+	return rights.UnsortedList()
+}
+
+func describeRights(rights []server.Right) string {
+	verbs := map[string][]string{}
+	for _, right := range rights {
+		resource := schema.GroupResource{Group: right.Group, Resource: right.Resource}.String()
+		verbs[resource] = append(verbs[resource], right.Verb)
+	}
+	var parts []string
+	for _, resource := range slices.Sorted(maps.Keys(verbs)) {
+		parts = append(parts, strings.Join(slices.Sorted(slices.Values(verbs[resource])), ", ")+" "+resource)
+	}
+	return strings.Join(parts, "; nor ")
+}

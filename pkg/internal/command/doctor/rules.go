@@ -1,0 +1,44 @@
+package doctor
+
+import (
+	"context"
+	"fmt"
+
+	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+)
+
+// checkRules compiles every script, as the manager does.
+func (e *examination) checkRules(ctx context.Context, c *check) error {
+	var list configv1alpha1.ResourceInterpreterCustomizationList
+	if err := e.hub.List(ctx, &list); err != nil {
+		return err
+	}
+	if c.Summary = fmt.Sprintf("%d ResourceInterpreterCustomizations", len(list.Items)); len(list.Items) == 0 {
+		return nil
+	}
+	sources, err := rulebook.New(e.hub).Sources(ctx)
+	if err != nil {
+		return err
+	}
+	for _, customization := range hub.Pointers(list.Items) {
+		subject := "ResourceInterpreterCustomization " + customization.Name
+		for _, script := range interpret.Scripts(customization) {
+			if err := rulebook.Check(script); err != nil {
+				c.add(failure, subject, err.Error(), "Mend the script. `navarch interpret` tries one out before you apply it.")
+			}
+		}
+		for _, problem := range sources.Unused(customization.Name) {
+			c.add(warning, subject, problem.Error(), "Keep one script for each operation on a kind.")
+		}
+		target := rulebook.Target(customization)
+		if versions := e.versions(target.GroupKind()); len(versions) == 0 || versions[0] != target.Version {
+			c.add(warning, subject, fmt.Sprintf("no template is read as %s %s, so none uses it", target.GroupVersion(), target.Kind),
+				"Install the kind's CRD on the hub, and name its preferred version in spec.target.")
+		}
+	}
+	return nil
+}

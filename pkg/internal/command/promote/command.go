@@ -1,0 +1,143 @@
+// Package promote is `navarch promote`.
+package promote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+type options struct {
+	from                 string
+	dependencies, dryRun bool
+	wait                 time.Duration
+	format               command.Format
+}
+
+// promotion is one run of the command.
+type promotion struct {
+	options
+	hub      *server.Server
+	identity hub.Identity
+	member   *command.Reached
+	remarks  io.Writer
+
+	ref names.Ref
+	// live has the workload and its dependencies, as the member does.
+	live map[names.Ref]*unstructured.Unstructured
+	// objects are what the hub lacks, in the order in which to create them.
+	objects []*unstructured.Unstructured
+}
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var o options
+	c := &cobra.Command{
+		Use:   "promote KIND/NAME --from MEMBER",
+		Short: "Bring a member's running workload under the hub, with no restart",
+		Long: "Bring a member's running workload under the hub, with its ConfigMaps, Secrets, ServiceAccount and claims, and a policy that keeps it in that member.\n" +
+			"It changes nothing if taking an object over would alter it, or send it to other members.",
+		Example: "  navarch promote deployment/web -n shop --from member1\n  navarch promote deployment/web -n shop --from member1 --dry-run > web.yaml",
+		ValidArgsFunction: func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
+			scope := across.Scope{Flags: flags}
+			if o.from != "" {
+				scope.Only = []string{o.from}
+			}
+			return scope.Complete(across.OneObject)(c, args, start)
+		},
+		RunE: func(c *cobra.Command, args []string) error {
+			kind, name, err := command.KindAndName(args)
+			switch {
+			case err != nil:
+				return err
+			case o.from == "":
+				return errors.New("name the member that runs it with --from")
+			case o.format != "" && !o.dryRun:
+				return errors.New("-o needs --dry-run")
+			case o.wait <= 0:
+				return errors.New("--wait must be above 0")
+			}
+			p := &promotion{options: o, remarks: c.ErrOrStderr()}
+			if err := p.connect(c.Context(), flags, kind, name); err != nil {
+				return err
+			}
+			return p.run(c.Context(), c.OutOrStdout())
+		},
+	}
+	c.Flags().StringVarP(&o.from, "from", "C", "", "The member that runs it")
+	c.Flags().BoolVar(&o.dependencies, "dependencies", true, "Bring along what its Pods name")
+	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Print the YAML that would be created on the hub, Secrets included, and change nothing")
+	c.Flags().DurationVar(&o.wait, "wait", 2*time.Minute, "How long to wait for the manager")
+	o.format.Add(c)
+	_ = c.RegisterFlagCompletionFunc("from", across.CompleteMembers(flags))
+	return c
+}
+
+func (p *promotion) connect(ctx context.Context, flags command.Flags, kind, name string) (err error) {
+	if p.hub, err = flags.Installed(ctx); err != nil {
+		return err
+	}
+	if p.identity, err = hub.ReadIdentity(ctx, p.hub); err != nil {
+		return p.hub.Explain(err)
+	}
+	clusters, err := command.Members(ctx, p.hub, []string{p.from})
+	if err != nil {
+		return err
+	}
+	if p.member, err = flags.Reach(ctx, p.hub, &clusters[0]); err != nil {
+		return err
+	}
+	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return err
+	}
+	target, err := command.Resolve(p.member.Server, kind, namespace, name)
+	p.ref = target.Ref
+	return err
+}
+
+func (p *promotion) run(ctx context.Context, out io.Writer) error {
+	switch err := p.gather(ctx); {
+	case errors.Is(err, errManaged):
+		fmt.Fprintf(p.remarks, "%s in %s is under the hub already.\n", p.ref, p.from)
+		return nil
+	case err != nil:
+		return p.hub.Explain(err)
+	}
+	if err := p.rehearse(ctx); err != nil {
+		return p.hub.Explain(err)
+	}
+	if p.dryRun {
+		return p.print(out)
+	}
+	return p.hub.Explain(p.create(ctx, out))
+}
+
+func (p *promotion) print(out io.Writer) error {
+	if p.format == "json" {
+		return p.format.Print(out, map[string]any{"apiVersion": "v1", "kind": "List", "items": p.objects})
+	}
+	format := command.Format("yaml")
+	for _, object := range p.objects {
+		fmt.Fprintln(out, "---")
+		if err := format.Print(out, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *promotion) remark(format string, args ...any) {
+	fmt.Fprintln(p.remarks, "Note:", command.Plain(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,79 @@
+package promote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/uuid"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+// rehearse plans the promotion as `navarch plan` would. Policies that the hub has already can claim an object, or alter it.
+func (p *promotion) rehearse(ctx context.Context) error {
+	kinds, err := catalog.New(p.hub.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return err
+	}
+	what := whatif.Supposition{Namespace: p.ref.Namespace}
+	for _, object := range p.objects {
+		supposed := object.DeepCopy()
+		supposed.SetUID(uuid.NewUUID())
+		what.Objects = append(what.Objects, supposed)
+	}
+	plan, err := whatif.Suppose(ctx, whatif.NewHub(p.hub), kinds, what)
+	if err != nil {
+		return err
+	}
+
+	isNew := func(ref names.Ref) bool {
+		return slices.ContainsFunc(p.objects, func(object *unstructured.Unstructured) bool { return names.RefOf(object) == ref })
+	}
+	rules, placed := rulebook.New(p.hub), !isNew(p.ref)
+	var problems []error
+	for _, change := range plan.Changes {
+		live := p.live[change.Ref]
+		switch {
+		case live == nil || change.After == nil:
+		case change.Member != p.from && isNew(change.Ref):
+			problems = append(problems, fmt.Errorf("  another policy would send %s to %s", change.Ref, change.Member))
+		case change.Member == p.from && change.After.Manifest != nil:
+			placed = placed || change.Ref == p.ref
+			rule, err := rules.For(ctx, live.GroupVersionKind())
+			if err != nil {
+				return err
+			}
+			fields, err := takeover.Change(ctx, p.member, rule, change.After.Manifest, live)
+			if err != nil {
+				return p.member.Explain(err)
+			}
+			cause := "the hub has its own, which"
+			if isNew(change.Ref) {
+				cause = "an override or a TolerationPolicy"
+			}
+			if fields != "" {
+				problems = append(problems, fmt.Errorf("  %s: %s would change %s", change.Ref, cause, command.Plain(fields)))
+			}
+		}
+	}
+	if !placed {
+		problems = append(problems, fmt.Errorf("  %s would not be placed in %s", p.ref, p.from))
+		for _, warning := range plan.Warnings {
+			if warning.Ref == p.ref {
+				problems = append(problems, fmt.Errorf("  %s", command.Plain(warning.Message)))
+			}
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("nothing was changed, as %s would not go on as it is:\n%w\nmake the two agree, or keep those policies from matching it", p.ref, errors.Join(problems...))
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+// Package takeover finds what the hub would change in a member's object by taking it over. promote and migrate both promise that to be nothing.
+package takeover
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+)
+
+// mostNamed bounds the fields in one message.
+const mostNamed = 5
+
+// Change names the fields, outside its metadata, in which live would change if desired were delivered over it. It is empty if there are none.
+// It never gives values, and makes at most a dry run in the member.
+func Change(ctx context.Context, member client.Writer, rule interpret.Rule, desired, live *unstructured.Unstructured) (string, error) {
+	desired, held := interpret.Prune(desired), interpret.Prune(live)
+	if err := rule.Retain(desired, live); err != nil {
+		return "", err
+	}
+	var paths []string
+	// A Job's cannot change, and has labels of the member's making.
+	if template := podTemplate(desired); template != nil && podTemplate(held) != nil && live.GroupVersionKind().GroupKind() != interpret.Job {
+		var err error
+		if paths, err = templateChanges(ctx, member, template, live); err != nil {
+			return "", err
+		}
+		unstructured.RemoveNestedField(desired.Object, "spec", "template")
+	}
+	delete(desired.Object, "metadata")
+	paths = append(paths, fields.Differing(desired.Object, live.Object)...)
+	// Elsewhere, what only the member has is mostly a default. Here it is a key that would be lost.
+	paths = append(paths, fields.Differing(map[string]any{"data": held.Object["data"], "binaryData": held.Object["binaryData"]}, desired.Object)...)
+
+	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) > mostNamed {
+		paths = append(paths[:mostNamed], fmt.Sprintf("and %d more", len(paths)-mostNamed))
+	}
+	return strings.Join(paths, ", "), nil
+}
+
+// templateChanges asks the member, whose defaults and admission may make the same Pods of another text.
+func templateChanges(ctx context.Context, member client.Writer, template map[string]any, live *unstructured.Unstructured) ([]string, error) {
+	before := podTemplate(interpret.Prune(live))
+	// Adoption leaves this to kubectl.
+	restarted := []string{"metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}
+	if at, ok, _ := unstructured.NestedString(before, restarted...); ok {
+		if _, stated, _ := unstructured.NestedString(template, restarted...); !stated {
+			_ = unstructured.SetNestedField(template, at, restarted...) // A failure shows as a difference.
+		}
+	}
+	if equality.Semantic.DeepEqual(template, before) {
+		return nil, nil
+	}
+	patch, err := json.Marshal([]any{map[string]any{"op": "replace", "path": "/spec/template", "value": template}})
+	if err != nil {
+		return nil, err
+	}
+	trial := live.DeepCopy()
+	if err := member.Patch(ctx, trial, client.RawPatch(types.JSONPatchType, patch), client.DryRunAll); err != nil {
+		return nil, fmt.Errorf("trying the hub's Pod template, as a dry run: %w", err)
+	}
+	after := podTemplate(interpret.Prune(trial))
+	if equality.Semantic.DeepEqual(after, before) {
+		return nil, nil
+	}
+	paths := slices.Concat(fields.Differing(after, before), fields.Differing(before, after))
+	for i := range paths {
+		paths[i] = "spec.template." + paths[i]
+	}
+	if len(paths) == 0 {
+		paths = []string{"spec.template"}
+	}
+	return paths, nil
+}
+
+func podTemplate(object *unstructured.Unstructured) map[string]any {
+	template, _, _ := unstructured.NestedMap(object.Object, "spec", "template")
+	return template
+}
