@@ -9,7 +9,7 @@ mkdir -p "$scratch/crds"
 go build -C hack/controller-gen -o "$PWD/bin/controller-gen" sigs.k8s.io/controller-tools/cmd/controller-gen
 # Without Karmada's descriptions: hack/crdgen/overlay has ours.
 bin/controller-gen crd:maxDescLen=0,allowDangerousTypes=true output:crd:dir="$scratch/raw" \
-  paths=github.com/karmada-io/api/{apps/v1alpha1,cluster/v1alpha1,config/v1alpha1,policy/v1alpha1,work/...} paths=./pkg/apis/... \
+  paths=github.com/karmada-io/api/{apps/v1alpha1,cluster/v1alpha1,config/v1alpha1,policy/v1alpha1,remedy/v1alpha1,work/...} paths=./pkg/apis/... \
   paths=sigs.k8s.io/cluster-inventory-api/apis/v1alpha1
 bin/controller-gen object paths=./pkg/apis/... output:object:dir="$scratch"
 go run ./hack/crdgen "$scratch/raw" "$scratch/crds"
