@@ -14,7 +14,7 @@ type nodes struct {
 var oneNode = []int64{1}
 
 // judgeNodes counts replicas. Most of a decision's time goes here, so it works a resource at a time, and finds a reason for few groups.
-func (m *Member) judgeNodes(t *tally, try *trial, p *pool, some nodes) {
+func (m *Member) judgeNodes(t *tally, try *trial, some nodes) {
 	needs, gpu := try.replica.needs, try.replica.details.GPU
 	counts := m.counts[some.first:some.end]
 	if some.single {
@@ -32,7 +32,7 @@ func (m *Member) judgeNodes(t *tally, try *trial, p *pool, some nodes) {
 	}
 	for g := 0; gpu != nil && g < len(each); g++ {
 		if each[g] > 0 {
-			onCards, _ := gpu.Fit(p.listed.Groups[some.first+g-p.first].Cards, some.cardIDs)
+			onCards, _ := gpu.Fit(m.cardsOf(some.first+g), some.cardIDs)
 			each[g] = min(each[g], onCards)
 		}
 	}
@@ -51,15 +51,15 @@ func (m *Member) judgeNodes(t *tally, try *trial, p *pool, some nodes) {
 		switch more := merged[g] && m.mayHold(try, some.first+g, each[g]+1); {
 		case each[g] == 0 && !more:
 			if t.outranked(full, count) {
-				t.note(full, count, Lacks, m.scarcest(try, p, some, g))
+				t.note(full, count, Lacks, m.scarcest(try, some, g))
 			}
 		case some.doubt != "":
 			t.note(undecided, count, Coarse, some.doubt)
 		case each[g] == 0:
-			t.note(undecided, count, Coarse, m.scarcest(try, p, some, g))
+			t.note(undecided, count, Coarse, m.scarcest(try, some, g))
 		default:
 			if t.Rough = t.Rough || more; t.outranked(open, count) {
-				t.note(open, count, Lacks, m.scarcest(try, p, some, g))
+				t.note(open, count, Lacks, m.scarcest(try, some, g))
 			}
 		}
 	}
@@ -85,12 +85,12 @@ func (m *Member) mayHold(try *trial, group int, replicas int64) bool {
 }
 
 // scarcest names what limits one of some groups.
-func (m *Member) scarcest(try *trial, p *pool, some nodes, g int) string {
+func (m *Member) scarcest(try *trial, some nodes, g int) string {
 	for i, at := range try.places {
 		if need := &try.replica.needs[i]; min(need.times(m.free[at*len(m.counts)+some.first+g]), math.MaxInt32) == try.each[g] {
 			return string(need.name)
 		}
 	}
-	_, lacks := try.replica.details.GPU.Fit(p.listed.Groups[some.first+g-p.first].Cards, some.cardIDs)
+	_, lacks := try.replica.details.GPU.Fit(m.cardsOf(some.first+g), some.cardIDs)
 	return lacks
 }

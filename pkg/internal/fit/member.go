@@ -36,6 +36,9 @@ type Member struct {
 	counted map[Key]Count
 	// cards has one card of each size, with the most free slots that any has.
 	cards []v1alpha1.Card
+	// groupCards has every group's cards in a row, and cardsFrom where each group's begin and the last one's end.
+	groupCards []v1alpha1.Card
+	cardsFrom  []int
 }
 
 type pool struct {
@@ -86,6 +89,7 @@ func NewMember(object *v1alpha1.Member) *Member {
 			m.free, m.most = append(m.free, free), append(m.most, max(free, min(nodepool.Amount(name, g.Most[name]), maxFree)))
 		}
 	}
+	m.layOutCards(groups)
 	if len(summary.Stuck) > 0 {
 		m.stuck = map[Key]*v1alpha1.StuckWorkload{}
 	}
@@ -117,6 +121,18 @@ func (m *Member) noteCards(cards []v1alpha1.Card) {
 			m.cards = append(m.cards, card)
 		}
 	}
+}
+
+func (m *Member) layOutCards(groups []*v1alpha1.NodeGroup) {
+	m.cardsFrom = make([]int, 1, len(groups)+1)
+	for _, g := range groups {
+		m.groupCards = append(m.groupCards, g.Cards...)
+		m.cardsFrom = append(m.cardsFrom, len(m.groupCards))
+	}
+}
+
+func (m *Member) cardsOf(group int) []v1alpha1.Card {
+	return m.groupCards[m.cardsFrom[group]:m.cardsFrom[group+1]]
 }
 
 func parseTaints(listed []v1alpha1.NodeTaint, policies []tolerate.Policy) []taint {

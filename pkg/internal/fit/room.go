@@ -158,7 +158,7 @@ func (m *Member) judgePool(t *tally, w *Workload, try *trial, at int, matched ma
 	}
 	byID := gpu != nil && gpu.ByID()
 	if !byName && !byID {
-		m.judgeNodes(t, try, p, nodes{first: p.first, end: p.end, doubt: matched.doubt(bit)})
+		m.judgeNodes(t, try, nodes{first: p.first, end: p.end, doubt: matched.doubt(bit)})
 		return
 	}
 	for i := range p.listed.Groups {
@@ -176,7 +176,7 @@ func (m *Member) judgePool(t *tally, w *Workload, try *trial, at int, matched ma
 				matched = selector.match(&m.labels, g.Names[n])
 			}
 			if one.doubt = matched.doubt(bit); matched.maybe&bit != 0 {
-				m.judgeNodes(t, try, p, one)
+				m.judgeNodes(t, try, one)
 			}
 		}
 	}

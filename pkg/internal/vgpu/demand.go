@@ -142,6 +142,24 @@ func (d *Demand) takes(ofCard int64) (largest, all take) {
 // Fit is how many Pods a Node's cards hold, in whichever order Volcano tries them, and what they then lack.
 // Volcano never goes back on a choice, so the best packing would promise too much.
 func (d *Demand) Fit(cards []v1alpha1.Card, ids []string) (pods int64, lacks string) {
+	if len(cards) > 0 && len(d.Asks) == 1 && d.Asks[0].Cards == 1 && len(d.Types)+len(d.NotTypes) == 0 && !d.ByID() {
+		return d.Asks[0].fitAny(cards)
+	}
+	return d.fitChosen(cards, ids)
+}
+
+// fitAny is the usual case, kept short because a decision asks it of every group of Nodes.
+func (a Ask) fitAny(cards []v1alpha1.Card) (pods int64, lacks string) {
+	for i := range cards {
+		room, short := a.take(cards[i].Memory).fit(&cards[i])
+		if pods += room; i == 0 || room == 0 {
+			lacks = string(short)
+		}
+	}
+	return pods, lacks
+}
+
+func (d *Demand) fitChosen(cards []v1alpha1.Card, ids []string) (pods int64, lacks string) {
 	var buffer [v1alpha1.MaxNodeCards]int64
 	rooms, lacks := buffer[:0], "a GPU of the type or ID asked for"
 	var sum, together, togetherOnOne int64
