@@ -1,0 +1,7 @@
+SCENARIO ?= phases
+BENCH_FLAGS ?=
+
+.PHONY: bench
+
+bench: build ## Measure the manager on a sandbox; SCENARIO=phases|restart|fairness|members|large, and BENCH_FLAGS
+	go run ./hack/bench $(BENCH_FLAGS) $(SCENARIO)

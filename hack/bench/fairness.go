@@ -1,0 +1,88 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// fairness times single changes, and single reports of status, while something else is in the way.
+func fairness(ctx context.Context, f *fleet) error {
+	quiet, err := f.propagated(ctx, "quiet", 10)
+	if err != nil {
+		return err
+	}
+	// One is reported ready every five seconds.
+	reporting, err := f.propagated(ctx, "reporting", 100)
+	if err != nil {
+		return err
+	}
+	flood, err := f.propagated(ctx, "flood", f.objects)
+	if err == nil {
+		err = errors.Join(quiet.createAll(ctx), reporting.createAll(ctx))
+	}
+	if _, settleErr := f.settle(ctx); err != nil || settleErr != nil {
+		return errors.Join(err, settleErr)
+	}
+
+	var flooded atomic.Bool
+	var latencies, lags []time.Duration
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		defer flooded.Store(true)
+		return flood.createAll(groupCtx)
+	})
+	group.Go(func() (err error) {
+		latencies, err = quiet.changeWhile(groupCtx, func(int) bool { return !flooded.Load() })
+		return err
+	})
+	group.Go(func() (err error) {
+		lags, err = reporting.statusLags(groupCtx, &flooded)
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	report("a change beside a flood", "%s", describeLatencies(latencies))
+	report("status beside a flood", "%s", describeLatencies(lags))
+
+	if _, err := f.settle(ctx); err != nil {
+		return err
+	}
+	hanging, err := f.joinStandIns(ctx, 1, 3, 0)
+	if err != nil {
+		return err
+	}
+	if _, err := f.settle(ctx); err != nil {
+		return err
+	}
+	hanging[0].hangs.Store(true)
+	if latencies, err = quiet.changeWhile(ctx, func(made int) bool { return made < 100 }); err != nil {
+		return err
+	}
+	report("a change beside a hanging member", "%s", describeLatencies(latencies))
+	return nil
+}
+
+// statusLags has the members report one Deployment after another as ready, and times each total's arrival on the hub.
+func (w *workload) statusLags(ctx context.Context, enough *atomic.Bool) (lags []time.Duration, err error) {
+	var reported []time.Time
+	for len(reported) == 0 || len(reported) < w.size && !enough.Load() {
+		reported = append(reported, time.Now())
+		if err := errors.Join(w.reportReady(ctx, nameOf(len(reported)-1)), pass(ctx, 5*time.Second)); err != nil {
+			return nil, err
+		}
+	}
+	for i, at := range reported {
+		var seen sighting
+		err = errors.Join(err, w.onHub.await(ctx, func(held map[string]sighting) bool {
+			seen = held[nameOf(i)]
+			return int(seen.ready) == replicasEach*len(w.members)
+		}))
+		lags = append(lags, seen.readyAt.Sub(at))
+	}
+	return lags, err
+}
