@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [chart]
+  build-tags: [chart, chaos]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, ginkgolinter, gocritic, intrange, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
@@ -41,6 +41,10 @@ linters:
           - {pkg: github.com/navarch-io/navarch/pkg/internal/command, desc: only the wiring imports commands}
           - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: only the wiring imports controllers}
           - {pkg: github.com/navarch-io/navarch/pkg/internal/permember, desc: only the wiring imports controllers}
+        manager:
+          files: [$all, '!**/pkg/internal/command/**', '!**/pkg/cli/**']
+          deny:
+          - {pkg: k8s.io/kubectl, desc: it would add to the manager's memory}
         per-member:
           files: ['**/pkg/internal/permember/**', '**/pkg/internal/member/**', '!$test']
           deny:
@@ -49,13 +53,14 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,bind,claim,depend,fields,fit,interpret,names,nodefate,nodepool,order,override,render,schedule,tolerate,vgpu}/**'
+          - '**/pkg/internal/{aggregate,bind,claim,depend,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,render,rollout,schedule,tolerate,vgpu}/**'
           - '!$test'
           allow:
           - $gostd
           - github.com/karmada-io/api
           - k8s.io/api/
           - k8s.io/apimachinery
+          - k8s.io/client-go/util/jsonpath
           - k8s.io/component-helpers
           - k8s.io/klog
           - k8s.io/utils
@@ -69,6 +74,7 @@ linters:
           - github.com/navarch-io/navarch/pkg/internal/booking
           - github.com/navarch-io/navarch/pkg/internal/claim
           - github.com/navarch-io/navarch/pkg/internal/depend
+          - github.com/navarch-io/navarch/pkg/internal/failover
           - github.com/navarch-io/navarch/pkg/internal/fields
           - github.com/navarch-io/navarch/pkg/internal/fit
           - github.com/navarch-io/navarch/pkg/internal/interpret

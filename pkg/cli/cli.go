@@ -68,6 +68,7 @@ func NewCommand() *cobra.Command {
 		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),
 		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), interpreter.NewCommand(), versionCommand())
 	root.AddCommand(slices.Concat(driftCommands(flags), failoverCommands(flags), rolloutCommands(flags), operateCommands(flags), uiCommands(flags))...)
+	addCompletion(root, flags)
 	return root
 }
 
