@@ -59,3 +59,28 @@ spec:
   - expression: object.spec.approver == request.userInfo.username
     reason: Forbidden
     messageExpression: '"spec.approver must be your own user name, " + request.userInfo.username'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stagedrollouts.navarch.io
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [navarch.io]
+      apiVersions: [v1alpha1]
+      operations: [UPDATE]
+      resources: [stagedrollouts]
+  matchConditions:
+  - name: undo-asked
+    expression: has(object.spec.undo) && (!has(oldObject.spec.undo) || object.spec.undo != oldObject.spec.undo)
+  variables:
+  - name: to
+    expression: object.spec.undo.?to.orValue(0)
+  validations:
+  - expression: object.spec.undo.from == oldObject.?status.?revision.orValue(0)
+    message: 'spec.undo.from must be status.revision: the object may have changed meanwhile, so look at it again'
+  - expression: >-
+      variables.to == 0 ||
+      variables.to != object.spec.undo.from && oldObject.?status.?history.orValue([]).exists(r, r.number == variables.to && r.outcome == 'Complete')
+    message: 'spec.undo.to must be an earlier revision that status.history shows as Complete'

@@ -4,8 +4,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/rollout"
 )
 
-func rolloutCommands(command.Flags) []*cobra.Command {
-	return nil
+func rolloutCommands(flags command.Flags) []*cobra.Command {
+	return []*cobra.Command{rollout.NewCommand(flags)}
 }

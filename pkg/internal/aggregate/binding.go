@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	staging "github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -38,6 +39,8 @@ type Fleet struct {
 	Unwritten map[string]string
 	// Outdated marks the members whose Work lacks the present overrides.
 	Outdated map[string]bool
+	// Rollout is nil unless the object is staged.
+	Rollout *v1alpha1.StagedRolloutStatus
 }
 
 // Report is what one member contributes to the totals.
@@ -113,7 +116,8 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	if item.Applied {
 		report.Share = render.Replicas(work, report.Share)
 	}
-	report.Current = item.Applied
+	// A member that a rollout holds back has all that is asked of it, so that a failover to it can end.
+	report.Current = item.Applied && !staging.HeldBack(work)
 	report.Awaited = item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
 
 	// A Job's result stays true when its member goes dark.

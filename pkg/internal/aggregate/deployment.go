@@ -60,6 +60,15 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 		looksDone: inTime && rolledOut(status, ptr.Deref(d.Spec.Replicas, 1)), mayMislead: inTime && short,
 	}.generation(before.ObservedGeneration, d.Generation)
 
+	switch {
+	case totals.Stopped != "":
+		// kubectl and kstatus know no other way for a rollout to fail.
+		progressing.Status, progressing.Reason, progressing.Message = corev1.ConditionFalse, reasonTimedOut, totals.Stopped
+		status.ObservedGeneration = d.Generation
+	case totals.Staging != "" && inTime:
+		progressing.Message = totals.Staging
+	}
+
 	status.Conditions = []appsv1.DeploymentCondition{availability(members), progressing}
 	for _, m := range members {
 		if failure := conditionOf(m.Status, appsv1.DeploymentReplicaFailure); failure != nil {

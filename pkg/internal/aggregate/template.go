@@ -31,6 +31,8 @@ type Totals struct {
 	Rule interpret.Rule
 	// KeepStale keeps, when no member has a status, the fields that are neither counts nor conditions. A schema may require them.
 	KeepStale bool
+	// Stopped says where and why the staged rollout of the template as it is now has failed, and Staging how far one has got.
+	Stopped, Staging string
 }
 
 // NewTotals gathers a binding's reports for its template, whose hash is given.
@@ -87,6 +89,15 @@ func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
 
 // Template returns the status for a template of a kind that Writes, or nil if it has that status already.
 func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
+	status, err := fromMembers(template, totals)
+	if err != nil {
+		return nil, err
+	}
+	return withStop(template, status, totals), nil
+}
+
+// fromMembers is Template with no regard to a staged rollout's failure.
+func fromMembers(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
 	builtIn := rules[template.GroupVersionKind().GroupKind()]
 	if _, scripted := totals.Rule.Script(interpret.AggregateStatus); scripted || builtIn == nil {
 		return custom(template, totals)

@@ -22,6 +22,9 @@ import (
 type Revision struct {
 	content   *unstructured.Unstructured
 	overrides []*override.Policy
+	// generation is that of the template that it was taken from, and past is set if the template has moved on.
+	generation int64
+	past       bool
 	// Hash leaves out the replica count and our marks. A Copy that overrides have changed has its own.
 	Hash string
 	// TemplateHash changes with every edit that a user makes, scaling included, and with no other.
@@ -46,7 +49,7 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 		Annotate(edited, v1alpha1.HashSaltAnnotation, salt)
 	}
 	templateHash, err := Hash(edited)
-	return Revision{content: content, Hash: hash, TemplateHash: templateHash}, err
+	return Revision{content: content, generation: template.GetGeneration(), Hash: hash, TemplateHash: templateHash}, err
 }
 
 // With returns the revision with those of the policies that match its template.

@@ -39,7 +39,7 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 
 // Wrap is Work for a Copy that has been made already.
 func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
-	manifest, share := made.Manifest.DeepCopy(), made.share
+	manifest, share, generation := made.Manifest.DeepCopy(), made.share, source.generationFor(work, made)
 	resolution := map[string]string{}
 	if binding := source.Binding; binding != nil {
 		resolution[workv1alpha2.ResourceConflictResolutionAnnotation] = strings.ToLower(string(binding.Spec.ConflictResolution))
@@ -56,7 +56,7 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 
 	Annotate(manifest, v1alpha1.RevisionAnnotation, made.Hash)
 	Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))
-	if generation := source.Template.GetGeneration(); generation > 0 {
+	if generation > 0 {
 		Annotate(manifest, workv1alpha2.ResourceTemplateGenerationAnnotationKey, strconv.FormatInt(generation, 10))
 	}
 	markAsWorks(manifest, work)

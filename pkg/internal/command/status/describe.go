@@ -63,6 +63,9 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		}
 		// Why it is not fully applied is shown at the member concerned.
 		failed := condition.Status != metav1.ConditionTrue && condition.Type != workv1alpha2.FullyApplied
+		if condition.Type == v1alpha1.ConditionRolledOut && condition.Reason == string(v1alpha1.RolloutProgressing) {
+			failed = false
+		}
 		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && strings.Contains(condition.Message, ", but ") {
 			node.Errors = append(node.Errors, condition.Message)
 		}

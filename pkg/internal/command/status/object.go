@@ -30,6 +30,8 @@ type objectReport struct {
 	Errors  []string     `json:"errors,omitempty"`
 	Policy  string       `json:"policy,omitempty"`
 	Binding *bindingNode `json:"binding,omitempty"`
+	// Rollout is for an object that a rollout policy stages.
+	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
 	// Members is for a Namespace that is sent with no policy.
 	Members []memberNode `json:"members,omitempty"`
 	Warning string       `json:"warning,omitempty"`
@@ -66,6 +68,11 @@ func readObject(ctx context.Context, api *server.Server, t command.Target) (repo
 	}
 	if binding == nil {
 		return r, nil
+	}
+	if staged, err := hub.FindRollout(ctx, api, t.Ref); ignoreForbidden(err) != nil {
+		return nil, err
+	} else if staged != nil && staged.Status.Phase != "" {
+		r.Rollout = &staged.Status
 	}
 	r.Binding = describeBinding(binding)
 	r.Summary = total(binding, r.Binding.Members)

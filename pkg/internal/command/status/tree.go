@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
 type branch struct {
@@ -21,6 +22,9 @@ func (r *objectReport) print(out io.Writer) error {
 	}
 	if r.Policy != "" {
 		below = []branch{{text: r.Policy, children: below}}
+	}
+	if r.Rollout != nil {
+		below = append(below, branch{text: r.Rollout.Policy + "   " + rollout.Summary(r.Rollout)})
 	}
 	var text strings.Builder
 	if r.Warning != "" {

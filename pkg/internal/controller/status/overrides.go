@@ -11,6 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
 func (c *Controller) watchOverrides(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
@@ -35,6 +36,9 @@ func (c *Controller) outdated(ctx context.Context, binding *hub.Binding, fleet a
 	}
 	outdated := map[string]bool{}
 	for member, work := range fleet.Works {
+		if rollout.HeldBack(work) {
+			continue
+		}
 		if rules, err := render.OverridesIn(policies, member, fleet.Clusters[member]); err != nil || !render.CarriesOverrides(work, rules) {
 			outdated[member] = true
 		}

@@ -68,6 +68,9 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	})
 	err := errors.Join(
 		c.watchOverrides(ctx, queue),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
+			queue.Notice(e.Initial, hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)))
+		}),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
 			if e.Deleted {
@@ -145,7 +148,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		return loop.After(time.Second)
 	}
 	// Neither write waits for the other to succeed.
-	if err := errors.Join(c.writeBinding(ctx, binding, fleet, items), c.writeTemplate(ctx, binding, reports)); err != nil {
+	if err := errors.Join(c.writeBinding(ctx, binding, fleet, items), c.writeTemplate(ctx, binding, fleet.Rollout, reports)); err != nil {
 		return err
 	}
 	c.holder.Done(key)
@@ -165,6 +168,11 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 	}
 	if fleet.Works, err = hub.WorksOf(ctx, c.Hub.Cache, key); err != nil {
 		return fleet, err
+	}
+	if staged, err := hub.GetRollout(ctx, c.Hub.Cache, key); err != nil {
+		return fleet, err
+	} else if staged != nil && staged.Status.Phase != "" && metav1.IsControlledBy(staged, binding) {
+		fleet.Rollout = &staged.Status
 	}
 	members := slices.Collect(maps.Keys(fleet.Works))
 	for _, target := range render.Targets(&binding.Spec) {
@@ -197,6 +205,7 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fle
 	applied.Message = events.Clip(applied.Message)
 	meta.SetStatusCondition(&status.Conditions, applied)
 	setOrRemove(&status.Conditions, v1alpha1.ConditionTaintsTolerated, aggregate.Pending(fleet))
+	setOrRemove(&status.Conditions, v1alpha1.ConditionRolledOut, aggregate.RolledOut(fleet))
 	setOrRemove(&status.Conditions, v1alpha1.ConditionDrifted, aggregate.Drifted(fleet))
 	if equality.Semantic.DeepEqual(binding.Status, want.Status) {
 		return nil

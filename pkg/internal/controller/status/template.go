@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -38,7 +39,7 @@ type settled struct {
 	version string
 }
 
-func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, reports []aggregate.Report) error {
+func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, staged *v1alpha1.StagedRolloutStatus, reports []aggregate.Report) error {
 	// One that cannot be read is queued once it can.
 	template, _ := c.template(ctx, binding.Spec.Resource)
 	if template == nil {
@@ -49,12 +50,13 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, re
 		return err
 	}
 	totals := aggregate.NewTotals(template, revision.TemplateHash, binding, reports, time.Now())
+	totals.Stage(template, staged)
 	if template.rule.Hash() == "" {
 		return c.store(ctx, template, totals)
 	}
 	// Our own write must not bring on another: a script may add to the status that it finds, and a schema may drop what we write.
 	key := client.ObjectKeyFromObject(binding)
-	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.Bound, totals.PerMember))
+	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.Bound, totals.PerMember, totals.Stopped))
 	if last, _ := c.settled.Get(key); last == (settled{inputs, template.GetResourceVersion()}) {
 		return nil
 	}
@@ -124,6 +126,10 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 	case !apierrors.IsInvalid(err):
 	case template.kind.GroupVersionKind().GroupKind() == interpret.Job && dropSuccessCriteria(status):
 		err = update()
+	case template.rule.Definition().CRD && totals.Stopped != "":
+		// The schema has no room for the condition that says so.
+		totals.Stopped = ""
+		return c.store(ctx, template, totals)
 	case template.rule.Definition().CRD && !totals.KeepStale && !slices.ContainsFunc(totals.Reports, func(r aggregate.Report) bool { return r.Status != nil }):
 		totals.KeepStale = true
 		return c.store(ctx, template, totals)

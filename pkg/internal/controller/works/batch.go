@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -51,6 +52,9 @@ type batch struct {
 	held bool
 	// refused is set when unavailable must be reported even of a Work that is up to date.
 	refused bool
+
+	// staged is nil unless the object has a rollout policy.
+	staged *staging
 
 	prerequisites prerequisites
 }
@@ -121,13 +125,17 @@ func (b *batch) awaitOverrides(ctx context.Context, key client.ObjectKey) error 
 
 // put writes one member's Work. work is nil if the binding has none there.
 func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha1.Work) (written bool, err error) {
-	source := render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding}
-	if source.Cluster, err = b.Hub.Cluster(ctx, share.Name); err != nil {
+	source, err := b.source(ctx, share.Name)
+	number, heldBack := b.given(share.Name)
+	if err == nil && heldBack {
+		source.Revision, err = b.staged.revisionAt(ctx, number)
+	}
+	if err != nil {
 		return false, err
 	}
 	if work != nil && work.DeletionTimestamp.IsZero() && (b.unavailable != nil || b.held) {
 		// What a workload that has lost its policy needs can still come and go.
-		settled := b.settled(work, source, share) && (b.unavailable != nil || !b.binding.Spec.PropagateDeps)
+		settled := b.settled(work, source, share) && (b.unavailable != nil || !b.binding.Spec.PropagateDeps && number == 0 && rollout.NumberOf(work) == 0)
 		if settled || b.unavailable != nil {
 			// Suspension and preservation need no content, and must not wait for it.
 			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled && !b.refused {
@@ -160,6 +168,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 			if err := render.Wrap(want, source, made); err != nil {
 				return err
 			}
+			rollout.Mark(want, number, heldBack)
 			if err := b.noteNeeds(ctx, want, work, share.Name, made); err != nil {
 				return err
 			}
@@ -180,7 +189,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 func (b *batch) settled(work *workv1alpha1.Work, source render.Source, share schedule.Share) bool {
 	rules, err := source.Overrides(share.Name)
 	unknown := b.revision.Hash == ""
-	return render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share) && (unknown || err == nil && render.CarriesOverrides(work, rules))
+	return render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share) && (unknown || rollout.HeldBack(work) || err == nil && render.CarriesOverrides(work, rules))
 }
 
 func (b *batch) find(ctx context.Context, cluster string) (*workv1alpha1.Work, error) {

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
 // prerequisite is a template as the hub has it now. It is zero if there is none.
@@ -83,6 +84,11 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 			}
 			if work == nil {
 				continue
+			}
+			// A member that is new must not wait for a rollout, and a staged object has waited for it before its turn.
+			if rollout.HeldBack(work) && slices.Contains(node.After, ref) && stored.ResourceVersion != "" && b.staged == nil {
+				b.later(time.Second, client.ObjectKeyFromObject(b.binding))
+				return waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))
 			}
 			binding, _ := render.BindingOf(work)
 			unwritten, _ := b.Outcomes.Unwritten.Get(binding)

@@ -45,6 +45,8 @@ type Controller struct {
 	sought interests
 	// later queues a binding that waits for something which no watch of its own tells of.
 	later func(time.Duration, client.ObjectKey)
+	// started is when it began to watch rollouts.
+	started time.Time
 }
 
 // Watch implements loop.Controller.
@@ -74,6 +76,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	}
 	err := errors.Join(
 		c.watchOrder(ctx, queue),
+		c.watchRollouts(ctx, queue),
 		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Add(binding) }),
 		c.Hub.WatchAwaitedOverrides(ctx, claimedBy),
 		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
@@ -118,6 +121,13 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	batch.load(ctx)
 	if err := batch.declare(ctx); err != nil {
 		return err
+	}
+	if batch.unavailable == nil {
+		// With no word from its rollout, no member can be given anything.
+		if batch.unavailable = batch.stage(ctx, existing); loop.Raced(batch.unavailable) {
+			return batch.unavailable
+		}
+		batch.refused = batch.unavailable != nil
 	}
 
 	// New Works come before old ones go: whatever fails in between, the workload runs in too many members, not too few.

@@ -1,0 +1,115 @@
+// Package rollout is `navarch rollout`. It reads the hub alone, and makes do with a tenant's rights, or an approver's.
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// NewCommand returns the command.
+func NewCommand(flags command.Flags) *cobra.Command {
+	c := &cobra.Command{
+		Use:   "rollout",
+		Short: "Follow and steer the staged rollout of an object",
+		Long:  "Follow and steer the staged rollout of an object that a RolloutPolicy or ClusterRolloutPolicy selects. None of these commands changes the template.",
+		// Without these, a mistyped subcommand would print the help and succeed.
+		Args: cobra.NoArgs,
+		RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
+	}
+	c.AddCommand(statusCommand(flags), historyCommand(flags), pauseCommand(flags), resumeCommand(flags), approveCommand(flags), undoCommand(flags))
+	return c
+}
+
+// subject is the object that a subcommand is about.
+type subject struct {
+	command.Target
+	api *server.Server
+	out io.Writer
+}
+
+// about makes c a subcommand that takes KIND/NAME.
+func about(flags command.Flags, c *cobra.Command, run func(context.Context, subject) error) *cobra.Command {
+	c.RunE = func(c *cobra.Command, args []string) error {
+		kind, name, err := command.KindAndName(args)
+		if err != nil {
+			return err
+		}
+		namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
+		if err != nil {
+			return err
+		}
+		s := subject{out: c.OutOrStdout()}
+		if s.api, err = flags.Installed(c.Context()); err != nil {
+			return err
+		}
+		if s.Target, err = command.Resolve(s.api, kind, namespace, name); err != nil {
+			return err
+		}
+		return s.api.Explain(run(c.Context(), s))
+	}
+	return c
+}
+
+func (s subject) say(format string, args ...any) error {
+	_, err := fmt.Fprintln(s.out, command.Plain(fmt.Sprintf(format, args...)))
+	return err
+}
+
+// final is an error that waiting will not mend.
+type final struct{ error }
+
+// errNotBegun is an object that a policy selects, but that has no rollout yet.
+var errNotBegun = errors.New("has no rollout yet: check that a propagation policy claims it, and that the manager is running")
+
+// rollout returns the object's rollout, or says why it has none.
+func (s subject) rollout(ctx context.Context) (*v1alpha1.StagedRollout, error) {
+	staged, err := hub.FindRollout(ctx, s.api, s.Ref)
+	if err != nil || staged != nil && rollout.Record(&staged.Status, staged.Status.Revision) != nil {
+		return staged, err
+	}
+	template, err := s.template(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if template != nil && staged == nil {
+		policies, err := hub.RolloutPoliciesFor(ctx, s.api, s.Namespace)
+		if err != nil && !apierrors.IsForbidden(err) {
+			return nil, err
+		}
+		if len(rollout.Select(s.Ref, template.Labels, policies)) > 0 {
+			return nil, fmt.Errorf("%s %w", s, errNotBegun)
+		}
+	}
+	if staged != nil {
+		return nil, fmt.Errorf("%s %w", s, errNotBegun)
+	}
+	return nil, final{fmt.Errorf("%s is not staged: write a RolloutPolicy that selects it, or follow it with `navarch status`", s)}
+}
+
+// template is nil if the user may not read it.
+func (s subject) template(ctx context.Context) (*metav1.PartialObjectMetadata, error) {
+	template := &metav1.PartialObjectMetadata{}
+	template.SetGroupVersionKind(s.GroupKind().WithVersion(s.Version))
+	switch err := s.api.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Name}, template); {
+	case apierrors.IsForbidden(err):
+		return nil, nil
+	case apierrors.IsNotFound(err):
+		return nil, final{fmt.Errorf("the hub has no %s: check the name, and -n", s)}
+	case err != nil:
+		return nil, err
+	}
+	return template, nil
+}

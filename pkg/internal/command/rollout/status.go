@@ -1,0 +1,192 @@
+package rollout
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
+)
+
+type report struct {
+	Object string `json:"object"`
+	Paused bool   `json:"paused,omitempty"`
+	// Behind is set while the rest is about an earlier version of the object.
+	Behind bool `json:"behind,omitempty"`
+	rollout.Status
+}
+
+func (r *report) over() bool { return r != nil && !r.Behind && r.Phase != v1alpha1.RolloutProgressing }
+
+type watcher struct {
+	format  command.Format
+	watch   bool
+	timeout time.Duration
+	errOut  func() io.Writer
+}
+
+func statusCommand(flags command.Flags) *cobra.Command {
+	c := &cobra.Command{
+		Use:     "status KIND/NAME",
+		Short:   "Show a rollout stage by stage, until it ends",
+		Long:    "Show a rollout stage by stage, until it ends. The exit code is 0 if it is complete, and 1 if it failed, was undone, or the timeout came first.",
+		Example: "  navarch rollout status deployment/web -n shop --timeout 1h",
+	}
+	w := &watcher{errOut: c.ErrOrStderr}
+	w.format.Add(c)
+	c.Flags().BoolVarP(&w.watch, "watch", "w", true, "Wait for the rollout to end. With false, show it once, and fail only if it has")
+	c.Flags().DurationVar(&w.timeout, "timeout", 0, "How long to wait. Default: for ever")
+	return about(flags, c, w.run)
+}
+
+func (w *watcher) run(ctx context.Context, s subject) error {
+	var r *report
+	var err error
+	switch {
+	case w.timeout < 0:
+		return errors.New("--timeout is negative: give a duration such as 30m, or 0 to wait for ever")
+	case w.watch:
+		r, err = w.follow(ctx, s)
+	default:
+		if r, err = s.report(ctx); err == nil && w.format == "" {
+			_, err = io.WriteString(s.out, r.text())
+		}
+	}
+	if r != nil && w.format != "" {
+		err = errors.Join(err, w.format.Print(s.out, r))
+	}
+	if err == nil && r.over() && r.Phase != v1alpha1.RolloutComplete {
+		return fmt.Errorf("%s: %s", s, command.Plain(rollout.Summary(&r.Status)))
+	}
+	return err
+}
+
+// follow returns the last report, if there was one. It outlasts a hub that restarts, as a rollout can take hours.
+func (w *watcher) follow(ctx context.Context, s subject) (last *report, err error) {
+	if w.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, w.timeout)
+		defer cancel()
+	}
+	before, after := "", "\n"
+	if file, ok := s.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		before, after = "\x1b[H\x1b[2J", ""
+	}
+	var shown string
+	for {
+		r, err := s.report(ctx)
+		to, text := s.out, shown
+		switch {
+		case ctx.Err() != nil:
+		case errors.As(err, &final{}) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+			return nil, err
+		case err != nil:
+			to, text = w.errOut(), fmt.Sprintln("Waiting:", command.Plain(s.api.Explain(err).Error()))
+		default:
+			if last = r; w.format == "" {
+				text = before + r.text() + after
+			}
+		}
+		if text != shown {
+			if _, err := io.WriteString(to, text); err != nil {
+				return nil, err
+			}
+			shown = text
+		}
+		if last.over() {
+			return last, nil
+		}
+		select {
+		case <-ctx.Done():
+			return last, w.gaveUp(ctx, s, last)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+}
+
+func (w *watcher) gaveUp(ctx context.Context, s subject, last *report) error {
+	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return ctx.Err()
+	}
+	state := "the manager has not seen this version"
+	if last != nil && !last.Behind {
+		state = command.Plain(last.Message)
+	}
+	return fmt.Errorf("the rollout of %s did not end within %s: %s", s, w.timeout, state)
+}
+
+// report checks the rollout against the object: just after a change, the end of the rollout before must not pass for this one's.
+func (s subject) report(ctx context.Context) (*report, error) {
+	staged, err := s.rollout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := &report{Object: s.String(), Paused: staged.Spec.Paused, Behind: staged.Status.ObservedGeneration != staged.Generation, Status: staged.Status}
+	if r.Behind || r.Phase == v1alpha1.RolloutProgressing {
+		return r, nil
+	}
+	template, err := s.template(ctx)
+	if template == nil {
+		return r, err
+	}
+	policies, err := hub.OverridesFor(ctx, s.api, s.Namespace)
+	policies = override.Select(s.Ref, template.Labels, policies)
+	switch {
+	case err == nil:
+		r.Behind = r.ObservedTemplate != rollout.Version(template, policies)
+	case apierrors.IsForbidden(err):
+		r.Behind = !rollout.Covers(&r.Status, template, policies)
+	default:
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *report) text() string {
+	var text strings.Builder
+	line := func(format string, args ...any) { fmt.Fprintln(&text, command.Plain(fmt.Sprintf(format, args...))) }
+	if r.Behind {
+		line("%s: waiting for the manager to take up its latest version; if that lasts, see `navarch status`", r.Object)
+		return text.String()
+	}
+	line("%s: %s", r.Object, rollout.Summary(&r.Status))
+	line("Policy: %s", r.Policy)
+	if len(r.Overruled) > 0 {
+		line("Also selected by, but not in force: %s", strings.Join(r.Overruled, ", "))
+	}
+	if r.Paused {
+		line("Paused: no further member starts until `navarch rollout resume`")
+	}
+	rows := [][]string{{"STAGE", "MEMBER", "REVISION", "STATE", "NOTE"}}
+	for _, stage := range r.Stages {
+		var note string
+		if stage.ApprovedBy != "" {
+			note = "approved by " + stage.ApprovedBy
+		} else if stage.Manual && r.Phase == v1alpha1.RolloutProgressing && stage.State != v1alpha1.ProgressPassed {
+			note = "needs `navarch rollout approve`"
+		}
+		rows = append(rows, []string{stage.Name, "", "", string(stage.State), note})
+		for _, member := range r.Members {
+			if member.Stage != stage.Name {
+				continue
+			}
+			if note = member.Message; note == "" && member.SoakingSince != nil {
+				note = "healthy since " + member.SoakingSince.Local().Format(time.TimeOnly)
+			}
+			rows = append(rows, []string{"", member.Name, fmt.Sprint(member.Revision), string(member.State), note})
+		}
+	}
+	return text.String() + "\n" + table(rows)
+}

@@ -1,0 +1,99 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
+)
+
+// ask stores a wish in the rollout's spec, where the manager finds it whenever it next runs. decide says what will come of it.
+func (s subject) ask(ctx context.Context, decide func(*v1alpha1.StagedRolloutSpec, *rollout.Status) (string, error)) error {
+	staged, err := s.rollout(ctx)
+	if err != nil {
+		return err
+	}
+	want := staged.DeepCopy()
+	outcome, err := decide(&want.Spec, &staged.Status)
+	if err == nil {
+		err = s.api.Patch(ctx, want, client.MergeFrom(staged))
+	}
+	if err != nil {
+		return err
+	}
+	return s.say("%s: %s", s, outcome)
+}
+
+func pauseCommand(flags command.Flags) *cobra.Command {
+	return about(flags, &cobra.Command{
+		Use:     "pause KIND/NAME",
+		Short:   "Start no further member, with this change or a later one",
+		Long:    "Start no further member, with this change or a later one. Members that have started are still judged, and a failure is still rolled back. Scaling and failover go on.",
+		Example: "  navarch rollout pause deployment/web -n shop",
+	}, func(ctx context.Context, s subject) error {
+		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, _ *rollout.Status) (string, error) {
+			spec.Paused = true
+			return "paused", nil
+		})
+	})
+}
+
+func resumeCommand(flags command.Flags) *cobra.Command {
+	return about(flags, &cobra.Command{
+		Use:     "resume KIND/NAME",
+		Short:   "End a pause, or try again a rollout that failed or was undone",
+		Long:    "End a pause. If the rollout is not paused but has failed or was undone, start it again from the first stage, as a new revision that needs its own approvals.",
+		Example: "  navarch rollout resume deployment/web -n shop",
+	}, func(ctx context.Context, s subject) error {
+		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
+			paused := spec.Paused
+			switch spec.Paused = false; {
+			// Ending a pause must not send out again what is known to be broken.
+			case paused && rollout.Stopped(status):
+				return fmt.Sprintf("resumed, but revision %d stays stopped: resume once more to try it again", status.Revision), nil
+			case paused:
+				return "resumed", nil
+			case rollout.Stopped(status):
+				spec.Retry = status.Revision
+				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), nil
+			}
+			return "it is not paused", nil
+		})
+	})
+}
+
+func undoCommand(flags command.Flags) *cobra.Command {
+	var to int64
+	c := &cobra.Command{
+		Use:   "undo KIND/NAME",
+		Short: "Return every member to an earlier revision at once",
+		Long: "Return every member to an earlier revision at once: the last good one, or if they all have that, the good one before it. " +
+			"The template stays as it is, and its next change is rolled out as usual.",
+		Example: "  navarch rollout undo deployment/web -n shop\n  navarch rollout undo deployment/web -n shop --to-revision 3",
+	}
+	c.Flags().Int64Var(&to, "to-revision", 0, "A revision that the history shows as Complete")
+	return about(flags, c, func(ctx context.Context, s subject) error {
+		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
+			var ok bool
+			switch {
+			case to == status.Revision:
+				return "", fmt.Errorf("revision %d is the template's own: choose an earlier one, or if it was undone, use `navarch rollout resume`", to)
+			case to != 0 && !rollout.CanReturnTo(status, to):
+				return "", fmt.Errorf("%s cannot return to revision %d: choose one that `navarch rollout history` shows as Complete", s, to)
+			case to == 0:
+				if to, ok = rollout.Previous(status); !ok {
+					return "", fmt.Errorf("%s has no earlier good revision to return to: see `navarch rollout history`", s)
+				}
+			}
+			if spec.Undo = (&v1alpha1.Undo{From: status.Revision, To: to}); to == 0 {
+				return "each member returns to its last good revision; the template stays as it is", nil
+			}
+			return fmt.Sprintf("every member returns to revision %d; the template stays as it is", to), nil
+		})
+	})
+}

@@ -1,0 +1,201 @@
+package works
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// maxOverruled bounds the other policies that a StagedRollout names.
+const maxOverruled = 20
+
+// staging is one pass over the rollout of a batch's object.
+type staging struct {
+	*batch
+	*v1alpha1.StagedRollout
+	works     map[string]*workv1alpha1.Work
+	revisions revisions
+	// doubt is set when a question of the rollout's could not be answered, so that its step must be dropped.
+	doubt error
+}
+
+// stage moves the object's rollout on, if it has a policy. The outcome is stored before any Work that follows from it,
+// so a Work is never ahead of the record, wherever the manager stops.
+func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) error {
+	policies, err := hub.RolloutPoliciesFor(ctx, b.Hub.Cache, b.ref.Namespace, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return err
+	}
+	if len(policies) > 0 {
+		policies = rollout.Select(b.ref, b.template.GetLabels(), policies)
+	}
+	stored, err := b.rolloutFor(ctx, len(policies) > 0)
+	if stored == nil {
+		return err
+	}
+
+	s := &staging{batch: b, StagedRollout: stored.DeepCopy(), works: works}
+	if err := s.begin(ctx); err != nil {
+		return err
+	}
+	facts, err := s.facts(ctx, &policies[0].Spec)
+	if err != nil {
+		return err
+	}
+	wake := rollout.Step(&s.Status, facts)
+	if s.doubt != nil {
+		return s.doubt
+	}
+	s.describe(policies)
+	if !equality.Semantic.DeepEqual(stored.Status, s.Status) {
+		if err := b.Hub.Client.Status().Update(ctx, s.StagedRollout); err != nil {
+			return fmt.Errorf("writing its StagedRollout: %w", err)
+		}
+		s.announce(&stored.Status)
+	}
+	if !wake.IsZero() {
+		b.later(max(time.Until(wake), time.Millisecond), client.ObjectKeyFromObject(b.binding))
+	}
+	b.staged = s
+	return nil
+}
+
+// rolloutFor returns the binding's StagedRollout if it is to have one, and deletes any other.
+func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRollout, error) {
+	key := client.ObjectKeyFromObject(b.binding)
+	stored, err := hub.GetRollout(ctx, b.Hub.Client, key)
+	if stored != nil {
+		if wanted && metav1.IsControlledBy(stored, b.binding) && rollout.Template(stored) == b.ref {
+			return stored, nil
+		}
+		err = client.IgnoreNotFound(b.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
+	}
+	if err != nil || !wanted {
+		return nil, err
+	}
+	kind := workv1alpha2.ResourceKindResourceBinding
+	if key.Namespace == "" {
+		kind = workv1alpha2.ResourceKindClusterResourceBinding
+	}
+	made := &v1alpha1.StagedRollout{
+		ObjectMeta: metav1.ObjectMeta{Namespace: hub.RolloutKey(key).Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{{
+			APIVersion: workv1alpha2.GroupVersion.String(), Kind: kind, Name: key.Name, UID: b.binding.UID, Controller: new(true),
+		}}},
+		Spec: v1alpha1.StagedRolloutSpec{Resource: v1alpha1.StagedResource{
+			APIVersion: b.template.GetAPIVersion(), Kind: b.ref.Kind, Namespace: b.ref.Namespace, Name: b.ref.Name,
+		}},
+	}
+	if err := b.Hub.Client.Create(ctx, made); err != nil {
+		return nil, fmt.Errorf("creating its StagedRollout: %w", err)
+	}
+	return made, nil
+}
+
+// begin starts a rollout if the template or its overrides have changed, or a retry is asked for.
+func (s *staging) begin(ctx context.Context) error {
+	cause := "the first revision"
+	if rollout.Record(&s.Status, s.Status.Revision) == nil {
+		s.Status = rollout.Status{}
+		if err := s.adopt(ctx); err != nil {
+			return err
+		}
+		if len(s.Status.History) > 0 {
+			cause = "it changed as it came under its policy"
+		}
+	} else {
+		last, err := s.revisionAt(ctx, s.Status.Revision)
+		if errors.Is(err, errLost) {
+			cause = err.Error()
+		} else if err != nil {
+			return err
+		} else if cause, err = s.revision.Changes(last, s.rule); err != nil {
+			return err
+		}
+	}
+	switch {
+	case cause == "" && (s.Spec.Retry != s.Status.Revision || !rollout.Stopped(&s.Status)):
+		return nil
+	case cause == "":
+		cause = fmt.Sprintf("a retry of revision %d", s.Status.Revision)
+	// More people may read the history than a Secret.
+	case s.ref.GroupKind() != interpret.Secret:
+		cause = cmp.Or(s.template.GetAnnotations()["kubernetes.io/change-cause"], cause)
+	}
+	record, err := s.store(ctx, s.revision, cause)
+	if err == nil {
+		rollout.Begin(&s.Status, record)
+	}
+	return err
+}
+
+func (s *staging) describe(policies []*rollout.Policy) {
+	status := &s.Status
+	status.ObservedGeneration, status.ObservedTemplate = s.Generation, rollout.Version(s.template, s.revision.Overrides())
+	status.Policy, status.Overruled = rollout.Name(policies[0]), nil
+	for _, policy := range policies[1:min(len(policies), maxOverruled+1)] {
+		status.Overruled = append(status.Overruled, rollout.Name(policy))
+	}
+}
+
+func (s *staging) announce(before *rollout.Status) {
+	status, subject := &s.Status, hub.TemplateSubject(s.binding)
+	success := func(reason string) { s.Hub.Events.Success(reason, rollout.Summary(status), subject) }
+	fresh := status.Revision != before.Revision
+	switch {
+	case rollout.Stopped(status) && (fresh || !rollout.Stopped(before)):
+		reason := "RolloutFailed"
+		if status.Reason == rollout.ReasonUndone {
+			reason = "RolloutUndone"
+		}
+		s.Hub.Events.Warning(reason, rollout.Summary(status), subject)
+	case status.Phase == v1alpha1.RolloutComplete && before.Revision != 0 && (fresh || before.Phase != status.Phase):
+		success("RolloutComplete")
+	case status.Reason == rollout.ReasonAwaitingApproval && status.Message != before.Message:
+		success("RolloutAwaitsApproval")
+	case status.Phase == v1alpha1.RolloutProgressing && fresh:
+		success("RolloutStarted")
+	}
+}
+
+// given is the number of the revision that a member is to have, and whether that is an earlier one than the template's.
+// It is 0 for an object that is not staged.
+func (b *batch) given(member string) (number int64, heldBack bool) {
+	if b.staged == nil {
+		return 0, false
+	}
+	number = rollout.Member(&b.staged.Status, member).Revision
+	return number, number != b.staged.Status.Revision
+}
+
+// source is what a member's Work is made from at the template's own revision.
+func (b *batch) source(ctx context.Context, member string) (render.Source, error) {
+	cluster, err := b.Hub.Cluster(ctx, member)
+	return render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding, Cluster: cluster}, err
+}
+
+// copyAt is what a revision gives a member.
+func (s *staging) copyAt(ctx context.Context, revision render.Revision, member string) (render.Copy, error) {
+	source, err := s.source(ctx, member)
+	if err != nil {
+		return render.Copy{}, err
+	}
+	source.Revision = revision
+	targets := render.Targets(&s.binding.Spec)
+	return source.Copy(targets[slices.IndexFunc(targets, func(share schedule.Share) bool { return share.Name == member })])
+}

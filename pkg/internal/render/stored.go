@@ -1,0 +1,205 @@
+package render
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
+)
+
+// The most that a stored revision may take. Packed, it must fit in etcd as base64.
+const (
+	maxPackedBytes   = 1100 << 10
+	maxUnpackedBytes = 32 << 20
+)
+
+// ErrDamaged is a stored revision that cannot be read, or is another object's.
+var ErrDamaged = errors.New("its data is damaged")
+
+// packed is a stored format.
+type packed struct {
+	Content    *unstructured.Unstructured `json:"content"`
+	Overrides  []*override.Policy         `json:"overrides,omitempty"`
+	Generation int64                      `json:"generation,omitempty"`
+}
+
+// Pack is a revision in the form in which it is stored.
+func (r Revision) Pack() ([]byte, error) {
+	raw, err := json.Marshal(packed{Content: r.content, Overrides: r.rules(), Generation: r.generation})
+	if err != nil {
+		return nil, err
+	}
+	var data bytes.Buffer
+	writer := gzip.NewWriter(&data)
+	_, _ = writer.Write(raw) // A Buffer cannot fail.
+	_ = writer.Close()
+	if len(raw) > maxUnpackedBytes || data.Len() > maxPackedBytes {
+		return nil, fmt.Errorf("the object and its overrides are %d KiB, or %d KiB compressed, and a revision holds at most %d and %d: split it, or do not stage it",
+			len(raw)>>10, data.Len()>>10, maxUnpackedBytes>>10, maxPackedBytes>>10)
+	}
+	return data.Bytes(), nil
+}
+
+// rules are the overrides without what does not bear on the result.
+func (r Revision) rules() (policies []*override.Policy) {
+	for _, policy := range r.overrides {
+		bare := &override.Policy{ObjectMeta: metav1.ObjectMeta{Namespace: policy.Namespace, Name: policy.Name}, Spec: policy.Spec}
+		bare.Spec.ResourceSelectors = nil
+		policies = append(policies, bare)
+	}
+	return policies
+}
+
+// Unpack reads an earlier revision of the same template, and gives it this one's scale. Its errors quote no content.
+func (r Revision) Unpack(data []byte, rule interpret.Rule) (Revision, error) {
+	var stored packed
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil || json.NewDecoder(io.LimitReader(reader, maxUnpackedBytes)).Decode(&stored) != nil || stored.Content == nil {
+		return Revision{}, ErrDamaged
+	}
+	if names.RefOf(stored.Content) != names.RefOf(r.content) {
+		return Revision{}, ErrDamaged
+	}
+	return r.earlier(stored, rule)
+}
+
+// Found is the revision that a Work of the same template has, with no overrides but those that went into it.
+func (r Revision) Found(work *workv1alpha1.Work, rule interpret.Rule) (Revision, error) {
+	manifest, err := soleManifest(work)
+	if err != nil {
+		return Revision{}, err
+	}
+	stored := packed{Content: manifest, Generation: generationOf(manifest)}
+	Release(manifest)
+	const resolution = workv1alpha2.ResourceConflictResolutionAnnotation
+	if value := r.content.GetAnnotations()[resolution]; value != "" {
+		Annotate(manifest, resolution, value)
+	}
+	// The Work has a share of them.
+	if completions, ok := interpret.Completions(r.content); ok {
+		interpret.SetCompletions(manifest, completions)
+	}
+	return r.earlier(stored, rule)
+}
+
+// Overrides are the policies that went into it, in order.
+func (r Revision) Overrides() []*override.Policy { return r.overrides }
+
+// WithOverridesOf returns the revision with another's overrides.
+func (r Revision) WithOverridesOf(other Revision) Revision {
+	r.overrides = other.overrides
+	return r
+}
+
+func (r Revision) earlier(stored packed, rule interpret.Rule) (Revision, error) {
+	if scalable(rule) {
+		now, nowErr := rule.Needs(r.content)
+		then, err := rule.Needs(stored.Content)
+		if err = errors.Join(nowErr, err); err == nil && then.Replicas != now.Replicas {
+			err = rule.SetReplicas(stored.Content, now.Replicas)
+		}
+		if err != nil {
+			return Revision{}, err
+		}
+	}
+	if retain := r.content.GetLabels()[names.RetainReplicasLabel]; retain != stored.Content.GetLabels()[names.RetainReplicasLabel] {
+		Label(stored.Content, names.RetainReplicasLabel, retain)
+		Unmark(stored.Content) // It drops a map that is left empty.
+	}
+	hash, err := unscaledHash(stored.Content)
+	return Revision{content: stored.Content, overrides: stored.Overrides, generation: stored.Generation, past: true, Hash: hash, TemplateHash: r.TemplateHash}, err
+}
+
+// scalable reports whether a kind's replica count can be told from the rest of its content.
+func scalable(rule interpret.Rule) bool {
+	_, reads := rule.Script(interpret.GetReplicas)
+	_, writes := rule.Script(interpret.ReviseReplica)
+	return rule.HasReplicas() && (!reads || writes || rule.Definition().SpecReplicasPath != "")
+}
+
+// Changes says in what a revision differs from an earlier one, but for its scale. It is empty if in nothing.
+func (r Revision) Changes(earlier Revision, rule interpret.Rule) (string, error) {
+	same, err := Alike(r.content, earlier.content, rule)
+	// These are JSON that an API server has stored.
+	now, _ := json.Marshal(r.rules())
+	then, _ := json.Marshal(earlier.rules())
+	switch sameRules := SameJSON(now, then); {
+	case same && sameRules:
+		return "", err
+	case same:
+		return "its overrides changed", err
+	case sameRules:
+		return "the template changed", err
+	}
+	return "the template and its overrides changed", err
+}
+
+// Alike reports whether two versions of an object differ only in their scale and in Navarch's marks.
+// Revision.Hash cannot tell: it has the replica count of a kind that is not built in.
+func Alike(a, b *unstructured.Unstructured, rule interpret.Rule) (bool, error) {
+	var hashes [2]string
+	for i, object := range []*unstructured.Unstructured{a.DeepCopy(), b.DeepCopy()} {
+		Label(object, names.RetainReplicasLabel, "")
+		Unmark(object)
+		var err error
+		if scalable(rule) {
+			err = rule.SetReplicas(object, 1)
+		}
+		if err == nil {
+			hashes[i], err = unscaledHash(object)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return hashes[0] == hashes[1], nil
+}
+
+// Has reports whether a Work has a copy's content, whatever its scale.
+func Has(work *workv1alpha1.Work, made Copy, rule interpret.Rule) (bool, error) {
+	manifest, err := soleManifest(work)
+	if err != nil {
+		return false, err
+	}
+	wanted := made.Manifest.DeepCopy()
+	Release(manifest)
+	Release(wanted)
+	return Alike(manifest, wanted, rule)
+}
+
+// generationFor is the template's generation that a Work is to name. One that stays on a past revision keeps its own,
+// or the change that it is held back from would be a write to its member after all.
+func (s Source) generationFor(work *workv1alpha1.Work, made Copy) int64 {
+	if !s.Revision.past {
+		return s.Template.GetGeneration()
+	}
+	if manifest, err := soleManifest(work); err == nil && work.Annotations[v1alpha1.RevisionAnnotation] == made.Hash {
+		return generationOf(manifest)
+	}
+	return s.Revision.generation
+}
+
+func generationOf(manifest *unstructured.Unstructured) int64 {
+	generation, _ := strconv.ParseInt(manifest.GetAnnotations()[workv1alpha2.ResourceTemplateGenerationAnnotationKey], 10, 64)
+	return generation
+}
+
+func soleManifest(work *workv1alpha1.Work) (*unstructured.Unstructured, error) {
+	if len(work.Spec.Workload.Manifests) != 1 {
+		return nil, fmt.Errorf("the Work %s/%s does not have one manifest", work.Namespace, work.Name)
+	}
+	return Parse(work.Spec.Workload.Manifests[0])
+}

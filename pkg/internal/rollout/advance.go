@@ -1,0 +1,141 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+// advance passes the stages that are done, and starts members of the first that is not.
+func (s *step) advance() {
+	for i := range s.Stages {
+		if !s.pass(i) {
+			s.Stage = s.Stages[i].Name
+			return
+		}
+	}
+	if s.any(v1alpha1.ProgressSkipped) && !s.any(v1alpha1.ProgressPassed) {
+		s.Stage = ""
+		s.say(ReasonWaiting, "waits, as none of the members that it changes can be reached")
+		return
+	}
+	s.Phase, s.GoodRevision, s.Stage = v1alpha1.RolloutComplete, s.Revision, ""
+	s.say(ReasonComplete, "is rolled out")
+	Record(s.Status, s.Revision).Outcome = v1alpha1.RolloutComplete
+	for i := range s.Members {
+		s.Members[i].Revision, s.Members[i].GoodRevision = s.Revision, s.Revision
+	}
+}
+
+func (s *step) say(reason, format string, args ...any) {
+	s.Reason, s.Message = reason, fmt.Sprintf("revision %d ", s.Revision)+fmt.Sprintf(format, args...)
+}
+
+// pass reports whether a stage is done. If not, it says why.
+func (s *step) pass(index int) bool {
+	stage := &s.Stages[index]
+	if s.awaitedFrom(index) {
+		if stage.Manual && stage.ApprovedBy == "" {
+			stage.State = v1alpha1.ProgressAwaitingApproval
+			s.say(ReasonAwaitingApproval, "waits for approval of stage %s", stage.Name)
+			return false
+		}
+		if s.Asked.Paused && stage.State != v1alpha1.ProgressUpdating && stage.Revision != s.Revision {
+			stage.State = v1alpha1.ProgressPending
+			s.say(ReasonPaused, "is paused before stage %s", stage.Name)
+			return false
+		}
+	}
+	var members []*v1alpha1.MemberProgress
+	for i := range s.Members {
+		if s.Members[i].Stage == stage.Name {
+			members = append(members, &s.Members[i])
+		}
+	}
+	s.start(members, s.slots(index, len(members)))
+
+	var working, waiting []string
+	var open bool
+	for _, member := range members {
+		switch pending := member.State == v1alpha1.ProgressPending; {
+		case underWay(member) && s.Targets[member.Name].Away == "":
+			working = append(working, member.Name)
+		case underWay(member) || pending && member.Message != "":
+			waiting = append(waiting, member.Name+": "+member.Message)
+		case !pending:
+			continue
+		}
+		open = true
+	}
+	stage.State = v1alpha1.ProgressUpdating
+	switch {
+	case !open:
+		stage.State, stage.Revision = v1alpha1.ProgressPassed, s.Revision
+	case s.Asked.Paused:
+		s.say(ReasonPaused, "is paused in stage %s", stage.Name)
+	case len(working) == 0 && len(waiting) > 0:
+		s.say(ReasonWaiting, "waits in stage %s for %s", stage.Name, waiting[0])
+	case len(working) > 3:
+		s.say(ReasonUpdating, "is in stage %s, at %d members", stage.Name, len(working))
+	default:
+		s.say(ReasonUpdating, "is in stage %s, at %s", stage.Name, strings.Join(working, ", "))
+	}
+	return !open
+}
+
+// awaitedFrom reports whether a stage, or one after it, has a member that is yet to be given the revision.
+func (s *step) awaitedFrom(index int) bool {
+	return slices.ContainsFunc(s.Members, func(member v1alpha1.MemberProgress) bool {
+		return member.Revision != s.Revision &&
+			slices.ContainsFunc(s.Stages[index:], func(stage v1alpha1.StageProgress) bool { return stage.Name == member.Stage })
+	})
+}
+
+// slots is one while the earlier stages have proved nothing, as they were empty, skipped or unchanged: someone has to be the canary.
+func (s *step) slots(index, members int) int {
+	if index > 0 && !s.any(v1alpha1.ProgressPassed) {
+		return 1
+	}
+	return slots(StageNamed(s.Rules, s.Stages[index].Name), members)
+}
+
+// start gives the revision to as many of a stage's members as may have it.
+func (s *step) start(members []*v1alpha1.MemberProgress, slots int) {
+	for _, member := range members {
+		if underWay(member) {
+			slots--
+		}
+	}
+	// Those on a superseded revision go first, as this one may be its repair.
+	proved := func(member *v1alpha1.MemberProgress) int {
+		if member.Revision == member.GoodRevision {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(members, func(a, b *v1alpha1.MemberProgress) int { return cmp.Compare(proved(a), proved(b)) })
+	for _, member := range members {
+		if member.State != v1alpha1.ProgressPending {
+			continue
+		}
+		target := s.Targets[member.Name]
+		switch member.Message = target.Away; {
+		case s.skips(target):
+			member.State = v1alpha1.ProgressSkipped
+		case target.Away != "" || slots <= 0 || s.Asked.Paused:
+		default:
+			if member.Message = s.Blocked(member.Name); member.Message == "" {
+				slots--
+				member.State, member.Revision = v1alpha1.ProgressUpdating, s.Revision
+				s.unready(member, unwritten)
+			}
+		}
+	}
+}
+
+func (s *step) skips(target Target) bool {
+	return target.Unreachable && s.Rules.OnUnreachable == v1alpha1.OnUnreachableSkip
+}

@@ -1,0 +1,118 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+)
+
+const unwritten = "waiting for its Work to be written"
+
+// Sight is how a member fares with a revision. With neither Healthy nor Unhealthy set, it has yet to say.
+type Sight struct {
+	Applied, Healthy, Unhealthy bool
+	// Why says what keeps it from being healthy.
+	Why string
+	// Shape changes with whatever gives its controllers new work, scaling above all.
+	Shape string
+}
+
+// Mark says on a Work which revision it has, and whether the template has a later one. A number of 0 is for an object that is not staged.
+func Mark(work *workv1alpha1.Work, number int64, heldBack bool) {
+	delete(work.Annotations, v1alpha1.StagedRevisionAnnotation)
+	delete(work.Annotations, v1alpha1.HeldBackAnnotation)
+	if number != 0 {
+		metav1.SetMetaDataAnnotation(&work.ObjectMeta, v1alpha1.StagedRevisionAnnotation, strconv.FormatInt(number, 10))
+	}
+	if heldBack {
+		metav1.SetMetaDataAnnotation(&work.ObjectMeta, v1alpha1.HeldBackAnnotation, "true")
+	}
+}
+
+// NumberOf is the revision that a Work or a RolloutRevision has, or 0.
+func NumberOf(object metav1.Object) int64 {
+	number, _ := strconv.ParseInt(object.GetAnnotations()[v1alpha1.StagedRevisionAnnotation], 10, 64)
+	return number
+}
+
+// HeldBack reports whether a Work has an earlier revision than its template.
+func HeldBack(work *workv1alpha1.Work) bool {
+	return work.Annotations[v1alpha1.HeldBackAnnotation] != ""
+}
+
+// Look reads a member's Work, which may be nil. refusal is why it could not be written, if that is known.
+// users are the Works, in that member, of the workloads by which the object is judged.
+func Look(work *workv1alpha1.Work, revision int64, refusal string, users []*workv1alpha1.Work) Sight {
+	if work == nil || !work.DeletionTimestamp.IsZero() || NumberOf(work) != revision {
+		return Sight{Why: cmp.Or(refusal, unwritten)}
+	}
+	sight := health(work)
+	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
+	case applied == nil || applied.ObservedGeneration != work.Generation:
+		return Sight{Why: "waiting for the member to apply it"}
+	case applied.Status != metav1.ConditionTrue:
+		return Sight{Why: cmp.Or(applied.Message, "its Work is not applied")}
+	}
+	shape := sight.Shape
+	for _, user := range users {
+		own := health(user)
+		shape += own.Shape
+		if !own.Healthy && !sight.Unhealthy && (sight.Healthy || own.Unhealthy) {
+			sight = Sight{Unhealthy: own.Unhealthy, Why: fmt.Sprintf("for %s, which uses it, %s", subject(user), own.Why)}
+		}
+	}
+	sight.Applied, sight.Shape = true, digest(shape)
+	return sight
+}
+
+func subject(work *workv1alpha1.Work) string {
+	if len(work.Status.ManifestStatuses) == 0 {
+		return "the Work " + work.Name
+	}
+	id := work.Status.ManifestStatuses[0].Identifier
+	return names.Ref{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}.String()
+}
+
+func health(work *workv1alpha1.Work) Sight {
+	if len(work.Status.ManifestStatuses) == 0 {
+		return Sight{Why: "the member has not reported"}
+	}
+	observed := work.Status.ManifestStatuses[0]
+	var status map[string]any
+	if observed.Status != nil {
+		_ = json.Unmarshal(observed.Status.Raw, &status) // What does not parse has no counts.
+	}
+	count := func(key string) int64 {
+		n, _ := status[key].(int64)
+		return n
+	}
+	sight := Sight{Shape: fmt.Sprintln(work.Name, work.Generation, count("generation"), count("desiredNumberScheduled"))}
+	kind := schema.GroupKind{Group: observed.Identifier.Group, Kind: observed.Identifier.Kind}
+	// A Job need not have finished, which may take longer than any deadline.
+	unfinished := kind != interpret.Job && order.Unfinished(kind, status) != ""
+	switch {
+	case observed.Health != workv1alpha1.ResourceHealthy && observed.Health != workv1alpha1.ResourceUnhealthy:
+		sight.Why = "its health is not known"
+	case count("observedGeneration") < count("generation") || status[interpret.LagKey] != nil:
+		sight.Why = "its controller in the member has not seen it yet"
+	case observed.Health == workv1alpha1.ResourceHealthy && !unfinished:
+		sight.Healthy = true
+	default:
+		sight.Unhealthy, sight.Why = observed.Health == workv1alpha1.ResourceUnhealthy, "the member reports it unhealthy"
+		if total := count("replicas"); total > 0 && (kind == interpret.Deployment || kind == interpret.StatefulSet) {
+			sight.Why = fmt.Sprintf("%d of %d replicas are up to date, and %d available", count("updatedReplicas"), total, count("availableReplicas"))
+		}
+	}
+	return sight
+}

@@ -1,0 +1,162 @@
+package rollout
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+// The reasons in a Status.
+const (
+	ReasonUpdating         = "Updating"
+	ReasonAwaitingApproval = "AwaitingApproval"
+	ReasonPaused           = "Paused"
+	ReasonWaiting          = "WaitingForMember"
+	ReasonComplete         = "Complete"
+	ReasonDeadline         = "ProgressDeadlineExceeded"
+	ReasonUnhealthy        = "Unhealthy"
+	ReasonUndone           = "Undone"
+)
+
+// Target is a member that the object is placed on.
+type Target struct {
+	Stage string
+	// Away says why nothing can be delivered to it or learnt of it now.
+	Away string
+	// Unreachable is set if that is an outage, as opposed to somebody's wish.
+	Unreachable bool
+}
+
+// Facts is what a Step goes by. Its functions are asked only about the members that matter.
+type Facts struct {
+	Rules   *v1alpha1.RolloutSpec
+	Asked   v1alpha1.StagedRolloutSpec
+	Targets map[string]Target
+	// Approvers has, by stage, who has approved the template's revision.
+	Approvers map[string]string
+	// Ousted has the members that the object is leaving because it is unhealthy there.
+	Ousted map[string]bool
+	// Watching is when the manager started. What happened before is not known.
+	Now, Watching time.Time
+
+	// Same reports whether the template's revision gives a member just what an earlier one does.
+	Same func(member string, revision int64) bool
+	// Look says how a member fares with a revision.
+	Look func(member string, revision int64) Sight
+	// Blocked says what else must reach a member before the template's revision does, or is empty.
+	Blocked func(member string) string
+}
+
+type step struct {
+	*Status
+	Facts
+	wake time.Time
+}
+
+// Step takes a rollout as far as the facts allow. wake is when time alone will take it further, or zero.
+func Step(status *Status, facts Facts) (wake time.Time) {
+	s := &step{Status: status, Facts: facts}
+	s.noteOusted()
+	s.regroup()
+	s.undo()
+	if s.Phase == v1alpha1.RolloutProgressing {
+		s.judge()
+	}
+	if s.Phase == v1alpha1.RolloutProgressing {
+		s.advance()
+	}
+	if s.Phase == v1alpha1.RolloutFailed && s.Rules.OnFailure != v1alpha1.OnFailurePause {
+		s.rollBack()
+	}
+	if s.Phase == v1alpha1.RolloutRollingBack {
+		s.awaitReturn()
+	}
+	trim(status, int(s.Rules.RevisionHistoryLimit))
+	if !Active(status) {
+		return time.Time{}
+	}
+	return s.wake
+}
+
+// regroup brings stages and members in line with the policy and the placement.
+func (s *step) regroup() {
+	stages := slices.Clip(s.Rules.Stages)
+	for _, target := range s.Targets {
+		if target.Stage == v1alpha1.OtherMembersStage {
+			stages = append(stages, v1alpha1.Stage{Name: target.Stage})
+			break
+		}
+	}
+	progress := make([]v1alpha1.StageProgress, len(stages))
+	for i, stage := range stages {
+		progress[i] = v1alpha1.StageProgress{Name: stage.Name, State: v1alpha1.ProgressPending, Revision: s.GoodRevision}
+		if before := s.stage(stage.Name); before != nil {
+			progress[i] = *before
+		} else if s.Phase == v1alpha1.RolloutComplete {
+			progress[i].State = v1alpha1.ProgressPassed
+		}
+		progress[i].Manual = stage.Approval == v1alpha1.ApprovalManual
+		if progress[i].Manual && s.Phase == v1alpha1.RolloutProgressing {
+			progress[i].ApprovedBy = cmp.Or(progress[i].ApprovedBy, s.Approvers[stage.Name])
+		}
+	}
+	s.Stages = progress
+
+	known := make(map[string]v1alpha1.MemberProgress, len(s.Members))
+	for _, member := range s.Members {
+		known[member.Name] = member
+	}
+	s.Members = nil
+	for _, name := range slices.Sorted(maps.Keys(s.Targets)) {
+		member, listed := known[name]
+		if member.Name, member.Stage = name, s.Targets[name].Stage; !listed {
+			member.Revision = cmp.Or(s.stage(member.Stage).Revision, s.Revision)
+			member.GoodRevision = cmp.Or(s.GoodRevision, member.Revision)
+		}
+		if member.State == "" {
+			s.enter(&member)
+		}
+		s.Members = append(s.Members, member)
+	}
+}
+
+// enter gives a member its first state in a rollout.
+func (s *step) enter(member *v1alpha1.MemberProgress) {
+	switch {
+	case s.Phase == v1alpha1.RolloutComplete:
+		member.State = v1alpha1.ProgressPassed
+	case s.Phase != v1alpha1.RolloutProgressing:
+		member.State = v1alpha1.ProgressPending
+	// Not what it has now: that may be a superseded revision, which has proved nothing.
+	case member.GoodRevision == s.Revision || s.Same(member.Name, member.GoodRevision):
+		member.State, member.Revision = v1alpha1.ProgressUnchanged, s.Revision
+	case member.Revision == s.Revision:
+		member.State = v1alpha1.ProgressUpdating
+	default:
+		member.State = v1alpha1.ProgressPending
+	}
+}
+
+func (s *step) stage(name string) *v1alpha1.StageProgress {
+	if i := slices.IndexFunc(s.Stages, func(stage v1alpha1.StageProgress) bool { return stage.Name == name }); i >= 0 {
+		return &s.Stages[i]
+	}
+	return nil
+}
+
+func (s *step) any(states ...v1alpha1.Progress) bool {
+	return slices.ContainsFunc(s.Members, func(m v1alpha1.MemberProgress) bool { return slices.Contains(states, m.State) })
+}
+
+func underWay(member *v1alpha1.MemberProgress) bool {
+	return member.State == v1alpha1.ProgressUpdating || member.State == v1alpha1.ProgressSoaking
+}
+
+// move gives a member a state, and stops its clocks.
+func move(member *v1alpha1.MemberProgress, state v1alpha1.Progress, message string) {
+	member.State, member.Message = state, message
+	member.UnreadySince, member.SoakingSince, member.Shape = nil, nil, ""
+}
