@@ -9,12 +9,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command/exec"
 	"github.com/navarch-io/navarch/pkg/internal/command/get"
 	"github.com/navarch-io/navarch/pkg/internal/command/logs"
+	"github.com/navarch-io/navarch/pkg/internal/command/migrate"
 	"github.com/navarch-io/navarch/pkg/internal/command/promote"
 )
 
 func operateCommands(flags command.Flags) []*cobra.Command {
 	return []*cobra.Command{
 		get.NewCommand(flags), describe.NewCommand(flags), logs.NewCommand(flags), exec.NewCommand(flags),
-		promote.NewCommand(flags), doctor.NewCommand(flags),
+		promote.NewCommand(flags), doctor.NewCommand(flags), migrate.NewCommand(flags),
 	}
 }

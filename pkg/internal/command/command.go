@@ -82,26 +82,29 @@ func (m *MemberFlags) Given() bool { return m.Kubeconfig != "" || m.Context != "
 
 // Connect connects to the member. With only a context, it is looked for in the hub's kubeconfig.
 func (m *MemberFlags) Connect(ctx context.Context, hub Flags, name string) (*server.Server, error) {
+	return hub.Other(ctx, server.Member, m.Kubeconfig, m.Context, name)
+}
+
+// Other connects to a server that is not the hub. An empty kubeconfig stands for the hub's. With no context chosen,
+// it takes the usual one if the kubeconfig has that, else the current one.
+func (f Flags) Other(ctx context.Context, role server.Role, kubeconfig, chosen, usual string) (*server.Server, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	if rules.ExplicitPath = m.Kubeconfig; m.Kubeconfig == "" {
-		rules.ExplicitPath = *hub.KubeConfig
-	}
+	rules.ExplicitPath = cmp.Or(kubeconfig, *f.KubeConfig)
 	raw, err := rules.Load()
 	if err != nil {
-		return nil, unusable(server.Member, err)
+		return nil, unusable(role, err)
 	}
-	chosen := m.Context
-	if chosen == "" && raw.Contexts[name] != nil {
-		chosen = name
+	if chosen == "" && raw.Contexts[usual] != nil {
+		chosen = usual
 	}
 	if err := dangling(*raw, chosen, clientcmdapi.Context{}); err != nil {
-		return nil, unusable(server.Member, err)
+		return nil, unusable(role, err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, chosen, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules).ClientConfig()
 	if err != nil {
-		return nil, unusable(server.Member, err)
+		return nil, unusable(role, err)
 	}
-	return server.Connect(ctx, config, server.Member)
+	return server.Connect(ctx, config, role)
 }
 
 func unusable(role server.Role, err error) error {

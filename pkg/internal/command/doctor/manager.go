@@ -53,6 +53,6 @@ func (e *examination) probe(ctx context.Context) error {
 	defer func() { _ = e.hub.Delete(context.WithoutCancel(ctx), policy) }()
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, e.wait, false, func(context.Context) (bool, error) {
 		err := e.hub.Get(ctx, client.ObjectKeyFromObject(policy), policy)
-		return policy.Labels[policyv1alpha1.PropagationPolicyPermanentIDLabel] != "", err
+		return command.Seen(policy), err
 	})
 }

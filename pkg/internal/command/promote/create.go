@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -60,7 +59,7 @@ func (p *promotion) await(ctx context.Context, check func(context.Context) (stri
 
 func (p *promotion) policySeen(ctx context.Context) (string, error) {
 	policy, err := hub.GetPolicy(ctx, p.hub, p.policyKey())
-	if mark := claim.MarkFor(policy); policy == nil || policy.Labels[mark.IDLabel()] != mark.ID {
+	if policy == nil || !command.Seen(policy) {
 		return "no manager has looked at the policy: see `navarch doctor`", err
 	}
 	return "", nil

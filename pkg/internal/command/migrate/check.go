@@ -1,0 +1,181 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// parallelRequests bounds those to one server.
+const parallelRequests = 8
+
+// strictly refuses a field that the hub would otherwise drop, such as one of a later Karmada.
+var strictly = client.FieldValidation(metav1.FieldValidationStrict)
+
+// check asks the hub itself what it supports, with dry runs, so that no list of that has to be kept here.
+func (m *migration) check(ctx context.Context) error {
+	// Without that, a lack of rights would be reported as a lack of support.
+	if err := m.hub.Require(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); err != nil {
+		return err
+	}
+	if err := m.checkMembers(ctx); err != nil {
+		return err
+	}
+	var list corev1.NamespaceList
+	var tolerations v1alpha1.TolerationPolicyList
+	if err := errors.Join(m.hub.List(ctx, &list), m.hub.List(ctx, &tolerations)); err != nil {
+		return err
+	}
+	for _, policy := range tolerations.Items {
+		m.note(names.Ref{Kind: "TolerationPolicy", Name: policy.Name}, "the hub has it, and it restarts the workloads that it matches as they are taken over")
+	}
+	if m.identity.RunsWorkloads() {
+		m.notes = append(m.notes, finding{"The hub", "it runs workloads, so it will run every template too"})
+	}
+	namespaces, comingKinds, lacking := sets.New[string](), sets.New[schema.GroupKind](), sets.New[string]()
+	for _, namespace := range list.Items {
+		namespaces.Insert(namespace.Name)
+	}
+	for ref, one := range m.items {
+		if ref.GroupKind() == interpret.CRD {
+			comingKinds.Insert(definedBy(one.Unstructured))
+		}
+		if ref.Namespace != "" && ref.GroupKind() != workKind && !namespaces.Has(ref.Namespace) && m.items[names.NewRef(interpret.Namespace, "", ref.Namespace)] == nil {
+			lacking.Insert(ref.Namespace)
+		}
+	}
+	for _, name := range sets.List(lacking) {
+		m.block(names.NewRef(interpret.Namespace, "", name), "objects are in it, and it is not in the export: export the Namespaces too")
+	}
+
+	items := m.sorted(func(*item) bool { return true })
+	refusals := make([]string, len(items))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, one := range items {
+		group.Go(func() (err error) {
+			refusals[i], err = m.try(ctx, one, namespaces, comingKinds)
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, why := range refusals {
+		if why != "" {
+			m.leaveOut(names.RefOf(items[i].Unstructured), why)
+		}
+	}
+	return err
+}
+
+// try returns why the hub would refuse an item, if it would.
+func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[string], comingKinds sets.Set[schema.GroupKind]) (string, error) {
+	kind := one.GroupVersionKind()
+	namespaced, err := m.hub.IsObjectNamespaced(one)
+	switch {
+	case meta.IsNoMatchError(err) && comingKinds.Has(kind.GroupKind()):
+		return "", nil
+	case meta.IsNoMatchError(err):
+		return fmt.Sprintf("the hub does not serve %s %s: export its CRD too, or install that there", kind.GroupVersion(), kind.Kind), nil
+	case err != nil:
+		return "", err
+	case namespaced != (one.GetNamespace() != ""):
+		return "its metadata.namespace does not fit its kind: export it again", nil
+	}
+	stored := &metav1.PartialObjectMetadata{}
+	stored.SetGroupVersionKind(kind)
+	err = m.hub.Get(ctx, client.ObjectKeyFromObject(one), stored)
+	// Those two can be admitted only once their execution namespace, or their PriorityClass, is there.
+	if one.present = err == nil; !apierrors.IsNotFound(err) || kind.GroupKind() == workKind || kind.GroupKind() == interpret.Pod {
+		return "", client.IgnoreNotFound(err)
+	}
+	trial := one.DeepCopy()
+	if namespaced && !namespaces.Has(trial.GetNamespace()) {
+		command.MoveTo(trial, metav1.NamespaceDefault)
+	}
+	return refusal(m.hub.Create(ctx, trial, client.DryRunAll, strictly), one.Unstructured)
+}
+
+// refusal tells the hub's verdict on an object from a failure to get one.
+func refusal(err error, object *unstructured.Unstructured) (string, error) {
+	_, unasked := errors.AsType[*url.Error](err)
+	switch {
+	case err == nil || apierrors.IsAlreadyExists(err):
+		return "", nil
+	case unasked || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err):
+		return "", err
+	}
+	return "the hub refuses it: " + interpret.Redact(err.Error(), object), nil
+}
+
+// checkMembers finds blockers only: without one of its members, a workload's replicas would move.
+func (m *migration) checkMembers(ctx context.Context) error {
+	joined, err := command.Members(ctx, m.hub, nil)
+	if err != nil {
+		return err
+	}
+	for _, other := range joined {
+		if !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return one.Name == other.Name }) {
+			m.note(names.NewRef(clusterKind, "", other.Name), "it is the hub's and not Karmada's. It gets the Namespaces, and a copy of whatever a policy duplicates there")
+		}
+	}
+	for _, one := range m.members {
+		ref := names.NewRef(clusterKind, "", one.Name)
+		if why := clash(one.Cluster, joined); why != "" {
+			m.block(ref, why)
+			continue
+		}
+		if one.present = slices.ContainsFunc(joined, func(c clusterv1alpha1.Cluster) bool { return c.Name == one.Name }); one.present {
+			continue
+		}
+		why, err := refusal(m.hub.Create(ctx, one.DeepCopy(), client.DryRunAll, strictly), &unstructured.Unstructured{})
+		switch {
+		case err != nil:
+			return err
+		case why != "":
+			m.block(ref, why)
+		case one.fault != "":
+			m.block(ref, fmt.Sprintf("the export gives no way to dial it, as %s: export that too, or run `navarch join %s` first", one.fault, one.Name))
+		case one.secret == nil:
+			m.note(ref, fmt.Sprintf("it is in pull mode. It stays paused until you have run `navarch join %s --mode pull`, and then this again", one.Name))
+		}
+	}
+	return nil
+}
+
+// clash says why a Cluster cannot be beside those that the hub has.
+func clash(cluster *clusterv1alpha1.Cluster, joined []clusterv1alpha1.Cluster) string {
+	for _, other := range joined {
+		same := other.Spec.ID == cluster.Spec.ID
+		if other.Spec.ID == "" || cluster.Spec.ID == "" {
+			same = other.Spec.APIEndpoint == cluster.Spec.APIEndpoint && (cluster.Spec.APIEndpoint != "" || other.Name == cluster.Name)
+		}
+		switch {
+		case same && other.Name != cluster.Name:
+			return fmt.Sprintf("it has joined the hub as %s, and policies know it by name: run `navarch unjoin %[1]s --keep-workloads`", other.Name)
+		case !same && other.Name == cluster.Name:
+			return "the hub has another cluster of that name: unjoin that one, and join it under another"
+		case same && other.DeletionTimestamp != nil:
+			return "it is being unjoined from the hub: wait for that"
+		}
+	}
+	return ""
+}

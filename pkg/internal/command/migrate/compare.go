@@ -1,0 +1,112 @@
+package migrate
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+)
+
+// comparison is the hub's Works against what one member runs.
+type comparison struct {
+	differences []string
+	// toAdopt are the objects that would be taken over with no change.
+	toAdopt []*unstructured.Unstructured
+}
+
+// compare looks at each copied template that Karmada or the hub places in a member. It goes by the Works that the manager
+// has really written, so it finds any difference between the two in scheduling or overrides, and whatever an export lacked.
+func (m *migration) compare(ctx context.Context, member *command.Reached, rules *rulebook.Book, placed map[names.Ref]sets.Set[string]) (found comparison, err error) {
+	var list workv1alpha1.WorkList
+	if err := m.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(member.Name))); err != nil {
+		return found, m.hub.Explain(err)
+	}
+	works := map[names.Ref]*workv1alpha1.Work{}
+	for _, work := range hub.Pointers(list.Items) {
+		if _, bound := render.BindingOf(work); bound && work.DeletionTimestamp == nil {
+			works[hub.SoleManifest(work)] = work
+		}
+	}
+
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for ref, one := range m.items {
+		work, expected := works[ref], placed[ref].Has(member.Name)
+		if work == nil && !expected {
+			continue
+		}
+		group.Go(func() error {
+			live := &unstructured.Unstructured{}
+			live.SetGroupVersionKind(one.GroupVersionKind())
+			if err := member.Get(ctx, client.ObjectKeyFromObject(one), live); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
+				live = nil
+			} else if err != nil {
+				return err
+			}
+			difference, adopts, err := m.judge(ctx, member, rules, work, live, expected)
+			mu.Lock()
+			defer mu.Unlock()
+			if difference != "" {
+				found.differences = append(found.differences, ref.String()+": "+difference)
+			} else if adopts {
+				found.toAdopt = append(found.toAdopt, live)
+			}
+			return err
+		})
+	}
+	err = group.Wait()
+	slices.Sort(found.differences)
+	return found, err
+}
+
+// judge takes nil for a Work or an object that does not exist. expected is set if Karmada has placed it here.
+func (m *migration) judge(ctx context.Context, member *command.Reached, rules *rulebook.Book, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
+	switch {
+	case live == nil && !expected:
+		return "it would be created, though Karmada has not placed it here", false, nil
+	case live == nil:
+		return "", false, nil // Karmada would have made it too.
+	case work == nil && live.GetLabels()[names.ManagedLabel] == "true":
+		return "the hub does not send it here: see `navarch explain`", false, nil
+	case work == nil || ptr.Deref(work.Spec.SuspendDispatching, false):
+		return "", false, nil
+	}
+	overwrites := work.Annotations[workv1alpha2.ResourceConflictResolutionAnnotation] == workv1alpha2.ResourceConflictResolutionOverwrite
+	if owner := render.Owner(live, work, render.Hub{ID: m.identity.ID}); owner != render.Inherited && (owner != render.Stranger || !overwrites) {
+		return "", false, nil // It is the hub's already, or will be left alone.
+	}
+	desired, err := render.Parse(work.Spec.Workload.Manifests[0])
+	if err != nil {
+		return "", false, err
+	}
+	rule, err := rules.For(ctx, desired.GroupVersionKind())
+	if err != nil {
+		return "", false, m.hub.Explain(err)
+	}
+	fields, err := takeover.Change(ctx, member, rule, desired, live)
+	if err != nil {
+		return "", false, fmt.Errorf("%s: %w", names.RefOf(live), err)
+	}
+	if fields != "" {
+		difference = "it would change in " + fields
+	}
+	return difference, true, nil
+}

@@ -1,0 +1,108 @@
+package migrate
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// pauseReason marks the pauses that are this command's to end.
+const pauseReason = "navarch migrate has yet to take it over"
+
+// plain is an object without what Karmada and its API server added.
+func plain(object *unstructured.Unstructured) *unstructured.Unstructured {
+	// Karmada sent members even what its API server allocated, such as node ports. With no record of who wrote those, they stay.
+	unrecorded := object.DeepCopy()
+	unrecorded.SetManagedFields(nil)
+	copied := interpret.Prune(unrecorded)
+	render.Unmark(copied)
+	// Members get neither of these, and a template needs both.
+	render.Annotate(copied, corev1.LastAppliedConfigAnnotation, object.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	if ttl, ok, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); ok {
+		_ = unstructured.SetNestedField(copied.Object, ttl, "spec", "ttlSecondsAfterFinished") // It has a spec.
+	}
+	return copied
+}
+
+// memberCopy is a Cluster as it is to be created.
+type memberCopy struct {
+	*clusterv1alpha1.Cluster
+	// secret is nil for a pull member, and if the export lacks it.
+	secret *corev1.Secret
+	// fault is why the export gives no way to dial it.
+	fault string
+	// present is set if it has joined the hub already.
+	present bool
+}
+
+func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*unstructured.Unstructured) error {
+	m := &memberCopy{Cluster: &clusterv1alpha1.Cluster{}}
+	if err := decode(plain(object), m.Cluster); err != nil {
+		return err
+	}
+	p.members = append(p.members, m)
+	render.Annotate(m, v1alpha1.PausedAnnotation, pauseReason)
+	spec := &m.Spec
+	spec.ImpersonatorSecretRef = nil
+	spec.Taints = slices.DeleteFunc(spec.Taints, func(t corev1.Taint) bool {
+		return t.Effect == corev1.TaintEffectNoSchedule && (t.Key == clusterv1alpha1.TaintClusterNotReady || t.Key == clusterv1alpha1.TaintClusterUnreachable)
+	})
+	if spec.SyncMode == clusterv1alpha1.Pull {
+		// Karmada's agent reports these for its proxy.
+		spec.SecretRef, spec.APIEndpoint = nil, ""
+		return nil
+	}
+	if ref := spec.SecretRef; ref != nil {
+		if found := all[names.NewRef(interpret.Secret, ref.Namespace, ref.Name)]; found != nil {
+			m.secret = &corev1.Secret{}
+			if decode(plain(found), m.secret) != nil {
+				// The decoder's error might quote the token.
+				m.secret, m.fault = nil, "the Secret "+ref.Namespace+"/"+ref.Name+" is malformed"
+				return nil
+			}
+			render.Label(m.secret, names.SystemLabel, "true")
+		}
+	}
+	m.fault = member.SettingsOf(m.Cluster, m.secret).Fault
+	return nil
+}
+
+// seeded is a binding that holds Karmada's placement as if the manager had decided it, so that the manager finds nothing to move.
+// policy is the hub's, or nil. The binding has no owner, as it must be there before its template.
+func seeded(old *hub.Binding, policy *claim.Policy, templateHash string) *hub.Binding {
+	binding := &hub.Binding{
+		ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations)},
+		Spec:       *old.Spec.DeepCopy(),
+	}
+	binding.Finalizers = []string{render.BindingFinalizer(binding)}
+	claim.MarkFor(policy).Stamp(binding)
+	// The manager attaches dependencies anew.
+	maps.DeleteFunc(binding.Labels, func(key, _ string) bool { return strings.HasPrefix(key, names.DependedByPrefix) })
+
+	spec := &binding.Spec
+	spec.Resource.UID, spec.Resource.ResourceVersion = "", ""
+	spec.RequiredBy, spec.GracefulEvictionTasks, spec.RescheduleTriggeredAt = nil, nil, nil
+	// A Lazy policy's latest edits are still to come.
+	if policy != nil && !claim.Lazy(policy) {
+		spec.Placement = policy.Spec.Placement.DeepCopy()
+	}
+	applied, _ := json.Marshal(spec.Placement) // It holds nothing that JSON cannot.
+	render.Annotate(binding, names.AppliedPlacementAnnotation, string(applied))
+	render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, old.Status.SchedulerObservedAffinityName)
+	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, templateHash)
+	return binding
+}

@@ -1,0 +1,192 @@
+package migrate
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+var asMigrate = client.FieldOwner("navarch-migrate")
+
+// copy writes to the hub alone, with every member paused. It never changes an object that the hub has, so it can be repeated.
+func (m *migration) copy(ctx context.Context) error {
+	for _, one := range m.members {
+		if err := m.copyMember(ctx, one); err != nil {
+			return fmt.Errorf("copying the Cluster %s: %w", one.Name, err)
+		}
+	}
+	for _, one := range m.members {
+		if err := m.await(ctx, "the manager to pause "+one.Name, func() (bool, error) { return m.standsStill(ctx, one) }); err != nil {
+			return err
+		}
+	}
+	m.say("The members are paused.")
+	for s := clusterRules; s < last; s++ {
+		if err := m.copyStep(ctx, s); err != nil {
+			return err
+		}
+	}
+	m.say("Policies, templates and placements are copied.")
+	return nil
+}
+
+// await polls, and says what it waited for if that takes too long.
+func (m *migration) await(ctx context.Context, what string, done func() (bool, error)) error {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, m.wait, true, func(context.Context) (bool, error) { return done() })
+	if wait.Interrupted(err) {
+		return fmt.Errorf("waited %s for %s: see `navarch doctor` and `navarch status`, and run it again", m.wait, command.Plain(what))
+	}
+	return err
+}
+
+func (m *migration) copyMember(ctx context.Context, one *memberCopy) error {
+	if one.present {
+		var joined clusterv1alpha1.Cluster
+		if err := m.hub.Get(ctx, client.ObjectKey{Name: one.Name}, &joined); err != nil || pause.Of(&joined, nil) != nil {
+			return err
+		}
+		return pause.One(ctx, m.hub, one.Name, pauseReason)
+	}
+	if one.secret == nil {
+		return m.hub.Create(ctx, one.Cluster, asMigrate)
+	}
+	// The Secret comes first, or the member would start out not ready.
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: one.secret.Namespace, Labels: map[string]string{names.SystemLabel: "true"}}}
+	for _, object := range []client.Object{space, one.secret, one.Cluster} {
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate)); err != nil {
+			return err
+		}
+	}
+	owned := one.secret.DeepCopy()
+	owned.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(one.Cluster, clusterKind.WithVersion(clusterv1alpha1.GroupVersion.Version))}
+	return m.hub.Patch(ctx, owned, client.MergeFrom(one.secret))
+}
+
+// standsStill reports whether the manager knows a member, and writes nothing to it.
+func (m *migration) standsStill(ctx context.Context, one *memberCopy) (bool, error) {
+	var cluster clusterv1alpha1.Cluster
+	if err := errors.Join(
+		m.hub.Get(ctx, client.ObjectKey{Name: one.Name}, &cluster),
+		m.hub.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(one.Name)}, &corev1.Namespace{}),
+	); err != nil {
+		return false, client.IgnoreNotFound(err)
+	}
+	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+	if ready != nil && ready.Status == metav1.ConditionTrue {
+		return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionPaused), nil
+	}
+	return ready != nil || cluster.Spec.SyncMode == clusterv1alpha1.Pull, nil
+}
+
+func (m *migration) copyStep(ctx context.Context, s step) error {
+	items := m.sorted(func(i *item) bool { return i.step == s })
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for _, one := range items {
+		group.Go(func() error {
+			if err := m.copyItem(groupCtx, one); err != nil {
+				return fmt.Errorf("copying %s: %s; the members stay paused, so mend that and run it again",
+					names.RefOf(one.Unstructured), command.Plain(interpret.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
+			}
+			return nil
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, one := range items {
+		if err := m.await(ctx, "the hub to take in "+names.RefOf(one.Unstructured).String(), func() (bool, error) { return m.inForce(ctx, one) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inForce reports whether later steps may rely on an item. The manager would take a template's claim off if it had yet to see the policy.
+func (m *migration) inForce(ctx context.Context, one *item) (bool, error) {
+	switch ref := names.RefOf(one.Unstructured); {
+	case isPolicy(ref):
+		policy, err := hub.GetPolicy(ctx, m.hub, client.ObjectKeyFromObject(one))
+		return policy != nil && command.Seen(policy), err
+	case ref.GroupKind() == interpret.CRD:
+		_, err := m.hub.RESTMapper().RESTMapping(definedBy(one.Unstructured))
+		return err == nil, nil
+	}
+	return true, nil
+}
+
+// copyItem writes a template's binding before the template, which the manager would otherwise place anew.
+func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
+	object := one.DeepCopy()
+	var policy *claim.Policy
+	if one.holder.Held() {
+		if policy, err = hub.GetPolicy(ctx, m.hub, one.holder.Policy); err != nil {
+			return err
+		}
+		claim.MarkFor(policy).Stamp(object)
+		render.Salt(object, rand.Text)
+	}
+	revision, err := render.NewRevision(object)
+	if err != nil {
+		return err
+	}
+	var binding *hub.Binding
+	switch old := m.bindings[names.RefOf(object)]; {
+	case old != nil && len(old.Spec.Clusters) > 0:
+		binding = seeded(old, policy, revision.TemplateHash)
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(binding), asMigrate)); err != nil {
+			return err
+		}
+	case old == nil && policy != nil:
+		// It waits under a Lazy policy, and being copied is no edit.
+		render.Annotate(object, v1alpha1.LazyHoldAnnotation, revision.TemplateHash)
+	}
+	if !one.present {
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate, strictly)); err != nil {
+			return err
+		}
+	}
+	// The manager makes over the others, and that shows when it has.
+	if binding != nil && (policy == nil || claim.Lazy(policy)) {
+		return m.own(ctx, client.ObjectKeyFromObject(binding), object)
+	}
+	return nil
+}
+
+// own ties a binding to its template.
+func (m *migration) own(ctx context.Context, key client.ObjectKey, template *unstructured.Unstructured) error {
+	if err := m.hub.Get(ctx, client.ObjectKeyFromObject(template), template); err != nil {
+		return err
+	}
+	return retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
+		binding, err := hub.GetBinding(ctx, m.hub, key)
+		if binding == nil || metav1.GetControllerOfNoCopy(binding) != nil {
+			return err
+		}
+		binding.OwnerReferences = append(binding.OwnerReferences, *metav1.NewControllerRef(template, template.GroupVersionKind()))
+		binding.Spec.Resource.UID, binding.Spec.Resource.ResourceVersion = template.GetUID(), template.GetResourceVersion()
+		return m.hub.Update(ctx, hub.BindingObject(binding), asMigrate)
+	})
+}

@@ -1,0 +1,166 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+)
+
+// quietFor is how long the manager may make no progress before the Works that are still missing count as differences.
+const quietFor = 10 * time.Second
+
+// handOver lets the manager write to each member in which that changes nothing. Members do not wait for one another.
+func (m *migration) handOver(ctx context.Context) error {
+	placed := m.placed()
+	if err := m.awaitWorks(ctx, placed); err != nil {
+		return err
+	}
+	var all []string
+	for _, one := range m.members {
+		all = append(all, one.Name)
+	}
+	clusters, err := command.Members(ctx, m.hub, all)
+	if err != nil {
+		return err
+	}
+	rules := rulebook.New(m.hub)
+	var left []string
+	for _, answer := range command.Ask(ctx, m.flags, m.hub, clusters, func(ctx context.Context, member *command.Reached) (comparison, error) {
+		found, err := m.compare(ctx, member, rules, placed)
+		if err == nil && len(found.differences) == 0 {
+			err = m.release(ctx, member, found.toAdopt)
+		}
+		return found, err
+	}) {
+		name, found := answer.Cluster.Name, answer.Value
+		switch {
+		case answer.Err != nil:
+			m.say("%s is not taken over: %v", name, answer.Err)
+		case len(found.differences) > 0:
+			m.say("%s stays paused, as the hub would change what runs there:", name)
+			for _, difference := range found.differences {
+				m.say("  %s", difference)
+			}
+		default:
+			m.say("%s is taken over. Objects adopted in place: %d.", name, len(found.toAdopt))
+			continue
+		}
+		left = append(left, name)
+	}
+	if len(left) > 0 {
+		return fmt.Errorf("not taken over yet: %s. Mend that on the hub and run it again, or accept a member's changes with `navarch resume NAME`", strings.Join(left, ", "))
+	}
+	if err := m.copyStep(ctx, last); err != nil {
+		return err
+	}
+	m.say("Done. Keep Karmada's controllers stopped, and unjoin nothing from it: that would delete the workloads.")
+	return nil
+}
+
+// awaitWorks waits until the manager has acted on every placement, or gets no further.
+func (m *migration) awaitWorks(ctx context.Context, placed map[names.Ref]sets.Set[string]) error {
+	before, since := -1, time.Now()
+	return m.await(ctx, "the manager to write the Works", func() (bool, error) {
+		pending, err := m.pending(ctx, placed)
+		if pending != before {
+			before, since = pending, time.Now()
+		}
+		return pending == 0 || time.Since(since) > quietFor, err
+	})
+}
+
+// pending counts the Works that Karmada's placements or the hub's call for and that are not there, and the bindings that are still as seeded.
+func (m *migration) pending(ctx context.Context, placed map[names.Ref]sets.Set[string]) (count int, err error) {
+	bindings, err := hub.ListBindings(ctx, m.hub)
+	works := &metav1.PartialObjectMetadataList{}
+	works.SetGroupVersionKind(workKind.WithVersion(workv1alpha1.GroupVersion.Version))
+	if err := errors.Join(err, m.hub.List(ctx, works)); err != nil {
+		return 0, err
+	}
+	type where struct {
+		binding client.ObjectKey
+		member  string
+	}
+	replicas := map[where]string{}
+	for _, work := range hub.Pointers(works.Items) {
+		binding, _ := render.BindingOf(work)
+		member, _ := names.ClusterOf(work.Namespace)
+		replicas[where{binding, member}] = work.Annotations[v1alpha1.ReplicasAnnotation]
+	}
+	for _, members := range placed {
+		count += len(members)
+	}
+	for _, binding := range bindings {
+		ref := names.TemplateOf(binding.Spec.Resource)
+		if m.items[ref] == nil {
+			continue
+		}
+		if metav1.GetControllerOfNoCopy(binding) == nil {
+			count++
+		}
+		for _, share := range render.Targets(&binding.Spec) {
+			if placed[ref].Has(share.Name) {
+				count--
+			}
+			if replicas[where{client.ObjectKeyFromObject(binding), share.Name}] != strconv.Itoa(int(share.Replicas)) {
+				count++
+			}
+		}
+	}
+	return count, nil
+}
+
+// release ends this command's pause, and waits until the member's objects are the hub's.
+func (m *migration) release(ctx context.Context, member *command.Reached, toAdopt []*unstructured.Unstructured) error {
+	var cluster clusterv1alpha1.Cluster
+	if err := m.hub.Get(ctx, client.ObjectKey{Name: member.Name}, &cluster); err != nil {
+		return m.hub.Explain(err)
+	}
+	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready == nil || ready.Status != metav1.ConditionTrue {
+		if cluster.Spec.SyncMode == clusterv1alpha1.Pull {
+			return fmt.Errorf("no agent reports for it: run `navarch join %s --mode pull`", member.Name)
+		}
+		return errors.New("it is not ready: see `navarch doctor`")
+	}
+	if own := pause.Of(&cluster, nil); own != nil && own.Reason == pauseReason {
+		if err := pause.Resume(ctx, m.hub, member.Name, nil); err != nil {
+			return m.hub.Explain(err)
+		}
+		render.Annotate(&cluster, v1alpha1.PausedAnnotation, "")
+	}
+	if other, err := pause.OfMember(ctx, m.hub, &cluster); err != nil {
+		return m.hub.Explain(err)
+	} else if other != nil {
+		return fmt.Errorf("the hub agrees with it, and it is %s", pause.Describe(other))
+	}
+	for _, object := range toAdopt {
+		if err := m.await(ctx, "the adoption of "+names.RefOf(object).String(), func() (bool, error) {
+			if err := member.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
+				return true, client.IgnoreNotFound(err)
+			}
+			return object.GetAnnotations()[v1alpha1.HubAnnotation] == m.identity.ID, nil
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

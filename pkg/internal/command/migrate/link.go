@@ -1,0 +1,100 @@
+package migrate
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+func policyRef(mark claim.Mark) names.Ref {
+	kind := policyv1alpha1.ResourceKindPropagationPolicy
+	if mark.Policy.Namespace == "" {
+		kind = policyv1alpha1.ResourceKindClusterPropagationPolicy
+	}
+	return names.Ref{Group: policyv1alpha1.GroupName, Kind: kind, Namespace: mark.Policy.Namespace, Name: mark.Policy.Name}
+}
+
+// link checks that templates, policies, bindings and members add up, once the hub has refused what it will.
+// A template goes without its policy or its placement only by being placed anew, so it is left out with them.
+func (p *plan) link() {
+	for _, template := range p.sorted(func(i *item) bool { return i.holder.Held() }) {
+		ref, policy := names.RefOf(template.Unstructured), p.items[policyRef(template.holder)]
+		switch {
+		case policy == nil:
+			p.leaveOut(ref, fmt.Sprintf("its %s is not supported, or is not in the export", template.holder))
+		case p.bindings[ref] == nil && !lazy(policy.Unstructured):
+			p.leaveOut(ref, "its binding is not in the export, so where it runs is not known: export the ResourceBindings and ClusterResourceBindings too")
+		}
+	}
+	said := sets.New[string]()
+	for _, f := range p.unsupported {
+		said.Insert(f.Object)
+	}
+	for _, ref := range slices.SortedFunc(maps.Keys(p.bindings), names.Compare) {
+		binding := p.bindings[ref]
+		if p.items[ref] != nil {
+			p.checkPlacement(ref, binding)
+			continue
+		}
+		if delete(p.bindings, ref); !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
+			p.leaveOut(ref, "it has a binding, and is not in the export itself: export the templates too")
+		}
+	}
+}
+
+func lazy(policy *unstructured.Unstructured) bool {
+	preference, _, _ := unstructured.NestedString(policy.Object, "spec", "activationPreference")
+	return preference == string(policyv1alpha1.LazyActivation)
+}
+
+func (p *plan) checkPlacement(ref names.Ref, binding *hub.Binding) {
+	for _, share := range binding.Spec.Clusters {
+		if !slices.ContainsFunc(p.members, func(m *memberCopy) bool { return m.Name == share.Name }) {
+			p.block(ref, fmt.Sprintf("it is placed in %s, which is not among the Clusters, so its replicas would move: export that too", share.Name))
+		}
+	}
+	for _, task := range binding.Spec.GracefulEvictionTasks {
+		p.unsupported = append(p.unsupported, finding{ref.String(),
+			fmt.Sprintf("it is still moving out of %s: let Karmada finish that, or delete the old copy there yourself afterwards", task.FromCluster)})
+	}
+	var applied policyv1alpha1.Placement
+	if json.Unmarshal([]byte(binding.Annotations[names.AppliedPlacementAnnotation]), &applied) == nil && binding.Spec.Placement != nil &&
+		!equality.Semantic.DeepEqual(&applied, binding.Spec.Placement) {
+		p.note(ref, "Karmada has not applied its latest placement. Divided replicas stay where they are until they are rebalanced")
+	}
+}
+
+// placed is where Karmada has each template that is copied: by its own placement, and for the workloads that are copied and need it.
+func (p *plan) placed() map[names.Ref]sets.Set[string] {
+	copied := sets.New[client.ObjectKey]()
+	for _, binding := range p.bindings {
+		copied.Insert(client.ObjectKeyFromObject(binding))
+	}
+	where := map[names.Ref]sets.Set[string]{}
+	for ref, binding := range p.bindings {
+		shares := slices.Clone(binding.Spec.Clusters)
+		for _, workload := range binding.Spec.RequiredBy {
+			if copied.Has(depend.KeyOf(workload)) {
+				shares = append(shares, workload.Clusters...)
+			}
+		}
+		where[ref] = sets.New[string]()
+		for _, share := range shares {
+			where[ref].Insert(share.Name)
+		}
+	}
+	return where
+}

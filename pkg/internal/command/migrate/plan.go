@@ -1,0 +1,242 @@
+package migrate
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+var (
+	clusterKind  = schema.GroupKind{Group: clusterv1alpha1.GroupName, Kind: "Cluster"}
+	workKind     = schema.GroupKind{Group: workv1alpha1.GroupName, Kind: "Work"}
+	priorityKind = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
+)
+
+// step orders the copying. A template must find its policy and overrides, and they their namespace.
+type step int
+
+const (
+	clusterRules step = iota
+	// foundations are the templates that others need: Namespaces, CRDs and PriorityClasses.
+	foundations
+	namespacedRules
+	templates
+	// last waits until every member is taken over: a ClusterTaintPolicy would empty one that has yet to report.
+	last
+)
+
+// item is one object to copy.
+type item struct {
+	// Unstructured is as it is to be created.
+	*unstructured.Unstructured
+	step step
+	// holder is the claim that a template had.
+	holder claim.Mark
+	// present is set if the hub has it already.
+	present bool
+}
+
+// plan is what to copy of an export, and what stands in the way. It is made with no client.
+type plan struct {
+	members []*memberCopy
+	items   map[names.Ref]*item
+	// bindings are Karmada's, by template.
+	bindings map[names.Ref]*hub.Binding
+
+	// blockers stop the migration. What is unsupported does so too, unless the user lets it be left out.
+	blockers, unsupported, notes []finding
+}
+
+// controlPlane reports whether a kind is one that Karmada itself acts on.
+func controlPlane(kind schema.GroupKind) bool {
+	return strings.HasSuffix(kind.Group, ".karmada.io") || kind.Group == "multicluster.x-k8s.io" && strings.HasPrefix(kind.Kind, "Service")
+}
+
+func isPolicy(ref names.Ref) bool {
+	return ref.Group == policyv1alpha1.GroupName && strings.HasSuffix(ref.Kind, policyv1alpha1.ResourceKindPropagationPolicy)
+}
+
+func decode(object *unstructured.Unstructured, into any) error {
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
+		return fmt.Errorf("%s is malformed: %w; export it again", names.RefOf(object), err)
+	}
+	return nil
+}
+
+// newPlan sorts an export. served is what the hub serves.
+func newPlan(objects []*unstructured.Unstructured, served *catalog.Snapshot) (*plan, error) {
+	p := &plan{items: map[names.Ref]*item{}, bindings: map[names.Ref]*hub.Binding{}}
+	all := map[names.Ref]*unstructured.Unstructured{}
+	for _, object := range objects {
+		// Read as they are, malformed labels would be none, and the template another policy's.
+		if err := decode(object, &metav1.PartialObjectMetadata{}); err != nil {
+			return nil, err
+		}
+		all[names.RefOf(object)] = object
+	}
+	if all[names.Ref{Kind: "ConfigMap", Namespace: hub.IdentityKey.Namespace, Name: hub.IdentityKey.Name}] != nil {
+		return nil, errors.New("the source is a Navarch hub: name Karmada's API server. To move a hub, use `navarch backup` and `navarch restore`")
+	}
+
+	// The control plane's kinds come first, as bindings say which other objects are templates.
+	var others []names.Ref
+	for _, ref := range slices.SortedFunc(maps.Keys(all), names.Compare) {
+		var err error
+		switch object := all[ref]; {
+		case object.GetDeletionTimestamp() != nil:
+			p.note(ref, "it is being deleted, so it is not copied, and what it has left in members stays there")
+		case !controlPlane(ref.GroupKind()):
+			others = append(others, ref)
+		case ref.GroupKind() == clusterKind:
+			err = p.addMember(object, all)
+		case ref.Group == workv1alpha2.GroupName && strings.HasSuffix(ref.Kind, workv1alpha2.ResourceKindResourceBinding):
+			err = p.addBinding(object)
+		default:
+			p.addRule(object, served)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if len(p.members) == 0 && len(p.blockers) == 0 {
+		return nil, errors.New("the source has no Clusters: name Karmada's API server, or export them with `kubectl get clusters -o yaml`")
+	}
+	ownRoles := 0
+	for _, ref := range others {
+		switch object := all[ref]; {
+		case p.wanted(object):
+			p.addTemplate(object)
+		case ref.Kind == "ClusterRoleBinding" && !strings.HasPrefix(ref.Name, "system:") && !strings.Contains(ref.Name, "karmada") && ref.Name != "cluster-admin":
+			ownRoles++
+		}
+	}
+	if ownRoles > 0 {
+		p.notes = append(p.notes, finding{"ClusterRoleBindings", fmt.Sprintf("%d that no policy propagates are not copied: grant access to the hub anew", ownRoles)})
+	}
+	return p, nil
+}
+
+func (p *plan) addBinding(object *unstructured.Unstructured) error {
+	if object.GroupVersionKind().Version != workv1alpha2.GroupVersion.Version {
+		p.block(names.RefOf(object), "it is exported as "+object.GetAPIVersion()+", which lacks its placement: export it as v1alpha2")
+		return nil
+	}
+	binding := &hub.Binding{}
+	err := decode(object, binding)
+	p.bindings[names.TemplateOf(binding.Spec.Resource)] = binding
+	return err
+}
+
+// addRule takes the control plane's kinds other than Clusters and bindings.
+func (p *plan) addRule(object *unstructured.Unstructured, served *catalog.Snapshot) {
+	ref, copied := names.RefOf(object), &item{Unstructured: plain(object), step: clusterRules}
+	switch {
+	case ref.GroupKind() == workKind && !handWritten(object):
+		return // The manager makes its own.
+	case ref.GroupKind() == workKind:
+		copied.step = templates
+	case ref.Kind == "WorkloadRebalancer":
+		p.note(ref, "it is not copied, as it would move replicas again")
+		return
+	case !strings.HasSuffix(ref.Group, ".karmada.io") || len(served.Kinds[ref.GroupKind()]) == 0:
+		p.leaveOut(ref, "Navarch has no "+ref.Kind+", so what it does ends with Karmada's controllers")
+		return
+	case names.Reserved(ref.Namespace):
+		return
+	case ref.Kind == "ClusterTaintPolicy":
+		copied.step = last
+	case ref.Namespace != "":
+		copied.step = namespacedRules
+	}
+	p.items[ref] = copied
+}
+
+// handWritten tells a user's Work from one that a controller made, which has an owner or that controller's label.
+func handWritten(work *unstructured.Unstructured) bool {
+	_, bound := render.BindingOf(work)
+	return !bound && len(work.GetOwnerReferences()) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(work.GetLabels())), func(key string) bool {
+		return strings.Contains(key, "karmada.io/") && key != workv1alpha2.WorkPermanentIDLabel
+	})
+}
+
+// wanted reports whether an object is a user's. That includes those that no policy propagates, such as Helm's records.
+func (p *plan) wanted(object *unstructured.Unstructured) bool {
+	ref := names.RefOf(object)
+	secretType, _, _ := unstructured.NestedString(object.Object, "type")
+	switch kind := ref.GroupKind(); {
+	case p.bindings[ref] != nil || claim.MarkOn(object).Held() && !claim.Copied(object):
+		return true
+	case !claim.EligibleKind(kind) || names.Reserved(ref.Namespace) || names.Kubernetes(ref.Namespace) || metav1.GetControllerOfNoCopy(object) != nil,
+		object.GetLabels()[names.SystemLabel] == "true" || object.GetLabels()[names.ManagedLabel] == "true":
+		return false
+	case kind == interpret.Namespace:
+		return !names.Reserved(ref.Name) && !slices.Contains([]string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease}, ref.Name)
+	case kind == interpret.CRD:
+		return !controlPlane(definedBy(object))
+	case kind == priorityKind:
+		return !strings.HasPrefix(ref.Name, "system-")
+	}
+	// Every API server makes these for itself.
+	own := ref.Name == "kube-root-ca.crt" || ref.Namespace == metav1.NamespaceDefault && ref.Name == "kubernetes" ||
+		ref.GroupKind() == interpret.ServiceAccount && ref.Name == "default" || secretType == string(corev1.SecretTypeServiceAccountToken)
+	return ref.Namespace != "" && !own
+}
+
+func definedBy(crd *unstructured.Unstructured) (kind schema.GroupKind) {
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	return kind
+}
+
+func (p *plan) addTemplate(object *unstructured.Unstructured) {
+	ref, copied := names.RefOf(object), &item{Unstructured: plain(object), step: templates, holder: claim.MarkOn(object)}
+	if binding := p.bindings[ref]; !copied.holder.Held() && binding != nil {
+		copied.holder = claim.MarkOn(binding)
+	}
+	if kind := ref.GroupKind(); kind == interpret.Namespace || kind == interpret.CRD || kind == priorityKind {
+		copied.step = foundations
+	}
+	p.items[ref] = copied
+}
+
+// sorted lists the items that pass a test.
+func (p *plan) sorted(keep func(*item) bool) (items []*item) {
+	for _, ref := range slices.SortedFunc(maps.Keys(p.items), names.Compare) {
+		if keep(p.items[ref]) {
+			items = append(items, p.items[ref])
+		}
+	}
+	return items
+}
+
+func (p *plan) block(ref names.Ref, why string) {
+	p.blockers = append(p.blockers, finding{ref.String(), why})
+}
+
+func (p *plan) note(ref names.Ref, what string) {
+	p.notes = append(p.notes, finding{ref.String(), what})
+}
+
+func (p *plan) leaveOut(ref names.Ref, why string) {
+	delete(p.items, ref)
+	p.unsupported = append(p.unsupported, finding{ref.String(), why})
+}

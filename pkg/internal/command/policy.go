@@ -1,0 +1,26 @@
+package command
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+)
+
+// Seen reports whether a manager has taken a policy in, which shows by its ID.
+func Seen(policy *claim.Policy) bool {
+	mark := claim.MarkFor(policy)
+	return policy.Labels[mark.IDLabel()] == mark.ID
+}
+
+// MoveTo changes an object's namespace, along with a policy's selectors, which must agree with it.
+// It lets one namespace stand in, in a dry run, for another that is yet to be made.
+func MoveTo(object *unstructured.Unstructured, namespace string) {
+	selectors, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "resourceSelectors")
+	list, _ := selectors.([]any)
+	for _, item := range list {
+		if selector, ok := item.(map[string]any); ok && selector["namespace"] == object.GetNamespace() {
+			selector["namespace"] = namespace
+		}
+	}
+	object.SetNamespace(namespace)
+}
