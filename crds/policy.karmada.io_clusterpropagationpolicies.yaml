@@ -62,23 +62,32 @@ spec:
               failover:
                 properties:
                   application:
+                    description: Moves an object out of a member in which it stays
+                      unhealthy. It needs propagateDeps.
                     properties:
                       decisionConditions:
                         properties:
                           tolerationSeconds:
                             default: 300
+                            description: How long it may be unhealthy with no progress.
+                              A copy that has never been healthy gets longer.
                             format: int32
                             maximum: 2147483647
                             minimum: -2147483648
                             type: integer
                         type: object
                       gracePeriodSeconds:
+                        description: After this long with no healthy replacement there
+                          is a warning, and the old copy stays. Empty means 600.
                         format: int32
                         maximum: 2147483647
                         minimum: -2147483648
                         type: integer
                       purgeMode:
                         default: Gracefully
+                        description: Gracefully keeps the old copy until its replacement
+                          is healthy, Directly removes it first, and Never leaves
+                          it to a person.
                         enum:
                         - Directly
                         - Gracefully
@@ -87,6 +96,8 @@ spec:
                         - Graciously
                         type: string
                       statePreservation:
+                        description: Values of the old copy's status, which a sole
+                          replacement gets as labels under Directly.
                         properties:
                           rules:
                             items:
@@ -107,14 +118,20 @@ spec:
                     - decisionConditions
                     type: object
                   cluster:
+                    description: How the objects leave a member whose NoExecute taint
+                      they do not tolerate.
                     properties:
                       purgeMode:
                         default: Gracefully
+                        description: Gracefully keeps the old copy until its replacement
+                          is healthy. Directly removes it first.
                         enum:
                         - Directly
                         - Gracefully
                         type: string
                       statePreservation:
+                        description: Values of the old copy's status, which a sole
+                          replacement gets as labels under Directly.
                         properties:
                           rules:
                             items:
@@ -281,6 +298,8 @@ spec:
                         operator:
                           type: string
                         tolerationSeconds:
+                          description: How long the objects stay after a NoExecute
+                            taint was added. Empty means for good.
                           format: int64
                           type: integer
                         value:

@@ -42,12 +42,6 @@ spec:
     expression: r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'
   - name: labelValue
     expression: r'^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'
-  - name: unsupported
-    expression: >-
-      (variables.spec.?failover.?application.hasValue() || variables.spec.?failover.?cluster.hasValue() ? ['spec.failover'] : []) +
-      (variables.placement.?clusterTolerations.orValue([]).exists(t, has(t.tolerationSeconds)) ? ['spec.placement.clusterTolerations[].tolerationSeconds'] : []) +
-      (variables.annotations[?'navarch.io/on-drift'].orValue('Revert') != 'Revert' ? ['a navarch.io/on-drift annotation other than Revert'] : []) +
-      ('navarch.io/failback-after' in variables.annotations ? ['the navarch.io/failback-after annotation'] : [])
   validations:
   - expression: >-
       oldObject == null || oldObject.metadata.?labels[?variables.idLabel].orValue('') != oldObject.metadata.uid ||
@@ -134,6 +128,9 @@ spec:
   - expression: variables.annotations[?'navarch.io/status'].orValue('Sum') in ['Sum', 'PerMember']
     reason: Forbidden
     message: 'the annotation navarch.io/status must be Sum or PerMember'
-  - expression: size(variables.unsupported) == 0
+  - expression: variables.annotations[?'navarch.io/on-drift'].orValue('Revert') in ['Revert', 'Report']
     reason: Forbidden
-    messageExpression: '"Navarch does not support " + variables.unsupported.join(", ") + " yet: remove it from the policy"'
+    message: 'the annotation navarch.io/on-drift must be Revert or Report'
+  - expression: variables.placement.?clusterTolerations.orValue([]).all(t, !has(t.tolerationSeconds) || t.?effect.orValue('') in ['', 'NoExecute'])
+    reason: Forbidden
+    message: 'spec.placement.clusterTolerations[].tolerationSeconds counts only for NoExecute taints: use that effect, or drop the seconds'

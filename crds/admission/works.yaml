@@ -31,11 +31,6 @@ spec:
   variables:
   - name: tasks
     expression: object.spec.?gracefulEvictionTasks.orValue([])
-  - name: unsupported
-    expression: >-
-      (size(object.spec.?failover.orValue({})) > 0 ? ['failover'] : []) +
-      (variables.tasks.exists(t, t.?purgeMode.orValue('') in ['Directly', 'Immediately']) ? ['gracefulEvictionTasks[].purgeMode: Directly'] : []) +
-      (variables.tasks.exists(t, size(t.?preservedLabelState.orValue({})) > 0) ? ['gracefulEvictionTasks[].preservedLabelState'] : [])
   validations:
   - expression: object.spec.resource[?'namespace'].orValue('') == object.metadata[?'namespace'].orValue('')
     reason: Forbidden
@@ -58,6 +53,3 @@ spec:
       request.?options.?fieldManager.orValue('') != 'navarch'
     reason: Forbidden
     message: 'its scheduling was suspended as it was created, so it must not have spec.clusters yet'
-  - expression: size(variables.unsupported) == 0
-    reason: Forbidden
-    messageExpression: '"Navarch does not support spec." + variables.unsupported.join(", spec.") + " yet: remove it from the binding"'

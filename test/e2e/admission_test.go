@@ -44,6 +44,8 @@ var _ = Describe("Admission", Label("skew"), func() {
 	affinity := func(text string) string { return "placement: {clusterAffinity: {" + text + "}}" }
 	spread := func(text string) string { return "placement: {spreadConstraints: [" + text + "]}" }
 	toleration := func(text string) string { return "placement: {clusterTolerations: [{" + text + "}]}" }
+	application := func(text string) string { return "propagateDeps: true, failover: {application: {" + text + "}}" }
+	state := func(text string) string { return "failover: {cluster: {statePreservation: {rules: [" + text + "]}}}" }
 
 	DescribeTable("of a policy", func(ctx SpecContext, spec, refusal string) { tryPolicies(ctx, "", spec, refusal) },
 		Entry("with no placement", "", accepted),
@@ -90,16 +92,39 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with Equal and no key", toleration("value: b"), "Equal with a key"),
 		Entry("with an unknown effect", toleration("key: a, effect: Never"), "the effect NoSchedule"),
 		Entry("with both suspensions", "suspension: {dispatching: true, dispatchingOnClusters: {clusterNames: [a]}}", "already suspends every member"),
-		Entry("with application failover", "failover: {application: {decisionConditions: {}}}", "spec.failover"),
-		Entry("with cluster failover", "failover: {cluster: {}}", "spec.failover"),
-		Entry("with tolerationSeconds", toleration("key: a, tolerationSeconds: 5"), "tolerationSeconds"),
+		Entry("with all of failover", `propagateDeps: true, placement: {clusterTolerations: [{key: a, effect: NoExecute, tolerationSeconds: 5}]}, failover: {
+			application: {decisionConditions: {tolerationSeconds: 0}, gracePeriodSeconds: 1, statePreservation: {rules: [{aliasLabelName: a.io/b, jsonPath: "{.a}-{.b[0].c}"}]}},
+			cluster: {purgeMode: Directly, statePreservation: {rules: [{aliasLabelName: a.io/b, jsonPath: '{.a[?(@.type=="B")].c}'}]}}}`, accepted),
+		Entry("with application failover and no dependencies", "failover: {application: {decisionConditions: {}}}", "needs propagateDeps"),
+		Entry("with a negative time to be unhealthy", application("decisionConditions: {tolerationSeconds: -1}"), "cannot be negative"),
+		Entry("with no grace period", application("decisionConditions: {}, gracePeriodSeconds: 0"), "must be above 0"),
+		Entry("with a grace period and no grace", application("decisionConditions: {}, gracePeriodSeconds: 5, purgeMode: Never"), "only with the purgeMode Gracefully"),
+		Entry("with a bad label for state", state(`{aliasLabelName: "a b", jsonPath: "{.a}"}`), "be a label key"),
+		Entry("with a label for state twice", state(`{aliasLabelName: a, jsonPath: "{.a}"}, {aliasLabelName: a, jsonPath: "{.b}"}`), "must be different"),
+		Entry("with a path to state that lacks braces", state(`{aliasLabelName: a, jsonPath: .a}`), "as in {.checkpoint.id}"),
+		Entry("with a path to state that searches", state(`{aliasLabelName: a, jsonPath: "{..a}"}`), "names one value"),
+		Entry("with seconds for a taint that evicts nothing", toleration("key: a, effect: NoSchedule, tolerationSeconds: 5"), "only for NoExecute"),
 	)
 
 	DescribeTable("of a policy's annotations", func(ctx SpecContext, annotations, refusal string) { tryPolicies(ctx, annotations, "", refusal) },
-		Entry("that are supported", "navarch.io/status: PerMember, navarch.io/on-drift: Revert", accepted),
+		Entry("that are supported", "navarch.io/status: PerMember, navarch.io/on-drift: Report, navarch.io/failback-after: 1h30m", accepted),
 		Entry("with an unknown status mode", "navarch.io/status: Max", "Sum or PerMember"),
-		Entry("that report drift", "navarch.io/on-drift: Report", "navarch.io/on-drift"),
-		Entry("that fail back", "navarch.io/failback-after: 5m", "navarch.io/failback-after"),
+		Entry("with an unknown answer to drift", "navarch.io/on-drift: Ignore", "Revert or Report"),
+		Entry("that fail back after no duration", "navarch.io/failback-after: soon", "a duration such as"),
+		Entry("that fail back after a negative duration", "navarch.io/failback-after: -5m", "a duration such as"),
+	)
+
+	DescribeTable("of a ClusterTaintPolicy", func(ctx SpecContext, spec, refusal string) {
+		refused := func(err error) bool { return apierrors.IsForbidden(err) || apierrors.IsInvalid(err) }
+		try(ctx, refusal, refused, `{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterTaintPolicy, metadata: {name: p}, spec: {%s}}`, spec)
+	},
+		Entry("with all that is supported", `targetClusters: {labelSelector: {matchLabels: {a: b}}}, taints: [{key: a, effect: NoExecute}, {key: a, value: b, effect: NoSchedule}],
+			addOnConditions: [{conditionType: Ready, operator: NotIn, statusValues: ["True"]}]`, accepted),
+		Entry("with a taint twice", "taints: [{key: a, effect: NoExecute}, {key: a, value: b, effect: NoExecute}]", "same key and effect"),
+		Entry("with a bad key", `taints: [{key: "a b", effect: NoExecute}]`, "spec.taints[0].key"),
+		Entry("with the taint of a drain", "taints: [{key: navarch.io/drain, effect: NoExecute}]", "use another key"),
+		Entry("with an unknown operator", `taints: [{key: a, effect: NoExecute}], addOnConditions: [{conditionType: Ready, operator: Is, statusValues: ["True"]}]`, "operator"),
+		Entry("with a bad selector", "taints: [{key: a, effect: NoExecute}], targetClusters: {labelSelector: {matchExpressions: [{key: a, operator: In}]}}", "In or NotIn with values"),
 	)
 
 	It("lets only a cluster-wide policy select in another namespace", func(ctx SpecContext) {
@@ -177,16 +202,16 @@ var _ = Describe("Admission", Label("skew"), func() {
 		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ResourceBinding", "default", spec)
 		try(ctx, refusal, apierrors.IsForbidden, bindingYAML, "ClusterResourceBinding", "", spec)
 	},
-		Entry("with empty forms of what is not supported", "propagateDeps: false, requiredBy: [], failover: {}, placement: {spreadConstraints: []}", accepted),
-		Entry("with failover", "failover: {cluster: {}}", "spec.failover"),
+		Entry("with empty settings", "propagateDeps: false, requiredBy: [], failover: {}, placement: {spreadConstraints: []}", accepted),
+		Entry("with failover", "failover: {cluster: {}}", accepted),
 		Entry("with all of scheduling", `schedulePriority: {priority: 1}, components: [{name: a, replicas: 1}, {name: b, replicas: 1}],
 			gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, purgeMode: Never, suppressDeletion: true}],
 			suspension: {scheduling: true}, clusters: [{name: b}], placement: {spreadConstraints: [{maxGroups: 1}]}`, accepted),
 		Entry("with a component twice", "components: [{name: a, replicas: 1}, {name: a, replicas: 1}]", "a name of its own"),
 		Entry("with a nameless component", `components: [{name: "", replicas: 1}]`, "a name of its own"),
 		Entry("with two tasks for a member", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c}, {fromCluster: a, reason: D, producer: c}]", "one task for each"),
-		Entry("with a task that purges at once", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, purgeMode: Directly}]", "purgeMode: Directly"),
-		Entry("with a task that preserves state", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, preservedLabelState: {a: b}}]", "preservedLabelState"),
+		Entry("with a task that purges at once", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, purgeMode: Directly}]", accepted),
+		Entry("with a task that preserves state", "gracefulEvictionTasks: [{fromCluster: a, reason: B, producer: c, preservedLabelState: {a: b}}]", accepted),
 	)
 
 	It("takes workload affinity groups only in a namespace", func(ctx SpecContext) {
@@ -206,8 +231,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Expect(session.ExitCode()).To(BeZero(), "%s", session.Err.Contents())
 		Expect(string(session.Err.Contents())).To(warning)
 	},
-		Entry("that a NoExecute taint evicts nothing", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoExecute}]"), ContainSubstring("does not evict")),
-		Entry("of no other taint", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoSchedule}]"), BeEmpty()),
+		Entry("of no taint", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoExecute}]"), BeEmpty()),
 		Entry("that an APIService acts on the hub", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.warn.example.com},
   spec: {group: warn.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: a, name: b}}}`, ContainSubstring("put it in a Work")),
 		Entry("that a conversion webhook acts on the hub", crdConvertedBy("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}}}"),

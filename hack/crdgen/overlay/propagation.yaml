@@ -24,6 +24,15 @@
     spec.placement.clusterAffinity.labelSelector: Members by their Cluster's labels.
     spec.placement.clusterAffinity.fieldSelector: Members by provider, region or zone, with In or NotIn.
     spec.placement.clusterTolerations: Taints of a Cluster that do not keep the objects away.
+    spec.placement.clusterTolerations.[].tolerationSeconds: How long the objects stay after a NoExecute taint was added. Empty means for good.
+    spec.failover.cluster: How the objects leave a member whose NoExecute taint they do not tolerate.
+    spec.failover.cluster.purgeMode: Gracefully keeps the old copy until its replacement is healthy. Directly removes it first.
+    spec.failover.cluster.statePreservation: Values of the old copy's status, which a sole replacement gets as labels under Directly.
+    spec.failover.application: Moves an object out of a member in which it stays unhealthy. It needs propagateDeps.
+    spec.failover.application.decisionConditions.tolerationSeconds: How long it may be unhealthy with no progress. A copy that has never been healthy gets longer.
+    spec.failover.application.purgeMode: Gracefully keeps the old copy until its replacement is healthy, Directly removes it first, and Never leaves it to a person.
+    spec.failover.application.gracePeriodSeconds: After this long with no healthy replacement there is a warning, and the old copy stays. Empty means 600.
+    spec.failover.application.statePreservation: Values of the old copy's status, which a sole replacement gets as labels under Directly.
     spec.placement.replicaScheduling: How replicas are shared. Absent means Duplicated.
     spec.placement.replicaScheduling.replicaSchedulingType: Duplicated gives each member all replicas; Divided shares them out.
     spec.placement.replicaScheduling.replicaDivisionPreference: Weighted, which is also what empty means, or Aggregated into as few members as have the room.

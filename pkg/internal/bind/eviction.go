@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -23,14 +25,22 @@ type task = workv1alpha2.GracefulEvictionTask
 // defaultGraceSeconds is how long a task may last before it is worth a warning.
 const defaultGraceSeconds = 600
 
-// evictions sorts the members that have a task. One that the scheduler itself left may be chosen again, which undoes the move.
+// revocable reports whether a task's member may be chosen again, which undoes the move. One that a taint emptied
+// is kept out by that taint for as long as it matters. Tasks that others wrote bar their members.
+func revocable(t task) bool {
+	return t.Producer == v1alpha1.EvictionProducer ||
+		t.Producer == workv1alpha2.EvictionProducerTaintManager && (len(t.ClustersBeforeFailover) > 0 || render.PurgesFirst(t))
+}
+
+// evictions sorts the members that have a task.
 func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]string, vacating map[string]int32) {
 	evicted, vacating = map[string]string{}, map[string]int32{}
 	for _, t := range spec.GracefulEvictionTasks {
-		if t.Producer == v1alpha1.EvictionProducer {
-			vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1)
-		} else {
+		switch {
+		case !revocable(t):
 			evicted[t.FromCluster] = t.Reason
+		case !render.PurgesFirst(t):
+			vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1)
 		}
 	}
 	return evicted, vacating
@@ -40,7 +50,7 @@ func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]strin
 func startEvictions(binding *Binding, before []schedule.Share, want schedule.Demand, decision schedule.Decision, world World) {
 	spec := &binding.Spec
 	spec.GracefulEvictionTasks = slices.DeleteFunc(spec.GracefulEvictionTasks, func(t task) bool {
-		return t.Producer == v1alpha1.EvictionProducer && spec.TargetContains(t.FromCluster)
+		return revocable(t) && spec.TargetContains(t.FromCluster)
 	})
 	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !want.HasReplicas && !want.HasComponents && want.Kind.GroupKind() != interpret.DaemonSet {
 		return
@@ -77,22 +87,22 @@ func startEvictions(binding *Binding, before []schedule.Share, want schedule.Dem
 
 // endEvictions removes the tasks that are over, and dates new ones. complete says that the binding's members are all that it needs.
 // Time alone ends none: an old copy is better than no copy.
-func endEvictions(binding *Binding, before []schedule.Share, world World, complete bool) (ended []task) {
-	spec := &binding.Spec
+func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []task) {
+	binding, spec := m.binding, &m.binding.Spec
 	if len(spec.GracefulEvictionTasks) == 0 {
 		return nil
 	}
 	replaced := complete && slices.Equal(before, spec.Clusters) && healthy(binding, "")
 	var open []task
 	for _, t := range spec.GracefulEvictionTasks {
-		stays := slices.ContainsFunc(world.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == t.FromCluster && c.DeletionTimestamp.IsZero() })
+		i := slices.IndexFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == t.FromCluster && c.DeletionTimestamp.IsZero() })
 		switch {
-		case !stays:
-		case !ptr.Deref(t.SuppressDeletion, true), replaced && !suppressed(t) && !spec.TargetContains(t.FromCluster):
+		case i < 0:
+		case !ptr.Deref(t.SuppressDeletion, true), replaced && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]):
 			ended = append(ended, t)
 		default:
 			if t.CreationTimestamp == nil {
-				t.CreationTimestamp = new(metav1.NewTime(world.Now).Rfc3339Copy())
+				t.CreationTimestamp = new(metav1.NewTime(m.Now).Rfc3339Copy())
 			}
 			open = append(open, t)
 		}
@@ -101,15 +111,36 @@ func endEvictions(binding *Binding, before []schedule.Share, world World, comple
 	return ended
 }
 
-// suppressed reports whether a task waits for a person.
-func suppressed(t task) bool {
+// unreplaced reports whether a taint has taken a whole copy from a member, and no other has got one in its place.
+func unreplaced(t task, spec *workv1alpha2.ResourceBindingSpec) bool {
+	return t.Producer == workv1alpha2.EvictionProducerTaintManager && len(t.ClustersBeforeFailover) > 0 && (t.Replicas == nil || !render.Divided(spec)) &&
+		!slices.ContainsFunc(spec.Clusters, func(share schedule.Share) bool { return !slices.Contains(t.ClustersBeforeFailover, share.Name) })
+}
+
+// awaitsReturn keeps a task open while its member is down, if nothing has replaced the copy. The deletion could
+// not run before the member's return, when the copy is most likely wanted again.
+func (m *mover) awaitsReturn(t task, cluster *clusterv1alpha1.Cluster) bool {
+	if !unreplaced(t, &m.binding.Spec) || failover.Drained(cluster) {
+		return false
+	}
+	ready, since := failover.Readiness(cluster)
+	return !ready || t.CreationTimestamp != nil && t.CreationTimestamp.Time.Before(since) && m.pending(m.believed(since))
+}
+
+// Suppressed reports whether a task waits for a person.
+func Suppressed(t workv1alpha2.GracefulEvictionTask) bool {
 	return ptr.Deref(t.SuppressDeletion, t.PurgeMode == policyv1alpha1.Never)
+}
+
+// reported reports whether a binding's status is of its present generation.
+func reported(binding *Binding) bool {
+	applied := meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.FullyApplied)
+	return applied != nil && applied.ObservedGeneration == binding.Generation
 }
 
 // healthy reports whether each of a binding's members, but for one, has said that it runs the present content and share, and is healthy.
 func healthy(binding *Binding, except string) bool {
-	applied := meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.FullyApplied)
-	if applied == nil || applied.ObservedGeneration != binding.Generation || len(binding.Spec.Clusters) == 0 {
+	if !reported(binding) || len(binding.Spec.Clusters) == 0 {
 		return false
 	}
 	well := map[string]bool{}
@@ -128,28 +159,45 @@ func covered(spec *workv1alpha2.ResourceBindingSpec) bool {
 	return !render.Divided(spec) || sum >= int64(spec.Replicas)
 }
 
-// GraceEnds is when a task has waited too long for a healthy replacement. One that waits for a person never has.
+// GraceEnds is when a task has waited too long for a healthy replacement. One that waits for a person, or keeps no copy, never has.
 func GraceEnds(t workv1alpha2.GracefulEvictionTask) (at time.Time, ever bool) {
-	if suppressed(t) || t.CreationTimestamp == nil {
+	if Suppressed(t) || render.PurgesFirst(t) || t.CreationTimestamp == nil {
 		return at, false
 	}
 	return t.CreationTimestamp.Add(time.Duration(ptr.Deref(t.GracePeriodSeconds, defaultGraceSeconds)) * time.Second), true
 }
 
+// TaskOf returns a member's task, or nil.
+func TaskOf(spec *workv1alpha2.ResourceBindingSpec, member string) *workv1alpha2.GracefulEvictionTask {
+	if i := slices.IndexFunc(spec.GracefulEvictionTasks, func(t task) bool { return t.FromCluster == member }); i >= 0 {
+		return &spec.GracefulEvictionTasks[i]
+	}
+	return nil
+}
+
+// Removal says when a task's old copy goes.
+func Removal(t workv1alpha2.GracefulEvictionTask, spec *workv1alpha2.ResourceBindingSpec) string {
+	switch {
+	case Suppressed(t):
+		return "its task's suppressDeletion is false"
+	case unreplaced(t, spec):
+		return "that member is ready and the others are healthy"
+	}
+	return "its replacement is healthy"
+}
+
 func describeEvictions(spec *workv1alpha2.ResourceBindingSpec) (text string) {
-	var waiting, kept []string
+	if len(spec.GracefulEvictionTasks) == 0 {
+		return ""
+	}
+	members := map[string][]string{}
 	for _, t := range spec.GracefulEvictionTasks {
-		if suppressed(t) {
-			kept = append(kept, t.FromCluster)
-		} else {
-			waiting = append(waiting, t.FromCluster)
+		if until := Removal(t, spec); !render.PurgesFirst(t) {
+			members[until] = append(members[until], t.FromCluster)
 		}
 	}
-	if len(waiting) > 0 {
-		text += "; the old copy stays in " + strings.Join(waiting, ", ") + " until its replacement is healthy"
-	}
-	if len(kept) > 0 {
-		text += "; the old copy stays in " + strings.Join(kept, ", ") + " until its task's suppressDeletion is false"
+	for _, until := range slices.Sorted(maps.Keys(members)) {
+		text += "; the old copy stays in " + strings.Join(members[until], ", ") + " until " + until
 	}
 	return text
 }

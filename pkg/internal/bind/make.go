@@ -65,7 +65,9 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 		binding.OwnerReferences = append(binding.OwnerReferences, *metav1.NewControllerRef(template, template.GroupVersionKind()))
 	}
 	claim.MarkFor(from.Policy).Stamp(binding)
-	render.Annotate(binding, v1alpha1.StatusAnnotation, from.Policy.Annotations[v1alpha1.StatusAnnotation])
+	for _, key := range []string{v1alpha1.StatusAnnotation, v1alpha1.OnDriftAnnotation, v1alpha1.FailbackAfterAnnotation} {
+		render.Annotate(binding, key, from.Policy.Annotations[key])
+	}
 	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, from.Revision.TemplateHash)
 	render.Annotate(binding, v1alpha1.PodDetailsAnnotation, interpret.PodDetails(template))
 
@@ -81,6 +83,8 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 	if policy.SchedulePriority != nil {
 		spec.SchedulePriority = &workv1alpha2.SchedulePriority{Priority: from.Priority}
 	}
+	spec.Failover = policy.Failover
+	noteRevision(binding, from.Revision.Hash)
 	Control(spec, policy)
 	// The version moves with every status write too, so it is refreshed only along with something else.
 	if Changed(stored, binding) {

@@ -37,8 +37,8 @@ func groupsOf(template metav1.Object, affinity *policyv1alpha1.WorkloadAffinity)
 	return &groups
 }
 
-// peers finds the placed workloads that a binding must join, and those that it must avoid. moving is set if its own placement was edited.
-func peers(binding *Binding, all []*Binding, moving bool) (together, apart schedule.Peers) {
+// peers finds the placed workloads that a binding must join, and those that it must avoid. It need not join those that move with it.
+func peers(binding *Binding, all []*Binding, movesToo func(*Binding) bool) (together, apart schedule.Peers) {
 	own := binding.Spec.WorkloadAffinityGroups
 	if own == nil || binding.Namespace == "" {
 		return together, apart
@@ -53,8 +53,8 @@ func peers(binding *Binding, all []*Binding, moving bool) (together, apart sched
 		for _, share := range other.Spec.Clusters {
 			peer.Members.Insert(share.Name)
 		}
-		// If each waited for the others to go first, no edit could ever move a group.
-		if own.AffinityGroup != "" && theirs.AffinityGroup == own.AffinityGroup && (!moving || !edited(other)) {
+		// If each waited for the others to go first, nothing could ever move a group.
+		if own.AffinityGroup != "" && theirs.AffinityGroup == own.AffinityGroup && !movesToo(other) {
 			together.Workloads = append(together.Workloads, peer)
 		}
 		if own.AntiAffinityGroup != "" && theirs.AntiAffinityGroup == own.AntiAffinityGroup {

@@ -38,6 +38,15 @@ type World struct {
 	Now     time.Time
 	// Survey measures every member's room, also where that decides nothing.
 	Survey bool
+
+	// Doubt is how long after a member's Ready condition has changed, or after Started, nothing is evicted on the strength of it.
+	// Members that fail together are not found to at the same moment, and one that returns has yet to lose its taints.
+	Doubt   time.Duration
+	Started time.Time
+	// Turn reports whether the eviction rate allows a move now. It is asked only for one that is due and possible. Nil allows all.
+	Turn func(failback bool) bool
+	// Reflected returns the last status, as JSON, that a member reported of the object. It may be nil.
+	Reflected func(member string) []byte
 }
 
 // Subject is what placing needs to know of a template that its binding does not say.
@@ -67,6 +76,16 @@ type Outcome struct {
 	Blind bool
 	// Ended are the eviction tasks that are over, so that their members' copies go.
 	Ended []workv1alpha2.GracefulEvictionTask
+	// Begun are the tasks that failover or failback has just added.
+	Begun []workv1alpha2.GracefulEvictionTask
+	// Abandoned are the members that a forced drain has just taken it from, with no replacement.
+	Abandoned []string
+	// Delays are the moves that failover or failback has not made.
+	Delays []Delay
+	// Stranded is the scheduler's refusal of a move that is due, and otherwise empty.
+	Stranded string
+	// Again is when time alone may change the outcome. It is zero if it cannot.
+	Again time.Time
 	// Done tells the Book whether the binding has been stored. Whoever stores it must call it.
 	Done func(stored bool)
 }
@@ -74,10 +93,11 @@ type Outcome struct {
 // Place sets a binding's members and eviction tasks, and books the room that they take.
 func Place(binding *Binding, subject Subject, world World) Outcome {
 	spec, outcome := &binding.Spec, Outcome{Skipped: skipped(binding, subject), Done: func(bool) {}}
-	before := spec.Clusters
+	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
 	if outcome.Skipped != "" {
-		spec.Clusters = schedule.Remaining(world.Clusters, before)
-		outcome.Ended = endEvictions(binding, before, world, covered(spec))
+		spec.Clusters = moves.unscheduled(schedule.Remaining(world.Clusters, before))
+		moves.record(before)
+		outcome.Ended = moves.endEvictions(before, covered(spec))
 		return outcome
 	}
 
@@ -87,7 +107,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	}
 	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, triggered(binding, trigger))
 	decide := func() {
-		outcome.Decision = schedule.Place(world.Clusters, want)
+		outcome.Decision = moves.decide(want)
 		spec.Clusters = outcome.Shares
 	}
 	if world.Book == nil {
@@ -113,6 +133,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		})
 	}
 
+	moves.record(before)
 	if outcome.Fits {
 		render.Annotate(binding, names.AppliedPlacementAnnotation, placement)
 		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
@@ -122,7 +143,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	} else {
 		outcome.Affinity = groupInUse(binding)
 	}
-	outcome.Ended = endEvictions(binding, before, world, outcome.Fits)
+	outcome.Ended = moves.endEvictions(before, outcome.Fits)
 	return outcome
 }
 
@@ -140,7 +161,7 @@ func skipped(binding *Binding, subject Subject) string {
 	switch spec := &binding.Spec; {
 	case !claim.MarkOn(binding).Held() && binding.Labels[workv1alpha2.BindingManagedByLabel] == "":
 		return "no policy has its binding"
-	case spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName:
+	case foreign(spec):
 		return "it is left to the scheduler " + spec.SchedulerName
 	case spec.Placement == nil:
 		return "its binding has no placement"
@@ -152,23 +173,28 @@ func skipped(binding *Binding, subject Subject) string {
 	return ""
 }
 
-func demand(binding *Binding, subject Subject, world World, edited, afresh bool) schedule.Demand {
+// foreign reports whether another scheduler sets a binding's members.
+func foreign(spec *workv1alpha2.ResourceBindingSpec) bool {
+	return spec.SchedulerName != "" && spec.SchedulerName != corev1.DefaultSchedulerName
+}
+
+func demand(binding *Binding, subject Subject, world World, isEdited, afresh bool) schedule.Demand {
 	spec := &binding.Spec
 	want := schedule.Demand{
 		UID: spec.Resource.UID, Kind: schema.FromAPIVersionAndKind(spec.Resource.APIVersion, spec.Resource.Kind), Placement: *spec.Placement,
-		HasReplicas: subject.Rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters, Edited: edited, Afresh: afresh,
+		HasReplicas: subject.Rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters, Edited: isEdited, Afresh: afresh, Now: world.Now,
 	}
 	want.HasComponents = !want.HasReplicas && len(spec.Components) > 0
 	// Where the members' autoscalers set the count, the Pods already run, and a member that was dropped or added would fight them.
-	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !edited && !afresh && spec.Replicas > 0
+	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !isEdited && !afresh && spec.Replicas > 0
 	want.Pinned = subject.HasCompletions || autoscaled
-	if group := groupInUse(binding); group != "" && !afresh && (!edited || sameGroupsUpTo(binding, group)) {
+	if group := groupInUse(binding); group != "" && !afresh && (!isEdited || sameGroupsUpTo(binding, group)) {
 		want.Affinity = group
 	}
 	if !afresh {
 		want.Ceilings = ceilingsOf(binding, world.Now)
 	}
-	want.Together, want.Apart = peers(binding, world.Bindings, edited && len(spec.Clusters) > 0)
+	want.Together, want.Apart = peers(binding, world.Bindings, func(other *Binding) bool { return isEdited && len(spec.Clusters) > 0 && edited(other) })
 	if len(spec.GracefulEvictionTasks) > 0 {
 		want.Evicted, want.Vacating = evictions(spec)
 	}
@@ -220,10 +246,10 @@ func encode(placement *policyv1alpha1.Placement) string {
 func (o Outcome) Condition(binding *Binding) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
-		Message: o.Message() + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
+		Message: o.Message() + describeDelays(o.Delays) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
 	}
-	if !o.Fits {
-		condition.Status, condition.Reason = metav1.ConditionFalse, o.Refusal
+	if !o.Fits || o.Stranded != "" {
+		condition.Status, condition.Reason = metav1.ConditionFalse, cmp.Or(o.Refusal, o.Stranded)
 	}
 	return condition
 }

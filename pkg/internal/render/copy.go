@@ -81,6 +81,10 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 	if err != nil {
 		return Copy{Overrides: made.Overrides}, err
 	}
+	if s.Binding != nil {
+		// After the hashes: state is no content, and makes no revision.
+		handOverState(made.Manifest, &s.Binding.Spec, share.Name)
+	}
 	return made, nil
 }
 

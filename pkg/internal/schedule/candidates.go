@@ -122,7 +122,7 @@ func (p *placer) measure(member *candidate, room *fit.Result) {
 	free := int64(room.Replicas)
 	if stuck := p.stuck[member.Member]; stuck > 0 {
 		member.kept, free = member.kept-stuck, 0
-	} else if p.Edited && (room.Code == fit.Lacks || room.Code == fit.Quota) {
+	} else if (p.Edited || p.Returning || len(p.Evicted) > 0) && (room.Code == fit.Lacks || room.Code == fit.Quota) {
 		free += int64(p.Vacating[member.Member])
 	}
 	if ceiling, capped := p.Ceilings[member.Member]; capped && int64(ceiling)-int64(member.kept) < free {
@@ -159,6 +159,8 @@ func (p *placer) ranked(members []*candidate) []*candidate {
 			return before(a.holder)
 		case a.weight != b.weight:
 			return cmp.Compare(b.weight, a.weight)
+		case p.Returning && a.holder != b.holder:
+			return before(a.holder)
 		case sticky && a.kept != b.kept:
 			return cmp.Compare(b.kept, a.kept)
 		case a.capacity != b.capacity:

@@ -1,14 +1,8 @@
 package schedule
 
 import (
-	"slices"
-
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/klog/v2"
 )
 
 // Peers are the other workloads of an affinity or anti-affinity group that have been placed.
@@ -56,9 +50,12 @@ func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Reje
 		return Rejection{}
 	}
 	for _, taint := range Taints(cluster) {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && !tolerates(p.Placement.ClusterTolerations, taint) {
+		if until, ends := ToleratedUntil(p.Placement.ClusterTolerations, taint, p.Now); ends && !p.Now.Before(until) {
 			return Rejection{Code: Tainted, Reason: taint.ToString()}
 		}
+	}
+	if code, avoided := p.Avoid[cluster.Name]; avoided {
+		return Rejection{Code: code}
 	}
 	if cluster.APIEnablement(p.Kind) != clusterv1alpha1.APIEnabled {
 		return Rejection{Code: LacksAPI, Reason: p.Kind.GroupVersion().String() + " " + p.Kind.Kind}
@@ -70,35 +67,4 @@ func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Reje
 		return Rejection{Code: WithRival, Reason: p.Apart.Group, Cause: peer}
 	}
 	return Rejection{}
-}
-
-func tolerates(tolerations []corev1.Toleration, taint corev1.Taint) bool {
-	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
-}
-
-// Taints is a Cluster's taints with those for its health brought up to date with its Ready condition.
-func Taints(cluster *clusterv1alpha1.Cluster) []corev1.Taint {
-	health := clusterv1alpha1.TaintClusterNotReady
-	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
-		switch ready.Status {
-		case metav1.ConditionTrue:
-			health = ""
-		case metav1.ConditionUnknown:
-			health = clusterv1alpha1.TaintClusterUnreachable
-		}
-	}
-	var taints []corev1.Taint
-	for _, taint := range cluster.Spec.Taints {
-		isHealth := taint.Effect == corev1.TaintEffectNoSchedule &&
-			(taint.Key == clusterv1alpha1.TaintClusterNotReady || taint.Key == clusterv1alpha1.TaintClusterUnreachable)
-		if isHealth && taint.Key != health {
-			continue
-		}
-		taints = append(taints, taint)
-	}
-	wanted := corev1.Taint{Key: health, Effect: corev1.TaintEffectNoSchedule}
-	if health != "" && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&wanted) }) {
-		taints = append(taints, wanted)
-	}
-	return taints
 }

@@ -18,6 +18,8 @@ const (
 	Leaving         Code = "Leaving"
 	OutsideAffinity Code = "OutsideAffinity"
 	Evicted         Code = "Evicted"
+	FailedThere     Code = "ApplicationFailed"
+	Recovering      Code = "Recovering"
 	Ungrouped       Code = "Ungrouped"
 	Tainted         Code = "ClusterTainted"
 	LacksAPI        Code = "LacksAPI"
@@ -36,6 +38,8 @@ var phrases = map[Code][2]string{
 	Leaving:         {"is leaving", "are leaving"},
 	OutsideAffinity: {"is outside the cluster affinity", "are outside the cluster affinity"},
 	Evicted:         {"is being evicted from", "are being evicted from"},
+	FailedThere:     {"has lately failed to run it", "have lately failed to run it"},
+	Recovering:      {"has not been healthy for long enough", "have not been healthy for long enough"},
 	Ungrouped:       {"has no", "have no"},
 	Tainted:         {"is tainted", "are tainted"},
 	LacksAPI:        {"lacks", "lack"},

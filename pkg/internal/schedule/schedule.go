@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -39,10 +40,16 @@ type Demand struct {
 	Edited bool
 	// Afresh decides as if nothing were placed yet, except that taints remove nothing.
 	Afresh bool
+	// Returning, with Afresh, keeps the present members wherever the weights have no preference.
+	Returning bool
+	// Now is for tolerations that run out.
+	Now time.Time
 
 	// Evicted members cannot be chosen. Each has its reason.
 	Evicted map[string]string
-	// Vacating members still run the replicas of an earlier placement, whose room is the object's again if an edit sends it back.
+	// Avoid has the members that are not to get the object unless they have it, with the reasons.
+	Avoid map[string]Code
+	// Vacating members still run the replicas of an earlier placement, whose room is the object's again if an edit or an eviction sends it back.
 	Vacating map[string]int32
 	// Ceilings bound the shares of members that have failed to schedule more, whatever room they show.
 	Ceilings map[string]int32
@@ -91,6 +98,7 @@ type Verdict struct {
 // GroupFailure is why one group of clusterAffinities did not fit.
 type GroupFailure struct {
 	Affinity, Message string
+	WaitsForRoom      bool
 }
 
 // placer is one decision in the making.
@@ -195,7 +203,7 @@ func (p *placer) decide() Decision {
 // absorb adds a group's refusal to those of the groups before it.
 func (d *Decision) absorb(next Decision) {
 	if next.Affinity != "" {
-		d.Failed = append(d.Failed, GroupFailure{Affinity: next.Affinity, Message: next.Message()})
+		d.Failed = append(d.Failed, GroupFailure{Affinity: next.Affinity, Message: next.Message(), WaitsForRoom: next.WaitsForRoom})
 	}
 	if d.Verdicts == nil {
 		d.Verdicts, d.Refusal, d.remark = next.Verdicts, next.Refusal, next.remark

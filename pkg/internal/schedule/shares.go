@@ -35,6 +35,9 @@ func UsesRoom(placement policyv1alpha1.Placement) bool {
 	return len(placement.SpreadConstraints) > 0 || strategyOf(Demand{Placement: placement, HasReplicas: true}).byRoom()
 }
 
+// ByWeight reports whether the replicas are divided by static weights.
+func (d Demand) ByWeight() bool { return strategyOf(d) == weighted }
+
 // byRoom reports whether no member may get more than it has room for.
 func (s strategy) byRoom() bool { return s == dynamic || s == aggregated }
 

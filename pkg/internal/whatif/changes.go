@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -92,6 +93,11 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 	}
 	p.Changes = append(p.Changes, compare(f, had, has, after)...)
 
+	for _, delay := range f.Outcome.Delays {
+		if delay.Kind < bind.Exempt && !f.Outcome.Blind {
+			p.warn(f.Ref, "%s", delay)
+		}
+	}
 	switch placed := f.Binding != nil && f.Outcome.Done != nil && f.Outcome.Skipped == ""; {
 	case f.Held != "" && (asked || f.Policy != nil):
 		p.warn(f.Ref, "%s", f.Held)
@@ -209,8 +215,10 @@ func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []C
 			change.Action, notes = MoveOut, []string{"to " + strings.Join(entered, ", ")}
 		}
 		if f.Binding != nil && change.Action != Lose {
-			if f.Binding.Spec.ClusterInGracefulEvictionTasks(change.Member) {
-				notes = append(notes, "once its replacement is healthy")
+			if task := bind.TaskOf(&f.Binding.Spec, change.Member); task != nil && render.PurgesFirst(*task) {
+				notes = append(notes, "before its replacement starts")
+			} else if task != nil {
+				notes = append(notes, "once "+bind.Removal(*task, &f.Binding.Spec))
 			}
 			if render.Suspended(&f.Binding.Spec, change.Member) {
 				notes = append(notes, "once dispatching is resumed")

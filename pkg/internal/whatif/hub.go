@@ -73,6 +73,22 @@ func (h *Hub) Fork() *Hub { return &Hub{stored: h.stored, supposed: maps.Clone(h
 // Put supposes that an object, which must not be changed afterwards, has been stored.
 func (h *Hub) Put(object *unstructured.Unstructured) { h.supposed[names.RefOf(object)] = object }
 
+// PutTyped is Put for an object of a Go type.
+func (h *Hub) PutTyped(object client.Object) error {
+	kind, err := h.live.GroupVersionKindFor(object)
+	if err != nil {
+		return err
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return err
+	}
+	untyped := &unstructured.Unstructured{Object: content}
+	untyped.SetGroupVersionKind(kind)
+	h.Put(untyped)
+	return nil
+}
+
 // Remove supposes that an object has gone.
 func (h *Hub) Remove(ref names.Ref) { h.supposed[ref] = nil }
 

@@ -10,7 +10,6 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -60,7 +59,7 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 	for _, member := range what.Without {
 		changed.Remove(names.NewRef(clusterKind, "", member))
 	}
-	if err := reproject(ctx, changed); err != nil {
+	if err := cmp.Or(retaint(ctx, changed, what), reproject(ctx, changed)); err != nil {
 		return nil, err
 	}
 	before, err := New(ctx, h, kinds, what.Namespace)
@@ -98,7 +97,7 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 		if what.New.Has(f.Ref) && after.tied(f) {
 			plan.warn(f.Ref, "members tie for it, and its UID, which the hub has yet to give it, will decide among them")
 		}
-		after.Place(f)
+		after.Place(ctx, f)
 	}
 	if err := after.attach(ctx, fates); err != nil {
 		return nil, err
@@ -107,6 +106,9 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 		if err := plan.add(ctx, before, after, fates[ref], changed.supposed[ref] != nil); err != nil {
 			return nil, err
 		}
+	}
+	if err := plan.addOutage(ctx, before, what.Without, queue); err != nil {
+		return nil, err
 	}
 	slices.SortStableFunc(plan.Warnings, func(a, b Warning) int { return names.Compare(a.Ref, b.Ref) })
 	plan.Unread = sets.List(sets.New(slices.Concat(before.Unread, after.Unread)...))
@@ -138,13 +140,9 @@ func reproject(ctx context.Context, h *Hub) error {
 		if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, &clusters.Items[i]); err != nil {
 			return err
 		}
-		content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(member)
-		if err != nil {
+		if err := h.PutTyped(member); err != nil {
 			return err
 		}
-		projected := &unstructured.Unstructured{Object: content}
-		projected.SetGroupVersionKind(schema.GroupVersionKind{Group: v1alpha1.Group, Version: "v1alpha1", Kind: "Member"})
-		h.Put(projected)
 	}
 	return nil
 }

@@ -222,15 +222,18 @@ func (f *Fate) frozen() bool {
 }
 
 // Place schedules a claimed template's binding, if it has one.
-func (s *Simulation) Place(f *Fate) {
+func (s *Simulation) Place(ctx context.Context, f *Fate) {
 	if f.Binding == nil {
 		return
 	}
-	f.Outcome = bind.Place(f.Binding, bind.SubjectOf(f.Template, f.Rule), s.World)
+	world := s.World
+	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, s.Hub, f.Ref, member) }
+	f.Outcome = bind.Place(f.Binding, bind.SubjectOf(f.Template, f.Rule), world)
 	if f.Outcome.Blind {
 		f.Binding.Spec.Clusters, f.Binding.Spec.GracefulEvictionTasks = nil, nil
 		if f.Stored != nil {
 			f.Binding.Spec.Clusters = schedule.Remaining(s.World.Clusters, f.Stored.Spec.Clusters)
+			f.Binding.Spec.GracefulEvictionTasks = f.Stored.Spec.GracefulEvictionTasks
 		}
 	}
 	s.record(f.Binding)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -36,7 +37,7 @@ func (s *Simulation) tied(f *Fate) bool {
 }
 
 // PassedOver says why each affinity group before the one in use would not fit now, up to the first that would.
-// The scheduler does not look back at those by itself. Call it before Place.
+// The scheduler looks back at those only for failback. Call it before Place.
 func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
 	if f.Binding == nil || f.Binding.Spec.Placement == nil || len(f.Binding.Spec.Placement.ClusterAffinities) == 0 {
 		return nil
@@ -50,7 +51,11 @@ func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
 		return nil
 	}
 	if outcome.Fits {
-		return append(outcome.Failed, schedule.GroupFailure{Affinity: outcome.Affinity, Message: "would fit now: a WorkloadRebalancer moves it back"})
+		message := "would fit now: a WorkloadRebalancer moves it back"
+		if after := f.Binding.Annotations[v1alpha1.FailbackAfterAnnotation]; after != "" && f.Ref.GroupKind() != interpret.Job {
+			message = "would fit now, and gets it back once its members have been healthy for " + after
+		}
+		return append(outcome.Failed, schedule.GroupFailure{Affinity: outcome.Affinity, Message: message})
 	}
 	return outcome.Failed
 }

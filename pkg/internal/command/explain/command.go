@@ -9,7 +9,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
@@ -27,11 +26,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			api, err := flags.Hub(c.Context())
+			api, err := flags.Installed(c.Context())
 			if err != nil {
-				return err
-			}
-			if err := install.Served(c.Context(), api); err != nil {
 				return err
 			}
 			namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
@@ -76,7 +72,7 @@ func read(ctx context.Context, api *server.Server, ref names.Ref) (*report, erro
 	}
 	passedOver := simulation.PassedOver(fate)
 	simulation.World.Survey = true
-	simulation.Place(fate)
+	simulation.Place(ctx, fate)
 	copies, err := simulation.Copies(ctx, fate, fate.Binding)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/api/meta"
 
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -23,6 +24,8 @@ type report struct {
 	Held       string   `json:"held,omitempty"`
 	RequiredBy []string `json:"requiredBy,omitempty"`
 	Placement  string   `json:"placement,omitempty"`
+	// Failover has a sentence for each move that is under way or held back.
+	Failover []string `json:"failover,omitempty"`
 	// Groups are the affinity groups that were tried.
 	Groups  []group  `json:"affinityGroups,omitempty"`
 	Members []member `json:"members,omitempty"`
@@ -63,6 +66,7 @@ func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupF
 		return r
 	}
 	r.addPlacement(f, passedOver)
+	r.addFailover(f)
 	for _, cluster := range s.World.Clusters {
 		r.Members = append(r.Members, describeMember(f, cluster.Name, copies))
 	}
@@ -111,7 +115,10 @@ func (r *report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure
 			r.Placement = scheduled.Message
 		}
 	default:
-		r.Placement = f.Outcome.Condition(f.Binding).Message
+		// The delays have lines of their own.
+		outcome := f.Outcome
+		outcome.Delays = nil
+		r.Placement = outcome.Condition(f.Binding).Message
 		for _, failure := range passedOver {
 			if f.Outcome.Fits && failure.Affinity == f.Outcome.Affinity {
 				break
@@ -156,8 +163,8 @@ func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) 
 	default:
 		m.Verdict = "not placed"
 	}
-	if f.Binding != nil && f.Binding.Spec.ClusterInGracefulEvictionTasks(name) {
-		m.Verdict += "; has the old copy until its replacement is healthy"
+	if f.Binding != nil {
+		m.Verdict += oldCopy(&f.Binding.Spec, name)
 	}
 	if sent && f.Rule.HasReplicas() {
 		m.Share = &made.Replicas
@@ -171,4 +178,35 @@ func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) 
 		m.Error = made.Err.Error()
 	}
 	return m
+}
+
+func oldCopy(spec *workv1alpha2.ResourceBindingSpec, member string) string {
+	switch task := bind.TaskOf(spec, member); {
+	case task == nil:
+		return ""
+	case render.PurgesFirst(*task):
+		return "; loses the old copy before its replacement starts"
+	default:
+		return "; has the old copy until " + bind.Removal(*task, spec)
+	}
+}
+
+// addFailover lists the moves that are under way, and those that are not made and why.
+func (r *report) addFailover(f *whatif.Fate) {
+	if f.Binding == nil {
+		return
+	}
+	for _, task := range f.Binding.Spec.GracefulEvictionTasks {
+		if task.Message != "" {
+			r.Failover = append(r.Failover, task.Message)
+		}
+	}
+	for _, delay := range f.Outcome.Delays {
+		if !f.Outcome.Blind {
+			r.Failover = append(r.Failover, delay.String())
+		}
+	}
+	if settings := f.Binding.Spec.Failover; settings != nil && settings.Application != nil && !f.Rule.JudgesHealth() {
+		r.Failover = append(r.Failover, "application failover leaves it alone, as its kind has no health rule")
+	}
 }

@@ -37,6 +37,9 @@ func (r *report) print(out io.Writer) error {
 	for _, g := range r.Groups {
 		row("  group "+g.Name, cmp.Or(g.Message, "is in use"))
 	}
+	for _, line := range r.Failover {
+		row("Failover: " + line)
+	}
 	if len(r.RequiredBy) > 0 {
 		row("Required by: " + strings.Join(r.RequiredBy, ", "))
 	}

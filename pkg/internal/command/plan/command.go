@@ -13,7 +13,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
@@ -23,6 +22,9 @@ const (
 	changesFound = 1
 	failed       = 2
 )
+
+// maxObjects bounds a plan, which asks the hub twice about each.
+const maxObjects = 5000
 
 type options struct {
 	files, without        []string
@@ -74,11 +76,11 @@ func (o options) run(c *cobra.Command, flags command.Flags, args []string) (chan
 	case o.fieldManager == "" || c.Flags().Changed("field-manager") && !o.serverSide:
 		return false, errors.New("--field-manager needs a name, and --server-side")
 	}
-	sources, err := readAll(o.files, o.recursive, c.InOrStdin())
+	sources, err := command.ReadFiles(o.files, o.recursive, c.InOrStdin(), maxObjects)
 	if err != nil {
 		return false, err
 	}
-	api, err := flags.Hub(ctx)
+	api, err := flags.Installed(ctx)
 	if err != nil {
 		return false, err
 	}
@@ -103,10 +105,7 @@ func (o options) run(c *cobra.Command, flags command.Flags, args []string) (chan
 	return len(plan.Changes) > 0, found.print(c.OutOrStdout())
 }
 
-func (o options) plan(ctx context.Context, api *server.Server, apply *dryRun, sources []source) (*whatif.Plan, error) {
-	if err := install.Served(ctx, api); err != nil {
-		return nil, err
-	}
+func (o options) plan(ctx context.Context, api *server.Server, apply *dryRun, sources []command.Source) (*whatif.Plan, error) {
 	for _, member := range o.without {
 		if err := api.Get(ctx, client.ObjectKey{Name: member}, &clusterv1alpha1.Cluster{}); apierrors.IsNotFound(err) {
 			return nil, fmt.Errorf("--without names %q, which is not a member: see `navarch status`", member)

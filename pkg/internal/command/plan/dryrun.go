@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -47,7 +48,7 @@ type dryRun struct {
 }
 
 // all returns the objects as they would be stored, and which of them would be new.
-func (d *dryRun) all(ctx context.Context, sources []source) ([]*unstructured.Unstructured, sets.Set[names.Ref], error) {
+func (d *dryRun) all(ctx context.Context, sources []command.Source) ([]*unstructured.Unstructured, sets.Set[names.Ref], error) {
 	d.newKinds, d.newNamespaces = map[schema.GroupKind]bool{}, sets.New[string]()
 	for _, s := range sources {
 		text := func(path ...string) string {
@@ -64,13 +65,13 @@ func (d *dryRun) all(ctx context.Context, sources []source) ([]*unstructured.Uns
 	seen := map[names.Ref]string{}
 	for _, s := range sources {
 		if err := d.locate(s.Unstructured); err != nil {
-			return nil, nil, fmt.Errorf("%s: %w", s.file, err)
+			return nil, nil, fmt.Errorf("%s: %w", s.File, err)
 		}
 		ref := names.RefOf(s.Unstructured)
 		if first, twice := seen[ref]; twice {
-			return nil, nil, fmt.Errorf("%s: %s is in %s already: keep one", s.file, ref, first)
+			return nil, nil, fmt.Errorf("%s: %s is in %s already: keep one", s.File, ref, first)
 		}
-		seen[ref] = s.file
+		seen[ref] = s.File
 	}
 
 	stored, failures := make([]*unstructured.Unstructured, len(sources)), make([]error, len(sources))
@@ -79,7 +80,7 @@ func (d *dryRun) all(ctx context.Context, sources []source) ([]*unstructured.Uns
 	for i, s := range sources {
 		group.Go(func() (err error) {
 			if stored[i], err = d.one(ctx, s.Unstructured); err != nil {
-				failures[i] = fmt.Errorf("%s: applying %s would fail: %s", s.file, names.RefOf(s.Unstructured), interpret.Redact(err.Error(), s.Unstructured))
+				failures[i] = fmt.Errorf("%s: applying %s would fail: %s", s.File, names.RefOf(s.Unstructured), interpret.Redact(err.Error(), s.Unstructured))
 			}
 			return nil
 		})

@@ -28,9 +28,15 @@ type Controller struct {
 	Hub       *hub.View
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
+	// EvictionRate is how many objects failover and failback may move in a second.
+	EvictionRate float64
+	// Doubt is bind.World's.
+	Doubt time.Duration
 
-	queue *loop.Loop[names.Ref]
-	book  *booking.Book
+	started time.Time
+	turns   *turns
+	queue   *loop.Loop[names.Ref]
+	book    *booking.Book
 	// rounds calls those that wait in line.
 	rounds *loop.Loop[struct{}]
 	line   line

@@ -38,7 +38,13 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	if s.priority = want.Spec.SchedulePriorityValue(); usesRoom(want) && c.line.behind(s.ref, s.priority) {
 		return errNotItsTurn
 	}
-	world := bind.World{Book: c.book, Now: time.Now()}
+	var inLine bool
+	world := bind.World{Book: c.book, Now: time.Now(), Doubt: c.Doubt, Started: c.started}
+	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, c.Hub.Cache, s.ref, member) }
+	world.Turn = func(failback bool) bool {
+		inLine = !c.turns.ask(client.ObjectKeyFromObject(want), urgencyOf(want, s.ref, failback))
+		return !inLine
+	}
 	if world.Clusters, err = c.Hub.Clusters(ctx); err != nil {
 		return err
 	}
@@ -67,6 +73,12 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	}
 	if err != nil {
 		return err
+	}
+	if !inLine {
+		c.turns.leave(client.ObjectKeyFromObject(want))
+	}
+	if !outcome.Again.IsZero() {
+		c.queue.AddAfter(time.Until(outcome.Again), s.ref)
 	}
 	c.report(s, outcome)
 	s.stored, s.waits = want, s.waits || outcome.WaitsForRoom

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -60,8 +61,24 @@ func (c *Controller) report(s *subject, outcome bind.Outcome) {
 	}
 }
 
-// reportEvictions announces the tasks that have ended, and warns of each that outlasts its grace period.
+// reportEvictions announces the tasks that have begun or ended, and warns of moves that cannot be made or outlast their grace period.
 func (c *Controller) reportEvictions(s *subject, outcome bind.Outcome, about []runtime.Object) {
+	for _, task := range outcome.Begun {
+		metrics.Evictions.WithLabelValues(task.Reason).Inc()
+		if task.Producer == v1alpha1.EvictionProducer {
+			c.Hub.Events.Success("FailbackStarted", task.Message, about...)
+		} else {
+			c.Hub.Events.Warning("FailoverStarted", task.Message, about...)
+		}
+	}
+	for _, member := range outcome.Abandoned {
+		c.Hub.Events.Warning("RemovedByDrain", "A forced drain removes it from "+member+", with no replacement", about...)
+	}
+	for _, delay := range outcome.Delays {
+		if delay.Kind == bind.Blocked {
+			c.Hub.Events.Warning("EvictWorkloadFromClusterFailed", delay.String(), about...)
+		}
+	}
 	for _, task := range outcome.Ended {
 		c.Hub.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Removed the old copy from %s (%s)", task.FromCluster, task.Reason), about...)
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -35,6 +36,7 @@ const (
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
+	c.turns = newTurns(c.EvictionRate)
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
 	}
@@ -78,7 +80,9 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 			}
 		}))
 	return func(ctx context.Context) error {
+		c.started = time.Now()
 		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.Add(ref) }) })
 		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
 		group.Go(func() error { return c.rounds.Run(ctx, c.round) })
 		return group.Wait()
@@ -120,8 +124,10 @@ func (c *Controller) onPriorityClass(ctx context.Context, name string) {
 }
 
 func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
-	// An eviction ends with a change of status, and so does the wait before more stuck replicas move.
-	if !e.Edited() && len(e.Object.Spec.GracefulEvictionTasks) == 0 && e.Object.Annotations[v1alpha1.CeilingsAnnotation] == "" {
+	if e.Deleted {
+		c.turns.leave(client.ObjectKeyFromObject(e.Object))
+	}
+	if !e.Edited() && !bind.ReadsStatus(e.Object) {
 		return
 	}
 	// Most are our own writes.
@@ -147,6 +153,7 @@ func (c *Controller) onCluster(ctx context.Context) {
 
 func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 	return e.Created || e.Deleted || e.Old.Generation != e.New.Generation || !maps.Equal(e.Old.Labels, e.New.Labels) ||
+		e.Old.Annotations[v1alpha1.TaintHistoryAnnotation] != e.New.Annotations[v1alpha1.TaintHistoryAnnotation] ||
 		!slices.EqualFunc(schedule.Taints(e.Old), schedule.Taints(e.New), func(a, b corev1.Taint) bool { return a.MatchTaint(&b) }) ||
 		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
 }

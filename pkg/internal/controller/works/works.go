@@ -129,6 +129,9 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		}
 		batch.refused = batch.unavailable != nil
 	}
+	if err := batch.purge(ctx, existing); err != nil {
+		return err
+	}
 
 	// New Works come before old ones go: whatever fails in between, the workload runs in too many members, not too few.
 	complete, writeErr := c.write(ctx, batch, existing)

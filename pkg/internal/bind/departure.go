@@ -1,0 +1,114 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+const (
+	reasonFailback      = "Failback"
+	applicationProducer = "resource-binding-application-failover-controller"
+	// maxTaskMessage is the API's limit.
+	maxTaskMessage = 1024
+)
+
+// departure is a member that the object is to leave.
+type departure struct {
+	member string
+	// reason is that of its task, and cause completes a sentence whose subject is the member.
+	reason, cause string
+	// forced is set if it leaves even with nowhere to go.
+	forced bool
+}
+
+func (d departure) failure() bool { return d.reason == workv1alpha2.EvictionReasonApplicationFailure }
+
+func (m *mover) divided() bool {
+	return m.subject.Rule.HasReplicas() && render.Divided(&m.binding.Spec)
+}
+
+// clusterFailover is how the policy wants the object to leave a member that is not its own fault.
+func (m *mover) clusterFailover() policyv1alpha1.ClusterFailoverBehavior {
+	if settings := m.binding.Spec.Failover; settings != nil && settings.Cluster != nil {
+		return *settings.Cluster
+	}
+	return policyv1alpha1.ClusterFailoverBehavior{}
+}
+
+func (m *mover) taskFor(d departure, before []schedule.Share) task {
+	t := task{FromCluster: d.member, Reason: d.reason, Message: d.member + " " + d.cause, Producer: workv1alpha2.EvictionProducerTaintManager}
+	mode, state := m.clusterFailover().PurgeMode, m.clusterFailover().StatePreservation
+	switch application := applicationFailover(m.binding); {
+	case d.reason == reasonFailback:
+		t.Producer = v1alpha1.EvictionProducer
+	case d.failure():
+		mode, state, t.GracePeriodSeconds, t.Producer = application.PurgeMode, application.StatePreservation, application.GracePeriodSeconds, applicationProducer
+		if m.binding.Namespace == "" {
+			t.Producer = "cluster-" + t.Producer
+		}
+	}
+	if t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully); mode == policyv1alpha1.Never {
+		t.SuppressDeletion = new(true)
+	} else if d.failure() && t.GracePeriodSeconds == nil && !render.PurgesFirst(t) {
+		t.GracePeriodSeconds = new(int32(defaultGraceSeconds))
+	}
+	for _, share := range before {
+		if share.Name == d.member && share.Replicas > 0 {
+			t.Replicas = &share.Replicas
+		}
+		// The list would keep the state from a member that takes over after a taint.
+		if d.failure() || !render.PurgesFirst(t) {
+			t.ClustersBeforeFailover = append(t.ClustersBeforeFailover, share.Name)
+		}
+	}
+	if state != nil {
+		m.preserve(&t, state.Rules)
+	}
+	if runes := []rune(t.Message); len(runes) > maxTaskMessage {
+		t.Message = string(runes[:maxTaskMessage])
+	}
+	return t
+}
+
+// preserve reads the state to hand over. What cannot be read is said in the task's message, and does not hold up the move.
+func (m *mover) preserve(t *task, rules []policyv1alpha1.StatePreservationRule) {
+	status := m.lastStatus(t.FromCluster)
+	for _, rule := range rules {
+		value, err := failover.ReadState(status, rule.JSONPath)
+		if err != nil {
+			// A replacement that failed before it had any state of its own passes on what it was given.
+			for _, earlier := range m.binding.Spec.GracefulEvictionTasks {
+				value = cmp.Or(earlier.PreservedLabelState[rule.AliasLabelName], value)
+			}
+		}
+		if value == "" {
+			t.Message += fmt.Sprintf("; %s is not preserved, as %v", rule.AliasLabelName, err)
+			continue
+		}
+		if t.PreservedLabelState == nil {
+			t.PreservedLabelState = map[string]string{}
+		}
+		t.PreservedLabelState[rule.AliasLabelName] = value
+	}
+}
+
+// lastStatus is what a member last reported of the object, or nil.
+func (m *mover) lastStatus(member string) []byte {
+	for _, item := range m.binding.Status.AggregatedStatus {
+		if item.ClusterName == member && item.Status != nil {
+			return item.Status.Raw
+		}
+	}
+	if m.Reflected == nil {
+		return nil
+	}
+	return m.Reflected(member)
+}

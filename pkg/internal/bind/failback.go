@@ -1,0 +1,155 @@
+package bind
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// failBack returns a placement that the policy prefers to a settled one, if it gives only to members that have stayed healthy.
+func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back schedule.Decision, ok bool) {
+	text := m.binding.Annotations[v1alpha1.FailbackAfterAnnotation]
+	if text == "" || !stay.Fits || want.Edited || want.Afresh || len(m.memory.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
+		return back, false
+	}
+	// A Job that is moved starts again.
+	after, err := time.ParseDuration(text)
+	if err != nil || want.Kind.GroupKind() == interpret.Job || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() {
+		return back, false
+	}
+	if outage := failover.OutageOf(m.Clusters, m.Now); outage.Suspect() {
+		m.pending(outage.Until)
+		return back, false
+	}
+
+	unsteady := m.unsteady(after)
+	if m.Survey {
+		m.foresee(want, *stay, unsteady)
+	}
+	avoid := map[string]schedule.Code{}
+	for member := range unsteady {
+		avoid[member] = schedule.Recovering
+	}
+	maps.Copy(avoid, want.Avoid)
+	want.Avoid = avoid
+	back, gainers, better := m.preferred(want, *stay)
+	if !better || slices.ContainsFunc(gainers, func(member string) bool { return avoid[member] != "" }) {
+		stay.WaitsForRoom = stay.WaitsForRoom || back.WaitsForRoom || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForRoom })
+		return back, false
+	}
+	if m.Turn != nil && !m.Turn(true) {
+		return back, false
+	}
+
+	keepOld := m.divided() && !want.Pinned && m.clusterFailover().PurgeMode != policyv1alpha1.PurgeModeDirectly
+	m.memory.Shrinking = map[string]int32{}
+	for _, old := range want.Current {
+		if i := slices.IndexFunc(back.Shares, func(s schedule.Share) bool { return s.Name == old.Name }); i < 0 {
+			m.leaving = append(m.leaving, departure{member: old.Name, reason: reasonFailback, cause: "gives way to members that the policy prefers"})
+		} else if keepOld {
+			m.keepSurplus(&back.Shares[i], old.Replicas)
+		}
+	}
+	return back, true
+}
+
+func groupRank(want schedule.Demand, group string) int {
+	return max(0, slices.IndexFunc(want.Placement.ClusterAffinities, func(g policyv1alpha1.ClusterAffinityTerm) bool { return g.AffinityName == group }))
+}
+
+// unsteady has the members that get nothing back yet, and when they will. That is the zero time for those that are down or tainted.
+func (m *mover) unsteady(after time.Duration) map[string]time.Time {
+	members := map[string]time.Time{}
+	for _, cluster := range m.Clusters {
+		since, ready := failover.HealthySince(cluster, m.Now)
+		if !ready || slices.ContainsFunc(cluster.Spec.Taints, func(taint corev1.Taint) bool {
+			_, ends := schedule.ToleratedUntil(tolerationsOf(m.binding), taint, m.Now)
+			return ends
+		}) {
+			members[cluster.Name] = time.Time{}
+		} else if at := later(since.Add(after), m.believed(time.Time{})); m.pending(at) {
+			members[cluster.Name] = at
+		}
+	}
+	return members
+}
+
+// preferred decides afresh. better is set if that is in an earlier affinity group, or nearer to the weights.
+func (m *mover) preferred(want schedule.Demand, stay schedule.Decision) (back schedule.Decision, gainers []string, better bool) {
+	autoscaled := want.Pinned
+	want.Afresh, want.Returning, want.Affinity, want.Pinned = true, true, "", false
+	want.Together, _ = peers(m.binding, m.Bindings, func(other *Binding) bool {
+		return other.Annotations[v1alpha1.FailbackAfterAnnotation] != "" &&
+			slices.EqualFunc(other.Spec.Clusters, want.Current, func(a, b schedule.Share) bool { return a.Name == b.Name })
+	})
+	back = schedule.Place(m.Clusters, want)
+	had := make(map[string]int32, len(stay.Shares))
+	for _, share := range stay.Shares {
+		had[share.Name] = share.Replicas
+	}
+	for _, share := range back.Shares {
+		// Where autoscalers set the counts, only the choice of members is the policy's.
+		if replicas, held := had[share.Name]; !held || share.Replicas > replicas && !autoscaled {
+			gainers = append(gainers, share.Name)
+		}
+	}
+	from, to := groupRank(want, stay.Affinity), groupRank(want, back.Affinity)
+	return back, gainers, back.Fits && (to < from || to == from && want.ByWeight() && len(gainers) > 0)
+}
+
+// foresee says which members will get replicas back if they stay healthy.
+func (m *mover) foresee(want schedule.Demand, stay schedule.Decision, unsteady map[string]time.Time) {
+	_, gainers, better := m.preferred(want, stay)
+	for _, member := range gainers {
+		if at := unsteady[member]; better && !at.IsZero() {
+			m.delay(member, Exempt, "gets its share back at "+stamp(at)+", if it stays healthy")
+		}
+	}
+}
+
+// keepSurplus lets a member run on with more than its new share.
+func (m *mover) keepSurplus(share *schedule.Share, running int32) {
+	if running > share.Replicas {
+		m.memory.Shrinking[share.Name] = share.Replicas
+		m.delay(share.Name, Pending, fmt.Sprintf("goes down to %d once the replicas that have failed back are healthy", share.Replicas))
+		share.Replicas = running
+	}
+}
+
+// withoutSurplus is a placement as it will be once a failback is over.
+func (m *mover) withoutSurplus(shares []schedule.Share) []schedule.Share {
+	if len(m.memory.Shrinking) == 0 {
+		return shares
+	}
+	shares = slices.Clone(shares)
+	for i, share := range shares {
+		if left, shrinks := m.memory.Shrinking[share.Name]; shrinks {
+			shares[i].Replicas = left
+		}
+	}
+	return shares
+}
+
+// withSurplus puts back what withoutSurplus took off current, unless every member is healthy by now.
+func (m *mover) withSurplus(decision schedule.Decision, current []schedule.Share) schedule.Decision {
+	shrinking := m.memory.Shrinking
+	if m.memory.Shrinking = nil; len(shrinking) == 0 || slices.Equal(decision.Shares, current) && healthy(m.binding, "") {
+		return decision
+	}
+	m.memory.Shrinking = map[string]int32{}
+	for i, share := range decision.Shares {
+		if _, shrinks := shrinking[share.Name]; shrinks {
+			m.keepSurplus(&decision.Shares[i], min(m.binding.Spec.AssignedReplicasForCluster(share.Name), m.binding.Spec.Replicas))
+		}
+	}
+	return decision
+}

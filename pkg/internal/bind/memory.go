@@ -1,0 +1,74 @@
+package bind
+
+import (
+	"encoding/json"
+	"time"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// memory is what failover and failback keep on a binding, so that a restart loses none of it. Maps are by member.
+type memory struct {
+	// Revision is the template's content that Barred holds for.
+	Revision string `json:"revision,omitempty"`
+	// Proven is the largest share with which each copy has been healthy.
+	Proven    map[string]int32 `json:"proven,omitempty"`
+	Unhealthy map[string]clock `json:"unhealthy,omitempty"`
+	Barred    map[string]bar   `json:"barred,omitempty"`
+	// Shrinking has the shares that members will be left with, once the replicas that failed back are healthy.
+	Shrinking map[string]int32 `json:"shrinking,omitempty"`
+}
+
+// clock times a copy that is unhealthy, from when it last got further than before.
+type clock struct {
+	Since    time.Time `json:"since"`
+	Progress int64     `json:"progress,omitempty"`
+}
+
+// bar keeps an object from a member in which it has failed.
+type bar struct {
+	Until time.Time `json:"until"`
+	Times int       `json:"times"`
+}
+
+func recall(binding *Binding) (m memory) {
+	if text := binding.Annotations[v1alpha1.FailoverAnnotation]; text != "" && json.Unmarshal([]byte(text), &m) != nil {
+		return memory{}
+	}
+	return m
+}
+
+func (m memory) store(binding *Binding) {
+	text, _ := json.Marshal(m) // It holds nothing that JSON cannot.
+	if string(text) == "{}" {
+		text = nil
+	}
+	render.Annotate(binding, v1alpha1.FailoverAnnotation, string(text))
+}
+
+// noteRevision lifts the bars when the template's content changes, as that may be the cure.
+func noteRevision(binding *Binding, hash string) {
+	if applicationFailover(binding) == nil {
+		return
+	}
+	if m := recall(binding); m.Revision != hash {
+		m.Revision, m.Barred = hash, nil
+		m.store(binding)
+	}
+}
+
+func applicationFailover(binding *Binding) *policyv1alpha1.ApplicationFailoverBehavior {
+	if binding.Spec.Failover == nil {
+		return nil
+	}
+	return binding.Spec.Failover.Application
+}
+
+// ReadsStatus reports whether a change of a binding's status alone can change what Place does with it.
+func ReadsStatus(binding *Binding) bool {
+	return len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil ||
+		binding.Annotations[v1alpha1.CeilingsAnnotation] != "" || binding.Annotations[v1alpha1.FailoverAnnotation] != ""
+}

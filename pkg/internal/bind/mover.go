@@ -1,0 +1,240 @@
+package bind
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Delay is a move to or from a member that has not been made.
+type Delay struct {
+	Member string
+	Kind   DelayKind
+	// Why completes a sentence whose subject is the member.
+	Why string
+}
+
+func (d Delay) String() string { return d.Member + " " + d.Why }
+
+// DelayKind says what it takes for a delayed move to be made.
+type DelayKind int
+
+const (
+	// Pending takes only time.
+	Pending DelayKind = iota
+	// Blocked takes a change in the fleet, and is worth a warning.
+	Blocked
+	// Exempt is as the user wants it. The binding does not mention it.
+	Exempt
+	// Finished is Exempt for a Job that has run to its end.
+	Finished
+)
+
+func describeDelays(delays []Delay) (text string) {
+	const most = 3
+	told := 0
+	for _, delay := range delays {
+		if delay.Kind >= Exempt {
+			continue
+		}
+		if told++; told > most {
+			return text + "; …"
+		}
+		text += "; " + delay.String()
+	}
+	return text
+}
+
+// mover is the part that failover and failback have in one call of Place. A member is left
+// only in the write that places its replacement, so an eviction never empties a placement.
+type mover struct {
+	World
+	binding *Binding
+	subject Subject
+	outcome *Outcome
+	memory  memory
+	// leaving are the members that this decision takes the object from.
+	leaving []departure
+}
+
+func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {
+	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, memory: recall(binding)}
+}
+
+// pending reports whether a time is yet to come, and then has the binding placed again at that time.
+func (m *mover) pending(at time.Time) bool {
+	if !m.Now.Before(at) {
+		return false
+	}
+	if m.outcome.Again.IsZero() || at.Before(m.outcome.Again) {
+		m.outcome.Again = at
+	}
+	return true
+}
+
+// believed is when a change in a member may be acted on.
+func (m *mover) believed(changed time.Time) time.Time {
+	return later(changed, m.Started).Add(m.Doubt)
+}
+
+func later(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
+
+func (m *mover) delay(member string, kind DelayKind, why string) {
+	m.outcome.Delays = append(m.outcome.Delays, Delay{Member: member, Kind: kind, Why: why})
+}
+
+// decide is schedule.Place, with the evictions that are due, or else a failback.
+func (m *mover) decide(want schedule.Demand) schedule.Decision {
+	want.Current = m.withoutSurplus(want.Current)
+	if want.Edited || want.Afresh {
+		m.memory.Barred = nil
+	}
+	want.Avoid = m.barred()
+	decision := m.placeAvoiding(want)
+	if due := m.due(decision.Shares); len(due) > 0 {
+		decision = m.evict(want, decision, due)
+	} else if back, ok := m.failBack(want, &decision); ok {
+		return back
+	}
+	return m.withSurplus(decision, want.Current)
+}
+
+// placeAvoiding uses a member in which the object has failed only if nothing else fits.
+func (m *mover) placeAvoiding(want schedule.Demand) schedule.Decision {
+	decision := schedule.Place(m.Clusters, want)
+	if !decision.Fits && len(want.Avoid) > 0 {
+		want.Avoid = nil
+		if anyhow := schedule.Place(m.Clusters, want); anyhow.Fits {
+			return anyhow
+		}
+	}
+	return decision
+}
+
+// due lists the members of a placement that the object should leave now.
+func (m *mover) due(shares []schedule.Share) []departure {
+	due := m.tainted(shares)
+	for _, failed := range m.failed(shares) {
+		if !leaves(due, failed.member) {
+			due = append(due, failed)
+		}
+	}
+	return slices.DeleteFunc(due, func(d departure) bool { return m.binding.Spec.ClusterInGracefulEvictionTasks(d.member) })
+}
+
+func leaves(departures []departure, member string) bool {
+	return slices.ContainsFunc(departures, func(d departure) bool { return d.member == member })
+}
+
+func without(shares []schedule.Share, departures []departure) []schedule.Share {
+	return slices.DeleteFunc(slices.Clone(shares), func(share schedule.Share) bool { return leaves(departures, share.Name) })
+}
+
+// evict returns the decision without the members that are due, or stay if that is not possible yet.
+func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []departure) schedule.Decision {
+	moved, obstacle := m.replace(want, due)
+	// Failed copies with nowhere to go must not keep the object in a tainted member.
+	if byTaint := slices.DeleteFunc(slices.Clone(due), departure.failure); obstacle != "" && len(byTaint) > 0 && len(byTaint) < len(due) {
+		due = byTaint
+		moved, obstacle = m.replace(want, due)
+	}
+	if obstacle != "" {
+		stay.WaitsForRoom = stay.WaitsForRoom || moved.WaitsForRoom
+		m.outcome.Stranded = cmp.Or(moved.Refusal, workv1alpha2.BindingReasonNoClusterFit)
+		stay.Shares = m.abandon(stay.Shares, due, Blocked, obstacle)
+		return stay
+	}
+	if !m.depart(due) {
+		return stay
+	}
+	return moved
+}
+
+// replace decides as if the members were gone. obstacle is why that decision cannot be used.
+func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.Decision, obstacle string) {
+	if m.subject.HasCompletions && m.divided() && len(without(want.Current, due)) > 0 {
+		return moved, "a Job's completions cannot be shared out again"
+	}
+	evicted := map[string]string{}
+	maps.Copy(evicted, want.Evicted)
+	for _, d := range due {
+		evicted[d.member] = d.reason
+	}
+	want.Evicted, want.Pinned = evicted, false
+	want.Together, _ = peers(m.binding, m.Bindings, func(other *Binding) bool { return want.Edited && edited(other) || m.evictedToo(other, due) })
+	if slices.ContainsFunc(due, departure.failure) {
+		moved = schedule.Place(m.Clusters, want)
+		if moved.Fits && !slices.ContainsFunc(moved.Shares, func(share schedule.Share) bool { return m.memory.Unhealthy[share.Name].Since.IsZero() }) {
+			return moved, "it is unhealthy in each of its other members too"
+		}
+	} else {
+		moved = m.placeAvoiding(want)
+	}
+	if !moved.Fits {
+		return moved, "no other member fits: " + moved.Message()
+	}
+	return moved, ""
+}
+
+// depart makes the departures, if it is their turn.
+func (m *mover) depart(due []departure) bool {
+	if m.Turn == nil || m.Turn(false) {
+		m.leaving = due
+		return true
+	}
+	for _, d := range due {
+		m.delay(d.member, Pending, d.cause+", and its eviction waits for its turn")
+	}
+	return false
+}
+
+// abandon is for departures that cannot be made. Only a forced drain takes the object away all the same.
+func (m *mover) abandon(shares []schedule.Share, due []departure, kind DelayKind, obstacle string) []schedule.Share {
+	for _, d := range due {
+		if d.forced {
+			shares, m.outcome.Abandoned = without(shares, []departure{d}), append(m.outcome.Abandoned, d.member)
+		} else {
+			m.delay(d.member, kind, d.cause+", but keeps it, as "+obstacle)
+		}
+	}
+	return shares
+}
+
+// unscheduled is decide for a binding that is not Navarch's to place. Another scheduler is left to find the replacement.
+func (m *mover) unscheduled(shares []schedule.Share) []schedule.Share {
+	due, spec := m.due(shares), &m.binding.Spec
+	switch {
+	case len(due) == 0:
+	case m.subject.Finished:
+		return m.abandon(shares, due, Finished, m.outcome.Skipped)
+	case !foreign(spec) || !claim.MarkOn(m.binding).Held() || spec.SchedulingSuspended():
+		return m.abandon(shares, due, Exempt, m.outcome.Skipped)
+	case m.depart(due):
+		return without(shares, due)
+	}
+	return shares
+}
+
+// record gives the departures their tasks, and stores what has to be remembered.
+func (m *mover) record(before []schedule.Share) {
+	for _, d := range m.leaving {
+		t := m.taskFor(d, before)
+		m.binding.Spec.GracefulEvictionTasks, m.outcome.Begun = append(m.binding.Spec.GracefulEvictionTasks, t), append(m.outcome.Begun, t)
+		if d.failure() {
+			m.bar(d.member)
+		}
+	}
+	m.forget()
+	m.memory.store(m.binding)
+}

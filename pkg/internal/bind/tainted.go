@@ -1,0 +1,91 @@
+package bind
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Expulsion finds the NoExecute taint that first evicts a binding from a member, and when.
+// taint is nil if the member has none, and ever is false if all are tolerated for good.
+func Expulsion(binding *Binding, cluster *clusterv1alpha1.Cluster, now time.Time) (taint *corev1.Taint, at time.Time, ever bool) {
+	for i := range cluster.Spec.Taints {
+		candidate := &cluster.Spec.Taints[i]
+		if candidate.Effect != corev1.TaintEffectNoExecute {
+			continue
+		}
+		until, ends := schedule.ToleratedUntil(tolerationsOf(binding), *candidate, now)
+		if taint == nil || ends && (!ever || until.Before(at) || schedule.Forces(*candidate)) {
+			taint, at, ever = candidate, until, ends
+		}
+	}
+	return taint, at, ever
+}
+
+func tolerationsOf(binding *Binding) []corev1.Toleration {
+	if binding.Spec.Placement == nil {
+		return nil
+	}
+	return binding.Spec.Placement.ClusterTolerations
+}
+
+// tainted lists the members of a placement whose taints evict the object now.
+func (m *mover) tainted(shares []schedule.Share) (due []departure) {
+	if len(m.binding.Spec.Clusters) == 0 {
+		return nil
+	}
+	outage := sync.OnceValue(func() failover.Outage { return failover.OutageOf(m.Clusters, m.Now) })
+	for _, cluster := range m.Clusters {
+		taint, at, ever := Expulsion(m.binding, cluster, m.Now)
+		if taint == nil || !slices.ContainsFunc(shares, func(s schedule.Share) bool { return s.Name == cluster.Name }) {
+			continue
+		}
+		// A person's word needs no confirming, and nor does a taint that a member has got since it became ready.
+		if ready, since := failover.Readiness(cluster); !failover.Drained(cluster) && (!ready || taint.TimeAdded != nil && taint.TimeAdded.Time.Before(since)) {
+			at = later(at, m.believed(since))
+		}
+		d := departure{member: cluster.Name, reason: workv1alpha2.EvictionReasonTaintUntolerated, cause: "is tainted " + taint.ToString(), forced: schedule.Forces(*taint)}
+		switch {
+		case !ever:
+			m.delay(d.member, Exempt, d.cause+", which the policy tolerates")
+		case !d.forced && m.finishedIn(d.member):
+			m.delay(d.member, Finished, d.cause+", but keeps it, as it has finished there")
+		case outage().Shields(cluster):
+			m.pending(outage().Until)
+			m.delay(d.member, Blocked, d.cause+", but "+outage().String())
+		case m.pending(at):
+			m.delay(d.member, Pending, d.cause+", and keeps it until "+stamp(at))
+		default:
+			due = append(due, d)
+		}
+	}
+	slices.SortFunc(due, func(a, b departure) int { return strings.Compare(a.member, b.member) })
+	slices.SortFunc(m.outcome.Delays, func(a, b Delay) int { return strings.Compare(a.Member, b.Member) })
+	return due
+}
+
+func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
+
+// finishedIn reports whether a member has run its part of a Job to the end.
+func (m *mover) finishedIn(member string) bool {
+	kind := names.TemplateOf(m.binding.Spec.Resource).GroupKind()
+	return kind == interpret.Job && interpret.FinishedStatus(kind, m.lastStatus(member))
+}
+
+// evictedToo reports whether a taint will take another binding from one of the same members.
+func (m *mover) evictedToo(other *Binding, due []departure) bool {
+	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
+		_, _, ever := Expulsion(other, cluster, m.Now)
+		return ever && leaves(due, cluster.Name) && other.Spec.TargetContains(cluster.Name)
+	})
+}

@@ -1,0 +1,112 @@
+package bind
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/utils/ptr"
+
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+const (
+	defaultTolerationSeconds = 300
+	// leastStartUp is the least extra time for a copy that has yet to be healthy with its share.
+	leastStartUp = time.Minute
+	// firstBar is how long a member does not get an object that has failed there. It doubles each time, up to mostDoublings.
+	firstBar      = time.Hour
+	mostDoublings = 5
+)
+
+// failed runs the clocks of application failover, and lists the members of a placement in which they have run out.
+func (m *mover) failed(shares []schedule.Share) (due []departure) {
+	settings := applicationFailover(m.binding)
+	if settings == nil || !m.subject.Rule.JudgesHealth() {
+		m.memory.Proven, m.memory.Unhealthy = nil, nil
+		return nil
+	}
+	tolerated := time.Duration(ptr.Deref(settings.DecisionConditions.TolerationSeconds, defaultTolerationSeconds)) * time.Second
+	proven, running := map[string]int32{}, map[string]clock{}
+	maps.Copy(proven, m.memory.Proven)
+	for _, item := range m.binding.Status.AggregatedStatus {
+		member, share := item.ClusterName, m.binding.Spec.AssignedReplicasForCluster(item.ClusterName)
+		if item.Health == workv1alpha2.ResourceHealthy && item.Applied && reported(m.binding) {
+			proven[member] = max(proven[member], share)
+		}
+		if item.Health != workv1alpha2.ResourceUnhealthy || !m.binding.Spec.TargetContains(member) ||
+			!slices.ContainsFunc(shares, func(s schedule.Share) bool { return s.Name == member }) {
+			continue
+		}
+		progress, givenUp := progressOf(item)
+		c, started := m.memory.Unhealthy[member]
+		if !started || progress > c.Progress {
+			c = clock{Since: m.Now.UTC(), Progress: progress}
+		}
+		running[member] = c
+		at := c.Since.Add(tolerated)
+		if most, ever := proven[member]; (!ever || most < share) && !givenUp {
+			at = at.Add(max(tolerated, leastStartUp))
+		}
+		d := departure{member: member, reason: workv1alpha2.EvictionReasonApplicationFailure, cause: "has had an unhealthy copy since " + stamp(c.Since)}
+		// After a restart the status is old until the member has been heard.
+		if at = later(at, m.believed(time.Time{})); m.pending(at) {
+			m.delay(member, Pending, d.cause+", and keeps it until "+stamp(at))
+		} else {
+			due = append(due, d)
+		}
+	}
+	m.memory.Proven, m.memory.Unhealthy = proven, running
+	return due
+}
+
+// progressOf reads how far a copy's rollout has come, and whether its own controller has given up on it.
+func progressOf(item workv1alpha2.AggregatedStatusItem) (progress int64, givenUp bool) {
+	var status struct {
+		ReadyReplicas, UpdatedReplicas, NumberReady, UpdatedNumberScheduled int64
+		Conditions                                                          []struct{ Reason string }
+	}
+	if item.Status != nil {
+		_ = json.Unmarshal(item.Status.Raw, &status) // A field of another type shows no progress.
+	}
+	givenUp = slices.ContainsFunc(status.Conditions, func(c struct{ Reason string }) bool { return c.Reason == "ProgressDeadlineExceeded" })
+	return status.ReadyReplicas + status.UpdatedReplicas + status.NumberReady + status.UpdatedNumberScheduled, givenUp
+}
+
+func (m *mover) bar(member string) {
+	if m.memory.Barred == nil {
+		m.memory.Barred = map[string]bar{}
+	}
+	times := max(0, m.memory.Barred[member].Times)
+	m.memory.Barred[member] = bar{Until: m.Now.Add(firstBar << min(times, mostDoublings)).UTC().Truncate(time.Second), Times: times + 1}
+}
+
+// barred has the members to keep the object from, so that it does not go back and forth.
+func (m *mover) barred() map[string]schedule.Code {
+	if applicationFailover(m.binding) == nil || len(m.memory.Barred) == 0 {
+		return nil
+	}
+	avoid := map[string]schedule.Code{}
+	for member, b := range m.memory.Barred {
+		if m.pending(b.Until) {
+			avoid[member] = schedule.FailedThere
+		}
+	}
+	return avoid
+}
+
+// forget drops what is remembered of members that no longer matter.
+func (m *mover) forget() {
+	if applicationFailover(m.binding) == nil {
+		m.memory = memory{Shrinking: m.memory.Shrinking}
+	}
+	placed := m.binding.Spec.TargetContains
+	maps.DeleteFunc(m.memory.Proven, func(member string, _ int32) bool { return !placed(member) })
+	maps.DeleteFunc(m.memory.Unhealthy, func(member string, _ clock) bool { return !placed(member) })
+	maps.DeleteFunc(m.memory.Barred, func(member string, _ bar) bool {
+		return !slices.ContainsFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member })
+	})
+}

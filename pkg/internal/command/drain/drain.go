@@ -1,0 +1,204 @@
+package drain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+type drain struct {
+	dryRun, force, yes bool
+	timeout            time.Duration
+	format             command.Format
+
+	member string
+	api    *server.Server
+	kinds  *catalog.Snapshot
+	// progress is for people. With -o it is standard error.
+	progress io.Writer
+}
+
+// NewCommand returns `navarch drain`.
+func NewCommand(flags command.Flags) *cobra.Command {
+	var d drain
+	c := &cobra.Command{
+		Use:   "drain NAME",
+		Short: "Move everything out of a member, and wait until its replacements are healthy",
+		Long: "Cordon a member and move its objects to others. Each old copy runs until its replacement is healthy, unless its policy's purge mode says otherwise.\n" +
+			"What cannot move stays, is named, and makes the exit code 1. The drain goes on if this command is interrupted; `navarch uncordon` ends it.",
+		Example: "  navarch drain member1 --dry-run\n  navarch drain member1 --timeout 30m",
+		Args:    command.ClusterName,
+		RunE: func(c *cobra.Command, args []string) (err error) {
+			if d.timeout < 0 {
+				return errors.New("--timeout cannot be negative: use 0 for no limit")
+			}
+			if d.member, d.progress = args[0], c.OutOrStdout(); d.format != "" {
+				d.progress = c.ErrOrStderr()
+			}
+			if d.api, err = flags.Installed(c.Context()); err != nil {
+				return err
+			}
+			if d.kinds, err = catalog.New(d.api.Typed.DiscoveryClient).Refresh(c.Context(), 0); err != nil {
+				return d.api.Explain(err)
+			}
+			return d.run(c)
+		},
+	}
+	addDryRun(c, &d.dryRun)
+	c.Flags().BoolVar(&d.force, "force", false, "Override tolerations, and remove what no other member can take")
+	c.Flags().BoolVarP(&d.yes, "yes", "y", false, "Do not ask before --force removes objects")
+	c.Flags().DurationVar(&d.timeout, "timeout", 0, "How long to wait; 0 for no limit")
+	d.format.Add(c)
+	return c
+}
+
+func (d *drain) run(c *cobra.Command) error {
+	ctx := c.Context()
+	// First as a dry run, so that a user who may not see the drain through does not start it.
+	left, err := d.foresee(ctx)
+	if err != nil {
+		return err
+	}
+	if d.dryRun || d.force {
+		for _, o := range left {
+			if d.dryRun || o.State == lost {
+				fmt.Fprintln(d.progress, o)
+			}
+		}
+	}
+	if d.dryRun {
+		say(d.progress, d.member, "drained", true)
+		return d.finish(c.OutOrStdout(), left)
+	}
+	if n := count(left, lost); n > 0 && !d.yes {
+		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, fmt.Sprintf("Remove %s from %s with no replacement?", objects(n), d.member)); err != nil {
+			return err
+		}
+	}
+	if _, _, err := retaint(ctx, d.api, d.member, false, d.taint); err != nil {
+		return err
+	}
+	say(d.progress, d.member, "cordoned", false)
+	if left, err = d.follow(ctx, left); err != nil {
+		return err
+	}
+	if count(left, moving, lost, stays) == 0 {
+		say(d.progress, d.member, "drained", false)
+	}
+	return d.finish(c.OutOrStdout(), left)
+}
+
+func (d *drain) taint(taints []corev1.Taint) ([]corev1.Taint, error) {
+	taint := draining
+	if d.force {
+		taint.Value = v1alpha1.DrainForce
+	}
+	return with(with(taints, cordoned), taint), nil
+}
+
+// foresee is what the drain would find once it has begun.
+func (d *drain) foresee(ctx context.Context) ([]object, error) {
+	cluster, _, err := retaint(ctx, d.api, d.member, true, d.taint)
+	if err != nil {
+		return nil, err
+	}
+	supposed := whatif.NewHub(d.api)
+	if err := supposed.PutTyped(cluster); err != nil {
+		return nil, err
+	}
+	left, err := d.survey(ctx, supposed)
+	return left, d.api.Explain(err)
+}
+
+// follow prints each change until nothing is on its way out, or the time is up, and returns what is left.
+func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
+	began, told, total := time.Now(), map[string]object{}, len(left)
+	for {
+		start := time.Now()
+		now, err := d.survey(ctx, whatif.NewHub(d.api))
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("interrupted, and the drain goes on: run this again to follow it, or `navarch uncordon %s` to end it", d.member)
+		} else if err != nil {
+			return nil, d.api.Explain(err)
+		}
+		present := make(map[string]bool, len(now))
+		for _, o := range now {
+			if present[o.Name] = true; told[o.Name] != o {
+				told[o.Name] = o
+				fmt.Fprintln(d.progress, o)
+			}
+		}
+		total = max(total, len(now))
+		for _, o := range left {
+			if !present[o.Name] {
+				fmt.Fprintf(d.progress, "%s has left (%d of %d to go)\n", command.Plain(o.Name), len(now), total)
+			}
+		}
+		if left = now; count(left, moving, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
+			return left, nil
+		}
+		// A large hub is asked at most half of the time.
+		select {
+		case <-ctx.Done():
+		case <-time.After(max(500*time.Millisecond, time.Since(start))):
+		}
+	}
+}
+
+// finish prints the data, and fails unless the member is, or would be, empty.
+func (d *drain) finish(out io.Writer, left []object) error {
+	if d.format != "" {
+		if err := d.format.Print(out, map[string]any{"member": d.member, "left": append([]object{}, left...)}); err != nil {
+			return err
+		}
+	}
+	if n := count(left, moving, lost); n > 0 && !d.dryRun {
+		return fmt.Errorf("after %s, %s has yet to lose %s: %s. The drain goes on; `navarch uncordon %[2]s` ends it", d.timeout, d.member, objects(n), listed(left, moving, lost))
+	}
+	if n := count(left, stays); n > 0 {
+		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, or use --force to remove them", objects(n), d.member, listed(left, stays))
+	}
+	return nil
+}
+
+func count(left []object, states ...state) (n int) {
+	for _, o := range left {
+		if slices.Contains(states, o.State) {
+			n++
+		}
+	}
+	return n
+}
+
+func listed(left []object, states ...state) (text string) {
+	const most = 10
+	for i, o := range slices.DeleteFunc(slices.Clone(left), func(o object) bool { return !slices.Contains(states, o.State) }) {
+		if i > 0 {
+			text += ", "
+		}
+		if i == most {
+			return text + "…"
+		}
+		text += command.Plain(o.Name)
+	}
+	return text
+}
+
+func objects(n int) string {
+	if n == 1 {
+		return "1 object"
+	}
+	return fmt.Sprintf("%d objects", n)
+}

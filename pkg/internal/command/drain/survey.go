@@ -1,0 +1,181 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+// state is what becomes of an object in a drain.
+type state string
+
+const (
+	moving state = "Moving"
+	// lost is removed with no replacement.
+	lost  state = "Removed"
+	stays state = "Stays"
+	// idle is left behind, and is no reason to wait or to fail.
+	idle state = "Idle"
+)
+
+var verbs = map[state]string{moving: "is leaving", lost: "is being removed", stays: "cannot move", idle: "is left"}
+
+// object is something that the member still has.
+type object struct {
+	Name  string `json:"object"`
+	State state  `json:"state"`
+	Why   string `json:"why"`
+}
+
+func (o object) String() string { return command.Plain(o.Name + " " + verbs[o.State] + ": " + o.Why) }
+
+// survey lists what the member has, by the manager's own decisions.
+func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
+	s, err := whatif.New(ctx, h, d.kinds, "")
+	if err != nil {
+		return nil, err
+	}
+	if cluster := s.Cluster(d.member); cluster == nil || !failover.Drained(cluster) {
+		return nil, fmt.Errorf("%s has been uncordoned or unjoined, which ends the drain", d.member)
+	}
+	found, stored := map[client.ObjectKey]object{}, map[client.ObjectKey]*hub.Binding{}
+	// Placing replaces the world's bindings.
+	for _, binding := range slices.Clone(s.World.Bindings) {
+		key := client.ObjectKeyFromObject(binding)
+		if stored[key] = binding; !binding.DeletionTimestamp.IsZero() {
+			continue
+		}
+		if task := bind.TaskOf(&binding.Spec, d.member); task != nil {
+			found[key] = evicted(binding, *task)
+		} else if binding.Spec.TargetContains(d.member) {
+			if found[key], err = d.placed(ctx, s, binding); err != nil {
+				return nil, err
+			}
+		}
+	}
+	for key, binding := range stored {
+		if _, own := found[key]; !own && render.IsTarget(&binding.Spec, d.member) && binding.DeletionTimestamp.IsZero() {
+			found[key] = d.needed(binding, found, stored)
+		}
+	}
+	left, err := d.leftovers(ctx, s, found, stored)
+	for key, o := range found {
+		o.Name = names.TemplateOf(stored[key].Spec.Resource).String()
+		left = append(left, o)
+	}
+	slices.SortFunc(left, func(a, b object) int { return strings.Compare(a.Name, b.Name) })
+	return left, err
+}
+
+// placed judges an object that the manager has not moved.
+func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.Binding) (object, error) {
+	f, err := s.Claim(ctx, names.TemplateOf(binding.Spec.Resource))
+	if err != nil {
+		return object{}, err
+	}
+	if f.Binding == nil || f.Binding.Name != binding.Name {
+		f.Stored, f.Binding = binding, binding.DeepCopy() // It was written by hand.
+	}
+	s.Place(ctx, f)
+	spec := &f.Binding.Spec
+	i := slices.IndexFunc(f.Outcome.Delays, func(delay bind.Delay) bool { return delay.Member == d.member })
+	switch {
+	case f.Outcome.Blind:
+		return object{State: moving, Why: "where it goes depends on the members' capacity, which you may not read"}, nil
+	case slices.Contains(f.Outcome.Abandoned, d.member):
+		return object{State: lost, Why: "nothing can take its place"}, nil
+	case !spec.TargetContains(d.member):
+		return object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}, nil
+	case i < 0:
+		return object{State: stays, Why: f.Outcome.Message()}, nil
+	}
+	states := map[bind.DelayKind]state{bind.Pending: moving, bind.Blocked: stays, bind.Exempt: stays, bind.Finished: idle}
+	return object{State: states[f.Outcome.Delays[i].Kind], Why: f.Outcome.Delays[i].String()}, nil
+}
+
+// evicted judges an old copy.
+func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) object {
+	if bind.Suppressed(task) {
+		return object{State: stays, Why: "its old copy stays until " + bind.Removal(task, &binding.Spec)}
+	}
+	why := "waiting until it is healthy in " + cmp.Or(schedule.Describe(binding.Spec.Clusters, binding.Spec.Replicas > 0), "another member")
+	for _, item := range binding.Status.AggregatedStatus {
+		if binding.Spec.TargetContains(item.ClusterName) && !item.Applied && item.AppliedMessage != "" {
+			return object{State: moving, Why: fmt.Sprintf("%s (%s: %s)", why, item.ClusterName, item.AppliedMessage)}
+		}
+	}
+	return object{State: moving, Why: why}
+}
+
+// needed judges a dependency, which stays for as long as any of its workloads does.
+func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) object {
+	o := object{State: idle, Why: "what needs it is left too"}
+	for _, entry := range binding.Spec.RequiredBy {
+		parent := depend.KeyOf(entry)
+		switch {
+		case !slices.ContainsFunc(entry.Clusters, func(share schedule.Share) bool { return share.Name == d.member }):
+		case found[parent].State == stays:
+			return object{State: stays, Why: names.TemplateOf(stored[parent].Spec.Resource).String() + " needs it"}
+		case found[parent].State != idle:
+			o = object{State: moving, Why: "it follows the workloads that need it"}
+		}
+	}
+	return o
+}
+
+// leftovers are the member's Works that no placement accounts for, but for those of the Namespaces that every member has.
+func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) (left []object, err error) {
+	var works metav1.PartialObjectMetadataList
+	works.SetGroupVersionKind(workv1alpha1.SchemeGroupVersion.WithKind("WorkList"))
+	if err := d.api.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.member))); err != nil {
+		return nil, fmt.Errorf("listing the Works of %s: %w", d.member, err)
+	}
+	paused, err := pause.OfMember(ctx, d.api, s.Cluster(d.member))
+	if err != nil {
+		return nil, err
+	}
+	ready, _ := failover.Readiness(s.Cluster(d.member))
+	for _, work := range hub.Pointers(works.Items) {
+		key, bound := render.BindingOf(work)
+		if _, listed := found[key]; listed {
+			continue
+		}
+		o, binding := object{Name: "Work " + work.Name, State: moving, Why: "the member is removing it"}, stored[key]
+		if binding != nil {
+			o.Name = names.TemplateOf(binding.Spec.Resource).String()
+		}
+		switch wanted := work.DeletionTimestamp.IsZero(); {
+		case wanted && !bound && work.Annotations[v1alpha1.RevisionAnnotation] != "":
+			continue
+		case wanted && !bound:
+			o.State, o.Why = stays, "it was written by hand, for this member"
+		case binding != nil && render.Suspended(&binding.Spec, d.member):
+			o.State, o.Why = stays, "its policy suspends dispatching to the member"
+		case paused != nil:
+			o.State, o.Why = stays, "the member is paused"
+		case !ready:
+			o.State, o.Why = idle, "it is removed when the member is ready again"
+		}
+		left = append(left, o)
+	}
+	return left, nil
+}

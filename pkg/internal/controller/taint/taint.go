@@ -1,0 +1,165 @@
+// Package taint writes to each Cluster what its conditions lead to: the taints of ClusterTaintPolicies, the actions of Remedies,
+// and whether failover from it is stopped.
+package taint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	remedyv1alpha1 "github.com/karmada-io/api/remedy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+)
+
+// wholeFleet is the key under which the outage is measured. No Cluster has that name.
+const wholeFleet = ""
+
+// Controller reconciles Clusters by name.
+type Controller struct {
+	Hub *hub.View
+
+	queue *loop.Loop[string]
+	// failback is set once any policy has asked for it. Until then no Cluster's history is worth a write.
+	failback atomic.Bool
+	// outage is the last that was measured. Only wholeFleet's step uses it.
+	outage failover.Outage
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	c.queue = loop.New[string]("taint", 4)
+	err := errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Edited() || !slices.Equal(e.Old.Status.RemedyActions, e.New.Status.RemedyActions) || !equality.Semantic.DeepEqual(e.Old.Status.Conditions, e.New.Status.Conditions) {
+				c.queue.Add(e.Object.Name, wholeFleet)
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &policyv1alpha1.ClusterTaintPolicy{}, func(loop.Event[*policyv1alpha1.ClusterTaintPolicy]) { c.queueAll(ctx) }),
+		loop.Watch(ctx, c.Hub.Cache, &remedyv1alpha1.Remedy{}, func(loop.Event[*remedyv1alpha1.Remedy]) { c.queueAll(ctx) }),
+		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
+			if e.Object.Annotations[v1alpha1.FailbackAfterAnnotation] != "" && !c.failback.Swap(true) {
+				c.queueAll(ctx)
+			}
+		}))
+	return c.queue.Runner(c.reconcile), err
+}
+
+func (c *Controller) queueAll(ctx context.Context) {
+	fleet, _ := c.Hub.Clusters(ctx)
+	for _, cluster := range fleet {
+		c.queue.Add(cluster.Name)
+	}
+}
+
+func (c *Controller) reconcile(ctx context.Context, name string) error {
+	if name == wholeFleet {
+		return c.measure(ctx)
+	}
+	var cluster clusterv1alpha1.Cluster
+	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil || !cluster.DeletionTimestamp.IsZero() {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(errors.Join(c.writeTaints(ctx, &cluster), c.writeStatus(ctx, &cluster)))
+}
+
+// measure reports when failover stops and resumes.
+func (c *Controller) measure(ctx context.Context) error {
+	fleet, err := c.Hub.Clusters(ctx)
+	if err != nil {
+		return err
+	}
+	was := c.outage
+	c.outage = failover.OutageOf(fleet, time.Now())
+	switch {
+	case c.outage.Suspect() && !was.Suspect():
+		metrics.FailoverStopped.Set(1)
+		log.FromContext(ctx).Info("Stopping evictions, as most members look down at once", "down", c.outage.Down, "of", c.outage.Of)
+	case !c.outage.Suspect() && was.Suspect():
+		metrics.FailoverStopped.Set(0)
+		log.FromContext(ctx).Info("Resuming evictions")
+	}
+	if c.outage != was && (was.Suspect() || c.outage.Suspect()) {
+		c.queueAll(ctx)
+	}
+	if !c.outage.Until.IsZero() {
+		return loop.After(time.Until(c.outage.Until))
+	}
+	return nil
+}
+
+// writeTaints leaves cluster as it is stored.
+func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	var policies policyv1alpha1.ClusterTaintPolicyList
+	if err := c.Hub.Cache.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	want := cluster.DeepCopy()
+	failover.ApplyTaints(want, policies.Items, time.Now())
+	if c.failback.Load() || want.Annotations[v1alpha1.TaintHistoryAnnotation] != "" {
+		failover.RecordHistory(want, time.Now())
+	}
+	retainted := !equality.Semantic.DeepEqual(want.Spec.Taints, cluster.Spec.Taints)
+	if !retainted && loop.SameMetadata(want, cluster) {
+		return nil
+	}
+	if err := c.Hub.Client.Update(ctx, want); err != nil {
+		if retainted && !loop.Raced(err) {
+			c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
+		}
+		return err
+	}
+	if *cluster = *want; retainted {
+		listed := make([]string, len(want.Spec.Taints))
+		for i, taint := range want.Spec.Taints {
+			listed[i] = taint.ToString()
+		}
+		c.Hub.Events.Success("TaintClusterSucceed", fmt.Sprintf("By the ClusterTaintPolicies, the taints are now %v", listed), want)
+	}
+	return nil
+}
+
+func (c *Controller) writeStatus(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	var remedies remedyv1alpha1.RemedyList
+	if err := c.Hub.Cache.List(ctx, &remedies, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	var outage failover.Outage
+	if slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }) {
+		fleet, err := c.Hub.Clusters(ctx)
+		if err != nil {
+			return err
+		}
+		outage = failover.OutageOf(fleet, time.Now())
+	}
+	status, before := &cluster.Status, cluster.Status.DeepCopy()
+	status.RemedyActions = failover.RemedyActions(cluster, remedies.Items)
+	message := fmt.Sprintf("%s. If this member is really lost, run `navarch drain %s`", outage, cluster.Name)
+	if !outage.Shields(cluster) {
+		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.ConditionFailoverStopped)
+	} else if meta.SetStatusCondition(&status.Conditions, metav1.Condition{
+		Type: v1alpha1.ConditionFailoverStopped, Status: metav1.ConditionTrue, Reason: "MostMembersDown", Message: message,
+	}) {
+		c.Hub.Events.Warning("FailoverStopped", message, cluster)
+	}
+	if equality.Semantic.DeepEqual(before, status) {
+		return nil
+	}
+	return c.Hub.Client.Status().Update(ctx, cluster)
+}

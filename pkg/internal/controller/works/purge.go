@@ -1,0 +1,42 @@
+package works
+
+import (
+	"context"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// purge deletes the old copies that must go before their replacements start, and holds the binding's Works back until they have gone.
+// A member that is not ready is not waited for, or the workload would never leave it.
+func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Work) error {
+	if b.unavailable != nil {
+		return nil // No replacement could be written.
+	}
+	spec := &b.binding.Spec
+	for _, task := range spec.GracefulEvictionTasks {
+		member, work := task.FromCluster, existing[task.FromCluster]
+		if work == nil || !render.PurgesFirst(task) || render.IsTarget(spec, member) {
+			continue
+		}
+		if !render.Suspended(spec, member) {
+			if err := b.moveOut(ctx, b.binding, work, member); err != nil {
+				return err
+			}
+			delete(existing, member)
+		}
+		cluster, err := b.Hub.Cluster(ctx, member)
+		if err != nil {
+			return err
+		}
+		if aggregate.Unreachable(cluster) == "" {
+			b.unavailable = waiting("waiting for the old copy to be removed from " + member + ", as its purge mode is Directly")
+			b.later(2*time.Second, client.ObjectKeyFromObject(b.binding))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+// Package failover decides what a member's conditions lead to: its taints, its remedies, and whether it is believed to be down or well.
+package failover
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+const (
+	// together is how far apart two members may fail and still count as one outage.
+	together = 10 * time.Minute
+	// stragglers is how long the others get to follow a member that has returned from an outage.
+	stragglers = time.Minute
+)
+
+// Readiness is whether a member is ready, and since when it has been so or not. since is zero if it has never been probed.
+func Readiness(cluster *clusterv1alpha1.Cluster) (ready bool, since time.Time) {
+	if condition := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); condition != nil {
+		return condition.Status == metav1.ConditionTrue, condition.LastTransitionTime.Time
+	}
+	return false, since
+}
+
+// Drained reports whether a person has asked for a member to be emptied.
+func Drained(cluster *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == v1alpha1.DrainTaint && t.Effect == corev1.TaintEffectNoExecute
+	})
+}
+
+// Outage is how much of the fleet looks down at once.
+type Outage struct {
+	// Down includes the members that have only just returned.
+	Down, Of int
+	// Until is when the first of those stops counting. It is zero if there are none.
+	Until time.Time
+}
+
+// OutageOf measures the latest outage. Members that failed long before it, or are leaving, are no part of the fleet here.
+func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
+	var latest time.Time
+	for _, cluster := range fleet {
+		if ready, since := Readiness(cluster); !ready && since.After(latest) && cluster.DeletionTimestamp.IsZero() {
+			latest = since
+		}
+	}
+	for _, cluster := range fleet {
+		ready, since := Readiness(cluster)
+		if !cluster.DeletionTimestamp.IsZero() || !ready && (since.IsZero() || latest.Sub(since) > together) {
+			continue
+		}
+		o.Of++
+		if until := since.Add(stragglers); !ready {
+			o.Down++
+		} else if since.After(latest) && cluster.CreationTimestamp.Time.Before(latest) && now.Before(until) {
+			if o.Down++; o.Until.IsZero() || until.Before(o.Until) {
+				o.Until = until
+			}
+		}
+	}
+	return o
+}
+
+// Suspect reports whether the fault is more likely in the hub's own network than in the members.
+func (o Outage) Suspect() bool { return o.Down >= 2 && 2*o.Down > o.Of }
+
+// Shields reports whether a member is spared its evictions.
+func (o Outage) Shields(cluster *clusterv1alpha1.Cluster) bool {
+	ready, _ := Readiness(cluster)
+	return o.Suspect() && !ready && !Drained(cluster)
+}
+
+func (o Outage) String() string {
+	return fmt.Sprintf("evictions are stopped: most members (%d of %d) look down at once, so the fault may be in the hub's own network", o.Down, o.Of)
+}

@@ -1,0 +1,71 @@
+package failover
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// ApplyTaints adds to a Cluster, and removes from it, the taints that the policies call for. They remove only what a policy added.
+func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.ClusterTaintPolicy, now time.Time) {
+	policies = slices.SortedFunc(slices.Values(policies), func(a, b policyv1alpha1.ClusterTaintPolicy) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
+	})
+	before := cluster.Spec.Taints
+	taints, ours := slices.Clone(before), sets.New(strings.Split(cluster.Annotations[v1alpha1.PolicyTaintsAnnotation], ",")...)
+	ours = ours.Intersection(identities(before))
+	for _, policy := range policies {
+		if covered, _ := schedule.Matches(policy.Spec.TargetClusters, cluster); !covered || !policy.DeletionTimestamp.IsZero() {
+			continue
+		}
+		add, remove := hold(policy.Spec.AddOnConditions, cluster), hold(policy.Spec.RemoveOnConditions, cluster)
+		for _, listed := range policy.Spec.Taints {
+			taint := corev1.Taint{Key: listed.Key, Value: listed.Value, Effect: listed.Effect, TimeAdded: new(metav1.NewTime(now).Rfc3339Copy())}
+			same := func(t corev1.Taint) bool { return t.MatchTaint(&taint) }
+			switch {
+			case schedule.FollowsHealth(taint):
+			case remove && ours.Has(identity(taint)):
+				taints = slices.DeleteFunc(taints, same)
+			case add && !remove && !slices.ContainsFunc(taints, same):
+				taints = append(taints, taint)
+				ours.Insert(identity(taint))
+			}
+		}
+	}
+	// A taint that one policy removes and a later one adds stays as it was, or its clock would start again with every pass.
+	present := identities(taints)
+	kept := slices.DeleteFunc(slices.Clone(before), func(t corev1.Taint) bool { return !present.Has(identity(t)) })
+	had := identities(before)
+	cluster.Spec.Taints = append(kept, slices.DeleteFunc(taints, func(t corev1.Taint) bool { return had.Has(identity(t)) })...)
+	render.Annotate(cluster, v1alpha1.PolicyTaintsAnnotation, strings.Join(sets.List(ours.Intersection(present)), ","))
+}
+
+// hold reports whether there are matches, and all are true. One on a condition that the Cluster lacks is not.
+func hold(matches []policyv1alpha1.MatchCondition, cluster *clusterv1alpha1.Cluster) bool {
+	return len(matches) > 0 && !slices.ContainsFunc(matches, func(match policyv1alpha1.MatchCondition) bool {
+		condition := meta.FindStatusCondition(cluster.Status.Conditions, match.ConditionType)
+		return condition == nil || slices.Contains(match.StatusValues, condition.Status) != (match.Operator == policyv1alpha1.MatchConditionOpIn)
+	})
+}
+
+func identity(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }
+
+func identities(taints []corev1.Taint) sets.Set[string] {
+	all := sets.New[string]()
+	for _, taint := range taints {
+		all.Insert(identity(taint))
+	}
+	return all
+}
