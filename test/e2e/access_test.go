@@ -154,11 +154,11 @@ var _ = Describe("Access", func() {
 
 		By("trying every kind")
 		readable, writable := tryEveryKind(ctx, alice, ns)
-		Expect(writable).To(ConsistOf("PropagationPolicy", "OverridePolicy"))
+		Expect(writable).To(ConsistOf("PropagationPolicy", "OverridePolicy", "RolloutPolicy", "StagedRollout"))
 		elsewhere, writable := tryEveryKind(ctx, alice, "karmada-es-member2")
 		Expect(writable).To(BeEmpty())
 		Expect(elsewhere).To(HaveEach(BeElementOf("Cluster", "ClusterPropagationPolicy", "ResourceInterpreterCustomization", "ClusterRolloutPolicy", "ClusterTaintPolicy")))
-		Expect(readable).To(ConsistOf(append(elsewhere, "PropagationPolicy", "OverridePolicy", "ResourceBinding")))
+		Expect(readable).To(ConsistOf(append(elsewhere, "PropagationPolicy", "OverridePolicy", "ResourceBinding", "RolloutPolicy", "StagedRollout", "RolloutApproval")))
 
 		By("trying other namespaces, and roles with more rights")
 		Expect(alice.Create(ctx, newDeployment("default", "web", 1), client.DryRunAll)).To(forbidden)
@@ -194,7 +194,7 @@ var _ = Describe("Access", func() {
 		every, _ := tryEveryKind(ctx, hub, ns)
 		readable, writable := tryEveryKind(ctx, viewer, "karmada-es-member2")
 		Expect(writable).To(BeEmpty())
-		Expect(append(readable, "Work", policyv1alpha1.ResourceKindOverridePolicy, policyv1alpha1.ResourceKindClusterOverridePolicy)).To(ConsistOf(every))
+		Expect(append(readable, "Work", "RolloutRevision", policyv1alpha1.ResourceKindOverridePolicy, policyv1alpha1.ResourceKindClusterOverridePolicy)).To(ConsistOf(every))
 		for _, key := range []client.ObjectKey{
 			client.ObjectKeyFromObject(secret), {Namespace: "karmada-cluster", Name: m2.Name}, {Namespace: "karmada-es-member2", Name: v1alpha1.ProviderSecretName},
 		} {

@@ -91,7 +91,11 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 			has[member] = old
 		}
 	}
-	p.Changes = append(p.Changes, compare(f, had, has, after)...)
+	changes, err := p.staged(ctx, before, after, f, compare(f, had, has, after))
+	if err != nil {
+		return err
+	}
+	p.Changes = append(p.Changes, changes...)
 
 	for _, delay := range f.Outcome.Delays {
 		if delay.Kind < bind.Exempt && !f.Outcome.Blind {

@@ -1,0 +1,102 @@
+package whatif
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
+)
+
+// staged says of one template's changes what its rollout policy, if it has one, makes of them.
+func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, changes []Change) ([]Change, error) {
+	if f.Template == nil || f.Binding == nil {
+		return changes, nil
+	}
+	policies, err := hub.RolloutPoliciesFor(ctx, after.Hub, f.Ref.Namespace)
+	if after.excuse("some rollout policies", err) != nil {
+		return nil, err
+	}
+	if policies = rollout.Select(f.Ref, f.Template.GetLabels(), policies); len(policies) == 0 {
+		return changes, nil
+	}
+	for _, other := range policies[1:] {
+		p.warn(f.Ref, "%s selects it too, but %s is in force", rollout.Name(other), rollout.Name(policies[0]))
+	}
+	staged, err := hub.FindRollout(ctx, before.Hub, f.Ref)
+	if after.excuse("rollouts", err) != nil {
+		return nil, err
+	}
+	if staged != nil && rollout.Stopped(&staged.Status) {
+		if revised, err := revised(ctx, before, after, f); err != nil {
+			return nil, err
+		} else if !revised {
+			p.warn(f.Ref, "%s, until its next change", rollout.Summary(&staged.Status))
+			return scaleOnly(changes), nil
+		}
+	}
+	for i := range changes {
+		change := &changes[i]
+		if change.Action != Edit || change.Before.Manifest == nil {
+			continue
+		}
+		if alike, _ := render.Alike(change.Before.Manifest, change.After.Manifest, f.Rule); alike {
+			continue
+		}
+		spec := &policies[0].Spec
+		stage := rollout.StageNamed(spec, rollout.StageOf(spec, change.Member, after.Cluster(change.Member)))
+		note := "staged: in stage " + stage.Name + " of " + rollout.Name(policies[0])
+		if stage.Approval == v1alpha1.ApprovalManual {
+			note += ", once approved"
+		}
+		if staged != nil && staged.Spec.Paused {
+			note += ", once the rollout is resumed"
+		}
+		change.Note = strings.TrimPrefix(change.Note+", "+note, ", ")
+	}
+	return changes, nil
+}
+
+// revised reports whether what is supposed makes a new revision of a template.
+func revised(ctx context.Context, before, after *Simulation, f *Fate) (bool, error) {
+	was, err := before.Claim(ctx, f.Ref)
+	if err != nil || was.Template == nil {
+		return true, err
+	}
+	revisionOf := func(s *Simulation, f *Fate) (render.Revision, error) {
+		policies, err := hub.OverridesFor(ctx, s.Hub, f.Ref.Namespace)
+		if s.excuse("some override policies", err) != nil {
+			return render.Revision{}, err
+		}
+		revision, err := render.NewRevision(f.Template)
+		return revision.With(f.Template, policies), err
+	}
+	then, err := revisionOf(before, was)
+	if err != nil {
+		return false, err
+	}
+	now, err := revisionOf(after, f)
+	if err != nil {
+		return false, err
+	}
+	// What its rule cannot read has changed, and has its warning.
+	what, err := now.Changes(then, f.Rule)
+	return what != "" || err != nil, nil
+}
+
+// scaleOnly is what is left of changes while a stopped rollout keeps the template's content from every member.
+func scaleOnly(changes []Change) []Change {
+	for i := range changes {
+		if change := &changes[i]; change.After != nil {
+			if change.After.Manifest = nil; change.Before != nil {
+				change.Before.Manifest = nil
+			}
+		}
+	}
+	return slices.DeleteFunc(changes, func(c Change) bool { return c.Action == Edit && ptr.Equal(c.Before.Replicas, c.After.Replicas) })
+}
