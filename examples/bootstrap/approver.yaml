@@ -32,8 +32,6 @@ metadata:
   namespace: kube-system
   labels: {app.kubernetes.io/part-of: bootstrap}
   annotations:
-    # Lets the application, which is in another namespace, hold up its deletion.
-    navarch.io/outlasts: storefront
     config.kubernetes.io/depends-on: >-
       apps/namespaces/kube-system/Deployment/cloud-controller,
       /namespaces/kube-system/ServiceAccount/approver,

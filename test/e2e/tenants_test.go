@@ -153,6 +153,9 @@ var _ = Describe("A tenant", func() {
 
 	It("can wait for another namespace's object, and holds up its deletion only if that lists their namespace", func(ctx SpecContext) {
 		tenant := tenantOf(ctx, ns, tenantRole)
+		waitsToGo := func(g Gomega, w *Work) {
+			g.Expect(w.Status.Conditions).To(haveCondition("Applied", metav1.ConditionFalse, HaveField("Reason", "DeleteWaiting")))
+		}
 		plain, willing := newConfigMap(other, "plain", "v"), newConfigMap(other, "willing", "v")
 		willing.Annotations = map[string]string{v1alpha1.OutlastsAnnotation: "shop, " + ns}
 		hanger := dependingOn(newConfigMap(ns, "hanger", "v"), "/namespaces/"+other+"/ConfigMap/plain", "/namespaces/"+other+"/ConfigMap/willing")
@@ -166,12 +169,23 @@ var _ = Describe("A tenant", func() {
 		Expect(hub.Delete(ctx, willing)).To(Succeed())
 		AwaitGone[corev1.ConfigMap](ctx, m1, other, "plain")
 		awaitEventSaying(ctx, plainWork.Namespace, plainWork.Name, "DependentIgnored", v1alpha1.OutlastsAnnotation)
-		Await(ctx, hub, willingWork.Namespace, willingWork.Name, func(g Gomega, w *Work) {
-			g.Expect(w.Status.Conditions).To(haveCondition("Applied", metav1.ConditionFalse, HaveField("Reason", "DeleteWaiting")))
-		})
+		Await(ctx, hub, willingWork.Namespace, willingWork.Name, waitsToGo)
 		Get[corev1.ConfigMap](ctx, Default, m1, other, "willing")
 		Expect(tenant.Delete(ctx, hanger)).To(Succeed())
 		AwaitGone[corev1.ConfigMap](ctx, m1, other, "willing")
+
+		By("while an administrator's object, in a namespace with no RoleBinding, needs no consent")
+		needed := newConfigMap(ns, "needed", "v")
+		tenant.Make(ctx, needed)
+		hub.Make(ctx, dependingOn(newConfigMap(other, "user", "v"), "/namespaces/"+ns+"/ConfigMap/needed"))
+		awaitAppliedIn(ctx, m1, other, "user-configmap")
+		neededWork := workFor(ctx, Default, ns, "needed-configmap", m1)
+		Expect(tenant.Delete(ctx, needed)).To(Succeed())
+		Await(ctx, hub, neededWork.Namespace, neededWork.Name, waitsToGo)
+
+		By("until that namespace gets a tenant")
+		tenantOf(ctx, other, tenantRole)
+		AwaitGone[corev1.ConfigMap](ctx, m1, ns, "needed")
 	})
 
 	It("with every right there gains nothing by writing bindings, Works and Members", func(ctx SpecContext) {

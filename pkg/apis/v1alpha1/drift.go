@@ -15,6 +15,3 @@ const (
 	// DriftReported means that the edit stays, under OnDriftReport.
 	DriftReported = "Reported"
 )
-
-// OutlastsAnnotation, on a template, lists the other namespaces whose objects may hold up its deletion by depending on it. "*" is any.
-const OutlastsAnnotation = "navarch.io/outlasts"

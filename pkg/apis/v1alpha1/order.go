@@ -6,6 +6,10 @@ const (
 	DependsOnAnnotation = "config.kubernetes.io/depends-on"
 	// NeedsAnnotation, on a Work, lists in the same form the dependencies that are propagated with its object.
 	NeedsAnnotation = "navarch.io/needs"
+	// OutlastsAnnotation, on a template, lists the other namespaces whose tenants may hold up its deletion by depending on it. "*" is any.
+	OutlastsAnnotation = "navarch.io/outlasts"
+	// TenantAnnotation, on a Work, says that a tenant may have written a depends-on that leaves their namespace.
+	TenantAnnotation = "navarch.io/from-tenant"
 	// RemoveNowAnnotation, set to "true" on a deleted Work, takes its objects out without waiting for their turn.
 	RemoveNowAnnotation = "navarch.io/remove-now"
 )

@@ -8,12 +8,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// MayHold reports whether a template may hold up the deletion of its prerequisite, which has these annotations.
+// MayHold reports whether a tenant's template may hold up the deletion of its prerequisite, which has these annotations.
 // Anyone may name any object in depends-on, so one in another namespace must have agreed to wait.
 func MayHold(dependent, prerequisite names.Ref, annotations map[string]string) bool {
-	from := home(dependent)
+	from := Home(dependent)
 	// Only a policy that names a kube- namespace sends anything from there.
-	if from == "" || from == home(prerequisite) || names.Kubernetes(from) {
+	if from == "" || from == Home(prerequisite) || names.Kubernetes(from) {
 		return true
 	}
 	for namespace := range strings.SplitSeq(annotations[v1alpha1.OutlastsAnnotation], ",") {
@@ -24,8 +24,8 @@ func MayHold(dependent, prerequisite names.Ref, annotations map[string]string) b
 	return false
 }
 
-// home is the namespace in which a role can give the right to edit an object. For a Namespace, that is itself.
-func home(ref names.Ref) string {
+// Home is the namespace in which a role can give the right to edit an object. For a Namespace, that is itself.
+func Home(ref names.Ref) string {
 	if ref.GroupKind() == interpret.Namespace {
 		return ref.Name
 	}

@@ -23,9 +23,9 @@ func confine(work *workv1alpha1.Work, ref names.Ref) error {
 	return nil
 }
 
-// heeds reports whether a prerequisite's deletion waits for a dependent, and warns if not. A Work written by hand is an administrator's.
+// heeds reports whether a prerequisite's deletion waits for a dependent, and warns if not.
 func (t *turn) heeds(prerequisite *mirror.Object, dependent names.Ref, from *workv1alpha1.Work) bool {
-	if from.Annotations[v1alpha1.RevisionAnnotation] == "" || order.MayHold(dependent, prerequisite.Ref, prerequisite.Annotations) {
+	if from.Annotations[v1alpha1.TenantAnnotation] == "" || order.MayHold(dependent, prerequisite.Ref, prerequisite.Annotations) {
 		return true
 	}
 	t.Hub.Events.Warning("DependentIgnored", fmt.Sprintf("In %s: the deletion of %s does not wait for %s, whose namespace its annotation %s does not list",
