@@ -47,3 +47,23 @@ spec:
   - expression: request.namespace.startsWith('karmada-es-')
     reason: Forbidden
     message: 'a Member belongs in an execution namespace, where Navarch makes it: to add a member, run `navarch join`'
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: rollout-records.navarch.io
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [navarch.io]
+      apiVersions: [v1alpha1]
+      operations: [CREATE]
+      resources: [stagedrollouts, rolloutrevisions]
+    - apiGroups: [navarch.io]
+      apiVersions: [v1alpha1]
+      operations: [UPDATE]
+      resources: [stagedrollouts/status]
+  validations:
+  - expression: authorizer.group('work.karmada.io').resource('works').check('create').allowed()
+    reason: Forbidden
+    message: 'only Navarch keeps the record of a rollout: steer it with `navarch rollout`'

@@ -277,6 +277,53 @@ var _ = Describe("A tenant", func() {
 		Expect(Get[corev1.ConfigMap](ctx, Default, m1, second, "app").ResourceVersion).To(Equal(theirs.ResourceVersion))
 	})
 
+	It("holds back no other namespace's change by a RolloutPolicy, and cannot forge a rollout's record", func(ctx SpecContext) {
+		tenant := tenantOf(ctx, ns, everyRightRole)
+		gate := func(selector string) *unstructured.Unstructured {
+			return tenantObject("navarch.io/v1alpha1", "RolloutPolicy", ns, "gate",
+				"spec: {resourceSelectors: [{apiVersion: v1, kind: ConfigMap, %s}], stages: [{name: all, approval: Manual}]}", selector)
+		}
+		Expect(tenant.Create(ctx, gate("namespace: "+other))).To(refusal("must be the policy's own"))
+		mine, theirs := newConfigMap(ns, "app", "1"), newConfigMap(other, "app", "1")
+		tenant.Make(ctx, gate("name: app"), newPolicy(ns, "all", on(m1), configMaps), mine)
+		hub.Make(ctx, newPolicy(other, "all", on(m1), configMaps), theirs)
+		awaitAppliedIn(ctx, m1, ns, "app-configmap")
+		awaitAppliedIn(ctx, m1, other, "app-configmap")
+		tenant.Merge(ctx, mine, `{"data":{"key":"2"}}`)
+		hub.Merge(ctx, theirs, `{"data":{"key":"2"}}`)
+		Await(ctx, m1, other, "app", holdsValue("2"))
+		staged := Await(ctx, tenant, ns, "app-configmap", func(g Gomega, s *v1alpha1.StagedRollout) { g.Expect(s.Status.Revision).To(BeEquivalentTo(2)) })
+		holdsValue("1")(Default, Get[corev1.ConfigMap](ctx, Default, m1, ns, "app"))
+		Expect(Exists[v1alpha1.StagedRollout](ctx, hub, other, "app-configmap")).To(BeFalse())
+
+		Expect(tenant.Status().Patch(ctx, staged, client.RawPatch("application/merge-patch+json", []byte(`{"status":{"revision":1}}`)))).To(refusal("only Navarch keeps"))
+		Expect(tenant.Create(ctx, &v1alpha1.StagedRollout{ObjectMeta: named(ns, "forged"), Spec: staged.Spec})).To(refusal("only Navarch keeps"))
+		Expect(tenant.Create(ctx, &v1alpha1.RolloutRevision{ObjectMeta: named(ns, "forged"), Data: []byte("x")})).To(refusal("only Navarch keeps"))
+	})
+
+	It("is not taken for another's workload by forged marks on its Pods", func(ctx SpecContext) {
+		tenant := tenantOf(ctx, ns, tenantRole)
+		hub.Make(ctx, newPolicy(other, "all", on(m1), configMaps), newConfigMap(other, "theirs", "v"), newPolicy(ns, "pods", on(m1), coreSelector("Pod")))
+		theirs := Await[corev1.ConfigMap](ctx, m1, other, "theirs")
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: ns, Labels: map[string]string{"owner": ns}},
+			Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "example.com/reserved", Effect: corev1.TaintEffectNoSchedule}}}}
+		m1.Make(ctx, node)
+		pending := func(name string) *corev1.Pod {
+			pod := &corev1.Pod{ObjectMeta: named(ns, name), Spec: podTemplate(name).Spec}
+			pod.Spec.NodeSelector = node.Labels
+			return pod
+		}
+		// As a controller in the member makes it from the tenant's Pod template, and later lets it go.
+		forged := pending("forged")
+		forged.Labels, forged.Annotations = theirs.Labels, theirs.Annotations
+		Await[corev1.ServiceAccount](ctx, m1, ns, "default")
+		m1.Make(ctx, forged)
+		tenant.Make(ctx, pending("honest"))
+		blocked := haveCondition(v1alpha1.ConditionTaintsTolerated, metav1.ConditionFalse)
+		Await(ctx, hub, ns, "honest-pod", func(g Gomega, b *Binding) { g.Expect(b.Status.Conditions).To(blocked) })
+		Expect(workFor(ctx, Default, other, "theirs-configmap", m1).Status.Conditions).NotTo(blocked)
+	})
+
 	It("steers no other workload by an autoscaler or an affinity group of the same name", func(ctx SpecContext) {
 		tenant := tenantOf(ctx, ns, tenantRole)
 		apart := placementFrom("clusterAffinity: {clusterNames: [member1]}, workloadAffinity: {antiAffinity: {groupByLabelKey: quorum}}")

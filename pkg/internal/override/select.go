@@ -47,6 +47,10 @@ func Select(template names.Ref, templateLabels map[string]string, policies []*Po
 	var selected []*Policy
 	ranks := map[*Policy]claim.Rank{}
 	for _, policy := range policies {
+		// The hub checks a template, and not its copies, for rights that its author lacks.
+		if policy.Namespace != "" && template.Group == rbacv1.GroupName {
+			continue
+		}
 		if rank := match(policy, template, templateLabels); rank != claim.NoMatch && policy.DeletionTimestamp.IsZero() {
 			selected, ranks[policy] = append(selected, policy), rank
 		}
@@ -55,6 +59,11 @@ func Select(template names.Ref, templateLabels map[string]string, policies []*Po
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), cmp.Compare(ranks[a], ranks[b]), strings.Compare(a.Name, b.Name))
 	})
 	return selected
+}
+
+// Matches reports whether a policy's selectors match a template, whether or not it may change that.
+func Matches(policy *Policy, template names.Ref, templateLabels map[string]string) bool {
+	return match(policy, template, templateLabels) != claim.NoMatch
 }
 
 // MayMatch reports whether a policy matches a template that has the right labels.
@@ -89,9 +98,8 @@ func match(policy *Policy, template names.Ref, templateLabels map[string]string)
 	return best
 }
 
-// reaches keeps a namespaced policy from RBAC kinds: the hub checks a template, not its copies, for rights that its author lacks.
 func reaches(policy *Policy, template names.Ref) bool {
-	return policy.Namespace == "" || policy.Namespace == template.Namespace && template.Group != rbacv1.GroupName
+	return policy.Namespace == "" || policy.Namespace == template.Namespace
 }
 
 func looksAt(selector policyv1alpha1.ResourceSelector, template names.Ref) bool {
