@@ -27,6 +27,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
 	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
+	"github.com/navarch-io/navarch/pkg/internal/controller/tenancy"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
@@ -122,7 +123,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 		return loop.RunAll(ctx, slices.Concat(
 			[]loop.Controller{&customization.Controller{Hub: view, Kinds: kinds}},
 			w.rendering(), w.placing(o.failover),
-			[]loop.Controller{&policy.Controller{Hub: view, Templates: w.templates}, &namespace.Controller{Hub: view}, &policystatus.Controller{Hub: view}},
+			[]loop.Controller{&policy.Controller{Hub: view, Templates: w.templates}, &namespace.Controller{Hub: view}, &tenancy.Controller{Hub: view}, &policystatus.Controller{Hub: view}},
 			w.members(o.members), w.publishing(),
 			[]loop.Controller{&templates.Follower{Templates: w.templates, Informers: view.Cache}},
 		)...)
