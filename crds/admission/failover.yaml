@@ -25,7 +25,7 @@ spec:
   - name: after
     expression: object.metadata.?annotations[?'navarch.io/failback-after'].orValue('1s')
   validations:
-  - expression: '!object.spec.?failover.?application.hasValue() || object.spec.?propagateDeps.orValue(false)'
+  - expression: request.kind.group != 'policy.karmada.io' || !object.spec.?failover.?application.hasValue() || object.spec.?propagateDeps.orValue(false)
     reason: Forbidden
     message: 'spec.failover.application needs propagateDeps: true, so that what a workload refers to moves with it'
   - expression: variables.application.?decisionConditions.?tolerationSeconds.orValue(0) >= 0

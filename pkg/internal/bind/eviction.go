@@ -55,10 +55,7 @@ func startEvictions(binding *Binding, before []schedule.Share, want schedule.Dem
 	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !want.HasReplicas && !want.HasComponents && want.Kind.GroupKind() != interpret.DaemonSet {
 		return
 	}
-	left := make(map[string]int32, len(before))
-	for _, share := range before {
-		left[share.Name] = share.Replicas
-	}
+	left := byMember(before)
 	var moved bool
 	for _, share := range spec.Clusters {
 		had, held := left[share.Name]

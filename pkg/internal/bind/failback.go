@@ -8,6 +8,7 @@ import (
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
@@ -23,7 +24,7 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	}
 	// A Job that is moved starts again.
 	after, err := time.ParseDuration(text)
-	if err != nil || want.Kind.GroupKind() == interpret.Job || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() {
+	if err != nil || want.Kind.GroupKind() == interpret.Job || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() && len(m.memory.Home) == 0 {
 		return back, false
 	}
 	if outage := failover.OutageOf(m.Clusters, m.Now); outage.Suspect() {
@@ -43,7 +44,7 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	want.Avoid = avoid
 	back, gainers, better := m.preferred(want, *stay)
 	if !better || slices.ContainsFunc(gainers, func(member string) bool { return avoid[member] != "" }) {
-		stay.WaitsForRoom = stay.WaitsForRoom || back.WaitsForRoom || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForRoom })
+		stay.WaitsForRoom = stay.WaitsForRoom || m.lacksRoom(back)
 		return back, false
 	}
 	if m.Turn != nil && !m.Turn(true) {
@@ -60,6 +61,14 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 		}
 	}
 	return back, true
+}
+
+// lacksRoom reports whether more room in some member might make a decision a failback.
+func (m *mover) lacksRoom(back schedule.Decision) bool {
+	return back.WaitsForRoom || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForRoom }) ||
+		slices.ContainsFunc(back.Verdicts, func(v schedule.Verdict) bool {
+			return !v.Placed && v.Room != nil && slices.Contains(m.memory.Home, v.Member)
+		})
 }
 
 func groupRank(want schedule.Demand, group string) int {
@@ -83,27 +92,24 @@ func (m *mover) unsteady(after time.Duration) map[string]time.Time {
 	return members
 }
 
-// preferred decides afresh. better is set if that is in an earlier affinity group, or nearer to the weights.
+// preferred decides afresh. better is set if that is in an earlier affinity group, nearer to the weights, or back in a member that a taint took it from.
 func (m *mover) preferred(want schedule.Demand, stay schedule.Decision) (back schedule.Decision, gainers []string, better bool) {
 	autoscaled := want.Pinned
-	want.Afresh, want.Returning, want.Affinity, want.Pinned = true, true, "", false
+	want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.memory.Home...), "", false
 	want.Together, _ = peers(m.binding, m.Bindings, func(other *Binding) bool {
 		return other.Annotations[v1alpha1.FailbackAfterAnnotation] != "" &&
 			slices.EqualFunc(other.Spec.Clusters, want.Current, func(a, b schedule.Share) bool { return a.Name == b.Name })
 	})
 	back = schedule.Place(m.Clusters, want)
-	had := make(map[string]int32, len(stay.Shares))
-	for _, share := range stay.Shares {
-		had[share.Name] = share.Replicas
-	}
+	had, homeward := byMember(stay.Shares), false
 	for _, share := range back.Shares {
 		// Where autoscalers set the counts, only the choice of members is the policy's.
 		if replicas, held := had[share.Name]; !held || share.Replicas > replicas && !autoscaled {
-			gainers = append(gainers, share.Name)
+			gainers, homeward = append(gainers, share.Name), homeward || !held && want.Home.Has(share.Name)
 		}
 	}
 	from, to := groupRank(want, stay.Affinity), groupRank(want, back.Affinity)
-	return back, gainers, back.Fits && (to < from || to == from && want.ByWeight() && len(gainers) > 0)
+	return back, gainers, back.Fits && (to < from || to == from && (homeward || want.ByWeight() && len(gainers) > 0))
 }
 
 // foresee says which members will get replicas back if they stay healthy.

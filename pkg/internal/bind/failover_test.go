@@ -16,7 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/booking"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -42,6 +44,7 @@ func newStory(replicas int, placement, settings, failbackAfter string) *story {
 	for _, c := range s.Clusters {
 		c.Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.Now.Add(-24 * time.Hour))
 	}
+	s.Book = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 100)), member("b", nodes(1, 100)), member("c", nodes(1, 100))}, nil)
 	s.from.Revision.Hash, s.from.Policy.Annotations = "1", map[string]string{"navarch.io/failback-after": failbackAfter}
 	if settings != "" {
 		s.from.Policy.Spec.Failover = parse[policyv1alpha1.FailoverBehavior]("{%s}", settings)
@@ -56,6 +59,7 @@ func (s *story) after(wait time.Duration) string {
 	stored := s.web
 	s.web, _ = bind.Make(stored, s.from)
 	s.outcome = bind.Place(s.web, s.subject, s.World)
+	s.outcome.Done(false)
 	if stored == nil || !slices.Equal(stored.Spec.Clusters, s.web.Spec.Clusters) {
 		s.web.Generation++
 	}
@@ -163,6 +167,14 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(0)).To(Equal("a:1"))
 		Expect(s.message()).To(ContainSubstring("waits for its turn"))
 		Expect(s.after(0)).To(Equal("b:1 (a TaintUntolerated)"))
+	})
+
+	It("does not leave for members that are down themselves", func() {
+		s := newStory(1, only("a, b"), "cluster: {purgeMode: Directly}", "")
+		s.fail("b")
+		s.named("b").Spec.Taints = nil
+		s.taint("a", "down", "")
+		Expect(s.after(0)).To(Equal("a:1, b:1"))
 	})
 
 	It("does not share out a Job's completions again", func() {
@@ -286,8 +298,29 @@ var _ = Describe("Failback", func() {
 		Expect(s.after(0)).To(Equal("b:3, c:3 (a TaintUntolerated)"))
 	})
 
-	It("moves nothing where the policy has no preference", func() {
-		Expect(away(1, anyOne, "").after(time.Hour)).To(Equal("b:1"))
+	DescribeTable("returns to the member that it was taken from, where the policy prefers none", func(replicas int, placement, moved, back string) {
+		s := away(replicas, placement, "")
+		Expect(s.after(9 * time.Minute)).To(Equal(moved))
+		s.after(time.Minute)
+		s.report("")
+		Expect(s.report("")).To(Equal(back))
+		Expect(s.web.Annotations).NotTo(HaveKey("navarch.io/failover"))
+	},
+		Entry("with one copy", 1, anyOne, "b:1", "a:1"),
+		Entry("aggregated", 2, "replicaScheduling: {replicaDivisionPreference: Aggregated}", "b:2", "a:2"),
+		Entry("by room", 6, dynamic, "b:3, c:3", "a:2, b:2, c:2"),
+	)
+
+	It("does not return to a member that only stood in", func() {
+		s := away(1, anyOne, "")
+		s.fail("b")
+		s.taint("a", "down", "")
+		Expect(s.after(0)).To(HavePrefix("c:1"))
+		s.revive("a")
+		s.revive("b")
+		s.after(time.Hour)
+		s.report("")
+		Expect(s.after(time.Hour)).To(Equal("a:1"))
 	})
 
 	It("never runs two copies of what is purged directly", func() {
@@ -300,7 +333,7 @@ var _ = Describe("Failback", func() {
 var _ = It("never has fewer replicas than asked for, whatever fails, and comes to rest where it began", func() {
 	rapid.Check(GinkgoT(), func(t *rapid.T) {
 		g, replicas := NewWithT(t), rapid.IntRange(1, 9).Draw(t, "replicas")
-		placement := rapid.SampledFrom([]string{"", evenly, groups, forMinute + evenly, groups + ", " + evenly}).Draw(t, "placement")
+		placement := rapid.SampledFrom([]string{"", evenly, groups, anyOne, forMinute + evenly, groups + ", " + evenly}).Draw(t, "placement")
 		s := newStory(replicas, placement, rapid.SampledFrom([]string{"", "cluster: {purgeMode: Directly}"}).Draw(t, "settings"), "5m")
 		home := s.after(0)
 		for range 20 {

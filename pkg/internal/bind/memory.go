@@ -2,9 +2,12 @@ package bind
 
 import (
 	"encoding/json"
+	"maps"
+	"slices"
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -18,6 +21,8 @@ type memory struct {
 	Proven    map[string]int32 `json:"proven,omitempty"`
 	Unhealthy map[string]clock `json:"unhealthy,omitempty"`
 	Barred    map[string]bar   `json:"barred,omitempty"`
+	// Home are the members that it had before a taint moved it, until it has them all again. Only failback needs them.
+	Home []string `json:"home,omitempty"`
 	// Shrinking has the shares that members will be left with, once the replicas that failed back are healthy.
 	Shrinking map[string]int32 `json:"shrinking,omitempty"`
 }
@@ -47,6 +52,29 @@ func (m memory) store(binding *Binding) {
 		text = nil
 	}
 	render.Annotate(binding, v1alpha1.FailoverAnnotation, string(text))
+}
+
+// forget drops what is remembered of members that no longer matter.
+func (m *mover) forget() {
+	kept := &m.memory
+	if applicationFailover(m.binding) == nil {
+		*kept = memory{Home: kept.Home, Shrinking: kept.Shrinking}
+	}
+	if len(kept.Proven)+len(kept.Unhealthy)+len(kept.Barred)+len(kept.Home) == 0 {
+		return
+	}
+	shares, fleet := byMember(m.binding.Spec.Clusters), sets.New[string]()
+	for _, cluster := range m.Clusters {
+		fleet.Insert(cluster.Name)
+	}
+	left := func(member string) bool { _, placed := shares[member]; return !placed }
+	maps.DeleteFunc(kept.Proven, func(member string, _ int32) bool { return left(member) })
+	maps.DeleteFunc(kept.Unhealthy, func(member string, _ clock) bool { return left(member) })
+	maps.DeleteFunc(kept.Barred, func(member string, _ bar) bool { return !fleet.Has(member) })
+	away := slices.ContainsFunc(kept.Home, func(member string) bool { return left(member) && fleet.Has(member) })
+	if !away || m.binding.Annotations[v1alpha1.FailbackAfterAnnotation] == "" {
+		kept.Home = nil
+	}
 }
 
 // noteRevision lifts the bars when the template's content changes, as that may be the cure.

@@ -6,9 +6,11 @@ import (
 	"slices"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -98,7 +100,7 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 func (m *mover) decide(want schedule.Demand) schedule.Decision {
 	want.Current = m.withoutSurplus(want.Current)
 	if want.Edited || want.Afresh {
-		m.memory.Barred = nil
+		m.memory.Barred, m.memory.Home = nil, nil
 	}
 	want.Avoid = m.barred()
 	decision := m.placeAvoiding(want)
@@ -135,6 +137,18 @@ func (m *mover) due(shares []schedule.Share) []departure {
 
 func leaves(departures []departure, member string) bool {
 	return slices.ContainsFunc(departures, func(d departure) bool { return d.member == member })
+}
+
+func has(shares []schedule.Share, member string) bool {
+	return slices.ContainsFunc(shares, func(share schedule.Share) bool { return share.Name == member })
+}
+
+func byMember(shares []schedule.Share) map[string]int32 {
+	replicas := make(map[string]int32, len(shares))
+	for _, share := range shares {
+		replicas[share.Name] = share.Replicas
+	}
+	return replicas
 }
 
 func without(shares []schedule.Share, departures []departure) []schedule.Share {
@@ -183,6 +197,12 @@ func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.D
 	}
 	if !moved.Fits {
 		return moved, "no other member fits: " + moved.Message()
+	}
+	if !slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
+		ready, _ := failover.Readiness(cluster)
+		return ready && has(moved.Shares, cluster.Name)
+	}) {
+		return moved, "none of the other members that fit is ready"
 	}
 	return moved, ""
 }
@@ -233,6 +253,10 @@ func (m *mover) record(before []schedule.Share) {
 		m.binding.Spec.GracefulEvictionTasks, m.outcome.Begun = append(m.binding.Spec.GracefulEvictionTasks, t), append(m.outcome.Begun, t)
 		if d.failure() {
 			m.bar(d.member)
+		} else if d.reason != reasonFailback && m.memory.Home == nil {
+			for _, share := range before {
+				m.memory.Home = append(m.memory.Home, share.Name)
+			}
 		}
 	}
 	m.forget()

@@ -47,7 +47,7 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 	outage := sync.OnceValue(func() failover.Outage { return failover.OutageOf(m.Clusters, m.Now) })
 	for _, cluster := range m.Clusters {
 		taint, at, ever := Expulsion(m.binding, cluster, m.Now)
-		if taint == nil || !slices.ContainsFunc(shares, func(s schedule.Share) bool { return s.Name == cluster.Name }) {
+		if taint == nil || !has(shares, cluster.Name) {
 			continue
 		}
 		// A person's word needs no confirming, and nor does a taint that a member has got since it became ready.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/utils/ptr"
 
@@ -30,15 +29,15 @@ func (m *mover) failed(shares []schedule.Share) (due []departure) {
 		return nil
 	}
 	tolerated := time.Duration(ptr.Deref(settings.DecisionConditions.TolerationSeconds, defaultTolerationSeconds)) * time.Second
-	proven, running := map[string]int32{}, map[string]clock{}
+	proven, running, current := map[string]int32{}, map[string]clock{}, byMember(m.binding.Spec.Clusters)
 	maps.Copy(proven, m.memory.Proven)
 	for _, item := range m.binding.Status.AggregatedStatus {
-		member, share := item.ClusterName, m.binding.Spec.AssignedReplicasForCluster(item.ClusterName)
+		member := item.ClusterName
+		share, placed := current[member]
 		if item.Health == workv1alpha2.ResourceHealthy && item.Applied && reported(m.binding) {
 			proven[member] = max(proven[member], share)
 		}
-		if item.Health != workv1alpha2.ResourceUnhealthy || !m.binding.Spec.TargetContains(member) ||
-			!slices.ContainsFunc(shares, func(s schedule.Share) bool { return s.Name == member }) {
+		if item.Health != workv1alpha2.ResourceUnhealthy || !placed || !has(shares, member) {
 			continue
 		}
 		progress, givenUp := progressOf(item)
@@ -96,17 +95,4 @@ func (m *mover) barred() map[string]schedule.Code {
 		}
 	}
 	return avoid
-}
-
-// forget drops what is remembered of members that no longer matter.
-func (m *mover) forget() {
-	if applicationFailover(m.binding) == nil {
-		m.memory = memory{Shrinking: m.memory.Shrinking}
-	}
-	placed := m.binding.Spec.TargetContains
-	maps.DeleteFunc(m.memory.Proven, func(member string, _ int32) bool { return !placed(member) })
-	maps.DeleteFunc(m.memory.Unhealthy, func(member string, _ clock) bool { return !placed(member) })
-	maps.DeleteFunc(m.memory.Barred, func(member string, _ bar) bool {
-		return !slices.ContainsFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member })
-	})
 }

@@ -159,6 +159,8 @@ func (p *placer) ranked(members []*candidate) []*candidate {
 			return before(a.holder)
 		case a.weight != b.weight:
 			return cmp.Compare(b.weight, a.weight)
+		case p.Returning && p.Home.Has(a.Member) != p.Home.Has(b.Member):
+			return before(p.Home.Has(a.Member))
 		case p.Returning && a.holder != b.holder:
 			return before(a.holder)
 		case sticky && a.kept != b.kept:

@@ -12,6 +12,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
@@ -40,8 +41,9 @@ type Demand struct {
 	Edited bool
 	// Afresh decides as if nothing were placed yet, except that taints remove nothing.
 	Afresh bool
-	// Returning, with Afresh, keeps the present members wherever the weights have no preference.
+	// Returning, with Afresh, prefers the members of Home, and then the present ones, wherever the weights have no preference.
 	Returning bool
+	Home      sets.Set[string]
 	// Now is for tolerations that run out.
 	Now time.Time
 

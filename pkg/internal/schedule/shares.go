@@ -77,6 +77,10 @@ func (p *placer) divide(members []*candidate) []int32 {
 		sum += int64(base[i])
 	}
 
+	if p.Returning && p.strategy.byRoom() {
+		p.seatAtHome(members, least, int64(p.Replicas)-sum)
+	}
+
 	count, parts, shares := p.Replicas, make([]part, len(members)), make([]int32, len(members))
 	for i, member := range members {
 		switch {
@@ -100,6 +104,17 @@ func (p *placer) divide(members []*candidate) []int32 {
 		shares[i] += parts[i].share
 	}
 	return shares
+}
+
+// seatAtHome makes sure of a replica, out of those to spare, for each member of Home that has room. Those that have one go first.
+func (p *placer) seatAtHome(members []*candidate, least []int32, spare int64) {
+	for _, holders := range []bool{true, false} {
+		for i, member := range members {
+			if spare > 0 && least[i] == 0 && member.holder == holders && member.capacity > 0 && p.Home.Has(member.Member) {
+				least[i], spare = 1, spare-1
+			}
+		}
+	}
 }
 
 // fewest shuts out all but the fewest parts that can take count: those that have replicas anyway, then the largest.
