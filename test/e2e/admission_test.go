@@ -127,6 +127,10 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with a bad selector", "taints: [{key: a, effect: NoExecute}], targetClusters: {labelSelector: {matchExpressions: [{key: a, operator: In}]}}", "In or NotIn with values"),
 	)
 
+	It("takes the example of failover", func(ctx SpecContext) {
+		Expect(hub.Kubectl(ctx, "create", "--dry-run=server", "-f", "../../examples/failover").OK()).To(ContainSubstring("/shop created"))
+	})
+
 	It("lets only a cluster-wide policy select in another namespace", func(ctx SpecContext) {
 		const spec = "resourceSelectors: [{apiVersion: v1, kind: ConfigMap, namespace: other}]"
 		try(ctx, "must be the policy's own", apierrors.IsForbidden, policyYAML, "PropagationPolicy", "", spec)
