@@ -8,8 +8,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/permember/token"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -46,6 +49,9 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	}
 
 	members, err := e.members()
+	if err != nil {
+		return err
+	}
 	for _, m := range members {
 		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
 		if from, until, ends := token.Validity(m.settings.Token); ends {
@@ -58,11 +64,26 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 			c.add(warning, m.Name, "not checked: "+err.Error(), "Run it again.")
 		}
 	}
-	return err
+	return e.checkAgents(ctx, c, members)
+}
+
+// checkAgents goes by what agents report, as the hub keeps no copy of their certificates.
+func (e *examination) checkAgents(ctx context.Context, c *check, members []dialled) error {
+	var failures corev1.EventList
+	if err := e.hub.List(ctx, &failures, client.InNamespace(metav1.NamespaceDefault), client.MatchingFields{"reason": "RenewCertificateFailed"}); err != nil {
+		return err
+	}
+	for _, m := range members {
+		if i := slices.IndexFunc(failures.Items, func(event corev1.Event) bool { return event.InvolvedObject.UID == m.UID }); i >= 0 {
+			c.add(warning, "the certificate of "+m.Name+"'s agent", "a renewal has failed lately: "+failures.Items[i].Message,
+				"Check that the hub signs certificates. If it ends first, run "+m.rejoin()+".")
+		}
+	}
+	return nil
 }
 
 func (l *lifetimes) serving(ctx context.Context, what string, api *server.Server, remedy string) error {
-	client, err := rest.HTTPClientFor(api.Config)
+	web, err := rest.HTTPClientFor(api.Config)
 	if err != nil {
 		return err
 	}
@@ -70,7 +91,7 @@ func (l *lifetimes) serving(ctx context.Context, what string, api *server.Server
 	if err != nil {
 		return err
 	}
-	answer, err := client.Do(request)
+	answer, err := web.Do(request)
 	if err != nil {
 		return api.Explain(err)
 	}

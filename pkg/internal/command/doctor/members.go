@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -74,6 +75,9 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 				"Check that the manager runs, and that its network reaches "+m.Spec.APIEndpoint+".")
 		default:
 			c.add(failure, m.Name, "it is not ready: "+reasonOf(condition), "Check that its API server runs. If its address, CA or credentials have changed, run "+m.rejoin()+".")
+		}
+		if stopped := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionFailoverStopped); stopped != nil && stopped.Status == metav1.ConditionTrue {
+			c.add(warning, m.Name, "nothing fails over from it: "+stopped.Message, "Check the manager's own network first. To move its workloads all the same, see `navarch drain`.")
 		}
 		if paused := pause.Of(m, nil); paused != nil {
 			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("When it may be written to again, run `navarch resume %s`.", m.Name))

@@ -148,20 +148,22 @@ func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
 		claim.MarkFor(policy).Stamp(object)
 		render.Salt(object, rand.Text)
 	}
-	revision, err := render.NewRevision(object)
-	if err != nil {
-		return err
-	}
-	var binding *hub.Binding
-	switch old := m.bindings[names.RefOf(object)]; {
-	case old != nil && len(old.Spec.Clusters) > 0:
-		binding = seeded(old, policy, revision.TemplateHash)
-		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(binding), asMigrate)); err != nil {
+	old := m.bindings[names.RefOf(object)]
+	placed, waits := old != nil && len(old.Spec.Clusters) > 0, old == nil && policy != nil
+	var hash string
+	if placed || waits {
+		if hash, err = m.storedHash(ctx, one.present, object.DeepCopy()); err != nil {
 			return err
 		}
-	case old == nil && policy != nil:
-		// It waits under a Lazy policy, and being copied is no edit.
-		render.Annotate(object, v1alpha1.LazyHoldAnnotation, revision.TemplateHash)
+	}
+	if waits {
+		// Its policy is Lazy, and being copied is no edit.
+		render.Annotate(object, v1alpha1.LazyHoldAnnotation, hash)
+	}
+	if placed {
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(seeded(old, policy, hash)), asMigrate)); err != nil {
+			return err
+		}
 	}
 	if !one.present {
 		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate, strictly)); err != nil {
@@ -169,10 +171,24 @@ func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
 		}
 	}
 	// The manager makes over the others, and that shows when it has.
-	if binding != nil && (policy == nil || claim.Lazy(policy)) {
-		return m.own(ctx, client.ObjectKeyFromObject(binding), object)
+	if placed && (policy == nil || claim.Lazy(policy)) {
+		return m.own(ctx, client.ObjectKeyFromObject(old), object)
 	}
 	return nil
+}
+
+// storedHash is that of a template with the hub's defaults. Any other would count as an edit, and wake a Lazy policy.
+func (m *migration) storedHash(ctx context.Context, present bool, template *unstructured.Unstructured) (_ string, err error) {
+	if present {
+		err = m.hub.Get(ctx, client.ObjectKeyFromObject(template), template)
+	} else {
+		err = m.hub.Create(ctx, template, asMigrate, client.DryRunAll)
+	}
+	if err != nil {
+		return "", err
+	}
+	revision, err := render.NewRevision(template)
+	return revision.TemplateHash, err
 }
 
 // own ties a binding to its template.
