@@ -155,10 +155,10 @@ var _ = Describe("A staged rollout", func() {
 	})
 
 	It("holds neither failover nor scaling, and gives a new member what its stage has", func(ctx SpecContext) {
-		placement := newPolicy(ns, "all", divided(1, 1, 1), deployments)
-		placement.Spec.Placement.ClusterAffinity = on(m1, m2).ClusterAffinity
+		taintOutages(ctx)
 		web.Spec.Replicas = new(int32(2))
-		hub.Make(ctx, newRolloutPolicy(ns, "careful", stagesDeployments+", "+canaryThenGate), placement, web)
+		hub.Make(ctx, newRolloutPolicy(ns, "careful", stagesDeployments+", "+canaryThenGate), newPolicy(ns, "all", divided(4, 3, 2), deployments), web)
+		awaitScheduled(ctx, ns, "web", scheduledAs{m1.Name: 1, m2.Name: 1})
 		awaitStaged(ctx, ns, name, 1, "Complete")
 		Await(ctx, hub, ns, "web", hasReady(2))
 		added := imagesEverIn(m3, ns)
@@ -166,12 +166,7 @@ var _ = Describe("A staged rollout", func() {
 		awaitStaged(ctx, ns, name, 2, "AwaitingApproval")
 
 		By("losing a member that is held back")
-		hub.Merge(ctx, placement, `{"spec":{"placement":{"clusterAffinity":null,"spreadConstraints":[{"spreadByField":"cluster","minGroups":2,"maxGroups":2}]}}}`)
-		Expect(shares(Get[Binding](ctx, Default, hub, ns, name))).To(HaveLen(2))
 		restore := fleet.Cut(m2, Refusing)
-		fleet.AwaitReady(ctx, m2, false)
-		hub.Merge(ctx, &Binding{ObjectMeta: named(ns, name)}, `{"spec":{"clusters":[{"name":"member1","replicas":1}],"gracefulEvictionTasks":[`+
-			`{"fromCluster":"member2","replicas":1,"reason":"TaintUntolerated","producer":"TaintManager","purgeMode":"Gracefully"}]}}`)
 		Await(ctx, m3, ns, "web", hasReady(1))
 		Await(ctx, hub, ns, name, func(g Gomega, b *Binding) {
 			g.Expect(shares(b)).To(Equal(map[string]int32{"member1": 1, "member3": 1}))
@@ -179,8 +174,8 @@ var _ = Describe("A staged rollout", func() {
 		})
 
 		By("scaling both revisions")
-		hub.Merge(ctx, web, `{"spec":{"replicas":4}}`)
-		Await(ctx, m1, ns, "web", runsImage("app:2"), hasReady(2))
+		hub.Merge(ctx, web, `{"spec":{"replicas":5}}`)
+		Await(ctx, m1, ns, "web", runsImage("app:2"), hasReady(3))
 		Await(ctx, m3, ns, "web", hasReady(2))
 		awaitStaged(ctx, ns, name, 2, "AwaitingApproval", stagedMember(m3, v1alpha1.ProgressPending))
 		Expect(added()).To(Equal([]string{"app:1"}))
@@ -221,6 +216,10 @@ var _ = Describe("A staged rollout", func() {
 		fleet.RestartManager(ctx, func() { hub.Make(ctx, override, policy) })
 		awaitStaged(ctx, ns, name, 2, "AwaitingApproval", stagedMember(m3, v1alpha1.ProgressUnchanged))
 		Await(ctx, m1, ns, "web", runsImage("app:2"))
+
+		By("adding a rule that makes no difference to its members")
+		hub.Make(ctx, newOverride(ns, "elsewhere", "overrideRules: [{targetCluster: {clusterNames: [luna]}, overriders: {labelsOverrider: [{operator: add, value: {a: b}}]}}]"))
+		awaitStaged(ctx, ns, name, 2, "AwaitingApproval", HaveField("ObservedTemplate", MatchRegexp(`^\S+ \S+ \S+$`)))
 
 		By("superseding it")
 		hub.Merge(ctx, override, `{"spec":{"overrideRules":[{"overriders":{"imageOverrider":[{"component":"Tag","operator":"replace","value":"3"}]}}]}}`)
@@ -291,6 +290,23 @@ var _ = Describe("A staged rollout", func() {
 		Expect(navarchRollout(ctx, ns, "resume", "secret/key").OK()).To(ContainSubstring("starts again, as revision 3"))
 		Expect(navarchRollout(ctx, ns, "status", "secret/key").OK()).To(ContainSubstring("revision 3 is rolled out"))
 		Await(ctx, m2, ns, "key", holds("second-password"))
+	})
+
+	It("reaches a workload in a member only after the ConfigMap that changed with it", func(ctx SpecContext) {
+		placement, settings := newPolicy(ns, "all", on(m1, m2), deployments), newConfigMap(ns, "settings", "1")
+		placement.Spec.PropagateDeps = true
+		hub.Make(ctx, newRolloutPolicy(ns, "settings", "resourceSelectors: [{apiVersion: v1, kind: ConfigMap}], "+canaryThenGate),
+			newRolloutPolicy(ns, "web", stagesDeployments+", stages: ["+canaryStage+"]"), placement, settings, mountConfigMap(web, "settings"))
+		awaitStaged(ctx, ns, "settings-configmap", 1, "Complete")
+		Await(ctx, hub, ns, "web", hasReady(2))
+		hub.Merge(ctx, settings, `{"data":{"key":"2"}}`)
+		releaseImage(ctx, web, "app:2", true)
+		Expect(awaitStaged(ctx, ns, name, 2, "WaitingForMember").Message).To(ContainSubstring("for member2: the rollout of ConfigMap " + ns + "/settings"))
+		holdsValue("2")(Default, Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings"))
+		holdsValue("1")(Default, Get[corev1.ConfigMap](ctx, Default, m2, ns, "settings"))
+		navarchRollout(ctx, ns, "approve", "configmap/settings").OK()
+		awaitStaged(ctx, ns, name, 2, "Complete")
+		holdsValue("2")(Default, Get[corev1.ConfigMap](ctx, Default, m2, ns, "settings"))
 	})
 
 	It("does not start for the scale of a custom kind, and says in its status when it fails", func(ctx SpecContext) {

@@ -130,21 +130,13 @@ func scalable(rule interpret.Rule) bool {
 	return rule.HasReplicas() && (!reads || writes || rule.Definition().SpecReplicasPath != "")
 }
 
-// Changes says in what a revision differs from an earlier one, but for its scale. It is empty if in nothing.
-func (r Revision) Changes(earlier Revision, rule interpret.Rule) (string, error) {
-	same, err := Alike(r.content, earlier.content, rule)
+// Changes says in which parts a revision differs from an earlier one, its scale aside.
+func (r Revision) Changes(earlier Revision, rule interpret.Rule) (template, overrides bool, err error) {
+	alike, err := Alike(r.content, earlier.content, rule)
 	// These are JSON that an API server has stored.
 	now, _ := json.Marshal(r.rules())
 	then, _ := json.Marshal(earlier.rules())
-	switch sameRules := SameJSON(now, then); {
-	case same && sameRules:
-		return "", err
-	case same:
-		return "its overrides changed", err
-	case sameRules:
-		return "the template changed", err
-	}
-	return "the template and its overrides changed", err
+	return !alike, !SameJSON(now, then), err
 }
 
 // Alike reports whether two versions of an object differ only in their scale and in Navarch's marks.

@@ -34,8 +34,7 @@ func Name(policy *Policy) string {
 // a tenant cannot write a way round its gates, and then the oldest.
 func Select(template names.Ref, labels map[string]string, policies []*Policy) (selected []*Policy) {
 	for _, policy := range policies {
-		if policy.DeletionTimestamp.IsZero() && template.GroupKind() != interpret.Namespace &&
-			len(override.Select(template, labels, []*override.Policy{selectors(policy)})) > 0 {
+		if policy.DeletionTimestamp.IsZero() && template.GroupKind() != interpret.Namespace && override.Matches(selectors(policy), template, labels) {
 			selected = append(selected, policy)
 		}
 	}

@@ -1,6 +1,7 @@
 package whatif
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
@@ -68,25 +70,27 @@ func revised(ctx context.Context, before, after *Simulation, f *Fate) (bool, err
 	if err != nil || was.Template == nil {
 		return true, err
 	}
-	revisionOf := func(s *Simulation, f *Fate) (render.Revision, error) {
-		policies, err := hub.OverridesFor(ctx, s.Hub, f.Ref.Namespace)
-		if s.excuse("some override policies", err) != nil {
-			return render.Revision{}, err
-		}
-		revision, err := render.NewRevision(f.Template)
-		return revision.With(f.Template, policies), err
-	}
-	then, err := revisionOf(before, was)
-	if err != nil {
-		return false, err
-	}
-	now, err := revisionOf(after, f)
-	if err != nil {
+	then, thenErr := render.NewRevision(was.Template)
+	now, err := render.NewRevision(f.Template)
+	if err = cmp.Or(thenErr, err); err != nil {
 		return false, err
 	}
 	// What its rule cannot read has changed, and has its warning.
-	what, err := now.Changes(then, f.Rule)
-	return what != "" || err != nil, nil
+	if template, _, err := now.Changes(then, f.Rule); template || err != nil {
+		return true, nil
+	}
+	had, hadErr := before.Copies(ctx, was, f.Stored)
+	has, err := after.Copies(ctx, f, f.Stored)
+	for member, made := range has {
+		if old := had[member]; old.Manifest == nil || made.Manifest == nil {
+			if override.Hash(old.Overrides) != override.Hash(made.Overrides) {
+				return true, nil
+			}
+		} else if alike, _ := render.Alike(old.Manifest, made.Manifest, f.Rule); !alike {
+			return true, nil
+		}
+	}
+	return false, cmp.Or(hadErr, err)
 }
 
 // scaleOnly is what is left of changes while a stopped rollout keeps the template's content from every member.

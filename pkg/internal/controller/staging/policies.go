@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
@@ -42,6 +43,8 @@ func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
 	return queue.Runner(c.reconcile), errors.Join(
 		c.Hub.WatchRolloutPolicies(ctx, func(e loop.Event[*rollout.Policy]) { queue.AddAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
+			count(e.Old, -1)
+			count(e.New, 1)
 			if e.Deleted || !e.Created && !slices.Equal(policiesOf(e.Old), policiesOf(e.New)) || e.Created && !e.Initial {
 				reaching(e.Object.Namespace)
 			}
@@ -57,6 +60,13 @@ func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
 				queue.AddAfter(recount, client.ObjectKeyFromObject(policy))
 			}
 		}))
+}
+
+// count keeps the gauge up with a rollout, which may be nil.
+func count(staged *v1alpha1.StagedRollout, by float64) {
+	if staged != nil && staged.Status.Phase != "" {
+		metrics.Rollouts.WithLabelValues(string(staged.Status.Phase)).Add(by)
+	}
 }
 
 // policiesOf names those that select an object, the one in force first.

@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"sync"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,15 +36,9 @@ func (s *staging) revisionAt(ctx context.Context, number int64) (render.Revision
 	if known, ok := s.revisions.read[number]; ok {
 		return known, nil
 	}
-	var stored v1alpha1.RolloutRevision
-	if record := rollout.Record(&s.Status, number); record != nil && record.Name != "" {
-		key := client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: record.Name}
-		if err := s.Hub.Client.Get(ctx, key, &stored); err != nil && !apierrors.IsNotFound(err) {
-			return render.Revision{}, err
-		}
-	}
-	if stored.Labels[v1alpha1.RolloutLabel] != string(s.UID) {
-		return render.Revision{}, fmt.Errorf("revision %d %w: its RolloutRevision has been deleted", number, errLost)
+	stored, err := s.fetch(ctx, number)
+	if err != nil {
+		return render.Revision{}, err
 	}
 	revision, err := s.revision.Unpack(stored.Data, s.rule)
 	if errors.Is(err, render.ErrDamaged) {
@@ -58,6 +51,31 @@ func (s *staging) revisionAt(ctx context.Context, number int64) (render.Revision
 	}
 	s.revisions.read[number] = revision
 	return revision, nil
+}
+
+func (s *staging) fetch(ctx context.Context, number int64) (*v1alpha1.RolloutRevision, error) {
+	stored := &v1alpha1.RolloutRevision{}
+	if record := rollout.Record(&s.Status, number); record != nil && record.Name != "" {
+		if err := s.Hub.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: record.Name}, stored); client.IgnoreNotFound(err) != nil {
+			return nil, err
+		}
+	}
+	if stored.Labels[v1alpha1.RolloutLabel] != string(s.UID) {
+		return nil, fmt.Errorf("revision %d %w: its RolloutRevision has been deleted", number, errLost)
+	}
+	return stored, nil
+}
+
+// amend brings the template's revision up to date with overrides that make no difference to its members.
+func (s *staging) amend(ctx context.Context) error {
+	stored, err := s.fetch(ctx, s.Status.Revision)
+	if err == nil {
+		stored.Data, err = s.revision.Pack()
+	}
+	if err != nil {
+		return err
+	}
+	return s.Hub.Client.Update(ctx, stored)
 }
 
 // store keeps a revision under the next number. If the status that names it is never written, it is swept away.

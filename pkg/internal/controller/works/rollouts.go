@@ -50,7 +50,9 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if binding, ok := render.BindingOf(e.Object); ok && !e.Initial {
-				queue.Add(active.judgedBy(binding)...)
+				for _, key := range active.judgedBy(binding) {
+					queue.Add(key)
+				}
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {

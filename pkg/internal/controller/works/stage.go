@@ -107,34 +107,16 @@ func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRo
 	return made, nil
 }
 
-// begin starts a rollout if the template or its overrides have changed, or a retry is asked for.
+// begin starts a rollout if there is a cause for one.
 func (s *staging) begin(ctx context.Context) error {
-	cause := "the first revision"
-	if rollout.Record(&s.Status, s.Status.Revision) == nil {
-		s.Status = rollout.Status{}
-		if err := s.adopt(ctx); err != nil {
-			return err
-		}
-		if len(s.Status.History) > 0 {
-			cause = "it changed as it came under its policy"
-		}
-	} else {
-		last, err := s.revisionAt(ctx, s.Status.Revision)
-		if errors.Is(err, errLost) {
-			cause = err.Error()
-		} else if err != nil {
-			return err
-		} else if cause, err = s.revision.Changes(last, s.rule); err != nil {
-			return err
-		}
-	}
+	cause, err := s.change(ctx)
 	switch {
-	case cause == "" && (s.Spec.Retry != s.Status.Revision || !rollout.Stopped(&s.Status)):
-		return nil
+	case err != nil, cause == "" && (s.Spec.Retry != s.Status.Revision || !rollout.Stopped(&s.Status)):
+		return err
 	case cause == "":
 		cause = fmt.Sprintf("a retry of revision %d", s.Status.Revision)
 	// More people may read the history than a Secret.
-	case s.ref.GroupKind() != interpret.Secret:
+	case s.ref.GroupKind() != interpret.Secret && cause != overridesChanged:
 		cause = cmp.Or(s.template.GetAnnotations()["kubernetes.io/change-cause"], cause)
 	}
 	record, err := s.store(ctx, s.revision, cause)
@@ -142,6 +124,38 @@ func (s *staging) begin(ctx context.Context) error {
 		rollout.Begin(&s.Status, record)
 	}
 	return err
+}
+
+const overridesChanged = "its overrides changed"
+
+// change says how the object differs from its last revision, or is empty if it does not.
+func (s *staging) change(ctx context.Context) (string, error) {
+	if rollout.Record(&s.Status, s.Status.Revision) == nil {
+		s.Status = rollout.Status{}
+		if err := s.adopt(ctx); err != nil || len(s.Status.History) == 0 {
+			return "the first revision", err
+		}
+		return "it changed as it came under its policy", nil
+	}
+	last, err := s.revisionAt(ctx, s.Status.Revision)
+	if errors.Is(err, errLost) {
+		return err.Error(), nil
+	} else if err != nil {
+		return "", err
+	}
+	switch template, overrides, err := s.revision.Changes(last, s.rule); {
+	case err != nil || !template && !overrides:
+		return "", err
+	case template:
+		return "the template changed", nil
+	}
+	for _, share := range render.Targets(&s.binding.Spec) {
+		if !s.same(ctx, share.Name, s.Status.Revision) {
+			return overridesChanged, s.doubt
+		}
+	}
+	// A rule for another member, or for a replica count, must not restart every rollout that it touches, nor retry the failed ones.
+	return "", s.amend(ctx)
 }
 
 func (s *staging) describe(policies []*rollout.Policy) {
