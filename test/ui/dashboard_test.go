@@ -1,0 +1,177 @@
+//go:build browser
+
+package ui
+
+import (
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gexec"
+
+	"github.com/navarch-io/navarch/pkg/sandbox"
+)
+
+var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
+	var f fleet
+	var b *browser
+	var address string
+	var session *gexec.Session
+	const web = "#object?group=apps&kind=Deployment&namespace=shop&name=web"
+
+	BeforeAll(func(ctx SpecContext) {
+		f = startFleet(ctx, sandbox.Options{Members: 3})
+		f.kubectl(ctx, "member2", "apply", "-f", "testdata/refusal.yaml").OK()
+		f.kubectl(ctx, "hub", "apply", "-f", "../../examples/web.yaml", "-f", "testdata/rollout.yaml", "-f", "testdata/shop.yaml").OK()
+		address, session = f.serve(ctx)
+		b = startBrowser()
+	})
+	AfterEach(func() {
+		if CurrentSpecReport().Failed() {
+			b.shoot("failure")
+		}
+		b.check()
+	})
+
+	It("shows members with their capacity, and what is unhealthy", func() {
+		b.open(address)
+		b.sees(".tiles", "Members ready 3/3", "Objects 7", "Need attention 1", "Unhealthy Nodes 0")
+		b.sees(".card:first-child", "member1 Ready", "3/3 Nodes", "CPU 23.3 /", "Pods 11 /")
+		Expect(b.eval(`document.querySelector("progress").position`)).To(MatchRegexp(`^0\.\d+$`))
+		b.sees("#problems", "Deployment payments/fraud in member1 Unhealthy, 0/1 ready")
+		b.shoot("fleet")
+		b.do(chromedp.Click(chromedp.CSS("#problems a")))
+		b.sees("h1", "payments/fraud")
+	})
+
+	It("shows an object's tree and the scheduler's reasons, and follows a change", func(ctx SpecContext) {
+		b.open(address + web)
+		b.sees("#tree", "PropagationPolicy shop/web", "ResourceBinding shop/web-deployment", "member1 ✓ Healthy 3/3 ready Work karmada-es-member1/")
+		b.sees("#reasons", "Won PropagationPolicy shop/web", "Lost ClusterPropagationPolicy everywhere", "member1 placed 3")
+		b.shoot("object")
+		f.kubectl(ctx, "hub", "scale", "-n", "shop", "deployment/web", "--replicas=12").OK()
+		b.sees("#tree", "member1 ✓ Healthy 6/6 ready")
+		b.sees("#reasons", "member1 placed 6")
+	})
+
+	It("shows drift", func(ctx SpecContext) {
+		f.kubectl(ctx, "member3", "patch", "-n", "shop", "configmap/settings", "-p", `{"data":{"currency":"USD"}}`).OK()
+		b.open(address + "#workloads?show=drifted")
+		b.sees("#grid tbody", "shop/settings Drifted ConfigMap ✓ ✓ ≠")
+		b.do(chromedp.Click(chromedp.CSS("#grid td.drift")))
+		b.sees("#drift", "member3 Reported", "kubectl-patch", ".data.currency")
+		b.shoot("drift")
+	})
+
+	It("shows a rollout's progress", func(ctx SpecContext) {
+		b.open(address + "#object?group=apps&kind=Deployment&namespace=shop&name=checkout")
+		b.sees("#rollout h2", "Complete")
+		f.kubectl(ctx, "hub", "set", "image", "-n", "shop", "deployment/checkout", "main=checkout:2").OK()
+		b.sees("#rollout", "canary Passed", "member1 revision 2", "rest Awaiting approval", "member2 revision 1")
+		b.shoot("rollout")
+		b.press("1")
+		b.sees(".tiles", "Rollouts 1")
+		b.press("2")
+		b.sees("#grid", "shop/checkout Awaiting approval")
+		b.press("/", kb.ArrowDown, kb.ArrowRight)
+		b.shoot("workloads")
+	})
+
+	It("is worked by keyboard, and keeps the focus on its object while rows move", func(ctx SpecContext) {
+		b.open(address)
+		b.sees("#members", "member1")
+		b.press(kb.Tab)
+		b.sees(":focus", "Skip to the content")
+		b.press("?")
+		b.sees("dialog[open]", "Move in the grid")
+		b.press(kb.Escape, "2")
+		b.sees("#range", "of 7")
+		b.press("/", "shop deployment")
+		b.sees("#range", "1–3 of 3")
+		b.press(kb.Enter, kb.ArrowDown, kb.ArrowDown, kb.End, kb.ArrowLeft)
+		b.sees("#detail", "Deployment shop/web in member2")
+
+		f.kubectl(ctx, "hub", "create", "-n", "shop", "deployment", "api", "--image=api:1").OK()
+		b.sees("#range", "1–4 of 4")
+		Expect(b.eval(`document.activeElement.dataset.key`)).To(HaveSuffix("name=web 2"))
+		Expect(b.count("#grid [tabindex='0']")).To(Equal(1))
+		b.press(kb.Enter)
+		b.sees("h1", "shop/web")
+		b.press(kb.Escape)
+		b.sees("#range", "1–4 of 4")
+		Expect(b.eval(`document.querySelector("input").value`)).To(Equal("shop deployment"))
+	})
+
+	It("follows the system's light or dark, unless told otherwise", func() {
+		const background = `getComputedStyle(document.body).backgroundColor`
+		b.open(address + "#workloads")
+		b.sees("#grid", "shop/web")
+		light, err := b.eval(background)
+		Expect(err).NotTo(HaveOccurred())
+		b.prefer("dark")
+		DeferCleanup(b.prefer, "light")
+		Expect(b.eval(background)).NotTo(Equal(light))
+		b.shoot("workloads-dark")
+		b.press("t")
+		b.open(address)
+		Expect(b.eval(background)).To(Equal(light))
+		Expect(b.eval(`localStorage.clear()`)).Error().NotTo(HaveOccurred())
+	})
+
+	It("shows markup in names, messages and the address as text", func(ctx SpecContext) {
+		const script = "</p><script id=injected>alert(2)</script>"
+		f.kubectl(ctx, "hub", "apply", "-f", "testdata/markup.yaml").OK()
+		b.open(address)
+		b.sees("#problems", "ClusterRole "+markup+" in member2", script)
+		b.check()
+		b.press("2")
+		b.sees("#grid", markup)
+		b.press("/", markup)
+		b.sees("#range", "1–1 of 1")
+		b.press(kb.Enter, kb.ArrowRight, kb.ArrowRight)
+		b.sees("#detail", markup, "Failed", script)
+		b.check()
+		b.press(kb.Enter)
+		b.sees("#tree", markup, script)
+		b.sees("#reasons", "Won ClusterPropagationPolicy markup")
+		b.shoot("markup")
+		b.check()
+		b.open(address + "#object?kind=%3Cb%20id=injected%3E&name=%3Cb%20id=injected%3E")
+		b.sees("main", "no matches for kind", "<b id=injected>")
+	})
+
+	It("shows a tenant their namespace", func(ctx SpecContext) {
+		theirs, _ := f.serve(ctx, "--as", "alice", "--as-group", "navarch:tenants", "-n", "payments")
+		b.open(theirs + "#workloads")
+		b.sees("#scope", "hub · namespace payments")
+		b.sees("#range", "1–2 of 2")
+		b.press("/", kb.Enter, kb.Enter)
+		b.sees("#reasons", "member1 placed 1", "You may not read")
+		b.press("3")
+		b.sees("main", "your credentials may not read")
+	})
+
+	It("gives Prometheus something for the dashboard's queries", func(ctx SpecContext) { queryPrometheus(ctx, f) })
+
+	It("says when a member, the hub or the command is away, and recovers", func(ctx SpecContext) {
+		b.open(address)
+		Expect(f.Stop(ctx, "member3")).To(Succeed())
+		b.sees(".card:first-child", "member3 Not ready", "Its capacity is unknown")
+		b.prefer("dark")
+		b.shoot("fleet-dark")
+		b.prefer("light")
+
+		Expect(f.Stop(ctx, "hub")).To(Succeed())
+		b.sees("#banners", "This is out of date: cannot reach the hub")
+		b.sees("#link", "Out of date")
+		b.sees("#members", "member1")
+		b.shoot("outage")
+		Expect(f.Start(ctx, "hub")).To(Succeed())
+		b.sees("#link", "Live")
+		f.kubectl(ctx, "hub", "patch", "cluster/member1", "--type=merge", "-p", `{"spec":{"region":"north"}}`).OK()
+		b.sees("#members", "north")
+
+		Eventually(session.Interrupt()).Should(gexec.Exit(0))
+		b.sees("#banners", "navarch ui has stopped")
+	})
+})
