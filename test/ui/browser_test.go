@@ -13,7 +13,9 @@ import (
 	"sync"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
@@ -76,7 +78,15 @@ func (b *browser) open(address string) {
 
 func (b *browser) press(keys ...string) {
 	GinkgoHelper()
-	b.do(chromedp.KeyEvent(strings.Join(keys, "")))
+	for _, key := range strings.Join(keys, "") {
+		// chromedp.KeyEvent sends the text apart from the key, and so types it even if the page has taken the key.
+		events := kb.Encode(key)
+		down, up := events[0], events[len(events)-1]
+		down.Text = events[1].Text
+		for _, event := range []*input.DispatchKeyEventParams{down, up} {
+			Expect(chromedp.Call(b.tab, input.DispatchKeyEvent, *event)).Error().NotTo(HaveOccurred())
+		}
+	}
 }
 
 func (b *browser) prefer(scheme string) {

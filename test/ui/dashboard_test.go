@@ -36,7 +36,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 	It("shows members with their capacity, and what is unhealthy", func() {
 		b.open(address)
 		b.sees(".tiles", "Members ready 3/3", "Objects 7", "Need attention 1", "Unhealthy Nodes 0")
-		b.sees(".card:first-child", "member1 Ready", "3/3 Nodes", "CPU 23.3 /", "Pods 11 /")
+		b.sees(".card:first-child", "member1 Ready", "3/3 Nodes", "CPU 15.3 / 24", "Pods 11 / 330")
 		Expect(b.eval(`document.querySelector("progress").position`)).To(MatchRegexp(`^0\.\d+$`))
 		b.sees("#problems", "Deployment payments/fraud in member1 Unhealthy, 0/1 ready")
 		b.shoot("fleet")
@@ -72,7 +72,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.press("1")
 		b.sees(".tiles", "Rollouts 1")
 		b.press("2")
-		b.sees("#grid", "shop/checkout Awaiting approval")
+		b.sees("#grid", "shop/checkout Rolling out")
 		b.press("/", kb.ArrowDown, kb.ArrowRight)
 		b.shoot("workloads")
 	})

@@ -155,7 +155,7 @@ func addMember(ctx context.Context, hub client.Client, i int) error {
 		return err
 	}
 	return store(ctx, hub, &clusterv1alpha1.Cluster{
-		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: clusterv1alpha1.ClusterSpec{SyncMode: clusterv1alpha1.Pull},
+		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: clusterv1alpha1.ClusterSpec{SyncMode: clusterv1alpha1.Push},
 		Status: clusterv1alpha1.ClusterStatus{
 			KubernetesVersion: "v1.34.3", Conditions: []metav1.Condition{ready}, NodeSummary: &clusterv1alpha1.NodeSummary{TotalNum: 10, ReadyNum: 10},
 			ResourceSummary: &clusterv1alpha1.ResourceSummary{Allocatable: amounts(100), Allocated: amounts(i * 37 % 100)},

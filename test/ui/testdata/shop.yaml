@@ -38,7 +38,7 @@ spec:
   selector: {matchLabels: {app: checkout}}
   template:
     metadata: {labels: {app: checkout}}
-    spec: {containers: [{name: main, image: "checkout:1", resources: {requests: {cpu: 2, memory: 4Gi}}}]}
+    spec: {containers: [{name: main, image: "checkout:1", resources: {requests: {cpu: 1, memory: 4Gi}}}]}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -58,7 +58,7 @@ spec:
   selector: {matchLabels: {app: ledger}}
   template:
     metadata: {labels: {app: ledger}}
-    spec: {containers: [{name: main, image: "ledger:1", resources: {requests: {cpu: 4, memory: 16Gi}}}]}
+    spec: {containers: [{name: main, image: "ledger:1", resources: {requests: {cpu: 1, memory: 6Gi}}}]}
 ---
 apiVersion: apps/v1
 kind: Deployment

@@ -1,7 +1,6 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,8 +25,7 @@ type objectPage struct {
 	Status *status.Object `json:"status"`
 	Cells  []cell         `json:"cells"`
 	// Drift is the binding's word on all members. A user who may read Works also has each member's, in Cells.
-	Drift   *drift                        `json:"drift,omitempty"`
-	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
+	Drift *drift `json:"drift,omitempty"`
 	// Placement changes when the scheduler's reasons probably have, which are too dear to ask for all the time.
 	Placement string `json:"placement"`
 }
@@ -84,15 +82,6 @@ func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error)
 		}
 		page.Drift = &drift{Reason: condition.Reason, Message: condition.Message}
 		page.Cells = cells(report, down, driftsOf(works.Items)[client.ObjectKeyFromObject(binding)])
-	}
-	if meta.FindStatusCondition(binding.Status.Conditions, v1alpha1.ConditionRolledOut) != nil {
-		var staged v1alpha1.StagedRollout
-		err := s.hub.Get(ctx, client.ObjectKey{Namespace: cmp.Or(binding.Namespace, v1alpha1.SystemNamespace), Name: binding.Name}, &staged)
-		if err == nil {
-			page.Rollout = &staged.Status
-		} else if !apierrors.IsForbidden(err) && !apierrors.IsNotFound(err) {
-			return nil, err
-		}
 	}
 	return page, nil
 }

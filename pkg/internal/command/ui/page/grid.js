@@ -55,6 +55,12 @@ function table(rows, members) {
     h("tbody", rows.map((row, y) => line(row, y, members, dense))));
 }
 
+// flag is the one thing to know of an object that its cells may not show.
+function flag({ rollout, drifted, errors }) {
+  if (rollout) return rollout === "Progressing" ? badge("info", "Rolling out") : badge("bad", words(rollout));
+  return drifted ? badge("drift", "Drifted") : errors && badge("bad", "Problem");
+}
+
 function line(row, y, members, dense) {
   const link = objectHref(row);
   const cells = new Map(row.cells.map((cell) => [cell.name, cell]));
@@ -63,8 +69,7 @@ function line(row, y, members, dense) {
     h("th", { scope: "row", ...stop(0) },
       h("a", { href: link, tabindex: -1 },
         h("span.name", row.namespace && h("span.quiet", `${row.namespace}/`), row.name),
-        row.rollout ? badge(/Fail|Back/.test(row.rollout) ? "bad" : "info", words(row.rollout)) : row.errors && badge("bad", "Problem"),
-        row.drifted && badge("drift", "Drifted"),
+        flag(row),
         h("span.kind", row.kind))),
     members.map(({ name }, i) => {
       const cell = cells.get(name);

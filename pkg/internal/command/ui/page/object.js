@@ -12,7 +12,7 @@ export const title = (params) => [params.get("namespace"), params.get("name")].f
 export function draw(object, params, refresh) {
   return [
     h("div.toolbar", h("h1", title(params)), badge("mute", params.get("kind")), h("span.quiet", object.status.summary)),
-    object.rollout && rollout(object.rollout),
+    object.status.rollout && rollout(object.status.rollout),
     object.drift && drift(object),
     panel("tree", "Where it is", h("ul.tree", tree(object))),
     reasons(params, object.placement, refresh),
