@@ -85,6 +85,13 @@ groups:
     annotations:
       summary: Changes take over 30 seconds to reach {{ $labels.member_cluster }}.
       remedy: Check the latency of that member's API server, and its admission webhooks.
+  - alert: NavarchRolloutFailed
+    expr: sum by (job, namespace) (navarch_rollouts{job="navarch-manager", phase=~"Failed|RollingBack|RolledBack"}) > 0
+    for: 5m
+    labels: {severity: warning}
+    annotations:
+      summary: A rollout has failed or was rolled back, so members do not run what the hub's template says.
+      remedy: '`kubectl get stagedrollouts -A` finds it, and `navarch rollout status` gives the cause.'
   - alert: NavarchDriftFight
     expr: max by (job, namespace, member_cluster) (navarch_drifted_works{job="navarch-manager", reason="Fight"}) > 0
     for: 15m

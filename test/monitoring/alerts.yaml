@@ -19,6 +19,7 @@ tests:
   - {series: 'navarch_propagation_lag_seconds_bucket{job="navarch-manager", member_cluster="north", le="1"}', values: 0+10x400}
   - {series: 'navarch_propagation_lag_seconds_bucket{job="navarch-manager", member_cluster="north", le="+Inf"}', values: 0+10x400}
   - {series: 'navarch_drifted_works{job="navarch-manager", member_cluster="north", reason="Reported"}', values: 3x400}
+  - {series: 'navarch_rollouts{job="navarch-manager", phase="Progressing"}', values: 3x400}
   promql_expr_test:
   - {expr: 'count_over_time(ALERTS{alertstate="firing"}[7h])', eval_time: 400m, exp_samples: []}
 - name: all is wrong
@@ -37,6 +38,7 @@ tests:
   - {series: 'navarch_propagation_lag_seconds_bucket{job="navarch-manager", member_cluster="north", le="60"}', values: 0+10x400}
   - {series: 'navarch_propagation_lag_seconds_bucket{job="navarch-manager", member_cluster="north", le="+Inf"}', values: 0+10x400}
   - {series: 'navarch_drifted_works{job="navarch-manager", member_cluster="north", reason="Fight"}', values: 1x400}
+  - {series: 'navarch_rollouts{job="navarch-manager", phase="RolledBack"}', values: 1x400}
   promql_expr_test:
   - expr: count by (alertname, member_cluster) (ALERTS{alertstate="firing"})
     eval_time: 400m
@@ -52,4 +54,5 @@ tests:
     - {labels: '{alertname="NavarchNodesDeleted", member_cluster="north"}', value: 1}
     - {labels: '{alertname="NavarchAppliesFailing"}', value: 1}
     - {labels: '{alertname="NavarchPropagationSlow", member_cluster="north"}', value: 1}
+    - {labels: '{alertname="NavarchRolloutFailed"}', value: 1}
     - {labels: '{alertname="NavarchDriftFight", member_cluster="north"}', value: 1}

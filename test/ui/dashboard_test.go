@@ -74,7 +74,10 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.press("2")
 		b.sees("#grid", "shop/checkout Rolling out")
 		b.press("/", kb.ArrowDown, kb.ArrowRight)
+		// This one is docs/dashboard.png.
+		b.do(chromedp.EmulateViewport(1280, 510))
 		b.shoot("workloads")
+		b.do(chromedp.EmulateViewport(1280, 760))
 	})
 
 	It("is worked by keyboard, and keeps the focus on its object while rows move", func(ctx SpecContext) {
@@ -118,6 +121,8 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		Expect(b.eval(`localStorage.clear()`)).Error().NotTo(HaveOccurred())
 	})
 
+	It("gives Prometheus something for the dashboard's queries", func(ctx SpecContext) { queryPrometheus(ctx, f) })
+
 	It("shows markup in names, messages and the address as text", func(ctx SpecContext) {
 		const script = "</p><script id=injected>alert(2)</script>"
 		f.kubectl(ctx, "hub", "apply", "-f", "testdata/markup.yaml").OK()
@@ -150,8 +155,6 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.press("3")
 		b.sees("main", "your credentials may not read")
 	})
-
-	It("gives Prometheus something for the dashboard's queries", func(ctx SpecContext) { queryPrometheus(ctx, f) })
 
 	It("says when a member, the hub or the command is away, and recovers", func(ctx SpecContext) {
 		b.open(address)

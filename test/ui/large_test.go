@@ -28,6 +28,7 @@ const members, objects, namespaces = 100, 5000, 10
 
 // The hub is real. What a manager would write to it is made up, as a hundred members do not fit on one machine.
 var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
+	var f fleet
 	var b *browser
 	var hub client.Client
 	var address string
@@ -38,7 +39,7 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		f := startFleet(ctx, sandbox.Options{Members: 1, Bare: true, Empty: true})
+		f = startFleet(ctx, sandbox.Options{Members: 1, Bare: true, Empty: true})
 		Expect(f.Stop(ctx, "member1")).To(Succeed())
 		f.navarch(ctx, "init").OK()
 		config, err := f.Config("hub")
@@ -86,6 +87,7 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 			b.sees("#range", "1–50 of 5,000")
 		})
 		Expect(b.count("#grid td")).To(Equal(50 * members))
+		b.sees("#grid tbody tr:first-child th", "team0/app-0000 Deployment 97/100")
 		b.shoot("large-grid")
 		timed("Next page", func() {
 			b.press("]")
@@ -99,12 +101,27 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 		b.shoot("large-grid-dark")
 		b.prefer("light")
 
+		b.press("]")
+		b.sees("#detail", "team0/app-1000", "edge-099")
+		Expect(b.eval(visible)).To(Equal("true"))
+
 		timed("Search", func() {
 			b.press("/", "app-4999")
 			b.sees("#range", "1–1 of 1")
 		})
 		Expect(hub.Delete(ctx, madeUpBinding(4999))).To(Succeed())
 		timed("A change", func() { b.sees(".matrix", "No object matches") })
+	})
+
+	It("shows an object that is in every member, with what is wrong first", func(ctx SpecContext) {
+		f.kubectl(ctx, "hub", "create", "-n", "team0", "deployment", "app-0000", "--image=app:1").OK()
+		timed("An object, with its reasons", func() {
+			b.open(address + "#object?group=apps&kind=Deployment&namespace=team0&name=app-0000")
+			b.sees("#reasons", "edge-099")
+		})
+		Expect(b.count("#tree .member")).To(Equal(members))
+		b.sees("#tree li li:first-child", "edge-000 ! Unhealthy")
+		b.shoot("large-object")
 	})
 
 	It("lists unhealthy Nodes, with markup as text", func() {

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// recheck is how often the hub is asked whether it still answers, and for what no watch covers.
-	recheck = 3 * time.Second
+	probeEvery = 3 * time.Second
+	// maxAge is for what no watch covers, such as the manager's Lease.
+	maxAge = 15 * time.Second
 	// minPause is the least time between two snapshots.
 	minPause = 250 * time.Millisecond
 )
@@ -69,20 +70,20 @@ func (b *board) start(ctx context.Context) error {
 
 // follow returns when the hub fails, or ctx ends.
 func (b *board) follow(ctx context.Context, hub *watched) error {
-	var checked time.Time
+	var probed, taken time.Time
 	for pause := time.Duration(0); b.await(ctx, pause); {
-		due := time.Since(checked) > recheck
-		if due {
+		if time.Since(probed) > probeEvery {
 			if err := hub.probe(ctx); err != nil {
 				return err
 			}
-			checked = time.Now()
+			probed = time.Now()
 		}
 		start := time.Now()
-		if hub.changed.Swap(false) || due {
+		if hub.changed.Swap(false) || time.Since(taken) > maxAge {
 			if err := b.refresh(ctx, hub); err != nil {
 				return err
 			}
+			taken = start
 		}
 		// A large fleet is gone through less often, so that this takes at most a fifth of the time.
 		pause = max(minPause, min(4*time.Since(start), 5*time.Second))

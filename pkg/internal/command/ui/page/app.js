@@ -12,6 +12,7 @@ const main = document.querySelector("main");
 const $ = (id) => document.getElementById(id);
 
 let shown; // What main holds: a page's name, or an object's address.
+let drawn = {}; // The address and the answer that it was drawn from.
 let timer, request;
 
 async function refresh() {
@@ -22,10 +23,11 @@ async function refresh() {
   const { page: asked, params } = route();
   const name = pages.has(asked) ? asked : "fleet";
   const page = pages.get(name);
-  let answer;
+  let answer, text;
   try {
     const response = await fetch(`api/${page.source}?${params}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(15000)]) });
-    answer = await response.json();
+    text = await response.text();
+    answer = JSON.parse(text);
   } catch (error) {
     answer = { trouble: error.name === "TimeoutError" ? "the hub does not answer" : "navarch ui has stopped: run it again, and open its new address" };
   }
@@ -37,6 +39,8 @@ async function refresh() {
   const moved = identity !== shown;
   // What was last seen stays, marked as old, while nothing newer can be had.
   if (!answer.data && answer.trouble && !moved) return;
+  // The grid has thousands of cells, and nothing that changes with time.
+  if (page === workloads && drawn.hash === location.hash && drawn.text === text) return;
   if (moved) main.replaceChildren();
   const title = page.title(params);
   document.title = `${title} · Navarch`;
@@ -46,7 +50,8 @@ async function refresh() {
     scrollTo(0, 0);
     main.focus({ preventScroll: true });
   }
-  shown = identity;
+  if (drawn.hash !== location.hash) page.rewind?.();
+  [shown, drawn] = [identity, { hash: location.hash, text }];
 }
 
 function frame(name, { hub, namespace, trouble, warning, paused }) {

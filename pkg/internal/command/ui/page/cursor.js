@@ -35,6 +35,12 @@ const placeOf = (cell) => ({ x: cell.cellIndex, y: cell.parentNode.sectionRowInd
 const tell = () => update(document.getElementById("detail"), describe());
 const open = (cell) => (location.hash = cell.parentNode.querySelector("a").hash);
 
+// rewind shows other results from their top.
+export function rewind() {
+  main.querySelector(".matrix .scroll")?.scrollTo({ top: 0 });
+  if (document.activeElement.closest("#grid")) main.querySelector("#grid [tabindex='0']").focus();
+}
+
 main.addEventListener("focusin", (event) => {
   const cell = cellOf(event);
   if (!cell) return;

@@ -6,6 +6,7 @@ import { objectHref, refined } from "./route.js";
 
 export const source = "grid";
 export const title = () => "Workloads";
+export { rewind } from "./cursor.js";
 
 // Beyond this many members, a cell has room for a sign only.
 const roomy = 10;
@@ -61,6 +62,13 @@ function flag({ rollout, drifted, errors }) {
   return drifted ? badge("drift", "Drifted") : errors && badge("bad", "Problem");
 }
 
+// tally sums up a row, most of which may be scrolled out of sight, in the tone of its worst cell.
+function tally(cells) {
+  const worst = ["failed", "unhealthy", "unknown", "pending", "drifted"].find((state) => cells.some((cell) => cell.state === state)) ?? "healthy";
+  const healthy = cells.filter((cell) => cell.state === "healthy").length;
+  return h(`span.badge.tally.${states[worst].tone}`, { title: `Healthy in ${healthy} of ${cells.length} members` }, `${healthy}/${cells.length}`);
+}
+
 function line(row, y, members, dense) {
   const link = objectHref(row);
   const cells = new Map(row.cells.map((cell) => [cell.name, cell]));
@@ -70,7 +78,8 @@ function line(row, y, members, dense) {
       h("a", { href: link, tabindex: -1 },
         h("span.name", row.namespace && h("span.quiet", `${row.namespace}/`), row.name),
         flag(row),
-        h("span.kind", row.kind))),
+        h("span.kind", row.kind),
+        dense && tally(row.cells))),
     members.map(({ name }, i) => {
       const cell = cells.get(name);
       if (!cell) return h("td", stop(i + 1));

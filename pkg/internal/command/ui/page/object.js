@@ -21,7 +21,7 @@ export function draw(object, params, refresh) {
 
 const branch = (line, problems, below) => h("li", h("div.line", line), errors(problems), below?.length > 0 && h("ul", below));
 
-function tree({ status, cells }) {
+function tree({ status, cells, drift }) {
   // In a large fleet, what is wrong must not be lost among what is well.
   const copies = cells.toSorted((a, b) => (a.state === "healthy") - (b.state === "healthy"));
   let below = copies.map((cell) => branch([
@@ -30,7 +30,8 @@ function tree({ status, cells }) {
   ], cell.errors));
   if (status.binding) {
     const { name, conditions, errors } = status.binding;
-    below = [branch([name, conditions.map((type) => badge(type === "Drifted" ? "drift" : "good", words(type)))], errors, below)];
+    const others = errors?.filter((message) => message !== drift?.message);
+    below = [branch([name, conditions.map((type) => badge(type === "Drifted" ? "drift" : "good", words(type)))], others, below)];
   }
   if (status.policy) below = [branch(status.policy, [], below)];
   return branch(h("b", status.object), status.errors, below);

@@ -23,13 +23,14 @@ async function ask(entry, placement) {
 
 const fact = (label, ...value) => [h("dt", label), h("dd", value)];
 
-function explain({ policy, unclaimed, policies = [], held, placement, affinityGroups = [], requiredBy, members = [], unread }) {
+function explain({ policy, unclaimed, policies = [], held, placement, affinityGroups = [], failover, requiredBy, members = [], unread }) {
   return [
     h("dl.facts",
       fact("Policy", !policies.some((p) => p.result === "Won") && h("p", policy ?? `None: ${unclaimed}`),
         policies.map((p) => h("p.line", badge(p.result === "Won" ? "good" : "mute", words(p.result)), p.policy, h("span.quiet", p.why)))),
       held && fact("Held", held),
       placement && fact("Placement", placement, affinityGroups.map((group) => h("p.quiet", `Group ${group.name}: ${group.message ?? "is in use"}`))),
+      failover && fact("Failover", failover.map((sentence) => h("p", sentence))),
       requiredBy && fact("Required by", requiredBy.join(", ")),
       unread && fact("Left out", `You may not read ${unread.join("; ")}`)),
     members.length > 0 && table(["Member", "Verdict", "Share", "Room for more", "Overrides"], members.toSorted((a, b) => b.placed - a.placed).map(verdict)),

@@ -19,7 +19,7 @@ export function rollout({ phase, revision, policy, message, stages = [], members
 function stage({ name, state, manual, approvedBy }, members) {
   const done = members.filter((member) => ["Passed", "Unchanged", "Skipped"].includes(member.state)).length;
   return h("li",
-    h("div.line", h("b", name), progress(state), manual && h("span.quiet", approvedBy ? `approved by ${approvedBy}` : "needs approval")),
+    h("div.line", h("b", name), progress(state), h("span.quiet", approvedBy ? `approved by ${approvedBy}` : manual && state === "Pending" && "will need approval")),
     h(`progress.${tones.get(state) ?? "mute"}`, { value: done, max: Math.max(1, members.length), "aria-label": `${done} of ${members.length} members done` }),
     h("ul", members.map((member) =>
       h("li", h("div.line", h("span.member", member.name), h("span.quiet", `revision ${member.revision}`), progress(member.state)), member.message && h("p.quiet", member.message)))));
