@@ -1,0 +1,77 @@
+package across
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"pgregory.net/rapid"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+var _ = Describe("Lines", func() {
+	It("keeps each stream's lines whole, however their writes are cut and mixed", func() {
+		rapid.Check(GinkgoT(), func(t *rapid.T) {
+			var out strings.Builder
+			lines, sent := NewLines(&out), map[string]string{}
+			streams := map[string]io.WriteCloser{"a": lines.From("a", "a"), "b": lines.From("b", "b")}
+			for range rapid.IntRange(0, 20).Draw(t, "writes") {
+				name, text := rapid.SampledFrom([]string{"a", "b"}).Draw(t, "stream"), rapid.StringMatching(`[xy\n]{0,5}`).Draw(t, "text")
+				fmt.Fprint(streams[name], text)
+				sent[name] += text
+			}
+			g := NewWithT(t)
+			g.Expect(errors.Join(streams["a"].Close(), streams["b"].Close())).To(Succeed())
+			got := map[string]string{}
+			for line := range strings.Lines(out.String()) {
+				got[line[1:2]] += line[len("[a] "):]
+			}
+			for name, text := range sent {
+				g.Expect(strings.TrimSuffix(got[name], "\n")).To(Equal(strings.TrimSuffix(text, "\n")))
+			}
+		})
+	})
+
+	It("colours only the prefix", func() {
+		var out strings.Builder
+		fmt.Fprintln((&Lines{out: &out, colour: true}).From("a", "a/pod"), "text")
+		Expect(out.String()).To(MatchRegexp(`^\x1b\[3[2-6]m\[a/pod\]\x1b\[0m text\n$`))
+	})
+})
+
+var _ = DescribeTable("A Tally ends a command", func(first, second error, result string) {
+	tally := &Tally{Out: io.Discard}
+	tally.Add("a", first)
+	tally.Add("b", second)
+	Expect(fmt.Sprint(tally.Err())).To(Equal(result))
+},
+	Entry("well if one member has the object", absent("x"), nil, "<nil>"),
+	Entry("well if each object is somewhere", absent("x"), absent("y"), "<nil>"),
+	Entry("badly if one is nowhere", utilerrors.NewAggregate([]error{absent("x"), absent("y")}), absent("y"), `a, b: pods "y" not found`),
+	Entry("badly if a member fails", nil, errors.New("down"), "it failed in b"),
+	Entry("without saying what a member that failed lacks", absent("x"), errors.New("down"), "a: pods \"x\" not found\nit failed in b"),
+	Entry("well beside a pull member", nil, command.ErrPullMember, "<nil>"),
+	Entry("badly with only pull members", command.ErrPullMember, command.ErrPullMember, "no member was reached"),
+)
+
+func absent(name string) error {
+	return apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, name)
+}
+
+var _ = DescribeTable("A Query refuses", func(q Query, args, message string) {
+	Expect(q.Parse(strings.Fields(args))).To(MatchError(ContainSubstring(message)))
+},
+	Entry("no arguments", Query{}, "", "name a kind"),
+	Entry("a kind before KIND/NAME", Query{}, "pods deploy/web", "either as"),
+	Entry("a name after KIND/NAME", Query{}, "deploy/web db", "either as"),
+	Entry("a name in all namespaces", Query{AllNamespaces: true}, "pods web", "cannot be used with -A"),
+	Entry("a broken selector", Query{Labels: "a in"}, "pods", "--selector"),
+	Entry("a broken field selector", Query{Fields: "phase"}, "pods", "--field-selector"),
+)

@@ -1,0 +1,48 @@
+package doctor
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/install"
+)
+
+const day = 24 * time.Hour
+
+var _ = DescribeTable("A lifetime is judged", func(lifetime, left time.Duration, want severity) {
+	l := &lifetimes{check: &check{}, now: time.Now()}
+	l.judge("it", l.now.Add(left-lifetime), l.now.Add(left), "renew")
+	Expect(l.close().Result).To(Equal(want))
+},
+	Entry("well with 31 days of a year left", 365*day, 31*day, well),
+	Entry("a warning with 29", 365*day, 29*day, warning),
+	Entry("well halfway through an hour", time.Hour, 30*time.Minute, well),
+	Entry("a warning in its last third", time.Hour, 15*time.Minute, warning),
+	Entry("an error once it has ended", time.Hour, -time.Second, failure),
+)
+
+var _ = DescribeTable("Against a hub on 1.34, a member's version is judged", func(reported string, want severity) {
+	c := &check{}
+	compareVersions(c, version.MajorMinor(1, 34), "east", reported)
+	Expect(c.close().Result).To(Equal(want))
+},
+	Entry(nil, "v1.31.2-eks-1", well), Entry(nil, "v1.37.0+k3s1", well), Entry(nil, "", well),
+	Entry(nil, "v1.30.9", warning), Entry(nil, "v1.38.0", warning), Entry(nil, "v1.28.15", failure),
+)
+
+var _ = Describe("A CRD", func() {
+	It("is an error if objects may be stored in a version that it has lost", func() {
+		all, err := install.Expected(hub.Dedicated)
+		Expect(err).NotTo(HaveOccurred())
+		want, c := all[len(all)-1], &check{}
+		live := want.DeepCopy()
+		Expect(unstructured.SetNestedStringSlice(live.Object, []string{"v0"}, "status", "storedVersions")).To(Succeed())
+		compareInstalled(c, want, live)
+		Expect(c.Findings).To(ConsistOf(And(HaveField("Severity", failure), HaveField("Message", ContainSubstring("stored as v0")))))
+	})
+})
