@@ -18,7 +18,9 @@ func planOf(documents ...string) *plan {
 	const east = `{apiVersion: cluster.karmada.io/v1alpha1, kind: Cluster, metadata: {name: east}, spec: {syncMode: Pull, secretRef: {namespace: a, name: b}}}`
 	objects, err := manifest.Read(strings.NewReader(strings.Join(append(documents, east), "\n---\n")))
 	Expect(err).NotTo(HaveOccurred())
-	p, err := newPlan(objects, &catalog.Snapshot{Kinds: map[schema.GroupKind][]catalog.Resource{{Group: "policy.karmada.io", Kind: "ClusterTaintPolicy"}: {{}}}})
+	p, err := newPlan(objects, &catalog.Snapshot{Kinds: map[schema.GroupKind][]catalog.Resource{
+		{Group: "policy.karmada.io", Kind: "ClusterTaintPolicy"}: {{}}, {Group: "policy.karmada.io", Kind: "ClusterPropagationPolicy"}: {{}},
+	}})
 	Expect(err).NotTo(HaveOccurred())
 	p.link()
 	return p
