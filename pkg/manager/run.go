@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -38,6 +37,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 func run(ctx context.Context, config *rest.Config, o options) error {
@@ -51,10 +51,19 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	// Concurrency is bounded by the controllers' workers, and client-go honours the server's 429.
 	config.QPS, config.UserAgent = -1, names.FieldManager
+	httpClient, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	informers, err := hub.QuickInformers(config, httpClient)
+	if err != nil {
+		return err
+	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: hub.Scheme,
 		Cache: cache.Options{
 			DefaultTransform: cache.TransformStripManagedFields(),
+			NewInformer:      informers,
 			SyncPeriod:       new(time.Duration(0)),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},
@@ -103,7 +112,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
-	untyped, untypedErr := dynamic.NewForConfigAndClient(config, httpClient)
+	untyped, untypedErr := wire.Dynamic(config, httpClient)
 	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
 		return err
 	}

@@ -23,6 +23,8 @@ type Loop[K comparable] struct {
 	name    string
 	workers int
 	queue   priorityqueue.PriorityQueue[K]
+	// tenants is nil if all keys are alike.
+	tenants *tenants[K]
 }
 
 // New returns a Loop. Loops of one name, such as every member's, share their metrics.
@@ -33,7 +35,15 @@ func New[K comparable](name string, workers int) *Loop[K] {
 }
 
 // Add queues a change.
-func (l *Loop[K]) Add(keys ...K) { l.queue.AddWithOpts(priorityqueue.AddOpts{}, keys...) }
+func (l *Loop[K]) Add(keys ...K) {
+	for _, key := range keys {
+		var priority int
+		if l.tenants != nil && l.tenants.note(key, time.Now()) {
+			priority = floodPriority
+		}
+		l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+	}
+}
 
 // AddAfter queues a change for later. Adding it again meanwhile does not put it off further.
 func (l *Loop[K]) AddAfter(delay time.Duration, key K) {

@@ -33,33 +33,5 @@ type Pace struct {
 	Delivery, Reports Traffic
 }
 
-// Holder puts status writes off, so that several changes cost one write and a burst is delivered first.
-// The zero value is ready.
-type Holder[K comparable] struct {
-	mu    sync.Mutex
-	since map[K]time.Time
-}
-
-// Hold returns After until a write for key has been wanted for the given time, and from then on nil.
-func (h *Holder[K]) Hold(key K, patience time.Duration) error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.since == nil {
-		h.since = map[K]time.Time{}
-	}
-	if h.since[key].IsZero() {
-		h.since[key] = time.Now()
-	}
-	if left := patience - time.Since(h.since[key]); left > 0 {
-		// Look again soon: the caller's patience shrinks when the burst ends.
-		return After(min(left, time.Second))
-	}
-	return nil
-}
-
-// Done says that key's status is up to date.
-func (h *Holder[K]) Done(key K) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	delete(h.since, key)
-}
+// Busy reports whether either is in a burst.
+func (p *Pace) Busy() bool { return p.Delivery.Busy() || p.Reports.Busy() }

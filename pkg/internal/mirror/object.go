@@ -1,16 +1,15 @@
 package mirror
 
 import (
-	"encoding/json"
 	"fmt"
 	"hash/maphash"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	kjson "sigs.k8s.io/json"
 
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 var seed = maphash.MakeSeed()
@@ -27,14 +26,14 @@ type Object struct {
 
 // Pack stores an object compactly.
 func Pack(object *unstructured.Unstructured) (*Object, error) {
-	raw, err := json.Marshal(object.Object)
+	raw, err := quickjson.Marshal(object.Object)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", names.RefOf(object), err)
 	}
 	var head struct {
 		Metadata metav1.ObjectMeta `json:"metadata"`
 	}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(raw, &head); err != nil {
+	if err := quickjson.Unmarshal(raw, &head); err != nil {
 		return nil, fmt.Errorf("reading the metadata of %s: %w", names.RefOf(object), err)
 	}
 	owned := maphash.Bytes(seed, fields.OursEncoded(head.Metadata.ManagedFields))
@@ -44,9 +43,9 @@ func Pack(object *unstructured.Unstructured) (*Object, error) {
 
 // Unpack returns a copy that the caller may change.
 func (o *Object) Unpack() *unstructured.Unstructured {
-	object := &unstructured.Unstructured{}
-	if err := kjson.UnmarshalCaseSensitivePreserveInts(o.raw, &object.Object); err != nil {
+	content, err := quickjson.Object(o.raw)
+	if err != nil {
 		panic("JSON that Pack wrote does not parse: " + err.Error())
 	}
-	return object
+	return &unstructured.Unstructured{Object: content}
 }

@@ -1,0 +1,74 @@
+package loop_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+var _ = Describe("A loop that a tenant floods", func() {
+	var queue *loop.Loop[string]
+	var done chan string
+	BeforeEach(func() {
+		queue = loop.New[string]("test", 1).ByTenant(func(key string) string { return strings.Split(key, "/")[0] })
+		done = make(chan string, 1001)
+		for i := range 1000 {
+			queue.Add(fmt.Sprint("flood/", i))
+		}
+		queue.Add("quiet/a")
+	})
+	run := func(step func(key string) error) {
+		ctx, cancel := context.WithCancel(context.Background())
+		DeferCleanup(cancel)
+		go func() {
+			defer GinkgoRecover()
+			Expect(queue.Run(ctx, func(_ context.Context, key string) error {
+				err := step(key)
+				if err == nil {
+					done <- key
+				}
+				return err
+			})).To(Succeed())
+		}()
+	}
+
+	It("takes another tenant's change first", func() {
+		run(func(string) error { return nil })
+		Eventually(done).Should(HaveLen(1001))
+		var order []string
+		for range 1001 {
+			order = append(order, <-done)
+		}
+		Expect(slices.Index(order, "quiet/a")).To(BeNumerically("<", 200))
+	})
+
+	It("holds only that tenant's writes back, unasked, until the burst is over", func() {
+		var holder loop.Holder[string]
+		var calm atomic.Bool
+		var steps atomic.Int32
+		run(func(key string) error {
+			steps.Add(1)
+			return holder.Yield(queue, key, time.Hour, func() bool { return !calm.Load() })
+		})
+		Eventually(steps.Load).Should(BeEquivalentTo(1001))
+		Consistently(steps.Load).Within(1200 * time.Millisecond).Should(BeEquivalentTo(1001))
+		Expect(done).To(HaveLen(1))
+		Expect(<-done).To(Equal("quiet/a"))
+		calm.Store(true)
+		Eventually(done).Should(HaveLen(1000))
+	})
+
+	It("holds nothing back for longer than its patience", func() {
+		var holder loop.Holder[string]
+		run(func(key string) error { return holder.Yield(queue, key, 50*time.Millisecond, func() bool { return true }) })
+		Eventually(done).Should(HaveLen(1001))
+	})
+})

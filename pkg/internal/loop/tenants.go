@@ -1,0 +1,76 @@
+package loop
+
+import (
+	"maps"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// floodPriority is behind other changes, and ahead of rechecks.
+	floodPriority = -1
+	// A tenant floods a queue by adding more than these allow.
+	fairRate, fairBurst = 20, 50
+	// floodLasts outlasts any hold, so that what was queued in a flood is still part of it when its turn comes.
+	floodLasts = 30 * time.Second
+)
+
+// ByTenant has the changes of a tenant who floods the loop wait behind everyone else's. Call it before any key is added.
+func (l *Loop[K]) ByTenant(tenantOf func(K) string) *Loop[K] {
+	l.tenants = &tenants[K]{of: tenantOf, seen: map[string]*tenant{}, bystanders: rate.NewLimiter(5, 5)}
+	return l
+}
+
+type tenants[K comparable] struct {
+	of func(K) string
+	// bystanders is the writes that those who do not flood may make in another's burst. It is limited, as a burst may be of many tenants.
+	bystanders *rate.Limiter
+
+	mu    sync.Mutex
+	seen  map[string]*tenant
+	swept time.Time
+}
+
+type tenant struct {
+	budget          *rate.Limiter
+	added, exceeded time.Time
+}
+
+// note counts a change, and reports whether it is beyond its tenant's share.
+func (t *tenants[K]) note(key K, now time.Time) bool {
+	name := t.of(key)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if now.Sub(t.swept) > floodLasts {
+		maps.DeleteFunc(t.seen, func(_ string, old *tenant) bool { return now.Sub(old.added) > floodLasts })
+		t.swept = now
+	}
+	one := t.seen[name]
+	if one == nil {
+		one = &tenant{budget: rate.NewLimiter(fairRate, fairBurst)}
+		t.seen[name] = one
+	}
+	if one.added = now; !one.budget.AllowN(now, 1) {
+		one.exceeded = now
+	}
+	// For a second more, or the flood would go first twenty times a second.
+	return now.Sub(one.exceeded) < time.Second
+}
+
+// excused reports whether a key need not wait for a burst, which is none of its tenant's making.
+func (t *tenants[K]) excused(key K, now time.Time) bool {
+	name := t.of(key)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if one := t.seen[name]; one != nil && now.Sub(one.exceeded) < floodLasts {
+		return false
+	}
+	for _, other := range t.seen {
+		if now.Sub(other.exceeded) < floodLasts {
+			return t.bystanders.AllowN(now, 1)
+		}
+	}
+	return false
+}

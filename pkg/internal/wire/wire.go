@@ -1,0 +1,119 @@
+// Package wire makes API clients that decode with quickjson. client-go's own scan each event of a watch ten times.
+package wire
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
+)
+
+// Dynamic is dynamic.NewForConfigAndClient.
+func Dynamic(config *rest.Config, httpClient *http.Client) (*dynamic.DynamicClient, error) {
+	client, err := newClient(config, httpClient, func() runtime.Object { return &unstructured.Unstructured{} })
+	return dynamic.New(client), err
+}
+
+// Watcher watches a resource in all namespaces. empty returns a new object of its type.
+func Watcher(config *rest.Config, httpClient *http.Client, resource schema.GroupVersionResource, empty func() runtime.Object) (cache.WatchFuncWithContext, error) {
+	client, err := newClient(config, httpClient, empty)
+	return func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+		return dynamic.New(client).Resource(resource).Watch(ctx, options)
+	}, err
+}
+
+func newClient(config *rest.Config, httpClient *http.Client, empty func() runtime.Object) (*rest.RESTClient, error) {
+	config = dynamic.ConfigFor(config)
+	media := slices.Clone(config.NegotiatedSerializer.SupportedMediaTypes())
+	for i, standard := range media {
+		if standard.MediaType == runtime.ContentTypeJSON {
+			media[i].Serializer = objects{standard.Serializer, empty}
+			media[i].StreamSerializer = &runtime.StreamSerializerInfo{EncodesAsText: true, Serializer: events{standard.Serializer}, Framer: framer{standard.StreamSerializer.Framer}}
+		}
+	}
+	config.NegotiatedSerializer = negotiator{config.NegotiatedSerializer, media}
+	return rest.UnversionedRESTClientForConfigAndClient(config, httpClient)
+}
+
+type negotiator struct {
+	runtime.NegotiatedSerializer
+	media []runtime.SerializerInfo
+}
+
+func (n negotiator) SupportedMediaTypes() []runtime.SerializerInfo { return n.media }
+
+type objects struct {
+	runtime.Serializer
+	empty func() runtime.Object
+}
+
+// Decode leaves to the standard decoder all that is not one object: a Status, a list, and whatever is malformed.
+func (o objects) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	object := into
+	if object == nil {
+		object = o.empty()
+	}
+	var err error
+	if content, ok := object.(*unstructured.Unstructured); ok {
+		content.Object, err = quickjson.Object(data)
+	} else if into == nil {
+		err = quickjson.Unmarshal(data, object)
+	}
+	if kind := object.GetObjectKind().GroupVersionKind(); err == nil && kind.Kind != "" && kind.Kind != "Status" {
+		return object, &kind, nil
+	}
+	return o.Serializer.Decode(data, defaults, into)
+}
+
+type events struct{ runtime.Serializer }
+
+func (events) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	return into, nil, quickjson.Unmarshal(data, into)
+}
+
+type framer struct{ runtime.Framer }
+
+func (framer) NewFrameReader(stream io.ReadCloser) io.ReadCloser {
+	return &frames{Closer: stream, values: quickjson.NewDecoder(stream)}
+}
+
+// frames reads one value at a time.
+type frames struct {
+	io.Closer
+	values *jsontext.Decoder
+	unread []byte
+}
+
+func (f *frames) Read(buffer []byte) (n int, err error) {
+	if len(f.unread) == 0 {
+		if f.unread, err = f.values.ReadValue(); err != nil {
+			return 0, streamError(err)
+		}
+	}
+	n = copy(buffer, f.unread)
+	if f.unread = f.unread[n:]; len(f.unread) > 0 {
+		return n, io.ErrShortBuffer
+	}
+	return n, nil
+}
+
+// streamError is the connection's own error, which a watch compares with == to tell an ordinary end from a fault.
+func streamError(err error) error {
+	if cause := errors.Unwrap(err); cause != nil {
+		return cause
+	}
+	return err
+}
