@@ -98,6 +98,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
+	go paceCollections(ctx)
 	return mgr.Start(ctx)
 }
 

@@ -11,6 +11,8 @@ const member = "member_cluster"
 
 var factory = promauto.With(metrics.Registry)
 
+var lagBuckets = []float64{0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 20, 30, 60, 300}
+
 // The first three keep the names that Karmada's dashboards read.
 var (
 	ClusterReady = factory.NewGaugeVec(prometheus.GaugeOpts{
@@ -27,6 +29,12 @@ var (
 	MemberWrites = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "navarch_member_writes_total", Help: "Objects written in a member, by action: apply, repair, release, delete or tolerate.",
 	}, []string{member, "action"})
+	PropagationLag = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "navarch_propagation_lag_seconds", Help: "Time from a Work's creation or change to the member having it, waits included.", Buckets: lagBuckets,
+	}, []string{member})
+	StatusLag = factory.NewHistogramVec(prometheus.HistogramOpts{
+		Name: "navarch_status_lag_seconds", Help: "Time from a change in the member to its Work's status showing it.", Buckets: lagBuckets,
+	}, []string{member})
 	NodeDeletions = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "navarch_node_deletions_total", Help: "Nodes deleted because their machines are gone.",
 	}, []string{member})
@@ -40,6 +48,8 @@ func ForgetMember(name string) {
 	labels := prometheus.Labels{member: name}
 	ClusterReady.DeletePartialMatch(labels)
 	MemberWrites.DeletePartialMatch(labels)
+	PropagationLag.DeletePartialMatch(labels)
+	StatusLag.DeletePartialMatch(labels)
 	NodeDeletions.DeletePartialMatch(labels)
 	TokenExpiry.DeletePartialMatch(labels)
 }
