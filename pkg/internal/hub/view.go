@@ -174,6 +174,9 @@ func (v *View) WatchPolicies(ctx context.Context, listener func(loop.Event[*clai
 		}))
 }
 
+// TenantOf is whose a binding is, for loop.Loop.ByTenant.
+func TenantOf(binding client.ObjectKey) string { return binding.Namespace }
+
 // TemplateSubject is a binding's template, as the subject of an event.
 func TemplateSubject(binding *Binding) *corev1.ObjectReference {
 	r := binding.Spec.Resource

@@ -9,6 +9,9 @@ import (
 // calmCheck is how often it is asked whether a burst is over.
 const calmCheck = 250 * time.Millisecond
 
+// Linger is how long a finalizer whose work is done may stay, so that a burst of deletions reaches the members first.
+const Linger = 20 * time.Second
+
 // Holder puts writes off, so that several changes cost one write and a burst is delivered first.
 // The zero value is ready.
 type Holder[K comparable] struct {
