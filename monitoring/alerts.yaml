@@ -84,7 +84,7 @@ groups:
     labels: {severity: warning}
     annotations:
       summary: Changes take over 30 seconds to reach {{ $labels.member_cluster }}.
-      remedy: Check the latency of that member's API server, and its admission webhooks.
+      remedy: Look in `navarch status` for objects that wait, and check that member's API server and admission webhooks.
   - alert: NavarchRolloutFailed
     expr: sum by (job, namespace) (navarch_rollouts{job="navarch-manager", phase=~"Failed|RollingBack|RolledBack"}) > 0
     for: 5m
