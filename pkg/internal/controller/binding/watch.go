@@ -37,6 +37,7 @@ const (
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
 	c.turns = newTurns(c.EvictionRate)
+	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
 	}
