@@ -40,7 +40,8 @@ var _ = Describe("Application failover", func() {
 			HaveField("ClustersBeforeFailover", ConsistOf(m1.Name)), HaveField("PreservedLabelState", Equal(map[string]string{"example.com/ready": "2"})),
 			HaveField("Message", ContainSubstring("example.com/absent is not preserved")))))
 		awaitUnappliedIn(ctx, m2, ns, "web-deployment", ContainSubstring("waiting for the old copy to be removed from member1"))
-		Expect(Exists[appsv1.Deployment](ctx, m2, ns, "web")).To(BeFalse())
+		Await(ctx, m1, ns, "web", func(g Gomega, d *appsv1.Deployment) { g.Expect(d.DeletionTimestamp).NotTo(BeNil()) })
+		Consistently(ctx, func() (bool, error) { return Exists[appsv1.Deployment](ctx, m2, ns, "web") }).Should(BeFalse())
 
 		release(ctx)
 		Expect(Await[appsv1.Deployment](ctx, m2, ns, "web").Labels).To(HaveKeyWithValue("example.com/ready", "2"))
@@ -54,7 +55,7 @@ var _ = Describe("Application failover", func() {
 	})
 
 	It("keeps its clocks through a restart, and under Never the old copy until it is told", func(ctx SpecContext) {
-		web := newDeployment(ns, "web", 1)
+		web := newDeployment(ns, "web", 2)
 		policy := failoverPolicy(ns, "web", "propagateDeps: true, placement: {"+primaryThenBackup+"}, failover: {application: {decisionConditions: {}, purgeMode: Never}}")
 		hub.Make(ctx, web, policy)
 		awaitProven(ctx, "web")
@@ -62,16 +63,16 @@ var _ = Describe("Application failover", func() {
 		breakPodsIn(ctx, m1, ns, "web")
 		var since string
 		Await(ctx, hub, ns, "web-deployment", func(g Gomega, b *Binding) {
-			g.Expect(b.Annotations["navarch.io/failover"]).To(ContainSubstring(`"progress":2`))
+			g.Expect(b.Annotations["navarch.io/failover"]).To(ContainSubstring(`"progress":3`))
 			since = regexp.MustCompile(`"since":"([^".Z]+)`).FindStringSubmatch(b.Annotations["navarch.io/failover"])[1]
 		})
 
 		fleet.RestartManager(ctx, func() {
 			hub.Merge(ctx, policy, `{"spec":{"failover":{"application":{"decisionConditions":{"tolerationSeconds":2}}}}}`)
 		})
-		binding := awaitScheduled(ctx, ns, "web", scheduledAs{m2.Name: 1})
+		binding := awaitScheduled(ctx, ns, "web", scheduledAs{m2.Name: 2})
 		Expect(binding.Spec.GracefulEvictionTasks).To(ConsistOf(And(HaveField("SuppressDeletion", HaveValue(BeTrue())), HaveField("Message", ContainSubstring(since)))))
-		Await(ctx, m2, ns, "web", hasReady(1))
+		Await(ctx, m2, ns, "web", hasReady(2))
 		Consistently(ctx, unharmed).Should(Succeed())
 		Expect(hub.Patch(ctx, binding, client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/gracefulEvictionTasks/0/suppressDeletion","value":false}]`)))).To(Succeed())
 		AwaitGone[appsv1.Deployment](ctx, m1, ns, "web")

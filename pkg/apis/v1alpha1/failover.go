@@ -5,6 +5,8 @@ const (
 	FailbackAfterAnnotation = "navarch.io/failback-after"
 	// FailoverAnnotation (on a binding) holds the clocks of application failover, and the shares that a failback will leave.
 	FailoverAnnotation = "navarch.io/failover"
+	// PurgeAnnotation (on a Work) is "true" if a replacement waits for it to go. Its object then waits for no other, and it lasts until that and its Pods have gone.
+	PurgeAnnotation = "navarch.io/purge"
 	// PolicyTaintsAnnotation (on a Cluster) lists the taints that ClusterTaintPolicies added, and so may remove.
 	PolicyTaintsAnnotation = "navarch.io/policy-taints"
 	// TaintHistoryAnnotation (on a Cluster) says when it last lost a taint. It is kept once a policy asks for failback.

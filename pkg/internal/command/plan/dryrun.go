@@ -169,11 +169,11 @@ func (d *dryRun) create(ctx context.Context, wanted *unstructured.Unstructured) 
 	}
 	// Its Namespace is yet to be made, so another stands in.
 	standIn := wanted.DeepCopy()
-	moveTo(standIn, metav1.NamespaceDefault)
+	command.MoveTo(standIn, metav1.NamespaceDefault)
 	if answer, err = try(standIn); apierrors.IsForbidden(err) && !refusedByRule(err) || apierrors.IsAlreadyExists(err) {
 		return unchecked(wanted), nil
 	}
-	moveTo(answer, wanted.GetNamespace())
+	command.MoveTo(answer, wanted.GetNamespace())
 	return answer, err
 }
 
@@ -181,18 +181,6 @@ func (d *dryRun) create(ctx context.Context, wanted *unstructured.Unstructured) 
 func refusedByRule(err error) bool {
 	answer, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && answer.ErrStatus.Details != nil && slices.ContainsFunc(answer.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return c.Type == "" })
-}
-
-// moveTo changes an object's namespace, along with a policy's selectors, which must agree with it.
-func moveTo(object *unstructured.Unstructured, namespace string) {
-	selectors, _, _ := unstructured.NestedFieldNoCopy(object.Object, "spec", "resourceSelectors")
-	list, _ := selectors.([]any)
-	for _, item := range list {
-		if selector, ok := item.(map[string]any); ok && selector["namespace"] == object.GetNamespace() {
-			selector["namespace"] = namespace
-		}
-	}
-	object.SetNamespace(namespace)
 }
 
 // unchecked is an object as it was written, for when the hub cannot be asked about it.

@@ -7,6 +7,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
@@ -24,7 +25,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 			continue
 		}
 		if !render.Suspended(spec, member) {
-			if err := b.moveOut(ctx, b.binding, work, member); err != nil {
+			if err := b.purgeWork(ctx, work, member); err != nil {
 				return err
 			}
 			delete(existing, member)
@@ -39,4 +40,17 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 		}
 	}
 	return nil
+}
+
+func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member string) error {
+	if !work.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	if _, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		render.Annotate(work, v1alpha1.PurgeAnnotation, "true")
+		return nil
+	}); err != nil {
+		return err
+	}
+	return b.moveOut(ctx, b.binding, work, member)
 }
