@@ -9,11 +9,11 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Hub is who delivers to a member.
@@ -25,10 +25,11 @@ type Hub struct {
 
 // Parse decodes one manifest of a Work. Its errors quote no content, which may be a Secret's.
 func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	if json.Unmarshal(manifest.Raw, &object.Object) != nil {
+	content, err := quickjson.Object(manifest.Raw)
+	if err != nil {
 		return nil, errors.New("it is not a JSON object")
 	}
+	object := &unstructured.Unstructured{Object: content}
 	if gvk := object.GroupVersionKind(); gvk.Version == "" || gvk.Kind == "" || object.GetName() == "" {
 		return nil, errors.New("it needs apiVersion, kind and metadata.name")
 	}

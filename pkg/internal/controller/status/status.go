@@ -35,7 +35,7 @@ import (
 const (
 	afterChange        = 100 * time.Millisecond
 	whileAwaited       = time.Second
-	duringBurst        = 12 * time.Second
+	duringBurst        = 5 * time.Second
 	awaitedDuringBurst = 28 * time.Second
 )
 
@@ -44,13 +44,15 @@ type Controller struct {
 	Hub       *hub.View
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
+	queue     *loop.Loop[client.ObjectKey]
 	holder    loop.Holder[client.ObjectKey]
 	settled   ledger.Ledger[client.ObjectKey, settled]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("status", 8)
+	queue := loop.New[client.ObjectKey]("status", 8).ByTenant(hub.TenantOf)
+	c.queue = queue
 	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2)
 	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Add(key) })
 	c.Outcomes.Unwritten.Listen(func(key client.ObjectKey) { queue.Add(key) })
@@ -107,11 +109,8 @@ func mentions(binding *hub.Binding, cluster string) bool {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
-	busy := c.Hub.Pace.Delivery.Busy() || c.Hub.Pace.Reports.Busy()
-	if busy {
-		if err := c.holder.Hold(key, duringBurst); err != nil {
-			return err
-		}
+	if err := c.holder.Yield(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
+		return err
 	}
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if err != nil {
@@ -132,14 +131,15 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 
 	patience := afterChange
 	if slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
-		if patience = whileAwaited; busy {
-			patience = awaitedDuringBurst
+		patience = whileAwaited
+		if err := c.holder.Yield(c.queue, key, awaitedDuringBurst, c.Hub.Pace.Busy); err != nil {
+			return err
 		}
 	}
 	if err := c.holder.Hold(key, patience); err != nil {
 		return err
 	}
-	if busy && unheard(binding, reports) {
+	if c.Hub.Pace.Busy() && unheard(binding, reports) {
 		// The binding says what is awaited. The template has no counts to show or to correct until the burst is over.
 		if err := c.writeBinding(ctx, binding, fleet, items); err != nil {
 			return err
