@@ -7,10 +7,10 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Node is one manifest of a Work.
@@ -43,7 +43,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 				Annotations map[string]string `json:"annotations"`
 			} `json:"metadata"`
 		}
-		if json.Unmarshal(manifest.Raw, &head) != nil || head.Kind == "" || head.Metadata.Name == "" {
+		if quickjson.Unmarshal(manifest.Raw, &head) != nil || head.Kind == "" || head.Metadata.Name == "" {
 			continue
 		}
 		kind := head.GroupVersionKind()
@@ -69,7 +69,7 @@ func defined(crd []byte) schema.GroupKind {
 			} `json:"names"`
 		} `json:"spec"`
 	}
-	_ = json.Unmarshal(crd, &head)
+	_ = quickjson.Unmarshal(crd, &head)
 	return schema.GroupKind{Group: head.Spec.Group, Kind: head.Spec.Names.Kind}
 }
 

@@ -44,19 +44,23 @@ var errSuspended = errors.New("dispatching is suspended, and the member does not
 
 type deliverer struct {
 	*member.Member
-	// withdrawn has the Works that have been let go, until the cache shows it.
-	withdrawn *ledger.Ledger[string, types.UID]
-	drifts    *drifts
-	waiters   *waiters
-	copies    *copies
-	sightings *ledger.Ledger[string, sighting]
+	queue *loop.Loop[string]
+	// emptied has the deleted Works whose objects are gone, and withdrawn those that have been let go, until the cache shows it.
+	emptied, withdrawn *ledger.Ledger[string, types.UID]
+	lingering          *loop.Holder[string]
+	lag                *ledger.Stopwatch[string]
+	drifts             *drifts
+	waiters            *waiters
+	copies             *copies
+	sightings          *ledger.Ledger[string, sighting]
 	// paused is read once for each step, so that one which began by only looking does not end by writing.
 	paused bool
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("deliver", workers)
+	queue := loop.New[string]("deliver", workers).ByTenant(m.TenantOf)
+	lag := &ledger.Stopwatch[string]{}
 	waiting, delivered := newWaiters(), newCopies()
 	drifted := &drifts{metrics: metrics.Drift{Member: m.Name}}
 	defer drifted.metrics.Forget()
@@ -67,6 +71,9 @@ func Run(ctx context.Context, m *member.Member) error {
 	}
 	m.Outcomes.Listen(func(name string) { wake(outcomeOf(name)) })
 	m.OnWork(func(e member.WorkEvent) {
+		if !e.Initial && !e.Deleted && (e.Created || e.Old.Generation != e.New.Generation) {
+			lag.Start(e.Object.Name)
+		}
 		for _, work := range []*workv1alpha1.Work{e.Old, e.New} {
 			if work != nil && e.Edited() {
 				for _, node := range member.NodesOf(work) {
@@ -94,7 +101,8 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{
-		Member: m, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
+		Member: m, queue: queue, lingering: &loop.Holder[string]{}, lag: lag,
+		emptied: &ledger.Ledger[string, types.UID]{}, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
 		waiters: waiting, copies: delivered, sightings: &ledger.Ledger[string, sighting]{},
 	}.reconcile)
 }
@@ -120,7 +128,10 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	}
 	if work == nil {
 		d.Outcomes.Forget(name)
+		d.emptied.Forget(name)
 		d.withdrawn.Forget(name)
+		d.lingering.Done(name)
+		d.lag.Stop(name)
 		d.sightings.Forget(name)
 		d.drifts.forget(name)
 		return nil
@@ -161,6 +172,11 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	// A manifest that fails may be a typo for one whose object is still wanted.
 	if len(problems) == len(sortOut(problems).held) && !suspended(work) {
 		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
+	}
+	if errors.Join(problems...) == nil {
+		if lag, ok := d.lag.Stop(name); ok {
+			metrics.PropagationLag.WithLabelValues(d.Name).Observe(lag.Seconds())
+		}
 	}
 	return d.report(ctx, work, wanted, recreated, problems)
 }

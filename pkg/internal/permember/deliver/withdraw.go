@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -36,11 +37,30 @@ type target struct {
 	kind schema.GroupVersionKind
 }
 
-// withdraw takes a deleted Work's objects out of the member, last first, and then lets the Work go.
+// withdraw takes a deleted Work's objects out of the member, and then lets the Work go.
 func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
 	if uid, _ := d.withdrawn.Get(work.Name); uid == work.UID || !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
 		return nil
 	}
+	if uid, _ := d.emptied.Get(work.Name); uid != work.UID {
+		if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
+			return d.reportUnremoved(ctx, work, problems)
+		}
+		d.emptied.Post(work.Name, work.UID)
+	}
+	if err := d.lingering.Yield(d.queue, work.Name, loop.Linger, d.Hub.Pace.Delivery.Busy); err != nil {
+		return err
+	}
+	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
+	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
+		return err
+	}
+	d.withdrawn.Post(work.Name, work.UID)
+	return nil
+}
+
+// targetsOf lists all that a Work has in the member, last first.
+func (d deliverer) targetsOf(work *workv1alpha1.Work) []target {
 	var targets []target
 	listed := sets.New[names.Ref]()
 	for _, raw := range slices.Backward(work.Spec.Workload.Manifests) {
@@ -49,15 +69,7 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 			targets = append(targets, target{names.RefOf(manifest), manifest.GroupVersionKind()})
 		}
 	}
-	if problems := d.removeAll(ctx, work, cluster, append(targets, d.dropped(work, listed)...)); len(problems) > 0 {
-		return d.reportUnremoved(ctx, work, problems)
-	}
-	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
-	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
-		return err
-	}
-	d.withdrawn.Post(work.Name, work.UID)
-	return nil
+	return append(targets, d.dropped(work, listed)...)
 }
 
 // dropped lists what a Work once had and has no longer. The Work's status lists such objects
