@@ -34,9 +34,14 @@ func hurried(work *workv1alpha1.Work) bool {
 	return !work.DeletionTimestamp.IsZero() && work.Annotations[v1alpha1.RemoveNowAnnotation] == "true"
 }
 
+// purged reports whether a replacement elsewhere waits for a Work to go. What depends on its object may in turn wait for that replacement.
+func purged(work *workv1alpha1.Work) bool {
+	return !work.DeletionTimestamp.IsZero() && work.Annotations[v1alpha1.PurgeAnnotation] == "true"
+}
+
 // toLeave returns nil if nothing in the member still depends on an object.
 func (t *turn) toLeave(ctx context.Context, object *mirror.Object) error {
-	if hurried(t.work) {
+	if hurried(t.work) || purged(t.work) {
 		return nil
 	}
 	var waits []*awaiting
@@ -145,7 +150,7 @@ func (t *turn) uses(ctx context.Context, node order.Node, ref names.Ref) (bool, 
 
 // toHaveGone keeps a deleted Work until its object has gone, if others must outlast that: the Work is the record that they wait for.
 func (t *turn) toHaveGone(live *mirror.Object) error {
-	ordered := live.Annotations[v1alpha1.DependsOnAnnotation] != "" || len(order.Needs(t.work)) > 0
+	ordered := live.Annotations[v1alpha1.DependsOnAnnotation] != "" || len(order.Needs(t.work)) > 0 || purged(t.work)
 	if !ordered || t.work.DeletionTimestamp.IsZero() || hurried(t.work) {
 		return nil
 	}
@@ -159,7 +164,7 @@ func (t *turn) toHaveGone(live *mirror.Object) error {
 // propagation has an object with depends-on outlast its Pods, so that its prerequisites do too.
 // Where it has none there may be no garbage collector either, and a deletion in the foreground would never end.
 func (t *turn) propagation(ctx context.Context, live *mirror.Object) metav1.DeletionPropagation {
-	if live.Annotations[v1alpha1.DependsOnAnnotation] == "" || live.Namespace == "" || hurried(t.work) {
+	if live.Annotations[v1alpha1.DependsOnAnnotation] == "" && !purged(t.work) || live.Namespace == "" || hurried(t.work) {
 		return metav1.DeletePropagationBackground
 	}
 	var written metav1.LabelSelector
