@@ -217,7 +217,8 @@ spec:
                 - namespace
                 type: object
               syncMode:
-                description: Push, in which the hub dials the member.
+                description: Push, in which the hub dials the member, or Pull, in
+                  which the member's agent dials the hub.
                 enum:
                 - Push
                 - Pull

@@ -693,6 +693,55 @@ spec:
                     maxItems: 8
                     type: array
                 type: object
+              events:
+                properties:
+                  id:
+                    maxLength: 64
+                    type: string
+                  items:
+                    items:
+                      properties:
+                        message:
+                          maxLength: 1024
+                          type: string
+                        object:
+                          properties:
+                            apiVersion:
+                              type: string
+                            fieldPath:
+                              type: string
+                            kind:
+                              type: string
+                            name:
+                              type: string
+                            namespace:
+                              type: string
+                            resourceVersion:
+                              type: string
+                            uid:
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        reason:
+                          pattern: ^[A-Za-z0-9]{1,64}$
+                          type: string
+                        type:
+                          enum:
+                          - Normal
+                          - Warning
+                          type: string
+                      required:
+                      - message
+                      - object
+                      - reason
+                      - type
+                      type: object
+                    maxItems: 50
+                    type: array
+                required:
+                - id
+                - items
+                type: object
               nodeLifecycle:
                 properties:
                   conditions:

@@ -20,8 +20,8 @@ spec:
   - name: taints
     expression: object.spec.?taints.orValue([])
   validations:
-  - expression: variables.spec.syncMode == 'Push'
-    message: 'Navarch does not support spec.syncMode Pull yet: use Push'
+  - expression: variables.spec.syncMode == 'Push' || !has(variables.spec.secretRef)
+    message: 'the hub holds no credential for a member in spec.syncMode Pull: remove spec.secretRef, or change mode with `navarch join --mode pull`'
   - expression: '!has(variables.spec.impersonatorSecretRef)'
     message: 'Navarch does not support spec.impersonatorSecretRef yet, as it has no cluster proxy: remove it'
   - expression: variables.spec.?apiEndpoint.orValue('').matches('^(https?://[^/?#@ :][^/?#@ ]*(/[^?#]*)?)?$')
@@ -61,5 +61,6 @@ spec:
       operations: [CREATE, UPDATE]
       resources: [clusters]
   validations:
-  - expression: object.spec.?taints.orValue([]).all(t, t.effect != 'NoExecute' || has(t.timeAdded))
-    message: 'a NoExecute taint keeps new workloads away, but Navarch does not evict running ones yet: change their policies to move them'
+  - expression: >-
+      [object, oldObject].map(c, c != null && c.spec.?taints.orValue([]).exists(t, t.key == 'navarch.io/drain' && t.?value.orValue('') == 'force')) != [true, false]
+    message: 'the taint navarch.io/drain=force removes from this member even what no other member can take'

@@ -1,7 +1,101 @@
 package manager
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+
+	"github.com/navarch-io/navarch/pkg/internal/agent"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/version"
+)
 
 func agentCommands() []*cobra.Command {
-	return nil
+	var process processOptions
+	var members memberOptions
+	var overrides clientcmd.ConfigOverrides
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	a := &agent.Agent{}
+
+	command := &cobra.Command{
+		Use:   "agent --cluster-name NAME --hub-kubeconfig FILE",
+		Short: "Run one member's controllers in that member, dialling out to the hub",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if a.Cluster == "" || a.HubKubeconfig == "" {
+				return errors.New("give --cluster-name and --hub-kubeconfig: the name and the file from `navarch join NAME --mode pull --enrolment-out FILE`")
+			}
+			for flag, value := range map[string]string{"name": a.Cluster, "namespace": a.Namespace} {
+				if len(validation.IsDNS1123Label(value)) > 0 {
+					return fmt.Errorf("--cluster-%s %q is not valid: use lower-case letters, digits and hyphens", flag, value)
+				}
+			}
+			if err := members.check(); err != nil {
+				return err
+			}
+			ctx := process.startLogging(command.Context())
+			if a.Member, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides).ClientConfig(); err != nil {
+				return fmt.Errorf("reading the member's kubeconfig: %w; name one with --kubeconfig", err)
+			}
+			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter
+			a.Period, a.LeaseDuration = members.health.Period, members.health.Period+max(members.health.FailureThreshold, members.health.Period)
+			log.FromContext(ctx).Info("Starting", "version", version.String(), "cluster", a.Cluster)
+			return runAgent(ctx, a, process)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&a.Cluster, "cluster-name", "", "The name under which the member was joined")
+	flags.StringVar(&a.HubKubeconfig, "hub-kubeconfig", "", "The enrolment that join wrote, or the kubeconfig that it was given as --agent-kubeconfig")
+	flags.StringVar(&a.Namespace, "cluster-namespace", names.DefaultClusterNamespace, "The member's namespace in which the agent keeps its certificate and its Lease")
+	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "The member's kubeconfig. Default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
+	flags.StringVar(&overrides.CurrentContext, "context", "", "The member's context in the kubeconfig")
+	process.addFlags(flags, "navarch-agent-NAME in the member")
+	members.addFlags(flags)
+	return []*cobra.Command{command}
+}
+
+// runAgent does without controller-runtime's manager, whose one cache would last as long as the process.
+func runAgent(ctx context.Context, a *agent.Agent, o processOptions) error {
+	probes, series, profiles := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
+	// Liveness must not rest on the hub: a restart would lose what the agent last knew.
+	probes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
+	probes.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !a.Ready() {
+			http.Error(w, "the agent is not serving its member: read its log", http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, "ok")
+	})
+	series.Handle("/metrics", promhttp.HandlerFor(metrics.Registry, promhttp.HandlerOpts{}))
+	profiles.HandleFunc("/debug/pprof/", pprof.Index)
+	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
+
+	group, ctx := errgroup.WithContext(ctx)
+	for name, server := range map[string]*http.Server{
+		"health-probe": {Addr: o.probeAddress, Handler: probes}, "metrics": {Addr: o.metricsAddress, Handler: series}, "pprof": {Addr: o.pprofAddress, Handler: profiles},
+	} {
+		if server.ReadHeaderTimeout = 30 * time.Second; server.Addr == "0" || server.Addr == "" {
+			continue
+		}
+		group.Go(func() error {
+			if err := (&manager.Server{Name: name, Server: server, ShutdownTimeout: new(time.Second)}).Start(ctx); err != nil {
+				return fmt.Errorf("%w; choose another --%s-bind-address, or 0 for none", err, name)
+			}
+			return nil
+		})
+	}
+	group.Go(func() error { return a.Run(ctx) })
+	return group.Wait()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/navarch-io/navarch/pkg/internal/controller/agents"
 	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
 	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
@@ -32,7 +33,7 @@ func (o *memberOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.health.Period, "cluster-status-update-frequency", 10*time.Second, "How often each member is probed")
 	flags.DurationVar(&o.health.FailureThreshold, "cluster-failure-threshold", 30*time.Second, "How long probes must fail before a member is not Ready")
 	flags.DurationVar(&o.health.SuccessThreshold, "cluster-success-threshold", 30*time.Second, "How long probes must succeed before a member is Ready again")
-	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token gets before it is renewed")
+	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token, or an agent's certificate, gets before it is renewed")
 	flags.DurationVar(&o.stuckAfter, "move-unschedulable-after", capacity.DefaultStuckAfter, "How long replicas stay unschedulable in a member before they are moved")
 }
 
@@ -43,12 +44,17 @@ func (o *memberOptions) check() error {
 	return nil
 }
 
-func (w wiring) members(o memberOptions) []loop.Controller {
-	perMember := []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
+// controllers are the same in the manager and in an agent.
+func (o *memberOptions) controllers() []member.Controller {
+	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
 		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
+}
+
+func (w wiring) members(o memberOptions) []loop.Controller {
 	return []loop.Controller{
 		&cluster.Controller{Hub: w.view},
 		&projection.Controller{Hub: w.view},
-		&fleet.Controller{Hub: w.view, Controllers: perMember},
+		&fleet.Controller{Hub: w.view, Controllers: o.controllers()},
+		&agents.Controller{Hub: w.view},
 	}
 }

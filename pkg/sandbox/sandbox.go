@@ -17,6 +17,8 @@ type Options struct {
 	Dir         string
 	Members     int
 	Bare, Empty bool
+	// Pull names the members to join in pull mode. Their agents get the manager's flags.
+	Pull []string
 	// Kubernetes is the release to run. Empty means the pinned one.
 	Kubernetes string
 	// Manager is the path of navarch-manager, followed by any flags. It is not needed if Empty is set.
@@ -31,7 +33,7 @@ type Sandbox struct{ inner *sandbox.Sandbox }
 // Up starts a sandbox, getting the programs that it needs.
 func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	inner, err := sandbox.Up(ctx, sandbox.Options{
-		Dir: o.Dir, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Manager: o.Manager,
+		Dir: o.Dir, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Pull: o.Pull, Manager: o.Manager,
 		Kubernetes: cmp.Or(o.Kubernetes, programs.KubernetesVersion), Progress: cmp.Or(o.Progress, io.Discard),
 	})
 	if err != nil {
@@ -48,6 +50,17 @@ func (s *Sandbox) Config(name string) (*rest.Config, error) { return s.inner.Con
 
 // Stop stops a part, keeping its data.
 func (s *Sandbox) Stop(ctx context.Context, name string) error { return s.inner.Stop(ctx, name) }
+
+// Kill stops a part with no time to finish.
+func (s *Sandbox) Kill(ctx context.Context, name string) error { return s.inner.Kill(ctx, name) }
+
+// Agent names the part that is a pull member's agent.
+func Agent(member string) string { return sandbox.Agent(member) }
+
+// Route restarts a pull member's agent, to dial cluster at another address, such as a proxy's. cluster is "hub" or that member.
+func (s *Sandbox) Route(ctx context.Context, member, cluster, address string) error {
+	return s.inner.Route(ctx, member, cluster, address)
+}
 
 // Start starts a part again, and returns once it answers.
 func (s *Sandbox) Start(ctx context.Context, name string) error { return s.inner.Start(ctx, name) }

@@ -16,7 +16,7 @@
       - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?$')
         message: a Cluster's name must be at most 48 lower-case letters, digits and hyphens, with no hyphen at either end
     spec.id: The UID of the member's kube-system namespace.
-    spec.syncMode: Push, in which the hub dials the member.
+    spec.syncMode: Push, in which the hub dials the member, or Pull, in which the member's agent dials the hub.
     spec.apiEndpoint: The URL of the member's API server.
     spec.secretRef: The hub Secret with the keys token and caBundle.
     spec.insecureSkipTLSVerification: Does not check the member's certificate.

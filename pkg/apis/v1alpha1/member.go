@@ -74,6 +74,8 @@ type MemberStatus struct {
 	Tolerations   *TolerationReport    `json:"tolerations,omitempty"`
 	Capacity      *Capacity            `json:"capacity,omitempty"`
 	Pause         *PauseReport         `json:"pause,omitempty"`
+	// Events are written by agents only.
+	Events *EventBatch `json:"events,omitempty"`
 }
 
 // NodeLifecycleReport is the state of a member's Nodes.

@@ -1,4 +1,4 @@
-// Package access grants a hub its account in a member, and takes it away again.
+// Package access grants a hub or its agent an account in a member, and takes it away again.
 package access
 
 import (
@@ -9,9 +9,12 @@ import (
 	"strings"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	authenticationv1 "k8s.io/api/authentication/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -19,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -33,13 +37,31 @@ const secretTimeout = 10 * time.Second
 type Account struct {
 	Member                    *server.Server
 	HubID, Cluster, Namespace string
+	// Agent is set for the account of a pull member's agent. It is another than the hub's, whose tokens must end when the mode changes.
+	Agent bool
+}
+
+// Other is the account of the other mode.
+func (a Account) Other() Account {
+	a.Agent = !a.Agent
+	return a
 }
 
 // Name is that of the ServiceAccount.
-func (a Account) Name() string { return "karmada-" + a.Cluster }
+func (a Account) Name() string {
+	if a.Agent {
+		return enrol.ObjectName(a.Cluster)
+	}
+	return "karmada-" + a.Cluster
+}
 
 // RoleName is that of the ClusterRole and its binding.
-func (a Account) RoleName() string { return "navarch:" + a.Namespace + ":" + a.Cluster }
+func (a Account) RoleName() string {
+	if a.Agent {
+		return "navarch:" + a.Namespace + ":" + a.Cluster + ":agent"
+	}
+	return "navarch:" + a.Namespace + ":" + a.Cluster
+}
 
 // ClusterID identifies a cluster, whatever it is called: the UID of its kube-system namespace.
 func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
@@ -50,8 +72,11 @@ func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
 
 // CheckGrant finds what would stop Grant or Token, or keep Revoke from undoing them. It changes nothing.
 func (a Account) CheckGrant(ctx context.Context, rules []rbacv1.PolicyRule) error {
-	token := server.Right{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace}
-	if err := a.Member.Require(ctx, append(a.rights("get", "create", "delete"), token)...); err != nil {
+	rights := a.rights("get", "create", "delete")
+	if !a.Agent {
+		rights = append(rights, server.Right{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace})
+	}
+	if err := a.Member.Require(ctx, rights...); err != nil {
 		return err
 	}
 	// Only the member knows whether the rules are valid, and whether the user may hand them out.
@@ -67,15 +92,24 @@ func (a Account) CheckRevoke(ctx context.Context) error {
 }
 
 func (a Account) rights(verbs ...string) []server.Right {
-	return slices.Concat(
+	rights := slices.Concat(
 		server.Rights(server.Right{Resource: "serviceaccounts", Namespace: a.Namespace}, verbs...),
 		server.Rights(server.Right{Resource: "secrets", Namespace: a.Namespace}, verbs...),
 		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterroles"}, verbs...),
 		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterrolebindings"}, verbs...))
+	if a.Agent {
+		for _, kind := range [][2]string{{appsv1.GroupName, "deployments"}, {rbacv1.GroupName, "roles"}, {rbacv1.GroupName, "rolebindings"}, {coordinationv1.GroupName, "leases"}} {
+			rights = append(rights, server.Rights(server.Right{Group: kind[0], Resource: kind[1], Namespace: a.Namespace}, verbs...)...)
+		}
+	}
+	return rights
 }
 
 // String lists what Grant makes.
 func (a Account) String() string {
+	if a.Agent {
+		return fmt.Sprintf("Deployment %s/%s, with its ServiceAccount, Role, Secrets and Lease; ClusterRole and ClusterRoleBinding %s", a.Namespace, a.Name(), a.RoleName())
+	}
 	return fmt.Sprintf("ServiceAccount %s/%s; ClusterRole and ClusterRoleBinding %s", a.Namespace, a.Name(), a.RoleName())
 }
 
@@ -102,12 +136,27 @@ func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) erro
 			// The user's come first, so that the member's complaints count them as the file does.
 			role.Rules = slices.Concat(rules, a.leastRules())
 		} else if role.Rules == nil {
-			role.Rules = []rbacv1.PolicyRule{
-				{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}},
-				{Verbs: []string{"get"}, NonResourceURLs: []string{"*"}},
-			}
+			role.Rules = everything()
 		}
 	})
+}
+
+func everything() []rbacv1.PolicyRule {
+	return []rbacv1.PolicyRule{
+		{Verbs: []string{"*"}, APIGroups: []string{"*"}, Resources: []string{"*"}},
+		{Verbs: []string{"get"}, NonResourceURLs: []string{"*"}},
+	}
+}
+
+// Rules returns those that the account was narrowed to, or nil.
+func (a Account) Rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
+	var role rbacv1.ClusterRole
+	if err := a.Member.Get(ctx, client.ObjectKey{Name: a.RoleName()}, &role); err != nil || equality.Semantic.DeepEqual(role.Rules, everything()) {
+		return nil, a.Member.Explain(client.IgnoreNotFound(err))
+	}
+	return slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(a.leastRules(), func(least rbacv1.PolicyRule) bool { return equality.Semantic.DeepEqual(rule, least) })
+	}), nil
 }
 
 // leastRules are what health, capacity and token renewal need. Every member has Works for Namespaces,
@@ -152,18 +201,33 @@ func (a Account) Token(ctx context.Context) (token string, expires bool, err err
 	return string(secret.Data[corev1.ServiceAccountTokenKey]), false, err
 }
 
-// Revoke removes what Grant and Token made, unless another hub uses it. It returns what it deleted.
+// Revoke removes what Grant, Token and Deploy made, unless another hub uses it. It returns what it deleted.
 func (a Account) Revoke(ctx context.Context) (deleted []string, err error) {
 	cluster := metav1.ObjectMeta{Name: a.RoleName()}
-	for _, part := range []struct {
+	type part struct {
 		kind   string
 		object client.Object
-	}{
+	}
+	var parts []part
+	if a.Agent {
+		parts = []part{
+			{"Deployment", &appsv1.Deployment{ObjectMeta: a.meta()}},
+			{"RoleBinding", &rbacv1.RoleBinding{ObjectMeta: a.meta()}},
+			{"Role", &rbacv1.Role{ObjectMeta: a.meta()}},
+			{"Secret", a.credential()},
+		}
+	}
+	parts = append(parts, []part{
 		{"Secret", &corev1.Secret{ObjectMeta: a.meta()}},
 		{"ServiceAccount", &corev1.ServiceAccount{ObjectMeta: a.meta()}},
 		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: cluster}},
 		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: cluster}},
-	} {
+	}...)
+	if a.Agent {
+		// After its rights, or an agent that has yet to stop would make it again.
+		parts = append(parts, part{"Lease", &coordinationv1.Lease{ObjectMeta: a.meta()}})
+	}
+	for _, part := range parts {
 		object := part.object
 		err = errors.Join(err, client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			if err := a.Member.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil || !slices.Contains(users(object), a.HubID) {

@@ -35,6 +35,8 @@ type Settings struct {
 	TakeOver            string
 	// Fault is why the rest is incomplete.
 	Fault string
+	// Own is an agent's connection to the member that it runs in. With it, the fields above but TakeOver only describe.
+	Own *rest.Config
 }
 
 // SettingsOf reads a Cluster and its Secret, which is nil if it does not exist.
@@ -65,6 +67,11 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 // Settings that cannot work give a config whose requests fail with ErrUnusable, so that one path reports all faults.
 func (s Settings) Config() (config *rest.Config, hangUp func()) {
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
+	if s.Own != nil {
+		config = rest.CopyConfig(s.Own)
+		config.Dial, config.UserAgent, config.QPS, config.Timeout, config.WarningHandler = dialer.DialContext, names.FieldManager, -1, 0, rest.NoWarnings{}
+		return config, dialer.CloseAll
+	}
 	config = &rest.Config{Host: s.Endpoint, BearerToken: s.Token, UserAgent: names.FieldManager, QPS: -1, WarningHandler: rest.NoWarnings{}}
 	transport, err := s.transport(dialer)
 	if err != nil {

@@ -44,6 +44,8 @@ type Hub struct {
 	Pace   *loop.Pace
 	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
 	Unprojected func(context.Context) (*v1alpha1.Pause, error)
+	// CutOff reports whether an agent has lost the hub. It is nil in the manager.
+	CutOff func() bool
 }
 
 // Controller runs for one member until ctx ends.
@@ -201,6 +203,21 @@ func (m *Member) OnOnline(listener func()) {
 	m.mu.Unlock()
 	if online {
 		listener()
+	}
+}
+
+// CutOff reports whether the hub is out of reach, so that Hub shows what was last known. Nothing is deleted meanwhile.
+func (m *Member) CutOff() bool { return m.Hub.CutOff != nil && m.Hub.CutOff() }
+
+// HubReturned has the controllers look at everything again, as when the member comes online.
+func (m *Member) HubReturned() {
+	m.mu.Lock()
+	online, listeners := m.online, m.onOnline
+	m.mu.Unlock()
+	if online {
+		for _, listener := range listeners {
+			listener()
+		}
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
-// ErrPaused is in the error of every write to a paused member. None of them has been sent.
+// ErrPaused is in the error of every write to a paused member, and of every deletion by an agent that is cut off. None of them has been sent.
 var ErrPaused = errors.New("the member is paused")
 
 // HeldNodes is the key in Member.Held of all that concerns Nodes.
@@ -79,7 +79,7 @@ func (g gate) RoundTrip(request *http.Request) (*http.Response, error) {
 	// Counted first: whoever sees the pause and then no write knows that none will follow.
 	g.member.pause.writing.Add(1)
 	defer g.member.pause.writing.Add(-1)
-	if !g.member.Paused() {
+	if !g.member.Paused() && (request.Method != http.MethodDelete || !g.member.CutOff()) {
 		return g.next.RoundTrip(request)
 	}
 	if request.Body != nil {

@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -15,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -27,50 +29,89 @@ func (j *joining) check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if j.memberID, err = access.ClusterID(ctx, j.member); err != nil {
+	if err := j.identifyMember(ctx); err != nil {
 		return err
 	}
-	if hubID, err := access.ClusterID(ctx, j.hub); err != nil {
-		return err
-	} else if hubID == j.memberID {
-		return fmt.Errorf("%s is the hub itself, whose templates would be overwritten by their own copies: choose another cluster with %s", j.member.Config.Host, server.Member.Flags)
-	}
-
 	var fleet clusterv1alpha1.ClusterList
 	if err := j.hub.List(ctx, &fleet); err != nil {
 		return j.hub.Explain(err)
 	}
-	for _, cluster := range fleet.Items {
-		sameName, sameID := cluster.Name == j.Name, cluster.Spec.ID == j.memberID
-		switch {
-		case sameID && !sameName:
-			return fmt.Errorf("this cluster is already joined as %s: use that name, or run `navarch unjoin %[1]s` first", cluster.Name)
-		case sameName && !sameID:
-			return fmt.Errorf("the name %s is taken by another cluster (%s): choose another name, or run `navarch unjoin %[1]s` first", j.Name, cluster.Spec.APIEndpoint)
-		case sameName && !cluster.DeletionTimestamp.IsZero():
-			return fmt.Errorf("%s is being unjoined: finish that with `navarch unjoin %[1]s`, then join it again", j.Name)
-		case sameName:
-			j.repeat = true
-			if ref := cluster.Spec.SecretRef; ref != nil {
-				if j.Namespace = cmp.Or(j.Namespace, ref.Namespace); j.Namespace != ref.Namespace {
-					return fmt.Errorf("%s was joined with --cluster-namespace %s: keep that, or unjoin it first", j.Name, ref.Namespace)
-				}
-			}
+	if err := j.findSelf(fleet.Items); err != nil {
+		return err
+	}
+	j.Mode, j.Namespace = cmp.Or(j.Mode, clusterv1alpha1.Push), cmp.Or(j.Namespace, names.DefaultClusterNamespace)
+	if !j.pulls() && j.PullOptions != (PullOptions{}) {
+		return errors.New("--enrolment-out, --enrolment-ttl, --hub-address, --agent-image, --agent-kubeconfig and --new-identity are for agents: add --mode pull, or leave them out")
+	}
+	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace, Agent: j.pulls()}
+	if j.before != nil && j.before.Spec.SyncMode != j.Mode && j.Rules == nil {
+		// A change of mode must not widen what was narrowed.
+		if j.Rules, err = j.account.Other().Rules(ctx); err != nil {
+			return err
 		}
 	}
-	j.Namespace = cmp.Or(j.Namespace, names.DefaultClusterNamespace)
-	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace}
-
+	if j.pulls() {
+		return j.checkPull(ctx, fleet.Items)
+	}
 	if err := j.rehearseInMember(ctx); err != nil {
 		return err
 	}
 	return j.rehearseOnHub(ctx)
 }
 
-func (j *joining) rehearseInMember(ctx context.Context) error {
+// identifyMember leaves a member that is not at hand to the manager, which checks the same when its agent enrols.
+func (j *joining) identifyMember(ctx context.Context) (err error) {
+	if j.member == nil {
+		return nil
+	}
+	if j.memberID, err = access.ClusterID(ctx, j.member); err != nil {
+		return err
+	}
+	hubID, err := access.ClusterID(ctx, j.hub)
+	if err == nil && hubID == j.memberID {
+		return fmt.Errorf("%s is the hub itself, whose templates would be overwritten by their own copies: choose another cluster with %s", j.member.Config.Host, server.Member.Flags)
+	}
+	return err
+}
+
+// findSelf finds the member's Cluster if it has one, and takes from it what the flags leave out.
+func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
+	for _, cluster := range fleet {
+		sameName, sameID := cluster.Name == j.Name, j.member != nil && cluster.Spec.ID == j.memberID
+		unseen := enrol.Pulls(&cluster) && (j.member == nil || cluster.Spec.ID == "")
+		switch {
+		case sameID && !sameName:
+			return fmt.Errorf("this cluster is already joined as %s: use that name, or run `navarch unjoin %[1]s` first", cluster.Name)
+		case !sameName:
+		case j.member == nil && !unseen:
+			return fmt.Errorf("the name %s is taken by a push member: choose another name, or give that member's --cluster-kubeconfig to change its mode", j.Name)
+		case !sameID && !unseen:
+			return fmt.Errorf("the name %s is taken by another cluster (%s): choose another name, or run `navarch unjoin %[1]s` first", j.Name, cmp.Or(cluster.Spec.APIEndpoint, "ID "+cluster.Spec.ID))
+		case !cluster.DeletionTimestamp.IsZero():
+			return fmt.Errorf("%s is being unjoined: finish that with `navarch unjoin %[1]s`, then join it again", j.Name)
+		default:
+			j.before, j.Mode = &cluster, cmp.Or(j.Mode, cluster.Spec.SyncMode)
+			if joined := enrol.Namespace(&cluster); joined != "" {
+				if j.Namespace = cmp.Or(j.Namespace, joined); j.Namespace != joined {
+					return fmt.Errorf("%s was joined with --cluster-namespace %s: keep that, or unjoin it first", j.Name, joined)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+func (j *joining) rehearseAccount(ctx context.Context) error {
 	if err := j.account.CheckGrant(ctx, j.Rules); apierrors.IsInvalid(err) {
 		return fmt.Errorf("mend the rules in the --rbac file: %w", err)
 	} else if err != nil {
+		return err
+	}
+	return j.ensureNamespace(ctx, j.member, client.DryRunAll)
+}
+
+func (j *joining) rehearseInMember(ctx context.Context) error {
+	if err := j.rehearseAccount(ctx); err != nil {
 		return err
 	}
 	if err := j.readSettings(); err != nil {
@@ -83,7 +124,7 @@ func (j *joining) rehearseInMember(ctx context.Context) error {
 			return fmt.Errorf("a Cluster cannot hold the kubeconfig's tls-server-name: give a server address that is in the member's certificate (%w)", err)
 		}
 	}
-	return j.ensureNamespace(ctx, j.member, client.DryRunAll)
+	return nil
 }
 
 func (j *joining) rehearseOnHub(ctx context.Context) error {
@@ -96,12 +137,16 @@ func (j *joining) rehearseOnHub(ctx context.Context) error {
 	var secret corev1.Secret
 	if err := j.hub.Get(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, &secret); client.IgnoreNotFound(err) != nil {
 		return j.hub.Explain(err)
-	} else if err == nil && !j.repeat && secret.Labels[names.SystemLabel] != "true" {
+	} else if err == nil && (j.before == nil || j.before.Spec.SecretRef == nil) && secret.Labels[names.SystemLabel] != "true" {
 		return fmt.Errorf("the hub has a Secret %s/%s that is not Navarch's: choose another name or --cluster-namespace", j.Namespace, j.Name)
 	}
 	if err := j.ensureNamespace(ctx, j.hub, client.DryRunAll); err != nil {
 		return err
 	}
+	return j.rehearseCluster(ctx)
+}
+
+func (j *joining) rehearseCluster(ctx context.Context) error {
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
 	return j.hub.Explain(write(ctx, client.NewDryRunClient(j.hub), cluster, func() { j.describe(cluster) }))
 }

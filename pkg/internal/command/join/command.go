@@ -4,10 +4,12 @@ package join
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,7 +18,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/server"
 )
+
+const maxTokenTTL = 7 * 24 * time.Hour
+
+var modes = map[string]clusterv1alpha1.ClusterSyncMode{"": "", "push": clusterv1alpha1.Push, "pull": clusterv1alpha1.Pull}
 
 // NewCommand returns the command.
 func NewCommand(flags command.Flags) *cobra.Command {
@@ -24,19 +31,19 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var member command.MemberFlags
 	var mode, rbacFile string
 	c := &cobra.Command{
-		Use:     "join NAME --cluster-kubeconfig FILE",
-		Short:   "Add a cluster to the fleet, or renew the hub's access to it",
-		Example: "  navarch join east --cluster-kubeconfig east.yaml --cluster-region us-east-1",
-		Args:    command.ClusterName,
+		Use:   "join NAME --cluster-kubeconfig FILE",
+		Short: "Add a cluster to the fleet, renew its credentials, or change its mode",
+		Example: "  navarch join east --cluster-kubeconfig east.yaml --cluster-region us-east-1\n" +
+			"  navarch join edge --cluster-kubeconfig edge.yaml --mode pull --hub-address https://hub.example.com\n" +
+			"  navarch join shop --mode pull --enrolment-out shop-enrolment.yaml",
+		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			o.Name = args[0]
-			if err := o.validate(); err != nil {
-				return err
+			var known bool
+			if o.Mode, known = modes[strings.ToLower(mode)]; !known {
+				return fmt.Errorf("--mode %q is not valid: use push, in which the hub dials the member, or pull", mode)
 			}
-			if !strings.EqualFold(mode, "push") {
-				return fmt.Errorf("--mode %s is not supported yet: leave it out, and the hub dials the member", mode)
-			}
-			if !member.Given() {
+			if !member.Given() && o.EnrolmentOut == "" {
 				return errors.New("say which cluster to join, with --cluster-kubeconfig FILE or --cluster-context NAME")
 			}
 			if rbacFile != "" {
@@ -44,13 +51,18 @@ func NewCommand(flags command.Flags) *cobra.Command {
 					return fmt.Errorf("--rbac %s: %w", rbacFile, err)
 				}
 			}
+			if err := o.validate(); err != nil {
+				return err
+			}
 			hubAPI, err := flags.Hub(c.Context())
 			if err != nil {
 				return err
 			}
-			memberAPI, err := member.Connect(c.Context(), flags, o.Name)
-			if err != nil {
-				return err
+			var memberAPI *server.Server
+			if member.Given() {
+				if memberAPI, err = member.Connect(c.Context(), flags, o.Name); err != nil {
+					return err
+				}
 			}
 			return Join(c.Context(), hubAPI, memberAPI, o, c.OutOrStdout())
 		},
@@ -61,8 +73,14 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	f.StringVar(&o.Provider, "cluster-provider", "", "The member's cloud provider")
 	f.StringVar(&o.Region, "cluster-region", "", "The member's region")
 	f.StringSliceVar(&o.Zones, "cluster-zones", nil, "The member's zones")
-	f.StringVar(&mode, "mode", "push", "push: the hub dials the member")
-	f.StringVar(&rbacFile, "rbac", "", "A file of ClusterRoles whose rules limit what the hub may do in the member. Default: anything")
+	f.StringVar(&mode, "mode", "", "push: the hub dials the member. pull: an agent in the member dials the hub. Default: as it was joined, else push")
+	f.StringVar(&o.EnrolmentOut, "enrolment-out", "", "Pull: write the agent's kubeconfig to this file, and deploy no agent. The member's kubeconfig is then optional")
+	f.DurationVar(&o.TokenTTL, "enrolment-ttl", 0, "Pull: how long the enrolment token is good for, up to 168h (default 1h)")
+	f.StringVar(&o.HubAddress, "hub-address", "", "Pull: the hub's URL as the member reaches it. Default: the one in the kubeconfig")
+	f.StringVar(&o.Image, "agent-image", "", "Pull: the agent's image. Default: this release's")
+	f.StringVar(&o.AgentKubeconfig, "agent-kubeconfig", "", "Pull: a kubeconfig for the agent, of a hub user with no rights, where the hub signs no certificates")
+	f.BoolVar(&o.NewIdentity, "new-identity", false, "Pull: revoke the agent's present certificates and tokens, and have it enrol afresh")
+	f.StringVar(&rbacFile, "rbac", "", "A file of ClusterRoles whose rules limit what the hub or its agent may do in the member. Default: anything")
 	f.BoolVar(&o.TakeOver, "take-over", false, "Take objects that another hub delivered to this member, when this hub has them too")
 	f.BoolVar(&o.DryRun, "dry-run", false, "Check, say what would be made, and change nothing")
 	f.DurationVar(&o.Wait, "wait", 5*time.Second, "How long to wait for the manager to find the member ready")
@@ -82,6 +100,17 @@ func (o Options) validate() error {
 				return fmt.Errorf(`--cluster-%s %q is not valid: use 1 to 63 letters, digits, "-", "_" and "."`, flag, value)
 			}
 		}
+	}
+	if address, err := url.Parse(o.HubAddress); o.HubAddress != "" && (err != nil || address.Scheme != "https" || address.Host == "" || address.User != nil) {
+		return errors.New("--hub-address is not valid: give a URL such as https://hub.example.com:6443")
+	}
+	switch {
+	case o.TokenTTL < 0 || o.TokenTTL > maxTokenTTL:
+		return fmt.Errorf("--enrolment-ttl %s is not valid: choose up to %s", o.TokenTTL, maxTokenTTL)
+	case o.AgentKubeconfig != "" && (o.TokenTTL != 0 || o.NewIdentity):
+		return errors.New("an agent with --agent-kubeconfig does not enrol: leave out --enrolment-ttl and --new-identity")
+	case o.EnrolmentOut != "" && (o.Image != "" || o.Rules != nil):
+		return errors.New("with --enrolment-out no agent is deployed: leave out --agent-image and --rbac, and set the chart's image and rules")
 	}
 	return nil
 }

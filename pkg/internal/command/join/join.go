@@ -38,16 +38,20 @@ type Options struct {
 	Rules                             []rbacv1.PolicyRule
 	TakeOver, DryRun                  bool
 	Wait                              time.Duration
+	Mode                              clusterv1alpha1.ClusterSyncMode
+	PullOptions
 }
 
 type joining struct {
 	Options
+	identity
+	// member is nil for a pull member that is joined unseen.
 	hub, member *server.Server
 	account     access.Account
 	memberID    string
 	settings    member.Settings
-	// repeat is set if the member is joined already, so that a failure must undo nothing.
-	repeat bool
+	// before is the Cluster of a member that is joined already, in which case a failure must undo nothing.
+	before *clusterv1alpha1.Cluster
 	// undo reverses what a first join has made so far.
 	undo []func(context.Context) error
 	out  io.Writer
@@ -60,26 +64,51 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 		return err
 	}
 	if o.DryRun {
-		fmt.Fprintf(out, "Would join %s as %s (dry run), with:\n", member.Config.Host, o.Name)
-		fmt.Fprintf(out, "  in the member: %s\n", j.account)
-		for _, rule := range o.Rules {
-			fmt.Fprintf(out, "    allowed:     %s\n", describeRule(rule))
-		}
-		fmt.Fprintf(out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, o.Name)
+		j.announce()
 		return nil
 	}
-	if err := j.register(ctx); err != nil {
+	register, follow := j.register, j.awaitReady
+	if j.pulls() {
+		register, follow = j.registerPull, j.followAgent
+	}
+	err := register(ctx)
+	if err == nil && j.before != nil {
+		err = j.retire(ctx)
+	}
+	if err != nil {
 		if ctx.Err() != nil {
 			err = errors.New("interrupted: run it again to finish")
 		}
 		return errors.Join(err, j.rollBack(ctx))
 	}
 	fmt.Fprintf(out, "cluster(%s) is joined successfully\n", o.Name)
-	j.awaitReady(ctx)
+	follow(ctx)
 	return nil
 }
 
-func (j *joining) register(ctx context.Context) error {
+func (j *joining) announce() {
+	host := "the cluster whose agent enrols"
+	if j.member != nil {
+		host = j.member.Config.Host
+	}
+	fmt.Fprintf(j.out, "Would join %s as %s (dry run), with:\n", host, j.Name)
+	if j.pulls() {
+		j.announcePull()
+		return
+	}
+	fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
+	j.announceRules()
+	fmt.Fprintf(j.out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, j.Name)
+}
+
+func (j *joining) announceRules() {
+	for _, rule := range j.Rules {
+		fmt.Fprintf(j.out, "    allowed:     %s\n", describeRule(rule))
+	}
+}
+
+// grant makes the account in the member.
+func (j *joining) grant(ctx context.Context) error {
 	if err := j.ensureNamespace(ctx, j.member); err != nil {
 		return err
 	}
@@ -87,8 +116,21 @@ func (j *joining) register(ctx context.Context) error {
 		_, err := j.account.Revoke(ctx)
 		return err
 	})
-	if err := j.account.Grant(ctx, j.Rules); err != nil {
-		return j.member.Explain(err)
+	return j.member.Explain(j.account.Grant(ctx, j.Rules))
+}
+
+func (j *joining) writeCluster(ctx context.Context) (*clusterv1alpha1.Cluster, error) {
+	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
+	if err := write(ctx, j.hub, cluster, func() { j.describe(cluster) }); err != nil {
+		return nil, j.hub.Explain(err)
+	}
+	j.undo = nil
+	return cluster, nil
+}
+
+func (j *joining) register(ctx context.Context) error {
+	if err := j.grant(ctx); err != nil {
+		return err
 	}
 	token, expires, err := j.account.Token(ctx)
 	if err != nil {
@@ -111,7 +153,7 @@ func (j *joining) register(ctx context.Context) error {
 		render.Label(secret, names.SystemLabel, "true")
 		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.account.Name())
 		secret.Data = map[string][]byte{clusterv1alpha1.SecretTokenKey: []byte(token), clusterv1alpha1.SecretCADataKey: []byte(j.settings.CA)}
-		if !j.repeat {
+		if j.before == nil {
 			// An owner left from an earlier join would have the Secret collected.
 			secret.OwnerReferences = nil
 		}
@@ -119,11 +161,10 @@ func (j *joining) register(ctx context.Context) error {
 	if err != nil {
 		return j.hub.Explain(err)
 	}
-	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
-	if err := write(ctx, j.hub, cluster, func() { j.describe(cluster) }); err != nil {
-		return j.hub.Explain(err)
+	cluster, err := j.writeCluster(ctx)
+	if err != nil {
+		return err
 	}
-	j.undo = nil
 	return j.hub.Explain(write(ctx, j.hub, secret, func() {
 		secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, schema.GroupVersion(clusterv1alpha1.GroupVersion).WithKind(clusterv1alpha1.ResourceKindCluster))}
 	}))
@@ -147,9 +188,13 @@ func (j *joining) tryToken(ctx context.Context) error {
 
 func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 	spec, settings := &cluster.Spec, j.settings
-	spec.ID, spec.SyncMode = j.memberID, clusterv1alpha1.Push
+	spec.ID, spec.SyncMode = cmp.Or(j.memberID, spec.ID), j.Mode
 	spec.APIEndpoint, spec.InsecureSkipTLSVerification, spec.ProxyURL = settings.Endpoint, settings.Insecure, settings.Proxy
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: j.Namespace, Name: j.Name}
+	if j.pulls() {
+		spec.SecretRef, spec.ProxyHeader = nil, nil
+	}
+	j.describeAgent(cluster)
 	spec.Provider, spec.Region = cmp.Or(j.Provider, spec.Provider), cmp.Or(j.Region, spec.Region)
 	if j.Zones != nil {
 		spec.Zones, spec.Zone = j.Zones, "" // The two exclude each other.
@@ -197,7 +242,7 @@ func (j *joining) rollBack(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	// A Cluster whose creation was not acknowledged may exist all the same, and needs what was made for it.
-	if j.repeat || len(j.undo) == 0 || j.hub.Get(ctx, client.ObjectKey{Name: j.Name}, &clusterv1alpha1.Cluster{}) == nil {
+	if j.before != nil || len(j.undo) == 0 || j.hub.Get(ctx, client.ObjectKey{Name: j.Name}, &clusterv1alpha1.Cluster{}) == nil {
 		return nil
 	}
 	var failures []error
@@ -210,16 +255,22 @@ func (j *joining) rollBack(ctx context.Context) error {
 	return nil
 }
 
+// readiness is nil if the Cluster has no such condition, or cannot be read.
+func (j *joining) readiness(ctx context.Context) *metav1.Condition {
+	var cluster clusterv1alpha1.Cluster
+	if j.hub.Get(ctx, client.ObjectKey{Name: j.Name}, &cluster) != nil {
+		return nil
+	}
+	return meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+}
+
 func (j *joining) awaitReady(ctx context.Context) {
 	if j.Wait <= 0 {
 		return
 	}
 	var ready *metav1.Condition
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
-		var cluster clusterv1alpha1.Cluster
-		if j.hub.Get(ctx, client.ObjectKey{Name: j.Name}, &cluster) == nil {
-			ready = meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
-		}
+		ready = cmp.Or(j.readiness(ctx), ready)
 		return ready != nil && ready.Status == metav1.ConditionTrue, nil
 	})
 	switch {

@@ -23,7 +23,7 @@ func NewCommand(manager *cobra.Command) *cobra.Command {
 	c.PersistentFlags().StringVar(&dir, "dir", defaultDir(), "The sandbox's folder; also $NAVARCH_SANDBOX")
 	manager.Hidden = true
 	c.AddCommand(upCommand(&dir, manager.Name()), downCommand(&dir), statusCommand(&dir), whichCommand(), manager,
-		partCommand(&dir, "stop", "Stop a member, the hub or the manager, keeping its data", "stopped", (*Sandbox).Stop),
+		partCommand(&dir, "stop", "Stop a member, an agent, the hub or the manager, keeping its data", "stopped", (*Sandbox).Stop),
 		partCommand(&dir, "start", "Start what was stopped", "running", (*Sandbox).Start))
 	return c
 }
@@ -55,9 +55,10 @@ func upCommand(dir *string, manager string) *cobra.Command {
 	}
 	c.Flags().IntVar(&o.Members, "members", 3, "How many members")
 	c.Flags().BoolVar(&o.Bare, "bare", false, "Members are API servers alone, and run no workloads")
+	c.Flags().StringSliceVar(&o.Pull, "pull", nil, "Members to join in pull mode, such as member2; each gets an agent named member2-agent")
 	c.Flags().BoolVar(&o.Empty, "empty", false, "Leave init, join and the manager to you")
 	c.Flags().StringVar(&o.Kubernetes, "kubernetes-version", programs.KubernetesVersion, "The release of Kubernetes")
-	c.Flags().StringArrayVar(&managerFlags, "manager-flag", nil, "A flag for the manager, such as --cluster-failure-threshold=5s; may be repeated")
+	c.Flags().StringArrayVar(&managerFlags, "manager-flag", nil, "A flag for the manager and any agents, such as --cluster-failure-threshold=5s; may be repeated")
 	return c
 }
 

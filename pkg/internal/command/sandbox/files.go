@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -45,6 +46,9 @@ func (s *Sandbox) writeFiles() error {
 		config.CurrentContext = name
 		if files[name+"/kubeconfig"], err = clientcmd.Write(*config); err != nil {
 			return err
+		}
+		if slices.Contains(s.Pull, name) {
+			files[Agent(name)+"/"+name+".kubeconfig"] = files[name+"/kubeconfig"]
 		}
 		if files[name+"/sa.key"], err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
 			return err

@@ -66,6 +66,9 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 			Command: slices.Concat(o.Manager, []string{"--kubeconfig=" + s.path(hubPart, "kubeconfig"), "--metrics-bind-address=" + address, "--health-probe-bind-address=0"}),
 		}}})
 	}
+	for _, name := range s.Pull {
+		p.agent(name, o.Manager)
+	}
 	return nil
 }
 

@@ -42,6 +42,8 @@ type Sandbox struct {
 	Members int  `json:"members"`
 	Bare    bool `json:"bare"`
 	Empty   bool `json:"empty"`
+	// Pull names the members that have an agent.
+	Pull []string `json:"pull,omitempty"`
 	// Whole is set once `up` has finished.
 	Whole bool   `json:"whole"`
 	Parts []Part `json:"parts"`
@@ -140,7 +142,8 @@ func (s *Sandbox) Start(ctx context.Context, name string) error {
 
 func (s *Sandbox) startFirst(ctx context.Context, part Part) error {
 	first := part.Processes[0]
-	if err := first.Start(); err != nil {
+	// An agent listens nowhere, so there is nothing to wait for.
+	if err := first.Start(); err != nil || part.URL == "" {
 		return err
 	}
 	// One certificate opens every part.
@@ -172,14 +175,21 @@ func (s *Sandbox) startFirst(ctx context.Context, part Part) error {
 
 // Stop ends a part's processes. Its data stays.
 func (s *Sandbox) Stop(ctx context.Context, name string) error {
+	// An API server would wait a minute for its watchers. It holds no state, and an outage is what is wanted.
+	var grace time.Duration
+	if name == managerPart || name == etcdPart || slices.ContainsFunc(s.Pull, func(member string) bool { return name == Agent(member) }) {
+		grace = 10 * time.Second
+	}
+	return s.end(ctx, name, grace)
+}
+
+// Kill is Stop with no time to finish.
+func (s *Sandbox) Kill(ctx context.Context, name string) error { return s.end(ctx, name, 0) }
+
+func (s *Sandbox) end(ctx context.Context, name string, grace time.Duration) error {
 	part, err := s.Part(name)
 	if err != nil {
 		return err
-	}
-	// An API server would wait a minute for its watchers. It holds no state, and an outage is what is wanted.
-	var grace time.Duration
-	if name == managerPart || name == etcdPart {
-		grace = 10 * time.Second
 	}
 	var group errgroup.Group
 	for _, p := range part.Processes {

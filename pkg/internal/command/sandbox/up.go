@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -38,7 +39,9 @@ type Options struct {
 	// Bare members are API servers alone: no Nodes, no controllers.
 	Bare bool
 	// Empty leaves out Navarch: nothing is installed or joined, and no manager runs.
-	Empty      bool
+	Empty bool
+	// Pull names the members to join in pull mode.
+	Pull       []string
 	Kubernetes string
 	// Manager is the command that runs navarch-manager, with any flags of the caller's.
 	Manager  []string
@@ -49,6 +52,13 @@ type Options struct {
 func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	if o.Members < 0 || o.Members > maxMembers {
 		return nil, fmt.Errorf("--members is %d: choose from 0 to %d (each takes some 500 MiB)", o.Members, maxMembers)
+	}
+	o.Pull = slices.Compact(slices.Sorted(slices.Values(o.Pull)))
+	s := &Sandbox{Format: stateFormat, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Pull: o.Pull}
+	for _, name := range o.Pull {
+		if o.Empty || !slices.Contains(s.memberNames(), name) {
+			return nil, fmt.Errorf("--pull %s is not a member that the sandbox joins: choose from %v, without --empty", name, s.memberNames())
+		}
 	}
 	start := time.Now()
 	var mu sync.Mutex
@@ -68,15 +78,14 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 		if err := old.Down(ctx); err != nil {
 			return nil, err
 		}
-	case old.Members != o.Members || old.Bare != o.Bare || old.Empty != o.Empty:
-		return nil, fmt.Errorf("%s has a sandbox of another shape (%d members, bare %t, empty %t): run `navarch sandbox down`, or choose another --dir",
-			old.dir, old.Members, old.Bare, old.Empty)
+	case old.Members != o.Members || old.Bare != o.Bare || old.Empty != o.Empty || !slices.Equal(old.Pull, o.Pull):
+		return nil, fmt.Errorf("%s has a sandbox of another shape (%d members, bare %t, empty %t, pull %v): run `navarch sandbox down`, or choose another --dir",
+			old.dir, old.Members, old.Bare, old.Empty, old.Pull)
 	default:
 		say("Starting what has stopped of the sandbox in " + old.dir)
 		return old, old.resume(ctx)
 	}
 
-	s := &Sandbox{Format: stateFormat, Members: o.Members, Bare: o.Bare, Empty: o.Empty}
 	if s.dir, err = filepath.Abs(o.Dir); err != nil {
 		return nil, err
 	}
@@ -208,12 +217,21 @@ func (s *Sandbox) joinAll(ctx context.Context, say func(string)) error {
 		if err != nil {
 			return err
 		}
-		if err := join.Join(ctx, hubAPI, memberAPI, join.Options{Name: name}, io.Discard); err != nil {
+		o := join.Options{Name: name}
+		if slices.Contains(s.Pull, name) {
+			o.Mode, o.EnrolmentOut = clusterv1alpha1.Pull, s.agentKubeconfig(name, hubPart)
+		}
+		if err := join.Join(ctx, hubAPI, memberAPI, o, io.Discard); err != nil {
 			return err
 		}
 	}
 	if err := s.Start(ctx, managerPart); err != nil {
 		return err
+	}
+	for _, name := range s.Pull {
+		if err := s.Start(ctx, Agent(name)); err != nil {
+			return err
+		}
 	}
 	return s.await(ctx, managerPart, "the members to be ready", func(ctx context.Context) bool {
 		var fleet clusterv1alpha1.ClusterList
@@ -225,11 +243,17 @@ func (s *Sandbox) joinAll(ctx context.Context, say func(string)) error {
 	})
 }
 
-// await gives up as soon as one of a part's processes exits.
+// await gives up as soon as one of a part's processes exits. The agents count as the manager's.
 func (s *Sandbox) await(ctx context.Context, name, what string, done func(context.Context) bool) error {
 	part, _ := s.Part(name)
+	processes := slices.Clone(part.Processes)
+	for _, member := range s.Pull {
+		if agent, _ := s.Part(Agent(member)); name == managerPart {
+			processes = append(processes, agent.Processes...)
+		}
+	}
 	err := wait.PollUntilContextTimeout(ctx, 150*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
-		for _, p := range part.Processes {
+		for _, p := range processes {
 			if p.PID() == 0 {
 				return false, fmt.Errorf("%s exited. Its log ends:\n%s", p.Name, p.LastWords())
 			}

@@ -18,7 +18,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "unjoin NAME",
 		Short: "Take a cluster out of the fleet",
 		Long: "Take a cluster out of the fleet, after listing what that removes from it. Namespaces and CRDs always stay.\n" +
-			"Given the member's kubeconfig, it also removes the account that join made there.",
+			"Given the member's kubeconfig, it also removes the account or the agent that join made there.",
 		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			u.name, u.in, u.out = args[0], c.InOrStdin(), c.OutOrStdout()

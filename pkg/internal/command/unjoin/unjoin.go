@@ -23,6 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -52,13 +53,13 @@ func (u *unjoining) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if cluster != nil && cluster.Spec.SecretRef != nil {
-		joined := cluster.Spec.SecretRef.Namespace
+	if cluster != nil && enrol.Namespace(cluster) != "" {
+		joined := enrol.Namespace(cluster)
 		if u.namespace = cmp.Or(u.namespace, joined); u.namespace != joined {
 			return fmt.Errorf("%s was joined with --cluster-namespace %s: leave the flag out", u.name, joined)
 		}
 	}
-	account := access.Account{Member: u.member, HubID: identity.ID, Cluster: u.name, Namespace: cmp.Or(u.namespace, names.DefaultClusterNamespace)}
+	account := access.Account{Member: u.member, HubID: identity.ID, Cluster: u.name, Namespace: cmp.Or(u.namespace, names.DefaultClusterNamespace), Agent: enrol.Pulls(cluster)}
 	if err := u.check(ctx, cluster, account); err != nil {
 		return err
 	}
@@ -97,7 +98,7 @@ func (u *unjoining) check(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 			return err
 		}
 		if cluster.Spec.ID != "" && id != cluster.Spec.ID {
-			return fmt.Errorf("%s is not the cluster that was joined as %s (%s): check %s", u.member.Config.Host, u.name, cluster.Spec.APIEndpoint, server.Member.Flags)
+			return fmt.Errorf("%s is not the cluster that was joined as %s (%s): check %s", u.member.Config.Host, u.name, cmp.Or(cluster.Spec.APIEndpoint, "ID "+cluster.Spec.ID), server.Member.Flags)
 		}
 	}
 	return account.CheckRevoke(ctx)
@@ -197,6 +198,9 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 			return fmt.Errorf("%d Works remain: %s", len(works), command.Plain(applied.Message))
 		}
 	}
+	if len(works) > 0 && enrol.Pulls(cluster) {
+		return fmt.Errorf("%d Works remain, as the member's agent has not withdrawn them", len(works))
+	}
 	if len(works) > 0 {
 		return fmt.Errorf("%d Works remain, as the member at %s does not answer the manager", len(works), cluster.Spec.APIEndpoint)
 	}
@@ -205,6 +209,10 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 
 // forceOut does the manager's part too, since the manager may be what is missing.
 func (u *unjoining) forceOut(ctx context.Context) error {
+	// A user who may not read roles may still force out a push member, and the manager revokes too.
+	if err := enrol.Revoke(ctx, u.hub, u.name); err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(u.name)}}
 	if err := client.IgnoreNotFound(u.hub.Delete(ctx, space)); err != nil {
 		return err
@@ -243,14 +251,22 @@ func (u *unjoining) removeCredentials(ctx context.Context, account access.Accoun
 		return err
 	}
 	if u.member == nil {
-		if wasJoined {
+		if wasJoined && account.Agent {
+			fmt.Fprintf(u.out, "Its agent has lost its rights, and stays in the member. To remove one that join deployed: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %s\n",
+				u.name, account.Namespace)
+		} else if wasJoined {
 			fmt.Fprintf(u.out, "The ServiceAccount %s/%s and its role stay in the member. To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %[1]s\n",
 				account.Namespace, account.Name(), u.name)
 		}
 		return nil
 	}
 	deleted, err := account.Revoke(ctx)
-	u.list("Removed from the member", deleted)
+	// With the Cluster gone its mode is not known, and a change of mode may have been interrupted.
+	others, otherErr := account.Other().Revoke(ctx)
+	if !apierrors.IsForbidden(otherErr) {
+		err = errors.Join(err, otherErr)
+	}
+	u.list("Removed from the member", append(deleted, others...))
 	return u.member.Explain(err)
 }
 

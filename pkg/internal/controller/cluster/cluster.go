@@ -1,10 +1,11 @@
-// Package cluster gives each Cluster its execution namespace and health taints, and sees it out of the fleet.
+// Package cluster gives each Cluster its execution namespace, its health taints and any agent's rights, and sees it out of the fleet.
 package cluster
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -18,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -27,6 +29,8 @@ import (
 // Controller reconciles Clusters by name.
 type Controller struct {
 	Hub *hub.View
+	// rights has, by Cluster, what its agent's rights were last made from.
+	rights sync.Map
 }
 
 // Watch implements loop.Controller.
@@ -51,16 +55,24 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	}
 	var cluster clusterv1alpha1.Cluster
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
-		if apierrors.IsNotFound(err) && space != nil && !space.DeletionTimestamp.IsZero() {
-			// The Cluster was forced out, and nobody is left to withdraw its Works.
-			return c.abandonWorks(ctx, name)
+		if !apierrors.IsNotFound(err) {
+			return err
 		}
-		return client.IgnoreNotFound(err)
+		c.rights.Delete(name)
+		if err := enrol.Revoke(ctx, c.Hub.Live, name); err != nil || space == nil || space.DeletionTimestamp.IsZero() {
+			return err
+		}
+		// The Cluster was forced out, and nobody is left to withdraw its Works.
+		return c.abandonWorks(ctx, name)
 	}
 	if !cluster.DeletionTimestamp.IsZero() {
 		return c.remove(ctx, &cluster, space)
 	}
-	if err := c.settleSpec(ctx, &cluster); err != nil || space != nil {
+	err := c.settleSpec(ctx, &cluster)
+	if space != nil {
+		// Rights do not wait for a write that a member's own reports could keep from succeeding.
+		return errors.Join(err, c.settleRights(ctx, &cluster, space))
+	} else if err != nil {
 		return err
 	}
 	space = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
@@ -105,6 +117,11 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	if !controllerutil.ContainsFinalizer(cluster, names.ClusterFinalizer) {
 		return nil
 	}
+	if enrol.Pulls(cluster) {
+		if err := c.dismissAgent(ctx, cluster, space); err != nil {
+			return err
+		}
+	}
 	if space != nil {
 		if err := c.empty(ctx, cluster, space); err != nil {
 			if !loop.Raced(err) {
@@ -138,12 +155,16 @@ func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster
 			return err
 		}
 	}
-	// `navarch unjoin` asks before it leaves objects behind; a plain delete has nobody to ask.
-	ready := meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
-	if ready || cluster.Annotations[v1alpha1.UnjoinAnnotation] != "" {
+	if mayWithdraw(cluster) {
 		return nil
 	}
 	return c.abandonWorks(ctx, cluster.Name)
+}
+
+// mayWithdraw reports whether a leaving member's Works are waited for.
+// `navarch unjoin` asks before it leaves objects behind; a plain delete has nobody to ask.
+func mayWithdraw(cluster *clusterv1alpha1.Cluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) || cluster.Annotations[v1alpha1.UnjoinAnnotation] != ""
 }
 
 func (c *Controller) abandonWorks(ctx context.Context, cluster string) error {

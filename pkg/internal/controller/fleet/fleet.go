@@ -1,4 +1,4 @@
-// Package fleet keeps one member.Member running for each Cluster.
+// Package fleet keeps one member.Member running for each Cluster in push mode.
 package fleet
 
 import (
@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -97,13 +98,14 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 		return err
 	}
 	var settings member.Settings
-	if cluster != nil {
+	pushed := cluster != nil && !enrol.Pulls(cluster)
+	if pushed {
 		if settings, err = c.settings(ctx, cluster); err != nil {
 			return err
 		}
 	}
 	if m := c.running(name); m != nil {
-		if cluster != nil && !m.Stopped() && reflect.DeepEqual(m.Settings, settings) {
+		if pushed && !m.Stopped() && reflect.DeepEqual(m.Settings, settings) {
 			m.Pause() // Its controllers are told if that has changed.
 			return loop.After(rereadSecret)
 		}
@@ -112,6 +114,10 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 	}
 	if cluster == nil {
 		metrics.ForgetMember(name)
+		metrics.MemberPaused.DeleteLabelValues(name)
+	}
+	if !pushed {
+		metrics.TokenExpiry.DeleteLabelValues(name)
 		return nil
 	}
 

@@ -20,9 +20,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -79,7 +81,13 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	if err := client.IgnoreNotFound(c.Hub.Client.Get(ctx, client.ObjectKeyFromObject(member), member)); err != nil {
 		return err
 	}
-	before := member.Spec
+	before, marked := member.Spec, member.Annotations[v1alpha1.HubAnnotation]
+	// An agent may read nothing else that would tell it the hub's ID.
+	var hubID string
+	if enrol.Pulls(cluster) {
+		hubID = c.Hub.ID
+	}
+	render.Annotate(member, v1alpha1.HubAnnotation, hubID)
 	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
 		return err
 	}
@@ -98,7 +106,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	switch {
 	case member.ResourceVersion == "":
 		err = c.Hub.Client.Create(ctx, member)
-	case !equality.Semantic.DeepEqual(before, member.Spec):
+	case marked != hubID || !equality.Semantic.DeepEqual(before, member.Spec):
 		err = c.Hub.Client.Update(ctx, member)
 	}
 	// An execution namespace that is not there yet queues the member when it comes.

@@ -38,15 +38,22 @@ type Options struct {
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
 	// A CRD that we deliver should not leave its custom resources waiting for the next round.
-	crdChanged := make(chan struct{}, 1)
+	early := make(chan struct{}, 1)
+	hasten := func() {
+		select {
+		case early <- struct{}{}:
+		default:
+		}
+	}
 	m.Objects.Listen(func(change mirror.Change) {
 		if change.Object().Ref.GroupKind() == interpret.CRD && !change.Initial {
-			select {
-			case crdChanged <- struct{}{}:
-			default:
-			}
+			hasten()
 		}
 	})
+	if m.Settings.Own != nil {
+		// Nor should an agent that is back in touch stay Unknown.
+		m.OnOnline(hasten)
+	}
 	var streak Streak
 	for {
 		observed := probe(ctx, m)
@@ -55,7 +62,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		}
 		streak = streak.After(observed.Status == metav1.ConditionTrue, time.Now())
 		m.SetOnline(streak.Ready)
-		if err := o.publish(ctx, m, observed, streak); client.IgnoreNotFound(err) != nil && ctx.Err() == nil {
+		if err := o.publish(ctx, m, observed, streak); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
 			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
 		}
 		pause := o.Period
@@ -66,7 +73,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(pause):
-		case <-crdChanged:
+		case <-early:
 			select {
 			case <-ctx.Done():
 			case <-time.After(500 * time.Millisecond):
@@ -166,6 +173,8 @@ func probe(ctx context.Context, m *member.Member) metav1.Condition {
 		condition.Status, condition.Reason, condition.Message = metav1.ConditionTrue, "ClusterReady", "the member is ready"
 	case errors.Is(err, member.ErrUnusable):
 		condition.Reason, condition.Message = "StatusCollectionFailed", cause(err)
+	case apierrors.IsUnauthorized(err) && m.Settings.Own != nil:
+		condition.Reason, condition.Message = "ClusterNotReady", "authentication failed: the member rejects its agent's credentials; renew the agent's --kubeconfig, or replace its Pod"
 	case apierrors.IsUnauthorized(err):
 		condition.Reason, condition.Message = "ClusterNotReady", "authentication failed: the member rejects the hub's token; run `navarch join` again for a new one"
 	case errors.As(err, &answer):

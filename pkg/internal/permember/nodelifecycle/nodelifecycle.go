@@ -141,7 +141,7 @@ func (c *controller) step(ctx context.Context) error {
 		return nil
 	}
 	projection, err := c.Projection(ctx)
-	if projection == nil || !c.Online() {
+	if projection == nil || !c.Online() || c.CutOff() {
 		c.reset()
 		return err
 	}
@@ -165,7 +165,7 @@ func (c *controller) step(ctx context.Context) error {
 	if projection, err = c.Projection(ctx); err != nil {
 		return err
 	}
-	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.returned.Load() {
+	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.returned.Load() {
 		c.reset()
 		return loop.After(0)
 	}

@@ -71,8 +71,8 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	if work == nil {
 		r.Pending.Forget(name)
 	}
-	// While the member is offline the last report stays, and the Cluster's condition says how far to trust it.
-	if work == nil || !r.Online() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
+	// While the member is offline or cut off the last report stays, and the Cluster's condition says how far to trust it.
+	if work == nil || !r.Online() || r.CutOff() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
 		r.holder.Done(name)
 		r.filling.Done(name)
 		return nil
@@ -107,7 +107,7 @@ func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *
 		return err
 	}
 	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
-		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil {
+		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !r.CutOff() {
 			r.Hub.Events.Warning("ReflectStatusFailed", "Writing its status: "+err.Error(), work)
 		}
 		return err

@@ -28,6 +28,9 @@ type Options struct {
 
 // Run is a member.Controller. A renewed token changes the member's settings, which starts it afresh.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
+	if m.Settings.Own != nil {
+		return nil // An agent renews its own certificate.
+	}
 	token, ok := parse(m.Settings.Token)
 	if !ok {
 		// An earlier token's time would raise a false alarm.

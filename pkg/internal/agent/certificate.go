@@ -1,0 +1,82 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pki"
+)
+
+// backdating is how far Kubernetes' signer sets a certificate's start before its signing.
+const backdating = 5 * time.Minute
+
+// loadCertificate returns nil if the member holds none that can be read.
+func (a *Agent) loadCertificate(ctx context.Context) (*tls.Certificate, error) {
+	secret, err := a.home.CoreV1().Secrets(a.Namespace).Get(ctx, enrol.CredentialName(a.Cluster), metav1.GetOptions{})
+	if client.IgnoreNotFound(err) != nil {
+		return nil, fmt.Errorf("reading the agent's certificate in the member: %w", err)
+	}
+	if stored, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey]); err == nil {
+		return &stored, nil
+	}
+	return nil, nil
+}
+
+func (a *Agent) storeCertificate(ctx context.Context, pair pki.Pair) error {
+	secrets, name := a.home.CoreV1().Secrets(a.Namespace), enrol.CredentialName(a.Cluster)
+	data := map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key}
+	secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
+	if err == nil {
+		secret.Data = data
+		_, err = secrets.Update(ctx, secret, metav1.UpdateOptions{})
+	} else if apierrors.IsNotFound(err) {
+		secret = &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{names.SystemLabel: "true"}}, Data: data}
+		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+	}
+	if err != nil {
+		return fmt.Errorf("storing the agent's certificate in the member's Secret %s/%s: %w", a.Namespace, name, err)
+	}
+	return nil
+}
+
+// untilRenewal is how long a certificate is kept. One that the hub cut short is renewed at a third of its life.
+func untilRenewal(certificate *x509.Certificate, renewAfter time.Duration, now time.Time) time.Duration {
+	signed := certificate.NotBefore.Add(backdating)
+	due := signed.Add(min(renewAfter, certificate.NotAfter.Sub(signed)/3))
+	// A clock that is far ahead would otherwise have each new certificate renewed at once.
+	return max(due.Sub(now), min(renewAfter, time.Minute))
+}
+
+// keepCertified renews the certificate until ctx ends. The old one stays in use for as long as that fails.
+func (s *session) keepCertified(ctx context.Context) error {
+	for current := s.hub.certificate.Load(); current != nil; current = s.hub.certificate.Load() {
+		metrics.TokenExpiry.WithLabelValues(s.Cluster).Set(float64(current.Leaf.NotAfter.Unix()))
+		if !rested(ctx, untilRenewal(current.Leaf, s.RenewAfter, time.Now())) || s.link.await(ctx) != nil {
+			break
+		}
+		renewed, err := s.obtain(ctx, s.hub, current.Leaf.Subject.CommonName)
+		if err == nil {
+			s.hub.certificate.Store(renewed)
+			s.hub.hangUp()
+			log.FromContext(ctx).Info("Renewed the certificate", "until", renewed.Leaf.NotAfter)
+		} else if ctx.Err() == nil {
+			log.FromContext(ctx).Error(err, "Renewing the certificate")
+			s.events.Warning("RenewCertificateFailed", fmt.Sprintf("The agent's certificate runs out at %s: %v", current.Leaf.NotAfter.UTC().Format(time.RFC3339), err),
+				&clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: s.Cluster}})
+		}
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package agent
+
+import (
+	"context"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+// lastKnown is the hub as an agent's controllers read it.
+type lastKnown struct {
+	client.Client
+	session *session
+}
+
+// Get waits for the cache to show our own writes only while the link is up. After that they would never come.
+func (l lastKnown) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	up, spell := l.session.link.state()
+	var err error
+	if up {
+		whileUp, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(spell, cancel)()
+		err = l.Client.Get(whileUp, key, object, options...)
+	}
+	if !up || err != nil && spell.Err() != nil {
+		err = l.session.cache.Get(ctx, key, object, options...)
+	}
+	if work, ok := object.(*workv1alpha1.Work); ok && err == nil && !work.DeletionTimestamp.IsZero() {
+		return l.awaitCluster(ctx)
+	}
+	return err
+}
+
+// awaitCluster holds a deleted Work back until the cached Cluster is as the hub has it. The Cluster says whether the Work's objects
+// are to stay, as in an unjoin or a pause, and its watch may be behind that of the Works.
+func (l lastKnown) awaitCluster(ctx context.Context) error {
+	key := client.ObjectKey{Name: l.session.Cluster}
+	var cached clusterv1alpha1.Cluster
+	var live metav1.PartialObjectMetadata
+	live.SetGroupVersionKind(schema.GroupVersion(clusterv1alpha1.GroupVersion).WithKind(clusterv1alpha1.ResourceKindCluster))
+	if err := l.session.live.Get(ctx, key, &live); err != nil {
+		return err
+	}
+	if err := l.session.cache.Get(ctx, key, &cached, client.UnsafeDisableDeepCopy); err != nil {
+		return err
+	}
+	if !loop.SameMetadata(&live, &cached) {
+		return loop.After(100 * time.Millisecond)
+	}
+	return nil
+}

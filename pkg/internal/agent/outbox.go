@@ -1,0 +1,65 @@
+package agent
+
+import (
+	"context"
+	"crypto/rand"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+const (
+	// outboxSize bounds the events that wait for the hub. Successes may fill only half of it.
+	outboxSize = 500
+	// gather is how long an event waits for others to share its write.
+	gather = time.Second
+)
+
+type outbox chan *v1alpha1.AgentEvent
+
+func (o outbox) add(object *corev1.ObjectReference, kind, reason, message string) {
+	if kind != corev1.EventTypeWarning && len(o) > outboxSize/2 {
+		return
+	}
+	about := corev1.ObjectReference{APIVersion: object.APIVersion, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
+	select {
+	case o <- &v1alpha1.AgentEvent{Object: about, Type: kind, Reason: reason, Message: message}:
+	default:
+	}
+}
+
+// sendEvents leaves events in the Member's status, for the manager to record.
+func (s *session) sendEvents(ctx context.Context) error {
+	for {
+		batch := &v1alpha1.EventBatch{ID: rand.Text()}
+		select {
+		case <-ctx.Done():
+			return nil
+		case first := <-s.outbox:
+			batch.Items = append(batch.Items, *first)
+		}
+		rested(ctx, gather)
+		for len(s.outbox) > 0 && len(batch.Items) < v1alpha1.MaxAgentEvents {
+			batch.Items = append(batch.Items, *<-s.outbox)
+		}
+		for s.link.await(ctx) == nil {
+			key := s.projectionKey()
+			projection := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+			patch := client.MergeFrom(projection.DeepCopy())
+			projection.Status.Events = batch
+			err := s.hub.Status().Patch(ctx, projection, patch)
+			if apierrors.IsInvalid(err) {
+				log.FromContext(ctx).Error(err, "Sending events")
+			}
+			if err == nil || apierrors.IsInvalid(err) || !rested(ctx, gather) {
+				break
+			}
+		}
+	}
+}

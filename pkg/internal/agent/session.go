@@ -1,0 +1,165 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// session lasts for as long as the hub wants the agent, whether or not it can be reached.
+type session struct {
+	*Agent
+	hub          *connection
+	link         *link
+	cache        cache.Cache
+	cached, live client.Client
+	outbox       outbox
+	events       *events.Recorder
+	// changed signals an edit of the Cluster or the Member.
+	changed chan struct{}
+	member  atomic.Pointer[member.Member]
+}
+
+func (a *Agent) session(ctx context.Context) error {
+	c, err := a.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer c.hangUp()
+	defer a.ready.Store(false)
+	s := &session{Agent: a, hub: c, link: newLink(c.transport), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
+	s.events = events.Divert(hub.Scheme, s.outbox.add)
+	if err := s.watch(ctx); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	for _, run := range []loop.Runner{s.cache.Start, s.beat, s.keepCertified, s.sendEvents, s.supervise} {
+		group.Go(func() error { return run(ctx) })
+	}
+	return group.Wait()
+}
+
+func (s *session) watch(ctx context.Context) (err error) {
+	s.cache, err = cache.New(s.hub.config, cache.Options{
+		HTTPClient: &http.Client{Transport: patient{s.link}}, Scheme: hub.Scheme, Mapper: hubKinds(),
+		DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0)), ReaderFailOnMissingInformer: true,
+		DefaultNamespaces: map[string]cache.Config{names.ExecutionNamespace(s.Cluster): {}},
+		ByObject:          map[client.Object]cache.ByObject{&clusterv1alpha1.Cluster{}: {Field: fields.OneTermEqualSelector("metadata.name", s.Cluster)}},
+	})
+	if err != nil {
+		return err
+	}
+	var cachedErr, liveErr error
+	s.cached, cachedErr = s.hub.newClient(&http.Client{Transport: s.link}, &client.CacheOptions{Reader: s.cache, EnableReadYourWritesConsistency: new(true)})
+	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
+	return errors.Join(cachedErr, liveErr, member.IndexWorks(ctx, s.cache),
+		loop.Watch(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Edited() {
+				poke(s.changed)
+			}
+		}),
+		loop.Watch(ctx, s.cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
+			if m := s.member.Load(); m != nil && e.Object.Name == s.Cluster {
+				m.NotifyProjection(e)
+			}
+			if e.Edited() {
+				poke(s.changed)
+			}
+		}),
+		loop.Watch(ctx, s.cache, &workv1alpha1.Work{}, func(e member.WorkEvent) {
+			if m := s.member.Load(); m != nil {
+				m.Notify(e)
+			}
+		}))
+}
+
+// supervise keeps the member's controllers running, as the manager does for a push member.
+func (s *session) supervise(ctx context.Context) error {
+	defer s.stopMember()
+	for s.cache.WaitForCacheSync(ctx) && ctx.Err() == nil {
+		if err := s.settle(ctx); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.changed:
+		case <-time.After(30 * time.Second):
+		}
+	}
+	return nil
+}
+
+func (s *session) settle(ctx context.Context) error {
+	cluster := &clusterv1alpha1.Cluster{}
+	var projection v1alpha1.Member
+	if err := errors.Join(client.IgnoreNotFound(s.cache.Get(ctx, client.ObjectKey{Name: s.Cluster}, cluster)),
+		client.IgnoreNotFound(s.cache.Get(ctx, s.projectionKey(), &projection))); err != nil {
+		return err
+	}
+	if err := s.mayServe(cluster); err != nil {
+		return err
+	}
+	hubID := projection.Annotations[v1alpha1.HubAnnotation]
+	settings := member.Settings{Own: s.Member, Endpoint: s.Member.Host, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]}
+	if m := s.member.Load(); m != nil && !m.Stopped() && m.Hub.ID == hubID && m.Settings.TakeOver == settings.TakeOver {
+		m.Pause() // Its controllers are told if that has changed.
+		return nil
+	}
+	s.stopMember()
+	if hubID == "" {
+		log.FromContext(ctx).Info("Waiting for navarch-manager to write the member's policies")
+		return nil
+	}
+	m, err := member.New(ctx, s.Cluster, settings, member.Hub{
+		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events, Pace: &loop.Pace{},
+		Unprojected: s.unprojected, CutOff: s.link.cutOff,
+	})
+	if err != nil {
+		return err
+	}
+	s.member.Store(m)
+	m.Start(s.Controllers)
+	s.ready.Store(true)
+	log.FromContext(ctx).Info("Serving", "cluster", s.Cluster, "hub", hubID)
+	return nil
+}
+
+func (s *session) stopMember() {
+	if m := s.member.Swap(nil); m != nil {
+		m.Stop()
+	}
+}
+
+func (s *session) projectionKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: names.ExecutionNamespace(s.Cluster), Name: s.Cluster}
+}
+
+// unprojected is the Cluster's own pause. That of the whole hub reaches an agent only through its Member.
+func (s *session) unprojected(ctx context.Context) (*v1alpha1.Pause, error) {
+	var cluster clusterv1alpha1.Cluster
+	err := s.cache.Get(ctx, client.ObjectKey{Name: s.Cluster}, &cluster, client.UnsafeDisableDeepCopy)
+	if apierrors.IsNotFound(err) {
+		return &v1alpha1.Pause{Reason: "it has left the fleet"}, nil
+	}
+	return pause.Of(&cluster, nil), err
+}

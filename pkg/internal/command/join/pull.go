@@ -1,0 +1,191 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// DefaultTokenTTL is how long an enrolment token is good for.
+const DefaultTokenTTL = time.Hour
+
+// PullOptions are the flags of pull mode.
+type PullOptions struct {
+	// EnrolmentOut is where to write the agent's kubeconfig, in place of deploying the agent.
+	EnrolmentOut string
+	// AgentKubeconfig is the path of one to use in place of enrolment.
+	AgentKubeconfig   string
+	HubAddress, Image string
+	TokenTTL          time.Duration
+	NewIdentity       bool
+}
+
+func (j *joining) pulls() bool { return j.Mode == clusterv1alpha1.Pull }
+
+// deploys reports whether join is to run the agent.
+func (j *joining) deploys() bool { return j.pulls() && j.EnrolmentOut == "" }
+
+func (j *joining) checkPull(ctx context.Context, fleet []clusterv1alpha1.Cluster) error {
+	rights := server.Rights(server.Right{Group: clusterv1alpha1.GroupName, Resource: "clusters"}, "get", "create")
+	if j.AgentKubeconfig == "" {
+		rights = slices.Concat(rights, server.Rights(server.Right{Resource: "secrets", Namespace: metav1.NamespaceSystem}, "create", "delete"))
+	}
+	if err := j.hub.Require(ctx, rights...); err != nil {
+		return err
+	}
+	if err := j.chooseIdentity(ctx, fleet); err != nil {
+		return err
+	}
+	if j.deploys() {
+		if err := cmp.Or(j.rehearseAccount(ctx), j.account.CheckDeploy(ctx)); err != nil {
+			return err
+		}
+	}
+	return j.rehearseCluster(ctx)
+}
+
+// registerPull has the agent ready before the Cluster says Pull, since from then on the hub leaves the member alone.
+func (j *joining) registerPull(ctx context.Context) error {
+	if j.AgentKubeconfig == "" {
+		if err := j.issueToken(ctx); err != nil {
+			return err
+		}
+	}
+	kubeconfig, err := j.encodeKubeconfig()
+	if err != nil {
+		return err
+	}
+	if j.deploys() {
+		if err := j.grant(ctx); err != nil {
+			return err
+		}
+		if err := j.account.Deploy(ctx, kubeconfig, j.Image); err != nil {
+			return j.member.Explain(err)
+		}
+	} else if err := writePrivate(j.EnrolmentOut, kubeconfig); err != nil {
+		return fmt.Errorf("writing --enrolment-out: %w", err)
+	}
+	_, err = j.writeCluster(ctx)
+	return err
+}
+
+// writePrivate replaces a file in one step, so that a running agent never reads half of it, and it never has another's mode.
+func writePrivate(path string, data []byte) error {
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file: name one", path)
+	}
+	file, err := os.CreateTemp(filepath.Dir(path), ".enrolment-")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name())
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}
+
+func (j *joining) describeAgent(cluster *clusterv1alpha1.Cluster) {
+	var namespace, address string
+	if j.pulls() {
+		namespace, address = j.Namespace, j.HubAddress
+	}
+	render.Annotate(cluster, v1alpha1.AgentUserAnnotation, j.agentUser)
+	render.Annotate(cluster, v1alpha1.AgentNamespaceAnnotation, namespace)
+	render.Annotate(cluster, v1alpha1.HubAddressAnnotation, address)
+}
+
+func (j *joining) announcePull() {
+	if j.deploys() {
+		fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
+	} else {
+		fmt.Fprintf(j.out, "  here:          the file %s\n", j.EnrolmentOut)
+	}
+	j.announceRules()
+	credential := "an enrolment token in kube-system"
+	if j.AgentKubeconfig != "" {
+		credential = "an agent's rights for the user " + command.Plain(j.agentUser)
+	}
+	fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; %s\n", j.Name, credential)
+}
+
+// retire removes what the other mode needed. It runs on every repeat, and so finishes a change of mode that was interrupted.
+func (j *joining) retire(ctx context.Context) error {
+	if j.pulls() {
+		var secret corev1.Secret
+		err := j.hub.Get(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, &secret)
+		if err == nil && secret.Annotations[v1alpha1.ServiceAccountAnnotation] != "" {
+			err = j.hub.Delete(ctx, &secret)
+		} else if ref := j.before.Spec.SecretRef; ref != nil {
+			fmt.Fprintf(j.out, "The hub no longer uses the Secret %s/%s, which join did not make: delete it.\n", ref.Namespace, ref.Name)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return j.hub.Explain(err)
+		}
+	}
+	if j.member == nil {
+		return nil
+	}
+	deleted, err := j.account.Other().Revoke(ctx)
+	for _, object := range deleted {
+		fmt.Fprintln(j.out, "Removed from the member:", object)
+	}
+	if j.before.Spec.SyncMode == j.Mode {
+		return nil // There was most likely nothing, and the user may lack the right to look.
+	}
+	return j.member.Explain(err)
+}
+
+// followAgent says how to start the agent, or waits for the one that was deployed.
+func (j *joining) followAgent(ctx context.Context) {
+	if !j.deploys() {
+		if !j.tokenExpires.IsZero() {
+			fmt.Fprintf(j.out, "The token in %s is good until %s, for the name %s only.\n", j.EnrolmentOut, j.tokenExpires.UTC().Format(time.RFC3339), j.Name)
+		}
+		var namespace string
+		if j.Namespace != names.DefaultClusterNamespace {
+			namespace = " --cluster-namespace " + j.Namespace
+		}
+		fmt.Fprintf(j.out, "Give that file to the chart navarch-agent, or run:\n  navarch-manager agent --cluster-name %s --hub-kubeconfig %s --kubeconfig MEMBER%s\n", j.Name, j.EnrolmentOut, namespace)
+		return
+	}
+	if j.Wait <= 0 {
+		return
+	}
+	var renewed bool
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
+		// A member that changes mode is Ready all along, so only the Lease shows that the agent has taken over.
+		lease := enrol.Lease(j.Name)
+		if j.hub.Get(ctx, client.ObjectKeyFromObject(lease), lease) == nil {
+			renewed = lease.Spec.RenewTime != nil
+		}
+		ready := j.readiness(ctx)
+		return renewed && ready != nil && ready.Status == metav1.ConditionTrue, nil
+	})
+	if err == nil {
+		return
+	}
+	fmt.Fprintf(j.out, "Its agent has not reported yet. To follow it, in the member: kubectl -n %s logs deployment/%s\n", j.Namespace, j.account.Name())
+	if trouble := j.account.Trouble(ctx); trouble != "" {
+		fmt.Fprintln(j.out, "Its Pod says:", command.Plain(trouble))
+	}
+}

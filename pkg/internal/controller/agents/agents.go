@@ -1,0 +1,46 @@
+// Package agents is the hub's side of pull members: it judges their certificate requests, watches their Leases and records their events.
+package agents
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+// Controller does nothing until the hub has a pull member.
+type Controller struct {
+	Hub *hub.View
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	needed := make(chan struct{})
+	need := sync.OnceFunc(func() { close(needed) })
+	events := &relay{hub: c.Hub}
+	err := errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if enrol.Pulls(e.Object) {
+				need()
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) { events.note(ctx, e) }))
+	return func(ctx context.Context) error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-needed:
+		}
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return (&monitor{hub: c.Hub}).run(ctx) })
+		group.Go(func() error { return loop.RunAll(ctx, approver{c.Hub}) })
+		return group.Wait()
+	}, err
+}

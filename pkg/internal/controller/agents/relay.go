@@ -1,0 +1,109 @@
+package agents
+
+import (
+	"context"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// One member's share of the hub's events, for each type. The hub's recorder keeps some state for each reason.
+const (
+	eventsPerSecond, eventBurst = 5, 200
+	maxReasons                  = 64
+)
+
+type allowance struct {
+	rates   map[string]*rate.Limiter
+	reasons sets.Set[string]
+}
+
+func (a allowance) admits(event v1alpha1.AgentEvent) bool {
+	if len(a.reasons) < maxReasons {
+		a.reasons.Insert(event.Reason)
+	}
+	if a.rates[event.Type] == nil {
+		a.rates[event.Type] = rate.NewLimiter(eventsPerSecond, eventBurst)
+	}
+	return a.reasons.Has(event.Reason) && a.rates[event.Type].Allow()
+}
+
+// relay records the events that agents leave in their Members' status. One goroutine calls it.
+type relay struct {
+	hub        *hub.View
+	allowances map[string]allowance
+}
+
+func (r *relay) note(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
+	name, batch := e.Object.Name, e.Object.Status.Events
+	if e.Deleted {
+		delete(r.allowances, name)
+	}
+	if e.Deleted || e.Initial || batch == nil || e.Object.Namespace != names.ExecutionNamespace(name) ||
+		!e.Created && e.Old.Status.Events != nil && e.Old.Status.Events.ID == batch.ID {
+		return
+	}
+	if r.allowances == nil {
+		r.allowances = map[string]allowance{}
+	}
+	if _, known := r.allowances[name]; !known {
+		r.allowances[name] = allowance{map[string]*rate.Limiter{}, sets.New[string]()}
+	}
+	for _, event := range batch.Items {
+		if !r.allowances[name].admits(event) {
+			continue
+		}
+		subject, shared := r.subject(ctx, name, event.Object)
+		if shared && !strings.Contains(event.Message, name) {
+			event.Message = "In " + name + ": " + event.Message
+		}
+		switch {
+		case subject == nil:
+		case event.Type == corev1.EventTypeWarning:
+			r.hub.Events.Warning(event.Reason, event.Message, subject)
+		default:
+			r.hub.Events.Success(event.Reason, event.Message, subject)
+		}
+	}
+}
+
+// subject finds what an event is about among the member's own objects, or returns nil. A template is shared with other members.
+func (r *relay) subject(ctx context.Context, cluster string, about corev1.ObjectReference) (subject runtime.Object, shared bool) {
+	ref := names.NewRef(about.GroupVersionKind().GroupKind(), about.Namespace, about.Name)
+	switch ref {
+	case names.Ref{Group: clusterv1alpha1.GroupName, Kind: clusterv1alpha1.ResourceKindCluster, Name: cluster}:
+		if own, _ := r.hub.Cluster(ctx, cluster); own != nil {
+			return own, false
+		}
+		return nil, false
+	case names.Ref{Group: workv1alpha1.GroupName, Kind: workv1alpha1.ResourceKindWork, Namespace: names.ExecutionNamespace(cluster), Name: ref.Name}:
+		var work workv1alpha1.Work
+		if r.hub.Cache.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &work, client.UnsafeDisableDeepCopy) != nil {
+			return nil, false
+		}
+		return &work, false
+	}
+	work, err := hub.FindWork(ctx, r.hub.Cache, ref, cluster, names.Work(ref))
+	if err != nil || work.ResourceVersion == "" {
+		return nil, false
+	}
+	manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
+	if err != nil {
+		return nil, false
+	}
+	subjects := member.Subjects(work, manifest)
+	return subjects[len(subjects)-1], true
+}

@@ -1,0 +1,142 @@
+package enrol
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// grant is a role and its binding, which have the same name. With no namespace they are cluster-wide.
+type grant struct {
+	metav1.ObjectMeta
+	rules []rbacv1.PolicyRule
+	// enrolment is for the holder of a token too, and is nobody's if the agent has a supplied kubeconfig.
+	enrolment bool
+}
+
+func grants(cluster string) []grant {
+	rule := func(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
+		allowed := rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
+		if name != "" {
+			allowed.ResourceNames = []string{name}
+		}
+		return allowed
+	}
+	name := userPrefix + cluster
+	return []grant{
+		{ObjectMeta: metav1.ObjectMeta{Name: name}, rules: []rbacv1.PolicyRule{
+			rule(clusterv1alpha1.GroupName, "clusters", cluster, "get", "list", "watch"),
+			rule(clusterv1alpha1.GroupName, "clusters/status", cluster, "get", "update", "patch"),
+		}},
+		{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultClusterNamespace, Name: name}, rules: []rbacv1.PolicyRule{
+			rule(coordinationv1.GroupName, "leases", cluster, "get", "update", "patch"),
+		}},
+		{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(cluster), Name: name}, rules: []rbacv1.PolicyRule{
+			// Admission lets it change no more of a Work than its finalizer.
+			rule(workv1alpha1.GroupName, "works", "", "get", "list", "watch", "update", "patch"),
+			rule(workv1alpha1.GroupName, "works/status", "", "get", "update", "patch"),
+			rule(v1alpha1.Group, "members", "", "get", "list", "watch"),
+			rule(v1alpha1.Group, "members/status", "", "get", "update", "patch"),
+			rule(corev1.GroupName, "secrets", v1alpha1.ProviderSecretName, "get"),
+		}},
+		{ObjectMeta: metav1.ObjectMeta{Name: "navarch:enrol:" + cluster}, enrolment: true, rules: []rbacv1.PolicyRule{
+			// Admission holds it to the one name, so it cannot pile them up.
+			rule(certificatesv1.GroupName, "certificatesigningrequests", "", "create"),
+			rule(certificatesv1.GroupName, "certificatesigningrequests", ObjectName(cluster), "get", "delete"),
+		}},
+	}
+}
+
+// objects returns the role and the binding, and a function that fills them in.
+func (g grant) objects() (role, binding client.Object, fill func([]rbacv1.Subject)) {
+	ref := rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: g.Name}
+	if g.Namespace != "" {
+		r, b := &rbacv1.Role{ObjectMeta: g.ObjectMeta}, &rbacv1.RoleBinding{ObjectMeta: g.ObjectMeta}
+		return r, b, func(subjects []rbacv1.Subject) { r.Rules, b.RoleRef, b.Subjects = g.rules, ref, subjects }
+	}
+	ref.Kind = "ClusterRole"
+	r, b := &rbacv1.ClusterRole{ObjectMeta: g.ObjectMeta}, &rbacv1.ClusterRoleBinding{ObjectMeta: g.ObjectMeta}
+	return r, b, func(subjects []rbacv1.Subject) { r.Rules, b.RoleRef, b.Subjects = g.rules, ref, subjects }
+}
+
+func (g grant) subjects(cluster *clusterv1alpha1.Cluster) []rbacv1.Subject {
+	user := rbacv1.Subject{APIGroup: rbacv1.GroupName, Kind: rbacv1.UserKind, Name: User(cluster)}
+	switch {
+	case !g.enrolment:
+		return []rbacv1.Subject{user}
+	case !Enrols(cluster):
+		return nil
+	}
+	return []rbacv1.Subject{user, {APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: groupPrefix + user.Name}}
+}
+
+// Lease is the one that a member's agent renews on the hub.
+func Lease(cluster string) *coordinationv1.Lease {
+	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultClusterNamespace, Name: cluster}}
+}
+
+// Grant gives a Cluster's agent its rights and its Lease, and takes them from any user before it. The execution namespace must exist.
+func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Cluster) error {
+	ensure := func(object client.Object, fill func()) error {
+		if _, err := controllerutil.CreateOrUpdate(ctx, hub, object, func() error { fill(); return nil }); err != nil {
+			return fmt.Errorf("writing %s for the agent: %w", object.GetName(), err)
+		}
+		return nil
+	}
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.DefaultClusterNamespace, Labels: map[string]string{names.SystemLabel: "true"}}}
+	if err := ensure(space, func() {}); err != nil {
+		return err
+	}
+	for _, g := range grants(cluster.Name) {
+		role, binding, fill := g.objects()
+		for _, object := range []client.Object{role, binding} {
+			if err := ensure(object, func() { own(object, cluster); fill(g.subjects(cluster)) }); err != nil {
+				return err
+			}
+		}
+	}
+	lease := Lease(cluster.Name)
+	return ensure(lease, func() { own(lease, cluster) })
+}
+
+// Revoke removes what Grant made, with the agent's tokens and its request. Where there is nothing, it costs one read.
+func Revoke(ctx context.Context, hub client.Client, cluster string) error {
+	var bindings, roles []client.Object
+	for _, g := range grants(cluster) {
+		role, binding, _ := g.objects()
+		bindings, roles = append(bindings, binding), append(roles, role)
+	}
+	// The first that was made goes last, and so stands for them all.
+	if err := hub.Get(ctx, client.ObjectKeyFromObject(roles[0]), roles[0]); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	remove := func(objects ...client.Object) error {
+		for _, object := range objects {
+			if err := client.IgnoreNotFound(hub.Delete(ctx, object)); err != nil {
+				return fmt.Errorf("revoking the agent's rights: %w", err)
+			}
+		}
+		return nil
+	}
+	request := &certificatesv1.CertificateSigningRequest{ObjectMeta: metav1.ObjectMeta{Name: ObjectName(cluster)}}
+	if err := remove(slices.Concat(bindings, roles[1:], []client.Object{Lease(cluster), request})...); err != nil {
+		return err
+	}
+	if err := hub.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{v1alpha1.AgentOfLabel: cluster}); err != nil {
+		return fmt.Errorf("deleting the agent's enrolment tokens: %w", err)
+	}
+	return remove(roles[0])
+}
