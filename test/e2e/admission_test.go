@@ -168,7 +168,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with all that is supported", `apiEndpoint: "https://[::1]:6443/k8s", proxyURL: "socks5://127.0.0.1:1080", secretRef: {namespace: a, name: b},
 			provider: a, region: b, zones: [c, d], taints: [{key: a, effect: NoSchedule}, {key: a, effect: PreferNoSchedule}], `+
 			models("name: cpu, min: 0, max: 1", "name: cpu, min: 1000m, max: 2"), accepted),
-		Entry("in pull mode", "syncMode: Pull", "use Push"),
+		Entry("in pull mode, with a credential", "syncMode: Pull, secretRef: {namespace: a, name: b}", "holds no credential"),
 		Entry("with an impersonator", "impersonatorSecretRef: {namespace: a, name: b}", "spec.impersonatorSecretRef"),
 		Entry("with no scheme", `apiEndpoint: "127.0.0.1:6443"`, "spec.apiEndpoint"),
 		Entry("with a user in the endpoint", `apiEndpoint: "https://me@127.0.0.1"`, "spec.apiEndpoint"),
@@ -236,6 +236,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Expect(string(session.Err.Contents())).To(warning)
 	},
 		Entry("of no taint", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: a, effect: NoExecute}]"), BeEmpty()),
+		Entry("that a forced drain leaves nothing", fmt.Sprintf(clusterYAML, "c", "syncMode: Push, taints: [{key: navarch.io/drain, value: force, effect: NoExecute}]"), ContainSubstring("removes from this member")),
 		Entry("that an APIService acts on the hub", `{apiVersion: apiregistration.k8s.io/v1, kind: APIService, metadata: {name: v1.warn.example.com},
   spec: {group: warn.example.com, version: v1, groupPriorityMinimum: 1, versionPriority: 1, service: {namespace: a, name: b}}}`, ContainSubstring("put it in a Work")),
 		Entry("that a conversion webhook acts on the hub", crdConvertedBy("{strategy: Webhook, webhook: {conversionReviewVersions: [v1], clientConfig: {service: {namespace: a, name: b}}}}"),

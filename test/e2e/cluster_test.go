@@ -34,7 +34,9 @@ type Cluster struct {
 	Name   string
 	Config *rest.Config
 	// Link is between the manager and a member. It is nil for the hub.
-	Link  *Link
+	Link *Link
+	// Pulls is set for a member that the sandbox runs an agent for.
+	Pulls bool
 	fleet *Fleet
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -14,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
@@ -34,7 +34,7 @@ type Fleet struct {
 }
 
 // StartFleet starts a sandbox that lasts as long as the calling spec, container or suite.
-// Unless it is Empty, the manager reaches each member through that member's Link.
+// Unless it is Empty, each member's controllers reach it through its Link, be they the manager's or an agent's.
 func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
 	GinkgoHelper()
 	o.Dir, o.Progress = GinkgoT().TempDir(), GinkgoWriter
@@ -51,7 +51,7 @@ func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
 		member := f.connect(fmt.Sprintf("member%d", i+1))
 		server, err := url.Parse(member.Config.Host)
 		Expect(err).NotTo(HaveOccurred())
-		member.Link = NewLink(server.Host)
+		member.Link, member.Pulls = NewLink(server.Host), slices.Contains(o.Pull, member.Name)
 		f.Members = append(f.Members, member)
 		if !o.Empty {
 			f.UseLink(ctx, member)
@@ -60,12 +60,15 @@ func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
 	return f
 }
 
-// UseLink has the manager dial a joined member through its Link, and waits until the member is ready.
+// UseLink has a joined member's controllers dial it through its Link, and waits until the member is ready.
 func (f *Fleet) UseLink(ctx context.Context, member *Cluster) {
 	GinkgoHelper()
 	dials := member.Link.Dials()
-	patch := fmt.Appendf(nil, `{"spec":{"apiEndpoint":"https://%s"}}`, member.Link.Address)
-	Expect(f.Hub.Patch(ctx, &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member.Name}}, client.RawPatch(types.MergePatchType, patch))).To(Succeed())
+	if member.Pulls {
+		Expect(f.Route(ctx, member.Name, member.Name, "https://"+member.Link.Address)).To(Succeed())
+	} else {
+		f.Hub.Merge(ctx, &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member.Name}}, `{"spec":{"apiEndpoint":"https://%s"}}`, member.Link.Address)
+	}
 	Eventually(ctx, member.Link.Dials).Should(BeNumerically(">", dials))
 	f.AwaitReady(ctx, member, true)
 }
@@ -100,11 +103,19 @@ func (f *Fleet) Cut(member *Cluster, mode LinkMode) (restore func(context.Contex
 	return restore
 }
 
-// RestartManager stops the manager, runs meanwhile if it is not nil, and starts the manager again.
+// RestartManager stops the manager and any agents, runs meanwhile if it is not nil, and starts them again.
 func (f *Fleet) RestartManager(ctx context.Context, meanwhile func()) {
 	GinkgoHelper()
-	Expect(f.Stop(ctx, "manager")).To(Succeed())
-	defer func() { Expect(f.Start(ctx, "manager")).To(Succeed()) }()
+	parts := []string{"manager"}
+	for _, member := range f.Members {
+		if member.Pulls {
+			parts = append(parts, sandbox.Agent(member.Name))
+		}
+	}
+	for _, part := range parts {
+		Expect(f.Stop(ctx, part)).To(Succeed())
+		defer func() { Expect(f.Start(ctx, part)).To(Succeed()) }()
+	}
 	if meanwhile != nil {
 		meanwhile()
 	}
@@ -114,6 +125,17 @@ func (f *Fleet) RestartManager(ctx context.Context, meanwhile func()) {
 func (f *Fleet) ManagerLog() string {
 	log, _ := os.ReadFile(filepath.Join(f.Dir, "manager", "navarch-manager.log"))
 	return string(log)
+}
+
+// AgentLog is all that a pull member's agent has logged.
+func (f *Fleet) AgentLog(member *Cluster) string {
+	log, _ := os.ReadFile(filepath.Join(f.Dir, sandbox.Agent(member.Name), "navarch-agent.log"))
+	return string(log)
+}
+
+func lastLines(log string) string {
+	lines := strings.Split(log, "\n")
+	return strings.Join(lines[max(0, len(lines)-15):], "\n")
 }
 
 // Navarch prepares a run of the CLI against the hub.

@@ -72,7 +72,8 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 		for _, name := range []string{"Member_1", "a.b", "", strings.Repeat("a", 49)} {
 			refused(join(ctx, name), "is not a valid cluster name", "at most 48 lower-case letters")
 		}
-		refused(join(ctx, "member1", "--mode", "pull"), "--mode pull is not supported yet", "leave it out")
+		refused(join(ctx, "member1", "--mode", "poll"), `--mode "poll" is not valid`, "or pull")
+		refused(join(ctx, "member1", "--hub-address", "https://hub.example.com"), "are for agents", "add --mode pull")
 		refused(join(ctx, "member1", "--cluster-region", "far away"), `--cluster-region "far away" is not valid`)
 		refused(join(ctx, "member1", "--cluster-namespace", "Ops"), `--cluster-namespace "Ops" is not a valid name`)
 		refused(join(ctx, "member1", "--cluster-context", "nowhere"), "nowhere", "--cluster-context")

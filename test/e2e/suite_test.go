@@ -53,19 +53,28 @@ var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 }, func(ctx SpecContext, bin []byte) {
 	navarchPath, managerPath = filepath.Join(string(bin), "navarch"), filepath.Join(string(bin), "navarch-manager")
 	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").OK())
-	fleet = StartFleet(ctx, sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION")})
+	o := sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION"), Pull: strings.Fields(os.Getenv("E2E_PULL"))}
+	if len(o.Pull) > 0 {
+		o.Manager = append([]string{managerPath}, patientAgents...)
+	}
+	fleet = StartFleet(ctx, o)
 	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
 })
 
 var _ = JustAfterEach(func() {
 	if CurrentSpecReport().Failed() {
-		lines := strings.Split(fleet.ManagerLog(), "\n")
-		AddReportEntry("The end of the manager's log", strings.Join(lines[max(0, len(lines)-15):], "\n"), ReportEntryVisibilityFailureOrVerbose)
+		AddReportEntry("The end of the manager's log", lastLines(fleet.ManagerLog()), ReportEntryVisibilityFailureOrVerbose)
+		if m1.Pulls {
+			AddReportEntry("The end of member1's agent's log", lastLines(fleet.AgentLog(m1)), ReportEntryVisibilityFailureOrVerbose)
+		}
 	}
 })
 
 var _ = AfterSuite(func() {
 	if fleet != nil {
 		Expect(fleet.ManagerLog()).NotTo(ContainSubstring("panic"))
+		for _, member := range fleet.Members {
+			Expect(fleet.AgentLog(member)).NotTo(ContainSubstring("panic"))
+		}
 	}
 })
