@@ -6,7 +6,7 @@ DIST := bin/dist -version '$(VERSION)' -platforms '$(PLATFORMS)'
 
 .PHONY: dist push test-dist test-chart chart-host chart-host-down bin/dist bin/host chart-tools
 
-dist: bin/dist ## Build the CLI's archives, the image, the chart package and their checksums into dist/
+dist: bin/dist ## Build the CLI's archives, the image, the chart packages and their checksums into dist/
 	rm -rf dist
 	$(DIST) -helm $(HELM) all dist
 

@@ -99,9 +99,9 @@ var _ = Describe("A release", func() {
 		return must(outer.ImageIndex(entry.Digest))
 	}
 
-	It("has the CLI, the image and the chart, each with its version and checksum", func(ctx SpecContext) {
+	It("has the CLI, the image and the charts, each with its version and checksum", func(ctx SpecContext) {
 		Expect(r.all(ctx, "dist")).To(Succeed())
-		files, linux := []string{"navarch-1.2.3-rc.1.tgz", "navarch-image-v1.2.3-rc.1.tar"}, []any{}
+		files, linux := []string{"navarch-1.2.3-rc.1.tgz", "navarch-agent-1.2.3-rc.1.tgz", "navarch-image-v1.2.3-rc.1.tar"}, []any{}
 		for _, p := range r.platforms {
 			files = append(files, "navarch-v1.2.3-rc.1-"+p.os+"-"+p.arch+".tar.gz")
 			if p.os == "linux" {
@@ -122,6 +122,7 @@ var _ = Describe("A release", func() {
 			}
 		}
 		Expect(output(ctx, r.helm, "template", "dist/navarch-1.2.3-rc.1.tgz")).To(ContainSubstring("/navarch:" + version))
+		Expect(output(ctx, r.helm, "template", "dist/navarch-agent-1.2.3-rc.1.tgz", "--set=clusterName=edge,hub.kubeconfigSecret=hub")).To(ContainSubstring("/navarch:" + version))
 
 		index := archived("dist/navarch-image-" + version + ".tar")
 		Expect(validate.Index(index)).To(Succeed())

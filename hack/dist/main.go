@@ -10,7 +10,7 @@ import (
 	"os/signal"
 )
 
-const usage = `usage: dist [flags] all FOLDER         the archives, the image, the chart package and their checksums
+const usage = `usage: dist [flags] all FOLDER         the archives, the image, the chart packages and their checksums
        dist [flags] image FILE         the image, as an OCI archive
        dist [flags] push REPOSITORY    the image, to a registry`
 

@@ -50,8 +50,8 @@ func (r *release) all(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(sums); err != nil {
 		return err
 	}
-	// The chart goes first, as it fails in a second if it is going to.
-	err := execute(exec.CommandContext(ctx, r.helm, "package", "charts/navarch", "--destination", dir,
+	// The charts go first, as they fail in a second if they are going to.
+	err := execute(exec.CommandContext(ctx, r.helm, "package", "charts/navarch", "charts/navarch-agent", "--destination", dir,
 		"--version", chartVersion(r.version), "--app-version", r.version))
 	if err != nil {
 		return err
@@ -60,7 +60,7 @@ func (r *release) all(ctx context.Context, dir string) error {
 	if err := r.writeImage(ctx, filepath.Join(dir, image)); err != nil {
 		return err
 	}
-	made := []string{"navarch-" + chartVersion(r.version) + ".tgz", image}
+	made := []string{"navarch-" + chartVersion(r.version) + ".tgz", "navarch-agent-" + chartVersion(r.version) + ".tgz", image}
 	for _, p := range r.platforms {
 		name := fmt.Sprintf("navarch-%s-%s-%s.tar.gz", r.version, p.os, p.arch)
 		if err := r.writeCLI(ctx, p, filepath.Join(dir, name)); err != nil {

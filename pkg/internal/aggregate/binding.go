@@ -82,6 +82,7 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		report := members[name]
 		item := entry(binding, fleet, &report)
+		screen(names.TemplateOf(binding.Spec.Resource).GroupKind(), fleet.Clusters[name], &item, &report)
 		report.Health, report.Unapplied = item.Health, item.AppliedMessage
 		if room -= len(report.Status); room < 0 && item.Status != nil {
 			item.Status = nil

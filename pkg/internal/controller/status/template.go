@@ -52,7 +52,7 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 	totals := aggregate.NewTotals(template, revision.TemplateHash, binding, reports, time.Now())
 	totals.Stage(template, staged)
 	if template.rule.Hash() == "" {
-		return c.store(ctx, template, totals)
+		return c.storeWarily(ctx, template, totals)
 	}
 	// Our own write must not bring on another: a script may add to the status that it finds, and a schema may drop what we write.
 	key := client.ObjectKeyFromObject(binding)
@@ -60,7 +60,7 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 	if last, _ := c.settled.Get(key); last == (settled{inputs, template.GetResourceVersion()}) {
 		return nil
 	}
-	if err = c.store(ctx, template, totals); err == nil {
+	if err = c.storeWarily(ctx, template, totals); err == nil {
 		c.settled.Post(key, settled{inputs, template.GetResourceVersion()})
 	}
 	return err

@@ -1,0 +1,24 @@
+package aggregate
+
+import (
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+)
+
+var _ = DescribeTable("An agent's report",
+	func(kind schema.GroupKind, status string, fault OmegaMatcher) {
+		Expect(faultIn(kind, []byte(status))).To(fault)
+	},
+	Entry("stands if it is sound", interpret.Deployment, `{"replicas":2,"generation":9000000000,"conditions":[]}`, BeEmpty()),
+	Entry("may have lists and maps that are named like counts", interpret.CronJob, `{"active":[{}],"uncountedTerminatedPods":{},"ready":null}`, BeEmpty()),
+	Entry("may have any counts in a custom kind", schema.GroupKind{Group: "example.com", Kind: "Gadget"}, `{"ready":"yes","replicas":-1}`, BeEmpty()),
+	Entry("is cut off above 64 KiB", schema.GroupKind{Kind: "Any"}, `{"a":"`+strings.Repeat("x", 64<<10)+`"}`, ContainSubstring("too large")),
+	Entry("is cut off if a count would overflow the sum", interpret.Deployment, `{"replicas":2147483647}`, ContainSubstring("not a count")),
+	Entry("is cut off if a count would take from the others'", interpret.Job, `{"failed":-1}`, ContainSubstring("not a count")),
+	Entry("is cut off if a quantity would never parse", interpret.PersistentVolumeClaim, `{"capacity":{"storage":"1e-999999999"}}`, ContainSubstring("quantity")),
+)
