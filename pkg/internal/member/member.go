@@ -29,6 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
@@ -162,7 +163,7 @@ func (m *Member) connect(config *rest.Config) error {
 	if m.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return err
 	}
-	m.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
+	m.Dynamic, err = wire.Dynamic(config, httpClient)
 	return err
 }
 

@@ -17,8 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
@@ -26,7 +28,7 @@ import (
 const (
 	afterChange   = 100 * time.Millisecond
 	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
-	duringBurst   = 15 * time.Second
+	duringBurst   = 22 * time.Second
 	// whileFilling is how long the last report stands for a kind whose first list does not arrive.
 	whileFilling = 20 * time.Second
 )
@@ -36,15 +38,19 @@ const rereadAfter = 10 * time.Second
 
 type reflector struct {
 	*member.Member
+	queue           *loop.Loop[string]
 	holder, filling loop.Holder[string]
+	lag             ledger.Stopwatch[string]
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", 4)
+	queue := loop.New[string]("reflect", 4).ByTenant(m.TenantOf)
+	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" {
+				r.lag.Start(member.WorkName(object))
 				queue.Notice(change.Initial, member.WorkName(object))
 			}
 		}
@@ -53,14 +59,12 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.Pending.Listen(func(name string) { queue.Add(name) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, func(member.WorkEvent) bool { return true })
-	return queue.Run(ctx, (&reflector{Member: m}).reconcile)
+	return queue.Run(ctx, r.reconcile)
 }
 
 func (r *reflector) reconcile(ctx context.Context, name string) error {
-	if r.Hub.Pace.Delivery.Busy() {
-		if err := r.holder.Hold(name, duringBurst); err != nil {
-			return err
-		}
+	if err := r.holder.Yield(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
+		return err
 	}
 	work, err := r.Work(ctx, name)
 	if err != nil {
@@ -75,6 +79,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	if work == nil || !r.Online() || r.CutOff() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
 		r.holder.Done(name)
 		r.filling.Done(name)
+		r.lag.Stop(name)
 		return nil
 	}
 
@@ -91,6 +96,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 		}
 	}
 	r.holder.Done(name)
+	r.lag.Stop(name)
 	if unread {
 		// Its watch may have nothing to tell when it can be read again.
 		return loop.After(rereadAfter)
@@ -113,6 +119,9 @@ func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *
 		return err
 	}
 	r.Hub.Pace.Reports.Note()
+	if lag, ok := r.lag.Stop(work.Name); ok {
+		metrics.StatusLag.WithLabelValues(r.Name).Observe(lag.Seconds())
+	}
 	r.announce(ctx, work, before)
 	return nil
 }
