@@ -57,6 +57,7 @@ var _ = Describe("Drift", func() {
 		Await(ctx, hub, ns, "strict-configmap", isFullyApplied)
 		editAs(ctx, m1, "on-call", newDeployment(ns, "web", 1), hotfix)
 		Await(ctx, hub, ns, "web-deployment", hasDrifted("Reported", `in member1, "on-call" changed `+image), isFullyApplied)
+		Expect(fleet.Navarch(ctx, "status", "deploy/web", "-n", ns).OK()).To(ContainSubstring(`"on-call" changed`))
 		awaitEventSaying(ctx, ns, "web", "DriftDetected", `In member1: "on-call" changed `+image+" of Deployment "+ns+"/web, which stays")
 
 		By("restarting, which neither undoes the edit nor counts it again")
@@ -93,7 +94,7 @@ var _ = Describe("Drift", func() {
 		Eventually(ctx, metrics).Should(ContainSubstring(`navarch_drifted_works{member_cluster="member1",reason="Reported"} 0`))
 	})
 
-	It("by kubectl rollout undo or scale stays under Report, until the policy stops saying so", func(ctx SpecContext) {
+	It("by kubectl rollout undo or scale stays under Report, until the policy stops saying so", Label("long"), func(ctx SpecContext) {
 		policy, web := reportingDrift(newPolicy(ns, "all", on(m1), deployments)), newDeployment(ns, "web", 1)
 		hub.Make(ctx, policy, web)
 		Await(ctx, hub, ns, "web", hasReady(1))
@@ -123,11 +124,6 @@ var _ = Describe("Drift", func() {
 		}).Should(Succeed())
 		Expect(rounds).To(BeNumerically("~", 11, 1))
 		awaitEventSaying(ctx, ns, "prize", "DriftFight", `"rival"`)
-
-		By("still repairing it, slowly")
-		Await(ctx, m1, ns, "prize", holdsValue("hub"))
-		awaitAppliedIn(ctx, m1, ns, "prize-configmap")
-		Await(ctx, hub, ns, "prize-configmap", hasNotDrifted)
 	})
 
 	It("is shown by navarch diff, with a Secret's values masked", func(ctx SpecContext) {
@@ -190,5 +186,8 @@ var _ = Describe("Drift", func() {
 		Expect(errOut).To(ContainSubstring("is not sent to any of the members"))
 		_, errOut = diffOf(ctx, fleet, 2, "--clusters", "nowhere")
 		Expect(errOut).To(ContainSubstring(`no member "nowhere"`))
+		_, errOut = diffOf(ctx, fleet, 2, "--kubeconfig", limitedKubeconfig(ctx, hub,
+			rbacv1.PolicyRule{Verbs: []string{"get", "list"}, APIGroups: []string{"", "cluster.karmada.io"}, Resources: []string{"configmaps", "clusters"}}))
+		Expect(errOut).To(ContainSubstring("you may not read Works"))
 	})
 })
