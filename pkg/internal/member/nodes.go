@@ -8,19 +8,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/navarch-io/navarch/pkg/internal/vgpu"
-
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
 func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	informer := coreinformers.NewNodeInformer(client, 0, nil)
-	utilruntime.Must(informer.SetTransform(func(object any) (any, error) {
+	all := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "nodes", metav1.NamespaceAll, fields.Everything())
+	return slimInformer(all, &corev1.Node{}, func(object any) (any, error) {
 		node, ok := object.(*corev1.Node)
 		if !ok {
 			return object, nil
@@ -42,8 +40,7 @@ func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 			}
 		}
 		return stripped, nil
-	}))
-	return informer
+	})
 }
 
 // NodeReady reports whether a Node's Ready condition is True.
@@ -67,28 +64,6 @@ func (m *Member) Node(name string) *corev1.Node {
 func (m *Member) OnNode(listener func(before, after *corev1.Node)) error {
 	_, err := onChange(m.Nodes, listener)
 	return err
-}
-
-func contents[T any](informer cache.SharedIndexInformer) []T {
-	stored := informer.GetStore().List()
-	typed := make([]T, len(stored))
-	for i, object := range stored {
-		typed[i] = object.(T)
-	}
-	return typed
-}
-
-func onChange[T any](informer cache.SharedIndexInformer, listener func(before, after *T)) (cache.ResourceEventHandlerRegistration, error) {
-	return informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { listener(nil, object.(*T)) },
-		UpdateFunc: func(before, after any) { listener(before.(*T), after.(*T)) },
-		DeleteFunc: func(object any) {
-			if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = last.Obj
-			}
-			listener(object.(*T), nil)
-		},
-	})
 }
 
 // taintCount is how many Nodes have each taint, so that delivery need not look through them all.

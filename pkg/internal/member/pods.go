@@ -11,8 +11,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/resource"
@@ -61,18 +62,21 @@ func (p *Pod) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, ResourceVersion: p.ResourceVersion}
 }
 
+// GetObjectKind implements runtime.Object.
+func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject implements runtime.Object. A Pod is never changed, so it is its own copy.
+func (p *Pod) DeepCopyObject() runtime.Object { return p }
+
 func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	informer := coreinformers.NewFilteredPodInformer(client, metav1.NamespaceAll, 0, nil, func(options *metav1.ListOptions) {
-		options.FieldSelector = "status.phase!=Succeeded,status.phase!=Failed"
-	})
 	var keeper podKeeper
-	utilruntime.Must(informer.SetTransform(func(object any) (any, error) {
+	unfinished := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed"))
+	return slimInformer(unfinished, &corev1.Pod{}, func(object any) (any, error) {
 		if pod, ok := object.(*corev1.Pod); ok {
 			return keeper.keep(pod), nil
 		}
 		return object, nil
-	}))
-	return informer
+	})
 }
 
 type podKeeper struct {

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // fillWait is how long, from the start of a watch, reads wait for its first list. Later ones fail
@@ -56,7 +57,7 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = m.selector
-			list, err := client.List(ctx, options)
+			list, err := wire.Paged(client.List, packed)(ctx, options)
 			k.noteRefusal(err)
 			return list, err
 		},

@@ -6,6 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -40,6 +42,12 @@ func Pack(object *unstructured.Unstructured) (*Object, error) {
 	head.Metadata.ManagedFields = nil
 	return &Object{ObjectMeta: head.Metadata, Ref: names.RefOf(object), Owned: owned, raw: raw}, nil
 }
+
+// GetObjectKind implements runtime.Object.
+func (*Object) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject implements runtime.Object. An Object is never changed, so it is its own copy.
+func (o *Object) DeepCopyObject() runtime.Object { return o }
 
 // Unpack returns a copy that the caller may change.
 func (o *Object) Unpack() *unstructured.Unstructured {

@@ -3,6 +3,7 @@ package mirror
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
 )
 
 // store is the side of a Kind that its reflector writes to.
@@ -20,15 +21,25 @@ func (s *store) Delete(item any) error { return s.record(item, (*Kind)(s).remove
 // Resync implements cache.ReflectorStore.
 func (*store) Resync() error { return nil }
 
+// Transformer implements cache.TransformingStore, so that a streamed list is packed as it arrives.
+func (*store) Transformer() cache.TransformFunc { return packed }
+
+func packed(item any) (any, error) {
+	if object, ok := item.(*unstructured.Unstructured); ok {
+		return Pack(object)
+	}
+	return item, nil
+}
+
 // Replace implements cache.ReflectorStore.
 func (s *store) Replace(items []any, version string) error {
 	listed := map[string]map[string]*Object{}
 	for _, item := range items {
-		object, err := Pack(item.(*unstructured.Unstructured))
+		object, err := packed(item)
 		if err != nil {
 			return err
 		}
-		insert(listed, object)
+		insert(listed, object.(*Object))
 	}
 
 	s.mu.Lock()

@@ -2,7 +2,6 @@ package capacity
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"strconv"
 	"time"
@@ -22,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -132,11 +132,14 @@ func hasComponents(rule interpret.Rule) bool {
 
 func identify(work *workv1alpha1.Work, now time.Time) *workload {
 	var head struct {
-		metav1.TypeMeta
-		Metadata struct{ Namespace, Name string }
+		metav1.TypeMeta `json:",inline"`
+		Metadata        struct {
+			Namespace string `json:"namespace"`
+			Name      string `json:"name"`
+		} `json:"metadata"`
 	}
 	// A manifest that does not parse is not delivered, so no Pod is its.
-	_ = json.Unmarshal(work.Spec.Workload.Manifests[0].Raw, &head)
+	_ = quickjson.Unmarshal(work.Spec.Workload.Manifests[0].Raw, &head)
 	kind := head.GroupVersionKind()
 	return &workload{ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), kind: kind, generation: work.Generation, since: now}
 }

@@ -1,0 +1,46 @@
+package wire
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+const pageSize = 500
+
+// Paged lists a page at a time, keeping only what slim makes of each item, which must be a runtime.Object.
+// Where a server cannot stream a list, a reflector would otherwise hold all of it, whole, before slimming any.
+func Paged[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error), slim cache.TransformFunc) cache.ListWithContextFunc {
+	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		// At a version of 0, a server ignores the limit.
+		options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
+		all := &internalversion.List{}
+		for {
+			page, err := list(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
+				kept, err := slim(item)
+				if err == nil {
+					all.Items = append(all.Items, kept.(runtime.Object))
+				}
+				return err
+			})
+			if err != nil {
+				return nil, err
+			}
+			position, err := meta.ListAccessor(page)
+			if err != nil {
+				return nil, err
+			}
+			if all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue(); options.Continue == "" {
+				return all, nil
+			}
+		}
+	}
+}
