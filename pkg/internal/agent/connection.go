@@ -39,6 +39,8 @@ func hubKinds() meta.RESTMapper {
 	mapper.Add(certificatesv1.SchemeGroupVersion.WithKind("CertificateSigningRequest"), meta.RESTScopeRoot)
 	mapper.Add(authenticationv1.SchemeGroupVersion.WithKind("SelfSubjectReview"), meta.RESTScopeRoot)
 	mapper.Add(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind(workv1alpha1.ResourceKindWork), meta.RESTScopeNamespace)
+	// A cache that is limited to a namespace looks up the list's own kind.
+	mapper.Add(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"), meta.RESTScopeNamespace)
 	mapper.Add(schema.GroupVersionKind{Group: v1alpha1.Group, Version: "v1alpha1", Kind: "Member"}, meta.RESTScopeNamespace)
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("Secret"), meta.RESTScopeNamespace)
