@@ -11,12 +11,14 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -25,10 +27,12 @@ import (
 var ErrPullMember = errors.New("it is in pull mode, so the hub has no credential for it")
 
 // Members lists the hub's Clusters by name: all, or only those named, which must exist.
-func Members(ctx context.Context, hub *server.Server, only []string) ([]clusterv1alpha1.Cluster, error) {
+func Members(ctx context.Context, api *server.Server, only []string) ([]clusterv1alpha1.Cluster, error) {
 	var list clusterv1alpha1.ClusterList
-	if err := hub.List(ctx, &list); err != nil {
-		return nil, hub.Explain(err)
+	if err := api.List(ctx, &list); meta.IsNoMatchError(err) {
+		return nil, hub.NotInstalledError{Missing: "kind Cluster"}
+	} else if err != nil {
+		return nil, api.Explain(err)
 	}
 	for _, name := range only {
 		if !slices.ContainsFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == name }) {

@@ -42,7 +42,7 @@ func (s *Scope) Open(ctx context.Context) (err error) {
 		// A script's empty variable must not widen a command to the whole fleet.
 		return errors.New("--clusters is empty: name members, or leave it out for all")
 	}
-	if s.Hub, err = s.Flags.Installed(ctx); err != nil {
+	if s.Hub, err = s.Flags.Hub(ctx); err != nil {
 		return err
 	}
 	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
