@@ -25,6 +25,9 @@ var quickManager = []string{
 	"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s", "--leader-elect=false",
 }
 
+// patientLease gives an agent's Lease eight seconds, which a loaded machine does not miss.
+const patientLease = "--cluster-failure-threshold=7s"
+
 // Fleet is a sandbox, with clients for it.
 type Fleet struct {
 	*sandbox.Sandbox
@@ -34,12 +37,19 @@ type Fleet struct {
 }
 
 // StartFleet starts a sandbox that lasts as long as the calling spec, container or suite.
-// Unless it is Empty, each member's controllers reach it through its Link, be they the manager's or an agent's.
+// Unless it is Empty, each member's controllers reach it through its Link, be they the manager's or an agent's. With E2E_MODE=pull all have agents.
 func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
 	GinkgoHelper()
 	o.Dir, o.Progress = GinkgoT().TempDir(), GinkgoWriter
+	if os.Getenv("E2E_MODE") == "pull" && o.Pull == nil && !o.Empty {
+		for i := range o.Members {
+			o.Pull = append(o.Pull, fmt.Sprintf("member%d", i+1))
+		}
+	}
 	if o.Manager == nil {
-		o.Manager = append([]string{managerPath}, quickManager...)
+		if o.Manager = append([]string{managerPath}, quickManager...); o.Pull != nil {
+			o.Manager = append(o.Manager, patientLease)
+		}
 	}
 	box, err := sandbox.Up(ctx, o)
 	Expect(err).NotTo(HaveOccurred())

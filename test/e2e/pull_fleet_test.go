@@ -21,9 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
-// patientAgents gives a Lease eight seconds, which a loaded machine does not miss.
-var patientAgents = slices.Concat(quickManager, []string{"--cluster-failure-threshold=7s"})
-
 // pullFleet has the bare members member1, which pulls, and member2, which does not. Both have the Deployment shop/web.
 type pullFleet struct {
 	*Fleet
@@ -34,7 +31,7 @@ const pullSpace = "shop"
 
 func startPullFleet(ctx context.Context) *pullFleet {
 	GinkgoHelper()
-	f := &pullFleet{Fleet: StartFleet(ctx, sandbox.Options{Members: 2, Bare: true, Pull: []string{"member1"}, Manager: append([]string{managerPath}, patientAgents...)})}
+	f := &pullFleet{Fleet: StartFleet(ctx, sandbox.Options{Members: 2, Bare: true, Pull: []string{"member1"}})}
 	f.pulled, f.pushed = f.Members[0], f.Members[1]
 	f.Hub.Make(ctx, &corev1.Namespace{ObjectMeta: named("", pullSpace)}, newPolicy(pullSpace, "all", on(f.pulled, f.pushed), deployments, configMaps), newDeployment(pullSpace, "web", 2))
 	for _, member := range f.Members {
@@ -73,7 +70,7 @@ func (f *pullFleet) agent(ctx context.Context, name, enrolment string, in *Clust
 	return Run(ctx, nil, managerPath, slices.Concat([]string{
 		"agent", "--cluster-name", name, "--hub-kubeconfig", enrolment, "--kubeconfig", f.Kubeconfig(), "--context", in.Name,
 		"--metrics-bind-address=0", "--health-probe-bind-address=0",
-	}, patientAgents, flags)...)
+	}, quickManager, []string{patientLease}, flags)...)
 }
 
 // certificate is the Secret in which a member's agent keeps its credential.

@@ -53,11 +53,7 @@ var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 }, func(ctx SpecContext, bin []byte) {
 	navarchPath, managerPath = filepath.Join(string(bin), "navarch"), filepath.Join(string(bin), "navarch-manager")
 	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").OK())
-	o := sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION"), Pull: strings.Fields(os.Getenv("E2E_PULL"))}
-	if len(o.Pull) > 0 {
-		o.Manager = append([]string{managerPath}, patientAgents...)
-	}
-	fleet = StartFleet(ctx, o)
+	fleet = StartFleet(ctx, sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION")})
 	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
 })
 
