@@ -742,6 +742,9 @@ spec:
                 - id
                 - items
                 type: object
+              greeting:
+                maxLength: 64
+                type: string
               nodeLifecycle:
                 properties:
                   conditions:

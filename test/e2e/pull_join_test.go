@@ -50,6 +50,32 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		Expect(f.agent(ctx, "unseen", unseen, f.Hub).Fails()).To(ContainSubstring("is the hub itself"))
 	})
 
+	It("follows a hub that comes back only once the manager has had its say, as after a restore", func(ctx SpecContext) {
+		link := f.linkToHub(ctx)
+		f.deliver(ctx, f.pulled, "restored")
+		link.Set(Refusing)
+		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("Cut off from the hub"))
+		f.Hub.Merge(ctx, newConfigMap(pullSpace, "restored", ""), `{"data":{"key":"older"}}`)
+		Eventually(ctx, func() string {
+			return f.Hub.Kubectl(ctx, "get", "works", "-n", "karmada-es-member1", "-o", "json").OK()
+		}).Should(ContainSubstring(`"older"`))
+		value := func(ctx context.Context) string {
+			return Get[corev1.ConfigMap](ctx, Default, f.pulled, pullSpace, "restored").Data["key"]
+		}
+
+		Expect(f.Stop(ctx, "manager")).To(Succeed())
+		f.Hub.Merge(ctx, &corev1.Namespace{ObjectMeta: named("", "navarch-system")}, `{"metadata":{"annotations":{"navarch.io/paused":"restored"}}}`)
+		link.Set(Open)
+		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("Waiting for navarch-manager"))
+		Expect(f.Start(ctx, "manager")).To(Succeed())
+		Await(ctx, f.Hub, "", "member1", func(g Gomega, c *clusterv1alpha1.Cluster) {
+			g.Expect(c.Status.Conditions).To(haveCondition("Paused", metav1.ConditionTrue))
+		})
+		Consistently(ctx, value).Should(Equal("1"))
+		f.Navarch(ctx, "resume", "--all", "--yes").OK()
+		Eventually(ctx, value).Should(Equal("older"))
+	})
+
 	It("deploys an agent that tolerates the well-known taints and keeps narrowed rights, and removes it again", func(ctx SpecContext) {
 		rules := filepath.Join(GinkgoT().TempDir(), "rules.yaml")
 		Expect(os.WriteFile(rules, []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: narrow},

@@ -9,6 +9,8 @@ const (
 	AgentNamespaceAnnotation = "navarch.io/agent-namespace"
 	// HubAddressAnnotation, on a pull Cluster, is the --hub-address that a repeat of join keeps.
 	HubAddressAnnotation = "navarch.io/hub-address"
+	// GreetedAnnotation, on a pull member's Member, is the last status.greeting that the manager saw before it wrote the spec.
+	GreetedAnnotation = "navarch.io/greeted"
 	// AgentOfLabel, on what the hub holds for an agent, names its Cluster.
 	AgentOfLabel = "navarch.io/agent-of"
 	// ClusterIDAnnotation, on an agent's certificate request, is the UID of its member's kube-system namespace.

@@ -74,6 +74,9 @@ type MemberStatus struct {
 	Tolerations   *TolerationReport    `json:"tolerations,omitempty"`
 	Capacity      *Capacity            `json:"capacity,omitempty"`
 	Pause         *PauseReport         `json:"pause,omitempty"`
+	// Greeting is new each time an agent reaches the hub. The agent reads no Works until the manager has repeated it in an annotation.
+	// +kubebuilder:validation:MaxLength=64
+	Greeting string `json:"greeting,omitempty"`
 	// Events are written by agents only.
 	Events *EventBatch `json:"events,omitempty"`
 }

@@ -29,7 +29,7 @@ var _ = Describe("A link that is down", func() {
 	It("fails a write at once, and holds a watch until it is up", func(ctx SpecContext) {
 		server := httptest.NewServer(http.NotFoundHandler())
 		DeferCleanup(server.Close)
-		l := newLink(http.DefaultTransport)
+		l := newLink(http.DefaultTransport, nil, true)
 		send := func(ctx context.Context, through http.RoundTripper) error {
 			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
 			response, err := through.RoundTrip(request)
@@ -42,7 +42,7 @@ var _ = Describe("A link that is down", func() {
 		Expect(send(ctx, l)).To(MatchError(errCutOff))
 
 		watched := make(chan error, 1)
-		go func() { watched <- send(ctx, patient{l}) }()
+		go func() { watched <- send(ctx, patient{l, l}) }()
 		Consistently(watched).ShouldNot(Receive())
 		l.set(true)
 		Eventually(watched, time.Minute).Should(Receive(BeNil()))

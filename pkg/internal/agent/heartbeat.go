@@ -22,7 +22,7 @@ const (
 	dismissal = 5 * time.Second
 )
 
-// beat renews the Lease on the hub until ctx ends or the agent's rights do, and sets the link by how that goes.
+// beat renews the Lease on the hub until ctx ends or the agent's rights do, and sets reach by how that goes.
 func (s *session) beat(ctx context.Context) error {
 	logger, accepted := log.FromContext(ctx), time.Now()
 	for {
@@ -33,20 +33,14 @@ func (s *session) beat(ctx context.Context) error {
 		}
 		if !refused(err) {
 			accepted = time.Now()
-		} else if s.link.cutOff() && time.Since(accepted) > dismissal {
+		} else if s.reach.cutOff() && time.Since(accepted) > dismissal {
 			return fmt.Errorf("the hub has withdrawn the agent's rights: %w", err)
 		}
-		changed, pause := s.link.set(err == nil), s.Period
+		changed, pause := s.reach.set(err == nil), s.Period
 		if err != nil {
 			pause = min(pause, redial)
 		}
-		switch {
-		case changed && err == nil:
-			logger.Info("The hub answers again")
-			if m := s.member.Load(); m != nil {
-				m.HubReturned()
-			}
-		case changed:
+		if changed && err != nil {
 			accepted = time.Now()
 			logger.Error(err, "Cut off from the hub: repairing drift from what was last known, and deleting nothing")
 		}
@@ -58,7 +52,7 @@ func (s *session) beat(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(pause):
-		case <-s.link.doubt:
+		case <-s.reach.doubt:
 			rested(ctx, min(pause, redial)/4)
 		}
 	}

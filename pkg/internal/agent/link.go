@@ -4,13 +4,16 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"path"
 	"sync"
 	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 )
 
 var errCutOff = errors.New("the hub is out of reach")
 
-// link knows whether the hub answers. The heartbeat decides that, and other requests only ask it to look.
+// link is a way to the hub that can be down. Its requests do not decide that: one that fails only asks for a heartbeat.
 type link struct {
 	next http.RoundTripper
 	// doubt asks for a heartbeat at once.
@@ -23,10 +26,9 @@ type link struct {
 	endSpell context.CancelFunc
 }
 
-// newLink starts out up, as it is made once the hub has answered.
-func newLink(next http.RoundTripper) *link {
-	l := &link{next: next, doubt: make(chan struct{}, 1)}
-	l.set(true)
+func newLink(next http.RoundTripper, doubt chan struct{}, up bool) *link {
+	l := &link{next: next, doubt: doubt, up: up}
+	l.spell, l.endSpell = context.WithCancel(context.Background())
 	return l
 }
 
@@ -36,9 +38,7 @@ func (l *link) set(up bool) (changed bool) {
 	if l.up == up {
 		return false
 	}
-	if l.endSpell != nil {
-		l.endSpell()
-	}
+	l.endSpell()
 	l.up = up
 	l.spell, l.endSpell = context.WithCancel(context.Background())
 	return true
@@ -82,15 +82,19 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-// patient is a link for lists and watches. They wait out an outage here, and so start again with no back-off.
-type patient struct{ *link }
+// patient is for lists and watches. They wait out an outage here, and so start again with no back-off.
+type patient struct{ works, others *link }
 
 func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
+	l := p.others
+	if path.Base(request.URL.Path) == workv1alpha1.ResourcePluralWork {
+		l = p.works
+	}
 	for {
-		if err := p.await(request.Context()); err != nil {
+		if err := l.await(request.Context()); err != nil {
 			return nil, err
 		}
-		if response, err := p.link.RoundTrip(request); err == nil || !rested(request.Context(), 500*time.Millisecond) {
+		if response, err := l.RoundTrip(request); err == nil || !rested(request.Context(), 500*time.Millisecond) {
 			return response, err
 		}
 	}

@@ -7,8 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -49,11 +47,7 @@ func (s *session) sendEvents(ctx context.Context) error {
 			batch.Items = append(batch.Items, *<-s.outbox)
 		}
 		for s.link.await(ctx) == nil {
-			key := s.projectionKey()
-			projection := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-			patch := client.MergeFrom(projection.DeepCopy())
-			projection.Status.Events = batch
-			err := s.hub.Status().Patch(ctx, projection, patch)
+			err := s.report(ctx, v1alpha1.MemberStatus{Events: batch})
 			if apierrors.IsInvalid(err) {
 				log.FromContext(ctx).Error(err, "Sending events")
 			}

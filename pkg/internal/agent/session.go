@@ -29,8 +29,9 @@ import (
 // session lasts for as long as the hub wants the agent, whether or not it can be reached.
 type session struct {
 	*Agent
-	hub          *connection
-	link         *link
+	hub *connection
+	// reach is up while the hub answers, and link, which the controllers use, once its manager has too.
+	reach, link  *link
 	cache        cache.Cache
 	cached, live client.Client
 	outbox       outbox
@@ -47,13 +48,14 @@ func (a *Agent) session(ctx context.Context) error {
 	}
 	defer c.hangUp()
 	defer a.ready.Store(false)
-	s := &session{Agent: a, hub: c, link: newLink(c.transport), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
+	doubt := make(chan struct{}, 1)
+	s := &session{Agent: a, hub: c, reach: newLink(c.transport, doubt, true), link: newLink(c.transport, doubt, false), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
 	s.events = events.Divert(hub.Scheme, s.outbox.add)
 	if err := s.watch(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []loop.Runner{s.cache.Start, s.beat, s.keepCertified, s.sendEvents, s.supervise} {
+	for _, run := range []loop.Runner{s.cache.Start, s.beat, s.follow, s.keepCertified, s.sendEvents, s.supervise} {
 		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
@@ -61,7 +63,7 @@ func (a *Agent) session(ctx context.Context) error {
 
 func (s *session) watch(ctx context.Context) (err error) {
 	s.cache, err = cache.New(s.hub.config, cache.Options{
-		HTTPClient: &http.Client{Transport: patient{s.link}}, Scheme: hub.Scheme, Mapper: hubKinds(),
+		HTTPClient: &http.Client{Transport: patient{works: s.link, others: s.reach}}, Scheme: hub.Scheme, Mapper: hubKinds(),
 		DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0)), ReaderFailOnMissingInformer: true,
 		DefaultNamespaces: map[string]cache.Config{names.ExecutionNamespace(s.Cluster): {}},
 		ByObject:          map[client.Object]cache.ByObject{&clusterv1alpha1.Cluster{}: {Field: fields.OneTermEqualSelector("metadata.name", s.Cluster)}},
@@ -127,8 +129,7 @@ func (s *session) settle(ctx context.Context) error {
 	}
 	s.stopMember()
 	if hubID == "" {
-		log.FromContext(ctx).Info("Waiting for navarch-manager to write the member's policies")
-		return nil
+		return nil // The manager is making the Member anew.
 	}
 	m, err := member.New(ctx, s.Cluster, settings, member.Hub{
 		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events, Pace: &loop.Pace{},

@@ -60,7 +60,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) {
-			if e.Edited() {
+			if e.Edited() || e.Old.Status.Greeting != e.New.Status.Greeting {
 				queue.Add(e.Object.Name)
 			}
 		}),
@@ -81,13 +81,14 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	if err := client.IgnoreNotFound(c.Hub.Client.Get(ctx, client.ObjectKeyFromObject(member), member)); err != nil {
 		return err
 	}
-	before, marked := member.Spec, member.Annotations[v1alpha1.HubAnnotation]
+	before, marked := member.Spec, maps.Clone(member.Annotations)
 	// An agent may read nothing else that would tell it the hub's ID.
-	var hubID string
+	var hubID, greeting string
 	if enrol.Pulls(cluster) {
-		hubID = c.Hub.ID
+		hubID, greeting = c.Hub.ID, member.Status.Greeting
 	}
 	render.Annotate(member, v1alpha1.HubAnnotation, hubID)
+	render.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
 	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
 		return err
 	}
@@ -106,7 +107,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	switch {
 	case member.ResourceVersion == "":
 		err = c.Hub.Client.Create(ctx, member)
-	case marked != hubID || !equality.Semantic.DeepEqual(before, member.Spec):
+	case !maps.Equal(marked, member.Annotations) || !equality.Semantic.DeepEqual(before, member.Spec):
 		err = c.Hub.Client.Update(ctx, member)
 	}
 	// An execution namespace that is not there yet queues the member when it comes.
