@@ -11,7 +11,7 @@ import (
 )
 
 var _ = It("Drift in a pull member is named, kept, fought and shown as in any other", Label("long"), func(ctx SpecContext) {
-	own := StartFleet(ctx, sandbox.Options{Members: 1, Bare: true, Pull: []string{"member1"}, Manager: append([]string{managerPath}, patientAgents...)})
+	own := StartFleet(ctx, sandbox.Options{Members: 1, Bare: true, Pull: []string{"member1"}})
 	member, ns := own.Members[0], own.Namespace(ctx)
 	own.Hub.Make(ctx, newPolicy(ns, "all", on(member), configMaps), reportingDrift(newConfigMap(ns, "kept", "hub")), newConfigMap(ns, "prize", "hub"))
 	Await(ctx, own.Hub, ns, "kept-configmap", isFullyApplied)
