@@ -14,14 +14,15 @@ bin/controller-gen crd:maxDescLen=0,allowDangerousTypes=true output:crd:dir="$sc
 bin/controller-gen object paths=./pkg/apis/... output:object:dir="$scratch"
 go run ./hack/crdgen "$scratch/raw" "$scratch/crds"
 go run ./hack/apidoc "$scratch/crds" > "$scratch/api.md"
+go run ./hack/clidoc > "$scratch/cli.md"
 
 if [[ ${1:-} == --check ]]; then
   { diff -r -x admission -x roles -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go &&
-    diff {docs,"$scratch"}/api.md; } ||
+    diff {docs,"$scratch"}/api.md && diff {docs,"$scratch"}/cli.md; } ||
     { echo "Generated files are out of date: run make generate" >&2; exit 1; }
 else
   rm -f crds/*.yaml
   cp "$scratch"/crds/*.yaml crds/
   cp "$scratch/zz_generated.deepcopy.go" pkg/apis/v1alpha1/
-  cp "$scratch/api.md" docs/
+  cp "$scratch"/{api,cli}.md docs/
 fi

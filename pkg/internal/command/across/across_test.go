@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,6 +38,18 @@ var _ = Describe("Lines", func() {
 				g.Expect(strings.TrimSuffix(got[name], "\n")).To(Equal(strings.TrimSuffix(text, "\n")))
 			}
 		})
+	})
+
+	It("uses colour only on a terminal, and not under NO_COLOR", func() {
+		terminal, err := os.OpenFile("/dev/ptmx", os.O_WRONLY, 0)
+		Expect(err).NotTo(HaveOccurred())
+		defer terminal.Close()
+		GinkgoT().Setenv("TERM", "xterm")
+		GinkgoT().Setenv("NO_COLOR", "")
+		Expect(NewLines(terminal).colour).To(BeTrue())
+		Expect(NewLines(io.Discard).colour).To(BeFalse())
+		GinkgoT().Setenv("NO_COLOR", "1")
+		Expect(NewLines(terminal).colour).To(BeFalse())
 	})
 
 	It("colours only the prefix", func() {

@@ -25,8 +25,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// KnownNote goes with whatever is shown of a pull member.
-const KnownNote = "it is in pull mode, so this is what the hub knows: what was sent there, and the status last reported. " +
+// knownNote goes with whatever is shown of a pull member.
+const knownNote = "it is in pull mode, so this is what the hub knows: what was sent there, and the status last reported. " +
 	"Its own objects, such as Pods, show only through a context of its name in your kubeconfig"
 
 // Known is what the hub knows of an object in a pull member.
@@ -39,14 +39,15 @@ type Known struct {
 	Health  workv1alpha1.ResourceHealth
 }
 
-// Known answers a query from a member's Works. Like kubectl's builder, it may return both objects and NotFound.
-func (s *Scope) Known(ctx context.Context, cluster string, q Query) ([]Known, error) {
+// Known answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and NotFound.
+func (s *Scope) Known(ctx context.Context, cluster string, q Query, tally *Tally) ([]Known, error) {
 	var works workv1alpha1.WorkList
 	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster))); apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w, and you may not read its Works: see `navarch status KIND/NAME`", command.ErrPullMember)
 	} else if err != nil {
 		return nil, s.Hub.Explain(err)
 	}
+	tally.Note(cluster, knownNote)
 	all := slices.DeleteFunc(knownIn(works.Items), func(known Known) bool { return !q.selects(known.Object) })
 
 	var found []Known

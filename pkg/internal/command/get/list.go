@@ -22,6 +22,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
+// nameColumn has the type and format by which kubectl's printer finds where to put a kind.
+var nameColumn = metav1.TableColumnDefinition{Name: "Name", Type: "string", Format: "name"}
+
 // piece is some objects of one kind in one member.
 type piece struct {
 	member string
@@ -70,7 +73,7 @@ func asTable(answer runtime.Object) (table *metav1.Table) {
 	if _ = decoder.PrintObj(answer, io.Discard); table != nil {
 		return table
 	}
-	table = &metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{{Name: "Name", Format: "name"}, {Name: "Age"}}}
+	table = &metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{nameColumn, {Name: "Age"}}}
 	add := func(object *unstructured.Unstructured) {
 		table.Rows = append(table.Rows, row(object, age(object)))
 	}
@@ -87,7 +90,7 @@ func asTable(answer runtime.Object) (table *metav1.Table) {
 
 // knownPieces have columns of their own, as only a member's server knows those of each kind.
 func knownPieces(member string, all []across.Known) (pieces []piece) {
-	columns := []metav1.TableColumnDefinition{{Name: "Name", Format: "name"}, {Name: "Applied"}, {Name: "Health"}, {Name: "Sent"}, {Name: "Work", Priority: 1}}
+	columns := []metav1.TableColumnDefinition{nameColumn, {Name: "Applied"}, {Name: "Health"}, {Name: "Sent"}, {Name: "Work", Priority: 1}}
 	for _, known := range all {
 		applied := metav1.ConditionUnknown
 		if known.Applied != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -28,13 +29,10 @@ func plain(object *unstructured.Unstructured) *unstructured.Unstructured {
 	// Karmada sent members even what its API server allocated, such as node ports. With no record of who wrote those, they stay.
 	unrecorded := object.DeepCopy()
 	unrecorded.SetManagedFields(nil)
-	copied := interpret.Prune(unrecorded)
+	copied := takeover.Template(unrecorded)
 	render.Unmark(copied)
-	// Members get neither of these, and a template needs both.
+	// The next `kubectl apply` needs this to remove fields.
 	render.Annotate(copied, corev1.LastAppliedConfigAnnotation, object.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	if ttl, ok, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); ok {
-		_ = unstructured.SetNestedField(copied.Object, ttl, "spec", "ttlSecondsAfterFinished") // It has a spec.
-	}
 	return copied
 }
 

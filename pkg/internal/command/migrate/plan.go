@@ -14,8 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -75,8 +75,13 @@ func isPolicy(ref names.Ref) bool {
 	return ref.Group == policyv1alpha1.GroupName && strings.HasSuffix(ref.Kind, policyv1alpha1.ResourceKindPropagationPolicy)
 }
 
+// decode goes through JSON, whose errors name the field.
 func decode(object *unstructured.Unstructured, into any) error {
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
+	text, err := object.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(text, into)
+	}
+	if err != nil {
 		return fmt.Errorf("%s is malformed: %w; export it again", names.RefOf(object), err)
 	}
 	return nil

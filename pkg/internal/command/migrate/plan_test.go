@@ -57,6 +57,12 @@ var _ = Describe("A plan", func() {
 		Expect(p.items[names.Ref{Group: "batch", Kind: "Job", Namespace: "shop", Name: "a"}].Object["spec"]).To(Equal(map[string]any{"ttlSecondsAfterFinished": int64(5)}))
 	})
 
+	It("names the field that is malformed", func() {
+		objects, err := manifest.Read(strings.NewReader(`{apiVersion: v1, kind: Secret, metadata: {name: a, generation: "4"}}`))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(newPlan(objects, &catalog.Snapshot{})).Error().To(MatchError(MatchRegexp(`^Secret a is malformed: .*metadata.generation`)))
+	})
+
 	const (
 		policy   = `{apiVersion: policy.karmada.io/v1alpha1, kind: ClusterPropagationPolicy, metadata: {name: all}}`
 		template = `{apiVersion: v1, kind: ConfigMap, metadata: {namespace: shop, name: a,

@@ -17,6 +17,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -119,12 +120,8 @@ func (p *promotion) promotable(object *unstructured.Unstructured) error {
 }
 
 func templateOf(live *unstructured.Unstructured) *unstructured.Unstructured {
-	template := interpret.Prune(live)
+	template := takeover.Template(live)
 	render.Release(template)
-	// From now on it is the hub that removes a finished Job.
-	if ttl, ok, _ := unstructured.NestedInt64(live.Object, "spec", "ttlSecondsAfterFinished"); ok {
-		_ = unstructured.SetNestedField(template.Object, ttl, "spec", "ttlSecondsAfterFinished") // It has a spec.
-	}
 	return template
 }
 

@@ -1,4 +1,4 @@
-// Package takeover finds what the hub would change in a member's object by taking it over. promote and migrate both promise that to be nothing.
+// Package takeover is what promote and migrate share: making a template of an object, and finding what delivering that would change.
 package takeover
 
 import (
@@ -19,6 +19,16 @@ import (
 
 // mostNamed bounds the fields in one message.
 const mostNamed = 5
+
+// Template is an object as the hub is to hold it: without what belongs to the server that it was read from.
+func Template(object *unstructured.Unstructured) *unstructured.Unstructured {
+	template := interpret.Prune(object)
+	// Members are not sent this, as it is the hub that removes a finished Job.
+	if ttl, ok, _ := unstructured.NestedInt64(object.Object, "spec", "ttlSecondsAfterFinished"); ok {
+		_ = unstructured.SetNestedField(template.Object, ttl, "spec", "ttlSecondsAfterFinished") // It has a spec.
+	}
+	return template
+}
 
 // Change names the fields, outside its metadata, in which live would change if desired were delivered over it. It is empty if there are none.
 // It never gives values, and makes at most a dry run in the member.
