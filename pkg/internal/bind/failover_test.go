@@ -218,6 +218,17 @@ var _ = Describe("Application failover", func() {
 		Expect(s.after(time.Second)).To(Equal("b:3 (a ApplicationFailure)"))
 	})
 
+	It("does not measure an update's progress against the counts from before it", func() {
+		s := newStory(2, groups, settings, "")
+		s.report("")
+		s.report("a")
+		for _, status := range []string{`"observedGeneration": 1, "updatedReplicas": 2`, `"observedGeneration": 2`, `"observedGeneration": 2, "updatedReplicas": 1`} {
+			s.web.Status.AggregatedStatus[0].Status = &runtime.RawExtension{Raw: []byte(`{"generation": 2, "readyReplicas": 2, ` + status + "}")}
+			s.after(0)
+			Expect(s.after(20 * time.Second)).To(Equal("a:2"))
+		}
+	})
+
 	It("gives a first rollout longer", func() {
 		s := newStory(1, groups, settings, "")
 		s.report("a")

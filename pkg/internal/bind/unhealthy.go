@@ -65,11 +65,15 @@ func (m *mover) failed(shares []schedule.Share) (due []departure) {
 // progressOf reads how far a copy's rollout has come, and whether its own controller has given up on it.
 func progressOf(item workv1alpha2.AggregatedStatusItem) (progress int64, givenUp bool) {
 	var status struct {
+		Generation, ObservedGeneration                                      int64
 		ReadyReplicas, UpdatedReplicas, NumberReady, UpdatedNumberScheduled int64
 		Conditions                                                          []struct{ Reason string }
 	}
 	if item.Status != nil {
 		_ = json.Unmarshal(item.Status.Raw, &status) // A field of another type shows no progress.
+	}
+	if status.ObservedGeneration > 0 && status.ObservedGeneration < status.Generation {
+		return 0, false // The rest is still of the version before.
 	}
 	givenUp = slices.ContainsFunc(status.Conditions, func(c struct{ Reason string }) bool { return c.Reason == "ProgressDeadlineExceeded" })
 	return status.ReadyReplicas + status.UpdatedReplicas + status.NumberReady + status.UpdatedNumberScheduled, givenUp
