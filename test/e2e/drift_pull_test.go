@@ -1,11 +1,10 @@
 package e2e
 
 import (
-	"path/filepath"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
@@ -28,7 +27,7 @@ var _ = It("Drift in a pull member is named, kept, fought and shown as in any ot
 	Expect(out).To(ContainSubstring("-  key: hotfix\n+  key: hub"))
 
 	By("having no way into the member")
-	out, errOut := diffOf(ctx, own, 2, "-n", ns, "--kubeconfig", filepath.Join(own.Dir, "hub", "kubeconfig"))
+	out, errOut := diffOf(ctx, own, 2, "-n", ns, "--kubeconfig", editedKubeconfig(own.Hub, func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo) {}))
 	Expect(out).To(ContainSubstring(`as last reported, "on-call" changed .data.key`))
 	Expect(errOut).To(ContainSubstring("pull mode"))
 
