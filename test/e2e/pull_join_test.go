@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
@@ -30,7 +31,9 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 	JustAfterEach(func() { f.report() })
 
 	It("gives the remedy for an expired token, a wrong CA and a name that is taken", func(ctx SpecContext) {
-		Expect(f.agent(ctx, "late", f.enrolment(ctx, "late", "--enrolment-ttl=1s"), f.pushed, "--cluster-namespace=late").Fails()).
+		late := f.enrolment(ctx, "late", "--enrolment-ttl=1s")
+		Eventually(ctx, func() error { return f.asEnrolment(late).List(ctx, &corev1.NamespaceList{}) }).Should(MatchError(apierrors.IsUnauthorized, "IsUnauthorized"))
+		Expect(f.agent(ctx, "late", late, f.pushed).Fails()).
 			To(ContainSubstring("the enrolment token has expired or was revoked, and the agent has no valid certificate: run `navarch join late --mode pull` again"))
 
 		enrolment := f.enrolment(ctx, "member1")
@@ -64,7 +67,8 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		}
 
 		Expect(f.Stop(ctx, "manager")).To(Succeed())
-		f.Hub.Merge(ctx, &corev1.Namespace{ObjectMeta: named("", "navarch-system")}, `{"metadata":{"annotations":{"navarch.io/paused":"restored"}}}`)
+		system := &corev1.Namespace{ObjectMeta: named("", "navarch-system")}
+		f.Hub.Merge(ctx, system, `{"metadata":{"annotations":{"navarch.io/paused":"restored"}}}`)
 		link.Set(Open)
 		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("Waiting for navarch-manager"))
 		Expect(f.Start(ctx, "manager")).To(Succeed())
@@ -72,7 +76,7 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 			g.Expect(c.Status.Conditions).To(haveCondition("Paused", metav1.ConditionTrue))
 		})
 		Consistently(ctx, value).Should(Equal("1"))
-		f.Navarch(ctx, "resume", "--all", "--yes").OK()
+		f.Hub.Merge(ctx, system, `{"metadata":{"annotations":{"navarch.io/paused":null}}}`)
 		Eventually(ctx, value).Should(Equal("older"))
 	})
 
