@@ -40,7 +40,7 @@ var _ = Describe("A staged rollout", func() {
 	}
 
 	It("stops a broken change at the canary and undoes it, with no write to the other members", func(ctx SpecContext) {
-		policy := start(ctx, "progressDeadline: 3s, stages: ["+canaryStage+"]")
+		policy := start(ctx, "stages: ["+canaryStage+"]")
 		canary := imagesEverIn(m1, ns)
 		untouched := map[*Cluster]string{}
 		for _, member := range []*Cluster{m2, m3} {
@@ -49,6 +49,9 @@ var _ = Describe("A staged rollout", func() {
 
 		releaseImage(ctx, web, "app:broken", false)
 		kubectl := hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deploy/web").Start()
+		// The deadline is cut only now, so that a slow machine cannot end the rollout before the canary has the change.
+		Await(ctx, m1, ns, "web", runsImage("app:broken"))
+		hub.Merge(ctx, policy, `{"spec":{"progressDeadline":"3s"}}`)
 		Expect(navarchRollout(ctx, ns, "status", "deploy/web").Fails()).To(ContainSubstring("revision 2 failed in member1 (stage canary): it was not healthy within 3s"))
 		Eventually(ctx, kubectl).Should(gexec.Exit(1))
 		Expect(kubectl.Err).To(gbytes.Say("exceeded its progress deadline"))
