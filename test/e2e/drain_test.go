@@ -35,6 +35,7 @@ var _ = Describe("Emptying a member", func() {
 		Expect(say("uncordon", "member3")).To(Equal("cluster/member3 uncordoned\n"))
 		Expect(taintsOf(ctx, m3)).To(BeEmpty())
 		Expect(fleet.Navarch(ctx, "taint", "member3", "a:Never").Fails()).To(ContainSubstring("end it with :NoSchedule"))
+		Expect(fleet.Navarch(ctx, "drain", "member3", "--force").Stdin("n\n").Fails()).To(ContainSubstring("not confirmed"))
 		Expect(fleet.Navarch(ctx, "drain", "typo").Fails()).To(ContainSubstring("no member is named typo"))
 	})
 

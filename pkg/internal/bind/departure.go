@@ -43,6 +43,13 @@ func (m *mover) clusterFailover() policyv1alpha1.ClusterFailoverBehavior {
 	return policyv1alpha1.ClusterFailoverBehavior{}
 }
 
+func (m *mover) purgesFirst(d departure) bool {
+	if d.failure() {
+		return render.PurgesFirst(task{PurgeMode: applicationFailover(m.binding).PurgeMode})
+	}
+	return render.PurgesFirst(task{PurgeMode: m.clusterFailover().PurgeMode})
+}
+
 func (m *mover) taskFor(d departure, before []schedule.Share) task {
 	t := task{FromCluster: d.member, Reason: d.reason, Message: d.member + " " + d.cause, Producer: workv1alpha2.EvictionProducerTaintManager}
 	mode, state := m.clusterFailover().PurgeMode, m.clusterFailover().StatePreservation

@@ -47,17 +47,21 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 		stay.WaitsForRoom = stay.WaitsForRoom || m.lacksRoom(back)
 		return back, false
 	}
-	if m.Turn != nil && !m.Turn(true) {
+	var leaving []departure
+	for _, old := range want.Current {
+		if !has(back.Shares, old.Name) {
+			leaving = append(leaving, departure{member: old.Name, reason: reasonFailback, cause: "gives way to members that the policy prefers"})
+		}
+	}
+	if m.unsound(want.Current, back.Shares, leaving) != "" || m.Turn != nil && !m.Turn(true) {
 		return back, false
 	}
 
 	keepOld := m.divided() && !want.Pinned && m.clusterFailover().PurgeMode != policyv1alpha1.PurgeModeDirectly
-	m.memory.Shrinking = map[string]int32{}
-	for _, old := range want.Current {
-		if i := slices.IndexFunc(back.Shares, func(s schedule.Share) bool { return s.Name == old.Name }); i < 0 {
-			m.leaving = append(m.leaving, departure{member: old.Name, reason: reasonFailback, cause: "gives way to members that the policy prefers"})
-		} else if keepOld {
-			m.keepSurplus(&back.Shares[i], old.Replicas)
+	m.leaving, m.memory.Shrinking = leaving, map[string]int32{}
+	if had := byMember(want.Current); keepOld {
+		for i, share := range back.Shares {
+			m.keepSurplus(&back.Shares[i], had[share.Name])
 		}
 	}
 	return back, true

@@ -177,6 +177,46 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(0)).To(Equal("a:1, b:1"))
 	})
 
+	It("gives nothing to a member that is down", func() {
+		s := newStory(6, evenly, "", "")
+		s.fail("b")
+		s.named("b").Spec.Taints = nil
+		s.taint("a", "down", "")
+		Expect(s.after(0)).To(Equal("b:2, c:4 (a TaintUntolerated)"))
+	})
+
+	It("does not wait for a time that a member has put in the future", func() {
+		s := newStory(1, groups, "", "")
+		s.fail("a")
+		s.named("a").Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.Now.Add(time.Hour))
+		Expect(s.after(0)).To(HavePrefix("b:1"))
+	})
+
+	DescribeTable("purges nothing directly while dispatching is suspended", func(member string) {
+		s := newStory(1, groups, "cluster: {purgeMode: Directly}", "")
+		s.from.Policy.Spec.Suspension = parse[policyv1alpha1.Suspension]("{dispatchingOnClusters: {clusterNames: [%s]}}", member)
+		s.taint("a", "down", "")
+		Expect(s.after(0)).To(Equal("a:1"))
+		Expect(s.message()).To(ContainSubstring("dispatching to " + member + " is suspended"))
+	}, Entry("to the old member", "a"), Entry("to the new one", "b"))
+
+	It("removes by force only in turn", func() {
+		s := newStory(1, only("a"), "", "")
+		s.Turn = func(bool) bool { return false }
+		s.taint("a", "navarch.io/drain", "force")
+		Expect(s.after(0)).To(Equal("a:1"))
+	})
+
+	It("lets a drain through the stop only for what does not tolerate it", func() {
+		for tolerations, want := range map[string]string{"": "c:1 (a TaintUntolerated)", "{key: navarch.io/drain, operator: Exists}": "a:1"} {
+			s := newStory(1, anyOne+", clusterTolerations: ["+tolerations+"]", "", "")
+			s.fail("a")
+			s.fail("b")
+			s.named("a").Spec.Taints = append(s.named("a").Spec.Taints, corev1.Taint{Key: "navarch.io/drain", Effect: corev1.TaintEffectNoExecute})
+			Expect(s.after(0)).To(Equal(want))
+		}
+	})
+
 	It("does not share out a Job's completions again", func() {
 		s := newStory(3, evenly, "", "")
 		s.subject.HasCompletions = true

@@ -6,55 +6,16 @@ import (
 	"slices"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Delay is a move to or from a member that has not been made.
-type Delay struct {
-	Member string
-	Kind   DelayKind
-	// Why completes a sentence whose subject is the member.
-	Why string
-}
-
-func (d Delay) String() string { return d.Member + " " + d.Why }
-
-// DelayKind says what it takes for a delayed move to be made.
-type DelayKind int
-
-const (
-	// Pending takes only time.
-	Pending DelayKind = iota
-	// Blocked takes a change in the fleet, and is worth a warning.
-	Blocked
-	// Exempt is as the user wants it. The binding does not mention it.
-	Exempt
-	// Finished is Exempt for a Job that has run to its end.
-	Finished
-)
-
-func describeDelays(delays []Delay) (text string) {
-	const most = 3
-	told := 0
-	for _, delay := range delays {
-		if delay.Kind >= Exempt {
-			continue
-		}
-		if told++; told > most {
-			return text + "; …"
-		}
-		text += "; " + delay.String()
-	}
-	return text
-}
-
-// mover is the part that failover and failback have in one call of Place. A member is left
-// only in the write that places its replacement, so an eviction never empties a placement.
+// mover is the part that failover and failback have in one call of Place. A member is left only in the write
+// that places the object elsewhere, so nothing but a forced drain empties a placement of Navarch's.
 type mover struct {
 	World
 	binding *Binding
@@ -82,6 +43,10 @@ func (m *mover) pending(at time.Time) bool {
 
 // believed is when a change in a member may be acted on.
 func (m *mover) believed(changed time.Time) time.Time {
+	// A pull member gives the time itself, and must not put off its eviction for good.
+	if changed.Sub(m.Now) > time.Minute {
+		changed = time.Time{}
+	}
 	return later(changed, m.Started).Add(m.Doubt)
 }
 
@@ -169,9 +134,10 @@ func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []depart
 		stay.Shares = m.abandon(stay.Shares, due, Blocked, obstacle)
 		return stay
 	}
-	if !m.depart(due) {
+	if !m.inTurn(due...) {
 		return stay
 	}
+	m.leaving = due
 	return moved
 }
 
@@ -198,19 +164,36 @@ func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.D
 	if !moved.Fits {
 		return moved, "no other member fits: " + moved.Message()
 	}
-	if !slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		ready, _ := failover.Readiness(cluster)
-		return ready && has(moved.Shares, cluster.Name)
-	}) {
-		return moved, "none of the other members that fit is ready"
-	}
-	return moved, ""
+	return moved, m.unsound(want.Current, moved.Shares, due)
 }
 
-// depart makes the departures, if it is their turn.
-func (m *mover) depart(due []departure) bool {
+// unsound says why a move would leave replicas with no member to run them, or is empty.
+func (m *mover) unsound(from, to []schedule.Share, due []departure) string {
+	had, gets := byMember(from), byMember(to)
+	direct, anyReady := slices.ContainsFunc(due, m.purgesFirst), false
+	for _, cluster := range m.Clusters {
+		name := cluster.Name
+		before, held := had[name]
+		after, placed := gets[name]
+		ready, _ := failover.Readiness(cluster)
+		gains := placed && (!held || after > before)
+		switch {
+		case gains && !ready:
+			return name + ", which would take over, is not ready"
+		case direct && (gains || leaves(due, name)) && render.Suspended(&m.binding.Spec, name):
+			return "its purge mode is Directly, and dispatching to " + name + " is suspended"
+		}
+		anyReady = anyReady || placed && ready
+	}
+	if !anyReady {
+		return "none of the other members that fit is ready"
+	}
+	return ""
+}
+
+// inTurn reports whether the eviction rate allows some departures now.
+func (m *mover) inTurn(due ...departure) bool {
 	if m.Turn == nil || m.Turn(false) {
-		m.leaving = due
 		return true
 	}
 	for _, d := range due {
@@ -222,10 +205,10 @@ func (m *mover) depart(due []departure) bool {
 // abandon is for departures that cannot be made. Only a forced drain takes the object away all the same.
 func (m *mover) abandon(shares []schedule.Share, due []departure, kind DelayKind, obstacle string) []schedule.Share {
 	for _, d := range due {
-		if d.forced {
-			shares, m.outcome.Abandoned = without(shares, []departure{d}), append(m.outcome.Abandoned, d.member)
-		} else {
+		if !d.forced {
 			m.delay(d.member, kind, d.cause+", but keeps it, as "+obstacle)
+		} else if m.inTurn(d) {
+			shares, m.outcome.Abandoned = without(shares, []departure{d}), append(m.outcome.Abandoned, d.member)
 		}
 	}
 	return shares
@@ -240,7 +223,8 @@ func (m *mover) unscheduled(shares []schedule.Share) []schedule.Share {
 		return m.abandon(shares, due, Finished, m.outcome.Skipped)
 	case !foreign(spec) || !claim.MarkOn(m.binding).Held() || spec.SchedulingSuspended():
 		return m.abandon(shares, due, Exempt, m.outcome.Skipped)
-	case m.depart(due):
+	case m.inTurn(due...):
+		m.leaving = due
 		return without(shares, due)
 	}
 	return shares

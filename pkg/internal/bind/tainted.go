@@ -10,6 +10,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -25,7 +26,11 @@ func Expulsion(binding *Binding, cluster *clusterv1alpha1.Cluster, now time.Time
 			continue
 		}
 		until, ends := schedule.ToleratedUntil(tolerationsOf(binding), *candidate, now)
-		if taint == nil || ends && (!ever || until.Before(at) || schedule.Forces(*candidate)) {
+		// A person's word goes before a policy's.
+		if ends && candidate.Key == v1alpha1.DrainTaint && !until.After(now) {
+			return candidate, until, true
+		}
+		if taint == nil || ends && (!ever || until.Before(at)) {
 			taint, at, ever = candidate, until, ends
 		}
 	}
@@ -51,7 +56,9 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 			continue
 		}
 		// A person's word needs no confirming, and nor does a taint that a member has got since it became ready.
-		if ready, since := failover.Readiness(cluster); !failover.Drained(cluster) && (!ready || taint.TimeAdded != nil && taint.TimeAdded.Time.Before(since)) {
+		ready, since := failover.Readiness(cluster)
+		asked := taint.Key == v1alpha1.DrainTaint
+		if !asked && (!ready || taint.TimeAdded != nil && taint.TimeAdded.Time.Before(since)) {
 			at = later(at, m.believed(since))
 		}
 		d := departure{member: cluster.Name, reason: workv1alpha2.EvictionReasonTaintUntolerated, cause: "is tainted " + taint.ToString(), forced: schedule.Forces(*taint)}
@@ -60,7 +67,7 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 			m.delay(d.member, Exempt, d.cause+", which the policy tolerates")
 		case !d.forced && m.finishedIn(d.member):
 			m.delay(d.member, Finished, d.cause+", but keeps it, as it has finished there")
-		case outage().Shields(cluster):
+		case !asked && !ready && outage().Suspect():
 			m.pending(outage().Until)
 			m.delay(d.member, Blocked, d.cause+", but "+outage().String())
 		case m.pending(at):

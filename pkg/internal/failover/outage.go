@@ -44,26 +44,43 @@ type Outage struct {
 	Until time.Time
 }
 
-// OutageOf measures the latest outage. Members that failed long before it, or are leaving, are no part of the fleet here.
+// OutageOf measures the first outage that is suspect, with all that have failed since, or else the latest.
+// Members that failed long before it, or are leaving, are no part of the fleet here.
 func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
-	var latest time.Time
+	var failures []time.Time
+	var returned []*clusterv1alpha1.Cluster
+	var up int
+	// A pull member writes its own condition, with a time that may be in the future.
 	for _, cluster := range fleet {
-		if ready, since := Readiness(cluster); !ready && since.After(latest) && cluster.DeletionTimestamp.IsZero() {
-			latest = since
+		switch ready, since := Readiness(cluster); {
+		case !cluster.DeletionTimestamp.IsZero():
+		case ready:
+			if up++; now.Sub(since).Abs() < stragglers {
+				returned = append(returned, cluster)
+			}
+		case since.After(now):
+			failures = append(failures, now)
+		case !since.IsZero():
+			failures = append(failures, since)
 		}
 	}
-	for _, cluster := range fleet {
-		ready, since := Readiness(cluster)
-		if !cluster.DeletionTimestamp.IsZero() || !ready && (since.IsZero() || latest.Sub(since) > together) {
-			continue
+	slices.SortFunc(failures, time.Time.Compare)
+	first := 0
+	for last, at := range failures {
+		for at.Sub(failures[first]) > together {
+			first++
 		}
-		o.Of++
-		if until := since.Add(stragglers); !ready {
-			o.Down++
-		} else if since.After(latest) && cluster.CreationTimestamp.Time.Before(latest) && now.Before(until) {
-			if o.Down++; o.Until.IsZero() || until.Before(o.Until) {
-				o.Until = until
+		o = Outage{Down: last + 1 - first, Of: up + len(failures) - first}
+		for _, cluster := range returned {
+			if _, since := Readiness(cluster); since.After(at) && cluster.CreationTimestamp.Time.Before(at) {
+				if o.Down++; o.Until.IsZero() || since.Add(stragglers).Before(o.Until) {
+					o.Until = since.Add(stragglers)
+				}
 			}
+		}
+		if o.Suspect() {
+			o.Down += len(failures) - 1 - last
+			break
 		}
 	}
 	return o
@@ -72,7 +89,7 @@ func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 // Suspect reports whether the fault is more likely in the hub's own network than in the members.
 func (o Outage) Suspect() bool { return o.Down >= 2 && 2*o.Down > o.Of }
 
-// Shields reports whether a member is spared its evictions.
+// Shields reports whether a member is spared its evictions, and no person has asked for them.
 func (o Outage) Shields(cluster *clusterv1alpha1.Cluster) bool {
 	ready, _ := Readiness(cluster)
 	return o.Suspect() && !ready && !Drained(cluster)

@@ -29,6 +29,10 @@ type candidate struct {
 	chosen, needed bool
 }
 
+func (c *candidate) ready() bool {
+	return meta.IsStatusConditionTrue(c.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+}
+
 // roomCounts reports whether the members' room plays a part.
 func (p *placer) roomCounts() bool {
 	return p.strategy.byRoom() || p.spread.given && (p.HasReplicas || p.HasComponents)
@@ -110,7 +114,7 @@ func among(members []*candidate, names []string) (named []*candidate) {
 
 // roomIn does not believe the last summary of a member that is not ready, though its taint has let it through.
 func (p *placer) roomIn(member *candidate) fit.Result {
-	if !meta.IsStatusConditionTrue(member.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
+	if !member.ready() {
 		return fit.Result{Code: fit.Unreported, Cause: "it is not ready"}
 	}
 	return p.Room(member.Member)

@@ -81,11 +81,15 @@ func (p *placer) divide(members []*candidate) []int32 {
 		p.seatAtHome(members, least, int64(p.Replicas)-sum)
 	}
 
+	// What is evicted goes to members that can run it.
+	spareDown := p.strategy == weighted && !anew && len(p.Evicted) > 0 && slices.ContainsFunc(members, (*candidate).ready)
 	count, parts, shares := p.Replicas, make([]part, len(members)), make([]int32, len(members))
 	for i, member := range members {
 		switch {
 		case sum > int64(p.Replicas):
 			parts[i] = part{weight: cmp.Or(member.weight, int64(base[i])), share: least[i], most: base[i]}
+		case spareDown && !member.ready():
+			parts[i] = part{weight: member.weight, share: base[i], most: base[i]}
 		case p.strategy == weighted:
 			parts[i] = part{weight: member.weight, share: base[i], most: p.Replicas}
 		case anew:

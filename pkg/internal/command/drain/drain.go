@@ -57,8 +57,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	addDryRun(c, &d.dryRun)
-	c.Flags().BoolVar(&d.force, "force", false, "Override tolerations, and remove what no other member can take")
-	c.Flags().BoolVarP(&d.yes, "yes", "y", false, "Do not ask before --force removes objects")
+	c.Flags().BoolVar(&d.force, "force", false, "Until the member is uncordoned, override tolerations and remove what no other member can take")
+	c.Flags().BoolVarP(&d.yes, "yes", "y", false, "Do not ask before --force")
 	c.Flags().DurationVar(&d.timeout, "timeout", 0, "How long to wait; 0 for no limit")
 	d.format.Add(c)
 	return c
@@ -82,8 +82,10 @@ func (d *drain) run(c *cobra.Command) error {
 		say(d.progress, d.member, "drained", true)
 		return d.finish(c.OutOrStdout(), left)
 	}
-	if n := count(left, lost); n > 0 && !d.yes {
-		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, fmt.Sprintf("Remove %s from %s with no replacement?", objects(n), d.member)); err != nil {
+	// The list may grow: the force lasts as long as the taint does.
+	if d.force && !d.yes {
+		question := fmt.Sprintf("Until %s is uncordoned, remove from it whatever no other member can take (known so far: %s)?", d.member, objects(count(left, lost)))
+		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, question); err != nil {
 			return err
 		}
 	}

@@ -24,7 +24,10 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 		if work == nil || !render.PurgesFirst(task) || render.IsTarget(spec, member) {
 			continue
 		}
-		if !render.Suspended(spec, member) {
+		why := "waiting for the old copy to be removed from " + member + ", as its purge mode is Directly"
+		if work.DeletionTimestamp.IsZero() && render.Suspended(spec, member) {
+			why += "; dispatching to that member is suspended"
+		} else {
 			if err := b.purgeWork(ctx, work, member); err != nil {
 				return err
 			}
@@ -35,7 +38,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 			return err
 		}
 		if aggregate.Unreachable(cluster) == "" {
-			b.unavailable = waiting("waiting for the old copy to be removed from " + member + ", as its purge mode is Directly")
+			b.unavailable = waiting(why)
 			b.later(2*time.Second, client.ObjectKeyFromObject(b.binding))
 		}
 	}
