@@ -1,5 +1,5 @@
 # The specs of what a member's own controllers do.
-CORE_SPECS := journey|delivery_[a-z]+|drift|namespaces|aggregation[a-z_]*|capacity[a-z_]*|ordering|nodelifecycle|toleration|custom_kinds|pause
+CORE_SPECS := journey|delivery_[a-z]+|drift|namespaces|aggregation[a-z_]*|capacity[a-z_]*|ordering|nodelifecycle|toleration|custom_kinds|pause|dependencies|overrides|tenants
 # Those among them that rest on the hub's own account in a member, or on the manager's metrics for it.
 PUSH_SPECS := first apply|is named by field and manager|a kind that cannot be read|Pods or quotas may not be read|reports a bad policy|renews a paused member|needed by an empty hub
 

@@ -77,22 +77,29 @@ spec:
     expression: object.spec.syncMode == 'Pull'
   variables:
   - {name: conditions, expression: 'object.?status.?conditions.orValue([])'}
+  - {name: hubs, expression: "['Ready', 'FailoverStopped']"}
+  - {name: byTheHub, expression: "authorizer.group('cluster.karmada.io').resource('clusters').name(request.name).check('update').allowed()"}
   validations:
-  # The hub must have room left to add its own condition.
+  # The hub must have room left to add its own conditions.
   - expression: >-
-      size(variables.conditions.filter(c, c.type != 'Ready')) <= 15 && size(variables.conditions.filter(c, c.type == 'Ready')) <= 1 &&
+      size(variables.conditions.filter(c, !(c.type in variables.hubs))) <= 14 && variables.hubs.all(t, size(variables.conditions.filter(c, c.type == t)) <= 1) &&
       variables.conditions.all(c, size(c.message) <= 4096 && size(c.reason) <= 128) &&
       size(object.?status.?kubernetesVersion.orValue('')) <= 128
     messageExpression: >-
-      "the report from " + object.metadata.name + " is too large: a Cluster holds one Ready condition and 15 others, each with a message of at most 4,096 characters, and a version of 128"
+      "the report from " + object.metadata.name + " is too large: a Cluster holds Ready, FailoverStopped and 14 other conditions, each with a message of at most 4,096 characters, and a version of 128"
   - expression: >-
       size(bytes("%s%s".format([object.?status.?apiEnablements.orValue([]), object.?status.?resourceSummary.orValue({})]))) <= 524288
     messageExpression: '"the report from " + object.metadata.name + " is too large: a Cluster holds at most 512 KiB of APIs and totals"'
   - expression: >-
-      object.?status.?remedyActions.orValue([]) == oldObject.?status.?remedyActions.orValue([]) ||
-      authorizer.group('cluster.karmada.io').resource('clusters').name(request.name).check('update').allowed()
+      object.?status.?remedyActions.orValue([]) == oldObject.?status.?remedyActions.orValue([]) || variables.byTheHub
     reason: Forbidden
     message: 'status.remedyActions is the hub''s to write, not an agent''s'
+  # That time decides which members count as one outage. The manager corrects it when Ready changes.
+  - expression: >-
+      variables.conditions.filter(c, c.type == 'Ready').all(c, oldObject.?status.?conditions.orValue([]).all(o,
+        o.type != 'Ready' || o.status != c.status || timestamp(o.lastTransitionTime) == timestamp(c.lastTransitionTime))) || variables.byTheHub
+    reason: Forbidden
+    message: 'an agent may change the lastTransitionTime of Ready only along with its status'
 ---
 # Policies' status is made of every member's report, and the scheduler's work grows with a summary's.
 apiVersion: admissionregistration.k8s.io/v1

@@ -8,6 +8,7 @@ import (
 	"crypto/x509/pkix"
 	"fmt"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -197,6 +198,18 @@ func tryReports(ctx context.Context, f *pullFleet) {
 	}
 	Expect(agent.Status().Patch(ctx, projection, mergePatch(`{"status":{"nodeLifecycle":{"deletions":["2026-01-01T00:00:00Z"]}}}`), client.DryRunAll)).
 		To(MatchError(And(ContainSubstring(`"member1" is invalid`), ContainSubstring("deletions"))))
+
+	By("dating a change of readiness by the hub's clock")
+	dated := func(status string) error {
+		return agent.Status().Patch(ctx, cluster, mergePatch(`{"status":{"conditions":[{"type":"Ready","status":%q,"reason":"A","message":"","lastTransitionTime":"2999-01-01T00:00:00Z"}]}}`, status))
+	}
+	Expect(dated("True")).To(MatchError(ContainSubstring("only along with its status")))
+	for _, status := range []string{"False", "True"} {
+		Expect(dated(status)).To(Succeed())
+		Await(ctx, f.Hub, "", "member1", func(g Gomega, c *clusterv1alpha1.Cluster) {
+			g.Expect(c.Status.Conditions).To(haveCondition("Ready", metav1.ConditionStatus(status), HaveField("LastTransitionTime.Time", BeTemporally("<=", time.Now()))))
+		})
+	}
 	f.awaitReadiness(ctx, f.pushed, metav1.ConditionTrue)
 	expectOthersHeard()
 }

@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -20,6 +22,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
 var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure, func() {
@@ -80,6 +84,30 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		Eventually(ctx, value).Should(Equal("older"))
 	})
 
+	It("keeps what it last knew through a restart of its member while it is cut off", func(ctx SpecContext) {
+		Expect(f.Stop(ctx, sandbox.Agent("member1"))).To(Succeed())
+		DeferCleanup(func(ctx SpecContext) { Expect(f.Start(ctx, sandbox.Agent("member1"))).To(Succeed()) })
+		link := NewLink(strings.TrimPrefix(f.Hub.Config.Host, "https://"))
+		agent := f.agent(ctx, "member1", editedEnrolment(f.enrolment(ctx, "member1"), func(c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) { c.Server = "https://" + link.Address }),
+			f.pulled, "--leader-elect", "--kubeconfig", filepath.Join(f.Dir, sandbox.Agent("member1"), "member1.kubeconfig")).Start()
+		f.deliver(ctx, f.pulled, "remembered")
+
+		link.Set(Refusing)
+		f.pulled.Link.Set(Refusing)
+		Eventually(ctx, agent.Err).Should(gbytes.Say("(?i)failed to renew lease"))
+		f.pulled.Link.Set(Open)
+		Expect(f.pulled.Delete(ctx, newConfigMap(pullSpace, "remembered", ""))).To(Succeed())
+		Eventually(ctx, func() (bool, error) { return Exists[corev1.ConfigMap](ctx, f.pulled, pullSpace, "remembered") }).WithTimeout(90 * time.Second).Should(BeTrue())
+		link.Set(Open)
+		f.deliver(ctx, f.pulled, "re-elected")
+	})
+
+	It("does not take the agent that it replaces for the new one", func(ctx SpecContext) {
+		f.awaitReadiness(ctx, f.pulled, metav1.ConditionTrue)
+		f.deliver(ctx, f.pulled, "settled")
+		Expect(join(ctx, "member1", "--agent-image=typo", "--wait=1s").OK()).To(ContainSubstring("Its agent has not reported yet"))
+	})
+
 	It("deploys an agent that tolerates the well-known taints and keeps narrowed rights, and removes it again", func(ctx SpecContext) {
 		rules := filepath.Join(GinkgoT().TempDir(), "rules.yaml")
 		Expect(os.WriteFile(rules, []byte(`{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: narrow},
@@ -105,6 +133,7 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 
 		f.Join(ctx, f.pushed, "--mode=push")
 		narrowed("navarch:karmada-cluster:member2")
+		Expect(join(ctx, "member2", "--mode=pull", "--enrolment-out", filepath.Join(GinkgoT().TempDir(), "enrolment")).OK()).To(MatchRegexp(`rules: \[.*"deployments"`))
 		Expect(f.pushed.Kubectl(ctx, "get", "deployments,secrets,serviceaccounts,roles,rolebindings,leases", "-n", "karmada-cluster", "-o", "name").OK()).NotTo(ContainSubstring("navarch-agent"))
 	})
 
@@ -131,6 +160,7 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		Expect(asAgent.Get(ctx, client.ObjectKey{Name: "member1"}, &clusterv1alpha1.Cluster{})).To(beForbidden)
 		Expect(asAgent.Patch(ctx, f.webWork(ctx, "member2"), mergePatch(`{"spec":{"suspendDispatching":true}}`))).To(beForbidden)
 		Expect(join(ctx, "member1", "--agent-kubeconfig", supplied).Fails()).To(ContainSubstring("is the agent of member2"))
+		Expect(f.Navarch(ctx, "join", "nameless", "--mode=pull", "--agent-kubeconfig", supplied, "--enrolment-out", enrolment).Fails()).To(ContainSubstring("add --cluster-kubeconfig"))
 		Expect(join(ctx, "member2").Fails()).To(ContainSubstring("give --agent-kubeconfig again"))
 	})
 
@@ -139,8 +169,10 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		read := func(as *Cluster) func() error {
 			return func() error { return as.Get(ctx, client.ObjectKey{Name: "member1"}, &clusterv1alpha1.Cluster{}) }
 		}
+		Expect(f.Stop(ctx, "manager")).To(Succeed())
 		f.Navarch(ctx, "join", "member1", "--new-identity", "--enrolment-out", filepath.Join(f.Dir, "member1-agent", "hub.kubeconfig")).OK()
 		Eventually(ctx, read(old)).Should(beForbidden)
+		Expect(f.Start(ctx, "manager")).To(Succeed())
 		f.deliver(ctx, f.pulled, "afresh")
 		renewed := f.asAgent(ctx, f.pulled)
 		Expect(read(renewed)()).To(Succeed())
@@ -151,7 +183,9 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 
 		Expect(f.Stop(ctx, "manager")).To(Succeed())
 		DeferCleanup(func(ctx SpecContext) { Expect(f.Start(ctx, "manager")).To(Succeed()) })
-		f.Navarch(ctx, "unjoin", "member1", "--yes", "--force").OK()
+		f.Hub.Merge(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", "member1")}, `{"metadata":{"annotations":{"navarch.io/paused":null}}}`)
+		Expect(f.Navarch(ctx, "unjoin", "member1", "--yes", "--keep-workloads", "--wait=1s").Fails()).To(ContainSubstring("Its agent keeps its rights"))
+		f.Navarch(ctx, "unjoin", "member1", "--yes", "--force", "--wait=0s").OK()
 		Expect(read(renewed)()).To(beForbidden)
 		Expect(Exists[appsv1.Deployment](ctx, f.pulled, pullSpace, "web")).To(BeTrue())
 	})

@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -53,18 +54,25 @@ var _ = Describe("Pull mode", Ordered, ContinueOnFailure, func() {
 		link := f.linkToHub(ctx)
 		f.deliver(ctx, f.pulled, "doomed")
 		f.deliver(ctx, f.pulled, "kept")
-		link.Set(Refusing)
+		// The agent knows of this deletion, and the member lets it through only once the hub is gone.
+		allow := f.pulled.Refuse(ctx, pullSpace, "configmaps", "not yet", func(ctx context.Context) error {
+			return f.pulled.Delete(ctx, newConfigMap(pullSpace, "kept", ""), client.DryRunAll)
+		}, admissionv1.Delete)
 		Expect(f.Hub.Delete(ctx, newConfigMap(pullSpace, "doomed", ""))).To(Succeed())
+		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("not yet"))
+		link.Set(Refusing)
 		f.Hub.Make(ctx, newConfigMap(pullSpace, "missed", "1"))
 		f.awaitReadiness(ctx, f.pulled, metav1.ConditionUnknown, clusterv1alpha1.TaintClusterUnreachable)
 		Await(ctx, f.Hub, pullSpace, "web", hasReady(2))
 
 		By("repairing from what it last knew")
+		allow(ctx)
+		f.pulled.Merge(ctx, newConfigMap(pullSpace, "doomed", ""), `{"data":{"key":"edited, which has its Work looked at"}}`)
 		f.pulled.Merge(ctx, newConfigMap(pullSpace, "kept", ""), `{"data":{"key":"edited"}}`)
 		Await(ctx, f.pulled, pullSpace, "kept", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data).To(HaveKeyWithValue("key", "1")) })
 		Expect(f.pulled.Delete(ctx, newConfigMap(pullSpace, "kept", ""))).To(Succeed())
 		Await[corev1.ConfigMap](ctx, f.pulled, pullSpace, "kept")
-		Expect(Exists[corev1.ConfigMap](ctx, f.pulled, pullSpace, "doomed")).To(BeTrue())
+		Consistently(ctx, func() (bool, error) { return Exists[corev1.ConfigMap](ctx, f.pulled, pullSpace, "doomed") }).Should(BeTrue())
 		f.reportReady(ctx, f.pulled, 1)
 
 		By("catching up")

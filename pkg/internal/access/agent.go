@@ -46,8 +46,9 @@ func (a Account) CheckDeploy(ctx context.Context) error {
 }
 
 // Deploy runs the agent under the account, which Grant has made. charts/navarch-agent makes the same.
-// With no image it keeps one that was chosen before, and else runs this release.
-func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string) error {
+// With no image it keeps one that was chosen before, and else runs this release. It reports whether a new Pod starts.
+func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string) (starts bool, err error) {
+	var generation int64
 	role, binding := &rbacv1.Role{ObjectMeta: a.meta()}, &rbacv1.RoleBinding{ObjectMeta: a.meta()}
 	enrolment, deployment := &corev1.Secret{ObjectMeta: a.meta()}, &appsv1.Deployment{ObjectMeta: a.meta()}
 	for _, part := range []struct {
@@ -70,7 +71,7 @@ func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string)
 		{&coordinationv1.Lease{ObjectMeta: a.meta()}, func() {}},
 		{enrolment, func() { enrolment.Data = map[string][]byte{"kubeconfig": hubKubeconfig} }},
 		{deployment, func() {
-			if deployment.ResourceVersion == "" {
+			if generation = deployment.Generation; deployment.ResourceVersion == "" {
 				deployment.Spec = a.deploymentSpec()
 			}
 			// The rest is left as it is, with any changes that the member's owner has made.
@@ -84,10 +85,10 @@ func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string)
 		}},
 	} {
 		if err := a.ensure(ctx, part.object, part.fill); err != nil {
-			return err
+			return false, err
 		}
 	}
-	return nil
+	return deployment.Generation != generation, nil
 }
 
 func (a Account) credential() *corev1.Secret {

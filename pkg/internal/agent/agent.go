@@ -40,6 +40,8 @@ type Agent struct {
 	home     *kubernetes.Clientset
 	memberID string
 	ready    atomic.Bool
+	// term ends when the leader Lease in the member lapses.
+	term atomic.Pointer[context.Context]
 }
 
 // fatal is a fault that only a person can mend. It ends the agent, which is how a Pod draws attention.

@@ -13,20 +13,18 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 )
 
-// whileLeading serves whenever this process holds a Lease in the member. One on the hub would be lost with the hub.
-func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) error) error {
-	for ctx.Err() == nil {
-		if err := a.term(ctx, serve); err != nil {
-			return err
-		}
-	}
-	return nil
+// leads reports whether this process may speak for the member.
+func (a *Agent) leads() bool {
+	term := a.term.Load()
+	return !a.LeaderElect || term != nil && (*term).Err() == nil
 }
 
-func (a *Agent) term(ctx context.Context, serve func(context.Context) error) error {
+// whileLeading serves from when this process gets a Lease in the member until another has it. One on the hub would be lost with the hub.
+// A Lease that merely lapses, as when the member's API server restarts, does not end serve, which holds what was last known of the hub.
+func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) error) error {
 	host, _ := os.Hostname()
 	identity := host + "_" + string(uuid.NewUUID())
-	elected := make(chan context.Context, 1)
+	elected, ousted := make(chan struct{}, 1), make(chan struct{}, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: a.Namespace, Name: enrol.ObjectName(a.Cluster)},
@@ -34,11 +32,14 @@ func (a *Agent) term(ctx context.Context, serve func(context.Context) error) err
 		},
 		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(leading context.Context) { elected <- leading },
+			OnStartedLeading: func(term context.Context) {
+				a.term.Store(&term)
+				poke(elected)
+			},
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(leader string) {
 				if leader != identity && leader != "" {
-					a.ready.Store(true)
+					poke(ousted)
 				}
 			},
 		},
@@ -51,19 +52,46 @@ func (a *Agent) term(ctx context.Context, serve func(context.Context) error) err
 	resigned := make(chan struct{})
 	go func() {
 		defer close(resigned)
-		elector.Run(standing)
+		for standing.Err() == nil {
+			elector.Run(standing)
+		}
 	}()
 	defer func() {
 		resign()
 		<-resigned
 	}()
+	for err == nil {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ousted:
+			a.ready.Store(true)
+		case <-elected:
+			// Any signal that is still waiting is from before this term.
+			select {
+			case <-ousted:
+			default:
+			}
+			if a.leads() {
+				err = serveUntil(ctx, ousted, serve)
+			}
+		}
+	}
+	return err
+}
+
+// serveUntil passes the signal on, once serve has returned.
+func serveUntil(ctx context.Context, ousted chan struct{}, serve func(context.Context) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	served := make(chan error, 1)
+	go func() { served <- serve(ctx) }()
 	select {
-	case <-ctx.Done():
-		return nil
-	case leading := <-elected:
-		ctx, stop := context.WithCancel(ctx)
-		defer stop()
-		defer context.AfterFunc(leading, stop)()
-		return serve(ctx)
+	case err := <-served:
+		return err
+	case <-ousted:
+		stop()
+		defer poke(ousted)
+		return <-served
 	}
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"os"
@@ -22,12 +23,17 @@ const (
 	dismissal = 5 * time.Second
 )
 
+var errNotLeading = errors.New("the leader Lease in the member has lapsed, so another agent may be speaking for it")
+
 // beat renews the Lease on the hub until ctx ends or the agent's rights do, and sets reach by how that goes.
 func (s *session) beat(ctx context.Context) error {
 	logger, accepted := log.FromContext(ctx), time.Now()
 	for {
-		// The manager makes a missing Lease again.
-		err := client.IgnoreNotFound(s.renewLease(ctx))
+		err := errNotLeading
+		if s.leads() {
+			// The manager makes a missing Lease again.
+			err = client.IgnoreNotFound(s.renewLease(ctx))
+		}
 		if ctx.Err() != nil {
 			return nil
 		}

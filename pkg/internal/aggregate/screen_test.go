@@ -1,4 +1,4 @@
-package aggregate
+package aggregate_test
 
 import (
 	"strings"
@@ -7,12 +7,13 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
 var _ = DescribeTable("An agent's report",
 	func(kind schema.GroupKind, status string, fault OmegaMatcher) {
-		Expect(faultIn(kind, []byte(status))).To(fault)
+		Expect(aggregate.FaultIn(kind, []byte(status))).To(fault)
 	},
 	Entry("stands if it is sound", interpret.Deployment, `{"replicas":2,"generation":9000000000,"conditions":[]}`, BeEmpty()),
 	Entry("may have lists and maps that are named like counts", interpret.CronJob, `{"active":[{}],"uncountedTerminatedPods":{},"ready":null}`, BeEmpty()),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -18,6 +19,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
+
+// Notice is the longest that a leaving member's agent keeps its rights in order to withdraw its Works.
+const Notice = 10 * time.Minute
 
 // grant is a role and its binding, which have the same name. With no namespace they are cluster-wide.
 type grant struct {

@@ -1,10 +1,17 @@
 package member
 
 import (
+	"context"
+	"errors"
 	"net/http/httptest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 var _ = DescribeTable("A pause stops", func(ctx SpecContext, method, path string, stopped bool) {
@@ -20,3 +27,22 @@ var _ = DescribeTable("A pause stops", func(ctx SpecContext, method, path string
 	Entry("an update", "PUT", "/apis/apps/v1/namespaces/a/deployments/b", true),
 	Entry("a deletion, whatever its query says", "DELETE", "/api/v1/nodes/a?dryRun=All", true),
 )
+
+// noProjection is a hub without the member's Member.
+type noProjection struct{ client.Reader }
+
+func (noProjection) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
+	return apierrors.NewNotFound(schema.GroupResource{}, "")
+}
+
+var _ = DescribeTable("An agent", func(ctx SpecContext, cutOff bool, method string, outcome OmegaMatcher) {
+	m := &Member{Hub: Hub{Cache: noProjection{}, CutOff: func() bool { return cutOff }, Unprojected: func(context.Context) (*v1alpha1.Pause, error) { return nil, nil }}}
+	_, err := gate{m, failing{errSent}}.RoundTrip(httptest.NewRequestWithContext(ctx, method, "/api/v1/nodes/a", nil)) //nolint:bodyclose // There is no response.
+	Expect(err).To(outcome)
+},
+	Entry("deletes while it has its hub", false, "DELETE", MatchError(errSent)),
+	Entry("deletes nothing while it is cut off", true, "DELETE", MatchError(ErrPaused)),
+	Entry("repairs while it is cut off", true, "PATCH", MatchError(errSent)),
+)
+
+var errSent = errors.New("sent")

@@ -32,11 +32,15 @@ type identity struct {
 	endpoint     *clientcmdapi.Cluster
 	credential   *clientcmdapi.AuthInfo
 	tokenExpires time.Time
+	// replaced is the last greeting of an agent that join has restarted.
+	replaced string
 }
 
 func (j *joining) chooseIdentity(ctx context.Context, fleet []clusterv1alpha1.Cluster) error {
 	keep := enrol.Pulls(j.before) && !j.NewIdentity
 	switch {
+	case j.AgentKubeconfig != "" && j.member == nil && (j.before == nil || j.before.Spec.ID == ""):
+		return errors.New("an agent with --agent-kubeconfig does not enrol, so the hub would never learn which cluster it is: add --cluster-kubeconfig")
 	case j.AgentKubeconfig != "":
 		if err := j.readSupplied(ctx, fleet); err != nil {
 			return fmt.Errorf("--agent-kubeconfig %s: %w", j.AgentKubeconfig, err)

@@ -3,6 +3,7 @@ package join
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -14,11 +15,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -77,14 +80,25 @@ func (j *joining) registerPull(ctx context.Context) error {
 		if err := j.grant(ctx); err != nil {
 			return err
 		}
-		if err := j.account.Deploy(ctx, kubeconfig, j.Image); err != nil {
+		last := j.greeting(ctx)
+		if starts, err := j.account.Deploy(ctx, kubeconfig, j.Image); err != nil {
 			return j.member.Explain(err)
+		} else if starts {
+			j.replaced = last
 		}
 	} else if err := writePrivate(j.EnrolmentOut, kubeconfig); err != nil {
 		return fmt.Errorf("writing --enrolment-out: %w", err)
 	}
-	_, err = j.writeCluster(ctx)
-	return err
+	cluster, err := j.writeCluster(ctx)
+	if err != nil || !enrol.Pulls(j.before) || enrol.User(j.before) == j.agentUser {
+		return err
+	}
+	// The manager does the same, but a revocation must not rest on its running.
+	err = retry.OnError(retry.DefaultBackoff, loop.Raced, func() error { return enrol.Grant(ctx, j.hub, cluster) })
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("the last agent keeps its rights until navarch-manager takes them away: %w", j.hub.Explain(err))
+	}
+	return nil
 }
 
 // writePrivate replaces a file in one step, so that a running agent never reads half of it, and it never has another's mode.
@@ -166,20 +180,18 @@ func (j *joining) followAgent(ctx context.Context) {
 			namespace = " --cluster-namespace " + j.Namespace
 		}
 		fmt.Fprintf(j.out, "Give that file to the chart navarch-agent, or run:\n  navarch-manager agent --cluster-name %s --hub-kubeconfig %s --kubeconfig MEMBER%s\n", j.Name, j.EnrolmentOut, namespace)
+		if rules, err := json.Marshal(j.Rules); err == nil && j.Rules != nil {
+			fmt.Fprintf(j.out, "Warning: the hub's rights in the member were narrowed, and the chart's agent may do anything. To keep the limits, give it this value:\n  rules: %s\n", rules)
+		}
 		return
 	}
 	if j.Wait <= 0 {
 		return
 	}
-	var renewed bool
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
-		// A member that changes mode is Ready all along, so only the Lease shows that the agent has taken over.
-		lease := enrol.Lease(j.Name)
-		if j.hub.Get(ctx, client.ObjectKeyFromObject(lease), lease) == nil {
-			renewed = lease.Spec.RenewTime != nil
-		}
-		ready := j.readiness(ctx)
-		return renewed && ready != nil && ready.Status == metav1.ConditionTrue, nil
+		// A member that was joined already is Ready all along, so only a greeting shows that the new agent has come.
+		greeting, ready := j.greeting(ctx), j.readiness(ctx)
+		return greeting != "" && greeting != j.replaced && ready != nil && ready.Status == metav1.ConditionTrue, nil
 	})
 	if err == nil {
 		return
@@ -188,4 +200,12 @@ func (j *joining) followAgent(ctx context.Context) {
 	if trouble := j.account.Trouble(ctx); trouble != "" {
 		fmt.Fprintln(j.out, "Its Pod says:", command.Plain(trouble))
 	}
+}
+
+func (j *joining) greeting(ctx context.Context) string {
+	var projection v1alpha1.Member
+	if j.hub.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(j.Name), Name: j.Name}, &projection) != nil {
+		return ""
+	}
+	return projection.Status.Greeting
 }

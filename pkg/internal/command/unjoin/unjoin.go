@@ -154,6 +154,8 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	case u.force:
 		fmt.Fprintf(u.out, "Forcing it out: %v\n", stuck)
 		return u.forceOut(ctx)
+	case enrol.Pulls(cluster):
+		return fmt.Errorf("%w\nIts agent keeps its rights until it has finished, or for %s, after which what is left stays in the member. To revoke them now, run this again with --force --wait 0s", stuck, enrol.Notice)
 	}
 	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
 }

@@ -26,6 +26,21 @@ var _ = DescribeTable("A Lease runs out",
 	Entry("after a minute if none has taken over from the hub", nil, true, time.Minute, "ClusterStatusUnknown"),
 )
 
+var _ = DescribeTable("The date of a change of Ready",
+	func(age time.Duration, before time.Duration, corrected bool) {
+		now, sound := time.Now(), time.Time{}
+		if before != 0 {
+			sound = now.Add(-before)
+		}
+		Expect(misdated(now.Add(-age), sound, now)).To(Equal(corrected))
+	},
+	Entry("stands if it is about now", 2*time.Second, time.Hour, false),
+	Entry("stands while it does not change", time.Hour, time.Hour, false),
+	Entry("stands if it is from before the manager started", time.Hour, time.Duration(0), false),
+	Entry("is corrected if it is ahead", -time.Minute, time.Duration(0), true),
+	Entry("is corrected if it is new and behind", time.Minute, time.Hour, true),
+)
+
 var _ = Describe("A member's allowance of events", func() {
 	It("has a bounded number of reasons", func() {
 		a := allowance{map[string]*rate.Limiter{}, sets.New[string]()}

@@ -27,6 +27,8 @@ const (
 	firstRenewal = time.Minute
 	// An agent says how long its Lease lasts, within these bounds.
 	shortestLease, longestLease = 3 * time.Second, 5 * time.Minute
+	// skew is how far an agent's date for a change may be from when the hub first sees it.
+	skew = 5 * time.Second
 )
 
 // sighting is a version of a Lease, and when the manager first saw it. An agent's own clock counts for nothing.
@@ -39,6 +41,8 @@ type sighting struct {
 type monitor struct {
 	hub  *hub.View
 	seen map[string]sighting
+	// dates has the last time of each member's Ready condition that was found sound.
+	dates map[string]time.Time
 }
 
 func (m *monitor) run(ctx context.Context) error {
@@ -54,8 +58,8 @@ func (m *monitor) look(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
 	defer cancel()
 	// After a failure every clock starts again: while the hub is down, no agent can renew.
-	last := m.seen
-	m.seen = map[string]sighting{}
+	last, dates := m.seen, m.dates
+	m.seen, m.dates = map[string]sighting{}, map[string]time.Time{}
 	clusters, err := m.hub.Clusters(ctx)
 	if err != nil {
 		return err
@@ -73,6 +77,15 @@ func (m *monitor) look(ctx context.Context) error {
 		}
 		export(cluster)
 		ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+		if ready != nil {
+			sound := dates[string(cluster.UID)]
+			if misdated(ready.LastTransitionTime.Time, sound, time.Now()) {
+				m.mark(ctx, cluster.DeepCopy(), *ready)
+			} else {
+				sound = ready.LastTransitionTime.Time
+			}
+			m.dates[string(cluster.UID)] = sound
+		}
 		if ready != nil && ready.Status == metav1.ConditionUnknown {
 			continue // Only its agent ends that.
 		}
@@ -119,10 +132,18 @@ func lapsed(lease coordinationv1.LeaseSpec, reported bool, silent time.Duration)
 	return verdict
 }
 
+// misdated reports whether a change of Ready has a time that the hub's clock does not bear out. Failover compares it with other members'.
+// sound is the time that the condition had before, or zero if this is the first look.
+func misdated(date, sound, now time.Time) bool {
+	return date.Sub(now) > skew || !sound.IsZero() && !date.Equal(sound) && now.Sub(date) > skew
+}
+
+// mark writes the Ready condition, dated now.
 func (m *monitor) mark(ctx context.Context, cluster *clusterv1alpha1.Cluster, verdict metav1.Condition) {
 	meta.SetStatusCondition(&cluster.Status.Conditions, verdict)
+	meta.FindStatusCondition(cluster.Status.Conditions, verdict.Type).LastTransitionTime = metav1.Now()
 	if err := m.hub.Client.Status().Update(ctx, cluster); client.IgnoreNotFound(err) != nil && !loop.Raced(err) {
-		log.FromContext(ctx).Error(err, "Marking a silent member", "member", cluster.Name)
+		log.FromContext(ctx).Error(err, "Writing a pull member's readiness", "member", cluster.Name)
 	}
 }
 

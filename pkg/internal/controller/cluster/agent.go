@@ -54,7 +54,10 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 	if err != nil {
 		return err
 	}
-	if space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
+	waits := space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster)
+	if waits && time.Since(cluster.DeletionTimestamp.Time) > enrol.Notice {
+		c.Hub.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
+	} else if waits {
 		if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
 			if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)); err != nil {
 				return err
