@@ -188,6 +188,26 @@ var _ = Describe("A tenant", func() {
 		AwaitGone[corev1.ConfigMap](ctx, m1, ns, "needed")
 	})
 
+	It("holds up no deletion by an object of a kind that cannot be read in the member", func(ctx SpecContext) {
+		tenant, kind := tenantOf(ctx, ns, everyRightRole), serveKind(ctx, newCRD(ns+".example.com", "Widget"), m3)
+		var roles rbacv1.ClusterRoleList
+		var role rbacv1.ClusterRole
+		Expect(m3.List(ctx, &roles)).To(Succeed())
+		Expect(roles.Items).To(ContainElement(HaveField("Name", MatchRegexp("^navarch:.*:member3$")), &role))
+		whole := role.DeepCopy()
+		whole.ResourceVersion = ""
+		DeferCleanup(func(ctx SpecContext) { Expect(m3.Update(ctx, whole)).To(Succeed()) })
+		m3.Merge(ctx, &role, `{"rules":[{"apiGroups":["","apps","batch"],"resources":["*"],"verbs":["*"]}]}`)
+
+		theirs := newConfigMap(other, "theirs", "v")
+		hub.Make(ctx, newPolicy(other, "all", on(m3), configMaps), theirs)
+		awaitAppliedIn(ctx, m3, other, "theirs-configmap")
+		tenant.Make(ctx, newPolicy(ns, "all", on(m3), kind), dependingOn(newCustom(kind, ns, "w", "{}"), "/namespaces/"+other+"/ConfigMap/theirs"))
+		awaitUnappliedIn(ctx, m3, ns, "w-widget", ContainSubstring("forbidden"))
+		Expect(hub.Delete(ctx, theirs)).To(Succeed())
+		AwaitGone[corev1.ConfigMap](ctx, m3, other, "theirs")
+	})
+
 	It("with every right there gains nothing by writing bindings, Works and Members", func(ctx SpecContext) {
 		const resource = "resource: {apiVersion: v1, kind: ConfigMap, namespace: %s, name: %s}"
 		tenant, template := tenantOf(ctx, ns, everyRightRole), newConfigMap(other, "theirs", "v")
@@ -371,6 +391,23 @@ var _ = Describe("A tenant's workloads", func() {
 		hub.Merge(ctx, namespace, `{"metadata":{"annotations":{"work.karmada.io/conflict-resolution":"overwrite"}}}`)
 		Await[appsv1.Deployment](ctx, m2, name, "web")
 		Expect(Get[corev1.Namespace](ctx, Default, m2, "", name).Labels).To(HaveKeyWithValue(enforce, "restricted"))
+	})
+
+	It("wait for a Namespace with Pod Security labels that a policy has yet to send", func(ctx SpecContext) {
+		name := strings.Replace(fleet.Namespace(ctx), "spec", "sent", 1)
+		m1.Make(ctx, &corev1.Namespace{ObjectMeta: named("", name)})
+		policy := newClusterPolicy(name, on(m1), Selector{APIVersion: "v1", Kind: "Namespace", Name: name})
+		policy.Spec.ConflictResolution, policy.Spec.DependentOverrides = "Overwrite", []string{name}
+		hub.Make(ctx, policy, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name: name, Labels: map[string]string{enforce: "baseline", "namespace.karmada.io/skip-auto-propagation": "true"},
+		}})
+		awaitAdmitted(ctx, policy)
+		tenantOf(ctx, name, tenantRole).Make(ctx, newPolicy(name, "all", on(m1), deployments), newDeployment(name, "web", 1))
+		awaitUnappliedIn(ctx, m1, name, "web-deployment", ContainSubstring("to have its Pod Security labels"))
+
+		hub.Merge(ctx, policy, `{"spec":{"dependentOverrides":null}}`)
+		Await[appsv1.Deployment](ctx, m1, name, "web")
+		Expect(Get[corev1.Namespace](ctx, Default, m1, "", name).Labels).To(HaveKeyWithValue(enforce, "baseline"))
 	})
 
 	It("wait for Pod Security labels that are held up on the hub", func(ctx SpecContext) {

@@ -1,7 +1,9 @@
 package order
 
 import (
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,6 +32,15 @@ func PodSecurity(labels map[string]string) (picked map[string]string) {
 	return picked
 }
 
+// checksOf orders by the release whose checks are enforced, as later ones have more. The default is the latest.
+func checksOf(labels map[string]string) int {
+	minor, err := strconv.Atoi(strings.TrimPrefix(labels[enforceLabel+"-version"], "v1."))
+	if err != nil {
+		return math.MaxInt
+	}
+	return minor
+}
+
 // MayMakePods is false only of kinds that running Pods may be waiting for. Any custom kind can have an operator.
 func MayMakePods(kind schema.GroupKind) bool {
 	return kind != interpret.Secret && kind != schema.GroupKind{Kind: "ConfigMap"}
@@ -39,7 +50,8 @@ func MayMakePods(kind schema.GroupKind) bool {
 // Once delivery has done what it can, it is enough that no Pod gets in that wanted would refuse.
 func Secured(wanted, got map[string]string, settled bool) bool {
 	if settled {
-		return wanted[enforceLabel] == "privileged" || slices.Index(levels, got[enforceLabel]) >= slices.Index(levels, wanted[enforceLabel])
+		want := slices.Index(levels, wanted[enforceLabel])
+		return want <= slices.Index(levels, "privileged") || slices.Index(levels, got[enforceLabel]) >= want && checksOf(got) >= checksOf(wanted)
 	}
 	for key, value := range wanted {
 		if got[key] != value {

@@ -54,11 +54,15 @@ func (t *turn) toLeave(ctx context.Context, object *mirror.Object) error {
 		}
 	}
 	for _, node := range t.graph.Dependents(ref) {
+		// Before its copy is read, which can fail for ever.
+		if !t.heeds(object, node.Ref, node.Work) {
+			continue
+		}
 		live, err := t.remains(ctx, node)
 		if err != nil {
 			return err
 		}
-		if live != nil && t.heeds(object, node.Ref, node.Work) {
+		if live != nil {
 			await(node.Ref, "to be removed")
 		}
 		if len(waits) == maxDependents {
