@@ -84,3 +84,25 @@ spec:
       variables.to == 0 ||
       variables.to != object.spec.undo.from && oldObject.?status.?history.orValue([]).exists(r, r.number == variables.to && r.outcome == 'Complete')
     message: 'spec.undo.to must be an earlier revision that status.history shows as Complete'
+---
+# Without its owner a StagedRollout is made anew, and its gates and history are forgotten.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: stagedrollout-owners.navarch.io
+spec:
+  matchConstraints:
+    resourceRules:
+    - apiGroups: [navarch.io]
+      apiVersions: [v1alpha1]
+      operations: [UPDATE]
+      resources: [stagedrollouts]
+  matchConditions:
+  - name: owners-changed
+    expression: >-
+      object.metadata.?ownerReferences.orValue([]) != oldObject.metadata.?ownerReferences.orValue([]) ||
+      object.metadata.?finalizers.orValue([]) != oldObject.metadata.?finalizers.orValue([])
+  validations:
+  - expression: authorizer.requestResource.check('delete').allowed()
+    reason: Forbidden
+    message: 'changing the ownerReferences or finalizers of a StagedRollout takes the right to delete it: steer it with `navarch rollout`'

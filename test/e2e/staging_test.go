@@ -73,6 +73,8 @@ var _ = Describe("A staged rollout", func() {
 		Expect(fleet.Navarch(ctx, "status", "deploy/web", "-n", ns).OK()).To(ContainSubstring("revision 2 failed in member1"))
 		Expect(navarchRollout(ctx, ns, "history", "deploy/web").OK()).To(MatchRegexp(`(?s)1 +\S+ +Complete +member1,member2,member3.*2 +\S+ +RolledBack +0`))
 
+		Expect(navarchRollout(ctx, ns, "undo", "deploy/web").OK()).To(ContainSubstring("nothing to do"))
+
 		By("scaling the old revision")
 		template.APIVersion, template.Kind, template.ObjectMeta, template.Spec.Replicas = "apps/v1", "Deployment", named(ns, "web"), new(int32(2))
 		file, err := json.Marshal(template)
@@ -104,6 +106,8 @@ var _ = Describe("A staged rollout", func() {
 
 		By("approving a revision that is then superseded")
 		navarchRollout(ctx, ns, "pause", "deploy/web", "--as", "tess").OK()
+		Expect(hub.Kubectl(ctx, "-n", ns, "--as", "tess", "patch", "stagedrollout", name, "--type=merge", "-p", `{"metadata":{"ownerReferences":null}}`).Fails()).
+			To(ContainSubstring("takes the right to delete it"))
 		releaseImage(ctx, web, "app:2", true)
 		awaitStaged(ctx, ns, name, 2, "Paused", stagedMember(m1, v1alpha1.ProgressPending))
 		Expect(navarchRollout(ctx, ns, "approve", "deploy/web", "--as", "tess").Fails()).To(ContainSubstring("a right of its own"))
@@ -246,9 +250,11 @@ var _ = Describe("A staged rollout", func() {
 		Expect(workFor(ctx, Default, ns, name, m2).Annotations).NotTo(HaveKey(v1alpha1.StagedRevisionAnnotation))
 	})
 
-	It("keeps what the old revision needs in every member, even once the hub has lost it", func(ctx SpecContext) {
+	DescribeTable("keeps what the old revision needs in every member, even once the hub has lost it", func(ctx SpecContext, propagated bool) {
 		placement, old := newPolicy(ns, "all", on(m1, m2), deployments), newConfigMap(ns, "old", "1")
-		placement.Spec.PropagateDeps = true
+		if placement.Spec.PropagateDeps = propagated; !propagated {
+			hub.Make(ctx, newPolicy(ns, "settings", on(), configMaps))
+		}
 		hub.Make(ctx, newRolloutPolicy(ns, "careful", stagesDeployments+", "+canaryThenGate), placement, old, newConfigMap(ns, "new", "2"), mountConfigMap(web, "old"))
 		awaitStaged(ctx, ns, name, 1, "Complete")
 		Await(ctx, hub, ns, "web", hasReady(2))
@@ -263,7 +269,7 @@ var _ = Describe("A staged rollout", func() {
 
 		navarchRollout(ctx, ns, "approve", "deploy/web").OK()
 		Eventually(ctx, func(g Gomega) []string { return configMapHolders(ctx, g, ns, "old") }).Should(BeEmpty())
-	})
+	}, Entry("with propagateDeps", true), Entry("with a policy of its own", false))
 
 	It("judges a Secret by the workload that uses it, and with Pause leaves a failure in place until it is retried", func(ctx SpecContext) {
 		const staged = "key-secret"
@@ -293,23 +299,6 @@ var _ = Describe("A staged rollout", func() {
 		Expect(navarchRollout(ctx, ns, "resume", "secret/key").OK()).To(ContainSubstring("starts again, as revision 3"))
 		Expect(navarchRollout(ctx, ns, "status", "secret/key").OK()).To(ContainSubstring("revision 3 is rolled out"))
 		Await(ctx, m2, ns, "key", holds("second-password"))
-	})
-
-	It("reaches a workload in a member only after the ConfigMap that changed with it", func(ctx SpecContext) {
-		placement, settings := newPolicy(ns, "all", on(m1, m2), deployments), newConfigMap(ns, "settings", "1")
-		placement.Spec.PropagateDeps = true
-		hub.Make(ctx, newRolloutPolicy(ns, "settings", "resourceSelectors: [{apiVersion: v1, kind: ConfigMap}], "+canaryThenGate),
-			newRolloutPolicy(ns, "web", stagesDeployments+", stages: ["+canaryStage+"]"), placement, settings, mountConfigMap(web, "settings"))
-		awaitStaged(ctx, ns, "settings-configmap", 1, "Complete")
-		Await(ctx, hub, ns, "web", hasReady(2))
-		hub.Merge(ctx, settings, `{"data":{"key":"2"}}`)
-		releaseImage(ctx, web, "app:2", true)
-		Expect(awaitStaged(ctx, ns, name, 2, "WaitingForMember").Message).To(ContainSubstring("for member2: the rollout of ConfigMap " + ns + "/settings"))
-		holdsValue("2")(Default, Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings"))
-		holdsValue("1")(Default, Get[corev1.ConfigMap](ctx, Default, m2, ns, "settings"))
-		navarchRollout(ctx, ns, "approve", "configmap/settings").OK()
-		awaitStaged(ctx, ns, name, 2, "Complete")
-		holdsValue("2")(Default, Get[corev1.ConfigMap](ctx, Default, m2, ns, "settings"))
 	})
 
 	It("does not start for the scale of a custom kind, and says in its status when it fails", func(ctx SpecContext) {

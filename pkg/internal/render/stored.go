@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // The most that a stored revision may take. Packed, it must fit in etcd as base64.
@@ -170,6 +171,24 @@ func Has(work *workv1alpha1.Work, made Copy, rule interpret.Rule) (bool, error) 
 	Release(manifest)
 	Release(wanted)
 	return Alike(manifest, wanted, rule)
+}
+
+// Rescale gives a Work another share of the content that it has, unless an override has set its count.
+func Rescale(work *workv1alpha1.Work, rule interpret.Rule, share schedule.Share) error {
+	count := strconv.Itoa(int(share.Replicas))
+	if !scalable(rule) || work.Annotations[v1alpha1.ReplicasAnnotation] == count || work.Annotations[v1alpha1.OverriddenReplicasAnnotation] != "" {
+		return nil
+	}
+	manifest, err := soleManifest(work)
+	if err == nil {
+		err = rule.SetReplicas(manifest, share.Replicas)
+	}
+	if err != nil {
+		return err
+	}
+	Annotate(work, v1alpha1.ReplicasAnnotation, count)
+	work.Spec.Workload.Manifests[0].Raw, err = json.Marshal(manifest.Object)
+	return err
 }
 
 // generationFor is the template's generation that a Work is to name. One that stays on a past revision keeps its own,

@@ -37,17 +37,18 @@ func (s *step) say(reason, format string, args ...any) {
 // pass reports whether a stage is done. If not, it says why.
 func (s *step) pass(index int) bool {
 	stage := &s.Stages[index]
-	if s.awaitedFrom(index) {
-		if stage.Manual && stage.ApprovedBy == "" {
-			stage.State = v1alpha1.ProgressAwaitingApproval
-			s.say(ReasonAwaitingApproval, "waits for approval of stage %s", stage.Name)
-			return false
-		}
-		if s.Asked.Paused && stage.State != v1alpha1.ProgressUpdating && stage.Revision != s.Revision {
-			stage.State = v1alpha1.ProgressPending
-			s.say(ReasonPaused, "is paused before stage %s", stage.Name)
-			return false
-		}
+	if stage.Manual && stage.ApprovedBy == "" {
+		stage.State = v1alpha1.ProgressAwaitingApproval
+		s.say(ReasonAwaitingApproval, "waits for approval of stage %s", stage.Name)
+		return false
+	}
+	// A pause holds even a stage that has no members now, as one that came would be given the revision.
+	paused := s.Asked.Paused && stage.Revision != s.Revision &&
+		s.any(v1alpha1.ProgressPending, v1alpha1.ProgressUpdating, v1alpha1.ProgressSoaking, v1alpha1.ProgressPassed, v1alpha1.ProgressSkipped)
+	if paused && stage.State != v1alpha1.ProgressUpdating {
+		stage.State = v1alpha1.ProgressPending
+		s.say(ReasonPaused, "is paused before stage %s", stage.Name)
+		return false
 	}
 	var members []*v1alpha1.MemberProgress
 	for i := range s.Members {
@@ -55,10 +56,10 @@ func (s *step) pass(index int) bool {
 			members = append(members, &s.Members[i])
 		}
 	}
-	s.start(members, s.slots(index, len(members)))
+	s.start(members, slots(StageNamed(s.Rules, stage.Name), len(members)), index > 0)
 
 	var working, waiting []string
-	var open bool
+	open := paused
 	for _, member := range members {
 		switch pending := member.State == v1alpha1.ProgressPending; {
 		case underWay(member) && s.Targets[member.Name].Away == "":
@@ -94,21 +95,31 @@ func (s *step) awaitedFrom(index int) bool {
 	})
 }
 
-// slots is one while the earlier stages have proved nothing, as they were empty, skipped or unchanged: someone has to be the canary.
-func (s *step) slots(index, members int) int {
-	if index > 0 && !s.any(v1alpha1.ProgressPassed) {
-		return 1
+// gate shuts a manual stage once a member is behind it. It stays shut if that member leaves, as it does in a failover.
+func (s *step) gate() {
+	for i := range s.Stages {
+		stage := &s.Stages[i]
+		if stage.Manual = StageNamed(s.Rules, stage.Name).Approval == v1alpha1.ApprovalManual && (stage.Manual || s.awaitedFrom(i)); stage.Manual {
+			stage.ApprovedBy = cmp.Or(stage.ApprovedBy, s.Approvers[stage.Name])
+		}
 	}
-	return slots(StageNamed(s.Rules, s.Stages[index].Name), members)
 }
 
-// start gives the revision to as many of a stage's members as may have it.
-func (s *step) start(members []*v1alpha1.MemberProgress, slots int) {
+// tried reports whether a member in one of the states runs something that puts the revision to the test.
+func (s *step) tried(states ...v1alpha1.Progress) bool {
+	return slices.ContainsFunc(s.Members, func(m v1alpha1.MemberProgress) bool { return slices.Contains(states, m.State) && !s.Idle(m.Name) })
+}
+
+// start gives the revision to as many of a stage's members as may have it. later is set for all stages but the first.
+func (s *step) start(members []*v1alpha1.MemberProgress, slots int, later bool) {
 	for _, member := range members {
 		if underWay(member) {
 			slots--
 		}
 	}
+	// If the earlier stages have proved nothing, someone has to be the canary.
+	alone := later && !s.tried(v1alpha1.ProgressPassed)
+	taken := alone && s.tried(v1alpha1.ProgressUpdating, v1alpha1.ProgressSoaking)
 	// Those on a superseded revision go first, as this one may be its repair.
 	proved := func(member *v1alpha1.MemberProgress) int {
 		if member.Revision == member.GoodRevision {
@@ -125,10 +136,11 @@ func (s *step) start(members []*v1alpha1.MemberProgress, slots int) {
 		switch member.Message = target.Away; {
 		case s.skips(target):
 			member.State = v1alpha1.ProgressSkipped
-		case target.Away != "" || slots <= 0 || s.Asked.Paused:
+		case target.Away != "" || slots <= 0 || s.Asked.Paused || taken && !s.Idle(member.Name):
 		default:
 			if member.Message = s.Blocked(member.Name); member.Message == "" {
 				slots--
+				taken = taken || alone && !s.Idle(member.Name)
 				member.State, member.Revision = v1alpha1.ProgressUpdating, s.Revision
 				s.unready(member, unwritten)
 			}

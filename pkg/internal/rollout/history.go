@@ -25,10 +25,11 @@ func Active(status *Status) bool {
 
 // Stopped reports whether the template's revision has failed or was undone.
 func Stopped(status *Status) bool {
-	return status.Phase == v1alpha1.RolloutFailed || returning(status)
+	return status.Phase == v1alpha1.RolloutFailed || Returning(status)
 }
 
-func returning(status *Status) bool {
+// Returning reports whether the members have been sent back to the last good revision.
+func Returning(status *Status) bool {
 	return status.Phase == v1alpha1.RolloutRollingBack || status.Phase == v1alpha1.RolloutRolledBack
 }
 
@@ -79,10 +80,11 @@ func CanReturnTo(status *Status, number int64) bool {
 	return record != nil && record.Outcome == v1alpha1.RolloutComplete && number != status.Revision
 }
 
-// Previous is what an undo chooses by default: the last good revision, or if all members have that, the good one before it.
+// Previous is what an undo chooses by default: the last good revision, or the one before it if that is the template's.
+// So an undo that comes just after a rollback, or after another undo, takes nobody further back.
 // It is 0 with ok set if each member is to return to a revision of its own.
 func Previous(status *Status) (number int64, ok bool) {
-	if status.Phase == v1alpha1.RolloutProgressing || status.Phase == v1alpha1.RolloutFailed {
+	if status.Phase != v1alpha1.RolloutComplete {
 		return status.GoodRevision, true
 	}
 	for _, record := range slices.Backward(status.History) {

@@ -39,6 +39,9 @@ func (s *step) follow(member *v1alpha1.MemberProgress, sight Sight) {
 	case sight.Healthy:
 		if member.SoakingSince == nil {
 			member.SoakingSince = s.stamp()
+		} else if member.UnreadySince != nil {
+			// Only healthy time is soak.
+			member.SoakingSince = &metav1.MicroTime{Time: member.SoakingSince.Add(s.stamp().Sub(member.UnreadySince.Time))}
 		}
 		member.State, member.UnreadySince, member.Shape, member.Message = v1alpha1.ProgressSoaking, nil, sight.Shape, ""
 		soak := length(StageNamed(s.Rules, member.Stage).Soak)

@@ -57,15 +57,21 @@ func selectors(policy *Policy) *override.Policy {
 	}
 }
 
-// StageOf names a member's stage. Its Cluster is nil if it is not joined, and only its name can then match.
-func StageOf(spec *v1alpha1.RolloutSpec, member string, cluster *clusterv1alpha1.Cluster) string {
+// StageIndex is the place of a member's stage in the order. Its Cluster is nil if it is not joined, and only its name can then match.
+func StageIndex(spec *v1alpha1.RolloutSpec, member string, cluster *clusterv1alpha1.Cluster) int {
 	if cluster == nil {
 		cluster = &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member}}
 	}
-	for _, stage := range spec.Stages {
-		if schedule.Chooses(stage.Clusters, cluster) {
-			return stage.Name
-		}
+	if i := slices.IndexFunc(spec.Stages, func(stage v1alpha1.Stage) bool { return schedule.Chooses(stage.Clusters, cluster) }); i >= 0 {
+		return i
+	}
+	return len(spec.Stages)
+}
+
+// StageOf names that stage.
+func StageOf(spec *v1alpha1.RolloutSpec, member string, cluster *clusterv1alpha1.Cluster) string {
+	if i := StageIndex(spec, member, cluster); i < len(spec.Stages) {
+		return spec.Stages[i].Name
 	}
 	return v1alpha1.OtherMembersStage
 }

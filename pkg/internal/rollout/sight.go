@@ -64,6 +64,10 @@ func Look(work *workv1alpha1.Work, revision int64, refusal string, users []*work
 	case applied.Status != metav1.ConditionTrue:
 		return Sight{Why: cmp.Or(applied.Message, "its Work is not applied")}
 	}
+	// Its health would be that of somebody's repair.
+	if drifted := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
+		return Sight{Applied: true, Why: "it has been edited in the member: " + drifted.Message}
+	}
 	shape := sight.Shape
 	for _, user := range users {
 		own := health(user)
@@ -74,6 +78,23 @@ func Look(work *workv1alpha1.Work, revision int64, refusal string, users []*work
 	}
 	sight.Applied, sight.Shape = true, digest(shape)
 	return sight
+}
+
+// Idle reports whether a Work, which may be nil, is of a workload that has no Pods, and so is healthy whatever its content.
+func Idle(work *workv1alpha1.Work) bool {
+	if work == nil || len(work.Status.ManifestStatuses) == 0 || work.Status.ManifestStatuses[0].Status == nil {
+		return false
+	}
+	observed := work.Status.ManifestStatuses[0]
+	var pods struct {
+		Replicas int64 `json:"replicas"`
+		Nodes    int64 `json:"desiredNumberScheduled"`
+	}
+	switch (schema.GroupKind{Group: observed.Identifier.Group, Kind: observed.Identifier.Kind}) {
+	case interpret.Deployment, interpret.StatefulSet, interpret.ReplicaSet, interpret.DaemonSet:
+		return json.Unmarshal(observed.Status.Raw, &pods) == nil && pods.Replicas+pods.Nodes == 0
+	}
+	return false
 }
 
 func subject(work *workv1alpha1.Work) string {

@@ -26,10 +26,16 @@ var _ = Describe("Look", func() {
 		Entry("while its Work has another revision", applied, "Healthy", "", 3, "its Work to be written"),
 		Entry("by its word on an earlier Work", "{type: Applied, status: 'True', observedGeneration: 4}", "Healthy", "", 2, "to apply it"),
 		Entry("if it refuses the object", "{type: Applied, status: 'False', observedGeneration: 5, message: denied}", "Healthy", "", 2, "denied"),
+		Entry("that was mended by hand", applied+", {type: Drifted, status: 'True', message: kubectl changed it}", "Healthy", "", 2, "kubectl changed it"),
 		Entry("before its controller has looked", applied, "Unhealthy", "generation: 2, observedGeneration: 1", 2, "has not seen it"),
 		Entry("before a custom kind's has", applied, "Healthy", "navarch.io/generation: 2", 2, "has not seen it"),
 		Entry("while old Pods stand in for new ones", applied, "Healthy", "replicas: 2, updatedReplicas: 1, availableReplicas: 1", 2, "1 of 2 replicas"),
 	)
+
+	It("knows a workload that has no Pods", func() {
+		Expect(rollout.Idle(work(applied, "Healthy", "generation: 1"))).To(BeTrue())
+		Expect(rollout.Idle(work(applied, "Healthy", "generation: 1, replicas: 1"))).To(BeFalse())
+	})
 
 	It("goes by the worst of an object's users, and notices when one is scaled", func() {
 		own, well := work(applied, "Healthy", ""), work(applied, "Healthy", "generation: 1, observedGeneration: 1")

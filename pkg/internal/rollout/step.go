@@ -46,6 +46,8 @@ type Facts struct {
 	Same func(member string, revision int64) bool
 	// Look says how a member fares with a revision.
 	Look func(member string, revision int64) Sight
+	// Idle reports whether nothing runs in a member that a bad revision could harm.
+	Idle func(member string) bool
 	// Blocked says what else must reach a member before the template's revision does, or is empty.
 	Blocked func(member string) string
 }
@@ -63,6 +65,7 @@ func Step(status *Status, facts Facts) (wake time.Time) {
 	s.regroup()
 	s.undo()
 	if s.Phase == v1alpha1.RolloutProgressing {
+		s.gate()
 		s.judge()
 	}
 	if s.Phase == v1alpha1.RolloutProgressing {
@@ -97,10 +100,6 @@ func (s *step) regroup() {
 			progress[i] = *before
 		} else if s.Phase == v1alpha1.RolloutComplete {
 			progress[i].State = v1alpha1.ProgressPassed
-		}
-		progress[i].Manual = stage.Approval == v1alpha1.ApprovalManual
-		if progress[i].Manual && s.Phase == v1alpha1.RolloutProgressing {
-			progress[i].ApprovedBy = cmp.Or(progress[i].ApprovedBy, s.Approvers[stage.Name])
 		}
 	}
 	s.Stages = progress

@@ -147,23 +147,61 @@ var _ = Describe("Step", func() {
 		Expect(w.status.Message).To(HaveSuffix("for a: its ConfigMap has not come"))
 	})
 
-	It("goes further back with each undo, until the next change", func() {
+	It("goes back one revision with an undo, and no further unless told where", func() {
 		w := newWorld(Default, "stages: [{name: all}]", "a")
 		for _, content := range []string{"second", "third"} {
 			w.change(content)
 			w.after(0)
 		}
-		for _, want := range []string{"a:2:RolledBack", "a:1:RolledBack"} {
-			to, ok := rollout.Previous(&w.status)
-			Expect(ok).To(BeTrue())
-			w.facts.Asked.Undo = &v1alpha1.Undo{From: 3, To: to}
-			w.after(0)
-			Expect(w.members()).To(Equal(want))
-		}
-		_, ok := rollout.Previous(&w.status)
-		Expect(ok).To(BeFalse())
+		to, _ := rollout.Previous(&w.status)
+		w.facts.Asked.Undo = &v1alpha1.Undo{From: 3, To: to}
+		w.after(0)
+		Expect(w.members()).To(Equal("a:2:RolledBack"))
+		to, _ = rollout.Previous(&w.status)
+		Expect(to).To(Equal(int64(2)))
+		w.facts.Asked.Undo.To = 1
+		w.after(0)
+		Expect(w.members()).To(Equal("a:1:RolledBack"))
 		w.change("fourth")
 		w.after(0)
 		Expect(w.members()).To(Equal("a:4:Passed"))
+	})
+
+	DescribeTable("does not complete when the members that it holds back leave the placement", func(spec string, paused bool, reason string) {
+		w := newWorld(Default, spec, "a", "b")
+		w.change("second")
+		delete(w.facts.Targets, "b")
+		w.facts.Asked.Paused = paused
+		w.after(0)
+		w.after(time.Hour)
+		Expect(w.status.Reason).To(Equal(reason))
+		w.place("b")
+		w.after(0)
+		Expect(w.members()).To(Equal("a:2:Passed b:1:Pending"))
+	},
+		Entry("by a gate", gated, false, rollout.ReasonAwaitingApproval),
+		Entry("by a pause", "stages: ["+canary+"]", true, rollout.ReasonPaused),
+	)
+
+	It("does not count the time that a scaled member was unhealthy as soak", func() {
+		w := newWorld(Default, gated, "a", "b")
+		w.change("second")
+		w.after(0)
+		w.sights["a"] = rollout.Sight{Unhealthy: true, Shape: "larger"}
+		w.after(10 * time.Second)
+		delete(w.sights, "a")
+		w.after(5 * time.Minute)
+		Expect(w.members()).To(HavePrefix("a:2:Soaking"))
+		w.after(50 * time.Second)
+		Expect(w.members()).To(HavePrefix("a:2:Passed"))
+	})
+
+	It("takes no proof from a member that runs nothing, and does not make such members queue", func() {
+		w := newWorld(Default, "stages: ["+canary+", {name: rest, soak: 1m}]", "a", "b", "c", "d")
+		w.idle["a"], w.idle["d"] = true, true
+		w.change("second")
+		w.after(0)
+		w.after(time.Minute)
+		Expect(w.members()).To(Equal("a:2:Passed b:2:Soaking c:1:Pending d:2:Soaking"))
 	})
 })

@@ -33,7 +33,7 @@ func (s *step) undo() {
 		return
 	}
 	to := cmp.Or(asked.To, s.GoodRevision)
-	if to == s.GoodRevision && returning(s.Status) || to != 0 && !CanReturnTo(s.Status, to) {
+	if to == s.GoodRevision && Returning(s.Status) || to != 0 && !CanReturnTo(s.Status, to) {
 		return
 	}
 	if to != s.GoodRevision {

@@ -21,6 +21,7 @@ type world struct {
 	content map[int64]string
 	sights  map[string]rollout.Sight
 	blocked map[string]string
+	idle    map[string]bool
 	wake    time.Time
 }
 
@@ -29,10 +30,11 @@ const broken = "broken"
 
 // newWorld has some members at their first revision.
 func newWorld(g Gomega, spec string, members ...string) *world {
-	w := &world{g: g, content: map[int64]string{}, sights: map[string]rollout.Sight{}, blocked: map[string]string{}}
+	w := &world{g: g, content: map[int64]string{}, sights: map[string]rollout.Sight{}, blocked: map[string]string{}, idle: map[string]bool{}}
 	w.facts = rollout.Facts{
 		Rules: &v1alpha1.RolloutSpec{}, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Targets: map[string]rollout.Target{}, Ousted: map[string]bool{},
 		Same:    func(_ string, revision int64) bool { return w.content[revision] == w.content[w.status.Revision] },
+		Idle:    func(member string) bool { return w.idle[member] },
 		Blocked: func(member string) string { return w.blocked[member] },
 		Look: func(member string, revision int64) rollout.Sight {
 			if sight, told := w.sights[member]; told {

@@ -30,6 +30,9 @@ func approveCommand(flags command.Flags) *cobra.Command {
 	c.Flags().Int64Var(&number, "revision", 0, "Refuse unless this is the revision under way")
 	return about(flags, c, func(ctx context.Context, s subject) error {
 		staged, err := s.rollout(ctx)
+		if err == nil {
+			err = s.current(ctx, &staged.Status)
+		}
 		if err != nil {
 			return err
 		}

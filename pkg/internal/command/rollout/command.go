@@ -15,6 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -97,6 +98,28 @@ func (s subject) rollout(ctx context.Context) (*v1alpha1.StagedRollout, error) {
 		return nil, fmt.Errorf("%s %w", s, errNotBegun)
 	}
 	return nil, final{fmt.Errorf("%s is not staged: write a RolloutPolicy that selects it, or follow it with `navarch status`", s)}
+}
+
+// behind reports whether the object has changed since a status was written, as far as the user may see.
+func (s subject) behind(ctx context.Context, status *rollout.Status) (bool, error) {
+	template, err := s.template(ctx)
+	if template == nil {
+		return false, err
+	}
+	policies, err := hub.OverridesFor(ctx, s.api, s.Namespace)
+	policies = override.Select(s.Ref, template.Labels, policies)
+	if apierrors.IsForbidden(err) {
+		return !rollout.Covers(status, template, policies), nil
+	}
+	return status.ObservedTemplate != rollout.Version(template, policies), err
+}
+
+// current refuses a status that a change has overtaken: what is asked of its revision would have no effect.
+func (s subject) current(ctx context.Context, status *rollout.Status) error {
+	if behind, err := s.behind(ctx, status); err != nil || !behind {
+		return err
+	}
+	return fmt.Errorf("%s has changed, and the manager has not taken that up yet: try again in a moment, or see `navarch status`", s)
 }
 
 // template is nil if the user may not read it.

@@ -6,17 +6,19 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
@@ -25,10 +27,14 @@ type report struct {
 	Paused bool   `json:"paused,omitempty"`
 	// Behind is set while the rest is about an earlier version of the object.
 	Behind bool `json:"behind,omitempty"`
+	// Unready is for a revision that went to all members at once.
+	Unready []string `json:"unready,omitempty"`
 	rollout.Status
 }
 
-func (r *report) over() bool { return r != nil && !r.Behind && r.Phase != v1alpha1.RolloutProgressing }
+func (r *report) over() bool {
+	return r != nil && !r.Behind && len(r.Unready) == 0 && r.Phase != v1alpha1.RolloutProgressing
+}
 
 type watcher struct {
 	format  command.Format
@@ -122,7 +128,7 @@ func (w *watcher) gaveUp(ctx context.Context, s subject, last *report) error {
 	}
 	state := "the manager has not seen this version"
 	if last != nil && !last.Behind {
-		state = command.Plain(last.Message)
+		state = command.Plain(last.summary())
 	}
 	return fmt.Errorf("the rollout of %s did not end within %s: %s", s, w.timeout, state)
 }
@@ -137,21 +143,39 @@ func (s subject) report(ctx context.Context) (*report, error) {
 	if r.Behind || r.Phase == v1alpha1.RolloutProgressing {
 		return r, nil
 	}
-	template, err := s.template(ctx)
-	if template == nil {
-		return r, err
+	if r.Behind, err = s.behind(ctx, &r.Status); err == nil && !r.Behind && r.Phase == v1alpha1.RolloutComplete {
+		r.Unready, err = s.unready(ctx, &r.Status)
 	}
-	policies, err := hub.OverridesFor(ctx, s.api, s.Namespace)
-	policies = override.Select(s.Ref, template.Labels, policies)
-	switch {
-	case err == nil:
-		r.Behind = r.ObservedTemplate != rollout.Version(template, policies)
-	case apierrors.IsForbidden(err):
-		r.Behind = !rollout.Covers(&r.Status, template, policies)
-	default:
+	return r, err
+}
+
+// unready names the members that are not healthy with a revision that went to all at once, as the first does. No rollout has judged them.
+func (s subject) unready(ctx context.Context, status *rollout.Status) (members []string, err error) {
+	if slices.ContainsFunc(status.Members, func(m v1alpha1.MemberProgress) bool { return m.State != v1alpha1.ProgressUnchanged }) {
+		return nil, nil
+	}
+	binding, _, err := hub.FindBinding(ctx, s.api, s.Ref)
+	if apierrors.IsForbidden(err) {
+		return nil, nil
+	} else if binding == nil {
 		return nil, err
 	}
-	return r, nil
+	applied := meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.FullyApplied)
+	for _, member := range status.Members {
+		if applied == nil || applied.ObservedGeneration != binding.Generation || !slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool {
+			return item.ClusterName == member.Name && item.Applied && item.Health == workv1alpha2.ResourceHealthy
+		}) {
+			members = append(members, member.Name)
+		}
+	}
+	return members, nil
+}
+
+func (r *report) summary() string {
+	if len(r.Unready) > 0 {
+		return fmt.Sprintf("revision %d has gone to every member at once, and is not yet healthy in %s", r.Revision, strings.Join(r.Unready, ", "))
+	}
+	return rollout.Summary(&r.Status)
 }
 
 func (r *report) text() string {
@@ -161,7 +185,7 @@ func (r *report) text() string {
 		line("%s: waiting for the manager to take up its latest version; if that lasts, see `navarch status`", r.Object)
 		return text.String()
 	}
-	line("%s: %s", r.Object, rollout.Summary(&r.Status))
+	line("%s: %s", r.Object, r.summary())
 	line("Policy: %s", r.Policy)
 	if len(r.Overruled) > 0 {
 		line("Also selected by, but not in force: %s", strings.Join(r.Overruled, ", "))

@@ -60,7 +60,7 @@ func resumeCommand(flags command.Flags) *cobra.Command {
 				return "resumed", nil
 			case rollout.Stopped(status):
 				spec.Retry = status.Revision
-				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), nil
+				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), s.current(ctx, status)
 			}
 			return "it is not paused", nil
 		})
@@ -72,7 +72,7 @@ func undoCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "undo KIND/NAME",
 		Short: "Return every member to an earlier revision at once",
-		Long: "Return every member to an earlier revision at once: the last good one, or if they all have that, the good one before it. " +
+		Long: "Return every member to an earlier revision at once: the last good one, or after a complete rollout the one before it. After a rollback it does nothing without --to-revision. " +
 			"The template stays as it is, and its next change is rolled out as usual.",
 		Example: "  navarch rollout undo deployment/web -n shop\n  navarch rollout undo deployment/web -n shop --to-revision 3",
 	}
@@ -80,7 +80,11 @@ func undoCommand(flags command.Flags) *cobra.Command {
 	return about(flags, c, func(ctx context.Context, s subject) error {
 		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
 			var ok bool
-			switch {
+			switch err := s.current(ctx, status); {
+			case err != nil:
+				return "", err
+			case to == 0 && rollout.Returning(status):
+				return "nothing to do, as " + rollout.Summary(status) + ". To go further back, give --to-revision", nil
 			case to == status.Revision:
 				return "", fmt.Errorf("revision %d is the template's own: choose an earlier one, or if it was undone, use `navarch rollout resume`", to)
 			case to != 0 && !rollout.CanReturnTo(status, to):

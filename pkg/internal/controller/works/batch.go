@@ -1,6 +1,7 @@
 package works
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -130,7 +131,10 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	if err == nil && heldBack {
 		source.Revision, err = b.staged.revisionAt(ctx, number)
 	}
-	if err != nil {
+	if errors.Is(err, errLost) && work != nil && work.DeletionTimestamp.IsZero() {
+		written, rescaleErr := b.rescale(ctx, work, share)
+		return written, cmp.Or(rescaleErr, err)
+	} else if err != nil {
 		return false, err
 	}
 	if work != nil && work.DeletionTimestamp.IsZero() && (b.unavailable != nil || b.held) {
@@ -177,7 +181,12 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	}
 	if _, bound := render.BindingOf(work); bound && err != nil && !loop.Raced(err) {
 		var controlErr error
-		if written, controlErr = b.control(ctx, b.binding, work, share.Name); controlErr != nil {
+		if errors.As(err, new(heldUp)) {
+			written, controlErr = b.rescale(ctx, work, share)
+		} else {
+			written, controlErr = b.control(ctx, b.binding, work, share.Name)
+		}
+		if controlErr != nil {
 			return false, controlErr
 		}
 	}

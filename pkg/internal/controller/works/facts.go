@@ -23,12 +23,13 @@ import (
 )
 
 // facts gathers what a rollout's step goes by.
-func (s *staging) facts(ctx context.Context, policy *v1alpha1.RolloutSpec) (rollout.Facts, error) {
+func (s *staging) facts(ctx context.Context) (rollout.Facts, error) {
 	facts := rollout.Facts{
-		Rules: policy, Asked: s.Spec, Now: time.Now(), Watching: s.started,
+		Rules: s.policy, Asked: s.Spec, Now: time.Now(), Watching: s.started,
 		Targets: map[string]rollout.Target{}, Approvers: map[string]string{}, Ousted: map[string]bool{},
 		Same:    func(member string, revision int64) bool { return s.same(ctx, member, revision) },
 		Look:    func(member string, revision int64) rollout.Sight { return s.look(ctx, member, revision) },
+		Idle:    func(member string) bool { return s.idle(ctx, member) },
 		Blocked: func(member string) string { return s.blocked(ctx, member) },
 	}
 	for _, share := range render.Targets(&s.binding.Spec) {
@@ -40,7 +41,7 @@ func (s *staging) facts(ctx context.Context, policy *v1alpha1.RolloutSpec) (roll
 		if err != nil {
 			return facts, err
 		}
-		target := rollout.Target{Stage: rollout.StageOf(policy, share.Name, cluster), Away: aggregate.Unreachable(cluster)}
+		target := rollout.Target{Stage: rollout.StageOf(s.policy, share.Name, cluster), Away: aggregate.Unreachable(cluster)}
 		switch {
 		case target.Away != "":
 			target.Unreachable = true
@@ -88,6 +89,15 @@ func (s *staging) look(ctx context.Context, member string, number int64) rollout
 	s.doubt = cmp.Or(s.doubt, err)
 	unwritten, _ := s.Outcomes.Unwritten.Get(client.ObjectKeyFromObject(s.binding))
 	return rollout.Look(s.works[member], number, unwritten.Reasons[member], users)
+}
+
+func (s *staging) idle(ctx context.Context, member string) bool {
+	if !judgedByUsers(s.ref) {
+		return rollout.Idle(s.works[member])
+	}
+	users, err := s.users(ctx, member)
+	s.doubt = cmp.Or(s.doubt, err)
+	return !slices.ContainsFunc(users, func(user *workv1alpha1.Work) bool { return !rollout.Idle(user) })
 }
 
 // judgedByUsers reports whether an object has no health but that of the workloads that use it.
@@ -146,21 +156,39 @@ func (s *staging) usedBy(ctx context.Context, work *workv1alpha1.Work) bool {
 // Waiting in the Work instead would hold its scaling too, and use up its deadline.
 func (s *staging) blocked(ctx context.Context, member string) string {
 	after, _ := order.DependsOn(s.template.GetAnnotations())
-	for _, ref := range slices.Concat(after, s.dependencies) {
-		work, err := s.workOf(ctx, ref, member)
-		if s.doubt = cmp.Or(s.doubt, err); work == nil || !rollout.HeldBack(work) {
-			continue
+	node := order.Node{Ref: s.ref, After: after, Needs: s.dependencies}
+	if own := s.works[member]; own != nil {
+		node.Needs = slices.Concat(node.Needs, order.Needs(own))
+	}
+	for _, ref := range slices.Concat(node.After, node.Needs) {
+		behind, err := s.behind(ctx, ref, member, slices.Contains(after, ref))
+		if s.doubt = cmp.Or(s.doubt, err); behind && !s.inCycle(ctx, node) {
+			s.later(time.Second, client.ObjectKeyFromObject(s.binding))
+			return fmt.Sprintf("the rollout of %s, which it depends on, has not reached the member", ref)
 		}
-		// A need makes do with the version that there is, unless a new one is on its way. Two must not wait for each other.
-		if !slices.Contains(after, ref) {
-			binding, _ := render.BindingOf(work)
-			other, err := hub.GetRollout(ctx, s.Hub.Client, binding)
-			if s.doubt = cmp.Or(s.doubt, err); other == nil || other.Status.Phase != v1alpha1.RolloutProgressing || len(order.Needs(work)) > 0 {
-				continue
-			}
-		}
-		s.later(time.Second, client.ObjectKeyFromObject(s.binding))
-		return fmt.Sprintf("the rollout of %s, which it depends on, has not reached the member", ref)
 	}
 	return ""
+}
+
+// behind reports whether a staged prerequisite has a version that is yet to reach a member.
+// Unless it is strict, it makes do with the version that there is when no other is on its way.
+func (s *staging) behind(ctx context.Context, ref names.Ref, member string, strict bool) (bool, error) {
+	work, err := s.workOf(ctx, ref, member)
+	// Two objects that need each other must not wait for each other.
+	if work == nil || rollout.NumberOf(work) == 0 || !strict && len(order.Needs(work)) > 0 {
+		return false, err
+	}
+	binding, _ := render.BindingOf(work)
+	if unwritten, _ := s.Outcomes.Unwritten.Get(binding); !strict && unwritten.Reasons[member] != "" {
+		return false, nil
+	}
+	// The two may have changed together, and its rollout not have begun.
+	if now, err := s.prerequisite(ctx, ref); err != nil || now.hash != "" && now.hash != work.Annotations[v1alpha1.TemplateHashAnnotation] {
+		return err == nil, err
+	}
+	if !rollout.HeldBack(work) || strict {
+		return rollout.HeldBack(work), nil
+	}
+	other, err := hub.GetRollout(ctx, s.Hub.Client, binding)
+	return other != nil && other.Status.Phase == v1alpha1.RolloutProgressing, err
 }

@@ -15,14 +15,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
-	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
 // declare finds the template's dependencies and lists them on its binding, from where the dependency controller takes over.
@@ -90,21 +88,21 @@ func (b *batch) seek(ctx context.Context, where names.Ref) ([]metav1.Object, err
 // noteNeeds lists on want what its member must have first. stored is the Work as it was.
 func (b *batch) noteNeeds(ctx context.Context, want, stored *workv1alpha1.Work, member string, made render.Copy) (err error) {
 	// A copy that is itself only a dependency draws no others after it, or two could keep each other for ever.
-	if !b.binding.Spec.PropagateDeps || !b.binding.Spec.TargetContains(member) {
+	if !b.binding.Spec.PropagateDeps && b.staged == nil || !b.binding.Spec.TargetContains(member) {
 		order.SetNeeds(want, nil)
 		return nil
 	}
 	needs := slices.Clip(b.dependencies)
 	before := order.Needs(stored)
-	if b.staged != nil && b.staged.Status.Phase != v1alpha1.RolloutComplete {
-		needs, err = b.staged.needs(ctx, member, made, before)
+	if b.staged != nil {
+		needs, err = b.staged.needs(ctx, member, made)
 	} else if made.Changed {
 		_, needs, err = b.dependenciesOf(ctx, made.Manifest)
 	}
 	if err != nil {
 		return err
 	}
-	if len(before) > 0 && (!depend.Switched(stored) || !sameManifest(stored, want)) {
+	if b.binding.Spec.PropagateDeps && len(before) > 0 && (!depend.Switched(stored) || !sameManifest(stored, want)) {
 		current := sets.New(needs...)
 		for _, ref := range before {
 			if current.Has(ref) || len(needs) >= depend.MaxDependencies {
@@ -122,40 +120,6 @@ func (b *batch) noteNeeds(ctx context.Context, want, stored *workv1alpha1.Work, 
 	}
 	order.SetNeeds(want, needs)
 	return nil
-}
-
-// needs are those of a member's copy, and of the one that a rollback would give it. One that has left the hub since,
-// as a generated ConfigMap does with the very change that is being staged, is held in the member meanwhile.
-func (s *staging) needs(ctx context.Context, member string, made render.Copy, before []names.Ref) (needs []names.Ref, err error) {
-	copies := []render.Copy{made}
-	if progress := rollout.Member(&s.Status, member); progress.GoodRevision != progress.Revision {
-		good, err := s.revisionAt(ctx, progress.GoodRevision)
-		if err == nil {
-			made, err = s.copyAt(ctx, good, member)
-		}
-		if errors.Is(err, mirror.ErrNotFilled) {
-			return nil, err
-		} else if err == nil {
-			copies = append(copies, made)
-		}
-	}
-	for _, made := range copies {
-		references, found, err := s.dependenciesOf(ctx, made.Manifest)
-		if err != nil {
-			return nil, err
-		}
-		needs = append(needs, found...)
-		for _, reference := range references {
-			ref := depend.Where(reference)
-			if slices.Contains(needs, ref) || !slices.Contains(before, ref) {
-				continue
-			}
-			if work, err := hub.FindWork(ctx, s.Hub.Cache, ref, member, names.Work(ref)); err == nil && work.ResourceVersion != "" {
-				needs = append(needs, ref)
-			}
-		}
-	}
-	return needs, nil
 }
 
 func sameManifest(a, b *workv1alpha1.Work) bool {
@@ -202,8 +166,12 @@ func (i *interests) in(change mirror.Change) []client.ObjectKey {
 		maps.Equal(before.Labels, after.Labels) && before.DeletionTimestamp.Equal(after.DeletionTimestamp) && len(before.OwnerReferences) == len(after.OwnerReferences) {
 		return nil
 	}
+	return i.of(change.Object().Ref)
+}
+
+// of returns the bindings that have looked for an object.
+func (i *interests) of(ref names.Ref) []client.ObjectKey {
 	i.mu.Lock()
 	defer i.mu.Unlock()
-	ref := change.Object().Ref
 	return append(i.bindings[ref].UnsortedList(), i.bindings[names.NewRef(ref.GroupKind(), ref.Namespace, "")].UnsortedList()...)
 }

@@ -40,6 +40,8 @@ func (c *Controller) watchOrder(ctx context.Context, queue *loop.Loop[client.Obj
 	return loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 		if binding, ok := render.BindingOf(e.Object); ok && e.New != nil && deletionWaits(e.New) {
 			queue.Add(binding)
+			// A staged workload may be holding it with no rollout under way.
+			queue.Recheck(c.sought.of(hub.SoleManifest(e.New))...)
 		}
 	})
 }
@@ -88,7 +90,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 			// A member that is new must not wait for a rollout, and a staged object has waited for it before its turn.
 			if rollout.HeldBack(work) && slices.Contains(node.After, ref) && stored.ResourceVersion != "" && b.staged == nil {
 				b.later(time.Second, client.ObjectKeyFromObject(b.binding))
-				return waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))
+				return heldUp{waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))}
 			}
 			binding, _ := render.BindingOf(work)
 			unwritten, _ := b.Outcomes.Unwritten.Get(binding)

@@ -104,16 +104,25 @@ func (s *staging) store(ctx context.Context, revision render.Revision, cause str
 // may arrive together, and the change must be staged all the same.
 func (s *staging) adopt(ctx context.Context) error {
 	var members []string
+	stages, last := map[string]int{}, 0
 	for member, work := range s.works {
 		if work.DeletionTimestamp.IsZero() && render.IsTarget(&s.binding.Spec, member) {
-			members = append(members, member)
+			cluster, err := s.Hub.Cluster(ctx, member)
+			if err != nil {
+				return err
+			}
+			members, stages[member] = append(members, member), rollout.StageIndex(s.policy, member, cluster)
+			last = max(last, stages[member])
 		}
 	}
 	// A Work with no overrides comes first: it shows the earlier template itself, which will do for any member.
 	overrides := func(member string) string { return s.works[member].Annotations[v1alpha1.OverridesHashAnnotation] }
-	slices.SortFunc(members, func(a, b string) int { return cmp.Or(cmp.Compare(overrides(a), overrides(b)), cmp.Compare(a, b)) })
+	slices.SortFunc(members, func(a, b string) int {
+		return cmp.Or(cmp.Compare(overrides(a), overrides(b)), cmp.Compare(stages[b], stages[a]), cmp.Compare(a, b))
+	})
 
 	var found []render.Revision
+	var plain bool
 	has := map[string]int{}
 	for _, member := range members {
 		work := s.works[member]
@@ -139,13 +148,19 @@ func (s *staging) adopt(ctx context.Context) error {
 		if whole := own.WithOverridesOf(s.revision); fits(whole) {
 			own = whole
 		}
-		if len(found) == 0 && overrides(member) == "" {
-			s.Status.GoodRevision = 1
+		if len(found) == 0 {
+			plain = overrides(member) == ""
 		}
 		has[member], found = len(found), append(found, own)
 	}
 	if s.doubt != nil {
 		return s.doubt
+	}
+	// Only what the last stage has counts as good. A canary may have anything, if the record of a rollout was lost.
+	for member, index := range has {
+		if plain && index == 0 && stages[member] == last {
+			s.Status.GoodRevision = 1
+		}
 	}
 
 	for _, revision := range found {

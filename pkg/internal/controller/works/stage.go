@@ -29,6 +29,7 @@ const maxOverruled = 20
 type staging struct {
 	*batch
 	*v1alpha1.StagedRollout
+	policy    *v1alpha1.RolloutSpec
 	works     map[string]*workv1alpha1.Work
 	revisions revisions
 	// doubt is set when a question of the rollout's could not be answered, so that its step must be dropped.
@@ -50,11 +51,14 @@ func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) 
 		return err
 	}
 
-	s := &staging{batch: b, StagedRollout: stored.DeepCopy(), works: works}
+	s := &staging{batch: b, StagedRollout: stored.DeepCopy(), policy: &policies[0].Spec, works: works}
+	if !b.binding.Spec.PropagateDeps {
+		b.sought.forget(client.ObjectKeyFromObject(b.binding))
+	}
 	if err := s.begin(ctx); err != nil {
 		return err
 	}
-	facts, err := s.facts(ctx, &policies[0].Spec)
+	facts, err := s.facts(ctx)
 	if err != nil {
 		return err
 	}
