@@ -219,7 +219,7 @@ var _ = Describe("A staged rollout", func() {
 		Await(ctx, hub, ns, "web", hasReady(3))
 		Expect(navarchRollout(ctx, ns, "status", "deploy/web").Fails()).To(ContainSubstring("is not staged"))
 		policy, held := newRolloutPolicy(ns, "careful", stagesDeployments+", revisionHistoryLimit: 2, "+canaryThenGate), imagesEverIn(m2, ns)
-		override := newOverride(ns, "tag", stagesDeployments+", "+image("2"))
+		override := newOverride(ns, "tag", "%s, %s", stagesDeployments, image("2"))
 		fleet.RestartManager(ctx, func() { hub.Make(ctx, override, policy) })
 		awaitStaged(ctx, ns, name, 2, "AwaitingApproval", stagedMember(m3, v1alpha1.ProgressUnchanged))
 		Await(ctx, m1, ns, "web", runsImage("app:2"))

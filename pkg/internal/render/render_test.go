@@ -150,7 +150,7 @@ var _ = DescribeTable("Parse says what is wrong and quotes nothing",
 		Expect(err).To(MatchError(And(ContainSubstring(want), Not(ContainSubstring("hush")))))
 	},
 	Entry(nil, `["hush"]`, "not a JSON object"),
-	Entry(nil, `null`, "needs apiVersion"),
+	Entry(nil, `null`, "not a JSON object"),
 	Entry(nil, `{"apiVersion":"v1","kind":"Secret","data":"hush"}`, "metadata.name"),
 	Entry(nil, `{"apiVersion":"v1","kind":"Secret","metadata":{"name":"a","labels":{"hush":1}}}`, "quote numbers"),
 )
