@@ -21,13 +21,13 @@ func hubOnlyKubeconfig() string {
 	return editedKubeconfig(hub, func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo) {})
 }
 
-// withContext adds to a kubeconfig an administrator's context for a server.
-func withContext(path, name, server string) string {
+// withContext adds to a kubeconfig an administrator's context for a cluster, at some address.
+func withContext(path, name, server string, in *Cluster) string {
 	GinkgoHelper()
 	config, err := clientcmd.LoadFromFile(path)
 	Expect(err).NotTo(HaveOccurred())
-	config.Clusters[name] = &clientcmdapi.Cluster{Server: server, CertificateAuthorityData: hub.Config.CAData}
-	config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: hub.Config.CertData, ClientKeyData: hub.Config.KeyData}
+	config.Clusters[name] = &clientcmdapi.Cluster{Server: server, CertificateAuthorityData: in.Config.CAData}
+	config.AuthInfos[name] = &clientcmdapi.AuthInfo{ClientCertificateData: in.Config.CertData, ClientKeyData: in.Config.KeyData}
 	config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: name}
 	Expect(clientcmd.WriteToFile(*config, path)).To(Succeed())
 	return path
@@ -110,7 +110,7 @@ var _ = Describe("Reading the fleet as one cluster", func() {
 	It("names a member that hangs, and shows the others first", func(ctx SpecContext) {
 		link := NewLink(strings.TrimPrefix(m1.Config.Host, "https://"))
 		link.Set(Hanging)
-		session := navarch(ctx, "get", "cm/settings", "-C", "member1,member2", "--kubeconfig", withContext(hubOnlyKubeconfig(), "member1", "https://"+link.Address)).Start()
+		session := navarch(ctx, "get", "cm/settings", "-C", "member1,member2", "--kubeconfig", withContext(hubOnlyKubeconfig(), "member1", "https://"+link.Address, m1)).Start()
 		Eventually(session.Out).Should(gbytes.Say(`member2 +settings`))
 		Expect(session.Err.Contents()).To(BeEmpty())
 		Eventually(session).Should(gexec.Exit(1))
@@ -119,12 +119,12 @@ var _ = Describe("Reading the fleet as one cluster", func() {
 
 	It("uses the user's own context, else the hub's credential if the user may read it", func(ctx SpecContext) {
 		By("passing over a context of the member's name that leads to another cluster")
-		misleading := withContext(hubOnlyKubeconfig(), "member1", m2.Config.Host)
+		misleading := withContext(hubOnlyKubeconfig(), "member1", m2.Config.Host, m2)
 		Expect(navarch(ctx, "get", "cm/settings", "-C", "member1", "-o", "jsonpath={.data.key}", "--kubeconfig", misleading).OK()).To(Equal("b"))
 
 		By("reaching only the members for which someone with few rights has a context")
 		viewer := limitedKubeconfig(ctx, hub, rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{"cluster.karmada.io"}, Resources: []string{"clusters"}})
-		session := navarch(ctx, "get", "cm/settings", "-C", "member1,member2", "--kubeconfig", withContext(viewer, "member2", m2.Config.Host)).Finish()
+		session := navarch(ctx, "get", "cm/settings", "-C", "member1,member2", "--kubeconfig", withContext(viewer, "member2", m2.Config.Host, m2)).Finish()
 		Expect(session).To(gexec.Exit(1))
 		Expect(session.Out).To(gbytes.Say(`member2 +settings`))
 		Expect(session.Err).To(gbytes.Say(`you may not read the hub's credential for it; add a context "member1"`))

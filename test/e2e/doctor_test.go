@@ -124,7 +124,7 @@ var _ = Describe("The doctor", func() {
 		fleet.RestartManager(ctx, func() {
 			Expect(doctorSays(ctx, "--wait", "1s")).To(ContainElements(
 				HavePrefix("manager error navarch-manager: none holds the Lease"), HavePrefix("members error member2: it is not ready"),
-				MatchRegexp(`^rights error member3: the hub may not .*create, delete, patch configmaps`)))
+				MatchRegexp(`^rights error member3: the hub may not .*create, delete, patch configmaps;.* nor create, patch namespaces`)))
 		})
 	})
 })

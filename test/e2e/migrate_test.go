@@ -55,6 +55,7 @@ func deliverAsKarmada(ctx context.Context, member *Cluster, name string, objects
 			"resourcetemplate.karmada.io/uid":            "6f1c0c1e-0000-4000-8000-000000000002",
 			"resourcetemplate.karmada.io/managed-labels": strings.Join(slices.Sorted(maps.Keys(labels)), ","), "resourcetemplate.karmada.io/managed-annotations": "",
 		}
+		maps.Copy(annotations, object.GetAnnotations())
 		annotations["resourcetemplate.karmada.io/managed-annotations"] = strings.Join(slices.Sorted(maps.Keys(annotations)), ",")
 		object.SetLabels(labels)
 		object.SetAnnotations(annotations)
@@ -108,12 +109,16 @@ var _ = Describe("Migrating from Karmada", func() {
 			ObjectMeta: named("", ns+":viewer"), Rules: []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"pods"}, Verbs: []string{"get"}}},
 		}
 		mirrored.Spec.Template.Spec.Containers[0].Image = "mirror.example/app:1"
-		deliverAsKarmada(ctx, east, "east", space(), newConfigMap(ns, "settings", "karmada"), mirrored, newDeployment(ns, "slow", 1), role)
+		meshed, front := space(), &corev1.Service{ObjectMeta: named(ns, "front"), Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeLoadBalancer, Ports: []corev1.ServicePort{{Port: 80, NodePort: 30077}}, LoadBalancerSourceRanges: []string{"10.0.0.0/8"},
+		}}
+		meshed.GetLabels()["mesh"], front.Annotations = "enabled", map[string]string{"example.com/internal": "true"}
+		deliverAsKarmada(ctx, east, "east", meshed, front, newConfigMap(ns, "settings", "karmada"), mirrored, newDeployment(ns, "slow", 1), role)
 		deliverAsKarmada(ctx, m1, m1.Name, space(), newConfigMap(ns, "settings", "karmada"), mountConfigMap(newDeployment(ns, "web", 4), "settings"))
 		DeferCleanup(func(ctx SpecContext) {
-			hub.Kubectl(ctx, "annotate", "clusters", "--all", "navarch.io/paused-").OK()
+			hub.Kubectl(ctx, "annotate", "clusters", "--all", "navarch.io/paused-", "navarch.io/migrated-").OK()
 			hub.Kubectl(ctx, "delete", "--ignore-not-found", "--wait=false",
-				"namespace/"+ns, "clusterpropagationpolicy/"+ns, "clusterrole/"+ns+":viewer", "crd/coupons."+ns+".example", "cluster/east").OK()
+				"namespace/"+ns, "clusterpropagationpolicy/"+ns, "clusteroverridepolicy/"+ns, "clusterrole/"+ns+":viewer", "crd/coupons."+ns+".example", "cluster/east").OK()
 			AwaitGone[clusterv1alpha1.Cluster](ctx, hub, "", "east")
 			AwaitGone[corev1.Secret](ctx, hub, "karmada-cluster", "east")
 			Expect(client.IgnoreNotFound(m1.Delete(ctx, space()))).To(Succeed())
@@ -137,17 +142,23 @@ var _ = Describe("Migrating from Karmada", func() {
 		Expect(migrate(live...).Fails()).To(And(ContainSubstring("Karmada still runs"), ContainSubstring("--replicas=0")))
 		Expect(Exists[clusterv1alpha1.Cluster](ctx, hub, "", "east")).To(BeFalse())
 		Expect(karmada.Delete(ctx, lease)).To(Succeed())
+		lease.ObjectMeta = named("karmada-cluster", "pulled")
+		karmada.Make(ctx, lease)
+		Expect(migrate(live...).Fails()).To(ContainSubstring("the Leases [karmada-cluster/pulled] are held"))
+		Expect(karmada.Delete(ctx, lease)).To(Succeed())
 
-		By("keeping paused the member in which an incomplete export would restart Pods")
-		partial := migrate("-f", "-", "--skip-unsupported", "--yes").Stdin(exportWithout(export, "kind: OverridePolicy")).Finish()
+		By("keeping paused the member in which an incomplete export would restart Pods, or take fields away")
+		partial := migrate("-f", "-", "--skip-unsupported", "--yes").Stdin(exportWithout(export, "OverridePolicy")).Finish()
 		Expect(partial).To(gexec.Exit(1))
 		Expect(string(partial.Out.Contents())).To(And(Not(ContainSubstring(token)), HaveSuffix(
 			"east stays paused, as the hub would change what runs there:\n  Deployment "+ns+"/web: it would change in spec.template.spec.containers[0].image\n"+
-				"member1 is taken over. Objects adopted in place: 2.\n")), string(partial.Err.Contents()))
+				"  Namespace "+ns+": it would change in metadata.labels.mesh\n"+
+				"  Service "+ns+"/front: it would change in metadata.annotations.example.com/internal, spec.loadBalancerSourceRanges\n"+
+				"member1 is taken over. Objects adopted in place: 3.\n")), string(partial.Err.Contents()))
 		Expect(Get[appsv1.Deployment](ctx, Default, east, ns, "web").Annotations).NotTo(HaveKey("navarch.io/hub"))
 
 		By("finishing from Karmada's API server")
-		Expect(migrate(live...).OK()).To(And(ContainSubstring("east is taken over. Objects adopted in place: 4."), ContainSubstring("Done.")))
+		Expect(migrate(live...).OK()).To(And(ContainSubstring("east is taken over. Objects adopted in place: 6."), ContainSubstring("Done.")))
 		Await(ctx, hub, ns, "web", hasReady(5))
 		Await(ctx, hub, ns, "slow", hasReady(1))
 		Expect(running()).To(Equal(before))
@@ -158,6 +169,12 @@ var _ = Describe("Migrating from Karmada", func() {
 		Expect(Get[appsv1.Deployment](ctx, Default, hub, ns, "web").Annotations).To(And(
 			HaveKeyWithValue("propagationpolicy.karmada.io/name", "web"), HaveKey(corev1.LastAppliedConfigAnnotation)))
 		hub.Kubectl(ctx, "get", "-n", ns, "secret/sh.helm.release.v1.shop.v1", "coupons."+ns+".example/spring").OK()
+
+		Expect(Get[corev1.Service](ctx, Default, east, ns, "front").Spec).To(Equal(front.Spec))
+
+		By("pausing nothing when it is run again, and giving an ownerless credential its owner")
+		hub.Merge(ctx, &corev1.Secret{ObjectMeta: named("karmada-cluster", "east")}, `{"metadata":{"ownerReferences":null}}`)
+		Expect(migrate(live...).OK()).To(And(ContainSubstring("east was taken over earlier"), Not(ContainSubstring("paused"))))
 
 		By("following the hub from now on")
 		hub.Merge(ctx, newDeployment(ns, "web", 0), `{"spec":{"replicas":6}}`)
@@ -184,7 +201,7 @@ var _ = Describe("Migrating from Karmada", func() {
 
 		dry := migrate(whole, "--dry-run", "--skip-unsupported", "-o", "yaml")
 		Expect(dry).To(gexec.Exit(0))
-		Expect(tableLines(string(dry.Out.Contents()))).To(ContainElements("PropagationPolicy: 3", "Deployment: 2", "Coupon: 1", "placements: 4"))
+		Expect(tableLines(string(dry.Out.Contents()))).To(ContainElements("PropagationPolicy: 3", "Deployment: 2", "Coupon: 1", "placements: 5"))
 		Expect(dry.Err).To(gbytes.Say("Stop Karmada's controllers before you migrate"))
 		Expect(migrate(whole, "--skip-unsupported").Err).To(gbytes.Say("not confirmed"))
 

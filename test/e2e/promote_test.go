@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +32,7 @@ var _ = Describe("Promoting", func() {
 		})
 		web := mountConfigMap(newDeployment(ns, "web", 2), "settings")
 		pod := &web.Spec.Template.Spec
-		pod.ServiceAccountName, pod.ImagePullSecrets = "robot", []corev1.LocalObjectReference{{Name: "login"}, {Name: "issued"}}
+		pod.ServiceAccountName, pod.ImagePullSecrets = "robot", []corev1.LocalObjectReference{{Name: "login"}, {Name: "issued"}, {Name: "shared"}}
 		pod.Volumes = append(pod.Volumes, corev1.Volume{Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}})
 		// The claim is never bound, which only the scheduler minds.
 		var nodes corev1.NodeList
@@ -50,7 +51,9 @@ var _ = Describe("Promoting", func() {
 		issued := &corev1.Secret{ObjectMeta: named(ns, "issued")}
 		issued.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(settings, corev1.SchemeGroupVersion.WithKind("ConfigMap"))}
 		web.Spec.Template.Annotations = map[string]string{"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"}
-		m1.Make(ctx, issued, web)
+		worker := newDeployment(ns, "worker", 0)
+		worker.Spec.Template.Spec.ImagePullSecrets = []corev1.LocalObjectReference{{Name: "shared"}}
+		m1.Make(ctx, issued, &corev1.Secret{ObjectMeta: named(ns, "shared")}, worker, web)
 		Await(ctx, m1, ns, "web", hasReady(2))
 		before := runningSince(ctx, m1, ns)
 		promote := func(args ...string) *Command {
@@ -59,7 +62,8 @@ var _ = Describe("Promoting", func() {
 
 		By("printing the YAML in a dry run")
 		dry := promote("--dry-run").Finish()
-		Expect(string(dry.Err.Contents())).To(And(ContainSubstring("Secret %s/issued stays in member1", ns), ContainSubstring("the autoscaler scaler")))
+		Expect(string(dry.Err.Contents())).To(And(ContainSubstring("Secret %s/issued stays in member1", ns), ContainSubstring("the autoscaler scaler"),
+			ContainSubstring("Secret %s/shared stays in member1 as it is, since Deployment %[1]s/worker uses it too", ns)))
 		text := string(dry.Out.Contents())
 		Expect(text).NotTo(Or(ContainSubstring("uid:"), ContainSubstring("status:"), ContainSubstring("resourceVersion"), ContainSubstring("team")))
 		Expect(tableLines(hub.Kubectl(ctx, "create", "--dry-run=client", "-o", "name", "-f", "-").Stdin(text).OK())).To(Equal([]string{
@@ -97,6 +101,10 @@ var _ = Describe("Promoting", func() {
 		Expect(refusal("deploy/web")).To(And(
 			ContainSubstring("Deployment %s/web: an override or a TolerationPolicy would change spec.template.spec.containers[0].image", ns),
 			ContainSubstring("another policy would send ConfigMap %s/settings to member2", ns)))
+
+		partial := limitedKubeconfig(ctx, hub, rbacv1.PolicyRule{Verbs: []string{"*"}, APIGroups: []string{"", "apps", "cluster.karmada.io", "work.karmada.io", "config.karmada.io", "apiextensions.k8s.io"}, Resources: []string{"*"}},
+			rbacv1.PolicyRule{Verbs: []string{"*"}, APIGroups: []string{"policy.karmada.io"}, Resources: []string{"propagationpolicies"}})
+		Expect(refusal("deploy/web", "--kubeconfig", partial)).To(ContainSubstring("you may not list ClusterPropagationPolicies"))
 
 		Expect(hub.Delete(ctx, everywhere)).To(Succeed())
 		AwaitGone[Policy](ctx, hub, ns, everywhere.Name)

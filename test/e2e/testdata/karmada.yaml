@@ -181,8 +181,44 @@ apiVersion: policy.karmada.io/v1alpha1
 kind: ClusterPropagationPolicy
 metadata: {name: SHOP}
 spec:
-  resourceSelectors: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: "SHOP:viewer"}]
+  resourceSelectors: [{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, name: "SHOP:viewer"}, {apiVersion: v1, kind: Service, namespace: SHOP}]
   placement: {clusterAffinity: {clusterNames: [east]}}
+---
+apiVersion: policy.karmada.io/v1alpha1
+kind: ClusterOverridePolicy
+metadata: {name: SHOP}
+spec:
+  resourceSelectors: [{apiVersion: v1, kind: Namespace, name: SHOP}]
+  overrideRules:
+  - targetCluster: {clusterNames: [east]}
+    overriders: {labelsOverrider: [{operator: add, value: {mesh: enabled}}]}
+---
+apiVersion: policy.karmada.io/v1alpha1
+kind: OverridePolicy
+metadata: {name: private, namespace: SHOP}
+spec:
+  resourceSelectors: [{apiVersion: v1, kind: Service, namespace: SHOP}]
+  overrideRules:
+  - overriders:
+      annotationsOverrider: [{operator: add, value: {example.com/internal: "true"}}]
+      plaintext: [{operator: add, path: /spec/loadBalancerSourceRanges, value: [10.0.0.0/8]}]
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: front
+  namespace: SHOP
+  labels: {clusterpropagationpolicy.karmada.io/permanent-id: 0b7e6f0a-1111-4000-8000-000000000003}
+  annotations: {clusterpropagationpolicy.karmada.io/name: SHOP}
+spec: {type: LoadBalancer, clusterIP: 10.96.7.7, ports: [{port: 80, nodePort: 30077}]}
+---
+apiVersion: work.karmada.io/v1alpha2
+kind: ResourceBinding
+metadata: {name: front-service, namespace: SHOP, annotations: {clusterpropagationpolicy.karmada.io/name: SHOP}}
+spec:
+  resource: {apiVersion: v1, kind: Service, name: front, namespace: SHOP}
+  placement: {clusterAffinity: {clusterNames: [east]}}
+  clusters: [{name: east}]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

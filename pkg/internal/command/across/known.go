@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -39,24 +40,30 @@ type Known struct {
 	Health  workv1alpha1.ResourceHealth
 }
 
-// Known answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and NotFound.
-func (s *Scope) Known(ctx context.Context, cluster string, q Query, tally *Tally) ([]Known, error) {
+// Known answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and errors.
+func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Query, tally *Tally) ([]Known, error) {
 	var works workv1alpha1.WorkList
-	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster))); apierrors.IsForbidden(err) {
+	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name))); apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w, and you may not read its Works: see `navarch status KIND/NAME`", command.ErrPullMember)
 	} else if err != nil {
 		return nil, s.Hub.Explain(err)
 	}
-	tally.Note(cluster, knownNote)
+	tally.Note(cluster.Name, knownNote)
+	var problems []error
+	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
+		problems = append(problems, errors.New("its agent does not report it ready, so how its objects fare is not known: see `navarch doctor`"))
+		for i := range works.Items {
+			works.Items[i].Status = workv1alpha1.WorkStatus{}
+		}
+	}
 	all := slices.DeleteFunc(knownIn(works.Items), func(known Known) bool { return !q.selects(known.Object) })
 
 	var found []Known
-	var absent []error
 	for _, wanted := range q.Wanted {
 		for _, kind := range s.expand(wanted.Kind) {
 			target, err := command.Resolve(s.Hub, kind, s.Namespace, wanted.Name)
 			if errors.As(err, new(command.NoKindError)) {
-				absent = append(absent, fmt.Errorf("%s %q", unknownKind, kind))
+				problems = append(problems, fmt.Errorf("%s %q", unknownKind, kind))
 				continue
 			} else if err != nil {
 				return nil, err
@@ -73,11 +80,11 @@ func (s *Scope) Known(ctx context.Context, cluster string, q Query, tally *Tally
 				if err != nil {
 					return nil, err
 				}
-				absent = append(absent, apierrors.NewNotFound(mapping.Resource.GroupResource(), target.Name))
+				problems = append(problems, apierrors.NewNotFound(mapping.Resource.GroupResource(), target.Name))
 			}
 		}
 	}
-	return found, utilerrors.NewAggregate(absent)
+	return found, utilerrors.NewAggregate(problems)
 }
 
 // expand turns a category, such as "all", into its kinds.

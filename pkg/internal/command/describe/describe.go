@@ -60,7 +60,7 @@ func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
 			name, text, err := answer.Cluster.Name, answer.Value, answer.Err
 			if errors.Is(err, command.ErrPullMember) {
 				var known []across.Known
-				known, err = o.scope.Known(ctx, name, o.query, tally)
+				known, err = o.scope.Known(ctx, answer.Cluster, o.query, tally)
 				text = describeKnown(known)
 			}
 			if tally.Add(name, err); text == "" {

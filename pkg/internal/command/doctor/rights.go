@@ -9,22 +9,20 @@ import (
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// checkRights asks each member whether the hub may do there what its placements need.
+// checkRights asks each member whether the hub may do there what its Works need.
 func (e *examination) checkRights(ctx context.Context, c *check) error {
 	members, err := e.members()
-	if err != nil {
-		return err
-	}
-	bindings, err := hub.ListBindings(ctx, e.hub)
 	if err != nil {
 		return err
 	}
@@ -38,7 +36,7 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 		all.Go(func() {
 			// Most members grant everything, which is one question.
 			if lacking[i], failures[i] = m.reached.Lacking(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); len(lacking[i]) > 0 {
-				lacking[i], failures[i] = m.reached.Lacking(ctx, e.needed(m.Name, bindings)...)
+				lacking[i], failures[i] = e.lacking(ctx, m)
 			}
 		})
 	}
@@ -58,20 +56,33 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 	return nil
 }
 
-// needed is what capacity takes, and delivering each kind that is placed in a member.
-func (e *examination) needed(member string, bindings []*hub.Binding) []server.Right {
+// lacking asks for what capacity takes, and delivering each kind that a member's Works hold.
+func (e *examination) lacking(ctx context.Context, m dialled) ([]server.Right, error) {
+	var works workv1alpha1.WorkList
+	if err := e.hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(m.Name))); err != nil {
+		return nil, e.hub.Explain(err)
+	}
 	rights := sets.New[server.Right]()
 	for _, resource := range []string{"nodes", "pods", "resourcequotas", "namespaces"} {
 		rights.Insert(server.Rights(server.Right{Resource: resource}, "list", "watch")...)
 	}
-	for _, binding := range bindings {
-		template := names.TemplateOf(binding.Spec.Resource)
-		if served := e.kinds.Kinds[template.GroupKind()]; len(served) > 0 && render.IsTarget(&binding.Spec, member) {
-			// A member's role is the same in every namespace.
-			rights.Insert(server.Rights(server.Right{Group: template.Group, Resource: served[0].Resource}, "get", "list", "watch", "create", "patch", "delete")...)
+	for _, work := range works.Items {
+		for _, manifest := range work.Spec.Workload.Manifests {
+			object, err := render.Parse(manifest)
+			if err != nil {
+				continue // It is never delivered.
+			}
+			kind, verbs := object.GroupVersionKind().GroupKind(), []string{"get", "list", "watch", "create", "patch"}
+			// A Namespace that is left behind does no harm.
+			if kind != interpret.Namespace {
+				verbs = append(verbs, "delete")
+			}
+			if served := e.kinds.Kinds[kind]; len(served) > 0 {
+				rights.Insert(server.Rights(server.Right{Group: kind.Group, Resource: served[0].Resource}, verbs...)...)
+			}
 		}
 	}
-	return rights.UnsortedList()
+	return m.reached.Lacking(ctx, rights.UnsortedList()...)
 }
 
 func describeRights(rights []server.Right) string {

@@ -104,7 +104,7 @@ func (o *options) gather(ctx context.Context, batch []command.Answer[listing], t
 		name, err := answer.Cluster.Name, answer.Err
 		if errors.Is(err, command.ErrPullMember) {
 			var known []across.Known
-			known, err = o.scope.Known(ctx, name, o.query, tally)
+			known, err = o.scope.Known(ctx, answer.Cluster, o.query, tally)
 			answer.Value.pieces = knownPieces(name, known)
 		}
 		tally.Add(name, err)

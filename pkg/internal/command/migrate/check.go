@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -116,14 +115,10 @@ func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[stri
 
 // refusal tells the hub's verdict on an object from a failure to get one.
 func refusal(err error, object *unstructured.Unstructured) (string, error) {
-	_, unasked := errors.AsType[*url.Error](err)
-	switch {
-	case err == nil || apierrors.IsAlreadyExists(err):
-		return "", nil
-	case unasked || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err) || apierrors.IsServerTimeout(err) || apierrors.IsTimeout(err):
-		return "", err
+	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
+		return "the hub refuses it: " + interpret.Redact(err.Error(), object), nil
 	}
-	return "the hub refuses it: " + interpret.Redact(err.Error(), object), nil
+	return "", client.IgnoreAlreadyExists(err)
 }
 
 // checkMembers finds blockers only: without one of its members, a workload's replicas would move.
@@ -155,7 +150,7 @@ func (m *migration) checkMembers(ctx context.Context) error {
 		case one.fault != "":
 			m.block(ref, fmt.Sprintf("the export gives no way to dial it, as %s: export that too, or run `navarch join %s` first", one.fault, one.Name))
 		case one.secret == nil:
-			m.note(ref, fmt.Sprintf("it is in pull mode. It stays paused until you have run `navarch join %s --mode pull`, and then this again", one.Name))
+			m.note(ref, fmt.Sprintf("it is in pull mode. It stays paused until you have run `navarch join %s --mode pull`, and then this again with a context %[1]q for it in your kubeconfig", one.Name))
 		}
 	}
 	return nil

@@ -16,9 +16,11 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
@@ -40,7 +42,7 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 	}
 	works := map[names.Ref]*workv1alpha1.Work{}
 	for _, work := range hub.Pointers(list.Items) {
-		if _, bound := render.BindingOf(work); bound && work.DeletionTimestamp == nil {
+		if work.DeletionTimestamp == nil {
 			works[hub.SoleManifest(work)] = work
 		}
 	}
@@ -49,7 +51,7 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
 	for ref, one := range m.items {
-		work, expected := works[ref], placed[ref].Has(member.Name)
+		work, expected := works[ref], placed[ref].Has(member.Name) || m.everywhere(one)
 		if work == nil && !expected {
 			continue
 		}
@@ -77,6 +79,11 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 	return found, err
 }
 
+// everywhere reports whether an item is a Namespace that goes to every member with no binding.
+func (m *migration) everywhere(one *item) bool {
+	return one.GroupVersionKind().GroupKind() == interpret.Namespace && claim.AutoPropagated(one, m.identity.RunsWorkloads())
+}
+
 // judge takes nil for a Work or an object that does not exist. expected is set if Karmada has placed it here.
 func (m *migration) judge(ctx context.Context, member *command.Reached, rules *rulebook.Book, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
 	switch {
@@ -85,7 +92,7 @@ func (m *migration) judge(ctx context.Context, member *command.Reached, rules *r
 	case live == nil:
 		return "", false, nil // Karmada would have made it too.
 	case work == nil && live.GetLabels()[names.ManagedLabel] == "true":
-		return "the hub does not send it here: see `navarch explain`", false, nil
+		return "the hub does not send it here, so this copy would run on unmanaged: see `navarch explain`", false, nil
 	case work == nil || ptr.Deref(work.Spec.SuspendDispatching, false):
 		return "", false, nil
 	}

@@ -21,8 +21,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// pauseReason marks the pauses that are this command's to end.
-const pauseReason = "navarch migrate has yet to take it over"
+const (
+	// pauseReason marks the pauses that are this command's to end.
+	pauseReason = "navarch migrate has yet to take it over"
+	// migratedAnnotation is put on a Cluster along with that pause. With the pause gone, whoever ended it, the member has been handed over.
+	migratedAnnotation = "navarch.io/migrated"
+)
 
 // plain is an object without what Karmada and its API server added.
 func plain(object *unstructured.Unstructured) *unstructured.Unstructured {
@@ -45,6 +49,8 @@ type memberCopy struct {
 	fault string
 	// present is set if it has joined the hub already.
 	present bool
+	// handedOver is set if an earlier run is done with it, and this one has nothing to add.
+	handedOver bool
 }
 
 func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*unstructured.Unstructured) error {
@@ -54,6 +60,7 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 	}
 	p.members = append(p.members, m)
 	render.Annotate(m, v1alpha1.PausedAnnotation, pauseReason)
+	render.Annotate(m, migratedAnnotation, "true")
 	spec := &m.Spec
 	spec.ImpersonatorSecretRef = nil
 	spec.Taints = slices.DeleteFunc(spec.Taints, func(t corev1.Taint) bool {

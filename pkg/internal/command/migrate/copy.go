@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -30,19 +31,26 @@ import (
 
 var asMigrate = client.FieldOwner("navarch-migrate")
 
-// copy writes to the hub alone, with every member paused. It never changes an object that the hub has, so it can be repeated.
+// copy writes to the hub alone, with the members paused. It never changes an object that the hub has, so it can be repeated.
 func (m *migration) copy(ctx context.Context) error {
+	adds := len(m.sorted(func(i *item) bool { return !i.present && i.step < last })) > 0
 	for _, one := range m.members {
-		if err := m.copyMember(ctx, one); err != nil {
+		if err := m.copyMember(ctx, one, adds); err != nil {
 			return fmt.Errorf("copying the Cluster %s: %w", one.Name, err)
 		}
 	}
+	if !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return !one.handedOver }) {
+		return nil
+	}
 	for _, one := range m.members {
+		if one.handedOver {
+			continue
+		}
 		if err := m.await(ctx, "the manager to pause "+one.Name, func() (bool, error) { return m.standsStill(ctx, one) }); err != nil {
 			return err
 		}
 	}
-	m.say("The members are paused.")
+	m.say("The members to take over are paused.")
 	for s := clusterRules; s < last; s++ {
 		if err := m.copyStep(ctx, s); err != nil {
 			return err
@@ -61,27 +69,49 @@ func (m *migration) await(ctx context.Context, what string, done func() (bool, e
 	return err
 }
 
-func (m *migration) copyMember(ctx context.Context, one *memberCopy) error {
-	if one.present {
-		var joined clusterv1alpha1.Cluster
-		if err := m.hub.Get(ctx, client.ObjectKey{Name: one.Name}, &joined); err != nil || pause.Of(&joined, nil) != nil {
-			return err
+// copyMember leaves a member paused, unless it has been handed over and the run adds nothing that could reach it.
+func (m *migration) copyMember(ctx context.Context, one *memberCopy, adds bool) error {
+	if !one.present {
+		objects := []client.Object{one.DeepCopy()}
+		if one.secret != nil {
+			// The Secret comes first, or the member would start out not ready.
+			space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: one.secret.Namespace, Labels: map[string]string{names.SystemLabel: "true"}}}
+			objects = slices.Insert(objects, 0, client.Object(space), client.Object(one.secret.DeepCopy()))
 		}
-		return pause.One(ctx, m.hub, one.Name, pauseReason)
-	}
-	if one.secret == nil {
-		return m.hub.Create(ctx, one.Cluster, asMigrate)
-	}
-	// The Secret comes first, or the member would start out not ready.
-	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: one.secret.Namespace, Labels: map[string]string{names.SystemLabel: "true"}}}
-	for _, object := range []client.Object{space, one.secret, one.Cluster} {
-		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate)); err != nil {
-			return err
+		for _, object := range objects {
+			if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate)); err != nil {
+				return err
+			}
 		}
 	}
-	owned := one.secret.DeepCopy()
-	owned.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(one.Cluster, clusterKind.WithVersion(clusterv1alpha1.GroupVersion.Version))}
-	return m.hub.Patch(ctx, owned, client.MergeFrom(one.secret))
+	var cluster clusterv1alpha1.Cluster
+	if err := m.hub.Get(ctx, client.ObjectKey{Name: one.Name}, &cluster); err != nil {
+		return err
+	}
+	paused, before := pause.Of(&cluster, nil) != nil, cluster.DeepCopy()
+	if one.handedOver = cluster.Annotations[migratedAnnotation] != "" && !paused && !adds; !one.handedOver {
+		if render.Annotate(&cluster, migratedAnnotation, "true"); !paused {
+			render.Annotate(&cluster, v1alpha1.PausedAnnotation, pauseReason)
+		}
+		if err := m.hub.Patch(ctx, &cluster, client.MergeFrom(before), asMigrate); err != nil {
+			return err
+		}
+	}
+	return m.ownSecret(ctx, one, &cluster)
+}
+
+// ownSecret has a copied credential go when its Cluster does.
+func (m *migration) ownSecret(ctx context.Context, one *memberCopy, cluster *clusterv1alpha1.Cluster) error {
+	if one.secret == nil || cluster.Spec.SecretRef == nil || *cluster.Spec.SecretRef != *one.Spec.SecretRef {
+		return nil
+	}
+	var secret corev1.Secret
+	if err := m.hub.Get(ctx, client.ObjectKeyFromObject(one.secret), &secret); err != nil || len(secret.OwnerReferences) > 0 {
+		return client.IgnoreNotFound(err)
+	}
+	before := secret.DeepCopy()
+	secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, clusterKind.WithVersion(clusterv1alpha1.GroupVersion.Version))}
+	return m.hub.Patch(ctx, &secret, client.MergeFrom(before), asMigrate)
 }
 
 // standsStill reports whether the manager knows a member, and writes nothing to it.

@@ -30,15 +30,32 @@ const quietFor = 10 * time.Second
 
 // handOver lets the manager write to each member in which that changes nothing. Members do not wait for one another.
 func (m *migration) handOver(ctx context.Context) error {
+	var due []string
+	for _, one := range m.members {
+		if one.handedOver {
+			m.say("%s was taken over earlier.", one.Name)
+		} else {
+			due = append(due, one.Name)
+		}
+	}
+	if len(due) > 0 {
+		if err := m.takeOver(ctx, due); err != nil {
+			return err
+		}
+	}
+	if err := m.copyStep(ctx, last); err != nil {
+		return err
+	}
+	m.say("Done. Keep Karmada's controllers stopped, and unjoin nothing from it: that would delete the workloads.")
+	return nil
+}
+
+func (m *migration) takeOver(ctx context.Context, members []string) error {
 	placed := m.placed()
 	if err := m.awaitWorks(ctx, placed); err != nil {
 		return err
 	}
-	var all []string
-	for _, one := range m.members {
-		all = append(all, one.Name)
-	}
-	clusters, err := command.Members(ctx, m.hub, all)
+	clusters, err := command.Members(ctx, m.hub, members)
 	if err != nil {
 		return err
 	}
@@ -69,10 +86,6 @@ func (m *migration) handOver(ctx context.Context) error {
 	if len(left) > 0 {
 		return fmt.Errorf("not taken over yet: %s. Mend that on the hub and run it again, or accept a member's changes with `navarch resume NAME`", strings.Join(left, ", "))
 	}
-	if err := m.copyStep(ctx, last); err != nil {
-		return err
-	}
-	m.say("Done. Keep Karmada's controllers stopped, and unjoin nothing from it: that would delete the workloads.")
 	return nil
 }
 
@@ -100,11 +113,19 @@ func (m *migration) pending(ctx context.Context, placed map[names.Ref]sets.Set[s
 		binding client.ObjectKey
 		member  string
 	}
-	replicas := map[where]string{}
+	replicas, written := map[where]string{}, sets.New[client.ObjectKey]()
 	for _, work := range hub.Pointers(works.Items) {
 		binding, _ := render.BindingOf(work)
 		member, _ := names.ClusterOf(work.Namespace)
 		replicas[where{binding, member}] = work.Annotations[v1alpha1.ReplicasAnnotation]
+		written.Insert(client.ObjectKeyFromObject(work))
+	}
+	for _, namespace := range m.sorted(m.everywhere) {
+		for _, member := range m.members {
+			if !written.Has(client.ObjectKey{Namespace: names.ExecutionNamespace(member.Name), Name: names.Work(names.RefOf(namespace.Unstructured))[0]}) {
+				count++
+			}
+		}
 	}
 	for _, members := range placed {
 		count += len(members)

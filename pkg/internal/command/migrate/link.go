@@ -39,7 +39,7 @@ func (p *plan) link() {
 			p.leaveOut(ref, "its binding is not in the export, so where it runs is not known: export the ResourceBindings and ClusterResourceBindings too")
 		}
 	}
-	said := sets.New[string]()
+	said, skipped := sets.New[string](), map[client.ObjectKey]names.Ref{}
 	for _, f := range p.unsupported {
 		said.Insert(f.Object)
 	}
@@ -51,6 +51,17 @@ func (p *plan) link() {
 		}
 		if delete(p.bindings, ref); !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
 			p.leaveOut(ref, "it has a binding, and is not in the export itself: export the templates too")
+		}
+		skipped[client.ObjectKeyFromObject(binding)] = ref
+	}
+	// The hub would delete a dependency once none of its own workloads needed it.
+	for _, ref := range slices.SortedFunc(maps.Keys(p.bindings), names.Compare) {
+		for _, entry := range p.bindings[ref].Spec.RequiredBy {
+			if workload, ok := skipped[depend.KeyOf(entry)]; ok && !p.items[ref].holder.Held() {
+				p.leaveOut(ref, workload.String()+" needs it, and is left out, so it stays the members' own too")
+				delete(p.bindings, ref)
+				break
+			}
 		}
 	}
 }

@@ -5,6 +5,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -55,6 +57,21 @@ var _ = Describe("A plan", func() {
 			`{apiVersion: batch/v1, kind: Job, metadata: {namespace: shop, name: a}, spec: {ttlSecondsAfterFinished: 5, selector: {}}}`)
 		Expect(p.items[names.Ref{Kind: "Service", Namespace: "shop", Name: "a"}].Object["spec"]).To(Equal(map[string]any{"ports": []any{map[string]any{"port": int64(80), "nodePort": int64(30080)}}}))
 		Expect(p.items[names.Ref{Group: "batch", Kind: "Job", Namespace: "shop", Name: "a"}].Object["spec"]).To(Equal(map[string]any{"ttlSecondsAfterFinished": int64(5)}))
+	})
+
+	It("leaves out what a workload that is left out depends on", func() {
+		p := planOf(`{apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: login}}`,
+			`{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {namespace: shop, name: login-secret},
+				spec: {resource: {apiVersion: v1, kind: Secret, namespace: shop, name: login}, requiredBy: [{namespace: shop, name: web-deployment, clusters: [{name: east}]}]}}`,
+			`{apiVersion: work.karmada.io/v1alpha2, kind: ResourceBinding, metadata: {namespace: shop, name: web-deployment},
+				spec: {resource: {apiVersion: apps/v1, kind: Deployment, namespace: shop, name: web}, clusters: [{name: east}]}}`)
+		Expect(p.items).To(BeEmpty())
+		Expect(p.unsupported).To(ContainElement(HaveField("Message", HavePrefix("Deployment shop/web needs it"))))
+	})
+
+	It("does not take a passing failure of the hub for a refusal", func() {
+		Expect(refusal(apierrors.NewBadRequest("unknown field"), &unstructured.Unstructured{})).To(ContainSubstring("unknown field"))
+		Expect(refusal(apierrors.NewServiceUnavailable("restarting"), &unstructured.Unstructured{})).Error().To(MatchError("restarting"))
 	})
 
 	It("names the field that is malformed", func() {

@@ -77,13 +77,15 @@ func (s source) readFiles(stdin io.Reader) (found export, err error) {
 
 func readServer(ctx context.Context, karmada *server.Server) (found export, err error) {
 	var leases coordinationv1.LeaseList
-	if err := karmada.List(ctx, &leases, client.InNamespace("karmada-system")); err != nil {
+	if err := karmada.List(ctx, &leases); err != nil {
 		return found, err
 	}
 	for _, lease := range hub.Pointers(leases.Items) {
-		writes := strings.Contains(lease.Name, "controller-manager") || strings.Contains(lease.Name, "scheduler")
-		if writes && strings.HasPrefix(lease.Name, "karmada-") && command.Held(lease, time.Now()) {
-			found.running = append(found.running, lease.Name)
+		controller := lease.Namespace == "karmada-system" && strings.HasPrefix(lease.Name, "karmada-") &&
+			(strings.Contains(lease.Name, "controller-manager") || strings.Contains(lease.Name, "scheduler"))
+		// Each pull member's agent renews one there.
+		if agent := lease.Namespace == names.DefaultClusterNamespace; (controller || agent) && command.Held(lease, time.Now()) {
+			found.running = append(found.running, lease.Namespace+"/"+lease.Name)
 		}
 	}
 

@@ -213,8 +213,23 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 	if err != nil {
 		return err
 	}
+	if len(needed) == 0 {
+		return nil
+	}
+	users, err := p.shared(ctx)
+	if err != nil {
+		return err
+	}
 	for _, ref := range needed {
+		user, shared := users[ref]
 		switch why := p.promotable(p.live[ref]); {
+		case why == nil && shared:
+			if stored, err := p.stored(ctx, p.live[ref]); err != nil {
+				return err
+			} else if stored != nil {
+				return fmt.Errorf("the hub has a %s, and would take over the one that %s uses in %s: leave them with --dependencies=false", ref, user, p.from)
+			}
+			p.remark("%s stays in %s as it is, since %s uses it too. It follows once the last of its users is promoted", ref, p.from, user)
 		case why == nil:
 			if err := p.add(ctx, templateOf(p.live[ref])); err != nil {
 				return err

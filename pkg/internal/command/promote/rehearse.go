@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -32,6 +33,11 @@ func (p *promotion) rehearse(ctx context.Context) error {
 	plan, err := whatif.Suppose(ctx, whatif.NewHub(p.hub), kinds, what)
 	if err != nil {
 		return err
+	}
+
+	if len(plan.Unread) > 0 {
+		return fmt.Errorf("nothing was changed, as it cannot be seen whether the hub would alter it: you may not list %s; use an administrator's credentials",
+			strings.Join(plan.Unread, ", nor "))
 	}
 
 	isNew := func(ref names.Ref) bool {

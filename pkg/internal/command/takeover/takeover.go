@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
@@ -30,31 +32,51 @@ func Template(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return template
 }
 
-// Change names the fields, outside its metadata, in which live would change if desired were delivered over it. It is empty if there are none.
-// It never gives values, and makes at most a dry run in the member.
+// Change names the fields that live would gain, lose or have changed if desired were delivered over it. It is empty if there are none.
+// It never gives values, and makes only dry runs in the member.
 func Change(ctx context.Context, member client.Writer, rule interpret.Rule, desired, live *unstructured.Unstructured) (string, error) {
-	desired, held := interpret.Prune(desired), interpret.Prune(live)
-	if err := rule.Retain(desired, live); err != nil {
+	desired, held, adopted := interpret.Prune(desired), interpret.Prune(live), live.DeepCopy()
+	entries, err := fields.Adopt(desired, live)
+	if err != nil {
+		return "", err
+	}
+	adopted.SetManagedFields(entries)
+	if err := rule.Retain(desired, adopted); err != nil {
 		return "", err
 	}
 	var paths []string
 	// A Job's cannot change, and has labels of the member's making.
 	if template := podTemplate(desired); template != nil && podTemplate(held) != nil && live.GroupVersionKind().GroupKind() != interpret.Job {
-		var err error
 		if paths, err = templateChanges(ctx, member, template, live); err != nil {
 			return "", err
 		}
 		unstructured.RemoveNestedField(desired.Object, "spec", "template")
+		unstructured.RemoveNestedField(held.Object, "spec", "template")
 	}
-	delete(desired.Object, "metadata")
-	paths = append(paths, fields.Differing(desired.Object, live.Object)...)
-	// Elsewhere, what only the member has is mostly a default. Here it is a key that would be lost.
-	paths = append(paths, fields.Differing(map[string]any{"data": held.Object["data"], "binaryData": held.Object["binaryData"]}, desired.Object)...)
+	dropControlKeys(desired)
+	dropControlKeys(held)
+	removed, err := lost(ctx, member, live, unstated(held.Object, desired.Object, fields.Ours(entries), nil))
+	if err != nil {
+		return "", err
+	}
+	paths = slices.Concat(paths, removed, fields.Differing(desired.Object, live.Object))
 
 	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) > mostNamed {
 		paths = append(paths[:mostNamed], fmt.Sprintf("and %d more", len(paths)-mostNamed))
 	}
 	return strings.Join(paths, ", "), nil
+}
+
+// dropControlKeys removes the labels and annotations that only a control plane reads.
+func dropControlKeys(object *unstructured.Unstructured) {
+	without := func(all map[string]string) map[string]string {
+		maps.DeleteFunc(all, func(key, _ string) bool {
+			return strings.Contains(key, "karmada.io/") || strings.HasPrefix(key, v1alpha1.Group+"/")
+		})
+		return all
+	}
+	object.SetLabels(without(object.GetLabels()))
+	object.SetAnnotations(without(object.GetAnnotations()))
 }
 
 // templateChanges asks the member, whose defaults and admission may make the same Pods of another text.

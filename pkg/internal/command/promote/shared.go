@@ -1,0 +1,68 @@
+package promote
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// shared finds, for what the member's other workloads depend on, one that does. The hub deletes a dependency once none
+// of its own workloads needs it, and would do so from under them.
+func (p *promotion) shared(ctx context.Context) (map[names.Ref]names.Ref, error) {
+	users, roots := map[names.Ref]names.Ref{}, map[types.UID]*unstructured.Unstructured{}
+	// Pods stand for the workloads of every kind, and the rest for those that have no Pod just now.
+	for _, kind := range []schema.GroupKind{interpret.Pod, interpret.Deployment, interpret.StatefulSet, interpret.DaemonSet, interpret.CronJob, interpret.Ingress} {
+		list := &unstructured.UnstructuredList{}
+		list.SetGroupVersionKind(kind.WithVersion("v1"))
+		if err := p.member.List(ctx, list, client.InNamespace(p.ref.Namespace)); err != nil {
+			return nil, fmt.Errorf("looking for others that use its dependencies: %w", p.member.Explain(err))
+		}
+		for _, object := range hub.Pointers(list.Items) {
+			root, err := p.rootOf(ctx, object, roots)
+			if err != nil {
+				return nil, p.member.Explain(err)
+			}
+			if names.RefOf(root) == p.ref || root.GetAnnotations()[v1alpha1.HubAnnotation] == p.identity.ID {
+				continue
+			}
+			references, err := interpret.Dependencies(object)
+			if err != nil {
+				return nil, err
+			}
+			for _, reference := range references {
+				users[depend.Where(reference)] = names.RefOf(root)
+			}
+		}
+	}
+	return users, nil
+}
+
+// rootOf follows an object's controllers as far as they exist. known has the answers so far, by the controller's UID.
+func (p *promotion) rootOf(ctx context.Context, object *unstructured.Unstructured, known map[types.UID]*unstructured.Unstructured) (_ *unstructured.Unstructured, err error) {
+	owner := metav1.GetControllerOfNoCopy(object)
+	if owner == nil {
+		return object, nil
+	}
+	if known[owner.UID] == nil {
+		// Set first, so that owners in a circle end.
+		known[owner.UID] = object
+		above := &unstructured.Unstructured{}
+		above.SetGroupVersionKind(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))
+		if err := p.member.Get(ctx, client.ObjectKey{Namespace: object.GetNamespace(), Name: owner.Name}, above); err != nil {
+			return object, client.IgnoreNotFound(err)
+		}
+		known[owner.UID], err = p.rootOf(ctx, above, known)
+	}
+	return known[owner.UID], err
+}
