@@ -15,14 +15,9 @@ func fairness(ctx context.Context, f *fleet) error {
 	if err != nil {
 		return err
 	}
-	// One is reported ready every five seconds.
-	reporting, err := f.propagated(ctx, "reporting", 100)
-	if err != nil {
-		return err
-	}
 	flood, err := f.propagated(ctx, "flood", f.objects)
 	if err == nil {
-		err = errors.Join(quiet.createAll(ctx), reporting.createAll(ctx))
+		err = quiet.createAll(ctx)
 	}
 	if _, settleErr := f.settle(ctx); err != nil || settleErr != nil {
 		return errors.Join(err, settleErr)
@@ -40,14 +35,14 @@ func fairness(ctx context.Context, f *fleet) error {
 		return err
 	})
 	group.Go(func() (err error) {
-		lags, err = reporting.statusLags(groupCtx, &flooded)
+		lags, err = flood.statusLags(groupCtx, &flooded)
 		return err
 	})
 	if err := group.Wait(); err != nil {
 		return err
 	}
 	report("a change beside a flood", "%s", describeLatencies(latencies))
-	report("status beside a flood", "%s", describeLatencies(lags))
+	report("status within the flood", "%s", describeLatencies(lags))
 
 	if _, err := f.settle(ctx); err != nil {
 		return err
@@ -67,10 +62,15 @@ func fairness(ctx context.Context, f *fleet) error {
 	return nil
 }
 
-// statusLags has the members report one Deployment after another as ready, and times each total's arrival on the hub.
+// statusLags has the members report one Deployment after another as ready, once they have it, and times each total's arrival on the hub.
 func (w *workload) statusLags(ctx context.Context, enough *atomic.Bool) (lags []time.Duration, err error) {
 	var reported []time.Time
 	for len(reported) == 0 || len(reported) < w.size && !enough.Load() {
+		for _, member := range w.onMembers {
+			if err := member.await(ctx, func(held map[string]sighting) bool { return held[nameOf(len(reported))].image != "" }); err != nil {
+				return nil, err
+			}
+		}
 		reported = append(reported, time.Now())
 		if err := errors.Join(w.reportReady(ctx, nameOf(len(reported)-1)), pass(ctx, 5*time.Second)); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,22 +27,24 @@ type options struct {
 type scenario struct {
 	// realMembers is how many API servers it needs besides the hub.
 	realMembers int
-	run         func(context.Context, *fleet) error
+	// objects is the default number of Deployments.
+	objects int
+	run     func(context.Context, *fleet) error
 }
 
 var scenarios = map[string]scenario{
-	"phases":   {3, phases},
-	"restart":  {3, restart},
-	"fairness": {3, fairness},
-	"members":  {0, manyMembers},
-	"large":    {0, largeMember},
+	"phases":   {3, 1000, phases},
+	"restart":  {3, 10000, restart},
+	"fairness": {3, 5000, fairness},
+	"members":  {0, 100, manyMembers},
+	"large":    {0, 1, largeMember},
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "The folder with navarch and navarch-manager")
 	flag.StringVar(&o.profiles, "profiles", "", "A folder for the manager's and the hub's profiles")
-	flag.IntVar(&o.objects, "n", 1000, "How many Deployments")
+	flag.IntVar(&o.objects, "n", 0, "How many Deployments; each scenario has its default")
 	flag.BoolVar(&o.policyEach, "policy-each", false, "Give each Deployment a policy of its own")
 	flag.IntVar(&o.standIns, "members", 100, "members: how many")
 	flag.IntVar(&o.nodes, "nodes", 5000, "large: how many Nodes")
@@ -57,11 +60,13 @@ func run(o options, args []string) (err error) {
 	if len(args) != 1 || scenarios[args[0]].run == nil {
 		return fmt.Errorf("name one scenario, after any flags: %s", strings.Join(slices.Sorted(maps.Keys(scenarios)), ", "))
 	}
+	o.objects = cmp.Or(o.objects, scenarios[args[0]].objects)
 	if min(o.objects, o.standIns, o.nodes, o.pods) < 1 {
 		return errors.New("-n, -members, -nodes and -pods must be above zero")
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	report(args[0], "-n %d", o.objects)
 	f := &fleet{options: o}
 	defer func() { err = errors.Join(err, f.down()) }()
 	if err := f.up(ctx, scenarios[args[0]].realMembers); err != nil {

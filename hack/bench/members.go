@@ -49,7 +49,7 @@ func manyMembers(ctx context.Context, f *fleet) error {
 	if all, err = f.idle(ctx); err != nil {
 		return err
 	}
-	report("resident", "%.0f MiB", all.residentMiB)
+	report("resident", "%s", all.memory())
 	return nil
 }
 
@@ -64,22 +64,20 @@ func largeMember(ctx context.Context, f *fleet) error {
 		return err
 	}
 	const interval, perSecond = time.Minute, 100
-	most := 0.0
 	c, err := f.measure(ctx, "churn", func() error {
 		for range int(interval.Seconds()) {
 			members[0].churn(perSecond)
-			used, err := f.usage(ctx)
-			if err = errors.Join(err, pass(ctx, time.Second)); err != nil {
+			if err := pass(ctx, time.Second); err != nil {
 				return err
 			}
-			most = max(most, used.residentMiB)
 		}
 		return nil
 	})
-	if err != nil {
+	after, usageErr := f.usage(ctx)
+	if err = errors.Join(err, usageErr); err != nil {
 		return err
 	}
-	report("the member costs at most", "%.0f MiB", most-before.residentMiB)
+	report("the member costs", "%.0f MiB, and at most %.0f", after.residentMiB-before.residentMiB, after.peakMiB-before.residentMiB)
 	report(fmt.Sprintf("%d Pods a second for %v", perSecond, interval), "hub writes %s, manager CPU %.1f s", c.writes.per(1), c.cpuSeconds)
 	return nil
 }

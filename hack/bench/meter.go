@@ -85,14 +85,25 @@ func eachSample(page []byte, name string, visit func(labels map[string]string, v
 }
 
 // usage is what the manager has used, and holds.
-type usage struct{ cpuSeconds, residentMiB float64 }
+type usage struct{ cpuSeconds, residentMiB, peakMiB float64 }
+
+func (u usage) memory() string {
+	return fmt.Sprintf("%.0f MiB, and at most %.0f", u.residentMiB, u.peakMiB)
+}
 
 func (f *fleet) usage(ctx context.Context) (u usage, err error) {
 	page, err := fetch(ctx, f.metrics, "/metrics")
 	if err != nil {
 		return u, err
 	}
-	return u, errors.Join(
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", f.manager.Process.Pid))
+	if err != nil {
+		return u, err
+	}
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &u.peakMiB)
+	u.peakMiB /= 1024
+	return u, errors.Join(err,
 		eachSample(page, "process_cpu_seconds_total", func(_ map[string]string, seconds float64) { u.cpuSeconds = seconds }),
 		eachSample(page, "process_resident_memory_bytes", func(_ map[string]string, size float64) { u.residentMiB = size / (1 << 20) }))
 }
@@ -182,4 +193,18 @@ func fetch(ctx context.Context, address, path string) ([]byte, error) {
 
 func quantile(samples []time.Duration, share float64) time.Duration {
 	return slices.Sorted(slices.Values(samples))[int(share*float64(len(samples)-1))].Round(time.Millisecond)
+}
+
+func (f *fleet) memberWrites(ctx context.Context) (writes, error) {
+	sum := writes{}
+	for _, member := range f.members {
+		counted, err := member.writes(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for resource, count := range counted {
+			sum[resource] += count
+		}
+	}
+	return sum, nil
 }

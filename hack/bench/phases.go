@@ -63,7 +63,7 @@ func phases(ctx context.Context, f *fleet) error {
 		return err
 	}
 	report("update", "%s", describeLatencies(latencies))
-	report("resident", "%.0f MiB", used.residentMiB)
+	report("resident", "%s", used.memory())
 	return phase("delete", f.objects, func() error {
 		if err := w.each(func(name string) error {
 			return f.hub.AppsV1().Deployments(w.namespace).Delete(ctx, name, metav1.DeleteOptions{})
@@ -104,10 +104,15 @@ func (f *fleet) floor(ctx context.Context, namespace string) (time.Duration, err
 // idle reports what the manager does when nothing changes, and returns what it holds afterwards.
 func (f *fleet) idle(ctx context.Context) (usage, error) {
 	const interval = 20 * time.Second
-	c, err := f.measure(ctx, "idle", func() error { return pass(ctx, interval) })
-	if err != nil {
+	var before writes
+	c, err := f.measure(ctx, "idle", func() (err error) {
+		before, err = f.memberWrites(ctx)
+		return errors.Join(err, pass(ctx, interval))
+	})
+	after, membersErr := f.memberWrites(ctx)
+	if err = errors.Join(err, membersErr); err != nil {
 		return usage{}, err
 	}
-	report(fmt.Sprint("idle for ", interval), "hub writes %s, manager CPU %.2f s", c.writes.per(1), c.cpuSeconds)
+	report(fmt.Sprint("idle for ", interval), "hub writes %s, writes to real members %s, manager CPU %.2f s", c.writes.per(1), after.since(before).per(1), c.cpuSeconds)
 	return f.usage(ctx)
 }

@@ -32,7 +32,7 @@ func restart(ctx context.Context, f *fleet) error {
 	if err := errors.Join(hubErr, membersErr, usageErr); err != nil {
 		return err
 	}
-	report("checking every object again", "manager CPU %.1f s, resident %.0f MiB", used.cpuSeconds, used.residentMiB)
+	report("checking every object again", "manager CPU %.1f s, resident %s", used.cpuSeconds, used.memory())
 	report("  hub writes", "%s", hubAfter.since(hubBefore).per(1))
 	report("  member writes", "%s", membersAfter.since(membersBefore).per(1))
 
@@ -48,20 +48,6 @@ func restart(ctx context.Context, f *fleet) error {
 	report("ready after", "%.1f s", ready.Sub(start).Seconds())
 	report("a new object is delivered in", "%.1f s more", time.Since(ready).Seconds())
 	return nil
-}
-
-func (f *fleet) memberWrites(ctx context.Context) (writes, error) {
-	sum := writes{}
-	for _, member := range f.members {
-		counted, err := member.writes(ctx)
-		if err != nil {
-			return nil, err
-		}
-		for resource, count := range counted {
-			sum[resource] += count
-		}
-	}
-	return sum, nil
 }
 
 // awaitRest waits until the manager has all but stopped using the CPU.

@@ -66,9 +66,17 @@ var _ = Describe("A loop that a tenant floods", func() {
 		Eventually(done).Should(HaveLen(1000))
 	})
 
+	It("does not hold back another loop's writes", func() {
+		var holder loop.Holder[string]
+		other := loop.New[string]("test", 1).ByTenant(func(key string) string { return key })
+		Expect(holder.Yield(other, "a", time.Hour, func() bool { return true })).To(Succeed())
+	})
+
 	It("holds nothing back for longer than its patience", func() {
 		var holder loop.Holder[string]
-		run(func(key string) error { return holder.Yield(queue, key, 50*time.Millisecond, func() bool { return true }) })
+		run(func(key string) error {
+			return holder.Yield(queue, key, 50*time.Millisecond, func() bool { return true })
+		})
 		Eventually(done).Should(HaveLen(1001))
 	})
 })

@@ -28,10 +28,9 @@ type tenants[K comparable] struct {
 	// bystanders is the writes that those who do not flood may make in another's burst. It is limited, as a burst may be of many tenants.
 	bystanders *rate.Limiter
 
-	mu   sync.Mutex
-	seen map[string]*tenant
-	// exceeded is the latest of any tenant's.
-	swept, exceeded time.Time
+	mu    sync.Mutex
+	seen  map[string]*tenant
+	swept time.Time
 }
 
 type tenant struct {
@@ -54,7 +53,7 @@ func (t *tenants[K]) note(key K, now time.Time) bool {
 		t.seen[name] = one
 	}
 	if one.added = now; !one.budget.AllowN(now, 1) {
-		one.exceeded, t.exceeded = now, now
+		one.exceeded = now
 	}
 	// For a second more, or the flood would go first twenty times a second.
 	return now.Sub(one.exceeded) < time.Second
@@ -68,5 +67,5 @@ func (t *tenants[K]) excused(key K, now time.Time) bool {
 	if one := t.seen[name]; one != nil && now.Sub(one.exceeded) < floodLasts {
 		return false
 	}
-	return now.Sub(t.exceeded) < floodLasts && t.bystanders.AllowN(now, 1)
+	return t.bystanders.AllowN(now, 1)
 }

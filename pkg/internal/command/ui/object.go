@@ -70,7 +70,7 @@ func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error)
 
 	down := unready(s.members)
 	page := objectPage{Status: report, Cells: cells(report, down, nil), Placement: fmt.Sprint(report.Policy, down)}
-	if binding == nil {
+	if binding == nil || report.Binding == nil {
 		return page, nil
 	}
 	page.Placement += fmt.Sprint(binding.Generation, report.Binding.Errors)

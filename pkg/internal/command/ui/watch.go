@@ -58,7 +58,9 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 		return nil, err
 	}
 	options := cache.Options{Scheme: hub.Scheme, Mapper: live.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))}
-	if w.namespace != "" {
+	if w.namespace == "" {
+		options.ByObject = map[client.Object]cache.ByObject{&workv1alpha1.Work{}: {Transform: withoutContent}}
+	} else {
 		options.ByObject = map[client.Object]cache.ByObject{&hub.Binding{}: {Namespaces: map[string]cache.Config{w.namespace: {}}}}
 	}
 	config := rest.CopyConfig(live.Config)
@@ -83,6 +85,15 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 		return nil, err
 	}
 	return w, nil
+}
+
+// withoutContent keeps of a Work's manifests, which are most of a fleet's bytes and may be Secrets, only their number.
+func withoutContent(item any) (any, error) {
+	if work, ok := item.(*workv1alpha1.Work); ok {
+		clear(work.Spec.Workload.Manifests)
+		work.ManagedFields = nil
+	}
+	return item, nil
 }
 
 // readable chooses the kinds to watch, and the namespace.
