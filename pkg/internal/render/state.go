@@ -21,7 +21,9 @@ func handOverState(manifest metav1.Object, spec *workv1alpha2.ResourceBindingSpe
 	}
 	if task := spec.GracefulEvictionTasks[len(spec.GracefulEvictionTasks)-1]; PurgesFirst(task) && !slices.Contains(task.ClustersBeforeFailover, member) {
 		for key, value := range task.PreservedLabelState {
-			Label(manifest, key, value)
+			if !IsMark(key) {
+				Label(manifest, key, value)
+			}
 		}
 	}
 }
