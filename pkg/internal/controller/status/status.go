@@ -132,8 +132,11 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	patience := afterChange
 	if slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
 		patience = whileAwaited
-		if err := c.holder.Yield(c.queue, key, awaitedDuringBurst, c.Hub.Pace.Busy); err != nil {
-			return err
+		// Only while there is nothing yet that could be out of date.
+		if len(binding.Status.AggregatedStatus) == 0 {
+			if err := c.holder.Yield(c.queue, key, awaitedDuringBurst, c.Hub.Pace.Busy); err != nil {
+				return err
+			}
 		}
 	}
 	if err := c.holder.Hold(key, patience); err != nil {
