@@ -63,9 +63,6 @@ func Run(ctx context.Context, m *member.Member) error {
 }
 
 func (r *reflector) reconcile(ctx context.Context, name string) error {
-	if err := r.holder.Yield(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
-		return err
-	}
 	work, err := r.Work(ctx, name)
 	if err != nil {
 		return err
@@ -81,6 +78,13 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 		r.filling.Done(name)
 		r.lag.Stop(name)
 		return nil
+	}
+
+	// The hub knows that a first report is due. Any later one corrects what it believes and may be acting on, and so cannot wait.
+	if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied == nil || applied.ObservedGeneration != work.Generation {
+		if err := r.holder.Yield(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
+			return err
+		}
 	}
 
 	before := work.Status.DeepCopy()
