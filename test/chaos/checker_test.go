@@ -1,0 +1,227 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// The ways to break a rule: at any moment,
+const (
+	unaskedDeletion = "a deletion was neither asked for nor replaced"
+	wentBack        = "a copy got older content, or a count that nobody asked for"
+	foreignTouched  = "a foreign object was touched"
+	stageSkipped    = "a member got a revision that its stage had not reached"
+)
+
+// and once faults have stopped.
+const (
+	unrecovered   = "a member has not recovered"
+	mismatch      = "a member does not match the hub"
+	wrongTotals   = "the hub's totals do not match the members"
+	orphaned      = "something is orphaned"
+	endlessWrites = "writes do not stop"
+)
+
+// Checker judges every write as it is made. What is allowed follows from what users wrote and what the members hold:
+// never from a binding or a Work, which are the product's own opinion.
+type Checker struct {
+	mu       sync.Mutex
+	revision int64
+	now      map[ref]*fact
+	// policies has each template's latest. Deleting a policy asks for nothing, so it stays here.
+	policies map[ref]*fact
+	// past has each template's moments, oldest first.
+	past       map[ref][]moment
+	violations []string
+	// tally counts what was judged, to show that a run was not idle.
+	tally map[string]int
+}
+
+// moment is the state of one template and its copies, from a revision on.
+type moment struct {
+	revision int64
+	template fact
+	named    []string
+	copies   map[string]*fact
+	// noExecute lists the members with such a taint.
+	noExecute []string
+}
+
+func (m moment) String() string {
+	text := fmt.Sprintf("%d: %s x%d, policy %v, NoExecute %v", m.revision, m.template.content, m.template.replicas, m.named, m.noExecute)
+	for _, member := range slices.Sorted(maps.Keys(m.copies)) {
+		held := m.copies[member]
+		text += fmt.Sprintf("; %s has %s %d/%d", member, held.content, held.status.ReadyReplicas, held.replicas)
+	}
+	return text
+}
+
+// momentsSince are those from when the hub first had some content. There are none if it is from an earlier template of that name.
+func momentsSince(past []moment, content string) []moment {
+	if i := slices.IndexFunc(past, func(m moment) bool { return m.template.content == content }); i >= 0 {
+		return past[i:]
+	}
+	return nil
+}
+
+func newChecker() *Checker {
+	return &Checker{now: map[ref]*fact{}, policies: map[ref]*fact{}, past: map[ref][]moment{}, tally: map[string]int{}}
+}
+
+// See takes the next write.
+func (c *Checker) See(w write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.revision = w.Revision
+	r, known := refOf(string(w.Key))
+	if !known {
+		return
+	}
+	before := c.now[r]
+	var after *fact
+	if w.Value == nil {
+		delete(c.now, r)
+	} else {
+		var err error
+		if after, err = factOf(r, w); err != nil {
+			c.violate(r, err.Error())
+			return
+		}
+		c.now[r] = after
+	}
+	if r.cluster == hubName {
+		c.countOnHub(before, after)
+	} else {
+		c.judge(r, before, after)
+	}
+
+	switch {
+	case r.kind == policyKind && after != nil && !after.deleting:
+		c.policies[after.about] = after
+		c.remember(after.about)
+	case r.kind == clusterKind && before != nil && after != nil && before.noExecute != after.noExecute:
+		for template := range c.past {
+			c.remember(template)
+		}
+	case r.kind == deploymentKind || r.kind == widgetKind:
+		c.remember(r.in(hubName))
+	}
+}
+
+func (c *Checker) countOnHub(before, after *fact) {
+	if before == nil || after == nil {
+		return
+	}
+	if before.ready && !after.ready {
+		c.tally["members seen to fail"]++
+	}
+	for member, reason := range after.leaving {
+		if before.leaving[member] == "" {
+			c.tally["moves: "+reason]++
+		}
+	}
+}
+
+// judge takes a write in a member.
+func (c *Checker) judge(r ref, before, after *fact) {
+	switch {
+	case before != nil && before.foreign:
+		c.violate(r, foreignTouched)
+	case after == nil || after.deleting:
+		if before == nil || before.deleting {
+			return
+		}
+		if why := c.whyDeleted(r, before); why != "" {
+			c.tally["deleted: "+why]++
+		} else {
+			c.violate(r, unaskedDeletion)
+		}
+	case after.life != "" && (before == nil || before.content != after.content || before.replicas != after.replicas):
+		c.tally["copies created or changed"]++
+		if c.setBack(r, before, after) {
+			c.violate(r, wentBack)
+		}
+		if stages[r.name] == nil || before != nil && before.content == after.content {
+			return
+		}
+		c.tally["staged revisions delivered"]++
+		if !c.stageReached(r, after) {
+			c.violate(r, stageSkipped)
+		}
+	}
+}
+
+func (c *Checker) remember(template ref) {
+	wanted := c.now[template]
+	if wanted == nil {
+		delete(c.past, template)
+		return
+	}
+	m := moment{revision: c.revision, template: *wanted, copies: c.copies(template)}
+	if policy := c.policies[template]; policy != nil {
+		m.named = policy.members
+	}
+	for _, member := range memberNames {
+		if cluster := c.now[ref{hubName, clusterKind, "", member}]; cluster != nil && cluster.noExecute {
+			m.noExecute = append(m.noExecute, member)
+		}
+	}
+	c.past[template] = append(c.past[template], m)
+}
+
+// copies are those of a template, by member.
+func (c *Checker) copies(template ref) map[string]*fact {
+	found := map[string]*fact{}
+	for _, member := range memberNames {
+		if held := c.now[template.in(member)]; held != nil && !held.foreign {
+			found[member] = held
+		}
+	}
+	return found
+}
+
+func (c *Checker) violate(r ref, rule string) {
+	lines := []string{fmt.Sprintf("%s: %s, at revision %d", rule, r, c.revision)}
+	var last string
+	for _, m := range c.past[r.in(hubName)] {
+		if _, state, _ := strings.Cut(m.String(), ":"); state != last {
+			lines, last = append(lines, m.String()), state
+		}
+	}
+	c.violations = append(c.violations, strings.Join(slices.Delete(lines, 1, max(1, len(lines)-25)), "\n  "))
+}
+
+// Violations returns those since the last call.
+func (c *Checker) Violations() (found []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	found, c.violations = c.violations, nil
+	return found
+}
+
+// Tally returns the counts since the last call.
+func (c *Checker) Tally() (counts map[string]int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	counts, c.tally = c.tally, map[string]int{}
+	return counts
+}
+
+// Revision is the last one seen.
+func (c *Checker) Revision() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.revision
+}
+
+// Now returns the state of the hub and all members at one revision.
+func (c *Checker) Now() map[ref]*fact {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return maps.Clone(c.now)
+}

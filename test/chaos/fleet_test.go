@@ -1,0 +1,216 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness"
+)
+
+var (
+	pushMembers = []string{"member1", "member2"}
+	pullMembers = []string{"member3", "member4"}
+	memberNames = slices.Concat(pushMembers, pullMembers)
+)
+
+// Fleet is a sandbox of bare members, with two managers, the agents, and a checker that follows it all.
+//
+//	manager or agent ─▶ Link ─▶ Gateway ─▶ member        agent ─▶ Uplink ─▶ hub
+type Fleet struct {
+	*sandbox.Sandbox
+	Hub      *Cluster
+	Members  map[string]*Member
+	Managers []*Program
+	Store    *Store
+	Checker  *Checker
+	dir      string
+	journal  *os.File
+}
+
+// Member is an administrator's view of one, and what stands between it and Navarch.
+type Member struct {
+	*Cluster
+	Link    *harness.Link
+	Gateway *Gateway
+	// Agent and Uplink are nil for a push member.
+	Agent  *Program
+	Uplink *harness.Link
+}
+
+// tuning is the flags of the managers and the agents.
+type tuning struct{ manager, agent []string }
+
+// quick shortens the thresholds, so that an outage takes seconds to show.
+var quick = tuning{
+	manager: append([]string{"--resource-eviction-rate=20"}, quickHealth...),
+	agent:   quickHealth,
+}
+
+var quickHealth = []string{"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s"}
+
+// startFleet starts one that lasts as long as the calling spec, container or suite.
+func startFleet(ctx context.Context, flags tuning) *Fleet {
+	GinkgoHelper()
+	f := &Fleet{dir: GinkgoT().TempDir(), Members: map[string]*Member{}, Checker: newChecker()}
+	var err error
+	f.Sandbox, err = sandbox.Up(ctx, sandbox.Options{Dir: f.dir, Members: len(memberNames), Bare: true, Manager: []string{*managerPath, "--leader-elect=false"}})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func(ctx SpecContext) { Expect(f.Down(ctx)).To(Succeed()) })
+	Expect(f.Stop(ctx, "manager")).To(Succeed())
+	f.journal, err = os.Create(filepath.Join(*logs, "steps.log"))
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(f.journal.Close)
+
+	f.Hub = f.connect(hubName)
+	f.Store = openStore(f.dir, f.Hub.Config)
+	f.follow()
+	f.Hub.Apply(ctx, widgetDefinition(), taintPolicy())
+	for _, name := range memberNames {
+		member := &Member{Cluster: f.connect(name)}
+		member.Gateway = newGateway(f.dir, member.Config)
+		member.Link = harness.NewLink(member.Gateway.Address)
+		member.Apply(ctx, widgetDefinition())
+		member.addNode(ctx)
+		background(func(ctx context.Context) { runPods(ctx, member, f.Checker) })
+		f.Members[name] = member
+	}
+	for _, name := range pushMembers {
+		f.Hub.Merge(ctx, manifest("cluster.karmada.io/v1alpha1", clusterKind, "", name, object{}), `{"spec": {"apiEndpoint": "https://%s"}}`, f.Members[name].Link.Address)
+	}
+	for _, name := range []string{"manager-a", "manager-b"} {
+		f.Managers = append(f.Managers, startProgram(name, append([]string{"--kubeconfig", f.Kubeconfig()}, flags.manager...)...))
+	}
+	for _, name := range pullMembers {
+		f.startAgent(ctx, f.Members[name], flags.agent)
+	}
+	return f
+}
+
+// follow feeds the checker, and keeps the history of what it reads for whoever has a violation to explain.
+func (f *Fleet) follow() {
+	history, err := os.Create(filepath.Join(*logs, "history.log"))
+	Expect(err).NotTo(HaveOccurred())
+	background(func(ctx context.Context) {
+		defer history.Close()
+		Expect(f.Store.Follow(ctx, func(w write) {
+			f.Checker.See(w)
+			if r, known := refOf(string(w.Key)); known {
+				fmt.Fprintf(history, "%s %d %s: %s\n", time.Now().Format(clock), w.Revision, r, describe(r, w))
+			}
+		})).To(Succeed())
+	})
+}
+
+func describe(r ref, w write) string {
+	switch {
+	case w.Value == nil:
+		return "DELETED"
+	case r.kind == bindingKind || r.kind == workKind:
+		return string(w.Value)
+	}
+	f, _ := factOf(r, w)
+	return fmt.Sprintf("%+v", f)
+}
+
+// startAgent turns a member to pull mode.
+func (f *Fleet) startAgent(ctx context.Context, member *Member, flags []string) {
+	GinkgoHelper()
+	enrolment, own := filepath.Join(f.dir, member.Name, "enrolment"), filepath.Join(f.dir, member.Name, "agent.kubeconfig")
+	harness.Run(ctx, nil, *navarchPath, "join", member.Name, "--kubeconfig", f.Kubeconfig(), "--cluster-kubeconfig", f.Kubeconfig(),
+		"--mode", "pull", "--enrolment-out", enrolment).OK()
+	hub, err := url.Parse(f.Hub.Config.Host)
+	Expect(err).NotTo(HaveOccurred())
+	member.Uplink = harness.NewLink(hub.Host)
+	rewrite(enrolment, enrolment, func(config *clientcmdapi.Config) {
+		config.Clusters[config.Contexts[config.CurrentContext].Cluster].Server = "https://" + member.Uplink.Address
+	})
+
+	member.Apply(ctx, manifest("v1", "ServiceAccount", "default", "agent", object{}), manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "agent", object{
+		"roleRef":  object{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+		"subjects": []object{{"kind": "ServiceAccount", "namespace": "default", "name": "agent"}},
+	}))
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7 * 24 * 3600))}}
+	Expect(member.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "agent"}}, request)).To(Succeed())
+	rewrite(f.Kubeconfig(), own, func(config *clientcmdapi.Config) {
+		config.CurrentContext = member.Name
+		config.Clusters[member.Name].Server = "https://" + member.Link.Address
+		config.AuthInfos[config.Contexts[member.Name].AuthInfo] = &clientcmdapi.AuthInfo{Token: request.Status.Token}
+	})
+	member.Agent = startProgram("agent-"+member.Name,
+		append([]string{"agent", "--cluster-name", member.Name, "--hub-kubeconfig", enrolment, "--kubeconfig", own, "--leader-elect=false"}, flags...)...)
+}
+
+func rewrite(from, to string, edit func(*clientcmdapi.Config)) {
+	GinkgoHelper()
+	config, err := clientcmd.LoadFromFile(from)
+	Expect(err).NotTo(HaveOccurred())
+	edit(config)
+	Expect(clientcmd.WriteToFile(*config, to)).To(Succeed())
+}
+
+const clock = "15:04:05.000"
+
+// Record notes a step, with the revision by which to find it in the history.
+func (f *Fleet) Record(text string) {
+	fmt.Fprintf(f.journal, "%s %d %s\n", time.Now().Format(clock), f.Checker.Revision(), text)
+}
+
+// CatchUp waits until the checker has seen every write so far.
+func (f *Fleet) CatchUp(ctx context.Context) {
+	GinkgoHelper()
+	var revision int64
+	Eventually(ctx, func() (err error) { revision, err = f.Store.Revision(ctx); return err }).Should(Succeed())
+	Eventually(ctx, f.Checker.Revision).Should(BeNumerically(">=", revision))
+}
+
+// WritesWithin lists the write requests that any API server takes in the time to come, other than heartbeats.
+func (f *Fleet) WritesWithin(ctx context.Context, span time.Duration) map[string]int {
+	GinkgoHelper()
+	counts := map[string]int{}
+	add := func(sign int) {
+		clusters := []*Cluster{f.Hub}
+		for _, member := range f.Members {
+			clusters = append(clusters, member.Cluster)
+		}
+		for _, cluster := range clusters {
+			for resource, count := range harness.Writes(ctx, cluster.Config) {
+				if resource != "leases" {
+					counts[resource+" in "+cluster.Name] += sign * count
+				}
+			}
+		}
+	}
+	add(-1)
+	pass(ctx, span)
+	add(1)
+	maps.DeleteFunc(counts, func(_ string, count int) bool { return count == 0 })
+	return counts
+}
+
+// Crashes lists the panics and data races of the managers and agents.
+func (f *Fleet) Crashes() (found []string) {
+	for _, manager := range f.Managers {
+		found = append(found, manager.Crashes()...)
+	}
+	for _, name := range pullMembers {
+		found = append(found, f.Members[name].Agent.Crashes()...)
+	}
+	return found
+}

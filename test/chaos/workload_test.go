@@ -1,0 +1,188 @@
+//go:build chaos
+
+package chaos
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+)
+
+// Some members have a foreign object of these names.
+const contestedDeployment, contestedWidget = "pinned-contested", "widget-contested"
+
+var (
+	appNames = []string{
+		contestedDeployment, "pinned-staged", "duplicated-1", "duplicated-2", "weighted-1", "weighted-2", "weighted-staged", "dynamic-1",
+		"single-1", "single-2", "standby-1", "standby-2", contestedWidget, "widget-1",
+	}
+	// configNames are the ConfigMaps that the Deployments share as dependencies.
+	configNames = []string{"config-1", "config-2", "config-3", "config-4", "config-5"}
+)
+
+// action is what a user does on the hub.
+type action struct {
+	says          string
+	apply, remove []*unstructured.Unstructured
+}
+
+func (a action) do(ctx context.Context, hub *Cluster) {
+	hub.Apply(ctx, a.apply...)
+	hub.Remove(ctx, a.remove...)
+}
+
+// workload draws actions. It never looks at the fleet, so a seed always gives the same ones.
+type workload struct {
+	*rand.Rand
+	namespace string
+	apps      []*app
+	serial    int
+}
+
+func newWorkload(random *rand.Rand, namespace string) *workload {
+	w := &workload{Rand: random, namespace: namespace}
+	for _, name := range appNames {
+		w.apps = append(w.apps, &app{name: name})
+	}
+	return w
+}
+
+func pick[T any](random *rand.Rand, items []T) T { return items[random.IntN(len(items))] }
+
+func (w *workload) next() int {
+	w.serial++
+	return w.serial
+}
+
+// opening creates everything.
+func (w *workload) opening() (actions []action) {
+	actions = append(actions, action{says: "stage rollouts, with a deadline that they can miss", apply: rolloutPolicies(w.namespace, "3s")})
+	for _, name := range configNames {
+		actions = append(actions, w.configure(name))
+	}
+	for _, a := range w.apps {
+		actions = append(actions, w.create(a))
+	}
+	return actions
+}
+
+func (w *workload) draw() action {
+	switch a, roll := pick(w.Rand, w.apps), w.IntN(100); {
+	case a.life == 0:
+		return w.create(a)
+	case roll < 8:
+		return w.configure(pick(w.Rand, configNames))
+	case roll < 18:
+		return w.delete(a)
+	case roll < 22 && a.policy != 0:
+		return w.deletePolicy(a)
+	case roll < 50:
+		return w.place(a)
+	case roll < 72 && styleOf(a.name) != widget:
+		w.rescale(a)
+		return w.write("scale", a)
+	default:
+		if w.rewrite(a); stages[a.name] != nil && w.IntN(3) == 0 {
+			a.content = fmt.Sprint(brokenImage, w.next())
+		}
+		return w.write("edit", a)
+	}
+}
+
+// closing makes each template due in its members: it gets a policy again and, if it is staged, a revision that will not be rolled back.
+func (w *workload) closing() (actions []action) {
+	actions = append(actions, action{says: "give rollouts time", apply: rolloutPolicies(w.namespace, "10m")})
+	for _, a := range w.apps {
+		if a.life != 0 && a.policy == 0 {
+			actions = append(actions, w.place(a))
+		}
+		if a.life != 0 && stages[a.name] != nil {
+			w.rewrite(a)
+			actions = append(actions, w.write("edit", a))
+		}
+	}
+	return actions
+}
+
+// clearing deletes every template that has copies.
+func (w *workload) clearing() (actions []action) {
+	for _, a := range w.apps {
+		if a.life != 0 {
+			actions = append(actions, w.delete(a))
+		}
+	}
+	return actions
+}
+
+func (w *workload) configure(name string) action {
+	value := fmt.Sprint("value-", w.next())
+	return action{says: "set " + name + " to " + value, apply: []*unstructured.Unstructured{configMap(w.namespace, name, value)}}
+}
+
+func (w *workload) create(a *app) action {
+	a.life = w.next()
+	w.rewrite(a)
+	w.rescale(a)
+	placed, written := w.place(a), w.write("create", a)
+	return action{says: placed.says + ", and " + written.says, apply: append(placed.apply, written.apply...)}
+}
+
+func (w *workload) write(verb string, a *app) action {
+	return action{says: fmt.Sprintf("%s %s: %s x%d %s", verb, a.name, a.content, a.replicas, a.config), apply: []*unstructured.Unstructured{a.template(w.namespace)}}
+}
+
+func (w *workload) rewrite(a *app) {
+	a.content = fmt.Sprint("app:", w.next())
+	if styleOf(a.name) != widget && (a.config == "" || w.IntN(2) == 0) {
+		a.config = pick(w.Rand, configNames)
+	}
+}
+
+func (w *workload) rescale(a *app) {
+	switch style := styleOf(a.name); {
+	case style != single && style != standby && w.IntN(10) == 0:
+		a.replicas = 0
+	case style == weighted || style == dynamic:
+		a.replicas = 8 + w.IntN(13)
+	default:
+		a.replicas = 1 + w.IntN(5)
+	}
+}
+
+func (w *workload) place(a *app) action {
+	if a.policy == 0 {
+		a.policy = w.next()
+	}
+	count := 2 + w.IntN(len(memberNames)-1)
+	switch style := styleOf(a.name); {
+	case style == single:
+		count = 1
+	case style == standby:
+		count = 2
+	case a.name == contestedDeployment:
+		// It can never be healthy where a foreign object has its name, so a move would rightly never end.
+		count = len(memberNames)
+	}
+	a.members, a.weights, a.patience = nil, nil, w.IntN(3)
+	for _, i := range w.Perm(len(memberNames))[:count] {
+		a.members, a.weights = append(a.members, memberNames[i]), append(a.weights, 1+w.IntN(2))
+	}
+	return action{says: fmt.Sprintf("place %s on %v", a.name, a.members), apply: []*unstructured.Unstructured{a.propagation(w.namespace)}}
+}
+
+func (w *workload) deletePolicy(a *app) action {
+	policy := a.propagation(w.namespace)
+	a.policy = 0
+	return action{says: "delete the policy of " + a.name, remove: []*unstructured.Unstructured{policy}}
+}
+
+func (w *workload) delete(a *app) action {
+	template := a.template(w.namespace)
+	a.life = 0
+	if a.policy != 0 && w.IntN(2) == 0 {
+		return action{says: "delete " + a.name + " after its policy", remove: append(w.deletePolicy(a).remove, template)}
+	}
+	return action{says: "delete " + a.name, remove: []*unstructured.Unstructured{template}}
+}
