@@ -45,7 +45,7 @@ var _ = Describe("A pull member that commands cannot dial", func() {
 		export = strings.ReplaceAll(pulledExport, "SHOP", ns)
 		DeferCleanup(func(ctx SpecContext) {
 			hub.Kubectl(ctx, "delete", "-n", ns, "--ignore-not-found", "deployment/web").OK()
-			fleet.Navarch(ctx, "unjoin", "edge", "--yes", "--force").OK()
+			fleet.Navarch(ctx, "unjoin", "edge", "--yes", "--force", "--wait", "3s").OK()
 			AwaitGone[clusterv1alpha1.Cluster](ctx, hub, "", "edge")
 		})
 	})
