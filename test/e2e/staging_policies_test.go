@@ -48,11 +48,14 @@ var _ = Describe("Rollout policies", func() {
 		navarchRollout(ctx, ns, "status", "clusterrole/"+ns).OK()
 
 		By("costing no write, for an object that they do not select or a rollout that waits")
-		before := hub.Writes(ctx)
+		// The hub's own count of writes would include the deletion of other specs' namespaces.
+		waiting := Get[v1alpha1.StagedRollout](ctx, Default, hub, ns, "settings-configmap")
 		hub.Merge(ctx, free, `{"data":{"key":"2"}}`)
 		Await(ctx, m2, other, "settings", holdsValue("2"))
-		Consistently(ctx, func() map[string]int { return hub.Writes(ctx) }).Should(And(
-			HaveKeyWithValue("stagedrollouts", before["stagedrollouts"]), HaveKeyWithValue("rolloutrevisions", before["rolloutrevisions"])))
+		Consistently(ctx, func(g Gomega) {
+			g.Expect(Exists[v1alpha1.StagedRollout](ctx, hub, other, waiting.Name)).To(BeFalse())
+			g.Expect(Get[v1alpha1.StagedRollout](ctx, g, hub, ns, waiting.Name).ResourceVersion).To(Equal(waiting.ResourceVersion))
+		}).Should(Succeed())
 		Expect(workFor(ctx, Default, other, "settings-configmap", m2).Annotations).NotTo(HaveKey(v1alpha1.StagedRevisionAnnotation))
 		holdsValue("1")(Default, Get[corev1.ConfigMap](ctx, Default, m2, ns, "settings"))
 	})
