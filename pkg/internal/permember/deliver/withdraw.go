@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -42,14 +41,8 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 	if uid, _ := d.withdrawn.Get(work.Name); uid == work.UID || !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
 		return nil
 	}
-	if uid, _ := d.emptied.Get(work.Name); uid != work.UID {
-		if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
-			return d.reportUnremoved(ctx, work, problems)
-		}
-		d.emptied.Post(work.Name, work.UID)
-	}
-	if err := d.lingering.Yield(d.queue, work.Name, loop.Linger, d.Hub.Pace.Delivery.Busy); err != nil {
-		return err
+	if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
+		return d.reportUnremoved(ctx, work, problems)
 	}
 	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
 	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
