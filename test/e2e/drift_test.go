@@ -106,6 +106,17 @@ var _ = Describe("Drift", func() {
 		Await(ctx, hub, ns, "web-deployment", hasDrifted("Reported", `"kubectl" changed .spec.replicas, `+image+" of"))
 		Await(ctx, m1, ns, "web", runsImage("app:1"), hasReady(2))
 
+		By("suspending and resuming, which changes the Work and not its manifest")
+		for _, suspended := range []bool{true, false} {
+			hub.Merge(ctx, policy, `{"spec":{"suspension":{"dispatching":%t}}}`, suspended)
+			Eventually(ctx, func(g Gomega) {
+				work := workFor(ctx, g, ns, "web-deployment", m1)
+				g.Expect(work.Spec.SuspendDispatching != nil).To(Equal(suspended))
+				g.Expect(work.Status.Conditions).To(haveCondition(v1alpha1.ConditionDrifted, metav1.ConditionTrue, HaveField("ObservedGeneration", work.Generation)))
+			}).Should(Succeed())
+		}
+		runsImage("app:1")(Default, Get[appsv1.Deployment](ctx, Default, m1, ns, "web"))
+
 		hub.Merge(ctx, policy, `{"metadata":{"annotations":{%q:null}}}`, v1alpha1.OnDriftAnnotation)
 		Await(ctx, m1, ns, "web", runsImage("app:2"), hasReady(1))
 		Await(ctx, hub, ns, "web-deployment", hasNotDrifted)
@@ -142,7 +153,7 @@ var _ = Describe("Drift", func() {
 
 		editAs(ctx, m1, "on-call", newDeployment(ns, "web", 1), hotfix)
 		editAs(ctx, m2, "on-call", secret.DeepCopy(),
-			`{"stringData":{"password":"swordfish"},"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"swordfish"}}}`)
+			`{"stringData":{"password":"swordfish"},"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"swordfish","kapp.k14s.io/original":"swordfish"}}}`)
 		out, _ = diffOf(ctx, fleet, 1, "-n", ns)
 		Expect(out).To(And(
 			ContainSubstring("# Deployment "+ns+`/web in member1: "on-call" changed `+image), MatchRegexp(`(?m)^- +- image: app:hotfix\n\+ +- image: app:1$`),
@@ -178,6 +189,7 @@ var _ = Describe("Drift", func() {
 		hub.Make(ctx, newConfigMap(ns, "new", "v"))
 		awaitUnappliedIn(ctx, m2, ns, "web-deployment", ContainSubstring("suspended"))
 		awaitUnappliedIn(ctx, m2, ns, "new-configmap", ContainSubstring("suspended"))
+		hasDrifted("Reported", "in member1")(Default, awaitUnappliedIn(ctx, m1, ns, "web-deployment", ContainSubstring("suspended")))
 		out, _ = diffOf(ctx, fleet, 1, "-n", ns, "--clusters", m2.Name)
 		Expect(out).To(And(ContainSubstring("web in member2: the hub's last change has not been applied; dispatching is suspended"), MatchRegexp(`(?m)^\+ +- image: app:2$`),
 			ContainSubstring("new in member2: the member does not have it"), ContainSubstring("+  key: v")))

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
@@ -39,18 +38,18 @@ func masked(secret, other *unstructured.Unstructured, changed string) *unstructu
 		return nil
 	}
 	hidden := secret.DeepCopy()
-	// kubectl's copy repeats the data.
-	unstructured.RemoveNestedField(hidden.Object, "metadata", "annotations", corev1.LastAppliedConfigAnnotation)
-	for _, field := range []string{"data", "stringData"} {
-		values, isMap := hidden.Object[field].(map[string]any)
-		if _, present := hidden.Object[field]; present && !isMap {
-			hidden.Object[field] = "***"
+	// Tools such as kubectl and kapp keep a copy of the whole Secret in an annotation.
+	for _, path := range [][]string{{"data"}, {"stringData"}, {"metadata", "annotations"}} {
+		field, present, _ := unstructured.NestedFieldNoCopy(hidden.Object, path...)
+		values, isMap := field.(map[string]any)
+		if present && !isMap {
+			_ = unstructured.SetNestedField(hidden.Object, "***", path...) // It was just read there.
 		}
 		for key, value := range values {
 			if values[key] = "***"; other == nil {
 				continue
 			}
-			if twin, both, _ := unstructured.NestedFieldNoCopy(other.Object, field, key); both && !equality.Semantic.DeepEqual(value, twin) {
+			if twin, both, _ := unstructured.NestedFieldNoCopy(other.Object, append(path, key)...); both && !equality.Semantic.DeepEqual(value, twin) {
 				values[key] = changed
 			}
 		}

@@ -50,8 +50,8 @@ type workDrift struct {
 
 type objectDrift struct {
 	drift.Streak
-	// generation is the last of the Work in which the object is known to have been delivered.
-	generation int64
+	// hash is that of a manifest which is known to have been delivered. A Work's generation also rises with a suspension.
+	hash string
 	// standing are the edits that have been announced and not undone.
 	standing []fields.Edit
 	// reason and message are for the condition, and empty if there is nothing to say.
@@ -115,9 +115,9 @@ func (d *drifts) condition(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) 
 	}, again
 }
 
-// delivered reports whether the object, at the Work's present generation, has been in the member.
+// delivered reports whether the present manifest has been in the member.
 func (j *delivery) delivered() bool {
-	if object := j.drifts.of(j.work.Name, names.RefOf(j.desired)); object != nil && object.generation == j.work.Generation {
+	if object := j.drifts.of(j.work.Name, names.RefOf(j.desired)); object != nil && object.hash == j.hash() {
 		return true
 	}
 	last, looked := j.Outcomes.Get(j.work.Name)
@@ -126,6 +126,8 @@ func (j *delivery) delivered() bool {
 	return wasApplied(j.work) || last.Of(j.work) && last.Applied ||
 		!looked && recorded != nil && recorded.ObservedGeneration == j.work.Generation && len(j.work.Spec.Workload.Manifests) == 1
 }
+
+func (j *delivery) hash() string { return j.desired.GetAnnotations()[v1alpha1.ManifestHashAnnotation] }
 
 // slowed returns a fight if the repair of j.drift must wait.
 func (j *delivery) slowed() error {
@@ -139,10 +141,12 @@ func (j *delivery) slowed() error {
 func (j *delivery) noteDrift(ref names.Ref, err error, subjects []runtime.Object) {
 	// In a Work with several objects, one that fails hides that the others were applied.
 	if j.drift != nil || err == nil && len(j.work.Spec.Workload.Manifests) > 1 {
-		j.drifts.open(j.work.Name, ref).generation = j.work.Generation
+		j.drifts.open(j.work.Name, ref).hash = j.hash()
 	}
 	if j.drift == nil {
-		if object := j.drifts.of(j.work.Name, ref); object != nil {
+		// Until a delivery gets through, what was found last still stands.
+		if object := j.drifts.of(j.work.Name, ref); object != nil && err == nil {
+			object.hash = j.hash()
 			object.standing, object.again = nil, object.Settled(time.Now())
 			if object.again == 0 || object.reason != v1alpha1.DriftFight {
 				object.reason, object.message, object.again = "", "", 0
