@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -18,18 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/backup"
-	"github.com/navarch-io/navarch/pkg/internal/command/explain"
-	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
-	"github.com/navarch-io/navarch/pkg/internal/command/interpreter"
-	"github.com/navarch-io/navarch/pkg/internal/command/join"
-	"github.com/navarch-io/navarch/pkg/internal/command/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
-	"github.com/navarch-io/navarch/pkg/internal/command/pause"
-	"github.com/navarch-io/navarch/pkg/internal/command/plan"
-	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
-	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 	"github.com/navarch-io/navarch/pkg/manager"
 )
@@ -63,11 +50,7 @@ func NewCommand() *cobra.Command {
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})
-	root.AddCommand(
-		sandbox.NewCommand(embedded), initialize.NewCommand(flags), kubeconfig.NewCommand(flags), backup.NewCommand(flags), backup.NewRestoreCommand(flags),
-		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),
-		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), nodes.NewCommand(flags), interpreter.NewCommand(), versionCommand())
-	root.AddCommand(slices.Concat(driftCommands(flags), failoverCommands(flags), rolloutCommands(flags), operateCommands(flags), uiCommands(flags))...)
+	addCommands(root, flags, embedded)
 	addCompletion(root, flags)
 	return root
 }

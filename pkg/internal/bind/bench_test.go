@@ -40,7 +40,8 @@ func fleetOf(size int, roomy bool) (world bind.World) {
 }
 
 // place times a first placement, with its booking and its message. It also reports CPU time and the best run, which a busy machine distorts less.
-func place(b *testing.B, world bind.World, replicas int, placement string, fits bool) {
+// It takes the worlds in turn.
+func place(b *testing.B, worlds []bind.World, replicas int, placement string, fits bool) {
 	binding, err := bind.Make(nil, source("web", replicas, "clusterAffinity: {labelSelector: {matchLabels: {tier: gold}}}, "+placement))
 	if err != nil {
 		b.Fatal(err)
@@ -52,9 +53,9 @@ func place(b *testing.B, world bind.World, replicas int, placement string, fits 
 	}
 	runtime.GC()
 	before, best := milliseconds(), time.Hour
-	for b.Loop() {
+	for turn := 0; b.Loop(); turn++ {
 		fresh, start := binding.DeepCopy(), time.Now()
-		outcome := bind.Place(fresh, deployments, world)
+		outcome := bind.Place(fresh, deployments, worlds[turn%len(worlds)])
 		if outcome.Done(false); outcome.Message() == "" || outcome.Fits != fits {
 			b.Fatal(outcome.Message())
 		}
@@ -67,7 +68,10 @@ func place(b *testing.B, world bind.World, replicas int, placement string, fits 
 func BenchmarkPlace(b *testing.B) {
 	const spread = ", spreadConstraints: [{minGroups: 10, maxGroups: 20}, {spreadByField: region, minGroups: 3, maxGroups: 5}, {spreadByField: zone, minGroups: 8}]"
 	for _, size := range []int{100, 1000, 10000} {
-		world := fleetOf(size, false)
+		worlds := make([]bind.World, 10000/size)
+		for i := range worlds {
+			worlds[i] = fleetOf(size, false)
+		}
 		for _, c := range []struct {
 			name, placement string
 			replicas        int
@@ -81,11 +85,13 @@ func BenchmarkPlace(b *testing.B) {
 			{"no room", dynamic, 1e9, false},
 			{"no room within the spread", dynamic + ", spreadConstraints: [{}, {spreadByField: region, maxGroups: 3}]", 1500 * size, false},
 		} {
-			b.Run(fmt.Sprint(size, " members/", c.name), func(b *testing.B) { place(b, world, c.replicas, c.placement, c.fits) })
+			b.Run(fmt.Sprint(size, " members/", c.name), func(b *testing.B) { place(b, worlds[:1], c.replicas, c.placement, c.fits) })
+			// With as many members in all at every size, none is in the CPU's cache, and the sizes can be compared.
+			b.Run(fmt.Sprint(size, " members, cold/", c.name), func(b *testing.B) { place(b, worlds, c.replicas, c.placement, c.fits) })
 		}
 	}
 	world := fleetOf(1000, true)
 	for _, replicas := range []int{10, 1e4, 1e9} {
-		b.Run(fmt.Sprint("1000 members/", replicas, " replicas"), func(b *testing.B) { place(b, world, replicas, dynamic, true) })
+		b.Run(fmt.Sprint("1000 members/", replicas, " replicas"), func(b *testing.B) { place(b, []bind.World{world}, replicas, dynamic, true) })
 	}
 }
