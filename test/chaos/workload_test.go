@@ -138,6 +138,10 @@ func (w *workload) rewrite(a *app) {
 	if styleOf(a.name) != widget && (a.config == "" || w.IntN(2) == 0) {
 		a.config = pick(w.Rand, configNames)
 	}
+	// A former dependency stays until the new version is applied, which it never is where a foreign object has its name.
+	if a.name == contestedDeployment {
+		a.config = configNames[0]
+	}
 }
 
 func (w *workload) rescale(a *app) {
