@@ -53,7 +53,7 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,bind,claim,depend,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,render,rollout,schedule,tolerate,vgpu}/**'
+          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,render,rollout,schedule,tolerate,vgpu}/**'
           - '!$test'
           allow:
           - $gostd
