@@ -80,6 +80,7 @@ linters:
           - github.com/navarch-io/navarch/pkg/internal/interpret
           - github.com/navarch-io/navarch/pkg/internal/names
           - github.com/navarch-io/navarch/pkg/internal/nodepool
+          - github.com/navarch-io/navarch/pkg/internal/order
           - github.com/navarch-io/navarch/pkg/internal/override
           - github.com/navarch-io/navarch/pkg/internal/provider$
           - github.com/navarch-io/navarch/pkg/internal/quickjson

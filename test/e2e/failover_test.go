@@ -94,9 +94,9 @@ func unharmedIn(ctx context.Context, member *Cluster, objects ...client.Object) 
 	}
 }
 
-func awaitScheduledSaying(ctx context.Context, namespace, binding, text string) *Binding {
+func awaitScheduledSaying(ctx context.Context, namespace, binding, text string) {
 	GinkgoHelper()
-	return Await(ctx, hub, namespace, binding, func(g Gomega, b *Binding) {
+	Await(ctx, hub, namespace, binding, func(g Gomega, b *Binding) {
 		g.Expect(b.Status.Conditions).To(ContainElement(And(HaveField("Type", "Scheduled"), HaveField("Message", ContainSubstring(text)))))
 	})
 }

@@ -3,17 +3,17 @@ package v1alpha1
 import corev1 "k8s.io/api/core/v1"
 
 const (
-	// AgentUserAnnotation, on a pull Cluster, is the hub user that has its agent's rights. Changing it revokes the last one's.
+	// AgentUserAnnotation (on a pull Cluster) is the hub user that has its agent's rights. Changing it revokes the last one's.
 	AgentUserAnnotation = "navarch.io/agent-user"
-	// AgentNamespaceAnnotation, on a pull Cluster, is the member's namespace in which its agent keeps its credential.
+	// AgentNamespaceAnnotation (on a pull Cluster) is the member's namespace in which its agent keeps its credential.
 	AgentNamespaceAnnotation = "navarch.io/agent-namespace"
-	// HubAddressAnnotation, on a pull Cluster, is the --hub-address that a repeat of join keeps.
+	// HubAddressAnnotation (on a pull Cluster) is the --hub-address that a repeat of join keeps.
 	HubAddressAnnotation = "navarch.io/hub-address"
-	// GreetedAnnotation, on a pull member's Member, is the last status.greeting that the manager saw before it wrote the spec.
+	// GreetedAnnotation (on a pull member's Member) is the last status.greeting that the manager saw before it wrote the spec.
 	GreetedAnnotation = "navarch.io/greeted"
-	// AgentOfLabel, on what the hub holds for an agent, names its Cluster.
+	// AgentOfLabel (on what the hub holds for an agent) names its Cluster.
 	AgentOfLabel = "navarch.io/agent-of"
-	// ClusterIDAnnotation, on an agent's certificate request, is the UID of its member's kube-system namespace.
+	// ClusterIDAnnotation (on an agent's certificate request) is the UID of its member's kube-system namespace.
 	ClusterIDAnnotation = "navarch.io/cluster-id"
 )
 

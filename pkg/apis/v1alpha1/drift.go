@@ -1,6 +1,6 @@
 package v1alpha1
 
-// OnDriftReport, as the value of OnDriftAnnotation, leaves the edit until the hub's next change.
+// OnDriftReport (as the value of OnDriftAnnotation) leaves the edit until the hub's next change.
 const OnDriftReport = "Report"
 
 // ConditionDrifted is True on a Work, and on its binding, while a member's copy is not kept as it was delivered. Otherwise it is absent.

@@ -14,7 +14,7 @@ const (
 
 	// DrainTaint is the key of the NoExecute taint that `navarch drain` adds. It evicts even while most members look down.
 	DrainTaint = "navarch.io/drain"
-	// DrainForce, as that taint's value, overrides tolerations and removes what cannot move.
+	// DrainForce (as that taint's value) overrides tolerations and removes what cannot move.
 	DrainForce = "force"
 
 	// ConditionFailoverStopped is True on a Cluster whose NoExecute taints evict nothing because most members look down, and otherwise absent.

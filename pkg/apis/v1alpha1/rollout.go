@@ -3,16 +3,16 @@ package v1alpha1
 import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 const (
-	// StagedRevisionAnnotation, on the Work of a staged object, is the number of the revision that it has.
+	// StagedRevisionAnnotation (on the Work of a staged object) is the number of the revision that it has.
 	StagedRevisionAnnotation = "navarch.io/staged-revision"
 	// HeldBackAnnotation is "true" on a Work whose content is not its template's, but an earlier revision.
 	HeldBackAnnotation = "navarch.io/held-back"
-	// RolloutAnnotation, on a RolloutRevision, is NAMESPACE/NAME of its StagedRollout.
+	// RolloutAnnotation (on a RolloutRevision) is NAMESPACE/NAME of its StagedRollout.
 	RolloutAnnotation = "navarch.io/rollout"
-	// RolloutLabel, on a RolloutRevision, is the UID of its StagedRollout.
+	// RolloutLabel (on a RolloutRevision) is the UID of its StagedRollout.
 	RolloutLabel = "navarch.io/rollout-uid"
 
-	// ConditionRolledOut, on the binding of a staged object, is True while its rollout is complete.
+	// ConditionRolledOut (on the binding of a staged object) is True while its rollout is complete.
 	ConditionRolledOut = "RolledOut"
 
 	// OtherMembersStage names the last stage, which has the members that a policy's own stages do not match.

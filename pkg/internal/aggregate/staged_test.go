@@ -20,7 +20,7 @@ var _ = Describe("A staged template", func() {
 
 	DescribeTable("that is a Deployment, with every member healthy,", func(phase v1alpha1.RolloutPhase, version string, observed bool, reason string) {
 		status := add(Default, &appsv1.Deployment{ObjectMeta: template}, in(phase, version)).Status
-		Expect(status.ObservedGeneration == generation).To(Equal(observed))
+		Expect(status.ObservedGeneration).To(WithTransform(func(g int64) bool { return g == generation }, Equal(observed)))
 		Expect(status.Conditions).To(ContainElement(And(HaveField("Type", appsv1.DeploymentProgressing), HaveField("Reason", reason))))
 	},
 		Entry("is not done during the last soak", v1alpha1.RolloutProgressing, current, false, "ReplicaSetUpdated"),

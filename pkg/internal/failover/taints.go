@@ -48,7 +48,7 @@ func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.Clu
 	present := identities(taints)
 	kept := slices.DeleteFunc(slices.Clone(before), func(t corev1.Taint) bool { return !present.Has(identity(t)) })
 	had := identities(before)
-	cluster.Spec.Taints = append(kept, slices.DeleteFunc(taints, func(t corev1.Taint) bool { return had.Has(identity(t)) })...)
+	cluster.Spec.Taints = slices.Concat(kept, slices.DeleteFunc(taints, func(t corev1.Taint) bool { return had.Has(identity(t)) }))
 	render.Annotate(cluster, v1alpha1.PolicyTaintsAnnotation, strings.Join(sets.List(ours.Intersection(present)), ","))
 }
 

@@ -37,7 +37,7 @@ func (noProjection) Get(context.Context, client.ObjectKey, client.Object, ...cli
 
 var _ = DescribeTable("An agent", func(ctx SpecContext, cutOff bool, method string, outcome OmegaMatcher) {
 	m := &Member{Hub: Hub{Cache: noProjection{}, CutOff: func() bool { return cutOff }, Unprojected: func(context.Context) (*v1alpha1.Pause, error) { return nil, nil }}}
-	_, err := gate{m, failing{errSent}}.RoundTrip(httptest.NewRequestWithContext(ctx, method, "/api/v1/nodes/a", nil)) //nolint:bodyclose // There is no response.
+	_, err := gate{m, failing{errSent}}.RoundTrip(httptest.NewRequestWithContext(ctx, method, "/api/v1/nodes/a", nil))
 	Expect(err).To(outcome)
 },
 	Entry("deletes while it has its hub", false, "DELETE", MatchError(errSent)),

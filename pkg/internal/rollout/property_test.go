@@ -81,7 +81,7 @@ var _ = It("keeps its promises whatever happens in whatever order, and ends once
 		w.facts.Asked.Paused = false
 		w.change("last")
 		w.facts.Approvers["rest"] = "ann"
-		for range len(fleet) {
+		for range fleet {
 			w.after(time.Minute)
 		}
 		g.Expect(w.members()).To(Equal(fmt.Sprintf("a:%d:Passed b:%[1]d:Passed c:%[1]d:Passed d:%[1]d:Passed e:%[1]d:Passed", w.status.Revision)))

@@ -145,7 +145,7 @@ func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, 
 // leftovers are the member's Works that no placement accounts for, but for those of the Namespaces that every member has.
 func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) (left []object, err error) {
 	var works metav1.PartialObjectMetadataList
-	works.SetGroupVersionKind(workv1alpha1.SchemeGroupVersion.WithKind("WorkList"))
+	works.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
 	if err := d.api.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.member))); err != nil {
 		return nil, fmt.Errorf("listing the Works of %s: %w", d.member, err)
 	}

@@ -30,7 +30,7 @@ func planOf(documents ...string) *plan {
 
 var _ = Describe("A plan", func() {
 	DescribeTable("copies", func(document string, copied bool) {
-		Expect(len(planOf(document).items) == 1).To(Equal(copied))
+		Expect(planOf(document).items).To(HaveLen(map[bool]int{true: 1}[copied]))
 	},
 		Entry("an object that no policy has", `{apiVersion: v1, kind: Secret, metadata: {namespace: shop, name: a}}`, true),
 		Entry("no API server's own account", `{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: shop, name: default}}`, false),
