@@ -30,8 +30,8 @@ var bugs = []bug{
 		`return OtherHub`, `return Inherited`, foreignTouched, "-contested",
 	},
 	{
-		"starts a rollout's next stage before the last has passed", "rollout/advance.go",
-		`if !s.pass(i) {`, `if !s.pass(i) && i == len(s.Stages)-1 {`, stageSkipped, "-staged",
+		"gives a revision to every stage at once", "rollout/advance.go",
+		`if !s.pass(i) {`, `for j := range s.Members { s.Members[j].Revision = s.Revision }; if !s.pass(i) {`, stageSkipped, "-staged",
 	},
 	{
 		"does not update custom resources", "permember/deliver/apply.go",
@@ -93,6 +93,10 @@ var _ = Describe("The checker catches a manager that", Label("planted"), Ordered
 		fleet.Prepare(ctx, namespace)
 		fleet.Do(ctx, plan.opening)
 		Eventually(ctx, func() []string { return fleet.Checker.Unsettled(namespace) }).ShouldNot(ContainElement(HaveSuffix("it is missing")))
+		// The workload's own broken revisions may be superseded before any member gets them.
+		staged := ref{hubName, deploymentKind, namespace, "pinned-staged"}
+		fleet.Hub.Merge(ctx, app{name: staged.name}.template(namespace), `{"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "%s0"}]}}}}`, brokenImage)
+		Eventually(ctx, func() string { return fleet.Checker.Now()[staged.in(stages[staged.name][0])].content }).Should(HavePrefix(brokenImage))
 		// The workload alone, so that nothing but a bug can be the cause.
 		fleet.Storm(ctx, slices.DeleteFunc(plan.storm, func(s step) bool { return s.fault != nil }))
 		fleet.Do(ctx, plan.closing)

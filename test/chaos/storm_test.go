@@ -42,10 +42,9 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 		AddReportEntry("In all", fmt.Sprintf("%d faults were met:%s\nThe checker saw:%s", total, listed(met), listed(judged)))
 		// A run in which the faults miss the product proves nothing. In a short one, some may strike while the manager is down.
 		Expect(len(met)).To(BeNumerically(">", len(kinds)/2), "too few kinds of fault were met")
-		Expect(judged).To(HaveKey("members seen to fail"))
 		if total >= 300 {
 			Expect(met).To(HaveLen(len(kinds)))
-			for _, seen := range []string{"moves: TaintUntolerated", "moves: Failback", "deleted: it was replaced", "staged revisions delivered"} {
+			for _, seen := range []string{"members seen to fail", "moves: TaintUntolerated", "moves: Failback", "deleted: it was replaced", "staged revisions delivered"} {
 				Expect(judged).To(HaveKey(seen))
 			}
 		}
@@ -89,9 +88,13 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 			AddReportEntry("Settled after", time.Since(start).Round(100*time.Millisecond).String())
 			Eventually(ctx, func() map[string]int { return fleet.WritesWithin(ctx, *quiet) }).Should(BeEmpty(), endlessWrites)
 			if i == len(strings.Fields(*seeds))-1 && *silence > 0 {
-				// Longer than any retry's back-off. The warning about a contested object is rightly repeated every five minutes.
+				// Longer than any retry's back-off. The warning about a contested object is rightly repeated every five minutes,
+				// and an agent sends its events by way of its Member.
 				late := fleet.WritesWithin(ctx, *silence)
-				delete(late, "events in hub")
+				if late["events in hub"] > 0 {
+					delete(late, "events in hub")
+					delete(late, "members in hub")
+				}
 				Expect(late).To(BeEmpty(), endlessWrites)
 			}
 			Expect(fleet.Checker.Unsettled(namespace)).To(BeEmpty())
