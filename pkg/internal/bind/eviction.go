@@ -25,6 +25,9 @@ type task = workv1alpha2.GracefulEvictionTask
 // defaultGraceSeconds is how long a task may last before it is worth a warning.
 const defaultGraceSeconds = 600
 
+// untainting is how long a member that has returned gets to lose its taints, which other controllers take off.
+const untainting = time.Minute
+
 // revocable reports whether a task's member may be chosen again, which undoes the move. One that a taint emptied
 // is kept out by that taint for as long as it matters. Tasks that others wrote bar their members.
 func revocable(t task) bool {
@@ -121,7 +124,7 @@ func (m *mover) awaitsReturn(t task, cluster *clusterv1alpha1.Cluster) bool {
 		return false
 	}
 	ready, since := failover.Readiness(cluster)
-	return !ready || t.CreationTimestamp != nil && t.CreationTimestamp.Time.Before(since) && m.pending(m.believed(since))
+	return !ready || t.CreationTimestamp != nil && !t.CreationTimestamp.After(since) && m.pending(m.believed(since).Add(untainting))
 }
 
 // Suppressed reports whether a task waits for a person.

@@ -157,6 +157,19 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(0)).To(Equal("a:1, b:1, c:1"))
 	})
 
+	It("keeps it while the member that returned is slow to lose its taint, but not for good", func() {
+		s := newStory(1, "", "", "")
+		s.fail("a")
+		s.after(0)
+		s.report("")
+		taints := s.named("a").Spec.Taints
+		s.revive("a")
+		s.named("a").Spec.Taints = taints
+		Expect(s.after(0)).To(Equal("b:1, c:1 (a TaintUntolerated)"))
+		Expect(s.after(50 * time.Second)).To(Equal("b:1, c:1 (a TaintUntolerated)"))
+		Expect(s.after(time.Minute)).To(Equal("b:1, c:1"))
+	})
+
 	It("asks for a turn only for a move that it can make", func() {
 		s, asked := newStory(1, groups, "", ""), 0
 		s.Turn = func(bool) bool { asked++; return asked > 1 }
