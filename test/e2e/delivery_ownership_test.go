@@ -15,6 +15,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 // editAs sends a strategic merge patch under a field manager's name.
@@ -79,13 +81,14 @@ var _ = Describe("Delivery and ownership", func() {
 		binding := awaitUnappliedIn(ctx, m1, ns, "kept-configmap", ContainSubstring("conflictResolution: Overwrite"))
 		awaitAppliedIn(ctx, m2, ns, "kept-configmap")
 		Eventually(ctx, currentEvents(ctx, hub, ns, "kept", "SyncFailed")).ShouldNot(BeEmpty())
+		awaitUnappliedIn(ctx, m1, ns, "taken-configmap", ContainSubstring("conflict"))
 
 		By("sending no more writes while it retries")
-		before := m1.Writes(ctx)["configmaps"]
+		before := harness.Applies(ctx, m1.Config)["configmaps"]
 		hub.Merge(ctx, newConfigMap(ns, "kept", ""), `{"data":{"key":"again"}}`)
 		Await(ctx, m2, ns, "kept", holdsValue("again"))
 		awaitUnappliedIn(ctx, m1, ns, "kept-configmap", ContainSubstring("conflict"))
-		Expect(m1.Writes(ctx)["configmaps"]).To(Equal(before))
+		Expect(harness.Applies(ctx, m1.Config)["configmaps"]).To(Equal(before))
 
 		Expect(hub.Delete(ctx, newConfigMap(ns, "kept", ""))).To(Succeed())
 		Eventually(ctx, currentWorks(ctx, binding)).Should(BeEmpty())
