@@ -7,7 +7,9 @@ import (
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -24,13 +26,14 @@ type Controller struct {
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	needed := make(chan struct{})
 	need := sync.OnceFunc(func() { close(needed) })
-	events := &relay{hub: c.Hub}
+	events := &relay{hub: c.Hub, departed: departed{cache.NewExpiring()}}
 	err := errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if enrol.Pulls(e.Object) {
 				need()
 			}
 		}),
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) { events.noteWork(ctx, e) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) { events.note(ctx, e) }))
 	return func(ctx context.Context) error {
 		select {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -41,10 +42,22 @@ func (a allowance) admits(event v1alpha1.AgentEvent) bool {
 	return a.reasons.Has(event.Reason) && a.rates[event.Type].Allow()
 }
 
-// relay records the events that agents leave in their Members' status. One goroutine calls it.
+// relay records the events that agents leave in their Members' status. One goroutine calls note.
 type relay struct {
 	hub        *hub.View
 	allowances map[string]allowance
+	departed   departed
+}
+
+// noteWork may be called beside note. It begins when a deletion does, as the cache drops a Work before its listeners hear of that.
+func (r *relay) noteWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) {
+	if !e.Deleted && e.Object.DeletionTimestamp.IsZero() {
+		return
+	}
+	name := strings.TrimPrefix(e.Object.Namespace, names.ExecutionNamespace(""))
+	if cluster, _ := r.hub.Cluster(ctx, name); cluster != nil && enrol.Pulls(cluster) {
+		r.departed.note(e.Object)
+	}
 }
 
 func (r *relay) note(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
@@ -82,7 +95,18 @@ func (r *relay) note(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
 
 // subject finds what an event is about among the member's own objects, or returns nil. A template is shared with other members.
 func (r *relay) subject(ctx context.Context, cluster string, about corev1.ObjectReference) (subject runtime.Object, shared bool) {
-	ref := names.NewRef(about.GroupVersionKind().GroupKind(), about.Namespace, about.Name)
+	ref := refOf(&about)
+	if subject, shared = r.present(ctx, cluster, ref); subject != nil {
+		return subject, shared
+	}
+	if gone := r.departed.find(cluster, ref); gone != nil {
+		return gone, gone.Namespace != names.ExecutionNamespace(cluster)
+	}
+	return nil, false
+}
+
+// present is subject for what the member has now.
+func (r *relay) present(ctx context.Context, cluster string, ref names.Ref) (subject runtime.Object, shared bool) {
 	switch ref {
 	case names.Ref{Group: clusterv1alpha1.GroupName, Kind: clusterv1alpha1.ResourceKindCluster, Name: cluster}:
 		if own, _ := r.hub.Cluster(ctx, cluster); own != nil {
