@@ -54,7 +54,7 @@ func (r *relay) noteWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) 
 	if !e.Deleted && e.Object.DeletionTimestamp.IsZero() {
 		return
 	}
-	name := strings.TrimPrefix(e.Object.Namespace, names.ExecutionNamespace(""))
+	name, _ := names.ClusterOf(e.Object.Namespace)
 	if cluster, _ := r.hub.Cluster(ctx, name); cluster != nil && enrol.Pulls(cluster) {
 		r.departed.note(e.Object)
 	}
