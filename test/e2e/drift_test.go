@@ -137,6 +137,40 @@ var _ = Describe("Drift", func() {
 		awaitEventSaying(ctx, ns, "prize", "DriftFight", `"rival"`)
 	})
 
+	It("is not denied by navarch diff while a change on the hub has not reached a Work", func(ctx SpecContext) {
+		const behind = " in member1: the member is behind the hub: "
+		edited, deleted := newConfigMap(ns, "edited", "v"), newConfigMap(ns, "deleted", "v")
+		service := &corev1.Service{ObjectMeta: named(ns, "web"), Spec: corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80}}}}
+		hub.Make(ctx, newPolicy(ns, "all", on(m1), configMaps, coreSelector("Service")), edited, deleted, service)
+		for _, binding := range []string{"edited-configmap", "deleted-configmap", "web-service"} {
+			Await(ctx, hub, ns, binding, isFullyApplied)
+		}
+		diffOf(ctx, fleet, 0, "-n", ns)
+		diffOf(ctx, fleet, 0, "namespace/"+ns, "--clusters", m1.Name)
+
+		By("an override that fails")
+		broken := newOverride(ns, "broken", "overriders: {plaintext: [{operator: replace, path: /no/such, value: x}]}")
+		hub.Make(ctx, broken)
+		awaitUnappliedIn(ctx, m1, ns, "edited-configmap", ContainSubstring("broken"))
+		hub.Make(ctx, newConfigMap(ns, "new", "v"))
+		awaitUnappliedIn(ctx, m1, ns, "new-configmap", ContainSubstring("broken"))
+		out, _ := diffOf(ctx, fleet, 1, "-n", ns)
+		Expect(out).To(And(MatchRegexp("edited"+behind+"a change of its overrides .*broken"), MatchRegexp("new"+behind+"it is placed there, and has no Work; .*broken")))
+		out, _ = diffOf(ctx, fleet, 1, "configmap/new", "-n", ns, "-o", "json")
+		Expect(out).To(ContainSubstring(`"cause": "Behind"`))
+		Expect(hub.Delete(ctx, broken)).To(Succeed())
+		Eventually(ctx, func() int { return fleet.Navarch(ctx, "diff", "-n", ns).Finish().ExitCode() }).Should(BeZero())
+
+		By("a manager that is stopped")
+		fleet.RestartManager(ctx, func() {
+			hub.Merge(ctx, edited, `{"data":{"key":"w"}}`)
+			Expect(hub.Delete(ctx, deleted)).To(Succeed())
+			out, _ = diffOf(ctx, fleet, 1, "-n", ns)
+		})
+		Expect(out).To(And(ContainSubstring("edited"+behind+"a change of its template"), ContainSubstring("deleted"+behind+"its template has been deleted"),
+			ContainSubstring("navarch doctor"), Not(ContainSubstring("Service"))))
+	})
+
 	It("is shown by navarch diff, with a Secret's values masked", func(ctx SpecContext) {
 		policy := reportingDrift(newPolicy(ns, "all", on(m1, m2), deployments, configMaps, coreSelector("Secret")))
 		secret := &corev1.Secret{ObjectMeta: named(ns, "login"), StringData: map[string]string{"user": "annabel", "password": "hunter2"}}

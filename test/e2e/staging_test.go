@@ -73,6 +73,9 @@ var _ = Describe("A staged rollout", func() {
 		Expect(fleet.Navarch(ctx, "status", "deploy/web", "-n", ns).OK()).To(ContainSubstring("revision 2 failed in member1"))
 		Expect(navarchRollout(ctx, ns, "history", "deploy/web").OK()).To(MatchRegexp(`(?s)1 +\S+ +Complete +member1,member2,member3.*2 +\S+ +RolledBack +0`))
 
+		behind, _ := diffOf(ctx, fleet, 1, "deploy/web", "-n", ns)
+		Expect(behind).To(MatchRegexp("web in member2: the member is behind the hub: a rollout keeps it at revision 1; .*revision 2 failed in member1"))
+
 		Expect(navarchRollout(ctx, ns, "undo", "deploy/web").OK()).To(ContainSubstring("nothing to do"))
 
 		By("scaling the old revision")

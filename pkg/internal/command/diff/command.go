@@ -1,4 +1,4 @@
-// Package diff is `navarch diff`: what each member has, against what its Works say.
+// Package diff is `navarch diff`: what each member has, against what its Works say, and whether those have what the hub has.
 package diff
 
 import (
@@ -86,8 +86,12 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	if err != nil {
 		return nil, err
 	}
+	behind, err := findBehind(ctx, api, clusters, scope, wanted)
+	if err != nil {
+		return nil, err
+	}
 	clusters = slices.DeleteFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return len(wanted[c.Name]) == 0 })
-	if len(clusters) == 0 && scope.Name != "" {
+	if len(clusters)+len(behind.Differences) == 0 && scope.Name != "" {
 		return nil, fmt.Errorf("%s is not sent to any of the members: check the name and -n, or see `navarch explain`", scope)
 	}
 
@@ -100,6 +104,7 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 		return c.compareAll(ctx, wanted[member.Name]), nil
 	})
 	all := &report{Differences: []difference{}}
+	all.add(behind)
 	for _, answer := range answers {
 		if answer.Err != nil {
 			answer.Value = unreached(answer.Cluster.Name, wanted[answer.Cluster.Name], answer.Err)

@@ -15,6 +15,7 @@ import (
 // Why a copy differs.
 const (
 	causeDrift     = "Drift"
+	causeBehind    = "Behind"
 	causePending   = "Pending"
 	causeMissing   = "Missing"
 	causeUnmanaged = "Unmanaged"

@@ -55,6 +55,10 @@ func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alp
 	return all, nil
 }
 
+func within(scope, ref names.Ref) bool {
+	return ref == scope || scope.Name == "" && (scope.Namespace == "" || scope.Namespace == ref.Namespace)
+}
+
 func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []wanted) {
 	if !work.DeletionTimestamp.IsZero() {
 		return nil
@@ -62,7 +66,7 @@ func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []wanted) {
 	for _, raw := range work.Spec.Workload.Manifests {
 		// One that does not parse names no object.
 		if manifest, err := render.Parse(raw); err == nil {
-			if ref := names.RefOf(manifest); ref == scope || scope.Name == "" && (scope.Namespace == "" || scope.Namespace == ref.Namespace) {
+			if ref := names.RefOf(manifest); within(scope, ref) {
 				found = append(found, wanted{ref, manifest, work})
 			}
 		}
