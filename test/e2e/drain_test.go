@@ -14,7 +14,6 @@ import (
 )
 
 var _ = Describe("Emptying a member", func() {
-	BeforeEach(untaintAfterwards)
 	taintsOf := func(ctx SpecContext, member *Cluster) (listed []string) {
 		for _, taint := range Get[clusterv1alpha1.Cluster](ctx, Default, hub, "", member.Name).Spec.Taints {
 			listed = append(listed, taint.ToString())

@@ -10,7 +10,6 @@ import (
 var _ = Describe("Failback", func() {
 	It("returns replicas to the preferred group and weights, new before old, once a member has stopped flapping", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
-		untaintAfterwards()
 		grouped := failoverPolicy(ns, "grouped", "placement: {"+primaryThenBackup+"}")
 		weighted := failoverPolicy(ns, "weighted", "placement: {clusterAffinity: {exclude: [member3]}, replicaScheduling: {}}")
 		grouped.Annotations = map[string]string{"navarch.io/failback-after": "5s"}

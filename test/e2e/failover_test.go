@@ -28,19 +28,6 @@ const (
 	primaryThenBackup = "clusterAffinities: [{affinityName: primary, clusterNames: [member1]}, {affinityName: backup, clusterNames: [member2]}]"
 )
 
-// untaintAfterwards takes every taint but those of health off the members when the spec ends.
-func untaintAfterwards() {
-	DeferCleanup(func(ctx SpecContext) {
-		for _, member := range fleet.Members {
-			Expect(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-				cluster := Get[clusterv1alpha1.Cluster](ctx, Default, hub, "", member.Name)
-				cluster.Spec.Taints = slices.DeleteFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key != clusterv1alpha1.TaintClusterNotReady })
-				return hub.Update(ctx, cluster)
-			})).To(Succeed())
-		}
-	})
-}
-
 // taintOutages gives members that are not ready a NoExecute taint, until the spec ends.
 func taintOutages(ctx context.Context) {
 	GinkgoHelper()
@@ -103,10 +90,7 @@ func awaitScheduledSaying(ctx context.Context, namespace, binding, text string) 
 
 var _ = Describe("Cluster failover", func() {
 	var ns string
-	BeforeEach(func(ctx SpecContext) {
-		ns = fleet.Namespace(ctx)
-		untaintAfterwards()
-	})
+	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 
 	It("keeps what has nowhere to go, and an old copy with its dependencies until the replacement is healthy", Label("F01"), func(ctx SpecContext) {
 		pinned, web, settings := newDeployment(ns, "pinned", 1), needingSettings(newDeployment(ns, "web", 2)), newConfigMap(ns, "settings", "1")

@@ -101,6 +101,21 @@ func (f *Fleet) AwaitReady(ctx context.Context, member *Cluster, ready bool) {
 	}).Should(Succeed())
 }
 
+// Untaint takes every taint but that of health off the members.
+func (f *Fleet) Untaint(ctx SpecContext) {
+	Eventually(ctx, func(g Gomega) {
+		var clusters clusterv1alpha1.ClusterList
+		g.Expect(f.Hub.List(ctx, &clusters)).To(Succeed())
+		for _, cluster := range clusters.Items {
+			had := len(cluster.Spec.Taints)
+			cluster.Spec.Taints = slices.DeleteFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key != clusterv1alpha1.TaintClusterNotReady })
+			if len(cluster.Spec.Taints) < had {
+				g.Expect(f.Hub.Update(ctx, &cluster)).To(Succeed())
+			}
+		}
+	}).Should(Succeed())
+}
+
 // Cut makes a member refuse or hang for the manager, though not for the spec, until the spec ends or calls the result.
 func (f *Fleet) Cut(member *Cluster, mode LinkMode) (restore func(context.Context)) {
 	member.Link.Set(mode)

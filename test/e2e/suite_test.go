@@ -57,6 +57,9 @@ var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
 })
 
+// A taint outlasts the policy that set it, and one left on a member would fail every later spec.
+var _ = BeforeEach(func() { DeferCleanup(fleet.Untaint) })
+
 var _ = JustAfterEach(func() {
 	if CurrentSpecReport().Failed() {
 		AddReportEntry("The end of the manager's log", lastLines(fleet.ManagerLog()), ReportEntryVisibilityFailureOrVerbose)
