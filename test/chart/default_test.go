@@ -80,7 +80,15 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		status(r.Hub.Config.CertData, r.Hub.Config.KeyData).Fails()
 	})
 
-	It("encrypts Secrets and Works at rest", func(ctx SpecContext) {
+	It("encrypts Secrets, Works and rollouts' revisions at rest", func(ctx SpecContext) {
+		staged := fmt.Sprintf(`{"apiVersion": "navarch.io/v1alpha1", "kind": "RolloutPolicy", "metadata": {"namespace": %q, "name": "secrets"},
+			"spec": {"resourceSelectors": [{"apiVersion": "v1", "kind": "Secret"}], "stages": [{"name": "all"}]}}`, r.Shop)
+		r.Hub.Kubectl(ctx, "apply", "-f", "-").Stdin(staged).OK()
+		var revision []string
+		Eventually(ctx, func() []string {
+			revision = strings.Fields(r.Hub.Kubectl(ctx, "get", "rolloutrevisions", "-A", "-o", "jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {end}").OK())
+			return revision
+		}).ShouldNot(BeEmpty())
 		r.Navarch(ctx, "backup", r.Path("first.zip")).OK()
 		backup, err := zip.OpenReader(r.Path("first.zip"))
 		Expect(err).NotTo(HaveOccurred())
@@ -91,6 +99,10 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		Expect(holds("web:first")).To(BeTrue(), "what is not encrypted can be found")
 		Expect(holds(password)).To(BeFalse())
 		Expect(holds(base64.StdEncoding.EncodeToString([]byte(password)))).To(BeFalse())
+		// A revision is compressed, which would hide the password even in the clear. Its name is in its key, and its UID only in its value.
+		Expect(holds("/rolloutrevisions/navarch-system/" + revision[0])).To(BeTrue())
+		Expect(holds(revision[1])).To(BeFalse())
+		r.Hub.Kubectl(ctx, "delete", "-f", "-").Stdin(staged).OK()
 		Expect(fs.Glob(backup, "keys/*")).To(ContainElements("keys/ca.crt", "keys/ca.key", "keys/encryption.keys"))
 	})
 
