@@ -36,7 +36,6 @@ type prerequisites struct {
 
 // watchOrder has a binding look again at a Work of its own whose deletion has begun to wait.
 func (c *Controller) watchOrder(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
-	c.later = queue.AddAfter
 	return loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 		if binding, ok := render.BindingOf(e.Object); ok && e.New != nil && deletionWaits(e.New) {
 			queue.Add(binding)
@@ -51,18 +50,19 @@ func deletionWaits(work *workv1alpha1.Work) bool {
 	return !work.DeletionTimestamp.IsZero() && applied != nil && applied.Reason == "DeleteWaiting"
 }
 
-// supersede clears the way for an object that is wanted again while its deletion waits for its
-// dependents, which would otherwise be for ever. The same template keeps its copy; a new one gets a new copy.
+// supersede clears the way for an object that is wanted again. Its old Work may be lingering, or waiting for its
+// dependents, which would be for ever. In that case the same template keeps its copy; a new one gets a new copy.
 func (b *batch) supersede(ctx context.Context, work *workv1alpha1.Work) error {
-	if !deletionWaits(work) || len(work.Spec.Workload.Manifests) != 1 {
-		return nil
+	plea := order.AwaitedAnnotation
+	if deletionWaits(work) && len(work.Spec.Workload.Manifests) == 1 {
+		manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
+		if err == nil && manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation] == string(b.template.GetUID()) {
+			return hub.AbandonWorks(ctx, b.Hub.Client, []*workv1alpha1.Work{work})
+		}
+		plea = v1alpha1.RemoveNowAnnotation
 	}
-	manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
-	if err == nil && manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation] == string(b.template.GetUID()) {
-		return hub.AbandonWorks(ctx, b.Hub.Client, []*workv1alpha1.Work{work})
-	}
-	_, err = b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		render.Annotate(work, v1alpha1.RemoveNowAnnotation, "true")
+	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		render.Annotate(work, plea, "true")
 		return nil
 	})
 	return client.IgnoreNotFound(err)
@@ -89,7 +89,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 			}
 			// A member that is new must not wait for a rollout, and a staged object has waited for it before its turn.
 			if rollout.HeldBack(work) && slices.Contains(node.After, ref) && stored.ResourceVersion != "" && b.staged == nil {
-				b.later(time.Second, client.ObjectKeyFromObject(b.binding))
+				b.queue.AddAfter(time.Second, client.ObjectKeyFromObject(b.binding))
 				return heldUp{waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))}
 			}
 			binding, _ := render.BindingOf(work)
@@ -108,7 +108,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 				if stuck {
 					again = 5 * time.Second
 				}
-				b.later(again, client.ObjectKeyFromObject(b.binding))
+				b.queue.AddAfter(again, client.ObjectKeyFromObject(b.binding))
 				return waiting(fmt.Sprintf("waiting for the Work of %s to have its current version", ref))
 			}
 		}
@@ -182,7 +182,7 @@ func (c *Controller) withheld(ctx context.Context, binding *hub.Binding, cluster
 			if pause == nil && err == nil {
 				return false
 			}
-			c.later(2*time.Second, client.ObjectKeyFromObject(binding))
+			c.queue.AddAfter(2*time.Second, client.ObjectKeyFromObject(binding))
 			return true
 		}
 	}

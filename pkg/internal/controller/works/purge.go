@@ -39,7 +39,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 		}
 		if aggregate.Unreachable(cluster) == "" {
 			b.unavailable = waiting(why)
-			b.later(2*time.Second, client.ObjectKeyFromObject(b.binding))
+			b.queue.AddAfter(2*time.Second, client.ObjectKeyFromObject(b.binding))
 		}
 	}
 	return nil

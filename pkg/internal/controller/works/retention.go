@@ -24,6 +24,6 @@ func (b *batch) awaitRetention(ctx context.Context, stored *workv1alpha1.Work, m
 		return err
 	}
 	// The label's return queues the binding, but the autoscaler's going does not.
-	b.later(time.Second, client.ObjectKeyFromObject(b.binding))
+	b.queue.AddAfter(time.Second, client.ObjectKeyFromObject(b.binding))
 	return waiting("waiting for its template to be labelled " + names.RetainReplicasLabel + " again, for its autoscaler")
 }

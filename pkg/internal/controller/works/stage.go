@@ -74,7 +74,7 @@ func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) 
 		s.announce(&stored.Status)
 	}
 	if !wake.IsZero() {
-		b.later(max(time.Until(wake), time.Millisecond), client.ObjectKeyFromObject(b.binding))
+		b.queue.AddAfter(max(time.Until(wake), time.Millisecond), client.ObjectKeyFromObject(b.binding))
 	}
 	b.staged = s
 	return nil

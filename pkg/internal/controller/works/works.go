@@ -42,9 +42,9 @@ type Controller struct {
 	// Autoscaled reports whether a propagated autoscaler aims at a template.
 	Autoscaled func(context.Context, names.Ref) (bool, error)
 
-	sought interests
-	// later queues a binding that waits for something which no watch of its own tells of.
-	later func(time.Duration, client.ObjectKey)
+	queue     *loop.Loop[client.ObjectKey]
+	lingering loop.Holder[client.ObjectKey]
+	sought    interests
 	// started is when it began to watch rollouts.
 	started time.Time
 }
@@ -52,6 +52,7 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf)
+	c.queue = queue
 	c.Templates.Listen(func(change mirror.Change) {
 		queue.Notice(change.Initial, c.sought.in(change)...)
 		if change.New == nil || !templates.Edited(change) {
@@ -104,6 +105,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if binding == nil {
 		c.sought.forget(key)
+		c.lingering.Done(key)
 		return err
 	}
 	existing, err := hub.WorksOf(ctx, c.Hub.Client, key)
@@ -174,6 +176,14 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 	if !controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding)) {
 		return nil
 	}
+	// A template that is made again needs the name, and queues this binding.
+	key := client.ObjectKeyFromObject(binding)
+	if _, successor, err := c.Templates.Get(ctx, names.TemplateOf(binding.Spec.Resource)); successor == nil && err == nil {
+		if err := c.lingering.Yield(c.queue, key, loop.Linger, c.Hub.Pace.Delivery.Busy); err != nil {
+			return err
+		}
+	}
+	c.lingering.Done(key)
 	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
 }
 

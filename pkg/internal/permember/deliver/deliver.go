@@ -44,13 +44,15 @@ var errSuspended = errors.New("dispatching is suspended, and the member does not
 
 type deliverer struct {
 	*member.Member
-	// withdrawn has the Works that have been let go, until the cache shows it.
-	withdrawn *ledger.Ledger[string, types.UID]
-	lag       *ledger.Stopwatch[string]
-	drifts    *drifts
-	waiters   *waiters
-	copies    *copies
-	sightings *ledger.Ledger[string, sighting]
+	queue *loop.Loop[string]
+	// emptied has the deleted Works whose objects are gone, and withdrawn those that have been let go, until the cache shows it.
+	emptied, withdrawn *ledger.Ledger[string, types.UID]
+	lingering          *loop.Holder[string]
+	lag                *ledger.Stopwatch[string]
+	drifts             *drifts
+	waiters            *waiters
+	copies             *copies
+	sightings          *ledger.Ledger[string, sighting]
 	// paused is read once for each step, so that one which began by only looking does not end by writing.
 	paused bool
 }
@@ -99,8 +101,8 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
 	return queue.Run(ctx, deliverer{
-		Member: m, lag: lag,
-		withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
+		Member: m, queue: queue, lingering: &loop.Holder[string]{}, lag: lag,
+		emptied: &ledger.Ledger[string, types.UID]{}, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
 		waiters: waiting, copies: delivered, sightings: &ledger.Ledger[string, sighting]{},
 	}.reconcile)
 }
@@ -126,7 +128,9 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	}
 	if work == nil {
 		d.Outcomes.Forget(name)
+		d.emptied.Forget(name)
 		d.withdrawn.Forget(name)
+		d.lingering.Done(name)
 		d.lag.Stop(name)
 		d.sightings.Forget(name)
 		d.drifts.forget(name)

@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -41,14 +42,23 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 	if uid, _ := d.withdrawn.Get(work.Name); uid == work.UID || !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
 		return nil
 	}
-	if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
-		return d.reportUnremoved(ctx, work, problems)
+	if uid, _ := d.emptied.Get(work.Name); uid != work.UID {
+		if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
+			return d.reportUnremoved(ctx, work, problems)
+		}
+		d.emptied.Post(work.Name, work.UID)
+	}
+	if awaited := work.Annotations[order.AwaitedAnnotation] != "" || hurried(work) || purged(work) || !cluster.DeletionTimestamp.IsZero(); !awaited {
+		if err := d.lingering.Yield(d.queue, work.Name, loop.Linger, d.Hub.Pace.Delivery.Busy); err != nil {
+			return err
+		}
 	}
 	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
 	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
 		return err
 	}
 	d.withdrawn.Post(work.Name, work.UID)
+	d.lingering.Done(work.Name)
 	return nil
 }
 
