@@ -33,6 +33,9 @@ const (
 	whileFilling = 20 * time.Second
 )
 
+// workers is as many as deliver, or in a long burst reports would fall ever further behind.
+const workers = 8
+
 // rereadAfter is how soon an object that could not be read is tried again.
 const rereadAfter = 10 * time.Second
 
@@ -45,7 +48,7 @@ type reflector struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", 4).ByTenant(m.TenantOf)
+	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf)
 	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
