@@ -22,7 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
 
-func agentCommands() []*cobra.Command {
+func agentCommand() *cobra.Command {
 	var process processOptions
 	var members memberOptions
 	var overrides clientcmd.ConfigOverrides
@@ -64,7 +64,7 @@ func agentCommands() []*cobra.Command {
 	flags.StringVar(&overrides.CurrentContext, "context", "", "The member's context in the kubeconfig")
 	process.addFlags(flags, "navarch-agent-NAME in the member")
 	members.addFlags(flags)
-	return []*cobra.Command{command}
+	return command
 }
 
 // runAgent does without controller-runtime's manager, whose one cache would last as long as the process.

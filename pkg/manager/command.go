@@ -13,8 +13,15 @@ import (
 
 type options struct {
 	processOptions
-	members  memberOptions
-	failover failoverOptions
+	members      memberOptions
+	evictionRate float64
+}
+
+func (o *options) check() (err error) {
+	if valid := o.evictionRate >= 0.001 && o.evictionRate <= 1000; !valid {
+		err = errors.New("--resource-eviction-rate must be from 0.001 to 1000")
+	}
+	return errors.Join(o.members.check(), err)
 }
 
 // NewCommand returns navarch-manager. It runs until its context ends.
@@ -31,7 +38,7 @@ func NewCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		RunE: func(command *cobra.Command, _ []string) error {
-			if err := errors.Join(o.members.check(), o.failover.check()); err != nil {
+			if err := o.check(); err != nil {
 				return err
 			}
 			ctx := o.startLogging(command.Context())
@@ -47,8 +54,8 @@ func NewCommand() *cobra.Command {
 	flags.StringVar(&overrides.CurrentContext, "context", "", "The hub's context in the kubeconfig")
 	o.addFlags(flags, "navarch-system/navarch-manager")
 	o.members.addFlags(flags)
-	o.failover.addFlags(flags)
+	flags.Float64Var(&o.evictionRate, "resource-eviction-rate", 0.5, "How many objects failover and failback may move in a second")
 	command.AddCommand(hostingCommands()...)
-	command.AddCommand(agentCommands()...)
+	command.AddCommand(agentCommand())
 	return command
 }

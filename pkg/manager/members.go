@@ -6,11 +6,6 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/navarch-io/navarch/pkg/internal/controller/agents"
-	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
-	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
-	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
@@ -48,13 +43,4 @@ func (o *memberOptions) check() error {
 func (o *memberOptions) controllers() []member.Controller {
 	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
 		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
-}
-
-func (w wiring) members(o memberOptions) []loop.Controller {
-	return []loop.Controller{
-		&cluster.Controller{Hub: w.view},
-		&projection.Controller{Hub: w.view},
-		&fleet.Controller{Hub: w.view, Controllers: o.controllers()},
-		&agents.Controller{Hub: w.view},
-	}
 }

@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,23 +19,12 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/controller/customization"
-	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
-	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
-	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
-	"github.com/navarch-io/navarch/pkg/internal/controller/tenancy"
-	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
-	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/version"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 func run(ctx context.Context, config *rest.Config, o options) error {
@@ -100,42 +87,4 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
 	go paceCollections(ctx)
 	return mgr.Start(ctx)
-}
-
-// wiring is what the hub's controllers share.
-type wiring struct {
-	view      *hub.View
-	templates *templates.Templates
-	outcomes  *hub.Outcomes
-}
-
-func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
-	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
-	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
-	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
-	untyped, untypedErr := wire.Dynamic(config, httpClient)
-	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
-		return err
-	}
-	kinds := catalog.New(typed.DiscoveryClient)
-	view := &hub.View{
-		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
-		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{}, Rules: rulebook.New(mgr.GetCache()),
-	}
-	if err := view.Index(ctx); err != nil {
-		return err
-	}
-	w := wiring{view: view, templates: templates.New(kinds, mirror.New(ctx, untyped, "")), outcomes: &hub.Outcomes{}}
-	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
-		if _, err := kinds.Refresh(ctx, 0); err != nil {
-			return err
-		}
-		return loop.RunAll(ctx, slices.Concat(
-			[]loop.Controller{&customization.Controller{Hub: view, Kinds: kinds}},
-			w.rendering(), w.placing(o.failover),
-			[]loop.Controller{&policy.Controller{Hub: view, Templates: w.templates}, &namespace.Controller{Hub: view}, &tenancy.Controller{Hub: view}, &policystatus.Controller{Hub: view}},
-			w.members(o.members), w.publishing(),
-			[]loop.Controller{&templates.Follower{Templates: w.templates, Informers: view.Cache}},
-		)...)
-	}))
 }

@@ -1,0 +1,99 @@
+package manager
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"k8s.io/client-go/kubernetes"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/controller/agents"
+	"github.com/navarch-io/navarch/pkg/internal/controller/autoscaler"
+	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
+	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
+	"github.com/navarch-io/navarch/pkg/internal/controller/customization"
+	"github.com/navarch-io/navarch/pkg/internal/controller/dependency"
+	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
+	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
+	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
+	"github.com/navarch-io/navarch/pkg/internal/controller/profile"
+	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
+	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
+	"github.com/navarch-io/navarch/pkg/internal/controller/staging"
+	"github.com/navarch-io/navarch/pkg/internal/controller/status"
+	"github.com/navarch-io/navarch/pkg/internal/controller/taint"
+	"github.com/navarch-io/navarch/pkg/internal/controller/tenancy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/works"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
+)
+
+func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
+	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
+	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
+	untyped, untypedErr := wire.Dynamic(config, httpClient)
+	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
+		return err
+	}
+	kinds := catalog.New(typed.DiscoveryClient)
+	view := &hub.View{
+		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
+		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{}, Rules: rulebook.New(mgr.GetCache()),
+	}
+	if err := view.Index(ctx); err != nil {
+		return err
+	}
+	all := templates.New(kinds, mirror.New(ctx, untyped, ""))
+	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
+		if _, err := kinds.Refresh(ctx, 0); err != nil {
+			return err
+		}
+		return loop.RunAll(ctx, hubControllers(view, kinds, all, o)...)
+	}))
+}
+
+func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templates, o options) []loop.Controller {
+	outcomes, marker := &hub.Outcomes{}, &autoscaler.Marker{Hub: view, Templates: all}
+	// Members that fail together are found to within a period, or the two seconds between probes of one that fails. Times on the hub are cut to seconds.
+	doubt := o.members.health.Period + 3*time.Second
+	return []loop.Controller{
+		&customization.Controller{Hub: view, Kinds: kinds},
+
+		// From a binding to its Works, and back.
+		&status.Controller{Hub: view, Templates: all, Outcomes: outcomes},
+		&works.Controller{Hub: view, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled},
+		&dependency.Controller{Hub: view, Templates: all},
+		&staging.Policies{Hub: view},
+		&staging.Sweeper{Hub: view},
+		marker,
+		&autoscaler.Syncer{Hub: view, Templates: all},
+
+		// From a template to its binding.
+		&binding.Controller{Hub: view, Templates: all, Outcomes: outcomes, EvictionRate: o.evictionRate, Doubt: doubt},
+		&rebalancer.Controller{Hub: view},
+		&taint.Controller{Hub: view},
+		&policy.Controller{Hub: view, Templates: all},
+		&namespace.Controller{Hub: view},
+		&tenancy.Controller{Hub: view},
+		&policystatus.Controller{Hub: view},
+
+		// Members.
+		&cluster.Controller{Hub: view},
+		&projection.Controller{Hub: view},
+		&fleet.Controller{Hub: view, Controllers: o.members.controllers()},
+		&agents.Controller{Hub: view},
+		&profile.Controller{Hub: view},
+
+		&templates.Follower{Templates: all, Informers: view.Cache},
+	}
+}
