@@ -228,7 +228,7 @@ func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []C
 				notes = append(notes, "once dispatching is resumed")
 			}
 		}
-		if change.Action != Lose && slices.ContainsFunc(after.World.Members, func(m *v1alpha1.Member) bool { return m.Name == change.Member && m.Spec.Pause != nil }) {
+		if member := after.members[change.Member]; change.Action != Lose && member != nil && member.Spec.Pause != nil {
 			notes = append(notes, "once the member is resumed")
 		}
 		change.Note = strings.Join(notes, ", ")

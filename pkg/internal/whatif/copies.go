@@ -2,7 +2,6 @@ package whatif
 
 import (
 	"context"
-	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -54,16 +53,16 @@ func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) 
 }
 
 // tolerated is a manifest with what a member's TolerationPolicies add. earlier, which may be nil, is what the member has.
-func (s *Simulation) tolerated(member string, manifest, earlier *unstructured.Unstructured) *unstructured.Unstructured {
-	i := slices.IndexFunc(s.World.Members, func(m *v1alpha1.Member) bool { return m.Name == member })
-	if manifest == nil || i < 0 {
+func (s *Simulation) tolerated(name string, manifest, earlier *unstructured.Unstructured) *unstructured.Unstructured {
+	member := s.members[name]
+	if manifest == nil || member == nil {
 		return manifest
 	}
 	var taints []v1alpha1.SeenTaint
-	if report := s.World.Members[i].Status.Tolerations; report != nil {
+	if report := member.Status.Tolerations; report != nil {
 		taints = report.Taints
 	}
 	manifest = manifest.DeepCopy()
-	tolerate.Delivered(manifest, earlier, tolerate.Selecting(s.World.Members[i].Spec.Tolerations, names.RefOf(manifest), manifest.GetLabels()), taints)
+	tolerate.Delivered(manifest, earlier, tolerate.Selecting(member.Spec.Tolerations, names.RefOf(manifest), manifest.GetLabels()), taints)
 	return manifest
 }

@@ -131,13 +131,13 @@ func reproject(ctx context.Context, h *Hub) error {
 	} else if err != nil {
 		return err
 	}
+	named := byName(hub.Pointers(clusters.Items))
 	for _, member := range hub.Pointers(members.Items) {
-		i := slices.IndexFunc(clusters.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == member.Name })
-		if i < 0 {
+		if named[member.Name] == nil {
 			continue
 		}
 		var err error
-		if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, &clusters.Items[i]); err != nil {
+		if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, named[member.Name]); err != nil {
 			return err
 		}
 		if err := h.PutTyped(member); err != nil {

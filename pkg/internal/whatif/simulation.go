@@ -41,6 +41,11 @@ type Simulation struct {
 	namespace string
 	policies  []*claim.Policy
 	overrides map[string][]*override.Policy
+
+	// These index World. bindings has positions in its list.
+	clusters map[string]*clusterv1alpha1.Cluster
+	members  map[string]*v1alpha1.Member
+	bindings map[client.ObjectKey]int
 }
 
 // New reads what every template's fate depends on. namespace is where a tenant, who may read no other, works.
@@ -49,6 +54,10 @@ func New(ctx context.Context, h *Hub, kinds *catalog.Snapshot, namespace string)
 	var err error
 	if s.World, err = hub.ReadWorld(ctx, h, namespace); err != nil {
 		return nil, err
+	}
+	s.clusters, s.members, s.bindings = byName(s.World.Clusters), byName(s.World.Members), map[client.ObjectKey]int{}
+	for i, binding := range s.World.Bindings {
+		s.bindings[client.ObjectKeyFromObject(binding)] = i
 	}
 	if s.World.Book == nil {
 		s.Unread = append(s.Unread, "the members' capacity")
@@ -69,6 +78,14 @@ func New(ctx context.Context, h *Hub, kinds *catalog.Snapshot, namespace string)
 		s.policies = append(s.policies, (*claim.Policy)(&clusterWide.Items[i]))
 	}
 	return s, nil
+}
+
+func byName[T client.Object](objects []T) map[string]T {
+	index := make(map[string]T, len(objects))
+	for _, object := range objects {
+		index[object.GetName()] = object
+	}
+	return index
 }
 
 // excuse notes a lack of rights, and returns any other error.
@@ -241,21 +258,17 @@ func (s *Simulation) Place(ctx context.Context, f *Fate) {
 
 // record lets later decisions see a binding as it will be.
 func (s *Simulation) record(binding *hub.Binding) {
-	i := slices.IndexFunc(s.World.Bindings, func(b *hub.Binding) bool { return b.Name == binding.Name && b.Namespace == binding.Namespace })
-	if i < 0 {
-		s.World.Bindings = append(s.World.Bindings, binding)
-	} else {
+	key := client.ObjectKeyFromObject(binding)
+	if i, known := s.bindings[key]; known {
 		s.World.Bindings[i] = binding
+		return
 	}
+	s.bindings[key] = len(s.World.Bindings)
+	s.World.Bindings = append(s.World.Bindings, binding)
 }
 
 // Cluster returns a member's, or nil.
-func (s *Simulation) Cluster(name string) *clusterv1alpha1.Cluster {
-	if i := slices.IndexFunc(s.World.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == name }); i >= 0 {
-		return s.World.Clusters[i]
-	}
-	return nil
-}
+func (s *Simulation) Cluster(name string) *clusterv1alpha1.Cluster { return s.clusters[name] }
 
 func samePlacement(binding *hub.Binding, policy *claim.Policy) bool {
 	return equality.Semantic.DeepEqual(binding.Spec.Placement, &policy.Spec.Placement)
