@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"net/url"
+	"regexp"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -63,6 +65,23 @@ var _ = Describe("navarch ui", func() {
 		Expect(get(ctx, admin, "fleet")).To(data(`"name":"member3"`, `"name":"cpu"`))
 		Expect(get(ctx, admin, "nodes")).To(data(`"nodes":[`))
 		Expect(get(ctx, admin, "object?kind=ConfigMap&name=absent&namespace="+ns)).To(HaveField("Error", ContainSubstring("the hub has no ConfigMap")))
+
+		By("in one namespace, without listing the fleet's Works for every request")
+		_, narrow := start(ctx, "-n", ns)
+		workLists := func() (count float64) {
+			metrics := hub.Kubectl(ctx, "get", "--raw", "/metrics").OK()
+			for _, line := range regexp.MustCompile(`(?m)^apiserver_request_total\{.*,resource="works",scope="cluster",.*verb="LIST".*\} (\S+)$`).FindAllStringSubmatch(metrics, -1) {
+				more, err := strconv.ParseFloat(line[1], 64)
+				Expect(err).NotTo(HaveOccurred())
+				count += more
+			}
+			return count
+		}
+		before := workLists()
+		for range 20 {
+			Expect(get(ctx, narrow, "object"+object)).To(data("karmada-es-member2/"))
+		}
+		Expect(workLists() - before).To(BeNumerically("~", 5, 4))
 
 		By("as a viewer, who may read a Secret's binding and not the Secret")
 		_, viewer := start(ctx, "--as", "victor", "--as-group", "navarch:viewers")

@@ -14,6 +14,8 @@ const (
 	maxAge = 15 * time.Second
 	// minPause is the least time between two snapshots.
 	minPause = 250 * time.Millisecond
+	// A snapshot that the hub has not confirmed for trustFor, nor does within awaitFor, is shown as out of date.
+	trustFor, awaitFor = 8 * time.Second, 2 * time.Second
 )
 
 // board keeps a snapshot of the hub fresh for as long as a page asks for it. Otherwise it only lets its watches run.
@@ -28,13 +30,31 @@ type board struct {
 	wanted chan struct{}
 }
 
-// current never waits for the hub.
+// current goes by the snapshot's age, since a request to a hub that hangs takes long to fail, and none is made while no page asks.
 func (b *board) current() *snapshot {
+	s := b.latest.Load()
 	select {
 	case b.wanted <- struct{}{}:
 	default:
 	}
-	return b.latest.Load()
+	for deadline := time.After(awaitFor); s.Trouble == "" && time.Since(s.confirmed) > trustFor; {
+		select {
+		case <-s.replaced:
+			s = b.latest.Load()
+		case <-deadline:
+			old := *s
+			old.Trouble = "the hub has not answered since " + s.confirmed.Format(time.TimeOnly)
+			return &old
+		}
+	}
+	return s
+}
+
+func (b *board) publish(s snapshot) {
+	s.Hub, s.replaced = b.name, make(chan struct{})
+	if old := b.latest.Swap(&s); old != nil {
+		close(old.replaced)
+	}
 }
 
 // start returns once there is a first snapshot, and goes on in the background until ctx ends.
@@ -43,10 +63,13 @@ func (b *board) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := b.refresh(ctx, hub); err != nil {
+	first, err := take(ctx, hub)
+	if err != nil {
 		hub.stop()
 		return err
 	}
+	first.confirmed = time.Now()
+	b.publish(*first)
 	go func() {
 		for {
 			// Watches that have failed may back off for a minute and say nothing, so they are replaced.
@@ -59,7 +82,7 @@ func (b *board) start(ctx context.Context) error {
 			}
 			stale := *b.latest.Load()
 			stale.Trouble = b.live.Explain(err).Error()
-			b.latest.Store(&stale)
+			b.publish(stale)
 			if b.await(ctx, time.Second) {
 				hub, err = watch(ctx, b.live, b.namespace, b.chosen)
 			}
@@ -78,13 +101,16 @@ func (b *board) follow(ctx context.Context, hub *watched) error {
 			}
 			probed = time.Now()
 		}
-		start := time.Now()
+		start, next := time.Now(), *b.latest.Load()
 		if hub.changed.Swap(false) || time.Since(taken) > maxAge {
-			if err := b.refresh(ctx, hub); err != nil {
+			fresh, err := take(ctx, hub)
+			if err != nil {
 				return err
 			}
-			taken = start
+			next, taken = *fresh, start
 		}
+		next.confirmed = probed
+		b.publish(next)
 		// A large fleet is gone through less often, so that this takes at most a fifth of the time.
 		pause = max(minPause, min(4*time.Since(start), 5*time.Second))
 	}
@@ -102,13 +128,4 @@ func (b *board) await(ctx context.Context, pause time.Duration) bool {
 	case <-b.wanted:
 	}
 	return ctx.Err() == nil
-}
-
-func (b *board) refresh(ctx context.Context, hub *watched) error {
-	s, err := take(ctx, hub)
-	if err == nil {
-		s.Hub = b.name
-		b.latest.Store(s)
-	}
-	return err
 }

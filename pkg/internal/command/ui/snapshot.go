@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"reflect"
 	"slices"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -39,6 +40,10 @@ type snapshot struct {
 	problems []status.Problem
 	// nodes is nil if the user may not read them.
 	nodes *nodes.Report
+
+	// confirmed is when the hub last answered. replaced is closed once there is a later snapshot.
+	confirmed time.Time
+	replaced  chan struct{}
 }
 
 func take(ctx context.Context, from *watched) (*snapshot, error) {

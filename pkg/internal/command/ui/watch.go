@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	utilcache "k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -46,12 +47,16 @@ type watched struct {
 	namespace string
 	changed   atomic.Bool
 	stop      context.CancelFunc
+
+	// works has recent lists of one binding's Works, where Works are not watched. bindingEvents outdates them.
+	works         *utilcache.Expiring
+	bindingEvents atomic.Int64
 }
 
 // watch follows as much as the user may read.
 func watch(ctx context.Context, live *server.Server, namespace string, chosen bool) (*watched, error) {
 	api := *live
-	w := &watched{Client: live.Client, api: &api, kinds: map[reflect.Type]string{}}
+	w := &watched{Client: live.Client, api: &api, kinds: map[reflect.Type]string{}, works: utilcache.NewExpiring()}
 	api.Client = w
 	kinds, err := w.readable(ctx, namespace, chosen)
 	if err != nil {
@@ -71,7 +76,12 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	ctx, w.stop = context.WithCancel(ctx)
 	for _, kind := range kinds {
 		w.kinds[reflect.TypeOf(kind).Elem()] = ""
-		err = errors.Join(err, loop.Watch(ctx, w.cache, kind, func(loop.Event[client.Object]) { w.changed.Store(true) }))
+		err = errors.Join(err, loop.Watch(ctx, w.cache, kind, func(loop.Event[client.Object]) {
+			if _, ok := kind.(*hub.Binding); ok {
+				w.bindingEvents.Add(1)
+			}
+			w.changed.Store(true)
+		}))
 	}
 	w.kinds[reflect.TypeFor[hub.Binding]()] = w.namespace
 	go func() { _ = w.cache.Start(ctx) }() // It fails only if started twice.
@@ -168,6 +178,9 @@ func (w *watched) List(ctx context.Context, into client.ObjectList, options ...c
 		return err
 	}
 	o := (&client.ListOptions{}).ApplyOptions(options)
+	if works, ok := into.(*workv1alpha1.WorkList); ok && w.namespace != "" && o.LabelSelector != nil {
+		return w.listWorks(ctx, works, o)
+	}
 	if o.FieldSelector != nil || !w.covers(reflect.ValueOf(into).Elem().FieldByName("Items").Type().Elem(), o.Namespace) {
 		return w.Client.List(ctx, into, options...)
 	}
@@ -183,4 +196,21 @@ func (w *watched) List(ctx context.Context, into client.ObjectList, options ...c
 		return cmp.Or(strings.Compare(x.GetNamespace(), y.GetNamespace()), strings.Compare(x.GetName(), y.GetName()))
 	})
 	return meta.SetList(into, items)
+}
+
+// listWorks spares the hub, which goes through all the fleet's Works to answer. Nearly every change to them shows in their binding too.
+func (w *watched) listWorks(ctx context.Context, into *workv1alpha1.WorkList, o *client.ListOptions) error {
+	key := fmt.Sprint(w.bindingEvents.Load(), " ", o.Namespace, " ", o.LabelSelector)
+	if items, ok := w.works.Get(key); ok {
+		into.Items = items.([]workv1alpha1.Work)
+		return nil
+	}
+	if err := w.Client.List(ctx, into, o); err != nil {
+		return err
+	}
+	for i := range into.Items {
+		clear(into.Items[i].Spec.Workload.Manifests)
+	}
+	w.works.Set(key, into.Items, maxAge)
+	return nil
 }

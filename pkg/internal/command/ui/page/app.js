@@ -25,7 +25,7 @@ async function refresh() {
   const page = pages.get(name);
   let answer, text;
   try {
-    const response = await fetch(`api/${page.source}?${params}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(15000)]) });
+    const response = await fetch(`api/${page.source}?${params}`, { signal: AbortSignal.any([signal, AbortSignal.timeout(10000)]) });
     text = await response.text();
     answer = JSON.parse(text);
   } catch (error) {
