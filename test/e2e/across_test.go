@@ -3,6 +3,8 @@ package e2e
 import (
 	"context"
 	"encoding/json"
+	"os"
+	"path/filepath"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -92,6 +94,26 @@ var _ = Describe("Reading the fleet as one cluster", func() {
 		Expect(navarch(ctx, "get", "cm", "--context", "member1").Fails()).To(ContainSubstring("Navarch is not installed"))
 		Expect(navarch(ctx, "get", "cm", "--clusters=").Fails()).To(ContainSubstring("--clusters is empty"))
 		Expect(navarch(ctx, "get", "cm", "-o", "table").Fails()).To(ContainSubstring("allowed formats"))
+	})
+
+	It("takes the objects from files or a kustomization, and asks for raw paths", func(ctx SpecContext) {
+		other := fleet.Namespace(ctx)
+		m2.Make(ctx, newConfigMap(other, "far", "d"))
+		file := "{apiVersion: v1, kind: ConfigMap, metadata: {name: local}}\n---\n{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: p}}"
+		far := "{apiVersion: v1, kind: ConfigMap, metadata: {name: far, namespace: " + other + "}}"
+		Expect(tableLines(navarch(ctx, "get", "-f", "-", "--no-headers").Stdin(file).OK())).To(HaveExactElements(HavePrefix("member1 local 1")))
+		Expect(fleet.Navarch(ctx, "describe", "-f", "-").Stdin(far).OK()).To(MatchRegexp(`^=== member2 ===\nName: +far`))
+		Expect(navarch(ctx, "get", "-f", "-").Stdin(far).Fails()).To(ContainSubstring("leave out -n"))
+
+		folder := GinkgoT().TempDir()
+		Expect(os.WriteFile(filepath.Join(folder, "all.yaml"), []byte(file), 0o600)).To(Succeed())
+		Expect(os.WriteFile(filepath.Join(folder, "kustomization.yaml"), []byte("resources: [all.yaml]\nnamespace: "+ns), 0o600)).To(Succeed())
+		Expect(fleet.Navarch(ctx, "get", "-k", folder, "-o", "jsonpath={.items[*].data.key}").OK()).To(Equal("c"))
+
+		Expect(tableLines(navarch(ctx, "get", "--raw", "/livez").OK())).To(ConsistOf("[member1] ok", "[member2] ok", "[member3] ok"))
+		Expect(navarch(ctx, "get", "--raw", "/livez", "-C", "member2").OK()).To(Equal("ok"))
+		Expect(navarch(ctx, "get", "--raw", "/nowhere").Fails()).To(ContainSubstring("member1, member2, member3: the server could not find"))
+		Expect(navarch(ctx, "get", "pods", "--raw", "/livez").Fails()).To(ContainSubstring("--raw takes only a path"))
 	})
 
 	It("watches every member, also for an object that is yet to come", func(ctx SpecContext) {

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/cli-runtime/pkg/resource"
 	"pgregory.net/rapid"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -78,10 +79,16 @@ func absent(name string) error {
 	return apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, name)
 }
 
+var fromStdin = resource.FilenameOptions{Filenames: []string{"-"}}
+
 var _ = DescribeTable("A Query refuses", func(q Query, args, message string) {
-	Expect(q.Parse(strings.Fields(args))).To(MatchError(ContainSubstring(message)))
+	Expect(q.Parse(strings.Fields(args), strings.NewReader("{apiVersion: v1, kind: Secret}"))).To(MatchError(ContainSubstring(message)))
 },
 	Entry("no arguments", Query{}, "", "name a kind"),
+	Entry("a file with arguments", Query{Files: fromStdin}, "pods", "leave out arguments"),
+	Entry("a file with a selector", Query{Files: fromStdin, Labels: "a=b"}, "", "leave out arguments"),
+	Entry("a file's object with no name", Query{Files: fromStdin}, "", "standard input: a Secret has no name"),
+	Entry("both -f and -k", Query{Files: resource.FilenameOptions{Filenames: []string{"-"}, Kustomize: "."}}, "", "only one of -f or -k"),
 	Entry("a kind before KIND/NAME", Query{}, "pods deploy/web", "either as"),
 	Entry("a name after KIND/NAME", Query{}, "deploy/web db", "either as"),
 	Entry("a name in all namespaces", Query{AllNamespaces: true}, "pods web", "cannot be used with -A"),

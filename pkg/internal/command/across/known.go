@@ -1,6 +1,7 @@
 package across
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,7 +62,7 @@ func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Q
 	var found []Known
 	for _, wanted := range q.Wanted {
 		for _, kind := range s.expand(wanted.Kind) {
-			target, err := command.Resolve(s.Hub, kind, s.Namespace, wanted.Name)
+			target, err := command.Resolve(s.Hub, kind, cmp.Or(wanted.Namespace, s.Namespace), wanted.Name)
 			if errors.As(err, new(command.NoKindError)) {
 				problems = append(problems, fmt.Errorf("%s %q", unknownKind, kind))
 				continue

@@ -1,13 +1,16 @@
 package across
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/cli-runtime/pkg/resource"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 )
@@ -16,41 +19,52 @@ import (
 type Query struct {
 	AllNamespaces  bool
 	Labels, Fields string
+	// Files name the objects, in place of arguments.
+	Files resource.FilenameOptions
+
 	// Wanted is set by Parse.
 	Wanted []Wanted
+	args   []string
 }
 
-// Wanted is one kind, as the user wrote it, and a name or none.
-type Wanted struct{ Kind, Name string }
+// Wanted is one kind, as the user wrote it, and a name or none. Only a file gives a namespace.
+type Wanted struct{ Kind, Name, Namespace string }
 
 // Add declares the flags that both commands have.
 func (q *Query) Add(c *cobra.Command) {
 	c.Flags().BoolVarP(&q.AllNamespaces, "all-namespaces", "A", false, "Look in every namespace")
 	cmdutil.AddLabelSelectorFlagVar(c, &q.Labels)
+	c.Flags().StringSliceVarP(&q.Files.Filenames, "filename", "f", nil, "The objects in this file or folder; - for standard input")
+	c.Flags().BoolVarP(&q.Files.Recursive, "recursive", "R", false, "Read the folders' subfolders too")
+	c.Flags().StringVarP(&q.Files.Kustomize, "kustomize", "k", "", "The objects of the kustomization in this folder")
 }
 
 // Parse reads kubectl's arguments, so that a mistake is reported once and not by every member.
-func (q *Query) Parse(args []string) error {
-	if len(args) == 0 {
-		return errors.New("name a kind, such as pods, or objects, such as deployment/web")
-	}
-	if !strings.Contains(args[0], "/") {
+func (q *Query) Parse(args []string, stdin io.Reader) error {
+	switch q.args = args; {
+	case q.HasFiles() && (len(args) > 0 || q.AllNamespaces || q.Labels != "" || q.Fields != ""):
+		return errors.New("-f and -k name the objects: leave out arguments, -A and selectors")
+	case q.HasFiles():
+		return q.readFiles(stdin)
+	case len(args) == 0:
+		return errors.New("name a kind, such as pods, or objects, such as deployment/web, or a file with -f")
+	case !strings.Contains(args[0], "/"):
 		objects := args[1:]
 		if len(objects) == 0 {
 			objects = []string{""}
 		}
 		for _, kind := range resource.SplitResourceArgument(args[0]) {
 			for _, name := range objects {
-				q.Wanted = append(q.Wanted, Wanted{kind, name})
+				q.Wanted = append(q.Wanted, Wanted{Kind: kind, Name: name})
 			}
 		}
-	} else {
+	default:
 		for _, arg := range args {
 			kind, name, _ := strings.Cut(arg, "/")
 			if name == "" {
 				kind = ""
 			}
-			q.Wanted = append(q.Wanted, Wanted{kind, name})
+			q.Wanted = append(q.Wanted, Wanted{Kind: kind, Name: name})
 		}
 	}
 	for _, wanted := range q.Wanted {
@@ -68,4 +82,17 @@ func (q *Query) Parse(args []string) error {
 		return fmt.Errorf("--field-selector: %w", err)
 	}
 	return nil
+}
+
+// Each calls ask with the namespace and the arguments for kubectl's builder: once, or for each object of the files.
+// Those go one by one, as a member that lacks one's kind would else answer for none.
+func (q *Query) Each(namespace string, ask func(namespace string, args []string) error) error {
+	if !q.HasFiles() {
+		return ask(namespace, q.args)
+	}
+	var problems []error
+	for _, wanted := range q.Wanted {
+		problems = append(problems, ask(cmp.Or(wanted.Namespace, namespace), []string{wanted.Kind + "/" + wanted.Name}))
+	}
+	return utilerrors.NewAggregate(problems)
 }

@@ -23,7 +23,6 @@ import (
 type options struct {
 	scope across.Scope
 	query across.Query
-	args  []string
 	// eventsChosen is set if the user said whether to show events. kubectl otherwise shows them for single objects.
 	events, eventsChosen bool
 }
@@ -32,12 +31,15 @@ type options struct {
 func NewCommand(flags command.Flags) *cobra.Command {
 	o := &options{scope: across.Scope{Flags: flags}}
 	c := &cobra.Command{
-		Use:               "describe KIND [NAME...] | KIND/NAME...",
+		Use:               "describe KIND [NAME...] | KIND/NAME... | -f FILE",
 		Short:             "Describe objects in every member, as kubectl describe does in one",
 		Example:           "  navarch describe deployment/web -n shop\n  navarch describe pods -l app=web --clusters member2",
 		ValidArgsFunction: o.scope.Complete(completion.ResourceTypeAndNameCompletionFunc),
 		RunE: func(c *cobra.Command, args []string) error {
-			o.args, o.eventsChosen = args, c.Flags().Changed("show-events")
+			o.eventsChosen = c.Flags().Changed("show-events")
+			if err := cmp.Or(o.query.Parse(args, c.InOrStdin()), o.query.CheckNamespace(flags)); err != nil {
+				return err
+			}
 			return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr())
 		},
 	}
@@ -48,9 +50,6 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
-	if err := o.query.Parse(o.args); err != nil {
-		return err
-	}
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
@@ -84,10 +83,17 @@ func (o *options) describe(_ context.Context, member *command.Reached) (string, 
 	flags := kubectldescribe.NewDescribeFlags(o.scope.Factory(member.Server), genericiooptions.IOStreams{Out: &text, ErrOut: io.Discard})
 	flags.Selector, flags.AllNamespaces = o.query.Labels, o.query.AllNamespaces
 	flags.DescriberSettings.ShowEvents, flags.ShowEventsExplicitlySet = o.events, o.eventsChosen
-	options, err := flags.ToOptions("navarch", o.args)
-	if err == nil {
-		err = options.Run()
-	}
+	err := o.query.Each(o.scope.Namespace, func(namespace string, args []string) error {
+		options, err := flags.ToOptions("navarch", args)
+		if err != nil {
+			return err
+		}
+		if text.Len() > 0 && !strings.HasSuffix(text.String(), "\n\n") {
+			text.WriteString("\n")
+		}
+		options.Namespace = namespace
+		return options.Run()
+	})
 	return text.String(), err
 }
 

@@ -22,21 +22,25 @@ type options struct {
 	query across.Query
 	// GetOptions has the rest of kubectl's flags, and checks them.
 	*kubectlget.GetOptions
-	args []string
 }
 
 // NewCommand returns the command.
 func NewCommand(flags command.Flags) *cobra.Command {
 	o := &options{scope: across.Scope{Flags: flags}, GetOptions: &kubectlget.GetOptions{PrintFlags: kubectlget.NewGetPrintFlags(), ChunkSize: cmdutil.DefaultChunkSize}}
 	c := &cobra.Command{
-		Use:   "get KIND [NAME...] | KIND/NAME...",
+		Use:   "get KIND [NAME...] | KIND/NAME... | -f FILE | --raw PATH",
 		Short: "List objects in every member, as kubectl get does in one",
 		Long: "List objects in every member, as kubectl get does in one. Tables gain the column CLUSTER, and objects the annotation " + clusterAnnotation + ".\n" +
 			"A member that fails is named, the others are shown all the same, and the exit code is 1.",
-		Example:           "  navarch get pods -n shop -o wide\n  navarch get nodes --clusters member1,member2\n  navarch get deployment/web --watch",
+		Example:           "  navarch get pods -n shop -o wide\n  navarch get nodes --clusters member1,member2\n  navarch get deployment/web --watch\n  navarch get -f web.yaml",
 		ValidArgsFunction: o.scope.Complete(completion.ResourceTypeAndNameCompletionFunc),
 		RunE: func(c *cobra.Command, args []string) error {
-			o.args = args
+			if o.Raw != "" {
+				return o.raw(c.Context(), args, c.OutOrStdout(), c.ErrOrStderr())
+			}
+			if err := cmp.Or(o.query.Parse(args, c.InOrStdin()), o.query.CheckNamespace(flags), o.Validate()); err != nil {
+				return err
+			}
 			return o.run(c.Context(), c.OutOrStdout(), c.ErrOrStderr())
 		},
 	}
@@ -49,6 +53,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c.Flags().BoolVar(&o.WatchOnly, "watch-only", false, "Print each change, without listing first")
 	c.Flags().BoolVar(&o.OutputWatchEvents, "output-watch-events", false, "Say of each change whether it is ADDED, MODIFIED or DELETED")
 	c.Flags().BoolVar(&o.IgnoreNotFound, "ignore-not-found", false, "Do not fail if no member has an object that was named")
+	c.Flags().StringVar(&o.Raw, "raw", "", "Ask each member for this path, such as /readyz, and print its answer")
 	cmdutil.AddChunkSizeFlag(c, &o.ChunkSize)
 	cmdutil.AddSubresourceFlags(c, &o.Subresource, "Get this subresource of the objects.")
 	return c
@@ -59,9 +64,6 @@ func (o *options) watches() bool { return o.Watch || o.WatchOnly }
 func (o *options) sortBy() string { return *o.PrintFlags.HumanReadableFlags.SortBy }
 
 func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
-	if err := cmp.Or(o.query.Parse(o.args), o.Validate()); err != nil {
-		return err
-	}
 	if o.watches() && (len(o.query.Wanted) > 1 || o.sortBy() != "" || o.Subresource != "") {
 		return errors.New("--watch takes one kind or one object, and neither --sort-by nor --subresource")
 	}

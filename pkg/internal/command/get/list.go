@@ -42,8 +42,8 @@ type listing struct {
 	changes watch.Interface
 }
 
-func (o *options) builder(f cmdutil.Factory) *resource.Builder {
-	return f.NewBuilder().Unstructured().NamespaceParam(o.scope.Namespace).DefaultNamespace().AllNamespaces(o.query.AllNamespaces).
+func (o *options) builder(f cmdutil.Factory, namespace string) *resource.Builder {
+	return f.NewBuilder().Unstructured().NamespaceParam(namespace).DefaultNamespace().AllNamespaces(o.query.AllNamespaces).
 		LabelSelectorParam(o.query.Labels).TransformRequests(func(request *rest.Request) {
 		if !o.IsHumanReadablePrinter {
 			return
@@ -56,11 +56,15 @@ func (o *options) builder(f cmdutil.Factory) *resource.Builder {
 }
 
 func (o *options) list(_ context.Context, member *command.Reached) (found listing, _ error) {
-	infos, err := o.builder(o.scope.Factory(member.Server)).FieldSelectorParam(o.query.Fields).Subresource(o.Subresource).
-		RequestChunksOf(o.ChunkSize).ResourceTypeOrNameArgs(true, o.args...).ContinueOnError().Latest().Flatten().Do().Infos()
-	for _, info := range infos {
-		found.pieces = append(found.pieces, piece{member: member.Name, kind: info.Mapping.GroupVersionKind.GroupKind(), table: asTable(info.Object)})
-	}
+	factory := o.scope.Factory(member.Server)
+	err := o.query.Each(o.scope.Namespace, func(namespace string, args []string) error {
+		infos, err := o.builder(factory, namespace).FieldSelectorParam(o.query.Fields).Subresource(o.Subresource).
+			RequestChunksOf(o.ChunkSize).ResourceTypeOrNameArgs(true, args...).ContinueOnError().Latest().Flatten().Do().Infos()
+		for _, info := range infos {
+			found.pieces = append(found.pieces, piece{member: member.Name, kind: info.Mapping.GroupVersionKind.GroupKind(), table: asTable(info.Object)})
+		}
+		return err
+	})
 	return found, err
 }
 

@@ -1,6 +1,7 @@
 package get
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -18,7 +19,7 @@ func (o *options) listAndWatch(_ context.Context, member *command.Reached) (list
 	if wanted.Name != "" {
 		selector = fields.OneTermEqualSelector("metadata.name", wanted.Name).String()
 	}
-	result := o.builder(o.scope.StreamFactory(member.Server)).FieldSelectorParam(selector).
+	result := o.builder(o.scope.StreamFactory(member.Server), cmp.Or(wanted.Namespace, o.scope.Namespace)).FieldSelectorParam(selector).
 		ResourceTypeOrNameArgs(true, wanted.Kind).SingleResourceType().Do()
 	infos, err := result.Infos()
 	if err != nil {

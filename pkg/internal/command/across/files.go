@@ -1,0 +1,64 @@
+package across
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/cli-runtime/pkg/resource"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+)
+
+// maxObjects bounds the files, each of whose objects costs a request to each member.
+const maxObjects = 1000
+
+// HasFiles reports whether -f or -k was given.
+func (q *Query) HasFiles() bool { return len(q.Files.Filenames) > 0 || q.Files.Kustomize != "" }
+
+// readFiles passes over the hub's own kinds, so that a file of templates and their policies can be given as it was applied.
+func (q *Query) readFiles(stdin io.Reader) error {
+	sources, err := q.sources(stdin)
+	if err != nil {
+		return err
+	}
+	for _, source := range sources {
+		// With no version, since members may serve different ones.
+		kind := source.GroupVersionKind().GroupKind()
+		switch wanted := (Wanted{Kind: kind.String(), Name: source.GetName(), Namespace: source.GetNamespace()}); {
+		case !claim.EligibleKind(kind) || slices.Contains(q.Wanted, wanted):
+		case wanted.Name == "":
+			return fmt.Errorf("%s: a %s has no name", source.File, kind.Kind)
+		default:
+			q.Wanted = append(q.Wanted, wanted)
+		}
+	}
+	if len(q.Wanted) == 0 {
+		return errors.New("the files hold nothing that goes to a member: for the hub's own kinds use kubectl")
+	}
+	return nil
+}
+
+func (q *Query) sources(stdin io.Reader) (sources []command.Source, _ error) {
+	if q.Files.Kustomize == "" {
+		return command.ReadFiles(q.Files.Filenames, q.Files.Recursive, stdin, maxObjects)
+	}
+	infos, err := resource.NewLocalBuilder().Unstructured().FilenameParam(false, &q.Files).Flatten().Do().Infos()
+	for _, info := range infos {
+		sources = append(sources, command.Source{Unstructured: info.Object.(*unstructured.Unstructured), File: q.Files.Kustomize})
+	}
+	return sources, err
+}
+
+// CheckNamespace refuses, as kubectl does, a file's object of another namespace than -n names.
+func (q *Query) CheckNamespace(flags command.Flags) error {
+	for _, wanted := range q.Wanted {
+		if chosen := *flags.Namespace; chosen != "" && wanted.Namespace != "" && wanted.Namespace != chosen {
+			return fmt.Errorf("%s/%s is in the namespace %q, not %q: leave out -n", wanted.Kind, wanted.Name, wanted.Namespace, chosen)
+		}
+	}
+	return nil
+}

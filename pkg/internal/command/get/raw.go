@@ -1,0 +1,49 @@
+package get
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/across"
+)
+
+// raw prints each member's answer for a path as it comes, which may be for ever. One member's is left as it is, for another program to read.
+func (o *options) raw(ctx context.Context, args []string, out, errOut io.Writer) error {
+	if len(args) > 0 || o.query.HasFiles() || o.query.Labels != "" || o.query.Fields != "" {
+		return errors.New("--raw takes only a path: leave out arguments, files and selectors")
+	}
+	if err := o.Validate(); err != nil {
+		return err
+	}
+	if err := o.scope.Open(ctx); err != nil {
+		return err
+	}
+	lines, tally := across.NewLines(out), &across.Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound}
+	copyAnswer := func(ctx context.Context, member *command.Reached) (none struct{}, _ error) {
+		typed, err := o.scope.StreamFactory(member.Server).KubernetesClientSet()
+		if err != nil {
+			return none, err
+		}
+		body, err := typed.RESTClient().Get().RequestURI(o.Raw).Stream(ctx)
+		if err != nil {
+			return none, err
+		}
+		defer body.Close()
+		if len(o.scope.Only) == 1 {
+			_, err = io.Copy(out, body)
+			return none, err
+		}
+		prefixed := lines.From(member.Name, member.Name)
+		_, err = io.Copy(prefixed, body)
+		return none, cmp.Or(err, prefixed.Close())
+	}
+	for batch := range across.Ask(ctx, &o.scope, copyAnswer) {
+		for _, answer := range batch {
+			tally.Add(answer.Cluster.Name, answer.Err)
+		}
+	}
+	return cmp.Or(ctx.Err(), tally.Err())
+}
