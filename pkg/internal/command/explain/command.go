@@ -38,7 +38,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			found, err := read(c.Context(), api, target.Ref)
+			found, err := Read(c.Context(), api, target.Ref)
 			switch {
 			case err != nil:
 				return api.Explain(err)
@@ -52,7 +52,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func read(ctx context.Context, api *server.Server, ref names.Ref) (*report, error) {
+// Read works out why an object is where it is.
+func Read(ctx context.Context, api *server.Server, ref names.Ref) (*Report, error) {
 	kinds, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
-type report struct {
+// Report is what the command prints.
+type Report struct {
 	Object string `json:"object"`
 	// Policy is empty if none claims it, and Unclaimed then says why.
 	Policy    string     `json:"policy,omitempty"`
@@ -59,8 +60,8 @@ type member struct {
 	Error     string   `json:"error,omitempty"`
 }
 
-func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *report {
-	r := &report{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
+func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *Report {
+	r := &Report{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
 	r.addClaim(f)
 	if f.Binding == nil && !f.Everywhere {
 		return r
@@ -73,7 +74,7 @@ func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupF
 	return r
 }
 
-func (r *report) addClaim(f *whatif.Fate) {
+func (r *Report) addClaim(f *whatif.Fate) {
 	for _, s := range f.Standings {
 		result := "NearMiss"
 		if s.Won {
@@ -95,7 +96,7 @@ func (r *report) addClaim(f *whatif.Fate) {
 	}
 }
 
-func (r *report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
+func (r *Report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
 	if f.Binding == nil {
 		r.Placement = "every member, as for any Namespace"
 		return
@@ -192,7 +193,7 @@ func oldCopy(spec *workv1alpha2.ResourceBindingSpec, member string) string {
 }
 
 // addFailover lists the moves that are under way, and those that are not made and why.
-func (r *report) addFailover(f *whatif.Fate) {
+func (r *Report) addFailover(f *whatif.Fate) {
 	if f.Binding == nil {
 		return
 	}

@@ -13,7 +13,7 @@ import (
 
 var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
 
-func (r *report) print(out io.Writer) error {
+func (r *Report) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {

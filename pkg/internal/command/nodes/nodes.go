@@ -13,21 +13,19 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-type report struct {
+// Report is what the command prints.
+type Report struct {
 	Nodes []row `json:"nodes"`
 	// Notes say where the list is incomplete, and where a policy is held up.
 	Notes []note `json:"notes,omitempty"`
@@ -54,7 +52,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			found, err := read(c.Context(), api, only)
+			found, err := Read(c.Context(), api, only)
 			switch {
 			case err != nil:
 				return api.Explain(err)
@@ -70,8 +68,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func read(ctx context.Context, api *server.Server, only []string) (report, error) {
-	found := report{Nodes: []row{}}
+// Read looks at the members named, or at all.
+func Read(ctx context.Context, api *server.Server, only []string) (Report, error) {
+	found := Report{Nodes: []row{}}
 	var clusters clusterv1alpha1.ClusterList
 	var members v1alpha1.MemberList
 	if err := cmp.Or(api.List(ctx, &clusters), api.List(ctx, &members)); err != nil {
@@ -100,7 +99,7 @@ func notJoined(name string) error {
 	return fmt.Errorf("there is no member %q: `navarch status` lists them", name)
 }
 
-func (r *report) add(cluster *clusterv1alpha1.Cluster, nodes *v1alpha1.NodeLifecycleReport) {
+func (r *Report) add(cluster *clusterv1alpha1.Cluster, nodes *v1alpha1.NodeLifecycleReport) {
 	say := func(message string) { r.Notes = append(r.Notes, note{Member: cluster.Name, Message: message}) }
 	if why := aggregate.Unreachable(cluster); why != "" || nodes == nil {
 		say(cmp.Or(why, "it has not reported its Nodes yet"))
@@ -119,7 +118,7 @@ func (r *report) add(cluster *clusterv1alpha1.Cluster, nodes *v1alpha1.NodeLifec
 	}
 }
 
-func (r *report) print(out io.Writer, now time.Time) error {
+func (r *Report) print(out io.Writer, now time.Time) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(table, "No member reports an unhealthy Node.")
@@ -146,30 +145,4 @@ func (r *report) print(out io.Writer, now time.Time) error {
 		fmt.Fprintf(table, "%s: %s\n", note.Member, command.Plain(note.Message))
 	}
 	return table.Flush()
-}
-
-func releaseCommand(flags command.Flags) *cobra.Command {
-	return &cobra.Command{
-		Use:   "release MEMBER",
-		Short: "Let the breaker pass the Nodes of a member that are unready now",
-		Long: "For a day, let the breaker pass the Nodes of a member that are unready now.\n" +
-			"Every other rule still holds, and Nodes that fail later are not covered.",
-		Args: command.OneName,
-		RunE: func(c *cobra.Command, args []string) error {
-			api, err := flags.Installed(c.Context())
-			if err != nil {
-				return err
-			}
-			before := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: args[0]}}
-			after := before.DeepCopy()
-			render.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
-			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
-				return notJoined(args[0])
-			} else if err != nil {
-				return api.Explain(err)
-			}
-			fmt.Fprintf(c.OutOrStdout(), "The breaker of %s is released for the Nodes that are unready now. Follow them with `navarch nodes`.\n", args[0])
-			return nil
-		},
-	}
 }

@@ -22,12 +22,13 @@ import (
 type bindingNode struct {
 	Name string `json:"name"`
 	// Holds lists the conditions that are True.
-	Holds   []string     `json:"conditions"`
-	Errors  []string     `json:"errors,omitempty"`
-	Members []memberNode `json:"members"`
+	Holds   []string `json:"conditions"`
+	Errors  []string `json:"errors,omitempty"`
+	Members []Copy   `json:"members"`
 }
 
-type memberNode struct {
+// Copy is how an object fares in one member.
+type Copy struct {
 	Name string `json:"name"`
 	// Work is empty if there is none, or the user may not see it.
 	Work     string   `json:"work,omitempty"`
@@ -40,11 +41,12 @@ type memberNode struct {
 	Errors   []string `json:"errors,omitempty"`
 }
 
-func (m memberNode) sound() bool {
+// Sound reports whether the copy is applied and healthy.
+func (m Copy) Sound() bool {
 	return m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
 }
 
-func (m memberNode) state() string {
+func (m Copy) state() string {
 	state := strings.TrimSuffix(m.Health+", "+m.Summary, ", ")
 	if m.Paused {
 		state += ", paused"
@@ -53,7 +55,7 @@ func (m memberNode) state() string {
 }
 
 func describeBinding(binding *hub.Binding) *bindingNode {
-	node := &bindingNode{Name: "ClusterResourceBinding " + binding.Name, Holds: []string{}, Members: []memberNode{}}
+	node := &bindingNode{Name: "ClusterResourceBinding " + binding.Name, Holds: []string{}, Members: []Copy{}}
 	if binding.Namespace != "" {
 		node.Name = "ResourceBinding " + binding.Namespace + "/" + binding.Name
 	}
@@ -79,7 +81,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	for _, item := range binding.Status.AggregatedStatus {
-		member := memberNode{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
+		member := Copy{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
 		if interpret.HasReplicas(kind) || binding.Spec.Replicas > 0 {
 			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
 		}
@@ -95,15 +97,15 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		node.Members = append(node.Members, member)
 	}
 	for _, target := range render.Targets(&binding.Spec) {
-		if !slices.ContainsFunc(node.Members, func(m memberNode) bool { return m.Name == target.Name }) {
-			node.Members = append(node.Members, memberNode{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
+		if !slices.ContainsFunc(node.Members, func(m Copy) bool { return m.Name == target.Name }) {
+			node.Members = append(node.Members, Copy{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
 		}
 	}
 	return node
 }
 
 // read takes from a reflected status what is worth a few words.
-func (m *memberNode) read(kind schema.GroupKind, raw []byte) {
+func (m *Copy) read(kind schema.GroupKind, raw []byte) {
 	var status struct {
 		ReadyReplicas, NumberReady, DesiredNumberScheduled, Succeeded, Failed int32
 		Phase                                                                 string
@@ -133,9 +135,9 @@ func (m *memberNode) read(kind schema.GroupKind, raw []byte) {
 }
 
 // describeWork is for a Work that no binding's status speaks of.
-func describeWork(work *workv1alpha1.Work) memberNode {
+func describeWork(work *workv1alpha1.Work) Copy {
 	cluster, _ := names.ClusterOf(work.Namespace)
-	member := memberNode{Name: cluster, Work: work.Namespace + "/" + work.Name, Health: string(workv1alpha1.ResourceHealthy)}
+	member := Copy{Name: cluster, Work: work.Namespace + "/" + work.Name, Health: string(workv1alpha1.ResourceHealthy)}
 	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
 	case applied != nil && applied.ObservedGeneration == work.Generation && applied.Status != metav1.ConditionTrue:
 		member.Errors = []string{applied.Message}

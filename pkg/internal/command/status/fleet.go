@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -24,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
@@ -32,24 +28,23 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// maxProblems is how many are printed for people. -o has them all.
-const maxProblems = 50
-
 // maxDeletions is how many of a member's deleted Works are read, at a request each.
 const maxDeletions = 10
 
-type fleetReport struct {
-	Members []memberRow `json:"members"`
+// Fleet is what `navarch status` reports.
+type Fleet struct {
+	Members []Member `json:"members"`
 	// Namespace is set if only one was looked at.
 	Namespace string    `json:"namespace,omitempty"`
 	Objects   int       `json:"objects"`
-	Problems  []problem `json:"problems"`
+	Problems  []Problem `json:"problems"`
 	Warning   string    `json:"warning,omitempty"`
 	// Paused is set if the whole hub is.
 	Paused string `json:"paused,omitempty"`
 }
 
-type memberRow struct {
+// Member is one line of a Fleet.
+type Member struct {
 	Name    string   `json:"name"`
 	Ready   string   `json:"ready"`
 	Version string   `json:"version,omitempty"`
@@ -60,19 +55,20 @@ type memberRow struct {
 	Paused  string   `json:"paused,omitempty"`
 }
 
-type problem struct {
+// Problem is one thing that is unhealthy.
+type Problem struct {
 	Object  string `json:"object"`
 	Member  string `json:"member,omitempty"`
 	Message string `json:"message"`
 }
 
-// readFleet looks at every namespace, unless one was chosen or the user may see no more than their own.
-func readFleet(ctx context.Context, api *server.Server, namespace string, chosen bool) (report, error) {
+// ReadFleet looks at every namespace, unless one was chosen or the user may see no more than their own.
+func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen bool) (*Fleet, error) {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
 		return nil, err
 	}
-	r := &fleetReport{Members: []memberRow{}, Problems: []problem{}, Warning: managerWarning(ctx, api)}
+	r := &Fleet{Members: []Member{}, Problems: []Problem{}, Warning: managerWarning(ctx, api)}
 	down, stops := map[string]bool{}, readPauses(ctx, api)
 	if stops.all != nil {
 		r.Paused = pause.Describe(stops.all)
@@ -105,10 +101,10 @@ func readFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	return r, nil
 }
 
-func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
-	row := memberRow{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion, Paused: paused}
+func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
+	row := Member{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion, Paused: paused}
 	add := func(message string) {
-		r.Problems = append(r.Problems, problem{Object: "Cluster " + cluster.Name, Member: cluster.Name, Message: message})
+		r.Problems = append(r.Problems, Problem{Object: "Cluster " + cluster.Name, Member: cluster.Name, Message: message})
 	}
 	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
 		row.Ready = string(ready.Status)
@@ -142,20 +138,20 @@ func (r *fleetReport) addMember(cluster *clusterv1alpha1.Cluster, paused string)
 	r.Members = append(r.Members, row)
 }
 
-func (r *fleetReport) addBinding(binding *hub.Binding) {
+func (r *Fleet) addBinding(binding *hub.Binding) {
 	object, node := names.TemplateOf(binding.Spec.Resource).String(), describeBinding(binding)
 	for _, message := range node.Errors {
-		r.Problems = append(r.Problems, problem{Object: object, Message: message})
+		r.Problems = append(r.Problems, Problem{Object: object, Message: message})
 	}
 	for _, member := range node.Members {
-		if !member.sound() {
-			r.Problems = append(r.Problems, problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+		if !member.Sound() {
+			r.Problems = append(r.Problems, Problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
 		}
 	}
 }
 
 // addWorks covers what no binding shows: Namespaces, hand-written Works and deletions that wait.
-func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
+func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
 	// Metadata only: most Works are accounted for, and their manifests are the bulk of the hub.
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
@@ -179,9 +175,9 @@ func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map
 	}
 	for _, member := range r.Members {
 		if count := deleting[member.Name]; count > 0 && down[member.Name] {
-			r.Problems = append(r.Problems, problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions wait for it to return", count)})
+			r.Problems = append(r.Problems, Problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions wait for it to return", count)})
 		} else if count > maxDeletions {
-			r.Problems = append(r.Problems, problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions)})
+			r.Problems = append(r.Problems, Problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions)})
 		}
 	}
 	if !unbound {
@@ -200,9 +196,9 @@ func (r *fleetReport) addWorks(ctx context.Context, api *server.Server, down map
 	return err
 }
 
-func (r *fleetReport) addWork(work *workv1alpha1.Work) {
-	if member := describeWork(work); !member.sound() {
-		r.Problems = append(r.Problems, problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+func (r *Fleet) addWork(work *workv1alpha1.Work) {
+	if member := describeWork(work); !member.Sound() {
+		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
 	}
 }
 
@@ -224,62 +220,4 @@ func ignoreForbidden(err error) error {
 		return nil
 	}
 	return err
-}
-
-func (r *fleetReport) print(out io.Writer) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	row := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = cmp.Or(command.Plain(cell), "-")
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
-	if r.Warning != "" {
-		fmt.Fprintf(table, "Warning: %s.\n\n", r.Warning)
-	}
-	if r.Paused != "" {
-		row("Delivery is " + r.Paused + ". To go on: navarch resume --all")
-		fmt.Fprintln(table)
-	}
-	if len(r.Members) == 0 {
-		row("No members yet. Add one with `navarch join NAME --cluster-kubeconfig FILE`.")
-	} else {
-		row("MEMBER", "READY", "VERSION", "NODES", "CPU", "MEMORY", "TAINTS")
-	}
-	for _, m := range r.Members {
-		if m.Paused != "" {
-			m.Ready += ",Paused"
-		}
-		row(m.Name, m.Ready, m.Version, m.Nodes, m.CPU, m.Memory, strings.Join(m.Taints, ","))
-	}
-
-	scope := ""
-	if r.Namespace != "" {
-		scope = " in " + r.Namespace
-	}
-	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
-	if len(r.Problems) == 0 {
-		row("Nothing is unhealthy.")
-		return table.Flush()
-	}
-	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
-	row("OBJECT", "MEMBER", "PROBLEM")
-	// A member's own trouble explains its objects', so it comes first.
-	problems := slices.Clone(r.Problems)
-	slices.SortStableFunc(problems, func(a, b problem) int {
-		rank := func(p problem) int {
-			if p.Object == "Cluster "+p.Member {
-				return 0
-			}
-			return 1
-		}
-		return rank(a) - rank(b)
-	})
-	for _, p := range problems[:min(len(problems), maxProblems)] {
-		row(p.Object, p.Member, p.Message)
-	}
-	if more := len(problems) - maxProblems; more > 0 {
-		fmt.Fprintf(table, "… and %d more: narrow it with -n, or list all with -o yaml\n", more)
-	}
-	return table.Flush()
 }

@@ -24,7 +24,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-type objectReport struct {
+// Object is what `navarch status KIND/NAME` reports.
+type Object struct {
 	Object  string       `json:"object"`
 	Summary string       `json:"summary,omitempty"`
 	Errors  []string     `json:"errors,omitempty"`
@@ -33,11 +34,26 @@ type objectReport struct {
 	// Rollout is for an object that a rollout policy stages.
 	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
 	// Members is for a Namespace that is sent with no policy.
-	Members []memberNode `json:"members,omitempty"`
-	Warning string       `json:"warning,omitempty"`
+	Members []Copy `json:"members,omitempty"`
+	Warning string `json:"warning,omitempty"`
 }
 
-func readObject(ctx context.Context, api *server.Server, t command.Target) (report, error) {
+// OfBinding is as much of an object's report as its binding alone gives.
+func OfBinding(binding *hub.Binding) *Object {
+	node := describeBinding(binding)
+	return &Object{Object: names.TemplateOf(binding.Spec.Resource).String(), Summary: total(binding, node.Members), Binding: node}
+}
+
+// Copies are the object's, whether or not it has a binding.
+func (r *Object) Copies() []Copy {
+	if r.Binding == nil {
+		return r.Members
+	}
+	return slices.Concat(r.Binding.Members, r.Members)
+}
+
+// ReadObject looks at one object.
+func ReadObject(ctx context.Context, api *server.Server, t command.Target) (*Object, error) {
 	template := &unstructured.Unstructured{}
 	template.SetGroupVersionKind(t.GroupKind().WithVersion(t.Version))
 	if err := api.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Name}, template); apierrors.IsNotFound(err) {
@@ -52,7 +68,7 @@ func readObject(ctx context.Context, api *server.Server, t command.Target) (repo
 	// A tenant may not read it, and then loses one reason for an object being unclaimed.
 	identity, _ := hub.ReadIdentity(ctx, api)
 
-	r := &objectReport{Object: t.String(), Warning: managerWarning(ctx, api)}
+	r := &Object{Object: t.String(), Warning: managerWarning(ctx, api)}
 	if mark := claim.MarkOn(template); mark.Held() {
 		r.Policy = mark.String()
 	}
@@ -122,11 +138,11 @@ func lastFailure(ctx context.Context, api *server.Server, template *unstructured
 	return slices.MaxFunc(list.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
 }
 
-func total(binding *hub.Binding, members []memberNode) string {
+func total(binding *hub.Binding, members []Copy) string {
 	var ready, wanted int32
 	healthy, counted := 0, false
 	for _, member := range members {
-		if member.sound() {
+		if member.Sound() {
 			healthy++
 		}
 		if member.Replicas != nil {
@@ -146,7 +162,7 @@ func total(binding *hub.Binding, members []memberNode) string {
 	return summary
 }
 
-func (r *objectReport) addWorkNames(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+func (r *Object) addWorkNames(ctx context.Context, api *server.Server, binding *hub.Binding) error {
 	label := render.BindingIDLabel(binding)
 	var list workv1alpha1.WorkList
 	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
@@ -154,7 +170,7 @@ func (r *objectReport) addWorkNames(ctx context.Context, api *server.Server, bin
 	}
 	for _, work := range hub.Pointers(list.Items) {
 		described := describeWork(work)
-		if i := slices.IndexFunc(r.Binding.Members, func(m memberNode) bool { return m.Name == described.Name }); i >= 0 {
+		if i := slices.IndexFunc(r.Binding.Members, func(m Copy) bool { return m.Name == described.Name }); i >= 0 {
 			r.Binding.Members[i].Work = described.Work
 		} else if !work.DeletionTimestamp.IsZero() {
 			described.Health, described.Summary = string(workv1alpha1.ResourceUnknown), ""
@@ -164,7 +180,7 @@ func (r *objectReport) addWorkNames(ctx context.Context, api *server.Server, bin
 	return nil
 }
 
-func (r *objectReport) addNamespaceWorks(ctx context.Context, api *server.Server, ref names.Ref) error {
+func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref names.Ref) error {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
 		return err
@@ -179,7 +195,7 @@ func (r *objectReport) addNamespaceWorks(ctx context.Context, api *server.Server
 			member.Work, member.Health, member.Errors = "", string(workv1alpha1.ResourceUnknown), []string{aggregate.WaitingForWork}
 		}
 		if why := aggregate.Unreachable(cluster); why != "" {
-			member = memberNode{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}
+			member = Copy{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}
 		}
 		r.Members = append(r.Members, member)
 	}

@@ -34,7 +34,7 @@ func (p pauses) of(cluster *clusterv1alpha1.Cluster) string {
 }
 
 // markPaused says which of an object's members are paused, as one that has nothing to change would not show it.
-func markPaused(ctx context.Context, api *server.Server, members []memberNode) error {
+func markPaused(ctx context.Context, api *server.Server, members []Copy) error {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
 		return ignoreForbidden(err)

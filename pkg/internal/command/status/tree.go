@@ -15,7 +15,7 @@ type branch struct {
 	children []branch
 }
 
-func (r *objectReport) print(out io.Writer) error {
+func (r *Object) print(out io.Writer) error {
 	below := memberBranches(r.Members)
 	if b := r.Binding; b != nil {
 		below = []branch{{text: b.Name + "   " + strings.Join(b.Holds, ", "), errors: b.Errors, children: memberBranches(b.Members)}}
@@ -35,7 +35,7 @@ func (r *objectReport) print(out io.Writer) error {
 	return err
 }
 
-func memberBranches(members []memberNode) []branch {
+func memberBranches(members []Copy) []branch {
 	var nameWidth, stateWidth int
 	for _, m := range members {
 		nameWidth, stateWidth = max(nameWidth, len(m.Name)), max(stateWidth, len(m.state()))

@@ -61,7 +61,7 @@ func describeRow(binding *hub.Binding, down map[string]bool, drifts map[string]*
 	if c := meta.FindStatusCondition(binding.Status.Conditions, v1alpha1.ConditionRolledOut); c != nil && c.Status != metav1.ConditionTrue {
 		r.Rollout = c.Reason
 	}
-	r.Attention = len(r.Errors) > 0 || slices.ContainsFunc(r.Cells, func(c cell) bool { return !status.Sound(c.Copy) })
+	r.Attention = len(r.Errors) > 0 || slices.ContainsFunc(r.Cells, func(c cell) bool { return !c.Sound() })
 	return r
 }
 
@@ -75,7 +75,7 @@ func cells(report *status.Object, down map[string]bool, drifts map[string]*drift
 
 func state(c status.Copy, down, drifted bool) string {
 	fails := slices.ContainsFunc(c.Errors, func(why string) bool { return why != aggregate.WaitingForWork && why != aggregate.WaitingForMember })
-	switch sound := status.Sound(c); {
+	switch sound := c.Sound(); {
 	case sound && drifted:
 		return "drifted"
 	case sound:

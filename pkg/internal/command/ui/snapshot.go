@@ -47,13 +47,13 @@ type snapshot struct {
 }
 
 func take(ctx context.Context, from *watched) (*snapshot, error) {
-	fleet, err := status.ReadFleet(ctx, from.api, from.namespace)
+	fleet, err := status.ReadFleet(ctx, from.api, from.namespace, from.namespace != "")
 	if err != nil {
 		return nil, err
 	}
 	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, problems: fleet.Problems}
 	if from.covers(reflect.TypeFor[v1alpha1.Member](), "") {
-		found, err := nodes.Read(ctx, from.api)
+		found, err := nodes.Read(ctx, from.api, nil)
 		if err != nil {
 			return nil, err
 		}

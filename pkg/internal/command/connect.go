@@ -1,22 +1,16 @@
-// Package command holds what the CLI's commands share: kubectl's flags, and how data is printed.
+// Package command holds what the CLI's commands share: reaching the hub and members, reading arguments and files, and printing.
 package command
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -37,6 +31,31 @@ func (f Flags) Installed(ctx context.Context) (*server.Server, error) {
 		return nil, err
 	}
 	return api, install.Served(ctx, api)
+}
+
+// Host connects to the cluster on which the chart is installed, for the commands whose flags choose that.
+func (f Flags) Host(ctx context.Context) (*server.Server, error) {
+	return f.connect(ctx, server.Role{Name: "the host cluster", Flags: server.Hub.Flags, Oldest: server.Member.Oldest})
+}
+
+func (f Flags) connect(ctx context.Context, role server.Role) (*server.Server, error) {
+	loader := f.ToRawKubeConfigLoader()
+	raw, err := loader.RawConfig()
+	if err == nil {
+		err = dangling(raw, *f.Context, clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName})
+	}
+	if err != nil {
+		return nil, unusable(role, err)
+	}
+	config, err := loader.ClientConfig()
+	if err != nil {
+		return nil, unusable(role, err)
+	}
+	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's cluster.
+	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
+		return nil, unusable(role, errors.New("none was found, or it has no current context, or names no server"))
+	}
+	return server.Connect(ctx, config, role)
 }
 
 // dangling finds a name that a kubeconfig uses and lacks. The loader would blame something else, or ask for a password.
@@ -112,69 +131,4 @@ func unusable(role server.Role, err error) error {
 		err = errors.New("it names no server, or has no current context")
 	}
 	return fmt.Errorf("the kubeconfig for %s cannot be used: %w; check %s", role.Name, err, role.Flags)
-}
-
-// Format is the value of -o. Empty is for people.
-type Format string
-
-// Add declares the flag.
-func (f *Format) Add(command *cobra.Command) {
-	command.Flags().VarP(f, "output", "o", "Print data as json or yaml")
-}
-
-// String implements pflag.Value.
-func (f *Format) String() string { return string(*f) }
-
-// Type implements pflag.Value.
-func (*Format) Type() string { return "format" }
-
-// Set implements pflag.Value.
-func (f *Format) Set(value string) error {
-	if value != "json" && value != "yaml" {
-		return errors.New("use json or yaml")
-	}
-	*f = Format(value)
-	return nil
-}
-
-// Print writes data in the format, which is not empty.
-func (f *Format) Print(out io.Writer, data any) error {
-	encoded, err := json.MarshalIndent(data, "", "  ")
-	if encoded = append(encoded, '\n'); err == nil && *f == "yaml" {
-		encoded, err = yaml.JSONToYAML(encoded)
-	}
-	if err == nil {
-		_, err = out.Write(encoded)
-	}
-	return err
-}
-
-// OneName is the argument rule of a command that takes a name.
-func OneName(command *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("give one name: %s", command.UseLine())
-	}
-	return nil
-}
-
-// ClusterName is the argument rule of a command that takes a member's name.
-func ClusterName(command *cobra.Command, args []string) error {
-	const maxLength = 48
-	if err := OneName(command, args); err != nil {
-		return err
-	}
-	if len(args[0]) > maxLength || len(validation.IsDNS1123Label(args[0])) > 0 {
-		return fmt.Errorf("%q is not a valid cluster name: use at most %d lower-case letters, digits and hyphens, with no hyphen at either end", args[0], maxLength)
-	}
-	return nil
-}
-
-// Plain makes text from an API server safe for one line of a terminal: it can move no cursor and start no line.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

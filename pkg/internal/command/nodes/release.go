@@ -1,0 +1,42 @@
+package nodes
+
+import (
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+func releaseCommand(flags command.Flags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "release MEMBER",
+		Short: "Let the breaker pass the Nodes of a member that are unready now",
+		Long: "For a day, let the breaker pass the Nodes of a member that are unready now.\n" +
+			"Every other rule still holds, and Nodes that fail later are not covered.",
+		Args: command.OneName,
+		RunE: func(c *cobra.Command, args []string) error {
+			api, err := flags.Installed(c.Context())
+			if err != nil {
+				return err
+			}
+			before := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: args[0]}}
+			after := before.DeepCopy()
+			render.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
+			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
+				return notJoined(args[0])
+			} else if err != nil {
+				return api.Explain(err)
+			}
+			fmt.Fprintf(c.OutOrStdout(), "The breaker of %s is released for the Nodes that are unready now. Follow them with `navarch nodes`.\n", args[0])
+			return nil
+		},
+	}
+}

@@ -1,0 +1,57 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/yaml"
+)
+
+// Format is the value of -o. Empty is for people.
+type Format string
+
+// Add declares the flag.
+func (f *Format) Add(command *cobra.Command) {
+	command.Flags().VarP(f, "output", "o", "Print data as json or yaml")
+}
+
+// String implements pflag.Value.
+func (f *Format) String() string { return string(*f) }
+
+// Type implements pflag.Value.
+func (*Format) Type() string { return "format" }
+
+// Set implements pflag.Value.
+func (f *Format) Set(value string) error {
+	if value != "json" && value != "yaml" {
+		return errors.New("use json or yaml")
+	}
+	*f = Format(value)
+	return nil
+}
+
+// Print writes data in the format, which is not empty.
+func (f *Format) Print(out io.Writer, data any) error {
+	encoded, err := json.MarshalIndent(data, "", "  ")
+	if encoded = append(encoded, '\n'); err == nil && *f == "yaml" {
+		encoded, err = yaml.JSONToYAML(encoded)
+	}
+	if err == nil {
+		_, err = out.Write(encoded)
+	}
+	return err
+}
+
+// Plain makes text from an API server safe for one line of a terminal: it can move no cursor and start no line.
+func Plain(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}

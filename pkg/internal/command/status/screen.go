@@ -1,0 +1,71 @@
+package status
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// report is what one look at the hub found.
+type report interface{ print(io.Writer) error }
+
+type screen struct {
+	api    *server.Server
+	look   func(context.Context) (report, error)
+	format command.Format
+	out    io.Writer
+}
+
+func (s screen) draw(ctx context.Context, out io.Writer) error {
+	found, err := s.look(ctx)
+	switch {
+	case err != nil:
+		return s.api.Explain(err)
+	case s.format != "":
+		return s.format.Print(out, found)
+	}
+	return found.print(out)
+}
+
+// follow outlasts errors: the hub restarting, or the object not being there yet, is what one watches for.
+func (s screen) follow(ctx context.Context, errOut io.Writer) error {
+	before, after := "", "\n"
+	if file, ok := s.out.(*os.File); ok && s.format == "" && term.IsTerminal(int(file.Fd())) {
+		before, after = "\x1b[H\x1b[2J", ""
+	} else if s.format == "yaml" {
+		before, after = "---\n", ""
+	} else if s.format == "json" {
+		after = ""
+	}
+	var last string
+	for {
+		start := time.Now()
+		var frame bytes.Buffer
+		to, text := s.out, ""
+		if err := s.draw(ctx, &frame); err != nil {
+			to, text = errOut, fmt.Sprintln("error:", command.Plain(err.Error()))
+		} else {
+			text = before + frame.String() + after
+		}
+		if text != last && ctx.Err() == nil {
+			if _, err := io.WriteString(to, text); err != nil {
+				return err
+			}
+			last = text
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		// A large fleet is asked less often, so that watching takes at most a fifth of the time.
+		case <-time.After(max(500*time.Millisecond, 4*time.Since(start))):
+		}
+	}
+}
