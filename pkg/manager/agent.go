@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/navarch-io/navarch/pkg/internal/agent"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
@@ -25,8 +25,7 @@ import (
 func agentCommand() *cobra.Command {
 	var process processOptions
 	var members memberOptions
-	var overrides clientcmd.ConfigOverrides
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	var path, contextName string
 	a := &agent.Agent{}
 
 	command := &cobra.Command{
@@ -46,7 +45,7 @@ func agentCommand() *cobra.Command {
 				return err
 			}
 			ctx := process.startLogging(command.Context())
-			if a.Member, err = clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides).ClientConfig(); err != nil {
+			if a.Member, err = kubeconfig.Load(path, contextName); err != nil {
 				return fmt.Errorf("reading the member's kubeconfig: %w; name one with --kubeconfig", err)
 			}
 			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter
@@ -60,8 +59,8 @@ func agentCommand() *cobra.Command {
 	flags.StringVar(&a.Cluster, "cluster-name", "", "The name under which the member was joined")
 	flags.StringVar(&a.HubKubeconfig, "hub-kubeconfig", "", "The enrolment that join wrote, or the kubeconfig that it was given as --agent-kubeconfig")
 	flags.StringVar(&a.Namespace, "cluster-namespace", names.DefaultClusterNamespace, "The member's namespace in which the agent keeps its certificate and its Lease")
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "The member's kubeconfig. Default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "The member's context in the kubeconfig")
+	flags.StringVar(&path, "kubeconfig", "", "The member's kubeconfig. Default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
+	flags.StringVar(&contextName, "context", "", "The member's context in the kubeconfig")
 	process.addFlags(flags, "navarch-agent-NAME in the member")
 	members.addFlags(flags)
 	return command

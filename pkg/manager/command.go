@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
-	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
 
@@ -27,8 +27,7 @@ func (o *options) check() (err error) {
 // NewCommand returns navarch-manager. It runs until its context ends.
 func NewCommand() *cobra.Command {
 	var o options
-	var overrides clientcmd.ConfigOverrides
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	var path, contextName string
 
 	command := &cobra.Command{
 		Use:           "navarch-manager",
@@ -42,7 +41,7 @@ func NewCommand() *cobra.Command {
 				return err
 			}
 			ctx := o.startLogging(command.Context())
-			config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &overrides).ClientConfig()
+			config, err := kubeconfig.Load(path, contextName)
 			if err != nil {
 				return fmt.Errorf("reading the hub's kubeconfig: %w; name one with --kubeconfig", err)
 			}
@@ -50,8 +49,8 @@ func NewCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&rules.ExplicitPath, "kubeconfig", "", "The hub's kubeconfig. Default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
-	flags.StringVar(&overrides.CurrentContext, "context", "", "The hub's context in the kubeconfig")
+	flags.StringVar(&path, "kubeconfig", "", "The hub's kubeconfig. Default: $KUBECONFIG, ~/.kube/config, then the Pod's service account")
+	flags.StringVar(&contextName, "context", "", "The hub's context in the kubeconfig")
 	o.addFlags(flags, "navarch-system/navarch-manager")
 	o.members.addFlags(flags)
 	flags.Float64Var(&o.evictionRate, "resource-eviction-rate", 0.5, "How many objects failover and failback may move in a second")

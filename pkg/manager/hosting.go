@@ -13,7 +13,6 @@ import (
 	"go.uber.org/zap/zapcore"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hosting"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
@@ -40,20 +40,13 @@ func hostingCommands() []*cobra.Command {
 
 func initCommand() *cobra.Command {
 	var p hosting.Preparation
-	var kubeconfig string
+	var hubKubeconfig string
 	command := &cobra.Command{
 		Use: "init", Short: "Wait for the hub, and install or upgrade Navarch on it", Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			p.Hub = rest.InClusterConfig
-			if kubeconfig != "" {
-				p.Hub = func() (*rest.Config, error) {
-					// The deferred loader would fall back to the host, and make that the hub.
-					raw, err := (&clientcmd.ClientConfigLoadingRules{ExplicitPath: kubeconfig}).Load()
-					if err != nil {
-						return nil, err
-					}
-					return clientcmd.NewDefaultClientConfig(*raw, nil).ClientConfig()
-				}
+			if hubKubeconfig != "" {
+				p.Hub = func() (*rest.Config, error) { return kubeconfig.Load(hubKubeconfig, "") }
 			}
 			if p.Namespace != "" {
 				if p.Host, err = hostClient(); err != nil {
@@ -64,7 +57,7 @@ func initCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&kubeconfig, "kubeconfig", "", "The hub's kubeconfig. Default: the Pod's service account")
+	flags.StringVar(&hubKubeconfig, "kubeconfig", "", "The hub's kubeconfig. Default: the Pod's service account")
 	flags.StringVar(&p.Namespace, "namespace", "", "The release's namespace on the host, if the chart runs the hub")
 	flags.StringVar(&p.Identity.ID, "hub-id", "", "As for `navarch init`")
 	flags.StringVar((*string)(&p.Identity.Mode), "hub-mode", "", "As for `navarch init`")

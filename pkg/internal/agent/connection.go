@@ -21,7 +21,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/transport"
 	"k8s.io/client-go/util/connrotation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,6 +28,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
@@ -58,13 +58,7 @@ type connection struct {
 }
 
 func (a *Agent) readHubKubeconfig() (*rest.Config, error) {
-	rules := &clientcmd.ClientConfigLoadingRules{ExplicitPath: a.HubKubeconfig}
-	raw, err := rules.Load()
-	var config *rest.Config
-	if err == nil {
-		// Not the deferred loader, which in a Pod would take the member for the hub.
-		config, err = clientcmd.NewNonInteractiveClientConfig(*raw, "", &clientcmd.ConfigOverrides{}, rules).ClientConfig()
-	}
+	config, err := kubeconfig.Load(a.HubKubeconfig, "")
 	if err != nil {
 		return nil, unusable(err)
 	}

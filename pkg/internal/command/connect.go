@@ -13,6 +13,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -42,7 +43,7 @@ func (f Flags) connect(ctx context.Context, role server.Role) (*server.Server, e
 	loader := f.ToRawKubeConfigLoader()
 	raw, err := loader.RawConfig()
 	if err == nil {
-		err = dangling(raw, *f.Context, clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName})
+		err = kubeconfig.Check(raw, *f.Context, clientcmdapi.Context{Cluster: *f.ClusterName, AuthInfo: *f.AuthInfoName})
 	}
 	if err != nil {
 		return nil, unusable(role, err)
@@ -56,24 +57,6 @@ func (f Flags) connect(ctx context.Context, role server.Role) (*server.Server, e
 		return nil, unusable(role, errors.New("none was found, or it has no current context, or names no server"))
 	}
 	return server.Connect(ctx, config, role)
-}
-
-// dangling finds a name that a kubeconfig uses and lacks. The loader would blame something else, or ask for a password.
-func dangling(config clientcmdapi.Config, name string, override clientcmdapi.Context) error {
-	if name = cmp.Or(name, config.CurrentContext); name == "" {
-		return nil
-	}
-	chosen := config.Contexts[name]
-	if chosen == nil {
-		return fmt.Errorf("it has no context %q", name)
-	}
-	if cluster := cmp.Or(override.Cluster, chosen.Cluster); cluster != "" && config.Clusters[cluster] == nil {
-		return fmt.Errorf("it has no cluster %q, which the context %q needs", cluster, name)
-	}
-	if user := cmp.Or(override.AuthInfo, chosen.AuthInfo); user != "" && config.AuthInfos[user] == nil {
-		return fmt.Errorf("it has no user %q, which the context %q needs", user, name)
-	}
-	return nil
 }
 
 func hasServer(config clientcmdapi.Config, host string) bool {
@@ -104,11 +87,11 @@ func (m *MemberFlags) Connect(ctx context.Context, hub Flags, name string) (*ser
 	return hub.Other(ctx, server.Member, m.Kubeconfig, m.Context, name)
 }
 
-// Other connects to a server that is not the hub. An empty kubeconfig stands for the hub's. With no context chosen,
+// Other connects to a server that is not the hub. An empty path stands for the hub's kubeconfig. With no context chosen,
 // it takes the usual one if the kubeconfig has that, else the current one.
-func (f Flags) Other(ctx context.Context, role server.Role, kubeconfig, chosen, usual string) (*server.Server, error) {
+func (f Flags) Other(ctx context.Context, role server.Role, path, chosen, usual string) (*server.Server, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = cmp.Or(kubeconfig, *f.KubeConfig)
+	rules.ExplicitPath = cmp.Or(path, *f.KubeConfig)
 	raw, err := rules.Load()
 	if err != nil {
 		return nil, unusable(role, err)
@@ -116,7 +99,7 @@ func (f Flags) Other(ctx context.Context, role server.Role, kubeconfig, chosen, 
 	if chosen == "" && raw.Contexts[usual] != nil {
 		chosen = usual
 	}
-	if err := dangling(*raw, chosen, clientcmdapi.Context{}); err != nil {
+	if err := kubeconfig.Check(*raw, chosen, clientcmdapi.Context{}); err != nil {
 		return nil, unusable(role, err)
 	}
 	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, chosen, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules).ClientConfig()
@@ -127,8 +110,5 @@ func (f Flags) Other(ctx context.Context, role server.Role, kubeconfig, chosen, 
 }
 
 func unusable(role server.Role, err error) error {
-	if clientcmd.IsEmptyConfig(err) {
-		err = errors.New("it names no server, or has no current context")
-	}
-	return fmt.Errorf("the kubeconfig for %s cannot be used: %w; check %s", role.Name, err, role.Flags)
+	return fmt.Errorf("the kubeconfig for %s cannot be used: %w; check %s", role.Name, kubeconfig.Explain(err), role.Flags)
 }

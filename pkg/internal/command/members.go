@@ -19,6 +19,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -119,7 +120,7 @@ func (f Flags) ownContext(ctx context.Context, name string) (*server.Server, err
 	if raw.Contexts[name] == nil {
 		return nil, nil
 	}
-	if err := dangling(raw, name, clientcmdapi.Context{}); err != nil {
+	if err := kubeconfig.Check(raw, name, clientcmdapi.Context{}); err != nil {
 		return nil, unusable(role, err)
 	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: name, Timeout: *f.Timeout, AuthInfo: clientcmdapi.AuthInfo{
