@@ -90,6 +90,7 @@ var _ = Describe("Delivery's removals", func() {
 		old, next := newDeployment(ns, "web", 1), newDeployment(ns, "web", 2)
 		hub.Make(ctx, newPolicy(ns, "all", on(), deployments), old)
 		Await(ctx, hub, ns, "web", hasReady(3))
+		work := workFor(ctx, Default, ns, "web-deployment", m1)
 		restore := fleet.Cut(m1, Hanging)
 		Expect(hub.Delete(ctx, old)).To(Succeed())
 		hub.Make(ctx, next)
@@ -101,6 +102,9 @@ var _ = Describe("Delivery's removals", func() {
 			isNext(g, Get[appsv1.Deployment](ctx, g, m3, ns, "web"))
 		}).WithTimeout(beforeAnyTimeout).Should(Succeed())
 		fleet.AwaitReady(ctx, m1, false)
+		Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) {
+			g.Expect(w.Annotations).To(HaveKeyWithValue("navarch.io/awaited", "true"))
+		})
 
 		restore(ctx)
 		Await(ctx, m1, ns, "web", isNext, hasReady(2))

@@ -48,7 +48,7 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 		}
 		d.emptied.Post(work.Name, work.UID)
 	}
-	if awaited := work.Annotations[order.AwaitedAnnotation] != "" || hurried(work) || purged(work) || !cluster.DeletionTimestamp.IsZero(); !awaited {
+	if !order.Awaited(work, cluster) {
 		if err := d.lingering.Yield(d.queue, work.Name, loop.Linger, d.Hub.Pace.Delivery.Busy); err != nil {
 			return err
 		}
