@@ -28,7 +28,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-const probeTimeout = 10 * time.Second
+const (
+	probeTimeout = 10 * time.Second
+	// retryPause is the most time between the probes of a member that fails.
+	retryPause = 2 * time.Second
+)
 
 // Options say how often a member is probed, and how long a change must hold before it is published.
 type Options struct {
@@ -56,18 +60,19 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	}
 	var streak Streak
 	for {
-		observed := probe(ctx, m)
+		began := time.Now()
+		observed := probe(ctx, m, o.Patience(streak, began))
 		if ctx.Err() != nil {
 			return nil
 		}
-		streak = streak.After(observed.Status == metav1.ConditionTrue, time.Now())
+		streak = streak.After(observed.Status == metav1.ConditionTrue, began)
 		m.SetOnline(streak.Ready)
 		if err := o.publish(ctx, m, observed, streak); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
 			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
 		}
 		pause := o.Period
 		if !streak.Ready {
-			pause = min(pause, 2*time.Second)
+			pause = min(pause, retryPause)
 		}
 		select {
 		case <-ctx.Done():
@@ -91,11 +96,20 @@ type Streak struct {
 }
 
 // After adds a probe.
-func (s Streak) After(ready bool, now time.Time) Streak {
+func (s Streak) After(ready bool, began time.Time) Streak {
 	if !s.Since.IsZero() && s.Ready == ready {
 		return s
 	}
-	return Streak{Ready: ready, Since: now, First: s.Since.IsZero()}
+	return Streak{Ready: ready, Since: began, First: s.Since.IsZero()}
+}
+
+// Patience is how long the next probe may take. The one that decides a failure ends with the threshold, so that a
+// member that hangs is found out together with those that refuse: failover counts how many have failed at once.
+func (o Options) Patience(streak Streak, now time.Time) time.Duration {
+	if left := streak.Since.Add(o.FailureThreshold).Sub(now); !streak.Ready && left > 0 {
+		return min(probeTimeout, max(left, retryPause))
+	}
+	return probeTimeout
 }
 
 // Due reports whether the latest probe may replace the published condition, which is nil if there is none.
@@ -153,8 +167,8 @@ func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.
 	})
 }
 
-func probe(ctx context.Context, m *member.Member) metav1.Condition {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+func probe(ctx context.Context, m *member.Member, patience time.Duration) metav1.Condition {
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	get := func(path string) error {
 		return m.Client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()

@@ -46,6 +46,19 @@ var _ = Describe("Readiness", func() {
 		Entry("in place of Unknown at once", &metav1.Condition{Status: "Unknown"}, "-", "-"),
 	)
 
+	DescribeTable("is lost at the same moment, however long a probe takes to fail", func(takes time.Duration) {
+		options, death := Options{FailureThreshold: 30 * time.Second}, time.Unix(1e9, 0)
+		now, streak := death, Streak{Ready: true, Since: death.Add(-time.Hour)}
+		for ; ; now = now.Add(retryPause) {
+			patience := options.Patience(streak, now)
+			streak, now = streak.After(false, now), now.Add(min(takes, patience))
+			if options.Due(&metav1.Condition{Status: "True"}, streak, now) {
+				break
+			}
+		}
+		Expect(now.Sub(death)).To(Equal(options.FailureThreshold))
+	}, Entry("when it is refused", time.Duration(0)), Entry("when it hangs", time.Hour))
+
 	It("changes only to what the last three probes found, and always follows four", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			probes := rapid.StringMatching(`[+-]{1,30}`).Draw(t, "probes")
