@@ -3,7 +3,9 @@ package bind
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 
@@ -50,6 +52,19 @@ func (m *mover) purgesFirst(d departure) bool {
 	return render.PurgesFirst(task{PurgeMode: m.clusterFailover().PurgeMode})
 }
 
+// inVain reports whether a member is down and no other takes over. A purge would then make way for nothing, and
+// could not run before the member's return.
+func (m *mover) inVain(d departure, before []schedule.Share) bool {
+	had := byMember(before)
+	return m.outcome.Skipped == "" && !slices.ContainsFunc(m.binding.Spec.Clusters, func(share schedule.Share) bool {
+		replicas, held := had[share.Name]
+		return !held || m.divided() && share.Replicas > replicas
+	}) && slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
+		ready, _ := failover.Readiness(cluster)
+		return cluster.Name == d.member && !ready
+	})
+}
+
 func (m *mover) taskFor(d departure, before []schedule.Share) task {
 	t := task{FromCluster: d.member, Reason: d.reason, Message: d.member + " " + d.cause, Producer: workv1alpha2.EvictionProducerTaintManager}
 	mode, state := m.clusterFailover().PurgeMode, m.clusterFailover().StatePreservation
@@ -61,6 +76,8 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 		if m.binding.Namespace == "" {
 			t.Producer = "cluster-" + t.Producer
 		}
+	case m.inVain(d, before):
+		mode = policyv1alpha1.PurgeModeGracefully
 	}
 	if t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully); mode == policyv1alpha1.Never {
 		t.SuppressDeletion = new(true)

@@ -11,6 +11,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -36,17 +37,19 @@ func revocable(t task) bool {
 }
 
 // evictions sorts the members that have a task.
-func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]string, vacating map[string]int32) {
-	evicted, vacating = map[string]string{}, map[string]int32{}
+func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]string, vacating map[string]int32, missed sets.Set[string]) {
+	evicted, vacating, missed = map[string]string{}, map[string]int32{}, sets.New[string]()
 	for _, t := range spec.GracefulEvictionTasks {
 		switch {
 		case !revocable(t):
 			evicted[t.FromCluster] = t.Reason
 		case !render.PurgesFirst(t):
-			vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1)
+			if vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1); unreplaced(t, spec) {
+				missed.Insert(t.FromCluster)
+			}
 		}
 	}
-	return evicted, vacating
+	return evicted, vacating, missed
 }
 
 // startEvictions gives a task to each member that a workload has left for another. One that only shrinks has no replacement to wait for.
@@ -113,8 +116,12 @@ func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []ta
 
 // unreplaced reports whether a taint has taken a whole copy from a member, and no other has got one in its place.
 func unreplaced(t task, spec *workv1alpha2.ResourceBindingSpec) bool {
-	return t.Producer == workv1alpha2.EvictionProducerTaintManager && len(t.ClustersBeforeFailover) > 0 && (t.Replicas == nil || !render.Divided(spec)) &&
-		!slices.ContainsFunc(spec.Clusters, func(share schedule.Share) bool { return !slices.Contains(t.ClustersBeforeFailover, share.Name) })
+	if t.Producer != workv1alpha2.EvictionProducerTaintManager || len(t.ClustersBeforeFailover) == 0 || t.Replicas != nil && render.Divided(spec) {
+		return false
+	}
+	// Where every member that fits gets a copy, one that joins or returns stands in for no other.
+	everywhere := spec.Placement != nil && !foreign(spec) && len(spec.Placement.SpreadConstraints)+len(spec.Placement.ClusterAffinities) == 0
+	return everywhere || !slices.ContainsFunc(spec.Clusters, func(share schedule.Share) bool { return !slices.Contains(t.ClustersBeforeFailover, share.Name) })
 }
 
 // awaitsReturn keeps a task open while its member is down, if nothing has replaced the copy. The deletion could

@@ -148,13 +148,31 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(time.Second)).To(HaveSuffix("(b TaintUntolerated)"))
 	})
 
-	It("keeps a whole copy that nothing replaces for its member's return", func() {
-		s := newStory(1, "", "", "")
+	DescribeTable("keeps a whole copy that nothing replaces for its member's return", func(settings string, left []corev1.Taint) {
+		s := newStory(1, "", settings, "")
 		s.fail("a")
 		s.after(0)
 		Expect(s.report("")).To(Equal("b:1, c:1 (a TaintUntolerated)"))
+		Expect(s.web.Spec.GracefulEvictionTasks[0].PurgeMode).To(Equal(policyv1alpha1.PurgeModeGracefully))
 		s.revive("a")
+		s.named("a").Spec.Taints = left
 		Expect(s.after(0)).To(Equal("a:1, b:1, c:1"))
+	},
+		Entry("by default", "", nil),
+		Entry("under Directly", "cluster: {purgeMode: Directly}", nil),
+		Entry("in a cordoned member", "", []corev1.Taint{{Key: "cordon", Effect: corev1.TaintEffectNoSchedule}}),
+	)
+
+	It("does not take a member that joins or returns for its replacement", func() {
+		s := newStory(1, "", "", "")
+		s.taint("b", "down", "")
+		s.after(0)
+		s.report("")
+		s.fail("a")
+		s.after(0)
+		s.revive("b")
+		s.after(0)
+		Expect(s.report("")).To(Equal("b:1, c:1 (a TaintUntolerated)"))
 	})
 
 	It("keeps it while the member that returned is slow to lose its taint, but not for good", func() {

@@ -196,7 +196,7 @@ func demand(binding *Binding, subject Subject, world World, isEdited, afresh boo
 	}
 	want.Together, want.Apart = peers(binding, world.Bindings, func(other *Binding) bool { return isEdited && len(spec.Clusters) > 0 && edited(other) })
 	if len(spec.GracefulEvictionTasks) > 0 {
-		want.Evicted, want.Vacating = evictions(spec)
+		want.Evicted, want.Vacating, want.Missed = evictions(spec)
 	}
 	return want
 }

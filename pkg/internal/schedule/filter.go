@@ -2,6 +2,7 @@ package schedule
 
 import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
@@ -50,6 +51,9 @@ func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Reje
 		return Rejection{}
 	}
 	for _, taint := range Taints(cluster) {
+		if taint.Effect != corev1.TaintEffectNoExecute && p.Missed.Has(cluster.Name) {
+			continue
+		}
 		if until, ends := ToleratedUntil(p.Placement.ClusterTolerations, taint, p.Now); ends && !p.Now.Before(until) {
 			return Rejection{Code: Tainted, Reason: taint.ToString()}
 		}

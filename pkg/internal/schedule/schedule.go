@@ -53,6 +53,8 @@ type Demand struct {
 	Avoid map[string]Code
 	// Vacating members still run the replicas of an earlier placement, whose room is the object's again if an edit or an eviction sends it back.
 	Vacating map[string]int32
+	// Missed members still have a copy that an eviction was to take and nothing has replaced. Only a taint that evicts keeps them out.
+	Missed sets.Set[string]
 	// Ceilings bound the shares of members that have failed to schedule more, whatever room they show.
 	Ceilings map[string]int32
 	// Together are the workloads to join, and Apart those to avoid.
