@@ -126,6 +126,35 @@ var _ = Describe("Cluster failover", func() {
 		Expect(shares(Get[Binding](ctx, Default, hub, ns, "web-deployment"))).To(Equal(scheduledAs{m2.Name: 2}))
 	})
 
+	It("purges no copy directly while its replacement could not start", func(ctx SpecContext) {
+		web := newDeployment(ns, "web", 2)
+		hub.Make(ctx, web, failoverPolicy(ns, "web", "placement: {"+primaryThenBackup+"}, failover: {cluster: {purgeMode: Directly}}"))
+		unharmed := unharmedIn(ctx, m1, web)
+		broken := newOverride(ns, "broken", `overrideRules: [{targetCluster: {clusterNames: [member2]},
+			overriders: {plaintext: [{path: /spec/none/such, operator: replace, value: 1}]}}]`)
+		hub.Make(ctx, broken)
+		resume := func(ctx SpecContext) {
+			hub.Merge(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", m2.Name)}, `{"metadata":{"annotations":{"navarch.io/paused":null}}}`)
+		}
+		DeferCleanup(resume)
+		fleet.Navarch(ctx, "pause", m2.Name).OK()
+		staysAs := func(why string) {
+			GinkgoHelper()
+			Await(ctx, hub, ns, "web-deployment", func(g Gomega, b *Binding) {
+				g.Expect(b.Status.AggregatedStatus).To(ContainElement(HaveField("AppliedMessage", ContainSubstring(why))))
+			})
+			unharmed(Default)
+		}
+
+		fleet.Navarch(ctx, "taint", m1.Name, "broken:NoExecute").OK()
+		staysAs("it stays while member2 is paused")
+		resume(ctx)
+		staysAs("it stays while member2 cannot be given its copy")
+		Expect(hub.Delete(ctx, broken)).To(Succeed())
+		Await[appsv1.Deployment](ctx, m2, ns, "web")
+		Expect(Exists[appsv1.Deployment](ctx, m1, ns, "web")).To(BeFalse())
+	})
+
 	It("moves workloads off a dead member when their tolerations end, and deletes nothing there that was not replaced", Label("F02"), func(ctx SpecContext) {
 		const briefly = "clusterTolerations: [{key: outage, operator: Exists, effect: NoExecute, tolerationSeconds: %d}], "
 		service := &corev1.Service{ObjectMeta: named(ns, "pinned"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}

@@ -126,11 +126,8 @@ func (b *batch) awaitOverrides(ctx context.Context, key client.ObjectKey) error 
 
 // put writes one member's Work. work is nil if the binding has none there.
 func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha1.Work) (written bool, err error) {
-	source, err := b.source(ctx, share.Name)
+	source, err := b.givenSource(ctx, share.Name)
 	number, heldBack := b.given(share.Name)
-	if err == nil && heldBack {
-		source.Revision, err = b.staged.revisionAt(ctx, number)
-	}
 	if errors.Is(err, errLost) && work != nil && work.DeletionTimestamp.IsZero() {
 		written, rescaleErr := b.rescale(ctx, work, share)
 		return written, cmp.Or(rescaleErr, err)

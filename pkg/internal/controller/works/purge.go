@@ -18,6 +18,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 	if b.unavailable != nil {
 		return nil // No replacement could be written.
 	}
+	var wait error
 	spec := &b.binding.Spec
 	for _, task := range spec.GracefulEvictionTasks {
 		member, work := task.FromCluster, existing[task.FromCluster]
@@ -25,8 +26,12 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 			continue
 		}
 		why := "waiting for the old copy to be removed from " + member + ", as its purge mode is Directly"
-		if work.DeletionTimestamp.IsZero() && render.Suspended(spec, member) {
-			why += "; dispatching to that member is suspended"
+		obstacle, err := b.againstPurge(ctx, member, existing)
+		if err != nil {
+			return err
+		}
+		if obstacle != "" {
+			why += "; " + obstacle
 		} else {
 			if err := b.purgeWork(ctx, work, member); err != nil {
 				return err
@@ -38,11 +43,45 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 			return err
 		}
 		if aggregate.Unreachable(cluster) == "" {
-			b.unavailable = waiting(why)
+			wait = waiting(why)
+		}
+		if wait != nil || obstacle != "" {
 			b.queue.AddAfter(2*time.Second, client.ObjectKeyFromObject(b.binding))
 		}
 	}
+	b.unavailable = wait
 	return nil
+}
+
+// againstPurge says why an old copy has to stay for now, or is empty. It must not go while its replacement could not start.
+func (b *batch) againstPurge(ctx context.Context, member string, existing map[string]*workv1alpha1.Work) (string, error) {
+	spec := &b.binding.Spec
+	switch {
+	case !existing[member].DeletionTimestamp.IsZero():
+		return "", nil
+	case render.Suspended(spec, member):
+		return "dispatching to that member is suspended", nil
+	}
+	for _, share := range spec.Clusters {
+		if work := existing[share.Name]; hasRun(work) && work.DeletionTimestamp.IsZero() && (share.Replicas == 0 || runsShare(work, share)) {
+			continue
+		}
+		pause, err := b.Hub.Pause(ctx, share.Name)
+		if err != nil {
+			return "", err
+		}
+		if pause != nil || render.Suspended(spec, share.Name) {
+			return "it stays while " + share.Name + " is paused or suspended", nil
+		}
+		source, err := b.givenSource(ctx, share.Name)
+		if err == nil {
+			_, err = source.Copy(share)
+		}
+		if err != nil {
+			return "it stays while " + share.Name + " cannot be given its copy: " + b.redact(err), nil
+		}
+	}
+	return "", nil
 }
 
 func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member string) error {

@@ -207,6 +207,15 @@ func (b *batch) source(ctx context.Context, member string) (render.Source, error
 	return render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding, Cluster: cluster}, err
 }
 
+// givenSource has the revision that the member's stage has reached.
+func (b *batch) givenSource(ctx context.Context, member string) (render.Source, error) {
+	source, err := b.source(ctx, member)
+	if number, heldBack := b.given(member); err == nil && heldBack {
+		source.Revision, err = b.staged.revisionAt(ctx, number)
+	}
+	return source, err
+}
+
 // copyAt is what a revision gives a member.
 func (s *staging) copyAt(ctx context.Context, revision render.Revision, member string) (render.Copy, error) {
 	source, err := s.source(ctx, member)

@@ -251,14 +251,19 @@ func runsShare(work *workv1alpha1.Work, share schedule.Share) bool {
 	return err == nil && replicas >= int(share.Replicas)
 }
 
+// hasRun reports whether a Work's member has been seen to have its object.
+func hasRun(work *workv1alpha1.Work) bool {
+	return work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
+		return s.Health != workv1alpha1.ResourceUnknown
+	})
+}
+
 // removeSurplus deletes the Works of members outside the placement, once every target has its own.
 func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
 	// A suspended or paused target that has never had the object cannot take over from anyone.
 	for _, target := range binding.Spec.Clusters {
 		if work := existing[target.Name]; c.withheld(ctx, binding, target.Name, existing) {
-			complete = complete && work != nil && slices.ContainsFunc(work.Status.ManifestStatuses, func(s workv1alpha1.ManifestStatus) bool {
-				return s.Health != workv1alpha1.ResourceUnknown
-			})
+			complete = complete && hasRun(work)
 		}
 	}
 	for cluster, work := range existing {
