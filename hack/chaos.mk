@@ -9,9 +9,9 @@ CHAOS := $(CURDIR)/bin/chaos
 chaos = $(CHAOS)/chaos.test -test.timeout=0 -ginkgo.timeout=24h -ginkgo.v -ginkgo.no-color -ginkgo.fail-on-empty -ginkgo.label-filter=$(1) \
   -navarch=$(CHAOS)/navarch -manager=$(CHAOS)/$(2) -logs=$(CHAOS)/logs/$@ $(3)
 
-.PHONY: test-chaos test-chaos-short test-chaos-planted test-race bench-failover fuzz chaos-programs
+.PHONY: test-chaos test-chaos-short test-chaos-planted test-race test-race-e2e test-race-chaos race-manager bench-failover fuzz chaos-programs
 
-test-chaos test-chaos-short test-chaos-planted test-race bench-failover: export GOGC := 300
+test-chaos test-chaos-short test-chaos-planted test-race-e2e test-race-chaos bench-failover: export GOGC := 300
 
 test: test-chaos-short
 
@@ -24,9 +24,18 @@ test-chaos-short: chaos-programs ## Run one seed of it, with one fault of each k
 test-chaos-planted: chaos-programs ## Show that its checker catches the bugs planted in a copy of the manager
 	$(call chaos,planted,planted-manager,-quiet=2s)
 
-test-race: chaos-programs ## Run the controllers under the race detector, through one seed of faults (long; needs a C compiler)
-	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(CHAOS)/race-manager ./cmd/navarch-manager
+test-race: test-race-e2e test-race-chaos ## Run the controllers under the race detector (long; needs a C compiler)
+
+test-race-e2e: race-manager ## Through the end-to-end specs; FOCUS=regexp picks some
+	rm -rf $(CHAOS)/races && mkdir $(CHAOS)/races
+	E2E_MANAGER=$(CHAOS)/race-manager GORACE=log_path=$(CHAOS)/races/race $(E2E) --label-filter='!long' $(E2E_FLAGS) ./test/e2e
+	@! grep -r '' $(CHAOS)/races
+
+test-race-chaos: chaos-programs race-manager ## Through one seed of faults
 	$(call chaos,storm,race-manager,-seeds=$(SEED) -faults=$(FAULTS) -quiet=2s)
+
+race-manager:
+	CGO_ENABLED=1 go build -race -ldflags '-s -w' -o $(CHAOS)/race-manager ./cmd/navarch-manager
 
 bench-failover: chaos-programs ## Measure the time from a member's death to replicas ready elsewhere, at default settings (5 minutes)
 	$(call chaos,timing,navarch-manager)

@@ -35,7 +35,7 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 		}
 	case dropped(past[max(0, len(past)-len(since)-1):], r.cluster):
 		return "its policy dropped the member"
-	case (style == weighted || style == dynamic || style == duplicated && evicted) && replaced(since, r.cluster, evicted):
+	case (style == weighted || style == dynamic) && replaced(sinceMade(since, r.cluster), r.cluster, evicted):
 		return "it was replaced"
 	case style == dynamic && shrank(since):
 		return "scaling left it no share"
@@ -64,8 +64,18 @@ func dropped(moments []moment, member string) bool {
 	return false
 }
 
-// replaced reports whether, while a member had its copy, the others had all the replicas ready. The manager may be one scaling behind.
-// With no replicas that proves nothing, so it takes an eviction too.
+// sinceMade leaves out the lives of a member's earlier copies.
+func sinceMade(moments []moment, member string) []moment {
+	for i := len(moments) - 1; i > 0; i-- {
+		if moments[i].copies[member] == nil && moments[i-1].copies[member] != nil {
+			return moments[i:]
+		}
+	}
+	return moments
+}
+
+// replaced reports whether, while a member had its copy, the others had all the replicas ready. The manager may be one scaling
+// behind, until they have been given the new count. With no replicas that proves nothing, so it takes an eviction too.
 func replaced(moments []moment, member string, evicted bool) bool {
 	var previous, current int32
 	for i, m := range moments {
@@ -78,6 +88,13 @@ func replaced(moments []moment, member string, evicted bool) bool {
 			if m.copies[member] != nil && m.readyBeside(member) >= wanted && (wanted > 0 || evicted) {
 				return true
 			}
+		}
+		var given int32
+		for _, held := range m.copies {
+			given += held.replicas
+		}
+		if given == current {
+			previous = current
 		}
 	}
 	return false

@@ -42,7 +42,8 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 		AddReportEntry("In all", fmt.Sprintf("%d faults were met:%s\nThe checker saw:%s", total, listed(met), listed(judged)))
 		// A run in which the faults miss the product proves nothing. In a short one, some may strike while the manager is down.
 		Expect(len(met)).To(BeNumerically(">", len(kinds)/2), "too few kinds of fault were met")
-		if total >= 300 {
+		if drawn := len(strings.Fields(*seeds)) * *faults; drawn >= 375 {
+			Expect(total).To(BeNumerically(">=", drawn*4/5), "too few of the faults were met")
 			Expect(met).To(HaveLen(len(kinds)))
 			for _, seen := range []string{"members seen to fail", "moves: TaintUntolerated", "moves: Failback", "deleted: it was replaced", "staged revisions delivered"} {
 				Expect(judged).To(HaveKey(seen))
@@ -89,13 +90,8 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 			Eventually(ctx, func() map[string]int { return fleet.WritesWithin(ctx, *quiet) }).Should(BeEmpty(), endlessWrites)
 			if i == len(strings.Fields(*seeds))-1 && *silence > 0 {
 				// Longer than any retry's back-off. The warning about a contested object is rightly repeated every five minutes,
-				// and an agent sends its events by way of its Member.
-				late := fleet.WritesWithin(ctx, *silence)
-				if late["events in hub"] > 0 {
-					delete(late, "events in hub")
-					delete(late, "members in hub")
-				}
-				Expect(late).To(BeEmpty(), endlessWrites)
+				// so it falls in only a few such spans, and a loop in all.
+				Eventually(ctx, func() map[string]int { return fleet.WritesWithin(ctx, *silence) }).Within(5*time.Minute).Should(BeEmpty(), endlessWrites)
 			}
 			Expect(fleet.Checker.Unsettled(namespace)).To(BeEmpty())
 

@@ -2,6 +2,7 @@
 package e2e
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -51,7 +52,7 @@ var _ = SynchronizedBeforeSuite(func(ctx SpecContext) []byte {
 	}
 	return []byte(bin)
 }, func(ctx SpecContext, bin []byte) {
-	navarchPath, managerPath = filepath.Join(string(bin), "navarch"), filepath.Join(string(bin), "navarch-manager")
+	navarchPath, managerPath = filepath.Join(string(bin), "navarch"), cmp.Or(os.Getenv("E2E_MANAGER"), filepath.Join(string(bin), "navarch-manager"))
 	kubectlPath = strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "kubectl").OK())
 	fleet = StartFleet(ctx, sandbox.Options{Members: 3, Kubernetes: os.Getenv("E2E_KUBERNETES_VERSION")})
 	hub, m1, m2, m3 = fleet.Hub, fleet.Members[0], fleet.Members[1], fleet.Members[2]
