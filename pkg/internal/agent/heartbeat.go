@@ -68,7 +68,7 @@ func (s *session) renewLease(ctx context.Context) error {
 	host, _ := os.Hostname()
 	lease := enrol.Lease(s.Cluster)
 	patch := client.MergeFrom(lease.DeepCopy())
-	lease.Spec.HolderIdentity = new(host + " " + version.String())
+	lease.Spec.HolderIdentity = enrol.Holder(host, version.String())
 	lease.Spec.LeaseDurationSeconds, lease.Spec.RenewTime = new(int32(math.Ceil(s.LeaseDuration.Seconds()))), new(metav1.NowMicro())
 	return s.hub.Patch(ctx, lease, patch)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -13,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -90,6 +92,15 @@ func (g grant) subjects(cluster *clusterv1alpha1.Cluster) []rbacv1.Subject {
 // Lease is the one that a member's agent renews on the hub.
 func Lease(cluster string) *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultClusterNamespace, Name: cluster}}
+}
+
+// Holder is how an agent signs its Lease.
+func Holder(host, release string) *string { return new(host + " " + release) }
+
+// AgentRelease is that of the agent that last renewed a Lease, or empty if none has.
+func AgentRelease(lease *coordinationv1.Lease) string {
+	_, release, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), " ")
+	return release
 }
 
 // Grant gives a Cluster's agent its rights and its Lease, and takes them from any user before it. The execution namespace must exist.

@@ -1,13 +1,16 @@
 package doctor
 
 import (
+	"slices"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/version"
 
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 )
@@ -45,4 +48,29 @@ var _ = Describe("A CRD", func() {
 		compareInstalled(c, want, live)
 		Expect(c.Findings).To(ConsistOf(And(HaveField("Severity", failure), HaveField("Message", ContainSubstring("stored as v0")))))
 	})
+})
+
+var _ = DescribeTable("Against navarch v2, an agent's release is judged", func(holder *string, want severity) {
+	c, lease := &check{}, enrol.Lease("edge")
+	lease.Spec.HolderIdentity = holder
+	compareAgent(c, dialled{Cluster: &clusterv1alpha1.Cluster{}}, enrol.AgentRelease(lease), "v2")
+	Expect(c.close().Result).To(Equal(want))
+},
+	Entry("well if it is the same", enrol.Holder("pod", "v2"), well),
+	Entry("well before it has run", nil, well),
+	Entry("a warning if it is another", enrol.Holder("pod", "v1"), warning),
+)
+
+var _ = It("warns of a role whose rules are not this release's", func() {
+	all, err := install.Expected(hub.Dedicated)
+	Expect(err).NotTo(HaveOccurred())
+	want := all[slices.IndexFunc(all, func(u *unstructured.Unstructured) bool {
+		return u.Object["rules"] != nil && u.Object["aggregationRule"] == nil
+	})]
+	live, c := want.DeepCopy(), &check{}
+	compareInstalled(c, want, live)
+	Expect(c.Findings).To(BeEmpty())
+	live.Object["rules"].([]any)[0].(map[string]any)["verbs"] = []any{"impersonate"}
+	compareInstalled(c, want, live)
+	Expect(c.Findings).To(ConsistOf(HaveField("Message", ContainSubstring("rules"))))
 })

@@ -84,7 +84,12 @@ func compareInstalled(c *check, want, live *unstructured.Unstructured) {
 		c.add(failure, ref.String(), "it is being deleted", "Wait until it has gone. "+reinstall)
 		return
 	}
-	differing := fields.Differing(map[string]any{"spec": want.Object["spec"]}, live.Object)
+	part := "spec"
+	// An aggregated role's rules are filled in by the hub.
+	if want.Object["rules"] != nil && want.Object["aggregationRule"] == nil {
+		part = "rules"
+	}
+	differing := fields.Differing(map[string]any{part: want.Object[part]}, live.Object)
 	if ref.GroupKind() == interpret.CRD {
 		// A newer release's has fields that this one's lacks.
 		differing = append(differing, fields.Differing(map[string]any{"spec": map[string]any{"versions": versionsOf(live)}}, want.Object)...)

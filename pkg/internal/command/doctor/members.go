@@ -10,13 +10,17 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/server"
+	release "github.com/navarch-io/navarch/pkg/internal/version"
 )
 
 // widestSkew is the most minor versions between the hub and a member that pass without a warning.
@@ -124,8 +128,18 @@ func (e *examination) checkVersions(ctx context.Context, c *check) error {
 	own := version.MustParseGeneric(info.GitVersion)
 	for _, m := range members {
 		compareVersions(c, own, m.Name, m.Status.KubernetesVersion)
+		if lease := enrol.Lease(m.Name); m.Spec.SyncMode == clusterv1alpha1.Pull && e.hub.Get(ctx, client.ObjectKeyFromObject(lease), lease) == nil {
+			compareAgent(c, m, enrol.AgentRelease(lease), release.String())
+		}
 	}
 	return nil
+}
+
+func compareAgent(c *check, m dialled, running, own string) {
+	if running != "" && running != own {
+		c.add(warning, m.Name, fmt.Sprintf("its agent is of release %q, and this navarch of %s", events.Clip(running), own),
+			"Use the navarch of the manager's release. If this is it, upgrade the agent's chart, or run "+m.rejoin()+".")
+	}
 }
 
 func compareVersions(c *check, hub *version.Version, member, reported string) {
