@@ -87,6 +87,16 @@ var _ = Describe("Promoting", func() {
 		Expect(promote().OK()).To(BeEmpty())
 		hub.Merge(ctx, newConfigMap(ns, "settings", ""), `{"data":{"key":"edited"}}`)
 		Await(ctx, m1, ns, "settings", holdsValue("edited"))
+
+		By("leaving them as they are when it is undone")
+		claim := Get[corev1.PersistentVolumeClaim](ctx, Default, m1, ns, "data")
+		hub.Kubectl(ctx, "delete", "-n", ns, "deployment/web", "propagationpolicy/web-deployment").OK()
+		Eventually(ctx, func(g Gomega) {
+			g.Expect(Get[appsv1.Deployment](ctx, g, m1, ns, "web").Labels).NotTo(HaveKey("karmada.io/managed"))
+			g.Expect(Get[corev1.PersistentVolumeClaim](ctx, g, m1, ns, "data")).To(And(
+				HaveField("UID", claim.UID), HaveField("DeletionTimestamp", BeNil()), HaveField("Labels", Not(HaveKey("karmada.io/managed")))))
+		}).Should(Succeed())
+		Expect(runningSince(ctx, m1, ns)).To(Equal(before))
 	})
 
 	It("changes nothing if the workload would not go on as it is", func(ctx SpecContext) {
