@@ -100,6 +100,10 @@ func (b *board) follow(ctx context.Context, hub *watched) error {
 				return err
 			}
 			probed = time.Now()
+			// A large fleet's next snapshot may take longer than a page waits.
+			confirmed := *b.latest.Load()
+			confirmed.confirmed = probed
+			b.publish(confirmed)
 		}
 		start, next := time.Now(), *b.latest.Load()
 		if hub.changed.Swap(false) || time.Since(taken) > maxAge {
