@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -36,10 +37,42 @@ func (e NoKindError) Error() string {
 	return fmt.Sprintf("%s has no kind %q: see `kubectl api-resources`", e.Server, e.Kind)
 }
 
-// Resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
+// Resolve is Kinds.Resolve, for a command that names one object.
 func Resolve(api *server.Server, kind, namespace, name string) (Target, error) {
+	return KindsOf(api).Resolve(kind, namespace, name)
+}
+
+// Kinds are a server's, which it is asked for once.
+type Kinds struct {
+	api        *server.Server
+	mapper     meta.RESTMapper
+	categories restmapper.CategoryExpander
+}
+
+// KindsOf makes no request yet.
+func KindsOf(api *server.Server) *Kinds {
 	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
+	return &Kinds{api, mapper, restmapper.NewDiscoveryCategoryExpander(discovery)}
+}
+
+// Expand turns a category, such as "all", into its kinds.
+func (k *Kinds) Expand(kind string) (kinds []string) {
+	resources, isCategory := k.categories.Expand(kind)
+	if !isCategory {
+		return []string{kind}
+	}
+	for _, resource := range resources {
+		if !slices.Contains(kinds, resource.String()) {
+			kinds = append(kinds, resource.String())
+		}
+	}
+	return kinds
+}
+
+// Resolve takes a kind in any form that kubectl does: deploy, deployments, deployments.v1.apps.
+func (k *Kinds) Resolve(kind, namespace, name string) (Target, error) {
+	api, mapper := k.api, k.mapper
 	versioned, unversioned := schema.ParseResourceArg(strings.ToLower(kind))
 	gvk, err := mapper.KindFor(unversioned.WithVersion(""))
 	if err != nil && versioned != nil {

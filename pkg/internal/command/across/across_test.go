@@ -69,6 +69,9 @@ var _ = DescribeTable("A Tally ends a command", func(first, second error, result
 	Entry("well if one member has the object", absent("x"), nil, "<nil>"),
 	Entry("well if each object is somewhere", absent("x"), absent("y"), "<nil>"),
 	Entry("badly if one is nowhere", utilerrors.NewAggregate([]error{absent("x"), absent("y")}), absent("y"), `a, b: pods "y" not found`),
+	Entry("well if one lacks the kind of several objects", utilerrors.NewAggregate([]error{noWidgets, noWidgets}), nil, "<nil>"),
+	Entry("well if namesakes in two namespaces are each somewhere", lacking("one"), lacking("two"), "<nil>"),
+	Entry("badly if one of those is nowhere", lacking("one"), lacking("one"), `a, b: pods "x" not found in the namespace "one"`),
 	Entry("badly if a member fails", nil, errors.New("down"), "it failed in b"),
 	Entry("without saying what a member that failed lacks", absent("x"), errors.New("down"), "a: pods \"x\" not found\nit failed in b"),
 	Entry("well beside a pull member", nil, command.ErrPullMember, "<nil>"),
@@ -78,6 +81,27 @@ var _ = DescribeTable("A Tally ends a command", func(first, second error, result
 func absent(name string) error {
 	return apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, name)
 }
+
+var noWidgets = errors.New(unknownKind + ` "widgets"`)
+
+// lacking is the answer, to a file with a Pod x in each of two namespaces, of a member that has only the other one.
+func lacking(namespace string) error {
+	q := Query{Files: fromStdin, Wanted: []Wanted{{"Pod", "x", "one"}, {"Pod", "x", "two"}}}
+	return q.Each("default", func(asked string, _ []string) error {
+		if asked == namespace {
+			return utilerrors.NewAggregate([]error{absent("x")})
+		}
+		return nil
+	})
+}
+
+var _ = DescribeTable("Rows need their namespaces", func(q Query, want bool) {
+	Expect(q.SpansNamespaces()).To(Equal(want))
+},
+	Entry("with -A", Query{AllNamespaces: true}, true),
+	Entry("if files name two", Query{Wanted: []Wanted{{Namespace: "one"}, {Namespace: "two"}}}, true),
+	Entry("not for one, beside a cluster-scoped object", Query{Wanted: []Wanted{{Namespace: "one"}, {}, {Namespace: "one"}}}, false),
+)
 
 var fromStdin = resource.FilenameOptions{Filenames: []string{"-"}}
 

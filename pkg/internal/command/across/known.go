@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/json"
-	"k8s.io/client-go/restmapper"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -61,8 +60,8 @@ func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Q
 
 	var found []Known
 	for _, wanted := range q.Wanted {
-		for _, kind := range s.expand(wanted.Kind) {
-			target, err := command.Resolve(s.Hub, kind, cmp.Or(wanted.Namespace, s.Namespace), wanted.Name)
+		for _, kind := range s.kinds.Expand(wanted.Kind) {
+			target, err := s.kinds.Resolve(kind, cmp.Or(wanted.Namespace, s.Namespace), wanted.Name)
 			if errors.As(err, new(command.NoKindError)) {
 				problems = append(problems, fmt.Errorf("%s %q", unknownKind, kind))
 				continue
@@ -81,25 +80,11 @@ func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Q
 				if err != nil {
 					return nil, err
 				}
-				problems = append(problems, apierrors.NewNotFound(mapping.Resource.GroupResource(), target.Name))
+				problems = append(problems, wanted.locate(apierrors.NewNotFound(mapping.Resource.GroupResource(), target.Name)))
 			}
 		}
 	}
 	return found, utilerrors.NewAggregate(problems)
-}
-
-// expand turns a category, such as "all", into its kinds.
-func (s *Scope) expand(kind string) (kinds []string) {
-	resources, isCategory := restmapper.NewDiscoveryCategoryExpander(s.Hub.Typed.Discovery()).Expand(kind)
-	if !isCategory {
-		return []string{kind}
-	}
-	for _, resource := range resources {
-		if !slices.Contains(kinds, resource.String()) {
-			kinds = append(kinds, resource.String())
-		}
-	}
-	return kinds
 }
 
 func knownIn(works []workv1alpha1.Work) (all []Known) {

@@ -8,9 +8,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/cli-runtime/pkg/resource"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 )
@@ -92,7 +94,25 @@ func (q *Query) Each(namespace string, ask func(namespace string, args []string)
 	}
 	var problems []error
 	for _, wanted := range q.Wanted {
-		problems = append(problems, ask(cmp.Or(wanted.Namespace, namespace), []string{wanted.Kind + "/" + wanted.Name}))
+		problems = append(problems, wanted.locate(ask(cmp.Or(wanted.Namespace, namespace), []string{wanted.Kind + "/" + wanted.Name})))
 	}
 	return utilerrors.NewAggregate(problems)
+}
+
+// locate adds a file's namespace to the news that an object is absent, which is otherwise the same for its namesakes.
+func (w Wanted) locate(err error) error {
+	if absent := utilerrors.Reduce(err); w.Namespace != "" && apierrors.IsNotFound(absent) {
+		return fmt.Errorf("%w in the namespace %q", absent, w.Namespace)
+	}
+	return err
+}
+
+// SpansNamespaces reports whether objects of one name may have to be told apart by their namespaces.
+func (q *Query) SpansNamespaces() bool {
+	var named []string
+	for _, wanted := range q.Wanted {
+		named = append(named, wanted.Namespace)
+	}
+	// Cluster-scoped objects name none.
+	return q.AllNamespaces || sets.New(named...).Delete("").Len() > 1
 }

@@ -29,6 +29,7 @@ type Scope struct {
 	Hub       *server.Server
 	Namespace string
 	Clusters  []clusterv1alpha1.Cluster
+	kinds     *command.Kinds
 }
 
 // Add declares the flag.
@@ -45,6 +46,7 @@ func (s *Scope) Open(ctx context.Context) (err error) {
 	if s.Hub, err = s.Flags.Hub(ctx); err != nil {
 		return err
 	}
+	s.kinds = command.KindsOf(s.Hub)
 	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err
 	}

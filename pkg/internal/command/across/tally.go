@@ -47,7 +47,9 @@ func (t *Tally) Add(member string, err error) {
 			if t.absent == nil {
 				t.absent = map[string][]string{}
 			}
-			t.absent[part.Error()] = append(t.absent[part.Error()], member)
+			if members := t.absent[part.Error()]; !slices.Contains(members, member) {
+				t.absent[part.Error()] = append(members, member)
+			}
 		default:
 			failed = true
 			t.Note(member, part.Error())

@@ -83,6 +83,10 @@ func (o *options) describe(_ context.Context, member *command.Reached) (string, 
 	flags := kubectldescribe.NewDescribeFlags(o.scope.Factory(member.Server), genericiooptions.IOStreams{Out: &text, ErrOut: io.Discard})
 	flags.Selector, flags.AllNamespaces = o.query.Labels, o.query.AllNamespaces
 	flags.DescriberSettings.ShowEvents, flags.ShowEventsExplicitlySet = o.events, o.eventsChosen
+	if !o.eventsChosen && o.query.HasFiles() {
+		// To kubectl each of the files' objects is a single one.
+		flags.DescriberSettings.ShowEvents = len(o.query.Wanted) == 1
+	}
 	err := o.query.Each(o.scope.Namespace, func(namespace string, args []string) error {
 		options, err := flags.ToOptions("navarch", args)
 		if err != nil {

@@ -90,7 +90,7 @@ func (p *printer) begin(first piece, withKind bool) error {
 	}
 	tables, err := flags.ToPrinter()
 	p.columns = printers.GetNewTabWriter(p.out)
-	p.open = &section{kind: first.kind, fromHub: first.fromHub, printer: p.sorted(tables), withNamespace: p.query.AllNamespaces && namespaceOf(first.table.Rows[0]) != ""}
+	p.open = &section{kind: first.kind, fromHub: first.fromHub, printer: p.sorted(tables), withNamespace: p.query.SpansNamespaces() && namespaceOf(first.table.Rows[0]) != ""}
 	return err
 }
 

@@ -69,7 +69,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c.Flags().StringVar(&o.source.context, "from-context", "", "Its context, in that kubeconfig or else in the hub's")
 	c.Flags().StringSliceVarP(&o.source.files, "filename", "f", nil, "A file or folder of objects exported from Karmada; - for standard input")
 	c.Flags().BoolVarP(&o.source.recursive, "recursive", "R", false, "Read the folders' subfolders too")
-	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only report. It fails if a real run would refuse")
+	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only report. It fails if a real run would refuse, once Karmada's controllers have stopped")
 	c.Flags().BoolVar(&o.skipUnsupported, "skip-unsupported", false, "Go on without what is not supported. Its copies stay in the members, managed by nobody")
 	c.Flags().BoolVar(&o.yes, "yes", false, "Do not ask whether Karmada's controllers have stopped")
 	c.Flags().DurationVar(&o.wait, "wait", 5*time.Minute, "How long to wait for the manager at each step")
