@@ -35,6 +35,8 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 		}
 	case dropped(past[max(0, len(past)-len(since)-1):], r.cluster):
 		return "its policy dropped the member"
+	case style == duplicated:
+		// The other members had their copies all along, so an eviction replaces this one with nothing.
 	case (style == weighted || style == dynamic) && replaced(sinceMade(since, r.cluster), r.cluster, evicted):
 		return "it was replaced"
 	case style == dynamic && shrank(since):

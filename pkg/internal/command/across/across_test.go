@@ -69,7 +69,7 @@ var _ = DescribeTable("A Tally ends a command", func(first, second error, result
 	Entry("well if one member has the object", absent("x"), nil, "<nil>"),
 	Entry("well if each object is somewhere", absent("x"), absent("y"), "<nil>"),
 	Entry("badly if one is nowhere", utilerrors.NewAggregate([]error{absent("x"), absent("y")}), absent("y"), `a, b: pods "y" not found`),
-	Entry("well if one lacks the kind of several objects", utilerrors.NewAggregate([]error{noWidgets, noWidgets}), nil, "<nil>"),
+	Entry("well if one lacks the kind of several objects", utilerrors.NewAggregate([]error{errNoWidgets, errNoWidgets}), nil, "<nil>"),
 	Entry("well if namesakes in two namespaces are each somewhere", lacking("one"), lacking("two"), "<nil>"),
 	Entry("badly if one of those is nowhere", lacking("one"), lacking("one"), `a, b: pods "x" not found in the namespace "one"`),
 	Entry("badly if a member fails", nil, errors.New("down"), "it failed in b"),
@@ -82,7 +82,7 @@ func absent(name string) error {
 	return apierrors.NewNotFound(schema.GroupResource{Resource: "pods"}, name)
 }
 
-var noWidgets = errors.New(unknownKind + ` "widgets"`)
+var errNoWidgets = errors.New(unknownKind + ` "widgets"`)
 
 // lacking is the answer, to a file with a Pod x in each of two namespaces, of a member that has only the other one.
 func lacking(namespace string) error {
