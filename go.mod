@@ -11,6 +11,7 @@ require (
 	github.com/go-logr/logr v1.4.4
 	github.com/huaweicloud/huaweicloud-sdk-go-v3 v0.1.228
 	github.com/karmada-io/api v1.17.0
+	github.com/klauspost/compress v1.19.1
 	github.com/onsi/ginkgo/v2 v2.34.0
 	github.com/onsi/gomega v1.44.0
 	github.com/prometheus/client_golang v1.24.1

@@ -1,7 +1,7 @@
 // Package mirror keeps live copies of the objects of any kinds in one API server.
 //
 // It differs from an informer in three ways that controllers here rely on: a read says when the copy
-// cannot be trusted, a read sees our own writes at once, and objects are held as JSON.
+// cannot be trusted, a read sees our own writes at once, and objects are held as compressed JSON.
 package mirror
 
 import (

@@ -17,7 +17,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -96,7 +95,7 @@ func (t *turn) outdated(ctx context.Context, object *mirror.Object) (dependents 
 			return nil, err
 		}
 		// What an object of ours owns may carry a copy of its annotations.
-		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && fields.OursEncoded(live.Unpack().GetManagedFields()) != nil && t.heeds(object, live.Ref, work) {
+		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && live.Applied && t.heeds(object, live.Ref, work) {
 			dependents = append(dependents, live.Ref)
 		}
 	}

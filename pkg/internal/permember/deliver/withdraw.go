@@ -20,7 +20,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -88,7 +87,7 @@ func (d deliverer) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) 
 		for _, kind := range d.Objects.Kinds() {
 			for _, object := range kind.Select("", "") {
 				// An operator may have copied our marks to what it makes, but not our entry in managedFields.
-				if render.Owner(object, work, d.Hub.Hub) == render.Ours && fields.OursEncoded(object.Unpack().GetManagedFields()) != nil {
+				if render.Owner(object, work, d.Hub.Hub) == render.Ours && object.Applied {
 					had[object.Ref] = kind.GroupVersionKind()
 				}
 			}

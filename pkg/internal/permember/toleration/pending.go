@@ -17,7 +17,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
-	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -133,7 +132,7 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod) (*mirror.Ob
 			}
 			for _, object := range kind.Select(pod.Namespace, at.Name) {
 				// A controller may copy its labels and annotations, ours among them, to what it makes, and a Pod template may forge them.
-				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && fields.OursEncoded(object.Unpack().GetManagedFields()) != nil {
+				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && object.Applied {
 					return object, nil
 				}
 			}
