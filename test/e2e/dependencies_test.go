@@ -196,6 +196,32 @@ var _ = Describe("Dependencies", func() {
 		Get[corev1.ConfigMap](ctx, Default, m2, ns, "new")
 	})
 
+	It("stay for a workload that is on its way in as the last one lets go", func(ctx SpecContext) {
+		first := mounting("first", "settings")
+		hub.Make(ctx, newConfigMap(ns, "settings", "v"), following("first", m1), following("second", m1), first)
+		Await[appsv1.Deployment](ctx, m1, ns, "first")
+		settings := Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings")
+
+		arriving, letIn := m1.Detain(ctx, ns, "deployments", func(ctx context.Context) error {
+			return m1.Create(ctx, newDeployment(ns, "probe", 1), client.DryRunAll)
+		})
+		hub.Make(ctx, mounting("second", "settings"))
+		Eventually(ctx, arriving).Should(Receive())
+		Expect(hub.Delete(ctx, first)).To(Succeed())
+		AwaitGone[appsv1.Deployment](ctx, m1, ns, "first")
+		// The hub would do this if it let go of the ConfigMap just before it learnt of the second workload.
+		Expect(hub.Delete(ctx, &Binding{ObjectMeta: named(ns, "settings-configmap")})).To(Succeed())
+		staysIn(ctx, m1, settings)
+
+		letIn()
+		Await(ctx, hub, ns, "second", hasReady(1))
+		Await(ctx, hub, ns, "settings-configmap", func(g Gomega, b *Binding) {
+			g.Expect(b.DeletionTimestamp).To(BeNil())
+			g.Expect(b.Status.AggregatedStatus).To(ConsistOf(HaveField("Applied", true)))
+		})
+		staysIn(ctx, m1, settings)
+	})
+
 	It("stay where a preserved workload does, and nowhere else", func(ctx SpecContext) {
 		kept, other, policy := mounting("kept", "first"), mounting("other", "shared"), following("kept", m1)
 		policy.Spec.PreserveResourcesOnDeletion = new(true)

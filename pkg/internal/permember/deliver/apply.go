@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
@@ -126,6 +128,7 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	if err != nil {
 		return err
 	}
+	defer j.interlock.restOn(j.footing())()
 	// Every write is conditional on the version that was judged. When that is stale, the member is asked.
 	for attempt := 0; ; attempt++ {
 		if live == nil {
@@ -148,6 +151,14 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 			return err
 		}
 	}
+}
+
+// footing lists what the object rests on. A malformed depends-on is reported by toArrive.
+func (j *delivery) footing() []names.Ref {
+	after, _ := order.DependsOn(j.desired.GetAnnotations())
+	return slices.Concat(after, order.Needs(j.work), []names.Ref{
+		names.NewRef(interpret.Namespace, "", j.desired.GetNamespace()), names.NewRef(interpret.CRD, "", j.kind.GroupResource().String()),
+	})
 }
 
 // refusedVersion is for servers, such as some aggregated ones, that take no resourceVersion on a create.

@@ -52,6 +52,7 @@ type deliverer struct {
 	drifts             *drifts
 	waiters            *waiters
 	copies             *copies
+	interlock          *interlock
 	sightings          *ledger.Ledger[string, sighting]
 	// paused is read once for each step, so that one which began by only looking does not end by writing.
 	paused bool
@@ -103,7 +104,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	return queue.Run(ctx, deliverer{
 		Member: m, queue: queue, lingering: &loop.Holder[string]{}, lag: lag,
 		emptied: &ledger.Ledger[string, types.UID]{}, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
-		waiters: waiting, copies: delivered, sightings: &ledger.Ledger[string, sighting]{},
+		waiters: waiting, copies: delivered, interlock: newInterlock(), sightings: &ledger.Ledger[string, sighting]{},
 	}.reconcile)
 }
 

@@ -123,6 +123,10 @@ func (t *turn) remains(ctx context.Context, node order.Node) (*mirror.Object, er
 	var live *mirror.Object
 	if kind != nil {
 		live, err = kind.Get(ctx, node.Ref.Namespace, node.Ref.Name)
+		if live == nil && err == nil && node.Work.DeletionTimestamp.IsZero() {
+			// An apply whose answer was lost may have made one that the watch has yet to show.
+			live, err = kind.Fetch(ctx, node.Ref.Namespace, node.Ref.Name)
+		}
 	}
 	switch {
 	case err != nil && !errors.As(err, &catalog.NotServedError{}) && !apierrors.IsNotFound(err):

@@ -187,6 +187,7 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 	case d.paused:
 		return hold("delete", live.Ref, "")
 	}
+	defer d.interlock.remove(live.Ref)()
 	turn := d.turnOf(ctx, work)
 	if err := turn.toLeave(ctx, live); err != nil {
 		return err
