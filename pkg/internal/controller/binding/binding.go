@@ -45,6 +45,7 @@ type Controller struct {
 	// grouped has a lock for each namespace's workload affinity groups.
 	grouped keymutex.KeyMutex
 
+	overlooked *overlooked
 	// deleted has the UID of each template that was seen to go, until its binding has too.
 	deleted    ledger.Ledger[names.Ref, types.UID]
 	collecting loop.Holder[names.Ref]

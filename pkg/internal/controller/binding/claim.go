@@ -36,6 +36,9 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		// `kubectl replace` drops the marks, and must not change who has the template.
 		holder = claim.MarkOn(s.stored)
 	}
+	if !holder.Held() {
+		c.overlooked.begin(s.template)
+	}
 	policy, err := c.decide(ctx, s.template, holder)
 	if err != nil {
 		return err
@@ -154,7 +157,11 @@ func (c *Controller) decide(ctx context.Context, object *mirror.Object, holder c
 	if err == nil && len(template.Versions) == 0 {
 		err = fmt.Errorf("the hub has stopped serving %s", ref.GroupKind())
 	}
-	return claim.Decide(template, holder.Policy, policies), err
+	winner := claim.Decide(template, holder.Policy, policies)
+	if rivals := c.overlooked.among(policies, object); winner != nil && len(rivals) > 0 {
+		winner = claim.Decide(template, types.NamespacedName{}, append(rivals, winner))
+	}
+	return winner, err
 }
 
 func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *unstructured.Unstructured, holder, mark claim.Mark, hold string) error {
@@ -162,7 +169,7 @@ func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *un
 	if !holder.Held() || holder.Policy == mark.Policy || loop.Raced(err) {
 		return err
 	}
-	// A holder that still matches can only have lost by preemption.
+	// A holder that still matches can only have lost by preemption, or to a policy that was overlooked.
 	previous, _ := hub.GetPolicy(ctx, c.Hub.Cache, holder.Policy)
 	template := claim.Template{Ref: s.ref, Versions: c.Templates.Versions(s.ref.GroupKind()), Labels: object.GetLabels()}
 	switch {

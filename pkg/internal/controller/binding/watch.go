@@ -36,7 +36,7 @@ const (
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
-	c.turns = newTurns(c.EvictionRate)
+	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
 	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
@@ -167,6 +167,7 @@ func (c *Controller) noticeBindings(initial bool, bindings ...*hub.Binding) {
 
 func (c *Controller) noticeSelected(ctx context.Context, initial bool, policy *claim.Policy) {
 	for _, template := range c.Templates.SelectedBy(policy) {
+		c.overlooked.seen(policy, template)
 		c.notice(ctx, initial, template)
 	}
 }

@@ -1,0 +1,34 @@
+package binding
+
+import (
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+)
+
+var _ = DescribeTable("A policy that is seen after a template's first claim", func(storedAt string, generationNow int, counts bool) {
+	at := func(version string) *mirror.Object {
+		return &mirror.Object{ObjectMeta: metav1.ObjectMeta{UID: "web", ResourceVersion: version}}
+	}
+	policy := &claim.Policy{ObjectMeta: metav1.ObjectMeta{UID: "late", ResourceVersion: storedAt, Generation: 1}}
+	o := newOverlooked()
+	o.begin(at("100"))
+	o.seen(policy, at("120"))
+	// A claim whose answer was lost is begun again.
+	o.begin(at("100"))
+
+	policy.ResourceVersion, policy.Generation = "130", int64(generationNow)
+	other := &claim.Policy{ObjectMeta: metav1.ObjectMeta{UID: "other", ResourceVersion: "5", Generation: 1}}
+	if found := o.among([]*claim.Policy{other, policy}, at("120")); counts {
+		Expect(found).To(ConsistOf(policy))
+	} else {
+		Expect(found).To(BeEmpty())
+	}
+},
+	Entry("was overlooked if it was stored first", "99", 1, true),
+	Entry("was not if it was stored between the template and its mark", "110", 1, false),
+	Entry("loses that right by an edit", "99", 2, false),
+)
