@@ -34,6 +34,19 @@ type origin struct {
 	policies []*override.Policy
 }
 
+// CountBehind is how many copies in these members lack, in their Works, a change that the hub has.
+func CountBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (int, error) {
+	all, err := readWanted(ctx, api, clusters, names.Ref{})
+	if err != nil {
+		return 0, err
+	}
+	behind, err := findBehind(ctx, api, clusters, names.Ref{}, all)
+	if err != nil {
+		return 0, err
+	}
+	return len(behind.Differences), nil
+}
+
 // findBehind reports the members whose Works lack a change that the hub has. It reads only the hub, and needs no manager.
 func findBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref, all map[string][]wanted) (*report, error) {
 	origins, err := readOrigins(ctx, api, scope, all)

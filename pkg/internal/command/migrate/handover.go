@@ -18,6 +18,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/command/diff"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
@@ -51,12 +52,12 @@ func (m *migration) handOver(ctx context.Context) error {
 }
 
 func (m *migration) takeOver(ctx context.Context, members []string) error {
-	placed := m.placed()
-	if err := m.awaitWorks(ctx, placed); err != nil {
-		return err
-	}
 	clusters, err := command.Members(ctx, m.hub, members)
 	if err != nil {
+		return err
+	}
+	placed := m.placed()
+	if err := m.awaitWorks(ctx, clusters, placed); err != nil {
 		return err
 	}
 	rules := rulebook.New(m.hub)
@@ -89,11 +90,15 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 	return nil
 }
 
-// awaitWorks waits until the manager has acted on every placement, or gets no further.
-func (m *migration) awaitWorks(ctx context.Context, placed map[names.Ref]sets.Set[string]) error {
+// awaitWorks waits until the manager has acted on every placement and override, or gets no further.
+func (m *migration) awaitWorks(ctx context.Context, clusters []clusterv1alpha1.Cluster, placed map[names.Ref]sets.Set[string]) error {
 	before, since := -1, time.Now()
 	return m.await(ctx, "the manager to write the Works", func() (bool, error) {
 		pending, err := m.pending(ctx, placed)
+		if pending == 0 && err == nil {
+			// The Works of an earlier run are all there, and may yet change for what this one has copied.
+			pending, err = diff.CountBehind(ctx, m.hub, clusters)
+		}
 		if pending != before {
 			before, since = pending, time.Now()
 		}
