@@ -111,6 +111,8 @@ func (f *fleet) startManager(ctx context.Context) error {
 	}
 	manager := exec.CommandContext(ctx, filepath.Join(f.bin, "navarch-manager"), "--kubeconfig", f.box.Kubeconfig(), "--context", "hub",
 		"--metrics-bind-address", f.metrics, "--health-probe-bind-address", f.probe, "--pprof-bind-address", f.pprof, "--zap-log-level", "error")
+	// These would replace the manager's own pacing of the collector.
+	manager.Env = append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
 	manager.Stderr = os.Stderr
 	if err := manager.Start(); err != nil {
 		return fmt.Errorf("%w; run `make build`", err)
