@@ -11,17 +11,19 @@ import (
 const (
 	// leastGrowth is what the heap may always grow by between collections, in percent.
 	leastGrowth = 25
-	// markedPerSecond is how many bytes the collector may be made to mark for the sake of a small heap.
-	markedPerSecond = 64 << 20
+	// lightWork, in bytes allocated in a second, is up to where that will do.
+	lightWork = 20 << 20
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
 	burstRoom = 96 << 20
 	calmAfter = 5
 )
 
 // growth is the GOGC for a heap of live bytes. Collecting often costs little while little is allocated.
+// It rises with the square of the load, since in a burst the collector takes its time from deliveries.
 func growth(allocatedPerSecond, live uint64) int {
 	most := max(100, 100*burstRoom/max(live, burstRoom/2))
-	return int(min(most, max(leastGrowth, 100*allocatedPerSecond/markedPerSecond)))
+	load := max(1, float64(allocatedPerSecond)/lightWork)
+	return int(min(float64(most), leastGrowth*load*load))
 }
 
 // paceCollections keeps the heap small between bursts, unless GOGC says how to collect.
