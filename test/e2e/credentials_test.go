@@ -60,6 +60,10 @@ var _ = Describe("A member's credential", func() {
 			return 0, err
 		}
 	}
+	// The metric has the token's own claim, which can fall in the second after the one that the server answers with.
+	expiryOf := func(answer authenticationv1.TokenRequestStatus) OmegaMatcher {
+		return BeNumerically("~", answer.ExpirationTimestamp.Unix(), 1)
+	}
 	dropConnections := func(member *Cluster) {
 		member.Link.Set(Refusing)
 		member.Link.Set(Open)
@@ -93,7 +97,7 @@ var _ = Describe("A member's credential", func() {
 			old := request(ctx, m3, authenticationv1.TokenRequestSpec{BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Secret", Name: ns}})
 			hub.Merge(ctx, secret, `{"stringData":{"token":%q}}`, old.Token)
 			metric := expiry(ctx, fleet, m3)
-			Eventually(ctx, metric).Should(BeEquivalentTo(old.ExpirationTimestamp.Unix()))
+			Eventually(ctx, metric).Should(expiryOf(old))
 
 			next := request(ctx, m3, authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7200))})
 			hub.Merge(ctx, secret, `{"stringData":{"token":%q}}`, next.Token)
@@ -101,7 +105,7 @@ var _ = Describe("A member's credential", func() {
 			Eventually(ctx, try).WithArguments(m3, old.Token).Should(unauthorized)
 			dropConnections(m3)
 			expectDeliveryAndStatus(ctx, 2)
-			Expect(metric()).To(BeEquivalentTo(next.ExpirationTimestamp.Unix()))
+			Expect(metric()).To(expiryOf(next))
 
 			By("putting the revoked one back")
 			hub.Merge(ctx, secret, `{"stringData":{"token":%q}}`, old.Token)
@@ -165,7 +169,7 @@ var _ = Describe("A member's credential", func() {
 		before, metric := Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", member.Name), expiry(ctx, own, member)
 		short := request(ctx, member, authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))})
 		own.Hub.Merge(ctx, &corev1.Secret{ObjectMeta: named(home, member.Name)}, `{"stringData":{"token":%q}}`, short.Token)
-		Eventually(ctx, metric).Should(BeEquivalentTo(short.ExpirationTimestamp.Unix()))
+		Eventually(ctx, metric).Should(expiryOf(short))
 
 		Eventually(ctx, metric).Within(5 * time.Minute).ProbeEvery(2 * time.Second).Should(BeNumerically(">", time.Now().Add(89*24*time.Hour).Unix()))
 		Expect(time.Until(short.ExpirationTimestamp.Time)).To(BeNumerically("~", 400*time.Second, time.Minute))
