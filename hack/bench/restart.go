@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -12,13 +13,17 @@ func restart(ctx context.Context, f *fleet) error {
 	if err != nil {
 		return err
 	}
-	newcomer, err := f.propagated(ctx, "new", 1)
-	if err == nil {
-		err = w.createAll(ctx)
+	var newcomers [2]*workload
+	for i := range newcomers {
+		if newcomers[i], err = f.propagated(ctx, fmt.Sprint("new-", i), 1); err != nil {
+			return err
+		}
 	}
+	c, err := f.measure(ctx, "create", func() error { return w.createAll(ctx) })
 	if err != nil {
 		return err
 	}
+	report("create", "%.1f s, manager CPU %.1f s, hub writes per object %s", c.took.Seconds(), c.cpuSeconds, c.writes.per(f.objects))
 
 	hubBefore, hubErr := f.settle(ctx)
 	membersBefore, membersErr := f.memberWrites(ctx)
@@ -36,18 +41,43 @@ func restart(ctx context.Context, f *fleet) error {
 	report("  hub writes", "%s", hubAfter.since(hubBefore).per(1))
 	report("  member writes", "%s", membersAfter.since(membersBefore).per(1))
 
-	f.stopManager()
-	start := time.Now()
-	if err := f.startManager(ctx); err != nil {
-		return err
+	for i, wholly := range []bool{false, true} {
+		if err := newcomers[i].arriveAfterRestart(ctx, wholly); err != nil {
+			return err
+		}
 	}
-	ready := time.Now()
-	if err := newcomer.createAll(ctx); err != nil {
-		return err
-	}
-	report("ready after", "%.1f s", ready.Sub(start).Seconds())
-	report("a new object is delivered in", "%.1f s more", time.Since(ready).Seconds())
 	return nil
+}
+
+// arriveAfterRestart times a new object from when the manager is ready, or from when it also has the lists of templates and of what the members hold.
+func (w *workload) arriveAfterRestart(ctx context.Context, listed bool) error {
+	w.stopManager()
+	start, moment := time.Now(), "ready"
+	err := w.startManager(ctx)
+	if err == nil && listed {
+		moment, err = "all caches filled", w.awaitListed(ctx, w.objects*(1+len(w.members)))
+	}
+	if err != nil {
+		return err
+	}
+	created, profiled := time.Now(), w.profile(ctx, w.namespace)
+	if err := w.createAll(ctx); err != nil {
+		return err
+	}
+	report(moment+" after", "%.1f s", created.Sub(start).Seconds())
+	report("  a new object is delivered in", "%.1f s more", time.Since(created).Seconds())
+	return profiled()
+}
+
+func (f *fleet) awaitListed(ctx context.Context, objects int) error {
+	return until(ctx, "the manager's lists", func() (done bool, err error) {
+		page, err := fetch(ctx, f.metrics, "/metrics")
+		if err != nil {
+			return false, err
+		}
+		err = eachSample(page, "navarch_listed_objects_total", func(_ map[string]string, listed float64) { done = listed >= float64(objects) })
+		return done, err
+	})
 }
 
 // awaitRest waits until the manager has all but stopped using the CPU.

@@ -114,7 +114,7 @@ func (v *View) Bindings(ctx context.Context) ([]*Binding, error) {
 	return ListBindings(ctx, v.Cache, client.UnsafeDisableDeepCopy)
 }
 
-// WorksOf returns a binding's Works by member, from a View's Cache or Client.
+// WorksOf returns a binding's Works by member, from a View's Cache.
 func WorksOf(ctx context.Context, reader client.Reader, binding client.ObjectKey) (map[string]*workv1alpha1.Work, error) {
 	var list workv1alpha1.WorkList
 	if err := reader.List(ctx, &list, client.MatchingFields{byBinding: binding.String()}, client.UnsafeDisableDeepCopy); err != nil {

@@ -13,7 +13,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -22,16 +21,16 @@ import (
 type Loop[K comparable] struct {
 	name    string
 	workers int
-	queue   priorityqueue.PriorityQueue[K]
+	queue   *gate[K]
 	// tenants is nil if all keys are alike.
 	tenants *tenants[K]
 }
 
 // New returns a Loop. Loops of one name, such as every member's, share their metrics.
 func New[K comparable](name string, workers int) *Loop[K] {
-	return &Loop[K]{name: name, workers: workers, queue: priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
+	return &Loop[K]{name: name, workers: workers, queue: newGate(priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
 		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 20*time.Second)
-	})}
+	}))}
 }
 
 // Add queues a change.
@@ -52,7 +51,7 @@ func (l *Loop[K]) AddAfter(delay time.Duration, key K) {
 
 // Recheck queues keys that probably need nothing, behind every change.
 func (l *Loop[K]) Recheck(keys ...K) {
-	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(handler.LowPriority)}, keys...)
+	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(recheckPriority)}, keys...)
 }
 
 // Notice is Recheck for what was there before a watch began, and Add for the rest.

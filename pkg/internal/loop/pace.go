@@ -31,6 +31,9 @@ func (t *Traffic) Busy() bool {
 // Pace is the order of writes: changes on their way to members, then Works' status, then the totals.
 type Pace struct {
 	Delivery, Reports Traffic
+	// A flood is fed in no faster than its Works and its status are written. Running ahead would deliver nothing
+	// sooner, and status would fall ever further behind.
+	Works, Status Backlog
 }
 
 // Busy reports whether either is in a burst.

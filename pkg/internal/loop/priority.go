@@ -7,6 +7,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 )
 
+const (
+	// floodPriority is behind other changes, and ahead of rechecks.
+	floodPriority   = -1
+	recheckPriority = handler.LowPriority
+)
+
 // AddAhead queues a change before all of a lower priority. Add's is 0.
 func (l *Loop[K]) AddAhead(priority int, key K) {
 	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
@@ -14,5 +20,5 @@ func (l *Loop[K]) AddAhead(priority int, key K) {
 
 // RecheckAfter is Recheck for later.
 func (l *Loop[K]) RecheckAfter(delay time.Duration, key K) {
-	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(handler.LowPriority)}, key)
+	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay, Priority: new(recheckPriority)}, key)
 }

@@ -9,8 +9,6 @@ import (
 )
 
 const (
-	// floodPriority is behind other changes, and ahead of rechecks.
-	floodPriority = -1
 	// A tenant floods a queue by adding more than these allow.
 	fairRate, fairBurst = 20, 50
 	// floodLasts outlasts any hold, so that what was queued in a flood is still part of it when its turn comes.

@@ -35,6 +35,9 @@ var (
 	StatusLag = factory.NewHistogramVec(prometheus.HistogramOpts{
 		Name: "navarch_status_lag_seconds", Help: "Time from a change in the member to its Work's status showing it.", Buckets: lagBuckets,
 	}, []string{member})
+	ListedObjects = factory.NewCounter(prometheus.CounterOpts{
+		Name: "navarch_listed_objects_total", Help: "Templates and delivered objects in whole lists, as are read at a start and after an outage.",
+	})
 	NodeDeletions = factory.NewCounterVec(prometheus.CounterOpts{
 		Name: "navarch_node_deletions_total", Help: "Nodes deleted because their machines are gone.",
 	}, []string{member})

@@ -24,6 +24,9 @@ import (
 // at once, so that one slow kind cannot hold the workers that other kinds need.
 const fillWait = 3 * time.Second
 
+// longestFill is how long a first list counts as arriving, however many times it begins again.
+const longestFill = 5 * time.Minute
+
 // staleWait is how long a filled copy is trusted while the server fails to list or watch its kind.
 const staleWait = 15 * time.Second
 
@@ -32,6 +35,7 @@ type Kind struct {
 	catalog.Resource
 	mirror *Mirror
 	stop   context.CancelFunc
+	began  time.Time
 	// answered is closed once the first list has arrived or been refused, or fillWait has passed.
 	answered chan struct{}
 	answer   func()
@@ -49,7 +53,7 @@ type Kind struct {
 
 func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
-	k := &Kind{Resource: resource, mirror: m, stop: stop, answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
+	k := &Kind{Resource: resource, mirror: m, stop: stop, began: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
 	time.AfterFunc(fillWait, k.answer)
 
@@ -57,7 +61,7 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = m.selector
-			list, err := wire.Paged(client.List, packed)(ctx, options)
+			list, err := wire.Paged(client.List, k.listed)(ctx, options)
 			k.noteRefusal(err)
 			return list, err
 		},
@@ -143,7 +147,7 @@ func (k *Kind) Wrote(answer *unstructured.Unstructured) (*Object, error) {
 	}
 	k.mu.Lock()
 	var changes []Change
-	if newer(object.ResourceVersion, k.version) {
+	if k.version == "" || newer(object.ResourceVersion, k.version) {
 		changes = k.put(object)
 	}
 	k.mu.Unlock()

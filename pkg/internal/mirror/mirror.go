@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -44,6 +45,8 @@ type Mirror struct {
 	mu        sync.RWMutex
 	kinds     map[schema.GroupVersionResource]*Kind
 	listeners ledger.Listeners[Change]
+	// filling has the kinds of whose first list some objects have arrived, and when the last did.
+	filling sync.Map
 }
 
 // New mirrors the objects that match a label selector, until ctx ends.
@@ -68,6 +71,17 @@ func (m *Mirror) Watch(resource catalog.Resource) *Kind {
 		m.kinds[resource.GroupVersionResource] = startKind(m, resource)
 	}
 	return m.kinds[resource.GroupVersionResource]
+}
+
+// Arriving reports whether the first list of some kind is on its way in. A list that stalls, or never ends, stops counting.
+func (m *Mirror) Arriving() (arriving bool) {
+	m.filling.Range(func(kind, last any) bool {
+		if arriving = time.Since(last.(time.Time)) < fillWait; !arriving {
+			m.filling.CompareAndDelete(kind, last)
+		}
+		return !arriving
+	})
+	return arriving
 }
 
 // Kinds lists what is being watched.

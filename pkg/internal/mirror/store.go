@@ -1,9 +1,13 @@
 package mirror
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/navarch-io/navarch/pkg/internal/metrics"
 )
 
 // store is the side of a Kind that its reflector writes to.
@@ -22,7 +26,18 @@ func (s *store) Delete(item any) error { return s.record(item, (*Kind)(s).remove
 func (*store) Resync() error { return nil }
 
 // Transformer implements cache.TransformingStore, so that a streamed list is packed as it arrives.
-func (*store) Transformer() cache.TransformFunc { return packed }
+func (s *store) Transformer() cache.TransformFunc { return (*Kind)(s).listed }
+
+// listed is told of each item of a list.
+func (k *Kind) listed(item any) (any, error) {
+	k.mu.RLock()
+	first := k.version == ""
+	k.mu.RUnlock()
+	if first && time.Since(k.began) < longestFill {
+		k.mirror.filling.Store(k, time.Now())
+	}
+	return packed(item)
+}
 
 func packed(item any) (any, error) {
 	if object, ok := item.(*unstructured.Unstructured); ok {
@@ -68,6 +83,8 @@ func (s *store) Replace(items []any, version string) error {
 	(*Kind)(s).setRefused(nil)
 	s.answer()
 	s.mirror.tell(changes...)
+	s.mirror.filling.Delete((*Kind)(s))
+	metrics.ListedObjects.Add(float64(len(items)))
 	return nil
 }
 

@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -15,7 +17,7 @@ var _ = Describe("A kind's copy", func() {
 	}
 	BeforeEach(func() {
 		changes = nil
-		kind = &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}}
+		kind = &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
 		close(kind.answered)
 		kind.mirror.Listen(func(change Change) { changes = append(changes, change) })
 		watch = (*store)(kind)
@@ -36,6 +38,29 @@ var _ = Describe("A kind's copy", func() {
 		Expect(watch.Add(at("9"))).To(Succeed())
 		Expect(kind.Get(ctx, "", "a")).To(HaveField("ResourceVersion", "9"))
 		Expect(changes).To(HaveExactElements(HaveField("Initial", true), HaveField("Initial", false)))
+	})
+
+	It("keeps a write that was made while the first list was arriving", func(ctx SpecContext) {
+		Expect(kind.Wrote(at("9"))).NotTo(BeNil())
+		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(ErrNotFilled))
+		Expect(watch.Replace(nil, "8")).To(Succeed())
+		Expect(kind.Get(ctx, "", "a")).To(HaveField("ResourceVersion", "9"))
+	})
+
+	It("is arriving from the first object of its first list to the last", func() {
+		Expect(kind.mirror.Arriving()).To(BeFalse())
+		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
+		Expect(kind.mirror.Arriving()).To(BeTrue())
+		Expect(watch.Replace(nil, "5")).To(Succeed())
+		Expect(watch.Transformer()(at("6"))).NotTo(BeNil())
+		Expect(kind.mirror.Arriving()).To(BeFalse())
+	})
+
+	It("is not arriving if its list stalls, or never ends", func() {
+		kind.mirror.filling.Store(kind, time.Now().Add(-fillWait))
+		kind.began = time.Now().Add(-longestFill)
+		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
+		Expect(kind.mirror.Arriving()).To(BeFalse())
 	})
 
 	It("does not bring back an object whose deletion overtook our write's answer", func(ctx SpecContext) {

@@ -42,6 +42,9 @@ func New(catalog *catalog.Catalog, mirror *mirror.Mirror) *Templates {
 // Listen adds a function that is told of every change to a template. It must not block.
 func (t *Templates) Listen(listener func(mirror.Change)) { t.mirror.Listen(listener) }
 
+// Arriving reports whether the first list of some kind is on its way in.
+func (t *Templates) Arriving() bool { return t.mirror.Arriving() }
+
 // Edited reports whether anything but a template's status may have changed.
 func Edited(change mirror.Change) bool {
 	return change.Old == nil || change.New == nil || change.Old == change.New || change.New.Generation == 0 ||

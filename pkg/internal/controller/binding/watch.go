@@ -37,7 +37,8 @@ const (
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
 	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
-	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace })
+	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace }).HoldsRechecks(c.Templates.Arriving).
+		HoldsFloods(func() bool { return c.Hub.Pace.Works.Behind() || c.Hub.Pace.Status.Behind() })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
 	}

@@ -151,6 +151,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 		if work, err = b.find(ctx, share.Name); err != nil {
 			return false, err
 		}
+		b.unseen.expect(client.ObjectKeyFromObject(b.binding), client.ObjectKeyFromObject(work))
 	}
 	if !work.DeletionTimestamp.IsZero() {
 		if err := b.supersede(ctx, work); err != nil {

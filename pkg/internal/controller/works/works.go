@@ -45,13 +45,15 @@ type Controller struct {
 	queue     *loop.Loop[client.ObjectKey]
 	lingering loop.Holder[client.ObjectKey]
 	sought    interests
+	unseen    unseen
 	// started is when it began to watch rollouts.
 	started time.Time
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf)
+	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf).Shows(&c.Hub.Pace.Works).
+		HoldsFloods(c.Hub.Pace.Status.Behind).HoldsRechecks(c.Templates.Arriving)
 	c.queue = queue
 	c.Templates.Listen(func(change mirror.Change) {
 		queue.Notice(change.Initial, c.sought.in(change)...)
@@ -92,9 +94,11 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			// Most edits are our own writes.
-			if binding, ok := render.BindingOf(e.Object); ok && !e.Created && e.Edited() {
+			if binding, ok := render.BindingOf(e.Object); ok && e.Created {
+				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
+			} else if ok && e.Edited() {
 				queue.Notice(!e.Deleted, binding)
-			} else if ok && !e.Created && e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old) {
+			} else if ok && e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old) {
 				queue.Recheck(binding)
 			}
 		}))
@@ -106,9 +110,10 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	if binding == nil {
 		c.sought.forget(key)
 		c.lingering.Done(key)
+		c.unseen.forget(key, c.unseen.of(key)...)
 		return err
 	}
-	existing, err := hub.WorksOf(ctx, c.Hub.Client, key)
+	existing, err := c.worksOf(ctx, key)
 	if err != nil {
 		return err
 	}

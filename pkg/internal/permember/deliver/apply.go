@@ -122,7 +122,10 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
 	live, err := j.kind.Get(ctx, namespace, name)
 	// A stranger is not in the cache, and should not be sent a write at every retry, nor be taken for missing by a pause.
-	if last, _ := j.Outcomes.Get(j.work.Name); live == nil && err == nil && (j.paused || last.UID == j.work.UID && !last.Applied && !last.Waits) {
+	last, _ := j.Outcomes.Get(j.work.Name)
+	unsure := live == nil && err == nil && (j.paused || last.UID == j.work.UID && !last.Applied && !last.Waits)
+	// A change need not wait for a long first list.
+	if unsure || errors.Is(err, mirror.ErrNotFilled) && j.Objects.Arriving() && !j.delivered() {
 		live, err = j.kind.Fetch(ctx, namespace, name)
 	}
 	if err != nil {

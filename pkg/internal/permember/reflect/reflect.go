@@ -48,7 +48,7 @@ type reflector struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf)
+	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shows(&m.Hub.Pace.Status).HoldsRechecks(m.Objects.Arriving)
 	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {

@@ -1,0 +1,161 @@
+package loop
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+)
+
+const (
+	// longestWait keeps a trickle going whatever holds it back. It also finds a change whose delay has run out, of which the gate is not told.
+	longestWait = 200 * time.Millisecond
+	// recheckAlone is how long a recheck keeps the next one waiting. Most only compute, and many at once would starve the
+	// watches. One that takes longer is waiting for a server.
+	recheckAlone = 10 * time.Millisecond
+	// crowd is how many keys may be ready before a loop counts as behind.
+	crowd = 64
+)
+
+// Backlog tells whether some loops are behind with their changes. It goes by keys that they take, so one that hangs holds nothing up.
+// The zero value is ready.
+type Backlog struct{ seen atomic.Pointer[time.Time] }
+
+// Behind reports whether one of the loops has just found a crowd waiting.
+func (b *Backlog) Behind() bool {
+	seen := b.seen.Load()
+	return seen != nil && time.Since(*seen) < longestWait
+}
+
+// Shows has the loop say when it is behind. Call it, and the two below, before the loop runs.
+func (l *Loop[K]) Shows(backlog *Backlog) *Loop[K] {
+	l.queue.backlog = backlog
+	return l
+}
+
+// HoldsFloods slows a flood's keys to a trickle for as long as while is true.
+func (l *Loop[K]) HoldsFloods(while func() bool) *Loop[K] {
+	l.queue.holdFloods = while
+	return l
+}
+
+// HoldsRechecks does the same for rechecks.
+func (l *Loop[K]) HoldsRechecks(while func() bool) *Loop[K] {
+	l.queue.holdRechecks = while
+	return l
+}
+
+// gate has workers wait before they take a key that ranks behind changes. Waiting with the key in hand would leave no worker for a change.
+// The queue does not show what is next, so the gate goes by the last key taken and the changes added since.
+type gate[K comparable] struct {
+	priorityqueue.PriorityQueue[K]
+	backlog                  *Backlog
+	holdFloods, holdRechecks func() bool
+	// stirred says that the waiting worker should look again.
+	stirred chan struct{}
+
+	// turn is held by the one worker that is taking a key.
+	turn sync.Mutex
+
+	mu sync.Mutex
+	// next is the highest priority that is known to be ready.
+	next int
+	// running has the keys that workers hold, and the highest priority with which each was added again meanwhile.
+	running map[K]*int
+	last    K
+	takenAt time.Time
+}
+
+func newGate[K comparable](queue priorityqueue.PriorityQueue[K]) *gate[K] {
+	return &gate[K]{PriorityQueue: queue, stirred: make(chan struct{}, 1), running: map[K]*int{}}
+}
+
+// AddWithOpts implements priorityqueue.PriorityQueue.
+func (g *gate[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
+	g.PriorityQueue.AddWithOpts(options, keys...)
+	if options.After > 0 || options.RateLimited {
+		return
+	}
+	var priority int
+	if options.Priority != nil {
+		priority = *options.Priority
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, key := range keys {
+		if again, held := g.running[key]; !held {
+			g.expect(priority)
+		} else if again == nil || *again < priority {
+			g.running[key] = &priority
+		}
+	}
+}
+
+// Done implements priorityqueue.PriorityQueue.
+func (g *gate[K]) Done(key K) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.PriorityQueue.Done(key)
+	if again := g.running[key]; again != nil {
+		g.expect(*again)
+	}
+	delete(g.running, key)
+	g.stir()
+}
+
+// GetWithPriority implements priorityqueue.PriorityQueue.
+func (g *gate[K]) GetWithPriority() (key K, priority int, shutdown bool) {
+	g.turn.Lock()
+	defer g.turn.Unlock()
+	for !g.ShuttingDown() && !g.opens() {
+		select {
+		case <-g.stirred:
+		case <-time.After(recheckAlone):
+		}
+	}
+	if key, priority, shutdown = g.PriorityQueue.GetWithPriority(); shutdown {
+		return key, priority, true
+	}
+	if g.backlog != nil && priority >= floodPriority && g.Len() > crowd {
+		g.backlog.seen.Store(new(time.Now()))
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.next, g.running[key], g.last, g.takenAt = max(g.next, priority), nil, key, time.Now()
+	return key, priority, false
+}
+
+// opens reports whether a key may be taken now. If so, what was expected counts as taken.
+func (g *gate[K]) opens() bool {
+	floodsHeld, rechecksHeld := g.holdFloods != nil && g.holdFloods(), g.holdRechecks != nil && g.holdRechecks()
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, running := g.running[g.last]
+	var waits bool
+	switch waited := time.Since(g.takenAt); {
+	case g.next > floodPriority || waited >= longestWait:
+	case g.next == floodPriority:
+		waits = floodsHeld
+	default:
+		waits = rechecksHeld || running && waited < recheckAlone
+	}
+	if !waits {
+		g.next = recheckPriority
+	}
+	return !waits
+}
+
+func (g *gate[K]) expect(priority int) {
+	if priority > g.next {
+		g.next = priority
+		g.stir()
+	}
+}
+
+func (g *gate[K]) stir() {
+	select {
+	case g.stirred <- struct{}{}:
+	default:
+	}
+}

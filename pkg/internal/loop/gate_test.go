@@ -1,0 +1,127 @@
+package loop_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+)
+
+var _ = Describe("A loop with keys that rank behind changes", func() {
+	var queue *loop.Loop[string]
+	var done chan string
+	var held atomic.Bool
+	BeforeEach(func() {
+		queue = loop.New[string]("test", 4).ByTenant(func(key string) string { return strings.Split(key, "/")[0] })
+		done = make(chan string, 4000)
+		held.Store(true)
+	})
+	run := func(step func(ctx context.Context, key string) error) {
+		ctx, cancel := context.WithCancel(context.Background())
+		stopped, finished := make(chan error), done
+		DeferCleanup(func() {
+			cancel()
+			Eventually(stopped).Should(Receive(Succeed()))
+		})
+		go func() {
+			stopped <- queue.Run(ctx, func(ctx context.Context, key string) error {
+				err := step(ctx, key)
+				if err == nil {
+					finished <- key
+				}
+				return err
+			})
+		}()
+	}
+	succeed := func(context.Context, string) error { return nil }
+	many := func(add func(...string)) {
+		for i := range 2000 {
+			add(fmt.Sprint("many/", i))
+		}
+	}
+	count := func() int { return len(done) }
+
+	DescribeTable("holds them to a trickle that changes pass, until it is told otherwise", func(fill func()) {
+		fill()
+		run(succeed)
+		// Each change waits for the one before, so at the pace of the trickle they would not finish.
+		var changes, others int
+		queue.Add("0/change")
+		Eventually(func() int {
+			for len(done) > 0 {
+				if strings.HasPrefix(<-done, "many/") {
+					others++
+				} else if changes++; changes < 500 {
+					queue.Add(fmt.Sprint(changes, "/change"))
+				}
+			}
+			return changes
+		}).WithPolling(time.Millisecond).Should(Equal(500))
+		// The gate looks once more after each change, and so lets one through.
+		Expect(others).To(BeNumerically("<", 1000))
+		before := count()
+		Eventually(count).Should(BeNumerically(">", before))
+		Consistently(count).Within(500 * time.Millisecond).Should(BeNumerically("<", 100))
+		held.Store(false)
+		Eventually(count).Should(Equal(2000 - others))
+	},
+		Entry("a flood", func() { many(queue.HoldsFloods(held.Load).Add) }),
+		Entry("rechecks", func() { many(queue.HoldsRechecks(held.Load).Recheck) }),
+	)
+
+	It("runs a change again that came while it was running", func() {
+		many(queue.HoldsRechecks(held.Load).Recheck)
+		var steps atomic.Int32
+		queue.AddAhead(1, "change")
+		run(func(_ context.Context, key string) error {
+			if key == "change" && steps.Add(1) < 500 {
+				queue.AddAhead(1, key)
+			}
+			return nil
+		})
+		Eventually(steps.Load).Should(BeEquivalentTo(500))
+	})
+
+	It("does not let a recheck that hangs hold up the others", func() {
+		queue.Recheck("hangs")
+		many(queue.Recheck)
+		run(func(ctx context.Context, key string) error {
+			if key == "hangs" {
+				<-ctx.Done()
+			}
+			return ctx.Err()
+		})
+		Eventually(count).Should(Equal(2000))
+	})
+
+	It("is behind only while it gets on with a crowd of changes", func() {
+		var backlog loop.Backlog
+		var behind atomic.Bool
+		var queued atomic.Pointer[chan struct{}]
+		many(queue.Shows(&backlog).Recheck)
+		run(func(ctx context.Context, _ string) error {
+			if backlog.Behind() {
+				behind.Store(true)
+				<-ctx.Done()
+			}
+			if queued.Load() != nil {
+				<-*queued.Load()
+			}
+			return ctx.Err()
+		})
+		Eventually(count).Should(Equal(2000))
+		Expect(behind.Load()).To(BeFalse())
+
+		queued.Store(new(make(chan struct{})))
+		many(queue.Add)
+		close(*queued.Load())
+		Eventually(behind.Load).Should(BeTrue())
+		Eventually(backlog.Behind).Should(BeFalse())
+	})
+})
