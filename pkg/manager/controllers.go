@@ -34,14 +34,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
-	untyped, untypedErr := wire.Dynamic(config, httpClient)
+	untyped, untypedErr := mirror.NewClient(config, httpClient)
 	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
 		return err
 	}

@@ -48,7 +48,7 @@ var bugs = []bug{
 	{
 		"writes a status that has not changed", "controller/status/template.go",
 		`case status == nil:`, `case status == nil:
-		_, _ = template.kind.Client(template.GetNamespace()).UpdateStatus(ctx, template.Unstructured, metav1.UpdateOptions{})
+		_, _ = template.kind.UpdateStatus(ctx, template.Unstructured)
 		return loop.After(time.Second)`, endlessWrites, "deployments in hub",
 	},
 }

@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -29,7 +28,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
@@ -60,7 +58,7 @@ type Member struct {
 
 	Client   *kubernetes.Clientset
 	Metadata metadata.Interface
-	Dynamic  dynamic.Interface
+	Dynamic  *mirror.Client
 	// Events records in the member. Most members never need it, so it is made on first use.
 	Events  func() *events.Recorder
 	Catalog *catalog.Catalog
@@ -163,7 +161,7 @@ func (m *Member) connect(config *rest.Config) error {
 	if m.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return err
 	}
-	m.Dynamic, err = wire.Dynamic(config, httpClient)
+	m.Dynamic, err = mirror.NewClient(config, httpClient)
 	return err
 }
 

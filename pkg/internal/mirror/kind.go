@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/watch"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -75,18 +74,13 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 			return events, err
 		},
 	}
-	reflector := cache.NewReflectorWithOptions(source, &unstructured.Unstructured{}, (*store)(k), cache.ReflectorOptions{
-		Name: resource.GroupResource().String(),
+	reflector := cache.NewReflectorWithOptions(source, nil, (*store)(k), cache.ReflectorOptions{
+		Name: resource.GroupResource().String(), TypeDescription: resource.GroupResource().String(),
 		// The default would leave a copy stale for up to a minute after an outage.
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 8, Cap: 3 * time.Second},
 	})
 	go reflector.RunWithContext(ctx)
 	return k
-}
-
-// Client reads and writes the kind's objects in the server itself.
-func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
-	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
 
 // Get returns an object, or nil if there is none. An error means that this is not known.
@@ -142,9 +136,13 @@ func (k *Kind) Select(namespace, name string) []*Object {
 // Wrote records the server's answer to a write of ours, so that reads need not wait for the watch.
 func (k *Kind) Wrote(answer *unstructured.Unstructured) (*Object, error) {
 	object, err := Pack(answer)
-	if err != nil {
-		return nil, err
+	if err == nil {
+		k.keep(object)
 	}
+	return object, err
+}
+
+func (k *Kind) keep(object *Object) {
 	k.mu.Lock()
 	var changes []Change
 	if k.version == "" || newer(object.ResourceVersion, k.version) {
@@ -152,7 +150,6 @@ func (k *Kind) Wrote(answer *unstructured.Unstructured) (*Object, error) {
 	}
 	k.mu.Unlock()
 	k.mirror.tell(changes...)
-	return object, nil
 }
 
 func (k *Kind) trusted(ctx context.Context) error {

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -39,7 +38,7 @@ func (c Change) Object() *Object {
 // Mirror watches each kind from when it is first asked for.
 type Mirror struct {
 	ctx      context.Context
-	client   dynamic.Interface
+	client   *Client
 	selector string
 
 	mu        sync.RWMutex
@@ -50,7 +49,7 @@ type Mirror struct {
 }
 
 // New mirrors the objects that match a label selector, until ctx ends.
-func New(ctx context.Context, client dynamic.Interface, selector string) *Mirror {
+func New(ctx context.Context, client *Client, selector string) *Mirror {
 	return &Mirror{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 

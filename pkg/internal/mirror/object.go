@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"sync"
@@ -34,6 +35,8 @@ type Object struct {
 	Applied bool
 	Owned   uint64
 	packed  []byte
+	// sample is what it was compressed against, or nil.
+	sample *s2.Dict
 }
 
 // Pack stores an object compactly.
@@ -42,20 +45,35 @@ func Pack(object *unstructured.Unstructured) (*Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", names.RefOf(object), err)
 	}
-	var head struct {
-		Metadata metav1.ObjectMeta `json:"metadata"`
-	}
-	if err := quickjson.Unmarshal(raw, &head); err != nil {
+	packed, err := packJSON(raw)
+	if err != nil {
 		return nil, fmt.Errorf("reading the metadata of %s: %w", names.RefOf(object), err)
 	}
+	return packed, nil
+}
+
+func packJSON(raw []byte) (*Object, error) {
+	var head struct {
+		metav1.TypeMeta `json:",inline"`
+		Metadata        metav1.ObjectMeta `json:"metadata"`
+	}
+	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
+		return nil, errors.New("it is not a JSON object")
+	}
+	if err := quickjson.Unmarshal(raw, &head); err != nil {
+		return nil, err
+	}
+	ref := names.NewRef(head.GroupVersionKind().GroupKind(), head.Metadata.Namespace, head.Metadata.Name)
 	ours := fields.OursEncoded(head.Metadata.ManagedFields)
 	head.Metadata.ManagedFields = nil
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
-	return &Object{
-		ObjectMeta: head.Metadata, Ref: names.RefOf(object), Applied: ours != nil, Owned: maphash.Bytes(seed, ours),
-		packed: bytes.Clone(s2.Encode(buffer[:], raw)),
-	}, nil
+	object, encode := &Object{ObjectMeta: head.Metadata, Ref: ref, Applied: ours != nil, Owned: maphash.Bytes(seed, ours)}, s2.Encode
+	if object.sample = sampleOf(family{ref.GroupKind(), object.Applied}, raw); object.sample != nil {
+		encode = object.sample.Encode
+	}
+	object.packed = bytes.Clone(encode(buffer[:], raw))
+	return object, nil
 }
 
 // GetObjectKind implements runtime.Object.
@@ -68,13 +86,17 @@ func (o *Object) DeepCopyObject() runtime.Object { return o }
 func (o *Object) Unpack() *unstructured.Unstructured {
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
-	raw, err := s2.Decode(buffer[:], o.packed)
+	decode := s2.Decode
+	if o.sample != nil {
+		decode = o.sample.Decode
+	}
+	raw, err := decode(buffer[:], o.packed)
 	if err != nil {
 		panic("what Pack compressed does not expand: " + err.Error())
 	}
-	content, err := quickjson.Object(raw)
+	content, err := quickjson.Checked(raw)
 	if err != nil {
-		panic("JSON that Pack wrote does not parse: " + err.Error())
+		panic("JSON that Pack has checked does not parse: " + err.Error())
 	}
 	return &unstructured.Unstructured{Object: content}
 }

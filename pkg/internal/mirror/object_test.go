@@ -1,6 +1,8 @@
 package mirror
 
 import (
+	"fmt"
+	"math"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -29,6 +31,43 @@ var _ = Describe("A packed object", func() {
 	},
 		Entry("within a page", 100),
 		Entry("beyond one", len(page{})),
+	)
+
+	It("comes back whole, and smaller, once its kind has a sample", func() {
+		const common = "what every object of a kind says alike, at some length and with little repetition"
+		var sizes []int
+		for i := range 3 * sampleAfter {
+			original := written("kubectl", "Update", fmt.Sprint(common, strings.Repeat("é", i/(2*sampleAfter)*i*i)))
+			original.SetKind("Sampled")
+			object, err := Pack(original)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(object.Unpack()).To(Equal(original))
+			sizes = append(sizes, len(object.packed))
+		}
+		Expect(sizes[sampleAfter+1]).To(BeNumerically("<", sizes[0]/2))
+	})
+
+	It("never keeps a Secret as a sample", func() {
+		secret := written("kubectl", "Update", "hunter2")
+		secret.SetKind("Secret")
+		for range 2 * sampleAfter {
+			object, err := Pack(secret)
+			Expect(err).NotTo(HaveOccurred())
+			Expect(object.sample).To(BeNil())
+		}
+	})
+
+	It("opens whatever number the server sent", func() {
+		object, err := packAnswer([]byte(`{"apiVersion":"v1","kind":"A","size":-1e999}`))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(object.Unpack().Object).To(HaveKeyWithValue("size", -math.MaxFloat64))
+	})
+
+	DescribeTable("is not made of an answer that is no object", func(answer string) {
+		Expect(packAnswer([]byte(answer))).Error().To(HaveOccurred())
+	},
+		Entry(nil, `null`), Entry(nil, `[]`), Entry(nil, `<html>`), Entry(nil, `{"a":1}`), Entry(nil, `{"kind":"A"} {}`), Entry(nil, `{"kind":"A","a":[}`),
+		Entry(nil, `{"apiVersion":"v1","kind":"Status"}`),
 	)
 
 	DescribeTable("knows whether Navarch applied it", func(manager, operation string, applied bool) {

@@ -89,10 +89,11 @@ func (s *store) Replace(items []any, version string) error {
 }
 
 func (s *store) record(item any, apply func(*Object) []Change) error {
-	object, err := Pack(item.(*unstructured.Unstructured))
+	item, err := packed(item)
 	if err != nil {
 		return err
 	}
+	object := item.(*Object)
 	s.mu.Lock()
 	s.version = object.ResourceVersion
 	changes := apply(object)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"io"
+	"math"
 	"strconv"
 	"sync"
 
@@ -28,9 +29,15 @@ func Marshal(object map[string]any) ([]byte, error) {
 func NewDecoder(stream io.Reader) *jsontext.Decoder { return jsontext.NewDecoder(stream, lenient) }
 
 // Object reads an object as unstructured content, in which a whole number is an int64.
-func Object(data []byte) (map[string]any, error) {
+func Object(data []byte) (map[string]any, error) { return read(data, false) }
+
+// Checked is Object that cannot fail for an object that Unmarshal has accepted: a number that is too large becomes the largest.
+func Checked(data []byte) (map[string]any, error) { return read(data, true) }
+
+func read(data []byte, clamp bool) (map[string]any, error) {
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
+	r.clamp = clamp
 	r.Reset(bytes.NewBuffer(data), lenient)
 	if r.PeekKind() != '{' {
 		return nil, errors.New("it is not a JSON object")
@@ -52,6 +59,7 @@ var (
 
 type reader struct {
 	jsontext.Decoder
+	clamp bool
 	// keys are recent ones. Objects of a kind have the same, so most need no allocation.
 	keys [1024]string
 }
@@ -74,7 +82,11 @@ func (r *reader) value() (any, error) {
 		if whole, err := strconv.ParseInt(string(raw), 10, 64); err == nil {
 			return whole, nil
 		}
-		return strconv.ParseFloat(string(raw), 64)
+		number, err := strconv.ParseFloat(string(raw), 64)
+		if err != nil && r.clamp {
+			return math.Copysign(math.MaxFloat64, number), nil
+		}
+		return number, err
 	case 'n':
 		return nil, nil
 	}

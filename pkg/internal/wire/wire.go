@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -21,26 +22,27 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
-// Dynamic is dynamic.NewForConfigAndClient.
-func Dynamic(config *rest.Config, httpClient *http.Client) (*dynamic.DynamicClient, error) {
-	client, err := newClient(config, httpClient, func() runtime.Object { return &unstructured.Unstructured{} })
-	return dynamic.New(client), err
-}
+// Decoder makes an object of what a watch sends. What it refuses is left to the standard decoder.
+type Decoder func(data []byte) (runtime.Object, error)
 
 // Watcher watches a resource in all namespaces. empty returns a new object of its type.
 func Watcher(config *rest.Config, httpClient *http.Client, resource schema.GroupVersionResource, empty func() runtime.Object) (cache.WatchFuncWithContext, error) {
-	client, err := newClient(config, httpClient, empty)
+	client, err := Client(config, httpClient, func(data []byte) (runtime.Object, error) {
+		object := empty()
+		return object, cmp.Or(quickjson.Unmarshal(data, object), checkKind(object))
+	})
 	return func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 		return dynamic.New(client).Resource(resource).Watch(ctx, options)
 	}, err
 }
 
-func newClient(config *rest.Config, httpClient *http.Client, empty func() runtime.Object) (*rest.RESTClient, error) {
+// Client is for dynamic.New.
+func Client(config *rest.Config, httpClient *http.Client, decode Decoder) (*rest.RESTClient, error) {
 	config = dynamic.ConfigFor(config)
 	media := slices.Clone(config.NegotiatedSerializer.SupportedMediaTypes())
 	for i, standard := range media {
 		if standard.MediaType == runtime.ContentTypeJSON {
-			media[i].Serializer = objects{standard.Serializer, empty}
+			media[i].Serializer = objects{standard.Serializer, decode}
 			media[i].StreamSerializer = &runtime.StreamSerializerInfo{EncodesAsText: true, Serializer: events{standard.Serializer}, Framer: framer{standard.StreamSerializer.Framer}}
 		}
 	}
@@ -57,25 +59,31 @@ func (n negotiator) SupportedMediaTypes() []runtime.SerializerInfo { return n.me
 
 type objects struct {
 	runtime.Serializer
-	empty func() runtime.Object
+	decode Decoder
 }
 
 // Decode leaves to the standard decoder all that is not one object: a Status, a list, and whatever is malformed.
 func (o objects) Decode(data []byte, defaults *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
-	object := into
-	if object == nil {
-		object = o.empty()
-	}
-	var err error
-	if content, ok := object.(*unstructured.Unstructured); ok {
+	object, err := into, errNoObject
+	if content, ok := into.(*unstructured.Unstructured); ok {
 		content.Object, err = quickjson.Object(data)
+		err = cmp.Or(err, checkKind(content))
 	} else if into == nil {
-		err = quickjson.Unmarshal(data, object)
+		object, err = o.decode(data)
 	}
-	if kind := object.GetObjectKind().GroupVersionKind(); err == nil && kind.Kind != "" && kind.Kind != "Status" {
-		return object, &kind, nil
+	if err != nil {
+		return o.Serializer.Decode(data, defaults, into)
 	}
-	return o.Serializer.Decode(data, defaults, into)
+	return object, new(object.GetObjectKind().GroupVersionKind()), nil
+}
+
+var errNoObject = errors.New("it is not one object")
+
+func checkKind(object runtime.Object) error {
+	if kind := object.GetObjectKind().GroupVersionKind().Kind; kind == "" || kind == "Status" {
+		return errNoObject
+	}
+	return nil
 }
 
 type events struct{ runtime.Serializer }

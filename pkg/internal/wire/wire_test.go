@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -12,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/watch"
@@ -44,9 +46,15 @@ func answering(code int, body string) *rest.Config {
 }
 
 func clients(config *rest.Config) (ours, standard dynamic.ResourceInterface) {
-	client, err := wire.Dynamic(config, http.DefaultClient)
+	client, err := wire.Client(config, http.DefaultClient, func(data []byte) (runtime.Object, error) {
+		object := &unstructured.Unstructured{}
+		if err := object.UnmarshalJSON(data); err != nil || object.GetKind() == "Status" {
+			return nil, errors.New("left to the standard decoder")
+		}
+		return object, nil
+	})
 	Expect(err).NotTo(HaveOccurred())
-	return client.Resource(works), dynamic.NewForConfigOrDie(config).Resource(works)
+	return dynamic.New(client).Resource(works), dynamic.NewForConfigOrDie(config).Resource(works)
 }
 
 func drain(watcher watch.Interface, err error) (events []watch.Event) {

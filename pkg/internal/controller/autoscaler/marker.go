@@ -9,7 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -167,11 +166,7 @@ func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, er
 
 // write sends a merge patch to a template.
 func write(ctx context.Context, kind *mirror.Kind, ref names.Ref, patch []byte) error {
-	answer, err := kind.Client(ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
-	if err == nil {
-		_, err = kind.Wrote(answer)
-	}
-	if client.IgnoreNotFound(err) != nil {
+	if _, err := kind.MergePatch(ctx, ref, patch); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("updating %s: %w", ref, err)
 	}
 	return nil

@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -200,16 +199,14 @@ func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold
 	if err != nil {
 		return err
 	}
-	answer, err := s.kind.Client(s.ref.Namespace).Patch(ctx, s.ref.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
+	answer, err := s.kind.MergePatch(ctx, s.ref, patch)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("recording the claim: %w", err)
 	}
-	if s.template = nil; err != nil {
-		return nil
+	if s.template = answer; err == nil {
+		c.Hub.Pace.Delivery.Note()
 	}
-	c.Hub.Pace.Delivery.Note()
-	s.template, err = s.kind.Wrote(answer)
-	return err
+	return nil
 }
 
 // dropDeadClaim releases a binding whose policy is gone, even if its template cannot be read or waits under a Lazy one.

@@ -12,7 +12,6 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	batchv1 "k8s.io/api/batch/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -115,10 +114,9 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 	update := func() error {
 		object := &unstructured.Unstructured{Object: maps.Clone(template.Object)}
 		object.Object["status"] = status
-		answer, err := template.kind.Client(object.GetNamespace()).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: names.FieldManager})
+		answer, err := template.kind.UpdateStatus(ctx, object)
 		if err == nil {
-			template.SetResourceVersion(answer.GetResourceVersion())
-			_, err = template.kind.Wrote(answer)
+			template.SetResourceVersion(answer.ResourceVersion)
 		}
 		return err
 	}

@@ -312,10 +312,6 @@ func (j *delivery) apply(ctx context.Context, object *unstructured.Unstructured)
 			return err
 		}
 	}
-	answer, err := j.kind.Client(object.GetNamespace()).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: names.FieldManager, Force: true})
-	if err != nil {
-		return err
-	}
-	_, err = j.kind.Wrote(answer)
+	_, err := j.kind.Apply(ctx, object)
 	return err
 }

@@ -1,0 +1,87 @@
+package mirror
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/rest"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
+)
+
+// Client is a dynamic client whose watches give an *Object, packed straight from what the server sent.
+type Client struct {
+	dynamic.Interface
+	raw rest.Interface
+}
+
+// NewClient is dynamic.NewForConfigAndClient.
+func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
+	raw, err := wire.Client(config, httpClient, func(data []byte) (runtime.Object, error) { return packAnswer(data) })
+	return &Client{Interface: dynamic.New(raw), raw: raw}, err
+}
+
+// packAnswer refuses what a server may send in place of an object.
+func packAnswer(data []byte) (*Object, error) {
+	object, err := packJSON(data)
+	if err == nil && (object.Ref.Kind == "" || object.Ref.Kind == "Status" && object.Ref.Group == "") {
+		return nil, errors.New("the server's answer is not an object")
+	}
+	return object, err
+}
+
+// Client reads and writes the kind's objects in the server itself.
+func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
+	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
+}
+
+// Apply is a forced server-side apply. It, MergePatch and UpdateStatus record the answer as Wrote does.
+func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
+	return k.send(ctx, k.mirror.client.raw.Patch(types.ApplyPatchType).Param("force", "true"), object)
+}
+
+// MergePatch sends a JSON merge patch.
+func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
+	return k.write(ctx, k.mirror.client.raw.Patch(types.MergePatchType).Body(patch), ref)
+}
+
+// UpdateStatus replaces the object's status.
+func (k *Kind) UpdateStatus(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
+	return k.send(ctx, k.mirror.client.raw.Put().SubResource("status").SetHeader("Content-Type", runtime.ContentTypeJSON), object)
+}
+
+func (k *Kind) send(ctx context.Context, request *rest.Request, object *unstructured.Unstructured) (*Object, error) {
+	body, err := quickjson.Marshal(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	return k.write(ctx, request.Body(body), names.RefOf(object))
+}
+
+func (k *Kind) write(ctx context.Context, request *rest.Request, ref names.Ref) (*Object, error) {
+	root := "/apis"
+	if k.Group == "" {
+		root = "/api"
+	}
+	result := request.AbsPath(root, k.Group, k.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != metav1.NamespaceNone).
+		Resource(k.Resource.Resource).Name(ref.Name).Param("fieldManager", names.FieldManager).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
+	answer, err := result.Raw()
+	if err != nil {
+		// Only Error reads the server's own reason.
+		return nil, cmp.Or(result.Error(), err)
+	}
+	object, err := packAnswer(answer)
+	if err == nil {
+		k.keep(object)
+	}
+	return object, err
+}
