@@ -110,7 +110,10 @@ func (f *fleet) startManager(ctx context.Context) error {
 		}
 	}
 	manager := exec.CommandContext(ctx, filepath.Join(f.bin, "navarch-manager"), "--kubeconfig", f.box.Kubeconfig(), "--context", "hub",
-		"--metrics-bind-address", f.metrics, "--health-probe-bind-address", f.probe, "--pprof-bind-address", f.pprof, "--zap-log-level", "error")
+		"--metrics-bind-address", f.metrics, "--health-probe-bind-address", f.probe, "--zap-log-level", "error")
+	if f.profiles != "" {
+		manager.Args = append(manager.Args, "--pprof-bind-address", f.pprof)
+	}
 	// These would replace the manager's own pacing of the collector.
 	manager.Env = append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
 	manager.Stderr = os.Stderr

@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -14,7 +15,8 @@ const (
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
-	burstRoom = 96 << 20
+	// What a burst leaves alive is strewn over all the room that it took, so most of that is never given back.
+	burstRoom = 40 << 20
 	calmAfter = 5
 )
 
@@ -24,6 +26,15 @@ func growth(allocatedPerSecond, live uint64) int {
 	most := max(100, 100*burstRoom/max(live, burstRoom/2))
 	load := max(1, float64(allocatedPerSecond)/lightWork)
 	return int(min(float64(most), leastGrowth*load*load))
+}
+
+// saveMemory keeps the process small until ctx ends.
+func (o *processOptions) saveMemory(ctx context.Context) {
+	if o.pprofAddress == "0" || o.pprofAddress == "" {
+		// Samples that nobody can fetch would take a few MiB.
+		runtime.MemProfileRate = 0
+	}
+	go paceCollections(ctx)
 }
 
 // paceCollections keeps the heap small between bursts, unless GOGC says how to collect.

@@ -85,6 +85,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
-	go paceCollections(ctx)
+	o.saveMemory(ctx)
 	return mgr.Start(ctx)
 }

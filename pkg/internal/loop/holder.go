@@ -26,6 +26,13 @@ type hold struct {
 	parked, excused bool
 }
 
+// Begin says that a write for key may be wanted from now, so that the time in the queue counts. Done must follow.
+func (h *Holder[K]) Begin(key K) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.begin(key)
+}
+
 // Hold returns After until a write for key has been wanted for the given time, and from then on nil.
 func (h *Holder[K]) Hold(key K, patience time.Duration) error {
 	h.mu.Lock()

@@ -44,6 +44,8 @@ type reflector struct {
 	queue           *loop.Loop[string]
 	holder, filling loop.Holder[string]
 	lag             ledger.Stopwatch[string]
+	// replacing has the version of each Work whose status is being written.
+	replacing ledger.Ledger[string, string]
 }
 
 // Run is a member.Controller.
@@ -54,6 +56,9 @@ func Run(ctx context.Context, m *member.Member) error {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" {
 				r.lag.Start(member.WorkName(object))
+				if !change.Initial {
+					r.holder.Begin(member.WorkName(object))
+				}
 				queue.Notice(change.Initial, member.WorkName(object))
 			}
 		}
@@ -61,8 +66,18 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.Outcomes.Listen(func(name string) { queue.Add(name) })
 	m.Pending.Listen(func(name string) { queue.Add(name) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
-	m.Follow(ctx, queue, func(member.WorkEvent) bool { return true })
+	m.Follow(ctx, queue, r.isNews)
 	return queue.Run(ctx, r.reconcile)
+}
+
+// isNews is false for our own write. If another's took its place, ours fails and is tried again.
+func (r *reflector) isNews(e member.WorkEvent) bool {
+	version, writing := r.replacing.Get(e.Object.Name)
+	ours := writing && e.Old != nil && e.Old.ResourceVersion == version
+	if ours || e.Deleted {
+		r.replacing.Forget(e.Object.Name)
+	}
+	return !ours || e.Edited()
 }
 
 func (r *reflector) reconcile(ctx context.Context, name string) error {
@@ -119,6 +134,7 @@ func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *
 	if err := r.holder.Hold(work.Name, patience); err != nil {
 		return err
 	}
+	r.replacing.Post(work.Name, work.ResourceVersion)
 	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
 		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !r.CutOff() {
 			r.Hub.Events.Warning("ReflectStatusFailed", "Writing its status: "+err.Error(), work)
