@@ -24,15 +24,27 @@ func fairness(ctx context.Context, f *fleet) error {
 	}
 
 	var flooded atomic.Bool
-	var latencies, lags []time.Duration
+	var took time.Duration
+	var lone, latencies, lags []time.Duration
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer flooded.Store(true)
+		defer func(start time.Time) { took = time.Since(start) }(time.Now())
 		return flood.createAll(groupCtx)
 	})
 	group.Go(func() (err error) {
-		latencies, err = quiet.changeWhile(groupCtx, func(int) bool { return !flooded.Load() })
-		return err
+		// A flood makes way for a while after each change, so some come too far apart to gain from the one before.
+		for len(lone) == 0 || !flooded.Load() {
+			if err := pass(groupCtx, 5*time.Second); err != nil {
+				return err
+			}
+			run, err := quiet.changeWhile(groupCtx, func(made int) bool { return made < 5 })
+			if err != nil {
+				return err
+			}
+			lone, latencies = append(lone, run[0]), append(latencies, run...)
+		}
+		return nil
 	})
 	group.Go(func() (err error) {
 		lags, err = flood.statusLags(groupCtx, &flooded)
@@ -42,7 +54,10 @@ func fairness(ctx context.Context, f *fleet) error {
 		return err
 	}
 	report("a change beside a flood", "%s", describeLatencies(latencies))
+	report("  of those, the first after a lull", "%s", describeLatencies(lone))
 	report("status within the flood", "%s", describeLatencies(lags))
+
+	report("the flood took", "%.0f s", took.Seconds())
 
 	if _, err := f.settle(ctx); err != nil {
 		return err

@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -47,7 +48,9 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	kinds := catalog.New(typed.DiscoveryClient)
 	view := &hub.View{
 		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
-		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Pace: &loop.Pace{}, Rules: rulebook.New(mgr.GetCache()),
+		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(mgr.GetCache()),
+		// The manager's cores stand in for the hub's, which it cannot see.
+		Pace: &loop.Pace{Way: loop.Way{Width: max(2, runtime.GOMAXPROCS(0))}},
 	}
 	if err := view.Index(ctx); err != nil {
 		return err

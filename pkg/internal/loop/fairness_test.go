@@ -19,7 +19,7 @@ var _ = Describe("A loop that a tenant floods", func() {
 	var done chan string
 	BeforeEach(func() {
 		queue = loop.New[string]("test", 1).ByTenant(func(key string) string { return strings.Split(key, "/")[0] })
-		done = make(chan string, 1001)
+		done = make(chan string, 1100)
 		for i := range 1000 {
 			queue.Add(fmt.Sprint("flood/", i))
 		}
@@ -47,7 +47,22 @@ var _ = Describe("A loop that a tenant floods", func() {
 		for range 1001 {
 			order = append(order, <-done)
 		}
-		Expect(slices.Index(order, "quiet/a")).To(BeNumerically("<", 200))
+		Expect(slices.Index(order, "quiet/a")).To(BeNumerically("<", 10))
+	})
+
+	It("puts a batch behind single changes, and ahead of the flood", func() {
+		for i := range 20 {
+			queue.Add(fmt.Sprint("batch/", i))
+		}
+		queue.Add("quiet/b")
+		run(func(string) error { return nil })
+		Eventually(done).Should(HaveLen(1022))
+		var order []string
+		for range 1022 {
+			order = append(order, <-done)
+		}
+		Expect(slices.Index(order, "quiet/b")).To(BeNumerically("<", slices.Index(order, "batch/10")))
+		Expect(slices.Index(order, "batch/19")).To(BeNumerically("<", 100))
 	})
 
 	It("holds only that tenant's writes back, unasked, until the burst is over", func() {

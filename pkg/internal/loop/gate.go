@@ -34,7 +34,7 @@ func (l *Loop[K]) Shows(backlog *Backlog) *Loop[K] {
 	return l
 }
 
-// HoldsFloods slows a flood's keys to a trickle for as long as while is true.
+// HoldsFloods slows batches and floods to a trickle for as long as while is true.
 func (l *Loop[K]) HoldsFloods(while func() bool) *Loop[K] {
 	l.queue.holdFloods = while
 	return l
@@ -51,6 +51,7 @@ func (l *Loop[K]) HoldsRechecks(while func() bool) *Loop[K] {
 type gate[K comparable] struct {
 	priorityqueue.PriorityQueue[K]
 	backlog                  *Backlog
+	way                      *Way
 	holdFloods, holdRechecks func() bool
 	// stirred says that the waiting worker should look again.
 	stirred chan struct{}
@@ -134,9 +135,9 @@ func (g *gate[K]) opens() bool {
 	_, running := g.running[g.last]
 	var waits bool
 	switch waited := time.Since(g.takenAt); {
-	case g.next > floodPriority || waited >= longestWait:
-	case g.next == floodPriority:
-		waits = floodsHeld
+	case g.next > batchPriority || waited >= longestWait:
+	case g.next >= floodPriority:
+		waits = floodsHeld || g.way != nil && g.way.full(len(g.running))
 	default:
 		waits = rechecksHeld || running && waited < recheckAlone
 	}

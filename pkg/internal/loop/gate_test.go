@@ -75,6 +75,31 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 		Entry("rechecks", func() { many(queue.HoldsRechecks(held.Load).Recheck) }),
 	)
 
+	DescribeTable("narrows a flood only when another loop has another tenant's change", func(tenant string, narrowed bool) {
+		way := &loop.Way{Width: 1}
+		many(queue.Shares(way).Add)
+		other := loop.New[string]("test", 1).ByTenant(func(key string) string { return key }).Shares(way)
+		var running, together atomic.Int32
+		other.Add(tenant)
+		run(func(context.Context, string) error {
+			defer running.Add(-1)
+			if running.Add(1) > 1 {
+				together.Add(1)
+			}
+			if len(done)%200 == 0 {
+				other.Add(tenant)
+			}
+			<-time.After(200 * time.Microsecond)
+			return nil
+		})
+		Eventually(count).Should(Equal(2000))
+		// The trickle lets a few through.
+		Expect(together.Load() < 200).To(Equal(narrowed), "%d steps began beside another", together.Load())
+	},
+		Entry("such as a quiet one's", "quiet", true),
+		Entry("and not for its own", "many", false),
+	)
+
 	It("runs a change again that came while it was running", func() {
 		many(queue.HoldsRechecks(held.Load).Recheck)
 		var steps atomic.Int32

@@ -37,8 +37,8 @@ func New[K comparable](name string, workers int) *Loop[K] {
 func (l *Loop[K]) Add(keys ...K) {
 	for _, key := range keys {
 		var priority int
-		if l.tenants != nil && l.tenants.note(key, time.Now()) {
-			priority = floodPriority
+		if l.tenants != nil {
+			priority = l.tenants.note(key, time.Now())
 		}
 		l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
 	}
@@ -78,6 +78,9 @@ func (l *Loop[K]) Run(ctx context.Context, step func(context.Context, K) error) 
 			return logger.WithValues("object", fmt.Sprint(*key))
 		},
 		Reconciler: reconcile.TypedFunc[K](func(stepCtx context.Context, key K) (reconcile.Result, error) {
+			if l.tenants != nil {
+				l.tenants.taken(key)
+			}
 			var again later
 			switch err := step(stepCtx, key); {
 			case err == nil || ctx.Err() != nil:

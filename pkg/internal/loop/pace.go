@@ -34,6 +34,8 @@ type Pace struct {
 	// A flood is fed in no faster than its Works and its status are written. Running ahead would deliver nothing
 	// sooner, and status would fall ever further behind.
 	Works, Status Backlog
+	// Way is shared by the loops that write to the hub.
+	Way Way
 }
 
 // Busy reports whether either is in a burst.

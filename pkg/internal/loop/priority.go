@@ -8,8 +8,9 @@ import (
 )
 
 const (
-	// floodPriority is behind other changes, and ahead of rechecks.
-	floodPriority   = -1
+	// A tenant's batch is behind single changes, and its flood behind that.
+	batchPriority   = -1
+	floodPriority   = -2
 	recheckPriority = handler.LowPriority
 )
 

@@ -13,11 +13,14 @@ const (
 	fairRate, fairBurst = 20, 50
 	// floodLasts outlasts any hold, so that what was queued in a flood is still part of it when its turn comes.
 	floodLasts = 30 * time.Second
+	// batchFrom is how many of a tenant's changes may wait before its next goes behind single ones.
+	// The rate alone would miss a flood that an earlier loop feeds in slowly.
+	batchFrom = 4
 )
 
 // ByTenant has the changes of a tenant who floods the loop wait behind everyone else's. Call it before any key is added.
 func (l *Loop[K]) ByTenant(tenantOf func(K) string) *Loop[K] {
-	l.tenants = &tenants[K]{of: tenantOf, seen: map[string]*tenant{}, bystanders: rate.NewLimiter(5, 5)}
+	l.tenants = &tenants[K]{of: tenantOf, seen: map[string]*tenant{}, queued: map[K]*tenant{}, bystanders: rate.NewLimiter(5, 5)}
 	return l
 }
 
@@ -25,24 +28,35 @@ type tenants[K comparable] struct {
 	of func(K) string
 	// bystanders is the writes that those who do not flood may make in another's burst. It is limited, as a burst may be of many tenants.
 	bystanders *rate.Limiter
+	way        *Way
 
-	mu    sync.Mutex
-	seen  map[string]*tenant
-	swept time.Time
+	mu     sync.Mutex
+	seen   map[string]*tenant
+	queued map[K]*tenant
+	swept  time.Time
 }
 
 type tenant struct {
 	budget          *rate.Limiter
 	added, exceeded time.Time
+	queued          int
 }
 
-// note counts a change, and reports whether it is beyond its tenant's share.
-func (t *tenants[K]) note(key K, now time.Time) bool {
+// note counts a change, and returns its priority.
+func (t *tenants[K]) note(key K, now time.Time) int {
 	name := t.of(key)
+	priority := t.rank(name, key, now)
+	if t.way != nil {
+		t.way.note(name, priority, now)
+	}
+	return priority
+}
+
+func (t *tenants[K]) rank(name string, key K, now time.Time) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if now.Sub(t.swept) > floodLasts {
-		maps.DeleteFunc(t.seen, func(_ string, old *tenant) bool { return now.Sub(old.added) > floodLasts })
+		maps.DeleteFunc(t.seen, func(_ string, old *tenant) bool { return old.queued == 0 && now.Sub(old.added) > floodLasts })
 		t.swept = now
 	}
 	one := t.seen[name]
@@ -50,11 +64,34 @@ func (t *tenants[K]) note(key K, now time.Time) bool {
 		one = &tenant{budget: rate.NewLimiter(fairRate, fairBurst)}
 		t.seen[name] = one
 	}
+	if t.queued[key] == nil {
+		t.queued[key] = one
+		one.queued++
+	}
 	if one.added = now; !one.budget.AllowN(now, 1) {
 		one.exceeded = now
 	}
+	switch {
 	// For a second more, or the flood would go first twenty times a second.
-	return now.Sub(one.exceeded) < time.Second
+	case now.Sub(one.exceeded) < time.Second || one.queued > fairBurst:
+		return floodPriority
+	case one.queued > batchFrom:
+		return batchPriority
+	}
+	return 0
+}
+
+// taken says that a key's turn has come.
+func (t *tenants[K]) taken(key K) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if one := t.queued[key]; one != nil {
+		one.queued--
+		if delete(t.queued, key); len(t.queued) == 0 {
+			// A map keeps the room that a flood took.
+			t.queued = map[K]*tenant{}
+		}
+	}
 }
 
 // excused reports whether a key need not wait for a burst, which is none of its tenant's making.

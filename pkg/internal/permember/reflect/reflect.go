@@ -50,7 +50,7 @@ type reflector struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shows(&m.Hub.Pace.Status).HoldsRechecks(m.Objects.Arriving)
+	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shares(&m.Hub.Pace.Way).Shows(&m.Hub.Pace.Status).HoldsRechecks(m.Objects.Arriving)
 	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
