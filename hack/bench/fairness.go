@@ -25,7 +25,7 @@ func fairness(ctx context.Context, f *fleet) error {
 
 	var flooded atomic.Bool
 	var took time.Duration
-	var lone, latencies, lags []time.Duration
+	var latencies, lags []time.Duration
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error {
 		defer flooded.Store(true)
@@ -33,18 +33,8 @@ func fairness(ctx context.Context, f *fleet) error {
 		return flood.createAll(groupCtx)
 	})
 	group.Go(func() (err error) {
-		// A flood makes way for a while after each change, so some come too far apart to gain from the one before.
-		for len(lone) == 0 || !flooded.Load() {
-			if err := pass(groupCtx, 5*time.Second); err != nil {
-				return err
-			}
-			run, err := quiet.changeWhile(groupCtx, func(made int) bool { return made < 5 })
-			if err != nil {
-				return err
-			}
-			lone, latencies = append(lone, run[0]), append(latencies, run...)
-		}
-		return nil
+		latencies, err = quiet.changeWhile(groupCtx, func(int) bool { return !flooded.Load() })
+		return err
 	})
 	group.Go(func() (err error) {
 		lags, err = flood.statusLags(groupCtx, &flooded)
@@ -54,7 +44,6 @@ func fairness(ctx context.Context, f *fleet) error {
 		return err
 	}
 	report("a change beside a flood", "%s", describeLatencies(latencies))
-	report("  of those, the first after a lull", "%s", describeLatencies(lone))
 	report("status within the flood", "%s", describeLatencies(lags))
 
 	report("the flood took", "%.0f s", took.Seconds())

@@ -86,9 +86,6 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 			if running.Add(1) > 1 {
 				together.Add(1)
 			}
-			if len(done)%200 == 0 {
-				other.Add(tenant)
-			}
 			<-time.After(200 * time.Microsecond)
 			return nil
 		})
@@ -98,6 +95,7 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 	},
 		Entry("such as a quiet one's", "quiet", true),
 		Entry("and not for its own", "many", false),
+		Entry("nor for one that is nobody's", "", false),
 	)
 
 	It("runs a change again that came while it was running", func() {

@@ -45,14 +45,9 @@ type tenant struct {
 // note counts a change, and returns its priority.
 func (t *tenants[K]) note(key K, now time.Time) int {
 	name := t.of(key)
-	priority := t.rank(name, key, now)
 	if t.way != nil {
-		t.way.note(name, priority, now)
+		t.way.note(name, now)
 	}
-	return priority
-}
-
-func (t *tenants[K]) rank(name string, key K, now time.Time) int {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if now.Sub(t.swept) > floodLasts {

@@ -1,24 +1,24 @@
 package loop
 
 import (
-	"maps"
 	"sync"
 	"time"
 )
 
-// givesWayFor covers a change's trip to the members and its status' trip back.
-const givesWayFor = 3 * time.Second
+// sharedFor is how long after a change its tenant is taken to have more to make.
+const sharedFor = 5 * time.Minute
 
-// Way has floods make way, in every loop that shares it, once one of them sees another tenant's change.
+// Way has floods make way, in every loop that shares it, while more than one tenant is making changes.
 // Priority alone is not enough: a flood's writes also queue in the hub, where nothing can pass them.
-// Fewer at once take longer in all, so a flood that is alone keeps every worker. The zero value never makes way.
+// Fewer at once take about a seventh longer, so a tenant who is alone keeps every worker. The zero value never makes way.
 type Way struct {
 	// Width is how many of each loop's workers a flood keeps meanwhile.
 	Width int
 
-	mu               sync.Mutex
-	flooding         map[string]time.Time
-	swept, bystander time.Time
+	mu     sync.Mutex
+	tenant string
+	// latest is that tenant's last change, and other anyone else's.
+	latest, other time.Time
 }
 
 // Shares has a loop that goes ByTenant take part. Call it before any key is added.
@@ -27,26 +27,22 @@ func (l *Loop[K]) Shares(way *Way) *Loop[K] {
 	return l
 }
 
-func (w *Way) note(tenant string, priority int, now time.Time) {
+func (w *Way) note(tenant string, now time.Time) {
+	// What has no tenant, such as a Namespace's Work, comes with every tenant's changes.
+	if tenant == "" {
+		return
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if now.Sub(w.swept) > time.Second {
-		maps.DeleteFunc(w.flooding, func(_ string, last time.Time) bool { return now.Sub(last) > floodLasts })
-		w.swept = now
+	if tenant != w.tenant {
+		w.tenant, w.other = tenant, w.latest
 	}
-	if priority < 0 {
-		if w.flooding == nil {
-			w.flooding = map[string]time.Time{}
-		}
-		w.flooding[tenant] = now
-	} else if _, floods := w.flooding[tenant]; !floods && len(w.flooding) > 0 {
-		w.bystander = now
-	}
+	w.latest = now
 }
 
 // full reports whether a flood should wait, with so many workers busy.
 func (w *Way) full(running int) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.Width > 0 && running >= w.Width && time.Since(w.bystander) < givesWayFor
+	return w.Width > 0 && running >= w.Width && time.Since(w.other) < sharedFor
 }
