@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -14,6 +15,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -53,6 +55,23 @@ func coreManifest(kind, namespace, name, rest string) string {
 var _ = Describe("Delivery of a hand-written Work", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
+
+	It("delivers text that YAML would fold or refuse as it is", func(ctx SpecContext) {
+		const text = "a \u2028 b \u2029 c \u0085 d \u007f \u009f \ufeff \uffff é 🙂 <&>"
+		quoted, err := json.Marshal(text)
+		Expect(err).NotTo(HaveOccurred())
+		writeWorkByHand(ctx, m1, ns, coreManifest("ConfigMap", ns, "text", fmt.Sprintf(`,"data":{"text":%s}`, quoted)))
+		Await(ctx, m1, ns, "text", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data["text"]).To(Equal(text)) })
+	})
+
+	It("corrects a status that someone else writes after its own", func(ctx SpecContext) {
+		work := writeWorkByHand(ctx, m1, ns, coreManifest("ConfigMap", ns, "first", ""))
+		for range 2 {
+			awaitWorkApplied(ctx, work, metav1.ConditionTrue)
+			Expect(hub.Status().Patch(ctx, work, client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":null}}`)))).To(Succeed())
+		}
+		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
+	})
 
 	It("delivers and reports each manifest, whatever becomes of the others", func(ctx SpecContext) {
 		own := ns + "-own"

@@ -1,10 +1,14 @@
 package mirror
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
+	"strings"
+	"unicode/utf8"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -64,7 +68,24 @@ func (k *Kind) send(ctx context.Context, request *rest.Request, object *unstruct
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, request.Body(body), names.RefOf(object))
+	return k.write(ctx, request.Body(forYAML(body)), names.RefOf(object))
+}
+
+// forYAML escapes what JSON may hold as it is, but YAML, as which a server reads an apply, refuses or takes for a line's end.
+func forYAML(body []byte) []byte {
+	var escaped []byte
+	for {
+		at := bytes.IndexFunc(body, func(r rune) bool {
+			return r >= 0x7f && (r <= 0x9f || strings.ContainsRune("\u2028\u2029\ufeff\ufffe\uffff", r))
+		})
+		if at < 0 && escaped == nil {
+			return body
+		} else if at < 0 {
+			return append(escaped, body...)
+		}
+		r, size := utf8.DecodeRune(body[at:])
+		escaped, body = fmt.Appendf(escaped, `%s\u%04x`, body[:at], r), body[at+size:]
+	}
 }
 
 func (k *Kind) write(ctx context.Context, request *rest.Request, ref names.Ref) (*Object, error) {
