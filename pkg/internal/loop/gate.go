@@ -14,6 +14,8 @@ const (
 	// recheckAlone is how long a recheck keeps the next one waiting. Most only compute, and many at once would starve the
 	// watches. One that takes longer is waiting for a server.
 	recheckAlone = 10 * time.Millisecond
+	// stuckAfter is when a step stops counting against a flood's width.
+	stuckAfter = time.Second
 	// crowd is how many keys may be ready before a loop counts as behind.
 	crowd = 64
 )
@@ -21,6 +23,12 @@ const (
 // Backlog tells whether some loops are behind with their changes. It goes by keys that they take, so one that hangs holds nothing up.
 // The zero value is ready.
 type Backlog struct{ seen atomic.Pointer[time.Time] }
+
+// Note says that one of them has just found a crowd waiting.
+func (b *Backlog) Note() { b.seen.Store(new(time.Now())) }
+
+// Crowded reports whether many keys are ready, other than because they are held.
+func (l *Loop[K]) Crowded() bool { return l.queue.crowded() }
 
 // Behind reports whether one of the loops has just found a crowd waiting.
 func (b *Backlog) Behind() bool {
@@ -62,14 +70,20 @@ type gate[K comparable] struct {
 	mu sync.Mutex
 	// next is the highest priority that is known to be ready.
 	next int
-	// running has the keys that workers hold, and the highest priority with which each was added again meanwhile.
-	running map[K]*int
+	// running has the keys that workers hold.
+	running map[K]*step
 	last    K
 	takenAt time.Time
 }
 
+type step struct {
+	began time.Time
+	// again is the highest priority with which its key has been added meanwhile.
+	again int
+}
+
 func newGate[K comparable](queue priorityqueue.PriorityQueue[K]) *gate[K] {
-	return &gate[K]{PriorityQueue: queue, stirred: make(chan struct{}, 1), running: map[K]*int{}}
+	return &gate[K]{PriorityQueue: queue, stirred: make(chan struct{}, 1), running: map[K]*step{}}
 }
 
 // AddWithOpts implements priorityqueue.PriorityQueue.
@@ -85,10 +99,10 @@ func (g *gate[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, key := range keys {
-		if again, held := g.running[key]; !held {
+		if s := g.running[key]; s != nil {
+			s.again = max(s.again, priority)
+		} else {
 			g.expect(priority)
-		} else if again == nil || *again < priority {
-			g.running[key] = &priority
 		}
 	}
 }
@@ -98,8 +112,8 @@ func (g *gate[K]) Done(key K) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.PriorityQueue.Done(key)
-	if again := g.running[key]; again != nil {
-		g.expect(*again)
+	if s := g.running[key]; s != nil {
+		g.expect(s.again)
 	}
 	delete(g.running, key)
 	g.stir()
@@ -118,12 +132,13 @@ func (g *gate[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	if key, priority, shutdown = g.PriorityQueue.GetWithPriority(); shutdown {
 		return key, priority, true
 	}
-	if g.backlog != nil && priority >= floodPriority && g.Len() > crowd {
-		g.backlog.seen.Store(new(time.Now()))
+	if g.backlog != nil && priority >= floodPriority && g.crowded() {
+		g.backlog.Note()
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.next, g.running[key], g.last, g.takenAt = max(g.next, priority), nil, key, time.Now()
+	g.next, g.last, g.takenAt = max(g.next, priority), key, time.Now()
+	g.running[key] = &step{began: g.takenAt, again: recheckPriority}
 	return key, priority, false
 }
 
@@ -137,7 +152,7 @@ func (g *gate[K]) opens() bool {
 	switch waited := time.Since(g.takenAt); {
 	case g.next > batchPriority || waited >= longestWait:
 	case g.next >= floodPriority:
-		waits = floodsHeld || g.way != nil && g.way.full(len(g.running))
+		waits = floodsHeld || g.way != nil && g.way.full(g.active())
 	default:
 		waits = rechecksHeld || running && waited < recheckAlone
 	}
@@ -145,6 +160,20 @@ func (g *gate[K]) opens() bool {
 		g.next = recheckPriority
 	}
 	return !waits
+}
+
+func (g *gate[K]) crowded() bool {
+	return g.Len() > crowd && (g.holdRechecks == nil || !g.holdRechecks())
+}
+
+// active counts the steps that are not stuck.
+func (g *gate[K]) active() (count int) {
+	for _, s := range g.running {
+		if time.Since(s.began) < stuckAfter {
+			count++
+		}
+	}
+	return count
 }
 
 func (g *gate[K]) expect(priority int) {

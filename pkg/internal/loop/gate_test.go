@@ -111,11 +111,25 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 		Eventually(steps.Load).Should(BeEquivalentTo(500))
 	})
 
-	It("does not let a recheck that hangs hold up the others", func() {
-		queue.Recheck("hangs")
+	It("overlaps rechecks that wait for a server", func() {
+		queue = loop.New[string]("test", 500)
 		many(queue.Recheck)
+		var waiting atomic.Int32
+		run(func(ctx context.Context, _ string) error {
+			waiting.Add(1)
+			<-ctx.Done()
+			return ctx.Err()
+		})
+		// The trickle alone would take a minute.
+		Eventually(waiting.Load).Should(BeNumerically(">=", 300))
+	})
+
+	It("does not let steps that hang use up a flood's width", func() {
+		way := &loop.Way{Width: 1}
+		queue.Shares(way).Add("other/hangs")
+		many(queue.Add)
 		run(func(ctx context.Context, key string) error {
-			if key == "hangs" {
+			if key == "other/hangs" {
 				<-ctx.Done()
 			}
 			return ctx.Err()

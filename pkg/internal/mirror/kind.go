@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -35,6 +36,8 @@ type Kind struct {
 	mirror *Mirror
 	stop   context.CancelFunc
 	began  time.Time
+	// lastListed is when an item of a list last came.
+	lastListed atomic.Pointer[time.Time]
 	// answered is closed once the first list has arrived or been refused, or fillWait has passed.
 	answered chan struct{}
 	answer   func()
@@ -158,12 +161,16 @@ func (k *Kind) trusted(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	arriving := k.arriving()
 	k.mu.RLock()
 	defer k.mu.RUnlock()
-	if k.refused == nil && k.version == "" {
-		return ErrNotFilled
+	switch {
+	case k.refused != nil || k.version != "":
+		return k.refused
+	case arriving:
+		return ErrArriving
 	}
-	return k.refused
+	return ErrNotFilled
 }
 
 // noteRefusal leaves outages to the health check: they concern every kind, and mostly pass.

@@ -7,7 +7,10 @@ package mirror
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +21,12 @@ import (
 
 // ErrNotFilled says that the first list of a kind has not arrived, so nothing is known of its objects.
 var ErrNotFilled = errors.New("still listing the objects of that kind")
+
+// ErrArriving is ErrNotFilled while the objects of that list keep coming.
+var ErrArriving = fmt.Errorf("%w", ErrNotFilled)
+
+// startLasts bounds Starting, so that a kind which is first named later slows nothing else.
+const startLasts = time.Minute
 
 // Change is an object before and after. Old is nil for a new one, and New for one that is gone.
 // They are the same when only the trust in the copy has changed.
@@ -44,8 +53,8 @@ type Mirror struct {
 	mu        sync.RWMutex
 	kinds     map[schema.GroupVersionResource]*Kind
 	listeners ledger.Listeners[Change]
-	// filling has the kinds of whose first list some objects have arrived, and when the last did.
-	filling sync.Map
+	// began is when the first kind was asked for.
+	began atomic.Pointer[time.Time]
 }
 
 // New mirrors the objects that match a label selector, until ctx ends.
@@ -67,20 +76,16 @@ func (m *Mirror) Watch(resource catalog.Resource) *Kind {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.kinds[resource.GroupVersionResource] == nil {
+		m.began.CompareAndSwap(nil, new(time.Now()))
 		m.kinds[resource.GroupVersionResource] = startKind(m, resource)
 	}
 	return m.kinds[resource.GroupVersionResource]
 }
 
-// Arriving reports whether the first list of some kind is on its way in. A list that stalls, or never ends, stops counting.
-func (m *Mirror) Arriving() (arriving bool) {
-	m.filling.Range(func(kind, last any) bool {
-		if arriving = time.Since(last.(time.Time)) < fillWait; !arriving {
-			m.filling.CompareAndDelete(kind, last)
-		}
-		return !arriving
-	})
-	return arriving
+// Starting reports whether the mirror is new, and the first list of some kind is on its way in.
+func (m *Mirror) Starting() bool {
+	began := m.began.Load()
+	return began != nil && time.Since(*began) < startLasts && slices.ContainsFunc(m.Kinds(), (*Kind).arriving)
 }
 
 // Kinds lists what is being watched.

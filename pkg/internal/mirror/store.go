@@ -30,13 +30,21 @@ func (s *store) Transformer() cache.TransformFunc { return (*Kind)(s).listed }
 
 // listed is told of each item of a list.
 func (k *Kind) listed(item any) (any, error) {
-	k.mu.RLock()
-	first := k.version == ""
-	k.mu.RUnlock()
-	if first && time.Since(k.began) < longestFill {
-		k.mirror.filling.Store(k, time.Now())
+	if time.Since(k.began) < longestFill {
+		k.lastListed.Store(new(time.Now()))
 	}
 	return packed(item)
+}
+
+// arriving reports whether the first list is on its way in. One that stalls, or never ends, stops counting.
+func (k *Kind) arriving() bool {
+	last := k.lastListed.Load()
+	if last == nil || time.Since(*last) >= fillWait {
+		return false
+	}
+	k.mu.RLock()
+	defer k.mu.RUnlock()
+	return k.version == ""
 }
 
 func packed(item any) (any, error) {
@@ -83,7 +91,6 @@ func (s *store) Replace(items []any, version string) error {
 	(*Kind)(s).setRefused(nil)
 	s.answer()
 	s.mirror.tell(changes...)
-	s.mirror.filling.Delete((*Kind)(s))
 	metrics.ListedObjects.Add(float64(len(items)))
 	return nil
 }

@@ -1,11 +1,13 @@
 package mirror
 
 import (
+	"errors"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
 var _ = Describe("A kind's copy", func() {
@@ -15,6 +17,7 @@ var _ = Describe("A kind's copy", func() {
 	at := func(version string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "a", "resourceVersion": version}}}
 	}
+	isArriving := func(err error) bool { return errors.Is(err, ErrArriving) }
 	BeforeEach(func() {
 		changes = nil
 		kind = &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
@@ -47,20 +50,30 @@ var _ = Describe("A kind's copy", func() {
 		Expect(kind.Get(ctx, "", "a")).To(HaveField("ResourceVersion", "9"))
 	})
 
-	It("is arriving from the first object of its first list to the last", func() {
-		Expect(kind.mirror.Arriving()).To(BeFalse())
+	It("is arriving from the first object of its first list to the last", func(ctx SpecContext) {
+		Expect(kind.Get(ctx, "", "a")).Error().NotTo(Satisfy(isArriving))
 		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
-		Expect(kind.mirror.Arriving()).To(BeTrue())
+		Expect(kind.Get(ctx, "", "a")).Error().To(And(MatchError(ErrNotFilled), Satisfy(isArriving)))
 		Expect(watch.Replace(nil, "5")).To(Succeed())
 		Expect(watch.Transformer()(at("6"))).NotTo(BeNil())
-		Expect(kind.mirror.Arriving()).To(BeFalse())
+		Expect(kind.arriving()).To(BeFalse())
 	})
 
 	It("is not arriving if its list stalls, or never ends", func() {
-		kind.mirror.filling.Store(kind, time.Now().Add(-fillWait))
+		kind.lastListed.Store(new(time.Now().Add(-fillWait)))
 		kind.began = time.Now().Add(-longestFill)
 		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
-		Expect(kind.mirror.Arriving()).To(BeFalse())
+		Expect(kind.arriving()).To(BeFalse())
+	})
+
+	It("keeps its mirror starting only while that is new", func() {
+		kind.mirror.kinds = map[schema.GroupVersionResource]*Kind{{}: kind}
+		kind.mirror.began.Store(new(time.Now()))
+		Expect(kind.mirror.Starting()).To(BeFalse())
+		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
+		Expect(kind.mirror.Starting()).To(BeTrue())
+		kind.mirror.began.Store(new(time.Now().Add(-startLasts)))
+		Expect(kind.mirror.Starting()).To(BeFalse())
 	})
 
 	It("does not bring back an object whose deletion overtook our write's answer", func(ctx SpecContext) {

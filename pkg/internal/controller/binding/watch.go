@@ -37,7 +37,7 @@ const (
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
 	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
-	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace }).Shares(&c.Hub.Pace.Way).HoldsRechecks(c.Templates.Arriving).
+	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace }).Shares(&c.Hub.Pace.Way).HoldsRechecks(c.Templates.Starting).
 		HoldsFloods(func() bool { return c.Hub.Pace.Works.Behind() || c.Hub.Pace.Status.Behind() })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
@@ -177,8 +177,8 @@ func (c *Controller) noticeSelected(ctx context.Context, initial bool, policy *c
 func (c *Controller) notice(ctx context.Context, initial bool, template *mirror.Object) {
 	if initial && !claim.MarkOn(template).Held() {
 		// What was applied while no manager ran is no recheck.
-		policies, _ := c.Hub.PoliciesFor(ctx, template.Ref)
-		initial = len(policies) == 0
+		policy, _ := c.decide(ctx, template, claim.Mark{})
+		initial = policy == nil
 	}
 	var priority int32
 	if c.prioritised.Load() {

@@ -123,6 +123,11 @@ func (s *staging) users(ctx context.Context, member string) (users []*workv1alph
 			return nil, err
 		}
 		if work := works[member]; work != nil && work.DeletionTimestamp.IsZero() && s.usedBy(ctx, work) {
+			// As we last wrote it: the version before may be healthy.
+			latest := &workv1alpha1.Work{}
+			if err := s.Hub.Client.Get(ctx, client.ObjectKeyFromObject(work), latest); err == nil {
+				work = latest
+			}
 			users = append(users, work)
 		}
 	}

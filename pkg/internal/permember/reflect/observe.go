@@ -29,7 +29,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 	room := maxStatusBytes
 	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
 		entry, absent, err := r.observeOne(ctx, work, manifest)
-		if errors.Is(err, mirror.ErrNotFilled) && (r.Objects.Arriving() || r.filling.Hold(work.Name, whileFilling) != nil) || ctx.Err() != nil {
+		if errors.Is(err, mirror.ErrNotFilled) && (r.filling.Hold(work.Name, whileFilling) != nil || errors.Is(err, mirror.ErrArriving)) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		unread = unread || err != nil && !absent

@@ -50,7 +50,7 @@ type reflector struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shares(&m.Hub.Pace.Way).Shows(&m.Hub.Pace.Status).HoldsRechecks(m.Objects.Arriving)
+	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shares(&m.Hub.Pace.Way).HoldsRechecks(m.Objects.Starting)
 	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
@@ -99,13 +99,15 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	}
 
 	// The hub knows that a first report is due. Any later one corrects what it believes and may be acting on, and so cannot wait.
-	if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied == nil || applied.ObservedGeneration != work.Generation {
+	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
+	first := applied == nil || applied.ObservedGeneration != work.Generation
+	if first {
 		if err := r.holder.Yield(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
 			return err
 		}
 	}
 
-	before := work.Status.DeepCopy()
+	began, before := time.Now(), work.Status.DeepCopy()
 	setConditions(work, outcome)
 	r.setPending(work)
 	var unread bool
@@ -113,8 +115,13 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 		return loop.After(time.Second)
 	}
 	if !equality.Semantic.DeepEqual(before, &work.Status) {
+		observed := time.Now()
 		if err := r.write(ctx, work, before, outcome); err != nil {
 			return client.IgnoreNotFound(err)
+		}
+		// Only if deliveries and the hub are the cause: a member that floods, or whose scripts are slow, must hold up no other.
+		if first && time.Since(observed) > observed.Sub(began) && r.queue.Crowded() {
+			r.Hub.Pace.Status.Note()
 		}
 	}
 	r.holder.Done(name)
@@ -136,6 +143,7 @@ func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *
 	}
 	r.replacing.Post(work.Name, work.ResourceVersion)
 	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
+		r.replacing.Forget(work.Name)
 		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !r.CutOff() {
 			r.Hub.Events.Warning("ReflectStatusFailed", "Writing its status: "+err.Error(), work)
 		}
