@@ -75,7 +75,7 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 		Entry("rechecks", func() { many(queue.HoldsRechecks(held.Load).Recheck) }),
 	)
 
-	DescribeTable("narrows a flood only when another loop has another tenant's change", func(tenant string, narrowed bool) {
+	DescribeTable("narrows a flood only when another loop has another tenant's change", func(tenant, overlaps string) {
 		way := &loop.Way{Width: 1}
 		many(queue.Shares(way).Add)
 		other := loop.New[string]("test", 1).ByTenant(func(key string) string { return key }).Shares(way)
@@ -91,11 +91,11 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 		})
 		Eventually(count).Should(Equal(2000))
 		// The trickle lets a few through.
-		Expect(together.Load() < 200).To(Equal(narrowed), "%d steps began beside another", together.Load())
+		Expect(together.Load()).To(BeNumerically(overlaps, 200))
 	},
-		Entry("such as a quiet one's", "quiet", true),
-		Entry("and not for its own", "many", false),
-		Entry("nor for one that is nobody's", "", false),
+		Entry("such as a quiet one's", "quiet", "<"),
+		Entry("and not for its own", "many", ">"),
+		Entry("nor for one that is nobody's", "", ">"),
 	)
 
 	It("runs a change again that came while it was running", func() {
