@@ -184,9 +184,10 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		Expect(f.Stop(ctx, "manager")).To(Succeed())
 		DeferCleanup(func(ctx SpecContext) { Expect(f.Start(ctx, "manager")).To(Succeed()) })
 		f.Hub.Merge(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", "member1")}, `{"metadata":{"annotations":{"navarch.io/paused":null}}}`)
-		Expect(f.Navarch(ctx, "unjoin", "member1", "--yes", "--keep-workloads", "--wait=1s").Fails()).To(ContainSubstring("Its agent keeps its rights"))
-		f.Navarch(ctx, "unjoin", "member1", "--yes", "--force", "--wait=0s").OK()
+		Expect(f.Navarch(ctx, "unjoin", "member1", "--yes", "--keep-workloads", "--wait=1s").Fails()).To(ContainSubstring("Its agent has lost its rights"))
 		Expect(read(renewed)()).To(beForbidden)
+		f.Navarch(ctx, "unjoin", "member1", "--yes", "--force", "--wait=0s").OK()
+		Expect(Exists[clusterv1alpha1.Cluster](ctx, f.Hub, "", "member1")).To(BeFalse())
 		Expect(Exists[appsv1.Deployment](ctx, f.pulled, pullSpace, "web")).To(BeTrue())
 	})
 

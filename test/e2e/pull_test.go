@@ -3,16 +3,19 @@ package e2e
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"os"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,6 +23,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 var beForbidden = MatchError(apierrors.IsForbidden, "IsForbidden")
@@ -115,8 +120,39 @@ var _ = Describe("Pull mode", Ordered, ContinueOnFailure, func() {
 		Expect(agent.Terminate().Wait(10 * time.Second)).To(gexec.Exit(0))
 	})
 
-	It("revokes an agent's rights at unjoin, also against a later member of that name", func(ctx SpecContext) {
+	It("revokes an agent's rights at unjoin, however that ends, and also against a later member of that name", func(ctx SpecContext) {
 		asAgent := f.asAgent(ctx, f.pulled)
+		readWorks := func() error {
+			return asAgent.List(ctx, &workv1alpha1.WorkList{}, client.InNamespace("karmada-es-member1"))
+		}
+		readProvider := func() error {
+			return asAgent.Get(ctx, client.ObjectKey{Namespace: "karmada-es-member1", Name: v1alpha1.ProviderSecretName}, &corev1.Secret{})
+		}
+		readRequest := func() error {
+			return asAgent.Get(ctx, client.ObjectKey{Name: "navarch-agent-member1"}, &certificatesv1.CertificateSigningRequest{})
+		}
+		Expect(errors.Join(readWorks(), client.IgnoreNotFound(readProvider()), client.IgnoreNotFound(readRequest()))).To(Succeed())
+		allow := f.pulled.Refuse(ctx, pullSpace, "deployments", "not this one", func(ctx context.Context) error {
+			return f.pulled.Delete(ctx, newDeployment(pullSpace, "web", 2), client.DryRunAll)
+		}, admissionv1.Delete)
+
+		By("leaving it only what it takes to withdraw, for as long as the command waits")
+		waiting := f.Navarch(ctx, "unjoin", "member1", "--yes").Start()
+		Eventually(ctx, readProvider).Should(beForbidden)
+		Eventually(ctx, readRequest).Should(beForbidden)
+		Expect(readWorks()).To(Succeed())
+		Eventually(ctx, waiting.Interrupt()).Should(gexec.Exit(1))
+		Expect(waiting.Err).To(gbytes.Say("Its agent has lost its rights"))
+		Eventually(ctx, readWorks).Should(beForbidden)
+		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("so it does nothing"))
+		Expect(readWorks()).To(beForbidden)
+		Expect(Exists[appsv1.Deployment](ctx, f.pulled, pullSpace, "web")).To(BeTrue())
+
+		By("going on when it is repeated, though the silence has made the member Unknown")
+		cluster := &clusterv1alpha1.Cluster{ObjectMeta: named("", "member1")}
+		Expect(f.Hub.Status().Patch(ctx, cluster, mergePatch(`{"status":{"conditions":[{"type":"Ready","status":"Unknown","reason":"ClusterStatusUnknown","message":"","lastTransitionTime":%q}]}}`,
+			time.Now().UTC().Format(time.RFC3339)))).To(Succeed())
+		allow(ctx)
 		Expect(f.Navarch(ctx, "unjoin", "member1", "--yes").OK()).To(ContainSubstring("Its agent has lost its rights"))
 		Expect(asAgent.Get(ctx, client.ObjectKey{Name: "member1"}, &clusterv1alpha1.Cluster{})).To(beForbidden)
 		Expect(Exists[appsv1.Deployment](ctx, f.pulled, pullSpace, "web")).To(BeFalse())

@@ -66,6 +66,8 @@ const (
 	UnjoinRemove = "Remove"
 	// UnjoinKeep leaves them running, without Navarch's marks.
 	UnjoinKeep = "Keep"
+	// AgentRevokedAnnotation, on a leaving Cluster, says that `navarch unjoin` has stopped waiting. Its agent has no rights until it is run again.
+	AgentRevokedAnnotation = "navarch.io/agent-revoked"
 	// JoinedByAnnotation, on what join made in a member, lists the IDs of the hubs that use it.
 	JoinedByAnnotation = "navarch.io/joined-by"
 	// ServiceAccountAnnotation, on a member's credential Secret, names the account whose token the manager renews.

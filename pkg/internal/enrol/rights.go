@@ -22,8 +22,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Notice is the longest that a leaving member's agent keeps its rights in order to withdraw its Works.
+// Notice is the longest that a leaving member's agent may take to withdraw its Works.
 const Notice = 10 * time.Minute
+
+// Revoked reports whether an unjoin has stopped waiting for a Cluster's agent.
+func Revoked(cluster *clusterv1alpha1.Cluster) bool {
+	return !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.AgentRevokedAnnotation] != ""
+}
 
 // grant is a role and its binding, which have the same name. With no namespace they are cluster-wide.
 type grant struct {
@@ -33,13 +38,20 @@ type grant struct {
 	enrolment bool
 }
 
-func grants(cluster string) []grant {
+// grants are an agent's rights. One that is leaving needs neither a certificate nor a provider to withdraw its Works.
+func grants(cluster string, leaving bool) []grant {
 	rule := func(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
 		allowed := rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
 		if name != "" {
 			allowed.ResourceNames = []string{name}
 		}
 		return allowed
+	}
+	unlessLeaving := func(rules ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
+		if leaving {
+			return nil
+		}
+		return rules
 	}
 	name := userPrefix + cluster
 	return []grant{
@@ -50,19 +62,18 @@ func grants(cluster string) []grant {
 		{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultClusterNamespace, Name: name}, rules: []rbacv1.PolicyRule{
 			rule(coordinationv1.GroupName, "leases", cluster, "get", "update", "patch"),
 		}},
-		{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(cluster), Name: name}, rules: []rbacv1.PolicyRule{
+		{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(cluster), Name: name}, rules: append([]rbacv1.PolicyRule{
 			// Admission lets it change no more of a Work than its finalizer.
 			rule(workv1alpha1.GroupName, "works", "", "get", "list", "watch", "update", "patch"),
 			rule(workv1alpha1.GroupName, "works/status", "", "get", "update", "patch"),
 			rule(v1alpha1.Group, "members", "", "get", "list", "watch"),
 			rule(v1alpha1.Group, "members/status", "", "get", "update", "patch"),
-			rule(corev1.GroupName, "secrets", v1alpha1.ProviderSecretName, "get"),
-		}},
-		{ObjectMeta: metav1.ObjectMeta{Name: "navarch:enrol:" + cluster}, enrolment: true, rules: []rbacv1.PolicyRule{
+		}, unlessLeaving(rule(corev1.GroupName, "secrets", v1alpha1.ProviderSecretName, "get"))...)},
+		{ObjectMeta: metav1.ObjectMeta{Name: "navarch:enrol:" + cluster}, enrolment: true, rules: unlessLeaving(
 			// Admission holds it to the one name, so it cannot pile them up.
 			rule(certificatesv1.GroupName, "certificatesigningrequests", "", "create"),
 			rule(certificatesv1.GroupName, "certificatesigningrequests", ObjectName(cluster), "get", "delete"),
-		}},
+		)},
 	}
 }
 
@@ -104,6 +115,7 @@ func AgentRelease(lease *coordinationv1.Lease) string {
 }
 
 // Grant gives a Cluster's agent its rights and its Lease, and takes them from any user before it. The execution namespace must exist.
+// If the Cluster is leaving, they are only those that it takes to withdraw its Works.
 func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Cluster) error {
 	ensure := func(object client.Object, fill func()) error {
 		if _, err := controllerutil.CreateOrUpdate(ctx, hub, object, func() error { fill(); return nil }); err != nil {
@@ -115,7 +127,7 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	if err := ensure(space, func() {}); err != nil {
 		return err
 	}
-	for _, g := range grants(cluster.Name) {
+	for _, g := range grants(cluster.Name, !cluster.DeletionTimestamp.IsZero()) {
 		role, binding, fill := g.objects()
 		for _, object := range []client.Object{role, binding} {
 			if err := ensure(object, func() { own(object, cluster); fill(g.subjects(cluster)) }); err != nil {
@@ -127,16 +139,22 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	return ensure(lease, func() { own(lease, cluster) })
 }
 
-// Revoke removes what Grant made, with the agent's tokens and its request. Where there is nothing, it costs one read.
+// RevokeIfGranted is Revoke, at the cost of one read where there is nothing.
+func RevokeIfGranted(ctx context.Context, hub client.Client, cluster string) error {
+	// The first that is made goes last, and so stands for them all.
+	first, _, _ := grants(cluster, false)[0].objects()
+	if err := hub.Get(ctx, client.ObjectKeyFromObject(first), first); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return Revoke(ctx, hub, cluster)
+}
+
+// Revoke removes what Grant made, with the agent's tokens and its request.
 func Revoke(ctx context.Context, hub client.Client, cluster string) error {
 	var bindings, roles []client.Object
-	for _, g := range grants(cluster) {
+	for _, g := range grants(cluster, false) {
 		role, binding, _ := g.objects()
 		bindings, roles = append(bindings, binding), append(roles, role)
-	}
-	// The first that was made goes last, and so stands for them all.
-	if err := hub.Get(ctx, client.ObjectKeyFromObject(roles[0]), roles[0]); err != nil {
-		return client.IgnoreNotFound(err)
 	}
 	remove := func(objects ...client.Object) error {
 		for _, object := range objects {

@@ -38,6 +38,8 @@ type unjoining struct {
 	name, namespace          string
 	keep, force, yes, dryRun bool
 	wait                     time.Duration
+	// resumes is set if an earlier run took the agent's rights away, which explains its silence.
+	resumes bool
 	// member is nil if the user gave no way to reach it.
 	hub, member *server.Server
 	in          io.Reader
@@ -111,6 +113,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	// Once begun with --keep-workloads, a repeat without it must not start deleting.
 	u.keep = u.keep || !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep
+	u.resumes = enrol.Revoked(cluster)
 	down := u.outage(ctx, cluster, works)
 	if down != nil && !u.force && (!u.dryRun || !errors.Is(down, errPaused)) {
 		remedy := "Bring it back"
@@ -141,6 +144,9 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	if u.keep {
 		render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
 	}
+	if !u.force || u.wait > 0 {
+		delete(cluster.Annotations, v1alpha1.AgentRevokedAnnotation)
+	}
 	if err := u.hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -149,13 +155,15 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	stuck := u.await(ctx)
 	switch {
-	case stuck == nil || ctx.Err() != nil:
+	case stuck == nil:
+		return nil
+	case enrol.Pulls(cluster) && (!u.force || ctx.Err() != nil):
+		return fmt.Errorf("%w\n%s", stuck, u.stopAgent(ctx, cluster))
+	case ctx.Err() != nil:
 		return stuck
 	case u.force:
 		fmt.Fprintf(u.out, "Forcing it out: %v\n", stuck)
 		return u.forceOut(ctx)
-	case enrol.Pulls(cluster):
-		return fmt.Errorf("%w\nIts agent keeps its rights until it has finished, or for %s, after which what is left stays in the member. To revoke them now, run this again with --force --wait 0s", stuck, enrol.Notice)
 	}
 	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
 }
@@ -185,7 +193,7 @@ func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster
 		return fmt.Errorf("%s is %s, so %w", cluster.Name, command.Plain(pause.Describe(stop)), errPaused)
 	}
 	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
-	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue {
+	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue || u.resumes && ready.Status == metav1.ConditionUnknown {
 		return nil
 	}
 	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, command.Plain(ready.Message))
@@ -212,7 +220,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 // forceOut does the manager's part too, since the manager may be what is missing.
 func (u *unjoining) forceOut(ctx context.Context) error {
 	// A user who may not read roles may still force out a push member, and the manager revokes too.
-	if err := enrol.Revoke(ctx, u.hub, u.name); err != nil && !apierrors.IsForbidden(err) {
+	if err := enrol.RevokeIfGranted(ctx, u.hub, u.name); err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(u.name)}}

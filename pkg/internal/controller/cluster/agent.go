@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -29,7 +30,7 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	c.rights.Delete(cluster.Name)
 	switch {
 	case !enrol.Pulls(cluster):
-		err = enrol.Revoke(ctx, c.Hub.Live, cluster.Name)
+		err = c.revoke(ctx, cluster.Name)
 	case !space.DeletionTimestamp.IsZero():
 		// The agent's role goes with the namespace, so it could never let the Works go. They are made anew, and take up their objects.
 		if err := c.abandonWorks(ctx, cluster.Name); err != nil {
@@ -47,26 +48,65 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	return err
 }
 
-// dismissAgent lets a leaving member's agent withdraw its Works, and then revokes its rights.
+// dismissAgent cuts a leaving member's agent down to withdrawing its Works, and then revokes that too.
 // That comes before the execution namespace is deleted, which holds the agent's role.
 func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
 	works, err := c.Hub.WorksFor(ctx, cluster.Name)
 	if err != nil {
 		return err
 	}
-	waits := space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster)
-	if waits && time.Since(cluster.DeletionTimestamp.Time) > enrol.Notice {
-		c.Hub.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
-	} else if waits {
-		if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
-			if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)); err != nil {
-				return err
-			}
+	if space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
+		if enrol.Revoked(cluster) {
+			// The Works wait for a repeat of the unjoin, as those of a push member wait for it to answer.
+			return cmp.Or(c.revoke(ctx, cluster.Name), loop.After(10*time.Second))
 		}
-		return loop.After(250 * time.Millisecond)
+		since, err := c.giveNotice(ctx, cluster)
+		if err != nil {
+			return err
+		}
+		if time.Since(since) <= enrol.Notice {
+			if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
+				err = c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name))
+			}
+			return cmp.Or(err, loop.After(250*time.Millisecond))
+		}
+		c.Hub.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
 	}
-	if err := enrol.Revoke(ctx, c.Hub.Live, cluster.Name); err != nil {
+	if err := c.revoke(ctx, cluster.Name); err != nil {
 		return err
 	}
 	return c.abandonWorks(ctx, cluster.Name)
+}
+
+// notice is since when a leaving member's agent has been withdrawing, and the Cluster's version when its rights were last made.
+type notice struct {
+	since   time.Time
+	version string
+}
+
+// giveNotice makes the rights again at each change of the Cluster, as an unjoin may have stopped and been repeated unseen.
+func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cluster) (since time.Time, err error) {
+	given, known := c.notices.Get(cluster.Name)
+	if !known {
+		given.since = time.Now()
+	}
+	if given.version != cluster.ResourceVersion {
+		if err = enrol.Grant(ctx, c.Hub.Live, cluster); err == nil {
+			given.version = cluster.ResourceVersion
+		}
+		c.notices.Post(cluster.Name, given)
+	}
+	return given.since, err
+}
+
+// revoke takes no short cut after a notice, whose writes may have crossed the CLI's deletions.
+func (c *Controller) revoke(ctx context.Context, cluster string) error {
+	if _, given := c.notices.Get(cluster); !given {
+		return enrol.RevokeIfGranted(ctx, c.Hub.Live, cluster)
+	}
+	err := enrol.Revoke(ctx, c.Hub.Live, cluster)
+	if err == nil {
+		c.notices.Forget(cluster)
+	}
+	return err
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -30,7 +31,8 @@ import (
 type Controller struct {
 	Hub *hub.View
 	// rights has, by Cluster, what its agent's rights were last made from.
-	rights sync.Map
+	rights  sync.Map
+	notices ledger.Ledger[string, notice]
 }
 
 // Watch implements loop.Controller.
@@ -59,7 +61,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 			return err
 		}
 		c.rights.Delete(name)
-		if err := enrol.Revoke(ctx, c.Hub.Live, name); err != nil || space == nil || space.DeletionTimestamp.IsZero() {
+		if err := c.revoke(ctx, name); err != nil || space == nil || space.DeletionTimestamp.IsZero() {
 			return err
 		}
 		// The Cluster was forced out, and nobody is left to withdraw its Works.

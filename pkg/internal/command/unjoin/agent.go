@@ -1,0 +1,29 @@
+package unjoin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// stopAgent ends the rights of an agent that has not finished, also after an interrupt, and says how things stand.
+// It does not leave that to the manager, which may be what is missing.
+func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster) string {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+	defer cancel()
+	before := cluster.DeepCopy()
+	render.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "true")
+	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
+	if err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); err != nil {
+		return fmt.Sprintf("Its agent may still have rights (%v). The manager ends them within %s; to do so now, run this again as an administrator", err, enrol.Notice)
+	}
+	return "Its agent has lost its rights. To let it withdraw the rest, run this again, with a longer --wait if need be. To finish now and leave the member's objects as they are, add --force --wait 0s"
+}
