@@ -51,7 +51,7 @@ func agentCommand() *cobra.Command {
 			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter
 			a.Period, a.LeaseDuration = members.health.Period, members.health.Period+max(members.health.FailureThreshold, members.health.Period)
 			log.FromContext(ctx).Info("Starting", "version", version.String(), "cluster", a.Cluster)
-			process.saveMemory(ctx)
+			process.saveMemory(ctx, func() bool { return false })
 			return runAgent(ctx, a, process)
 		},
 	}

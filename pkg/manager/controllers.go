@@ -3,7 +3,6 @@ package manager
 import (
 	"context"
 	"errors"
-	"runtime"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -37,7 +36,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, o options) error {
+func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, pace *loop.Pace, o options) error {
 	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
@@ -49,8 +48,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Ident
 	view := &hub.View{
 		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
 		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(mgr.GetCache()),
-		// The manager's cores stand in for the hub's, which it cannot see.
-		Pace: &loop.Pace{Way: loop.Way{Width: max(2, runtime.GOMAXPROCS(0))}},
+		Pace: pace,
 	}
 	if err := view.Index(ctx); err != nil {
 		return err

@@ -12,6 +12,8 @@ import (
 const (
 	// leastGrowth is what the heap may always grow by between collections, in percent.
 	leastGrowth = 25
+	// busyGrowth is the least while writes are in a burst. Twice as much would save a tenth of the CPU, and keep 15 MiB more for 3,000 Works.
+	busyGrowth = 45
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
@@ -28,17 +30,17 @@ func growth(allocatedPerSecond, live uint64) int {
 	return int(min(float64(most), leastGrowth*load*load))
 }
 
-// saveMemory keeps the process small until ctx ends.
-func (o *processOptions) saveMemory(ctx context.Context) {
+// saveMemory keeps the process small until ctx ends. busy reports a burst of writes.
+func (o *processOptions) saveMemory(ctx context.Context, busy func() bool) {
 	if o.pprofAddress == "0" || o.pprofAddress == "" {
 		// Samples that nobody can fetch would take a few MiB.
 		runtime.MemProfileRate = 0
 	}
-	go paceCollections(ctx)
+	go paceCollections(ctx, busy)
 }
 
 // paceCollections keeps the heap small between bursts, unless GOGC says how to collect.
-func paceCollections(ctx context.Context) {
+func paceCollections(ctx context.Context, busy func() bool) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -54,6 +56,9 @@ func paceCollections(ctx context.Context) {
 		}
 		metrics.Read(heap)
 		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64())
+		if busy() {
+			percent = max(percent, busyGrowth)
+		}
 		debug.SetGCPercent(percent)
 		if percent > leastGrowth {
 			calmSeconds = 0

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -21,10 +23,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 func run(ctx context.Context, config *rest.Config, o options) error {
@@ -38,6 +42,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	// Concurrency is bounded by the controllers' workers, and client-go honours the server's 429.
 	config.QPS, config.UserAgent = -1, names.FieldManager
+	config.WrapTransport = transport.Wrappers(wire.Lanes, config.WrapTransport)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err
@@ -57,6 +62,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 				&apiextensionsv1.CustomResourceDefinition{}: {Transform: rulebook.SlimCRD},
 			},
 		},
+		NewClient:                     hub.NewClient,
 		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
@@ -69,7 +75,9 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	if err := addControllers(ctx, mgr, identity, o); err != nil {
+	// The manager's cores stand in for the hub's, which it cannot see.
+	pace := &loop.Pace{Way: loop.Way{Width: max(2, runtime.GOMAXPROCS(0))}}
+	if err := addControllers(ctx, mgr, identity, pace, o); err != nil {
 		return err
 	}
 	// Readiness is about the hub alone: a member that hangs must not keep the manager out of service.
@@ -85,6 +93,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
-	o.saveMemory(ctx)
+	o.saveMemory(ctx, pace.Busy)
 	return mgr.Start(ctx)
 }

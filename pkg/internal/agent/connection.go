@@ -93,7 +93,7 @@ func dial(config *rest.Config, certificate *tls.Certificate) (*connection, error
 }
 
 func (c *connection) newClient(httpClient *http.Client, cache *client.CacheOptions) (client.Client, error) {
-	return client.New(c.config, client.Options{Scheme: hub.Scheme, Mapper: hubKinds(), HTTPClient: httpClient, Cache: cache})
+	return hub.NewClient(c.config, client.Options{Scheme: hub.Scheme, Mapper: hubKinds(), HTTPClient: httpClient, Cache: cache})
 }
 
 // connect returns a connection with the agent's rights, enrolling if it has to.

@@ -67,6 +67,7 @@ func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func
 	case equality.Semantic.DeepEqual(work.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(work.Spec, want.Spec):
 		return false, nil
 	default:
+		want.ManagedFields = untracked
 		err = v.Client.Update(ctx, want)
 	}
 	if err != nil {

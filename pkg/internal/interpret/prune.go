@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/navarch-io/navarch/pkg/internal/fields"
@@ -74,6 +75,11 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 		delete(o, "spec")
 	}
 	return pruned
+}
+
+// ReadsManagedFields is false where nothing that Prune or the rule does with a template, or reads of a member's status, rests on them.
+func (r Rule) ReadsManagedFields() bool {
+	return r.custom != nil || !slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
 }
 
 // written reports whether a user wrote the field at a path, rather than the cluster allocating it.

@@ -16,6 +16,8 @@ const (
 	recheckAlone = 10 * time.Millisecond
 	// stuckAfter is when a step stops counting against a flood's width.
 	stuckAfter = time.Second
+	// gatherFor is how long a loop that has caught up with a flood lets more of it gather. Servers do much less work for writes that come together.
+	gatherFor = 400 * time.Millisecond
 	// crowd is how many keys may be ready before a loop counts as behind.
 	crowd = 64
 )
@@ -74,6 +76,8 @@ type gate[K comparable] struct {
 	running map[K]*step
 	last    K
 	takenAt time.Time
+	// caughtUp is when the last key of a flood was taken.
+	caughtUp time.Time
 }
 
 type step struct {
@@ -135,8 +139,12 @@ func (g *gate[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	if g.backlog != nil && priority >= floodPriority && g.crowded() {
 		g.backlog.Note()
 	}
+	last := priority == floodPriority && g.Len() == 0
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	if last && time.Since(g.caughtUp) >= gatherFor {
+		g.caughtUp = time.Now()
+	}
 	g.next, g.last, g.takenAt = max(g.next, priority), key, time.Now()
 	g.running[key] = &step{began: g.takenAt, again: recheckPriority}
 	return key, priority, false
@@ -152,7 +160,7 @@ func (g *gate[K]) opens() bool {
 	switch waited := time.Since(g.takenAt); {
 	case g.next > batchPriority || waited >= longestWait:
 	case g.next >= floodPriority:
-		waits = floodsHeld || g.way != nil && g.way.full(g.active())
+		waits = floodsHeld || g.next == floodPriority && time.Since(g.caughtUp) < gatherFor || g.way != nil && g.way.full(g.active())
 	default:
 		waits = rechecksHeld || running && waited < recheckAlone
 	}

@@ -10,7 +10,7 @@ import (
 const calmCheck = 250 * time.Millisecond
 
 // Linger is how long a finalizer whose work is done may stay, so that a burst of deletions reaches the members first.
-const Linger = 20 * time.Second
+const Linger = time.Minute
 
 // Holder puts writes off, so that several changes cost one write and a burst is delivered first.
 // The zero value is ready.
@@ -37,7 +37,21 @@ func (h *Holder[K]) Begin(key K) {
 func (h *Holder[K]) Hold(key K, patience time.Duration) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if left := patience - time.Since(h.begin(key).since); left > 0 {
+	return h.begin(key).wait(patience)
+}
+
+// Held is Hold for a key that has begun, and nil for any other.
+func (h *Holder[K]) Held(key K, patience time.Duration) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if held, begun := h.holds[key]; begun {
+		return held.wait(patience)
+	}
+	return nil
+}
+
+func (h hold) wait(patience time.Duration) error {
+	if left := patience - time.Since(h.since); left > 0 {
 		// Look again soon: the caller's patience may shrink.
 		return After(min(left, time.Second))
 	}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -117,12 +118,16 @@ func (l *Loop[K]) Runner(step func(context.Context, K) error) Runner {
 // RunAll has the controllers subscribe in order, and only then runs them, so that none misses what a later one sets off.
 func RunAll(ctx context.Context, controllers ...Controller) error {
 	group, ctx := errgroup.WithContext(ctx)
-	runners := make([]Runner, len(controllers))
+	runners, all := make([]Runner, len(controllers)), &subscribers{waiting: map[cache.Informer]handlers{}}
+	ctx = context.WithValue(ctx, subscribersKey{}, all)
 	for i, c := range controllers {
 		var err error
 		if runners[i], err = c.Watch(ctx); err != nil {
 			return err
 		}
+	}
+	if err := all.start(); err != nil {
+		return err
 	}
 	for _, run := range runners {
 		group.Go(func() error { return run(ctx) })

@@ -33,7 +33,7 @@ func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind
 	if err != nil {
 		return fmt.Errorf("watching %T: %w", kind, err)
 	}
-	_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+	return subscribe(ctx, informer, toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			listener(Event[T]{New: object.(T), Object: object.(T), Created: true, Initial: initial})
 		},
@@ -45,7 +45,6 @@ func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind
 			listener(Event[T]{Old: object.(T), Object: object.(T), Deleted: true})
 		},
 	})
-	return err
 }
 
 // SameMetadata compares what controllers here act on.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // ErrUnusable is in the error of every request to a member whose Cluster or Secret gives no way to dial it.
@@ -109,7 +110,7 @@ func (s Settings) transport(dialer *connrotation.Dialer) (http.RoundTripper, err
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	return utilnet.SetTransportDefaults(transport), nil
+	return wire.Lanes(utilnet.SetTransportDefaults(transport)), nil
 }
 
 type failing struct{ err error }

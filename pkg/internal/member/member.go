@@ -182,9 +182,9 @@ func (m *Member) Stopped() bool {
 }
 
 // Cluster reads the member's Cluster.
-func (m *Member) Cluster(ctx context.Context) (*clusterv1alpha1.Cluster, error) {
+func (m *Member) Cluster(ctx context.Context, options ...client.GetOption) (*clusterv1alpha1.Cluster, error) {
 	var cluster clusterv1alpha1.Cluster
-	return &cluster, m.Hub.Client.Get(ctx, client.ObjectKey{Name: m.Name}, &cluster)
+	return &cluster, m.Hub.Client.Get(ctx, client.ObjectKey{Name: m.Name}, &cluster, options...)
 }
 
 // Online reports whether the last probe succeeded. Unlike the Ready condition, it follows at once.

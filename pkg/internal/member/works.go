@@ -73,10 +73,10 @@ func (m *Member) RecheckWorks(ctx context.Context, queue *loop.Loop[string]) {
 	}
 }
 
-// Work returns one of the member's Works, or nil.
+// Work returns one of the member's Works, or nil. Its maps and slices are the cache's own, and must not be changed.
 func (m *Member) Work(ctx context.Context, name string) (*workv1alpha1.Work, error) {
 	var work workv1alpha1.Work
-	if err := m.Hub.Client.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name}, &work); err != nil {
+	if err := m.Hub.Client.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name}, &work, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &work, nil
@@ -121,7 +121,7 @@ func Identified(id workv1alpha1.ResourceIdentifier) (names.Ref, schema.GroupVers
 
 // Subjects are what an event about a manifest is recorded on: its Work, and its template if it has one.
 func Subjects(work *workv1alpha1.Work, manifest *unstructured.Unstructured) []runtime.Object {
-	uid := manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation]
+	uid, _, _ := unstructured.NestedString(manifest.Object, "metadata", "annotations", workv1alpha2.ResourceTemplateUIDAnnotation)
 	if uid == "" {
 		return []runtime.Object{work}
 	}

@@ -36,7 +36,7 @@ func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 
 // packAnswer refuses what a server may send in place of an object.
 func packAnswer(data []byte) (*Object, error) {
-	object, err := packJSON(data)
+	object, err := packOnce(data)
 	if err == nil && (object.Ref.Kind == "" || object.Ref.Kind == "Status" && object.Ref.Group == "") {
 		return nil, errors.New("the server's answer is not an object")
 	}
@@ -93,6 +93,8 @@ func (k *Kind) write(ctx context.Context, request *rest.Request, ref names.Ref) 
 	if k.Group == "" {
 		root = "/api"
 	}
+	// The check would have the server parse the body twice, for warnings that nobody reads. An apply refuses unknown fields all the same.
+	request.Param("fieldValidation", metav1.FieldValidationIgnore)
 	result := request.AbsPath(root, k.Group, k.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != metav1.NamespaceNone).
 		Resource(k.Resource.Resource).Name(ref.Name).Param("fieldManager", names.FieldManager).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
 	answer, err := result.Raw()

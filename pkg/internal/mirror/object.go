@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
+	"unique"
 
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"github.com/klauspost/compress/s2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -66,6 +68,10 @@ func packJSON(raw []byte) (*Object, error) {
 	ref := names.NewRef(head.GroupVersionKind().GroupKind(), head.Metadata.Namespace, head.Metadata.Name)
 	ours := fields.OursEncoded(head.Metadata.ManagedFields)
 	head.Metadata.ManagedFields = nil
+	if keys, ok := head.Metadata.Annotations[workv1alpha2.ManagedAnnotation]; ok {
+		// It is long, and the same in most of what was delivered.
+		head.Metadata.Annotations[workv1alpha2.ManagedAnnotation] = unique.Make(keys).Value()
+	}
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
 	object, encode := &Object{ObjectMeta: head.Metadata, Ref: ref, Applied: ours != nil, Owned: maphash.Bytes(seed, ours)}, s2.Encode
@@ -83,7 +89,20 @@ func (*Object) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind
 func (o *Object) DeepCopyObject() runtime.Object { return o }
 
 // Unpack returns a copy that the caller may change.
-func (o *Object) Unpack() *unstructured.Unstructured {
+func (o *Object) Unpack() *unstructured.Unstructured { return o.unpack(quickjson.Checked) }
+
+// Reader is what an object is unpacked for.
+type Reader interface{ ReadsManagedFields() bool }
+
+// UnpackFor is Unpack, but leaves out managedFields if the reader has no use for them.
+func (o *Object) UnpackFor(reader Reader) *unstructured.Unstructured {
+	if reader.ReadsManagedFields() {
+		return o.Unpack()
+	}
+	return o.unpack(quickjson.CheckedBare)
+}
+
+func (o *Object) unpack(read func([]byte) (map[string]any, error)) *unstructured.Unstructured {
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
 	decode := s2.Decode
@@ -94,7 +113,7 @@ func (o *Object) Unpack() *unstructured.Unstructured {
 	if err != nil {
 		panic("what Pack compressed does not expand: " + err.Error())
 	}
-	content, err := quickjson.Checked(raw)
+	content, err := read(raw)
 	if err != nil {
 		panic("JSON that Pack has checked does not parse: " + err.Error())
 	}

@@ -1,4 +1,4 @@
-// Package quickjson reads JSON as Kubernetes' own decoder does, in one pass and with fewer allocations.
+// Package quickjson reads and writes JSON as Kubernetes' own codec does, in one pass and with fewer allocations.
 package quickjson
 
 import (
@@ -20,24 +20,29 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // Unmarshal fills a struct.
 func Unmarshal[T any](data []byte, into T) error { return json.Unmarshal(data, into, lenient) }
 
-// Marshal writes an object, with its keys in order.
-func Marshal(object map[string]any) ([]byte, error) {
-	return json.Marshal(object, lenient, json.Deterministic(true), json.FormatNilMapAsNull(true), json.FormatNilSliceAsNull(true))
-}
-
 // NewDecoder reads values from a stream.
 func NewDecoder(stream io.Reader) *jsontext.Decoder { return jsontext.NewDecoder(stream, lenient) }
 
 // Object reads an object as unstructured content, in which a whole number is an int64.
-func Object(data []byte) (map[string]any, error) { return read(data, false) }
+func Object(data []byte) (map[string]any, error) { return read(data, manner{}) }
 
 // Checked is Object that cannot fail for an object that Unmarshal has accepted: a number that is too large becomes the largest.
-func Checked(data []byte) (map[string]any, error) { return read(data, true) }
+func Checked(data []byte) (map[string]any, error) { return read(data, manner{clamp: true}) }
 
-func read(data []byte, clamp bool) (map[string]any, error) {
+// CheckedBare is Checked without metadata.managedFields, which is often most of an object.
+func CheckedBare(data []byte) (map[string]any, error) {
+	return read(data, manner{clamp: true, bare: true})
+}
+
+// Head is Object with only apiVersion, kind and metadata.
+func Head(data []byte) (map[string]any, error) { return read(data, manner{head: true}) }
+
+type manner struct{ clamp, bare, head bool }
+
+func read(data []byte, how manner) (map[string]any, error) {
 	r := readers.Get().(*reader)
 	defer readers.Put(r)
-	r.clamp = clamp
+	r.manner = how
 	r.Reset(bytes.NewBuffer(data), lenient)
 	if r.PeekKind() != '{' {
 		return nil, errors.New("it is not a JSON object")
@@ -59,7 +64,7 @@ var (
 
 type reader struct {
 	jsontext.Decoder
-	clamp bool
+	manner
 	// keys are recent ones. Objects of a kind have the same, so most need no allocation.
 	keys [1024]string
 }
@@ -100,13 +105,22 @@ func (r *reader) object() (map[string]any, error) {
 		var raw jsontext.Value
 		if raw, err = r.ReadValue(); err == nil {
 			key := r.key(unquote(raw))
-			object[key], err = r.value()
+			if r.skips(key) {
+				_, err = r.ReadValue()
+			} else {
+				object[key], err = r.value()
+			}
 		}
 	}
 	if err == nil {
 		_, err = r.ReadToken()
 	}
 	return object, err
+}
+
+func (r *reader) skips(key string) bool {
+	return r.bare && key == "managedFields" && r.StackPointer() == "/metadata/managedFields" ||
+		r.head && r.StackDepth() == 1 && key != "apiVersion" && key != "kind" && key != "metadata"
 }
 
 func (r *reader) array() ([]any, error) {

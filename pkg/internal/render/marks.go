@@ -70,12 +70,46 @@ func conflictResolution(sources ...map[string]string) string {
 
 // Label sets a label, or removes it if value is empty.
 func Label(object metav1.Object, key, value string) {
-	object.SetLabels(with(object.GetLabels(), key, value))
+	if !setInPlace(object, "labels", key, value) {
+		object.SetLabels(with(object.GetLabels(), key, value))
+	}
 }
 
 // Annotate sets an annotation, or removes it if value is empty.
 func Annotate(object metav1.Object, key, value string) {
-	object.SetAnnotations(with(object.GetAnnotations(), key, value))
+	if !setInPlace(object, "annotations", key, value) {
+		object.SetAnnotations(with(object.GetAnnotations(), key, value))
+	}
+}
+
+// setInPlace spares unstructured content the two copies that its accessors make, where they would change nothing else.
+func setInPlace(object metav1.Object, field, key, value string) bool {
+	entries := plainEntries(object, field)
+	switch {
+	case entries == nil:
+		return false
+	case value == "":
+		delete(entries, key)
+	default:
+		entries[key] = value
+	}
+	return true
+}
+
+// plainEntries is nil unless the object is unstructured, and has the field with nothing but strings in it.
+func plainEntries(object metav1.Object, field string) map[string]any {
+	content, ok := object.(*unstructured.Unstructured)
+	if !ok {
+		return nil
+	}
+	metadata, _ := content.Object["metadata"].(map[string]any)
+	entries, _ := metadata[field].(map[string]any)
+	for _, entry := range entries {
+		if _, text := entry.(string); !text {
+			return nil
+		}
+	}
+	return entries
 }
 
 func with(m map[string]string, key, value string) map[string]string {

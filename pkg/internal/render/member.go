@@ -25,7 +25,15 @@ type Hub struct {
 
 // Parse decodes one manifest of a Work. Its errors quote no content, which may be a Secret's.
 func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	content, err := quickjson.Object(manifest.Raw)
+	return parse(quickjson.Object(manifest.Raw))
+}
+
+// ParseHead is Parse, for only the manifest's type and metadata.
+func ParseHead(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
+	return parse(quickjson.Head(manifest.Raw))
+}
+
+func parse(content map[string]any, err error) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, errors.New("it is not a JSON object")
 	}
@@ -34,6 +42,9 @@ func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
 		return nil, errors.New("it needs apiVersion, kind and metadata.name")
 	}
 	for _, key := range []string{"labels", "annotations"} {
+		if plainEntries(object, key) != nil {
+			continue
+		}
 		if _, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", key); err != nil {
 			return nil, fmt.Errorf("metadata.%s must map strings to strings: quote numbers and booleans", key)
 		}

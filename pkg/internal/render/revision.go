@@ -4,18 +4,19 @@ package render
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Revision is a template's content with its overrides. It is never changed once made.
@@ -41,7 +42,7 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 		return Revision{}, err
 	}
 
-	edited := content.DeepCopy()
+	edited := withOwnMetadata(content)
 	filterKeys(edited, func(key string) bool {
 		return strings.Contains(key, ".karmada.io") && key != policyv1alpha1.NamespaceSkipAutoPropagationLabel
 	})
@@ -70,7 +71,10 @@ func Salt(template *unstructured.Unstructured, random func() string) string {
 }
 
 func unscaledHash(object *unstructured.Unstructured) (string, error) {
-	unscaled := object.DeepCopy()
+	unscaled := &unstructured.Unstructured{Object: maps.Clone(object.Object)}
+	if spec, ok := object.Object["spec"].(map[string]any); ok {
+		unscaled.Object["spec"] = maps.Clone(spec)
+	}
 	interpret.SetReplicas(unscaled, 0)
 	return Hash(unscaled)
 }
@@ -78,9 +82,11 @@ func unscaledHash(object *unstructured.Unstructured) (string, error) {
 // Hash identifies an object's content.
 func Hash(object *unstructured.Unstructured) (string, error) {
 	hash := sha256.New()
-	if err := json.NewEncoder(hash).Encode(object.Object); err != nil {
+	if err := quickjson.Write(hash, object.Object); err != nil {
 		return "", fmt.Errorf("encoding %s: %w", object.GetKind(), err)
 	}
+	// Stored hashes are of a whole line.
+	hash.Write([]byte{'\n'})
 	return hex.EncodeToString(hash.Sum(nil)[:10]), nil
 }
 
@@ -93,6 +99,15 @@ func Check(annotations map[string]string) error {
 		return fmt.Errorf("the annotation %s is %q: use Revert or Report", v1alpha1.OnDriftAnnotation, action)
 	}
 	return nil
+}
+
+// withOwnMetadata is a copy of which only the metadata may be changed.
+func withOwnMetadata(object *unstructured.Unstructured) *unstructured.Unstructured {
+	content := maps.Clone(object.Object)
+	if metadata, ok := content["metadata"]; ok {
+		content["metadata"] = runtime.DeepCopyJSONValue(metadata)
+	}
+	return &unstructured.Unstructured{Object: content}
 }
 
 // filterKeys removes labels and annotations, and a map that is left empty.

@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -39,7 +40,7 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 
 // Wrap is Work for a Copy that has been made already.
 func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
-	manifest, share, generation := made.Manifest.DeepCopy(), made.share, source.generationFor(work, made)
+	manifest, share, generation := withOwnMetadata(made.Manifest), made.share, source.generationFor(work, made)
 	resolution := map[string]string{}
 	if binding := source.Binding; binding != nil {
 		resolution[workv1alpha2.ResourceConflictResolutionAnnotation] = strings.ToLower(string(binding.Spec.ConflictResolution))
@@ -61,7 +62,7 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	}
 	markAsWorks(manifest, work)
 
-	raw, err := json.Marshal(manifest.Object)
+	raw, err := quickjson.Marshal(manifest.Object)
 	if err != nil {
 		return fmt.Errorf("encoding the manifest: %w", err)
 	}

@@ -2,6 +2,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -89,7 +90,23 @@ func checkKind(object runtime.Object) error {
 type events struct{ runtime.Serializer }
 
 func (events) Decode(data []byte, _ *schema.GroupVersionKind, into runtime.Object) (runtime.Object, *schema.GroupVersionKind, error) {
+	if event, ok := into.(*metav1.WatchEvent); ok && split(data, event) {
+		return into, nil, nil
+	}
 	return into, nil, quickjson.Unmarshal(data, into)
+}
+
+// split takes apart an event that is laid out as API servers write them, without reading its object.
+// That stays in the watch's buffer, and is decoded before the next is read.
+func split(data []byte, event *metav1.WatchEvent) bool {
+	rest, typed := bytes.CutPrefix(data, []byte(`{"type":"`))
+	kind, rest, _ := bytes.Cut(rest, []byte(`"`))
+	object, next := bytes.CutPrefix(rest, []byte(`,"object":`))
+	if !typed || !next || !bytes.HasSuffix(object, []byte("}}")) || bytes.ContainsRune(kind, '\\') {
+		return false
+	}
+	event.Type, event.Object.Raw = string(kind), object[:len(object)-1]
+	return true
 }
 
 type framer struct{ runtime.Framer }

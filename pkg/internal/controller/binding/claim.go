@@ -46,7 +46,9 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		return c.release(ctx, s, bound)
 	}
 
-	object := s.template.Unpack()
+	// An error waits until the rule is needed.
+	rule, ruleErr := c.Hub.Rules.For(ctx, s.kind.GroupVersionKind())
+	object := s.template.UnpackFor(rule)
 	if !bound {
 		// Once there is a binding, its Works do the waiting.
 		if why, err := c.Hub.AwaitedOverrides(ctx, policy); why != "" || err != nil {
@@ -100,13 +102,13 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		}
 	}
 	object.SetResourceVersion(s.template.ResourceVersion)
-	return c.makeBinding(ctx, s, bind.Source{Name: s.freeName, Template: object, Revision: revision, Policy: policy, Priority: priority})
+	if ruleErr != nil {
+		return ruleErr
+	}
+	return c.makeBinding(s, bind.Source{Name: s.freeName, Template: object, Revision: revision, Rule: rule, Policy: policy, Priority: priority})
 }
 
-func (c *Controller) makeBinding(ctx context.Context, s *subject, from bind.Source) (err error) {
-	if from.Rule, err = c.Hub.Rules.For(ctx, from.Template.GroupVersionKind()); err != nil {
-		return err
-	}
+func (c *Controller) makeBinding(s *subject, from bind.Source) error {
 	want, err := bind.Make(s.stored, from)
 	if err == nil {
 		s.want = want

@@ -36,7 +36,7 @@ const (
 	afterChange        = 100 * time.Millisecond
 	whileAwaited       = time.Second
 	duringBurst        = 5 * time.Second
-	awaitedDuringBurst = 28 * time.Second
+	awaitedDuringBurst = 29 * time.Second
 )
 
 // Controller reconciles both kinds of binding.
@@ -46,7 +46,10 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	queue     *loop.Loop[client.ObjectKey]
 	holder    loop.Holder[client.ObjectKey]
-	settled   ledger.Ledger[client.ObjectKey, settled]
+	trailing  loop.Holder[client.ObjectKey]
+	// totals counts the writes to templates.
+	totals  loop.Traffic
+	settled ledger.Ledger[client.ObjectKey, settled]
 }
 
 // Watch implements loop.Controller.
@@ -119,6 +122,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	if binding == nil || !binding.DeletionTimestamp.IsZero() {
 		c.holder.Done(key)
+		c.trailing.Done(key)
 		c.settled.Forget(key)
 		c.Outcomes.Scheduled.Forget(key)
 		c.Outcomes.Unwritten.Forget(key)
@@ -143,20 +147,28 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	if err := c.holder.Hold(key, patience); err != nil {
 		return err
 	}
+	status := c.statusOf(binding, fleet, items)
 	if c.Hub.Pace.Busy() && unheard(binding, reports) {
 		// The binding says what is awaited. The template has no counts to show or to correct until the burst is over.
-		if err := c.writeBinding(ctx, binding, fleet, items); err != nil {
+		if err := c.writeBinding(ctx, binding, status); err != nil {
 			return err
 		}
 		c.holder.Done(key)
 		return loop.After(time.Second)
 	}
 	// Neither write waits for the other to succeed.
-	if err := errors.Join(c.writeBinding(ctx, binding, fleet, items), c.writeTemplate(ctx, binding, fleet.Rollout, reports)); err != nil {
+	var trails, bindingErr error
+	if !equality.Semantic.DeepEqual(binding.Status, status) && mayTrail(binding, status) {
+		trails = c.trailing.Yield(c.queue, key, trailFor, c.busy)
+	}
+	if trails == nil {
+		bindingErr = c.writeBinding(ctx, binding, status)
+	}
+	if err := errors.Join(bindingErr, c.writeTemplate(ctx, binding, fleet.Rollout, reports)); err != nil {
 		return err
 	}
 	c.holder.Done(key)
-	return nil
+	return trails
 }
 
 // unheard reports whether every member's first report is still to come.
@@ -194,10 +206,9 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 	return fleet, err
 }
 
-func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fleet aggregate.Fleet, items []workv1alpha2.AggregatedStatusItem) error {
-	want := binding.DeepCopy()
-	status := &want.Status
-	status.AggregatedStatus = items
+func (c *Controller) statusOf(binding *hub.Binding, fleet aggregate.Fleet, items []workv1alpha2.AggregatedStatusItem) workv1alpha2.ResourceBindingStatus {
+	status := binding.Status
+	status.AggregatedStatus, status.Conditions = items, slices.Clone(status.Conditions)
 	if verdict, _ := c.Outcomes.Scheduled.Get(client.ObjectKeyFromObject(binding)); verdict.UID == binding.UID {
 		meta.SetStatusCondition(&status.Conditions, verdict.Condition)
 		if generation := verdict.Condition.ObservedGeneration; verdict.Condition.Status == metav1.ConditionTrue && status.SchedulerObservedGeneration != generation {
@@ -211,11 +222,19 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, fle
 	setOrRemove(&status.Conditions, v1alpha1.ConditionTaintsTolerated, aggregate.Pending(fleet))
 	setOrRemove(&status.Conditions, v1alpha1.ConditionRolledOut, aggregate.RolledOut(fleet))
 	setOrRemove(&status.Conditions, v1alpha1.ConditionDrifted, aggregate.Drifted(fleet))
-	if equality.Semantic.DeepEqual(binding.Status, want.Status) {
-		return nil
+	return status
+}
+
+func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, status workv1alpha2.ResourceBindingStatus) (err error) {
+	if !equality.Semantic.DeepEqual(binding.Status, status) {
+		want := *binding
+		want.Status = status
+		err = c.announce(hub.BindingObject(binding), client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(&want))))
 	}
-	err := client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(want)))
-	return c.announce(hub.BindingObject(binding), err)
+	if err == nil {
+		c.trailing.Done(client.ObjectKeyFromObject(binding))
+	}
+	return err
 }
 
 func setOrRemove(conditions *[]metav1.Condition, kind string, condition *metav1.Condition) {

@@ -96,7 +96,7 @@ func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectR
 	if err != nil || !aggregate.Writes(ref.GroupKind(), rule) {
 		return nil, err
 	}
-	return &subject{Unstructured: template.Unpack(), kind: kind, rule: rule}, nil
+	return &subject{Unstructured: template.UnpackFor(rule), kind: kind, rule: rule}, nil
 }
 
 // store leaves template with the version that the hub then has.
@@ -116,6 +116,7 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 		object.Object["status"] = status
 		answer, err := template.kind.UpdateStatus(ctx, object)
 		if err == nil {
+			c.totals.Note()
 			template.SetResourceVersion(answer.ResourceVersion)
 		}
 		return err

@@ -62,7 +62,7 @@ type batch struct {
 
 // load reads the template. Only the version that the binding was made from may be rendered.
 func (b *batch) load(ctx context.Context) {
-	_, template, err := b.Templates.Get(ctx, b.ref)
+	kind, template, err := b.Templates.Get(ctx, b.ref)
 	uid := b.binding.Spec.Resource.UID
 	switch {
 	case errors.Is(err, mirror.ErrNotFilled):
@@ -75,8 +75,8 @@ func (b *batch) load(ctx context.Context) {
 		b.unavailable = waiting("its template does not exist")
 		return
 	}
-	b.template = template.Unpack()
-	if b.rule, b.unavailable = b.Hub.Rules.For(ctx, b.template.GroupVersionKind()); b.unavailable == nil {
+	b.rule, b.unavailable = b.Hub.Rules.For(ctx, kind.GroupVersionKind())
+	if b.template = template.UnpackFor(b.rule); b.unavailable == nil {
 		b.revision, b.unavailable = b.revise(ctx)
 	}
 	hash, ours := b.binding.Annotations[v1alpha1.TemplateHashAnnotation]

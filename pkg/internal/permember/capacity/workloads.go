@@ -243,7 +243,7 @@ func (d *delivered) read(live *mirror.Object) error {
 	if version == d.version {
 		return nil
 	}
-	object := live.Unpack()
+	object := live.UnpackFor(d.rule)
 	needs, err := d.rule.Needs(object)
 	if err != nil {
 		return err

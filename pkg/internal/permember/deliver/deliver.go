@@ -2,6 +2,7 @@
 package deliver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -140,7 +141,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	if !d.Online() {
 		return nil // Coming online queues every Work.
 	}
-	cluster, err := d.Cluster(ctx)
+	cluster, err := d.Cluster(ctx, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
@@ -186,14 +187,13 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 
 // admit gives a hand-written Work its ID and finalizer, before anything is done for it.
 func (d deliverer) admit(ctx context.Context, work *workv1alpha1.Work) error {
-	changed := controllerutil.AddFinalizer(work, names.WorkFinalizer)
-	if work.Labels[workv1alpha2.WorkPermanentIDLabel] == "" {
-		render.Label(work, workv1alpha2.WorkPermanentIDLabel, string(work.UID))
-		changed = true
-	}
-	if !changed {
+	id := work.Labels[workv1alpha2.WorkPermanentIDLabel]
+	if id != "" && controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
 		return nil
 	}
+	work.ObjectMeta = *work.ObjectMeta.DeepCopy()
+	controllerutil.AddFinalizer(work, names.WorkFinalizer)
+	render.Label(work, workv1alpha2.WorkPermanentIDLabel, cmp.Or(id, string(work.UID)))
 	return d.Hub.Client.Update(ctx, work)
 }
 

@@ -12,6 +12,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -127,7 +128,10 @@ func (j *delivery) delivered() bool {
 		!looked && recorded != nil && recorded.ObservedGeneration == j.work.Generation && len(j.work.Spec.Workload.Manifests) == 1
 }
 
-func (j *delivery) hash() string { return j.desired.GetAnnotations()[v1alpha1.ManifestHashAnnotation] }
+func (j *delivery) hash() string {
+	hash, _, _ := unstructured.NestedString(j.desired.Object, "metadata", "annotations", v1alpha1.ManifestHashAnnotation)
+	return hash
+}
 
 // slowed returns a fight if the repair of j.drift must wait.
 func (j *delivery) slowed() error {

@@ -52,6 +52,7 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 			return err
 		}
 	}
+	work.Finalizers = slices.Clone(work.Finalizers)
 	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
 	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
 		return err

@@ -3,7 +3,6 @@ package reflect
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -57,7 +57,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 	}
 
 	for i, raw := range work.Spec.Workload.Manifests {
-		if manifest, err := render.Parse(raw); err == nil {
+		if manifest, err := render.ParseHead(raw); err == nil {
 			if err := add(i, manifest, false); err != nil {
 				return nil, true, err
 			}
@@ -118,7 +118,7 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	if err != nil {
 		return entry, absent, err
 	}
-	err = r.judge(&entry, rule, live.Unpack(), member.Subjects(work, manifest))
+	err = r.judge(&entry, rule, live.UnpackFor(rule), member.Subjects(work, manifest))
 	return entry, absent, err
 }
 
@@ -138,7 +138,7 @@ func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rul
 	status, statusErr := rule.Reflect(object)
 	if status != nil {
 		entry.Status = &runtime.RawExtension{}
-		entry.Status.Raw, statusErr = json.Marshal(status)
+		entry.Status.Raw, statusErr = quickjson.Marshal(status)
 	}
 	var result error
 	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr} {

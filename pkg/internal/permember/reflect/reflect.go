@@ -28,7 +28,7 @@ import (
 const (
 	afterChange   = 100 * time.Millisecond
 	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
-	duringBurst   = 22 * time.Second
+	duringBurst   = 26 * time.Second
 	// whileFilling is how long the last report stands for a kind whose first list does not arrive.
 	whileFilling = 20 * time.Second
 )
@@ -107,7 +107,13 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 		}
 	}
 
-	began, before := time.Now(), work.Status.DeepCopy()
+	// What would be held below need not be read twice.
+	if err := r.holder.Held(name, patienceFor(work, outcome)); err != nil {
+		return err
+	}
+
+	began, before := time.Now(), new(work.Status)
+	work.Status = *before.DeepCopy()
 	setConditions(work, outcome)
 	r.setPending(work)
 	var unread bool
@@ -133,12 +139,15 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	return nil
 }
 
-func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *workv1alpha1.WorkStatus, outcome member.Outcome) error {
-	patience := afterChange
-	if !outcome.Of(work) {
-		patience = afterWorkEdit
+func patienceFor(work *workv1alpha1.Work, outcome member.Outcome) time.Duration {
+	if outcome.Of(work) {
+		return afterChange
 	}
-	if err := r.holder.Hold(work.Name, patience); err != nil {
+	return afterWorkEdit
+}
+
+func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *workv1alpha1.WorkStatus, outcome member.Outcome) error {
+	if err := r.holder.Hold(work.Name, patienceFor(work, outcome)); err != nil {
 		return err
 	}
 	r.replacing.Post(work.Name, work.ResourceVersion)
