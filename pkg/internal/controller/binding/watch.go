@@ -133,7 +133,11 @@ func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) 
 		return
 	}
 	// Most are our own writes.
-	c.noticeBindings(!e.Deleted, e.Object)
+	if e.Deleted || e.Initial || e.Object.Spec.SchedulePriorityValue() > 0 {
+		c.noticeBindings(!e.Deleted, e.Object)
+	} else {
+		c.queue.Echo(names.TemplateOf(e.Object.Spec.Resource))
+	}
 	for _, binding := range []*hub.Binding{e.Old, e.New} {
 		if binding != nil && binding.Spec.WorkloadAffinityGroups != nil && !e.Initial && e.Edited() {
 			peers, _ := hub.PeersOf(ctx, c.Hub.Cache, binding)

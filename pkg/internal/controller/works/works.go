@@ -62,7 +62,11 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
 		for _, binding := range bindings {
-			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+			if key := client.ObjectKeyFromObject(binding); !change.Initial && followsEdits(binding, change.New) {
+				queue.Echo(key)
+			} else {
+				queue.Notice(change.Initial, key)
+			}
 		}
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
@@ -96,13 +100,21 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			// Most edits are our own writes.
 			if binding, ok := render.BindingOf(e.Object); ok && e.Created {
 				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
+			} else if ok && e.Deleted {
+				queue.Add(binding)
 			} else if ok && e.Edited() {
-				queue.Notice(!e.Deleted, binding)
+				queue.Echo(binding)
 			} else if ok && e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old) {
 				queue.Recheck(binding)
 			}
 		}))
 	return queue.Runner(c.reconcile), err
+}
+
+// followsEdits reports whether an edit of a template will come again, as one of its binding.
+func followsEdits(binding *hub.Binding, template *mirror.Object) bool {
+	mark := claim.MarkOn(binding)
+	return binding.DeletionTimestamp.IsZero() && binding.Spec.Resource.UID == template.UID && mark.Held() && mark == claim.MarkOn(template)
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
