@@ -56,6 +56,20 @@ var _ = Describe("Delivery of a hand-written Work", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 
+	It("reports a field that the member does not know, and creates nothing", Label("skew"), func(ctx SpecContext) {
+		work := writeWorkByHand(ctx, m1, ns+"-typo", coreManifest("ConfigMap", ns, "typo", `,"date":{"key":"1"}`))
+		awaitWorkApplied(ctx, work, metav1.ConditionFalse, HaveField("Message", ContainSubstring("date")))
+		Expect(Exists[corev1.ConfigMap](ctx, m1, ns, "typo")).To(BeFalse())
+	})
+
+	It("leaves a Work's spec, and who owns it, as they are when it writes the status", Label("skew"), func(ctx SpecContext) {
+		work := writeWorkByHand(ctx, m1, ns+"-owned", coreManifest("ConfigMap", ns, "owned", ""))
+		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
+		stored := Get[Work](ctx, Default, hub, work.Namespace, work.Name)
+		Expect(stored.Spec).To(Equal(work.Spec))
+		Expect(stored.ManagedFields).To(ContainElement(work.ManagedFields[0]))
+	})
+
 	It("delivers text that YAML would fold or refuse as it is", func(ctx SpecContext) {
 		const text = "a \u2028 b \u2029 c \u0085 d \u007f \u009f \ufeff \uffff é 🙂 <&>"
 		quoted, err := json.Marshal(text)

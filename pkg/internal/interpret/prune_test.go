@@ -39,6 +39,9 @@ var _ = Describe("Prune", func() {
 			before := object.DeepCopy()
 			Expect(interpret.Prune(object)).To(Equal(manifestOf(kind, want)))
 			Expect(object).To(Equal(before))
+			if !interpret.BuiltIn(kind).ReadsManagedFields() {
+				Expect(interpret.Prune(appliedBy(manifestOf(kind, stored), "kubectl", `"f:nothing": {}`))).To(Equal(interpret.Prune(manifestOf(kind, stored))))
+			}
 		},
 		Entry("any kind", schema.GroupKind{Kind: "Thing"},
 			`metadata: {name: a, uid: b, resourceVersion: "1", finalizers: [c], ownerReferences: [{}], labels: {d: e},

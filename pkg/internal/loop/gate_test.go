@@ -98,6 +98,19 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 		Entry("nor for one that is nobody's", "", ">"),
 	)
 
+	It("lets a flood gather once it has caught up with it", func() {
+		many(queue.Add)
+		run(succeed)
+		Eventually(count).WithPolling(time.Millisecond).Should(Equal(2000))
+		added := 2000
+		Eventually(func() (waiting int) {
+			queue.Add(fmt.Sprint("many/", added))
+			added++
+			return added - count()
+		}).WithPolling(5 * time.Millisecond).Should(BeNumerically(">", 20))
+		Eventually(count).Should(Equal(added))
+	})
+
 	It("runs a change again that came while it was running", func() {
 		many(queue.HoldsRechecks(held.Load).Recheck)
 		var steps atomic.Int32

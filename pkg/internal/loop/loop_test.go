@@ -126,6 +126,15 @@ var _ = Describe("A holder", func() {
 	})
 })
 
+var _ = It("holds, unasked, only a key that has begun", func() {
+	var holder loop.Holder[string]
+	Expect(holder.Held("a", time.Hour)).To(Succeed())
+	Expect(holder.Held("a", time.Hour)).To(Succeed())
+	holder.Begin("a")
+	Expect(holder.Held("a", time.Hour)).To(MatchError("again in 1s"))
+	Expect(holder.Held("a", 0)).To(Succeed())
+})
+
 var _ = Describe("Traffic", func() {
 	It("is busy during a burst, and not for a few writes or once it is over", func() {
 		var traffic loop.Traffic

@@ -47,6 +47,18 @@ var _ = Describe("A packed object", func() {
 		Expect(sizes[sampleAfter+1]).To(BeNumerically("<", sizes[0]/2))
 	})
 
+	It("is packed once if it comes twice, and never taken for another", func() {
+		const answer = `{"kind":"A","metadata":{"name":"a","resourceVersion":"%d"}}`
+		for version := range 2 * len(twins) {
+			first, err := packAnswer(fmt.Appendf(nil, answer+"\n", version))
+			Expect(err).NotTo(HaveOccurred())
+			Expect(first.ResourceVersion).To(Equal(fmt.Sprint(version)))
+			if version%2 == 0 {
+				Expect(packAnswer(fmt.Appendf(nil, answer, version))).To(BeIdenticalTo(first))
+			}
+		}
+	})
+
 	It("never keeps a Secret as a sample", func() {
 		secret := written("kubectl", "Update", "hunter2")
 		secret.SetKind("Secret")

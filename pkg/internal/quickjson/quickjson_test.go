@@ -2,6 +2,7 @@ package quickjson_test
 
 import (
 	"encoding/json"
+	"math"
 	"strings"
 	"testing"
 
@@ -55,7 +56,7 @@ var _ = It("writes and reads any object as Kubernetes does", func() {
 		g, object := NewWithT(t), rapid.MapOfN(rapid.String(), values(3), 0, 4).Draw(t, "object")
 		standard, err := json.Marshal(object)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(quickjson.Marshal(object)).To(MatchJSON(standard))
+		g.Expect(quickjson.Marshal(object)).To(Equal(standard))
 		agrees(g, standard)
 	})
 })
@@ -71,6 +72,27 @@ var _ = It("writes keys in order, so that equal objects have equal hashes", func
 	Expect(quickjson.Marshal(map[string]any{"d": 1, "c": 2, "b": 3, "a": map[string]any{"z": nil, "y": []any(nil)}})).
 		To(BeEquivalentTo(`{"a":{"y":null,"z":null},"b":3,"c":2,"d":1}`))
 })
+
+var _ = It("writes every byte as encoding/json does, and refuses what that refuses", func() {
+	for b := range 256 {
+		object := map[string]any{string([]byte{'k', byte(b)}): string([]byte{byte(b)})}
+		standard, err := json.Marshal(object)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(quickjson.Marshal(object)).To(Equal(standard))
+	}
+	Expect(quickjson.Marshal(map[string]any{"a": math.NaN()})).Error().To(HaveOccurred())
+	Expect(quickjson.Marshal(map[string]any{"a": map[string]any(nil)})).To(BeEquivalentTo(`{"a":null}`))
+})
+
+var _ = DescribeTable("A part of an object", func(read func([]byte) (map[string]any, error), want string) {
+	part, err := read([]byte(`{"kind":"A","metadata":{"managedFields":[{}],"labels":{"managedFields":"x"}},"spec":{"managedFields":1,"metadata":{"managedFields":2}}}`))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(json.Marshal(part)).To(MatchJSON(want))
+},
+	Entry("bare, lacks only its own managedFields", quickjson.CheckedBare,
+		`{"kind":"A","metadata":{"labels":{"managedFields":"x"}},"spec":{"managedFields":1,"metadata":{"managedFields":2}}}`),
+	Entry("its head, has all its metadata", quickjson.Head, `{"kind":"A","metadata":{"managedFields":[{}],"labels":{"managedFields":"x"}}}`),
+)
 
 var _ = It("fills the hub's objects as Kubernetes does", func() {
 	fillsAlike[workv1alpha1.Work](`{"kind":"Work","Kind":"x","metadata":{"name":"a","creationTimestamp":null,"deletionTimestamp":"2030-01-01T00:00:00Z","labels":{}},

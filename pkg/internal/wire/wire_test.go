@@ -88,6 +88,7 @@ var _ = DescribeTable("A watch gives what client-go's does", func(ctx SpecContex
 	Expect(drain(ours.Watch(ctx, metav1.ListOptions{}))).To(And(HaveLen(count), Equal(drain(standard.Watch(ctx, metav1.ListOptions{})))))
 },
 	Entry("to its end", stream, 2),
+	Entry("when it is laid out otherwise", `{"object":`+work+`,"type":"ADDED"} { "type": "DELETED", "object": `+work+` }{"type":"ADDED","object":`+work+`,"more":1}`, 3),
 	Entry("when it is cut short", stream[:len(stream)-20], 1),
 )
 
