@@ -3,6 +3,7 @@
 package status
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +47,9 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	queue     *loop.Loop[client.ObjectKey]
 	holder    loop.Holder[client.ObjectKey]
-	trailing  loop.Holder[client.ObjectKey]
+	// incomplete has the bindings whose status was last written while a report was awaited.
+	incomplete ledger.Ledger[client.ObjectKey, struct{}]
+	trailing   loop.Holder[client.ObjectKey]
 	// totals counts the writes to templates.
 	totals  loop.Traffic
 	settled ledger.Ledger[client.ObjectKey, settled]
@@ -113,8 +116,11 @@ func mentions(binding *hub.Binding, cluster string) bool {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
-	if err := c.holder.Yield(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
-		return err
+	// A report that was awaited in vain has waited long enough, so what it completes goes at once.
+	if _, incomplete := c.incomplete.Get(key); !incomplete {
+		if err := c.holder.Yield(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
+			return err
+		}
 	}
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if err != nil {
@@ -124,6 +130,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		c.holder.Done(key)
 		c.trailing.Done(key)
 		c.settled.Forget(key)
+		c.incomplete.Forget(key)
 		c.Outcomes.Scheduled.Forget(key)
 		c.Outcomes.Unwritten.Forget(key)
 		return nil
@@ -134,17 +141,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	items, reports := aggregate.Binding(binding, fleet)
 
-	patience := afterChange
-	if slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
-		patience = whileAwaited
-		// Only while there is nothing yet that could be out of date.
-		if len(binding.Status.AggregatedStatus) == 0 {
-			if err := c.holder.Yield(c.queue, key, awaitedDuringBurst, c.Hub.Pace.Busy); err != nil {
-				return err
-			}
-		}
-	}
-	if err := c.holder.Hold(key, patience); err != nil {
+	if err := c.hold(key, binding, reports); err != nil {
 		return err
 	}
 	status := c.statusOf(binding, fleet, items)
@@ -169,6 +166,27 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	c.holder.Done(key)
 	return trails
+}
+
+// hold returns nil once it is time to write.
+func (c *Controller) hold(key client.ObjectKey, binding *hub.Binding, reports []aggregate.Report) error {
+	if !slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
+		err := c.holder.Hold(key, afterChange)
+		if err == nil {
+			c.incomplete.Forget(key)
+		}
+		return err
+	}
+	patience := duringBurst
+	// Only while there is nothing yet that could be out of date.
+	if len(binding.Status.AggregatedStatus) == 0 {
+		patience = awaitedDuringBurst
+	}
+	err := cmp.Or(c.holder.Yield(c.queue, key, patience, c.Hub.Pace.Busy), c.holder.Hold(key, whileAwaited))
+	if err == nil {
+		c.incomplete.Post(key, struct{}{})
+	}
+	return err
 }
 
 // unheard reports whether every member's first report is still to come.
