@@ -145,6 +145,9 @@ var _ = Describe("Pull mode", Ordered, ContinueOnFailure, func() {
 		Expect(waiting.Err).To(gbytes.Say("Its agent has lost its rights"))
 		Eventually(ctx, readWorks).Should(beForbidden)
 		Eventually(ctx, f.AgentLog).WithArguments(f.pulled).Should(ContainSubstring("so it does nothing"))
+		Eventually(ctx, func(g Gomega) []corev1.Event {
+			return f.Hub.Events(ctx, g, metav1.NamespaceDefault, "member1", "UnjoinStopped")
+		}).ShouldNot(BeEmpty())
 		Expect(readWorks()).To(beForbidden)
 		Expect(Exists[appsv1.Deployment](ctx, f.pulled, pullSpace, "web")).To(BeTrue())
 

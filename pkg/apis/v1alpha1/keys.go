@@ -68,6 +68,8 @@ const (
 	UnjoinKeep = "Keep"
 	// AgentRevokedAnnotation, on a leaving Cluster, says that `navarch unjoin` has stopped waiting. Its agent has no rights until it is run again.
 	AgentRevokedAnnotation = "navarch.io/agent-revoked"
+	// AgentResumedAnnotation is when it was last run again, in RFC 3339.
+	AgentResumedAnnotation = "navarch.io/agent-resumed"
 	// JoinedByAnnotation, on what join made in a member, lists the IDs of the hubs that use it.
 	JoinedByAnnotation = "navarch.io/joined-by"
 	// ServiceAccountAnnotation, on a member's credential Secret, names the account whose token the manager renews.

@@ -48,7 +48,7 @@ func (a *Agent) connectEnrolled(ctx context.Context, config *rest.Config) (*conn
 	cluster, ours := enrol.ClusterOf(user)
 	switch {
 	case rightless && (apierrors.IsUnauthorized(err) || user == stored.Leaf.Subject.CommonName):
-		return nil, fmt.Errorf("the hub gives this agent no rights, so it does nothing: if %s was unjoined or is now a push member, remove it; else run `navarch join %[1]s --mode pull` again", a.Cluster)
+		return nil, fmt.Errorf("the hub gives this agent no rights, so it does nothing: if the unjoin of %s has succeeded or it is now a push member, remove it; if the unjoin stopped, run that again; else run `navarch join %[1]s --mode pull` again", a.Cluster)
 	case apierrors.IsUnauthorized(err):
 		return nil, fatal{fmt.Errorf("the enrolment token has expired or was revoked, and the agent has no valid certificate: run `navarch join %s --mode pull` again for a new token", a.Cluster)}
 	case err != nil:

@@ -25,6 +25,15 @@ import (
 // Notice is the longest that a leaving member's agent may take to withdraw its Works.
 const Notice = 10 * time.Minute
 
+// NoticeEnds is when that time is up for a Cluster that is leaving.
+func NoticeEnds(cluster *clusterv1alpha1.Cluster) time.Time {
+	since := cluster.DeletionTimestamp.Time
+	if resumed, err := time.Parse(time.RFC3339, cluster.Annotations[v1alpha1.AgentResumedAnnotation]); err == nil && resumed.After(since) {
+		since = resumed
+	}
+	return since.Add(Notice)
+}
+
 // Revoked reports whether an unjoin has stopped waiting for a Cluster's agent.
 func Revoked(cluster *clusterv1alpha1.Cluster) bool {
 	return !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.AgentRevokedAnnotation] != ""

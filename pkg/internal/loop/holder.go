@@ -10,7 +10,7 @@ import (
 const calmCheck = 250 * time.Millisecond
 
 // Linger is how long a finalizer whose work is done may stay, so that a burst of deletions reaches the members first.
-const Linger = time.Minute
+const Linger = 45 * time.Second
 
 // Holder puts writes off, so that several changes cost one write and a burst is delivered first.
 // The zero value is ready.
@@ -48,6 +48,14 @@ func (h *Holder[K]) Held(key K, patience time.Duration) error {
 		return held.wait(patience)
 	}
 	return nil
+}
+
+// Overdue reports whether a write for key has been wanted for the given time.
+func (h *Holder[K]) Overdue(key K, patience time.Duration) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	held, begun := h.holds[key]
+	return begun && held.wait(patience) == nil
 }
 
 func (h hold) wait(patience time.Duration) error {

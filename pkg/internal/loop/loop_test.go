@@ -133,6 +133,7 @@ var _ = It("holds, unasked, only a key that has begun", func() {
 	holder.Begin("a")
 	Expect(holder.Held("a", time.Hour)).To(MatchError("again in 1s"))
 	Expect(holder.Held("a", 0)).To(Succeed())
+	Expect([]bool{holder.Overdue("a", 0), holder.Overdue("a", time.Hour), holder.Overdue("b", 0)}).To(HaveExactElements(true, false, false))
 })
 
 var _ = Describe("Traffic", func() {

@@ -11,7 +11,7 @@ import (
 const (
 	// A tenant floods a queue by adding more than these allow.
 	fairRate, fairBurst = 20, 50
-	// floodLasts outlasts any hold, so that what was queued in a flood is still part of it when its turn comes.
+	// floodLasts outlasts any hold of status, so that what was queued in a flood is still part of it when its turn comes.
 	floodLasts = 30 * time.Second
 	// batchFrom is how many of a tenant's changes may wait before its next goes behind single ones.
 	// The rate alone would miss a flood that an earlier loop feeds in slowly.

@@ -69,7 +69,7 @@ func packJSON(raw []byte) (*Object, error) {
 	ours := fields.OursEncoded(head.Metadata.ManagedFields)
 	head.Metadata.ManagedFields = nil
 	if keys, ok := head.Metadata.Annotations[workv1alpha2.ManagedAnnotation]; ok {
-		// It is long, and the same in most of what was delivered.
+		// It is long, and the same in most of what was delivered. Those that come between two collections share one copy.
 		head.Metadata.Annotations[workv1alpha2.ManagedAnnotation] = unique.Make(keys).Value()
 	}
 	buffer := scratch.Get().(*page)

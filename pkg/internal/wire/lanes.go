@@ -15,7 +15,9 @@ const (
 	rush = 4
 	// laneLasts is how long a lane stays open unused. No ping would find out that it has died.
 	laneLasts = 3 * time.Second
-	maxLanes  = 128
+	// longestAnswer is a little more than an API server gives itself.
+	longestAnswer = 65 * time.Second
+	maxLanes      = 128
 )
 
 // Lanes sends a burst of writes over HTTP/1.1 connections of their own, which costs both ends about a tenth less than HTTP/2.
@@ -60,6 +62,7 @@ func (l *lanes) choose(rushing bool) http.RoundTripper {
 		if l.own.TLSClientConfig != nil {
 			l.own.TLSClientConfig.NextProtos = []string{"http/1.1"}
 		}
+		l.own.ResponseHeaderTimeout = longestAnswer
 		// With room for a whole request, which then takes one write.
 		l.own.IdleConnTimeout, l.own.MaxIdleConns, l.own.MaxIdleConnsPerHost, l.own.WriteBufferSize = laneLasts, maxLanes, maxLanes, 8<<10
 	}

@@ -22,7 +22,10 @@ func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Clus
 	before := cluster.DeepCopy()
 	render.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "true")
 	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
-	if err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); err != nil {
+	switch err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); {
+	case err != nil && marked == nil:
+		return fmt.Sprintf("The manager, if it runs, now takes its agent's rights away, which this command could not (%v). Run this again to let it withdraw the rest", err)
+	case err != nil:
 		return fmt.Sprintf("Its agent may still have rights (%v). The manager ends them within %s; to do so now, run this again as an administrator", err, enrol.Notice)
 	}
 	return "Its agent has lost its rights. To let it withdraw the rest, run this again, with a longer --wait if need be. To finish now and leave the member's objects as they are, add --force --wait 0s"

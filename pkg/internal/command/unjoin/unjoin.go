@@ -38,7 +38,7 @@ type unjoining struct {
 	name, namespace          string
 	keep, force, yes, dryRun bool
 	wait                     time.Duration
-	// resumes is set if an earlier run took the agent's rights away, which explains its silence.
+	// resumes is set if the agent gets back the rights that an earlier run took away, which explains its silence.
 	resumes bool
 	// member is nil if the user gave no way to reach it.
 	hub, member *server.Server
@@ -113,7 +113,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	// Once begun with --keep-workloads, a repeat without it must not start deleting.
 	u.keep = u.keep || !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep
-	u.resumes = enrol.Revoked(cluster)
+	u.resumes = enrol.Revoked(cluster) && (!u.force || u.wait > 0)
 	down := u.outage(ctx, cluster, works)
 	if down != nil && !u.force && (!u.dryRun || !errors.Is(down, errPaused)) {
 		remedy := "Bring it back"
@@ -139,21 +139,13 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		}
 	}
 
-	before := cluster.DeepCopy()
-	render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
-	if u.keep {
-		render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
+	stuck := u.dismiss(ctx, cluster)
+	if stuck != nil && enrol.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
+		return fmt.Errorf("%w\n%s", stuck, u.stopAgent(ctx, cluster))
+	} else if stuck != nil {
+		return stuck
 	}
-	if !u.force || u.wait > 0 {
-		delete(cluster.Annotations, v1alpha1.AgentRevokedAnnotation)
-	}
-	if err := u.hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
-		return client.IgnoreNotFound(err)
-	}
-	if err := client.IgnoreNotFound(u.hub.Delete(ctx, cluster)); err != nil {
-		return err
-	}
-	stuck := u.await(ctx)
+	stuck = u.await(ctx)
 	switch {
 	case stuck == nil:
 		return nil
@@ -166,6 +158,23 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		return u.forceOut(ctx)
 	}
 	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
+}
+
+// dismiss says on the Cluster how it is to leave, and deletes it.
+func (u *unjoining) dismiss(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	before := cluster.DeepCopy()
+	render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
+	if u.keep {
+		render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
+	}
+	if u.resumes {
+		render.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "")
+		render.Annotate(cluster, v1alpha1.AgentResumedAnnotation, time.Now().UTC().Format(time.RFC3339))
+	}
+	if err := u.hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(u.hub.Delete(ctx, cluster))
 }
 
 // await returns nil once the Cluster is gone, and else what it is waiting for.

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -58,15 +59,14 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 	if space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
 		if enrol.Revoked(cluster) {
 			// The Works wait for a repeat of the unjoin, as those of a push member wait for it to answer.
+			c.Hub.Events.Warning("UnjoinStopped", fmt.Sprintf("Its agent has lost its rights with Works still to withdraw: run `navarch unjoin %s` again, "+
+				"or add --force --wait 0s to leave their objects", cluster.Name), cluster)
 			return cmp.Or(c.revoke(ctx, cluster.Name), loop.After(10*time.Second))
 		}
-		since, err := c.giveNotice(ctx, cluster)
-		if err != nil {
-			return err
-		}
-		if time.Since(since) <= enrol.Notice {
+		if time.Now().Before(enrol.NoticeEnds(cluster)) {
+			err := c.giveNotice(ctx, cluster)
 			if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
-				err = c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name))
+				err = errors.Join(err, c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)))
 			}
 			return cmp.Or(err, loop.After(250*time.Millisecond))
 		}
@@ -78,25 +78,19 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 	return c.abandonWorks(ctx, cluster.Name)
 }
 
-// notice is since when a leaving member's agent has been withdrawing, and the Cluster's version when its rights were last made.
-type notice struct {
-	since   time.Time
-	version string
-}
-
 // giveNotice makes the rights again at each change of the Cluster, as an unjoin may have stopped and been repeated unseen.
-func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cluster) (since time.Time, err error) {
-	given, known := c.notices.Get(cluster.Name)
-	if !known {
-		given.since = time.Now()
+func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+	if version, _ := c.notices.Get(cluster.Name); version == cluster.ResourceVersion {
+		return nil
 	}
-	if given.version != cluster.ResourceVersion {
-		if err = enrol.Grant(ctx, c.Hub.Live, cluster); err == nil {
-			given.version = cluster.ResourceVersion
-		}
-		c.notices.Post(cluster.Name, given)
+	c.notices.Post(cluster.Name, "")
+	err := enrol.Grant(ctx, c.Hub.Live, cluster)
+	if err == nil {
+		c.notices.Post(cluster.Name, cluster.ResourceVersion)
+	} else if !loop.Raced(err) {
+		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
-	return given.since, err
+	return err
 }
 
 // revoke takes no short cut after a notice, whose writes may have crossed the CLI's deletions.

@@ -31,8 +31,9 @@ import (
 type Controller struct {
 	Hub *hub.View
 	// rights has, by Cluster, what its agent's rights were last made from.
-	rights  sync.Map
-	notices ledger.Ledger[string, notice]
+	rights sync.Map
+	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
+	notices ledger.Ledger[string, string]
 }
 
 // Watch implements loop.Controller.

@@ -37,6 +37,7 @@ const (
 	afterChange        = 100 * time.Millisecond
 	whileAwaited       = time.Second
 	duringBurst        = 5 * time.Second
+	partlyDuringBurst  = 3 * time.Second
 	awaitedDuringBurst = 29 * time.Second
 )
 
@@ -116,8 +117,8 @@ func mentions(binding *hub.Binding, cluster string) bool {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
-	// A report that was awaited in vain has waited long enough, so what it completes goes at once.
-	if _, incomplete := c.incomplete.Get(key); !incomplete {
+	// What has waited once, for a late report or behind its template, does not start to wait again.
+	if _, incomplete := c.incomplete.Get(key); !incomplete && !c.trailing.Overdue(key, trailFor) {
 		if err := c.holder.Yield(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
 			return err
 		}
@@ -177,7 +178,7 @@ func (c *Controller) hold(key client.ObjectKey, binding *hub.Binding, reports []
 		}
 		return err
 	}
-	patience := duringBurst
+	patience := partlyDuringBurst
 	// Only while there is nothing yet that could be out of date.
 	if len(binding.Status.AggregatedStatus) == 0 {
 		patience = awaitedDuringBurst

@@ -15,8 +15,8 @@ import (
 // The template is what kubectl, Helm and GitOps tools wait on.
 const trailFor = 20 * time.Second
 
-// mayTrail reports whether a binding's new status says only that its members, which had the object already, are healthy,
-// and whether no move waits to hear that.
+// mayTrail reports whether a binding's new status has all its members healthy, which had the object already,
+// with nothing else new but their counts, and whether no move waits to hear that.
 func mayTrail(binding *hub.Binding, want workv1alpha2.ResourceBindingStatus) bool {
 	rest := want
 	rest.AggregatedStatus = binding.Status.AggregatedStatus

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -13,6 +14,7 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -62,7 +64,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
 		for _, binding := range bindings {
-			if key := client.ObjectKeyFromObject(binding); !change.Initial && followsEdits(binding, change.New) {
+			if key := client.ObjectKeyFromObject(binding); followsEdit(binding, change) {
 				queue.Echo(key)
 			} else {
 				queue.Notice(change.Initial, key)
@@ -111,10 +113,18 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	return queue.Runner(c.reconcile), err
 }
 
-// followsEdits reports whether an edit of a template will come again, as one of its binding.
-func followsEdits(binding *hub.Binding, template *mirror.Object) bool {
+// followsEdit reports whether an edit of a template will come again, as one of its binding. One of only its metadata may not.
+func followsEdit(binding *hub.Binding, edit mirror.Change) bool {
 	mark := claim.MarkOn(binding)
-	return binding.DeletionTimestamp.IsZero() && binding.Spec.Resource.UID == template.UID && mark.Held() && mark == claim.MarkOn(template)
+	return edit.Old != nil && maps.Equal(edit.Old.Labels, edit.New.Labels) &&
+		maps.Equal(withoutLastApplied(edit.Old.Annotations), withoutLastApplied(edit.New.Annotations)) &&
+		binding.DeletionTimestamp.IsZero() && binding.Spec.Resource.UID == edit.New.UID && mark.Held() && mark == claim.MarkOn(edit.New)
+}
+
+func withoutLastApplied(annotations map[string]string) map[string]string {
+	rest := maps.Clone(annotations)
+	delete(rest, corev1.LastAppliedConfigAnnotation)
+	return rest
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {

@@ -28,7 +28,7 @@ import (
 const (
 	afterChange   = 100 * time.Millisecond
 	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
-	duringBurst   = 26 * time.Second
+	duringBurst   = 25 * time.Second
 	// whileFilling is how long the last report stands for a kind whose first list does not arrive.
 	whileFilling = 20 * time.Second
 )
