@@ -7,7 +7,6 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
@@ -64,7 +63,7 @@ func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func
 	switch {
 	case work.ResourceVersion == "":
 		err = v.Client.Create(ctx, want)
-	case equality.Semantic.DeepEqual(work.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(work.Spec, want.Spec):
+	case render.Same(work.ObjectMeta, want.ObjectMeta) && render.Same(work.Spec, want.Spec):
 		return false, nil
 	default:
 		want.ManagedFields = untracked

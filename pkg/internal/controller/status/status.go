@@ -15,7 +15,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"golang.org/x/sync/errgroup"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -156,7 +155,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	// Neither write waits for the other to succeed.
 	var trails, bindingErr error
-	if !equality.Semantic.DeepEqual(binding.Status, status) && mayTrail(binding, status) {
+	if !render.Same(binding.Status, status) && mayTrail(binding, status) {
 		trails = c.trailing.Yield(c.queue, key, trailFor, c.busy)
 	}
 	if trails == nil {
@@ -245,7 +244,7 @@ func (c *Controller) statusOf(binding *hub.Binding, fleet aggregate.Fleet, items
 }
 
 func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, status workv1alpha2.ResourceBindingStatus) (err error) {
-	if !equality.Semantic.DeepEqual(binding.Status, status) {
+	if !render.Same(binding.Status, status) {
 		want := *binding
 		want.Status = status
 		err = c.announce(hub.BindingObject(binding), client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(&want))))

@@ -5,10 +5,10 @@ import (
 	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // trailFor is how long, in a burst, a binding may be behind its template in saying that all is well.
@@ -20,7 +20,7 @@ const trailFor = 20 * time.Second
 func mayTrail(binding *hub.Binding, want workv1alpha2.ResourceBindingStatus) bool {
 	rest := want
 	rest.AggregatedStatus = binding.Status.AggregatedStatus
-	return !bind.ReadsStatus(binding) && equality.Semantic.DeepEqual(binding.Status, rest) &&
+	return !bind.ReadsStatus(binding) && render.Same(binding.Status, rest) &&
 		slices.EqualFunc(binding.Status.AggregatedStatus, want.AggregatedStatus, func(was, is workv1alpha2.AggregatedStatusItem) bool {
 			return was.ClusterName == is.ClusterName && was.Applied && is.Applied && is.Health == workv1alpha2.ResourceHealthy
 		})

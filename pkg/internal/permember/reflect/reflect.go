@@ -8,7 +8,6 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // How long a status write is put off.
@@ -120,7 +120,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	if work.Status.ManifestStatuses, unread, err = r.observe(ctx, work); err != nil {
 		return loop.After(time.Second)
 	}
-	if !equality.Semantic.DeepEqual(before, &work.Status) {
+	if !render.Same(before, &work.Status) {
 		observed := time.Now()
 		if err := r.write(ctx, work, before, outcome); err != nil {
 			return client.IgnoreNotFound(err)
