@@ -108,7 +108,9 @@ func (f *fleet) usage(ctx context.Context) (u usage, err error) {
 		eachSample(page, "process_resident_memory_bytes", func(_ map[string]string, size float64) { u.residentMiB = size / (1 << 20) }))
 }
 
-// settle waits until the hub has taken no write for three seconds, and returns its count.
+const settleAfter = 3 * time.Second
+
+// settle waits until the hub has taken no write for settleAfter, and returns its count.
 func (f *fleet) settle(ctx context.Context) (writes, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -118,7 +120,7 @@ func (f *fleet) settle(ctx context.Context) (writes, error) {
 			return now, err
 		}
 		last = now.total()
-		if err := pass(ctx, 3*time.Second); err != nil {
+		if err := pass(ctx, settleAfter); err != nil {
 			return nil, fmt.Errorf("waiting for the hub's writes to stop: %w", err)
 		}
 	}
@@ -126,9 +128,9 @@ func (f *fleet) settle(ctx context.Context) (writes, error) {
 
 // cost is that of a phase. Only took stops with it: the rest is counted until the hub is quiet, so that putting work off hides none.
 type cost struct {
-	took       time.Duration
-	cpuSeconds float64
-	writes     writes
+	took, quiet time.Duration
+	cpuSeconds  float64
+	writes      writes
 }
 
 func (f *fleet) measure(ctx context.Context, name string, phase func() error) (c cost, err error) {
@@ -147,6 +149,7 @@ func (f *fleet) measure(ctx context.Context, name string, phase func() error) (c
 	}
 	c.took = time.Since(start)
 	writesAfter, settleErr := f.settle(ctx)
+	c.quiet = time.Since(start) - settleAfter
 	after, usageErr := f.usage(ctx)
 	c.cpuSeconds, c.writes = after.cpuSeconds-before.cpuSeconds, writesAfter.since(writesBefore)
 	return c, errors.Join(settleErr, usageErr, profiled())

@@ -32,7 +32,7 @@ func phases(ctx context.Context, f *fleet) error {
 		if c.writes["deployments"] -= float64(ownWrites); c.writes["deployments"] == 0 {
 			delete(c.writes, "deployments")
 		}
-		report(name, "%.1f s, %.2f times the floor", c.took.Seconds(), c.took.Seconds()/floor)
+		report(name, "%.1f s, %.2f times the floor; quiet after %.0f s", c.took.Seconds(), c.took.Seconds()/floor, c.quiet.Seconds())
 		report("  manager CPU", "%.1f s, %.2f times the floor", c.cpuSeconds, c.cpuSeconds/floor)
 		report("  hub writes per object", "%s", c.writes.per(f.objects))
 		return nil

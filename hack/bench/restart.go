@@ -23,7 +23,7 @@ func restart(ctx context.Context, f *fleet) error {
 	if err != nil {
 		return err
 	}
-	report("create", "%.1f s, manager CPU %.1f s, hub writes per object %s", c.took.Seconds(), c.cpuSeconds, c.writes.per(f.objects))
+	report("create", "%.1f s, quiet after %.0f s, manager CPU %.1f s, hub writes per object %s", c.took.Seconds(), c.quiet.Seconds(), c.cpuSeconds, c.writes.per(f.objects))
 
 	hubBefore, hubErr := f.settle(ctx)
 	membersBefore, membersErr := f.memberWrites(ctx)
