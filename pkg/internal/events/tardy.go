@@ -10,20 +10,26 @@ import (
 )
 
 // tardy lets a change reach its members before the hub is told how well its first steps went.
-type tardy struct{ record.EventSink }
+type tardy struct {
+	record.EventSink
+	stopped <-chan struct{}
+}
 
 func (t *tardy) Create(event *corev1.Event) (*corev1.Event, error) {
-	wait(event)
+	t.wait(event)
 	return t.EventSink.Create(event)
 }
 
 func (t *tardy) Patch(event *corev1.Event, patch []byte) (*corev1.Event, error) {
-	wait(event)
+	t.wait(event)
 	return t.EventSink.Patch(event, patch)
 }
 
-func wait(event *corev1.Event) {
+func (t *tardy) wait(event *corev1.Event) {
 	if event.Type == corev1.EventTypeNormal {
-		time.Sleep(min(loop.Transit, time.Until(event.LastTimestamp.Add(loop.Transit))))
+		select {
+		case <-t.stopped:
+		case <-time.After(min(loop.Transit, time.Until(event.LastTimestamp.Add(loop.Transit)))):
+		}
 	}
 }

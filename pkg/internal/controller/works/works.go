@@ -99,14 +99,16 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			// Most edits are our own writes.
-			if binding, ok := render.BindingOf(e.Object); ok && e.Created {
+			switch binding, ok := render.BindingOf(e.Object); {
+			case !ok:
+			case e.Created:
 				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
-			} else if ok && e.Deleted {
+			case e.Deleted:
 				queue.Add(binding)
-			} else if ok && e.Edited() {
+			case e.Edited():
+				// Most are our own writes.
 				queue.Echo(binding)
-			} else if ok && e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old) {
+			case e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old):
 				queue.Recheck(binding)
 			}
 		}))

@@ -67,7 +67,7 @@ func (d deliverer) targetsOf(work *workv1alpha1.Work) []target {
 	var targets []target
 	listed := sets.New[names.Ref]()
 	for _, raw := range slices.Backward(work.Spec.Workload.Manifests) {
-		if manifest, err := render.Parse(raw); err == nil {
+		if manifest, err := render.ParseHead(raw); err == nil {
 			listed.Insert(names.RefOf(manifest))
 			targets = append(targets, target{names.RefOf(manifest), manifest.GroupVersionKind()})
 		}
