@@ -12,7 +12,7 @@ import (
 const (
 	// leastGrowth is what the heap may always grow by between collections, in percent.
 	leastGrowth = 25
-	// busyGrowth is the least while writes are in a burst. Twice as much would save a tenth of the CPU, and keep 15 MiB more for 3,000 Works.
+	// busyGrowth is the least while writes are in a burst. More would save CPU, but keep more memory for good.
 	busyGrowth = 45
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20

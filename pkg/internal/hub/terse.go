@@ -34,7 +34,7 @@ var (
 // unchecked spares the hub a search for unknown and repeated fields, which our own types do not have.
 const unchecked = client.FieldValidation(metav1.FieldValidationIgnore)
 
-// untracked, as an object's managedFields, has the hub stop recording who owns them. That is a quarter of its work on each write.
+// untracked, as an object's managedFields, has the hub stop recording who owns them. It would decode and compare that record on each write.
 var untracked = []metav1.ManagedFieldsEntry{{}}
 
 type terse struct{ client.Client }

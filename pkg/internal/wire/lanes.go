@@ -20,7 +20,7 @@ const (
 	maxLanes      = 128
 )
 
-// Lanes sends a burst of writes over HTTP/1.1 connections of their own, which costs both ends about a tenth less than HTTP/2.
+// Lanes sends a burst of writes over HTTP/1.1 connections of their own, which costs both ends less than HTTP/2.
 // All else stays on the one connection that is always open, and checked by pings. It must be next to the transport itself.
 func Lanes(shared http.RoundTripper) http.RoundTripper { return &lanes{shared: shared} }
 
