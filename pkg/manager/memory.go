@@ -12,10 +12,10 @@ import (
 const (
 	// leastGrowth is what the heap may always grow by between collections, in percent.
 	leastGrowth = 25
-	// busyGrowth is the least while writes are in a burst. More would save CPU, but keep more memory for good.
-	busyGrowth = 45
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20
+	// busyGrowth is the least while writes are in a burst. More would save CPU, but keep more memory for good.
+	busyGrowth = 45
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
 	// What a burst leaves alive is strewn over all the room that it took, so most of that is never given back.
 	burstRoom = 40 << 20

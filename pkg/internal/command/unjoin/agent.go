@@ -14,9 +14,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// stopAgent ends the rights of an agent that has not finished, also after an interrupt, and says how things stand.
+// stopAgent ends the rights of an agent that has not finished, also after an interrupt, and adds to why how things stand.
 // It does not leave that to the manager, which may be what is missing.
-func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster) string {
+func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	before := cluster.DeepCopy()
@@ -24,9 +24,9 @@ func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Clus
 	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
 	switch err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); {
 	case err != nil && marked == nil:
-		return fmt.Sprintf("The manager, if it runs, now takes its agent's rights away, which this command could not (%v). Run this again to let it withdraw the rest", err)
+		return fmt.Errorf("%w\nThe manager, if it runs, now takes its agent's rights away, which this command could not (%s). Run this again to let it withdraw the rest", why, err.Error())
 	case err != nil:
-		return fmt.Sprintf("Its agent may still have rights (%v). The manager ends them within %s; to do so now, run this again as an administrator", err, enrol.Notice)
+		return fmt.Errorf("%w\nIts agent may still have rights (%s). The manager ends them within %s; to do so now, run this again as an administrator", why, err.Error(), enrol.Notice)
 	}
-	return "Its agent has lost its rights. To let it withdraw the rest, run this again, with a longer --wait if need be. To finish now and leave the member's objects as they are, add --force --wait 0s"
+	return fmt.Errorf("%w\nIts agent has lost its rights. To let it withdraw the rest, run this again, with a longer --wait if need be. To finish now and leave the member's objects as they are, add --force --wait 0s", why)
 }

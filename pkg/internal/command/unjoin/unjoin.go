@@ -139,18 +139,18 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		}
 	}
 
-	stuck := u.dismiss(ctx, cluster)
-	if stuck != nil && enrol.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
-		return fmt.Errorf("%w\n%s", stuck, u.stopAgent(ctx, cluster))
-	} else if stuck != nil {
-		return stuck
+	if err := u.dismiss(ctx, cluster); err != nil {
+		if enrol.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
+			return u.stopAgent(ctx, cluster, err)
+		}
+		return err
 	}
-	stuck = u.await(ctx)
+	stuck := u.await(ctx)
 	switch {
 	case stuck == nil:
 		return nil
 	case enrol.Pulls(cluster) && (!u.force || ctx.Err() != nil):
-		return fmt.Errorf("%w\n%s", stuck, u.stopAgent(ctx, cluster))
+		return u.stopAgent(ctx, cluster, stuck)
 	case ctx.Err() != nil:
 		return stuck
 	case u.force:
