@@ -63,7 +63,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 			},
 		},
 		NewClient:                     hub.NewClient,
-		Client:                        client.Options{Cache: &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}},
+		NewCache:                      hub.NewCache,
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
 		PprofBindAddress:              o.pprofAddress,

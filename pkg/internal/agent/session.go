@@ -72,7 +72,7 @@ func (s *session) watch(ctx context.Context) (err error) {
 		return err
 	}
 	var cachedErr, liveErr error
-	s.cached, cachedErr = s.hub.newClient(&http.Client{Transport: s.link}, &client.CacheOptions{Reader: s.cache, EnableReadYourWritesConsistency: new(true)})
+	s.cached, cachedErr = s.hub.newClient(&http.Client{Transport: s.link}, &client.CacheOptions{Reader: s.cache})
 	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
 	return errors.Join(cachedErr, liveErr, member.IndexWorks(ctx, s.cache),
 		loop.Watch(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {

@@ -6,9 +6,7 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
@@ -20,10 +18,8 @@ type NewInformer = func(cache.ListerWatcher, runtime.Object, time.Duration, cach
 
 // QuickInformers watches the two busiest kinds through wire. The cache must want all of their objects.
 func QuickInformers(config *rest.Config, httpClient *http.Client) (NewInformer, error) {
-	works, worksErr := wire.Watcher(config, httpClient, schema.GroupVersion(workv1alpha1.GroupVersion).WithResource(workv1alpha1.ResourcePluralWork),
-		func() runtime.Object { return &workv1alpha1.Work{} })
-	bindings, bindingsErr := wire.Watcher(config, httpClient, schema.GroupVersion(workv1alpha2.GroupVersion).WithResource(workv1alpha2.ResourcePluralResourceBinding),
-		func() runtime.Object { return &Binding{} })
+	works, worksErr := wire.Watcher(config, httpClient, workResource, func() runtime.Object { return &workv1alpha1.Work{} })
+	bindings, bindingsErr := wire.Watcher(config, httpClient, bindingResource, func() runtime.Object { return &Binding{} })
 	return func(source cache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers cache.Indexers) cache.SharedIndexInformer {
 		list := cache.ToListerWatcherWithContext(source).ListWithContext
 		switch kind.(type) {

@@ -19,7 +19,7 @@ func PeersOf(ctx context.Context, reader client.Reader, binding *Binding) (peers
 	seen := map[string]bool{binding.Name: true}
 	for _, group := range workloadGroups(binding) {
 		var list workv1alpha2.ResourceBindingList
-		if err := reader.List(ctx, &list, client.InNamespace(binding.Namespace), client.MatchingFields{byWorkloadGroup: group}, client.UnsafeDisableDeepCopy); err != nil {
+		if err := reader.List(ctx, &list, client.MatchingFields{byWorkloadGroup: group}, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}
 		for _, peer := range Pointers(list.Items) {
@@ -38,7 +38,7 @@ func workloadGroups(binding *Binding) (keys []string) {
 	}
 	for _, group := range []string{groups.AffinityGroup, groups.AntiAffinityGroup} {
 		if group != "" {
-			keys = append(keys, group)
+			keys = append(keys, binding.Namespace+"/"+group)
 		}
 	}
 	return keys

@@ -26,7 +26,7 @@ func IndexWorks(ctx context.Context, cache client.FieldIndexer) error {
 	return cache.IndexField(ctx, &workv1alpha1.Work{}, byOrder, func(object client.Object) (keys []string) {
 		for _, node := range NodesOf(object.(*workv1alpha1.Work)) {
 			for _, key := range node.Keys() {
-				keys = append(keys, string(key))
+				keys = append(keys, object.GetNamespace()+"/"+string(key))
 			}
 		}
 		return keys
@@ -60,7 +60,7 @@ func NodesOf(work *workv1alpha1.Work) []order.Node {
 // Find looks among the member's Works, as an order.Graph does. They are the cache's own, and must not be changed.
 func (m *Member) Find(ctx context.Context, key order.Key) ([]order.Node, error) {
 	var list workv1alpha1.WorkList
-	err := m.Hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(m.Name)), client.MatchingFields{byOrder: string(key)}, client.UnsafeDisableDeepCopy)
+	err := m.Hub.Cache.List(ctx, &list, client.MatchingFields{byOrder: names.ExecutionNamespace(m.Name) + "/" + string(key)}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("looking among the member's Works: %w", err)
 	}

@@ -2,7 +2,6 @@ package mirror
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,13 +24,17 @@ import (
 // Client is a dynamic client whose watches give an *Object, packed straight from what the server sent.
 type Client struct {
 	dynamic.Interface
-	raw rest.Interface
+	writer *wire.Writer
 }
 
 // NewClient is dynamic.NewForConfigAndClient.
 func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
 	raw, err := wire.Client(config, httpClient, func(data []byte) (runtime.Object, error) { return packAnswer(data) })
-	return &Client{Interface: dynamic.New(raw), raw: raw}, err
+	if err != nil {
+		return nil, err
+	}
+	writer, err := wire.NewWriter(config, httpClient)
+	return &Client{Interface: dynamic.New(raw), writer: writer}, err
 }
 
 // packAnswer refuses what a server may send in place of an object.
@@ -48,27 +51,30 @@ func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
 	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
 
+// unchecked has the server parse a body once, and not again for warnings that nobody reads. An apply refuses unknown fields all the same.
+const unchecked = "fieldManager=" + names.FieldManager + "&fieldValidation=" + metav1.FieldValidationIgnore
+
 // Apply is a forced server-side apply. It, MergePatch and UpdateStatus record the answer as Wrote does.
 func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
-	return k.send(ctx, k.mirror.client.raw.Patch(types.ApplyPatchType).Param("force", "true"), object)
-}
-
-// MergePatch sends a JSON merge patch.
-func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
-	return k.write(ctx, k.mirror.client.raw.Patch(types.MergePatchType).Body(patch), ref)
-}
-
-// UpdateStatus replaces the object's status.
-func (k *Kind) UpdateStatus(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
-	return k.send(ctx, k.mirror.client.raw.Put().SubResource("status").SetHeader("Content-Type", runtime.ContentTypeJSON), object)
-}
-
-func (k *Kind) send(ctx context.Context, request *rest.Request, object *unstructured.Unstructured) (*Object, error) {
 	body, err := quickjson.Marshal(object.Object)
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, request.Body(forYAML(body)), names.RefOf(object))
+	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPatch, ContentType: string(types.ApplyPatchType), Query: unchecked + "&force=true", Body: forYAML(body)})
+}
+
+// MergePatch sends a JSON merge patch.
+func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
+	return k.write(ctx, ref, wire.Write{Method: http.MethodPatch, ContentType: string(types.MergePatchType), Query: unchecked, Body: patch})
+}
+
+// UpdateStatus replaces the object's status.
+func (k *Kind) UpdateStatus(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
+	body, err := quickjson.Marshal(object.Object)
+	if err != nil {
+		return nil, err
+	}
+	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPut, Subresource: "status", ContentType: runtime.ContentTypeJSON, Query: unchecked, Body: body})
 }
 
 // forYAML escapes what JSON may hold as it is, but YAML, as which a server reads an apply, refuses or takes for a line's end.
@@ -88,23 +94,15 @@ func forYAML(body []byte) []byte {
 	}
 }
 
-func (k *Kind) write(ctx context.Context, request *rest.Request, ref names.Ref) (*Object, error) {
-	root := "/apis"
-	if k.Group == "" {
-		root = "/api"
-	}
-	// The check would have the server parse the body twice, for warnings that nobody reads. An apply refuses unknown fields all the same.
-	request.Param("fieldValidation", metav1.FieldValidationIgnore)
-	result := request.AbsPath(root, k.Group, k.Version).NamespaceIfScoped(ref.Namespace, ref.Namespace != metav1.NamespaceNone).
-		Resource(k.Resource.Resource).Name(ref.Name).Param("fieldManager", names.FieldManager).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	answer, err := result.Raw()
+func (k *Kind) write(ctx context.Context, ref names.Ref, write wire.Write) (object *Object, err error) {
+	write.Resource, write.Namespace, write.Name, write.Accept = k.GroupVersionResource, ref.Namespace, ref.Name, runtime.ContentTypeJSON
+	err = k.mirror.client.writer.Send(ctx, write, func(answer []byte) (err error) {
+		object, err = packAnswer(answer)
+		return err
+	})
 	if err != nil {
-		// Only Error reads the server's own reason.
-		return nil, cmp.Or(result.Error(), err)
+		return nil, err
 	}
-	object, err := packAnswer(answer)
-	if err == nil {
-		k.keep(object)
-	}
-	return object, err
+	k.keep(object)
+	return object, nil
 }

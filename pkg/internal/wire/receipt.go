@@ -2,77 +2,83 @@ package wire
 
 import (
 	"bytes"
-	"context"
-	"encoding/json"
-	"io"
-	"net/http"
-	"strings"
+	"errors"
 
+	"google.golang.org/protobuf/encoding/protowire"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
-const acceptReceipt = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
-
-var metadataDecoder = func() runtime.Decoder {
-	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(metav1.SchemeGroupVersion, &metav1.PartialObjectMetadata{})
-	return protobuf.NewSerializer(scheme, scheme)
-}()
-
-type receiptKey struct{}
-
-// WantReceipt has a write of this kind, if it goes through Receipts, answered with no more than what the server sets in its metadata.
+// AcceptReceipt has a write answered with only its object's metadata.
 // That spares the server the encoding of an object that the caller has already, and the caller its decoding.
-func WantReceipt(ctx context.Context, kind schema.GroupVersionKind) context.Context {
-	return context.WithValue(ctx, receiptKey{}, kind)
+const AcceptReceipt = runtime.ContentTypeProtobuf + ";as=PartialObjectMetadata;g=meta.k8s.io;v=v1," + runtime.ContentTypeJSON
+
+// Receipt is what a server sets in the metadata of an object that it stores. It is empty if the object has been removed.
+type Receipt struct {
+	Name            string      `json:"name"`
+	UID             types.UID   `json:"uid"`
+	ResourceVersion string      `json:"resourceVersion"`
+	Generation      int64       `json:"generation"`
+	Created         metav1.Time `json:"creationTimestamp"`
 }
 
-// Receipts is the transport for WantReceipt. It is below the client, which then keeps its own record of what was written.
-type Receipts struct{ Next http.RoundTripper }
+// Stamp copies it to the object that was written.
+func (r Receipt) Stamp(object metav1.Object) {
+	object.SetName(r.Name)
+	object.SetUID(r.UID)
+	object.SetResourceVersion(r.ResourceVersion)
+	object.SetGeneration(r.Generation)
+	object.SetCreationTimestamp(r.Created)
+}
 
-// RoundTrip implements http.RoundTripper.
-func (r Receipts) RoundTrip(request *http.Request) (*http.Response, error) {
-	kind, wanted := request.Context().Value(receiptKey{}).(schema.GroupVersionKind)
-	if !wanted || request.Method == http.MethodGet {
-		return r.Next.RoundTrip(request)
-	}
-	asking := *request
-	asking.Header = request.Header.Clone()
-	asking.Header.Set("Accept", acceptReceipt)
-	response, err := r.Next.RoundTrip(&asking)
-	if err != nil || !strings.HasPrefix(response.Header.Get("Content-Type"), runtime.ContentTypeProtobuf) {
-		return response, err
-	}
-	body, err := io.ReadAll(response.Body)
-	if _ = response.Body.Close(); err != nil {
-		return nil, err
-	}
-	// Anything else, such as a Status, is for the client to read.
-	var whole metav1.PartialObjectMetadata
-	if _, _, err := metadataDecoder.Decode(body, nil, &whole); err == nil {
-		receipt := metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: whole.Namespace, Name: whole.Name}}
-		receipt.SetGroupVersionKind(kind)
-		Stamp(&receipt, &whole)
-		if body, err = json.Marshal(&receipt); err != nil {
-			return nil, err
+var errNoReceipt = errors.New("the server's answer is not an object")
+
+// ReadReceipt reads the answer to AcceptReceipt. It passes over labels, annotations and managedFields, which are most of it.
+func ReadReceipt(answer []byte) (receipt Receipt, err error) {
+	envelope, binary := bytes.CutPrefix(answer, []byte("k8s\x00"))
+	if !binary {
+		head := struct {
+			Kind     string   `json:"kind"`
+			Metadata *Receipt `json:"metadata"`
+		}{Metadata: &receipt}
+		if err = quickjson.Unmarshal(answer, &head); err == nil && head.Kind == "" {
+			err = errNoReceipt
 		}
-		response.Header.Set("Content-Type", runtime.ContentTypeJSON)
+		return receipt, err
 	}
-	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	return response, nil
+	// The numbers are those of runtime.Unknown, PartialObjectMetadata and ObjectMeta.
+	if string(field(field(envelope, 1), 2)) == "Status" {
+		return receipt, nil
+	}
+	metadata := field(field(envelope, 2), 1)
+	generation, _ := protowire.ConsumeVarint(field(metadata, 7))
+	receipt = Receipt{Name: string(field(metadata, 1)), UID: types.UID(field(metadata, 5)), ResourceVersion: string(field(metadata, 6)), Generation: int64(generation)}
+	if receipt.Name == "" {
+		return receipt, errNoReceipt
+	}
+	return receipt, receipt.Created.Unmarshal(field(metadata, 8))
 }
 
-// WrappedRoundTripper implements net.RoundTripperWrapper.
-func (r Receipts) WrappedRoundTripper() http.RoundTripper { return r.Next }
-
-// Stamp copies to an object what a receipt says.
-func Stamp(object, receipt metav1.Object) {
-	object.SetName(receipt.GetName())
-	object.SetUID(receipt.GetUID())
-	object.SetResourceVersion(receipt.GetResourceVersion())
-	object.SetGeneration(receipt.GetGeneration())
-	object.SetCreationTimestamp(receipt.GetCreationTimestamp())
+// field returns the content of a message's field, or nil.
+func field(message []byte, wanted protowire.Number) []byte {
+	for {
+		number, kind, tag := protowire.ConsumeTag(message)
+		if tag < 0 {
+			return nil
+		}
+		size := protowire.ConsumeFieldValue(number, kind, message[tag:])
+		if size < 0 {
+			return nil
+		}
+		if value := message[tag : tag+size]; number == wanted {
+			if kind == protowire.BytesType {
+				value, _ = protowire.ConsumeBytes(value)
+			}
+			return value
+		}
+		message = message[tag+size:]
+	}
 }

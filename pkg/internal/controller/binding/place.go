@@ -90,7 +90,7 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 	case !bind.Changed(s.stored, s.want):
 		return nil
 	case s.stored == nil:
-		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want), client.FieldOwner(names.FieldManager))
+		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want))
 	default:
 		err = c.Hub.Client.Update(ctx, hub.BindingObject(s.want))
 	}
