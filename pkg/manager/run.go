@@ -25,6 +25,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/version"
@@ -63,7 +64,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 			},
 		},
 		NewClient:                     hub.NewClient,
-		NewCache:                      hub.NewCache,
+		NewCache:                      quickcache.New,
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
 		PprofBindAddress:              o.pprofAddress,

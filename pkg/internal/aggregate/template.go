@@ -3,6 +3,7 @@ package aggregate
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -121,7 +122,7 @@ func typed[T, S any](decide func(template *T, before S, members []member[S], tot
 		var template T
 		var before S
 		converter := runtime.DefaultUnstructuredConverter
-		if err := converter.FromUnstructured(object.Object, &template); err != nil {
+		if err := converter.FromUnstructured(withoutPodTemplate(object.Object), &template); err != nil {
 			return nil, fmt.Errorf("reading the template: %w", err)
 		}
 		stored, _ := object.Object["status"].(map[string]any)
@@ -142,6 +143,18 @@ func typed[T, S any](decide func(template *T, before S, members []member[S], tot
 		}
 		return converter.ToUnstructured(&after)
 	}
+}
+
+// withoutPodTemplate leaves out what takes longest to convert, and bears on no status.
+func withoutPodTemplate(object map[string]any) map[string]any {
+	spec, _ := object["spec"].(map[string]any)
+	if spec["template"] == nil {
+		return object
+	}
+	object, spec = maps.Clone(object), maps.Clone(spec)
+	delete(spec, "template")
+	object["spec"] = spec
+	return object
 }
 
 // decode takes a report that does not parse as unknown, so that it harms no other member's.

@@ -69,6 +69,9 @@ func (r *Recorder) Warning(reason, message string, objects ...runtime.Object) {
 }
 
 func (r *Recorder) record(kind, reason, message string, objects []runtime.Object) {
+	if r.gate.spent(time.Now(), kind, reason) {
+		return
+	}
 	message = Clip(message)
 	for _, object := range objects {
 		ref, err := reference.GetReference(r.scheme, object)

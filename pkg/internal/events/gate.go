@@ -22,6 +22,14 @@ type gate struct {
 
 func newGate() *gate { return &gate{recent: lru.New(4096), budgets: map[string]*rate.Limiter{}} }
 
+// spent reports whether admit would refuse any event of a reason.
+func (g *gate) spent(now time.Time, kind, reason string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	budget := g.budgets[kind+reason]
+	return budget != nil && budget.TokensAt(now) < 1
+}
+
 func (g *gate) admit(now time.Time, object *corev1.ObjectReference, kind, reason, message string) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()

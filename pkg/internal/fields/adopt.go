@@ -18,7 +18,7 @@ import (
 func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
 	entries := live.GetManagedFields()
 	ours := Ours(entries)
-	entries = slices.DeleteFunc(entries, isOurs)
+	entries = slices.DeleteFunc(entries, IsOurs)
 	writers := 0
 	if !ours.Empty() {
 		writers++

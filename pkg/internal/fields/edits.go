@@ -73,7 +73,7 @@ func writers(entries []metav1.ManagedFieldsEntry) []writer {
 		if entry.Time != nil {
 			w.at = entry.Time.Time
 		}
-		if isOurs(entry) {
+		if IsOurs(entry) {
 			applied = w.at
 			continue
 		}

@@ -26,21 +26,11 @@ func Written(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
 // Ours is the set of fields that Navarch applied and still owns.
 func Ours(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
 	for _, entry := range entries {
-		if isOurs(entry) {
+		if IsOurs(entry) {
 			return setOf(entry)
 		}
 	}
 	return &fieldpath.Set{}
-}
-
-// OursEncoded is Ours as the API server encodes it, which is cheap to compare.
-func OursEncoded(entries []metav1.ManagedFieldsEntry) []byte {
-	for _, entry := range entries {
-		if isOurs(entry) && entry.FieldsV1 != nil {
-			return entry.FieldsV1.GetRawBytes()
-		}
-	}
-	return nil
 }
 
 // drifted visits the fields of desired that we no longer own and that now have another value.
@@ -60,7 +50,8 @@ func drifted(desired, live map[string]any, ours *fieldpath.Set, visit visitor) {
 	})
 }
 
-func isOurs(entry metav1.ManagedFieldsEntry) bool {
+// IsOurs reports whether an entry is that of our applies.
+func IsOurs(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Manager == names.FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply && entry.Subresource == ""
 }
 

@@ -7,10 +7,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
-// Outcomes is what the controllers that act on bindings tell the one that writes their status. Keys name bindings.
+// Outcomes is what the controllers that act on bindings tell those that come after them. Keys name bindings.
 type Outcomes struct {
 	Scheduled ledger.Ledger[types.NamespacedName, Scheduled]
 	Unwritten ledger.Ledger[types.NamespacedName, Unwritten]
+	Cleared   ledger.Ledger[types.NamespacedName, Cleared]
 }
 
 // Scheduled is the scheduler's verdict on one generation of a binding.
@@ -26,3 +27,6 @@ type Unwritten struct {
 	UID     types.UID
 	Reasons map[string]string
 }
+
+// Cleared says that one version of a binding stands for a new version of its template too, as it will say itself in a moment.
+type Cleared struct{ BindingVersion, TemplateHash string }

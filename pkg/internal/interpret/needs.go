@@ -52,6 +52,18 @@ func (r Rule) Needs(object *unstructured.Unstructured) (needs Needs, err error) 
 	return needs, nil
 }
 
+// Wants is how many Pods an object asks for, its components' included.
+func (r Rule) Wants(object *unstructured.Unstructured) (int32, error) {
+	if r.Plain() {
+		return Replicas(object), nil
+	}
+	needs, err := r.Needs(object)
+	for _, component := range needs.Components {
+		needs.Replicas += component.Replicas
+	}
+	return needs.Replicas, err
+}
+
 // SetReplicas gives an object its share.
 func (r Rule) SetReplicas(object *unstructured.Unstructured, replicas int32) error {
 	if !r.HasReplicas() {

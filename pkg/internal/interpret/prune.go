@@ -77,9 +77,9 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return pruned
 }
 
-// ReadsManagedFields is false where nothing that Prune or the rule does with a template, or reads of a member's status, rests on them.
-func (r Rule) ReadsManagedFields() bool {
-	return r.custom != nil || !slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
+// Plain is true where nothing that Prune or the rule does rests on managedFields, and no status, health or count on the Pod template.
+func (r Rule) Plain() bool {
+	return r.custom == nil && slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
 }
 
 // written reports whether a user wrote the field at a path, rather than the cluster allocating it.

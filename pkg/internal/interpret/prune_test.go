@@ -39,7 +39,7 @@ var _ = Describe("Prune", func() {
 			before := object.DeepCopy()
 			Expect(interpret.Prune(object)).To(Equal(manifestOf(kind, want)))
 			Expect(object).To(Equal(before))
-			if !interpret.BuiltIn(kind).ReadsManagedFields() {
+			if interpret.BuiltIn(kind).Plain() {
 				Expect(interpret.Prune(appliedBy(manifestOf(kind, stored), "kubectl", `"f:nothing": {}`))).To(Equal(interpret.Prune(manifestOf(kind, stored))))
 			}
 		},

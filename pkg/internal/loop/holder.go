@@ -1,6 +1,7 @@
 package loop
 
 import (
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -88,6 +89,14 @@ func (h *Holder[K]) Yield(queue *Loop[K], key K, patience time.Duration, busy fu
 	return After(left)
 }
 
+// Sleep is Yield for a step that would only come to this again, whatever changed meanwhile. So Add leaves its key waiting.
+func (h *Holder[K]) Sleep(queue *Loop[K], key K, patience time.Duration, busy func() bool) error {
+	if wait, waits := errors.AsType[later](h.Yield(queue, key, patience, busy)); waits {
+		return asleep{wait}
+	}
+	return nil
+}
+
 // Done says that key's status is up to date.
 func (h *Holder[K]) Done(key K) {
 	h.mu.Lock()
@@ -120,6 +129,9 @@ func (h *Holder[K]) wake(queue *Loop[K], busy func() bool) {
 		}
 	}
 	slices.SortFunc(parked, func(a, b K) int { return h.holds[a].since.Compare(h.holds[b].since) })
-	queue.Add(parked...)
+	for _, key := range parked {
+		queue.sleepers.remove(key)
+		queue.Add(key)
+	}
 	h.watching = false
 }

@@ -24,7 +24,8 @@ type Loop[K comparable] struct {
 	workers int
 	queue   *gate[K]
 	// tenants is nil if all keys are alike.
-	tenants *tenants[K]
+	tenants  *tenants[K]
+	sleepers sleepers[K]
 }
 
 // New returns a Loop. Loops of one name, such as every member's, share their metrics.
@@ -38,10 +39,13 @@ func New[K comparable](name string, workers int) *Loop[K] {
 func (l *Loop[K]) Add(keys ...K) {
 	for _, key := range keys {
 		var priority int
+		awake := !l.sleepers.has(key)
 		if l.tenants != nil {
-			priority = l.tenants.note(key, time.Now())
+			priority = l.tenants.note(key, time.Now(), awake)
 		}
-		l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+		if awake {
+			l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+		}
 	}
 }
 
@@ -82,11 +86,15 @@ func (l *Loop[K]) Run(ctx context.Context, step func(context.Context, K) error) 
 			if l.tenants != nil {
 				l.tenants.taken(key)
 			}
+			l.sleepers.remove(key)
 			var again later
 			switch err := step(stepCtx, key); {
 			case err == nil || ctx.Err() != nil:
 				return reconcile.Result{}, nil
 			case errors.As(err, &again):
+				if errors.As(err, new(asleep)) {
+					l.sleepers.add(key)
+				}
 				return reconcile.Result{RequeueAfter: time.Duration(again)}, nil
 			case Raced(err):
 				return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil

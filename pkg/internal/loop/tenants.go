@@ -43,7 +43,7 @@ type tenant struct {
 }
 
 // note counts a change, and returns its priority.
-func (t *tenants[K]) note(key K, now time.Time) int {
+func (t *tenants[K]) note(key K, now time.Time, queued bool) int {
 	name := t.of(key)
 	if t.way != nil {
 		t.way.note(name, now)
@@ -59,7 +59,7 @@ func (t *tenants[K]) note(key K, now time.Time) int {
 		one = &tenant{budget: rate.NewLimiter(fairRate, fairBurst)}
 		t.seen[name] = one
 	}
-	if t.queued[key] == nil {
+	if queued && t.queued[key] == nil {
 		t.queued[key] = one
 		one.queued++
 	}

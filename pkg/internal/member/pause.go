@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -46,7 +45,7 @@ func (m *Member) Pause() *v1alpha1.Pause {
 }
 
 func (m *Member) readPause() *v1alpha1.Pause {
-	projection, unread := m.projection(m.lifetime, m.Hub.Cache, client.UnsafeDisableDeepCopy)
+	projection, unread := m.cachedProjection(m.lifetime)
 	if projection != nil && projection.Spec.Pause != nil {
 		return projection.Spec.Pause
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
@@ -21,15 +22,20 @@ type ProjectionEvent = loop.Event[*v1alpha1.Member]
 
 // Projection returns the Member object, or nil.
 func (m *Member) Projection(ctx context.Context) (*v1alpha1.Member, error) {
-	return m.projection(ctx, m.Hub.Client)
-}
-
-func (m *Member) projection(ctx context.Context, reader client.Reader, options ...client.GetOption) (*v1alpha1.Member, error) {
 	var projection v1alpha1.Member
-	if err := reader.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: m.Name}, &projection, options...); err != nil {
+	if err := m.Hub.Client.Get(ctx, m.projectionKey(), &projection); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &projection, nil
+}
+
+// cachedProjection is Projection with no wait for our writes. It must not be changed.
+func (m *Member) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
+	return quickcache.Peek[v1alpha1.Member](ctx, m.Hub.Cache, m.projectionKey())
+}
+
+func (m *Member) projectionKey() client.ObjectKey {
+	return client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: m.Name}
 }
 
 // NotifyProjection passes on a change from the hub's watch.
@@ -41,7 +47,7 @@ func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.A
 // TolerationPolicies returns those that select an object, and the taints to judge them by.
 // Until that is known for a workload the error is mirror.ErrNotFilled: a guess would cost a rollout.
 func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]tolerate.Policy, []v1alpha1.SeenTaint, error) {
-	projection, err := m.projection(ctx, m.Hub.Cache, client.UnsafeDisableDeepCopy)
+	projection, err := m.cachedProjection(ctx)
 	if projection == nil {
 		if err == nil && tolerate.HasPodTemplate(object) {
 			err = fmt.Errorf("the hub's policies for the member: %w", mirror.ErrNotFilled)

@@ -5,15 +5,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // TenantOf is the hub namespace that a Work comes from, or empty.
 func (m *Member) TenantOf(name string) string {
-	var work workv1alpha1.Work
-	if m.Hub.Cache.Get(m.lifetime, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name}, &work, client.UnsafeDisableDeepCopy) != nil {
+	work, _ := quickcache.Peek[workv1alpha1.Work](m.lifetime, m.Hub.Cache, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name})
+	if work == nil {
 		return ""
 	}
-	binding, _ := render.BindingOf(&work)
+	binding, _ := render.BindingOf(work)
 	return binding.Namespace
 }

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
@@ -39,6 +38,8 @@ type Object struct {
 	packed  []byte
 	// sample is what it was compressed against, or nil.
 	sample *s2.Dict
+	// These are parts of the JSON that some readers can do without.
+	managedFields, template span
 }
 
 // Pack stores an object compactly.
@@ -55,10 +56,7 @@ func Pack(object *unstructured.Unstructured) (*Object, error) {
 }
 
 func packJSON(raw []byte) (*Object, error) {
-	var head struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        metav1.ObjectMeta `json:"metadata"`
-	}
+	var head head
 	if !bytes.HasPrefix(bytes.TrimSpace(raw), []byte("{")) {
 		return nil, errors.New("it is not a JSON object")
 	}
@@ -66,15 +64,17 @@ func packJSON(raw []byte) (*Object, error) {
 		return nil, err
 	}
 	ref := names.NewRef(head.GroupVersionKind().GroupKind(), head.Metadata.Namespace, head.Metadata.Name)
-	ours := fields.OursEncoded(head.Metadata.ManagedFields)
-	head.Metadata.ManagedFields = nil
+	ours := head.Metadata.ManagedFields.ours
 	if keys, ok := head.Metadata.Annotations[workv1alpha2.ManagedAnnotation]; ok {
 		// It is long, and the same in most of what was delivered. Those that come between two collections share one copy.
 		head.Metadata.Annotations[workv1alpha2.ManagedAnnotation] = unique.Make(keys).Value()
 	}
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
-	object, encode := &Object{ObjectMeta: head.Metadata, Ref: ref, Applied: ours != nil, Owned: maphash.Bytes(seed, ours)}, s2.Encode
+	object, encode := &Object{
+		ObjectMeta: head.Metadata.ObjectMeta, Ref: ref, Applied: ours != span{}, Owned: maphash.Bytes(seed, raw[ours.from:ours.to]),
+		managedFields: head.Metadata.ManagedFields.all, template: head.Spec.template,
+	}, s2.Encode
 	if object.sample = sampleOf(family{ref.GroupKind(), object.Applied}, raw); object.sample != nil {
 		encode = object.sample.Encode
 	}
@@ -89,20 +89,32 @@ func (*Object) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind
 func (o *Object) DeepCopyObject() runtime.Object { return o }
 
 // Unpack returns a copy that the caller may change.
-func (o *Object) Unpack() *unstructured.Unstructured { return o.unpack(quickjson.Checked) }
+func (o *Object) Unpack() *unstructured.Unstructured { return o.unpack(span{}, span{}) }
 
 // Reader is what an object is unpacked for.
-type Reader interface{ ReadsManagedFields() bool }
+type Reader interface {
+	// Plain is true of a reader that never looks at managedFields, and judges an object without its Pod template.
+	Plain() bool
+}
 
 // UnpackFor is Unpack, but leaves out managedFields if the reader has no use for them.
 func (o *Object) UnpackFor(reader Reader) *unstructured.Unstructured {
-	if reader.ReadsManagedFields() {
+	if !reader.Plain() {
 		return o.Unpack()
 	}
-	return o.unpack(quickjson.CheckedBare)
+	return o.unpack(o.managedFields, span{})
 }
 
-func (o *Object) unpack(read func([]byte) (map[string]any, error)) *unstructured.Unstructured {
+// UnpackToJudge is UnpackFor, to read only the object's status, health and number of replicas.
+func (o *Object) UnpackToJudge(reader Reader) *unstructured.Unstructured {
+	if !reader.Plain() {
+		return o.Unpack()
+	}
+	return o.unpack(o.managedFields, o.template)
+}
+
+// unpack leaves out the parts that it is given.
+func (o *Object) unpack(managedFields, template span) *unstructured.Unstructured {
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
 	decode := s2.Decode
@@ -113,9 +125,15 @@ func (o *Object) unpack(read func([]byte) (map[string]any, error)) *unstructured
 	if err != nil {
 		panic("what Pack compressed does not expand: " + err.Error())
 	}
-	content, err := read(raw)
+	content, err := quickjson.Checked(blank(raw, managedFields, template))
 	if err != nil {
 		panic("JSON that Pack has checked does not parse: " + err.Error())
+	}
+	if managedFields != (span{}) {
+		unstructured.RemoveNestedField(content, "metadata", "managedFields")
+	}
+	if template != (span{}) {
+		unstructured.RemoveNestedField(content, "spec", "template")
 	}
 	return &unstructured.Unstructured{Object: content}
 }

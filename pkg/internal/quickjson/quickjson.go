@@ -29,15 +29,10 @@ func Object(data []byte) (map[string]any, error) { return read(data, manner{}) }
 // Checked is Object that cannot fail for an object that Unmarshal has accepted: a number that is too large becomes the largest.
 func Checked(data []byte) (map[string]any, error) { return read(data, manner{clamp: true}) }
 
-// CheckedBare is Checked without metadata.managedFields, which is often most of an object.
-func CheckedBare(data []byte) (map[string]any, error) {
-	return read(data, manner{clamp: true, bare: true})
-}
-
 // Head is Object with only apiVersion, kind and metadata.
 func Head(data []byte) (map[string]any, error) { return read(data, manner{head: true}) }
 
-type manner struct{ clamp, bare, head bool }
+type manner struct{ clamp, head bool }
 
 func read(data []byte, how manner) (map[string]any, error) {
 	r := readers.Get().(*reader)
@@ -119,8 +114,7 @@ func (r *reader) object() (map[string]any, error) {
 }
 
 func (r *reader) skips(key string) bool {
-	return r.bare && key == "managedFields" && r.StackPointer() == "/metadata/managedFields" ||
-		r.head && r.StackDepth() == 1 && key != "apiVersion" && key != "kind" && key != "metadata"
+	return r.head && r.StackDepth() == 1 && key != "apiVersion" && key != "kind" && key != "metadata"
 }
 
 func (r *reader) array() ([]any, error) {

@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -107,38 +105,4 @@ func split(data []byte, event *metav1.WatchEvent) bool {
 	}
 	event.Type, event.Object.Raw = string(kind), object[:len(object)-1]
 	return true
-}
-
-type framer struct{ runtime.Framer }
-
-func (framer) NewFrameReader(stream io.ReadCloser) io.ReadCloser {
-	return &frames{Closer: stream, values: quickjson.NewDecoder(stream)}
-}
-
-// frames reads one value at a time.
-type frames struct {
-	io.Closer
-	values *jsontext.Decoder
-	unread []byte
-}
-
-func (f *frames) Read(buffer []byte) (n int, err error) {
-	if len(f.unread) == 0 {
-		if f.unread, err = f.values.ReadValue(); err != nil {
-			return 0, streamError(err)
-		}
-	}
-	n = copy(buffer, f.unread)
-	if f.unread = f.unread[n:]; len(f.unread) > 0 {
-		return n, io.ErrShortBuffer
-	}
-	return n, nil
-}
-
-// streamError is the connection's own error, which a watch compares with == to tell an ordinary end from a fault.
-func streamError(err error) error {
-	if cause := errors.Unwrap(err); cause != nil {
-		return cause
-	}
-	return err
 }

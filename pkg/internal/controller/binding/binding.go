@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
@@ -49,6 +50,8 @@ type Controller struct {
 	// deleted has the UID of each template that was seen to go, until its binding has too.
 	deleted    ledger.Ledger[names.Ref, types.UID]
 	collecting loop.Holder[names.Ref]
+	// following has the templates whose binding is to be written after its Works.
+	following loop.Holder[names.Ref]
 }
 
 // subject is one template and what has been learnt of it so far.
@@ -72,6 +75,17 @@ type subject struct {
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	s, ticket := &subject{ref: ref}, c.line.enter()
 	err := c.sync(ctx, s)
+	if errors.Is(err, errWorksFirst) {
+		c.queue.AddAfter(loop.Transit, ref)
+		return nil
+	}
+	if s.stored != nil {
+		c.Outcomes.Cleared.Forget(client.ObjectKeyFromObject(s.stored))
+	}
+	// A write that has failed does not wait again, which would end its back-off.
+	if err == nil {
+		c.following.Done(ref)
+	}
 	if errors.Is(err, errNotItsTurn) {
 		c.queue.RecheckAfter(50*time.Millisecond, ref)
 		return nil
@@ -113,7 +127,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	case errors.Is(err, mirror.ErrNotFilled):
 		return loop.After(time.Second)
 	case err != nil:
-		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) {
+		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) && !errors.Is(err, errWorksFirst) {
 			c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
 		}
 		return err

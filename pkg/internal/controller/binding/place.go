@@ -15,12 +15,16 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // errNotItsTurn holds a binding back while one of higher priority may want the same room.
 var errNotItsTurn = errors.New("a binding of higher priority comes first")
+
+// errWorksFirst holds back the write of a binding that has nothing new for its Works to wait for.
+var errWorksFirst = errors.New("its Works come first")
 
 // suspendedAtCreation is in the admission policy's refusal of a new, placed binding that a webhook has suspended.
 const suspendedAtCreation = "suspended as it was created"
@@ -89,6 +93,8 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 	switch {
 	case !bind.Changed(s.stored, s.want):
 		return nil
+	case c.worksFirst(s):
+		return errWorksFirst
 	case s.stored == nil:
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want))
 	default:
@@ -102,6 +108,17 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 		c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
 	}
 	return nil
+}
+
+// worksFirst lets an edit that moves nothing, such as a new image, go on to the members one write sooner.
+func (c *Controller) worksFirst(s *subject) bool {
+	if c.Hub.Pace.Delivery.Busy() || !bind.OnlyContent(s.stored, s.want) || c.following.Hold(s.ref, loop.Transit) == nil {
+		return false
+	}
+	c.Outcomes.Cleared.Post(client.ObjectKeyFromObject(s.stored), hub.Cleared{
+		BindingVersion: s.stored.ResourceVersion, TemplateHash: s.want.Annotations[v1alpha1.TemplateHashAnnotation],
+	})
+	return true
 }
 
 // placeHandWritten covers further bindings that someone wrote for the template under other names.

@@ -118,7 +118,7 @@ func mentions(binding *hub.Binding, cluster string) bool {
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
 	// What has waited once, for a late report or behind its template, does not start to wait again.
 	if _, incomplete := c.incomplete.Get(key); !incomplete && !c.trailing.Overdue(key, trailFor) {
-		if err := c.holder.Yield(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
+		if err := c.holder.Sleep(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
 			return err
 		}
 	}

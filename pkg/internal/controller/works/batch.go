@@ -60,7 +60,7 @@ type batch struct {
 	prerequisites prerequisites
 }
 
-// load reads the template. Only the version that the binding was made from may be rendered.
+// load reads the template. Only the version that the binding was made from, or is cleared for, may be rendered.
 func (b *batch) load(ctx context.Context) {
 	kind, template, err := b.Templates.Get(ctx, b.ref)
 	uid := b.binding.Spec.Resource.UID
@@ -78,6 +78,10 @@ func (b *batch) load(ctx context.Context) {
 	b.rule, b.unavailable = b.Hub.Rules.For(ctx, kind.GroupVersionKind())
 	if b.template = template.UnpackFor(b.rule); b.unavailable == nil {
 		b.revision, b.unavailable = b.revise(ctx)
+	}
+	cleared, _ := b.Outcomes.Cleared.Get(client.ObjectKeyFromObject(b.binding))
+	if cleared == (hub.Cleared{BindingVersion: b.binding.ResourceVersion, TemplateHash: b.revision.TemplateHash}) {
+		render.Annotate(b.binding, v1alpha1.TemplateHashAnnotation, cleared.TemplateHash)
 	}
 	hash, ours := b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	mark := claim.MarkOn(b.binding)

@@ -21,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -131,17 +130,12 @@ func hasComponents(rule interpret.Rule) bool {
 }
 
 func identify(work *workv1alpha1.Work, now time.Time) *workload {
-	var head struct {
-		metav1.TypeMeta `json:",inline"`
-		Metadata        struct {
-			Namespace string `json:"namespace"`
-			Name      string `json:"name"`
-		} `json:"metadata"`
-	}
+	load := &workload{generation: work.Generation, since: now}
 	// A manifest that does not parse is not delivered, so no Pod is its.
-	_ = quickjson.Unmarshal(work.Spec.Workload.Manifests[0].Raw, &head)
-	kind := head.GroupVersionKind()
-	return &workload{ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), kind: kind, generation: work.Generation, since: now}
+	for _, node := range member.NodesOf(work) {
+		load.ref, load.kind = node.Ref, node.Ref.GroupKind().WithVersion(node.Version)
+	}
+	return load
 }
 
 // attribute adds each Pod to its workload's tally, and returns the others that no scheduler has looked at.
@@ -243,15 +237,12 @@ func (d *delivered) read(live *mirror.Object) error {
 	if version == d.version {
 		return nil
 	}
-	object := live.UnpackFor(d.rule)
-	needs, err := d.rule.Needs(object)
+	object := live.UnpackToJudge(d.rule)
+	wants, err := d.rule.Wants(object)
 	if err != nil {
 		return err
 	}
-	d.version, d.wants, d.uncreated = version, needs.Replicas-interpret.Idle(object), nil
-	for _, component := range needs.Components {
-		d.wants += component.Replicas
-	}
+	d.version, d.wants, d.uncreated = version, wants-interpret.Idle(object), nil
 	// A rule that fails says that it is not healthy.
 	d.healthy, _ = d.rule.Healthy(object)
 	if since, why := interpret.RefusedPods(object); !since.IsZero() {

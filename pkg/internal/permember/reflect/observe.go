@@ -118,7 +118,7 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	if err != nil {
 		return entry, absent, err
 	}
-	err = r.judge(&entry, rule, live.UnpackFor(rule), member.Subjects(work, manifest))
+	err = r.judge(&entry, rule, live.UnpackToJudge(rule), member.Subjects(work, manifest))
 	return entry, absent, err
 }
 

@@ -102,7 +102,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	first := applied == nil || applied.ObservedGeneration != work.Generation
 	if first {
-		if err := r.holder.Yield(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
+		if err := r.holder.Sleep(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,6 @@
-package hub
+// Package quickcache is controller-runtime's cache, with reads that go straight to the informers' stores.
+// A step makes a dozen reads, and the standard cache spends far more on finding the store than on the read.
+package quickcache
 
 import (
 	"context"
@@ -19,10 +21,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 )
 
-// NewCache is cache.New for all namespaces, with reads that go straight to the informers' stores.
-// A step makes a dozen reads, and the standard cache spends far more on finding the store than on the read.
+// New is cache.New, for a cache that is not limited to some namespaces.
 // An index has each key once, for all namespaces. One that is searched within a namespace should have that in its keys.
-func NewCache(config *rest.Config, options cache.Options) (cache.Cache, error) {
+func New(config *rest.Config, options cache.Options) (cache.Cache, error) {
 	standard, err := cache.New(config, options)
 	return &quickCache{Cache: standard, options: options}, err
 }
@@ -91,27 +92,50 @@ func (c *quickCache) IndexField(ctx context.Context, kind client.Object, name st
 	return informer.AddIndexers(toolscache.Indexers{name: func(object any) ([]string, error) { return keys(object.(client.Object)), nil }})
 }
 
+// Peek returns an object that must not be changed, or nil if there is none. From a cache made by New it is not even a copy.
+func Peek[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	if c, quick := reader.(*quickCache); quick {
+		_, found, err := c.lookUp(ctx, key, P(nil))
+		object, _ := found.(P)
+		return object, err
+	}
+	object := P(new(T))
+	if err := reader.Get(ctx, key, object, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
+
 func (c *quickCache) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 	if untyped(object) {
 		return c.Cache.Get(ctx, key, object, options...)
 	}
-	s, err := c.storeOf(ctx, object)
-	if err != nil {
+	s, found, err := c.lookUp(ctx, key, object)
+	switch {
+	case err != nil:
 		return err
+	case found == nil:
+		return apierrors.NewNotFound(schema.GroupResource{Group: s.kind.Group, Resource: s.kind.Kind}, key.Name)
+	}
+	s.fill(reflect.ValueOf(object).Elem(), found, len(options) == 1 && options[0] == client.UnsafeDisableDeepCopy)
+	return nil
+}
+
+func (c *quickCache) lookUp(ctx context.Context, key client.ObjectKey, kind client.Object) (*store, client.Object, error) {
+	s, err := c.storeOf(ctx, kind)
+	if err != nil {
+		return nil, nil, err
 	}
 	name := key.Name
 	if s.namespaced && key.Namespace != "" {
 		name = key.Namespace + "/" + key.Name
 	}
-	found, exists, err := s.GetByKey(name)
-	switch {
-	case err != nil:
-		return err
-	case !exists:
-		return apierrors.NewNotFound(schema.GroupResource{Group: s.kind.Group, Resource: s.kind.Kind}, key.Name)
-	}
-	s.fill(reflect.ValueOf(object).Elem(), found.(client.Object), len(options) == 1 && options[0] == client.UnsafeDisableDeepCopy)
-	return nil
+	item, _, err := s.GetByKey(name)
+	found, _ := item.(client.Object)
+	return s, found, err
 }
 
 func (c *quickCache) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
