@@ -12,18 +12,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // NewClient is client.New, for a client that writes Works and ResourceBindings with as little as possible going either way.
 // Such a write gives its object the new version, but not any other change that the hub made.
 // If it has a cache, its reads wait until that shows its writes.
+// For these two kinds that leaves out Apply, SubResource, and the update that takes a last finalizer, which gives no version to wait for.
 func NewClient(config *rest.Config, options client.Options) (client.Client, error) {
 	t := terse{
 		works:    busyKind{kind: workKind, resource: workResource},
@@ -47,9 +47,6 @@ var (
 	workKind        = metav1.TypeMeta{APIVersion: workv1alpha1.GroupVersion.String(), Kind: workv1alpha1.ResourceKindWork}
 	bindingKind     = metav1.TypeMeta{APIVersion: workv1alpha2.GroupVersion.String(), Kind: workv1alpha2.ResourceKindResourceBinding}
 )
-
-// unchecked spares the hub a search for unknown and repeated fields, which our own types do not have.
-const unchecked = "fieldManager=" + names.FieldManager + "&fieldValidation=" + metav1.FieldValidationIgnore
 
 // untracked, as an object's managedFields, has the hub stop recording who owns them. It would decode and compare that record on each write.
 var untracked = []metav1.ManagedFieldsEntry{{}}
@@ -121,22 +118,20 @@ func (t *terse) Patch(ctx context.Context, object client.Object, patch client.Pa
 
 func (t *terse) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
 	k, how := t.busy(object), (&client.DeleteOptions{}).ApplyOptions(options).AsDeleteOptions()
-	if k == nil || len(how.DryRun) > 0 || object.GetName() == "" {
+	if k == nil || len(how.DryRun) > 0 {
 		return t.Client.Delete(ctx, object, options...)
 	}
 	body, err := json.Marshal(how)
 	if err := cmp.Or(err, k.written.follow(ctx)); err != nil {
 		return err
 	}
-	var uid types.UID
-	if how.Preconditions != nil && how.Preconditions.UID != nil {
-		uid = *how.Preconditions.UID
+	key, uid := client.ObjectKeyFromObject(object), object.GetUID()
+	if how.Preconditions != nil {
+		uid = ptr.Deref(how.Preconditions.UID, uid)
 	}
-	key := client.ObjectKeyFromObject(object)
-	k.written.removing(key, cmp.Or(uid, object.GetUID()))
 	receipt, err := t.send(ctx, k, wire.Write{Method: http.MethodDelete, Namespace: key.Namespace, Name: key.Name, Body: body})
-	if err != nil || receipt.ResourceVersion != "" {
-		k.written.removing(key, "")
+	if err == nil && receipt.ResourceVersion == "" {
+		k.written.removed(key, uid)
 	}
 	return err
 }
@@ -176,7 +171,7 @@ func (t *terse) record(ctx context.Context, object client.Object, write func() e
 }
 
 func (t *terse) store(ctx context.Context, k *busyKind, object client.Object, write wire.Write) (err error) {
-	write.Namespace, write.Query = object.GetNamespace(), unchecked
+	write.Namespace, write.Query = object.GetNamespace(), wire.Unchecked
 	switch o := object.(type) {
 	case *workv1alpha1.Work:
 		write.Body, err = encode(k.kind, o.ObjectMeta, &o.Spec, &o.Status, write.Subresource)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
@@ -22,6 +23,7 @@ type written struct {
 
 	starting  sync.Mutex
 	following atomic.Bool
+	store     toolscache.Store
 
 	mu sync.Mutex
 	// seen is the latest version in the cache.
@@ -49,14 +51,15 @@ func (w *written) follow(ctx context.Context) error {
 	w.starting.Lock()
 	defer w.starting.Unlock()
 	if !w.following.Load() {
+		w.store = informer.(toolscache.SharedIndexInformer).GetStore()
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { w.see(object.(client.Object), false) },
-			UpdateFunc: func(_, object any) { w.see(object.(client.Object), false) },
+			AddFunc:    func(object any) { w.see(object.(client.Object)) },
+			UpdateFunc: func(_, object any) { w.see(object.(client.Object)) },
 			DeleteFunc: func(object any) {
 				if last, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
 					object = last.Obj
 				}
-				w.see(object.(client.Object), true)
+				w.see(object.(client.Object))
 			},
 		})
 		w.following.Store(err == nil)
@@ -64,15 +67,14 @@ func (w *written) follow(ctx context.Context) error {
 	return err
 }
 
-func (w *written) see(object client.Object, gone bool) {
-	w.change(client.ObjectKeyFromObject(object), func(u *unseen) {
-		if later(object.GetResourceVersion(), w.seen) {
-			w.seen = object.GetResourceVersion()
-		}
-		if gone && u.removed == object.GetUID() {
-			u.removed = ""
-		}
-	})
+func (w *written) see(object client.Object) {
+	w.change(client.ObjectKeyFromObject(object), func(*unseen) { w.reach(object.GetResourceVersion()) })
+}
+
+func (w *written) reach(version string) {
+	if later(version, w.seen) {
+		w.seen = version
+	}
 }
 
 // stored records the version that a write has given an object.
@@ -84,8 +86,8 @@ func (w *written) stored(key client.ObjectKey, version string) {
 	})
 }
 
-// removing comes before a deletion, whose event may overtake its answer. An empty UID takes it back.
-func (w *written) removing(key client.ObjectKey, uid types.UID) {
+// removed records a deletion.
+func (w *written) removed(key client.ObjectKey, uid types.UID) {
 	w.change(key, func(u *unseen) { u.removed = uid })
 }
 
@@ -96,7 +98,7 @@ func (w *written) change(key client.ObjectKey, edit func(*unseen)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	u := w.pending[key]
-	if edit(&u); u.removed == "" && !later(u.version, w.seen) {
+	if edit(&u); w.shows(key, u) {
 		delete(w.pending, key)
 	} else {
 		w.pending[key] = u
@@ -107,23 +109,40 @@ func (w *written) change(key client.ObjectKey, edit func(*unseen)) {
 	}
 }
 
+func (w *written) shows(key client.ObjectKey, u unseen) bool {
+	if behind := later(u.version, w.seen); behind || u.removed == "" {
+		return !behind
+	}
+	object, exists, _ := w.store.GetByKey(key.String())
+	return !exists || object.(client.Object).GetUID() != u.removed
+}
+
 // await returns once the cache shows the writes to an object that were made before the call.
 func (w *written) await(ctx context.Context, key client.ObjectKey) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for u := w.pending[key]; later(u.version, w.seen) || u.removed != "" && w.pending[key].removed == u.removed; {
+	u := w.pending[key]
+	for !w.shows(key, u) {
 		if w.progress == nil {
 			w.progress = make(chan struct{})
 		}
 		progress := w.progress
 		w.mu.Unlock()
+		var listed string
 		select {
 		case <-progress:
 		case <-ctx.Done():
+		case <-time.After(time.Second):
+			// What came and went while the watch was broken has no event.
+			listed = w.store.LastStoreSyncResourceVersion()
 		}
 		if w.mu.Lock(); ctx.Err() != nil {
 			return fmt.Errorf("waiting for the cache to show our write of %s: %w", key, ctx.Err())
 		}
+		w.reach(listed)
+	}
+	if w.pending[key] == u {
+		delete(w.pending, key)
 	}
 	return nil
 }

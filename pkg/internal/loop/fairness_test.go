@@ -81,6 +81,31 @@ var _ = Describe("A loop that a tenant floods", func() {
 		Eventually(done).Should(HaveLen(1000))
 	})
 
+	It("leaves a sleeping key alone, whatever happens to it, until the burst is over", func() {
+		var holder loop.Holder[string]
+		var calm atomic.Bool
+		var steps atomic.Int32
+		run(func(key string) error {
+			steps.Add(1)
+			return holder.Sleep(queue, key, time.Hour, func() bool { return !calm.Load() })
+		})
+		Eventually(steps.Load).Should(BeEquivalentTo(1001))
+		queue.Add("flood/1", "flood/2")
+		Consistently(steps.Load).Should(BeEquivalentTo(1001))
+		calm.Store(true)
+		Eventually(done).Should(HaveLen(1001))
+		queue.Add("flood/1")
+		Eventually(done).Should(HaveLen(1002))
+	})
+
+	It("wakes a sleeping key at the end of its patience", func() {
+		var holder loop.Holder[string]
+		run(func(key string) error {
+			return holder.Sleep(queue, key, 50*time.Millisecond, func() bool { return true })
+		})
+		Eventually(done).Should(HaveLen(1001))
+	})
+
 	It("does not hold back another loop's writes", func() {
 		var holder loop.Holder[string]
 		other := loop.New[string]("test", 1).ByTenant(func(key string) string { return key })

@@ -2,7 +2,6 @@ package loop
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
@@ -22,21 +21,8 @@ const (
 	crowd = 64
 )
 
-// Backlog tells whether some loops are behind with their changes. It goes by keys that they take, so one that hangs holds nothing up.
-// The zero value is ready.
-type Backlog struct{ seen atomic.Pointer[time.Time] }
-
-// Note says that one of them has just found a crowd waiting.
-func (b *Backlog) Note() { b.seen.Store(new(time.Now())) }
-
 // Crowded reports whether many keys are ready, other than because they are held.
 func (l *Loop[K]) Crowded() bool { return l.queue.crowded() }
-
-// Behind reports whether one of the loops has just found a crowd waiting.
-func (b *Backlog) Behind() bool {
-	seen := b.seen.Load()
-	return seen != nil && time.Since(*seen) < longestWait
-}
 
 // Shows has the loop say when it is behind. Call it, and the two below, before the loop runs.
 func (l *Loop[K]) Shows(backlog *Backlog) *Loop[K] {

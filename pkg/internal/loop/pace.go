@@ -2,6 +2,7 @@ package loop
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,6 +27,19 @@ func (t *Traffic) Busy() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return time.Since(t.recent[t.oldest]) < 800*time.Millisecond
+}
+
+// Backlog tells whether some loops are behind with their changes. It goes by keys that they take, so one that hangs holds nothing up.
+// The zero value is ready.
+type Backlog struct{ seen atomic.Pointer[time.Time] }
+
+// Note says that one of them has just found a crowd waiting.
+func (b *Backlog) Note() { b.seen.Store(new(time.Now())) }
+
+// Behind reports whether one of the loops has just found a crowd waiting.
+func (b *Backlog) Behind() bool {
+	seen := b.seen.Load()
+	return seen != nil && time.Since(*seen) < longestWait
 }
 
 // Pace is the order of writes: changes on their way to members, then Works' status, then the totals.

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -51,21 +50,18 @@ func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
 	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
 
-// unchecked has the server parse a body once, and not again for warnings that nobody reads. An apply refuses unknown fields all the same.
-const unchecked = "fieldManager=" + names.FieldManager + "&fieldValidation=" + metav1.FieldValidationIgnore
-
 // Apply is a forced server-side apply. It, MergePatch and UpdateStatus record the answer as Wrote does.
 func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
 	body, err := quickjson.Marshal(object.Object)
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPatch, ContentType: string(types.ApplyPatchType), Query: unchecked + "&force=true", Body: forYAML(body)})
+	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPatch, ContentType: string(types.ApplyPatchType), Query: wire.Unchecked + "&force=true", Body: forYAML(body)})
 }
 
 // MergePatch sends a JSON merge patch.
 func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
-	return k.write(ctx, ref, wire.Write{Method: http.MethodPatch, ContentType: string(types.MergePatchType), Query: unchecked, Body: patch})
+	return k.write(ctx, ref, wire.Write{Method: http.MethodPatch, ContentType: string(types.MergePatchType), Query: wire.Unchecked, Body: patch})
 }
 
 // UpdateStatus replaces the object's status.
@@ -74,7 +70,7 @@ func (k *Kind) UpdateStatus(ctx context.Context, object *unstructured.Unstructur
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPut, Subresource: "status", ContentType: runtime.ContentTypeJSON, Query: unchecked, Body: body})
+	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPut, Subresource: "status", ContentType: runtime.ContentTypeJSON, Query: wire.Unchecked, Body: body})
 }
 
 // forYAML escapes what JSON may hold as it is, but YAML, as which a server reads an apply, refuses or takes for a line's end.

@@ -10,6 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+type plain bool
+
+func (p plain) Plain() bool { return bool(p) }
+
 var _ = Describe("A packed object", func() {
 	written := func(manager, operation, text string) *unstructured.Unstructured {
 		entry := map[string]any{"manager": manager, "operation": operation, "fieldsV1": map[string]any{"f:data": map[string]any{}}}
@@ -67,6 +71,37 @@ var _ = Describe("A packed object", func() {
 			Expect(err).NotTo(HaveOccurred())
 			Expect(object.sample).To(BeNil())
 		}
+	})
+
+	DescribeTable("leaves out for a plain reader only what it has no use for", func(sent, forReading, forJudging string) {
+		object, err := packAnswer([]byte(sent))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(object.UnpackFor(plain(true)).MarshalJSON()).To(MatchJSON(forReading))
+		Expect(object.UnpackToJudge(plain(true)).MarshalJSON()).To(MatchJSON(forJudging))
+		for _, whole := range []*unstructured.Unstructured{object.Unpack(), object.UnpackFor(plain(false)), object.UnpackToJudge(plain(false))} {
+			Expect(whole.MarshalJSON()).To(MatchJSON(sent))
+		}
+	},
+		Entry("as a server lays it out", `{"kind":"A","metadata":{"managedFields":[{"manager":"m"}],"name":"a"},"spec":{"replicas":1,"template":{"a":1}},"status":{"template":2}}`,
+			`{"kind":"A","metadata":{"name":"a"},"spec":{"replicas":1,"template":{"a":1}},"status":{"template":2}}`,
+			`{"kind":"A","metadata":{"name":"a"},"spec":{"replicas":1},"status":{"template":2}}`),
+		Entry("in another order, with spaces", `{ "spec" : { "template" : [ ] , "b" : 1 } , "kind" : "A", "metadata" : { "managedFields" : [ ] } }`,
+			`{"kind":"A","metadata":{},"spec":{"template":[],"b":1}}`, `{"kind":"A","metadata":{},"spec":{"b":1}}`),
+		Entry("with those names elsewhere", `{"kind":"A","metadata":{"labels":{"managedFields":"x"}},"spec":{"a":{"template":1},"managedFields":1}}`,
+			`{"kind":"A","metadata":{"labels":{"managedFields":"x"}},"spec":{"a":{"template":1},"managedFields":1}}`,
+			`{"kind":"A","metadata":{"labels":{"managedFields":"x"}},"spec":{"a":{"template":1},"managedFields":1}}`),
+		Entry("with the shortest values", `{"kind":"A","spec":{"template":1}}`, `{"kind":"A","spec":{"template":1}}`, `{"kind":"A","spec":{}}`),
+		Entry("with a spec that is no object", `{"kind":"A","spec":"template"}`, `{"kind":"A","spec":"template"}`, `{"kind":"A","spec":"template"}`),
+	)
+
+	It("tells a change of the fields that Navarch owns from one of another's", func() {
+		owned := func(theirs, ours string) uint64 {
+			object, err := packAnswer(fmt.Appendf(nil, `{"kind":"A","metadata":{"managedFields":[{"manager":"kubectl","operation":"Apply","fieldsV1":{%q:{}}},
+				{"fieldsV1":{%q:{}},"manager":"navarch","operation":"Apply"}]}}`, theirs, ours))
+			Expect(err).NotTo(HaveOccurred())
+			return object.Owned
+		}
+		Expect(owned("f:a", "f:b")).To(And(Equal(owned("f:longer", "f:b")), Not(Equal(owned("f:a", "f:c")))))
 	})
 
 	It("opens whatever number the server sent", func() {

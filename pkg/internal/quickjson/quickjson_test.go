@@ -84,15 +84,11 @@ var _ = It("writes every byte as encoding/json does, and refuses what that refus
 	Expect(quickjson.Marshal(map[string]any{"a": map[string]any(nil)})).To(BeEquivalentTo(`{"a":null}`))
 })
 
-var _ = DescribeTable("A part of an object", func(read func([]byte) (map[string]any, error), want string) {
-	part, err := read([]byte(`{"kind":"A","metadata":{"managedFields":[{}],"labels":{"managedFields":"x"}},"spec":{"managedFields":1,"metadata":{"managedFields":2}}}`))
+var _ = It("reads as an object's head all its metadata, and nothing of its spec", func() {
+	head, err := quickjson.Head([]byte(`{"kind":"A","metadata":{"managedFields":[{}],"labels":{"spec":"x"}},"spec":{"metadata":{"a":2}}}`))
 	Expect(err).NotTo(HaveOccurred())
-	Expect(json.Marshal(part)).To(MatchJSON(want))
-},
-	Entry("bare, lacks only its own managedFields", quickjson.CheckedBare,
-		`{"kind":"A","metadata":{"labels":{"managedFields":"x"}},"spec":{"managedFields":1,"metadata":{"managedFields":2}}}`),
-	Entry("its head, has all its metadata", quickjson.Head, `{"kind":"A","metadata":{"managedFields":[{}],"labels":{"managedFields":"x"}}}`),
-)
+	Expect(json.Marshal(head)).To(MatchJSON(`{"kind":"A","metadata":{"managedFields":[{}],"labels":{"spec":"x"}}}`))
+})
 
 var _ = It("fills the hub's objects as Kubernetes does", func() {
 	fillsAlike[workv1alpha1.Work](`{"kind":"Work","Kind":"x","metadata":{"name":"a","creationTimestamp":null,"deletionTimestamp":"2030-01-01T00:00:00Z","labels":{}},

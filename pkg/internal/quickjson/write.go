@@ -19,8 +19,8 @@ func Write(to io.Writer, object map[string]any) error {
 	return encode(object, func(encoded []byte) error { _, err := to.Write(encoded); return err })
 }
 
-// keptBytes is the largest buffer that is used again.
-const keptBytes = 64 << 10
+// KeptBytes is the largest buffer that is used again.
+const KeptBytes = 64 << 10
 
 var writers = sync.Pool{New: func() any { return new(writer) }}
 
@@ -31,7 +31,7 @@ func encode(object map[string]any, use func([]byte) error) error {
 		return w.err
 	}
 	err := use(w.data)
-	if cap(w.data) <= keptBytes {
+	if cap(w.data) <= KeptBytes {
 		writers.Put(w)
 	}
 	return err

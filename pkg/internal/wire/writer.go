@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -11,10 +13,14 @@ import (
 	"strings"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/metrics"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Write is a request that changes one object.
@@ -57,15 +63,24 @@ func NewWriter(config *rest.Config, httpClient *http.Client) (*Writer, error) {
 	return &Writer{client: &direct, standard: standard, server: *server, agent: config.UserAgent}, nil
 }
 
-var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// Unchecked is the query for a body that our own code has encoded. It spares the server a search for unknown and repeated fields,
+// for warnings that nobody reads. An apply refuses unknown fields all the same.
+const Unchecked = "fieldManager=" + names.FieldManager + "&fieldValidation=" + metav1.FieldValidationIgnore
 
-// keptBytes is the largest buffer that is used again.
-const keptBytes = 64 << 10
+var answers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Send passes the server's answer to read, which must not keep it.
 func (w *Writer) Send(ctx context.Context, write Write, read func(answer []byte) error) error {
-	// A name that would lead to another path is for the standard client to refuse.
-	if w.client.Timeout > 0 || len(rest.IsValidPathSegmentName(write.Namespace))+len(rest.IsValidPathSegmentName(write.Name)) > 0 {
+	if (write.Name == "") != (write.Method == http.MethodPost) {
+		// A DELETE would take the whole collection.
+		return errors.New("every write but a create needs the name of its object")
+	}
+	for _, name := range []string{write.Namespace, write.Name} {
+		if faults := rest.IsValidPathSegmentName(name); len(faults) > 0 {
+			return fmt.Errorf("the name %q %s", name, faults[0])
+		}
+	}
+	if w.client.Timeout > 0 {
 		return w.handOn(ctx, write, read)
 	}
 	response, err := w.client.Transport.RoundTrip(w.request(ctx, write))
@@ -81,7 +96,7 @@ func (w *Writer) Send(ctx context.Context, write Write, read func(answer []byte)
 	if _ = response.Body.Close(); err == nil {
 		err = read(answer.Bytes())
 	}
-	if answer.Cap() <= keptBytes {
+	if answer.Cap() <= quickjson.KeptBytes {
 		answers.Put(answer)
 	}
 	return err
@@ -100,20 +115,16 @@ func (w *Writer) request(ctx context.Context, write Write) *http.Request {
 	return request.WithContext(ctx)
 }
 
-func (w Write) root() string {
-	if w.Resource.Group == "" {
-		return "api"
-	}
-	return "apis"
-}
-
 func (w Write) path(prefix string) string {
-	var namespaces string
+	root, namespaces := "apis", ""
+	if w.Resource.Group == "" {
+		root = "api"
+	}
 	if w.Namespace != "" {
 		namespaces = "namespaces"
 	}
 	path := append(make([]byte, 0, 256), prefix...)
-	for _, segment := range []string{w.root(), w.Resource.Group, w.Resource.Version, namespaces, w.Namespace, w.Resource.Resource, w.Name, w.Subresource} {
+	for _, segment := range []string{root, w.Resource.Group, w.Resource.Version, namespaces, w.Namespace, w.Resource.Resource, w.Name, w.Subresource} {
 		if segment != "" {
 			path = append(append(path, '/'), segment...)
 		}
@@ -122,12 +133,8 @@ func (w Write) path(prefix string) string {
 }
 
 func (w *Writer) handOn(ctx context.Context, write Write, read func(answer []byte) error) error {
-	request := w.standard.Verb(write.Method).AbsPath(write.root(), write.Resource.Group, write.Resource.Version).
-		NamespaceIfScoped(write.Namespace, write.Namespace != "").Resource(write.Resource.Resource).SubResource(write.Subresource).
+	request := w.standard.Verb(write.Method).AbsPath(write.path("")).
 		SetHeader("Content-Type", write.ContentType).SetHeader("Accept", write.Accept).Body(write.Body)
-	if write.Name != "" {
-		request.Name(write.Name)
-	}
 	query, err := url.ParseQuery(write.Query)
 	if err != nil {
 		return err

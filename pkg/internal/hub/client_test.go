@@ -1,0 +1,215 @@
+package hub_test
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/go-logr/logr"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/quickcache"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/sandbox"
+)
+
+func TestHub(t *testing.T) {
+	RegisterFailHandler(Fail)
+	SetDefaultEventuallyTimeout(30 * time.Second)
+	EnforceDefaultTimeoutsWhenUsingContexts()
+	log.SetLogger(logr.Discard())
+	RunSpecs(t, "Hub")
+}
+
+var (
+	api             *server.Server
+	quick, standard cache.Cache
+	ours            client.Client
+)
+
+// The quick cache takes in each change late, so that a read which did not wait would miss it.
+var _ = BeforeSuite(func(ctx SpecContext) {
+	box, err := sandbox.Up(ctx, sandbox.Options{Dir: GinkgoT().TempDir(), Empty: true, Bare: true})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func(ctx SpecContext) { Expect(box.Down(ctx)).To(Succeed()) })
+	config, err := box.Config("hub")
+	Expect(err).NotTo(HaveOccurred())
+	api, err = server.Connect(ctx, config, server.Hub)
+	Expect(err).NotTo(HaveOccurred())
+	Expect(install.Install(ctx, api, hub.Identity{})).Error().NotTo(HaveOccurred())
+
+	httpClient, err := rest.HTTPClientFor(config)
+	Expect(err).NotTo(HaveOccurred())
+	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
+	Expect(err).NotTo(HaveOccurred())
+	options := cache.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper}
+	standard, err = cache.New(config, options)
+	Expect(err).NotTo(HaveOccurred())
+	options.DefaultTransform = toolscache.TransformFunc(func(object any) (any, error) {
+		<-time.After(30 * time.Millisecond)
+		return object, nil
+	})
+	quick, err = quickcache.New(config, options)
+	Expect(err).NotTo(HaveOccurred())
+	ours, err = hub.NewClient(config, client.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper, Cache: &client.CacheOptions{Reader: quick}})
+	Expect(err).NotTo(HaveOccurred())
+
+	running, stop := context.WithCancel(context.Background())
+	DeferCleanup(stop)
+	for _, c := range []cache.Cache{quick, standard} {
+		Expect(c.IndexField(ctx, &corev1.ServiceAccount{}, "team", func(object client.Object) []string { return []string{object.GetLabels()["team"]} })).To(Succeed())
+		go func() {
+			defer GinkgoRecover()
+			Expect(c.Start(running)).To(Succeed())
+		}()
+		Expect(c.WaitForCacheSync(ctx)).To(BeTrue())
+	}
+})
+
+func newNamespace(ctx context.Context, prefix string) string {
+	GinkgoHelper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: prefix}}
+	Expect(api.Create(ctx, namespace)).To(Succeed())
+	return namespace.Name
+}
+
+var _ = Describe("The hub's client", func() {
+	const finalizer = "example.com/keep"
+	var work *workv1alpha1.Work
+	BeforeEach(func(ctx SpecContext) {
+		work = &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(ctx, "karmada-es-"), Name: "a", Labels: map[string]string{"a": "b"}}}
+		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}`)}}}
+		Expect(ours.Create(ctx, work)).To(Succeed())
+	})
+	read := func(ctx context.Context) (*workv1alpha1.Work, error) {
+		var stored workv1alpha1.Work
+		return &stored, ours.Get(ctx, client.ObjectKeyFromObject(work), &stored)
+	}
+	list := func(ctx context.Context) ([]workv1alpha1.Work, error) {
+		var stored workv1alpha1.WorkList
+		err := ours.List(ctx, &stored, client.InNamespace(work.Namespace))
+		return stored.Items, err
+	}
+
+	It("reads each of its writes at once", func(ctx SpecContext) {
+		Expect(read(ctx)).To(And(HaveField("UID", work.UID), HaveField("CreationTimestamp", work.CreationTimestamp), HaveField("Spec", work.Spec)))
+
+		work.Spec.SuspendDispatching = new(true)
+		Expect(ours.Update(ctx, work)).To(Succeed())
+		Expect(work.Generation).To(BeEquivalentTo(2))
+		Expect(list(ctx)).To(ConsistOf(HaveField("Spec", work.Spec)))
+
+		work.Status.Conditions = []metav1.Condition{{Type: "Applied", Status: "True", Reason: "Done", LastTransitionTime: work.CreationTimestamp}}
+		Expect(ours.Status().Update(ctx, work)).To(Succeed())
+		Expect(read(ctx)).To(And(HaveField("Status", work.Status), HaveField("Spec", work.Spec), HaveField("Labels", work.Labels)))
+
+		Expect(ours.Patch(ctx, work, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"a":"c"}}}`)))).To(Succeed())
+		Expect(read(ctx)).To(HaveField("Labels", HaveKeyWithValue("a", "c")))
+
+		Expect(ours.Delete(ctx, work)).To(Succeed())
+		_, err := read(ctx)
+		Expect(err).To(Satisfy(apierrors.IsNotFound))
+	}, SpecTimeout(time.Minute))
+
+	It("reads a deletion that a finalizer holds, and then its end", func(ctx SpecContext) {
+		work.Finalizers = []string{finalizer}
+		Expect(ours.Update(ctx, work)).To(Succeed())
+		for range 2 {
+			Expect(ours.Delete(ctx, work)).To(Succeed())
+			Expect(read(ctx)).To(HaveField("DeletionTimestamp", Not(BeNil())))
+		}
+		held, err := read(ctx)
+		Expect(err).NotTo(HaveOccurred())
+		held.Finalizers = nil
+		Expect(ours.Update(ctx, held)).To(Succeed())
+		Eventually(ctx, list).Should(BeEmpty())
+	}, SpecTimeout(time.Minute))
+
+	It("does not wait for a write that was refused", func(ctx SpecContext) {
+		Expect(ours.Delete(ctx, work, client.Preconditions{ResourceVersion: new("1")})).To(Satisfy(apierrors.IsConflict))
+		stale := work.DeepCopy()
+		stale.ResourceVersion = "1"
+		Expect(ours.Status().Update(ctx, stale)).To(Satisfy(apierrors.IsConflict))
+		Expect(read(ctx)).To(HaveField("ResourceVersion", work.ResourceVersion))
+	}, SpecTimeout(time.Minute))
+
+	It("does not wait for the deletion of an object that another has replaced", func(ctx SpecContext) {
+		Expect(api.Delete(ctx, work)).To(Succeed())
+		Eventually(ctx, list).Should(BeEmpty())
+		Expect(api.Create(ctx, &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: work.Namespace, Name: work.Name}, Spec: work.Spec})).To(Succeed())
+		Expect(ours.Delete(ctx, work)).To(Succeed())
+		Eventually(ctx, list).Should(BeEmpty())
+	}, SpecTimeout(time.Minute))
+})
+
+var _ = Describe("The quick cache", Ordered, func() {
+	var first string
+	BeforeAll(func(ctx SpecContext) {
+		first = newNamespace(ctx, "first-")
+		for _, namespace := range []string{first, newNamespace(ctx, "second-")} {
+			for _, team := range []string{"red", "blue"} {
+				Expect(api.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: team, Labels: map[string]string{"team": team}}})).To(Succeed())
+			}
+		}
+		for _, c := range []cache.Cache{quick, standard} {
+			Eventually(ctx, func() (list corev1.ServiceAccountList, err error) {
+				err = c.List(ctx, &list, client.HasLabels{"team"})
+				return list, err
+			}).Should(HaveField("Items", HaveLen(4)))
+		}
+	}, NodeTimeout(time.Minute))
+
+	DescribeTable("lists what the standard one does", func(ctx SpecContext, count int, narrow bool, options ...client.ListOption) {
+		if narrow {
+			options = append(options, client.InNamespace(first))
+		}
+		var got, want corev1.ServiceAccountList
+		Expect([]error{quick.List(ctx, &got, options...), standard.List(ctx, &want, options...)}).To(HaveEach(Succeed()))
+		Expect(got.Items).To(And(HaveLen(count), ConsistOf(want.Items)))
+	},
+		Entry("everywhere", 4, false),
+		Entry("in a namespace", 2, true),
+		Entry("by label", 2, false, client.MatchingLabels{"team": "red"}),
+		Entry("by an index", 2, false, client.MatchingFields{"team": "red"}),
+		Entry("by an index in a namespace", 1, true, client.MatchingFields{"team": "red"}),
+		Entry("by a key that nothing has", 0, false, client.MatchingFields{"team": "green"}),
+	)
+
+	It("refuses a search that it cannot do", func(ctx SpecContext) {
+		Expect(quick.List(ctx, &corev1.ServiceAccountList{}, client.MatchingFields{"team": "red"}, client.HasLabels{"a"})).To(MatchError(ContainSubstring("only to a namespace")))
+		Expect(quick.List(ctx, &corev1.ServiceAccountList{}, client.MatchingFields{"size": "1"})).To(MatchError(ContainSubstring("size")))
+	})
+
+	It("gets what the standard one does, as a copy unless it is only peeked at", func(ctx SpecContext) {
+		key := client.ObjectKey{Namespace: first, Name: "red"}
+		var got, want corev1.ServiceAccount
+		Expect([]error{quick.Get(ctx, key, &got), standard.Get(ctx, key, &want)}).To(HaveEach(Succeed()))
+		Expect(got).To(Equal(want))
+		got.Labels["team"] = "changed"
+		for _, c := range []cache.Cache{quick, standard} {
+			Expect(quickcache.Peek[corev1.ServiceAccount](ctx, c, key)).To(HaveField("Labels", want.Labels))
+			Expect(quickcache.Peek[corev1.ServiceAccount](ctx, c, client.ObjectKey{Name: "red"})).To(BeNil())
+		}
+		key.Name = "green"
+		Expect(fmt.Sprint(quick.Get(ctx, key, &got))).To(Equal(standard.Get(ctx, key, &want).Error()))
+		Eventually(ctx, func() error {
+			return quick.Get(ctx, client.ObjectKey{Namespace: "ignored", Name: first}, &corev1.Namespace{})
+		}).Should(Succeed())
+	}, SpecTimeout(time.Minute))
+})
