@@ -47,7 +47,7 @@ func FindWork(ctx context.Context, reader client.Reader, template names.Ref, clu
 // SoleManifest identifies the object of a Work that has exactly one.
 func SoleManifest(work *workv1alpha1.Work) names.Ref {
 	if manifests := work.Spec.Workload.Manifests; len(manifests) == 1 {
-		if manifest, err := render.Parse(manifests[0]); err == nil {
+		if manifest, err := render.ParseHead(manifests[0]); err == nil {
 			return names.RefOf(manifest)
 		}
 	}

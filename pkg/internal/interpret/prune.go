@@ -17,11 +17,18 @@ import (
 var annotations = []string{"metadata", "annotations"}
 
 // Prune returns a copy of object without what belongs to the cluster that stores it.
-func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
+func Prune(object *unstructured.Unstructured) *unstructured.Unstructured { return prune(object, false) }
+
+// PruneShared is Prune for a result that is treated as one of ShareSpec.
+func PruneShared(object *unstructured.Unstructured) *unstructured.Unstructured {
+	return prune(object, BuiltIn(kindOf(object)).Plain() && len(emptyTimestamps(at[map[string]any](object.Object, "spec"))) == 0)
+}
+
+func prune(object *unstructured.Unstructured, shareSpec bool) *unstructured.Unstructured {
 	pruned := &unstructured.Unstructured{Object: map[string]any{}}
 	for key, field := range object.Object {
 		if key != "status" && key != "metadata" {
-			put(pruned.Object, field, key)
+			pruned.Object[key] = copyField(key, field, shareSpec)
 		}
 	}
 	for _, key := range []string{"name", "namespace", "labels", "annotations"} {
@@ -32,7 +39,9 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	o := pruned.Object
 	// kubectl's copy would double the object's size, and repeat a Secret's data.
 	drop(o, annotations, corev1.LastAppliedConfigAnnotation)
-	dropEmptyTimestamps(at[map[string]any](o, "spec"))
+	for _, metadata := range emptyTimestamps(at[map[string]any](o, "spec")) {
+		delete(metadata, "creationTimestamp")
+	}
 
 	switch kindOf(object) {
 	case Deployment:
@@ -161,15 +170,17 @@ func keepItems(parent map[string]any, key string, keep func(name string) bool) {
 	parent[key] = kept
 }
 
-// dropEmptyTimestamps removes the null that API servers before 1.34 print in embedded templates,
-// so that upgrading the hub changes no hash.
-func dropEmptyTimestamps(spec map[string]any) {
+// emptyTimestamps finds the metadata with the null that API servers before 1.34 print in embedded templates.
+// It is dropped so that upgrading the hub changes no hash.
+func emptyTimestamps(spec map[string]any) (found []map[string]any) {
 	for _, template := range append(items(spec, "volumeClaimTemplates"), at[map[string]any](spec, "template"), at[map[string]any](spec, "jobTemplate")) {
-		if metadata := at[map[string]any](template, "metadata"); metadata != nil && metadata["creationTimestamp"] == nil {
-			delete(metadata, "creationTimestamp")
+		metadata := at[map[string]any](template, "metadata")
+		if stamp, has := metadata["creationTimestamp"]; has && stamp == nil {
+			found = append(found, metadata)
 		}
 		if template != nil {
-			dropEmptyTimestamps(at[map[string]any](template, "spec"))
+			found = append(found, emptyTimestamps(at[map[string]any](template, "spec"))...)
 		}
 	}
+	return found
 }

@@ -21,7 +21,7 @@ func Retain(desired, live *unstructured.Unstructured) {
 }
 
 func retainReplicas(desired, live *unstructured.Unstructured, path ...string) {
-	if live != nil && at[string](desired.Object, "metadata", "labels", names.RetainReplicasLabel) == "true" {
+	if live != nil && Label(desired, names.RetainReplicasLabel) == "true" {
 		if count := at[any](live.Object, path...); count != nil {
 			put(desired.Object, count, path...)
 		}

@@ -39,11 +39,10 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 	case Deployment, StatefulSet, ReplicaSet, DaemonSet, DisruptionBudget:
 		picked["generation"] = live.GetGeneration()
 		picked["observedGeneration"] = at[int64](status, "observedGeneration")
-		marks := live.GetAnnotations()
-		if generation, err := strconv.ParseInt(marks[workv1alpha2.ResourceTemplateGenerationAnnotationKey], 10, 64); err == nil {
+		if generation, err := strconv.ParseInt(Annotation(live, workv1alpha2.ResourceTemplateGenerationAnnotationKey), 10, 64); err == nil {
 			picked["resourceTemplateGeneration"] = generation
 		}
-		if revision := marks[v1alpha1.RevisionAnnotation]; revision != "" {
+		if revision := Annotation(live, v1alpha1.RevisionAnnotation); revision != "" {
 			picked["resourceTemplateRevision"] = revision
 		}
 	}

@@ -70,7 +70,7 @@ func (l *Loop[K]) Notice(initial bool, keys ...K) {
 
 // Run reconciles until ctx ends and the workers have returned. An error is logged and retried with back-off.
 func (l *Loop[K]) Run(ctx context.Context, step func(context.Context, K) error) error {
-	logger := log.FromContext(ctx).WithValues("controller", l.name)
+	logger := lazily(log.FromContext(ctx).WithValues("controller", l.name))
 	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
 		SkipNameValidation:      new(true),
 		MaxConcurrentReconciles: l.workers,

@@ -54,6 +54,9 @@ func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Un
 		}
 		return nil, nil, err
 	}
+	if len(projection.Spec.Tolerations) == 0 {
+		return nil, nil, nil
+	}
 	policies := tolerate.Selecting(projection.Spec.Tolerations, names.RefOf(object), object.GetLabels())
 	if !tolerate.NeedTaints(policies) {
 		return policies, nil, nil

@@ -2,15 +2,19 @@
 package order
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
@@ -29,6 +33,18 @@ func DependsOn(annotations map[string]string) ([]names.Ref, error) {
 		return nil, fmt.Errorf("the annotation %s: %w", v1alpha1.DependsOnAnnotation, err)
 	}
 	return refs, nil
+}
+
+// After is DependsOn for a manifest.
+func After(manifest *unstructured.Unstructured) ([]names.Ref, error) {
+	return DependsOn(map[string]string{v1alpha1.DependsOnAnnotation: interpret.Annotation(manifest, v1alpha1.DependsOnAnnotation)})
+}
+
+// Free reports at little cost that a Work which Navarch has encoded waits for no object.
+func Free(work *workv1alpha1.Work) bool {
+	return len(Needs(work)) == 0 && !slices.ContainsFunc(work.Spec.Workload.Manifests, func(manifest workv1alpha1.Manifest) bool {
+		return bytes.Contains(manifest.Raw, []byte(v1alpha1.DependsOnAnnotation))
+	})
 }
 
 // Needs reads what must be in the member before a Work's object, healthy or not.

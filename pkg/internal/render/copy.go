@@ -28,7 +28,7 @@ type Source struct {
 
 // Copy is what one member gets of a template.
 type Copy struct {
-	// Manifest has the member's share and overrides, and none of Navarch's marks.
+	// Manifest has the member's share and overrides, and none of Navarch's marks. It may share the fields of its spec with the template.
 	Manifest *unstructured.Unstructured
 	// Overrides are the rules for this member, in the order applied.
 	Overrides []override.Rule
@@ -46,7 +46,7 @@ type Copy struct {
 func Manifest(template *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share,
 	cluster *clusterv1alpha1.Cluster, policies []*override.Policy,
 ) (Copy, error) {
-	revision, err := NewRevision(template)
+	revision, err := NewRevision(template.DeepCopy())
 	if err != nil {
 		return Copy{}, err
 	}
@@ -68,14 +68,19 @@ func OverridesIn(selected []*override.Policy, member string, cluster *clusterv1a
 
 // Copy renders the object for one share. An override's failure is an *override.Error, and leaves only Overrides set.
 func (s Source) Copy(share schedule.Share) (Copy, error) {
-	made := Copy{Manifest: s.Revision.content.DeepCopy(), Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
+	rules, err := s.Overrides(share.Name)
+	made := Copy{Overrides: rules, Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
+	if s.Rule.Plain() && len(rules) == 0 {
+		made.Manifest = interpret.ShareSpec(s.Revision.content)
+	} else {
+		made.Manifest = s.Revision.content.DeepCopy()
+	}
 	if s.Binding != nil {
 		if err := giveShare(made.Manifest, s.Rule, &s.Binding.Spec, share); err != nil {
 			return Copy{}, err
 		}
 	}
-	var err error
-	if made.Overrides, err = s.Overrides(share.Name); err == nil && len(made.Overrides) > 0 {
+	if err == nil && len(rules) > 0 {
 		err = s.override(&made)
 	}
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
@@ -36,7 +37,7 @@ func Unmark(object *unstructured.Unstructured) { filterKeys(object, marks.Has) }
 // Release takes every trace of delivery off a member's object that is to stay.
 func Release(object *unstructured.Unstructured) {
 	filterKeys(object, func(key string) bool {
-		return marks.Has(key) || key == workv1alpha2.ResourceConflictResolutionAnnotation
+		return marks.Has(key) || key == resolutionKey
 	})
 }
 
@@ -44,23 +45,27 @@ func Release(object *unstructured.Unstructured) {
 func markAsWorks(manifest *unstructured.Unstructured, work *workv1alpha1.Work) {
 	Label(manifest, names.ManagedLabel, "true")
 	Label(manifest, workv1alpha2.WorkPermanentIDLabel, work.Labels[workv1alpha2.WorkPermanentIDLabel])
-	annotations := manifest.GetAnnotations()
-	if annotations == nil {
-		annotations = map[string]string{}
-	}
+	annotations := textEntries(manifest, "annotations")
 	annotations[workv1alpha2.WorkNamespaceAnnotation] = work.Namespace
 	annotations[workv1alpha2.WorkNameAnnotation] = work.Name
-	annotations[workv1alpha2.ResourceConflictResolutionAnnotation] = conflictResolution(annotations, work.Annotations)
-	annotations[workv1alpha2.ManagedLabels] = strings.Join(slices.Sorted(maps.Keys(manifest.GetLabels())), ",")
+	annotations[resolutionKey] = conflictResolution(manifest, work.Annotations[resolutionKey])
+	annotations[workv1alpha2.ManagedLabels] = keysOf(textEntries(manifest, "labels"))
 	annotations[workv1alpha2.ManagedAnnotation] = ""
-	annotations[workv1alpha2.ManagedAnnotation] = strings.Join(slices.Sorted(maps.Keys(annotations)), ",")
-	manifest.SetAnnotations(annotations)
+	annotations[workv1alpha2.ManagedAnnotation] = keysOf(annotations)
 }
 
-// conflictResolution is the first valid setting among some annotations, else abort.
-func conflictResolution(sources ...map[string]string) string {
-	for _, annotations := range sources {
-		switch value := annotations[workv1alpha2.ResourceConflictResolutionAnnotation]; value {
+func keysOf(entries map[string]any) string {
+	keys := slices.AppendSeq(make([]string, 0, len(entries)), maps.Keys(entries))
+	slices.Sort(keys)
+	return strings.Join(keys, ",")
+}
+
+const resolutionKey = workv1alpha2.ResourceConflictResolutionAnnotation
+
+// conflictResolution is the manifest's setting if that is valid, or else the other, or else abort.
+func conflictResolution(manifest *unstructured.Unstructured, other string) string {
+	for _, value := range []string{interpret.Annotation(manifest, resolutionKey), other} {
+		switch value {
 		case workv1alpha2.ResourceConflictResolutionOverwrite, workv1alpha2.ResourceConflictResolutionAbort:
 			return value
 		}
@@ -110,6 +115,18 @@ func plainEntries(object metav1.Object, field string) map[string]any {
 		}
 	}
 	return entries
+}
+
+// textEntries is the object's own labels or annotations, once they are what its accessors would read and write back.
+func textEntries(object *unstructured.Unstructured, field string) map[string]any {
+	if entries := plainEntries(object, field); entries != nil {
+		return entries
+	}
+	entries, _, _ := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", field)
+	if unstructured.SetNestedStringMap(object.Object, entries, "metadata", field) != nil {
+		return map[string]any{}
+	}
+	return plainEntries(object, field)
 }
 
 func with(m map[string]string, key, value string) map[string]string {

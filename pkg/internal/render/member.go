@@ -52,9 +52,9 @@ func parse(content map[string]any, err error) (*unstructured.Unstructured, error
 	return object, nil
 }
 
-// ForMember turns a Work's manifest, hand-written or not, into the object to apply.
+// ForMember turns a Work's manifest, hand-written or not, into the object to apply. That may share the fields of its spec with the manifest.
 func ForMember(manifest *unstructured.Unstructured, work *workv1alpha1.Work, hub Hub) (*unstructured.Unstructured, error) {
-	desired := interpret.Prune(manifest)
+	desired := interpret.PruneShared(manifest)
 	markAsWorks(desired, work)
 	Annotate(desired, v1alpha1.HubAnnotation, hub.ID)
 	Annotate(desired, v1alpha1.TakeOverAnnotation, hub.TakeOver)

@@ -32,9 +32,9 @@ type Revision struct {
 	TemplateHash string
 }
 
-// NewRevision takes a template's content.
+// NewRevision takes a template's content. Nothing inside the template's spec may be changed while that is in use.
 func NewRevision(template *unstructured.Unstructured) (Revision, error) {
-	content := interpret.Prune(template)
+	content := interpret.PruneShared(template)
 	Unmark(content)
 
 	hash, err := unscaledHash(content)
@@ -46,7 +46,7 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 	filterKeys(edited, func(key string) bool {
 		return strings.Contains(key, ".karmada.io") && key != policyv1alpha1.NamespaceSkipAutoPropagationLabel
 	})
-	if salt := template.GetAnnotations()[v1alpha1.HashSaltAnnotation]; salt != "" {
+	if salt := interpret.Annotation(template, v1alpha1.HashSaltAnnotation); salt != "" {
 		Annotate(edited, v1alpha1.HashSaltAnnotation, salt)
 	}
 	templateHash, err := Hash(edited)
@@ -55,14 +55,16 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 
 // With returns the revision with those of the policies that match its template.
 func (r Revision) With(template *unstructured.Unstructured, policies []*override.Policy) Revision {
-	r.overrides = override.Select(names.RefOf(template), template.GetLabels(), policies)
+	if r.overrides = nil; len(policies) > 0 {
+		r.overrides = override.Select(names.RefOf(template), template.GetLabels(), policies)
+	}
 	return r
 }
 
 // Salt gives a Secret a salt unless it has one, and returns it. Other kinds get none.
 // Without it, whoever may read bindings could test guesses of the Secret's data against TemplateHash.
 func Salt(template *unstructured.Unstructured, random func() string) string {
-	salt := template.GetAnnotations()[v1alpha1.HashSaltAnnotation]
+	salt := interpret.Annotation(template, v1alpha1.HashSaltAnnotation)
 	if salt == "" && template.GroupVersionKind().GroupKind() == interpret.Secret {
 		salt = random()
 		Annotate(template, v1alpha1.HashSaltAnnotation, salt)
@@ -112,13 +114,10 @@ func withOwnMetadata(object *unstructured.Unstructured) *unstructured.Unstructur
 
 // filterKeys removes labels and annotations, and a map that is left empty.
 func filterKeys(object *unstructured.Unstructured, remove func(key string) bool) {
-	filter := func(m map[string]string) map[string]string {
-		maps.DeleteFunc(m, func(key, _ string) bool { return remove(key) })
-		if len(m) == 0 {
-			return nil
+	for _, field := range []string{"labels", "annotations"} {
+		entries := textEntries(object, field)
+		if maps.DeleteFunc(entries, func(key string, _ any) bool { return remove(key) }); len(entries) == 0 {
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
 		}
-		return m
 	}
-	object.SetLabels(filter(object.GetLabels()))
-	object.SetAnnotations(filter(object.GetAnnotations()))
 }

@@ -41,16 +41,16 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 // Wrap is Work for a Copy that has been made already.
 func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	manifest, share, generation := withOwnMetadata(made.Manifest), made.share, source.generationFor(work, made)
-	resolution := map[string]string{}
+	var resolution string
 	if binding := source.Binding; binding != nil {
-		resolution[workv1alpha2.ResourceConflictResolutionAnnotation] = strings.ToLower(string(binding.Spec.ConflictResolution))
+		resolution = strings.ToLower(string(binding.Spec.ConflictResolution))
 		claim.MarkOn(binding).Stamp(manifest)
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
 		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
 		Control(work, binding, share.Name)
 	}
-	Annotate(work, workv1alpha2.ResourceConflictResolutionAnnotation, conflictResolution(manifest.GetAnnotations(), resolution))
+	Annotate(work, resolutionKey, conflictResolution(manifest, resolution))
 	Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
 	Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
 	recordOverrides(work, made)

@@ -50,7 +50,7 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 		}
 	}
 	var result Result
-	if len(policies)+len(before) == 0 && object.GetAnnotations()[annotation] == "" {
+	if len(policies)+len(before) == 0 && interpret.Annotation(object, annotation) == "" {
 		return result
 	}
 	specs := podSpecs(object)

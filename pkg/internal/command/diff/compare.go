@@ -153,7 +153,7 @@ func hasRun(w wanted) bool {
 
 // render is the object that delivery would apply over live, which may be nil.
 func (c *comparer) render(ctx context.Context, w wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object, err := render.ForMember(w.manifest, w.work, c.hub)
+	object, err := render.ForMember(w.manifest.DeepCopy(), w.work, c.hub)
 	if err != nil {
 		return nil, err
 	}

@@ -67,7 +67,9 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	outcome := bind.Place(want, s.Subject, world)
 	// Only a write is sure to be followed by the watch event that ends its booking.
 	written := bind.Changed(s.stored, want)
-	err = c.store(ctx, s)
+	if written {
+		err = c.store(ctx, s)
+	}
 	outcome.Done(written && err == nil)
 	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), suspendedAtCreation) {
 		want.Spec.Clusters, outcome = nil, bind.Outcome{Skipped: suspendedAtCreation}
@@ -91,8 +93,6 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 
 func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 	switch {
-	case !bind.Changed(s.stored, s.want):
-		return nil
 	case c.worksFirst(s):
 		return errWorksFirst
 	case s.stored == nil:

@@ -75,7 +75,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 		return nil
 	}
 	cluster, _ := names.ClusterOf(want.Namespace)
-	if err := b.behindPodSecurity(ctx, cluster); err != nil {
+	if err := b.behindPodSecurity(ctx, cluster); err != nil || order.Free(want) {
 		return err
 	}
 	for _, node := range order.Nodes(want) {

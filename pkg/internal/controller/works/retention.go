@@ -8,6 +8,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
@@ -16,7 +17,7 @@ import (
 // by `kubectl replace`. A manifest without the label would reset the member's replicas to its share.
 func (b *batch) awaitRetention(ctx context.Context, stored *workv1alpha1.Work, made render.Copy) error {
 	manifests := stored.Spec.Workload.Manifests
-	if b.template.GetLabels()[names.RetainReplicasLabel] != "" || made.Manifest.GetLabels()[names.RetainReplicasLabel] != "" ||
+	if interpret.Label(b.template, names.RetainReplicasLabel) != "" || interpret.Label(made.Manifest, names.RetainReplicasLabel) != "" ||
 		len(manifests) != 1 || !bytes.Contains(manifests[0].Raw, []byte(names.RetainReplicasLabel)) {
 		return nil
 	}

@@ -158,7 +158,7 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 
 // footing lists what the object rests on. A malformed depends-on is reported by toArrive.
 func (j *delivery) footing() []names.Ref {
-	after, _ := order.DependsOn(j.desired.GetAnnotations())
+	after, _ := order.After(j.desired)
 	return slices.Concat(after, order.Needs(j.work), []names.Ref{
 		names.NewRef(interpret.Namespace, "", j.desired.GetNamespace()), names.NewRef(interpret.CRD, "", j.kind.GroupResource().String()),
 	})
@@ -231,7 +231,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 	// The version that the member has is kept in order whatever becomes of its prerequisites: repaired, scaled and given tolerations.
 	same := func(key string) bool {
-		return live.Annotations[key] != "" && live.Annotations[key] == object.GetAnnotations()[key]
+		return live.Annotations[key] != "" && live.Annotations[key] == interpret.Annotation(object, key)
 	}
 	sameVersion := j.drift != nil || same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation)
 	if owner != render.Ours || !sameVersion {
@@ -255,7 +255,12 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 
 // over is the object to apply over live, which is nil if the member has none.
 func (j *delivery) over(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object := j.desired.DeepCopy()
+	clone := (*unstructured.Unstructured).DeepCopy
+	if live == nil && len(j.policies) == 0 && j.rule.Plain() {
+		// Neither step below has anything to put in its spec.
+		clone = interpret.ShareSpec
+	}
+	object := clone(j.desired)
 	j.tolerated = tolerate.Delivered(object, live, j.policies, j.taints)
 	return object, j.rule.Retain(object, live)
 }

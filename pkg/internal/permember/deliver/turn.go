@@ -103,7 +103,7 @@ func (t *turn) outcome(node order.Node) (outcome member.Outcome, current bool) {
 // toArrive returns nil if a new version of an object may be written now.
 func (t *turn) toArrive(ctx context.Context, object *unstructured.Unstructured) error {
 	ref, needs := names.RefOf(object), order.Needs(t.work)
-	after, err := order.DependsOn(object.GetAnnotations())
+	after, err := order.After(object)
 	if err != nil {
 		return err
 	}
