@@ -18,6 +18,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/agent"
 	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
@@ -51,7 +52,7 @@ func agentCommand() *cobra.Command {
 			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter
 			a.Period, a.LeaseDuration = members.health.Period, members.health.Period+max(members.health.FailureThreshold, members.health.Period)
 			log.FromContext(ctx).Info("Starting", "version", version.String(), "cluster", a.Cluster)
-			process.saveMemory(ctx, func() bool { return false })
+			process.saveMemory(ctx, &loop.Pace{})
 			return runAgent(ctx, a, process)
 		},
 	}

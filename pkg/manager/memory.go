@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 const (
@@ -14,8 +16,9 @@ const (
 	leastGrowth = 25
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20
-	// busyGrowth is the least while writes are in a burst. More would save CPU, but keep more memory for good.
-	busyGrowth = 45
+	// deliveringGrowth and reportingGrowth are the least while writes are in a burst. More would save CPU, but keep more memory for good.
+	// Deliveries get more, as most of what they leave alive is soon replaced by versions with a status.
+	deliveringGrowth, reportingGrowth = 130, 50
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
 	// What a burst leaves alive is strewn over all the room that it took, so most of that is never given back.
 	burstRoom = 40 << 20
@@ -30,17 +33,17 @@ func growth(allocatedPerSecond, live uint64) int {
 	return int(min(float64(most), leastGrowth*load*load))
 }
 
-// saveMemory keeps the process small until ctx ends. busy reports a burst of writes.
-func (o *processOptions) saveMemory(ctx context.Context, busy func() bool) {
+// saveMemory keeps the process small until ctx ends.
+func (o *processOptions) saveMemory(ctx context.Context, pace *loop.Pace) {
 	if o.pprofAddress == "0" || o.pprofAddress == "" {
 		// Samples that nobody can fetch would take a few MiB.
 		runtime.MemProfileRate = 0
 	}
-	go paceCollections(ctx, busy)
+	go paceCollections(ctx, pace)
 }
 
 // paceCollections keeps the heap small between bursts, unless GOGC says how to collect.
-func paceCollections(ctx context.Context, busy func() bool) {
+func paceCollections(ctx context.Context, pace *loop.Pace) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -56,8 +59,10 @@ func paceCollections(ctx context.Context, busy func() bool) {
 		}
 		metrics.Read(heap)
 		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64())
-		if busy() {
-			percent = max(percent, busyGrowth)
+		if pace.Delivery.Busy() {
+			percent = max(percent, deliveringGrowth)
+		} else if pace.Reports.Busy() {
+			percent = max(percent, reportingGrowth)
 		}
 		debug.SetGCPercent(percent)
 		if percent > leastGrowth {

@@ -43,6 +43,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	// Concurrency is bounded by the controllers' workers, and client-go honours the server's 429.
 	config.QPS, config.UserAgent = -1, names.FieldManager
+	config.Dial = wire.Dialer(30 * time.Second)
 	config.WrapTransport = transport.Wrappers(wire.Lanes, config.WrapTransport)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
@@ -55,6 +56,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: hub.Scheme,
 		Cache: cache.Options{
+			HTTPClient:       httpClient,
 			DefaultTransform: cache.TransformStripManagedFields(),
 			NewInformer:      informers,
 			SyncPeriod:       new(time.Duration(0)),
@@ -63,6 +65,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 				&apiextensionsv1.CustomResourceDefinition{}: {Transform: rulebook.SlimCRD},
 			},
 		},
+		Client:                        client.Options{HTTPClient: httpClient},
 		NewClient:                     hub.NewClient,
 		NewCache:                      quickcache.New,
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
@@ -94,6 +97,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
-	o.saveMemory(ctx, pace.Busy)
+	o.saveMemory(ctx, pace)
 	return mgr.Start(ctx)
 }

@@ -10,6 +10,7 @@ import (
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/lru"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -86,10 +87,16 @@ func Parse(binding *workv1alpha2.ResourceBinding, labels map[string]string) *Wor
 	return w
 }
 
+// shapes has the latest Pods that were parsed. Many workloads of a namespace have the same, and so share its parts.
+var shapes = lru.New(256)
+
 // parsePod returns as much as it could read, even with an error.
 func parsePod(namespace string, requirements workv1alpha2.ComponentReplicaRequirements, details string) (*pod, error) {
 	shape, shapeErr := json.Marshal(requirements)
 	p := &pod{namespace: namespace, shape: namespace + string(shape) + details}
+	if known, ok := shapes.Get(p.shape); ok {
+		return new(known.(pod)), nil
+	}
 	detailsErr := p.readDetails(details)
 	p.details.PriorityClass = cmp.Or(p.details.PriorityClass, requirements.PriorityClassName)
 	if p.details.GPU == nil && details == "" {
@@ -121,7 +128,11 @@ func parsePod(namespace string, requirements workv1alpha2.ComponentReplicaRequir
 	p.tolerations = claim.Tolerations
 	var selectorErr error
 	p.nodes, selectorErr = parseSelector(claim, p.details.Node)
-	return p, cmp.Or(shapeErr, detailsErr, selectorErr)
+	err := cmp.Or(shapeErr, detailsErr, selectorErr)
+	if err == nil {
+		shapes.Add(p.shape, *p)
+	}
+	return p, err
 }
 
 func (p *pod) readDetails(details string) error {

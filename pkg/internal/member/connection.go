@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -67,7 +66,7 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 // Config returns how to dial, and a function that drops every open connection.
 // Settings that cannot work give a config whose requests fail with ErrUnusable, so that one path reports all faults.
 func (s Settings) Config() (config *rest.Config, hangUp func()) {
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
+	dialer := connrotation.NewDialer(wire.Dialer(10 * time.Second))
 	if s.Own != nil {
 		config = rest.CopyConfig(s.Own)
 		config.Dial, config.UserAgent, config.QPS, config.Timeout, config.WarningHandler = dialer.DialContext, names.FieldManager, -1, 0, rest.NoWarnings{}

@@ -3,6 +3,7 @@ package mirror
 import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/internal/fields"
@@ -13,7 +14,8 @@ type head struct {
 	metav1.TypeMeta `json:",inline"`
 	Metadata        struct {
 		metav1.ObjectMeta `json:",inline"`
-		ManagedFields     owners `json:"managedFields"`
+		Annotations       annotations `json:"annotations"`
+		ManagedFields     owners      `json:"managedFields"`
 	} `json:"metadata"`
 	Spec spec `json:"spec"`
 }
@@ -44,6 +46,37 @@ func blank(document []byte, first, second span) []byte {
 		}
 	}
 	return document
+}
+
+// annotations lacks the marks on a delivered object that are read only from the whole of it, if at all. They are half of its metadata.
+type annotations map[string]string
+
+// UnmarshalJSONFrom implements json.UnmarshalerFrom.
+func (a *annotations) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '{' {
+		return json.UnmarshalDecode(decoder, (*map[string]string)(a))
+	}
+	*a = annotations{}
+	var key, value string
+	_, err := decoder.ReadToken()
+	for err == nil && decoder.PeekKind() != '}' {
+		if err = json.UnmarshalDecode(decoder, &key); err != nil {
+			break
+		}
+		switch key {
+		case workv1alpha2.ManagedLabels, workv1alpha2.ManagedAnnotation,
+			workv1alpha2.ResourceTemplateUIDAnnotation, workv1alpha2.ResourceTemplateGenerationAnnotationKey,
+			workv1alpha2.ResourceBindingNamespaceAnnotationKey, workv1alpha2.ResourceBindingNameAnnotationKey:
+			err = decoder.SkipValue()
+		default:
+			err = json.UnmarshalDecode(decoder, &value)
+			(*a)[key] = value
+		}
+	}
+	if err == nil {
+		_, err = decoder.ReadToken()
+	}
+	return err
 }
 
 // owners is managedFields.

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"sync"
-	"unique"
 
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"github.com/klauspost/compress/s2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -29,7 +27,7 @@ type page [16 << 10]byte
 
 // Object is an object held as compressed JSON, which takes a fraction of the memory of its maps. It must not be changed.
 type Object struct {
-	// ObjectMeta has no managedFields.
+	// ObjectMeta has no managedFields, nor the marks that the type annotations leaves out.
 	metav1.ObjectMeta
 	Ref names.Ref
 	// Applied is set if Navarch owns any of its fields, and Owned changes whenever the set of those does.
@@ -65,10 +63,7 @@ func packJSON(raw []byte) (*Object, error) {
 	}
 	ref := names.NewRef(head.GroupVersionKind().GroupKind(), head.Metadata.Namespace, head.Metadata.Name)
 	ours := head.Metadata.ManagedFields.ours
-	if keys, ok := head.Metadata.Annotations[workv1alpha2.ManagedAnnotation]; ok {
-		// It is long, and the same in most of what was delivered. Those that come between two collections share one copy.
-		head.Metadata.Annotations[workv1alpha2.ManagedAnnotation] = unique.Make(keys).Value()
-	}
+	head.Metadata.ObjectMeta.Annotations = head.Metadata.Annotations
 	buffer := scratch.Get().(*page)
 	defer scratch.Put(buffer)
 	object, encode := &Object{

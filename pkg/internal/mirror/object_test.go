@@ -104,6 +104,14 @@ var _ = Describe("A packed object", func() {
 		Expect(owned("f:a", "f:b")).To(And(Equal(owned("f:longer", "f:b")), Not(Equal(owned("f:a", "f:c")))))
 	})
 
+	It("has at hand every annotation but the bulky marks, which it still holds", func() {
+		object, err := packAnswer([]byte(`{"kind":"A","metadata":{"annotations":{"a":"1","resourcetemplate.karmada.io/managed-labels":"x","b":null,"work.karmada.io/name":"w"}}}`))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(object.Annotations).To(Equal(map[string]string{"a": "1", "b": "", "work.karmada.io/name": "w"}))
+		Expect(object.Unpack().GetAnnotations()).To(HaveLen(4))
+		Expect(packAnswer([]byte(`{"kind":"A","metadata":{"annotations":null}}`))).To(HaveField("Annotations", BeNil()))
+	})
+
 	It("opens whatever number the server sent", func() {
 		object, err := packAnswer([]byte(`{"apiVersion":"v1","kind":"A","size":-1e999}`))
 		Expect(err).NotTo(HaveOccurred())
@@ -114,7 +122,7 @@ var _ = Describe("A packed object", func() {
 		Expect(packAnswer([]byte(answer))).Error().To(HaveOccurred())
 	},
 		Entry(nil, `null`), Entry(nil, `[]`), Entry(nil, `<html>`), Entry(nil, `{"a":1}`), Entry(nil, `{"kind":"A"} {}`), Entry(nil, `{"kind":"A","a":[}`),
-		Entry(nil, `{"apiVersion":"v1","kind":"Status"}`),
+		Entry(nil, `{"apiVersion":"v1","kind":"Status"}`), Entry(nil, `{"kind":"A","metadata":{"annotations":{"a":1}}}`), Entry(nil, `{"kind":"A","metadata":{"annotations":{"a"`),
 	)
 
 	DescribeTable("knows whether Navarch applied it", func(manager, operation string, applied bool) {
