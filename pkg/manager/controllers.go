@@ -3,6 +3,7 @@ package manager
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"k8s.io/client-go/kubernetes"
@@ -36,8 +37,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-func addControllers(ctx context.Context, mgr manager.Manager, identity hub.Identity, pace *loop.Pace, o options) error {
-	config, httpClient := mgr.GetConfig(), mgr.GetHTTPClient()
+func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.Client, identity hub.Identity, pace *loop.Pace, o options) error {
+	config := mgr.GetConfig()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
 	untyped, untypedErr := mirror.NewClient(config, httpClient)

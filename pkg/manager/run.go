@@ -81,7 +81,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	// The manager's cores stand in for the hub's, which it cannot see.
 	pace := &loop.Pace{Way: loop.Way{Width: max(2, runtime.GOMAXPROCS(0))}}
-	if err := addControllers(ctx, mgr, identity, pace, o); err != nil {
+	if err := addControllers(ctx, mgr, httpClient, identity, pace, o); err != nil {
 		return err
 	}
 	// Readiness is about the hub alone: a member that hangs must not keep the manager out of service.

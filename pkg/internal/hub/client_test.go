@@ -40,10 +40,12 @@ func TestHub(t *testing.T) {
 var (
 	api             *server.Server
 	quick, standard cache.Cache
-	ours            client.Client
+	connect         func(cache.Cache) client.Client
+	// confined makes a cache such as an agent's, which sees one namespace.
+	confined func(namespace string) cache.Cache
 )
 
-// The quick cache takes in each change late, so that a read which did not wait would miss it.
+// Every cache but the standard one takes in each change late, so that a read which did not wait would miss it.
 var _ = BeforeSuite(func(ctx SpecContext) {
 	box, err := sandbox.Up(ctx, sandbox.Options{Dir: GinkgoT().TempDir(), Empty: true, Bare: true})
 	Expect(err).NotTo(HaveOccurred())
@@ -67,20 +69,34 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	})
 	quick, err = quickcache.New(config, options)
 	Expect(err).NotTo(HaveOccurred())
-	ours, err = hub.NewClient(config, client.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper, Cache: &client.CacheOptions{Reader: quick}})
-	Expect(err).NotTo(HaveOccurred())
+	connect = func(reader cache.Cache) client.Client {
+		c, err := hub.NewClient(config, client.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper, Cache: &client.CacheOptions{Reader: reader}})
+		Expect(err).NotTo(HaveOccurred())
+		return c
+	}
+	confined = func(namespace string) cache.Cache {
+		options.DefaultNamespaces = map[string]cache.Config{namespace: {}}
+		c, err := cache.New(config, options)
+		Expect(err).NotTo(HaveOccurred())
+		start(c)
+		return c
+	}
 
-	running, stop := context.WithCancel(context.Background())
-	DeferCleanup(stop)
 	for _, c := range []cache.Cache{quick, standard} {
 		Expect(c.IndexField(ctx, &corev1.ServiceAccount{}, "team", func(object client.Object) []string { return []string{object.GetLabels()["team"]} })).To(Succeed())
-		go func() {
-			defer GinkgoRecover()
-			Expect(c.Start(running)).To(Succeed())
-		}()
-		Expect(c.WaitForCacheSync(ctx)).To(BeTrue())
+		start(c)
 	}
 })
+
+func start(c cache.Cache) {
+	running, stop := context.WithCancel(context.Background())
+	DeferCleanup(stop)
+	go func() {
+		defer GinkgoRecover()
+		Expect(c.Start(running)).To(Succeed())
+	}()
+	Expect(c.WaitForCacheSync(running)).To(BeTrue())
+}
 
 func newNamespace(ctx context.Context, prefix string) string {
 	GinkgoHelper()
@@ -89,12 +105,18 @@ func newNamespace(ctx context.Context, prefix string) string {
 	return namespace.Name
 }
 
-var _ = Describe("The hub's client", func() {
+var _ = DescribeTableSubtree("The hub's client", func(agent bool) {
 	const finalizer = "example.com/keep"
+	var ours client.Client
 	var work *workv1alpha1.Work
 	BeforeEach(func(ctx SpecContext) {
 		work = &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(ctx, "karmada-es-"), Name: "a", Labels: map[string]string{"a": "b"}}}
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}`)}}}
+		reader := quick
+		if agent {
+			reader = confined(work.Namespace)
+		}
+		ours = connect(reader)
 		Expect(ours.Create(ctx, work)).To(Succeed())
 	})
 	read := func(ctx context.Context) (*workv1alpha1.Work, error) {
@@ -156,7 +178,10 @@ var _ = Describe("The hub's client", func() {
 		Expect(ours.Delete(ctx, work)).To(Succeed())
 		Eventually(ctx, list).Should(BeEmpty())
 	}, SpecTimeout(time.Minute))
-})
+},
+	Entry("in the manager", false),
+	Entry("in an agent", true),
+)
 
 var _ = Describe("The quick cache", Ordered, func() {
 	var first string

@@ -22,7 +22,7 @@ import (
 
 // NewClient is client.New, for a client that writes Works and ResourceBindings with as little as possible going either way.
 // Such a write gives its object the new version, but not any other change that the hub made.
-// If it has a cache, its reads wait until that shows its writes.
+// If it has a cache, its reads wait until that shows the writes that have returned.
 // For these two kinds that leaves out Apply, SubResource, and the update that takes a last finalizer, which gives no version to wait for.
 func NewClient(config *rest.Config, options client.Options) (client.Client, error) {
 	t := terse{
@@ -165,7 +165,7 @@ func (t *terse) record(ctx context.Context, object client.Object, write func() e
 	}
 	err := write()
 	if err == nil {
-		k.written.stored(client.ObjectKeyFromObject(object), object.GetResourceVersion())
+		k.written.stored(client.ObjectKeyFromObject(object), object.GetUID(), object.GetResourceVersion())
 	}
 	return err
 }
@@ -210,7 +210,7 @@ func (t *terse) send(ctx context.Context, k *busyKind, write wire.Write) (receip
 		return err
 	})
 	if err == nil {
-		k.written.stored(client.ObjectKey{Namespace: write.Namespace, Name: receipt.Name}, receipt.ResourceVersion)
+		k.written.stored(client.ObjectKey{Namespace: write.Namespace, Name: receipt.Name}, receipt.UID, receipt.ResourceVersion)
 	}
 	return receipt, err
 }

@@ -18,12 +18,13 @@ import (
 
 // written knows which of our writes of one kind the cache has yet to show. A nil one knows of none.
 type written struct {
-	cache cache.Informers
+	cache cache.Cache
 	kind  client.Object
 
 	starting  sync.Mutex
 	following atomic.Bool
-	store     toolscache.Store
+	// listed returns the version of the latest list, if the cache tells.
+	listed func() string
 
 	mu sync.Mutex
 	// seen is the latest version in the cache.
@@ -35,6 +36,7 @@ type written struct {
 
 type unseen struct {
 	version string
+	uid     types.UID
 	// removed is set for a deletion, which may leave no version to wait for.
 	removed types.UID
 }
@@ -51,15 +53,18 @@ func (w *written) follow(ctx context.Context) error {
 	w.starting.Lock()
 	defer w.starting.Unlock()
 	if !w.following.Load() {
-		w.store = informer.(toolscache.SharedIndexInformer).GetStore()
+		w.listed = func() string { return "" }
+		if whole, ok := informer.(toolscache.SharedIndexInformer); ok {
+			w.listed = whole.GetStore().LastStoreSyncResourceVersion
+		}
 		_, err = informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-			AddFunc:    func(object any) { w.see(object.(client.Object)) },
-			UpdateFunc: func(_, object any) { w.see(object.(client.Object)) },
+			AddFunc:    func(object any) { w.see(object.(client.Object), false) },
+			UpdateFunc: func(_, object any) { w.see(object.(client.Object), false) },
 			DeleteFunc: func(object any) {
 				if last, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
 					object = last.Obj
 				}
-				w.see(object.(client.Object))
+				w.see(object.(client.Object), true)
 			},
 		})
 		w.following.Store(err == nil)
@@ -67,8 +72,13 @@ func (w *written) follow(ctx context.Context) error {
 	return err
 }
 
-func (w *written) see(object client.Object) {
-	w.change(client.ObjectKeyFromObject(object), func(*unseen) { w.reach(object.GetResourceVersion()) })
+func (w *written) see(object client.Object, gone bool) {
+	w.change(client.ObjectKeyFromObject(object), func(u *unseen) {
+		// A deletion that a new list reveals has the last version that was seen.
+		if w.reach(object.GetResourceVersion()); gone && u.uid == object.GetUID() {
+			w.reach(u.version)
+		}
+	})
 }
 
 func (w *written) reach(version string) {
@@ -78,10 +88,10 @@ func (w *written) reach(version string) {
 }
 
 // stored records the version that a write has given an object.
-func (w *written) stored(key client.ObjectKey, version string) {
+func (w *written) stored(key client.ObjectKey, uid types.UID, version string) {
 	w.change(key, func(u *unseen) {
 		if later(version, u.version) {
-			u.version = version
+			u.uid, u.version = uid, version
 		}
 	})
 }
@@ -113,11 +123,12 @@ func (w *written) shows(key client.ObjectKey, u unseen) bool {
 	if behind := later(u.version, w.seen); behind || u.removed == "" {
 		return !behind
 	}
-	object, exists, _ := w.store.GetByKey(key.String())
-	return !exists || object.(client.Object).GetUID() != u.removed
+	object := w.kind.DeepCopyObject().(client.Object)
+	// follow has waited for the cache to fill, so this does not block.
+	return w.cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil || object.GetUID() != u.removed
 }
 
-// await returns once the cache shows the writes to an object that were made before the call.
+// await returns once the cache shows the writes to an object that had returned before the call.
 func (w *written) await(ctx context.Context, key client.ObjectKey) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -134,7 +145,7 @@ func (w *written) await(ctx context.Context, key client.ObjectKey) error {
 		case <-ctx.Done():
 		case <-time.After(time.Second):
 			// What came and went while the watch was broken has no event.
-			listed = w.store.LastStoreSyncResourceVersion()
+			listed = w.listed()
 		}
 		if w.mu.Lock(); ctx.Err() != nil {
 			return fmt.Errorf("waiting for the cache to show our write of %s: %w", key, ctx.Err())

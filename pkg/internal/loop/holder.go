@@ -130,8 +130,7 @@ func (h *Holder[K]) wake(queue *Loop[K], busy func() bool) {
 	}
 	slices.SortFunc(parked, func(a, b K) int { return h.holds[a].since.Compare(h.holds[b].since) })
 	for _, key := range parked {
-		queue.sleepers.remove(key)
-		queue.Add(key)
+		queue.add(key, true)
 	}
 	h.watching = false
 }

@@ -38,14 +38,18 @@ func New[K comparable](name string, workers int) *Loop[K] {
 // Add queues a change.
 func (l *Loop[K]) Add(keys ...K) {
 	for _, key := range keys {
-		var priority int
-		awake := !l.sleepers.has(key)
-		if l.tenants != nil {
-			priority = l.tenants.note(key, time.Now(), awake)
-		}
-		if awake {
-			l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
-		}
+		l.add(key, !l.sleepers.has(key))
+	}
+}
+
+// add counts a change, and queues its key if that is awake.
+func (l *Loop[K]) add(key K, awake bool) {
+	var priority int
+	if l.tenants != nil {
+		priority = l.tenants.note(key, time.Now(), awake)
+	}
+	if awake {
+		l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
 	}
 }
 

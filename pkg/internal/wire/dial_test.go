@@ -3,6 +3,7 @@ package wire_test
 import (
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"net"
@@ -45,7 +46,7 @@ var _ = Describe("A dialled connection", func() {
 		}()
 		echo, err := io.ReadAll(near)
 		Expect(err).NotTo(HaveOccurred())
-		Expect(string(echo) == string(sent)).To(BeTrue())
+		Expect(sha256.Sum256(echo)).To(Equal(sha256.Sum256(sent)))
 	}, SpecTimeout(time.Minute))
 
 	DescribeTable("fails as package net's does", func(ctx SpecContext, cause func(near net.Conn, far *net.TCPConn) error, want string) {

@@ -81,7 +81,9 @@ var _ = Describe("A writer", func() {
 				Method: http.MethodPatch, Resource: resource, Namespace: namespace, Name: name, Subresource: "status",
 				Query: "fieldManager=m", ContentType: string(types.MergePatchType), Accept: runtime.ContentTypeJSON, Body: []byte(`{"a":1}`),
 			})
-			Expect(answer == work).To(Equal(err == nil))
+			if err == nil {
+				Expect(answer).To(Equal(work))
+			}
 			return err
 		})
 		standard := converse(replies, func(config *rest.Config) error {

@@ -50,8 +50,6 @@ type Controller struct {
 	// deleted has the UID of each template that was seen to go, until its binding has too.
 	deleted    ledger.Ledger[names.Ref, types.UID]
 	collecting loop.Holder[names.Ref]
-	// following has the templates whose binding is to be written after its Works.
-	following loop.Holder[names.Ref]
 }
 
 // subject is one template and what has been learnt of it so far.
@@ -75,16 +73,8 @@ type subject struct {
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	s, ticket := &subject{ref: ref}, c.line.enter()
 	err := c.sync(ctx, s)
-	if errors.Is(err, errWorksFirst) {
-		c.queue.AddAfter(loop.Transit, ref)
-		return nil
-	}
-	if s.stored != nil {
+	if err == nil && s.stored != nil {
 		c.Outcomes.Cleared.Forget(client.ObjectKeyFromObject(s.stored))
-	}
-	// A write that has failed does not wait again, which would end its back-off.
-	if err == nil {
-		c.following.Done(ref)
 	}
 	if errors.Is(err, errNotItsTurn) {
 		c.queue.RecheckAfter(50*time.Millisecond, ref)
@@ -127,7 +117,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	case errors.Is(err, mirror.ErrNotFilled):
 		return loop.After(time.Second)
 	case err != nil:
-		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) && !errors.Is(err, errWorksFirst) {
+		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) {
 			c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
 		}
 		return err

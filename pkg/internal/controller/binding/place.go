@@ -23,9 +23,6 @@ import (
 // errNotItsTurn holds a binding back while one of higher priority may want the same room.
 var errNotItsTurn = errors.New("a binding of higher priority comes first")
 
-// errWorksFirst holds back the write of a binding that has nothing new for its Works to wait for.
-var errWorksFirst = errors.New("its Works come first")
-
 // suspendedAtCreation is in the admission policy's refusal of a new, placed binding that a webhook has suspended.
 const suspendedAtCreation = "suspended as it was created"
 
@@ -92,12 +89,10 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 }
 
 func (c *Controller) store(ctx context.Context, s *subject) (err error) {
-	switch {
-	case c.worksFirst(s):
-		return errWorksFirst
-	case s.stored == nil:
+	if s.stored == nil {
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want))
-	default:
+	} else {
+		c.worksFirst(ctx, s)
 		err = c.Hub.Client.Update(ctx, hub.BindingObject(s.want))
 	}
 	if err != nil {
@@ -111,14 +106,21 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 }
 
 // worksFirst lets an edit that moves nothing, such as a new image, go on to the members one write sooner.
-func (c *Controller) worksFirst(s *subject) bool {
-	if c.Hub.Pace.Delivery.Busy() || !bind.OnlyContent(s.stored, s.want) || c.following.Hold(s.ref, loop.Transit) == nil {
-		return false
+// It waits within the step, so that what is then written is what the Works were told.
+func (c *Controller) worksFirst(ctx context.Context, s *subject) {
+	if c.Hub.Pace.Delivery.Busy() || !bind.OnlyContent(s.stored, s.want) {
+		return
 	}
-	c.Outcomes.Cleared.Post(client.ObjectKeyFromObject(s.stored), hub.Cleared{
-		BindingVersion: s.stored.ResourceVersion, TemplateHash: s.want.Annotations[v1alpha1.TemplateHashAnnotation],
-	})
-	return true
+	key, hash := client.ObjectKeyFromObject(s.stored), s.want.Annotations[v1alpha1.TemplateHashAnnotation]
+	last, _ := c.Outcomes.Cleared.Get(key)
+	c.Outcomes.Cleared.Post(key, hub.Cleared{BindingVersion: s.stored.ResourceVersion, TemplateHash: hash})
+	// A write that has lost a race would only lose it again.
+	if last.TemplateHash != hash {
+		select {
+		case <-time.After(loop.Transit):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // placeHandWritten covers further bindings that someone wrote for the template under other names.

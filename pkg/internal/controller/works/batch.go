@@ -45,6 +45,8 @@ type batch struct {
 	template *unstructured.Unstructured
 	revision render.Revision
 	rule     interpret.Rule
+	// bound is the hash of the template that the binding stands for.
+	bound string
 	// dependencies are those of the template that exist.
 	dependencies []names.Ref
 	// unavailable is why there is no content to render.
@@ -62,6 +64,8 @@ type batch struct {
 
 // load reads the template. Only the version that the binding was made from, or is cleared for, may be rendered.
 func (b *batch) load(ctx context.Context) {
+	var ours bool
+	b.bound, ours = b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	kind, template, err := b.Templates.Get(ctx, b.ref)
 	uid := b.binding.Spec.Resource.UID
 	switch {
@@ -81,9 +85,8 @@ func (b *batch) load(ctx context.Context) {
 	}
 	cleared, _ := b.Outcomes.Cleared.Get(client.ObjectKeyFromObject(b.binding))
 	if cleared == (hub.Cleared{BindingVersion: b.binding.ResourceVersion, TemplateHash: b.revision.TemplateHash}) {
-		render.Annotate(b.binding, v1alpha1.TemplateHashAnnotation, cleared.TemplateHash)
+		b.bound = cleared.TemplateHash
 	}
-	hash, ours := b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	mark := claim.MarkOn(b.binding)
 	b.held = ours && (!mark.Held() || mark != claim.MarkOn(template))
 	switch {
@@ -92,7 +95,7 @@ func (b *batch) load(ctx context.Context) {
 		if err := render.Check(template.Annotations); err != nil {
 			b.unavailable, b.refused = waiting(err.Error()), true
 		}
-	case b.unavailable != nil || !ours || hash == b.revision.TemplateHash:
+	case b.unavailable != nil || !ours || b.bound == b.revision.TemplateHash:
 	case render.Check(template.Annotations) != nil:
 		b.unavailable, b.refused = waiting(render.Check(template.Annotations).Error()), true
 	case b.held:
@@ -200,7 +203,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 func (b *batch) settled(work *workv1alpha1.Work, source render.Source, share schedule.Share) bool {
 	rules, err := source.Overrides(share.Name)
 	unknown := b.revision.Hash == ""
-	return render.Carries(work, b.binding.Annotations[v1alpha1.TemplateHashAnnotation], share) && (unknown || rollout.HeldBack(work) || err == nil && render.CarriesOverrides(work, rules))
+	return render.Carries(work, b.bound, share) && (unknown || rollout.HeldBack(work) || err == nil && render.CarriesOverrides(work, rules))
 }
 
 func (b *batch) find(ctx context.Context, cluster string) (*workv1alpha1.Work, error) {
