@@ -16,9 +16,11 @@ const (
 	leastGrowth = 25
 	// lightWork, in bytes allocated in a second, is up to where that will do.
 	lightWork = 20 << 20
-	// deliveringGrowth and reportingGrowth are the least while writes are in a burst. More would save CPU, but keep more memory for good.
+	// roomySeconds between collections make them cheap enough.
+	roomySeconds = 3
+	// roomyGrowth is the most that is given for that. More would save CPU, but keep more memory for good.
 	// Deliveries get more, as most of what they leave alive is soon replaced by versions with a status.
-	deliveringGrowth, reportingGrowth = 130, 50
+	roomyGrowth, deliveringGrowth = 60, 140
 	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
 	// What a burst leaves alive is strewn over all the room that it took, so most of that is never given back.
 	burstRoom = 40 << 20
@@ -27,10 +29,15 @@ const (
 
 // growth is the GOGC for a heap of live bytes. Collecting often costs little while little is allocated.
 // It rises with the square of the load, since in a burst the collector takes its time from deliveries.
-func growth(allocatedPerSecond, live uint64) int {
+func growth(allocatedPerSecond, live uint64, delivering bool) int {
 	most := max(100, 100*burstRoom/max(live, burstRoom/2))
 	load := max(1, float64(allocatedPerSecond)/lightWork)
-	return int(min(float64(most), leastGrowth*load*load))
+	roomiest := uint64(roomyGrowth)
+	if delivering {
+		roomiest = deliveringGrowth
+	}
+	roomy := min(roomiest, 100*roomySeconds*allocatedPerSecond/max(live, 1))
+	return max(int(roomy), int(min(float64(most), leastGrowth*load*load)))
 }
 
 // saveMemory keeps the process small until ctx ends.
@@ -58,12 +65,7 @@ func paceCollections(ctx context.Context, pace *loop.Pace) {
 		case <-ticks.C:
 		}
 		metrics.Read(heap)
-		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64())
-		if pace.Delivery.Busy() {
-			percent = max(percent, deliveringGrowth)
-		} else if pace.Reports.Busy() {
-			percent = max(percent, reportingGrowth)
-		}
+		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64(), pace.Delivery.Busy())
 		debug.SetGCPercent(percent)
 		if percent > leastGrowth {
 			calmSeconds = 0
