@@ -14,14 +14,14 @@ import (
 const (
 	// leastGrowth is what the heap may always grow by between collections, in percent.
 	leastGrowth = 25
-	// lightWork, in bytes allocated in a second, is up to where that will do.
+	// lightWork, in bytes allocated in a second, is the load from which growth rises with its square.
 	lightWork = 20 << 20
 	// roomySeconds between collections make them cheap enough.
 	roomySeconds = 3
 	// roomyGrowth is the most that is given for that. More would save CPU, but keep more memory for good.
 	// Deliveries get more, as most of what they leave alive is soon replaced by versions with a status.
 	roomyGrowth, deliveringGrowth = 60, 140
-	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double.
+	// burstRoom is how far a burst may grow a heap that is smaller than this. A larger one may double, or grow by deliveringGrowth.
 	// What a burst leaves alive is strewn over all the room that it took, so most of that is never given back.
 	burstRoom = 40 << 20
 	calmAfter = 5
