@@ -50,6 +50,15 @@ var _ = Describe("Interpreting beside other tools", func() {
 				g.Expect(d.Status).To(And(HaveField("ObservedGeneration", d.Generation), HaveField("UpdatedReplicas", int32(7)), HaveField("AvailableReplicas", int32(7))))
 				g.Expect(kstatusOnHub(ctx, g, "Deployment", ns, "web").Status).To(Equal(kstatus.CurrentStatus))
 			})
+			Await(ctx, hub, ns, "web", func(g Gomega, p *Policy) { g.Expect(p.Labels).NotTo(BeEmpty(), "its ID") })
+		}
+		// kubectl reads an object twice, so a write of its status between the two shows as a difference.
+		noDifference := func(flags ...string) {
+			GinkgoHelper()
+			Eventually(ctx, func(g Gomega) {
+				session := hub.Kubectl(ctx, append([]string{"diff", "-n", ns, "-f", "-"}, flags...)...).Stdin(gitOpsFiles).Finish()
+				g.Expect(session.ExitCode()).To(BeZero(), "%s%s", session.Out.Contents(), session.Err.Contents())
+			}).Should(Succeed())
 		}
 		type running struct {
 			uid      types.UID
@@ -72,10 +81,14 @@ var _ = Describe("Interpreting beside other tools", func() {
 			By(fmt.Sprint(args))
 			kubectl(args...)
 			healthy()
-			kubectl("diff", "--server-side")
+			noDifference("--server-side")
 			Expect(inMembers()).To(Equal(before))
 		}
-		kubectl("diff")
+		noDifference()
+		versions := func(g Gomega) []string {
+			return []string{Get[appsv1.Deployment](ctx, g, hub, ns, "web").ResourceVersion, Get[Policy](ctx, g, hub, ns, "web").ResourceVersion}
+		}
+		Consistently(ctx, versions).Should(Equal(versions(Default)))
 	})
 
 	It("keeps the CA bundle that a member injects into a webhook configuration", Label("F18"), func(ctx SpecContext) {

@@ -4,11 +4,18 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
+	"io"
+	"log"
 	"net"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -20,6 +27,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -184,6 +192,44 @@ var _ = Describe("Membership: a Cluster", func() {
 		restore(ctx)
 		Await[corev1.ConfigMap](ctx, m3, namespace, "new")
 		Expect(Get[corev1.ConfigMap](ctx, Default, m3, namespace, "old")).To(Equal(delivered))
+	})
+
+	It("is found out on time when its member fails in the middle of listing its APIs", func(ctx SpecContext) {
+		target, err := url.Parse(m3.Config.Host)
+		Expect(err).NotTo(HaveOccurred())
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(m3.Config))
+		Expect(err).NotTo(HaveOccurred())
+		proxy.ErrorLog = log.New(io.Discard, "", 0)
+		var failed atomic.Bool
+		front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case r.URL.Path == "/version":
+				failed.Store(true)
+				<-r.Context().Done()
+			case failed.Load():
+				w.WriteHeader(http.StatusServiceUnavailable)
+			default:
+				proxy.ServeHTTP(w, r)
+			}
+		}))
+		front.Config.ErrorLog = proxy.ErrorLog
+		front.StartTLS()
+		secret := credential(ctx, Default)
+		theirs := string(secret.Data["caBundle"])
+		DeferCleanup(func(ctx SpecContext) {
+			hub.Merge(ctx, secret, `{"stringData":{"caBundle":%q}}`, theirs)
+			fleet.UseLink(ctx, m3)
+			front.CloseClientConnections()
+			front.Close()
+		})
+		hub.Merge(ctx, secret, `{"stringData":{"caBundle":%q}}`, theirs+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: front.Certificate().Raw})))
+		hub.Merge(ctx, &cluster{ObjectMeta: named("", m3.Name)}, `{"spec":{"apiEndpoint":%q}}`, front.URL)
+
+		Eventually(ctx, failed.Load).Should(BeTrue())
+		Eventually(ctx, func(g Gomega) {
+			clusterSays("Ready", "False", "ClusterNotReady", "503")(g, Get[cluster](ctx, g, hub, "", m3.Name))
+		}).WithTimeout(beforeAnyTimeout).Should(Succeed())
 	})
 
 	It("says what is wrong with its credential, and follows the Secret with no restart", func(ctx SpecContext) {

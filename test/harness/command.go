@@ -60,7 +60,7 @@ func (c *Command) Finish() *gexec.Session {
 func (c *Command) OK() string {
 	ginkgo.GinkgoHelper()
 	session := c.Finish()
-	gomega.Expect(session.ExitCode()).To(gomega.BeZero(), "%v: %s", c.Cmd.Args, session.Err.Contents())
+	gomega.Expect(session.ExitCode()).To(gomega.BeZero(), "%v: %s\n%s", c.Cmd.Args, session.Err.Contents(), session.Out.Contents())
 	return string(session.Out.Contents())
 }
 

@@ -148,6 +148,15 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(time.Second)).To(HaveSuffix("(b TaintUntolerated)"))
 	})
 
+	It("doubts a taint that is dated in the second of its member's return", func() {
+		s := newStory(3, evenly, "", "")
+		s.Doubt = 10 * time.Second
+		s.revive("a")
+		s.taint("a", "down", "")
+		Expect(s.after(9 * time.Second)).To(Equal("a:1, b:1, c:1"))
+		Expect(s.after(time.Second)).To(HaveSuffix("(a TaintUntolerated)"))
+	})
+
 	DescribeTable("keeps a whole copy that nothing replaces for its member's return", func(settings string, left []corev1.Taint) {
 		s := newStory(1, "", settings, "")
 		s.fail("a")
@@ -395,6 +404,7 @@ var _ = Describe("Failback", func() {
 
 	It("does not return to a member that only stood in", func() {
 		s := away(1, anyOne, "")
+		s.after(time.Second)
 		s.fail("b")
 		s.taint("a", "down", "")
 		Expect(s.after(0)).To(HavePrefix("c:1"))

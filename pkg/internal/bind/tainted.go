@@ -56,9 +56,10 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 			continue
 		}
 		// A person's word needs no confirming, and nor does a taint that a member has got since it became ready.
+		// Both times are in whole seconds, so the same one leaves the order open.
 		ready, since := failover.Readiness(cluster)
 		asked := taint.Key == v1alpha1.DrainTaint
-		if !asked && (!ready || taint.TimeAdded != nil && taint.TimeAdded.Time.Before(since)) {
+		if !asked && (!ready || taint.TimeAdded != nil && !taint.TimeAdded.After(since)) {
 			at = later(at, m.believed(since))
 		}
 		d := departure{member: cluster.Name, reason: workv1alpha2.EvictionReasonTaintUntolerated, cause: "is tainted " + taint.ToString(), forced: schedule.Forces(*taint)}

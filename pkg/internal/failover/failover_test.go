@@ -105,6 +105,7 @@ var _ = DescribeTable("The hub suspects its own network", func(want bool, fleet 
 	Entry("not for one alone", false, member("False", 0)),
 	Entry("not for one that died long before", false, member("False", time.Hour), member("False", 0), member("True", 2*time.Hour)),
 	Entry("while the first has only just returned", true, member("False", time.Hour), member("True", time.Second), member("True", 2*time.Hour)),
+	Entry("also in the very second that the other failed", true, member("False", 0), member("True", 0), member("True", time.Hour)),
 	Entry("not a minute later", false, member("False", time.Hour), member("True", time.Minute), member("True", 2*time.Hour)),
 	Entry("not for one that returned before the other failed", false, member("False", 0), member("True", time.Second), member("True", time.Hour)),
 )

@@ -72,7 +72,8 @@ func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 		}
 		o = Outage{Down: last + 1 - first, Of: up + len(failures) - first}
 		for _, cluster := range returned {
-			if _, since := Readiness(cluster); since.After(at) && cluster.CreationTimestamp.Time.Before(at) {
+			// The times are in whole seconds, so a return in the same one may have come after the failure.
+			if _, since := Readiness(cluster); !since.Before(at) && cluster.CreationTimestamp.Time.Before(at) {
 				if o.Down++; o.Until.IsZero() || since.Add(stragglers).Before(o.Until) {
 					o.Until = since.Add(stragglers)
 				}

@@ -2,6 +2,7 @@
 package health
 
 import (
+	"cmp"
 	"context"
 	"crypto/x509"
 	"errors"
@@ -20,7 +21,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -59,6 +59,8 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		m.OnOnline(hasten)
 	}
 	var streak Streak
+	var asker surveyor
+	defer asker.drop()
 	for {
 		began := time.Now()
 		observed := probe(ctx, m, o.Patience(streak, began))
@@ -67,17 +69,25 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		}
 		streak = streak.After(observed.Status == metav1.ConditionTrue, began)
 		m.SetOnline(streak.Ready)
-		if err := o.publish(ctx, m, observed, streak); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
-			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
+		next := time.Now().Add(o.Period)
+		var found *survey
+		switch {
+		case !streak.Ready:
+			next = time.Now().Add(min(o.Period, retryPause))
+			asker.drop()
+		case calledReady(ctx, m):
+			found = asker.await(ctx, m, time.After(o.Period))
+		default:
+			// The scheduler would pass over a member that became ready before its APIs were known.
+			found = asker.await(ctx, m, nil)
 		}
-		pause := o.Period
-		if !streak.Ready {
-			pause = min(pause, retryPause)
+		if err := o.publish(ctx, m, observed, streak, found); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
+			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pause):
+		case <-time.After(time.Until(next)):
 		case <-early:
 			select {
 			case <-ctx.Done():
@@ -124,19 +134,15 @@ func (o Options) Due(published *metav1.Condition, streak Streak, now time.Time) 
 	return now.Sub(streak.Since) >= o.FailureThreshold
 }
 
-func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak) error {
-	var version string
-	var apis *catalog.Snapshot
-	var apisErr error
-	if streak.Ready {
-		askCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-		defer cancel()
-		if info, err := m.Client.ServerVersionWithContext(askCtx); err == nil {
-			version = info.GitVersion
-		}
-		if apis, apisErr = m.Catalog.Refresh(askCtx, 0); apisErr == nil && len(apis.Kinds) > 0 {
-			m.Objects.Retain(apis.Serves)
-		}
+func calledReady(ctx context.Context, m *member.Member) bool {
+	cluster, err := m.Cluster(ctx)
+	return err == nil && meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+}
+
+// publish leaves the version and the APIs as they are if found is nil.
+func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak, found *survey) error {
+	if found != nil && found.apisErr == nil && len(found.apis.Kinds) > 0 {
+		m.Objects.Retain(m.Catalog.Latest().Serves)
 	}
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		cluster, err := m.Cluster(ctx)
@@ -147,11 +153,9 @@ func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.
 		if o.Due(meta.FindStatusCondition(status.Conditions, observed.Type), streak, time.Now()) {
 			meta.SetStatusCondition(&status.Conditions, observed)
 		}
-		if version != "" {
-			status.KubernetesVersion = version
-		}
-		if apis != nil {
-			setAPIs(status, apis, apisErr)
+		if found != nil {
+			status.KubernetesVersion = cmp.Or(found.version, status.KubernetesVersion)
+			setAPIs(status, found.apis, found.apisErr)
 		}
 		if !equality.Semantic.DeepEqual(before, status) {
 			if err := m.Hub.Client.Status().Update(ctx, cluster); err != nil {
