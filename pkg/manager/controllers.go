@@ -65,7 +65,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.C
 
 func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templates, o options) []loop.Controller {
 	outcomes, marker := &hub.Outcomes{}, &autoscaler.Marker{Hub: view, Templates: all}
-	// Members that fail together are found to within a period, or the two seconds between probes of one that fails. Times on the hub are cut to seconds.
+	// Members that fail together are found to within a period, and the two seconds of a last probe. Times on the hub are cut to seconds.
 	doubt := o.members.health.Period + 3*time.Second
 	return []loop.Controller{
 		&customization.Controller{Hub: view, Kinds: kinds},
@@ -80,7 +80,7 @@ func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templ
 		&autoscaler.Syncer{Hub: view, Templates: all},
 
 		// From a template to its binding.
-		&binding.Controller{Hub: view, Templates: all, Outcomes: outcomes, EvictionRate: o.evictionRate, Doubt: doubt},
+		&binding.Controller{Hub: view, Templates: all, Outcomes: outcomes, EvictionRate: o.evictionRate, Doubt: doubt, FailureThreshold: o.members.health.FailureThreshold},
 		&rebalancer.Controller{Hub: view},
 		&taint.Controller{Hub: view},
 		&policy.Controller{Hub: view, Templates: all},

@@ -148,6 +148,14 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(time.Second)).To(HaveSuffix("(b TaintUntolerated)"))
 	})
 
+	It("evicts nothing after a restart until the manager could have found the others down too", func() {
+		s := newStory(3, evenly, "", "")
+		s.fail("a")
+		s.Doubt, s.FailureThreshold, s.Started = 13*time.Second, 30*time.Second, s.Now.Add(5*time.Second)
+		Expect(s.after(47 * time.Second)).To(Equal("a:1, b:1, c:1"))
+		Expect(s.after(time.Second)).To(HaveSuffix("(a TaintUntolerated)"))
+	})
+
 	It("doubts a taint that is dated in the second of its member's return", func() {
 		s := newStory(3, evenly, "", "")
 		s.Doubt = 10 * time.Second

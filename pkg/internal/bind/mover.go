@@ -47,7 +47,7 @@ func (m *mover) believed(changed time.Time) time.Time {
 	if changed.Sub(m.Now) > time.Minute {
 		changed = time.Time{}
 	}
-	return later(changed, m.Started).Add(m.Doubt)
+	return later(changed, m.Started.Add(m.FailureThreshold)).Add(m.Doubt)
 }
 
 func later(a, b time.Time) time.Time {

@@ -39,10 +39,12 @@ type World struct {
 	// Survey measures every member's room, also where that decides nothing.
 	Survey bool
 
-	// Doubt is how long after a member's Ready condition has changed, or after Started, nothing is evicted on the strength of it.
+	// Doubt is how long after a member's Ready condition has changed nothing is evicted on the strength of it.
 	// Members that fail together are not found to at the same moment, and one that returns has yet to lose its taints.
-	Doubt   time.Duration
-	Started time.Time
+	Doubt time.Duration
+	// A manager that has Started finds no member down before the FailureThreshold has passed, so its first Doubt begins then.
+	Started          time.Time
+	FailureThreshold time.Duration
 	// Turn reports whether the eviction rate allows a move now. It is asked only for one that is due and possible. Nil allows all.
 	Turn func(failback bool) bool
 	// Reflected returns the last status, as JSON, that a member reported of the object. It may be nil.

@@ -31,8 +31,8 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	// EvictionRate is how many objects failover and failback may move in a second.
 	EvictionRate float64
-	// Doubt is bind.World's.
-	Doubt time.Duration
+	// Doubt and FailureThreshold are bind.World's.
+	Doubt, FailureThreshold time.Duration
 
 	started time.Time
 	turns   *turns

@@ -67,19 +67,13 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		if ctx.Err() != nil {
 			return nil
 		}
-		streak = streak.After(observed.Status == metav1.ConditionTrue, began)
+		streak = streak.After(observed.Status == metav1.ConditionTrue, began, time.Now())
 		m.SetOnline(streak.Ready)
-		next := time.Now().Add(o.Period)
 		var found *survey
-		switch {
-		case !streak.Ready:
-			next = time.Now().Add(min(o.Period, retryPause))
+		if streak.Ready {
+			found = asker.await(ctx, m, o.Next(streak))
+		} else {
 			asker.drop()
-		case calledReady(ctx, m):
-			found = asker.await(ctx, m, time.After(o.Period))
-		default:
-			// The scheduler would pass over a member that became ready before its APIs were known.
-			found = asker.await(ctx, m, nil)
 		}
 		if err := o.publish(ctx, m, observed, streak, found); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
 			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
@@ -87,7 +81,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(time.Until(next)):
+		case <-time.After(time.Until(o.Next(streak))):
 		case <-early:
 			select {
 			case <-ctx.Done():
@@ -95,48 +89,6 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 			}
 		}
 	}
-}
-
-// Streak is the run of like probes that ends with the latest.
-type Streak struct {
-	Ready bool
-	Since time.Time
-	// First is set while every probe so far has been alike.
-	First bool
-}
-
-// After adds a probe.
-func (s Streak) After(ready bool, began time.Time) Streak {
-	if !s.Since.IsZero() && s.Ready == ready {
-		return s
-	}
-	return Streak{Ready: ready, Since: began, First: s.Since.IsZero()}
-}
-
-// Patience is how long the next probe may take. The one that decides a failure ends with the threshold, so that a
-// member that hangs is found out together with those that refuse: failover counts how many have failed at once.
-func (o Options) Patience(streak Streak, now time.Time) time.Duration {
-	if left := streak.Since.Add(o.FailureThreshold).Sub(now); !streak.Ready && left > 0 {
-		return min(probeTimeout, max(left, retryPause))
-	}
-	return probeTimeout
-}
-
-// Due reports whether the latest probe may replace the published condition, which is nil if there is none.
-// After a restart good news is published at once, but bad news must hold: one slow probe is not an outage.
-func (o Options) Due(published *metav1.Condition, streak Streak, now time.Time) bool {
-	switch {
-	case published == nil || (published.Status == metav1.ConditionTrue) == streak.Ready:
-		return true
-	case streak.Ready:
-		return streak.First || now.Sub(streak.Since) >= o.SuccessThreshold
-	}
-	return now.Sub(streak.Since) >= o.FailureThreshold
-}
-
-func calledReady(ctx context.Context, m *member.Member) bool {
-	cluster, err := m.Cluster(ctx)
-	return err == nil && meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 }
 
 // publish leaves the version and the APIs as they are if found is nil.
@@ -150,7 +102,8 @@ func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.
 			return err
 		}
 		status, before := &cluster.Status, cluster.Status.DeepCopy()
-		if o.Due(meta.FindStatusCondition(status.Conditions, observed.Type), streak, time.Now()) {
+		// The scheduler would pass over a member that became ready before its APIs were known.
+		if (found != nil || !streak.Ready) && o.Due(meta.FindStatusCondition(status.Conditions, observed.Type), streak) {
 			meta.SetStatusCondition(&status.Conditions, observed)
 		}
 		if found != nil {

@@ -23,7 +23,7 @@ func follow(published *metav1.Condition, probes string) (history string) {
 	now := time.Unix(1e9, 0)
 	for _, probe := range probes {
 		now = now.Add(10 * time.Second)
-		if streak = streak.After(probe == '+', now); options.Due(published, streak, now) {
+		if streak = streak.After(probe == '+', now, now); options.Due(published, streak) {
 			published = &metav1.Condition{Status: map[rune]metav1.ConditionStatus{'+': "True", '-': "False"}[probe]}
 		}
 		history += map[metav1.ConditionStatus]string{"True": "+", "False": "-", "Unknown": "?"}[published.Status]
@@ -46,18 +46,31 @@ var _ = Describe("Readiness", func() {
 		Entry("in place of Unknown at once", &metav1.Condition{Status: "Unknown"}, "-", "-"),
 	)
 
-	DescribeTable("is lost at the same moment, however long a probe takes to fail", func(takes time.Duration) {
-		options, death := Options{FailureThreshold: 30 * time.Second}, time.Unix(1e9, 0)
-		now, streak := death, Streak{Ready: true, Since: death.Add(-time.Hour)}
-		for ; ; now = now.Add(retryPause) {
-			patience := options.Patience(streak, now)
-			streak, now = streak.After(false, now), now.Add(min(takes, patience))
-			if options.Due(&metav1.Condition{Status: "True"}, streak, now) {
-				break
+	// lostAfter is how long a member stays ready whose probes take these times to fail, the last of them again and again.
+	lostAfter := func(threshold time.Duration, takes ...time.Duration) time.Duration {
+		options, death := Options{Period: 10 * time.Second, FailureThreshold: threshold}, time.Unix(1e9, 0)
+		streak := Streak{Ready: true, Since: death.Add(-time.Hour), Until: death.Add(-options.Period)}
+		for i := 0; ; i++ {
+			began := options.Next(streak)
+			streak = streak.After(false, began, began.Add(min(takes[min(i, len(takes)-1)], options.Patience(streak, began))))
+			if options.Due(&metav1.Condition{Status: "True"}, streak) {
+				return streak.Until.Sub(death)
 			}
 		}
-		Expect(now.Sub(death)).To(Equal(options.FailureThreshold))
-	}, Entry("when it is refused", time.Duration(0)), Entry("when it hangs", time.Hour))
+	}
+
+	DescribeTable("is lost at the threshold", func(takes time.Duration) {
+		Expect(lostAfter(30*time.Second, takes)).To(Equal(30 * time.Second))
+	}, Entry("when a probe is refused", time.Duration(0)), Entry("when it hangs", time.Hour))
+
+	It("is lost within two seconds of the threshold, however long each probe takes to fail", func() {
+		rapid.Check(GinkgoT(), func(t *rapid.T) {
+			threshold := time.Duration(rapid.IntRange(10, 120).Draw(t, "threshold")) * time.Second
+			tenths := rapid.Map(rapid.IntRange(0, 120), func(n int) time.Duration { return time.Duration(n) * time.Second / 10 })
+			took := lostAfter(threshold, rapid.SliceOfN(tenths, 1, 20).Draw(t, "probes")...)
+			NewWithT(t).Expect(took).To(And(BeNumerically(">=", threshold), BeNumerically("<=", threshold+2*time.Second)))
+		})
+	})
 
 	It("changes only to what the last three probes found, and always follows four", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {

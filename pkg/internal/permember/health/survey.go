@@ -23,8 +23,8 @@ type surveyor struct {
 	cancel context.CancelFunc
 }
 
-// await starts a survey unless one is under way. It returns nil if late fires first, and the survey goes on.
-func (s *surveyor) await(ctx context.Context, m *member.Member, late <-chan time.Time) *survey {
+// await starts a survey unless one is under way. Past the deadline it returns nil, and the survey goes on.
+func (s *surveyor) await(ctx context.Context, m *member.Member, deadline time.Time) *survey {
 	if s.answer == nil {
 		askCtx, cancel := context.WithTimeout(ctx, probeTimeout)
 		answer := make(chan *survey, 1)
@@ -35,7 +35,7 @@ func (s *surveyor) await(ctx context.Context, m *member.Member, late <-chan time
 	case found := <-s.answer:
 		s.drop()
 		return found
-	case <-late:
+	case <-time.After(time.Until(deadline)):
 	case <-ctx.Done():
 	}
 	return nil
