@@ -98,6 +98,24 @@ var _ = Describe("A loop that a tenant floods", func() {
 		Eventually(done).Should(HaveLen(1002))
 	})
 
+	It("lets a bystander's key try again, as it may be excused by then", func() {
+		var holder loop.Holder[string]
+		queue = loop.New[string]("test", 1).ByTenant(func(string) string { return "quiet" })
+		run(func(key string) error { return holder.Sleep(queue, key, time.Hour, func() bool { return true }) })
+		excused := map[string]bool{}
+		Eventually(func() map[string]bool {
+			for len(done) > 0 {
+				excused[<-done] = true
+			}
+			for _, key := range strings.Split("abcdefgh", "") {
+				if !excused[key] {
+					queue.Add(key)
+				}
+			}
+			return excused
+		}).Within(20 * time.Second).ProbeEvery(250 * time.Millisecond).Should(HaveLen(8))
+	})
+
 	It("wakes a sleeping key at the end of its patience", func() {
 		var holder loop.Holder[string]
 		run(func(key string) error {

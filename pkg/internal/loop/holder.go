@@ -89,12 +89,14 @@ func (h *Holder[K]) Yield(queue *Loop[K], key K, patience time.Duration, busy fu
 	return After(left)
 }
 
-// Sleep is Yield for a step that would only come to this again, whatever changed meanwhile. So Add leaves its key waiting.
+// Sleep is Yield for a step that would only come to this again, whatever changed meanwhile. So Add leaves its key waiting,
+// unless it is a bystander's, which may be excused the next time.
 func (h *Holder[K]) Sleep(queue *Loop[K], key K, patience time.Duration, busy func() bool) error {
-	if wait, waits := errors.AsType[later](h.Yield(queue, key, patience, busy)); waits {
+	err := h.Yield(queue, key, patience, busy)
+	if wait, waits := errors.AsType[later](err); waits && (queue.tenants == nil || queue.tenants.floods(key, time.Now())) {
 		return asleep{wait}
 	}
-	return nil
+	return err
 }
 
 // Done says that key's status is up to date.

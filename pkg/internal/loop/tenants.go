@@ -91,11 +91,14 @@ func (t *tenants[K]) taken(key K) {
 
 // excused reports whether a key need not wait for a burst, which is none of its tenant's making.
 func (t *tenants[K]) excused(key K, now time.Time) bool {
+	return !t.floods(key, now) && t.bystanders.AllowN(now, 1)
+}
+
+// floods reports whether a key's tenant has lately added more than its share.
+func (t *tenants[K]) floods(key K, now time.Time) bool {
 	name := t.of(key)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if one := t.seen[name]; one != nil && now.Sub(one.exceeded) < floodLasts {
-		return false
-	}
-	return t.bystanders.AllowN(now, 1)
+	one := t.seen[name]
+	return one != nil && now.Sub(one.exceeded) < floodLasts
 }
