@@ -7,6 +7,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
@@ -36,6 +37,17 @@ var _ = Describe("A packed object", func() {
 		Entry("within a page", 100),
 		Entry("beyond one", len(page{})),
 	)
+
+	It("is patched key by key, so that annotations which it leaves out are kept", func() {
+		original := written("kubectl", "Update", "")
+		original.SetResourceVersion("7")
+		original.SetLabels(map[string]string{"same": "1", "changed": "1"})
+		original.SetAnnotations(map[string]string{"gone": "1", "resourcetemplate.karmada.io/uid": "theirs"})
+		packed, err := Pack(original)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(packed.PatchTo(&metav1.ObjectMeta{Labels: map[string]string{"same": "1", "changed": "2", "new": ""}})).
+			To(MatchJSON(`{"metadata": {"resourceVersion": "7", "labels": {"changed": "2", "new": ""}, "annotations": {"gone": null}}}`))
+	})
 
 	It("comes back whole, and smaller, once its kind has a sample", func() {
 		const common = "what every object of a kind says alike, at some length and with little repetition"

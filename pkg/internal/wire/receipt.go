@@ -2,9 +2,11 @@ package wire
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 
 	"google.golang.org/protobuf/encoding/protowire"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -46,6 +48,10 @@ func ReadReceipt(answer []byte) (receipt Receipt, err error) {
 		}{Metadata: &receipt}
 		if err = quickjson.Unmarshal(answer, &head); err == nil && head.Kind == "" {
 			err = errNoReceipt
+		}
+		if status := new(metav1.Status); head.Kind == "Status" && json.Unmarshal(answer, status) == nil && status.Status == metav1.StatusFailure {
+			// A proxy may send that with the code of a success.
+			err = apierrors.FromObject(status)
 		}
 		return receipt, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
@@ -41,3 +42,7 @@ var _ = DescribeTable("A receipt", func(encode func(runtime.Object) ([]byte, err
 	}),
 	Entry("in JSON", func(object runtime.Object) ([]byte, error) { return json.Marshal(object) }),
 )
+
+var _ = It("takes no failure for a receipt, whatever code it came with", func() {
+	Expect(wire.ReadReceipt([]byte(expired))).Error().To(Satisfy(apierrors.IsResourceExpired))
+})

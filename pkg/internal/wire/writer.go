@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"path"
 	"strconv"
 	"strings"
 	"sync"
@@ -59,7 +60,7 @@ func NewWriter(config *rest.Config, httpClient *http.Client) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	server.Path, server.RawPath = strings.TrimSuffix(server.Path, "/"), ""
+	server.Path, server.RawPath = strings.TrimSuffix(path.Join("/", server.Path), "/"), ""
 	return &Writer{client: &direct, standard: standard, server: *server, agent: config.UserAgent}, nil
 }
 
@@ -80,7 +81,8 @@ func (w *Writer) Send(ctx context.Context, write Write, read func(answer []byte)
 			return fmt.Errorf("the name %q %s", name, faults[0])
 		}
 	}
-	if w.client.Timeout > 0 {
+	// Both are the work of the http.Client, which the short path goes around.
+	if w.client.Timeout > 0 || w.server.User != nil {
 		return w.handOn(ctx, write, read)
 	}
 	response, err := w.client.Transport.RoundTrip(w.request(ctx, write))
@@ -123,13 +125,13 @@ func (w Write) path(prefix string) string {
 	if w.Namespace != "" {
 		namespaces = "namespaces"
 	}
-	path := append(make([]byte, 0, 256), prefix...)
+	joined := append(make([]byte, 0, 256), prefix...)
 	for _, segment := range []string{root, w.Resource.Group, w.Resource.Version, namespaces, w.Namespace, w.Resource.Resource, w.Name, w.Subresource} {
 		if segment != "" {
-			path = append(append(path, '/'), segment...)
+			joined = append(append(joined, '/'), segment...)
 		}
 	}
-	return string(path)
+	return string(joined)
 }
 
 func (w *Writer) handOn(ctx context.Context, write Write, read func(answer []byte) error) error {

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strings"
 	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -74,9 +75,12 @@ func send(ctx context.Context, config *rest.Config, write wire.Write) (answer st
 
 var _ = Describe("A writer", func() {
 	stored := reply{code: http.StatusOK, body: work}
+	var configure func(*rest.Config)
+	BeforeEach(func() { configure = func(*rest.Config) {} })
 	patchesAlike := func(ctx context.Context, resource schema.GroupVersionResource, namespace, name string, replies ...reply) *exchange {
 		GinkgoHelper()
 		ours := converse(replies, func(config *rest.Config) error {
+			configure(config)
 			answer, err := send(ctx, config, wire.Write{
 				Method: http.MethodPatch, Resource: resource, Namespace: namespace, Name: name, Subresource: "status",
 				Query: "fieldManager=m", ContentType: string(types.MergePatchType), Accept: runtime.ContentTypeJSON, Body: []byte(`{"a":1}`),
@@ -87,6 +91,7 @@ var _ = Describe("A writer", func() {
 			return err
 		})
 		standard := converse(replies, func(config *rest.Config) error {
+			configure(config)
 			_, err := dynamic.NewForConfigOrDie(config).Resource(resource).Namespace(namespace).
 				Patch(ctx, name, types.MergePatchType, []byte(`{"a":1}`), metav1.PatchOptions{FieldManager: "m"}, "status")
 			return err
@@ -112,6 +117,16 @@ var _ = Describe("A writer", func() {
 	},
 		Entry("in the core group, with no namespace", schema.GroupVersionResource{Version: "v1", Resource: "nodes"}, "", "a", 1),
 		Entry("with a name that needs escaping", works, "shop", "a b?c#d:é", 1),
+	)
+
+	DescribeTable("reads the server's address as client-go does", func(ctx SpecContext, from, to, sent string) {
+		configure = func(config *rest.Config) {
+			config.Host, config.BearerToken = strings.Replace(config.Host, from, to, 1), ""
+		}
+		Expect(patchesAlike(ctx, works, "shop", "a", stored).Requests).To(ConsistOf(ContainSubstring(sent)))
+	},
+		Entry("with doubled slashes", "/proxy/", "//proxy//", "PATCH /proxy/apis/"),
+		Entry("with a user", "://", "://user:word@", "Basic "),
 	)
 
 	DescribeTable("sends nothing", func(ctx SpecContext, namespace, name, why string) {

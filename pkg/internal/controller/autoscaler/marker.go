@@ -109,7 +109,7 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
 		return nil
 	}
 
-	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{ResourceVersion: target.ResourceVersion, Labels: target.Labels, Annotations: target.Annotations}}
+	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: target.Labels, Annotations: target.Annotations}}
 	after := before.DeepCopy()
 	switch label := target.Labels[names.RetainReplicasLabel]; {
 	case label != "" && label != "true":
@@ -124,7 +124,7 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
 	if loop.SameMetadata(before, after) {
 		return nil
 	}
-	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
+	patch, err := target.PatchTo(after)
 	if err == nil {
 		err = write(ctx, kind, ref, patch)
 	}

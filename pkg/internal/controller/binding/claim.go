@@ -185,9 +185,7 @@ func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *un
 
 // mark comes before the binding is written: it raises a Deployment's generation, which the Works carry.
 func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold string) error {
-	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{
-		ResourceVersion: s.template.ResourceVersion, Labels: s.template.Labels, Annotations: s.template.Annotations,
-	}}
+	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: s.template.Labels, Annotations: s.template.Annotations}}
 	after := before.DeepCopy()
 	mark.Stamp(after)
 	render.Annotate(after, v1alpha1.LazyHoldAnnotation, hold)
@@ -197,7 +195,7 @@ func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold
 	if loop.SameMetadata(before, after) {
 		return nil
 	}
-	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
+	patch, err := s.template.PatchTo(after)
 	if err != nil {
 		return err
 	}
