@@ -4,11 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"encoding/json"
-	"io"
-	"log"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -133,14 +129,9 @@ var _ = Describe("A member's credential", func() {
 				serving.Store(&tls.Config{Certificates: []tls.Certificate{pair}})
 				return chain
 			}
-			target, err := url.Parse(m3.Config.Host)
-			Expect(err).NotTo(HaveOccurred())
-			proxy := httputil.NewSingleHostReverseProxy(target)
-			proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(m3.Config))
-			Expect(err).NotTo(HaveOccurred())
+			proxy := proxyTo(rest.AnonymousClientConfig(m3.Config))
 			front := httptest.NewUnstartedServer(proxy)
 			front.TLS = &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return serving.Load(), nil }}
-			proxy.ErrorLog = log.New(io.Discard, "", 0)
 			front.Config.ErrorLog = proxy.ErrorLog
 			first, theirs := newCA(), string(secret.Data["caBundle"])
 			front.StartTLS()

@@ -6,13 +6,9 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"errors"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -195,12 +191,7 @@ var _ = Describe("Membership: a Cluster", func() {
 	})
 
 	It("is found out on time when its member fails in the middle of listing its APIs", func(ctx SpecContext) {
-		target, err := url.Parse(m3.Config.Host)
-		Expect(err).NotTo(HaveOccurred())
-		proxy := httputil.NewSingleHostReverseProxy(target)
-		proxy.Transport, err = rest.TransportFor(rest.AnonymousClientConfig(m3.Config))
-		Expect(err).NotTo(HaveOccurred())
-		proxy.ErrorLog = log.New(io.Discard, "", 0)
+		proxy := proxyTo(rest.AnonymousClientConfig(m3.Config))
 		var failed atomic.Bool
 		front := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			switch {

@@ -5,8 +5,6 @@ import (
 	"crypto/tls"
 	"log"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -19,7 +17,6 @@ import (
 	"github.com/onsi/gomega/gexec"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/client-go/rest"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	certutil "k8s.io/client-go/util/cert"
 
@@ -151,11 +148,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 			Expect(err).NotTo(HaveOccurred())
 			pair, err := tls.X509KeyPair(cert, key)
 			Expect(err).NotTo(HaveOccurred())
-			upstream, err := url.Parse(plain.Config.Host)
-			Expect(err).NotTo(HaveOccurred())
-			proxy := httputil.NewSingleHostReverseProxy(upstream)
-			proxy.Transport, err = rest.TransportFor(plain.Config)
-			Expect(err).NotTo(HaveOccurred())
+			proxy := proxyTo(plain.Config)
 			front := httptest.NewUnstartedServer(proxy)
 			front.TLS, front.Config.ErrorLog = &tls.Config{Certificates: []tls.Certificate{pair}}, log.New(GinkgoWriter, "", 0)
 			front.StartTLS()
