@@ -48,13 +48,15 @@ var _ = Describe("An edit that moves nothing", func() {
 		Expect(settlesOn(ctx, "4").Spec.Resource.ResourceVersion).NotTo(Equal(first.Spec.Resource.ResourceVersion))
 	})
 
-	It("does not wait for a binding that the hub refuses, says so, and catches up once that is over", func(ctx SpecContext) {
+	It("stays out of the members while the hub refuses its binding, says so, and arrives once that is over", func(ctx SpecContext) {
 		lift := hub.Refuse(ctx, ns, "resourcebindings", "frozen", func(ctx context.Context) error {
 			return hub.Patch(ctx, first.DeepCopy(), mergePatch(`{"metadata":{"labels":{"a":"b"}}}`), client.DryRunAll)
 		}, admissionv1.Update)
 		edit(ctx, "2")
 		Eventually(ctx, func(g Gomega) []corev1.Event { return hub.Events(ctx, g, ns, "a", "ApplyPolicyFailed") }).Should(ContainElement(HaveField("Message", ContainSubstring("frozen"))))
-		Await(ctx, m1, ns, "a", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data).To(HaveKeyWithValue("key", "2")) })
+		Consistently(ctx, func(g Gomega) []Work { return worksOf(ctx, g, first) }).Should(HaveEach(
+			HaveField("Annotations", HaveKeyWithValue(v1alpha1.TemplateHashAnnotation, first.Annotations[v1alpha1.TemplateHashAnnotation]))))
+		Await(ctx, m1, ns, "a", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data).To(HaveKeyWithValue("key", "1")) })
 		lift(ctx)
 		Expect(settlesOn(ctx, "2").Annotations).NotTo(Equal(first.Annotations))
 	})

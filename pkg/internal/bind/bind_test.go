@@ -111,29 +111,6 @@ var _ = Describe("A binding", func() {
 		Expect(bind.Changed(web, again)).To(BeFalse())
 	})
 
-	DescribeTable("is changed only in its content", func(hash string, replicas int, placement string, want bool) {
-		from := source("web", 3, only("a"))
-		from.Revision.TemplateHash = "old"
-		web = made(nil, from)
-		store(web, deployments)
-		Expect(bind.OnlyContent(nil, web)).To(BeFalse())
-
-		from = source("web", replicas, placement)
-		from.Revision.TemplateHash = hash
-		from.Template.SetResourceVersion("7")
-		next := made(web, from)
-		bind.Place(next, deployments, world)
-		before := next.DeepCopy()
-		Expect(bind.OnlyContent(web, next)).To(Equal(want))
-		Expect(next).To(Equal(before))
-	},
-		Entry("by a new image", "new", 3, only("a"), true),
-		Entry("not by nothing", "old", 3, only("a"), false),
-		Entry("not by new replicas too", "new", 4, only("a"), false),
-		Entry("not by a move too", "new", 3, only("b"), false),
-		Entry("not by losing its hash", "", 3, only("a"), false),
-	)
-
 	It("takes room that the next one cannot have", func() {
 		apply(5, dynamic)
 		next := made(nil, source("next", 2, dynamic))

@@ -3,7 +3,6 @@ package bind
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -97,18 +96,6 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 // Changed reports whether want has to be written.
 func Changed(stored, want *Binding) bool {
 	return stored == nil || !equality.Semantic.DeepEqual(&stored.ObjectMeta, &want.ObjectMeta) || !equality.Semantic.DeepEqual(&stored.Spec, &want.Spec)
-}
-
-// OnlyContent reports whether want differs from stored in nothing but which version of the template it stands for.
-func OnlyContent(stored, want *Binding) bool {
-	const key = v1alpha1.TemplateHashAnnotation
-	if stored == nil || stored.Annotations[key] == "" || stored.Annotations[key] == want.Annotations[key] {
-		return false
-	}
-	rest := *want
-	rest.Annotations, rest.Spec.Resource.ResourceVersion = maps.Clone(want.Annotations), stored.Spec.Resource.ResourceVersion
-	render.Annotate(&rest, key, stored.Annotations[key])
-	return want.Annotations[key] != "" && !Changed(stored, &rest)
 }
 
 // Control copies the settings that protect members' copies. They are due even when nothing else of a policy can be applied.

@@ -11,7 +11,6 @@ import (
 type Outcomes struct {
 	Scheduled ledger.Ledger[types.NamespacedName, Scheduled]
 	Unwritten ledger.Ledger[types.NamespacedName, Unwritten]
-	Cleared   ledger.Ledger[types.NamespacedName, Cleared]
 }
 
 // Scheduled is the scheduler's verdict on one generation of a binding.
@@ -27,6 +26,3 @@ type Unwritten struct {
 	UID     types.UID
 	Reasons map[string]string
 }
-
-// Cleared says that one version of a binding stands for a new version of its template too, as it will say itself in a moment.
-type Cleared struct{ BindingVersion, TemplateHash string }

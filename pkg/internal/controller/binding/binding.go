@@ -11,7 +11,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/keymutex"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
@@ -73,9 +72,6 @@ type subject struct {
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	s, ticket := &subject{ref: ref}, c.line.enter()
 	err := c.sync(ctx, s)
-	if err == nil && s.stored != nil {
-		c.Outcomes.Cleared.Forget(client.ObjectKeyFromObject(s.stored))
-	}
 	if errors.Is(err, errNotItsTurn) {
 		c.queue.RecheckAfter(50*time.Millisecond, ref)
 		return nil

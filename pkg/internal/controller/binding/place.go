@@ -15,7 +15,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -92,7 +91,6 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 	if s.stored == nil {
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want))
 	} else {
-		c.worksFirst(ctx, s)
 		err = c.Hub.Client.Update(ctx, hub.BindingObject(s.want))
 	}
 	if err != nil {
@@ -103,24 +101,6 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 		c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
 	}
 	return nil
-}
-
-// worksFirst lets an edit that moves nothing, such as a new image, go on to the members one write sooner.
-// It waits within the step, so that what is then written is what the Works were told.
-func (c *Controller) worksFirst(ctx context.Context, s *subject) {
-	if c.Hub.Pace.Delivery.Busy() || !bind.OnlyContent(s.stored, s.want) {
-		return
-	}
-	key, hash := client.ObjectKeyFromObject(s.stored), s.want.Annotations[v1alpha1.TemplateHashAnnotation]
-	last, _ := c.Outcomes.Cleared.Get(key)
-	c.Outcomes.Cleared.Post(key, hub.Cleared{BindingVersion: s.stored.ResourceVersion, TemplateHash: hash})
-	// A write that has lost a race would only lose it again.
-	if last.TemplateHash != hash {
-		select {
-		case <-time.After(loop.Transit):
-		case <-ctx.Done():
-		}
-	}
 }
 
 // placeHandWritten covers further bindings that someone wrote for the template under other names.

@@ -62,7 +62,7 @@ type batch struct {
 	prerequisites prerequisites
 }
 
-// load reads the template. Only the version that the binding was made from, or is cleared for, may be rendered.
+// load reads the template. Only the version that the binding was made from may be rendered.
 func (b *batch) load(ctx context.Context) {
 	var ours bool
 	b.bound, ours = b.binding.Annotations[v1alpha1.TemplateHashAnnotation]
@@ -82,10 +82,6 @@ func (b *batch) load(ctx context.Context) {
 	b.rule, b.unavailable = b.Hub.Rules.For(ctx, kind.GroupVersionKind())
 	if b.template = template.UnpackFor(b.rule); b.unavailable == nil {
 		b.revision, b.unavailable = b.revise(ctx)
-	}
-	cleared, _ := b.Outcomes.Cleared.Get(client.ObjectKeyFromObject(b.binding))
-	if cleared == (hub.Cleared{BindingVersion: b.binding.ResourceVersion, TemplateHash: b.revision.TemplateHash}) {
-		b.bound = cleared.TemplateHash
 	}
 	mark := claim.MarkOn(b.binding)
 	b.held = ours && (!mark.Held() || mark != claim.MarkOn(template))

@@ -71,7 +71,6 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}
 	})
-	c.Outcomes.Cleared.Listen(func(key client.ObjectKey) { queue.Add(key) })
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
 		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
 		for _, binding := range bindings {
@@ -135,7 +134,6 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	if binding == nil {
 		c.sought.forget(key)
 		c.lingering.Done(key)
-		c.Outcomes.Cleared.Forget(key)
 		c.unseen.forget(key, c.unseen.of(key)...)
 		return err
 	}
