@@ -25,7 +25,15 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 	var ready int32
 	var failedIn []string
 	var earliest, latest *metav1.Time
+	// Every copy of an Indexed Job counts from index 0, so its members' successes overlap.
+	overlapping := !totals.Duplicated && ptr.Deref(template.Spec.CompletionMode, "") == batchv1.IndexedCompletion
+	var targets int
+	var mostSucceeded int32
 	for _, m := range members {
+		if m.Target {
+			targets++
+		}
+		mostSucceeded = max(mostSucceeded, m.Status.Succeeded)
 		status.Active += m.Status.Active
 		status.Succeeded += m.Status.Succeeded
 		status.Failed += m.Status.Failed
@@ -38,12 +46,14 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 		}
 		latest = later(latest, m.Status.CompletionTime)
 	}
+	if overlapping {
+		status.Succeeded = mostSucceeded
+	}
 	status.Succeeded, status.Failed = max(status.Succeeded, before.Succeeded), max(status.Failed, before.Failed)
 	if ready > 0 {
 		status.Ready = new(min(ready, status.Active))
 	}
-	placed := slices.ContainsFunc(members, func(m jobMember) bool { return m.Target })
-	every := func(pass func(jobMember) bool) bool { return placed && everyTarget(members, pass) }
+	every := func(pass func(jobMember) bool) bool { return targets > 0 && everyTarget(members, pass) }
 	if status.StartTime == nil && every(func(m jobMember) bool { return m.Status.StartTime != nil }) {
 		status.StartTime = earliest
 	}
@@ -62,11 +72,17 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 		return jobHas(m.Status, batchv1.JobComplete) || jobHas(m.Status, batchv1.JobFailed) || !m.Present && !m.Unknown && !m.Awaited
 	}
 	complete := status.Active == 0 && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) })
-	switch wanted := ptr.Deref(template.Spec.Completions, 0); {
-	case complete && !totals.Duplicated && template.Spec.SuccessPolicy == nil && status.Succeeded < wanted:
-		message := fmt.Sprintf("Only %d of %d completions are known: a member left with its share", status.Succeeded, wanted)
-		set(batchv1.JobFailureTarget, "JobFailed", message)
-		set(batchv1.JobFailed, "JobFailed", message)
+	var shortfall string
+	switch wanted, needsAll := ptr.Deref(template.Spec.Completions, 0), template.Spec.SuccessPolicy == nil; {
+	case overlapping && (needsAll || targets > 1) && mostSucceeded < wanted:
+		shortfall = fmt.Sprintf("Only %d of %d indexes have run, as each of its members counted from 0: create the Job again, and it goes whole to one member", mostSucceeded, wanted)
+	case !totals.Duplicated && needsAll && status.Succeeded < wanted:
+		shortfall = fmt.Sprintf("Only %d of %d completions are known: a member left with its share", status.Succeeded, wanted)
+	}
+	switch {
+	case complete && shortfall != "":
+		set(batchv1.JobFailureTarget, "JobFailed", shortfall)
+		set(batchv1.JobFailed, "JobFailed", shortfall)
 		status.StartTime = cmp.Or(status.StartTime, earliest, &now)
 	case len(failedIn) > 0 || jobHas(before, batchv1.JobFailureTarget):
 		message := "Job failed in " + strings.Join(failedIn, ", ")

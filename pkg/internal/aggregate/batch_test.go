@@ -64,6 +64,16 @@ var _ = Describe("A Job", func() {
 		Expect(held(add(Default, job, totals).Status)).To(HaveExactElements("FailureTarget", "Failed"))
 	})
 
+	It("fails if it is Indexed and was divided, since every member ran the same indexes", func() {
+		job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Completions: new(int32(2)), CompletionMode: new(batchv1.IndexedCompletion)}}
+		totals := duplicated(complete(1, 2), complete(1, 3))
+		totals.Duplicated = false
+		got := add(Default, job, totals).Status
+		Expect(held(got)).To(HaveExactElements("FailureTarget", "Failed"))
+		Expect(got.Succeeded).To(BeEquivalentTo(1))
+		Expect(got.Conditions[1].Message).To(HavePrefix("Only 1 of 2 indexes have run"))
+	})
+
 	It("is suspended while it is so in every member", func() {
 		job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Suspend: new(true)}}
 		Expect(held(add(Default, job, duplicated(suspended, suspended)).Status)).To(ConsistOf("Suspended"))

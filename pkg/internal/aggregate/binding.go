@@ -88,6 +88,7 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 			item.Status = nil
 			item.AppliedMessage = strings.TrimPrefix(item.AppliedMessage+"; its status does not fit in the binding: read its Work", "; ")
 		}
+		report.Status = interpret.WithoutPhase(report.Status)
 		items, reports = append(items, item), append(reports, report)
 	}
 	return items, reports
@@ -121,7 +122,7 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	report.Current = item.Applied && !staging.HeldBack(work)
 	report.Awaited = item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
 
-	// A Job's result stays true when its member goes dark.
+	// A batch workload's result stays true when its member goes dark.
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	if why := Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpret.FinishedStatus(kind, report.Status) {
 		*report = Report{Cluster: report.Cluster, Target: report.Target, Share: report.Share, Unknown: true}
@@ -153,6 +154,11 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 		return cmp.Or(applied.Message, "its Work is not applied")
 	}
 	return ""
+}
+
+// LacksStatus reports whether a member has a custom resource whose health is unknown for want of a status.
+func LacksStatus(binding *workv1alpha2.ResourceBinding, item workv1alpha2.AggregatedStatusItem) bool {
+	return item.Applied && item.Health == workv1alpha2.ResourceUnknown && item.Status == nil && interpret.IsCustom(names.TemplateOf(binding.Spec.Resource).GroupKind())
 }
 
 // Unreachable says why a member's reports cannot be taken as current, or is empty if they can.

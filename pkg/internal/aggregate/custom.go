@@ -81,7 +81,7 @@ func Reports(items []workv1alpha2.AggregatedStatusItem) (reports []Report) {
 			report.Unapplied = WaitingForMember
 		}
 		if item.Status != nil {
-			report.Status = item.Status.Raw
+			report.Status = interpret.WithoutPhase(item.Status.Raw)
 		}
 		reports = append(reports, report)
 	}

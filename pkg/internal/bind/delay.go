@@ -18,9 +18,11 @@ const (
 	Pending DelayKind = iota
 	// Blocked takes a change in the fleet, and is worth a warning.
 	Blocked
+	// Running takes the end of a batch workload, which then stays as Finished.
+	Running
 	// Exempt is as the user wants it. The binding does not mention it.
 	Exempt
-	// Finished is Exempt for a Job that has run to its end.
+	// Finished is Exempt for a batch workload that has run to its end.
 	Finished
 )
 

@@ -12,7 +12,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -22,9 +21,9 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	if text == "" || !stay.Fits || want.Edited || want.Afresh || len(m.memory.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
 		return back, false
 	}
-	// A Job that is moved starts again.
+	// A batch workload that is moved starts again.
 	after, err := time.ParseDuration(text)
-	if err != nil || want.Kind.GroupKind() == interpret.Job || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() && len(m.memory.Home) == 0 {
+	if err != nil || m.isBatch() || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() && len(m.memory.Home) == 0 {
 		return back, false
 	}
 	if outage := failover.OutageOf(m.Clusters, m.Now); outage.Suspect() {

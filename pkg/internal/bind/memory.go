@@ -97,6 +97,6 @@ func applicationFailover(binding *Binding) *policyv1alpha1.ApplicationFailoverBe
 
 // ReadsStatus reports whether a change of a binding's status alone can change what Place does with it.
 func ReadsStatus(binding *Binding) bool {
-	return len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil ||
+	return len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil || reportsPhase(binding) ||
 		binding.Annotations[v1alpha1.CeilingsAnnotation] != "" || binding.Annotations[v1alpha1.FailoverAnnotation] != ""
 }

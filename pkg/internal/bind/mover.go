@@ -83,10 +83,10 @@ func (m *mover) placeAvoiding(want schedule.Demand) schedule.Decision {
 	if !decision.Fits && len(want.Avoid) > 0 {
 		want.Avoid = nil
 		if anyhow := schedule.Place(m.Clusters, want); anyhow.Fits {
-			return anyhow
+			decision = anyhow
 		}
 	}
-	return decision
+	return m.keepStarted(want, decision)
 }
 
 // due lists the members of a placement that the object should leave now.

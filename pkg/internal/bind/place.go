@@ -55,15 +55,17 @@ type World struct {
 type Subject struct {
 	Rule   interpret.Rule
 	Labels map[string]string
-	// Finished and HasCompletions are about a Job.
-	Finished, HasCompletions bool
+	// Finished is set for a batch workload that has ended. Place also finds that out from the members' reports.
+	Finished bool
+	// HasCompletions and Indexed are about a Job.
+	HasCompletions, Indexed bool
 }
 
 // SubjectOf reads a template, which is nil if it cannot be had.
 func SubjectOf(template *unstructured.Unstructured, rule interpret.Rule) Subject {
 	subject := Subject{Rule: rule}
 	if template != nil {
-		subject.Labels, subject.Finished = template.GetLabels(), interpret.Finished(template)
+		subject.Labels, subject.Finished, subject.Indexed = template.GetLabels(), interpret.JobFinished(template), interpret.Indexed(template)
 		_, subject.HasCompletions = interpret.Completions(template)
 	}
 	return subject
@@ -94,8 +96,10 @@ type Outcome struct {
 
 // Place sets a binding's members and eviction tasks, and books the room that they take.
 func Place(binding *Binding, subject Subject, world World) Outcome {
-	spec, outcome := &binding.Spec, Outcome{Skipped: skipped(binding, subject), Done: func(bool) {}}
+	spec, outcome := &binding.Spec, Outcome{Done: func(bool) {}}
 	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
+	moves.subject.Finished = moves.recordFinished() || subject.Finished
+	outcome.Skipped = skipped(binding, moves.subject)
 	if outcome.Skipped != "" {
 		spec.Clusters = moves.unscheduled(schedule.Remaining(world.Clusters, before))
 		moves.record(before)
@@ -190,7 +194,10 @@ func demand(binding *Binding, subject Subject, world World, isEdited, afresh boo
 	// Where the members' autoscalers set the count, the Pods already run, and a member that was dropped or added would fight them.
 	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !isEdited && !afresh && spec.Replicas > 0
 	want.Pinned = subject.HasCompletions || autoscaled
-	if group := groupInUse(binding); group != "" && !afresh && (!isEdited || sameGroupsUpTo(binding, group)) {
+	want.Whole = WhyWhole(binding, subject)
+	// A Job whose completions are shared out does not move, so it stays in its group too.
+	fixed := subject.HasCompletions && render.Divided(spec) && len(spec.Clusters) > 0
+	if group := groupInUse(binding); group != "" && (fixed || !afresh && (!isEdited || sameGroupsUpTo(binding, group))) {
 		want.Affinity = group
 	}
 	if !afresh {

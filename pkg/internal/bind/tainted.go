@@ -12,8 +12,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -66,8 +64,10 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 		switch {
 		case !ever:
 			m.delay(d.member, Exempt, d.cause+", which the policy tolerates")
-		case !d.forced && m.finishedIn(d.member):
-			m.delay(d.member, Finished, d.cause+", but keeps it, as it has finished there")
+		case !d.forced && m.phaseIn(d.member).Finished():
+			m.delay(d.member, Finished, d.cause+", but keeps it, as "+hasFinished)
+		case !d.forced && m.runsIn(d.member):
+			m.delay(d.member, Running, d.cause+", but keeps it, as "+wouldRestart)
 		case !asked && !ready && outage().Suspect():
 			m.pending(outage().Until)
 			m.delay(d.member, Blocked, d.cause+", but "+outage().String())
@@ -83,12 +83,6 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 }
 
 func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
-
-// finishedIn reports whether a member has run its part of a Job to the end.
-func (m *mover) finishedIn(member string) bool {
-	kind := names.TemplateOf(m.binding.Spec.Resource).GroupKind()
-	return kind == interpret.Job && interpret.FinishedStatus(kind, m.lastStatus(member))
-}
 
 // evictedToo reports whether a taint will take another binding from one of the same members.
 func (m *mover) evictedToo(other *Binding, due []departure) bool {

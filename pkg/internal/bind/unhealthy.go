@@ -37,7 +37,7 @@ func (m *mover) failed(shares []schedule.Share) (due []departure) {
 		if item.Health == workv1alpha2.ResourceHealthy && item.Applied && reported(m.binding) {
 			proven[member] = max(proven[member], share)
 		}
-		if item.Health != workv1alpha2.ResourceUnhealthy || !placed || !has(shares, member) {
+		if item.Health != workv1alpha2.ResourceUnhealthy || !placed || !has(shares, member) || m.phaseIn(member).Finished() {
 			continue
 		}
 		progress, givenUp := progressOf(item)

@@ -13,6 +13,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/discovery"
 )
 
@@ -36,7 +37,9 @@ type Snapshot struct {
 	Kinds map[schema.GroupKind][]Resource
 	// Failed are the group versions that did not answer.
 	Failed []schema.GroupVersion
-	taken  time.Time
+	// withStatus has the kinds with a status subresource.
+	withStatus sets.Set[schema.GroupVersionKind]
+	taken      time.Time
 }
 
 // NotServedError says that a server does not have a kind.
@@ -104,7 +107,7 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 		return old, errors.New("listing APIs: the list is empty")
 	}
 
-	next := &Snapshot{Kinds: index(groups, lists), taken: time.Now()}
+	next := &Snapshot{Kinds: index(groups, lists), withStatus: withStatus(lists), taken: time.Now()}
 	for version := range failed {
 		next.Failed = append(next.Failed, version)
 	}
@@ -112,6 +115,11 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 	for kind, versions := range old.Kinds {
 		if slices.ContainsFunc(versions, func(r Resource) bool { return failed[r.GroupVersion()] != nil }) {
 			next.Kinds[kind] = versions
+			for _, resource := range versions {
+				if old.HasStatus(resource.GroupVersionKind()) {
+					next.withStatus.Insert(resource.GroupVersionKind())
+				}
+			}
 		}
 	}
 	c.latest.Store(next)
@@ -155,6 +163,21 @@ func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) map[schem
 	}
 	return kinds
 }
+
+func withStatus(lists []*metav1.APIResourceList) sets.Set[schema.GroupVersionKind] {
+	kinds := sets.New[schema.GroupVersionKind]()
+	for _, list := range lists {
+		for _, served := range list.APIResources {
+			if strings.HasSuffix(served.Name, "/status") {
+				kinds.Insert(schema.FromAPIVersionAndKind(list.GroupVersion, served.Kind))
+			}
+		}
+	}
+	return kinds
+}
+
+// HasStatus reports whether a kind has a status subresource.
+func (s *Snapshot) HasStatus(kind schema.GroupVersionKind) bool { return s.withStatus.Has(kind) }
 
 // Serves reports whether a resource is among the kinds.
 func (s *Snapshot) Serves(resource Resource) bool {

@@ -3,6 +3,9 @@
 package interpret
 
 import (
+	"slices"
+	"strings"
+
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
@@ -30,6 +33,18 @@ var (
 )
 
 var volcanoJob = schema.GroupKind{Group: "batch.volcano.sh", Kind: "Job"}
+
+// builtInGroups are Kubernetes' own API groups that have a dot in their name, as every CRD's group must.
+var builtInGroups = []string{
+	"admissionregistration.k8s.io", "apiextensions.k8s.io", "apiregistration.k8s.io", "certificates.k8s.io", "coordination.k8s.io",
+	"discovery.k8s.io", "events.k8s.io", "flowcontrol.apiserver.k8s.io", "internal.apiserver.k8s.io", "networking.k8s.io", "node.k8s.io",
+	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
+}
+
+// IsCustom reports whether a kind is not one of Kubernetes' own. It needs no CRD, which a member's controllers may have no right to read.
+func IsCustom(kind schema.GroupKind) bool {
+	return strings.Contains(kind.Group, ".") && !slices.Contains(builtInGroups, kind.Group)
+}
 
 func kindOf(object *unstructured.Unstructured) schema.GroupKind {
 	return object.GroupVersionKind().GroupKind()

@@ -40,6 +40,11 @@ func Completions(object *unstructured.Unstructured) (count int32, ok bool) {
 	return count, kindOf(object) == Job && count >= 0
 }
 
+// Indexed reports whether an object is a Job whose Pods each get a completion index.
+func Indexed(object *unstructured.Unstructured) bool {
+	return kindOf(object) == Job && at[string](object.Object, "spec", "completionMode") == "Indexed"
+}
+
 // SetCompletions gives a Job its share of the completions.
 func SetCompletions(job *unstructured.Unstructured, count int32) {
 	put(job.Object, int64(count), "spec", "completions")

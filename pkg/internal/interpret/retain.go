@@ -53,7 +53,7 @@ func retainByKind(desired, live *unstructured.Unstructured) {
 	switch kindOf(desired) {
 	case Job:
 		// A new share cannot change the completions of a Job that has begun.
-		if at[string](desired.Object, "spec", "completionMode") != "Indexed" {
+		if !Indexed(desired) {
 			keep("spec", "completions")
 		}
 	case Service:

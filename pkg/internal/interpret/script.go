@@ -9,6 +9,8 @@ import (
 
 	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 // Operation is a question that a script can answer. Its value is the function that the script defines.
@@ -22,6 +24,7 @@ const (
 	RetainFields    Operation = "Retain"
 	ReflectStatus   Operation = "ReflectStatus"
 	InterpretHealth Operation = "InterpretHealth"
+	InterpretPhase  Operation = "InterpretPhase"
 	AggregateStatus Operation = "AggregateStatus"
 	GetDependencies Operation = "GetDependencies"
 )
@@ -75,6 +78,10 @@ func Scripts(customization *configv1alpha1.ResourceInterpreterCustomization) (sc
 	}
 	if s := rules.DependencyInterpretation; s != nil {
 		add(GetDependencies, s.LuaScript)
+	}
+	// Karmada's type has no field for it.
+	if source, ok := customization.Annotations[v1alpha1.PhaseScriptAnnotation]; ok {
+		add(InterpretPhase, source)
 	}
 	return scripts
 }

@@ -1,7 +1,6 @@
 package interpret
 
 import (
-	"encoding/json"
 	"strconv"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -105,21 +104,6 @@ func HasHealthRule(kind schema.GroupKind) bool {
 		return true
 	}
 	return false
-}
-
-// Finished reports whether an object has run to its end, so that running it again would repeat its work.
-func Finished(object *unstructured.Unstructured) bool {
-	return finished(kindOf(object), at[map[string]any](object.Object, "status"))
-}
-
-// FinishedStatus is Finished for a reflected status.
-func FinishedStatus(kind schema.GroupKind, reflected []byte) bool {
-	var status map[string]any
-	return kind == Job && json.Unmarshal(reflected, &status) == nil && finished(kind, status)
-}
-
-func finished(kind schema.GroupKind, status map[string]any) bool {
-	return kind == Job && (holds(status, "Complete") || holds(status, "Failed"))
 }
 
 func holds(status map[string]any, conditionType string) bool {

@@ -83,7 +83,7 @@ var _ = Describe("A member's status", func() {
 		object := live(kind, `status: {conditions: [`+condition+`]}`)
 		reflected, err := json.Marshal(interpret.Reflect(object))
 		Expect(err).NotTo(HaveOccurred())
-		Expect([]bool{interpret.Finished(object), interpret.FinishedStatus(kind, reflected)}).To(HaveEach(want))
+		Expect([]bool{interpret.JobFinished(object), interpret.FinishedStatus(kind, reflected)}).To(HaveEach(want))
 	},
 		Entry("for a complete Job", interpret.Job, `{type: Complete, status: "True"}`, true),
 		Entry("for a failed Job", interpret.Job, `{type: Failed, status: "True"}`, true),

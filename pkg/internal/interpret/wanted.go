@@ -18,7 +18,7 @@ func Idle(live *unstructured.Unstructured) int32 {
 		succeeded := int32(at[int64](live.Object, "status", "succeeded"))
 		completions, counted := Completions(live)
 		// Without completions, one success means that no further Pod starts.
-		if Finished(live) || at[bool](live.Object, "spec", "suspend") || !counted && succeeded > 0 {
+		if JobFinished(live) || at[bool](live.Object, "spec", "suspend") || !counted && succeeded > 0 {
 			return replicas
 		}
 		if counted {

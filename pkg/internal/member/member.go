@@ -81,7 +81,7 @@ type Member struct {
 	Held ledger.Ledger[string, []v1alpha1.HeldChange]
 
 	pause    pauseState
-	finished ledger.Ledger[names.Ref, *mirror.Object]
+	deleted  ledger.Ledger[names.Ref, *mirror.Object]
 	taints   taintCount
 	hangUp   func()
 	lifetime context.Context
@@ -123,7 +123,7 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 		}
 	})
 	m.Objects = mirror.New(ctx, m.Dynamic, names.ManagedLabel+"=true")
-	m.Objects.Listen(func(change mirror.Change) { m.rememberFinished(ctx, change) })
+	m.Objects.Listen(func(change mirror.Change) { m.rememberDeleted(ctx, change) })
 	m.Events = sync.OnceValue(func() *events.Recorder { return events.New(ctx, m.Client.CoreV1(), runtime.NewScheme()) })
 	m.OnOnline(sync.OnceFunc(func() {
 		go m.Nodes.RunWithContext(ctx)

@@ -3,7 +3,6 @@ package member
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -17,11 +16,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // WorkEvent is a change of one of the member's Works.
@@ -128,39 +125,4 @@ func Subjects(work *workv1alpha1.Work, manifest *unstructured.Unstructured) []ru
 	return []runtime.Object{work, &corev1.ObjectReference{
 		APIVersion: manifest.GetAPIVersion(), Kind: manifest.GetKind(), Namespace: manifest.GetNamespace(), Name: manifest.GetName(), UID: types.UID(uid),
 	}}
-}
-
-// Result returns the last status of a Work's object that ran to its end and has since been removed in the member.
-func (m *Member) Result(work *workv1alpha1.Work, ref names.Ref) (last *mirror.Object, recorded *runtime.RawExtension) {
-	if last, ok := m.finished.Get(ref); ok && last.Labels[workv1alpha2.WorkPermanentIDLabel] == work.Labels[workv1alpha2.WorkPermanentIDLabel] {
-		return last, nil
-	}
-	for _, entry := range work.Status.ManifestStatuses {
-		if about, _ := Identified(entry.Identifier); about == ref && entry.Status != nil && interpret.FinishedStatus(ref.GroupKind(), entry.Status.Raw) {
-			return nil, entry.Status
-		}
-	}
-	return nil, nil
-}
-
-// ForgetResult is for when the Work goes.
-func (m *Member) ForgetResult(ref names.Ref) { m.finished.Forget(ref) }
-
-// rememberFinished covers the time between a Job's end and its Work's status saying so.
-func (m *Member) rememberFinished(ctx context.Context, change mirror.Change) {
-	if change.New != nil || change.Old.Ref.GroupKind() != interpret.Job || !interpret.Finished(change.Old.Unpack()) {
-		return
-	}
-	var work workv1alpha1.Work
-	key := client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: WorkName(change.Old)}
-	if m.Hub.Cache.Get(ctx, key, &work) == nil && wants(&work, change.Old.Ref) && render.Owner(change.Old, &work, m.Hub.Hub) == render.Ours {
-		m.finished.Post(change.Old.Ref, change.Old)
-	}
-}
-
-func wants(work *workv1alpha1.Work, ref names.Ref) bool {
-	return work.DeletionTimestamp.IsZero() && slices.ContainsFunc(work.Spec.Workload.Manifests, func(raw workv1alpha1.Manifest) bool {
-		manifest, err := render.Parse(raw)
-		return err == nil && names.RefOf(manifest) == ref
-	})
 }

@@ -17,12 +17,19 @@ func Unfinished(kind schema.GroupKind, status map[string]any) string {
 	// The old version's Pods count as available, and would stand in for new ones that never start.
 	case kind == interpret.Deployment && count("replicas") > count("updatedReplicas"):
 		return "to finish its rollout"
-	case kind == interpret.Job && holds(status, "Failed"):
-		return "to complete, but it has failed"
-	case kind == interpret.Job && !holds(status, "Complete"):
-		return "to complete"
 	case kind == interpret.CRD && !holds(status, "Established"):
 		return "to be established"
+	}
+	return ""
+}
+
+// Incomplete is Unfinished for a batch workload.
+func Incomplete(phase interpret.Phase) string {
+	switch phase {
+	case interpret.Failed:
+		return "to complete, but it has failed"
+	case interpret.Pending, interpret.Running:
+		return "to complete"
 	}
 	return ""
 }

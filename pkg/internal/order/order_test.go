@@ -173,9 +173,14 @@ var _ = DescribeTable("What a healthy prerequisite has yet to do", func(kind sch
 },
 	Entry("a Deployment whose old Pod is the available one", interpret.Deployment, `{"replicas":2,"updatedReplicas":1,"availableReplicas":1}`, "to finish its rollout"),
 	Entry("one that has rolled out", interpret.Deployment, `{"replicas":1,"updatedReplicas":1,"availableReplicas":1}`, ""),
-	Entry("a running Job", interpret.Job, `{"active":1}`, "to complete"),
-	Entry("a failed one", interpret.Job, `{"conditions":[{"type":"Failed","status":"True"}]}`, "to complete, but it has failed"),
-	Entry("a complete one", interpret.Job, `{"conditions":[{"type":"Complete","status":"True"}]}`, ""),
 	Entry("a new CRD", interpret.CRD, `{"conditions":[{"type":"Established","status":"False"}]}`, "to be established"),
 	Entry("any other kind", interpret.Secret, `{}`, ""),
+)
+
+var _ = DescribeTable("What a batch workload has yet to do", func(phase interpret.Phase, want string) {
+	Expect(order.Incomplete(phase)).To(Equal(want))
+},
+	Entry("a running one", interpret.Running, "to complete"),
+	Entry("a failed one", interpret.Failed, "to complete, but it has failed"),
+	Entry("a complete one", interpret.Succeeded, ""),
 )

@@ -120,9 +120,11 @@ func health(work *workv1alpha1.Work) Sight {
 	}
 	sight := Sight{Shape: fmt.Sprintln(work.Name, work.Generation, count("generation"), count("desiredNumberScheduled"))}
 	kind := schema.GroupKind{Group: observed.Identifier.Group, Kind: observed.Identifier.Kind}
-	// A Job need not have finished, which may take longer than any deadline.
-	unfinished := kind != interpret.Job && order.Unfinished(kind, status) != ""
+	// A batch workload need not have finished, which may take longer than any deadline.
+	unfinished := order.Unfinished(kind, status) != ""
 	switch {
+	case observed.Health == workv1alpha1.ResourceUnknown && observed.Status == nil:
+		sight.Why = "its health is not known, as it has no status"
 	case observed.Health != workv1alpha1.ResourceHealthy && observed.Health != workv1alpha1.ResourceUnhealthy:
 		sight.Why = "its health is not known"
 	case count("observedGeneration") < count("generation") || status[interpret.LagKey] != nil:

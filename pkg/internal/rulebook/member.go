@@ -21,7 +21,7 @@ import (
 const maxProjectedBytes = 512 << 10
 
 // inMembers are the operations that a member's controllers run.
-var inMembers = []interpret.Operation{interpret.RetainFields, interpret.ReflectStatus, interpret.InterpretHealth, interpret.GetDependencies}
+var inMembers = []interpret.Operation{interpret.RetainFields, interpret.ReflectStatus, interpret.InterpretHealth, interpret.InterpretPhase, interpret.GetDependencies}
 
 // OfMember returns the rules that the hub projects into a Member.
 func OfMember(reader client.Reader, key client.ObjectKey) *Book {
@@ -78,7 +78,7 @@ func (s Sources) ForMembers() []v1alpha1.MemberRule {
 		if encoded, _ := json.Marshal(script.Source); len(encoded) <= room {
 			sent.Lua, room = script.Source, room-len(encoded)
 		} else {
-			sent.Unusable = fmt.Sprintf("the Retain, ReflectStatus, InterpretHealth and GetDependencies scripts of all customizations may have %d KiB together, and this one does not fit: shorten or delete some", maxProjectedBytes>>10)
+			sent.Unusable = fmt.Sprintf("the Retain, ReflectStatus, InterpretHealth, InterpretPhase and GetDependencies scripts of all customizations may have %d KiB together, and this one does not fit: shorten or delete some", maxProjectedBytes>>10)
 		}
 		rule := rules[script.kind]
 		rule.Scripts = append(rule.Scripts, sent)

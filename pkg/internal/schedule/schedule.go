@@ -37,6 +37,10 @@ type Demand struct {
 	Affinity string
 	// Pinned keeps divided replicas on the members that have them: a Job's completions cannot be shared out again.
 	Pinned bool
+	// Stays keeps the object on the members that have it, under any strategy.
+	Stays bool
+	// Whole says why all the replicas must go to one member. It is empty if they can be divided.
+	Whole string
 	// Edited is set when Current was decided under another Placement.
 	Edited bool
 	// Afresh decides as if nothing were placed yet, except that taints remove nothing.
@@ -123,6 +127,9 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	// A binding that was written by hand can have negative counts.
 	want.Replicas = max(0, want.Replicas)
 	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: byName(fleet), current: Remaining(fleet, want.Current)}
+	if p.Whole != "" {
+		p.spread = p.spread.single(p.strategy.byRoom())
+	}
 	p.held = make(map[string]int32, len(p.current))
 	for _, share := range p.current {
 		if _, evicted := want.Evicted[share.Name]; !evicted {
@@ -134,6 +141,9 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	decision := p.decide()
 	if decision.Stuck = stuck; !decision.Fits {
 		decision.Shares, decision.Affinity = p.current, want.Affinity
+	}
+	if p.Whole != "" {
+		decision.sayWhole(p.Whole)
 	}
 	next := 0
 	for _, share := range decision.Shares {
@@ -176,8 +186,8 @@ func (p *placer) decide() Decision {
 	if settled && len(p.stuck) == 0 {
 		return p.keep(groups[first], p.current)
 	}
-	if p.Pinned && p.strategy != duplicated && len(p.held) > 0 {
-		return p.keep(groups[first], p.rescaled())
+	if (p.Stays || p.Pinned && p.strategy != duplicated) && len(p.held) > 0 {
+		return p.keep(groups[first], p.staying())
 	}
 
 	var refused Decision

@@ -43,6 +43,9 @@ func (s strategy) byRoom() bool { return s == dynamic || s == aggregated }
 
 // share gives the chosen members, which are sorted by name, their replicas.
 func (p *placer) share(members []*candidate) []Share {
+	if p.Whole != "" {
+		members = p.heaviest(members)
+	}
 	shares := make([]Share, 0, len(members))
 	if p.strategy == duplicated || p.Replicas == 0 {
 		// Scaled to 0, divided objects stay where they are. One that is nowhere yet goes to all.

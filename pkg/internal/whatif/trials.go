@@ -9,7 +9,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -52,7 +51,7 @@ func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
 	}
 	if outcome.Fits {
 		message := "would fit now: a WorkloadRebalancer moves it back"
-		if after := f.Binding.Annotations[v1alpha1.FailbackAfterAnnotation]; after != "" && f.Ref.GroupKind() != interpret.Job {
+		if after := f.Binding.Annotations[v1alpha1.FailbackAfterAnnotation]; after != "" && !f.Rule.IsBatch() {
 			message = "would fit now, and gets it back once its members have been healthy for " + after
 		}
 		return append(outcome.Failed, schedule.GroupFailure{Affinity: outcome.Affinity, Message: message})

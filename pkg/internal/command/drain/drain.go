@@ -37,6 +37,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "drain NAME",
 		Short: "Move everything out of a member, and wait until its replacements are healthy",
 		Long: "Cordon a member and move its objects to others. Each old copy runs until its replacement is healthy, unless its policy's purge mode says otherwise.\n" +
+			"A Job or other batch workload that has started is waited for, and stays once it has finished.\n" +
 			"What cannot move stays, is named, and makes the exit code 1. The drain goes on if this command is interrupted; `navarch uncordon` ends it.",
 		Example: "  navarch drain member1 --dry-run\n  navarch drain member1 --timeout 30m",
 		Args:    command.ClusterName,
@@ -57,7 +58,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	addDryRun(c, &d.dryRun)
-	c.Flags().BoolVar(&d.force, "force", false, "Until the member is uncordoned, override tolerations and remove what no other member can take")
+	c.Flags().BoolVar(&d.force, "force", false, "Until the member is uncordoned, override tolerations, move running Jobs, and remove what no other member can take")
 	c.Flags().BoolVarP(&d.yes, "yes", "y", false, "Do not ask before --force")
 	c.Flags().DurationVar(&d.timeout, "timeout", 0, "How long to wait; 0 for no limit")
 	d.format.Add(c)
@@ -73,7 +74,7 @@ func (d *drain) run(c *cobra.Command) error {
 	}
 	if d.dryRun || d.force {
 		for _, o := range left {
-			if d.dryRun || o.State == lost {
+			if d.dryRun || o.State == lost || o.restarts {
 				fmt.Fprintln(d.progress, o)
 			}
 		}
@@ -84,7 +85,7 @@ func (d *drain) run(c *cobra.Command) error {
 	}
 	// The list may grow: the force lasts as long as the taint does.
 	if d.force && !d.yes {
-		question := fmt.Sprintf("Until %s is uncordoned, remove from it whatever no other member can take (known so far: %s)?", d.member, objects(count(left, lost)))
+		question := fmt.Sprintf("Until %s is uncordoned, move its running Jobs and remove from it whatever no other member can take (known so far: %s)?", d.member, objects(count(left, lost)))
 		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, question); err != nil {
 			return err
 		}
@@ -96,7 +97,7 @@ func (d *drain) run(c *cobra.Command) error {
 	if left, err = d.follow(ctx, left); err != nil {
 		return err
 	}
-	if count(left, moving, lost, stays) == 0 {
+	if count(left, moving, running, lost, stays) == 0 {
 		say(d.progress, d.member, "drained", false)
 	}
 	return d.finish(c.OutOrStdout(), left)
@@ -148,7 +149,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 				fmt.Fprintf(d.progress, "%s has left (%d of %d to go)\n", command.Plain(o.Name), len(now), total)
 			}
 		}
-		if left = now; count(left, moving, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
+		if left = now; count(left, moving, running, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
 			return left, nil
 		}
 		// A large hub is asked at most half of the time.
@@ -168,6 +169,9 @@ func (d *drain) finish(out io.Writer, left []object) error {
 	}
 	if n := count(left, moving, lost); n > 0 && !d.dryRun {
 		return fmt.Errorf("after %s, %s has yet to lose %s: %s. The drain goes on; `navarch uncordon %[2]s` ends it", d.timeout, d.member, objects(n), listed(left, moving, lost))
+	}
+	if n := count(left, running); n > 0 && !d.dryRun {
+		return fmt.Errorf("after %s, %s has yet to finish %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, objects(n), listed(left, running))
 	}
 	if n := count(left, stays); n > 0 {
 		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, or use --force to remove them", objects(n), d.member, listed(left, stays))

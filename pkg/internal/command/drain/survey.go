@@ -14,11 +14,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -31,6 +33,8 @@ type state string
 
 const (
 	moving state = "Moving"
+	// running is a batch workload that the drain waits for.
+	running state = "Running"
 	// lost is removed with no replacement.
 	lost  state = "Removed"
 	stays state = "Stays"
@@ -38,13 +42,15 @@ const (
 	idle state = "Idle"
 )
 
-var verbs = map[state]string{moving: "is leaving", lost: "is being removed", stays: "cannot move", idle: "is left"}
+var verbs = map[state]string{moving: "is leaving", running: "has yet to finish", lost: "is being removed", stays: "cannot move", idle: "is left"}
 
 // object is something that the member still has.
 type object struct {
 	Name  string `json:"object"`
 	State state  `json:"state"`
 	Why   string `json:"why"`
+	// restarts is set for a batch workload that loses the work that it has done.
+	restarts bool
 }
 
 func (o object) String() string { return command.Plain(o.Name + " " + verbs[o.State] + ": " + o.Why) }
@@ -105,11 +111,15 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	case slices.Contains(f.Outcome.Abandoned, d.member):
 		return object{State: lost, Why: "nothing can take its place"}, nil
 	case !spec.TargetContains(d.member):
-		return object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}, nil
+		o := object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}
+		if interpret.ReflectedPhase(f.Ref.GroupKind(), hub.LastStatus(ctx, s.Hub, f.Ref, d.member)) == interpret.Running {
+			o.restarts, o.Why = true, o.Why+", where it starts again from nothing"
+		}
+		return o, nil
 	case i < 0:
 		return object{State: stays, Why: f.Outcome.Message()}, nil
 	}
-	states := map[bind.DelayKind]state{bind.Pending: moving, bind.Blocked: stays, bind.Exempt: stays, bind.Finished: idle}
+	states := map[bind.DelayKind]state{bind.Pending: moving, bind.Blocked: stays, bind.Running: running, bind.Exempt: stays, bind.Finished: idle}
 	return object{State: states[f.Outcome.Delays[i].Kind], Why: f.Outcome.Delays[i].String()}, nil
 }
 
@@ -122,6 +132,9 @@ func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) objec
 	for _, item := range binding.Status.AggregatedStatus {
 		if binding.Spec.TargetContains(item.ClusterName) && !item.Applied && item.AppliedMessage != "" {
 			return object{State: moving, Why: fmt.Sprintf("%s (%s: %s)", why, item.ClusterName, item.AppliedMessage)}
+		}
+		if binding.Spec.TargetContains(item.ClusterName) && aggregate.LacksStatus(binding, item) {
+			return object{State: moving, Why: fmt.Sprintf("%s (%s: %s)", why, item.ClusterName, interpret.NoStatus)}
 		}
 	}
 	return object{State: moving, Why: why}

@@ -109,6 +109,9 @@ func (r *Report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure
 		r.Placement = "wherever its workloads run"
 	case f.Outcome.Skipped != "":
 		r.Placement = "not scheduled, as " + f.Outcome.Skipped
+		if why := bind.WhyWhole(f.Binding, bind.SubjectOf(f.Template, f.Rule)); why != "" {
+			r.Placement += "; " + why
+		}
 	case f.Outcome.Blind:
 		// Without the members' room, only the manager's own verdict can be shown.
 		r.Placement = "the manager has not scheduled it yet"

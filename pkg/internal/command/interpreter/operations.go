@@ -84,8 +84,18 @@ var operations = []operation{
 		return set(result, "status", status, err)
 	}},
 	{interpret.InterpretHealth, "", nothing, func(t trial, result map[string]any) error {
+		if t.rule.AwaitsStatus(t.observed) && t.rule.Definition().StatusSubresource {
+			return set(result, "healthy", "unknown", nil)
+		}
 		healthy, err := t.rule.Healthy(t.observed)
 		return set(result, "healthy", healthy, err)
+	}},
+	{interpret.InterpretPhase, "", nothing, func(t trial, result map[string]any) error {
+		phase, err := t.rule.Phase(t.observed)
+		if phase != "" {
+			result["phase"] = phase
+		}
+		return err
 	}},
 	{interpret.AggregateStatus, "", func(t trial) string {
 		if t.items == nil {

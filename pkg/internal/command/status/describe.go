@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -93,6 +94,8 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		}
 		if item.Status != nil {
 			member.read(kind, item.Status.Raw)
+		} else if aggregate.LacksStatus(binding, item) {
+			member.Errors = append(member.Errors, interpret.NoStatus)
 		}
 		node.Members = append(node.Members, member)
 	}

@@ -52,9 +52,10 @@ type workload struct {
 	generation int64
 	since      time.Time
 
-	version string
-	wants   int32
-	healthy bool
+	version  string
+	wants    int32
+	healthy  bool
+	finished bool
 	// uncreated is set while the member refuses to create its Pods.
 	uncreated *member.Refusal
 }
@@ -202,13 +203,18 @@ func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) err
 	}
 	live, err := kind.Get(ctx, d.ref.Namespace, d.ref.Name)
 	if live == nil {
-		if last, recorded := w.Result(d.work, d.ref); last != nil || recorded != nil {
-			d.spare = d.share
+		result, unknown := w.Result(ctx, d.work, d.ref)
+		if result.Phase.Finished() {
+			d.release()
 		}
-		return err
+		return errors.Join(err, unknown)
 	}
 	if err := d.read(live); err != nil {
 		return err
+	}
+	if d.finished {
+		d.release()
+		return nil
 	}
 	if d.share == 0 {
 		d.share = d.wants
@@ -222,6 +228,17 @@ func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) err
 	}
 	d.refuse(d.uncreated, now.Add(-w.stuckAfter))
 	return nil
+}
+
+// release counts the whole share as needing no Pod. The hub has booked a workload of components by its manifest.
+func (d *delivered) release() {
+	if d.share == 0 {
+		// What cannot be counted stays booked.
+		if manifest, err := render.Parse(d.work.Spec.Workload.Manifests[0]); err == nil {
+			d.share, _ = d.rule.Wants(manifest)
+		}
+	}
+	d.spare = d.share
 }
 
 func (w *workloads) applied(work *workv1alpha1.Work) bool {
@@ -242,6 +259,12 @@ func (d *delivered) read(live *mirror.Object) error {
 	if err != nil {
 		return err
 	}
+	// One whose rule fails counts as not finished.
+	phase, err := d.rule.Phase(object)
+	if errors.Is(err, mirror.ErrNotFilled) {
+		return err
+	}
+	d.finished = phase.Finished()
 	d.version, d.wants, d.uncreated = version, wants-interpret.Idle(object), nil
 	// A rule that fails says that it is not healthy.
 	d.healthy, _ = d.rule.Healthy(object)

@@ -170,8 +170,8 @@ func refusedVersion(err error) bool {
 }
 
 func (j *delivery) create(ctx context.Context, unguarded bool) error {
-	if last, recorded := j.Result(j.work, names.RefOf(j.desired)); last != nil || recorded != nil {
-		return nil
+	if result, err := j.Result(ctx, j.work, names.RefOf(j.desired)); err != nil || result.Phase.Finished() {
+		return err
 	}
 	action := "apply"
 	if j.drift = nil; j.delivered() {

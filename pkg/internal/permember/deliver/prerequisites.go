@@ -9,7 +9,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -76,13 +75,9 @@ func (t *turn) prerequisite(ctx context.Context, ref names.Ref) (*awaiting, erro
 		return nil, fmt.Errorf("reading its prerequisite %s: %w", ref, err)
 	}
 	if live == nil {
-		// A Job that has run may have been cleared away.
-		last, recorded := t.Result(node.Work, ref)
-		var status map[string]any
-		if last != nil {
-			return t.healthy(ctx, last)
-		} else if recorded != nil && json.Unmarshal(recorded.Raw, &status) == nil {
-			return unfinished(ref, status), nil
+		// A batch workload that has run may have been cleared away.
+		if result, err := t.Result(ctx, node.Work, ref); err != nil || result.Phase.Finished() {
+			return unfinished(ref, order.Incomplete(result.Phase)), err
 		}
 	}
 	if !latest {
@@ -114,24 +109,32 @@ func (t *turn) healthy(ctx context.Context, live *mirror.Object) (*awaiting, err
 	object := live.Unpack()
 	rule, err := t.Rules.For(ctx, object.GroupVersionKind())
 	var healthy bool
+	var phase interpret.Phase
 	if err == nil {
 		healthy, err = rule.Healthy(object)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("judging the health of its prerequisite %s: %w", live.Ref, err)
+	if err == nil {
+		phase, err = rule.Phase(object)
 	}
 	status, _ := object.Object["status"].(map[string]any)
-	if wait := unfinished(live.Ref, status); healthy || wait != nil && live.Ref.GroupKind() == interpret.Job {
-		return wait, nil
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("judging the health of its prerequisite %s: %w", live.Ref, err)
+	case phase != "":
+		return unfinished(live.Ref, order.Incomplete(phase)), nil
+	case rule.AwaitsStatus(object) && t.Catalog.Latest().HasStatus(object.GroupVersionKind()):
+		return waitFor(live.Ref, "to be healthy, but "+interpret.NoStatus), nil
+	case !healthy:
+		return waitFor(live.Ref, "to be healthy"), nil
 	}
-	return waitFor(live.Ref, "to be healthy"), nil
+	return unfinished(live.Ref, order.Unfinished(live.Ref.GroupKind(), status)), nil
 }
 
-func unfinished(ref names.Ref, status map[string]any) *awaiting {
-	if what := order.Unfinished(ref.GroupKind(), status); what != "" {
-		return waitFor(ref, what)
+func unfinished(ref names.Ref, what string) *awaiting {
+	if what == "" {
+		return nil
 	}
-	return nil
+	return waitFor(ref, what)
 }
 
 // unserved explains a kind that the member lacks, which is no failure while its CRD is on its way.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -23,6 +24,9 @@ import (
 // maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
 const maxStatusBytes = 64 << 10
 
+// statusDue is how long a custom resource may be without a status before that is worth a warning.
+const statusDue = time.Minute
+
 // observe fails only while a cache is filling or a slow script has yet to answer, and that for a bounded time. Anything else that cannot be read is
 // reported as unknown, and sets unread.
 func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entries []workv1alpha1.ManifestStatus, unread bool, err error) {
@@ -35,7 +39,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 		unread = unread || err != nil && !absent
 		if entry.Status != nil && len(entry.Status.Raw) > room {
 			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(entry.Status.Raw)>>10, maxStatusBytes>>10)
-			entry.Status = nil
+			entry.Status = phaseOnly(names.RefOf(manifest), entry.Status.Raw)
 		}
 		if err != nil && !errors.Is(err, errReported) {
 			r.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), r.Name, err), work)
@@ -104,12 +108,20 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 		live = nil
 	}
 	absent = absent || live == nil && err == nil
-	// A Job's result outlasts the Job, and our right to read it: this record is what keeps it from being run again.
-	if live == nil {
-		if live, entry.Status = r.Result(work, ref); entry.Status != nil {
-			entry.Health = workv1alpha1.ResourceHealthy
-		}
-		if live == nil {
+	// A batch workload's result outlasts it, and our right to read it: this record is what keeps it from being run again.
+	if live == nil || live.DeletionTimestamp != nil {
+		switch result, unknown := r.Result(ctx, work, ref); {
+		case unknown != nil:
+			return entry, absent, unknown
+		case result.Last != nil:
+			live = result.Last
+		case result.Recorded != nil:
+			entry.Status, entry.Health = result.Recorded, workv1alpha1.ResourceHealthy
+			if result.Phase == interpret.Failed && ref.GroupKind() != interpret.Job {
+				entry.Health = workv1alpha1.ResourceUnhealthy
+			}
+			return entry, absent, err
+		case live == nil:
 			return entry, absent, err
 		}
 	}
@@ -122,26 +134,42 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	return entry, absent, err
 }
 
-// errReported is a failure that has had its event.
-var errReported = errors.New("a script failed")
+// phaseOnly is what is kept of a status that is too large: without it a finished workload could run again.
+func phaseOnly(ref names.Ref, status []byte) *runtime.RawExtension {
+	phase := interpret.ReflectedPhase(ref.GroupKind(), status)
+	if phase == "" {
+		return nil
+	}
+	return &runtime.RawExtension{Raw: fmt.Appendf(nil, "{%q:%q}", interpret.PhaseKey, phase)}
+}
+
+// errReported has an object read again, and needs no further event.
+var errReported = errors.New("it could not be judged")
 
 // judge fills in health and status. Neither is lost because the other's script fails.
 func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rule, object *unstructured.Unstructured, subjects []runtime.Object) error {
+	var result error
 	healthy, healthErr := rule.Healthy(object)
 	switch {
 	case healthErr != nil:
+	case rule.AwaitsStatus(object) && r.Catalog.Latest().HasStatus(object.GroupVersionKind()):
+		if time.Since(object.GetCreationTimestamp().Time) < statusDue {
+			result = errReported
+		} else {
+			r.Hub.Events.Warning("StatusMissing", fmt.Sprintf("The health of %s in %s is unknown, as %s", names.RefOf(object), r.Name, interpret.NoStatus), subjects...)
+		}
 	case healthy:
 		entry.Health = workv1alpha1.ResourceHealthy
 	default:
 		entry.Health = workv1alpha1.ResourceUnhealthy
 	}
 	status, statusErr := rule.Reflect(object)
-	if status != nil {
-		entry.Status = &runtime.RawExtension{}
-		entry.Status.Raw, statusErr = quickjson.Marshal(status)
+	phase, phaseErr := rule.Phase(object)
+	if status = interpret.WithPhase(names.RefOf(object).GroupKind(), status, phase); status != nil {
+		raw, err := quickjson.Marshal(status)
+		entry.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
 	}
-	var result error
-	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr} {
+	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr, "InterpretPhaseFailed": phaseErr} {
 		if errors.Is(err, mirror.ErrNotFilled) {
 			result = err
 		} else if err != nil {

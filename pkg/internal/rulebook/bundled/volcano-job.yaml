@@ -3,6 +3,19 @@ apiVersion: config.karmada.io/v1alpha1
 kind: ResourceInterpreterCustomization
 metadata:
   name: volcano-job
+  annotations:
+    navarch.io/interpret-phase: |
+      -- An aborted Job has no Pods, and runs again only if someone resumes it.
+      local ended = {Completed = "Succeeded", Failed = "Failed", Terminated = "Failed", Aborted = "Failed"}
+
+      function InterpretPhase(job)
+        local status = job.status or {}
+        local phase = (status.state or {}).phase or "Pending"
+        if phase == "Pending" and (status.running or 0) + (status.succeeded or 0) + (status.failed or 0) == 0 then
+          return "Pending"
+        end
+        return ended[phase] or "Running"
+      end
 spec:
   target: {apiVersion: batch.volcano.sh/v1alpha1, kind: Job}
   customizations:

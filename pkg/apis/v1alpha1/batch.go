@@ -1,0 +1,8 @@
+package v1alpha1
+
+const (
+	// PhaseScriptAnnotation (on a ResourceInterpreterCustomization) is a Lua script that defines InterpretPhase.
+	PhaseScriptAnnotation = "navarch.io/interpret-phase"
+	// FinishedAnnotation (on a binding) is the UID of its template, once that batch workload has ended in all its members.
+	FinishedAnnotation = "navarch.io/finished"
+)

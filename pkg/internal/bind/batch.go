@@ -1,0 +1,136 @@
+package bind
+
+import (
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+const (
+	wouldRestart = "it has started there, and would start again from nothing elsewhere"
+	hasFinished  = "it has finished there"
+	// awaitFirstReport is how soon a batch workload is looked at again while its member has not reported.
+	awaitFirstReport = 2 * time.Second
+)
+
+// WhyWhole says why a binding's replicas are not divided although its policy asks for that, or is empty.
+func WhyWhole(binding *Binding, subject Subject) string {
+	switch spec := &binding.Spec; {
+	case !subject.Indexed || !render.Divided(spec):
+		return ""
+	case len(spec.Clusters) > 1:
+		return "this Indexed Job is in several members, which all count from index 0, so it cannot complete: create it again, and it goes whole to one member"
+	}
+	return "an Indexed Job goes whole to one member, as each member would count its indexes from 0"
+}
+
+func kindOf(binding *Binding) schema.GroupKind {
+	return names.TemplateOf(binding.Spec.Resource).GroupKind()
+}
+
+// phaseIn is a batch workload's phase, as a member last reported it.
+func (m *mover) phaseIn(member string) interpret.Phase {
+	if !m.subject.Rule.CanFinish() {
+		return ""
+	}
+	return interpret.ReflectedPhase(kindOf(m.binding), m.lastStatus(member))
+}
+
+// runsIn reports whether a member is ready and may have begun a batch workload that has not finished.
+func (m *mover) runsIn(member string) bool {
+	ready := slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
+		ready, _ := failover.Readiness(cluster)
+		return ready && cluster.Name == member
+	})
+	if !ready || !m.subject.Rule.IsBatch() || !m.binding.Spec.TargetContains(member) {
+		return false
+	}
+	if m.lastStatus(member) != nil {
+		return m.phaseIn(member) == interpret.Running
+	}
+	// Reports lag, so it may run unless the member is known not to have it.
+	for _, item := range m.binding.Status.AggregatedStatus {
+		due := item.Applied || item.AppliedMessage == aggregate.WaitingForWork || item.AppliedMessage == aggregate.WaitingForMember
+		if item.ClusterName == member && (!due || item.Health != workv1alpha2.ResourceUnknown) {
+			return false
+		}
+	}
+	return m.pending(m.Now.Add(awaitFirstReport))
+}
+
+// isBatch reports whether a move could restart the workload or repeat it.
+func (m *mover) isBatch() bool {
+	return slices.ContainsFunc(m.binding.Spec.Clusters, func(share schedule.Share) bool { return m.phaseIn(share.Name) != "" || m.runsIn(share.Name) })
+}
+
+// recordFinished reports whether every member has finished the workload. The binding remembers it, since
+// the members' reports go when they leave the fleet. A Job remembers it in its own status.
+func (m *mover) recordFinished() bool {
+	shares, uid := m.binding.Spec.Clusters, string(m.binding.Spec.Resource.UID)
+	finished := len(shares) > 0 && !slices.ContainsFunc(shares, func(share schedule.Share) bool { return !m.phaseIn(share.Name).Finished() })
+	if recorded := m.binding.Annotations[v1alpha1.FinishedAnnotation]; !finished && recorded != "" && recorded == uid {
+		// Some kinds can be resumed.
+		finished = !slices.ContainsFunc(shares, func(share schedule.Share) bool {
+			return m.lastStatus(share.Name) != nil && !m.phaseIn(share.Name).Finished()
+		})
+	}
+	if !finished || kindOf(m.binding) == interpret.Job {
+		uid = ""
+	}
+	render.Annotate(m.binding, v1alpha1.FinishedAnnotation, uid)
+	return finished
+}
+
+// keepStarted replaces a decision that takes a batch workload from a member in which it runs or has finished.
+func (m *mover) keepStarted(want schedule.Demand, decision schedule.Decision) schedule.Decision {
+	if !m.subject.Rule.CanFinish() {
+		return decision
+	}
+	var placed int32
+	for _, share := range want.Current {
+		placed += share.Replicas
+	}
+	// A lower parallelism stops Pods in one cluster too.
+	if m.divided() && want.Replicas < placed && !want.Edited && !want.Afresh {
+		return decision
+	}
+	for _, share := range schedule.Remaining(m.Clusters, want.Current) {
+		if _, evicted := want.Evicted[share.Name]; evicted || has(decision.Shares, share.Name) || slices.Contains(decision.Stuck, share.Name) {
+			continue
+		}
+		delay := Delay{Member: share.Name, Kind: Running, Why: "keeps it, as " + wouldRestart}
+		if m.phaseIn(share.Name).Finished() {
+			delay.Kind, delay.Why = Finished, "keeps it, as "+hasFinished
+		} else if !m.runsIn(share.Name) {
+			continue
+		}
+		want.Stays = true
+		if !slices.Contains(m.outcome.Delays, delay) {
+			m.outcome.Delays = append(m.outcome.Delays, delay)
+		}
+	}
+	if !want.Stays {
+		return decision
+	}
+	want.Affinity = groupInUse(m.binding)
+	return schedule.Place(m.Clusters, want)
+}
+
+// reportsPhase reports whether a binding's status can say that a batch workload has started or finished.
+func reportsPhase(binding *Binding) bool {
+	return kindOf(binding) == interpret.Job || binding.Annotations[v1alpha1.FinishedAnnotation] != "" ||
+		slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool {
+			return item.Status != nil && interpret.HasPhase(item.Status.Raw)
+		})
+}

@@ -1,0 +1,75 @@
+package member
+
+import (
+	"context"
+	"slices"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Result is how a batch workload ended before it was deleted in the member. Its Phase is empty if it had not ended.
+type Result struct {
+	Phase interpret.Phase
+	// Last is the object as it was. After a restart there is only the status that its Work has Recorded.
+	Last     *mirror.Object
+	Recorded *runtime.RawExtension
+}
+
+// Result is for a Work's object that is gone or being deleted.
+func (m *Member) Result(ctx context.Context, work *workv1alpha1.Work, ref names.Ref) (_ Result, err error) {
+	if last, ok := m.deleted.Get(ref); ok && last.Labels[workv1alpha2.WorkPermanentIDLabel] == work.Labels[workv1alpha2.WorkPermanentIDLabel] {
+		var rule interpret.Rule
+		var phase interpret.Phase
+		object := last.Unpack()
+		if rule, err = m.Rules.For(ctx, object.GroupVersionKind()); err == nil {
+			phase, err = rule.Phase(object)
+		}
+		if phase.Finished() {
+			return Result{Phase: phase, Last: last}, nil
+		}
+	}
+	for _, entry := range work.Status.ManifestStatuses {
+		if about, _ := Identified(entry.Identifier); about == ref && entry.Status != nil {
+			if phase := interpret.ReflectedPhase(ref.GroupKind(), entry.Status.Raw); phase.Finished() {
+				return Result{Phase: phase, Recorded: entry.Status}, nil
+			}
+		}
+	}
+	return Result{}, err
+}
+
+// ForgetResult is for when the Work goes.
+func (m *Member) ForgetResult(ref names.Ref) { m.deleted.Forget(ref) }
+
+// rememberDeleted keeps an object as it was when its deletion began, since its Work may not say yet that it has finished.
+// It cannot wait for a script, so Result judges the object.
+func (m *Member) rememberDeleted(ctx context.Context, change mirror.Change) {
+	old := change.Old
+	if old == nil || change.New != nil && change.New.DeletionTimestamp == nil {
+		return
+	}
+	// A Job can finish while it is being deleted. Other kinds only seem to.
+	if kind := old.Ref.GroupKind(); !interpret.BuiltIn(kind).CanFinish() || old.DeletionTimestamp != nil && kind != interpret.Job {
+		return
+	}
+	var work workv1alpha1.Work
+	key := client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: WorkName(old)}
+	if m.Hub.Cache.Get(ctx, key, &work) == nil && wants(&work, old.Ref) && render.Owner(old, &work, m.Hub.Hub) == render.Ours {
+		m.deleted.Post(old.Ref, old)
+	}
+}
+
+func wants(work *workv1alpha1.Work, ref names.Ref) bool {
+	return work.DeletionTimestamp.IsZero() && slices.ContainsFunc(work.Spec.Workload.Manifests, func(raw workv1alpha1.Manifest) bool {
+		manifest, err := render.Parse(raw)
+		return err == nil && names.RefOf(manifest) == ref
+	})
+}

@@ -1,0 +1,47 @@
+package schedule
+
+import "slices"
+
+// single narrows a spread to one member. Where room decides, that member needs room for every replica.
+func (s spread) single(byRoom bool) spread {
+	s = s.upTo(1)
+	s.members.most, s.given = 1, s.given || byRoom
+	return s
+}
+
+// heaviest is the member that would get a single replica, unless one has the object already.
+func (p *placer) heaviest(members []*candidate) []*candidate {
+	i := slices.IndexFunc(members, func(c *candidate) bool { return c.holder })
+	if i < 0 {
+		weights := make([]Weight, len(members))
+		for i, member := range members {
+			weights[i] = Weight{Name: member.Member, Weight: max(1, member.weight)}
+		}
+		i = slices.IndexFunc(Divide(1, weights, p.UID), func(share Share) bool { return share.Replicas == 1 })
+	}
+	return members[i : i+1]
+}
+
+// staying is the current placement at the present scale.
+func (p *placer) staying() []Share {
+	if p.strategy != duplicated {
+		return p.rescaled()
+	}
+	var shares []Share
+	for _, share := range p.current {
+		if _, stays := p.held[share.Name]; stays {
+			shares = append(shares, Share{Name: share.Name, Replicas: p.Replicas})
+		}
+	}
+	return shares
+}
+
+// sayWhole gives the reason why an object is not divided, in place of the spread that stood for it.
+func (d *Decision) sayWhole(why string) {
+	for i, verdict := range d.Verdicts {
+		if verdict.Code == BeyondSpread {
+			d.Verdicts[i].Rejection = Rejection{}
+		}
+	}
+	d.remark = join("; ", why, d.remark)
+}
