@@ -89,7 +89,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 			revision = strings.Fields(r.Hub.Kubectl(ctx, "get", "rolloutrevisions", "-A", "-o", "jsonpath={range .items[*]}{.metadata.name} {.metadata.uid} {end}").OK())
 			return revision
 		}).ShouldNot(BeEmpty())
-		r.Navarch(ctx, "backup", r.Path("first.zip")).OK()
+		r.Navarch(ctx, "backup", r.Path("first.zip"), "--unencrypted").OK()
 		backup, err := zip.OpenReader(r.Path("first.zip"))
 		Expect(err).NotTo(HaveOccurred())
 		defer backup.Close()

@@ -10,17 +10,21 @@ import (
 	"path/filepath"
 	"strings"
 
+	"filippo.io/age"
+
 	"github.com/navarch-io/navarch/pkg/internal/etcd"
 	"github.com/navarch-io/navarch/pkg/internal/hosting"
 )
 
-// A backup is a zip file, so that it can be written as the snapshot arrives, and opened without Navarch.
+// A backup is a zip file inside an age file, so that it can be written as the snapshot arrives, and opened without Navarch.
 const (
 	format       = 1
 	indexFile    = "backup.json"
 	snapshotFile = "snapshot.db"
 	keysFolder   = "keys/"
 	smallFile    = 1 << 20
+	// ageHeader starts every age file. A backup without it is a plain zip file.
+	ageHeader = "age-encryption.org/"
 )
 
 type index struct {
@@ -29,8 +33,8 @@ type index struct {
 	Snapshot *etcd.Snapshot `json:"snapshot,omitempty"`
 }
 
-// save writes a backup, which appears under its name only when whole. fetch may be nil.
-func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, error)) (index, error) {
+// save writes a backup, which appears under its name only when whole. fetch may be nil. With no recipients it is not encrypted.
+func save(path string, recipients []age.Recipient, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, error)) (index, error) {
 	about := index{Format: format}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
 	if err != nil {
@@ -38,7 +42,14 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 	}
 	defer os.Remove(file.Name())
 	defer file.Close()
-	out := zip.NewWriter(file)
+	out, finish := zip.NewWriter(file), func() error { return nil }
+	if len(recipients) > 0 {
+		encrypted, err := age.Encrypt(file, recipients...)
+		if err != nil {
+			return index{}, err
+		}
+		out, finish = zip.NewWriter(encrypted), encrypted.Close
+	}
 	add := func(name string, write func(io.Writer) error) error {
 		header := &zip.FileHeader{Name: name, Method: zip.Deflate}
 		header.SetMode(0o600)
@@ -64,7 +75,7 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 	for name, key := range keys {
 		err = errors.Join(err, add(keysFolder+name, func(entry io.Writer) error { _, err := entry.Write(key); return err }))
 	}
-	err = errors.Join(err, add(indexFile, func(entry io.Writer) error { return json.NewEncoder(entry).Encode(about) }), out.Close(), file.Sync())
+	err = errors.Join(err, add(indexFile, func(entry io.Writer) error { return json.NewEncoder(entry).Encode(about) }), out.Close(), finish(), file.Sync())
 	if err != nil {
 		return index{}, err
 	}
@@ -73,22 +84,51 @@ func save(path string, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, 
 
 // archive is a backup that has been found whole.
 type archive struct {
-	*zip.ReadCloser
+	*zip.Reader
+	io.Closer
 	index
 	keys hosting.Keys
 }
 
-// open checks all of it, since a restore begins by stopping the hub.
-func open(path string) (*archive, error) {
-	reader, err := zip.OpenReader(path)
-	a := &archive{ReadCloser: reader, keys: hosting.Keys{}}
-	if err == nil {
-		if err = a.check(); err != nil {
-			a.Close()
+// open checks all of it, since a restore begins by stopping the hub. It calls unlock only for an encrypted backup,
+// and decrypts as it reads, so that nothing reaches the disk in plain text.
+func open(path string, unlock func() ([]age.Identity, error)) (_ *archive, err error) {
+	unusable := func(err error) error {
+		return fmt.Errorf("%s cannot be restored: %w; give a file that `navarch backup` wrote", path, err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unusable(err)
+	}
+	defer func() {
+		if err != nil {
+			file.Close()
+		}
+	}()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, unusable(err)
+	}
+	content, size := io.ReaderAt(file), info.Size()
+	header := make([]byte, len(ageHeader))
+	if _, err := file.ReadAt(header, 0); err == nil && string(header) == ageHeader {
+		identities, err := unlock()
+		if err != nil {
+			return nil, err
+		}
+		content, size, err = age.DecryptReaderAt(file, size, identities...)
+		if errors.As(err, new(*age.NoIdentityMatchError)) {
+			return nil, fmt.Errorf("this passphrase or key does not open %s: give the passphrase that it was made with, or the --identity of one of its recipients", path)
+		} else if err != nil {
+			return nil, unusable(err)
 		}
 	}
+	a := &archive{Closer: file, keys: hosting.Keys{}}
+	if a.Reader, err = zip.NewReader(content, size); err == nil {
+		err = a.check()
+	}
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot be restored: %w; give a file that `navarch backup` wrote", path, err)
+		return nil, unusable(err)
 	}
 	return a, nil
 }

@@ -16,6 +16,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"filippo.io/age"
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -29,12 +30,14 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var list bool
 	var scheduled string
 	var output command.Format
+	var encrypt encryption
 	c := &cobra.Command{
 		Use:   "backup FILE | --list",
-		Short: "Save the hub's data, CA and encryption key in a file",
-		Long:  "Save the hub's data, CA and encryption key in a file. --kubeconfig is the host cluster's, and -n the chart's namespace.",
+		Short: "Save the hub's data, CA and encryption key in an encrypted file",
+		Long: "Save the hub's data, CA and encryption key in an encrypted file. --kubeconfig is the host cluster's, and -n the chart's namespace.\n" +
+			"Without --recipient it uses the passphrase in " + passphraseVariable + ", or asks for one.",
 		Args: func(_ *cobra.Command, args []string) error {
-			if list && len(args) == 0 && scheduled == "" {
+			if list && len(args) == 0 && scheduled == "" && encrypt.publicKeys == nil && !encrypt.unencrypted {
 				return nil
 			}
 			if list || len(args) != 1 || output != "" {
@@ -61,23 +64,29 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if list {
 				return r.list(c, output)
 			}
-			return r.Explain(r.backUp(c, args[0], scheduled))
+			recipients, err := encrypt.recipients(c)
+			if err != nil {
+				return err
+			}
+			return r.Explain(r.backUp(c, args[0], scheduled, recipients))
 		},
 	}
 	c.Flags().BoolVar(&list, "list", false, "List the scheduled snapshots")
 	c.Flags().StringVar(&scheduled, "snapshot", "", "Save this scheduled snapshot instead of a new one")
+	c.Flags().StringArrayVar(&encrypt.publicKeys, "recipient", nil, "Encrypt to this age public key instead of a passphrase. May be repeated")
+	c.Flags().BoolVar(&encrypt.unencrypted, "unencrypted", false, "Write a plain zip file, with which anyone can administer the hub and every member")
 	output.Add(c)
 	return c
 }
 
-func (r *release) backUp(c *cobra.Command, path, scheduled string) error {
+func (r *release) backUp(c *cobra.Command, path, scheduled string, recipients []age.Recipient) error {
 	ctx, out := c.Context(), c.OutOrStdout()
 	keys, err := hosting.ReadKeys(ctx, r, r.namespace)
 	if err != nil {
 		return err
 	}
 	from := func(member string, args ...string) (index, error) {
-		return save(path, keys, func(to io.Writer) (etcd.Snapshot, error) { return r.fetch(ctx, member, to, args...) })
+		return save(path, recipients, keys, func(to io.Writer) (etcd.Snapshot, error) { return r.fetch(ctx, member, to, args...) })
 	}
 	fromAny := func(args ...string) (about index, err error) {
 		var errs []error
@@ -93,7 +102,7 @@ func (r *release) backUp(c *cobra.Command, path, scheduled string) error {
 	var about index
 	switch member, name, whole := strings.Cut(scheduled, "/"); {
 	case r.EtcdMembers == 0:
-		_, err = save(path, keys, nil)
+		_, err = save(path, recipients, keys, nil)
 	case whole:
 		about, err = from(member, name)
 	case scheduled != "":
@@ -113,7 +122,11 @@ func (r *release) backUp(c *cobra.Command, path, scheduled string) error {
 	} else {
 		fmt.Fprintf(out, "%s holds the hub's data as of %s, and its keys.\n", path, about.Snapshot.Taken.Format(time.RFC3339))
 	}
-	fmt.Fprintln(out, "Whoever reads it can administer the hub and every member.")
+	if len(recipients) == 0 {
+		fmt.Fprintln(out, "It is not encrypted: whoever reads it can administer the hub and every member.")
+	} else {
+		fmt.Fprintln(out, "It is encrypted. Keep its passphrase or private key somewhere else: it cannot be restored without that.")
+	}
 	return nil
 }
 

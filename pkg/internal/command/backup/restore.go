@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"filippo.io/age"
 	"github.com/spf13/cobra"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -31,11 +32,13 @@ const (
 // NewRestoreCommand returns `navarch restore`.
 func NewRestoreCommand(flags command.Flags) *cobra.Command {
 	var yes bool
+	var identityFile string
 	var timeout time.Duration
 	c := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Replace the hub's data and keys with a backup's, and start it with delivery paused",
-		Long:  "Replace the hub's data and keys with a backup's, and start it with delivery paused. --kubeconfig is the host cluster's, and -n the chart's namespace.",
+		Long: "Replace the hub's data and keys with a backup's, and start it with delivery paused. --kubeconfig is the host cluster's, and -n the chart's namespace.\n" +
+			"Without --identity it opens an encrypted backup with the passphrase in " + passphraseVariable + ", or asks for it.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("give one file: navarch restore FILE")
@@ -43,7 +46,7 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 			return nil
 		},
 		RunE: func(c *cobra.Command, args []string) error {
-			backup, err := open(args[0])
+			backup, err := open(args[0], func() ([]age.Identity, error) { return identities(c, identityFile) })
 			if err != nil {
 				return err
 			}
@@ -67,11 +70,13 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 				return fmt.Errorf("%w\nThe restore is not finished, and the hub may be stopped. Run the same command again", r.Explain(err))
 			}
 			fmt.Fprintln(r.out, "The hub is restored, and writes to no member. It trusts the kubeconfigs of the backup's CA.\n"+
-				"Next: `navarch resume --all`, on the hub, says what would change in the members and asks.")
+				"Next, on the hub: `navarch doctor` names the members whose token was replaced after the backup, which must join again.\n"+
+				"Then `navarch resume --all` says what would change in the members and asks.")
 			return nil
 		},
 	}
 	c.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
+	c.Flags().StringVar(&identityFile, "identity", "", "A file with the age private key of one of the backup's recipients")
 	c.Flags().DurationVar(&timeout, "timeout", 30*time.Minute, "How long the whole restore may take")
 	return c
 }
