@@ -32,7 +32,26 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// member1 plays the host. It has what the chart keeps there, with the authority that the fleet's hub trusts.
+// playHost gives a namespace of member1 what the chart keeps on its host, with the authority that the fleet's hub trusts.
+func playHost(ctx context.Context, ns string) (settings *corev1.ConfigMap, keys *corev1.Secret) {
+	GinkgoHelper()
+	read := func(name string) []byte {
+		data, err := os.ReadFile(filepath.Join(fleet.Dir, "pki", name))
+		Expect(err).NotTo(HaveOccurred())
+		return data
+	}
+	settings = &corev1.ConfigMap{ObjectMeta: named(ns, "navarch-settings"), Data: map[string]string{"settings.yaml": "{hub: dedicated, extraNames: [localhost]}"}}
+	keys = &corev1.Secret{ObjectMeta: named(ns, "navarch-keys"), Data: map[string][]byte{
+		"ca.crt": read("ca.crt"), "ca.key": read("ca.key"), "etcd-ca.crt": read("ca.crt"), "etcd-ca.key": read("ca.key"), "sa.key": read("server.key"),
+		"encryption.keys": append(base64.StdEncoding.AppendEncode(nil, []byte((rand.Text() + rand.Text())[:32])), '\n'),
+	}}
+	m1.Make(ctx, settings, keys)
+	DeferCleanup(func(ctx SpecContext) {
+		m1.Kubectl(ctx, "-n", ns, "delete", "secret/"+keys.Name, "configmap/"+settings.Name).OK()
+	})
+	return settings, keys
+}
+
 var _ = Describe("Access", func() {
 	var ns string
 	var settings *corev1.ConfigMap
@@ -40,20 +59,7 @@ var _ = Describe("Access", func() {
 
 	BeforeEach(func(ctx SpecContext) {
 		ns = fleet.Namespace(ctx)
-		read := func(name string) []byte {
-			data, err := os.ReadFile(filepath.Join(fleet.Dir, "pki", name))
-			Expect(err).NotTo(HaveOccurred())
-			return data
-		}
-		settings = &corev1.ConfigMap{ObjectMeta: named(ns, "navarch-settings"), Data: map[string]string{"settings.yaml": "{hub: dedicated, extraNames: [localhost]}"}}
-		keys := &corev1.Secret{ObjectMeta: named(ns, "navarch-keys"), Data: map[string][]byte{
-			"ca.crt": read("ca.crt"), "ca.key": read("ca.key"), "etcd-ca.crt": read("ca.crt"), "etcd-ca.key": read("ca.key"), "sa.key": read("server.key"),
-			"encryption.keys": base64.StdEncoding.AppendEncode(nil, []byte((rand.Text() + rand.Text())[:32])),
-		}}
-		m1.Make(ctx, settings, keys)
-		DeferCleanup(func(ctx SpecContext) {
-			m1.Kubectl(ctx, "-n", ns, "delete", "secret/"+keys.Name, "configmap/"+settings.Name).OK()
-		})
+		settings, _ = playHost(ctx, ns)
 	})
 	kubeconfig := func(ctx context.Context, flags ...string) *Command {
 		return fleet.Navarch(ctx, append([]string{"kubeconfig", "--context", m1.Name, "-n", ns}, flags...)...)
@@ -178,6 +184,44 @@ var _ = Describe("Access", func() {
 		Eventually(ctx, list).Should(Succeed())
 		Expect(hub.DeleteAllOf(ctx, &rbacv1.RoleBinding{}, client.InNamespace(ns))).To(Succeed())
 		Eventually(ctx, list).Should(forbidden)
+	})
+
+	It("keeps a tenant's privileged Pods out of members, unless told otherwise", func(ctx SpecContext) {
+		const enforce = "pod-security.kubernetes.io/enforce"
+		level := func(namespace string) string {
+			return Get[corev1.Namespace](ctx, Default, hub, "", namespace).Labels[enforce]
+		}
+		tenant := []string{"--role=tenant", "--name=alice", "--for-namespace=" + ns}
+		unlabelled := ContainElement(HavePrefix("tenants warning the namespace " + ns + ": it enforces no Pod Security level"))
+		hub.Kubectl(ctx, "-n", ns, "create", "rolebinding", "alice", "--clusterrole=navarch:tenant", "--user=alice").OK()
+
+		By("issuing nothing while the hub cannot be reached")
+		link := NewLink(strings.TrimPrefix(hub.Config.Host, "https://"))
+		link.Set(Refusing)
+		away := append([]string{"--address=https://" + link.Address}, tenant...)
+		Expect(kubeconfig(ctx, away...).Fails()).To(And(ContainSubstring("port-forward"), ContainSubstring("--pod-security unchanged")))
+		kubeconfig(ctx, append(away, "--pod-security=unchanged")...).OK()
+		Expect(doctorSays(ctx)).To(unlabelled)
+
+		_, _, advice := signIn(ctx, tenant...)
+		Expect(advice).To(ContainSubstring("enforces the Pod Security level baseline"))
+		Expect(doctorSays(ctx)).NotTo(unlabelled)
+		pod := &corev1.Pod{ObjectMeta: named(ns, "root"), Spec: corev1.PodSpec{Containers: []corev1.Container{{
+			Name: "app", Image: "app", SecurityContext: &corev1.SecurityContext{Privileged: new(true)},
+		}}}}
+		Eventually(ctx, func() error { return m2.Create(ctx, pod.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring(`violates PodSecurity "baseline`)))
+
+		By("keeping a level that was chosen")
+		signIn(ctx, append(tenant, "--pod-security=restricted")...)
+		signIn(ctx, tenant...)
+		Expect(level(ns)).To(Equal("restricted"))
+
+		By("making a namespace that does not exist yet")
+		signIn(ctx, "--role=tenant", "--name=bob", "--for-namespace="+ns+"-new")
+		DeferCleanup(func(ctx SpecContext) {
+			Expect(hub.Delete(ctx, &corev1.Namespace{ObjectMeta: named("", ns+"-new")})).To(Succeed())
+		})
+		Expect(level(ns + "-new")).To(Equal("baseline"))
 	})
 
 	It("lets a viewer read all but what can hold a Secret's data", func(ctx SpecContext) {

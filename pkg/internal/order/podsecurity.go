@@ -13,7 +13,8 @@ import (
 
 const (
 	podSecurityPrefix = "pod-security.kubernetes.io/"
-	enforceLabel      = podSecurityPrefix + "enforce"
+	// EnforceLabel is a Namespace's Pod Security level.
+	EnforceLabel = podSecurityPrefix + "enforce"
 )
 
 // levels are from the most lenient. A Namespace with none has the member's default, which may be any.
@@ -34,7 +35,7 @@ func PodSecurity(labels map[string]string) (picked map[string]string) {
 
 // checksOf orders by the release whose checks are enforced, as later ones have more. The default is the latest.
 func checksOf(labels map[string]string) int {
-	minor, err := strconv.Atoi(strings.TrimPrefix(labels[enforceLabel+"-version"], "v1."))
+	minor, err := strconv.Atoi(strings.TrimPrefix(labels[EnforceLabel+"-version"], "v1."))
 	if err != nil {
 		return math.MaxInt
 	}
@@ -50,8 +51,8 @@ func MayMakePods(kind schema.GroupKind) bool {
 // Once delivery has done what it can, it is enough that no Pod gets in that wanted would refuse.
 func Secured(wanted, got map[string]string, settled bool) bool {
 	if settled {
-		want := slices.Index(levels, wanted[enforceLabel])
-		return want <= slices.Index(levels, "privileged") || slices.Index(levels, got[enforceLabel]) >= want && checksOf(got) >= checksOf(wanted)
+		want := slices.Index(levels, wanted[EnforceLabel])
+		return want <= slices.Index(levels, "privileged") || slices.Index(levels, got[EnforceLabel]) >= want && checksOf(got) >= checksOf(wanted)
 	}
 	for key, value := range wanted {
 		if got[key] != value {

@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -35,6 +36,7 @@ const (
 
 type options struct {
 	role, user, forNamespace, address, out string
+	podSecurity                            string
 	ttl                                    time.Duration
 	format                                 command.Format
 	// release is the chart's namespace on the host.
@@ -50,7 +52,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Long: `Print a kubeconfig for the hub that the chart runs.
 
 Run it against the host cluster, with -n if the chart is not in ` + v1alpha1.SystemNamespace + `. It signs a client certificate
-with the hub's authority and changes nothing. The certificate cannot be revoked, so give it no longer than it needs.`,
+with the hub's authority. The certificate cannot be revoked, so give it no longer than it needs.
+For a tenant it also connects to the hub, and gives the tenant's namespace a Pod Security level.`,
 		Example: `  navarch kubeconfig --out hub.yaml
   navarch kubeconfig --role viewer --name dashboard --ttl 720h --out viewer.yaml
   navarch kubeconfig --role tenant --name alice --for-namespace shop --out alice.yaml`,
@@ -68,16 +71,28 @@ with the hub's authority and changes nothing. The certificate cannot be revoked,
 			if err != nil {
 				return host.Explain(err)
 			}
+			var level string
+			if o.role == tenant && o.podSecurity != unchanged {
+				hub, err := made.connect(c.Context(), host, o.release)
+				if err != nil {
+					return fmt.Errorf("%w\nA tenant's kubeconfig is issued only once their namespace on the hub has a Pod Security level. "+
+						"If the hub's Service is a ClusterIP, keep this running and try again:\n\n  %s\n\nTo label the namespace yourself, add --pod-security unchanged", err, portForward(flags, o.release))
+				}
+				if level, err = enforcePodSecurity(c.Context(), hub, o.forNamespace, o.podSecurity); err != nil {
+					return err
+				}
+			}
 			if err := write(made.config, o, c.OutOrStdout()); err != nil {
 				return err
 			}
-			_, err = fmt.Fprint(c.ErrOrStderr(), made.advice(o, flags))
+			_, err = fmt.Fprint(c.ErrOrStderr(), level, made.advice(o, flags))
 			return err
 		},
 	}
 	c.Flags().StringVar(&o.role, "role", admin, "admin, tenant or viewer")
 	c.Flags().StringVar(&o.user, "name", "", "The name that RoleBindings and the audit log see. Default: the role's")
 	c.Flags().StringVar(&o.forNamespace, "for-namespace", "", "The namespace on the hub that the kubeconfig works in")
+	c.Flags().StringVar(&o.podSecurity, "pod-security", "", "For a tenant's namespace: baseline, restricted, privileged or unchanged. Default: the level that it has, else baseline")
 	c.Flags().DurationVar(&o.ttl, "ttl", 24*time.Hour, "How long it is valid, up to 8760h")
 	c.Flags().StringVar(&o.address, "address", "", "The hub's URL. Default: that of its load balancer, its NodePort or a port-forward")
 	c.Flags().StringVar(&o.out, "out", "", "Write it to this file, which only you can read")
@@ -99,6 +114,12 @@ func (o options) check() error {
 		return fmt.Errorf("--for-namespace is %q, which no namespace can be called: use lower-case letters, digits and hyphens", o.forNamespace)
 	case o.role == tenant && (names.Reserved(o.forNamespace) || names.Kubernetes(o.forNamespace)):
 		return fmt.Errorf("the namespace %s belongs to the control plane, and a tenant could read its Secrets: choose another --for-namespace", o.forNamespace)
+	case !slices.Contains([]string{"", baseline, restricted, privileged, unchanged}, o.podSecurity):
+		return fmt.Errorf("--pod-security is %q: choose baseline, restricted, privileged or unchanged", o.podSecurity)
+	case o.podSecurity != "" && o.role != tenant:
+		return errors.New("--pod-security is for a tenant's namespace: add --role tenant, or leave it out")
+	case o.role == tenant && o.forNamespace == metav1.NamespaceDefault && o.podSecurity != unchanged:
+		return errors.New("members keep their own Pod Security labels on the namespace default: choose another --for-namespace, or label it in each member and add --pod-security unchanged")
 	case o.ttl < time.Second || o.ttl > maxTTL:
 		return fmt.Errorf("--ttl is %s: choose from 1s to 8760h, and use OIDC for access that lasts", o.ttl)
 	}

@@ -24,8 +24,13 @@ type issued struct {
 	user    string
 	expires time.Time
 	// forwarded is true if the address is that of a port-forward, which the user has yet to start.
-	forwarded bool
+	forwarded  bool
+	authority  *pki.Authority
+	extraNames []string
 }
+
+// group is that of a role's certificates.
+func group(role string) string { return "navarch:" + role + "s" }
 
 func issue(ctx context.Context, host *server.Server, o options) (issued, error) {
 	settings, err := hosting.ReadSettings(ctx, host, o.release)
@@ -40,7 +45,7 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 	if err != nil {
 		return issued{}, err
 	}
-	made := issued{user: cmp.Or(o.user, o.role), expires: time.Now().Add(o.ttl)}
+	made := issued{user: cmp.Or(o.user, o.role), expires: time.Now().Add(o.ttl), authority: authority, extraNames: settings.ExtraNames}
 	limit, err := pki.Expiry(authority.Cert)
 	if err != nil {
 		return issued{}, err
@@ -54,7 +59,7 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 			return issued{}, err
 		}
 	}
-	pair, err := authority.Issue(pki.Request{User: made.user, Groups: []string{"navarch:" + o.role + "s"}, Lifetime: o.ttl})
+	pair, err := authority.Issue(pki.Request{User: made.user, Groups: []string{group(o.role)}, Lifetime: o.ttl})
 	// The entry's name is unlikely to meet another's when kubeconfigs are merged.
 	entry := made.user + "@" + clusterName
 	made.config = &clientcmdapi.Config{
@@ -73,21 +78,26 @@ func (i issued) advice(o options, flags command.Flags) string {
 	text := fmt.Sprintf("This kubeconfig is for %s, as %s of the hub at %s, until %s.\n",
 		i.user, o.role, i.config.Clusters[clusterName].Server, i.expires.UTC().Format(time.RFC3339))
 	if i.forwarded {
-		kubectl := "kubectl"
-		if *flags.KubeConfig != "" {
-			kubectl += " --kubeconfig " + quote(*flags.KubeConfig)
-		}
-		if *flags.Context != "" {
-			kubectl += " --context " + quote(*flags.Context)
-		}
-		text += fmt.Sprintf("\nThe hub's Service is a ClusterIP. To reach it from here, keep this running:\n\n  %s -n %s port-forward service/%s %s:443\n\n"+
-			"In the host's own Pods, use --address https://%[3]s.%[2]s.svc instead.\n", kubectl, o.release, hosting.APIServer, forwardedPort)
+		text += fmt.Sprintf("\nThe hub's Service is a ClusterIP. To reach it from here, keep this running:\n\n  %s\n\n"+
+			"In the host's own Pods, use --address https://%s.%s.svc instead.\n", portForward(flags, o.release), hosting.APIServer, o.release)
 	}
 	if o.role == tenant {
 		text += fmt.Sprintf("\nIt has no rights in %s until an administrator runs this on the hub:\n\n  kubectl -n %[1]s create rolebinding %s --clusterrole navarch:tenant --user %s\n",
 			o.forNamespace, quote("navarch-tenant-"+strings.NewReplacer("/", "-", "%", "-").Replace(i.user)), quote(i.user))
 	}
 	return text
+}
+
+// portForward is the command that reaches a hub whose Service is a ClusterIP.
+func portForward(flags command.Flags, release string) string {
+	kubectl := "kubectl"
+	if *flags.KubeConfig != "" {
+		kubectl += " --kubeconfig " + quote(*flags.KubeConfig)
+	}
+	if *flags.Context != "" {
+		kubectl += " --context " + quote(*flags.Context)
+	}
+	return fmt.Sprintf("%s -n %s port-forward service/%s %s:443", kubectl, release, hosting.APIServer, forwardedPort)
 }
 
 var plainWord = regexp.MustCompile(`^[\w@:./-]+$`)
