@@ -48,6 +48,9 @@ func fairness(ctx context.Context, f *fleet) error {
 
 	report("the flood took", "%.0f s", took.Seconds())
 
+	if err := failoverInFlood(ctx, f); err != nil {
+		return err
+	}
 	if _, err := f.settle(ctx); err != nil {
 		return err
 	}

@@ -60,16 +60,19 @@ func (f *fleet) propagated(ctx context.Context, namespace string, size int) (*wo
 	case err != nil:
 		return nil, err
 	case f.policyEach:
-		return w, w.each(func(name string) error { return w.addPolicy(ctx, name, name) })
+		return w, w.each(func(name string) error { return w.addPolicy(ctx, name, name, policyv1alpha1.Placement{}) })
 	}
-	return w, w.addPolicy(ctx, "all", "")
+	return w, w.addPolicy(ctx, "all", "", policyv1alpha1.Placement{})
 }
 
-func (w *workload) addPolicy(ctx context.Context, name, selected string) error {
+func (w *workload) addPolicy(ctx context.Context, name, selected string, placement policyv1alpha1.Placement) error {
 	return w.hub.add(ctx, "propagationpolicies", &policyv1alpha1.PropagationPolicy{
 		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: "PropagationPolicy"},
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name},
-		Spec:       policyv1alpha1.PropagationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment", Name: selected}}},
+		Spec: policyv1alpha1.PropagationSpec{
+			Placement:         placement,
+			ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment", Name: selected}},
+		},
 	})
 }
 
@@ -130,11 +133,15 @@ func (w *workload) awaitCount(ctx context.Context, count int) (err error) {
 
 // reportReady plays the members' Deployment controllers.
 func (w *workload) reportReady(ctx context.Context, name string) (err error) {
-	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d}}`, 1, replicasEach)
 	for _, member := range w.members {
-		_, patchErr := member.AppsV1().Deployments(w.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
-		err = errors.Join(err, patchErr)
+		err = errors.Join(err, w.reportReadyIn(ctx, member, name))
 	}
+	return err
+}
+
+func (w *workload) reportReadyIn(ctx context.Context, member *cluster, name string) error {
+	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d}}`, 1, replicasEach)
+	_, err := member.AppsV1().Deployments(w.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
 

@@ -1,14 +1,13 @@
 package loop
 
 import (
-	"sync"
+	"iter"
+	"slices"
 	"time"
-
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 )
 
 const (
-	// longestWait keeps a trickle going whatever holds it back. It also finds a change whose delay has run out, of which the gate is not told.
+	// longestWait keeps a trickle of each rank going, whatever holds it back.
 	longestWait = 200 * time.Millisecond
 	// recheckAlone is how long a recheck keeps the next one waiting. Most only compute, and many at once would starve the
 	// watches. One that takes longer is waiting for a server.
@@ -26,160 +25,60 @@ func (l *Loop[K]) Crowded() bool { return l.queue.crowded() }
 
 // Shows has the loop say when it is behind. Call it, and the two below, before the loop runs.
 func (l *Loop[K]) Shows(backlog *Backlog) *Loop[K] {
-	l.queue.backlog = backlog
+	l.queue.gate.backlog = backlog
 	return l
 }
 
 // HoldsFloods slows batches and floods to a trickle for as long as while is true.
 func (l *Loop[K]) HoldsFloods(while func() bool) *Loop[K] {
-	l.queue.holdFloods = while
+	l.queue.gate.holdFloods = while
 	return l
 }
 
 // HoldsRechecks does the same for rechecks.
 func (l *Loop[K]) HoldsRechecks(while func() bool) *Loop[K] {
-	l.queue.holdRechecks = while
+	l.queue.gate.holdRechecks = while
 	return l
 }
 
-// gate has workers wait before they take a key that ranks behind changes. Waiting with the key in hand would leave no worker for a change.
-// The queue does not show what is next, so the gate goes by the last key taken and the changes added since.
-type gate[K comparable] struct {
-	priorityqueue.PriorityQueue[K]
+// gate slows down the ranks below changes. It never holds a change or an urgent key.
+type gate struct {
 	backlog                  *Backlog
 	way                      *Way
 	holdFloods, holdRechecks func() bool
-	// stirred says that the waiting worker should look again.
-	stirred chan struct{}
 
-	// turn is held by the one worker that is taking a key.
-	turn sync.Mutex
-
-	mu sync.Mutex
-	// next is the highest priority that is known to be ready.
-	next int
-	// running has the keys that workers hold.
-	running map[K]*step
-	last    K
-	takenAt time.Time
+	// takenAt is when a key of each rank was last taken.
+	takenAt map[int]time.Time
 	// caughtUp is when the last key of a flood was taken.
 	caughtUp time.Time
 }
 
-type step struct {
-	began time.Time
-	// again is the highest priority with which its key has been added meanwhile.
-	again int
-}
+func holds(while func() bool) bool { return while != nil && while() }
 
-func newGate[K comparable](queue priorityqueue.PriorityQueue[K]) *gate[K] {
-	return &gate[K]{PriorityQueue: queue, stirred: make(chan struct{}, 1), running: map[K]*step{}}
-}
-
-// AddWithOpts implements priorityqueue.PriorityQueue.
-func (g *gate[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
-	g.PriorityQueue.AddWithOpts(options, keys...)
-	if options.After > 0 || options.RateLimited {
-		return
-	}
-	var priority int
-	if options.Priority != nil {
-		priority = *options.Priority
-	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, key := range keys {
-		if s := g.running[key]; s != nil {
-			s.again = max(s.again, priority)
-		} else {
-			g.expect(priority)
+// held lists the ranks from which no key may be taken now.
+func (g *gate) held(now time.Time, floodsHeld, rechecksHeld bool, running iter.Seq[step]) (ranks []int) {
+	var active int
+	for s := range running {
+		if now.Sub(s.began) < stuckAfter {
+			active++
 		}
+		rechecksHeld = rechecksHeld || s.Rank == recheckRank && now.Sub(s.began) < recheckAlone
 	}
+	if floodsHeld || g.way != nil && g.way.full(active) {
+		ranks = append(ranks, batchRank, floodRank)
+	} else if now.Sub(g.caughtUp) < gatherFor {
+		ranks = append(ranks, floodRank)
+	}
+	if rechecksHeld {
+		ranks = append(ranks, recheckRank)
+	}
+	return slices.DeleteFunc(ranks, func(rank int) bool { return now.Sub(g.takenAt[rank]) >= longestWait })
 }
 
-// Done implements priorityqueue.PriorityQueue.
-func (g *gate[K]) Done(key K) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.PriorityQueue.Done(key)
-	if s := g.running[key]; s != nil {
-		g.expect(s.again)
-	}
-	delete(g.running, key)
-	g.stir()
-}
-
-// GetWithPriority implements priorityqueue.PriorityQueue.
-func (g *gate[K]) GetWithPriority() (key K, priority int, shutdown bool) {
-	g.turn.Lock()
-	defer g.turn.Unlock()
-	for !g.ShuttingDown() && !g.opens() {
-		select {
-		case <-g.stirred:
-		case <-time.After(recheckAlone):
-		}
-	}
-	if key, priority, shutdown = g.PriorityQueue.GetWithPriority(); shutdown {
-		return key, priority, true
-	}
-	if g.backlog != nil && priority >= floodPriority && g.crowded() {
-		g.backlog.Note()
-	}
-	last := priority == floodPriority && g.Len() == 0
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if last && time.Since(g.caughtUp) >= gatherFor {
-		g.caughtUp = time.Now()
-	}
-	g.next, g.last, g.takenAt = max(g.next, priority), key, time.Now()
-	g.running[key] = &step{began: g.takenAt, again: recheckPriority}
-	return key, priority, false
-}
-
-// opens reports whether a key may be taken now. If so, what was expected counts as taken.
-func (g *gate[K]) opens() bool {
-	floodsHeld, rechecksHeld := g.holdFloods != nil && g.holdFloods(), g.holdRechecks != nil && g.holdRechecks()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	_, running := g.running[g.last]
-	var waits bool
-	switch waited := time.Since(g.takenAt); {
-	case g.next > batchPriority || waited >= longestWait:
-	case g.next >= floodPriority:
-		waits = floodsHeld || g.next == floodPriority && time.Since(g.caughtUp) < gatherFor || g.way != nil && g.way.full(g.active())
-	default:
-		waits = rechecksHeld || running && waited < recheckAlone
-	}
-	if !waits {
-		g.next = recheckPriority
-	}
-	return !waits
-}
-
-func (g *gate[K]) crowded() bool {
-	return g.Len() > crowd && (g.holdRechecks == nil || !g.holdRechecks())
-}
-
-// active counts the steps that are not stuck.
-func (g *gate[K]) active() (count int) {
-	for _, s := range g.running {
-		if time.Since(s.began) < stuckAfter {
-			count++
-		}
-	}
-	return count
-}
-
-func (g *gate[K]) expect(priority int) {
-	if priority > g.next {
-		g.next = priority
-		g.stir()
-	}
-}
-
-func (g *gate[K]) stir() {
-	select {
-	case g.stirred <- struct{}{}:
-	default:
+// taken notes that a key was handed out. last says that it left the queue empty.
+func (g *gate) taken(rank int, now time.Time, last bool) {
+	g.takenAt[rank] = now
+	if last && rank == floodRank && now.Sub(g.caughtUp) >= gatherFor {
+		g.caughtUp = now
 	}
 }

@@ -63,7 +63,6 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 			}
 			return changes
 		}).WithPolling(time.Millisecond).Should(Equal(500))
-		// The gate looks once more after each change, and so lets one through.
 		Expect(others).To(BeNumerically("<", 1000))
 		before := count()
 		Eventually(count).Should(BeNumerically(">", before))
@@ -114,10 +113,10 @@ var _ = Describe("A loop with keys that rank behind changes", func() {
 	It("runs a change again that came while it was running", func() {
 		many(queue.HoldsRechecks(held.Load).Recheck)
 		var steps atomic.Int32
-		queue.AddAhead(1, "change")
+		queue.AddUrgent("change")
 		run(func(_ context.Context, key string) error {
 			if key == "change" && steps.Add(1) < 500 {
-				queue.AddAhead(1, key)
+				queue.AddUrgent(key)
 			}
 			return nil
 		})

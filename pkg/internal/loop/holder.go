@@ -68,9 +68,9 @@ func (h hold) wait(patience time.Duration) error {
 }
 
 // Yield is Hold for as long as busy is true. Thousands may wait, so none looks again by itself: all are queued once the burst is over.
-// A Holder yields for one queue and one busy.
+// A Holder yields for one queue and one busy. An urgent key does not wait.
 func (h *Holder[K]) Yield(queue *Loop[K], key K, patience time.Duration, busy func() bool) error {
-	if !busy() {
+	if !busy() || queue.queue.stepOf(key).Rank == urgentRank {
 		return nil
 	}
 	h.mu.Lock()
@@ -132,7 +132,7 @@ func (h *Holder[K]) wake(queue *Loop[K], busy func() bool) {
 	}
 	slices.SortFunc(parked, func(a, b K) int { return h.holds[a].since.Compare(h.holds[b].since) })
 	for _, key := range parked {
-		queue.add(key, true)
+		queue.add(key, 0, true)
 	}
 	h.watching = false
 }

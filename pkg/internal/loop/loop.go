@@ -11,9 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -22,7 +22,7 @@ import (
 type Loop[K comparable] struct {
 	name    string
 	workers int
-	queue   *gate[K]
+	queue   *queue[K]
 	// tenants is nil if all keys are alike.
 	tenants  *tenants[K]
 	sleepers sleepers[K]
@@ -30,37 +30,37 @@ type Loop[K comparable] struct {
 
 // New returns a Loop. Loops of one name, such as every member's, share their metrics.
 func New[K comparable](name string, workers int) *Loop[K] {
-	return &Loop[K]{name: name, workers: workers, queue: newGate(priorityqueue.New(name, func(o *priorityqueue.Opts[K]) {
-		o.RateLimiter = workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 20*time.Second)
-	}))}
+	return &Loop[K]{name: name, workers: workers, queue: newQueue[K](name, clock.RealClock{})}
 }
 
 // Add queues a change.
 func (l *Loop[K]) Add(keys ...K) {
 	for _, key := range keys {
-		l.add(key, !l.sleepers.has(key))
+		l.AddWithPriority(0, key)
 	}
 }
 
 // add counts a change, and queues its key if that is awake.
-func (l *Loop[K]) add(key K, awake bool) {
-	var priority int
+func (l *Loop[K]) add(key K, priority int64, awake bool) {
+	at := l.position(key, changeRank, priority)
 	if l.tenants != nil {
-		priority = l.tenants.note(key, time.Now(), awake)
+		at.Rank = l.tenants.note(key, at.Tenant, l.queue.clock.Now(), awake)
 	}
 	if awake {
-		l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+		l.queue.add(key, at)
 	}
 }
 
 // AddAfter queues a change for later. Adding it again meanwhile does not put it off further.
 func (l *Loop[K]) AddAfter(delay time.Duration, key K) {
-	l.queue.AddWithOpts(priorityqueue.AddOpts{After: delay}, key)
+	l.queue.addAfter(delay, key, l.position(key, changeRank, 0))
 }
 
-// Recheck queues keys that probably need nothing, behind every change.
+// Recheck queues keys that probably need nothing, behind changes.
 func (l *Loop[K]) Recheck(keys ...K) {
-	l.queue.AddWithOpts(priorityqueue.AddOpts{Priority: new(recheckPriority)}, keys...)
+	for _, key := range keys {
+		l.queue.add(key, l.position(key, recheckRank, 0))
+	}
 }
 
 // Notice is Recheck for what was there before a watch began, and Add for the rest.

@@ -18,7 +18,8 @@ const (
 	batchFrom = 4
 )
 
-// ByTenant has the changes of a tenant who floods the loop wait behind everyone else's. Call it before any key is added.
+// ByTenant has tenants take turns, and puts the changes of one who floods the loop behind everyone else's.
+// Call it before any key is added.
 func (l *Loop[K]) ByTenant(tenantOf func(K) string) *Loop[K] {
 	l.tenants = &tenants[K]{of: tenantOf, seen: map[string]*tenant{}, queued: map[K]*tenant{}, bystanders: rate.NewLimiter(5, 5)}
 	return l
@@ -42,9 +43,8 @@ type tenant struct {
 	queued          int
 }
 
-// note counts a change, and returns its priority.
-func (t *tenants[K]) note(key K, now time.Time, queued bool) int {
-	name := t.of(key)
+// note counts a change, and returns its rank.
+func (t *tenants[K]) note(key K, name string, now time.Time, queued bool) int {
 	if t.way != nil {
 		t.way.note(name, now)
 	}
@@ -69,11 +69,11 @@ func (t *tenants[K]) note(key K, now time.Time, queued bool) int {
 	switch {
 	// For a second more, or the flood would go first twenty times a second.
 	case now.Sub(one.exceeded) < time.Second || one.queued > fairBurst:
-		return floodPriority
+		return floodRank
 	case one.queued > batchFrom:
-		return batchPriority
+		return batchRank
 	}
-	return 0
+	return changeRank
 }
 
 // taken says that a key's turn has come.

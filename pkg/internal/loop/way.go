@@ -23,7 +23,7 @@ type Way struct {
 
 // Shares has a loop that goes ByTenant take part. Call it before any key is added.
 func (l *Loop[K]) Shares(way *Way) *Loop[K] {
-	l.tenants.way, l.queue.way = way, way
+	l.tenants.way, l.queue.gate.way = way, way
 	return l
 }
 

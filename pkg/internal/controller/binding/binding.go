@@ -66,14 +66,14 @@ type subject struct {
 	salt string
 	// waits is set if it is to be tried again, by priority, when a member has more room.
 	waits    bool
-	priority int32
+	priority int64
 }
 
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	s, ticket := &subject{ref: ref}, c.line.enter()
 	err := c.sync(ctx, s)
 	if errors.Is(err, errNotItsTurn) {
-		c.queue.RecheckAfter(50*time.Millisecond, ref)
+		c.queue.RecheckWithPriority(50*time.Millisecond, s.priority, ref)
 		return nil
 	}
 	if c.line.leave(ref, ticket, s.waits, s.priority) {

@@ -9,7 +9,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
@@ -35,14 +34,15 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	if want == nil || !want.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	if s.priority = want.Spec.SchedulePriorityValue(); usesRoom(want) && c.line.behind(s.ref, s.priority) {
+	s.priority = c.priorityOf(ctx, want)
+	if usesRoom(want) && c.line.behind(s.ref, s.priority, time.Now()) {
 		return errNotItsTurn
 	}
 	var inLine bool
 	world := bind.World{Book: c.book, Now: time.Now(), Doubt: c.Doubt, Started: c.started, FailureThreshold: c.FailureThreshold}
 	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, c.Hub.Cache, s.ref, member) }
 	world.Turn = func(failback bool) bool {
-		inLine = !c.turns.ask(client.ObjectKeyFromObject(want), urgencyOf(want, s.ref, failback))
+		inLine = !c.turns.ask(evictionOf(want), s.priority, failback, time.Now())
 		return !inLine
 	}
 	if world.Clusters, err = c.Hub.Clusters(ctx); err != nil {
@@ -77,7 +77,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		return err
 	}
 	if !inLine {
-		c.turns.leave(client.ObjectKeyFromObject(want))
+		c.turns.leave(evictionOf(want))
 	}
 	if !outcome.Again.IsZero() {
 		c.queue.AddAfter(time.Until(outcome.Again), s.ref)

@@ -1,7 +1,6 @@
 package binding
 
 import (
-	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -10,63 +9,55 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// turns lets bindings make their evictions at a limited rate, the most urgent first. A restart refills it, since every binding is looked at then.
+// turns lets bindings make their evictions at a limited rate. Failover goes before failback, namespaces take turns,
+// and each has its highest priority first. A restart refills it, since every binding is looked at then.
 type turns struct {
 	mu      sync.Mutex
 	limiter *rate.Limiter
-	waiting map[types.NamespacedName]urgency
+	waiting loop.FairQueue[eviction]
 	// given are the bindings whose turn has come. One keeps it until its write succeeds.
-	given map[types.NamespacedName]bool
-	asked int
+	given map[eviction]bool
 	wake  chan struct{}
 }
 
-// urgency is a binding's place in line.
-type urgency struct {
+// eviction is a binding that wants to move.
+type eviction struct {
+	binding  types.NamespacedName
 	template names.Ref
-	// class is highest for the failover of what runs Pods, and lowest for failback.
-	class    int
-	priority int32
-	arrival  int
 }
 
-func urgencyOf(binding *hub.Binding, template names.Ref, failback bool) urgency {
-	u := urgency{template: template, priority: binding.Spec.SchedulePriorityValue()}
-	if failback {
-		u.class = -1
-	} else if binding.Spec.Replicas > 0 || len(binding.Spec.Components) > 0 {
-		u.class = 1
-	}
-	return u
-}
-
-func (u urgency) precedes(other urgency) bool {
-	return cmp.Or(cmp.Compare(other.class, u.class), cmp.Compare(other.priority, u.priority), cmp.Compare(u.arrival, other.arrival)) < 0
+func evictionOf(binding *hub.Binding) eviction {
+	return eviction{types.NamespacedName{Namespace: binding.Namespace, Name: binding.Name}, names.TemplateOf(binding.Spec.Resource)}
 }
 
 func newTurns(perSecond float64) *turns {
 	return &turns{
 		limiter: rate.NewLimiter(rate.Limit(perSecond), 1), wake: make(chan struct{}, 1),
-		waiting: map[types.NamespacedName]urgency{}, given: map[types.NamespacedName]bool{},
+		waiting: loop.FairQueue[eviction]{AgedAfter: longestYield}, given: map[eviction]bool{},
 	}
 }
 
 // ask reports whether it is a binding's turn, and otherwise puts it in line.
-func (t *turns) ask(binding types.NamespacedName, u urgency) bool {
+func (t *turns) ask(e eviction, priority int64, failback bool, now time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.given[binding] || len(t.waiting) == 0 && t.limiter.Allow() {
-		t.given[binding] = true
+	if t.given[e] {
 		return true
 	}
-	t.asked++
-	u.arrival = cmp.Or(t.waiting[binding].arrival, t.asked)
-	t.waiting[binding] = u
-	metrics.EvictionsWaiting.Set(float64(len(t.waiting)))
+	at := loop.Position{Tenant: e.binding.Namespace, Priority: priority}
+	if failback {
+		at.Rank = -1
+	}
+	if t.waiting.Push(e, at, now); t.waiting.Len() == 1 && t.limiter.AllowN(now, 1) {
+		t.give(now)
+		return true
+	}
+	metrics.EvictionsWaiting.Set(float64(t.waiting.Len()))
 	select {
 	case t.wake <- struct{}{}:
 	default:
@@ -75,33 +66,31 @@ func (t *turns) ask(binding types.NamespacedName, u urgency) bool {
 }
 
 // leave is for a binding that needs no turn any more.
-func (t *turns) leave(binding types.NamespacedName) {
+func (t *turns) leave(e eviction) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.given, binding)
-	delete(t.waiting, binding)
-	metrics.EvictionsWaiting.Set(float64(len(t.waiting)))
+	delete(t.given, e)
+	t.waiting.Remove(e)
+	metrics.EvictionsWaiting.Set(float64(t.waiting.Len()))
 }
 
 // next gives the first in line its turn, if the rate allows. Otherwise wait is how long that takes, or 0 if nobody waits.
 func (t *turns) next(now time.Time) (template names.Ref, wait time.Duration, ok bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.waiting) == 0 {
+	if t.waiting.Len() == 0 {
 		return template, 0, false
 	}
 	if !t.limiter.AllowN(now, 1) {
 		return template, time.Millisecond + time.Duration((1-t.limiter.TokensAt(now))/float64(t.limiter.Limit())*float64(time.Second)), false
 	}
-	var first types.NamespacedName
-	for binding, u := range t.waiting {
-		if first.Name == "" || u.precedes(t.waiting[first]) {
-			first = binding
-		}
-	}
-	template, t.given[first] = t.waiting[first].template, true
-	delete(t.waiting, first)
-	return template, 0, true
+	return t.give(now), 0, true
+}
+
+func (t *turns) give(now time.Time) names.Ref {
+	first, _, _ := t.waiting.Pop(now)
+	t.given[first] = true
+	return first.template
 }
 
 // run calls each template whose turn has come, until ctx ends.

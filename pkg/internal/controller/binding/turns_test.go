@@ -1,6 +1,7 @@
 package binding
 
 import (
+	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,25 +12,56 @@ import (
 )
 
 var _ = Describe("Turns to evict", func() {
-	It("come at the rate, the most urgent first, and are not spent on those that have left", func() {
-		t := newTurns(0.01)
-		ask := func(name string, class int, priority int32) bool {
-			return t.ask(types.NamespacedName{Name: name}, urgency{template: names.Ref{Name: name}, class: class, priority: priority})
-		}
-		Expect(ask("first", 0, 0)).To(BeTrue())
-		Expect(ask("first", 0, 0)).To(BeTrue(), "again, after a write that failed")
-		Expect([]bool{ask("failback", -1, 9), ask("config", 0, 0), ask("early", 1, 0), ask("gone", 1, 9), ask("late", 1, 0), ask("vital", 1, 5), ask("early", 1, 0)}).To(HaveEach(BeFalse()))
-		t.leave(types.NamespacedName{Name: "gone"})
+	var t *turns
+	var now time.Time
+	BeforeEach(func() { t, now = newTurns(0.5), time.Now() })
+	of := func(namespace, name string) eviction {
+		return eviction{types.NamespacedName{Namespace: namespace, Name: name}, names.Ref{Name: name}}
+	}
+	next := func() string {
+		GinkgoHelper()
+		_, wait, ok := t.next(now)
+		Expect(ok).To(BeFalse())
+		Expect(wait).To(BeNumerically("~", 2*time.Second, 10*time.Millisecond))
+		now = now.Add(wait)
+		template, _, _ := t.next(now)
+		return template.Name
+	}
 
-		now := time.Now()
-		for _, name := range []string{"vital", "early", "late", "config", "failback"} {
-			_, wait, ok := t.next(now)
-			Expect(ok).To(BeFalse())
-			Expect(wait).To(BeNumerically("~", 100*time.Second, 10*time.Second))
-			now = now.Add(wait)
-			template, _, _ := t.next(now)
-			Expect(template.Name).To(Equal(name))
-			Expect(ask(name, 0, 0)).To(BeTrue())
+	It("come at the rate, the most urgent first, and are not spent on those that have left", func() {
+		ask := func(name string, priority int64) bool {
+			return t.ask(of("shop", name), priority, name == "failback", now)
 		}
+		Expect(ask("first", 0)).To(BeTrue())
+		Expect(ask("first", 0)).To(BeTrue(), "again, after a write that failed")
+		Expect([]bool{ask("failback", 9), ask("config", 0), ask("early", 1), ask("gone", 9), ask("late", 1), ask("vital", 5), ask("early", 1)}).To(HaveEach(BeFalse()))
+		t.leave(of("shop", "gone"))
+
+		for _, name := range []string{"vital", "early", "late", "config", "failback"} {
+			Expect(next()).To(Equal(name))
+			Expect(ask(name, 0)).To(BeTrue())
+		}
+	})
+
+	It("go to each namespace in turn, whatever the priorities", func() {
+		for i := range 20 {
+			t.ask(of("many", fmt.Sprint("many-", i)), 1000, false, now)
+		}
+		t.ask(of("few", "few-0"), 0, false, now)
+		t.ask(of("few", "few-1"), 0, false, now)
+		Expect([]string{next(), next(), next(), next()}).To(HaveExactElements("few-0", "many-1", "few-1", "many-2"))
+	})
+
+	It("reach a failback while failovers keep coming", func() {
+		for i := range 100 {
+			t.ask(of("many", fmt.Sprint("many-", i)), 0, false, now)
+		}
+		t.ask(of("few", "failback"), 0, true, now)
+		var given []string
+		for range 35 {
+			given = append(given, next())
+		}
+		Expect(given[:29]).NotTo(ContainElement("failback"))
+		Expect(given).To(ContainElement("failback"))
 	})
 })

@@ -38,7 +38,8 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
 	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
 	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace }).Shares(&c.Hub.Pace.Way).HoldsRechecks(c.Templates.Starting).
-		HoldsFloods(func() bool { return c.Hub.Pace.Works.Behind() || c.Hub.Pace.Status.Behind() })
+		HoldsFloods(func() bool { return c.Hub.Pace.Works.Behind() || c.Hub.Pace.Status.Behind() }).
+		UrgentIf(func(template names.Ref) bool { return c.urgent(ctx, template) })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
 	}
@@ -52,7 +53,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	})
 	c.book.ListenStuck(func(key client.ObjectKey) {
 		if binding, _ := hub.GetBinding(ctx, c.Hub.Cache, key); binding != nil && usesRoom(binding) {
-			c.noticeBindings(true, binding)
+			c.noticeBindings(ctx, true, binding)
 		}
 	})
 	c.Templates.Listen(func(change mirror.Change) {
@@ -65,7 +66,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
 		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
-		c.noticeBindings(true, bindings...)
+		c.noticeBindings(ctx, true, bindings...)
 	})
 	err = errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &schedulingv1.PriorityClass{}, func(e loop.Event[*schedulingv1.PriorityClass]) {
@@ -84,7 +85,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	return func(ctx context.Context) error {
 		c.started = time.Now()
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.Add(ref) }) })
+		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.AddUrgent(ref) }) })
 		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
 		group.Go(func() error { return c.rounds.Run(ctx, c.round) })
 		return group.Wait()
@@ -113,7 +114,7 @@ func (c *Controller) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) 
 		}
 	}
 	claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
-	c.noticeBindings(e.Initial, claimed...)
+	c.noticeBindings(ctx, e.Initial, claimed...)
 }
 
 func (c *Controller) onPriorityClass(ctx context.Context, name string) {
@@ -127,21 +128,21 @@ func (c *Controller) onPriorityClass(ctx context.Context, name string) {
 
 func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
 	if e.Deleted {
-		c.turns.leave(client.ObjectKeyFromObject(e.Object))
+		c.turns.leave(evictionOf(e.Object))
 	}
 	if !e.Edited() && !bind.ReadsStatus(e.Object) {
 		return
 	}
 	// Most are our own writes.
-	if e.Deleted || e.Initial || e.Object.Spec.SchedulePriorityValue() > 0 {
-		c.noticeBindings(!e.Deleted, e.Object)
+	if e.Deleted || e.Initial {
+		c.noticeBindings(ctx, !e.Deleted, e.Object)
 	} else {
-		c.queue.Echo(names.TemplateOf(e.Object.Spec.Resource))
+		c.queue.RecheckWithPriority(loop.Transit, c.priorityOf(ctx, e.Object), names.TemplateOf(e.Object.Spec.Resource))
 	}
 	for _, binding := range []*hub.Binding{e.Old, e.New} {
 		if binding != nil && binding.Spec.WorkloadAffinityGroups != nil && !e.Initial && e.Edited() {
 			peers, _ := hub.PeersOf(ctx, c.Hub.Cache, binding)
-			c.noticeBindings(true, peers...)
+			c.noticeBindings(ctx, true, peers...)
 		}
 	}
 }
@@ -151,10 +152,12 @@ func (c *Controller) onCluster(ctx context.Context) {
 	// A member that has just become usable goes to the highest priority first.
 	for _, binding := range all {
 		if usesRoom(binding) {
-			c.line.expect(names.TemplateOf(binding.Spec.Resource), binding.Spec.SchedulePriorityValue())
+			c.line.expect(names.TemplateOf(binding.Spec.Resource), c.priorityOf(ctx, binding))
 		}
 	}
-	c.noticeBindings(true, all...)
+	// Workloads are queued first, or another object could take the eviction that the rate allows at once.
+	c.noticeBindings(ctx, true, slices.DeleteFunc(slices.Clone(all), func(binding *hub.Binding) bool { return !runsPods(binding) })...)
+	c.noticeBindings(ctx, true, slices.DeleteFunc(all, runsPods)...)
 }
 
 func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
@@ -164,9 +167,9 @@ func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
 }
 
-func (c *Controller) noticeBindings(initial bool, bindings ...*hub.Binding) {
+func (c *Controller) noticeBindings(ctx context.Context, initial bool, bindings ...*hub.Binding) {
 	for _, binding := range bindings {
-		c.enqueue(names.TemplateOf(binding.Spec.Resource), binding.Spec.SchedulePriorityValue(), initial)
+		c.enqueue(names.TemplateOf(binding.Spec.Resource), c.priorityOf(ctx, binding), initial)
 	}
 }
 
@@ -189,15 +192,15 @@ func (c *Controller) notice(ctx context.Context, initial bool, template *mirror.
 		if policy, _ := c.decide(ctx, template, claim.MarkOn(template)); policy != nil {
 			priority, _ = hub.Priority(ctx, c.Hub.Cache, policy)
 		}
-		c.line.expect(template.Ref, priority)
+		c.line.expect(template.Ref, int64(priority))
 	}
-	c.enqueue(template.Ref, priority, initial)
+	c.enqueue(template.Ref, int64(priority), initial)
 }
 
-func (c *Controller) enqueue(ref names.Ref, priority int32, recheck bool) {
-	if priority > 0 {
-		c.queue.AddAhead(int(priority), ref)
+func (c *Controller) enqueue(ref names.Ref, priority int64, recheck bool) {
+	if recheck {
+		c.queue.RecheckWithPriority(0, priority, ref)
 	} else {
-		c.queue.Notice(recheck || priority < 0, ref)
+		c.queue.AddWithPriority(priority, ref)
 	}
 }

@@ -33,8 +33,13 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	if err := c.index(ctx); err != nil {
 		return nil, err
 	}
-	dependencies := loop.New[names.Ref]("dependency", 8)
-	workloads := loop.New[client.ObjectKey]("dependent", 4)
+	urgent := c.Hub.Urgent(ctx)
+	dependencies := loop.New[names.Ref]("dependency", 8).ByTenant(func(ref names.Ref) string { return ref.Namespace }).
+		UrgentIf(func(ref names.Ref) bool {
+			bindings, _ := c.Hub.BindingsOf(ctx, ref)
+			return len(bindings) > 0 && urgent(client.ObjectKeyFromObject(bindings[0]))
+		})
+	workloads := loop.New[client.ObjectKey]("dependent", 4).ByTenant(hub.TenantOf).UrgentIf(urgent)
 	c.Templates.Listen(func(change mirror.Change) {
 		if ref := change.Object().Ref; templates.Edited(change) && c.sought(ctx, ref) {
 			dependencies.Notice(change.Initial, ref)

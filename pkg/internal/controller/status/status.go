@@ -58,7 +58,7 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("status", 8).ByTenant(hub.TenantOf).Shares(&c.Hub.Pace.Way).
-		Shows(&c.Hub.Pace.Status).HoldsRechecks(c.Templates.Starting)
+		Shows(&c.Hub.Pace.Status).HoldsRechecks(c.Templates.Starting).UrgentIf(c.Hub.Urgent(ctx))
 	c.queue = queue
 	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2)
 	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Add(key) })

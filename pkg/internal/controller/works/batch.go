@@ -174,6 +174,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 				return err
 			}
 			rollout.Mark(want, number, heldBack)
+			render.MarkUrgent(want, work, b.Hub.FailingOver(ctx, b.binding))
 			if err := b.noteNeeds(ctx, want, work, share.Name, made); err != nil {
 				return err
 			}

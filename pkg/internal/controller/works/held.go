@@ -27,7 +27,9 @@ func (h heldUp) Unwrap() error { return h.waiting }
 func (b *batch) rescale(ctx context.Context, work *workv1alpha1.Work, share schedule.Share) (written bool, err error) {
 	return b.Hub.PutWork(ctx, work, func(want *workv1alpha1.Work) error {
 		render.Control(want, b.binding, share.Name)
-		return render.Rescale(want, b.rule, share)
+		err := render.Rescale(want, b.rule, share)
+		render.MarkUrgent(want, work, b.Hub.FailingOver(ctx, b.binding))
+		return err
 	})
 }
 

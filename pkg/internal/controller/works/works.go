@@ -55,7 +55,7 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf).Shares(&c.Hub.Pace.Way).Shows(&c.Hub.Pace.Works).
-		HoldsFloods(c.Hub.Pace.Status.Behind).HoldsRechecks(c.Templates.Starting)
+		HoldsFloods(c.Hub.Pace.Status.Behind).HoldsRechecks(c.Templates.Starting).UrgentIf(c.Hub.Urgent(ctx))
 	c.queue = queue
 	c.Templates.Listen(func(change mirror.Change) {
 		queue.Notice(change.Initial, c.sought.in(change)...)

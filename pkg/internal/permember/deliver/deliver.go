@@ -61,7 +61,7 @@ type deliverer struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("deliver", workers).ByTenant(m.TenantOf).HoldsRechecks(m.Objects.Starting)
+	queue := loop.New[string]("deliver", workers).ByTenant(m.TenantOf).UrgentIf(m.Urgent).HoldsRechecks(m.Objects.Starting)
 	lag := &ledger.Stopwatch[string]{}
 	waiting, delivered := newWaiters(), newCopies()
 	drifted := &drifts{metrics: metrics.Drift{Member: m.Name}}

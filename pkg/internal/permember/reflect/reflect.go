@@ -50,7 +50,7 @@ type reflector struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).Shares(&m.Hub.Pace.Way).HoldsRechecks(m.Objects.Starting)
+	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).UrgentIf(m.Urgent).Shares(&m.Hub.Pace.Way).HoldsRechecks(m.Objects.Starting)
 	r := &reflector{Member: m, queue: queue}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
