@@ -14,7 +14,7 @@ type MemberRule struct {
 
 // MemberScript has either Lua or Unusable.
 type MemberScript struct {
-	// Function is Retain, ReflectStatus, InterpretHealth or GetDependencies.
+	// Function is Retain, ReflectStatus, InterpretHealth, InterpretPhase or GetDependencies.
 	Function string `json:"function"`
 	// Customization names the ResourceInterpreterCustomization that it comes from.
 	Customization string `json:"customization"`

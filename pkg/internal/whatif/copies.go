@@ -8,6 +8,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
@@ -21,15 +22,23 @@ type Copy struct {
 	Err error
 }
 
-// Copies renders a template, by member, for a binding, which may be nil.
-func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) (map[string]Copy, error) {
-	policies, read := s.overrides[f.Ref.Namespace]
+func (s *Simulation) overridesFor(ctx context.Context, namespace string) ([]*override.Policy, error) {
+	policies, read := s.overrides[namespace]
 	if !read {
 		var err error
-		if policies, err = hub.OverridesFor(ctx, s.Hub, f.Ref.Namespace); s.excuse("some override policies", err) != nil {
+		if policies, err = hub.OverridesFor(ctx, s.Hub, namespace); s.excuse("some override policies", err) != nil {
 			return nil, err
 		}
-		s.overrides[f.Ref.Namespace] = policies
+		s.overrides[namespace] = policies
+	}
+	return policies, nil
+}
+
+// Copies renders a template, by member, for a binding, which may be nil.
+func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) (map[string]Copy, error) {
+	policies, err := s.overridesFor(ctx, f.Ref.Namespace)
+	if err != nil {
+		return nil, err
 	}
 	copies := map[string]Copy{}
 	add := func(binding *hub.Binding, share schedule.Share) {

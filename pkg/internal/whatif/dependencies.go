@@ -2,6 +2,7 @@ package whatif
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // attach has dependencies follow the placed workloads, and adds those that it touches to fates.
@@ -44,23 +46,21 @@ func (s *Simulation) attach(ctx context.Context, fates map[names.Ref]*Fate) erro
 		if binding.Namespace != "" && !namespaces.Has(binding.Namespace) {
 			continue
 		}
-		needed, err := depend.Resolve(workload, depend.Declared(binding), s.identity.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {
-			return s.find(ctx, where)
-		})
+		needed, err := s.needs(ctx, binding, fates[workload])
 		if apierrors.IsForbidden(err) {
-			needed = before
+			needed = everywhere(before, binding)
 		}
 		if err := s.excuse("some dependencies", err); err != nil {
 			return err
 		}
-		for _, ref := range needed {
-			parents[ref] = append(parents[ref], depend.Parent{Binding: binding, Members: binding.Spec.Clusters})
+		for ref, members := range needed {
+			parents[ref] = append(parents[ref], depend.Parent{Binding: binding, Members: members})
 			if fates[ref] != nil {
 				touched.Insert(ref)
 			}
 		}
 		if fates[workload] != nil {
-			touched.Insert(slices.Concat(needed, before)...)
+			touched.Insert(slices.AppendSeq(before, maps.Keys(needed))...)
 		}
 	}
 	for ref := range touched {
@@ -76,6 +76,60 @@ func (s *Simulation) attach(ctx context.Context, fates map[names.Ref]*Fate) erro
 		}
 	}
 	return nil
+}
+
+// needs lists a workload's dependencies, each with the members that need it. f is nil if the plan does not change the workload.
+func (s *Simulation) needs(ctx context.Context, binding *hub.Binding, f *Fate) (map[names.Ref][]schedule.Share, error) {
+	workload := names.TemplateOf(binding.Spec.Resource)
+	resolve := func(references []depend.Reference) ([]names.Ref, error) {
+		return depend.Resolve(workload, references, s.identity.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) { return s.find(ctx, where) })
+	}
+	declared, err := resolve(depend.Declared(binding))
+	if err != nil || !binding.Spec.PropagateDeps {
+		return nil, err
+	}
+	needed := everywhere(declared, binding)
+
+	// An override can name a further dependency for one member.
+	if policies, err := s.overridesFor(ctx, workload.Namespace); err != nil || len(policies) == 0 {
+		return needed, err
+	}
+	if f == nil {
+		if f, err = s.Claim(ctx, workload); err != nil {
+			return needed, err
+		}
+	}
+	copies, err := s.Copies(ctx, f, binding)
+	if err != nil {
+		return needed, err
+	}
+	for _, share := range binding.Spec.Clusters {
+		made := copies[share.Name]
+		if made.Err != nil || !made.Changed {
+			continue
+		}
+		references, _ := f.Rule.Dependencies(made.Manifest) // The manager sends nothing new if the rule fails.
+		references, _ = depend.Allowed(workload, references)
+		found, err := resolve(references)
+		if err != nil {
+			return needed, err
+		}
+		for _, ref := range found {
+			if !slices.Contains(declared, ref) {
+				needed[ref] = append(needed[ref], share)
+			}
+		}
+	}
+	return needed, nil
+}
+
+// everywhere has some dependencies needed in all the members of a workload.
+func everywhere(dependencies []names.Ref, binding *hub.Binding) map[names.Ref][]schedule.Share {
+	needed := map[names.Ref][]schedule.Share{}
+	for _, ref := range dependencies {
+		needed[ref] = binding.Spec.Clusters
+	}
+	return needed
 }
 
 // find returns the objects at a place, in which an empty name stands for any.
