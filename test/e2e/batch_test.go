@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"fmt"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -95,6 +96,26 @@ var _ = Describe("A batch workload", func() {
 		awaitScheduledSaying(ctx, ns, "train-job", "member1 keeps it, as it has started there")
 		staysAway(ctx, m2, job)
 		same(Default)
+	})
+
+	It("leaves only between its runs if it is a CronJob", func(ctx SpecContext) {
+		// Suspended, so that the run below is its only one.
+		cron := &batchv1.CronJob{ObjectMeta: named(ns, "nightly"), Spec: batchv1.CronJobSpec{
+			Schedule: "0 0 * * *", Suspend: new(true), JobTemplate: batchv1.JobTemplateSpec{Spec: newJob(ns, "nightly").Spec},
+		}}
+		policy, run := newPolicy(ns, "all", on(m1), Selector{APIVersion: "batch/v1", Kind: "CronJob"}), newJob(ns, "tonight")
+		run.Spec.Template.Annotations = map[string]string{outcome: "run"}
+		hub.Make(ctx, policy, cron)
+		m1.Make(ctx, run)
+		same := unharmedIn(ctx, m1, cron)
+		reportAsMember(ctx, m1, cron, fmt.Sprintf(`{"active":[{"kind":"Job","namespace":%q,"name":%q,"uid":%q}]}`, ns, run.Name, run.UID))
+		Await(ctx, hub, ns, "nightly-cronjob", reports(m1, run.Name))
+
+		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
+		staysAway(ctx, m2, cron)
+		same(Default)
+		reportAsMember(ctx, m1, cron, `{"active":null}`)
+		Await[batchv1.CronJob](ctx, m2, ns, "nightly")
 	})
 
 	It("does not run again once it has ended, whatever its kind", func(ctx SpecContext) {

@@ -129,7 +129,8 @@ func (m *mover) keepStarted(want schedule.Demand, decision schedule.Decision) sc
 
 // reportsPhase reports whether a binding's status can say that a batch workload has started or finished.
 func reportsPhase(binding *Binding) bool {
-	return kindOf(binding) == interpret.Job || binding.Annotations[v1alpha1.FinishedAnnotation] != "" ||
+	kind := kindOf(binding)
+	return kind == interpret.Job || kind == interpret.CronJob || binding.Annotations[v1alpha1.FinishedAnnotation] != "" ||
 		slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool {
 			return item.Status != nil && interpret.HasPhase(item.Status.Raw)
 		})

@@ -31,7 +31,7 @@ const PhaseKey = "navarch.io/phase"
 func (p Phase) Finished() bool { return p == Succeeded || p == Failed }
 
 // IsBatch reports whether the rule can tell that a workload is running, and not only that it has finished.
-func (r Rule) IsBatch() bool { return r.kind == Job || r.kind == Pod || r.has(InterpretPhase) }
+func (r Rule) IsBatch() bool { return r.kind == Job || r.kind == CronJob || r.kind == Pod || r.has(InterpretPhase) }
 
 // CanFinish reports whether objects of the kind can have a Phase.
 func (r Rule) CanFinish() bool { return r.IsBatch() || IsCustom(r.kind) }
@@ -44,6 +44,9 @@ func (r Rule) Phase(live *unstructured.Unstructured) (phase Phase, err error) {
 		err = r.call(script, phase.read, live)
 	case r.kind == Job:
 		return jobPhase(status), nil
+	// Removing a CronJob removes its Jobs, and no other member makes up for that run.
+	case r.kind == CronJob && len(items(status, "active")) > 0:
+		phase = Running
 	case r.kind == Pod:
 		phase = podPhase(live)
 	case IsCustom(r.kind):

@@ -19,6 +19,8 @@ var _ = Describe("A batch workload's phase", func() {
 		Entry("Running for a Job with no word yet", job, `status: {}`, interpret.Running),
 		Entry("Pending for a Job that was suspended before it did anything", job, `status: {conditions: [{type: Suspended, status: "True"}]}`, interpret.Pending),
 		Entry("Running for a Job that was suspended half way", job, `status: {succeeded: 1, conditions: [{type: Suspended, status: "True"}]}`, interpret.Running),
+		Entry("Running for a CronJob with an active Job", maker("batch/v1", "CronJob"), `status: {active: [{name: x-1}]}`, interpret.Running),
+		Entry("none for a CronJob between its runs", maker("batch/v1", "CronJob"), `status: {}`, none),
 		Entry("Pending for a Pod with no Node", pod, `spec: {restartPolicy: Never}`, interpret.Pending),
 		Entry("Failed for a Pod that failed", pod, `spec: {restartPolicy: Never}, status: {phase: Failed}`, interpret.Failed),
 		Entry("none for a Pod that always restarts", pod, `spec: {restartPolicy: Always}, status: {phase: Failed}`, none),

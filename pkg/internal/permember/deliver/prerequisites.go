@@ -120,7 +120,8 @@ func (t *turn) healthy(ctx context.Context, live *mirror.Object) (*awaiting, err
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("judging the health of its prerequisite %s: %w", live.Ref, err)
-	case phase != "":
+	// A CronJob has runs, and no end to wait for.
+	case phase != "" && live.Ref.GroupKind() != interpret.CronJob:
 		return unfinished(live.Ref, order.Incomplete(phase)), nil
 	case rule.AwaitsStatus(object) && t.Catalog.Latest().HasStatus(object.GroupVersionKind()):
 		return waitFor(live.Ref, "to be healthy, but "+interpret.NoStatus), nil
