@@ -62,6 +62,7 @@ func (m *Member) With(promises []Promise) *Member {
 			sums[at].uncreated += min(uncreated, limit)
 		}
 	}
+	m.dropOverQuota(sums)
 	with := *m
 	with.booked = slices.Grow(slices.Clip(m.booked), len(sums))
 	for _, sum := range sums {

@@ -2,6 +2,7 @@ package fit_test
 
 import (
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -64,6 +65,12 @@ var _ = Describe("Quotas", func() {
 		member.Status.Capacity.Quotas = decode[[]v1alpha1.Quota]("[{namespace: shop, name: team, " + quota + "}]")
 		return member
 	}
+	// neighbour is a workload of another namespace.
+	neighbour := func() *fit.Workload {
+		binding := bindingOf("web", template("cpu=1"))
+		binding.Namespace, binding.Spec.Resource.Namespace = "neighbour", "neighbour"
+		return fit.Parse(binding, nil)
+	}
 	const limited = "containers: [{resources: {requests: {cpu: 500m}, limits: {cpu: 2}}}]"
 
 	DescribeTable("limit replicas",
@@ -93,6 +100,29 @@ var _ = Describe("Quotas", func() {
 		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("4,"))
 		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Created: 2}})
 		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("8,"))
+	})
+
+	DescribeTable("bound what a namespace's promises take from another",
+		func(quota, want string, promises ...fit.Promise) {
+			member := withQuota(quota)
+			Expect(verdict(member, neighbour(), promises...)).To(HavePrefix(want))
+			slices.Reverse(promises)
+			Expect(verdict(member, neighbour(), promises...)).To(HavePrefix(want))
+		},
+		Entry("by Pods", "free: {pods: 2}", "98,", promise(1000, "cpu=1")),
+		Entry("by the tightest limit", "free: {pods: 20, requests.cpu: 7}", "94,", promise(1000, "cpu=2")),
+		Entry("to nothing once it is used up", "free: {pods: 0}", "100,", promise(1000, "cpu=1")),
+		Entry("for all workloads together, the largest first", "free: {pods: 3}", "91,", promise(1000, "cpu=1"), promise(2, "cpu=4")),
+		Entry("for components", "free: {pods: 2}", "96,", fit.Promise{Workload: setOf("500 cpu=1", "500 cpu=2"), Pods: 1000}),
+		Entry("to nothing for Pods that lack the requests it demands", "free: {cpu: 2}", "100,", promise(1000, "")),
+		Entry("not at all within the quota", "free: {pods: 20}", "95,", promise(5, "cpu=1")),
+		Entry("not at all outside its scope", "free: {pods: 2}, scopes: [{scopeName: BestEffort, operator: Exists}]", "0,", promise(1000, "cpu=1")),
+	)
+
+	It("leave the Pods that exist, and wait for a Node, their room", func() {
+		member := withQuota("free: {pods: 0}")
+		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Scheduled: 1, Created: 4}})
+		Expect(verdict(member, neighbour(), promise(1000, "cpu=1"))).To(HavePrefix("97,"))
 	})
 
 	It("let nothing fit where they are not known", func() {
