@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -23,6 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
 	"github.com/navarch-io/navarch/pkg/internal/controller/profile"
 	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
+	"github.com/navarch-io/navarch/pkg/internal/controller/quota"
 	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
 	"github.com/navarch-io/navarch/pkg/internal/controller/staging"
 	"github.com/navarch-io/navarch/pkg/internal/controller/status"
@@ -42,7 +44,8 @@ func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.C
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
 	untyped, untypedErr := mirror.NewClient(config, httpClient)
-	if err := errors.Join(liveErr, typedErr, untypedErr); err != nil {
+	partial, partialErr := metadata.NewForConfigAndClient(config, httpClient)
+	if err := errors.Join(liveErr, typedErr, untypedErr, partialErr); err != nil {
 		return err
 	}
 	kinds := catalog.New(typed.DiscoveryClient)
@@ -59,11 +62,11 @@ func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.C
 		if _, err := kinds.Refresh(ctx, 0); err != nil {
 			return err
 		}
-		return loop.RunAll(ctx, hubControllers(view, kinds, all, o)...)
+		return loop.RunAll(ctx, hubControllers(view, kinds, all, partial, o)...)
 	}))
 }
 
-func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templates, o options) []loop.Controller {
+func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templates, partial metadata.Interface, o options) []loop.Controller {
 	outcomes, marker := &hub.Outcomes{}, &autoscaler.Marker{Hub: view, Templates: all}
 	// Members that fail together are found to within a period, and the two seconds of a last probe. Times on the hub are cut to seconds.
 	doubt := o.members.health.Period + 3*time.Second
@@ -86,6 +89,7 @@ func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templ
 		&policy.Controller{Hub: view, Templates: all},
 		&namespace.Controller{Hub: view},
 		&tenancy.Controller{Hub: view},
+		&quota.Controller{Hub: view, Kinds: kinds, Metadata: partial},
 		&policystatus.Controller{Hub: view},
 
 		// Members.

@@ -1,0 +1,110 @@
+// Package quota makes object-count quotas hold on a dedicated hub.
+//
+// The API server enforces what a ResourceQuota's status says. Kubernetes' own controller would fill in the status of
+// every quota, also of those that are templates for members, so the hub does not run it.
+package quota
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/metadata"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+const (
+	// recountEvery gives back what the API server charged for a creation that then failed. It is Kubernetes' own period.
+	recountEvery = 5 * time.Minute
+	// recountAfter lets many deletions share one count.
+	recountAfter = 500 * time.Millisecond
+)
+
+var quotaKind = schema.GroupKind{Kind: "ResourceQuota"}
+
+// Controller writes the status of the hub's ResourceQuotas. The API server adds each new object to it by itself.
+type Controller struct {
+	Hub      *hub.View
+	Kinds    *catalog.Catalog
+	Metadata metadata.Interface
+
+	queue   *loop.Loop[client.ObjectKey]
+	watches *watches
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	c.queue = loop.New[client.ObjectKey]("quota", 2)
+	if c.Hub.RunsWorkloads() {
+		// Kubernetes' controller runs there, and templates count like any other object.
+		return c.queue.Runner(c.reconcile), nil
+	}
+	c.watches = newWatches(ctx, c.Metadata, func(namespace string) { c.recount(ctx, namespace) })
+	return c.queue.Runner(c.reconcile), errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &corev1.ResourceQuota{}, func(e loop.Event[*corev1.ResourceQuota]) {
+			// A ResourceQuota has no generation.
+			if e.Edited() || !equality.Semantic.DeepEqual(e.Old.Spec, e.New.Spec) {
+				c.queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			}
+		}),
+		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+			if ref := names.TemplateOf(e.Object.Spec.Resource); ref.GroupKind() == quotaKind && (e.Created || e.Deleted) {
+				c.queue.Notice(e.Initial, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+			}
+		}))
+}
+
+// recount queues a namespace's quotas.
+func (c *Controller) recount(ctx context.Context, namespace string) {
+	var quotas corev1.ResourceQuotaList
+	// The cache is filled, and the periodic count would make up for an error.
+	_ = c.Hub.Cache.List(ctx, &quotas, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
+	for i := range quotas.Items {
+		c.queue.AddAfter(recountAfter, client.ObjectKeyFromObject(&quotas.Items[i]))
+	}
+}
+
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+	// Read before counting, so that the update fails if the API server has charged an object meanwhile.
+	var quota corev1.ResourceQuota
+	if err := c.Hub.Live.Get(ctx, key, &quota); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	c.queue.RecheckAfter(recountEvery, key)
+	template, err := c.isTemplate(ctx, &quota)
+	if err != nil {
+		return err
+	}
+	var status corev1.ResourceQuotaStatus
+	if !template {
+		if status, err = c.count(ctx, &quota); err != nil {
+			return err
+		}
+	}
+	if equality.Semantic.DeepEqual(status, quota.Status) {
+		return nil
+	}
+	quota.Status = status
+	return client.IgnoreNotFound(c.Hub.Live.Status().Update(ctx, &quota))
+}
+
+// isTemplate reports whether a quota is meant for members: it has a binding, or a policy is about to give it one.
+func (c *Controller) isTemplate(ctx context.Context, quota *corev1.ResourceQuota) (bool, error) {
+	ref := names.NewRef(quotaKind, quota.Namespace, quota.Name)
+	if claim.Ineligible(ref, quota, false) != "" {
+		return false, nil
+	}
+	bindings, bindingsErr := c.Hub.BindingsOf(ctx, ref)
+	policies, policiesErr := c.Hub.PoliciesFor(ctx, ref)
+	policy := claim.Decide(claim.Template{Ref: ref, Versions: []string{"v1"}, Labels: quota.Labels}, claim.MarkOn(quota).Policy, policies)
+	return len(bindings) > 0 || policy != nil, errors.Join(bindingsErr, policiesErr)
+}
