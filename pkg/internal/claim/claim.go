@@ -101,7 +101,7 @@ func match(selector policyv1alpha1.ResourceSelector, selected names.Ref, templat
 		return NoMatch
 	case selected.Name == template.Name:
 		return ByName
-	case selected.Name != "" || everyClusterHasItsOwn(template):
+	case selected.Name != "" || everyClusterHasItsOwn(template) || HelmRecord(template.Ref):
 		return NoMatch
 	case selector.LabelSelector == nil:
 		return ByKind

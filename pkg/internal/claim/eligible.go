@@ -48,6 +48,8 @@ func everyClusterHasItsOwn(template Template) bool {
 		return template.Name == metav1.NamespaceDefault || names.Kubernetes(template.Name)
 	case template.Kind == "ConfigMap":
 		return template.Name == "kube-root-ca.crt"
+	case template.GroupKind() == interpret.Secret:
+		return template.Namespace == metav1.NamespaceSystem && strings.HasPrefix(template.Name, "bootstrap-token-")
 	case template.Kind == "Service" || template.Kind == "Endpoints" || template.Kind == "EndpointSlice":
 		return template.Namespace == metav1.NamespaceDefault && template.Name == "kubernetes"
 	}

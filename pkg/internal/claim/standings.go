@@ -110,6 +110,8 @@ func misses(selector policyv1alpha1.ResourceSelector, selected names.Ref, templa
 		add("selects the name %s, not %s", selected.Name, template.Name)
 	case everyClusterHasItsOwn(template):
 		add("does not name it, and every cluster has its own")
+	case HelmRecord(template.Ref):
+		add("does not name it, and it is Helm's record of a release")
 	case selector.LabelSelector != nil && labelRank(selector, template) == NoMatch:
 		add("selects the labels %s", metav1.FormatLabelSelector(selector.LabelSelector))
 	}

@@ -169,7 +169,10 @@ func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Fate, error) {
 	// The holder may be a policy that the reader cannot see.
 	if f.Binding != nil && (f.Holder.Policy.Namespace != "" || !slices.Contains(s.Unread, "ClusterPropagationPolicies")) {
 		claim.Mark{}.Stamp(f.Binding)
-		if !f.Everywhere && f.Binding.Annotations[v1alpha1.TemplateHashAnnotation] != "" && len(f.Binding.Spec.RequiredBy) == 0 {
+		if i := slices.IndexFunc(s.policies, func(p *claim.Policy) bool { return claim.MarkFor(p).Policy == f.Holder.Policy }); i >= 0 {
+			claim.Withdraw(f.Binding, s.policies[i])
+		}
+		if !f.Everywhere && !claim.Withdrawn(f.Binding) && f.Binding.Annotations[v1alpha1.TemplateHashAnnotation] != "" && len(f.Binding.Spec.RequiredBy) == 0 {
 			f.Held = "no policy claims it any more: its copies stay as they are, and edits do not reach them"
 		}
 	}

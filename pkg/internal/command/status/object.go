@@ -104,6 +104,9 @@ func heldUp(ctx context.Context, api *server.Server, template *unstructured.Unst
 	if why := claim.Ineligible(names.RefOf(template), template, identity.RunsWorkloads()); why != "" {
 		return "no policy can claim it, as " + why
 	}
+	if !mark.Held() && claim.HelmRecord(names.RefOf(template)) && (binding == nil || claim.Withdrawn(binding)) {
+		return "it is Helm's record of a release, which only a policy that names it sends to members"
+	}
 	if !mark.Held() && binding != nil {
 		return "no policy claims it any more: its copies stay as they are, and edits do not reach them"
 	}

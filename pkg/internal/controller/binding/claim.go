@@ -124,6 +124,13 @@ func (c *Controller) release(ctx context.Context, s *subject, bound bool) error 
 		return nil
 	}
 	if bound {
+		if mark := claim.MarkOn(s.want); mark.Held() && claim.HelmRecord(s.ref) {
+			holder, err := hub.GetPolicy(ctx, c.Hub.Cache, mark.Policy)
+			if err != nil {
+				return err
+			}
+			claim.Withdraw(s.want, holder)
+		}
 		claim.Mark{}.Stamp(s.want)
 	}
 	// A Namespace's Works stay with the binding, and auto-propagation's updates must still get through them.
