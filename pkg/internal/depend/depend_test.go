@@ -38,6 +38,8 @@ var _ = DescribeTable("A workload may not have a dependency",
 	Entry("with no name or selector", "apiVersion: v1, kind: Secret", "a name or a labelSelector"),
 	Entry("with a bad selector", "apiVersion: v1, kind: Secret, labelSelector: {matchExpressions: [{key: a, operator: Near}]}", "its labelSelector"),
 	Entry("of the control plane's kinds", "apiVersion: work.karmada.io/v1alpha1, kind: Work, name: a", "never propagated"),
+	Entry("on a quota", "apiVersion: v1, kind: ResourceQuota, name: a", "it limits the whole namespace"),
+	Entry("on a LimitRange", "apiVersion: v1, kind: LimitRange, name: a", "it limits the whole namespace"),
 )
 
 var _ = Describe("Resolve", func() {
@@ -50,7 +52,7 @@ var _ = Describe("Resolve", func() {
 		var all []metav1.Object
 		for _, text := range []string{
 			"name: named, labels: {a: b}", "name: labelled, labels: {a: b}", "name: other", "name: kube-root-ca.crt", `name: system, labels: {a: b, karmada.io/system: "true"}`,
-			`name: going, labels: {a: b}, deletionTimestamp: "2020-01-01T00:00:00Z"`,
+			"name: sh.helm.release.v1.web.v1, labels: {a: b}", `name: going, labels: {a: b}, deletionTimestamp: "2020-01-01T00:00:00Z"`,
 		} {
 			all = append(all, parse[*metav1.ObjectMeta]("{namespace: default, %s}", text), parse[*metav1.ObjectMeta]("{namespace: other, %s}", text))
 		}

@@ -51,6 +51,8 @@ func Allowed(workload names.Ref, references []Reference) (allowed []Reference, r
 			why = "it is outside the workload's namespace, so give it a policy of its own"
 		case !claim.EligibleKind(where.GroupKind()):
 			why = "its kind is never propagated"
+		case workload.Namespace != "" && claim.LimitKind(where.GroupKind()):
+			why = "it limits the whole namespace, so give it a policy of its own"
 		default:
 			allowed = append(allowed, reference)
 			continue
@@ -72,7 +74,7 @@ func Selects(reference Reference, object names.Ref, objectLabels map[string]stri
 	}
 	selector, err := metav1.LabelSelectorAsSelector(reference.LabelSelector)
 	where.Name = object.Name
-	return where == object && err == nil && selector.Matches(labels.Set(objectLabels))
+	return where == object && !claim.HelmRecord(object) && err == nil && selector.Matches(labels.Set(objectLabels))
 }
 
 // Sendable reports whether an object of the hub may be sent to members as a dependency.

@@ -47,8 +47,7 @@ func Select(template names.Ref, templateLabels map[string]string, policies []*Po
 	var selected []*Policy
 	ranks := map[*Policy]claim.Rank{}
 	for _, policy := range policies {
-		// The hub checks a template, and not its copies, for rights that its author lacks.
-		if policy.Namespace != "" && template.Group == rbacv1.GroupName {
+		if policy.Namespace != "" && beyondTenants(policy, template, templateLabels) {
 			continue
 		}
 		if rank := match(policy, template, templateLabels); rank != claim.NoMatch && policy.DeletionTimestamp.IsZero() {
@@ -59,6 +58,20 @@ func Select(template names.Ref, templateLabels map[string]string, policies []*Po
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), cmp.Compare(ranks[a], ranks[b]), strings.Compare(a.Name, b.Name))
 	})
 	return selected
+}
+
+// beyondTenants reports whether a namespaced policy could change a template in a way that its author may not.
+// Admission has checked the author's rights to the kinds that the policy names, or else to the tenant kinds.
+func beyondTenants(policy *Policy, template names.Ref, templateLabels map[string]string) bool {
+	switch kind := template.GroupKind(); {
+	case kind.Group == rbacv1.GroupName:
+		// The hub checks a template, and not its copies, for rights that its author lacks.
+		return true
+	case len(policy.Spec.ResourceSelectors) > 0 || claim.TenantKind(kind):
+		return false
+	default:
+		return claim.LimitKind(kind) || templateLabels[policyv1alpha1.ClusterPropagationPolicyPermanentIDLabel] != ""
+	}
 }
 
 // Matches reports whether a policy's selectors match a template, whether or not it may change that.

@@ -48,6 +48,21 @@ var _ = Describe("Policies", func() {
 		Expect(override.Select(role, nil, []*override.Policy{clusterWide, policy("shop", "a", ""), byName})).To(ConsistOf(clusterWide))
 	})
 
+	DescribeTable("that are namespaced and have no selector", func(group, kind string, underOwnPolicy, underClusterPolicy bool) {
+		ref, all := names.Ref{Group: group, Kind: kind, Namespace: "shop", Name: "a"}, policy("shop", "all", "")
+		sentByAdministrator := map[string]string{"clusterpropagationpolicy.karmada.io/permanent-id": "id"}
+		Expect(len(override.Select(ref, nil, []*override.Policy{all})) == 1).To(Equal(underOwnPolicy))
+		Expect(len(override.Select(ref, sentByAdministrator, []*override.Policy{all})) == 1).To(Equal(underClusterPolicy))
+
+		naming := policy("shop", "naming", "resourceSelectors: [{apiVersion: "+strings.TrimPrefix(group+"/v1", "/")+", kind: "+kind+"}]")
+		Expect(override.Select(ref, sentByAdministrator, []*override.Policy{naming, policy("", "all", "")})).To(HaveLen(2))
+	},
+		Entry("reach what a tenant may write", "apps", "Deployment", true, true),
+		Entry("never reach a quota", "", "ResourceQuota", false, false),
+		Entry("never reach a LimitRange", "", "LimitRange", false, false),
+		Entry("spare any other kind that a cluster-wide policy sends", "kueue.x-k8s.io", "LocalQueue", true, false),
+	)
+
 	It("give a member the rules that target it, the old form included", func() {
 		rules := rulesFor(
 			policy("", "new", `overrideRules: [{targetCluster: {exclude: [m1]}, `+removes+`}, {`+removes+`}, {overriders: {}},
