@@ -32,7 +32,7 @@ func tenantWho(ctx context.Context, namespace, group string, resources ...string
 	return tenantOf(ctx, namespace, role.Name)
 }
 
-var _ = Describe("An administrator's limits", func() {
+var _ = Describe("An administrator's limits", Label("skew"), func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 	takes := func(resource string) OmegaMatcher {
