@@ -79,7 +79,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	if err := c.Hub.Live.Get(ctx, key, &quota); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	c.queue.RecheckAfter(recountEvery, key)
+	c.queue.AddAfter(recountEvery, key)
 	template, err := c.isTemplate(ctx, &quota)
 	if err != nil {
 		return err
