@@ -31,7 +31,9 @@ const PhaseKey = "navarch.io/phase"
 func (p Phase) Finished() bool { return p == Succeeded || p == Failed }
 
 // IsBatch reports whether the rule can tell that a workload is running, and not only that it has finished.
-func (r Rule) IsBatch() bool { return r.kind == Job || r.kind == CronJob || r.kind == Pod || r.has(InterpretPhase) }
+func (r Rule) IsBatch() bool {
+	return r.kind == Job || r.kind == CronJob || r.kind == Pod || r.has(InterpretPhase)
+}
 
 // CanFinish reports whether objects of the kind can have a Phase.
 func (r Rule) CanFinish() bool { return r.IsBatch() || IsCustom(r.kind) }
