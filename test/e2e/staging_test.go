@@ -245,6 +245,10 @@ var _ = Describe("A staged rollout", func() {
 		Expect(hub.Delete(ctx, override)).To(Succeed())
 		awaitStaged(ctx, ns, name, 4, "AwaitingApproval")
 		Expect(hub.Delete(ctx, policy)).To(Succeed())
+		awaitStaged(ctx, ns, name, 4, "NoPolicy")
+		Expect(navarchRollout(ctx, ns, "approve", "deploy/web").Fails()).To(ContainSubstring("no rollout policy selects it"))
+		Expect(held()).To(Equal([]string{"app:1", "app:3"}))
+		Expect(navarchRollout(ctx, ns, "resume", "deploy/web").OK()).To(ContainSubstring("revision 4 goes to every member at once"))
 		Await(ctx, m2, ns, "web", runsImage("app:1"))
 		Eventually(ctx, revisions).Should(BeEmpty())
 		Eventually(ctx, func() string {

@@ -46,7 +46,7 @@ func (t *Totals) Stage(template metav1.Object, status *v1alpha1.StagedRolloutSta
 	case current && staging.Stopped(status):
 		t.Stopped = staging.Summary(status)
 	case current && status.Phase == v1alpha1.RolloutProgressing:
-		t.Staging = status.Message
+		t.Staging = staging.Summary(status)
 	}
 }
 

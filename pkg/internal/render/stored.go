@@ -140,6 +140,15 @@ func (r Revision) Changes(earlier Revision, rule interpret.Rule) (template, over
 	return !alike, !SameJSON(now, then), err
 }
 
+// ChangesBeyondLabels reports whether a revision's template differs from an earlier one's in more than its labels and its scale.
+func (r Revision) ChangesBeyondLabels(earlier Revision, rule interpret.Rule) (bool, error) {
+	now, then := r.content.DeepCopy(), earlier.content.DeepCopy()
+	now.SetLabels(nil)
+	then.SetLabels(nil)
+	alike, err := Alike(now, then, rule)
+	return !alike, err
+}
+
 // Alike reports whether two versions of an object differ only in their scale and in Navarch's marks.
 // Revision.Hash cannot tell: it has the replica count of a kind that is not built in.
 func Alike(a, b *unstructured.Unstructured, rule interpret.Rule) (bool, error) {

@@ -19,6 +19,7 @@ const (
 	ReasonDeadline         = "ProgressDeadlineExceeded"
 	ReasonUnhealthy        = "Unhealthy"
 	ReasonUndone           = "Undone"
+	ReasonNoPolicy         = "NoPolicy"
 )
 
 // Target is a member that the object is placed on.
@@ -32,8 +33,10 @@ type Target struct {
 
 // Facts is what a Step goes by. Its functions are asked only about the members that matter.
 type Facts struct {
-	Rules   *v1alpha1.RolloutSpec
-	Asked   v1alpha1.StagedRolloutSpec
+	Rules *v1alpha1.RolloutSpec
+	Asked v1alpha1.StagedRolloutSpec
+	// OnHold is set if no policy selects the object. Rules are then from HoldRules.
+	OnHold  bool
 	Targets map[string]Target
 	// Approvers has, by stage, who has approved the template's revision.
 	Approvers map[string]string
@@ -64,11 +67,13 @@ func Step(status *Status, facts Facts) (wake time.Time) {
 	s.noteOusted()
 	s.regroup()
 	s.undo()
-	if s.Phase == v1alpha1.RolloutProgressing {
+	if s.Phase == v1alpha1.RolloutProgressing && s.OnHold {
+		s.hold()
+	} else if s.Phase == v1alpha1.RolloutProgressing {
 		s.gate()
 		s.judge()
 	}
-	if s.Phase == v1alpha1.RolloutProgressing {
+	if s.Phase == v1alpha1.RolloutProgressing && !s.OnHold {
 		s.advance()
 	}
 	if s.Phase == v1alpha1.RolloutFailed && s.Rules.OnFailure != v1alpha1.OnFailurePause {

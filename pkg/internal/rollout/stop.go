@@ -103,6 +103,14 @@ func (s *step) awaitReturn() {
 
 // Summary is a rollout's message, with what became of the members if it has stopped.
 func Summary(status *Status) string {
+	if OnHold(status) {
+		return Outcome(status) + "; " + HoldAdvice
+	}
+	return Outcome(status)
+}
+
+// Outcome is Summary without the advice for a rollout on hold.
+func Outcome(status *Status) string {
 	good := "their last good revisions"
 	if status.GoodRevision != 0 {
 		good = fmt.Sprintf("revision %d", status.GoodRevision)

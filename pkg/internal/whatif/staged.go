@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -25,7 +26,7 @@ func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, c
 		return nil, err
 	}
 	if policies = rollout.Select(f.Ref, f.Template.GetLabels(), policies); len(policies) == 0 {
-		return changes, nil
+		return p.onHold(ctx, before, after, f, changes)
 	}
 	for _, other := range policies[1:] {
 		p.warn(f.Ref, "%s selects it too, but %s is in force", rollout.Name(other), rollout.Name(policies[0]))
@@ -38,7 +39,7 @@ func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, c
 		if revised, err := revised(ctx, before, after, f); err != nil {
 			return nil, err
 		} else if !revised {
-			p.warn(f.Ref, "%s, until its next change", rollout.Summary(&staged.Status))
+			p.warn(f.Ref, "%s, until its next change", rollout.Outcome(&staged.Status))
 			return scaleOnly(changes), nil
 		}
 	}
@@ -64,15 +65,47 @@ func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, c
 	return changes, nil
 }
 
+// onHold is staged for a template that no policy selects. An unfinished rollout still keeps its content from the members, unless it is edited.
+func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Fate, changes []Change) ([]Change, error) {
+	if f.Stored == nil || !meta.IsStatusConditionFalse(f.Stored.Status.Conditions, v1alpha1.ConditionRolledOut) {
+		return changes, nil
+	}
+	staged, err := hub.FindRollout(ctx, before.Hub, f.Ref)
+	if staged == nil || !rollout.Unfinished(&staged.Status) {
+		return changes, after.excuse("rollouts", err)
+	}
+	was, err := before.Claim(ctx, f.Ref)
+	if err != nil || was.Template == nil {
+		return changes, err
+	}
+	then, now, err := revisions(was, f)
+	if err != nil {
+		return nil, err
+	}
+	// What its rule cannot read has changed, and has its warning.
+	if edited, _ := now.ChangesBeyondLabels(then, f.Rule); edited {
+		p.warn(f.Ref, "%s; no rollout policy selects it, so this edit goes to every member at once", rollout.Outcome(&staged.Status))
+		return changes, nil
+	}
+	p.warn(f.Ref, "%s; %s", rollout.Outcome(&staged.Status), rollout.HoldAdvice)
+	return scaleOnly(changes), nil
+}
+
+// revisions returns a template as it is, and as it is supposed to become.
+func revisions(was, f *Fate) (then, now render.Revision, err error) {
+	then, thenErr := render.NewRevision(was.Template)
+	now, err = render.NewRevision(f.Template)
+	return then, now, cmp.Or(thenErr, err)
+}
+
 // revised reports whether what is supposed makes a new revision of a template.
 func revised(ctx context.Context, before, after *Simulation, f *Fate) (bool, error) {
 	was, err := before.Claim(ctx, f.Ref)
 	if err != nil || was.Template == nil {
 		return true, err
 	}
-	then, thenErr := render.NewRevision(was.Template)
-	now, err := render.NewRevision(f.Template)
-	if err = cmp.Or(thenErr, err); err != nil {
+	then, now, err := revisions(was, f)
+	if err != nil {
 		return false, err
 	}
 	// What its rule cannot read has changed, and has its warning.

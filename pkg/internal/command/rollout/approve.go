@@ -70,7 +70,7 @@ func gateOf(status *rollout.Status, name string, number int64) (gate v1alpha1.St
 	switch {
 	case number != 0 && number != status.Revision:
 		return gate, fmt.Errorf("its latest revision is %d, not %d: see `navarch rollout history`", status.Revision, number)
-	case status.Phase != v1alpha1.RolloutProgressing:
+	case status.Phase != v1alpha1.RolloutProgressing || rollout.OnHold(status):
 		return gate, fmt.Errorf("there is nothing to approve, as %s", command.Plain(rollout.Summary(status)))
 	case i < 0 && name == "":
 		return gate, errors.New("no stage lacks its approval")

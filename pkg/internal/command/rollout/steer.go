@@ -45,19 +45,23 @@ func pauseCommand(flags command.Flags) *cobra.Command {
 
 func resumeCommand(flags command.Flags) *cobra.Command {
 	return about(flags, &cobra.Command{
-		Use:     "resume KIND/NAME",
-		Short:   "End a pause, or try again a rollout that failed or was undone",
-		Long:    "End a pause. If the rollout is not paused but has failed or was undone, start it again from the first stage, as a new revision that needs its own approvals.",
+		Use:   "resume KIND/NAME",
+		Short: "End a pause, or try again a rollout that failed or was undone",
+		Long: "End a pause. If the rollout is not paused but has failed or was undone, start it again from the first stage, as a new revision that needs its own approvals. " +
+			"If it is on hold because no policy selects the object any more, send the template to every member at once.",
 		Example: "  navarch rollout resume deployment/web -n shop",
 	}, func(ctx context.Context, s subject) error {
 		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
 			paused := spec.Paused
 			switch spec.Paused = false; {
 			// Ending a pause must not send out again what is known to be broken.
-			case paused && rollout.Stopped(status):
+			case paused && (rollout.Stopped(status) || rollout.OnHold(status)):
 				return fmt.Sprintf("resumed, but revision %d stays stopped: resume once more to try it again", status.Revision), nil
 			case paused:
 				return "resumed", nil
+			case rollout.OnHold(status):
+				spec.Retry = status.Revision
+				return fmt.Sprintf("no rollout policy selects it, so revision %d goes to every member at once", status.Revision), s.current(ctx, status)
 			case rollout.Stopped(status):
 				spec.Retry = status.Revision
 				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), s.current(ctx, status)

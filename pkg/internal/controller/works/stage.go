@@ -36,7 +36,7 @@ type staging struct {
 	doubt error
 }
 
-// stage moves the object's rollout on, if it has a policy. The outcome is stored before any Work that follows from it,
+// stage moves the object's rollout on, if it has one. The outcome is stored before any Work that follows from it,
 // so a Work is never ahead of the record, wherever the manager stops.
 func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) error {
 	policies, err := hub.RolloutPoliciesFor(ctx, b.Hub.Cache, b.ref.Namespace, client.UnsafeDisableDeepCopy)
@@ -51,17 +51,26 @@ func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) 
 		return err
 	}
 
-	s := &staging{batch: b, StagedRollout: stored.DeepCopy(), policy: &policies[0].Spec, works: works}
+	s := &staging{batch: b, StagedRollout: stored.DeepCopy(), works: works}
 	if !b.binding.Spec.PropagateDeps {
 		b.sought.forget(client.ObjectKeyFromObject(b.binding))
 	}
-	if err := s.begin(ctx); err != nil {
+	if len(policies) > 0 {
+		s.policy = &policies[0].Spec
+		err = s.begin(ctx)
+	} else if ended, endErr := s.endHold(ctx); ended {
+		return endErr
+	} else {
+		s.policy, err = rollout.HoldRules(&s.Status), endErr
+	}
+	if err != nil {
 		return err
 	}
 	facts, err := s.facts(ctx)
 	if err != nil {
 		return err
 	}
+	facts.OnHold = len(policies) == 0
 	wake := rollout.Step(&s.Status, facts)
 	if s.doubt != nil {
 		return s.doubt
@@ -80,12 +89,12 @@ func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) 
 	return nil
 }
 
-// rolloutFor returns the binding's StagedRollout if it is to have one, and deletes any other.
+// rolloutFor returns the binding's StagedRollout if it is to have one, and deletes any other. An unfinished one outlasts its policy.
 func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRollout, error) {
 	key := client.ObjectKeyFromObject(b.binding)
 	stored, err := hub.GetRollout(ctx, b.Hub.Client, key)
 	if stored != nil {
-		if wanted && metav1.IsControlledBy(stored, b.binding) && rollout.Template(stored) == b.ref {
+		if (wanted || rollout.Unfinished(&stored.Status)) && metav1.IsControlledBy(stored, b.binding) && rollout.Template(stored) == b.ref {
 			return stored, nil
 		}
 		err = client.IgnoreNotFound(b.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
@@ -109,6 +118,23 @@ func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRo
 		return nil, fmt.Errorf("creating its StagedRollout: %w", err)
 	}
 	return made, nil
+}
+
+// endHold deletes a rollout that has no policy, once its template is edited or a retry is asked for.
+// An edit of the labels does not count, as that is one way to lose the policy by mistake.
+func (s *staging) endHold(ctx context.Context) (ended bool, err error) {
+	if s.Spec.Retry != s.Status.Revision {
+		last, err := s.revisionAt(ctx, s.Status.Revision)
+		if errors.Is(err, errLost) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		if edited, err := s.revision.ChangesBeyondLabels(last, s.rule); !edited || err != nil {
+			return false, err
+		}
+	}
+	return true, client.IgnoreNotFound(s.Hub.Client.Delete(ctx, s.StagedRollout, client.Preconditions{UID: &s.UID}))
 }
 
 // begin starts a rollout if there is a cause for one.
@@ -165,7 +191,11 @@ func (s *staging) change(ctx context.Context) (string, error) {
 func (s *staging) describe(policies []*rollout.Policy) {
 	status := &s.Status
 	status.ObservedGeneration, status.ObservedTemplate = s.Generation, rollout.Version(s.template, s.revision.Overrides())
-	status.Policy, status.Overruled = rollout.Name(policies[0]), nil
+	status.Policy, status.Overruled = rollout.NoPolicy, nil
+	if len(policies) == 0 {
+		return
+	}
+	status.Policy = rollout.Name(policies[0])
 	for _, policy := range policies[1:min(len(policies), maxOverruled+1)] {
 		status.Overruled = append(status.Overruled, rollout.Name(policy))
 	}
@@ -176,6 +206,8 @@ func (s *staging) announce(before *rollout.Status) {
 	success := func(reason string) { s.Hub.Events.Success(reason, rollout.Summary(status), subject) }
 	fresh := status.Revision != before.Revision
 	switch {
+	case rollout.OnHold(status) && !rollout.OnHold(before):
+		s.Hub.Events.Warning("RolloutOnHold", rollout.Summary(status), subject)
 	case rollout.Stopped(status) && (fresh || !rollout.Stopped(before)):
 		reason := "RolloutFailed"
 		if status.Reason == rollout.ReasonUndone {
