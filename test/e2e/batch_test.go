@@ -137,6 +137,12 @@ var _ = Describe("A batch workload", func() {
 		}
 		awaitCustom(ctx, hub, render, "status", "{done: true}")
 
+		By("breaking the script")
+		hub.Merge(ctx, rule, `{"metadata":{"annotations":{"navarch.io/interpret-phase":"function InterpretPhase() error('broken') end"}}}`)
+		awaitEventSaying(ctx, ns, "render", "InterpretPhaseFailed", "broken")
+		reportCustom(ctx, m1, render, "{done: true, note: later}")
+		Await(ctx, hub, ns, "render-render", reports(m1, "later"), reports(m1, "Succeeded"))
+
 		By("tainting its member")
 		fleet.Navarch(ctx, "taint", "member1", "leave:NoExecute").OK()
 		for _, name := range []string{"pod/once", "jobs.batch.volcano.sh/train", "exports." + ns + ".example.com/export", "renders." + ns + ".example.com/render"} {

@@ -36,14 +36,20 @@ func (m *Member) Result(ctx context.Context, work *workv1alpha1.Work, ref names.
 			return Result{Phase: phase, Last: last}, nil
 		}
 	}
-	for _, entry := range work.Status.ManifestStatuses {
-		if about, _ := Identified(entry.Identifier); about == ref && entry.Status != nil {
-			if phase := interpret.ReflectedPhase(ref.GroupKind(), entry.Status.Raw); phase.Finished() {
-				return Result{Phase: phase, Recorded: entry.Status}, nil
-			}
-		}
+	if phase, status := RecordedPhase(work, ref); phase.Finished() {
+		return Result{Phase: phase, Recorded: status}, nil
 	}
 	return Result{}, err
+}
+
+// RecordedPhase is the phase that a Work's status has for an object, and the status that says so.
+func RecordedPhase(work *workv1alpha1.Work, ref names.Ref) (interpret.Phase, *runtime.RawExtension) {
+	for _, entry := range work.Status.ManifestStatuses {
+		if about, _ := Identified(entry.Identifier); about == ref && entry.Status != nil {
+			return interpret.ReflectedPhase(ref.GroupKind(), entry.Status.Raw), entry.Status
+		}
+	}
+	return "", nil
 }
 
 // ForgetResult is for when the Work goes.

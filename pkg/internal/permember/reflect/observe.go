@@ -130,7 +130,7 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	if err != nil {
 		return entry, absent, err
 	}
-	err = r.judge(&entry, rule, live.UnpackToJudge(rule), member.Subjects(work, manifest))
+	err = r.judge(&entry, rule, live.UnpackToJudge(rule), work, member.Subjects(work, manifest))
 	return entry, absent, err
 }
 
@@ -147,7 +147,7 @@ func phaseOnly(ref names.Ref, status []byte) *runtime.RawExtension {
 var errReported = errors.New("it could not be judged")
 
 // judge fills in health and status. Neither is lost because the other's script fails.
-func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rule, object *unstructured.Unstructured, subjects []runtime.Object) error {
+func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rule, object *unstructured.Unstructured, work *workv1alpha1.Work, subjects []runtime.Object) error {
 	var result error
 	healthy, healthErr := rule.Healthy(object)
 	switch {
@@ -165,6 +165,11 @@ func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rul
 	}
 	status, statusErr := rule.Reflect(object)
 	phase, phaseErr := rule.Phase(object)
+	if phaseErr != nil {
+		// With no phase it would be free to move, and to run again.
+		recorded, _ := member.RecordedPhase(work, names.RefOf(object))
+		phase = cmp.Or(recorded, interpret.Running)
+	}
 	if status = interpret.WithPhase(names.RefOf(object).GroupKind(), status, phase); status != nil {
 		raw, err := quickjson.Marshal(status)
 		entry.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
