@@ -69,8 +69,9 @@ var _ = Describe("Interpreting by a customization", func() {
 			g.Consistently(ctx, func(g Gomega) *unstructured.Unstructured { return readCustom(ctx, g, hub, cache) }).WithTimeout(time.Second).Should(Equal(before))
 		}).Should(Succeed())
 
-		By("going back to full copies when the rule is deleted")
+		By("going back to full copies when the rule is deleted and the policy asks for them")
 		Expect(hub.Delete(ctx, rule)).To(Succeed())
+		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member1","member2"]},"replicaScheduling":null}}}`)
 		awaitCustom(ctx, m2, cache, "spec.shards", "3")
 		awaitCustom(ctx, m2, cache, "spec.tier", "gold")
 	})

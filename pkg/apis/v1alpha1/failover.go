@@ -3,7 +3,7 @@ package v1alpha1
 const (
 	// FailbackAfterAnnotation (on a policy, and from there on its bindings) is how long a member must be healthy before replicas return to it.
 	FailbackAfterAnnotation = "navarch.io/failback-after"
-	// FailoverAnnotation (on a binding) holds the clocks of application failover, and the shares that a failback will leave.
+	// FailoverAnnotation (on a binding) holds the clocks of application failover, and the shares that a shift of replicas will leave.
 	FailoverAnnotation = "navarch.io/failover"
 	// PurgeAnnotation (on a Work) is "true" if a replacement waits for it to go. Its object then waits for no other, and it lasts until that and its Pods have gone.
 	PurgeAnnotation = "navarch.io/purge"
@@ -16,6 +16,8 @@ const (
 	DrainTaint = "navarch.io/drain"
 	// DrainForce (as that taint's value) overrides tolerations and removes what cannot move.
 	DrainForce = "force"
+	// DrainUnjoin (as that taint's value) overrides tolerations and the eviction rate, and moves only what another member takes over.
+	DrainUnjoin = "unjoin"
 
 	// ConditionFailoverStopped is True on a Cluster whose NoExecute taints evict nothing because most members look down, and otherwise absent.
 	ConditionFailoverStopped = "FailoverStopped"

@@ -228,7 +228,7 @@ var _ = Describe("A binding", func() {
 		for _, step := range []struct {
 			at   *metav1.Time
 			want string
-		}{{new(metav1.Unix(10, 0)), "a:3"}, {nil, "a:3"}, {new(metav1.Unix(20, 0)), "a:1, b:1, c:1"}} {
+		}{{new(metav1.Unix(10, 0)), "a:3"}, {nil, "a:3"}, {new(metav1.Unix(20, 0)), "a:3, b:1, c:1"}} {
 			web.Spec.RescheduleTriggeredAt = step.at
 			store(web, deployments)
 			Expect(state(web)).To(Equal(step.want))

@@ -29,6 +29,12 @@ type departure struct {
 	reason, cause string
 	// forced is set if it leaves even with nowhere to go.
 	forced bool
+	// unjoin is set if the member is about to leave the fleet.
+	unjoin bool
+}
+
+func unjoined(due []departure) bool {
+	return !slices.ContainsFunc(due, func(d departure) bool { return !d.unjoin })
 }
 
 func (d departure) failure() bool { return d.reason == workv1alpha2.EvictionReasonApplicationFailure }

@@ -52,24 +52,21 @@ func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]strin
 	return evicted, vacating, missed
 }
 
-// startEvictions gives a task to each member that a workload has left for another. One that only shrinks has no replacement to wait for.
-func startEvictions(binding *Binding, before []schedule.Share, want schedule.Demand, decision schedule.Decision, world World) {
-	spec := &binding.Spec
+// startEvictions gives a task to each member that a workload has left for another, or whose ready Pods the others cannot do without yet.
+func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision) {
+	spec, before := &m.binding.Spec, m.running
 	spec.GracefulEvictionTasks = slices.DeleteFunc(spec.GracefulEvictionTasks, func(t task) bool {
 		return revocable(t) && spec.TargetContains(t.FromCluster)
 	})
 	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !want.HasReplicas && !want.HasComponents && want.Kind.GroupKind() != interpret.DaemonSet {
 		return
 	}
-	left := byMember(before)
-	var moved bool
-	for _, share := range spec.Clusters {
-		had, held := left[share.Name]
-		moved = moved || !held || share.Replicas > had
-		delete(left, share.Name)
-	}
-	for _, share := range schedule.Remaining(world.Clusters, before) {
-		if _, dropped := left[share.Name]; !moved || !dropped || want.HasReplicas && share.Replicas == 0 || spec.ClusterInGracefulEvictionTasks(share.Name) {
+	placed, moved := byMember(spec.Clusters), len(gainersOf(before, spec.Clusters)) > 0
+	for _, share := range schedule.Remaining(m.Clusters, before) {
+		if _, stays := placed[share.Name]; stays || want.HasReplicas && share.Replicas == 0 || spec.ClusterInGracefulEvictionTasks(share.Name) {
+			continue
+		}
+		if needed := m.short && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name); !moved && !needed {
 			continue
 		}
 		t := task{FromCluster: share.Name, Reason: "Rescheduled", Producer: v1alpha1.EvictionProducer, PurgeMode: policyv1alpha1.PurgeModeGracefully}

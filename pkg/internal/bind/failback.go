@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -56,13 +55,7 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 		return back, false
 	}
 
-	keepOld := m.divided() && !want.Pinned && m.clusterFailover().PurgeMode != policyv1alpha1.PurgeModeDirectly
-	m.leaving, m.memory.Shrinking = leaving, map[string]int32{}
-	if had := byMember(want.Current); keepOld {
-		for i, share := range back.Shares {
-			m.keepSurplus(&back.Shares[i], had[share.Name])
-		}
-	}
+	m.leaving = leaving
 	return back, true
 }
 
@@ -123,42 +116,4 @@ func (m *mover) foresee(want schedule.Demand, stay schedule.Decision, unsteady m
 			m.delay(member, Exempt, "gets its share back at "+stamp(at)+", if it stays healthy")
 		}
 	}
-}
-
-// keepSurplus lets a member run on with more than its new share.
-func (m *mover) keepSurplus(share *schedule.Share, running int32) {
-	if running > share.Replicas {
-		m.memory.Shrinking[share.Name] = share.Replicas
-		m.delay(share.Name, Pending, fmt.Sprintf("goes down to %d once the replicas that have failed back are healthy", share.Replicas))
-		share.Replicas = running
-	}
-}
-
-// withoutSurplus is a placement as it will be once a failback is over.
-func (m *mover) withoutSurplus(shares []schedule.Share) []schedule.Share {
-	if len(m.memory.Shrinking) == 0 {
-		return shares
-	}
-	shares = slices.Clone(shares)
-	for i, share := range shares {
-		if left, shrinks := m.memory.Shrinking[share.Name]; shrinks {
-			shares[i].Replicas = left
-		}
-	}
-	return shares
-}
-
-// withSurplus puts back what withoutSurplus took off current, unless every member is healthy by now.
-func (m *mover) withSurplus(decision schedule.Decision, current []schedule.Share) schedule.Decision {
-	shrinking := m.memory.Shrinking
-	if m.memory.Shrinking = nil; len(shrinking) == 0 || slices.Equal(decision.Shares, current) && healthy(m.binding, "") {
-		return decision
-	}
-	m.memory.Shrinking = map[string]int32{}
-	for i, share := range decision.Shares {
-		if _, shrinks := shrinking[share.Name]; shrinks {
-			m.keepSurplus(&decision.Shares[i], min(m.binding.Spec.AssignedReplicasForCluster(share.Name), m.binding.Spec.Replicas))
-		}
-	}
-	return decision
 }

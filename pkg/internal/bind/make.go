@@ -48,6 +48,9 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 	if err != nil {
 		return nil, NeedsError{err}
 	}
+	if err := checkDividable(stored, from); err != nil {
+		return nil, err
+	}
 	binding := stored.DeepCopy()
 	if binding == nil {
 		if from.Name == "" {

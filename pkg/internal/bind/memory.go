@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// memory is what failover and failback keep on a binding, so that a restart loses none of it. Maps are by member.
+// memory is what failover, failback and shifts keep on a binding, so that a restart loses none of it. Maps are by member.
 type memory struct {
 	// Revision is the template's content that Barred holds for.
 	Revision string `json:"revision,omitempty"`
@@ -23,8 +23,10 @@ type memory struct {
 	Barred    map[string]bar   `json:"barred,omitempty"`
 	// Home are the members that it had before a taint moved it, until it has them all again. Only failback needs them.
 	Home []string `json:"home,omitempty"`
-	// Shrinking has the shares that members will be left with, once the replicas that failed back are healthy.
+	// Shrinking has the shares that members will be left with at the end of a shift.
 	Shrinking map[string]int32 `json:"shrinking,omitempty"`
+	// Growing are the members whose Pods that shift waits for. None means all.
+	Growing []string `json:"growing,omitempty"`
 }
 
 // clock times a copy that is unhealthy, from when it last got further than before.
@@ -58,7 +60,7 @@ func (m memory) store(binding *Binding) {
 func (m *mover) forget() {
 	kept := &m.memory
 	if applicationFailover(m.binding) == nil {
-		*kept = memory{Home: kept.Home, Shrinking: kept.Shrinking}
+		*kept = memory{Home: kept.Home, Shrinking: kept.Shrinking, Growing: kept.Growing}
 	}
 	if len(kept.Proven)+len(kept.Unhealthy)+len(kept.Barred)+len(kept.Home) == 0 {
 		return
@@ -98,5 +100,6 @@ func applicationFailover(binding *Binding) *policyv1alpha1.ApplicationFailoverBe
 // ReadsStatus reports whether a change of a binding's status alone can change what Place does with it.
 func ReadsStatus(binding *Binding) bool {
 	return len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil || reportsPhase(binding) ||
-		binding.Annotations[v1alpha1.CeilingsAnnotation] != "" || binding.Annotations[v1alpha1.FailoverAnnotation] != ""
+		binding.Annotations[v1alpha1.CeilingsAnnotation] != "" || binding.Annotations[v1alpha1.FailoverAnnotation] != "" ||
+		binding.Annotations[v1alpha1.HandoverAnnotation] != ""
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -24,10 +25,16 @@ type mover struct {
 	memory  memory
 	// leaving are the members that this decision takes the object from.
 	leaving []departure
+	// running is the placement before this decision. Where autoscalers set the counts, it has theirs.
+	running []schedule.Share
+	// handovers are the counts that autoscaled members have yet to apply.
+	handovers map[string]render.Handover
+	// short is set if the new placement has too few ready replicas to do without a member that it drops.
+	short bool
 }
 
 func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {
-	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, memory: recall(binding)}
+	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, memory: recall(binding), running: binding.Spec.Clusters}
 }
 
 // pending reports whether a time is yet to come, and then has the binding placed again at that time.
@@ -63,18 +70,25 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 
 // decide is schedule.Place, with the evictions that are due, or else a failback.
 func (m *mover) decide(want schedule.Demand) schedule.Decision {
-	want.Current = m.withoutSurplus(want.Current)
+	m.readAutoscalers()
+	want = m.aim(want)
 	if want.Edited || want.Afresh {
 		m.memory.Barred, m.memory.Home = nil, nil
 	}
 	want.Avoid = m.barred()
 	decision := m.placeAvoiding(want)
+	newFirst := true
 	if due := m.due(decision.Shares); len(due) > 0 {
 		decision = m.evict(want, decision, due)
 	} else if back, ok := m.failBack(want, &decision); ok {
-		return back
+		decision, newFirst = back, m.clusterFailover().PurgeMode != policyv1alpha1.PurgeModeDirectly
 	}
-	return m.withSurplus(decision, want.Current)
+	if newFirst {
+		decision.Shares = m.shift(want, decision)
+	}
+	decision.Shares = m.handOver(want, decision)
+	render.SetHandovers(m.binding, m.handovers)
+	return decision
 }
 
 // placeAvoiding uses a member in which the object has failed only if nothing else fits.
@@ -127,6 +141,10 @@ func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []depart
 	if byTaint := slices.DeleteFunc(slices.Clone(due), departure.failure); obstacle != "" && len(byTaint) > 0 && len(byTaint) < len(due) {
 		due = byTaint
 		moved, obstacle = m.replace(want, due)
+	}
+	// What no other member takes over stays until the unjoin itself removes it.
+	if unjoined(due) && (obstacle != "" || len(gainersOf(stay.Shares, moved.Shares)) == 0) {
+		return stay
 	}
 	if obstacle != "" {
 		stay.WaitsForRoom = stay.WaitsForRoom || moved.WaitsForRoom
@@ -193,7 +211,7 @@ func (m *mover) unsound(from, to []schedule.Share, due []departure) string {
 
 // inTurn reports whether the eviction rate allows some departures now.
 func (m *mover) inTurn(due ...departure) bool {
-	if m.Turn == nil || m.Turn(false) {
+	if m.Turn == nil || unjoined(due) || m.Turn(false) {
 		return true
 	}
 	for _, d := range due {
@@ -218,7 +236,7 @@ func (m *mover) abandon(shares []schedule.Share, due []departure, kind DelayKind
 func (m *mover) unscheduled(shares []schedule.Share) []schedule.Share {
 	due, spec := m.due(shares), &m.binding.Spec
 	switch {
-	case len(due) == 0:
+	case len(due) == 0 || unjoined(due):
 	case m.subject.Finished:
 		return m.abandon(shares, due, Finished, m.outcome.Skipped)
 	case !foreign(spec) || !claim.MarkOn(m.binding).Held() || spec.SchedulingSuspended():

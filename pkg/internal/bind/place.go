@@ -139,17 +139,17 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		})
 	}
 
-	moves.record(before)
+	moves.record(moves.running)
 	if outcome.Fits {
 		render.Annotate(binding, names.AppliedPlacementAnnotation, placement)
 		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
 		render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, outcome.Affinity)
 		recordCeilings(binding, before, want.Ceilings, outcome.Stuck, world.Now)
-		startEvictions(binding, before, want, outcome.Decision, world)
+		moves.startEvictions(want, outcome.Decision)
 	} else {
 		outcome.Affinity = groupInUse(binding)
 	}
-	outcome.Ended = moves.endEvictions(before, outcome.Fits)
+	outcome.Ended = moves.endEvictions(before, outcome.Fits && len(moves.handovers) == 0)
 	return outcome
 }
 
@@ -173,6 +173,8 @@ func skipped(binding *Binding, subject Subject) string {
 		return "its binding has no placement"
 	case spec.SchedulingSuspended():
 		return "its binding has spec.suspension.scheduling"
+	case lostReplicas(binding, subject.Rule):
+		return "its kind no longer has a rule for its replicas"
 	case subject.Finished && binding.ResourceVersion != "":
 		return "it has finished, and would run again wherever it was moved"
 	}
@@ -255,7 +257,7 @@ func encode(placement *policyv1alpha1.Placement) string {
 func (o Outcome) Condition(binding *Binding) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
-		Message: o.Message() + describeDelays(o.Delays) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
+		Message: o.Message() + describeDelays(o.Delays) + describeShift(binding) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
 	}
 	if !o.Fits || o.Stranded != "" {
 		condition.Status, condition.Reason = metav1.ConditionFalse, cmp.Or(o.Refusal, o.Stranded)

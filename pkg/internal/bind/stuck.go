@@ -41,7 +41,7 @@ func recordCeilings(binding *Binding, before []schedule.Share, holding map[strin
 		if !slices.Contains(stuck, share.Name) {
 			continue
 		}
-		if left := binding.Spec.AssignedReplicasForCluster(share.Name); left < share.Replicas {
+		if left, _ := Goal(binding, share.Name); left < share.Replicas {
 			holding[share.Name] = left
 			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingsLast).UTC().Truncate(time.Second), Shares: holding})
 			render.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))

@@ -9,9 +9,11 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -61,7 +63,10 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 			at = later(at, m.believed(since))
 		}
 		d := departure{member: cluster.Name, reason: workv1alpha2.EvictionReasonTaintUntolerated, cause: "is tainted " + taint.ToString(), forced: schedule.Forces(*taint)}
+		d.unjoin = schedule.Unjoins(*taint)
 		switch {
+		case d.unjoin && (ptr.Deref(m.binding.Spec.PreserveResourcesOnDeletion, false) || interpret.HoldsOthers(kindOf(m.binding))):
+			// An unjoin leaves these in the member, and a move would delete them.
 		case !ever:
 			m.delay(d.member, Exempt, d.cause+", which the policy tolerates")
 		case !d.forced && m.phaseIn(d.member).Finished():

@@ -21,10 +21,16 @@ func Retain(desired, live *unstructured.Unstructured) {
 }
 
 func retainReplicas(desired, live *unstructured.Unstructured, path ...string) {
-	if live != nil && Label(desired, names.RetainReplicasLabel) == "true" {
-		if count := at[any](live.Object, path...); count != nil {
-			put(desired.Object, count, path...)
-		}
+	if live == nil || Label(desired, names.RetainReplicasLabel) != "true" {
+		return
+	}
+	// A move sets the count once. An object that is only now being adopted keeps its own.
+	handover := Annotation(desired, v1alpha1.SetReplicasAnnotation)
+	if handover != "" && handover != Annotation(live, v1alpha1.SetReplicasAnnotation) && Label(live, names.ManagedLabel) == "true" {
+		return
+	}
+	if count := at[any](live.Object, path...); count != nil {
+		put(desired.Object, count, path...)
 	}
 }
 

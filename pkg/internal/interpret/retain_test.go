@@ -13,6 +13,11 @@ var _ = Describe("Retain", func() {
 	noted := func(names string) string {
 		return `metadata: {annotations: {navarch.io/pull-secrets: "` + names + `"}}, `
 	}
+	handedOver := func(label, count string) string {
+		return `metadata: {labels: {` + label + `: "true"}, annotations: {navarch.io/set-replicas: "` + count + `"}}, `
+	}
+	const managed = "karmada.io/managed"
+	moved := handedOver("resourcetemplate.karmada.io/retain-replicas", "14@2")
 
 	DescribeTable("keeps what the member decided",
 		func(kind schema.GroupKind, desired, live, ours, want string) {
@@ -22,6 +27,9 @@ var _ = Describe("Retain", func() {
 		},
 		Entry("no replicas by default", interpret.Deployment, `spec: {replicas: 2}`, `spec: {replicas: 5}`, "", `spec: {replicas: 2}`),
 		Entry("replicas on request, even none", interpret.Deployment, retained+`spec: {replicas: 2}`, `spec: {replicas: 0}`, "", retained+`spec: {replicas: 0}`),
+		Entry("no replicas when a move sets them", interpret.Deployment, moved+`spec: {replicas: 14}`, handedOver(managed, "9@1")+`spec: {replicas: 9}`, "", moved+`spec: {replicas: 14}`),
+		Entry("replicas again after that", interpret.Deployment, moved+`spec: {replicas: 14}`, handedOver(managed, "14@2")+`spec: {replicas: 9}`, "", moved+`spec: {replicas: 9}`),
+		Entry("the replicas of a copy that a move adopts", interpret.Deployment, moved+`spec: {replicas: 14}`, `spec: {replicas: 20}`, "", moved+`spec: {replicas: 20}`),
 		Entry("a begun Job's completions", interpret.Job, `spec: {completions: 2}`, `spec: {completions: 3}`, "", `spec: {completions: 3}`),
 		Entry("an adopted claim's volume", interpret.PersistentVolumeClaim,
 			`spec: {}`, `spec: {volumeName: a, storageClassName: b}`, `f:spec: {f:volumeName: {}}`, `spec: {volumeName: a}`),

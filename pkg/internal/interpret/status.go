@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // reflected lists the status fields that travel to the hub. Other kinds send their whole status.
@@ -43,6 +44,13 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 		}
 		if revision := Annotation(live, v1alpha1.RevisionAnnotation); revision != "" {
 			picked["resourceTemplateRevision"] = revision
+		}
+	}
+	// The hub does not know this count, and a move has to.
+	if (kind == Deployment || kind == StatefulSet || kind == ReplicaSet) && Label(live, names.RetainReplicasLabel) == "true" {
+		picked["specReplicas"] = int64(Replicas(live))
+		if handover := Annotation(live, v1alpha1.SetReplicasAnnotation); handover != "" {
+			picked["setReplicas"] = handover
 		}
 	}
 	if kind == Deployment && status["conditions"] != nil {

@@ -2,6 +2,7 @@ package render
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 
@@ -76,6 +77,9 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 		made.Manifest = s.Revision.content.DeepCopy()
 	}
 	if s.Binding != nil {
+		if spec := &s.Binding.Spec; Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {
+			return Copy{}, errors.New("its kind no longer has a rule for its replicas, so the member keeps its share")
+		}
 		if err := giveShare(made.Manifest, s.Rule, &s.Binding.Spec, share); err != nil {
 			return Copy{}, err
 		}
@@ -89,6 +93,9 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 	if s.Binding != nil {
 		// After the hashes: state is no content, and makes no revision.
 		handOverState(made.Manifest, &s.Binding.Spec, share.Name)
+		if err := handOverReplicas(made.Manifest, s.Rule, s.Binding, share.Name); err != nil {
+			return Copy{}, err
+		}
 	}
 	return made, nil
 }

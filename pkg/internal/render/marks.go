@@ -28,7 +28,7 @@ var marks = sets.New(
 	workv1alpha2.ManagedLabels, workv1alpha2.ManagedAnnotation,
 	v1alpha1.HubAnnotation, v1alpha1.TakeOverAnnotation, v1alpha1.ReleasedByAnnotation, v1alpha1.ManifestHashAnnotation,
 	v1alpha1.RevisionAnnotation, v1alpha1.LazyHoldAnnotation, v1alpha1.PullSecretsAnnotation, v1alpha1.TolerationsAnnotation,
-	v1alpha1.HashSaltAnnotation, v1alpha1.AutoscaledByAnnotation,
+	v1alpha1.HashSaltAnnotation, v1alpha1.AutoscaledByAnnotation, v1alpha1.SetReplicasAnnotation,
 ).Insert(claim.Labels...).Insert(claim.Annotations...)
 
 // Unmark takes Navarch's marks off an object.

@@ -63,7 +63,7 @@ func (s Sources) ForMembers() []v1alpha1.MemberRule {
 		kind schema.GroupVersionKind
 	}
 	var scripts []targeted
-	for kind := range s.scripts {
+	for _, kind := range s.customized() {
 		for _, script := range s.inForce(kind) {
 			if slices.Contains(inMembers, script.Operation) {
 				scripts = append(scripts, targeted{script, kind})

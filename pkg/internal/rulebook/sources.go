@@ -42,6 +42,8 @@ type Sources struct {
 	shapes map[schema.GroupVersionKind]interpret.Definition
 	// scripts is by target.
 	scripts map[schema.GroupVersionKind][]dated
+	// preferred has the preferred version of each kind whose CRD has no conversion, so that all its versions have the same fields.
+	preferred map[schema.GroupKind]string
 }
 
 // dated is a script, and when its customization was created.
@@ -106,7 +108,7 @@ func IsSource(object *unstructured.Unstructured) bool {
 
 // With returns a copy in which the CRDs and customizations among objects replace those of their names.
 func (s Sources) With(objects ...*unstructured.Unstructured) (Sources, error) {
-	s.shapes, s.scripts = maps.Clone(s.shapes), maps.Clone(s.scripts)
+	s.shapes, s.scripts, s.preferred = maps.Clone(s.shapes), maps.Clone(s.scripts), maps.Clone(s.preferred)
 	converter := runtime.DefaultUnstructuredConverter
 	for _, object := range objects {
 		var err error
@@ -135,6 +137,7 @@ func (s Sources) With(objects ...*unstructured.Unstructured) (Sources, error) {
 }
 
 func (s *Sources) addCRD(crd *apiextensionsv1.CustomResourceDefinition) {
+	s.notePreferred(crd)
 	for _, version := range crd.Spec.Versions {
 		shape := interpret.Definition{CRD: true}
 		if sub := version.Subresources; sub != nil {
@@ -188,7 +191,7 @@ func byName(a, b interpret.Script) int {
 
 // inForce is a kind's scripts less those that an earlier name has for the same operation.
 func (s Sources) inForce(kind schema.GroupVersionKind) (chosen []dated) {
-	for _, script := range slices.SortedFunc(slices.Values(s.scripts[kind]), func(a, b dated) int { return byName(a.Script, b.Script) }) {
+	for _, script := range slices.SortedFunc(slices.Values(s.scripts[s.Lender(kind)]), func(a, b dated) int { return byName(a.Script, b.Script) }) {
 		if script.Operation == interpret.GetDependencies || !slices.ContainsFunc(chosen, func(d dated) bool { return d.Operation == script.Operation }) {
 			chosen = append(chosen, script)
 		}
@@ -200,7 +203,7 @@ func (s Sources) inForce(kind schema.GroupVersionKind) (chosen []dated) {
 func (s Sources) Definitions() map[schema.GroupVersionKind]interpret.Definition {
 	all := map[schema.GroupVersionKind]interpret.Definition{}
 	maps.Copy(all, s.shapes)
-	for kind := range s.scripts {
+	for _, kind := range s.customized() {
 		definition := all[kind]
 		for _, script := range s.inForce(kind) {
 			definition.Scripts = append(definition.Scripts, script.Script)

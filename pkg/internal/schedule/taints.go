@@ -23,7 +23,7 @@ func ToleratedUntil(tolerations []corev1.Toleration, taint corev1.Taint, now tim
 	switch {
 	case taint.Effect == corev1.TaintEffectPreferNoSchedule:
 		return until, false
-	case i < 0 || Forces(taint):
+	case i < 0 || Forces(taint) || Unjoins(taint):
 		return until, true
 	case taint.Effect != corev1.TaintEffectNoExecute || tolerations[i].TolerationSeconds == nil:
 		return until, false
@@ -36,6 +36,11 @@ func ToleratedUntil(tolerations []corev1.Toleration, taint corev1.Taint, now tim
 // Forces reports whether a taint is that of a forced drain.
 func Forces(taint corev1.Taint) bool {
 	return taint.Key == v1alpha1.DrainTaint && taint.Value == v1alpha1.DrainForce && taint.Effect == corev1.TaintEffectNoExecute
+}
+
+// Unjoins reports whether a taint is that of the drain with which an unjoin begins.
+func Unjoins(taint corev1.Taint) bool {
+	return taint.Key == v1alpha1.DrainTaint && taint.Value == v1alpha1.DrainUnjoin && taint.Effect == corev1.TaintEffectNoExecute
 }
 
 // FollowsHealth reports whether a taint is one of the two that the Ready condition alone decides.

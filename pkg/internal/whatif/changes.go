@@ -63,7 +63,7 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 	if err != nil {
 		return err
 	}
-	copies, err := after.Copies(ctx, f, f.Binding)
+	copies, err := after.Copies(ctx, f, f.foreseen())
 	if err != nil {
 		return err
 	}
@@ -119,6 +119,21 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 		p.warn(f.Ref, "it stays on the hub, as no policy selects it")
 	}
 	return nil
+}
+
+// foreseen is the binding at the end of its shift. A shift that is under way already is no news, and is shown where it stands.
+func (f *Fate) foreseen() *hub.Binding {
+	switch shifted := bind.Shifted(f.Binding); {
+	case f.Outcome.Blind || shifted == nil:
+		return f.Binding
+	case f.Stored != nil && bind.Shifting(f.Stored) && slices.Equal(shifted.Spec.Clusters, bind.Shifted(f.Stored).Spec.Clusters):
+		standing := f.Binding.DeepCopy()
+		standing.Spec.Clusters = f.Stored.Spec.Clusters
+		render.SetHandovers(standing, render.Handovers(f.Stored))
+		return standing
+	default:
+		return shifted
+	}
 }
 
 func (f *Fate) held(manifest *unstructured.Unstructured, share int32) *Held {
@@ -223,6 +238,9 @@ func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []C
 				notes = append(notes, "before its replacement starts")
 			} else if task != nil {
 				notes = append(notes, "once "+bind.Removal(*task, &f.Binding.Spec))
+			}
+			if _, shrinks := bind.Goal(f.Binding, change.Member); shrinks {
+				notes = append(notes, "step by step, as the replicas that move become ready")
 			}
 			if render.Suspended(&f.Binding.Spec, change.Member) {
 				notes = append(notes, "once dispatching is resumed")

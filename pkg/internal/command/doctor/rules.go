@@ -35,7 +35,7 @@ func (e *examination) checkRules(ctx context.Context, c *check) error {
 			c.add(warning, subject, problem.Error(), "Keep one script for each operation on a kind.")
 		}
 		target := rulebook.Target(customization)
-		if versions := e.versions(target.GroupKind()); len(versions) == 0 || versions[0] != target.Version {
+		if versions := e.versions(target.GroupKind()); len(versions) == 0 || sources.Lender(target.GroupKind().WithVersion(versions[0])) != target {
 			c.add(warning, subject, fmt.Sprintf("no template is read as %s %s, so none uses it", target.GroupVersion(), target.Kind),
 				"Install the kind's CRD on the hub, and name its preferred version in spec.target.")
 		}

@@ -169,6 +169,9 @@ func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) 
 	}
 	if f.Binding != nil {
 		m.Verdict += oldCopy(&f.Binding.Spec, name)
+		if goal, shrinks := bind.Goal(f.Binding, name); shrinks && !f.Outcome.Blind {
+			m.Verdict += "; " + bind.Shrinkage(goal)
+		}
 	}
 	if sent && f.Rule.HasReplicas() {
 		m.Share = &made.Replicas

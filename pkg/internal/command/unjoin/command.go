@@ -18,6 +18,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "unjoin NAME",
 		Short: "Take a cluster out of the fleet",
 		Long: "Take a cluster out of the fleet, after listing what that removes from it. Namespaces and CRDs always stay.\n" +
+			"What other members take over is started there first, and its old copy runs until the new one is healthy.\n" +
 			"Given the member's kubeconfig, it also removes the account or the agent that join made there.",
 		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
@@ -44,6 +45,6 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	f.BoolVar(&u.force, "force", false, "If the member cannot be cleaned up, remove it from the hub all the same")
 	f.BoolVarP(&u.yes, "yes", "y", false, "Do not ask")
 	f.BoolVar(&u.dryRun, "dry-run", false, "List what would be removed, and change nothing")
-	f.DurationVar(&u.wait, "wait", time.Minute, "How long to wait for the member to be cleaned up")
+	f.DurationVar(&u.wait, "wait", time.Minute, "How long to wait for the replacements, and then for the member to be cleaned up")
 	return c
 }

@@ -128,6 +128,10 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	// The user is told that the objects stay, which must hold even if the member answers again in the next moment.
 	u.keep = u.keep || down != nil
+	replacement, err := u.planReplacement(ctx, cluster)
+	if err != nil {
+		return err
+	}
 	u.announce(works, down)
 	u.announceAccount(account)
 	if u.dryRun {
@@ -139,6 +143,9 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		}
 	}
 
+	if err := u.replace(ctx, replacement); err != nil {
+		return err
+	}
 	if err := u.dismiss(ctx, cluster); err != nil {
 		if enrol.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
 			return u.stopAgent(ctx, cluster, err)

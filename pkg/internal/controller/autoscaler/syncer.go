@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -67,7 +68,7 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) error {
 func running(binding *hub.Binding, generation int64) (total int32, settled bool) {
 	conditions := binding.Status.Conditions
 	scheduled, applied := meta.FindStatusCondition(conditions, workv1alpha2.Scheduled), meta.FindStatusCondition(conditions, workv1alpha2.FullyApplied)
-	if scheduled == nil || scheduled.ObservedGeneration != binding.Generation || len(binding.Spec.GracefulEvictionTasks) > 0 ||
+	if scheduled == nil || scheduled.ObservedGeneration != binding.Generation || len(binding.Spec.GracefulEvictionTasks) > 0 || bind.Shifting(binding) ||
 		applied == nil || applied.ObservedGeneration != binding.Generation || applied.Status != metav1.ConditionTrue {
 		return 0, false
 	}
@@ -78,6 +79,7 @@ func running(binding *hub.Binding, generation int64) (total int32, settled bool)
 		var status struct {
 			appsv1.DeploymentStatus
 			Generation, ResourceTemplateGeneration int64
+			SpecReplicas                           *int32
 		}
 		if item.Status == nil || json.Unmarshal(item.Status.Raw, &status) != nil {
 			return 0, false
@@ -85,7 +87,7 @@ func running(binding *hub.Binding, generation int64) (total int32, settled bool)
 		current := status.ResourceTemplateGeneration == generation && status.ObservedGeneration >= status.Generation
 		// A rollout's surge is not the autoscaler's wish, and neither is a count that Pods are still being made for.
 		steady := status.Replicas == status.UpdatedReplicas && status.AvailableReplicas+status.UnavailableReplicas == status.UpdatedReplicas
-		if !current || !steady || status.Replicas == 0 {
+		if !current || !steady || status.Replicas == 0 || status.SpecReplicas != nil && *status.SpecReplicas != status.Replicas {
 			return 0, false
 		}
 		total += status.Replicas

@@ -53,7 +53,9 @@ func (c *Controller) report(s *subject, outcome bind.Outcome) {
 		c.Hub.Events.Success("ScheduleBindingSucceed", "Placed on "+schedule.Describe(outcome.Shares, s.Rule.HasReplicas()), about...)
 	}
 	for _, member := range outcome.Stuck {
-		if taken := s.stored.Spec.AssignedReplicasForCluster(member) - binding.Spec.AssignedReplicasForCluster(member); taken > 0 {
+		had, _ := bind.Goal(s.stored, member)
+		left, _ := bind.Goal(binding, member)
+		if taken := had - left; taken > 0 {
 			c.Hub.Events.Success("DescheduleBindingSucceed", fmt.Sprintf("Moved %d of its replicas from %s, which could not schedule them", taken, member), about...)
 		} else {
 			c.Hub.Events.Warning("DescheduleBindingFailed", member+" cannot schedule some of its replicas, and no other member can take them", about...)

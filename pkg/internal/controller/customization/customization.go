@@ -87,7 +87,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	for _, problem := range sources.Unused(name) {
 		warn("ScriptNotUsed", problem)
 	}
-	problem := c.checkTarget(rulebook.Target(&customization))
+	problem := c.checkTarget(rulebook.Target(&customization), sources)
 	if problem == nil {
 		c.missing.Done(name)
 	} else if err := c.missing.Hold(name, discoveredWithin); err != nil {
@@ -99,14 +99,14 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 }
 
 // checkTarget finds a target that no template has: templates are read in the version that the hub prefers.
-func (c *Controller) checkTarget(target schema.GroupVersionKind) error {
+func (c *Controller) checkTarget(target schema.GroupVersionKind, sources rulebook.Sources) error {
 	kinds := c.Kinds.Latest()
 	served := kinds.Kinds[target.GroupKind()]
 	switch {
 	case slices.Contains(kinds.Failed, target.GroupVersion()):
 	case len(served) == 0:
 		return fmt.Errorf("the hub does not serve %s, so no template uses this: install its CRD, or correct spec.target", target.GroupKind())
-	case served[0].Version != target.Version:
+	case sources.Lender(served[0].GroupVersionKind()) != target:
 		return fmt.Errorf("templates of %s are read as %s, so none uses this: set spec.target.apiVersion to that", target.GroupKind(), served[0].GroupVersion())
 	}
 	return nil

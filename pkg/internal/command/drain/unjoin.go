@@ -1,0 +1,111 @@
+package drain
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
+)
+
+// Replacement is the first step of an unjoin. It moves what other members take over, while the old copies still run.
+type Replacement struct {
+	api    *server.Server
+	kinds  *catalog.Snapshot
+	member string
+	// Objects are those that it waits for.
+	Objects []string
+}
+
+// PlanReplacement finds out what other members would take over from one, and changes nothing.
+func PlanReplacement(ctx context.Context, api *server.Server, member string) (*Replacement, error) {
+	kinds, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	cluster, _, err := retaint(ctx, api, member, true, taintForUnjoin)
+	if err != nil {
+		return nil, err
+	}
+	r, supposed := &Replacement{api: api, kinds: kinds, member: member}, whatif.NewHub(api)
+	if err := supposed.PutTyped(cluster); err != nil {
+		return nil, err
+	}
+	r.Objects, err = r.unreplaced(ctx, supposed)
+	return r, err
+}
+
+func taintForUnjoin(taints []corev1.Taint) ([]corev1.Taint, error) {
+	if slices.ContainsFunc(taints, schedule.Forces) {
+		return taints, nil
+	}
+	taint := draining
+	taint.Value = v1alpha1.DrainUnjoin
+	return with(taints, taint), nil
+}
+
+// Run starts the replacements, and waits until they are healthy.
+func (r *Replacement) Run(ctx context.Context, timeout time.Duration, progress io.Writer) error {
+	if len(r.Objects) == 0 {
+		return nil
+	}
+	if _, _, err := retaint(ctx, r.api, r.member, false, taintForUnjoin); err != nil {
+		return err
+	}
+	fmt.Fprintf(progress, "Waiting for other members to take over %s.\n", objects(len(r.Objects)))
+	left := r.Objects
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, timeout, true, func(context.Context) (done bool, err error) {
+		now, err := r.unreplaced(ctx, whatif.NewHub(r.api))
+		if err == nil {
+			left = now
+		}
+		return len(left) == 0, err
+	})
+	if !wait.Interrupted(err) {
+		return err
+	}
+	return fmt.Errorf("no healthy replacement yet for %s, such as %s", objects(len(left)), strings.Join(left[:min(3, len(left))], ", "))
+}
+
+// unreplaced lists the member's working copies that are to be replaced, and have not been yet.
+func (r *Replacement) unreplaced(ctx context.Context, h *whatif.Hub) (left []string, err error) {
+	s, err := whatif.New(ctx, h, r.kinds, "")
+	if err != nil {
+		return nil, err
+	}
+	// Placing replaces the world's bindings.
+	for _, binding := range slices.Clone(s.World.Bindings) {
+		if !binding.DeletionTimestamp.IsZero() || !bind.Serves(binding, r.member) {
+			continue
+		}
+		ref := names.TemplateOf(binding.Spec.Resource)
+		if binding.Spec.TargetContains(r.member) {
+			f, err := s.Claim(ctx, ref)
+			if err != nil {
+				return nil, err
+			}
+			if s.Place(ctx, f); f.Binding != nil && f.Binding.Name == binding.Name {
+				binding = f.Binding
+			}
+		}
+		if task := bind.TaskOf(&binding.Spec, r.member); task != nil && !bind.Suppressed(*task) && !render.PurgesFirst(*task) {
+			left = append(left, command.Plain(ref.String()))
+		}
+	}
+	slices.Sort(left)
+	return left, nil
+}

@@ -1,0 +1,58 @@
+package rulebook
+
+import (
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/version"
+)
+
+func (s *Sources) notePreferred(crd *apiextensionsv1.CustomResourceDefinition) {
+	if s.preferred == nil {
+		s.preferred = map[schema.GroupKind]string{}
+	}
+	kind := schema.GroupKind{Group: crd.Spec.Group, Kind: crd.Spec.Names.Kind}
+	delete(s.preferred, kind)
+	if conversion := crd.Spec.Conversion; conversion != nil && conversion.Strategy == apiextensionsv1.WebhookConverter {
+		return
+	}
+	for _, served := range crd.Spec.Versions {
+		if served.Served && newer(served.Name, s.preferred[kind]) {
+			s.preferred[kind] = served.Name
+		}
+	}
+}
+
+// newer orders versions as an API server's discovery does. Any is newer than none.
+func newer(candidate, than string) bool {
+	return than == "" || version.CompareKubeAwareVersionStrings(candidate, than) > 0
+}
+
+// Lender is the target whose customizations apply to a kind. A preferred version that has none
+// uses those of the newest version that has some, if the two have the same fields.
+func (s Sources) Lender(kind schema.GroupVersionKind) schema.GroupVersionKind {
+	if len(s.scripts[kind]) > 0 || s.preferred[kind.GroupKind()] != kind.Version {
+		return kind
+	}
+	var newest string
+	for target, scripts := range s.scripts {
+		if target.GroupKind() == kind.GroupKind() && len(scripts) > 0 && newer(target.Version, newest) {
+			newest = target.Version
+		}
+	}
+	if newest == "" {
+		return kind
+	}
+	return kind.GroupKind().WithVersion(newest)
+}
+
+// customized lists the kinds to which some customization may apply.
+func (s Sources) customized() []schema.GroupVersionKind {
+	kinds := sets.KeySet(s.scripts)
+	for target := range s.scripts {
+		if preferred, ok := s.preferred[target.GroupKind()]; ok {
+			kinds.Insert(target.GroupKind().WithVersion(preferred))
+		}
+	}
+	return kinds.UnsortedList()
+}
