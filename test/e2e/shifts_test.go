@@ -110,6 +110,18 @@ var _ = Describe("Replicas that move", func() {
 		keeps(ctx, hub, 6)
 	})
 
+	It("do not follow a Lazy policy's change because an autoscaler has changed the total", func(ctx SpecContext) {
+		policy := autoscale(ctx, map[*Cluster]int32{m1: 1, m2: 1, m3: 1})
+		hub.Merge(ctx, policy, `{"spec":{"activationPreference":"Lazy"}}`)
+		m1.Merge(ctx, newDeployment(ns, "web", 0), `{"spec":{"replicas":2}}`)
+		Await(ctx, hub, ns, "web", runs(4))
+
+		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
+		m1.Merge(ctx, newDeployment(ns, "web", 0), `{"spec":{"replicas":3}}`)
+		Await(ctx, hub, ns, "web", hasReady(5))
+		Consistently(ctx, func(g Gomega) scheduledAs { return shares(Get[Binding](ctx, g, hub, ns, "web-deployment")) }).Should(HaveLen(3))
+	})
+
 	It("are ready elsewhere before an unjoin removes them", func(ctx SpecContext) {
 		autoscale(ctx, map[*Cluster]int32{m1: 1, m2: 1, m3: 2})
 		DeferCleanup(func(ctx SpecContext) {

@@ -58,7 +58,10 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 	spec.GracefulEvictionTasks = slices.DeleteFunc(spec.GracefulEvictionTasks, func(t task) bool {
 		return revocable(t) && spec.TargetContains(t.FromCluster)
 	})
-	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !want.HasReplicas && !want.HasComponents && want.Kind.GroupKind() != interpret.DaemonSet {
+	runsPods, kind := want.HasReplicas || want.HasComponents || want.Kind.GroupKind() == interpret.DaemonSet, m.subject.Rule.Definition()
+	// An operator may run Pods for a custom resource.
+	operated := kind.CRD && (kind.StatusSubresource || m.subject.Rule.JudgesHealth())
+	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !runsPods && !operated {
 		return
 	}
 	placed, moved := byMember(spec.Clusters), len(gainersOf(before, spec.Clusters)) > 0
@@ -66,7 +69,8 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 		if _, stays := placed[share.Name]; stays || want.HasReplicas && share.Replicas == 0 || spec.ClusterInGracefulEvictionTasks(share.Name) {
 			continue
 		}
-		if needed := m.short && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name); !moved && !needed {
+		needed := (moved || m.short) && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name)
+		if !needed && (!moved || !runsPods) {
 			continue
 		}
 		t := task{FromCluster: share.Name, Reason: "Rescheduled", Producer: v1alpha1.EvictionProducer, PurgeMode: policyv1alpha1.PurgeModeGracefully}

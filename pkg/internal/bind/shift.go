@@ -145,7 +145,11 @@ func (m *mover) runs() map[string]int32 {
 func (m *mover) shift(want schedule.Demand, decision schedule.Decision) []schedule.Share {
 	shrinking, growing := m.memory.Shrinking, m.memory.Growing
 	m.memory.Shrinking, m.memory.Growing = nil, nil
-	if !want.HasReplicas || m.subject.HasCompletions || len(m.running) == 0 || len(shrinking) == 0 && slices.Equal(decision.Shares, m.running) {
+	if m.subject.HasCompletions || len(m.running) == 0 || len(shrinking) == 0 && slices.Equal(decision.Shares, m.running) {
+		return decision.Shares
+	}
+	if !want.HasReplicas {
+		m.short = !slices.ContainsFunc(decision.Shares, func(share schedule.Share) bool { return Serves(m.binding, share.Name) })
 		return decision.Shares
 	}
 	runs := m.runs()

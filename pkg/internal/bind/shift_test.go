@@ -271,6 +271,17 @@ var _ = DescribeTable("The drain that begins an unjoin", func(placement string, 
 	Entry("leaves what is to be preserved", evenly, true, "a:2, b:2, c:2"),
 )
 
+var _ = DescribeTable("A custom resource with no replicas that a policy moves", func(unhealthy, want string) {
+	s := newStory(0, only("a"), "", "")
+	s.subject.Rule = interpret.NewRule(interpret.Service, interpret.Definition{CRD: true, StatusSubresource: true}, nil)
+	s.report(unhealthy)
+	s.from.Policy = source("web", 0, only("b")).Policy
+	Expect(s.after(0)).To(Equal(want))
+},
+	Entry("keeps its old copy until the new one is healthy", "", "b:0 (a PlacementChanged)"),
+	Entry("keeps none that does not work", "a", "b:0"),
+)
+
 var _ = It("keeps the shares of a kind that loses the rule for its replicas", func() {
 	f := newFleet(6, weighted(2, 1, 0))
 	rule := interpret.BuiltIn(interpret.Service)

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
@@ -54,6 +55,9 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) error {
 	if !settled || total == binding.Spec.Replicas {
 		return nil
 	}
+	if waits, err := s.lazyChangeWaits(ctx, binding, template); waits || err != nil {
+		return err
+	}
 	err = write(ctx, kind, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
 	switch {
 	case err == nil:
@@ -62,6 +66,23 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) error {
 		s.Hub.Events.Warning("SyncReplicasFailed", err.Error(), hub.TemplateSubject(binding))
 	}
 	return err
+}
+
+// lazyChangeWaits reports whether an edit of the template would activate a change of its policy, which only a user's edit should.
+func (s *Syncer) lazyChangeWaits(ctx context.Context, binding *hub.Binding, template *mirror.Object) (bool, error) {
+	policy, err := hub.GetPolicy(ctx, s.Hub.Cache, claim.MarkOn(template).Policy)
+	if policy == nil || !claim.Lazy(policy) {
+		return false, err
+	}
+	from := bind.Source{Template: template.Unpack(), Policy: policy, Priority: binding.Spec.SchedulePriorityValue()}
+	if from.Rule, err = s.Hub.Rules.For(ctx, from.Template.GroupVersionKind()); err != nil {
+		return false, err
+	}
+	if from.Revision, err = render.NewRevision(from.Template); err != nil {
+		return false, err
+	}
+	activated, err := bind.Make(binding, from)
+	return err == nil && bind.Changed(binding, activated), err
 }
 
 // running adds up the members' replicas, if each count is the one that its member wants, for this generation of the template.
