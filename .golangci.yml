@@ -53,7 +53,7 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,render,rollout,schedule,tolerate,vgpu}/**'
+          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,removal,render,rollout,schedule,tolerate,vgpu,volume}/**'
           - '!$test'
           allow:
           - $gostd
@@ -89,6 +89,7 @@ linters:
           - github.com/navarch-io/navarch/pkg/internal/schedule
           - github.com/navarch-io/navarch/pkg/internal/tolerate
           - github.com/navarch-io/navarch/pkg/internal/vgpu
+          - github.com/navarch-io/navarch/pkg/internal/volume
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -745,6 +745,25 @@ spec:
               greeting:
                 maxLength: 64
                 type: string
+              keptClaims:
+                items:
+                  properties:
+                    name:
+                      maxLength: 253
+                      type: string
+                    namespace:
+                      maxLength: 63
+                      type: string
+                    workload:
+                      maxLength: 400
+                      type: string
+                  required:
+                  - name
+                  - namespace
+                  - workload
+                  type: object
+                maxItems: 1000
+                type: array
               nodeLifecycle:
                 properties:
                   conditions:

@@ -61,6 +61,12 @@ groups:
     annotations:
       summary: Nothing has been written to {{ $labels.member_cluster }} for 6 hours, as it is paused.
       remedy: Run `navarch resume` for it, unless the pause is still wanted.
+  - alert: NavarchRemovalsHeld
+    expr: max by (job, namespace, member_cluster) (navarch_removals_held{job="navarch-manager"}) > 0
+    labels: {severity: critical}
+    annotations:
+      summary: An edit is about to remove {{ $value }} objects from {{ $labels.member_cluster }}, and the brake holds them for now.
+      remedy: '`navarch resume --dry-run` for that member lists them. Undo the edit to keep them.'
   - alert: NavarchNodesDeleted
     expr: sum by (job, namespace, member_cluster) (increase(navarch_node_deletions_total{job="navarch-manager"}[1h])) > 5
     labels: {severity: info}

@@ -131,6 +131,9 @@ spec:
   - expression: variables.annotations[?'navarch.io/on-drift'].orValue('Revert') in ['Revert', 'Report']
     reason: Forbidden
     message: 'the annotation navarch.io/on-drift must be Revert or Report'
+  - expression: variables.annotations[?'navarch.io/volumes'].orValue('Keep') in ['Pinned', 'Keep', 'Disposable']
+    reason: Forbidden
+    message: 'the annotation navarch.io/volumes must be Pinned, Keep or Disposable'
   - expression: variables.placement.?clusterTolerations.orValue([]).all(t, !has(t.tolerationSeconds) || t.?effect.orValue('') in ['', 'NoExecute'])
     reason: Forbidden
     message: 'spec.placement.clusterTolerations[].tolerationSeconds counts only for NoExecute taints: use that effect, or drop the seconds'

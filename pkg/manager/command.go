@@ -4,10 +4,12 @@ package manager
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
 
@@ -15,11 +17,15 @@ type options struct {
 	processOptions
 	members      memberOptions
 	evictionRate float64
+	brake        removal.Brake
 }
 
 func (o *options) check() (err error) {
 	if valid := o.evictionRate >= 0.001 && o.evictionRate <= 1000; !valid {
 		err = errors.New("--resource-eviction-rate must be from 0.001 to 1000")
+	}
+	if o.brake.Threshold < 0 || o.brake.Period < 0 {
+		err = errors.Join(err, errors.New("--brake-threshold and --brake-period cannot be negative"))
 	}
 	return errors.Join(o.members.check(), err)
 }
@@ -54,6 +60,8 @@ func NewCommand() *cobra.Command {
 	o.addFlags(flags, "navarch-system/navarch-manager")
 	o.members.addFlags(flags)
 	flags.Float64Var(&o.evictionRate, "resource-eviction-rate", 0.5, "How many objects failover and failback may move in a second")
+	flags.IntVar(&o.brake.Threshold, "brake-threshold", 20, "How many objects one edit of a Cluster or a policy may remove from a member at once")
+	flags.DurationVar(&o.brake.Period, "brake-period", 15*time.Minute, "How long the removals of a larger edit are held; 0 switches the brake off")
 	command.AddCommand(hostingCommands()...)
 	command.AddCommand(agentCommand())
 	return command

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -30,6 +31,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/status"
 	"github.com/navarch-io/navarch/pkg/internal/controller/taint"
 	"github.com/navarch-io/navarch/pkg/internal/controller/tenancy"
+	"github.com/navarch-io/navarch/pkg/internal/controller/withdrawal"
 	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -75,7 +77,8 @@ func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templ
 
 		// From a binding to its Works, and back.
 		&status.Controller{Hub: view, Templates: all, Outcomes: outcomes},
-		&works.Controller{Hub: view, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled},
+		&works.Controller{Hub: view, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled, Brake: o.brake, Clock: clock.RealClock{}},
+		&withdrawal.Controller{Hub: view, Templates: all},
 		&dependency.Controller{Hub: view, Templates: all},
 		&staging.Policies{Hub: view},
 		&staging.Sweeper{Hub: view},
@@ -93,9 +96,9 @@ func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templ
 		&policystatus.Controller{Hub: view},
 
 		// Members.
-		&cluster.Controller{Hub: view},
+		&cluster.Controller{Hub: view, BrakePeriod: o.brake.Period},
 		&projection.Controller{Hub: view},
-		&fleet.Controller{Hub: view, Controllers: o.members.controllers()},
+		&fleet.Controller{Hub: view, Templates: all, Controllers: o.members.controllers()},
 		&agents.Controller{Hub: view},
 		&profile.Controller{Hub: view},
 

@@ -10,6 +10,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
 	"github.com/navarch-io/navarch/pkg/internal/permember/health"
+	"github.com/navarch-io/navarch/pkg/internal/permember/keptclaims"
 	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
 	"github.com/navarch-io/navarch/pkg/internal/permember/paused"
 	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
@@ -42,5 +43,5 @@ func (o *memberOptions) check() error {
 // controllers are the same in the manager and in an agent.
 func (o *memberOptions) controllers() []member.Controller {
 	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
-		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run}
+		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run, keptclaims.Run}
 }

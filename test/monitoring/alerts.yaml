@@ -32,6 +32,7 @@ tests:
   - {series: 'cluster_ready_state{job="navarch-manager", member_cluster="north"}', values: 0x400}
   - {series: 'navarch_member_token_expiry_timestamp_seconds{job="navarch-manager", member_cluster="north"}', values: 1000000x400}
   - {series: 'navarch_member_paused{job="navarch-manager", member_cluster="north"}', values: 1x400}
+  - {series: 'navarch_removals_held{job="navarch-manager", member_cluster="north"}', values: 21x400}
   - {series: 'navarch_node_deletions_total{job="navarch-manager", member_cluster="north"}', values: 0x380 9x20}
   - {series: 'work_sync_workload_duration_seconds_count{job="navarch-manager", result="error"}', values: 0+10x400}
   - {series: 'work_sync_workload_duration_seconds_count{job="navarch-manager", result="success"}', values: 0+20x400}
@@ -51,6 +52,7 @@ tests:
     - {labels: '{alertname="NavarchMemberNotReady", member_cluster="north"}', value: 1}
     - {labels: '{alertname="NavarchMemberTokenExpiring", member_cluster="north"}', value: 1}
     - {labels: '{alertname="NavarchMemberPaused", member_cluster="north"}', value: 1}
+    - {labels: '{alertname="NavarchRemovalsHeld", member_cluster="north"}', value: 1}
     - {labels: '{alertname="NavarchNodesDeleted", member_cluster="north"}', value: 1}
     - {labels: '{alertname="NavarchAppliesFailing"}', value: 1}
     - {labels: '{alertname="NavarchPropagationSlow", member_cluster="north"}', value: 1}

@@ -74,6 +74,9 @@ type MemberStatus struct {
 	Tolerations   *TolerationReport    `json:"tolerations,omitempty"`
 	Capacity      *Capacity            `json:"capacity,omitempty"`
 	Pause         *PauseReport         `json:"pause,omitempty"`
+	// KeptClaims are sorted by namespace and name.
+	// +kubebuilder:validation:MaxItems=1000
+	KeptClaims []KeptClaim `json:"keptClaims,omitempty"`
 	// Greeting is new each time an agent reaches the hub. The agent reads no Works until the manager has repeated it in an annotation.
 	// +kubebuilder:validation:MaxLength=64
 	Greeting string `json:"greeting,omitempty"`

@@ -6,6 +6,8 @@ const (
 	DependsOnAnnotation = "config.kubernetes.io/depends-on"
 	// NeedsAnnotation, on a Work, lists in the same form the dependencies that are propagated with its object.
 	NeedsAnnotation = "navarch.io/needs"
+	// NeededAnnotation, on a Work, lists in the same form what only an earlier version needs, and the hub no longer has.
+	NeededAnnotation = "navarch.io/needed"
 	// OutlastsAnnotation, on a template, lists the other namespaces whose tenants may hold up its deletion by depending on it. "*" is any.
 	OutlastsAnnotation = "navarch.io/outlasts"
 	// TenantAnnotation, on a Work, says that a tenant may have written a depends-on that leaves their namespace.

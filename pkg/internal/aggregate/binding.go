@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	staging "github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // maxStatusBytes bounds what a binding holds of its members' statuses, so that it can always be stored.
@@ -81,6 +82,11 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 	room := maxStatusBytes
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		report := members[name]
+		if !report.Target && volume.Kept(fleet.Works[name]) {
+			// It is listed, and counts for nothing.
+			items = append(items, workv1alpha2.AggregatedStatusItem{ClusterName: name, Health: workv1alpha2.ResourceUnknown, AppliedMessage: volume.KeptMessage})
+			continue
+		}
 		item := entry(binding, fleet, &report)
 		screen(names.TemplateOf(binding.Spec.Resource).GroupKind(), fleet.Clusters[name], &item, &report)
 		report.Health, report.Unapplied = item.Health, item.AppliedMessage
@@ -140,7 +146,7 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	if work == nil || report.Target && (fleet.Outdated[report.Cluster] || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
 		// After a restart, the recorded reason stands until there is a new one.
 		for _, before := range binding.Status.AggregatedStatus {
-			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" {
+			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" && !Kept(before) {
 				return before.AppliedMessage
 			}
 		}
@@ -148,7 +154,7 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	}
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	switch {
-	case applied == nil || applied.ObservedGeneration != work.Generation:
+	case applied == nil || applied.ObservedGeneration != work.Generation, applied.Reason == volume.ReasonKept, applied.Reason == volume.ReasonNothingKept:
 		return WaitingForMember
 	case applied.Status != metav1.ConditionTrue:
 		return cmp.Or(applied.Message, "its Work is not applied")
@@ -177,11 +183,17 @@ func Unreachable(cluster *clusterv1alpha1.Cluster) string {
 	return ""
 }
 
+// Kept reports whether an entry is that of a claim or volume which stays in its member only for its data.
+func Kept(item workv1alpha2.AggregatedStatusItem) bool {
+	return item.AppliedMessage == volume.KeptMessage
+}
+
 // FullyApplied is the condition of that name.
 func FullyApplied(binding *workv1alpha2.ResourceBinding, items []workv1alpha2.AggregatedStatusItem) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.FullyApplied, Status: metav1.ConditionFalse, Reason: "FullyAppliedFailed", ObservedGeneration: binding.Generation,
 	}
+	items = slices.DeleteFunc(slices.Clone(items), Kept)
 	failed := slices.DeleteFunc(slices.Clone(items), func(item workv1alpha2.AggregatedStatusItem) bool { return item.Applied })
 	targets := render.Targets(&binding.Spec)
 	switch {

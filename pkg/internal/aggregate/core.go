@@ -53,7 +53,7 @@ func worstPhase[S any, P ~string](members []member[S], phase func(S) P, pending 
 	return pending
 }
 
-func volume(_ *corev1.PersistentVolume, before corev1.PersistentVolumeStatus, members []member[corev1.PersistentVolumeStatus], _ Totals) corev1.PersistentVolumeStatus {
+func persistentVolume(_ *corev1.PersistentVolume, before corev1.PersistentVolumeStatus, members []member[corev1.PersistentVolumeStatus], _ Totals) corev1.PersistentVolumeStatus {
 	phase := worstPhase(members, func(s corev1.PersistentVolumeStatus) corev1.PersistentVolumePhase { return s.Phase },
 		corev1.VolumePending, corev1.VolumeFailed, corev1.VolumePending, corev1.VolumeAvailable, corev1.VolumeBound, corev1.VolumeReleased)
 	if phase == before.Phase {

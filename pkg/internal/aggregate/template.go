@@ -79,7 +79,7 @@ var rules = map[schema.GroupKind]rule{
 	interpret.Service:               typed(service),
 	interpret.Ingress:               typed(ingress),
 	interpret.Pod:                   typed(pod),
-	interpret.PersistentVolume:      typed(volume),
+	interpret.PersistentVolume:      typed(persistentVolume),
 	interpret.PersistentVolumeClaim: typed(volumeClaim),
 	interpret.DisruptionBudget:      typed(disruptionBudget),
 	interpret.Autoscaler:            typed(autoscaler),

@@ -17,7 +17,7 @@ import (
 // failBack returns a placement that the policy prefers to a settled one, if it gives only to members that have stayed healthy.
 func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back schedule.Decision, ok bool) {
 	text := m.binding.Annotations[v1alpha1.FailbackAfterAnnotation]
-	if text == "" || !stay.Fits || want.Edited || want.Afresh || len(m.memory.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
+	if text == "" || len(pinned(m.binding)) > 0 || !stay.Fits || want.Edited || want.Afresh || len(m.memory.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
 		return back, false
 	}
 	// A batch workload that is moved starts again.

@@ -71,6 +71,7 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 	for _, key := range []string{v1alpha1.StatusAnnotation, v1alpha1.OnDriftAnnotation, v1alpha1.FailbackAfterAnnotation} {
 		render.Annotate(binding, key, from.Policy.Annotations[key])
 	}
+	noteVolumes(binding, from)
 	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, from.Revision.TemplateHash)
 	render.Annotate(binding, v1alpha1.PodDetailsAnnotation, interpret.PodDetails(template))
 

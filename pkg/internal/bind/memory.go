@@ -11,6 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // memory is what failover, failback and shifts keep on a binding, so that a restart loses none of it. Maps are by member.
@@ -99,7 +100,7 @@ func applicationFailover(binding *Binding) *policyv1alpha1.ApplicationFailoverBe
 
 // ReadsStatus reports whether a change of a binding's status alone can change what Place does with it.
 func ReadsStatus(binding *Binding) bool {
-	return len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil || reportsPhase(binding) ||
+	return volume.Reported(binding) || len(binding.Spec.GracefulEvictionTasks) > 0 || applicationFailover(binding) != nil || reportsPhase(binding) ||
 		binding.Annotations[v1alpha1.CeilingsAnnotation] != "" || binding.Annotations[v1alpha1.FailoverAnnotation] != "" ||
 		binding.Annotations[v1alpha1.HandoverAnnotation] != ""
 }

@@ -100,7 +100,7 @@ func (m *mover) placeAvoiding(want schedule.Demand) schedule.Decision {
 			decision = anyhow
 		}
 	}
-	return m.keepStarted(want, decision)
+	return m.keepPinned(want, m.keepStarted(want, decision))
 }
 
 // due lists the members of a placement that the object should leave now.
@@ -111,7 +111,7 @@ func (m *mover) due(shares []schedule.Share) []departure {
 			due = append(due, failed)
 		}
 	}
-	return slices.DeleteFunc(due, func(d departure) bool { return m.binding.Spec.ClusterInGracefulEvictionTasks(d.member) })
+	return m.withoutPinned(slices.DeleteFunc(due, func(d departure) bool { return m.binding.Spec.ClusterInGracefulEvictionTasks(d.member) }))
 }
 
 func leaves(departures []departure, member string) bool {

@@ -257,7 +257,7 @@ func encode(placement *policyv1alpha1.Placement) string {
 func (o Outcome) Condition(binding *Binding) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
-		Message: o.Message() + describeDelays(o.Delays) + describeShift(binding) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
+		Message: o.Message() + describeDelays(o.Delays) + describePinned(binding, o.Delays) + describeShift(binding) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
 	}
 	if !o.Fits || o.Stranded != "" {
 		condition.Status, condition.Reason = metav1.ConditionFalse, cmp.Or(o.Refusal, o.Stranded)

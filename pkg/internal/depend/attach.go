@@ -44,7 +44,7 @@ func Members(spec *workv1alpha2.ResourceBindingSpec) []schedule.Share {
 
 // Attach returns what a dependency's binding should be, given all the workloads that need it. It changes none of its arguments.
 // stored is nil if there is no binding, and one called name is then made. template may be nil if stored is not.
-// The result still needs its permanent ID if it is new, and is not to be kept if it is Vacant.
+// The result still needs its permanent ID if it is new, and is not to be made if it is Vacant.
 func Attach(stored *Binding, name string, template *unstructured.Unstructured, parents []Parent) *Binding {
 	want := stored.DeepCopy()
 	if want == nil {
@@ -73,6 +73,11 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 		preserved.Delete(target.Name)
 	}
 	render.Annotate(want, v1alpha1.PreserveInAnnotation, strings.Join(sets.List(preserved), ","))
+
+	render.Annotate(want, v1alpha1.VacatedAnnotation, "")
+	if Vacant(want) {
+		render.Annotate(want, v1alpha1.VacatedAnnotation, "true")
+	}
 
 	if claim.MarkOn(want).Held() || len(parents) == 0 && !Vacant(want) {
 		return want

@@ -3,6 +3,7 @@ package hosting
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -53,6 +54,11 @@ func (p Preparation) Run(ctx context.Context) error {
 		return err
 	}
 	identity, err := install.Install(ctx, api, p.Identity)
+	if errors.Is(err, install.ErrCRDDeleted) {
+		// Only the manager, which starts after this, can let the CRD's objects go.
+		log.FromContext(ctx).Error(err, "Navarch is not installed whole")
+		return nil
+	}
 	if err != nil {
 		return api.Explain(err)
 	}

@@ -11,6 +11,7 @@ import (
 type Outcomes struct {
 	Scheduled ledger.Ledger[types.NamespacedName, Scheduled]
 	Unwritten ledger.Ledger[types.NamespacedName, Unwritten]
+	Replans   Replans
 }
 
 // Scheduled is the scheduler's verdict on one generation of a binding.

@@ -30,6 +30,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
+// ErrCRDDeleted says that one of the CRDs is being deleted, which nothing can stop.
+var ErrCRDDeleted = errors.New("the CRD is being deleted, and cannot be installed until that is over: keep navarch-manager running, which lets its objects go, and then run `navarch init` again")
+
 // Install installs or upgrades the CRDs, admission rules and roles, and returns once they are in force.
 // What wanted leaves empty is kept from an earlier install, else made up or detected.
 func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
@@ -129,6 +132,9 @@ func withoutForeignCRDs(ctx context.Context, api *server.Server, all []*unstruct
 			if err := api.Get(ctx, client.ObjectKeyFromObject(object), live); client.IgnoreNotFound(err) != nil {
 				return nil, err
 			}
+		}
+		if !live.DeletionTimestamp.IsZero() {
+			return nil, fmt.Errorf("%s: %w", live.Name, ErrCRDDeleted)
 		}
 		foreign := live.UID != "" && live.Labels[managedByLabel] != names.FieldManager
 		if foreign && strings.HasSuffix(live.Name, ".multicluster.x-k8s.io") {

@@ -60,9 +60,16 @@ func decode(path string) ([]*unstructured.Unstructured, error) {
 		if object.GetKind() == "ValidatingAdmissionPolicy" {
 			binding := object.DeepCopy()
 			binding.SetKind("ValidatingAdmissionPolicyBinding")
-			binding.Object["spec"] = map[string]any{
+			spec := map[string]any{
 				"policyName": object.GetName(), "validationActions": []any{cmp.Or(object.GetAnnotations()[actionAnnotation], "Deny")},
 			}
+			if _, parameterized, _ := unstructured.NestedMap(object.Object, "spec", "paramKind"); parameterized {
+				// Its parameters are the control plane's own objects of that kind.
+				spec["paramRef"] = map[string]any{
+					"selector": map[string]any{"matchLabels": map[string]any{names.SystemLabel: "true"}}, "parameterNotFoundAction": "Allow",
+				}
+			}
+			binding.Object["spec"] = spec
 			objects = append(objects, binding)
 		}
 	}

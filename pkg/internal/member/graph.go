@@ -36,10 +36,10 @@ func IndexWorks(ctx context.Context, cache client.FieldIndexer) error {
 // NodesOf is order.Nodes for a stored Work.
 func NodesOf(work *workv1alpha1.Work) []order.Node {
 	version := struct {
-		uid        types.UID
-		generation int64
-		needs      string
-	}{work.UID, work.Generation, work.Annotations[v1alpha1.NeedsAnnotation]}
+		uid           types.UID
+		generation    int64
+		needs, needed string
+	}{work.UID, work.Generation, work.Annotations[v1alpha1.NeedsAnnotation], work.Annotations[v1alpha1.NeededAnnotation]}
 	kept, ok := parsed.Get(version)
 	if !ok {
 		// Without the Work, which would keep its manifests in memory.

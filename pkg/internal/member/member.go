@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -43,6 +44,8 @@ type Hub struct {
 	Pace   *loop.Pace
 	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
 	Unprojected func(context.Context) (*v1alpha1.Pause, error)
+	// TemplateDeleted reports whether a Work's template is gone. It is nil in an agent, which is told by an annotation on the Work.
+	TemplateDeleted func(context.Context, *workv1alpha1.Work) (bool, error)
 	// CutOff reports whether an agent has lost the hub. It is nil in the manager.
 	CutOff func() bool
 }
@@ -65,6 +68,8 @@ type Member struct {
 	Rules   *rulebook.Book
 	// Objects holds only what some hub has delivered.
 	Objects *mirror.Mirror
+	// Claims holds every PersistentVolumeClaim, from the first call of ListClaims.
+	Claims *mirror.Mirror
 	// Nodes and Pods are stripped to what controllers read.
 	Nodes, Pods toolscache.SharedIndexInformer
 	// NodesForbidden and PodsForbidden report whether the member refuses to list them.
@@ -123,6 +128,7 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 		}
 	})
 	m.Objects = mirror.New(ctx, m.Dynamic, names.ManagedLabel+"=true")
+	m.Claims = mirror.New(ctx, m.Dynamic, "")
 	m.Objects.Listen(func(change mirror.Change) { m.rememberDeleted(ctx, change) })
 	m.Events = sync.OnceValue(func() *events.Recorder { return events.New(ctx, m.Client.CoreV1(), runtime.NewScheme()) })
 	m.OnOnline(sync.OnceFunc(func() {

@@ -22,6 +22,8 @@ type Node struct {
 	Ordinal int
 	// After must be healthy before it, and Needs present.
 	After, Needs []names.Ref
+	// Needed must outlast the version that it replaces.
+	Needed []names.Ref
 	// Defines is a CRD's kind.
 	Defines schema.GroupKind
 	// PodSecurity is a Namespace's labels for that.
@@ -31,7 +33,7 @@ type Node struct {
 // Nodes reads a Work. What cannot be read is left out: delivery reports it.
 func Nodes(work *workv1alpha1.Work) []Node {
 	var nodes []Node
-	needs := Needs(work)
+	needs, needed := Needs(work), Needed(work)
 	for i, manifest := range work.Spec.Workload.Manifests {
 		// This runs at every change of every Work, so it decodes no more than it must.
 		var head struct {
@@ -47,7 +49,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 			continue
 		}
 		kind := head.GroupVersionKind()
-		node := Node{Ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), Version: kind.Version, Work: work, Ordinal: i, Needs: needs}
+		node := Node{Ref: names.NewRef(kind.GroupKind(), head.Metadata.Namespace, head.Metadata.Name), Version: kind.Version, Work: work, Ordinal: i, Needs: needs, Needed: needed}
 		node.After, _ = DependsOn(head.Metadata.Annotations)
 		switch kind.GroupKind() {
 		case interpret.CRD:
@@ -91,7 +93,7 @@ func NeedingIn(namespace string) Key { return Key("needing " + namespace) }
 // Keys lists those that find the node.
 func (n Node) Keys() []Key {
 	keys := []Key{Is(n.Ref)}
-	for _, ref := range slices.Concat(n.After, n.Needs) {
+	for _, ref := range slices.Concat(n.After, n.Needs, n.Needed) {
 		keys = append(keys, Follows(ref))
 	}
 	if len(n.Needs) > 0 {

@@ -48,30 +48,40 @@ func Free(work *workv1alpha1.Work) bool {
 }
 
 // Needs reads what must be in the member before a Work's object, healthy or not.
-func Needs(work metav1.Object) []names.Ref {
+func Needs(work metav1.Object) []names.Ref { return listed(work, v1alpha1.NeedsAnnotation) }
+
+// SetNeeds is the inverse of Needs.
+func SetNeeds(work metav1.Object, refs []names.Ref) { list(work, v1alpha1.NeedsAnnotation, refs) }
+
+// Needed reads what is not waited for, but must stay in the member for as long as the earlier version of a Work's object may run.
+func Needed(work metav1.Object) []names.Ref { return listed(work, v1alpha1.NeededAnnotation) }
+
+// SetNeeded is the inverse of Needed.
+func SetNeeded(work metav1.Object, refs []names.Ref) { list(work, v1alpha1.NeededAnnotation, refs) }
+
+func listed(work metav1.Object, key string) []names.Ref {
 	var refs []names.Ref
-	for text := range strings.SplitSeq(work.GetAnnotations()[v1alpha1.NeedsAnnotation], ",") {
-		if ref, ok := split(text); ok {
+	for text := range strings.SplitSeq(work.GetAnnotations()[key], ",") {
+		if ref, ok := Parse(text); ok {
 			refs = append(refs, ref)
 		}
 	}
 	return refs
 }
 
-// SetNeeds is the inverse of Needs.
-func SetNeeds(work metav1.Object, refs []names.Ref) {
+func list(work metav1.Object, key string, refs []names.Ref) {
 	texts := make([]string, len(refs))
 	for i, ref := range refs {
 		texts[i] = Format(ref)
 	}
 	slices.Sort(texts)
 	annotations := work.GetAnnotations()
-	delete(annotations, v1alpha1.NeedsAnnotation)
+	delete(annotations, key)
 	if len(texts) > 0 {
 		if annotations == nil {
 			annotations = map[string]string{}
 		}
-		annotations[v1alpha1.NeedsAnnotation] = strings.Join(slices.Compact(texts), ",")
+		annotations[key] = strings.Join(slices.Compact(texts), ",")
 	}
 	work.SetAnnotations(annotations)
 }
@@ -92,7 +102,7 @@ func parseList(list string) ([]names.Ref, error) {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
 		}
-		ref, ok := split(text)
+		ref, ok := Parse(text)
 		switch {
 		case !ok || strings.ContainsAny(text, " \t\r\n"):
 			return nil, fmt.Errorf("%.300q is not a reference: write GROUP/namespaces/NAMESPACE/Kind/NAME or GROUP/Kind/NAME, with an empty GROUP for the core API and commas between", text)
@@ -109,7 +119,8 @@ func parseList(list string) ([]names.Ref, error) {
 	return refs, nil
 }
 
-func split(text string) (ref names.Ref, ok bool) {
+// Parse is the inverse of Format.
+func Parse(text string) (ref names.Ref, ok bool) {
 	switch parts := strings.Split(text, "/"); {
 	case len(parts) == 3:
 		ref = names.Ref{Group: parts[0], Kind: parts[1], Name: parts[2]}

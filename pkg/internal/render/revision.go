@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/quickjson"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // Revision is a template's content with its overrides. It is never changed once made.
@@ -100,7 +101,7 @@ func Check(annotations map[string]string) error {
 	if action, ok := annotations[v1alpha1.OnDriftAnnotation]; ok && action != v1alpha1.OnDriftRevert && action != v1alpha1.OnDriftReport {
 		return fmt.Errorf("the annotation %s is %q: use Revert or Report", v1alpha1.OnDriftAnnotation, action)
 	}
-	return nil
+	return volume.Check(annotations)
 }
 
 // withOwnMetadata is a copy of which only the metadata may be changed.

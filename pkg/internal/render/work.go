@@ -103,6 +103,11 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 // Control copies to a Work the settings that say how it is delivered, as opposed to what.
 func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
 	Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
+	Annotate(work, v1alpha1.UnboundAnnotation, "")
+	if work.Annotations[v1alpha1.KeptAnnotation]+work.Annotations[v1alpha1.WithdrawAnnotation] != "" && IsTarget(&binding.Spec, cluster) {
+		Annotate(work, v1alpha1.KeptAnnotation, "")
+		Annotate(work, v1alpha1.WithdrawAnnotation, "")
+	}
 	work.Spec.PreserveResourcesOnDeletion = binding.Spec.PreserveResourcesOnDeletion
 	work.Spec.SuspendDispatching = nil
 	if Suspended(&binding.Spec, cluster) {

@@ -33,6 +33,8 @@ const (
 	MoveOut Action = "MoveOut"
 	Remove  Action = "Remove"
 	Lose    Action = "Lose"
+	// Keep is for a claim or volume that is no longer placed in a member, and stays there for its data.
+	Keep Action = "Keep"
 )
 
 // Change is one member's part of a Plan for one object.
@@ -43,6 +45,8 @@ type Change struct {
 	// Before and After are nil where there is no copy.
 	Before, After *Held
 	Note          string
+	// LastCopy is set if no other member will have an object that is removed or lost.
+	LastCopy bool
 }
 
 // Held is a member's copy.
@@ -94,6 +98,9 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 	changes, err := p.staged(ctx, before, after, f, compare(f, had, has, after))
 	if err != nil {
 		return err
+	}
+	for i := range changes {
+		after.noteData(ctx, f, &changes[i], has)
 	}
 	p.Changes = append(p.Changes, changes...)
 

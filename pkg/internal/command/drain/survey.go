@@ -23,8 +23,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
@@ -49,11 +51,24 @@ type object struct {
 	Name  string `json:"object"`
 	State state  `json:"state"`
 	Why   string `json:"why"`
+	// Data says what becomes of its volumes.
+	Data string `json:"data,omitempty"`
+	// LastCopy is set if it is removed and no other member has it.
+	LastCopy bool `json:"lastCopy,omitempty"`
 	// restarts is set for a batch workload that loses the work that it has done.
 	restarts bool
 }
 
-func (o object) String() string { return command.Plain(o.Name + " " + verbs[o.State] + ": " + o.Why) }
+func (o object) String() string {
+	text := o.Name + " " + verbs[o.State] + ": " + o.Why
+	if o.Data != "" {
+		text += "; " + o.Data
+	}
+	if o.LastCopy {
+		text += " (last copy)"
+	}
+	return command.Plain(text)
+}
 
 // survey lists what the member has, by the manager's own decisions.
 func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
@@ -79,18 +94,25 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 			}
 		}
 	}
+	left, err := d.leftovers(ctx, s, found, stored)
+	if err != nil {
+		return nil, err
+	}
+	d.holdBack(s, found, stored)
 	for key, binding := range stored {
 		if _, own := found[key]; !own && render.IsTarget(&binding.Spec, d.member) && binding.DeletionTimestamp.IsZero() {
 			found[key] = d.needed(binding, found, stored)
 		}
 	}
-	left, err := d.leftovers(ctx, s, found, stored)
 	for key, o := range found {
+		if o, err = d.withData(ctx, s, stored[key], o); err != nil {
+			return nil, err
+		}
 		o.Name = names.TemplateOf(stored[key].Spec.Resource).String()
 		left = append(left, o)
 	}
 	slices.SortFunc(left, func(a, b object) int { return strings.Compare(a.Name, b.Name) })
-	return left, err
+	return left, nil
 }
 
 // placed judges an object that the manager has not moved.
@@ -109,7 +131,7 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	case f.Outcome.Blind:
 		return object{State: moving, Why: "where it goes depends on the members' capacity, which you may not read"}, nil
 	case slices.Contains(f.Outcome.Abandoned, d.member):
-		return object{State: lost, Why: "nothing can take its place"}, nil
+		return object{State: lost, Why: "nothing can take its place", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
 	case !spec.TargetContains(d.member):
 		o := object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}
 		if interpret.ReflectedPhase(f.Ref.GroupKind(), hub.LastStatus(ctx, s.Hub, f.Ref, d.member)) == interpret.Running {
@@ -142,7 +164,7 @@ func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) objec
 
 // needed judges a dependency, which stays for as long as any of its workloads does.
 func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) object {
-	o := object{State: idle, Why: "what needs it is left too"}
+	o, lastCopy := object{State: idle, Why: "what needs it is left too"}, !removal.Elsewhere(binding, d.member)
 	for _, entry := range binding.Spec.RequiredBy {
 		parent := depend.KeyOf(entry)
 		switch {
@@ -150,13 +172,15 @@ func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, 
 		case found[parent].State == stays:
 			return object{State: stays, Why: names.TemplateOf(stored[parent].Spec.Resource).String() + " needs it"}
 		case found[parent].State != idle:
-			o = object{State: moving, Why: "it follows the workloads that need it"}
+			lastCopy = lastCopy && found[parent].LastCopy
+			o = object{State: moving, Why: "it follows the workloads that need it", LastCopy: lastCopy}
 		}
 	}
 	return o
 }
 
-// leftovers are the member's Works that no placement accounts for, but for those of the Namespaces that every member has.
+// leftovers judges the member's Works that no placement accounts for, but for those of the Namespaces that every member has.
+// It adds to found those that have a binding, and returns the others.
 func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) (left []object, err error) {
 	var works metav1.PartialObjectMetadataList
 	works.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
@@ -170,26 +194,43 @@ func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[c
 	ready, _ := failover.Readiness(s.Cluster(d.member))
 	for _, work := range hub.Pointers(works.Items) {
 		key, bound := render.BindingOf(work)
-		if _, listed := found[key]; listed {
-			continue
-		}
 		o, binding := object{Name: "Work " + work.Name, State: moving, Why: "the member is removing it"}, stored[key]
-		if binding != nil {
-			o.Name = names.TemplateOf(binding.Spec.Resource).String()
+		if _, listed := found[key]; listed || binding != nil && binding.DeletionTimestamp.IsZero() && render.IsTarget(&binding.Spec, d.member) {
+			continue
 		}
 		switch wanted := work.DeletionTimestamp.IsZero(); {
 		case wanted && !bound && work.Annotations[v1alpha1.RevisionAnnotation] != "":
 			continue
 		case wanted && !bound:
 			o.State, o.Why = stays, "it was written by hand, for this member"
+		case wanted && volume.Kept(work):
+			o.State, o.Why = idle, "it is kept for its data"
+		case wanted && binding == nil:
+			o.State, o.Why = stays, "its binding was deleted, and no policy has made another"
 		case binding != nil && render.Suspended(&binding.Spec, d.member):
 			o.State, o.Why = stays, "its policy suspends dispatching to the member"
 		case paused != nil:
 			o.State, o.Why = stays, "the member is paused"
 		case !ready:
 			o.State, o.Why = idle, "it is removed when the member is ready again"
+		case wanted:
+			o.Why = cmp.Or(heldBecause(binding, d.member), o.Why)
 		}
-		left = append(left, o)
+		if binding != nil {
+			found[key] = o
+		} else {
+			left = append(left, o)
+		}
 	}
 	return left, nil
+}
+
+// heldBecause is the manager's reason for not having removed a copy yet, or empty.
+func heldBecause(binding *hub.Binding, member string) string {
+	for _, item := range binding.Status.AggregatedStatus {
+		if item.ClusterName == member {
+			return item.AppliedMessage
+		}
+	}
+	return ""
 }

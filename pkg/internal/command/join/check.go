@@ -87,7 +87,7 @@ func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
 			return fmt.Errorf("the name %s is taken by a push member: choose another name, or give that member's --cluster-kubeconfig to change its mode", j.Name)
 		case !sameID && !unseen:
 			return fmt.Errorf("the name %s is taken by another cluster (%s): choose another name, or run `navarch unjoin %[1]s` first", j.Name, cmp.Or(cluster.Spec.APIEndpoint, "ID "+cluster.Spec.ID))
-		case !cluster.DeletionTimestamp.IsZero():
+		case !cluster.DeletionTimestamp.IsZero() && !braked(&cluster):
 			return fmt.Errorf("%s is being unjoined: finish that with `navarch unjoin %[1]s`, then join it again", j.Name)
 		default:
 			j.before, j.Mode = &cluster, cmp.Or(j.Mode, cluster.Spec.SyncMode)

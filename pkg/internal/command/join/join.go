@@ -67,6 +67,9 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 		j.announce()
 		return nil
 	}
+	if err := j.undelete(ctx); err != nil {
+		return hub.Explain(err)
+	}
 	register, follow := j.register, j.awaitReady
 	if j.pulls() {
 		register, follow = j.registerPull, j.followAgent

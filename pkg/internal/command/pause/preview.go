@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -20,12 +21,23 @@ type preview struct {
 	Incomplete string                `json:"incomplete,omitempty"`
 	Counts     map[string]int32      `json:"counts,omitempty"`
 	Changes    []v1alpha1.HeldChange `json:"changes,omitempty"`
-	leaving    bool
+	// Braked are the removals that the brake holds. lastEdit is the time of the newest edit among their causes.
+	Braked   []v1alpha1.HeldChange `json:"braked,omitempty"`
+	lastEdit time.Time
+	leaving  bool
 }
 
 func printPreviews(out io.Writer, previews []preview) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	for _, p := range previews {
+		if len(p.Braked) > 0 {
+			fmt.Fprintf(table, "The brake holds %d removals from %s. Resuming it lets them go:\n", len(p.Braked), p.Member)
+			printChanges(table, p.Braked)
+			fmt.Fprintln(table)
+		}
+		if p.Pause == nil {
+			continue
+		}
 		fmt.Fprintf(table, "%s is %s.\n", p.Member, command.Plain(pause.Describe(p.Pause)))
 		var counts []string
 		unlisted := -len(p.Changes)
@@ -37,9 +49,7 @@ func printPreviews(out io.Writer, previews []preview) error {
 		} else if p.Incomplete == "" {
 			fmt.Fprintln(table, "Resuming it will change nothing.")
 		}
-		for _, change := range p.Changes {
-			fmt.Fprintf(table, "  %s\t%s\t%s\n", command.Plain(change.Action), command.Plain(change.Object), command.Plain(change.Detail))
-		}
+		printChanges(table, p.Changes)
 		if unlisted > 0 {
 			fmt.Fprintf(table, "  … and %d more: see `navarch status -o yaml`\n", unlisted)
 		}
@@ -49,4 +59,10 @@ func printPreviews(out io.Writer, previews []preview) error {
 		fmt.Fprintln(table)
 	}
 	return table.Flush()
+}
+
+func printChanges(table io.Writer, changes []v1alpha1.HeldChange) {
+	for _, change := range changes {
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", command.Plain(change.Action), command.Plain(change.Object), command.Plain(change.Detail))
+	}
 }

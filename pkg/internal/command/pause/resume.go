@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
 type resuming struct {
@@ -33,7 +34,7 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 	var r resuming
 	c := &cobra.Command{
 		Use:     "resume NAME|--all",
-		Short:   "Let a paused member be written again, after listing what that will change",
+		Short:   "Lift a member's pause or brake, after listing what that will change",
 		Example: "  navarch resume --all --dry-run\n  navarch resume member1",
 		RunE: func(c *cobra.Command, args []string) error {
 			if r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), c.OutOrStdout(); r.format != "" {
@@ -60,8 +61,14 @@ func (r *resuming) run(ctx context.Context) error {
 	}
 	previews := []preview{}
 	for _, cluster := range r.clusters {
-		if stop := pause.Of(cluster, all); stop != nil {
-			previews = append(previews, preview{Member: cluster.Name, Pause: stop, leaving: !cluster.DeletionTimestamp.IsZero()})
+		p := preview{Member: cluster.Name, Pause: pause.Of(cluster, all), leaving: !cluster.DeletionTimestamp.IsZero()}
+		if _, engaged := removal.Engaged(cluster); engaged {
+			if err := r.listBraked(ctx, &p, cluster); err != nil {
+				return err
+			}
+		}
+		if p.Pause != nil || len(p.Braked) > 0 {
+			previews = append(previews, p)
 		}
 	}
 	if err := r.survey(ctx, previews); err != nil {
@@ -101,6 +108,11 @@ func (r *resuming) run(ctx context.Context) error {
 	if err := r.lift(ctx, all); err != nil {
 		return err
 	}
+	for _, p := range previews {
+		if err := r.releaseBrake(ctx, p); err != nil {
+			return fmt.Errorf("releasing the brake of %s: %w", p.Member, err)
+		}
+	}
 	fmt.Fprintf(r.notes, "Resumed %s.\n", subject)
 	if all != nil && !r.all {
 		fmt.Fprintln(r.notes, "The rest of the hub stays paused, until: navarch resume --all")
@@ -114,6 +126,9 @@ func (r *resuming) survey(ctx context.Context, previews []preview) error {
 	var asked []string
 	for i := range previews {
 		p := &previews[i]
+		if p.Pause == nil {
+			continue
+		}
 		if p.leaving {
 			p.Incomplete = "it is being unjoined, and resuming finishes that: see `navarch unjoin " + p.Member + " --dry-run`"
 			continue

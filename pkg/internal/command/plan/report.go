@@ -28,6 +28,7 @@ type change struct {
 	ReplicasBefore *int32        `json:"replicasBefore,omitempty"`
 	ReplicasAfter  *int32        `json:"replicasAfter,omitempty"`
 	Note           string        `json:"note,omitempty"`
+	LastCopy       bool          `json:"lastCopy,omitempty"`
 	Diff           string        `json:"diff,omitempty"`
 }
 
@@ -39,7 +40,7 @@ type warning struct {
 func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
 	r := &report{Changes: []change{}, Unread: plan.Unread}
 	for _, planned := range plan.Changes {
-		row := change{Object: planned.Ref.String(), Member: planned.Member, Action: planned.Action, Note: planned.Note}
+		row := change{Object: planned.Ref.String(), Member: planned.Member, Action: planned.Action, Note: planned.Note, LastCopy: planned.LastCopy}
 		var before, after *unstructured.Unstructured
 		if planned.Before != nil {
 			before, row.ReplicasBefore = planned.Before.Manifest, planned.Before.Replicas
@@ -64,6 +65,7 @@ func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
 
 var verbs = map[whatif.Action]string{
 	whatif.Create: "create", whatif.Edit: "change", whatif.MoveIn: "move in", whatif.MoveOut: "move out", whatif.Remove: "remove", whatif.Lose: "lose",
+	whatif.Keep: "keep",
 }
 
 func (r *report) print(out io.Writer) error {

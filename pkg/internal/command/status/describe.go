@@ -32,19 +32,21 @@ type bindingNode struct {
 type Copy struct {
 	Name string `json:"name"`
 	// Work is empty if there is none, or the user may not see it.
-	Work     string   `json:"work,omitempty"`
-	Replicas *int32   `json:"replicas,omitempty"`
-	Ready    *int32   `json:"ready,omitempty"`
-	Applied  bool     `json:"applied"`
-	Health   string   `json:"health"`
-	Summary  string   `json:"summary,omitempty"`
-	Paused   bool     `json:"paused,omitempty"`
-	Errors   []string `json:"errors,omitempty"`
+	Work     string `json:"work,omitempty"`
+	Replicas *int32 `json:"replicas,omitempty"`
+	Ready    *int32 `json:"ready,omitempty"`
+	Applied  bool   `json:"applied"`
+	Health   string `json:"health"`
+	Summary  string `json:"summary,omitempty"`
+	Paused   bool   `json:"paused,omitempty"`
+	// Kept is set for a claim or volume that stays only for its data.
+	Kept   bool     `json:"kept,omitempty"`
+	Errors []string `json:"errors,omitempty"`
 }
 
-// Sound reports whether the copy is applied and healthy.
+// Sound reports whether the copy is applied and healthy, or only kept.
 func (m Copy) Sound() bool {
-	return m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
+	return m.Kept || m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
 }
 
 func (m Copy) state() string {
@@ -61,6 +63,9 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		node.Name = "ResourceBinding " + binding.Namespace + "/" + binding.Name
 	}
 	for _, condition := range binding.Status.Conditions {
+		if condition.Type == v1alpha1.ConditionVolumesBound {
+			continue // It is neither good nor bad.
+		}
 		if condition.Status == metav1.ConditionTrue {
 			node.Holds = append(node.Holds, condition.Type)
 		}
@@ -82,6 +87,10 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	for _, item := range binding.Status.AggregatedStatus {
+		if aggregate.Kept(item) {
+			node.Members = append(node.Members, Copy{Name: item.ClusterName, Health: "Kept", Summary: "for its data", Kept: true})
+			continue
+		}
 		member := Copy{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
 		if interpret.HasReplicas(kind) || binding.Spec.Replicas > 0 {
 			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
@@ -89,7 +98,7 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		if item.AppliedMessage != "" {
 			member.Errors = append(member.Errors, item.AppliedMessage)
 		}
-		if !render.IsTarget(&binding.Spec, item.ClusterName) {
+		if !render.IsTarget(&binding.Spec, item.ClusterName) && item.AppliedMessage == "" {
 			member.Errors = append(member.Errors, "it is no longer placed here, and its copy is yet to be removed")
 		}
 		if item.Status != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // maxDeletions is how many of a member's deleted Works are read, at a request each.
@@ -38,6 +39,7 @@ type Fleet struct {
 	Namespace string    `json:"namespace,omitempty"`
 	Objects   int       `json:"objects"`
 	Problems  []Problem `json:"problems"`
+	Kept      []Kept    `json:"kept,omitempty"`
 	Warning   string    `json:"warning,omitempty"`
 	// Paused is set if the whole hub is.
 	Paused string `json:"paused,omitempty"`
@@ -95,6 +97,9 @@ func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	for _, binding := range bindings {
 		r.addBinding(binding)
 	}
+	if err := r.addKeptClaims(ctx, api); err != nil {
+		return nil, err
+	}
 	if r.Namespace == "" {
 		return r, r.addWorks(ctx, api, down)
 	}
@@ -115,6 +120,9 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
 		if ours && condition.Status != metav1.ConditionTrue {
 			add(condition.Reason + ": " + condition.Message)
+		}
+		if condition.Type == v1alpha1.ConditionRemovalsHeld {
+			add(condition.Message)
 		}
 	}
 	if paused != "" {
@@ -144,7 +152,9 @@ func (r *Fleet) addBinding(binding *hub.Binding) {
 		r.Problems = append(r.Problems, Problem{Object: object, Message: message})
 	}
 	for _, member := range node.Members {
-		if !member.Sound() {
+		if member.Kept {
+			r.Kept = append(r.Kept, Kept{Object: object, Member: member.Name})
+		} else if !member.Sound() {
 			r.Problems = append(r.Problems, Problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
 		}
 	}
@@ -162,10 +172,13 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 	for _, work := range hub.Pointers(list.Items) {
 		_, bound := render.BindingOf(work)
 		unbound = unbound || !bound
+		cluster, _ := names.ClusterOf(work.Namespace)
 		if work.DeletionTimestamp.IsZero() {
+			if volume.Kept(work) && work.Annotations[v1alpha1.UnboundAnnotation] != "" {
+				r.Kept = append(r.Kept, Kept{Object: "Work " + work.Name, Member: cluster})
+			}
 			continue
 		}
-		cluster, _ := names.ClusterOf(work.Namespace)
 		if deleting[cluster]++; deleting[cluster] <= maxDeletions && bound && !down[cluster] {
 			var whole workv1alpha1.Work
 			if err := api.Get(ctx, client.ObjectKeyFromObject(work), &whole); err == nil {

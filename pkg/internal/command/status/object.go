@@ -144,6 +144,7 @@ func lastFailure(ctx context.Context, api *server.Server, template *unstructured
 func total(binding *hub.Binding, members []Copy) string {
 	var ready, wanted int32
 	healthy, counted := 0, false
+	members = slices.DeleteFunc(slices.Clone(members), func(member Copy) bool { return member.Kept })
 	for _, member := range members {
 		if member.Sound() {
 			healthy++

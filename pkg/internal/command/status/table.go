@@ -48,6 +48,7 @@ func (r *Fleet) print(out io.Writer) error {
 	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
 	if len(r.Problems) == 0 {
 		row("Nothing is unhealthy.")
+		r.printKept(row)
 		return table.Flush()
 	}
 	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
@@ -69,5 +70,6 @@ func (r *Fleet) print(out io.Writer) error {
 	if more := len(problems) - maxProblems; more > 0 {
 		fmt.Fprintf(table, "… and %d more: narrow it with -n, or list all with -o yaml\n", more)
 	}
+	r.printKept(row)
 	return table.Flush()
 }

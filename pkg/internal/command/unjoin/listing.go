@@ -1,38 +1,103 @@
 package unjoin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-func (u *unjoining) announce(works []*workv1alpha1.Work, down error) {
+// announce says what becomes of each delivered object. replaced names those that other members take over.
+func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, replaced []string, down error) error {
 	if down != nil {
 		state := "cannot be reached"
 		if errors.Is(down, errPaused) {
 			state = "is paused"
 		}
 		fmt.Fprintf(u.out, "%s %s, so the objects of its %d Works stay in it.\n", u.name, state, len(works))
-		return
+		return nil
 	}
-	stays := func(work *workv1alpha1.Work, ref names.Ref) bool {
-		return u.keep || ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) || interpret.HoldsOthers(ref.GroupKind())
+	elsewhere, err := u.elsewhere(ctx, replaced)
+	if err != nil {
+		return err
 	}
-	doomed := contents(works, func(work *workv1alpha1.Work, ref names.Ref) bool { return !stays(work, ref) })
+	var doomed, staying, volumes []string
+	for _, work := range works {
+		for _, node := range order.Nodes(work) {
+			name := command.Plain(node.Ref.String())
+			switch {
+			case volume.Stores(node.Ref.GroupKind()):
+				volumes = append(volumes, name)
+			case u.keep || ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) || interpret.HoldsOthers(node.Ref.GroupKind()):
+				staying = append(staying, name)
+			case elsewhere.Has(node.Ref):
+				doomed = append(doomed, name)
+			default:
+				doomed = append(doomed, name+" (last copy)")
+			}
+			if claims := volume.OwnClaims(work); claims != "" {
+				volumes = append(volumes, command.Plain("the claims of "+node.Ref.String()+": "+claims))
+			}
+		}
+	}
 	if len(doomed) == 0 {
 		fmt.Fprintf(u.out, "No delivered object will be deleted from %s.\n", u.name)
 	}
-	u.list("To be deleted from "+u.name, doomed)
-	u.list("To stay in "+u.name+", no longer managed", contents(works, stays))
+	u.list("To be deleted from "+u.name, slices.Sorted(slices.Values(doomed)))
+	u.list("To stay in "+u.name+", no longer managed", slices.Sorted(slices.Values(staying)))
+	u.list("Volumes to be kept in "+u.name+" if they are bound; their data is not copied", slices.Sorted(slices.Values(volumes)))
+	return nil
+}
+
+// elsewhere finds the objects that another member has, or is about to get.
+func (u *unjoining) elsewhere(ctx context.Context, replaced []string) (sets.Set[names.Ref], error) {
+	bindings, err := hub.ListBindings(ctx, u.hub)
+	if err != nil {
+		return nil, err
+	}
+	found, moving := sets.New[names.Ref](), sets.New[client.ObjectKey]()
+	for _, binding := range bindings {
+		if slices.Contains(replaced, command.Plain(names.TemplateOf(binding.Spec.Resource).String())) {
+			moving.Insert(client.ObjectKeyFromObject(binding))
+		}
+	}
+	for _, binding := range bindings {
+		follows := slices.ContainsFunc(binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool { return moving.Has(depend.KeyOf(entry)) })
+		if follows || moving.Has(client.ObjectKeyFromObject(binding)) || removal.Elsewhere(binding, u.name) {
+			found.Insert(names.TemplateOf(binding.Spec.Resource))
+		}
+	}
+	var unbound workv1alpha1.WorkList
+	selector, _ := labels.Parse("!" + workv1alpha2.ResourceBindingPermanentIDLabel + ",!" + workv1alpha2.ClusterResourceBindingPermanentIDLabel)
+	if err := u.hub.List(ctx, &unbound, client.MatchingLabelsSelector{Selector: selector}); err != nil {
+		return nil, err
+	}
+	for _, work := range hub.Pointers(unbound.Items) {
+		if work.Namespace != names.ExecutionNamespace(u.name) && work.DeletionTimestamp.IsZero() {
+			for _, node := range order.Nodes(work) {
+				found.Insert(node.Ref)
+			}
+		}
+	}
+	return found, nil
 }
 
 func (u *unjoining) announceAccount(account access.Account) {
@@ -41,11 +106,11 @@ func (u *unjoining) announceAccount(account access.Account) {
 	}
 }
 
-func contents(works []*workv1alpha1.Work, include func(*workv1alpha1.Work, names.Ref) bool) []string {
+func contents(works []*workv1alpha1.Work) []string {
 	var objects []string
 	for _, work := range works {
 		for _, raw := range work.Spec.Workload.Manifests {
-			if manifest, err := render.Parse(raw); err == nil && include(work, names.RefOf(manifest)) {
+			if manifest, err := render.Parse(raw); err == nil {
 				objects = append(objects, command.Plain(names.RefOf(manifest).String()))
 			}
 		}

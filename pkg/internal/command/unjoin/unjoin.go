@@ -132,7 +132,13 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	if err != nil {
 		return err
 	}
-	u.announce(works, down)
+	var replaced []string
+	if replacement != nil {
+		replaced = replacement.Objects
+	}
+	if err := u.announce(ctx, works, replaced, down); err != nil {
+		return err
+	}
 	u.announceAccount(account)
 	if u.dryRun {
 		return nil
@@ -217,12 +223,19 @@ func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster
 
 func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
 	for _, work := range works {
-		if work.DeletionTimestamp.IsZero() {
-			return errors.New("its Works have not been deleted: is navarch-manager running?")
-		}
 		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{"DeleteFailed", "DeleteWaiting", "Paused"}, applied.Reason) {
 			return fmt.Errorf("%d Works remain: %s", len(works), command.Plain(applied.Message))
 		}
+	}
+	if i := slices.IndexFunc(works, func(work *workv1alpha1.Work) bool {
+		_, bound := render.BindingOf(work)
+		return bound && work.DeletionTimestamp.IsZero()
+	}); i >= 0 {
+		return fmt.Errorf("%d Works remain, as an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`, and check that navarch-manager is running",
+			len(works), command.Plain(hub.SoleManifest(works[i]).String()))
+	}
+	if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
+		return errors.New("its Works have not been deleted: is navarch-manager running?")
 	}
 	if len(works) > 0 && enrol.Pulls(cluster) {
 		return fmt.Errorf("%d Works remain, as the member's agent has not withdrawn them", len(works))
@@ -240,7 +253,7 @@ func (u *unjoining) forceOut(ctx context.Context) error {
 		return err
 	}
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(u.name)}}
-	if err := client.IgnoreNotFound(u.hub.Delete(ctx, space)); err != nil {
+	if err := hub.DeleteExecutionNamespace(ctx, u.hub, u.name); err != nil {
 		return err
 	}
 	works, err := u.works(ctx)
@@ -250,7 +263,7 @@ func (u *unjoining) forceOut(ctx context.Context) error {
 	if err := cmp.Or(hub.AbandonWorks(ctx, u.hub, works), u.hub.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name))); err != nil {
 		return err
 	}
-	u.list("Left in "+u.name, contents(works, func(*workv1alpha1.Work, names.Ref) bool { return true }))
+	u.list("Left in "+u.name, contents(works))
 	err = wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, 20*time.Second, true, func(ctx context.Context) (bool, error) {
 		return apierrors.IsNotFound(u.hub.Get(ctx, client.ObjectKeyFromObject(space), space)), nil
 	})

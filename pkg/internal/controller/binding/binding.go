@@ -58,6 +58,8 @@ type subject struct {
 	kind *mirror.Kind
 	// template is nil if it does not exist, or cannot be read.
 	template *mirror.Object
+	// unread is set while the first list of its kind is on its way.
+	unread bool
 	// stored is the binding on the hub and want what it should be. Either may be nil.
 	stored, want *hub.Binding
 	// freeName is the name for a new binding.
@@ -71,10 +73,14 @@ type subject struct {
 
 func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	s, ticket := &subject{ref: ref}, c.line.enter()
+	began := time.Now()
 	err := c.sync(ctx, s)
 	if errors.Is(err, errNotItsTurn) {
 		c.queue.RecheckWithPriority(50*time.Millisecond, s.priority, ref)
 		return nil
+	}
+	if !loop.Raced(err) && !s.unread {
+		c.Outcomes.Replans.Placed(ref, began)
 	}
 	if c.line.leave(ref, ticket, s.waits, s.priority) {
 		c.rounds.AddAfter(roundEvery, struct{}{})
@@ -89,6 +95,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	s.want = s.stored.DeepCopy()
 	var unread error
 	s.kind, s.template, unread = c.Templates.Get(ctx, s.ref)
+	s.unread = errors.Is(unread, mirror.ErrNotFilled)
 	switch job := s.ref.GroupKind() == interpret.Job; {
 	case s.template == nil:
 		// A Job that cannot be read may have finished, or have shared out its completions.

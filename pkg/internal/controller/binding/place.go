@@ -4,18 +4,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // errNotItsTurn holds a binding back while one of higher priority may want the same room.
@@ -60,7 +66,15 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		}
 	}
 
+	if s.stored == nil {
+		if want.Spec.Clusters, err = c.unboundShares(ctx, want); err != nil {
+			return err
+		}
+	}
 	outcome := bind.Place(want, s.Subject, world)
+	if s.stored != nil {
+		removal.Drop(s.stored, want, removal.Edited(s.stored, want, outcome, world.Clusters), world.Now)
+	}
 	// Only a write is sure to be followed by the watch event that ends its booking.
 	written := bind.Changed(s.stored, want)
 	if written {
@@ -85,6 +99,19 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	c.report(s, outcome)
 	s.stored, s.waits = want, s.waits || outcome.WaitsForRoom
 	return nil
+}
+
+// unboundShares are what members still run of a binding that was deleted while its template stood. Its successor starts from them.
+func (c *Controller) unboundShares(ctx context.Context, binding *hub.Binding) (shares []schedule.Share, err error) {
+	works, err := hub.WorksOf(ctx, c.Hub.Cache, client.ObjectKeyFromObject(binding))
+	for _, member := range slices.Sorted(maps.Keys(works)) {
+		work := works[member]
+		replicas, unread := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
+		if unread == nil && work.Annotations[v1alpha1.UnboundAnnotation] != "" && work.DeletionTimestamp.IsZero() && !volume.Kept(work) {
+			shares = append(shares, schedule.Share{Name: member, Replicas: int32(replicas)})
+		}
+	}
+	return shares, err
 }
 
 func (c *Controller) store(ctx context.Context, s *subject) (err error) {

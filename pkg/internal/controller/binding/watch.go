@@ -108,12 +108,13 @@ func (c *Controller) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) 
 	if e.Object.Spec.SchedulePriority != nil {
 		c.prioritised.Store(true)
 	}
+	claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
+	c.expectReplans(claimed)
 	for _, policy := range []*claim.Policy{e.Old, e.New} {
 		if policy != nil {
 			c.noticeSelected(ctx, e.Initial, policy)
 		}
 	}
-	claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
 	c.noticeBindings(ctx, e.Initial, claimed...)
 }
 
@@ -149,6 +150,7 @@ func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) 
 
 func (c *Controller) onCluster(ctx context.Context) {
 	all, _ := c.Hub.Bindings(ctx)
+	c.expectReplans(all)
 	// A member that has just become usable goes to the highest priority first.
 	for _, binding := range all {
 		if usesRoom(binding) {
@@ -158,6 +160,14 @@ func (c *Controller) onCluster(ctx context.Context) {
 	// Workloads are queued first, or another object could take the eviction that the rate allows at once.
 	c.noticeBindings(ctx, true, slices.DeleteFunc(slices.Clone(all), func(binding *hub.Binding) bool { return !runsPods(binding) })...)
 	c.noticeBindings(ctx, true, slices.DeleteFunc(all, runsPods)...)
+}
+
+// expectReplans comes before the bindings are queued, so that none is removed from a member before the brake has seen them all.
+func (c *Controller) expectReplans(bindings []*hub.Binding) {
+	now := time.Now()
+	for _, binding := range bindings {
+		c.Outcomes.Replans.Expect(now, names.TemplateOf(binding.Spec.Resource))
+	}
 }
 
 func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
@@ -176,6 +186,9 @@ func (c *Controller) noticeBindings(ctx context.Context, initial bool, bindings 
 func (c *Controller) noticeSelected(ctx context.Context, initial bool, policy *claim.Policy) {
 	for _, template := range c.Templates.SelectedBy(policy) {
 		c.overlooked.seen(policy, template)
+		if claim.MarkOn(template).Held() {
+			c.Outcomes.Replans.Expect(time.Now(), template.Ref) // The policy may take it from another.
+		}
 		c.notice(ctx, initial, template)
 	}
 }

@@ -13,9 +13,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 )
 
 // settleRights gives an agent its rights, or takes them from one that the Cluster no longer has.
@@ -33,11 +36,10 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	case !enrol.Pulls(cluster):
 		err = c.revoke(ctx, cluster.Name)
 	case !space.DeletionTimestamp.IsZero():
-		// The agent's role goes with the namespace, so it could never let the Works go. They are made anew, and take up their objects.
-		if err := c.abandonWorks(ctx, cluster.Name); err != nil {
-			return err
-		}
-		return loop.After(time.Second)
+		// The agent's role goes with the namespace, so it could never withdraw these. The deletion of the others is undone.
+		works, err := c.Hub.WorksFor(ctx, cluster.Name)
+		works = slices.DeleteFunc(works, func(work *workv1alpha1.Work) bool { return order.Withdrawal(work, nil) == "" })
+		return cmp.Or(err, hub.AbandonWorks(ctx, c.Hub.Client, works), loop.After(time.Second))
 	default:
 		err = enrol.Grant(ctx, c.Hub.Live, cluster)
 	}
@@ -50,8 +52,8 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 }
 
 // dismissAgent cuts a leaving member's agent down to withdrawing its Works, and then revokes that too.
-// That comes before the execution namespace is deleted, which holds the agent's role.
-func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
+// That comes before the execution namespace is deleted, which holds the agent's role. placed is the result of stillPlaced.
+func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace, placed bool) error {
 	works, err := c.Hub.WorksFor(ctx, cluster.Name)
 	if err != nil {
 		return err
@@ -63,9 +65,13 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 				"or add --force --wait 0s to leave their objects", cluster.Name), cluster)
 			return cmp.Or(c.revoke(ctx, cluster.Name), loop.After(10*time.Second))
 		}
-		if time.Now().Before(enrol.NoticeEnds(cluster)) {
+		ends := enrol.NoticeEnds(cluster)
+		if cluster.Annotations[v1alpha1.UnjoinAnnotation] == "" {
+			ends = ends.Add(c.BrakePeriod)
+		}
+		if time.Now().Before(ends) {
 			err := c.giveNotice(ctx, cluster)
-			if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
+			if !placed && slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
 				err = errors.Join(err, c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)))
 			}
 			return cmp.Or(err, loop.After(250*time.Millisecond))

@@ -24,12 +24,17 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // Controller reconciles Clusters by name.
 type Controller struct {
 	Hub *hub.View
+	// BrakePeriod is how long the brake may hold a Cluster's deletion, which its agent gets on top of its notice.
+	BrakePeriod time.Duration
 	// rights has, by Cluster, what its agent's rights were last made from.
 	rights sync.Map
 	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
@@ -120,10 +125,28 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	if !controllerutil.ContainsFinalizer(cluster, names.ClusterFinalizer) {
 		return nil
 	}
+	if !order.Dismissed(cluster) {
+		// If the Cluster goes with its CRD, nobody has asked the member to leave. Its Works stay for when it is joined again.
+		if deleted, err := c.Hub.CRDDeleted(ctx, hub.ClusterCRD); err != nil {
+			return err
+		} else if deleted {
+			return c.letGo(ctx, cluster)
+		}
+	}
+	placed, err := c.stillPlaced(ctx, cluster, space)
+	if err != nil {
+		return err
+	}
+	if !placed && space != nil && mayWithdraw(cluster) && !order.Dismissed(cluster) {
+		render.Annotate(cluster, v1alpha1.WithdrawAnnotation, "true")
+		return c.Hub.Client.Update(ctx, cluster)
+	}
 	if enrol.Pulls(cluster) {
-		if err := c.dismissAgent(ctx, cluster, space); err != nil {
+		if err := c.dismissAgent(ctx, cluster, space, placed); err != nil {
 			return err
 		}
+	} else if placed {
+		return loop.After(250 * time.Millisecond)
 	}
 	if space != nil {
 		if err := c.empty(ctx, cluster, space); err != nil {
@@ -144,14 +167,34 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 		}
 	}
 	c.Hub.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
+	return c.letGo(ctx, cluster)
+}
+
+func (c *Controller) letGo(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	controllerutil.RemoveFinalizer(cluster, names.ClusterFinalizer)
 	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, cluster))
+}
+
+// stillPlaced reports whether bindings have copies in a leaving member that they have yet to remove. They do that
+// in their order, after any replacement is healthy, and when the brake allows. Everything else goes after them.
+func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (bool, error) {
+	if space == nil || !space.DeletionTimestamp.IsZero() || !mayWithdraw(cluster) || cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep {
+		return false, nil
+	}
+	works, worksErr := c.Hub.WorksFor(ctx, cluster.Name)
+	bindings, err := c.Hub.Bindings(ctx)
+	for _, placed := range removal.CopiesOf(works, bindings) {
+		if placed.Work.DeletionTimestamp.IsZero() {
+			return true, nil
+		}
+	}
+	return false, errors.Join(worksErr, err)
 }
 
 func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
 	if space.DeletionTimestamp.IsZero() {
 		// The namespace first, so that no Work is added. Kubernetes would take five seconds to start on the Works.
-		if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, space)); err != nil {
+		if err := hub.DeleteExecutionNamespace(ctx, c.Hub.Client, cluster.Name); err != nil {
 			return err
 		}
 		if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)); err != nil {

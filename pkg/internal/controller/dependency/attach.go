@@ -5,21 +5,21 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -48,6 +48,9 @@ func (c *Controller) attach(ctx context.Context, ref names.Ref) error {
 		object = template.Unpack()
 	}
 	want := depend.Attach(stored, freeName, object, parents)
+	if err := c.recordDropped(ctx, stored, want); err != nil {
+		return err
+	}
 	written, err := c.store(ctx, stored, want)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
@@ -71,10 +74,14 @@ func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirro
 		}
 		return !slices.ContainsFunc(depend.Declared(binding), func(r depend.Reference) bool { return depend.Selects(r, ref, template.Labels) })
 	})
+	fleet, err := c.Hub.Clusters(ctx)
+	if err != nil {
+		return nil, err
+	}
 	parents := map[client.ObjectKey]depend.Parent{}
 	for _, binding := range slices.Concat(found.naming, selecting) {
 		if binding.DeletionTimestamp.IsZero() {
-			parents[client.ObjectKeyFromObject(binding)] = depend.Parent{Binding: binding, Members: depend.Members(&binding.Spec)}
+			parents[client.ObjectKeyFromObject(binding)] = depend.Parent{Binding: binding, Members: schedule.Remaining(fleet, depend.Members(&binding.Spec))}
 		}
 	}
 	// A Work needs what its own content names: that may be older than the template's, or changed by an override.
@@ -93,14 +100,6 @@ func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirro
 			parents[key] = parent
 		}
 	}
-	fleet, err := c.Hub.Clusters(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for key, parent := range parents {
-		parent.Members = schedule.Remaining(fleet, parent.Members)
-		parents[key] = parent
-	}
 	if stored == nil {
 		return slices.Collect(maps.Values(parents)), nil
 	}
@@ -118,27 +117,45 @@ func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirro
 	return slices.Collect(maps.Values(parents)), nil
 }
 
-// store writes with a version check, since a policy's controller may be writing the same binding.
+// recordDropped notes for the brake the members that a dependency leaves because a policy has turned propagateDeps off.
+func (c *Controller) recordDropped(ctx context.Context, stored, want *hub.Binding) error {
+	if stored == nil {
+		return nil
+	}
+	var dropped []string
+	for _, entry := range stored.Spec.RequiredBy {
+		left := slices.DeleteFunc(slices.Clone(entry.Clusters), func(share schedule.Share) bool { return render.IsTarget(&want.Spec, share.Name) })
+		if len(left) == 0 {
+			continue
+		}
+		workload, err := hub.GetBinding(ctx, c.Hub.Cache, depend.KeyOf(entry))
+		if err != nil {
+			return err
+		}
+		for _, share := range left {
+			if workload != nil && workload.DeletionTimestamp.IsZero() && !workload.Spec.PropagateDeps {
+				dropped = append(dropped, share.Name)
+			}
+		}
+	}
+	removal.Drop(stored, want, dropped, time.Now())
+	return nil
+}
+
+// store writes with a version check, since a policy's controller may be writing the same binding. One that is left vacant is deleted after its Works.
 func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (written bool, err error) {
-	vacant := depend.Vacant(want)
 	switch {
-	case stored == nil && vacant:
+	case stored == nil && depend.Vacant(want):
 		return false, nil
 	case stored == nil && want.Name == "":
 		return false, fmt.Errorf("other bindings have taken each of the names %v", names.Binding(names.TemplateOf(want.Spec.Resource)))
 	case stored == nil:
 		render.Label(want, render.BindingIDLabel(want), string(uuid.NewUUID()))
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
-	case vacant && !ptr.Deref(stored.Spec.PreserveResourcesOnDeletion, false) &&
-		stored.Annotations[v1alpha1.PreserveInAnnotation] == want.Annotations[v1alpha1.PreserveInAnnotation]:
-		// Its Works go the same way without the update.
 	case equality.Semantic.DeepEqual(stored.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(stored.Spec, want.Spec):
 		return false, nil
 	default:
 		err = c.Hub.Client.Update(ctx, hub.BindingObject(want))
-	}
-	if err == nil && vacant {
-		err = client.IgnoreNotFound(c.Hub.Client.Delete(ctx, hub.BindingObject(want), client.Preconditions{UID: &want.UID, ResourceVersion: &want.ResourceVersion}))
 	}
 	if err != nil {
 		return false, fmt.Errorf("writing the binding: %w", err)

@@ -23,6 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
 // rereadSecret is for Secrets that join did not make: only those with its label are watched.
@@ -31,6 +32,7 @@ const rereadSecret = 30 * time.Second
 // Controller starts Controllers for each member.
 type Controller struct {
 	Hub         *hub.View
+	Templates   *templates.Templates
 	Controllers []member.Controller
 	members     sync.Map
 }
@@ -123,7 +125,8 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 
 	m, err := member.New(lifetime, name, settings, member.Hub{
 		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events, Pace: c.Hub.Pace,
-		Unprojected: func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
+		TemplateDeleted: c.Templates.DeletedFor,
+		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
 	})
 	if err != nil {
 		return err

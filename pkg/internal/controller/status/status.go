@@ -29,6 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // How long a status write is put off, so that the members' reports of one change cost one write.
@@ -240,6 +241,7 @@ func (c *Controller) statusOf(binding *hub.Binding, fleet aggregate.Fleet, items
 	setOrRemove(&status.Conditions, v1alpha1.ConditionTaintsTolerated, aggregate.Pending(fleet))
 	setOrRemove(&status.Conditions, v1alpha1.ConditionRolledOut, aggregate.RolledOut(fleet))
 	setOrRemove(&status.Conditions, v1alpha1.ConditionDrifted, aggregate.Drifted(fleet))
+	setOrRemove(&status.Conditions, v1alpha1.ConditionVolumesBound, volume.BindingCondition(binding, fleet.Works))
 	return status
 }
 
@@ -260,7 +262,10 @@ func setOrRemove(conditions *[]metav1.Condition, kind string, condition *metav1.
 		meta.RemoveStatusCondition(conditions, kind)
 		return
 	}
-	condition.Message = events.Clip(condition.Message)
+	// The list of members is read back, so it must be whole.
+	if kind != v1alpha1.ConditionVolumesBound {
+		condition.Message = events.Clip(condition.Message)
+	}
 	meta.SetStatusCondition(conditions, *condition)
 }
 

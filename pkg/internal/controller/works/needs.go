@@ -90,10 +90,12 @@ func (b *batch) noteNeeds(ctx context.Context, want, stored *workv1alpha1.Work, 
 	// A copy that is itself only a dependency draws no others after it, or two could keep each other for ever.
 	if !b.binding.Spec.PropagateDeps && b.staged == nil || !b.binding.Spec.TargetContains(member) {
 		order.SetNeeds(want, nil)
+		order.SetNeeded(want, nil)
 		return nil
 	}
 	needs := slices.Clip(b.dependencies)
-	before := order.Needs(stored)
+	before := slices.Concat(order.Needs(stored), order.Needed(stored))
+	var needed []names.Ref
 	if b.staged != nil {
 		needs, err = b.staged.needs(ctx, member, made)
 	} else if made.Changed {
@@ -105,7 +107,7 @@ func (b *batch) noteNeeds(ctx context.Context, want, stored *workv1alpha1.Work, 
 	if b.binding.Spec.PropagateDeps && len(before) > 0 && (!depend.Switched(stored) || !sameManifest(stored, want)) {
 		current := sets.New(needs...)
 		for _, ref := range before {
-			if current.Has(ref) || len(needs) >= depend.MaxDependencies {
+			if current.Has(ref) || len(needs)+len(needed) >= depend.MaxDependencies {
 				continue
 			}
 			// One that has gone from the hub would be waited for in vain.
@@ -115,11 +117,22 @@ func (b *batch) noteNeeds(ctx context.Context, want, stored *workv1alpha1.Work, 
 			}
 			if len(objects) > 0 && depend.Sendable(ref, objects[0], b.Hub.RunsWorkloads()) {
 				needs = append(needs, ref)
+			} else if !b.declares(ref) {
+				needed = append(needed, ref)
 			}
 		}
 	}
 	order.SetNeeds(want, needs)
+	order.SetNeeded(want, needed)
 	return nil
+}
+
+// declares reports whether the template itself still names an object. Whoever deletes such a one means it to go.
+func (b *batch) declares(ref names.Ref) bool {
+	return slices.ContainsFunc(depend.Declared(b.binding), func(reference depend.Reference) bool {
+		where := depend.Where(reference)
+		return where == ref || where.Name == "" && where.GroupKind() == ref.GroupKind()
+	})
 }
 
 func sameManifest(a, b *workv1alpha1.Work) bool {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // purge deletes the old copies that must go before their replacements start, and holds the binding's Works back until they have gone.
@@ -17,6 +19,9 @@ import (
 func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Work) error {
 	if b.unavailable != nil {
 		return nil // No replacement could be written.
+	}
+	if volume.Stores(b.ref.GroupKind()) {
+		return nil // The old one is kept, so nothing can wait for it to go.
 	}
 	var wait error
 	spec := &b.binding.Spec
@@ -30,17 +35,17 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 		if err != nil {
 			return err
 		}
-		if obstacle != "" {
-			why += "; " + obstacle
-		} else {
-			if err := b.purgeWork(ctx, work, member); err != nil {
-				return err
-			}
-			delete(existing, member)
-		}
 		cluster, err := b.Hub.Cluster(ctx, member)
 		if err != nil {
 			return err
+		}
+		if obstacle != "" {
+			why += "; " + obstacle
+		} else {
+			if err := b.purgeWork(ctx, work, member, cluster); err != nil {
+				return err
+			}
+			delete(existing, member)
 		}
 		if aggregate.Unreachable(cluster) == "" {
 			wait = waiting(why)
@@ -84,15 +89,17 @@ func (b *batch) againstPurge(ctx context.Context, member string, existing map[st
 	return "", nil
 }
 
-func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member string) error {
+func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member string, cluster *clusterv1alpha1.Cluster) error {
 	if !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
-	if _, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	if work.Annotations[v1alpha1.PurgeAnnotation] == "true" {
+		return b.moveOut(ctx, work, member, cluster)
+	}
+	// The write queues the binding again.
+	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		render.Annotate(work, v1alpha1.PurgeAnnotation, "true")
 		return nil
-	}); err != nil {
-		return err
-	}
-	return b.moveOut(ctx, b.binding, work, member)
+	})
+	return err
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -16,7 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -28,9 +27,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // parallelWrites bounds the Works of one binding that are written at once.
@@ -43,7 +44,10 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	// Autoscaled reports whether a propagated autoscaler aims at a template.
 	Autoscaled func(context.Context, names.Ref) (bool, error)
+	Brake      removal.Brake
+	Clock      clock.PassiveClock
 
+	gate      removalGate
 	queue     *loop.Loop[client.ObjectKey]
 	lingering loop.Holder[client.ObjectKey]
 	sought    interests
@@ -56,7 +60,7 @@ type Controller struct {
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf).Shares(&c.Hub.Pace.Way).Shows(&c.Hub.Pace.Works).
 		HoldsFloods(c.Hub.Pace.Status.Behind).HoldsRechecks(c.Templates.Starting).UrgentIf(c.Hub.Urgent(ctx))
-	c.queue = queue
+	c.queue, c.gate.Controller = queue, c
 	c.Templates.Listen(func(change mirror.Change) {
 		queue.Notice(change.Initial, c.sought.in(change)...)
 		if change.New == nil || !templates.Edited(change) {
@@ -84,6 +88,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	}
 	err := errors.Join(
+		c.gate.watch(ctx),
 		c.watchOrder(ctx, queue),
 		c.watchRollouts(ctx, queue),
 		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Add(binding) }),
@@ -103,16 +108,24 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			case !ok:
 			case e.Created:
 				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
-			case e.Deleted:
+				if e.Object.Annotations[v1alpha1.UnboundAnnotation] != "" {
+					queue.Add(binding)
+				}
+			case e.Deleted, volume.NothingKept(e.New):
 				queue.Add(binding)
 			case e.Edited():
 				// Most are our own writes.
 				queue.Echo(binding)
-			case e.New.Annotations[v1alpha1.NeedsAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old):
+			case e.New.Annotations[v1alpha1.NeedsAnnotation]+e.New.Annotations[v1alpha1.NeededAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old):
 				queue.Recheck(binding)
 			}
 		}))
-	return queue.Runner(c.reconcile), err
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
+		group.Go(func() error { return c.gate.members.Run(ctx, c.gate.review) })
+		return group.Wait()
+	}, err
 }
 
 // followsEdit reports whether an edit of a template will come again, as one of its binding. One of only its metadata may not.
@@ -131,15 +144,17 @@ func withoutLastApplied(annotations map[string]string) map[string]string {
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
-	if binding == nil {
-		c.sought.forget(key)
-		c.lingering.Done(key)
-		c.unseen.forget(key, c.unseen.of(key)...)
+	if err != nil {
 		return err
 	}
 	existing, err := c.worksOf(ctx, key)
 	if err != nil {
 		return err
+	}
+	if binding == nil {
+		c.sought.forget(key)
+		c.lingering.Done(key)
+		return c.collect(ctx, key, existing)
 	}
 	if !binding.DeletionTimestamp.IsZero() {
 		return c.finalize(ctx, binding, existing)
@@ -165,14 +180,16 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 
 	// New Works come before old ones go: whatever fails in between, the workload runs in too many members, not too few.
-	complete, writeErr := c.write(ctx, batch, existing)
-	if err := c.removeSurplus(ctx, binding, existing, complete); err != nil {
-		if !loop.Raced(err) {
-			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
-		}
-		return err
+	reasons := map[string]string{}
+	complete, writeErr := c.write(ctx, batch, existing, reasons)
+	err = batch.removeSurplus(ctx, existing, complete, reasons)
+	if ctx.Err() == nil && !passing(batch.unavailable) {
+		c.Outcomes.Unwritten.Post(key, hub.Unwritten{UID: binding.UID, Reasons: reasons})
 	}
-	return writeErr
+	if err != nil && !loop.Raced(err) {
+		c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+	}
+	return cmp.Or(err, writeErr, c.deleteIfVacated(ctx, binding, existing))
 }
 
 // admit gives a hand-written binding its ID and finalizer.
@@ -188,42 +205,13 @@ func (c *Controller) admit(ctx context.Context, binding *hub.Binding) error {
 	return c.Hub.Client.Update(ctx, hub.BindingObject(binding))
 }
 
-// finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
-func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
-	for member, work := range existing {
-		preserve := binding.Spec.PreserveResourcesOnDeletion
-		if depend.Preserved(binding, member) {
-			preserve = new(true)
-		}
-		if err := c.delete(ctx, work, preserve); err != nil {
-			if !loop.Raced(err) {
-				c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
-			}
-			return err
-		}
-	}
-	if !controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding)) {
-		return nil
-	}
-	// A template that is made again needs the name, and queues this binding.
-	key := client.ObjectKeyFromObject(binding)
-	if _, successor, err := c.Templates.Get(ctx, names.TemplateOf(binding.Spec.Resource)); successor == nil && err == nil {
-		if err := c.lingering.Yield(c.queue, key, loop.Linger, c.Hub.Pace.Delivery.Busy); err != nil {
-			return err
-		}
-	}
-	c.lingering.Done(key)
-	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
-}
-
-// write reports whether every target has its Work.
-func (c *Controller) write(ctx context.Context, batch *batch, existing map[string]*workv1alpha1.Work) (complete bool, err error) {
+// write reports whether every target has its Work. It adds to reasons why any has not.
+func (c *Controller) write(ctx context.Context, batch *batch, existing map[string]*workv1alpha1.Work, reasons map[string]string) (complete bool, err error) {
 	binding := batch.binding
 	var mu sync.Mutex
 	var failures []error
 	var written bool
 	complete = true
-	reasons := map[string]string{}
 	group := errgroup.Group{}
 	group.SetLimit(parallelWrites)
 	for _, share := range render.Targets(&binding.Spec) {
@@ -246,9 +234,6 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 	_ = group.Wait()
 	if ctx.Err() != nil {
 		return false, ctx.Err()
-	}
-	if !passing(batch.unavailable) {
-		c.Outcomes.Unwritten.Post(client.ObjectKeyFromObject(binding), hub.Unwritten{UID: binding.UID, Reasons: reasons})
 	}
 
 	for _, failure := range failures {
@@ -287,66 +272,9 @@ func hasRun(work *workv1alpha1.Work) bool {
 	})
 }
 
-// removeSurplus deletes the Works of members outside the placement, once every target has its own.
-func (c *Controller) removeSurplus(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work, complete bool) error {
-	// A suspended or paused target that has never had the object cannot take over from anyone.
-	for _, target := range binding.Spec.Clusters {
-		if work := existing[target.Name]; c.withheld(ctx, binding, target.Name, existing) {
-			complete = complete && hasRun(work)
-		}
-	}
-	for cluster, work := range existing {
-		if render.IsTarget(&binding.Spec, cluster) || !work.DeletionTimestamp.IsZero() {
-			continue
-		}
-		if complete && !render.Suspended(&binding.Spec, cluster) && !binding.Spec.ClusterInGracefulEvictionTasks(cluster) {
-			if err := c.moveOut(ctx, binding, work, cluster); err != nil {
-				return err
-			}
-		} else if _, err := c.control(ctx, binding, work, cluster); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, cluster string) (written bool, err error) {
 	return c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		render.Control(work, binding, cluster)
 		return nil
 	})
-}
-
-// moveOut preserves a copy only if it is the member that leaves. One that the placement has left would run beside its replacement.
-func (c *Controller) moveOut(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, name string) error {
-	cluster, err := c.Hub.Cluster(ctx, name)
-	switch {
-	case err != nil:
-		return err
-	case depend.Preserved(binding, name):
-		return c.delete(ctx, work, new(true))
-	case cluster == nil || !cluster.DeletionTimestamp.IsZero():
-		return c.delete(ctx, work, binding.Spec.PreserveResourcesOnDeletion)
-	}
-	return c.delete(ctx, work, nil)
-}
-
-func (c *Controller) delete(ctx context.Context, work *workv1alpha1.Work, preserve *bool) error {
-	if !work.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	if ptr.Deref(preserve, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
-		_, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-			work.Spec.PreserveResourcesOnDeletion = preserve
-			return nil
-		})
-		if err != nil {
-			return client.IgnoreNotFound(err)
-		}
-	}
-	if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, work, client.Preconditions{UID: &work.UID})); err != nil {
-		return fmt.Errorf("deleting the Work %s/%s: %w", work.Namespace, work.Name, err)
-	}
-	c.Hub.Pace.Delivery.Note()
-	return nil
 }

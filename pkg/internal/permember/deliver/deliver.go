@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -32,6 +33,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 const (
@@ -155,6 +157,9 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	if err := d.admit(ctx, work); err != nil {
 		return err
 	}
+	if volume.Kept(work) {
+		return d.reportKept(ctx, work)
+	}
 
 	var problems []error
 	var recreated bool
@@ -173,7 +178,7 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 	}
 	// A manifest that fails may be a typo for one whose object is still wanted.
 	if len(problems) == len(sortOut(problems).held) && !suspended(work) {
-		problems = append(problems, d.removeAll(ctx, work, cluster, d.dropped(work, wanted))...)
+		problems = append(problems, d.removeAll(ctx, withdrawal{work, cluster, v1alpha1.WithdrawDeleted}, d.dropped(work, wanted))...)
 	}
 	if errors.Join(problems...) == nil {
 		if lag, ok := d.lag.Stop(name); ok {

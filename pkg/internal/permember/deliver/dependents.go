@@ -38,6 +38,12 @@ func purged(work *workv1alpha1.Work) bool {
 	return !work.DeletionTimestamp.IsZero() && work.Annotations[v1alpha1.PurgeAnnotation] == "true"
 }
 
+// moved reports whether a Work goes although its template stands. What its Pods need may be leaving too, and waits for the Work.
+func moved(work *workv1alpha1.Work) bool {
+	why := order.Withdrawal(work, nil)
+	return !work.DeletionTimestamp.IsZero() && why != "" && why != v1alpha1.WithdrawDeleted
+}
+
 // toLeave returns nil if nothing in the member still depends on an object.
 func (t *turn) toLeave(ctx context.Context, object *mirror.Object) error {
 	if hurried(t.work) || purged(t.work) {
@@ -156,8 +162,8 @@ func (t *turn) uses(ctx context.Context, node order.Node, ref names.Ref) (bool, 
 }
 
 // toHaveGone keeps a deleted Work until its object has gone, if others must outlast that: the Work is the record that they wait for.
-func (t *turn) toHaveGone(live *mirror.Object) error {
-	ordered := live.Annotations[v1alpha1.DependsOnAnnotation] != "" || len(order.Needs(t.work)) > 0 || purged(t.work)
+func (t *turn) toHaveGone(live *mirror.Object, hasPods bool) error {
+	ordered := live.Annotations[v1alpha1.DependsOnAnnotation] != "" || len(order.Needs(t.work)) > 0 || purged(t.work) || moved(t.work) && hasPods
 	if !ordered || t.work.DeletionTimestamp.IsZero() || hurried(t.work) {
 		return nil
 	}
@@ -168,10 +174,10 @@ func (t *turn) toHaveGone(live *mirror.Object) error {
 	return &awaiting{reason: reasonDeleteWaiting, message: message}
 }
 
-// propagation has an object with depends-on outlast its Pods, so that its prerequisites do too.
+// propagation has an object that moves or has depends-on outlast its Pods, so that what they need does too.
 // Where it has none there may be no garbage collector either, and a deletion in the foreground would never end.
 func (t *turn) propagation(ctx context.Context, live *mirror.Object) metav1.DeletionPropagation {
-	if live.Annotations[v1alpha1.DependsOnAnnotation] == "" && !purged(t.work) || live.Namespace == "" || hurried(t.work) {
+	if live.Annotations[v1alpha1.DependsOnAnnotation] == "" && !purged(t.work) && !moved(t.work) || live.Namespace == "" || hurried(t.work) {
 		return metav1.DeletePropagationBackground
 	}
 	var written metav1.LabelSelector

@@ -6,12 +6,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
 	"k8s.io/utils/ptr"
@@ -28,6 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // target is an object to remove, and the version that it was delivered in.
@@ -36,13 +38,36 @@ type target struct {
 	kind schema.GroupVersionKind
 }
 
+// withdrawal is the removal of some of a Work's objects.
+type withdrawal struct {
+	work    *workv1alpha1.Work
+	cluster *clusterv1alpha1.Cluster
+	// why is a value of the Work's annotation for that.
+	why string
+}
+
+// whyWithdrawn is empty while nothing shows that a Work's deletion was meant for its objects too.
+func (d deliverer) whyWithdrawn(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) (string, error) {
+	if why := order.Withdrawal(work, cluster); why != "" || d.Hub.TemplateDeleted == nil {
+		return why, nil
+	}
+	if deleted, err := d.Hub.TemplateDeleted(ctx, work); !deleted {
+		return "", err
+	}
+	return v1alpha1.WithdrawDeleted, nil
+}
+
 // withdraw takes a deleted Work's objects out of the member, and then lets the Work go.
 func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
 	if uid, _ := d.withdrawn.Get(work.Name); uid == work.UID || !controllerutil.ContainsFinalizer(work, names.WorkFinalizer) {
 		return nil
 	}
 	if uid, _ := d.emptied.Get(work.Name); uid != work.UID {
-		if problems := d.removeAll(ctx, work, cluster, d.targetsOf(work)); len(problems) > 0 {
+		why, err := d.whyWithdrawn(ctx, work, cluster)
+		if why == "" || err != nil {
+			return loop.After(time.Second) // The hub either records a reason, or lets the Work go without its objects.
+		}
+		if problems := d.removeAll(ctx, withdrawal{work, cluster, why}, d.targetsOf(work)); len(problems) > 0 {
 			return d.reportUnremoved(ctx, work, problems)
 		}
 		d.emptied.Post(work.Name, work.UID)
@@ -106,13 +131,13 @@ func (d deliverer) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) 
 }
 
 // removeAll leaves Namespaces and CRDs until last, as they stay if anything is left in them.
-func (d deliverer) removeAll(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, targets []target) (problems []error) {
+func (d deliverer) removeAll(ctx context.Context, w withdrawal, targets []target) (problems []error) {
 	for _, holders := range []bool{false, true} {
 		for _, t := range targets {
 			if interpret.HoldsOthers(t.ref.GroupKind()) != holders {
 				continue
 			}
-			if err := d.remove(ctx, work, cluster, t.ref, t.kind); err != nil {
+			if err := d.remove(ctx, w, t.ref, t.kind); err != nil {
 				problems = append(problems, err)
 			}
 		}
@@ -121,7 +146,7 @@ func (d deliverer) removeAll(ctx context.Context, work *workv1alpha1.Work, clust
 }
 
 // remove deletes or releases one object, if it is this Work's.
-func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, ref names.Ref, gvk schema.GroupVersionKind) error {
+func (d deliverer) remove(ctx context.Context, w withdrawal, ref names.Ref, gvk schema.GroupVersionKind) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	kind, err := d.anyVersion(ctx, gvk)
@@ -134,7 +159,7 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 		return nil
 	}
 	d.ForgetResult(ref)
-	d.waiters.note(work.Name, order.Is(ref))
+	d.waiters.note(w.work.Name, order.Is(ref))
 
 	// The cache saves a request when it has the object. Its absence there proves nothing.
 	live, _ := kind.Get(ctx, ref.Namespace, ref.Name)
@@ -146,13 +171,13 @@ func (d deliverer) remove(ctx context.Context, work *workv1alpha1.Work, cluster 
 			}
 		}
 		object, live = live, nil
-		if render.Owner(object, work, d.Hub.Hub) != render.Ours {
+		if render.Owner(object, w.work, d.Hub.Hub) != render.Ours {
 			return nil
 		}
 		if !object.DeletionTimestamp.IsZero() {
-			return d.turnOf(ctx, work).toHaveGone(object)
+			return d.turnOf(ctx, w.work).toHaveGone(object, slices.Contains(object.Finalizers, metav1.FinalizerDeleteDependents))
 		}
-		return d.dispose(ctx, work, cluster, kind, object)
+		return d.dispose(ctx, w, kind, object)
 	})
 	if err != nil && !mirror.Gone(err, ref.Name) {
 		return fmt.Errorf("removing %s: %w", ref, redact(err, nil, object))
@@ -176,10 +201,12 @@ func (d deliverer) anyVersion(ctx context.Context, gvk schema.GroupVersionKind) 
 	return nil, nil
 }
 
-func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster, kind *mirror.Kind, live *mirror.Object) error {
+func (d deliverer) dispose(ctx context.Context, w withdrawal, kind *mirror.Kind, live *mirror.Object) error {
+	work, cluster := w.work, w.cluster
 	leaving := !cluster.DeletionTimestamp.IsZero()
 	switch {
-	case leaving && interpret.HoldsOthers(live.Ref.GroupKind()):
+	case leaving && interpret.HoldsOthers(live.Ref.GroupKind()),
+		w.why == v1alpha1.WithdrawMoved && volume.Stores(live.Ref.GroupKind()) && volume.Bound(live.Unpack()):
 		return d.release(ctx, kind, live, d.Hub.ID)
 	case ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false), leaving && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep:
 		return d.release(ctx, kind, live, "")
@@ -203,15 +230,21 @@ func (d deliverer) dispose(ctx context.Context, work *workv1alpha1.Work, cluster
 			return d.release(ctx, kind, live, d.Hub.ID)
 		}
 	}
+	if w.why != v1alpha1.WithdrawDeleted && slices.ContainsFunc(work.Spec.Workload.Manifests, func(m workv1alpha1.Manifest) bool { return volume.MayUse(live.Ref, m.Raw) }) {
+		if err := d.settleOwnClaims(ctx, kind, live, w.why == v1alpha1.WithdrawDisposed); err != nil {
+			return err
+		}
+	}
 	// The version as well as the UID: another hub may have taken the object over since it was read.
+	propagation := turn.propagation(ctx, live)
 	err := kind.Client(live.Namespace).Delete(ctx, live.Name, metav1.DeleteOptions{
-		PropagationPolicy: new(turn.propagation(ctx, live)),
+		PropagationPolicy: &propagation,
 		Preconditions:     &metav1.Preconditions{UID: &live.UID, ResourceVersion: &live.ResourceVersion},
 	})
 	if err := d.count("delete", err); err != nil {
 		return err
 	}
-	return turn.toHaveGone(live)
+	return turn.toHaveGone(live, propagation == metav1.DeletePropagationForeground)
 }
 
 // release is a patch: an empty apply would reset every field that we own.
@@ -219,15 +252,11 @@ func (d deliverer) release(ctx context.Context, kind *mirror.Kind, live *mirror.
 	if d.paused {
 		return hold("release", live.Ref, "it stays, without Navarch's marks")
 	}
-	before, after := live.Unpack(), live.Unpack()
-	render.Release(after)
-	render.Annotate(after, v1alpha1.ReleasedByAnnotation, releasedBy)
-	patch, err := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{}).Data(after)
-	if err != nil {
-		return err
-	}
-	_, err = kind.Client(live.Namespace).Patch(ctx, live.Name, types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
-	return d.count("release", err)
+	_, err := d.edit(ctx, kind, live, func(object *unstructured.Unstructured) {
+		render.Release(object)
+		render.Annotate(object, v1alpha1.ReleasedByAnnotation, releasedBy)
+	})
+	return err
 }
 
 func (d deliverer) count(action string, err error) error {

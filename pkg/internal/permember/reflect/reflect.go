@@ -46,6 +46,8 @@ type reflector struct {
 	lag             ledger.Stopwatch[string]
 	// replacing has the version of each Work whose status is being written.
 	replacing ledger.Ledger[string, string]
+	// claimants has the namespace of each Work whose workload may have claims.
+	claimants ledger.Ledger[string, string]
 }
 
 // Run is a member.Controller.
@@ -63,6 +65,7 @@ func Run(ctx context.Context, m *member.Member) error {
 			}
 		}
 	})
+	m.Claims.Listen(r.onClaim)
 	m.Outcomes.Listen(func(name string) { queue.Add(name) })
 	m.Pending.Listen(func(name string) { queue.Add(name) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
@@ -89,6 +92,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	outcome, _ := r.Outcomes.Get(name)
 	if work == nil {
 		r.Pending.Forget(name)
+		r.claimants.Forget(name)
 	}
 	// While the member is offline or cut off the last report stays, and the Cluster's condition says how far to trust it.
 	if work == nil || !r.Online() || r.CutOff() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
@@ -120,6 +124,7 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	if work.Status.ManifestStatuses, unread, err = r.observe(ctx, work); err != nil {
 		return loop.After(time.Second)
 	}
+	unread = r.setVolumes(ctx, work) || unread
 	if !render.Same(before, &work.Status) {
 		observed := time.Now()
 		if err := r.write(ctx, work, before, outcome); err != nil {

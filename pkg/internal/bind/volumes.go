@@ -1,0 +1,99 @@
+package bind
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
+)
+
+// noteVolumes records on a binding what its template and policy say about volumes, and which claims it mounts.
+func noteVolumes(binding *Binding, from Source) {
+	const key = v1alpha1.VolumesAnnotation
+	render.Annotate(binding, key, cmp.Or(interpret.Annotation(from.Template, key), from.Policy.Annotations[key]))
+	// A rule that fails is reported where the dependencies are sent.
+	if use, err := volume.UseOf(from.Template, from.Rule); err == nil {
+		render.Annotate(binding, v1alpha1.ClaimsAnnotation, strings.Join(use.Mounted, ","))
+	}
+}
+
+// pinnedByVolumes completes a sentence whose subject is a member that keeps a workload.
+const pinnedByVolumes = "keeps it, as its volumes pin it there (" + v1alpha1.VolumesAnnotation + " is Pinned)"
+
+// pinned lists the members of a binding that only a policy edit or a forced drain takes it from.
+func pinned(binding *Binding) (members []string) {
+	for _, share := range binding.Spec.Clusters {
+		if volume.Pins(binding, share.Name) {
+			members = append(members, share.Name)
+		}
+	}
+	return members
+}
+
+// withoutPinned leaves out the departures that a workload's volumes forbid, and says why.
+func (m *mover) withoutPinned(due []departure) []departure {
+	return slices.DeleteFunc(due, func(d departure) bool {
+		stays := !d.forced && !d.unjoin && volume.Pins(m.binding, d.member)
+		if stays {
+			m.delay(d.member, Blocked, d.cause+", but "+pinnedByVolumes)
+		}
+		return stays
+	})
+}
+
+// keepPinned replaces a decision that moves replicas away from their volumes, as a rebalance or a lack of room would.
+func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) schedule.Decision {
+	if !volume.Reported(m.binding) || want.Edited || len(gainersOf(want.Current, decision.Shares)) == 0 {
+		return decision
+	}
+	gets := byMember(decision.Shares)
+	for _, share := range schedule.Remaining(m.Clusters, want.Current) {
+		_, evicted := want.Evicted[share.Name]
+		// A Cluster that the policy no longer selects has been edited, which is as good as an edit of the policy.
+		unselected := !slices.ContainsFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == share.Name && selects(want.Placement, c) })
+		if replicas, stays := gets[share.Name]; evicted || unselected || stays && replicas >= share.Replicas || !volume.Pins(m.binding, share.Name) {
+			continue
+		}
+		want.Stays = true
+		if delay := (Delay{Member: share.Name, Kind: Blocked, Why: pinnedByVolumes}); !slices.Contains(m.outcome.Delays, delay) {
+			m.outcome.Delays = append(m.outcome.Delays, delay)
+		}
+	}
+	if !want.Stays {
+		return decision
+	}
+	want.Affinity, want.Stuck = groupInUse(m.binding), nil
+	return schedule.Place(m.Clusters, want)
+}
+
+// describePinned is for as long as nothing tries to move the workload.
+func describePinned(binding *Binding, delays []Delay) string {
+	members := slices.DeleteFunc(pinned(binding), func(member string) bool {
+		return slices.ContainsFunc(delays, func(d Delay) bool { return d.Member == member && strings.HasSuffix(d.Why, pinnedByVolumes) })
+	})
+	switch {
+	case len(members) == 0:
+		return ""
+	case len(members) > 3:
+		return fmt.Sprintf("; its volumes pin it to %d members", len(members))
+	}
+	return "; its volumes pin it to " + strings.Join(members, ", ")
+}
+
+func selects(placement policyv1alpha1.Placement, cluster *clusterv1alpha1.Cluster) bool {
+	if len(placement.ClusterAffinities) == 0 {
+		return placement.ClusterAffinity == nil || schedule.Chooses(*placement.ClusterAffinity, cluster)
+	}
+	return slices.ContainsFunc(placement.ClusterAffinities, func(group policyv1alpha1.ClusterAffinityTerm) bool {
+		return schedule.Chooses(group.ClusterAffinity, cluster)
+	})
+}

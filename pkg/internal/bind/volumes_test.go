@@ -1,0 +1,66 @@
+package bind_test
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+var _ = Describe("A workload with a bound claim", func() {
+	bindIn := func(s *story, member string) {
+		s.web.Status.Conditions = append(s.web.Status.Conditions, metav1.Condition{Type: "VolumesBound", Status: metav1.ConditionTrue, Message: member})
+	}
+	drain := func(s *story) { s.taint("a", "navarch.io/drain", "") }
+	force := func(s *story) { s.taint("a", "navarch.io/drain", "force") }
+	outage := func(s *story) { s.fail("a") }
+	edit := func(s *story) { s.from.Policy = source("web", 1, only("b")).Policy }
+
+	DescribeTable("in its first member", func(mode, failover string, event func(*story), want string) {
+		s := newStory(1, groups, failover, "")
+		s.from.Policy.Annotations["navarch.io/volumes"] = mode
+		bindIn(s, "a")
+		event(s)
+		s.after(0)
+		s.after(time.Hour)
+		Expect(schedule.Describe(s.web.Spec.Clusters, false)).To(Equal(want))
+		if want == "a" {
+			Expect(s.message()).To(ContainSubstring("but keeps it, as its volumes pin it there"))
+		}
+	},
+		Entry("stays in a drain", "", "", drain, "a"),
+		Entry("stays in an outage", "", "", outage, "a"),
+		Entry("leaves in a forced drain", "", "", force, "b"),
+		Entry("follows an edit of its policy", "", "", edit, "b"),
+		Entry("leaves in an outage if its policy has failover", "", "cluster: {}", outage, "b"),
+		Entry("stays all the same if it is Pinned", "Pinned", "cluster: {}", outage, "a"),
+		Entry("leaves in a drain under Keep", "Keep", "", drain, "b"),
+		Entry("leaves in a drain if it is Disposable", "Disposable", "", drain, "b"),
+	)
+
+	It("is neither failed back nor rebalanced, and says why", func() {
+		s := newStory(1, groups, "", "1m")
+		s.fail("a")
+		s.after(0)
+		s.revive("a")
+		Expect(s.report("")).To(Equal("b:1"))
+		bindIn(s, "b")
+		Expect(s.after(time.Hour)).To(Equal("b:1"))
+		Expect(s.message()).To(ContainSubstring("its volumes pin it to b"))
+		s.web.Spec.RescheduleTriggeredAt = new(metav1.NewTime(s.Now))
+		Expect(s.after(0)).To(Equal("b:1"))
+		Expect(s.after(0)).To(Equal("b:1"))
+	})
+
+	It("is scaled down and up like any other", func() {
+		s := newStory(3, evenly, "", "")
+		bindIn(s, "a, b, c")
+		s.from.Template = source("web", 1, "").Template
+		Expect(s.after(0)).To(MatchRegexp(`^[abc]:1$`))
+		s.from.Template = source("web", 6, "").Template
+		Expect(s.after(0)).To(Equal("a:2, b:2, c:2"))
+	})
+})

@@ -1,0 +1,173 @@
+// Package withdrawal judges the Works that were deleted with no reason recorded. It either allows the deletion to reach
+// the member, or undoes it: the Work goes without its objects, and is made again.
+package withdrawal
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
+)
+
+// Controller reconciles deleted Works.
+type Controller struct {
+	Hub       *hub.View
+	Templates *templates.Templates
+
+	// undone has the Works that are to be made again, which takes until their namespace and CRD are back.
+	undone ledger.Ledger[client.ObjectKey, *workv1alpha1.Work]
+}
+
+// Watch implements loop.Controller.
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	queue := loop.New[client.ObjectKey]("withdrawal", 4)
+	return queue.Runner(c.reconcile), errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			if !e.Deleted && e.Edited() && unjudged(e.Object) {
+				queue.Add(client.ObjectKeyFromObject(e.Object))
+			}
+		}),
+		// An agent needs the annotation that a member in push mode could do without.
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Old == nil || e.New == nil || e.Old.Spec.SyncMode == e.New.Spec.SyncMode {
+				return
+			}
+			works, _ := c.Hub.WorksFor(ctx, e.Object.Name)
+			for _, work := range works {
+				if unjudged(work) {
+					queue.Add(client.ObjectKeyFromObject(work))
+				}
+			}
+		}))
+}
+
+func unjudged(work *workv1alpha1.Work) bool {
+	return !work.DeletionTimestamp.IsZero() && controllerutil.ContainsFinalizer(work, names.WorkFinalizer) && order.Withdrawal(work, nil) == ""
+}
+
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+	member, _ := names.ClusterOf(key.Namespace)
+	cluster, err := c.Hub.Cluster(ctx, member)
+	if err != nil {
+		return err
+	}
+	if cluster != nil && order.Dismissed(cluster) {
+		c.undone.Forget(key)
+		return nil
+	}
+	work := &workv1alpha1.Work{}
+	if err := c.Hub.Client.Get(ctx, key, work, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
+		return err
+	}
+	if unjudged(work) {
+		if err := c.judge(ctx, work, cluster); errors.Is(err, mirror.ErrNotFilled) {
+			return loop.After(time.Second)
+		} else if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return c.restore(ctx, key, cluster)
+}
+
+func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
+	deleted, err := c.Templates.DeletedFor(ctx, work)
+	// A member's controllers that run in the manager see for themselves that the template is gone, which saves a write.
+	if err != nil || deleted && cluster != nil && !enrol.Pulls(cluster) {
+		return err
+	}
+	why := v1alpha1.WithdrawDeleted
+	if !deleted {
+		if why, err = c.meant(ctx, work); err != nil {
+			return err
+		}
+	}
+	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		render.Annotate(work, v1alpha1.WithdrawAnnotation, why)
+		if why == "" {
+			controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
+		}
+		return nil
+	})
+	if err == nil && why == "" {
+		c.undone.Post(client.ObjectKeyFromObject(work), work)
+	}
+	return err
+}
+
+// meant says why someone wants a Work's objects removed although no template was deleted. It is empty if nobody does.
+func (c *Controller) meant(ctx context.Context, work *workv1alpha1.Work) (why string, err error) {
+	why = v1alpha1.WithdrawDeleted
+	if work.Annotations[v1alpha1.RevisionAnnotation] != "" {
+		if placed, err := c.placed(ctx, work); placed || err != nil {
+			return "", err
+		}
+		why = v1alpha1.WithdrawMoved
+	}
+	withCRD, crdErr := c.Hub.CRDDeleted(ctx, hub.WorkCRD)
+	withNamespace, namespaceErr := c.Hub.NamespaceDeleted(ctx, work.Namespace)
+	if err := errors.Join(crdErr, namespaceErr); withCRD || withNamespace || err != nil {
+		return "", err
+	}
+	return why, nil
+}
+
+// placed reports whether a controller still decides if a generated Work should exist.
+func (c *Controller) placed(ctx context.Context, work *workv1alpha1.Work) (bool, error) {
+	if key, bound := render.BindingOf(work); bound {
+		binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
+		return binding != nil || work.Annotations[v1alpha1.UnboundAnnotation] != "", err
+	}
+	var namespace corev1.Namespace
+	err := c.Hub.Cache.Get(ctx, client.ObjectKey{Name: hub.SoleManifest(work).Name}, &namespace)
+	return err == nil && claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()), client.IgnoreNotFound(err)
+}
+
+// restore makes a Work again as it was. The controller that writes it could do so only if it is still placed and can be rendered.
+func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster *clusterv1alpha1.Cluster) error {
+	old, undone := c.undone.Get(key)
+	if !undone {
+		return nil
+	}
+	work := &workv1alpha1.Work{Spec: old.Spec, ObjectMeta: metav1.ObjectMeta{
+		Namespace: key.Namespace, Name: key.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations),
+		OwnerReferences: old.OwnerReferences, Finalizers: []string{names.WorkFinalizer},
+	}}
+	if _, bound := render.BindingOf(work); bound {
+		// Its binding may go before the Work is back. One that stays takes the mark off.
+		render.Annotate(work, v1alpha1.UnboundAnnotation, "true")
+	}
+	err := c.Hub.Client.Create(ctx, work.DeepCopy())
+	if apierrors.IsAlreadyExists(err) {
+		if err = c.Hub.Live.Get(ctx, key, work); err == nil && work.UID == old.UID {
+			return loop.After(time.Second) // Another finalizer holds the old one.
+		}
+	}
+	if err != nil && cluster != nil {
+		return err
+	}
+	c.undone.Forget(key)
+	if cluster != nil {
+		c.Hub.Events.Warning("DeletionUndone", "A Work was deleted while its objects were still wanted. They were left in the member, and the Work was made again", cluster)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package works
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
+)
+
+// finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
+func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
+	if !controllerutil.ContainsFinalizer(binding, render.BindingFinalizer(binding)) {
+		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
+	}
+	if err := c.release(ctx, binding, existing); errors.Is(err, mirror.ErrNotFilled) {
+		return loop.After(time.Second)
+	} else if err != nil {
+		if !loop.Raced(err) {
+			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+		}
+		return err
+	}
+	controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding))
+	// A template that is made again needs the name, and queues this binding.
+	key := client.ObjectKeyFromObject(binding)
+	if _, successor, err := c.Templates.Get(ctx, names.TemplateOf(binding.Spec.Resource)); successor == nil && err == nil {
+		if err := c.lingering.Yield(c.queue, key, loop.Linger, c.Hub.Pace.Delivery.Busy); err != nil {
+			return err
+		}
+	}
+	c.lingering.Done(key)
+	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
+}
+
+// release deletes a deleted binding's Works, or leaves them for the binding that will take its place.
+func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
+	if len(existing) == 0 {
+		return nil
+	}
+	ref := names.TemplateOf(binding.Spec.Resource)
+	deleted, err := c.Templates.Deleted(ctx, ref, binding.Spec.Resource.UID)
+	if err != nil {
+		return err
+	}
+	why, stays := v1alpha1.WithdrawDeleted, false
+	if !deleted {
+		why = v1alpha1.WithdrawMoved
+		stays = claim.MarkOn(binding).Held() || len(binding.Spec.RequiredBy) > 0 && depend.Attached(binding)
+	}
+	if !deleted && !stays {
+		if stays, err = c.Hub.CRDDeleted(ctx, hub.BindingCRD(binding)); err != nil {
+			return err
+		}
+	}
+	for member, work := range existing {
+		preserve := binding.Spec.PreserveResourcesOnDeletion
+		if depend.Preserved(binding, member) {
+			preserve = new(true)
+		}
+		if kept := !deleted && !stays && volume.Stores(ref.GroupKind()); stays || kept {
+			_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+				render.Annotate(work, v1alpha1.UnboundAnnotation, "true")
+				if kept {
+					render.Annotate(work, v1alpha1.KeptAnnotation, "true")
+				}
+				return nil
+			})
+		} else {
+			err = c.withdraw(ctx, work, why, preserve)
+		}
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// collect deletes the Works that have outlived their binding once their template is deleted too, or a kept one has no data left.
+func (c *Controller) collect(ctx context.Context, key client.ObjectKey, existing map[string]*workv1alpha1.Work) error {
+	for _, work := range existing {
+		if work.Annotations[v1alpha1.UnboundAnnotation] == "" || !work.DeletionTimestamp.IsZero() {
+			continue
+		}
+		c.sought.add(key, hub.SoleManifest(work))
+		deleted, err := c.Templates.DeletedFor(ctx, work)
+		switch {
+		case errors.Is(err, mirror.ErrNotFilled):
+			return loop.After(time.Second)
+		case deleted:
+			err = c.withdraw(ctx, work, v1alpha1.WithdrawDeleted, work.Spec.PreserveResourcesOnDeletion)
+		case volume.NothingKept(work):
+			err = c.withdraw(ctx, work, v1alpha1.WithdrawMoved, nil)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

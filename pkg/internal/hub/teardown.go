@@ -1,0 +1,59 @@
+package hub
+
+import (
+	"context"
+
+	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// The CRDs whose deletion deletes what members' copies rest on.
+const (
+	ClusterCRD = "clusters.cluster.karmada.io"
+	WorkCRD    = "works.work.karmada.io"
+)
+
+// BindingCRD names the CRD of a binding's kind.
+func BindingCRD(binding *Binding) string {
+	if binding.Namespace == "" {
+		return "clusterresourcebindings.work.karmada.io"
+	}
+	return "resourcebindings.work.karmada.io"
+}
+
+// CRDDeleted reports whether a CRD is being deleted. Nobody then meant anything by the deletion of its objects.
+func (v *View) CRDDeleted(ctx context.Context, name string) (bool, error) {
+	return v.deleted(ctx, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), name)
+}
+
+// NamespaceDeleted is CRDDeleted for a Namespace.
+func (v *View) NamespaceDeleted(ctx context.Context, name string) (bool, error) {
+	return v.deleted(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), name)
+}
+
+// deleted asks the hub itself, as the watch of the deleted objects may be ahead of any other.
+func (v *View) deleted(ctx context.Context, kind schema.GroupVersionKind, name string) (bool, error) {
+	object := &metav1.PartialObjectMetadata{}
+	object.SetGroupVersionKind(kind)
+	err := v.Live.Get(ctx, client.ObjectKey{Name: name}, object)
+	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
+}
+
+// DeleteExecutionNamespace deletes that of a member which is leaving. Admission refuses it without the annotation.
+func DeleteExecutionNamespace(ctx context.Context, writer client.Writer, member string) error {
+	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(member)}}
+	patch := client.MergeFrom(space.DeepCopy())
+	render.Annotate(space, v1alpha1.WithdrawAnnotation, "true")
+	if err := writer.Patch(ctx, space, patch); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(writer.Delete(ctx, space))
+}

@@ -1,0 +1,73 @@
+// Package keptclaims lists on the Member the claims that were made in the member for workloads which have since moved away.
+// They have no template and no Work, so the hub would not know of them otherwise.
+package keptclaims
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+)
+
+const (
+	// debounce gathers the claims of one workload into one write.
+	debounce = 250 * time.Millisecond
+	// maxListed is the API's limit.
+	maxListed = 1000
+)
+
+// Run is a member.Controller.
+func Run(ctx context.Context, m *member.Member) error {
+	queue := loop.New[struct{}]("keptclaims", 1)
+	changed := func() { queue.AddAfter(debounce, struct{}{}) }
+	m.OnOnline(changed)
+	m.Claims.Listen(func(mirror.Change) { changed() })
+	m.OnWork(func(e member.WorkEvent) {
+		if (e.Created || e.Deleted) && len(m.Claims.Kinds()) > 0 {
+			changed()
+		}
+	})
+	return queue.Run(ctx, func(ctx context.Context, _ struct{}) error { return report(ctx, m) })
+}
+
+func report(ctx context.Context, m *member.Member) error {
+	projection, err := m.Projection(ctx)
+	if projection == nil || !m.Online() || m.CutOff() || len(projection.Status.KeptClaims) == 0 && len(m.Claims.Kinds()) == 0 {
+		return err
+	}
+	_, claims, err := m.ListClaims(ctx, "")
+	if errors.Is(err, mirror.ErrNotFilled) {
+		return loop.After(time.Second)
+	} else if err != nil {
+		return nil // The last list stands, and the watch tells when the claims can be read again.
+	}
+	claims = slices.DeleteFunc(claims, func(claim *mirror.Object) bool { return claim.Annotations[v1alpha1.KeptForAnnotation] == "" })
+	slices.SortFunc(claims, func(a, b *mirror.Object) int { return names.Compare(a.Ref, b.Ref) })
+
+	var kept []v1alpha1.KeptClaim
+	for _, claim := range claims {
+		workload, valid := order.Parse(claim.Annotations[v1alpha1.KeptForAnnotation])
+		returned, err := m.Find(ctx, order.Is(workload))
+		if err != nil {
+			return err
+		}
+		if name := workload.Kind + " " + workload.Name; valid && len(name) <= 400 && len(returned) == 0 && len(kept) < maxListed {
+			kept = append(kept, v1alpha1.KeptClaim{Namespace: claim.Namespace, Name: claim.Name, Workload: name})
+		}
+	}
+	if slices.Equal(kept, projection.Status.KeptClaims) {
+		return nil
+	}
+	want := projection.DeepCopy()
+	want.Status.KeptClaims = kept
+	return client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)))
+}

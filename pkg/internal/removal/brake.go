@@ -1,0 +1,59 @@
+package removal
+
+import (
+	"maps"
+	"slices"
+	"sort"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+)
+
+// sameEdit is how close in time two removals are if they count together. An edit reaches its bindings one by one.
+const sameEdit = time.Minute
+
+// Brake holds back the removals of an edit that takes many objects from one member.
+type Brake struct {
+	// Threshold is the most that go at once.
+	Threshold int
+	// Period is how long more than that are held.
+	Period time.Duration
+}
+
+// Engaged reports whether the brake holds removals from a member, and since when.
+func Engaged(cluster *clusterv1alpha1.Cluster) (since time.Time, engaged bool) {
+	if held := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld); held != nil {
+		return held.LastTransitionTime.Time, true
+	}
+	return since, false
+}
+
+// Released is the time up to which a person has let a member's removals go, or zero.
+func Released(cluster *clusterv1alpha1.Cluster) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, cluster.Annotations[v1alpha1.ReleaseBrakeAnnotation])
+	return at
+}
+
+// Holds says until when each of a member's Pending removals is held. It leaves out those that may go.
+// Once the brake is engaged it holds the rest of that edit, however few are left.
+func (b Brake) Holds(pending map[types.NamespacedName]time.Time, cluster *clusterv1alpha1.Cluster, now time.Time) map[types.NamespacedName]time.Time {
+	released := Released(cluster)
+	times := slices.DeleteFunc(slices.SortedFunc(maps.Values(pending), time.Time.Compare), func(at time.Time) bool { return !at.After(released) })
+	upTo := func(limit time.Time) int {
+		return sort.Search(len(times), func(i int) bool { return times[i].After(limit) })
+	}
+	since, engaged := Engaged(cluster)
+
+	held := map[types.NamespacedName]time.Time{}
+	for key, at := range pending {
+		many := upTo(at.Add(sameEdit))-upTo(at.Add(-sameEdit)) > b.Threshold || engaged && at.Before(since.Add(sameEdit))
+		if until := at.Add(b.Period); many && at.After(released) && now.Before(until) {
+			held[key] = until
+		}
+	}
+	return held
+}

@@ -1,0 +1,108 @@
+package removal
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
+)
+
+// Dropped says when an edit of a Cluster or a policy took a binding from each member.
+func Dropped(binding *Binding) map[string]time.Time {
+	var dropped map[string]time.Time
+	if text := binding.Annotations[v1alpha1.DroppedAnnotation]; text != "" && json.Unmarshal([]byte(text), &dropped) != nil {
+		return nil
+	}
+	return dropped
+}
+
+// Drop records that an edit has taken want from some members, and forgets those that it has gained since it was stored.
+func Drop(stored, want *Binding, members []string, now time.Time) {
+	if len(members) == 0 && want.Annotations[v1alpha1.DroppedAnnotation] == "" {
+		return
+	}
+	dropped := map[string]time.Time{}
+	maps.Copy(dropped, Dropped(want))
+	maps.DeleteFunc(dropped, func(member string, _ time.Time) bool {
+		return want.Spec.TargetContains(member) || render.IsTarget(&want.Spec, member) && !render.IsTarget(&stored.Spec, member)
+	})
+	for _, member := range members {
+		dropped[member] = now.UTC()
+	}
+	var text []byte
+	if len(dropped) > 0 {
+		text, _ = json.Marshal(dropped) // It holds nothing that JSON cannot.
+	}
+	render.Annotate(want, v1alpha1.DroppedAnnotation, string(text))
+}
+
+// Edited lists the members that placing has just taken a binding from because a Cluster or a policy was edited, or a Cluster deleted.
+// Failover, a drain, an unjoin, a rebalance and scaling all say what they do, and are left out.
+func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha1.Cluster) (members []string) {
+	changed := func(key string) bool { return stored.Annotations[key] != want.Annotations[key] }
+	asked := !changed(names.AppliedPlacementAnnotation) && (changed(v1alpha1.RescheduledAnnotation) || stored.Spec.Replicas != want.Spec.Replicas)
+	for _, share := range stored.Spec.Clusters {
+		member := share.Name
+		if want.Spec.TargetContains(member) {
+			continue
+		}
+		var edited bool
+		if i := slices.IndexFunc(fleet, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member }); i < 0 || !fleet[i].DeletionTimestamp.IsZero() {
+			edited = i < 0 || fleet[i].Annotations[v1alpha1.UnjoinAnnotation] == ""
+		} else {
+			evicted := slices.ContainsFunc(outcome.Begun, func(t workv1alpha2.GracefulEvictionTask) bool { return t.FromCluster == member })
+			edited = !asked && !evicted && !slices.Contains(outcome.Abandoned, member) && !slices.Contains(outcome.Stuck, member)
+		}
+		if edited {
+			members = append(members, member)
+		}
+	}
+	return members
+}
+
+// Pending lists the copies that edits are about to remove from a member, each with the time of its edit.
+// That includes the dependencies which only those copies need.
+func Pending(member string, copies Copies, now time.Time) map[types.NamespacedName]time.Time {
+	pending := map[types.NamespacedName]time.Time{}
+	for key, c := range copies {
+		spec := &c.Binding.Spec
+		if !c.Work.DeletionTimestamp.IsZero() || volume.Kept(c.Work) || spec.TargetContains(member) {
+			continue
+		}
+		at, leaves := Dropped(c.Binding)[member]
+		for _, entry := range spec.RequiredBy {
+			if !slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member }) {
+				continue
+			}
+			if at, leaves = releases(copies[depend.KeyOf(entry)].Binding, member, now); !leaves {
+				break
+			}
+		}
+		if leaves {
+			pending[key] = at
+		}
+	}
+	return pending
+}
+
+// releases reports whether an edit has ended a workload's need for its dependencies in a member, and when. workload may be nil.
+func releases(workload *Binding, member string, now time.Time) (at time.Time, ended bool) {
+	if workload == nil {
+		return at, false
+	}
+	if at, dropped := Dropped(workload)[member]; dropped {
+		return at, true
+	}
+	return now, !workload.Spec.PropagateDeps
+}

@@ -1,0 +1,125 @@
+package removal
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
+)
+
+// rank is an object's place in the order of leaving a member. Lower ranks go first.
+type rank int
+
+const (
+	// movable is a workload that another member takes over.
+	movable rank = iota
+	// perMember is a workload of which every member has a copy.
+	perMember
+	// infrastructure is such a workload that serves the others: a DaemonSet, or one that a cluster-wide policy places.
+	infrastructure
+	// support is anything that runs no Pods, such as a Service, an RBAC object or a quota.
+	support
+	// container is a Namespace or a CRD.
+	container
+)
+
+var podKinds = []schema.GroupKind{
+	interpret.Pod, interpret.Deployment, interpret.ReplicaSet, interpret.StatefulSet, interpret.DaemonSet, interpret.Job, interpret.CronJob,
+}
+
+func kindOf(binding *Binding) schema.GroupKind {
+	return names.TemplateOf(binding.Spec.Resource).GroupKind()
+}
+
+func rankOf(binding *Binding) rank {
+	spec, kind := &binding.Spec, kindOf(binding)
+	runsPods := slices.Contains(podKinds, kind) || spec.Replicas > 0 || len(spec.Components) > 0 || volume.Reported(binding)
+	switch {
+	case interpret.HoldsOthers(kind):
+		return container
+	case !runsPods:
+		return support
+	case spec.Placement == nil || render.Divided(spec) && kind != interpret.DaemonSet || len(spec.Placement.SpreadConstraints)+len(spec.Placement.ClusterAffinities) > 0:
+		return movable
+	case kind == interpret.DaemonSet || claim.MarkOn(binding).Held() && claim.MarkOn(binding).Policy.Namespace == "":
+		return infrastructure
+	}
+	return perMember
+}
+
+// Ordered reports whether an object may have to outlast others. One that is only a dependency follows its own workloads instead.
+func Ordered(binding *Binding) bool {
+	return binding.Spec.Placement != nil && rankOf(binding) > movable
+}
+
+// Outlasts reports whether an object stays in a member until another one, which is leaving, has gone.
+// Across namespaces that is so only if they leave for the same cause, so that no tenant can hold up another's edit.
+func Outlasts(object, other *Binding, cluster *clusterv1alpha1.Cluster) bool {
+	own, others := rankOf(object), rankOf(other)
+	switch {
+	case !Ordered(object) || others >= own || volume.Stores(kindOf(other)):
+		return false
+	case own == support && object.Namespace != "":
+		return object.Namespace == other.Namespace
+	case kindOf(object) == interpret.Namespace && object.Spec.Resource.Name != other.Namespace:
+		return false
+	case kindOf(object) == interpret.CRD && others == support && !defines(object, other):
+		return false
+	}
+	mark := claim.MarkOn(object)
+	return emptying(cluster) || mark.Held() && mark == claim.MarkOn(other)
+}
+
+// defines reports whether a CRD is of an object's group.
+func defines(crd, object *Binding) bool {
+	return schema.ParseGroupResource(crd.Spec.Resource.Name).Group == kindOf(object).Group
+}
+
+func emptying(cluster *clusterv1alpha1.Cluster) bool {
+	return !cluster.DeletionTimestamp.IsZero() ||
+		slices.ContainsFunc(cluster.Spec.Taints, func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute })
+}
+
+// Leaving lists the copies that are on their way out of a member, or would be if they could move. Others may have to outlast them.
+func Leaving(copies Copies, cluster *clusterv1alpha1.Cluster, now time.Time) (leaving []Copy) {
+	ready, _ := failover.Readiness(cluster)
+	for _, c := range copies {
+		_, _, evicted := bind.Expulsion(c.Binding, cluster, now)
+		switch {
+		case !c.Work.DeletionTimestamp.IsZero() && !ready:
+			// It goes when the member returns, and nothing else could go before then.
+		case finished(c):
+		case !render.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
+			leaving = append(leaving, c)
+		}
+	}
+	return leaving
+}
+
+func finished(c Copy) bool {
+	reports := c.Work.Status.ManifestStatuses
+	return len(reports) > 0 && reports[0].Status != nil && interpret.FinishedStatus(kindOf(c.Binding), reports[0].Status.Raw)
+}
+
+// Waits reports whether a copy must stay for one of those that are Leaving.
+func Waits(c Copy, leaving []Copy, cluster *clusterv1alpha1.Cluster) bool {
+	// The member deletes nothing before what depends on it, so a dependent must not wait for that deletion.
+	dependent := sync.OnceValue(func() bool {
+		return slices.ContainsFunc(order.Nodes(c.Work), func(node order.Node) bool { return len(node.After) > 0 })
+	})
+	return slices.ContainsFunc(leaving, func(other Copy) bool {
+		return Outlasts(c.Binding, other.Binding, cluster) && (other.Work.DeletionTimestamp.IsZero() || !dependent())
+	})
+}

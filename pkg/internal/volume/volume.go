@@ -1,0 +1,75 @@
+// Package volume decides what stored data means for a move: whether its workload may leave, and what becomes of its claims.
+package volume
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// Binding is a ResourceBinding or, with no namespace, a ClusterResourceBinding.
+type Binding = workv1alpha2.ResourceBinding
+
+// Stores reports whether deleting an object of a kind can delete stored data.
+func Stores(kind schema.GroupKind) bool {
+	return kind == interpret.PersistentVolumeClaim || kind == interpret.PersistentVolume
+}
+
+// Bound reports whether a member's claim or volume may hold data.
+func Bound(object *unstructured.Unstructured) bool {
+	phase, _, _ := unstructured.NestedString(object.Object, "status", "phase")
+	volume, _, _ := unstructured.NestedString(object.Object, "spec", "volumeName")
+	return volume != "" || !slices.Contains([]string{"", "Pending", "Available"}, phase)
+}
+
+// Kept reports whether a Work stays only for the data of its claim or volume.
+func Kept(work metav1.Object) bool { return work.GetAnnotations()[v1alpha1.KeptAnnotation] == "true" }
+
+// Check refuses a value of the annotation that means nothing.
+func Check(annotations map[string]string) error {
+	mode, set := annotations[v1alpha1.VolumesAnnotation]
+	if set && mode != v1alpha1.VolumesPinned && mode != v1alpha1.VolumesKeep && mode != v1alpha1.VolumesDisposable {
+		return fmt.Errorf("the annotation %s is %q: use Pinned, Keep or Disposable", v1alpha1.VolumesAnnotation, mode)
+	}
+	return nil
+}
+
+// Mode is the value of navarch.io/volumes that is in force for a binding.
+func Mode(binding *Binding) string {
+	switch mode := binding.Annotations[v1alpha1.VolumesAnnotation]; {
+	case mode != "":
+		return mode
+	case binding.Spec.Failover != nil:
+		return v1alpha1.VolumesKeep
+	}
+	return v1alpha1.VolumesPinned
+}
+
+// Disposable reports whether a claim or volume is deleted when it leaves a member. template has the annotations of its own template,
+// which win. Otherwise every workload that mounts it must agree, and its own policy decides if there is none.
+// Once it has been kept, only its template can give it up: the workload that wrote the data may have been another.
+func Disposable(binding *Binding, template map[string]string, kept bool, workloads []*Binding) bool {
+	if mode, set := template[v1alpha1.VolumesAnnotation]; set || kept {
+		return mode == v1alpha1.VolumesDisposable
+	}
+	claim := names.TemplateOf(binding.Spec.Resource)
+	deciders := slices.DeleteFunc(slices.Clone(workloads), func(workload *Binding) bool { return !mounts(workload, claim) })
+	if len(deciders) == 0 {
+		deciders = []*Binding{binding}
+	}
+	return !slices.ContainsFunc(deciders, func(decider *Binding) bool { return Mode(decider) != v1alpha1.VolumesDisposable })
+}
+
+func mounts(workload *Binding, claim names.Ref) bool {
+	return workload.Namespace == claim.Namespace && claim.GroupKind() == interpret.PersistentVolumeClaim &&
+		slices.Contains(strings.Split(workload.Annotations[v1alpha1.ClaimsAnnotation], ","), claim.Name)
+}
