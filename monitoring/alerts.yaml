@@ -15,7 +15,7 @@ groups:
     for: 15m
     labels: {severity: critical}
     annotations:
-      summary: The hub's certificate {{ $labels.certificate }} has not been renewed, and has under 14 days left.
+      summary: The hub's certificate {{ $labels.certificate }} has not been renewed, and will soon run out.
       remedy: Read the log of the container `certificates` in the manager's Pod.
   - alert: NavarchControllerFailing
     expr: sum by (job, namespace, controller) (rate(controller_runtime_reconcile_errors_total{job="navarch-manager"}[5m])) > 0.5
@@ -48,7 +48,9 @@ groups:
       summary: The member {{ $labels.member_cluster }} is not ready.
       remedy: '`navarch status` gives the cause.'
   - alert: NavarchMemberTokenExpiring
-    expr: max by (job, namespace, member_cluster) (navarch_member_token_expiry_timestamp_seconds{job="navarch-manager"}) - time() < 14 * 86400
+    expr: >-
+      max by (job, namespace, member_cluster) (navarch_member_token_expiry_timestamp_seconds{job="navarch-manager"}) - time()
+      < clamp_max(max by (job, namespace, member_cluster) (navarch_member_token_lifetime_seconds{job="navarch-manager"}) / 3, 14 * 86400)
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -28,6 +28,15 @@ spec:
     message: 'spec.apiEndpoint must be a URL such as https://host:6443, with no user, query or fragment'
   - expression: variables.spec.?proxyURL.orValue('').matches('^((https?|socks5)://[^/ ]+/?)?$')
     message: 'spec.proxyURL must be an http, https or socks5 URL'
+  # What a Cluster has already may stay, until the manager has moved it.
+  - expression: >-
+      !variables.spec.?proxyURL.orValue('').contains('@') ||
+      oldObject != null && oldObject.spec.?proxyURL.orValue('') == variables.spec.proxyURL
+    message: 'every tenant can read spec.proxyURL: put its user and password in the keys proxyUsername and proxyPassword of the Secret in spec.secretRef'
+  - expression: >-
+      !has(variables.spec.proxyHeader) || variables.spec.proxyHeader.all(name, !name.matches('(?i)auth|cookie|token|secret|key|passw')) ||
+      oldObject != null && has(oldObject.spec.proxyHeader) && oldObject.spec.proxyHeader == variables.spec.proxyHeader
+    message: 'every tenant can read spec.proxyHeader: put headers with credentials, as a JSON object, in the key proxyHeader of the Secret in spec.secretRef'
   - expression: '!has(variables.spec.secretRef) || variables.spec.secretRef.name != "" && variables.spec.secretRef["namespace"] != ""'
     message: 'spec.secretRef needs a namespace and a name'
   - expression: variables.spec.?zone.orValue('') == '' || size(variables.spec.?zones.orValue([])) == 0

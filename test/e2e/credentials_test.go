@@ -19,7 +19,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/cert"
 
@@ -32,13 +31,8 @@ var _ = Describe("A member's credential", func() {
 	request := func(ctx context.Context, member *Cluster, spec authenticationv1.TokenRequestSpec) authenticationv1.TokenRequestStatus {
 		GinkgoHelper()
 		answer := &authenticationv1.TokenRequest{Spec: spec}
-		Expect(member.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: named(home, "karmada-"+member.Name)}, answer)).To(Succeed())
+		Expect(member.SubResource("token").Create(ctx, &corev1.ServiceAccount{ObjectMeta: named(home, hubAccount(ctx, member))}, answer)).To(Succeed())
 		return answer.Status
-	}
-	try := func(ctx context.Context, member *Cluster, token string) error {
-		config := rest.AnonymousClientConfig(member.Config)
-		config.BearerToken = token
-		return kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath("/api").Do(ctx).Error()
 	}
 	// expiry polls the metric, which is 0 here if it is absent.
 	expiry := func(ctx context.Context, f *Fleet, member *Cluster) func() (float64, error) {
@@ -98,7 +92,7 @@ var _ = Describe("A member's credential", func() {
 			next := request(ctx, m3, authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(7200))})
 			hub.Merge(ctx, secret, `{"stringData":{"token":%q}}`, next.Token)
 			Expect(m3.Delete(ctx, anchor)).To(Succeed())
-			Eventually(ctx, try).WithArguments(m3, old.Token).Should(unauthorized)
+			Eventually(ctx, tryToken).WithArguments(m3, old.Token).Should(unauthorized)
 			dropConnections(m3)
 			expectDeliveryAndStatus(ctx, 2)
 			Expect(metric()).To(expiryOf(next))
@@ -109,7 +103,7 @@ var _ = Describe("A member's credential", func() {
 
 			By("dropping the metric for a token that does not expire")
 			lasting := &corev1.Secret{ObjectMeta: named(home, ns), Type: corev1.SecretTypeServiceAccountToken}
-			lasting.Annotations = map[string]string{corev1.ServiceAccountNameKey: "karmada-" + m3.Name}
+			lasting.Annotations = map[string]string{corev1.ServiceAccountNameKey: hubAccount(ctx, m3)}
 			m3.Make(ctx, lasting)
 			DeferCleanup(func(ctx SpecContext) { Expect(m3.Delete(ctx, lasting)).To(Succeed()) })
 			lasting = Await(ctx, m3, home, ns, func(g Gomega, s *corev1.Secret) { g.Expect(s.Data).To(HaveKey("token")) })
@@ -164,10 +158,7 @@ var _ = Describe("A member's credential", func() {
 
 		Eventually(ctx, metric).Within(5 * time.Minute).ProbeEvery(2 * time.Second).Should(BeNumerically(">", time.Now().Add(89*24*time.Hour).Unix()))
 		Expect(time.Until(short.ExpirationTimestamp.Time)).To(BeNumerically("~", 400*time.Second, time.Minute))
-		Expect(try(ctx, member, short.Token)).To(Succeed())
-
-		By("outliving the short token")
-		Eventually(ctx, try).WithArguments(member, short.Token).Within(10 * time.Minute).ProbeEvery(5 * time.Second).Should(unauthorized)
+		expectRevoked(ctx, member, short.Token)
 		Expect(Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", member.Name).Status.Conditions).To(ContainElement(*meta.FindStatusCondition(before.Status.Conditions, "Ready")))
 		dropConnections(member)
 		own.Hub.Make(ctx, newPolicy(ns, "all", on(), configMaps), newConfigMap(ns, "after", "1"))

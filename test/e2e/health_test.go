@@ -239,16 +239,17 @@ var _ = Describe("Membership: a Cluster", func() {
 		rejoin(ctx)
 
 		By("revoking the token in the member")
-		Expect(m3.Delete(ctx, &corev1.ServiceAccount{ObjectMeta: named("karmada-cluster", "karmada-member3")})).To(Succeed())
+		account := hubAccount(ctx, m3)
+		Expect(m3.Delete(ctx, &corev1.ServiceAccount{ObjectMeta: named("karmada-cluster", account)})).To(Succeed())
 		Await(ctx, hub, "", m3.Name, clusterSays("Ready", "False", "ClusterNotReady", "authentication failed"))
 		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run").Within(promptly).Fails()).To(ContainSubstring("authentication failed"))
 
 		By("replacing it by hand")
 		m3.Make(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{
-			Namespace: "karmada-cluster", Name: "karmada-member3", Labels: map[string]string{"karmada.io/system": "true"},
+			Namespace: "karmada-cluster", Name: account, Labels: map[string]string{"karmada.io/system": "true"},
 			Annotations: Get[rbacv1.ClusterRole](ctx, Default, m3, "", "navarch:karmada-cluster:member3").Annotations,
 		}})
-		token := issueToken(ctx, m3, "karmada-cluster", "karmada-member3")
+		token := issueToken(ctx, m3, "karmada-cluster", account)
 		hub.Merge(ctx, secret, `{"stringData":{"token":%q}}`, token+"\n")
 		fleet.AwaitReady(ctx, m3, true)
 		hub.Make(ctx, newConfigMap(namespace, "new", "1"))
@@ -258,7 +259,7 @@ var _ = Describe("Membership: a Cluster", func() {
 
 	It("has its token renewed for 90 days, unless that is another account's", func(ctx SpecContext) {
 		namespace, _ := deliverEverywhere(ctx)
-		short := issueToken(ctx, m3, "karmada-cluster", "karmada-member3") + "\n"
+		short := issueToken(ctx, m3, "karmada-cluster", hubAccount(ctx, m3)) + "\n"
 		hub.Merge(ctx, credential(ctx, Default), `{"stringData":{"token":%q}}`, short)
 
 		theirs := Get[corev1.Secret](ctx, Default, hub, "karmada-cluster", m2.Name)

@@ -3,9 +3,10 @@ package e2e
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"log"
+	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -27,26 +27,18 @@ import (
 func madeByJoin(ctx context.Context, c *Cluster) []string {
 	GinkgoHelper()
 	labelled := strings.Fields(c.Kubectl(ctx, "get", "namespaces,serviceaccounts,secrets,clusterroles,clusterrolebindings", "-A", "-l", "karmada.io/system", "-o", "name").OK())
-	// The roles that init installs carry it too. Those of join have two colons in their names.
+	// The roles that init installs carry it too. Those of join have two or more colons in their names.
 	return slices.DeleteFunc(labelled, func(name string) bool { return strings.Count(name, ":") == 1 })
 }
 
 // No manager runs here: join and unjoin must do their own part without one.
 var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, func() {
 	var own *Fleet
-	var plain, capped *Cluster
+	var plain, other *Cluster
 	BeforeAll(func(ctx SpecContext) {
 		own = StartFleet(ctx, sandbox.Options{Members: 2, Bare: true, Empty: true})
-		plain, capped = own.Members[0], own.Members[1]
+		plain, other = own.Members[0], own.Members[1]
 		own.Navarch(ctx, "init").OK()
-
-		By("having member2 cap the lifetime of tokens, as managed clusters do")
-		path, flag := filepath.Join(own.Dir, "sandbox.json"), `"--etcd-prefix=/member2"`
-		state, err := os.ReadFile(path)
-		Expect(string(state), err).To(ContainSubstring(flag))
-		Expect(os.WriteFile(path, []byte(strings.Replace(string(state), flag, flag+`, "--service-account-max-token-expiration=24h"`, 1)), 0o600)).To(Succeed())
-		own.Navarch(ctx, "sandbox", "stop", capped.Name).OK()
-		own.Navarch(ctx, "sandbox", "start", capped.Name).OK()
 	})
 	join := func(ctx context.Context, name string, flags ...string) *Command {
 		return own.Navarch(ctx, append([]string{"join", name, "--wait=0", "--cluster-kubeconfig", own.Kubeconfig()}, flags...)...)
@@ -112,7 +104,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 	})
 
 	It("lists what it would make in a dry run", func(ctx SpecContext) {
-		Expect(join(ctx, "member1", "--dry-run").OK()).To(And(ContainSubstring("ServiceAccount karmada-cluster/karmada-member1"), ContainSubstring("Cluster member1")))
+		Expect(join(ctx, "member1", "--dry-run").OK()).To(And(ContainSubstring("ServiceAccount karmada-cluster/navarch-member1-"), ContainSubstring("Cluster member1")))
 		expectNothingMade(ctx)
 	})
 
@@ -130,7 +122,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 		}, "on the hub these credentials are forbidden to", "create clusters", "--kubeconfig"),
 		Entry("that the user may make roles, but not one so wide", func(ctx context.Context) []string {
 			return []string{"--cluster-kubeconfig", limitedKubeconfig(ctx, plain,
-				rbacv1.PolicyRule{Verbs: []string{"get", "create", "update", "delete"}, APIGroups: []string{"", rbacv1.GroupName}, Resources: []string{"*"}})}
+				rbacv1.PolicyRule{Verbs: []string{"get", "create", "update", "patch", "delete"}, APIGroups: []string{"", rbacv1.GroupName}, Resources: []string{"*"}})}
 		}, "not currently held", "--cluster-kubeconfig"),
 		Entry("that a rule is invalid", func(context.Context) []string {
 			return []string{"--rbac", rbacFile("[{apiGroups: [apps], resources: [deployments]}]")}
@@ -168,8 +160,8 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 			SecretRef: &clusterv1alpha1.LocalSecretReference{Namespace: "fleet", Name: "member1"},
 			Provider:  "acme", Region: "north", Zones: []string{"a", "b"}, ResourceModels: cluster.Spec.ResourceModels,
 		}))
-		Expect(madeByJoin(ctx, plain)).To(ConsistOf("namespace/fleet", "serviceaccount/karmada-member1",
-			"clusterrole.rbac.authorization.k8s.io/navarch:fleet:member1", "clusterrolebinding.rbac.authorization.k8s.io/navarch:fleet:member1"))
+		Expect(madeByJoin(ctx, plain)).To(ConsistOf("namespace/fleet", HavePrefix("serviceaccount/navarch-member1-"),
+			"clusterrole.rbac.authorization.k8s.io/navarch:fleet:member1", HavePrefix("clusterrolebinding.rbac.authorization.k8s.io/navarch:fleet:member1:")))
 
 		join(ctx, "member1").OK()
 		secret := Get[corev1.Secret](ctx, Default, own.Hub, "fleet", "member1")
@@ -183,37 +175,40 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 		Expect(Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", "member1")).To(Equal(cluster))
 		Expect(Get[corev1.Secret](ctx, Default, own.Hub, "fleet", "member1")).To(Equal(secret))
 		Expect(madeByJoin(ctx, plain)).To(HaveLen(4))
-		Expect(madeByJoin(ctx, capped)).To(BeEmpty())
+		Expect(madeByJoin(ctx, other)).To(BeEmpty())
 	})
 
-	// A bare member has no controller to fill a token Secret in, so join waits there until the spec does.
-	It("undoes its work when interrupted, finishes it after a kill, and says when it uses a token Secret", Label("F47"), func(ctx SpecContext) {
+	It("undoes its work when interrupted, and finishes it after a kill", Label("F47"), func(ctx SpecContext) {
+		// This stands in for the member, and never answers a request for a token.
+		proxy, asked := proxyTo(other.Config), make(chan struct{}, 1)
+		front := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if !strings.HasSuffix(r.URL.Path, "/token") {
+				proxy.ServeHTTP(w, r)
+				return
+			}
+			_, _ = io.Copy(io.Discard, r.Body)
+			asked <- struct{}{}
+			<-r.Context().Done()
+		}))
+		DeferCleanup(front.Close)
+		slow := editedKubeconfig(other, func(c *clientcmdapi.Cluster, _ *clientcmdapi.AuthInfo) {
+			c.Server, c.CertificateAuthorityData, c.InsecureSkipTLSVerify = front.URL, nil, true
+		})
 		halfway := func() *gexec.Session {
-			session := join(ctx, "member2").Start()
-			Await[corev1.Secret](ctx, capped, "karmada-cluster", "karmada-member2")
+			session := join(ctx, "member2", "--cluster-kubeconfig", slow).Start()
+			Eventually(ctx, asked).Should(Receive())
 			return session
 		}
 		Eventually(halfway().Interrupt()).Should(gexec.Exit(1))
-		Expect(madeByJoin(ctx, capped)).To(ConsistOf("namespace/karmada-cluster"))
+		Expect(madeByJoin(ctx, other)).To(ConsistOf("namespace/karmada-cluster"))
 
 		halfway().Kill().Wait(promptly)
 		Expect(Exists[clusterv1alpha1.Cluster](ctx, own.Hub, "", "member2")).To(BeFalse())
-		token := issueToken(ctx, capped, "karmada-cluster", "karmada-member2")
-		capped.Merge(ctx, &corev1.Secret{ObjectMeta: named("karmada-cluster", "karmada-member2")}, `{"stringData":{"token":%q}}`, token)
-		for range 2 {
-			Expect(join(ctx, "member2").OK()).To(And(ContainSubstring("grants no 90-day token"), ContainSubstring("joined successfully")))
-		}
-		Expect(Get[corev1.Secret](ctx, Default, own.Hub, "karmada-cluster", "member2").Data).To(HaveKeyWithValue("token", []byte(token)))
+		Expect(join(ctx, "member2").OK()).To(ContainSubstring("joined successfully"))
+		Expect(tryToken(ctx, other, hubToken(ctx, other))).To(Succeed())
 
 		own.Navarch(ctx, "unjoin", "member2", "--cluster-kubeconfig", own.Kubeconfig(), "--yes").OK()
-		Expect(madeByJoin(ctx, capped)).To(ConsistOf("namespace/karmada-cluster"))
+		Expect(madeByJoin(ctx, other)).To(ConsistOf("namespace/karmada-cluster"))
 		Expect(Exists[corev1.Secret](ctx, own.Hub, "karmada-cluster", "member2")).To(BeFalse())
-	})
-
-	It("names the missing token controller of a member that grants no token that lasts", func(ctx SpecContext) {
-		session := join(ctx, "member2").Start()
-		Eventually(session).Should(gexec.Exit(1))
-		Expect(session.Err).To(gbytes.Say("did not fill in a token Secret.*token controller"))
-		Expect(madeByJoin(ctx, capped)).To(ConsistOf("namespace/karmada-cluster"))
 	})
 })

@@ -70,7 +70,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 
 	It("lists what it would remove, and changes nothing unless all is in order and the user agrees", func(ctx SpecContext) {
 		Expect(unjoin(ctx, second, "--dry-run").OK()).To(MatchRegexp(`(?s)To be deleted from member2 \(1\):\n  Deployment.*shop/web\n` +
-			`To stay in member2, no longer managed \(2\):.*` + crd + `.*Namespace shop\n.*karmada-cluster/karmada-member2.*dry run`))
+			`To stay in member2, no longer managed \(2\):.*` + crd + `.*Namespace shop\n.*karmada-cluster/navarch-member2-.*dry run`))
 		for _, answer := range []string{"", "\n", "n\n"} {
 			Expect(unjoin(ctx, second).Stdin(answer).Fails()).To(ContainSubstring("not confirmed, so nothing was changed"))
 		}
@@ -111,7 +111,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 	It("leaves workloads running unmarked with --keep-workloads, and counts down to zero", Label("F08"), func(ctx SpecContext) {
 		before := Get[appsv1.Deployment](ctx, Default, first, space, "web")
 		Expect(own.Navarch(ctx, "unjoin", "member1", "--keep-workloads", "--yes").OK()).To(And(
-			ContainSubstring("No delivered object will be deleted"), ContainSubstring("karmada-cluster/karmada-member1 and its role stay in the member")))
+			ContainSubstring("No delivered object will be deleted"), ContainSubstring("The hub's token is revoked. Its roles stay in the member")))
 		after := Get[appsv1.Deployment](ctx, Default, first, space, "web")
 		Expect(after.UID).To(Equal(before.UID))
 		Expect(after.Spec).To(Equal(before.Spec))
@@ -120,9 +120,9 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		expectCounted(ctx, 0)
 
 		By("removing the account later, with the member's kubeconfig")
-		Expect(unjoin(ctx, first, "--dry-run").OK()).To(ContainSubstring("karmada-cluster/karmada-member1"))
-		Expect(madeByJoin(ctx, first)).To(HaveLen(4))
-		Expect(unjoin(ctx, first).OK()).To(ContainSubstring("Removed from the member (3)"))
+		Expect(unjoin(ctx, first, "--dry-run").OK()).To(ContainSubstring("karmada-cluster/navarch-member1-"))
+		Expect(madeByJoin(ctx, first)).To(HaveLen(3))
+		Expect(unjoin(ctx, first).OK()).To(ContainSubstring("Removed from the member (4)"))
 		Expect(first.Delete(ctx, after)).To(Succeed())
 	})
 
@@ -181,7 +181,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		leaving := Await(ctx, own.Hub, "", "member2", func(g Gomega, c *clusterv1alpha1.Cluster) { g.Expect(c.DeletionTimestamp).NotTo(BeNil()) })
 		Expect(leaving.Annotations).To(HaveKeyWithValue("navarch.io/unjoin", "Keep"))
 		Expect(forced.Wait("45s").ExitCode()).To(BeZero())
-		Expect(string(forced.Out.Contents())).To(MatchRegexp(`(?s)Left in member2 \(3\):.*shop/web.*theirs/karmada-member2 and its role stay`))
+		Expect(string(forced.Out.Contents())).To(MatchRegexp(`(?s)Left in member2 \(3\):.*shop/web.*ServiceAccount in theirs and its roles stay`))
 
 		for _, member := range own.Members {
 			expectOffTheHub(ctx, member)

@@ -12,6 +12,9 @@ tests:
   - {series: 'navarch_failover_stopped{job="navarch-manager"}', values: 0x400}
   - {series: 'cluster_ready_state{job="navarch-manager", member_cluster="north"}', values: 0x2 1x398}
   - {series: 'navarch_member_token_expiry_timestamp_seconds{job="navarch-manager", member_cluster="north"}', values: 7000000x400}
+  - {series: 'navarch_member_token_lifetime_seconds{job="navarch-manager", member_cluster="north"}', values: 7776000x400}
+  - {series: 'navarch_member_token_expiry_timestamp_seconds{job="navarch-manager", member_cluster="south"}', values: 86400x400}
+  - {series: 'navarch_member_token_lifetime_seconds{job="navarch-manager", member_cluster="south"}', values: 86400x400}
   - {series: 'navarch_member_paused{job="navarch-manager", member_cluster="north"}', values: 1x60 0x340}
   - {series: 'navarch_node_deletions_total{job="navarch-manager", member_cluster="north"}', values: 0x10 2x390}
   - {series: 'work_sync_workload_duration_seconds_count{job="navarch-manager", result="error"}', values: 0+1x400}
@@ -27,6 +30,7 @@ tests:
   input_series:
   - {series: 'workqueue_depth{job="navarch-manager", controller="works"}', values: 501x400}
   - {series: 'navarch_certificate_expiry_timestamp_seconds{job="navarch-manager", certificate="etcd/tls"}', values: 1000000x400}
+  - {series: 'navarch_member_token_lifetime_seconds{job="navarch-manager", member_cluster="north"}', values: 7776000x400}
   - {series: 'controller_runtime_reconcile_errors_total{job="navarch-manager", controller="works"}', values: 0+60x400}
   - {series: 'navarch_failover_stopped{job="navarch-manager"}', values: 1x400}
   - {series: 'cluster_ready_state{job="navarch-manager", member_cluster="north"}', values: 0x400}

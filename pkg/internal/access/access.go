@@ -3,36 +3,30 @@ package access
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
-	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// secretTimeout is how long a member has to fill in a token Secret.
-const secretTimeout = 10 * time.Second
-
-// Account is one hub's account in one member. Hubs that join a member under the same name share it,
+// Account is one hub's account in one member. Hubs that join a member under the same name share its ClusterRole,
 // and the last to leave removes it.
 type Account struct {
 	Member                    *server.Server
@@ -47,15 +41,32 @@ func (a Account) Other() Account {
 	return a
 }
 
-// Name is that of the ServiceAccount.
+// Name is that of its Role and RoleBinding, and of an agent's ServiceAccount.
 func (a Account) Name() string {
 	if a.Agent {
 		return enrol.ObjectName(a.Cluster)
 	}
-	return "karmada-" + a.Cluster
+	return "navarch-" + a.Cluster + "-" + a.hubHash()
 }
 
-// RoleName is that of the ClusterRole and its binding.
+// hubHash keeps hubs' ServiceAccounts apart, so that none revokes another's token.
+func (a Account) hubHash() string { return fmt.Sprintf("%.3x", sha256.Sum256([]byte(a.HubID))) }
+
+func (a Account) bindingName() string {
+	if a.Agent {
+		return a.RoleName()
+	}
+	return a.RoleName() + ":" + a.hubHash()
+}
+
+func (a Account) subjects(serviceAccounts ...string) (subjects []rbacv1.Subject) {
+	for _, name := range serviceAccounts {
+		subjects = append(subjects, rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: name})
+	}
+	return subjects
+}
+
+// RoleName is that of the ClusterRole.
 func (a Account) RoleName() string {
 	if a.Agent {
 		return "navarch:" + a.Namespace + ":" + a.Cluster + ":agent"
@@ -74,7 +85,8 @@ func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
 func (a Account) CheckGrant(ctx context.Context, rules []rbacv1.PolicyRule) error {
 	rights := a.rights("get", "create", "delete")
 	if !a.Agent {
-		rights = append(rights, server.Right{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace})
+		rights = append(rights, server.Right{Verb: "create", Resource: "serviceaccounts", Subresource: "token", Namespace: a.Namespace},
+			server.Right{Verb: "patch", Resource: "serviceaccounts", Namespace: a.Namespace})
 	}
 	if err := a.Member.Require(ctx, rights...); err != nil {
 		return err
@@ -95,10 +107,12 @@ func (a Account) rights(verbs ...string) []server.Right {
 	rights := slices.Concat(
 		server.Rights(server.Right{Resource: "serviceaccounts", Namespace: a.Namespace}, verbs...),
 		server.Rights(server.Right{Resource: "secrets", Namespace: a.Namespace}, verbs...),
+		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "roles", Namespace: a.Namespace}, verbs...),
+		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "rolebindings", Namespace: a.Namespace}, verbs...),
 		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterroles"}, verbs...),
 		server.Rights(server.Right{Group: rbacv1.GroupName, Resource: "clusterrolebindings"}, verbs...))
 	if a.Agent {
-		for _, kind := range [][2]string{{appsv1.GroupName, "deployments"}, {rbacv1.GroupName, "roles"}, {rbacv1.GroupName, "rolebindings"}, {coordinationv1.GroupName, "leases"}} {
+		for _, kind := range [][2]string{{appsv1.GroupName, "deployments"}, {coordinationv1.GroupName, "leases"}} {
 			rights = append(rights, server.Rights(server.Right{Group: kind[0], Resource: kind[1], Namespace: a.Namespace}, verbs...)...)
 		}
 	}
@@ -110,22 +124,38 @@ func (a Account) String() string {
 	if a.Agent {
 		return fmt.Sprintf("Deployment %s/%s, with its ServiceAccount, Role, Secrets and Lease; ClusterRole and ClusterRoleBinding %s", a.Namespace, a.Name(), a.RoleName())
 	}
-	return fmt.Sprintf("ServiceAccount %s/%s; ClusterRole and ClusterRoleBinding %s", a.Namespace, a.Name(), a.RoleName())
+	return fmt.Sprintf("ServiceAccount %s/%s-a or -b, with a Role and RoleBinding; ClusterRole %s, with a ClusterRoleBinding", a.Namespace, a.Name(), a.RoleName())
 }
 
-// Grant makes the account. With no rules it may do anything, or what an earlier Grant allowed.
-func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) error {
-	account := &corev1.ServiceAccount{ObjectMeta: a.meta()}
-	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
-	if err := a.ensure(ctx, account, func() {}); err != nil {
+// Grant gives the account its rights. With no rules it may do anything, or what an earlier Grant allowed.
+// It makes an agent's ServiceAccount, and leaves the hub's to CreateNext.
+func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) (err error) {
+	subjects := a.subjects(a.ServiceAccounts()...)
+	if a.Agent {
+		subjects = a.subjects(a.Name())
+		err = a.ensure(ctx, a.serviceAccount(a.Name()), func() {})
+	} else {
+		err = a.grantInNamespace(ctx, a.rotationRules(), subjects)
+	}
+	if err != nil {
 		return err
 	}
 	if err := a.ensureRole(ctx, rules); err != nil {
 		return err
 	}
+	binding := &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.bindingName()}}
 	return a.ensure(ctx, binding, func() {
-		binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: a.RoleName()}
-		binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: account.Name}}
+		binding.RoleRef, binding.Subjects = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "ClusterRole", Name: a.RoleName()}, subjects
+	})
+}
+
+func (a Account) grantInNamespace(ctx context.Context, rules []rbacv1.PolicyRule, subjects []rbacv1.Subject) error {
+	role, binding := &rbacv1.Role{ObjectMeta: a.meta()}, &rbacv1.RoleBinding{ObjectMeta: a.meta()}
+	if err := a.ensure(ctx, role, func() { role.Rules = rules }); err != nil {
+		return err
+	}
+	return a.ensure(ctx, binding, func() {
+		binding.RoleRef, binding.Subjects = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name}, subjects
 	})
 }
 
@@ -137,6 +167,8 @@ func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) erro
 			role.Rules = slices.Concat(rules, a.leastRules())
 		} else if role.Rules == nil {
 			role.Rules = everything()
+		} else {
+			role.Rules = without(role.Rules, a.legacyTokenRule())
 		}
 	})
 }
@@ -154,79 +186,70 @@ func (a Account) Rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 	if err := a.Member.Get(ctx, client.ObjectKey{Name: a.RoleName()}, &role); err != nil || equality.Semantic.DeepEqual(role.Rules, everything()) {
 		return nil, a.Member.Explain(client.IgnoreNotFound(err))
 	}
-	return slices.DeleteFunc(role.Rules, func(rule rbacv1.PolicyRule) bool {
-		return slices.ContainsFunc(a.leastRules(), func(least rbacv1.PolicyRule) bool { return equality.Semantic.DeepEqual(rule, least) })
-	}), nil
+	return without(role.Rules, append(a.leastRules(), a.legacyTokenRule())...), nil
 }
 
-// leastRules are what health, capacity and token renewal need. Every member has Works for Namespaces,
+func without(rules []rbacv1.PolicyRule, unwanted ...rbacv1.PolicyRule) []rbacv1.PolicyRule {
+	return slices.DeleteFunc(rules, func(rule rbacv1.PolicyRule) bool {
+		return slices.ContainsFunc(unwanted, func(other rbacv1.PolicyRule) bool { return equality.Semantic.DeepEqual(rule, other) })
+	})
+}
+
+// leastRules are what health and capacity need. Every member has Works for Namespaces,
 // and could not be unjoined if the hub were unable to see that none of those is its own.
 func (a Account) leastRules() []rbacv1.PolicyRule {
-	return []rbacv1.PolicyRule{
+	rules := []rbacv1.PolicyRule{
 		{Verbs: []string{"get"}, NonResourceURLs: []string{"/readyz", "/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*"}},
 		{Verbs: []string{"list", "watch"}, APIGroups: []string{""}, Resources: []string{"nodes", "pods", "resourcequotas"}},
 		{Verbs: []string{"get", "list", "watch"}, APIGroups: []string{""}, Resources: []string{"namespaces"}},
-		{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{a.Name()}},
 	}
+	if a.Agent {
+		rules = append(rules, tokenRule(a.Name()))
+	}
+	return rules
 }
 
-// Token returns a token for the account. If the member caps lifetimes, it is that of a token Secret, and does not expire.
-func (a Account) Token(ctx context.Context) (token string, expires bool, err error) {
-	answer, err := a.Member.Typed.CoreV1().ServiceAccounts(a.Namespace).CreateToken(ctx, a.Name(), &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(member.TokenLifetime.Seconds()))},
-	}, metav1.CreateOptions{})
-	if err != nil {
-		return "", false, fmt.Errorf("asking the member for a token: %w", err)
-	}
-	if time.Until(answer.Status.ExpirationTimestamp.Time) > member.TokenLifetime-24*time.Hour {
-		return answer.Status.Token, true, nil
-	}
-
-	secret := &corev1.Secret{ObjectMeta: a.meta()}
-	err = a.ensure(ctx, secret, func() {
-		secret.Type = corev1.SecretTypeServiceAccountToken
-		render.Annotate(secret, corev1.ServiceAccountNameKey, a.Name())
-	})
-	if err != nil {
-		return "", false, err
-	}
-	err = wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, secretTimeout, true, func(context.Context) (bool, error) {
-		err := a.Member.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-		return len(secret.Data[corev1.ServiceAccountTokenKey]) > 0, err
-	})
-	if wait.Interrupted(err) && ctx.Err() == nil {
-		err = errors.New("the member grants no 90-day token and did not fill in a token Secret: " +
-			"run its service-account token controller, or raise --service-account-max-token-expiration")
-	}
-	return string(secret.Data[corev1.ServiceAccountTokenKey]), false, err
+func tokenRule(serviceAccounts ...string) rbacv1.PolicyRule {
+	return rbacv1.PolicyRule{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: serviceAccounts}
 }
 
-// Revoke removes what Grant, Token and Deploy made, unless another hub uses it. It returns what it deleted.
+// part is an object that join makes.
+type part struct {
+	kind   string
+	object client.Object
+}
+
+// Revoke removes what Grant, CreateNext and Deploy made, unless another hub uses it. It returns what it deleted.
 func (a Account) Revoke(ctx context.Context) (deleted []string, err error) {
-	cluster := metav1.ObjectMeta{Name: a.RoleName()}
-	type part struct {
-		kind   string
-		object client.Object
-	}
 	var parts []part
 	if a.Agent {
 		parts = []part{
 			{"Deployment", &appsv1.Deployment{ObjectMeta: a.meta()}},
-			{"RoleBinding", &rbacv1.RoleBinding{ObjectMeta: a.meta()}},
-			{"Role", &rbacv1.Role{ObjectMeta: a.meta()}},
 			{"Secret", a.credential()},
+			{"Secret", &corev1.Secret{ObjectMeta: a.meta()}},
+			{"ServiceAccount", a.serviceAccount(a.Name())},
+		}
+	} else {
+		parts = a.legacyParts()
+		for _, name := range a.ServiceAccounts() {
+			parts = append(parts, part{"ServiceAccount", a.serviceAccount(name)})
 		}
 	}
 	parts = append(parts, []part{
-		{"Secret", &corev1.Secret{ObjectMeta: a.meta()}},
-		{"ServiceAccount", &corev1.ServiceAccount{ObjectMeta: a.meta()}},
-		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: cluster}},
-		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: cluster}},
+		{"RoleBinding", &rbacv1.RoleBinding{ObjectMeta: a.meta()}},
+		{"Role", &rbacv1.Role{ObjectMeta: a.meta()}},
+		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.bindingName()}}},
+		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}},
 	}...)
 	if a.Agent {
 		// After its rights, or an agent that has yet to stop would make it again.
 		parts = append(parts, part{"Lease", &coordinationv1.Lease{ObjectMeta: a.meta()}})
 	}
+	return a.release(ctx, parts)
+}
+
+// release takes this hub off the users of each part, and deletes those that have no other.
+func (a Account) release(ctx context.Context, parts []part) (deleted []string, err error) {
 	for _, part := range parts {
 		object := part.object
 		err = errors.Join(err, client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
@@ -252,7 +275,7 @@ func (a Account) meta() metav1.ObjectMeta {
 }
 
 // ensure records this hub as a user of an object that it, or another of Navarch's hubs, made.
-// One that was there before, such as Karmada's account, is used and never removed.
+// One that was there before is used and never removed.
 func (a Account) ensure(ctx context.Context, object client.Object, fill func()) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, a.Member, object, func() error {
 		fill()

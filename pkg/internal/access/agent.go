@@ -49,23 +49,19 @@ func (a Account) CheckDeploy(ctx context.Context) error {
 // With no image it keeps one that was chosen before, and else runs this release. It reports whether a new Pod starts.
 func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string) (starts bool, err error) {
 	var generation int64
-	role, binding := &rbacv1.Role{ObjectMeta: a.meta()}, &rbacv1.RoleBinding{ObjectMeta: a.meta()}
+	err = a.grantInNamespace(ctx, []rbacv1.PolicyRule{
+		{Verbs: []string{"get", "update"}, APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{enrol.CredentialName(a.Cluster)}},
+		{Verbs: []string{"get", "update"}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, ResourceNames: []string{a.Name()}},
+		{Verbs: []string{"create"}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}},
+	}, a.subjects(a.Name()))
+	if err != nil {
+		return false, err
+	}
 	enrolment, deployment := &corev1.Secret{ObjectMeta: a.meta()}, &appsv1.Deployment{ObjectMeta: a.meta()}
 	for _, part := range []struct {
 		object client.Object
 		fill   func()
 	}{
-		{role, func() {
-			role.Rules = []rbacv1.PolicyRule{
-				{Verbs: []string{"get", "update"}, APIGroups: []string{""}, Resources: []string{"secrets"}, ResourceNames: []string{enrol.CredentialName(a.Cluster)}},
-				{Verbs: []string{"get", "update"}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}, ResourceNames: []string{a.Name()}},
-				{Verbs: []string{"create"}, APIGroups: []string{coordinationv1.GroupName}, Resources: []string{"leases"}},
-			}
-		}},
-		{binding, func() {
-			binding.RoleRef = rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: role.Name}
-			binding.Subjects = []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: a.Namespace, Name: a.Name()}}
-		}},
 		// Made here, so that a narrowed agent needs no right to create Secrets, and so that Revoke removes them.
 		{a.credential(), func() {}},
 		{&coordinationv1.Lease{ObjectMeta: a.meta()}, func() {}},

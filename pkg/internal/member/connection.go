@@ -23,10 +23,7 @@ import (
 // ErrUnusable is in the error of every request to a member whose Cluster or Secret gives no way to dial it.
 var ErrUnusable = errors.New("no client can be built")
 
-// TokenLifetime is what a member is asked for, by join and at each renewal.
-const TokenLifetime = 90 * 24 * time.Hour
-
-// Settings is all that a running Member was made from. When it changes, the Member is replaced.
+// Settings is all that a running Member was made from. When it changes, other than by a renewal of the token, the Member is replaced.
 type Settings struct {
 	Endpoint, CA, Token string
 	Insecure            bool
@@ -46,7 +43,9 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 		Proxy: cluster.Spec.ProxyURL, ProxyHeader: maps.Clone(cluster.Spec.ProxyHeader),
 		TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation],
 	}
+	var headerErr error
 	if secret != nil {
+		headerErr = s.addProxyCredentials(secret)
 		s.CA = string(secret.Data[clusterv1alpha1.SecretCADataKey])
 		s.Token = strings.TrimSpace(string(secret.Data[clusterv1alpha1.SecretTokenKey]))
 	}
@@ -59,6 +58,8 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 		s.Fault = fmt.Sprintf("the Secret %s/%s has no token", ref.Namespace, ref.Name)
 	case strings.ContainsAny(s.Token, "\r\n"):
 		s.Fault = fmt.Sprintf("the token in the Secret %s/%s is not one line", ref.Namespace, ref.Name)
+	case headerErr != nil:
+		s.Fault = fmt.Sprintf("%s in the Secret %s/%s %v", ProxyHeaderKey, ref.Namespace, ref.Name, headerErr)
 	}
 	return s
 }

@@ -2,6 +2,7 @@ package member_test
 
 import (
 	"context"
+	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log"
@@ -62,6 +63,16 @@ var _ = Describe("Settings", func() {
 			HaveField("Header", And(HaveKeyWithValue("X-Tenant", []string{"north"}), Not(HaveKey("Authorization")))))))
 	})
 
+	It("are the same once a proxy's credentials have moved from the Cluster to the Secret", func() {
+		cluster.Spec.ProxyURL, cluster.Spec.ProxyHeader = "http://me:hunter2%40%2F@127.0.0.1:3128", map[string]string{"x-tenant": "north", "X-Api-Key": "hunter2"}
+		cluster.Annotations = map[string]string{corev1.LastAppliedConfigAnnotation: "hunter2"}
+		before := member.SettingsOf(cluster, secret)
+		Expect(member.MoveProxyCredentials(cluster, secret)).To(BeTrue())
+		Expect(json.Marshal(cluster)).To(And(ContainSubstring("north"), Not(ContainSubstring("hunter2"))))
+		Expect(member.SettingsOf(cluster, secret)).To(Equal(before))
+		Expect(member.MoveProxyCredentials(cluster, secret)).To(BeFalse())
+	})
+
 	DescribeTable("fail each request with the cause and no secret, given", func(ctx SpecContext, spoil func(), cause string) {
 		spoil()
 		_, err := ask(ctx)
@@ -75,6 +86,7 @@ var _ = Describe("Settings", func() {
 		Entry("a blank token", func() { secret.Data["token"] = []byte("\n") }, "the Secret ns/m has no token"),
 		Entry("a token that an editor has wrapped", func() { secret.Data["token"] = []byte("hunter2\nmore") }, "the token in the Secret ns/m is not one line"),
 		Entry("a CA that is not PEM", func() { secret.Data["caBundle"] = []byte("hunter2") }, "caBundle"),
+		Entry("proxy headers that are not JSON", func() { secret.Data["proxyHeader"] = []byte("X-Key: hunter2") }, "proxyHeader in the Secret ns/m is not a JSON object"),
 		Entry("a broken proxy URL", func() { cluster.Spec.ProxyURL = "http://me:hunter2@127.0.0.1:port" }, "spec.proxyURL is not a URL"),
 	)
 })

@@ -85,6 +85,8 @@ type Member struct {
 	// Held is what a pause keeps from being written, other than for Works: under HeldNodes, and each workload's key.
 	Held ledger.Ledger[string, []v1alpha1.HeldChange]
 
+	config   *rest.Config
+	token    tokenState
 	pause    pauseState
 	deleted  ledger.Ledger[names.Ref, *mirror.Object]
 	taints   taintCount
@@ -108,6 +110,11 @@ func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member,
 	m := &Member{Name: name, Settings: settings, Hub: hub, hangUp: hangUp, done: make(chan struct{})}
 	m.taints.nodes = map[corev1.Taint]int{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gate{m, next} })
+	m.config, m.token.current = rest.CopyConfig(config), settings.Token
+	if settings.Own == nil && config.BearerToken != "" {
+		config.BearerToken = ""
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return bearer{m, next} })
+	}
 	err := m.connect(config)
 	if err == nil {
 		m.Nodes, m.Pods = nodeInformer(m.Client), podInformer(m.Client)

@@ -44,6 +44,9 @@ var (
 	TokenExpiry = factory.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "navarch_member_token_expiry_timestamp_seconds", Help: "When the hub's token for a member runs out.",
 	}, []string{member})
+	TokenLifetime = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "navarch_member_token_lifetime_seconds", Help: "The whole lifetime that the member gave the hub's token.",
+	}, []string{member})
 )
 
 // ForgetMember drops the series of a member that has left.
@@ -54,5 +57,11 @@ func ForgetMember(name string) {
 	PropagationLag.DeletePartialMatch(labels)
 	StatusLag.DeletePartialMatch(labels)
 	NodeDeletions.DeletePartialMatch(labels)
-	TokenExpiry.DeletePartialMatch(labels)
+	ForgetToken(name)
+}
+
+// ForgetToken drops the series of a member for which the hub has no token that ends.
+func ForgetToken(name string) {
+	TokenExpiry.DeleteLabelValues(name)
+	TokenLifetime.DeleteLabelValues(name)
 }

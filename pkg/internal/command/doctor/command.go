@@ -34,7 +34,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the hub and its members, and say how to mend what is wrong",
 		Long: "Check the hub, its CRDs, the manager, certificates, each member's reachability, rights and version, deletions that are stuck,\n" +
-			"policies that match nothing, rules that do not compile and tenants without Pod Security. Each finding comes with its remedy.\n\n" +
+			"policies that match nothing, rules that do not compile, tenants without Pod Security and credentials that are exposed.\n" +
+			"Each finding comes with its remedy.\n\n" +
 			"The exit code is 0 if all is well, 1 if there are only warnings, and 2 if there is an error.",
 		Example: "  navarch doctor\n  navarch doctor -o json",
 		Args:    cobra.ArbitraryArgs,
@@ -79,7 +80,7 @@ func (e *examination) run(ctx context.Context, flags command.Flags) report {
 	}{
 		{"hub", e.checkHub}, {"crds", e.checkInstall}, {"manager", e.checkManager}, {"certificates", e.checkCertificates},
 		{"members", e.checkMembers}, {"rights", e.checkRights}, {"versions", e.checkVersions},
-		{"deletions", e.checkDeletions}, {"policies", e.checkPolicies}, {"rules", e.checkRules}, {"tenants", e.checkTenants},
+		{"deletions", e.checkDeletions}, {"policies", e.checkPolicies}, {"rules", e.checkRules}, {"tenants", e.checkTenants}, {"credentials", e.checkCredentials},
 	} {
 		result := &check{Name: one.name}
 		found.Checks = append(found.Checks, result)

@@ -50,6 +50,9 @@ func (j *joining) check(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := j.readOldToken(ctx); err != nil {
+		return err
+	}
 	if j.pulls() {
 		return j.checkPull(ctx, fleet.Items)
 	}

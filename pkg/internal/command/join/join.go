@@ -50,6 +50,8 @@ type joining struct {
 	account     access.Account
 	memberID    string
 	settings    member.Settings
+	// serviceAccount is the one that this join made. oldToken is the hub's until then.
+	serviceAccount, oldToken string
 	// before is the Cluster of a member that is joined already, in which case a failure must undo nothing.
 	before *clusterv1alpha1.Cluster
 	// undo reverses what a first join has made so far.
@@ -65,6 +67,7 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	}
 	if o.DryRun {
 		j.announce()
+		j.announceKarmada(ctx)
 		return nil
 	}
 	if err := j.undelete(ctx); err != nil {
@@ -77,6 +80,11 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	err := register(ctx)
 	if err == nil && j.before != nil {
 		err = j.retire(ctx)
+	}
+	if err == nil {
+		if err = j.revokeOldTokens(ctx); err != nil {
+			err = fmt.Errorf("%s is joined, but an earlier token may still work: %w; run this again", o.Name, member.Explain(err))
+		}
 	}
 	if err != nil {
 		if ctx.Err() != nil {
@@ -135,16 +143,8 @@ func (j *joining) register(ctx context.Context) error {
 	if err := j.grant(ctx); err != nil {
 		return err
 	}
-	token, expires, err := j.account.Token(ctx)
-	if err != nil {
+	if err := j.newToken(ctx); err != nil {
 		return j.member.Explain(err)
-	}
-	if !expires {
-		fmt.Fprintf(j.out, "The member grants no 90-day token, so the hub uses its token Secret %s/%s, which does not expire.\n", j.Namespace, j.account.Name())
-	}
-	j.settings.Token = token
-	if err := j.tryToken(ctx); err != nil {
-		return err
 	}
 
 	if err := j.ensureNamespace(ctx, j.hub); err != nil {
@@ -152,10 +152,16 @@ func (j *joining) register(ctx context.Context) error {
 	}
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: j.Namespace, Name: j.Name}}
 	j.undo = append(j.undo, func(ctx context.Context) error { return j.hub.Delete(ctx, secret) })
-	err = write(ctx, j.hub, secret, func() {
+	err := write(ctx, j.hub, secret, func() {
 		render.Label(secret, names.SystemLabel, "true")
-		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.account.Name())
-		secret.Data = map[string][]byte{clusterv1alpha1.SecretTokenKey: []byte(token), clusterv1alpha1.SecretCADataKey: []byte(j.settings.CA)}
+		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.serviceAccount)
+		_, data := member.SplitProxy(j.settings.Proxy)
+		data[clusterv1alpha1.SecretTokenKey], data[clusterv1alpha1.SecretCADataKey] = []byte(j.settings.Token), []byte(j.settings.CA)
+		// A kubeconfig has no such headers, so they stay, as the Cluster's own do.
+		if headers, found := secret.Data[member.ProxyHeaderKey]; found && j.before != nil {
+			data[member.ProxyHeaderKey] = headers
+		}
+		secret.Data = data
 		if j.before == nil {
 			// An owner left from an earlier join would have the Secret collected.
 			secret.OwnerReferences = nil
@@ -173,26 +179,11 @@ func (j *joining) register(ctx context.Context) error {
 	}))
 }
 
-// tryToken dials as the manager will, while a failure can still be put to the user.
-func (j *joining) tryToken(ctx context.Context) error {
-	dial, hangUp := j.settings.Config()
-	defer hangUp()
-	var last error
-	// The member's caches take a moment to learn of the new account.
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Second, true, func(context.Context) (bool, error) {
-		_, last = server.Connect(ctx, dial, server.Member)
-		return last == nil, nil
-	})
-	if err != nil {
-		return fmt.Errorf("the new account's token does not work, so the manager could not dial the member: %w", cmp.Or(last, err))
-	}
-	return nil
-}
-
 func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 	spec, settings := &cluster.Spec, j.settings
 	spec.ID, spec.SyncMode = cmp.Or(j.memberID, spec.ID), j.Mode
-	spec.APIEndpoint, spec.InsecureSkipTLSVerification, spec.ProxyURL = settings.Endpoint, settings.Insecure, settings.Proxy
+	spec.APIEndpoint, spec.InsecureSkipTLSVerification = settings.Endpoint, settings.Insecure
+	spec.ProxyURL, _ = member.SplitProxy(settings.Proxy)
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: j.Namespace, Name: j.Name}
 	if j.pulls() {
 		spec.SecretRef, spec.ProxyHeader = nil, nil

@@ -160,9 +160,7 @@ func (j *joining) retire(ctx context.Context) error {
 		return nil
 	}
 	deleted, err := j.account.Other().Revoke(ctx)
-	for _, object := range deleted {
-		fmt.Fprintln(j.out, "Removed from the member:", object)
-	}
+	j.sayRemoved(deleted)
 	if j.before.Spec.SyncMode == j.Mode {
 		return nil // There was most likely nothing, and the user may lack the right to look.
 	}

@@ -68,7 +68,7 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 	})
 	if spec.SyncMode == clusterv1alpha1.Pull {
 		// Karmada's agent reports these for its proxy.
-		spec.SecretRef, spec.APIEndpoint = nil, ""
+		spec.SecretRef, spec.APIEndpoint, spec.ProxyURL, spec.ProxyHeader = nil, "", "", nil
 		return nil
 	}
 	if ref := spec.SecretRef; ref != nil {
@@ -80,6 +80,7 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 				return nil
 			}
 			render.Label(m.secret, names.SystemLabel, "true")
+			member.MoveProxyCredentials(m.Cluster, m.secret)
 		}
 	}
 	m.fault = member.SettingsOf(m.Cluster, m.secret).Fault

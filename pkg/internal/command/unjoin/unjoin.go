@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -40,6 +41,8 @@ type unjoining struct {
 	wait                     time.Duration
 	// resumes is set if the agent gets back the rights that an earlier run took away, which explains its silence.
 	resumes bool
+	// credential is read first, as the hub's Secret goes with the Cluster.
+	credential member.Settings
 	// member is nil if the user gave no way to reach it.
 	hub, member *server.Server
 	in          io.Reader
@@ -64,6 +67,11 @@ func (u *unjoining) run(ctx context.Context) error {
 	account := access.Account{Member: u.member, HubID: identity.ID, Cluster: u.name, Namespace: cmp.Or(u.namespace, names.DefaultClusterNamespace), Agent: enrol.Pulls(cluster)}
 	if err := u.check(ctx, cluster, account); err != nil {
 		return err
+	}
+	if cluster != nil {
+		if u.credential, err = command.HubCredential(ctx, u.hub, cluster); err != nil {
+			return err
+		}
 	}
 
 	if cluster == nil {
@@ -140,6 +148,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		return err
 	}
 	u.announceAccount(account)
+	u.announceKarmada(ctx, account)
 	if u.dryRun {
 		return nil
 	}
@@ -294,8 +303,7 @@ func (u *unjoining) removeCredentials(ctx context.Context, account access.Accoun
 			fmt.Fprintf(u.out, "Its agent has lost its rights, and stays in the member. To remove one that join deployed: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %s\n",
 				u.name, account.Namespace)
 		} else if wasJoined {
-			fmt.Fprintf(u.out, "The ServiceAccount %s/%s and its role stay in the member. To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %[1]s\n",
-				account.Namespace, account.Name(), u.name)
+			u.leaveAccount(ctx, account)
 		}
 		return nil
 	}
@@ -306,7 +314,7 @@ func (u *unjoining) removeCredentials(ctx context.Context, account access.Accoun
 		err = errors.Join(err, otherErr)
 	}
 	u.list("Removed from the member", append(deleted, others...))
-	return u.member.Explain(err)
+	return u.member.Explain(errors.Join(err, u.revokeKarmada(ctx, account, wasJoined)))
 }
 
 func (u *unjoining) cluster(ctx context.Context) (*clusterv1alpha1.Cluster, error) {

@@ -4,16 +4,15 @@ package fleet
 import (
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -102,12 +101,18 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 	var settings member.Settings
 	pushed := cluster != nil && !enrol.Pulls(cluster)
 	if pushed {
-		if settings, err = c.settings(ctx, cluster); err != nil {
+		secret, err := c.secret(ctx, cluster)
+		if err != nil {
 			return err
+		}
+		settings = member.SettingsOf(cluster, secret)
+		// A failure is tried again at the next reading of the Secret, and must not keep the member from starting.
+		if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.Raced(err) {
+			log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
 		}
 	}
 	if m := c.running(name); m != nil {
-		if pushed && !m.Stopped() && reflect.DeepEqual(m.Settings, settings) {
+		if pushed && !m.Stopped() && m.Accepts(settings) {
 			m.Pause() // Its controllers are told if that has changed.
 			return loop.After(rereadSecret)
 		}
@@ -119,7 +124,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 		metrics.MemberPaused.DeleteLabelValues(name)
 	}
 	if !pushed {
-		metrics.TokenExpiry.DeleteLabelValues(name)
+		metrics.ForgetToken(name)
 		return nil
 	}
 
@@ -137,15 +142,15 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 	return loop.After(rereadSecret)
 }
 
-func (c *Controller) settings(ctx context.Context, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
+// secret is nil if the Cluster names none, or it does not exist.
+func (c *Controller) secret(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*corev1.Secret, error) {
 	ref := cluster.Spec.SecretRef
 	if ref == nil {
-		return member.SettingsOf(cluster, nil), nil
+		return nil, nil
 	}
 	var secret corev1.Secret
-	err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret)
-	if apierrors.IsNotFound(err) {
-		return member.SettingsOf(cluster, nil), nil
+	if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
-	return member.SettingsOf(cluster, &secret), err
+	return &secret, nil
 }

@@ -1,24 +1,31 @@
-// Package token renews the hub's token for a member, so that it never runs out while the hub runs.
+// Package token replaces the hub's token for a member before it runs out, and revokes the one that it replaced.
 package token
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+const (
+	// retryAfter follows a failure to replace or revoke an account.
+	retryAfter = 10 * time.Second
+	// retryLegacyAfter is longer, as an earlier release's narrowed account fails until the member is joined again.
+	retryLegacyAfter = 10 * time.Minute
 )
 
 // Options say how old a token gets before it is renewed. One that is short-lived is renewed at a third of its life.
@@ -26,34 +33,18 @@ type Options struct {
 	RenewAfter time.Duration
 }
 
-// Run is a member.Controller. A renewed token changes the member's settings, which starts it afresh.
+// Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
 	if m.Settings.Own != nil {
 		return nil // An agent renews its own certificate.
 	}
-	token, ok := parse(m.Settings.Token)
-	if !ok {
-		// An earlier token's time would raise a false alarm.
-		metrics.TokenExpiry.DeleteLabelValues(m.Name)
-		return nil
-	}
-	metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
-	due := o.due(token, time.Now())
-	queue := loop.New[string]("token", 1)
-	m.OnOnline(func() { queue.Add(m.Name) })
-	return queue.Run(ctx, func(ctx context.Context, _ string) error {
-		if wait := time.Until(due); wait > 0 {
-			return loop.After(wait)
-		}
-		cluster, err := m.Cluster(ctx)
-		if err != nil || !m.Online() || cluster.Spec.SecretRef == nil {
-			return client.IgnoreNotFound(err)
-		}
-		if err = renew(ctx, m, cluster.Spec.SecretRef, token.Subject); err != nil && !loop.Raced(err) {
-			m.Hub.Events.Warning("RenewTokenFailed", fmt.Sprintf("The token runs out at %s: %v", time.Unix(token.Expires, 0).UTC().Format(time.RFC3339), err), cluster)
-		}
-		return err
-	})
+	r, queue := &renewer{Options: o, member: m}, loop.New[string]("token", 1)
+	wake := func() { queue.Add(m.Name) }
+	m.OnOnline(wake)
+	m.OnPause(wake)
+	m.OnToken(wake)
+	wake()
+	return queue.Run(ctx, func(ctx context.Context, _ string) error { return r.reconcile(ctx, time.Now()) })
 }
 
 func (o Options) due(token claims, now time.Time) time.Time {
@@ -69,40 +60,173 @@ func (o Options) due(token claims, now time.Time) time.Time {
 	return soonest
 }
 
-func renew(ctx context.Context, m *member.Member, ref *clusterv1alpha1.LocalSecretReference, subject string) error {
-	var secret corev1.Secret
-	if err := m.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
-		return err
+type renewer struct {
+	Options
+	member *member.Member
+	// token is the one in use, which was first seen at seen.
+	token string
+	seen  time.Time
+	// legacyToken is one that was replaced and may be for Karmada's account, until that is dealt with.
+	legacyToken string
+}
+
+// credential is a token that is the manager's to renew.
+type credential struct {
+	cluster *clusterv1alpha1.Cluster
+	secret  *corev1.Secret
+	account access.Account
+	// serviceAccount is the token's. legacy is set if that is neither of the account's two.
+	serviceAccount string
+	legacy         bool
+}
+
+func (r *renewer) reconcile(ctx context.Context, now time.Time) error {
+	m := r.member
+	if token := m.Token(); token != r.token {
+		r.token, r.seen = token, now
 	}
-	// A token for another account than join's is its supplier's to renew. One that was just replaced is the next Member's.
-	namespace, account, _ := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
-	if subject != "system:serviceaccount:"+namespace+":"+account || strings.TrimSpace(string(secret.Data[clusterv1alpha1.SecretTokenKey])) != m.Settings.Token {
+	token, ends := parse(r.token)
+	if ends {
+		metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
+		metrics.TokenLifetime.WithLabelValues(m.Name).Set(float64(token.Expires - token.Issued))
+	} else {
+		// An earlier token's time would raise a false alarm.
+		metrics.ForgetToken(m.Name)
+	}
+	if token.Subject == "" || !m.Online() {
 		return nil
 	}
-	answer, err := m.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, account, &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(member.TokenLifetime.Seconds()))},
-	}, metav1.CreateOptions{})
+	c, err := r.read(ctx)
+	if c == nil || !ends && !c.legacy {
+		return client.IgnoreNotFound(err)
+	}
+	if c.account.Member, err = r.connect(ctx, r.token); err != nil {
+		return err
+	}
+
+	next := now.Add(r.RenewAfter)
+	if !m.Paused() {
+		due, err := r.rotate(ctx, c, token, now)
+		switch {
+		case err == nil && due.IsZero(), loop.Raced(err):
+			return err
+		case err == nil:
+			next = due
+		case c.legacy:
+			m.Hub.Events.Warning("RevokeTokenFailed", fmt.Sprintf("Earlier tokens stay valid until you run `navarch join %s` again: %v", m.Name, err), c.cluster)
+			next = now.Add(retryLegacyAfter)
+		default:
+			m.Hub.Events.Warning("RevokeTokenFailed", fmt.Sprintf("An earlier token stays valid: %v", err), c.cluster)
+			next = now.Add(retryAfter)
+		}
+	}
+	if !ends {
+		return loop.After(next.Sub(now))
+	}
+	if due := r.due(token, r.seen); due.After(now) {
+		return loop.After(min(due.Sub(now), next.Sub(now)))
+	}
+	// The account cannot be replaced now, but the token must not run out. Asking for one stores nothing in the member.
+	if err = r.store(ctx, c, c.serviceAccount); err != nil && !loop.Raced(err) {
+		m.Hub.Events.Warning("RenewTokenFailed", fmt.Sprintf("The token runs out at %s: %v", time.Unix(token.Expires, 0).UTC().Format(time.RFC3339), err), c.cluster)
+	}
+	return err
+}
+
+// read returns nil for a token that is its supplier's to renew, and for one that has just been replaced.
+func (r *renewer) read(ctx context.Context) (*credential, error) {
+	m := r.member
+	cluster, err := m.Cluster(ctx)
+	if err != nil || cluster.Spec.SecretRef == nil {
+		return nil, err
+	}
+	secret, ref := &corev1.Secret{}, cluster.Spec.SecretRef
+	if err := m.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, secret); err != nil {
+		return nil, err
+	}
+	namespace, recorded, _ := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
+	c := &credential{
+		cluster: cluster, secret: secret, serviceAccount: ServiceAccount(r.token, namespace),
+		account: access.Account{HubID: m.Hub.ID, Cluster: m.Name, Namespace: namespace},
+	}
+	c.legacy = !slices.Contains(c.account.ServiceAccounts(), c.serviceAccount)
+	if c.serviceAccount == "" || c.legacy && c.serviceAccount != recorded || member.SettingsOf(cluster, secret).Token != r.token {
+		return nil, nil
+	}
+	return c, nil
+}
+
+func (r *renewer) connect(ctx context.Context, token string) (*server.Server, error) {
+	return server.Connect(ctx, r.member.ConfigWith(token), server.Role{Name: r.member.Name, Flags: "the hub's token for it", Oldest: server.Member.Oldest})
+}
+
+// rotate revokes what the token in use replaced, and moves to the next ServiceAccount if that is due.
+// It returns when that will be, or zero if it has moved.
+func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now time.Time) (due time.Time, err error) {
+	if c.legacy {
+		if err := c.account.CheckGrant(ctx, nil); err != nil {
+			return due, fmt.Errorf("the hub cannot replace its ServiceAccount %s: %w", c.serviceAccount, err)
+		}
+		if err := c.account.Grant(ctx, nil); err != nil {
+			return due, err
+		}
+		if c.serviceAccount == c.account.LegacyName() {
+			r.legacyToken = r.token
+		}
+	} else {
+		created, err := c.account.RevokeReplaced(ctx, c.serviceAccount)
+		if err != nil {
+			return due, err
+		}
+		failure := r.revokeLegacy(ctx, c.account, now)
+		// The account's age counts, and not the token's, which may have been renewed during a pause.
+		age := claims{Issued: created.Unix(), Expires: created.Unix() + token.Expires - token.Issued}
+		if due := r.due(age, r.seen); due.After(now) {
+			return due, failure
+		}
+	}
+	next, err := c.account.CreateNext(ctx, c.serviceAccount)
 	if err != nil {
-		return fmt.Errorf("asking the member for a new one: %w", err)
+		return due, err
 	}
-	secret.Data[clusterv1alpha1.SecretTokenKey] = []byte(answer.Status.Token)
-	return m.Hub.Live.Update(ctx, &secret)
+	return due, r.store(ctx, c, next)
 }
 
-// claims are what a JWT says of itself. The member checks its signature; we only need to know whose it is and when it ends.
-type claims struct {
-	Subject string `json:"sub"`
-	Issued  int64  `json:"iat"`
-	Expires int64  `json:"exp"`
+// revokeLegacy removes the account that an earlier release used, which may be Karmada's.
+func (r *renewer) revokeLegacy(ctx context.Context, account access.Account, now time.Time) error {
+	revoke := func() error {
+		_, err := account.RevokeLegacy(ctx)
+		if err == nil && r.legacyToken != "" {
+			_, err = account.RevokeKarmada(ctx, r.legacyToken, now)
+		}
+		return err
+	}
+	err := revoke()
+	if apierrors.IsForbidden(err) {
+		// The role is narrowed. Either join has removed the old account, or that is Karmada's and can remove itself.
+		if r.legacyToken == "" {
+			return nil
+		}
+		if account.Member, err = r.connect(ctx, r.legacyToken); err == nil {
+			err = revoke()
+		}
+	}
+	// An old token that the member refuses has nothing left to revoke.
+	if err != nil && !apierrors.IsUnauthorized(err) {
+		return err
+	}
+	r.legacyToken = ""
+	return nil
 }
 
-// parse reports whether a token is one that ends.
-func parse(token string) (c claims, ok bool) {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
-		return c, false
+// store puts a new token in the hub's Secret, unless that has changed since it was read. The Member takes it up from there.
+func (r *renewer) store(ctx context.Context, c *credential, serviceAccount string) error {
+	token, err := c.account.Token(ctx, serviceAccount, r.member.ConfigWith)
+	if err != nil {
+		return err
 	}
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	ok = err == nil && json.Unmarshal(payload, &c) == nil && c.Issued > 0 && c.Expires > c.Issued
-	return c, ok
+	c.secret.Data[clusterv1alpha1.SecretTokenKey] = []byte(token)
+	c.secret.Annotations[v1alpha1.ServiceAccountAnnotation] = c.account.Namespace + "/" + serviceAccount
+	r.member.ExpectToken(token)
+	return r.member.Hub.Live.Update(ctx, c.secret)
 }

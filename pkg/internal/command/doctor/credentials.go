@@ -1,0 +1,39 @@
+package doctor
+
+import (
+	"context"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+)
+
+// checkCredentials finds those that are exposed or outlive their use, and that the manager cannot mend by itself.
+func (e *examination) checkCredentials(ctx context.Context, c *check) error {
+	members, err := e.members()
+	if err != nil {
+		return err
+	}
+	for _, m := range members {
+		if member.MoveProxyCredentials(m.DeepCopy(), &corev1.Secret{}) {
+			c.add(warning, m.Name, "its Cluster holds a proxy's credentials, which every tenant can read",
+				"Move them to the keys proxyUsername, proxyPassword and proxyHeader of its Secret, and change them at the proxy.")
+		}
+		if m.reached == nil {
+			continue
+		}
+		account := access.Account{Member: m.reached.Server, Cluster: m.Name, Namespace: enrol.Namespace(m.Cluster)}
+		if token.ServiceAccount(m.settings.Token, account.Namespace) == account.LegacyName() {
+			c.add(warning, m.Name, "the hub uses the ServiceAccount "+account.LegacyName()+", whose earlier tokens are never revoked", "Run "+m.rejoin()+".")
+		} else if karmada, _ := account.FindKarmada(ctx, m.settings.Token, time.Now()); karmada != nil {
+			// A narrowed hub may not look, and join has then said the same.
+			c.add(warning, m.Name, karmada.String()+" is still there, with its tokens", karmada.Remedy())
+		}
+	}
+	c.Summary = "proxy passwords and old accounts"
+	return nil
+}

@@ -1,0 +1,79 @@
+package join
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+)
+
+// readOldToken finds the token that this join replaces, if there is one.
+func (j *joining) readOldToken(ctx context.Context) error {
+	if j.before == nil {
+		return nil
+	}
+	old, err := command.HubCredential(ctx, j.hub, j.before)
+	j.oldToken = old.Token
+	return j.hub.Explain(err)
+}
+
+// newToken makes a new ServiceAccount and tries its token as the manager will, while a failure can still be put to the user.
+func (j *joining) newToken(ctx context.Context) (err error) {
+	current := token.ServiceAccount(j.oldToken, j.Namespace)
+	if err := j.account.ResetNext(ctx, current); err != nil {
+		return err
+	}
+	if j.serviceAccount, err = j.account.CreateNext(ctx, current); err != nil {
+		return err
+	}
+	config, hangUp := j.settings.Config()
+	defer hangUp()
+	j.settings.Token, err = j.account.Token(ctx, j.serviceAccount, func(token string) *rest.Config {
+		config.BearerToken = token
+		return config
+	})
+	return err
+}
+
+// revokeOldTokens comes after the hub has its new credential, so that the member is never out of its reach.
+func (j *joining) revokeOldTokens(ctx context.Context) error {
+	if j.member == nil {
+		return nil
+	}
+	if !j.pulls() {
+		if _, err := j.account.RevokeReplaced(ctx, j.serviceAccount); err != nil {
+			return err
+		}
+		deleted, err := j.account.RevokeLegacy(ctx)
+		j.sayRemoved(deleted)
+		if err != nil {
+			return err
+		}
+	}
+	said, err := j.account.RevokeKarmada(ctx, j.oldToken, time.Now())
+	fmt.Fprint(j.out, said)
+	if j.pulls() && apierrors.IsForbidden(err) {
+		return nil // With --enrolment-out the user needs no rights in the member.
+	}
+	return err
+}
+
+func (j *joining) sayRemoved(objects []string) {
+	for _, object := range objects {
+		fmt.Fprintln(j.out, "Removed from the member:", object)
+	}
+}
+
+func (j *joining) announceKarmada(ctx context.Context) {
+	if j.member == nil {
+		return
+	}
+	if karmada, _ := j.account.FindKarmada(ctx, j.oldToken, time.Now()); karmada != nil && !karmada.InUse {
+		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada)
+	}
+}

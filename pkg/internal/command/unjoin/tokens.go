@@ -1,0 +1,65 @@
+package unjoin
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+)
+
+// revokeKarmada removes the account that Karmada left in a member. Under a name that was not joined it only points to it.
+func (u *unjoining) revokeKarmada(ctx context.Context, account access.Account, wasJoined bool) error {
+	if !wasJoined {
+		karmada, err := account.FindKarmada(ctx, "", time.Now())
+		if karmada != nil {
+			fmt.Fprintf(u.out, "%s stays in the member.\n%s\n", karmada, karmada.Remedy())
+		}
+		return err
+	}
+	said, err := account.RevokeKarmada(ctx, u.credential.Token, time.Now())
+	fmt.Fprint(u.out, said)
+	return err
+}
+
+// revokeWithOwnToken ends the hub's access without the member's kubeconfig, as an account may delete itself.
+func (u *unjoining) revokeWithOwnToken(ctx context.Context, account access.Account) error {
+	reached, err := command.Dial(ctx, u.name, u.credential, u.hub.Config)
+	if err != nil {
+		return err
+	}
+	account.Member = reached.Server
+	current := token.ServiceAccount(u.credential.Token, account.Namespace)
+	if current != account.LegacyName() {
+		return account.RevokeOwn(ctx, current)
+	}
+	if karmada, _ := account.FindKarmada(ctx, u.credential.Token, time.Now()); karmada == nil || karmada.InUse {
+		return fmt.Errorf("the ServiceAccount %s may have other users", current)
+	}
+	return u.revokeKarmada(ctx, account, true)
+}
+
+// leaveAccount says what stays in a push member whose kubeconfig was not given.
+func (u *unjoining) leaveAccount(ctx context.Context, account access.Account) {
+	// A member that is forced out may be down or paused.
+	stays := fmt.Sprintf("The hub's ServiceAccount in %s and its roles stay in the member, so its token is still valid.", account.Namespace)
+	if !u.force {
+		if err := u.revokeWithOwnToken(ctx, account); err != nil {
+			fmt.Fprintln(u.out, "The hub's token could not be revoked:", command.Plain(err.Error()))
+		} else {
+			stays = "The hub's token is revoked. Its roles stay in the member."
+		}
+	}
+	fmt.Fprintf(u.out, "%s To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %s\n", stays, u.name, account.Namespace)
+}
+
+func (u *unjoining) announceKarmada(ctx context.Context, account access.Account) {
+	if u.member == nil {
+		return
+	}
+	if karmada, _ := account.FindKarmada(ctx, u.credential.Token, time.Now()); karmada != nil && !karmada.InUse {
+		fmt.Fprintf(u.out, "Also to be deleted, with its tokens: %s\n", karmada)
+	}
+}

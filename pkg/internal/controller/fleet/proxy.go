@@ -1,0 +1,29 @@
+package fleet
+
+import (
+	"context"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/member"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// hideProxyCredentials moves those that a Cluster got before admission refused them. It leaves a Secret that
+// join or migrate did not make alone, as its owner could write it again without them. `navarch doctor` names those.
+func (c *Controller) hideProxyCredentials(ctx context.Context, cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) error {
+	if secret == nil || secret.Labels[names.SystemLabel] != "true" || cluster.Spec.ProxyURL == "" && len(cluster.Spec.ProxyHeader) == 0 {
+		return nil
+	}
+	public, secret := cluster.DeepCopy(), secret.DeepCopy()
+	if !member.MoveProxyCredentials(public, secret) {
+		return nil
+	}
+	// The Secret comes first, so that they are never in neither.
+	if err := c.Hub.Live.Update(ctx, secret); err != nil {
+		return err
+	}
+	return c.Hub.Live.Patch(ctx, public, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
+}
