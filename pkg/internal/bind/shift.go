@@ -89,6 +89,12 @@ func (m *mover) aim(want schedule.Demand) schedule.Demand {
 	want.Current = goalOf(m.running, m.memory.Shrinking)
 	if m.autoscaled() && m.divided() && len(m.running) > 0 {
 		want.Replicas = sum(want.Current)
+		// Another program may take a member out as it adds the task, which has no date until it is first seen here.
+		for _, t := range m.binding.Spec.GracefulEvictionTasks {
+			if t.CreationTimestamp == nil && !has(m.running, t.FromCluster) {
+				want.Replicas += m.countIn(t.FromCluster, ptr.Deref(t.Replicas, 0))
+			}
+		}
 	}
 	if len(m.memory.Shrinking) > 0 {
 		vacating := map[string]int32{}

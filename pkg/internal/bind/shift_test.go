@@ -236,6 +236,9 @@ var _ = Describe("An autoscaled workload", func() {
 		Entry("in a drain", func(f *fleet) { f.taint("a", "navarch.io/drain", "") }, map[string]int32{"b": 12, "c": 12}),
 		Entry("in a failover", func(f *fleet) { f.fail("a") }, map[string]int32{"b": 12, "c": 12}),
 		Entry("when its member leaves the fleet", func(f *fleet) { f.Clusters = f.Clusters[1:] }, map[string]int32{"b": 18, "c": 6}),
+		Entry("when another program evicts it", func(f *fleet) {
+			f.web.Spec.GracefulEvictCluster("a", workv1alpha2.NewTaskOptions(workv1alpha2.WithProducer("me")))
+		}, map[string]int32{"b": 18, "c": 6}),
 		Entry("under new weights", func(f *fleet) { f.edit(3, weighted(1, 1, 4)) }, map[string]int32{"a": 4, "b": 4, "c": 16}),
 		Entry("in a rebalance", func(f *fleet) { f.web.Spec.RescheduleTriggeredAt = new(metav1.NewTime(f.Now)) }, map[string]int32{"a": 8, "b": 8, "c": 8}),
 		Entry("and its counts when only the template is scaled", func(f *fleet) { f.edit(6, evenly) }, map[string]int32{"a": 12, "b": 9, "c": 3}),
