@@ -105,6 +105,9 @@ var _ = Describe("A slip on the hub", func() {
 				settled(ctx, members[0])
 			}
 			settled(ctx, members[1])
+			for _, member := range members {
+				Await[Work](ctx, f.Hub, "karmada-es-"+member.Name, "extras")
+			}
 		})
 
 		It("brakes the deletion of a Cluster, which joining again undoes", func(ctx SpecContext) {

@@ -11,6 +11,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -41,7 +42,18 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("withdrawal", 4)
+	retryUndone := func() { queue.Add(c.undone.Keys(func(*workv1alpha1.Work) bool { return true })...) }
 	return queue.Runner(c.reconcile), errors.Join(
+		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
+			if _, execution := names.ClusterOf(e.Object.Name); execution && e.Created {
+				retryUndone()
+			}
+		}),
+		loop.Watch(ctx, c.Hub.Cache, &apiextensionsv1.CustomResourceDefinition{}, func(e loop.Event[*apiextensionsv1.CustomResourceDefinition]) {
+			if e.Object.Name == hub.WorkCRD {
+				retryUndone()
+			}
+		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if !e.Deleted && e.Edited() && unjudged(e.Object) {
 				queue.Add(client.ObjectKeyFromObject(e.Object))
