@@ -1,14 +1,18 @@
 package aggregate_test
 
 import (
+	"encoding/json"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 var _ = DescribeTable("An agent's report",
@@ -23,3 +27,13 @@ var _ = DescribeTable("An agent's report",
 	Entry("is cut off if a count would take from the others'", interpret.Job, `{"failed":-1}`, ContainSubstring("not a count")),
 	Entry("is cut off if a quantity would never parse", interpret.PersistentVolumeClaim, `{"capacity":{"storage":"1e-999999999"}}`, ContainSubstring("quantity")),
 )
+
+var _ = It("An agent's report stands for an autoscaled copy whose count a move has set", func() {
+	live := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "apps/v1", "kind": "Deployment", "status": map[string]any{"replicas": int64(1)}}}
+	live.SetLabels(map[string]string{names.RetainReplicasLabel: "true"})
+	live.SetAnnotations(map[string]string{v1alpha1.SetReplicasAnnotation: "24@5"})
+	status, err := json.Marshal(interpret.Reflect(live))
+	Expect(err).NotTo(HaveOccurred())
+	Expect(string(status)).To(ContainSubstring("24@5"))
+	Expect(aggregate.FaultIn(interpret.Deployment, status)).To(BeEmpty())
+})

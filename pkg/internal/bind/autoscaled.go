@@ -24,7 +24,7 @@ func (m *mover) readAutoscalers() {
 		item := entryOf(m.binding, member)
 		applied := item.Applied && reported(m.binding)
 		if c := countsOf(item); c.SpecReplicas != nil {
-			applied = c.SetReplicas == handover.String()
+			applied = c.Handover == handover.String()
 		}
 		if !applied {
 			m.handovers[member] = handover

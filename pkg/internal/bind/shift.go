@@ -23,9 +23,9 @@ type counts struct {
 	Generation, ObservedGeneration   int64
 	Replicas, UpdatedReplicas        int32
 	ReadyReplicas, AvailableReplicas *int32
-	// SpecReplicas and SetReplicas are reported only of an autoscaled copy.
+	// SpecReplicas and Handover are reported only of an autoscaled copy.
 	SpecReplicas *int32
-	SetReplicas  string
+	Handover     string
 }
 
 func countsOf(item workv1alpha2.AggregatedStatusItem) counts {

@@ -110,7 +110,7 @@ func (f *fleet) step() string {
 		}
 		status := fmt.Sprintf(`"generation": 1, "observedGeneration": 1, "replicas": %d, "updatedReplicas": %[1]d, "availableReplicas": %d`, p.wanted, p.ready)
 		if f.subject.Labels != nil {
-			status += fmt.Sprintf(`, "specReplicas": %d, "setReplicas": %q`, p.wanted, p.handover)
+			status += fmt.Sprintf(`, "specReplicas": %d, "handover": %q`, p.wanted, p.handover)
 		}
 		item.Status = &runtime.RawExtension{Raw: []byte("{" + status + "}")}
 		f.web.Status.AggregatedStatus = append(f.web.Status.AggregatedStatus, item)

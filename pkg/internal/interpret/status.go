@@ -50,7 +50,7 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 	if (kind == Deployment || kind == StatefulSet || kind == ReplicaSet) && Label(live, names.RetainReplicasLabel) == "true" {
 		picked["specReplicas"] = int64(Replicas(live))
 		if handover := Annotation(live, v1alpha1.SetReplicasAnnotation); handover != "" {
-			picked["setReplicas"] = handover
+			picked["handover"] = handover
 		}
 	}
 	if kind == Deployment && status["conditions"] != nil {
