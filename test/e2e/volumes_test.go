@@ -76,6 +76,21 @@ var _ = Describe("A bound claim", func() {
 	}
 	const inMember1 = "propagateDeps: true, placement: {clusterAffinity: {clusterNames: [member1]}}"
 
+	It("that is already kept in a member does not hold up its unjoin", func(ctx SpecContext) {
+		policy := failoverPolicy(ns, "db", inMember1)
+		hub.Make(ctx, newDatabase(ns, 1), newClaim(ns, "data"), policy)
+		intact := boundClaimIn(ctx, m1, ns, "data")
+		placeOn(ctx, policy, m2)
+		Eventually(ctx, kept(ctx)).Should(listing("data", m1))
+
+		DeferCleanup(func(ctx SpecContext) {
+			fleet.Navarch(ctx, "unjoin", m1.Name, "--yes", "--force", "--wait=0s").Finish()
+			fleet.Join(ctx, m1)
+		})
+		fleet.Navarch(ctx, "unjoin", m1.Name, "--yes", "--wait=40s").OK()
+		intact(Default)
+	})
+
 	It("outlasts its workload, is listed, is used again, and goes with its own template", func(ctx SpecContext) {
 		db, data := newDatabase(ns, 1), newClaim(ns, "data")
 		hub.Make(ctx, db, data, failoverPolicy(ns, "db", inMember1))

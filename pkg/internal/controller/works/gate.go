@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 const (
@@ -65,12 +66,25 @@ func (g *removalGate) watch(ctx context.Context) error {
 			}
 		}),
 		loop.Watch(ctx, g.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if e.Edited() && leaves(e.New) {
+				g.queueKept(ctx, e.Object.Name)
+			}
 			if _, engaged := removal.Engaged(e.Object); engaged && e.Edited() {
 				g.members.AddAfter(reviewDelay, e.Object.Name)
 			} else if e.Edited() {
 				g.reviewIfAsked(e.Object.Name)
 			}
 		}))
+}
+
+// queueKept queues the bindings of the claims that are kept in a member. They no longer list it, so its leaving does not change them.
+func (g *removalGate) queueKept(ctx context.Context, member string) {
+	works, _ := g.Hub.WorksFor(ctx, member)
+	for _, work := range works {
+		if binding, bound := render.BindingOf(work); bound && volume.Kept(work) {
+			g.queue.Add(binding)
+		}
+	}
 }
 
 func (g *removalGate) reviewIfAsked(member string) {
