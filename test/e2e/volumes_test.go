@@ -32,8 +32,8 @@ func offerVolume(ctx context.Context, namespace string, members ...*Cluster) {
 }
 
 // newDatabase is the Deployment "db", which mounts the claim "data".
-func newDatabase(namespace string, replicas int32) *appsv1.Deployment {
-	db := newDeployment(namespace, "db", replicas)
+func newDatabase(namespace string) *appsv1.Deployment {
+	db := newDeployment(namespace, "db", 1)
 	db.Spec.Template.Spec.Volumes = []corev1.Volume{{
 		Name: "data", VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}},
 	}}
@@ -78,7 +78,7 @@ var _ = Describe("A bound claim", func() {
 
 	It("that is already kept in a member does not hold up its unjoin", func(ctx SpecContext) {
 		policy := failoverPolicy(ns, "db", inMember1)
-		hub.Make(ctx, newDatabase(ns, 1), newClaim(ns, "data"), policy)
+		hub.Make(ctx, newDatabase(ns), newClaim(ns, "data"), policy)
 		intact := boundClaimIn(ctx, m1, ns, "data")
 		placeOn(ctx, policy, m2)
 		Eventually(ctx, kept(ctx)).Should(listing("data", m1))
@@ -92,7 +92,7 @@ var _ = Describe("A bound claim", func() {
 	})
 
 	It("outlasts its workload, is listed, is used again, and goes with its own template", func(ctx SpecContext) {
-		db, data := newDatabase(ns, 1), newClaim(ns, "data")
+		db, data := newDatabase(ns), newClaim(ns, "data")
 		hub.Make(ctx, db, data, failoverPolicy(ns, "db", inMember1))
 		intact := boundClaimIn(ctx, m1, ns, "data")
 
@@ -102,7 +102,7 @@ var _ = Describe("A bound claim", func() {
 		Expect(fleet.Navarch(ctx, "status", "-n", ns).OK()).To(And(ContainSubstring("Nothing is unhealthy"), ContainSubstring("Kept for their data: 1")))
 		intact(Default)
 
-		hub.Make(ctx, newDatabase(ns, 1))
+		hub.Make(ctx, newDatabase(ns))
 		Await(ctx, hub, ns, "db", hasReady(1))
 		Await(ctx, hub, ns, "data-persistentvolumeclaim", isFullyApplied)
 		Eventually(ctx, kept(ctx)).ShouldNot(ContainSubstring("kept:"))
@@ -116,7 +116,7 @@ var _ = Describe("A bound claim", func() {
 
 	It("is kept when a policy edit moves its workload, and is forgotten once it is deleted in the member", func(ctx SpecContext) {
 		policy := failoverPolicy(ns, "db", inMember1)
-		hub.Make(ctx, newDatabase(ns, 1), newClaim(ns, "data"), policy)
+		hub.Make(ctx, newDatabase(ns), newClaim(ns, "data"), policy)
 		intact := boundClaimIn(ctx, m1, ns, "data")
 		Await(ctx, hub, ns, "db", hasReady(1))
 		Await(ctx, hub, ns, "data", func(g Gomega, c *corev1.PersistentVolumeClaim) { g.Expect(c.Status.Phase).To(Equal(corev1.ClaimBound)) })
@@ -150,7 +150,7 @@ var _ = Describe("A bound claim", func() {
 	})
 
 	It("pins its workload, with its Service, through a drain and a rebalance until the drain is forced", func(ctx SpecContext) {
-		db := newDatabase(ns, 1)
+		db := newDatabase(ns)
 		service := &corev1.Service{ObjectMeta: named(ns, "db"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 		hub.Make(ctx, db, service, newClaim(ns, "data"), failoverPolicy(ns, "db", "propagateDeps: true, placement: {"+primaryThenBackup+"}"))
 		intact, stays := boundClaimIn(ctx, m1, ns, "data"), unharmedIn(ctx, m1, db, service)
@@ -180,7 +180,7 @@ var _ = Describe("A bound claim", func() {
 	})
 
 	It("is kept by a policy with failover, and deleted only if the workload is disposable", func(ctx SpecContext) {
-		db := newDatabase(ns, 1)
+		db := newDatabase(ns)
 		hub.Make(ctx, db, newClaim(ns, "data"), failoverPolicy(ns, "db", "propagateDeps: true, failover: {cluster: {purgeMode: Directly}}, placement: {"+primaryThenBackup+"}"))
 		intact := boundClaimIn(ctx, m1, ns, "data")
 		fleet.Navarch(ctx, "taint", "member1", "broken:NoExecute").OK()
@@ -217,7 +217,7 @@ var _ = Describe("A bound claim", func() {
 	})
 
 	It("is the only kind that is kept: one that was never bound goes with its workload", func(ctx SpecContext) {
-		db := newDatabase(ns, 1)
+		db := newDatabase(ns)
 		hub.Make(ctx, db, newClaim(ns, "data"), failoverPolicy(ns, "db", "propagateDeps: true, placement: {clusterAffinity: {clusterNames: [member3]}}"))
 		Await[corev1.PersistentVolumeClaim](ctx, m3, ns, "data")
 		Expect(hub.Delete(ctx, db)).To(Succeed())

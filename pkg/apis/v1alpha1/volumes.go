@@ -1,7 +1,7 @@
 package v1alpha1
 
 const (
-	// VolumesAnnotation, on a template or a policy and from there on its binding, says whether a workload with a bound claim
+	// VolumesAnnotation (on a template or a policy and from there on its binding) says whether a workload with a bound claim
 	// may be moved, and what becomes of the claim that it leaves behind.
 	VolumesAnnotation = "navarch.io/volumes"
 	// VolumesPinned lets only a policy edit or a forced drain move the workload. The claim is kept.
@@ -11,11 +11,11 @@ const (
 	// VolumesDisposable lets the workload move. The claim is deleted.
 	VolumesDisposable = "Disposable"
 
-	// ClaimsAnnotation, on a workload's binding, lists the claims that its Pod template mounts.
+	// ClaimsAnnotation (on a workload's binding) lists the claims that its Pod template mounts.
 	ClaimsAnnotation = "navarch.io/claims"
 	// KeptAnnotation is "true" on the Work of a claim or volume that nothing is placed with any more. It stays for its data.
 	KeptAnnotation = "navarch.io/kept"
-	// KeptForAnnotation, on a claim that a member made for a workload, names that workload once it has moved away.
+	// KeptForAnnotation (on a claim that a member made for a workload) names that workload once it has moved away.
 	KeptForAnnotation = "navarch.io/kept-for"
 
 	// ConditionVolumesBound is True on the Work of a workload that has a bound claim, and on its binding, where the message lists the members.

@@ -162,12 +162,13 @@ func (a Account) grantInNamespace(ctx context.Context, rules []rbacv1.PolicyRule
 func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) error {
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
 	return a.ensure(ctx, role, func() {
-		if rules != nil {
+		switch {
+		case rules != nil:
 			// The user's come first, so that the member's complaints count them as the file does.
 			role.Rules = slices.Concat(rules, a.leastRules())
-		} else if role.Rules == nil {
+		case role.Rules == nil:
 			role.Rules = everything()
-		} else {
+		default:
 			role.Rules = without(role.Rules, a.legacyTokenRule())
 		}
 	})

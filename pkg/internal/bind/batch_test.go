@@ -16,8 +16,8 @@ import (
 
 var _ = Describe("A batch workload", func() {
 	// batch is a story whose kind's rule tells phases.
-	batch := func(replicas int, placement, settings, failbackAfter string) *story {
-		s := newStory(replicas, placement, settings, failbackAfter)
+	batch := func(placement, settings, failbackAfter string) *story {
+		s := newStory(1, placement, settings, failbackAfter)
 		s.subject.Rule = interpret.NewRule(interpret.Deployment, interpret.Definition{Scripts: []interpret.Script{{Operation: interpret.InterpretPhase}}}, nil)
 		s.web.ResourceVersion = "1"
 		return s
@@ -39,7 +39,7 @@ var _ = Describe("A batch workload", func() {
 	edit := func(s *story) { s.from.Policy = source("web", 1, only("b")).Policy }
 
 	DescribeTable("in its first member", func(phase interpret.Phase, event func(*story), want string) {
-		s := batch(1, groups, "", "")
+		s := batch(groups, "", "")
 		if phase != "" {
 			reach(s, phase)
 		}
@@ -61,14 +61,14 @@ var _ = Describe("A batch workload", func() {
 	)
 
 	It("follows an edit if its member refuses it", func() {
-		s := batch(1, groups, "", "")
+		s := batch(groups, "", "")
 		s.web.Status.AggregatedStatus = []workv1alpha2.AggregatedStatusItem{{ClusterName: "a", AppliedMessage: "forbidden", Health: workv1alpha2.ResourceUnknown}}
 		edit(s)
 		Expect(s.after(0)).To(HavePrefix("b:1"))
 	})
 
 	It("is neither failed back nor rebalanced while it runs", func() {
-		s := batch(1, groups, "", "1m")
+		s := batch(groups, "", "1m")
 		s.fail("a")
 		Expect(s.after(0)).To(HavePrefix("b:1"))
 		s.revive("a")
@@ -81,7 +81,7 @@ var _ = Describe("A batch workload", func() {
 	})
 
 	It("is not moved by application failover once it has failed in one of its members", func() {
-		s := batch(1, only("a, b"), "application: {decisionConditions: {tolerationSeconds: 1}}", "")
+		s := batch(only("a, b"), "application: {decisionConditions: {tolerationSeconds: 1}}", "")
 		reach(s, interpret.Running)
 		s.web.Status.AggregatedStatus[0].Health, s.web.Status.AggregatedStatus[0].Status.Raw = workv1alpha2.ResourceUnhealthy, []byte(`{"navarch.io/phase":"Failed"}`)
 		s.after(0)
@@ -89,7 +89,7 @@ var _ = Describe("A batch workload", func() {
 	})
 
 	It("is not placed again when the member that finished it has left the fleet", func() {
-		s := batch(1, groups, "", "")
+		s := batch(groups, "", "")
 		reach(s, interpret.Succeeded)
 		s.after(0)
 		s.Clusters, s.web.Status = s.Clusters[1:], workv1alpha2.ResourceBindingStatus{}
@@ -98,7 +98,7 @@ var _ = Describe("A batch workload", func() {
 	})
 
 	It("can fail over again once it has been resumed", func() {
-		s := batch(1, groups, "", "")
+		s := batch(groups, "", "")
 		reach(s, interpret.Failed)
 		s.after(0)
 		reach(s, interpret.Running)

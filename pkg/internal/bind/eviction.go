@@ -146,6 +146,9 @@ func reported(binding *Binding) bool {
 	return applied != nil && applied.ObservedGeneration == binding.Generation
 }
 
+// Healthy reports whether every member of a binding runs its present content and share, and is healthy.
+func Healthy(binding *Binding) bool { return healthy(binding, "") }
+
 // healthy reports whether each of a binding's members, but for one, has said that it runs the present content and share, and is healthy.
 func healthy(binding *Binding, except string) bool {
 	if !reported(binding) || len(binding.Spec.Clusters) == 0 {

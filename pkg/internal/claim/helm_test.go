@@ -31,7 +31,8 @@ var _ = Describe("Credentials that others keep on the hub", func() {
 			Clusters: []workv1alpha2.TargetCluster{{Name: "m1"}}, PreserveResourcesOnDeletion: &preserve,
 		}}
 		claim.Withdraw(binding, holder)
-		Expect(len(binding.Spec.Clusters) == 0).To(Equal(withdrawn))
+		emptied := len(binding.Spec.Clusters) == 0
+		Expect(emptied).To(Equal(withdrawn))
 		Expect(claim.Withdrawn(binding)).To(Equal(withdrawn))
 	},
 		Entry("leave the members if a wide selector sent them", record, policy("/p", 0, secrets("")), false, true),

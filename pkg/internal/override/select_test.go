@@ -51,8 +51,11 @@ var _ = Describe("Policies", func() {
 	DescribeTable("that are namespaced and have no selector", func(group, kind string, underOwnPolicy, underClusterPolicy bool) {
 		ref, all := names.Ref{Group: group, Kind: kind, Namespace: "shop", Name: "a"}, policy("shop", "all", "")
 		sentByAdministrator := map[string]string{"clusterpropagationpolicy.karmada.io/permanent-id": "id"}
-		Expect(len(override.Select(ref, nil, []*override.Policy{all})) == 1).To(Equal(underOwnPolicy))
-		Expect(len(override.Select(ref, sentByAdministrator, []*override.Policy{all})) == 1).To(Equal(underClusterPolicy))
+		reaches := func(labels map[string]string) bool {
+			return len(override.Select(ref, labels, []*override.Policy{all})) == 1
+		}
+		Expect(reaches(nil)).To(Equal(underOwnPolicy))
+		Expect(reaches(sentByAdministrator)).To(Equal(underClusterPolicy))
 
 		naming := policy("shop", "naming", "resourceSelectors: [{apiVersion: "+strings.TrimPrefix(group+"/v1", "/")+", kind: "+kind+"}]")
 		Expect(override.Select(ref, sentByAdministrator, []*override.Policy{naming, policy("", "all", "")})).To(HaveLen(2))

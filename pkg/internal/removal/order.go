@@ -6,6 +6,7 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -122,4 +123,12 @@ func Waits(c Copy, leaving []Copy, cluster *clusterv1alpha1.Cluster) bool {
 	return slices.ContainsFunc(leaving, func(other Copy) bool {
 		return Outlasts(c.Binding, other.Binding, cluster) && (other.Work.DeletionTimestamp.IsZero() || !dependent())
 	})
+}
+
+// Unreplaced reports whether a healthy workload in a Cluster that was deleted with kubectl has yet to be healthy elsewhere.
+// Such a member gets no eviction task, and nobody has waited for the replacement as `navarch unjoin` does.
+func Unreplaced(c Copy, cluster *clusterv1alpha1.Cluster) bool {
+	reports := c.Work.Status.ManifestStatuses
+	return !cluster.DeletionTimestamp.IsZero() && !order.Dismissed(cluster) && rankOf(c.Binding) == movable && !finished(c) &&
+		len(reports) > 0 && reports[0].Health == workv1alpha1.ResourceHealthy && len(c.Binding.Spec.Clusters) > 0 && !bind.Healthy(c.Binding)
 }

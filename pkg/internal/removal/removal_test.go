@@ -63,7 +63,8 @@ var _ = Describe("The brake", func() {
 var _ = DescribeTable("Leaving a member counts for the brake", func(want, cluster string, outcome bind.Outcome, counts bool) {
 	stored := parse[removal.Binding]("spec: {replicas: 2, clusters: [{name: a}]}")
 	members := removal.Edited(stored, parse[removal.Binding](want), outcome, []*clusterv1alpha1.Cluster{member(cluster)})
-	Expect(len(members) > 0).To(Equal(counts))
+	counted := len(members) > 0
+	Expect(counted).To(Equal(counts))
 },
 	Entry("after an edit of its Cluster", "spec: {replicas: 2}", "", bind.Outcome{}, true),
 	Entry("after an edit of its policy, also beside scaling", "metadata: {annotations: {policy.karmada.io/applied-placement: new}}", "", bind.Outcome{}, true),
@@ -133,3 +134,16 @@ var _ = Describe("In a member", func() {
 		}
 	})
 })
+
+var _ = DescribeTable("A healthy workload waits for its replacement", func(cluster, replacement string, waits bool) {
+	c := removal.Copy{
+		Work: parse[workv1alpha1.Work]("status: {manifestStatuses: [{health: Healthy}]}"),
+		Binding: parse[removal.Binding]("spec: {replicas: 1, clusters: [{name: b, replicas: 1}]}, status: {conditions: [{type: FullyApplied}], " +
+			"aggregatedStatus: [{clusterName: b, applied: true, health: " + replacement + "}]}"),
+	}
+	Expect(removal.Unreplaced(c, member(cluster))).To(Equal(waits))
+},
+	Entry("in a deleted Cluster", "metadata: {deletionTimestamp: '2027-01-01T12:00:00Z'}", "Unhealthy", true),
+	Entry("until that is healthy", "metadata: {deletionTimestamp: '2027-01-01T12:00:00Z'}", "Healthy", false),
+	Entry("not in an unjoin, which has waited", "metadata: {deletionTimestamp: '2027-01-01T12:00:00Z', annotations: {navarch.io/unjoin: Remove}}", "Unhealthy", false),
+)

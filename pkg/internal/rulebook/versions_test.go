@@ -15,7 +15,8 @@ var _ = DescribeTable("A customization for v1, once the hub prefers v2,", func(c
 	Expect(err).NotTo(HaveOccurred())
 	v2 := schema.GroupVersionKind{Group: "example.com", Version: "v2", Kind: "Widget"}
 	for _, rules := range []rulebook.Sources{sources, rulebook.Projected(sources.ForMembers())} {
-		Expect(len(rules.Definitions()[v2].Scripts) > 0).To(Equal(applies))
+		scripted := len(rules.Definitions()[v2].Scripts) > 0
+		Expect(scripted).To(Equal(applies))
 	}
 },
 	Entry("applies to v2 if the versions have the same fields", "None", true),

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing/fstest"
 
 	"filippo.io/age"
@@ -28,7 +29,7 @@ var _ = Describe("A backup", func() {
 		key  *age.X25519Identity
 		to   []age.Recipient
 	)
-	unlock := func() ([]age.Identity, error) { return []age.Identity{key}, nil }
+	unlock := func() ([]age.Identity, error) { return age.ParseIdentities(strings.NewReader(key.String())) }
 	BeforeEach(func() {
 		ca, err := pki.NewAuthority("test")
 		Expect(err).NotTo(HaveOccurred())

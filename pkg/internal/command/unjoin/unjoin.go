@@ -240,7 +240,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 		_, bound := render.BindingOf(work)
 		return bound && work.DeletionTimestamp.IsZero()
 	}); i >= 0 {
-		return fmt.Errorf("%d Works remain, as an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`, and check that navarch-manager is running",
+		return fmt.Errorf("%d Works remain, as an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`. If that names no cause, is navarch-manager running?",
 			len(works), command.Plain(hub.SoleManifest(works[i]).String()))
 	}
 	if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {

@@ -160,6 +160,9 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 		case dropped && (replanned.Before(request.made.Add(reviewDelay)) || g.Outcomes.Replans.Pending(names.TemplateOf(c.Binding.Spec.Resource), now)):
 			// The rest of the edit may yet engage the brake, or another may be undoing it.
 			again = min(again, reviewDelay/2)
+		case removal.Unreplaced(c, cluster):
+			answer.why = "its member is leaving, and it stays until its replacement is healthy"
+			again = min(again, time.Second)
 		case removal.Waits(c, leaving, cluster):
 			answer.why = "it is no longer placed here, and stays until the workloads that may need it have left"
 		default:
