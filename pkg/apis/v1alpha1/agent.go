@@ -5,6 +5,8 @@ import corev1 "k8s.io/api/core/v1"
 const (
 	// AgentUserAnnotation (on a pull Cluster) is the hub user that has its agent's rights. Changing it revokes the last one's.
 	AgentUserAnnotation = "navarch.io/agent-user"
+	// FormerAgentAnnotation (on an agent's ClusterRole) is a user that has lost its rights, until its open watches have been ended.
+	FormerAgentAnnotation = "navarch.io/former-agent-user"
 	// AgentNamespaceAnnotation (on a pull Cluster) is the member's namespace in which its agent keeps its credential.
 	AgentNamespaceAnnotation = "navarch.io/agent-namespace"
 	// HubAddressAnnotation (on a pull Cluster) is the --hub-address that a repeat of join keeps.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Notice is the longest that a leaving member's agent may take to withdraw its Works.
@@ -136,8 +137,22 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	if err := ensure(space, func() {}); err != nil {
 		return err
 	}
-	for _, g := range grants(cluster.Name, !cluster.DeletionTimestamp.IsZero()) {
+	former, err := grantee(ctx, hub, cluster.Name)
+	if err != nil {
+		return err
+	}
+	// The role names the former user until its watches are ended, so that an interrupted change is finished later.
+	first, _, _ := grants(cluster.Name, false)[0].objects()
+	if former != "" && former != User(cluster) {
+		if err := ensure(first, func() { render.Annotate(first, v1alpha1.FormerAgentAnnotation, former) }); err != nil {
+			return err
+		}
+	}
+	for i, g := range grants(cluster.Name, !cluster.DeletionTimestamp.IsZero()) {
 		role, binding, fill := g.objects()
+		if i == 0 {
+			first = role
+		}
 		for _, object := range []client.Object{role, binding} {
 			if err := ensure(object, func() { own(object, cluster); fill(g.subjects(cluster)) }); err != nil {
 				return err
@@ -145,7 +160,17 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 		}
 	}
 	lease := Lease(cluster.Name)
-	return ensure(lease, func() { own(lease, cluster) })
+	if err := ensure(lease, func() { own(lease, cluster) }); err != nil {
+		return err
+	}
+	if former = first.GetAnnotations()[v1alpha1.FormerAgentAnnotation]; former == "" {
+		return nil
+	}
+	if err := endWatches(ctx, hub, cluster.Name, former); err != nil {
+		return err
+	}
+	render.Annotate(first, v1alpha1.FormerAgentAnnotation, "")
+	return hub.Update(ctx, first)
 }
 
 // RevokeIfGranted is Revoke, at the cost of one read where there is nothing.
@@ -158,8 +183,12 @@ func RevokeIfGranted(ctx context.Context, hub client.Client, cluster string) err
 	return Revoke(ctx, hub, cluster)
 }
 
-// Revoke removes what Grant made, with the agent's tokens and its request.
+// Revoke removes what Grant made, with the agent's tokens and its request, and ends its watches.
 func Revoke(ctx context.Context, hub client.Client, cluster string) error {
+	user, err := grantee(ctx, hub, cluster)
+	if err != nil {
+		return fmt.Errorf("revoking the agent's rights: %w", err)
+	}
 	var bindings, roles []client.Object
 	for _, g := range grants(cluster, false) {
 		role, binding, _ := g.objects()
@@ -179,6 +208,9 @@ func Revoke(ctx context.Context, hub client.Client, cluster string) error {
 	}
 	if err := hub.DeleteAllOf(ctx, &corev1.Secret{}, client.InNamespace(metav1.NamespaceSystem), client.MatchingLabels{v1alpha1.AgentOfLabel: cluster}); err != nil {
 		return fmt.Errorf("deleting the agent's enrolment tokens: %w", err)
+	}
+	if err := endWatches(ctx, hub, cluster, user); err != nil {
+		return err
 	}
 	return remove(roles[0])
 }

@@ -108,5 +108,9 @@ func compareInstalled(c *check, want, live *unstructured.Unstructured) {
 
 func versionsOf(crd *unstructured.Unstructured) []any {
 	versions, _, _ := unstructured.NestedSlice(crd.Object, "spec", "versions")
+	for _, version := range versions {
+		// Revoking an agent sets the title, to end its watches.
+		unstructured.RemoveNestedField(version.(map[string]any), "schema", "openAPIV3Schema", "title")
+	}
 	return versions
 }
