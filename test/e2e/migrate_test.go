@@ -117,6 +117,7 @@ var _ = Describe("Migrating from Karmada", func() {
 		deliverAsKarmada(ctx, m1, m1.Name, space(), newConfigMap(ns, "settings", "karmada"), mountConfigMap(newDeployment(ns, "web", 4), "settings"))
 		DeferCleanup(func(ctx SpecContext) {
 			hub.Kubectl(ctx, "annotate", "clusters", "--all", "navarch.io/paused-", "navarch.io/migrated-").OK()
+			hub.Kubectl(ctx, "delete", "configmaps", "-n", "navarch-system", "-l", "navarch.io/migration-record").OK()
 			hub.Kubectl(ctx, "delete", "--ignore-not-found", "--wait=false",
 				"namespace/"+ns, "clusterpropagationpolicy/"+ns, "clusteroverridepolicy/"+ns, "clusterrole/"+ns+":viewer", "crd/coupons."+ns+".example", "cluster/east").OK()
 			AwaitGone[clusterv1alpha1.Cluster](ctx, hub, "", "east")
@@ -183,6 +184,13 @@ var _ = Describe("Migrating from Karmada", func() {
 		Await(ctx, m1, ns, "slow", hasReady(2))
 		Expect(hub.Delete(ctx, newDeployment(ns, "web", 0))).To(Succeed())
 		AwaitGone[appsv1.Deployment](ctx, east, ns, "web")
+
+		By("not copying again what has been deleted or unjoined")
+		Expect(migrate(live...).OK()).To(And(ContainSubstring("Deployment "+ns+"/web: it has been deleted on the hub"), Not(ContainSubstring("paused"))))
+		Expect(Exists[appsv1.Deployment](ctx, hub, ns, "web")).To(BeFalse())
+		fleet.Navarch(ctx, "unjoin", "east", "--yes", "--keep-workloads").OK()
+		Expect(migrate(live...).OK()).To(ContainSubstring("Cluster east: it has been unjoined"))
+		Expect(Exists[clusterv1alpha1.Cluster](ctx, hub, "", "east")).To(BeFalse())
 	})
 
 	It("first reports what is not supported or not exported, and changes nothing", func(ctx SpecContext) {

@@ -36,6 +36,9 @@ func (m *migration) check(ctx context.Context) error {
 	if err := m.hub.Require(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); err != nil {
 		return err
 	}
+	if err := m.readRecord(ctx); err != nil {
+		return err
+	}
 	if err := m.checkMembers(ctx); err != nil {
 		return err
 	}
@@ -102,6 +105,10 @@ func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[stri
 	stored := &metav1.PartialObjectMetadata{}
 	stored.SetGroupVersionKind(kind)
 	err = m.hub.Get(ctx, client.ObjectKeyFromObject(one), stored)
+	if m.copied.Has(one.digest()) {
+		one.present = err == nil && stored.DeletionTimestamp.IsZero()
+		return "", client.IgnoreNotFound(err)
+	}
 	// Those two can be admitted only once their execution namespace, or their PriorityClass, is there.
 	if one.present = err == nil; !apierrors.IsNotFound(err) || kind.GroupKind() == workKind || kind.GroupKind() == interpret.Pod {
 		return "", client.IgnoreNotFound(err)
@@ -138,7 +145,7 @@ func (m *migration) checkMembers(ctx context.Context) error {
 			m.block(ref, why)
 			continue
 		}
-		if one.present = slices.ContainsFunc(joined, func(c clusterv1alpha1.Cluster) bool { return c.Name == one.Name }); one.present {
+		if one.present = slices.ContainsFunc(joined, func(c clusterv1alpha1.Cluster) bool { return c.Name == one.Name }); one.present || m.copied.Has(one.digest()) {
 			continue
 		}
 		why, err := refusal(m.hub.Create(ctx, one.DeepCopy(), client.DryRunAll, strictly), &unstructured.Unstructured{})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -38,6 +39,8 @@ type migration struct {
 	hub      *server.Server
 	identity hub.Identity
 	progress io.Writer
+	// copied has the digests of what this run and earlier ones have copied.
+	copied sets.Set[string]
 }
 
 // NewCommand returns the command.
@@ -137,6 +140,7 @@ func (m *migration) survey(ctx context.Context, export export) (err error) {
 		return m.hub.Explain(err)
 	}
 	m.link()
+	m.dropDeleted()
 	return nil
 }
 

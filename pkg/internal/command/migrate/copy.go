@@ -39,8 +39,16 @@ func (m *migration) copy(ctx context.Context) error {
 			return fmt.Errorf("copying the Cluster %s: %w", one.Name, err)
 		}
 	}
-	if !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return !one.handedOver }) {
-		return nil
+	var digests []string
+	for _, one := range m.members {
+		digests = append(digests, one.digest())
+	}
+	finished := !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return !one.handedOver })
+	for _, one := range m.sorted(func(i *item) bool { return finished && i.present }) {
+		digests = append(digests, one.digest())
+	}
+	if err := m.record(ctx, digests); err != nil || finished {
+		return err
 	}
 	for _, one := range m.members {
 		if one.handedOver {
@@ -134,16 +142,21 @@ func (m *migration) copyStep(ctx context.Context, s step) error {
 	items := m.sorted(func(i *item) bool { return i.step == s })
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelRequests)
-	for _, one := range items {
+	digests := make([]string, len(items))
+	for i, one := range items {
+		if m.copied.Has(one.digest()) {
+			continue
+		}
 		group.Go(func() error {
 			if err := m.copyItem(groupCtx, one); err != nil {
 				return fmt.Errorf("copying %s: %s; the members stay paused, so mend that and run it again",
 					names.RefOf(one.Unstructured), command.Plain(interpret.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
 			}
+			digests[i] = one.digest()
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := errors.Join(group.Wait(), m.record(ctx, digests)); err != nil {
 		return err
 	}
 	for _, one := range items {
