@@ -29,13 +29,20 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 	overlapping := !totals.Duplicated && ptr.Deref(template.Spec.CompletionMode, "") == batchv1.IndexedCompletion
 	var targets int
 	var mostSucceeded int32
+	var unplaced int32
+	if record := totals.Completions; record != nil {
+		status.Succeeded, unplaced = record.Departed, record.Unplaced
+	}
 	for _, m := range members {
 		if m.Target {
 			targets++
 		}
 		mostSucceeded = max(mostSucceeded, m.Status.Succeeded)
 		status.Active += m.Status.Active
-		status.Succeeded += m.Status.Succeeded
+		// The record has the successes of a copy that is being removed.
+		if m.Target || totals.Completions == nil {
+			status.Succeeded += m.Status.Succeeded
+		}
 		status.Failed += m.Status.Failed
 		ready += ptr.Deref(m.Status.Ready, 0)
 		if jobHas(m.Status, batchv1.JobFailed) {
@@ -71,7 +78,8 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 	over := func(m jobMember) bool {
 		return jobHas(m.Status, batchv1.JobComplete) || jobHas(m.Status, batchv1.JobFailed) || !m.Present && !m.Unknown && !m.Awaited
 	}
-	complete := status.Active == 0 && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) })
+	allDeparted := totals.Completions != nil && targets == 0 && !totals.Completions.Failed
+	complete := status.Active == 0 && unplaced == 0 && (allDeparted || every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobComplete) }))
 	var shortfall string
 	switch wanted, needsAll := ptr.Deref(template.Spec.Completions, 0), template.Spec.SuccessPolicy == nil; {
 	case overlapping && (needsAll || targets > 1) && mostSucceeded < wanted:

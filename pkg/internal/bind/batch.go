@@ -4,13 +4,11 @@ import (
 	"slices"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
-	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -47,13 +45,14 @@ func (m *mover) phaseIn(member string) interpret.Phase {
 	return interpret.ReflectedPhase(kindOf(m.binding), m.lastStatus(member))
 }
 
+// RunsIn reports whether a binding is of a batch workload that would lose work if it were taken from a member now.
+func RunsIn(binding *Binding, rule interpret.Rule, world World, member string) bool {
+	return newMover(binding, Subject{Rule: rule}, world, &Outcome{}).runsIn(member)
+}
+
 // runsIn reports whether a member is ready and may have begun a batch workload that has not finished.
 func (m *mover) runsIn(member string) bool {
-	ready := slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		ready, _ := failover.Readiness(cluster)
-		return ready && cluster.Name == member
-	})
-	if !ready || !m.subject.Rule.IsBatch() || !m.binding.Spec.TargetContains(member) {
+	if !m.ready(member) || !m.subject.Rule.IsBatch() || !m.binding.Spec.TargetContains(member) {
 		return false
 	}
 	if m.lastStatus(member) != nil {

@@ -56,12 +56,14 @@ func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]strin
 func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision) {
 	spec, before := &m.binding.Spec, m.running
 	spec.GracefulEvictionTasks = slices.DeleteFunc(spec.GracefulEvictionTasks, func(t task) bool {
-		return revocable(t) && spec.TargetContains(t.FromCluster)
+		// A Job's old copy would go on with completions that have been given to another member.
+		superseded := m.completions != nil && !Suppressed(t) && !render.PurgesFirst(t)
+		return revocable(t) && (superseded || spec.TargetContains(t.FromCluster))
 	})
 	runsPods, kind := want.HasReplicas || want.HasComponents || want.Kind.GroupKind() == interpret.DaemonSet, m.subject.Rule.Definition()
 	// An operator may run Pods for a custom resource.
 	operated := kind.CRD && (kind.StatusSubresource || m.subject.Rule.JudgesHealth())
-	if len(before) == 0 || slices.Equal(before, spec.Clusters) || !runsPods && !operated {
+	if len(before) == 0 || m.completions != nil || slices.Equal(before, spec.Clusters) || !runsPods && !operated {
 		return
 	}
 	placed, moved := byMember(spec.Clusters), len(gainersOf(before, spec.Clusters)) > 0

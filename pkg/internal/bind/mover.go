@@ -31,6 +31,8 @@ type mover struct {
 	handovers map[string]render.Handover
 	// short is set if the new placement has too few ready replicas to do without a member that it drops.
 	short bool
+	// completions is nil unless the object is a Job whose completions are divided.
+	completions *render.Completions
 }
 
 func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {

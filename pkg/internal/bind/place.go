@@ -59,6 +59,8 @@ type Subject struct {
 	Finished bool
 	// HasCompletions and Indexed are about a Job.
 	HasCompletions, Indexed bool
+	// Completions is how many it has.
+	Completions int32
 }
 
 // SubjectOf reads a template, which is nil if it cannot be had.
@@ -66,7 +68,9 @@ func SubjectOf(template *unstructured.Unstructured, rule interpret.Rule) Subject
 	subject := Subject{Rule: rule}
 	if template != nil {
 		subject.Labels, subject.Finished, subject.Indexed = template.GetLabels(), interpret.JobFinished(template), interpret.Indexed(template)
-		_, subject.HasCompletions = interpret.Completions(template)
+		if count, ok := interpret.Completions(template); ok {
+			subject.Completions, subject.HasCompletions = count, true
+		}
 	}
 	return subject
 }
@@ -84,6 +88,8 @@ type Outcome struct {
 	Begun []workv1alpha2.GracefulEvictionTask
 	// Abandoned are the members that a forced drain has just taken it from, with no replacement.
 	Abandoned []string
+	// Recycled is the member whose finished copy of a Job has just been given up, so that it can run more completions.
+	Recycled string
 	// Delays are the moves that failover or failback has not made.
 	Delays []Delay
 	// Stranded is the scheduler's refusal of a move that is due, and otherwise empty.
@@ -98,7 +104,9 @@ type Outcome struct {
 func Place(binding *Binding, subject Subject, world World) Outcome {
 	spec, outcome := &binding.Spec, Outcome{Done: func(bool) {}}
 	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
-	moves.subject.Finished = moves.recordFinished() || subject.Finished
+	moves.readCompletions()
+	defer moves.recordCompletions()
+	moves.subject.Finished = moves.recordFinished() && moves.unplaced(before) == 0 || subject.Finished
 	outcome.Skipped = skipped(binding, moves.subject)
 	if outcome.Skipped != "" {
 		spec.Clusters = moves.unscheduled(schedule.Remaining(world.Clusters, before))
@@ -113,7 +121,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	}
 	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, triggered(binding, trigger))
 	decide := func() {
-		outcome.Decision = moves.decide(want)
+		outcome.Decision = moves.placeCompletions(want, moves.decide(want))
 		spec.Clusters = outcome.Shares
 	}
 	if world.Book == nil {
@@ -257,7 +265,7 @@ func encode(placement *policyv1alpha1.Placement) string {
 func (o Outcome) Condition(binding *Binding) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue, Reason: workv1alpha2.BindingReasonSuccess,
-		Message: o.Message() + describeDelays(o.Delays) + describePinned(binding, o.Delays) + describeShift(binding) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
+		Message: o.Message() + describeDelays(o.Delays) + describeCompletions(binding) + describePinned(binding, o.Delays) + describeShift(binding) + describeEvictions(&binding.Spec), ObservedGeneration: binding.Generation,
 	}
 	if !o.Fits || o.Stranded != "" {
 		condition.Status, condition.Reason = metav1.ConditionFalse, cmp.Or(o.Refusal, o.Stranded)

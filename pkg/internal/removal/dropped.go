@@ -62,7 +62,7 @@ func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha
 			edited = i < 0 || fleet[i].Annotations[v1alpha1.UnjoinAnnotation] == ""
 		} else {
 			evicted := slices.ContainsFunc(outcome.Begun, func(t workv1alpha2.GracefulEvictionTask) bool { return t.FromCluster == member })
-			edited = !asked && !evicted && !slices.Contains(outcome.Abandoned, member) && !slices.Contains(outcome.Stuck, member)
+			edited = !asked && !evicted && member != outcome.Recycled && !slices.Contains(outcome.Abandoned, member) && !slices.Contains(outcome.Stuck, member)
 		}
 		if edited {
 			members = append(members, member)

@@ -80,7 +80,7 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 		if spec := &s.Binding.Spec; Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {
 			return Copy{}, errors.New("its kind no longer has a rule for its replicas, so the member keeps its share")
 		}
-		if err := giveShare(made.Manifest, s.Rule, &s.Binding.Spec, share); err != nil {
+		if err := giveShare(made.Manifest, s.Rule, s.Binding, share); err != nil {
 			return Copy{}, err
 		}
 	}

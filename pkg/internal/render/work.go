@@ -133,7 +133,8 @@ func Divided(spec *workv1alpha2.ResourceBindingSpec) bool {
 	return spec.Placement != nil && spec.Placement.ReplicaSchedulingType() != policyv1alpha1.ReplicaSchedulingTypeDuplicated
 }
 
-func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, spec *workv1alpha2.ResourceBindingSpec, share schedule.Share) error {
+func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share) error {
+	spec := &binding.Spec
 	// A kind's rule may have gained replicas since the binding was made, or fail to count them. The zero is then no count,
 	// and a true one is in the template already.
 	if rule.Hash() != "" && spec.Replicas == 0 && share.Replicas == 0 {
@@ -153,14 +154,12 @@ func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, spec *w
 	if !ok {
 		return nil
 	}
-	weights := make([]schedule.Weight, len(spec.Clusters))
-	for i, target := range spec.Clusters {
-		weights[i] = schedule.Weight{Name: target.Name, Weight: max(1, int64(target.Replicas))}
+	shares := DivideCompletions(completions, spec.Clusters, spec.Resource.UID)
+	if record := CompletionsOf(binding); record != nil {
+		shares = record.Shares
 	}
-	for _, part := range schedule.Divide(completions, weights, spec.Resource.UID) {
-		if part.Name == share.Name {
-			interpret.SetCompletions(manifest, part.Replicas)
-		}
+	if count, placed := shares[share.Name]; placed {
+		interpret.SetCompletions(manifest, count)
 	}
 	return nil
 }

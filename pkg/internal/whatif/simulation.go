@@ -142,9 +142,7 @@ func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Fate, error) {
 		return f, nil
 	}
 	kind := ref.GroupKind().WithVersion(versions[0])
-	if rule, err := s.rules.For(ctx, kind); err == nil {
-		f.Rule = rule
-	} else if s.excuse("CRDs and interpreter rules", err) != nil {
+	if f.Rule, err = s.Rule(ctx, ref.GroupKind()); err != nil {
 		return nil, err
 	}
 	template := &unstructured.Unstructured{}
@@ -177,6 +175,19 @@ func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Fate, error) {
 		}
 	}
 	return f, nil
+}
+
+// Rule is a kind's, or the built-in one if the kind is not served or the reader may not read its rule.
+func (s *Simulation) Rule(ctx context.Context, kind schema.GroupKind) (interpret.Rule, error) {
+	versions := s.versions(kind)
+	if len(versions) == 0 {
+		return interpret.BuiltIn(kind), nil
+	}
+	rule, err := s.rules.For(ctx, kind.WithVersion(versions[0]))
+	if err != nil {
+		return interpret.BuiltIn(kind), s.excuse("CRDs and interpreter rules", err)
+	}
+	return rule, nil
 }
 
 // versions are those in which a kind is served, or will be, the preferred one first.

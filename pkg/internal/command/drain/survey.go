@@ -130,6 +130,8 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	switch {
 	case f.Outcome.Blind:
 		return object{State: moving, Why: "where it goes depends on the members' capacity, which you may not read"}, nil
+	case !spec.TargetContains(d.member) && render.CompletionsOf(f.Binding) != nil:
+		return object{State: moving, Why: "any completions that it has not finished will run in another member", restarts: true}, nil
 	case slices.Contains(f.Outcome.Abandoned, d.member):
 		return object{State: lost, Why: "nothing can take its place", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
 	case !spec.TargetContains(d.member):

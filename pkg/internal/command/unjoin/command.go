@@ -19,6 +19,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Short: "Take a cluster out of the fleet",
 		Long: "Take a cluster out of the fleet, after listing what that removes from it. Namespaces and CRDs always stay.\n" +
 			"What other members take over is started there first, and its old copy runs until the new one is healthy.\n" +
+			"A Job or other batch workload that has started is waited for.\n" +
 			"Given the member's kubeconfig, it also removes the account or the agent that join made there.",
 		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
@@ -42,9 +43,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	f := c.Flags()
 	f.StringVar(&u.namespace, "cluster-namespace", "", "The namespace given to join. Needed only to clean up after a join that did not finish")
 	f.BoolVar(&u.keep, "keep-workloads", false, "Leave what was delivered running in the member, without Navarch's marks")
-	f.BoolVar(&u.force, "force", false, "If the member cannot be cleaned up, remove it from the hub all the same")
+	f.BoolVar(&u.force, "force", false, "Do not wait for running Jobs, and if the member cannot be cleaned up, remove it from the hub all the same")
 	f.BoolVarP(&u.yes, "yes", "y", false, "Do not ask")
 	f.BoolVar(&u.dryRun, "dry-run", false, "List what would be removed, and change nothing")
-	f.DurationVar(&u.wait, "wait", time.Minute, "How long to wait for the replacements, and then for the member to be cleaned up")
+	f.DurationVar(&u.wait, "wait", time.Minute, "How long to wait for the replacements, then for running Jobs, and then for the member to be cleaned up")
 	return c
 }

@@ -11,6 +11,9 @@ import (
 
 // planReplacement lists what other members take over before the member is emptied. It returns nil if there is nothing to wait for.
 func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*drain.Replacement, error) {
+	if err := u.announceBatch(ctx); err != nil {
+		return nil, err
+	}
 	if u.keep || !cluster.DeletionTimestamp.IsZero() || u.force && u.wait <= 0 {
 		return nil, nil
 	}
@@ -22,13 +25,17 @@ func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha
 	return replacement, nil
 }
 
+// replace waits until the member runs nothing that would be lost with it.
 func (u *unjoining) replace(ctx context.Context, replacement *drain.Replacement) error {
-	if replacement == nil {
-		return nil
+	if replacement != nil {
+		err := u.goOnByForce(ctx, replacement.Run(ctx, u.wait, u.out), fmt.Sprintf(
+			"%s is still joined, and the move goes on if navarch-manager is running. Run this again to wait longer, add --force to remove the old copies anyway, "+
+				"or stop with `navarch uncordon %[1]s`", u.name))
+		if err != nil {
+			return err
+		}
 	}
-	return u.goOnByForce(ctx, replacement.Run(ctx, u.wait, u.out), fmt.Sprintf(
-		"%s is still joined, and the move goes on if navarch-manager is running. Run this again to wait longer, add --force to remove the old copies anyway, "+
-			"or stop with `navarch uncordon %[1]s`", u.name))
+	return u.awaitBatch(ctx)
 }
 
 // goOnByForce returns an error with its remedy, or under --force only prints it.

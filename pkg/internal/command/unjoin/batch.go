@@ -1,0 +1,47 @@
+package unjoin
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/navarch-io/navarch/pkg/internal/command/drain"
+)
+
+// announceBatch lists the batch workloads that would lose their work.
+func (u *unjoining) announceBatch(ctx context.Context) error {
+	running, err := drain.RunningBatch(ctx, u.hub, u.name)
+	if err != nil {
+		return u.goOnByForce(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to go on without waiting for them")
+	}
+	title := "Running, and to be waited for"
+	if u.force {
+		title = "Running, and not waited for; what has not finished starts again wherever it is placed next"
+	}
+	u.list(title, running)
+	return nil
+}
+
+// awaitBatch waits for the member's batch workloads to end, unless the unjoin is forced.
+func (u *unjoining) awaitBatch(ctx context.Context) error {
+	if u.force {
+		return nil
+	}
+	var running []string
+	err := wait.PollUntilContextTimeout(ctx, time.Second, u.wait, true, func(context.Context) (done bool, err error) {
+		first := running == nil
+		if running, err = drain.RunningBatch(ctx, u.hub, u.name); first && len(running) > 0 {
+			fmt.Fprintln(u.out, "Waiting for the running batch workloads to end.")
+		}
+		return len(running) == 0, err
+	})
+	if !wait.Interrupted(err) || ctx.Err() != nil {
+		return err
+	}
+	return fmt.Errorf("after %s, %s has yet to finish its batch workloads, such as %s\n"+
+		"It is still joined. Run this again with a longer --wait, add --force to start them again elsewhere, or keep the member with `navarch uncordon %[2]s`",
+		u.wait, u.name, strings.Join(running[:min(3, len(running))], ", "))
+}
