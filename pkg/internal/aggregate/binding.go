@@ -143,7 +143,9 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 		return why
 	}
 	hash := cmp.Or(binding.Annotations[v1alpha1.TemplateHashAnnotation], report.source)
-	if work == nil || report.Target && (fleet.Outdated[report.Cluster] || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
+	// A Work that is marked for removal may be deleted at any moment, so no other copy must be given up for it.
+	withdrawn := work != nil && work.Annotations[v1alpha1.WithdrawAnnotation] != ""
+	if work == nil || report.Target && (withdrawn || fleet.Outdated[report.Cluster] || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
 		// After a restart, the recorded reason stands until there is a new one.
 		for _, before := range binding.Status.AggregatedStatus {
 			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" && !Kept(before) {

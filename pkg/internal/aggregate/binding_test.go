@@ -75,6 +75,7 @@ var _ = Describe("A binding", func() {
 	},
 		Entry("no Work yet", func() { delete(fleet.Works, "m1") }, aggregate.WaitingForWork, false, true),
 		Entry("a Work that is being deleted", func() { work.DeletionTimestamp = minute(0) }, aggregate.WaitingForWork, false, true),
+		Entry("a Work that is marked for removal", func() { work.Annotations[v1alpha1.WithdrawAnnotation] = v1alpha1.WithdrawMoved }, aggregate.WaitingForWork, true, true),
 		Entry("a Work with old content", func() { work.Annotations[v1alpha1.TemplateHashAnnotation] = "old" }, aggregate.WaitingForWork, true, true),
 		Entry("a Work with an old share", func() { work.Annotations[v1alpha1.ReplicasAnnotation] = "1" }, aggregate.WaitingForWork, true, true),
 		Entry("a Work that cannot be written", func() { fleet.Unwritten["m1"] = "denied" }, "denied", true, false),

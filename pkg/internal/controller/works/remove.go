@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -118,11 +119,25 @@ func (c *Controller) withdraw(ctx context.Context, work *workv1alpha1.Work, why 
 			return client.IgnoreNotFound(err)
 		}
 	}
+	if why != "" {
+		// A placement that came back before the mark was written may already count on this copy. One that comes later sees the mark.
+		if back, err := c.placedAgain(ctx, work); back || err != nil {
+			return err
+		}
+	}
 	if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, work, client.Preconditions{UID: &work.UID})); err != nil {
 		return fmt.Errorf("deleting the Work %s/%s: %w", work.Namespace, work.Name, err)
 	}
 	c.Hub.Pace.Delivery.Note()
 	return nil
+}
+
+// placedAgain reports whether a Work's binding, as it is now, has the Work's member.
+func (c *Controller) placedAgain(ctx context.Context, work *workv1alpha1.Work) (bool, error) {
+	key, _ := render.BindingOf(work)
+	member, _ := names.ClusterOf(work.Namespace)
+	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
+	return binding != nil && binding.DeletionTimestamp.IsZero() && render.IsTarget(&binding.Spec, member), err
 }
 
 // deleteIfVacated deletes the binding of a dependency that nothing needs, once no member has a copy left to remove or to keep.
