@@ -29,26 +29,54 @@ const (
 	standby style = "standby"
 	// widget is pinned, of a custom kind.
 	widget style = "widget"
+	// herd is a widget of many that share one policy, which picks members by a label and tolerates every taint.
+	herd style = "herd"
+	// autoscaled is weighted, with an autoscaler in each member that sets the copy's replicas.
+	autoscaled style = "autoscaled"
+	// indexed is an Indexed Job under a policy that divides. It tolerates a member's failure, after which it would have to start again.
+	indexed style = "indexed"
 )
+
+// shared reports whether each member has a part of a Deployment's replicas.
+func (s style) shared() bool { return s == weighted || s == dynamic || s == autoscaled }
 
 func styleOf(name string) style {
 	prefix, _, _ := strings.Cut(name, "-")
 	return style(prefix)
 }
 
-// downTaint is on the members that are not ready.
-const downTaint = "chaos.example/down"
+const (
+	// downTaint is on the members that are not ready.
+	downTaint = "chaos.example/down"
+	// envLabel is "prod" on each Cluster, unless an operator has mistyped it.
+	envLabel = "chaos.example/env"
+	// variantAnnotation is what overrides set.
+	variantAnnotation = "chaos.example/variant"
+	volumesAnnotation = "navarch.io/volumes"
+
+	// herdSize is more than the brake lets one edit remove.
+	herdSize = 22
+	// An autoscaled app is created with autoscaledStart replicas. Its autoscalers raise that to autoscaledTotal, and never lower it.
+	autoscaledStart, autoscaledTotal = 8, 24
+	jobCompletions, jobParallelism   = 6, 2
+)
+
+// volumes has the apps that mount a claim of their own name, each with its value of navarch.io/volumes.
+var volumes = map[string]string{"single-claim": "", "standby-kept": "Keep", "standby-disposable": "Disposable"}
+
+func mountsClaim(name string) bool { _, mounts := volumes[name]; return mounts }
+func disposable(name string) bool  { return volumes[name] == "Disposable" }
 
 // app is a template and its policy, as their user last wrote them.
 type app struct {
 	name string
-	// life and policy number the template and the policy. They are 0 while there is none.
-	life, policy    int
-	content, config string
-	replicas        int
-	members         []string
-	weights         []int
-	patience        int
+	// life, policy and claim number the template, the policy and the claim's template. They are 0 while there is none.
+	life, policy, claim int
+	content, config     string
+	replicas            int
+	members             []string
+	weights             []int
+	patience            int
 }
 
 func manifest(apiVersion, kind, namespace, name string, fields object) *unstructured.Unstructured {
@@ -65,20 +93,77 @@ func configMap(namespace, name, value string) *unstructured.Unstructured {
 }
 
 func (a app) template(namespace string) (u *unstructured.Unstructured) {
-	if styleOf(a.name) == widget {
+	switch styleOf(a.name) {
+	case widget, herd:
 		u = manifest("chaos.example/v1", widgetKind, namespace, a.name, object{"spec": object{"value": a.content}})
-	} else {
-		labels, container := object{"app": a.name}, object{"name": "main", "image": a.content}
-		if a.config != "" {
-			container["envFrom"] = []object{{"configMapRef": object{"name": a.config}}}
-		}
+	case indexed:
+		u = manifest("batch/v1", jobKind, namespace, a.name, object{"spec": object{
+			"completionMode": "Indexed", "completions": jobCompletions, "parallelism": jobParallelism, "template": a.pod("Never"),
+		}})
+	default:
 		u = manifest("apps/v1", deploymentKind, namespace, a.name, object{"spec": object{
-			"replicas": a.replicas, "selector": object{"matchLabels": labels},
-			"template": object{"metadata": object{"labels": labels}, "spec": object{"containers": []object{container}}},
+			"replicas": a.replicas, "selector": object{"matchLabels": object{"app": a.name}}, "template": a.pod("Always"),
 		}})
 	}
-	u.SetLabels(map[string]string{lifeLabel: fmt.Sprint(a.life)})
+	if disposable(a.name) {
+		u.SetAnnotations(map[string]string{volumesAnnotation: volumes[a.name]})
+	}
+	return withLife(u, a.life)
+}
+
+func withLife(u *unstructured.Unstructured, life int) *unstructured.Unstructured {
+	u.SetLabels(map[string]string{lifeLabel: fmt.Sprint(life)})
 	return u
+}
+
+func (a app) pod(restartPolicy string) object {
+	container := object{"name": "main", "image": a.content}
+	if a.config != "" {
+		container["envFrom"] = []object{{"configMapRef": object{"name": a.config}}}
+	}
+	spec := object{"restartPolicy": restartPolicy, "containers": []object{container}}
+	if mountsClaim(a.name) {
+		spec["volumes"] = []object{{"name": "data", "persistentVolumeClaim": object{"claimName": a.name}}}
+	}
+	return object{"metadata": object{"labels": object{"app": a.name}}, "spec": spec}
+}
+
+func (a app) volumeClaim(namespace string) *unstructured.Unstructured {
+	return withLife(manifest("v1", claimKind, namespace, a.name, object{"spec": object{
+		"accessModes": []string{"ReadWriteOnce"}, "resources": object{"requests": object{"storage": "1Gi"}},
+	}}), a.claim)
+}
+
+func (a app) autoscaler(namespace string) *unstructured.Unstructured {
+	return withLife(manifest("autoscaling/v2", autoscalerKind, namespace, a.name, object{"spec": object{
+		"scaleTargetRef": a.selector(), "minReplicas": 1, "maxReplicas": 1000,
+	}}), a.life)
+}
+
+func (a app) override(namespace, variant string, members []string) *unstructured.Unstructured {
+	return manifest("policy.karmada.io/v1alpha1", overrideKind, namespace, a.name, object{"spec": object{
+		"resourceSelectors": []object{a.selector()},
+		"overrideRules": []object{{
+			"targetCluster": object{"clusterNames": members},
+			"overriders":    object{"annotationsOverrider": []object{{"operator": "add", "value": object{variantAnnotation: variant}}}},
+		}},
+	}})
+}
+
+// herdOf returns the herd's templates, and the policy that sends them to every member.
+func herdOf(namespace string) (templates []*unstructured.Unstructured, policy *unstructured.Unstructured) {
+	var selectors []object
+	for i := range herdSize {
+		a := app{name: fmt.Sprintf("%s-%d", herd, i+1), life: 1, content: "app:0"}
+		templates, selectors = append(templates, a.template(namespace)), append(selectors, a.selector())
+	}
+	return templates, manifest("policy.karmada.io/v1alpha1", policyKind, namespace, string(herd), object{"spec": object{
+		"resourceSelectors": selectors,
+		"placement": object{
+			"clusterAffinity":    object{"labelSelector": object{"matchLabels": object{envLabel: "prod"}}},
+			"clusterTolerations": []object{{"operator": "Exists"}},
+		},
+	}})
 }
 
 func (a app) propagation(namespace string) *unstructured.Unstructured {
@@ -91,7 +176,10 @@ func (a app) propagation(namespace string) *unstructured.Unstructured {
 	switch style {
 	case pinned, widget:
 		delete(toleration, "tolerationSeconds")
-	case weighted:
+	case indexed:
+		delete(toleration, "tolerationSeconds")
+		fallthrough
+	case weighted, autoscaled:
 		var weights []object
 		for i, member := range a.members {
 			weights = append(weights, object{"targetCluster": object{"clusterNames": []string{member}}, "weight": a.weights[i]})
@@ -103,12 +191,21 @@ func (a app) propagation(namespace string) *unstructured.Unstructured {
 		delete(placement, "clusterAffinity")
 		placement["clusterAffinities"] = []object{{"affinityName": "primary", "clusterNames": a.members[:1]}, {"affinityName": "backup", "clusterNames": a.members[1:]}}
 	}
-	policy := manifest("policy.karmada.io/v1alpha1", policyKind, namespace, fmt.Sprintf("%s-%d", a.name, a.policy), object{"spec": object{
-		"resourceSelectors": []object{a.selector()}, "propagateDeps": true, "placement": placement,
-	}})
-	if style == weighted || style == standby {
-		policy.SetAnnotations(map[string]string{"navarch.io/failback-after": "2s"})
+	selectors := []object{a.selector()}
+	if style == autoscaled {
+		selectors = append(selectors, object{"apiVersion": "autoscaling/v2", "kind": autoscalerKind, "name": a.name})
 	}
+	policy := manifest("policy.karmada.io/v1alpha1", policyKind, namespace, fmt.Sprintf("%s-%d", a.name, a.policy), object{"spec": object{
+		"resourceSelectors": selectors, "propagateDeps": true, "placement": placement,
+	}})
+	annotations := map[string]string{}
+	if style == weighted || style == standby {
+		annotations["navarch.io/failback-after"] = "2s"
+	}
+	if volumes[a.name] == "Keep" {
+		annotations[volumesAnnotation] = "Keep"
+	}
+	policy.SetAnnotations(annotations)
 	return policy
 }
 

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // The ways to break a rule: at any moment,
@@ -16,6 +18,9 @@ const (
 	wentBack        = "a copy got older content, or a count that nobody asked for"
 	foreignTouched  = "a foreign object was touched"
 	stageSkipped    = "a member got a revision that its stage had not reached"
+	claimLost       = "a bound claim was deleted unasked"
+	readyFell       = "ready replicas fell through a move"
+	ranTwice        = "an index ran twice"
 )
 
 // and once faults have stopped.
@@ -23,6 +28,7 @@ const (
 	unrecovered   = "a member has not recovered"
 	mismatch      = "a member does not match the hub"
 	wrongTotals   = "the hub's totals do not match the members"
+	neverRan      = "an index has not run"
 	orphaned      = "something is orphaned"
 	endlessWrites = "writes do not stop"
 )
@@ -36,7 +42,11 @@ type Checker struct {
 	// policies has each template's latest. Deleting a policy asks for nothing, so it stays here.
 	policies map[ref]*fact
 	// past has each template's moments, oldest first.
-	past       map[ref][]moment
+	past map[ref][]moment
+	// ended has the members in which each index of a Job has run to its end.
+	ended map[jobIndex][]string
+	// released has the claims that an unjoin left in a member. The hub need not know of them any more.
+	released   sets.Set[ref]
 	violations []string
 	// tally counts what was judged, to show that a run was not idle.
 	tally map[string]int
@@ -48,15 +58,16 @@ type moment struct {
 	template fact
 	named    []string
 	copies   map[string]*fact
-	// noExecute lists the members with such a taint.
-	noExecute []string
+	// These list the members that have a NoExecute taint, that are being drained, and that are being or have been unjoined.
+	noExecute, drained, unjoined []string
 }
 
 func (m moment) String() string {
-	text := fmt.Sprintf("%d: %s x%d, policy %v, NoExecute %v", m.revision, m.template.content, m.template.replicas, m.named, m.noExecute)
+	text := fmt.Sprintf("%d: %s x%d, policy %v, NoExecute %v, drained %v, unjoined %v",
+		m.revision, m.template.content, m.template.replicas, m.named, m.noExecute, m.drained, m.unjoined)
 	for _, member := range slices.Sorted(maps.Keys(m.copies)) {
 		held := m.copies[member]
-		text += fmt.Sprintf("; %s has %s %d/%d", member, held.content, held.status.ReadyReplicas, held.replicas)
+		text += fmt.Sprintf("; %s has %s %d/%d", member, held.content, held.status.ReadyReplicas+held.succeeded, max(held.replicas, held.completions))
 	}
 	return text
 }
@@ -70,7 +81,10 @@ func momentsSince(past []moment, content string) []moment {
 }
 
 func newChecker() *Checker {
-	return &Checker{now: map[ref]*fact{}, policies: map[ref]*fact{}, past: map[ref][]moment{}, tally: map[string]int{}}
+	return &Checker{
+		now: map[ref]*fact{}, policies: map[ref]*fact{}, past: map[ref][]moment{},
+		ended: map[jobIndex][]string{}, released: sets.New[ref](), tally: map[string]int{},
+	}
 }
 
 // See takes the next write.
@@ -86,6 +100,7 @@ func (c *Checker) See(w write) {
 	var after *fact
 	if w.Value == nil {
 		delete(c.now, r)
+		c.release(r)
 	} else {
 		var err error
 		if after, err = factOf(r, w); err != nil {
@@ -102,16 +117,45 @@ func (c *Checker) See(w write) {
 
 	switch {
 	case r.kind == policyKind && after != nil && !after.deleting:
-		c.policies[after.about] = after
-		c.remember(after.about)
-	case r.kind == clusterKind && before != nil && after != nil && before.noExecute != after.noExecute:
+		for _, template := range after.selects {
+			c.policies[template] = after
+			if template.isApp() {
+				c.remember(template)
+			}
+		}
+	case r.kind == clusterKind && standingOf(before) != standingOf(after):
 		for template := range c.past {
 			c.remember(template)
 		}
-	case r.kind == deploymentKind || r.kind == widgetKind:
+	case r.isApp():
 		c.remember(r.in(hubName))
 	}
 }
+
+// release takes the deletion of an object. A Cluster leaves its member's claims behind.
+func (c *Checker) release(gone ref) {
+	c.released.Delete(gone)
+	if gone.kind != clusterKind {
+		return
+	}
+	for held := range c.now {
+		if held.cluster == gone.name && held.kind == claimKind {
+			c.released.Insert(held)
+		}
+	}
+}
+
+// standing is what a Cluster says that can make objects leave its member.
+type standing struct{ noExecute, drained, unjoined bool }
+
+func standingOf(cluster *fact) standing {
+	if cluster == nil || cluster.deleting {
+		return standing{unjoined: true}
+	}
+	return standing{noExecute: cluster.noExecute, drained: cluster.drained}
+}
+
+func (c *Checker) unjoined(member string) bool { return standingOf(c.now[clusterRef(member)]).unjoined }
 
 func (c *Checker) countOnHub(before, after *fact) {
 	if before == nil || after == nil {
@@ -133,18 +177,18 @@ func (c *Checker) judge(r ref, before, after *fact) {
 	case before != nil && before.foreign:
 		c.violate(r, foreignTouched)
 	case after == nil || after.deleting:
-		if before == nil || before.deleting {
-			return
+		if before != nil && !before.deleting {
+			c.judgeDeletion(r, before)
 		}
-		if why := c.whyDeleted(r, before); why != "" {
-			c.tally["deleted: "+why]++
-		} else {
-			c.violate(r, unaskedDeletion)
-		}
+	case r.kind == jobKind:
+		c.judgeIndexes(r, before, after)
 	case after.life != "" && (before == nil || before.content != after.content || before.replicas != after.replicas):
 		c.tally["copies created or changed"]++
 		if c.setBack(r, before, after) {
 			c.violate(r, wentBack)
+		}
+		if before != nil && before.life == after.life && after.replicas < before.replicas {
+			c.judgeShrinking(r, before, after.replicas)
 		}
 		if stages[r.name] == nil || before != nil && before.content == after.content {
 			return
@@ -163,12 +207,23 @@ func (c *Checker) remember(template ref) {
 		return
 	}
 	m := moment{revision: c.revision, template: *wanted, copies: c.copies(template)}
+	if styleOf(template.name) == autoscaled {
+		// The template's count is the product's own sum.
+		m.template.replicas = autoscaledTotal
+	}
 	if policy := c.policies[template]; policy != nil {
 		m.named = policy.members
 	}
 	for _, member := range memberNames {
-		if cluster := c.now[ref{hubName, clusterKind, "", member}]; cluster != nil && cluster.noExecute {
+		s := standingOf(c.now[clusterRef(member)])
+		if s.noExecute {
 			m.noExecute = append(m.noExecute, member)
+		}
+		if s.drained {
+			m.drained = append(m.drained, member)
+		}
+		if s.unjoined {
+			m.unjoined = append(m.unjoined, member)
 		}
 	}
 	c.past[template] = append(c.past[template], m)
@@ -188,7 +243,11 @@ func (c *Checker) copies(template ref) map[string]*fact {
 func (c *Checker) violate(r ref, rule string) {
 	lines := []string{fmt.Sprintf("%s: %s, at revision %d", rule, r, c.revision)}
 	var last string
-	for _, m := range c.past[r.in(hubName)] {
+	app := r.in(hubName)
+	if r.kind == claimKind {
+		app.kind = deploymentKind
+	}
+	for _, m := range c.past[app] {
 		if _, state, _ := strings.Cut(m.String(), ":"); state != last {
 			lines, last = append(lines, m.String()), state
 		}

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -60,10 +61,12 @@ func (c *Cluster) Merge(ctx context.Context, u *unstructured.Unstructured, forma
 	c.patch(ctx, u, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
 }
 
-// Remove deletes objects, and does not wait for them to go.
+// Remove deletes objects as kubectl does, but does not wait for them to go.
 func (c *Cluster) Remove(ctx context.Context, objects ...*unstructured.Unstructured) {
 	GinkgoHelper()
 	for _, u := range objects {
-		Eventually(ctx, func() error { return client.IgnoreNotFound(c.Delete(ctx, u)) }).Should(Succeed())
+		Eventually(ctx, func() error {
+			return client.IgnoreNotFound(c.Delete(ctx, u, client.PropagationPolicy(metav1.DeletePropagationBackground)))
+		}).Should(Succeed())
 	}
 }

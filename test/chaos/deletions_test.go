@@ -2,7 +2,26 @@
 
 package chaos
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+)
+
+func (c *Checker) judgeDeletion(r ref, gone *fact) {
+	why := c.whyDeleted(r, gone)
+	switch {
+	case why == "" && r.kind == claimKind:
+		c.violate(r, claimLost)
+	case why == "":
+		c.violate(r, unaskedDeletion)
+	default:
+		c.tally["deleted: "+why]++
+		c.judgeShrinking(r, gone, 0)
+	}
+	if claim := c.now[r.as(claimKind)]; claim != nil && claim.bound {
+		c.tally["bound claims left by their workload"]++
+	}
+}
 
 // whyDeleted says what allowed a member's object to be deleted. It is empty if nothing did.
 func (c *Checker) whyDeleted(r ref, gone *fact) string {
@@ -12,6 +31,14 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 		return ""
 	case template == nil || template.life != gone.life:
 		return "its template was deleted"
+	case r.kind == claimKind && !gone.bound:
+		return "the claim was not bound"
+	case r.kind == claimKind && disposable(r.name) && c.now[r.as(deploymentKind)] == nil:
+		return "the claim was disposable"
+	case r.kind == claimKind:
+		return ""
+	case r.kind == autoscalerKind:
+		return "it is an autoscaler, whose place is checked at the end"
 	case r.kind == configMapKind:
 		for user, held := range c.now {
 			if user.cluster == r.cluster && user.namespace == r.namespace && held.config == r.name {
@@ -19,6 +46,12 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 			}
 		}
 		return "no workload there uses it"
+	case c.unjoined(r.cluster):
+		return "its member was unjoined"
+	case r.kind == jobKind && (gone.finished || gone.succeeded == 0):
+		return "the Job had no work to lose"
+	case r.kind == jobKind:
+		return ""
 	}
 
 	// A decision may take any time to reach a member, so a cause counts even if it has since passed. But the decision
@@ -26,18 +59,25 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 	past := c.past[r.in(hubName)]
 	since := momentsSince(past, gone.content)
 	evicted := slices.ContainsFunc(since, func(m moment) bool { return slices.Contains(m.noExecute, r.cluster) })
+	drained := slices.ContainsFunc(since, func(m moment) bool { return slices.Contains(m.drained, r.cluster) })
 
 	switch style := styleOf(r.name); {
 	case style == single || style == standby:
-		// These only ever move, so there is no excuse for a moment with nothing running.
-		if past[len(past)-1].readyBeside(r.cluster) > 0 {
+		// These only ever move, so nothing but an unjoin of the new member excuses a moment with nothing running.
+		if past[len(past)-1].readyBeside(r.cluster) > 0 || slices.ContainsFunc(since, func(m moment) bool {
+			return slices.ContainsFunc(m.unjoined, func(other string) bool {
+				return other != r.cluster && m.copies[other] != nil && m.copies[other].serving() > 0
+			})
+		}) {
 			return "it was replaced"
 		}
 	case dropped(past[max(0, len(past)-len(since)-1):], r.cluster):
 		return "its policy dropped the member"
+	case drained && (style == pinned || style == duplicated || style == widget):
+		return "its member was drained"
 	case style == duplicated:
 		// The other members had their copies all along, so an eviction replaces this one with nothing.
-	case (style == weighted || style == dynamic) && replaced(sinceMade(since, r.cluster), r.cluster, evicted):
+	case style.shared() && replaced(sinceMade(since, r.cluster), r.cluster, 0, evicted):
 		return "it was replaced"
 	case style == dynamic && shrank(since):
 		return "scaling left it no share"
@@ -48,7 +88,7 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 func (m moment) readyBeside(member string) (ready int32) {
 	for other, held := range m.copies {
 		if other != member {
-			ready += held.status.ReadyReplicas
+			ready += held.serving()
 		}
 	}
 	return ready
@@ -76,9 +116,9 @@ func sinceMade(moments []moment, member string) []moment {
 	return moments
 }
 
-// replaced reports whether, while a member had its copy, the others had all the replicas ready. The manager may be one scaling
-// behind, until they have been given the new count. With no replicas that proves nothing, so it takes an eviction too.
-func replaced(moments []moment, member string, evicted bool) bool {
+// replaced reports whether, while a member had its copy, the others had all the replicas ready but for those that it keeps. The manager
+// may be one scaling behind, until they have been given the new count. With no replicas that proves nothing, so it takes an eviction too.
+func replaced(moments []moment, member string, keeps int32, evicted bool) bool {
 	var previous, current int32
 	for i, m := range moments {
 		if i == 0 {
@@ -87,7 +127,7 @@ func replaced(moments []moment, member string, evicted bool) bool {
 			previous, current = current, m.template.replicas
 		}
 		for _, wanted := range []int32{previous, current} {
-			if m.copies[member] != nil && m.readyBeside(member) >= wanted && (wanted > 0 || evicted) {
+			if m.copies[member] != nil && m.readyBeside(member)+keeps >= wanted && (wanted > 0 || evicted) {
 				return true
 			}
 		}
@@ -100,6 +140,20 @@ func replaced(moments []moment, member string, evicted bool) bool {
 		}
 	}
 	return false
+}
+
+// judgeShrinking takes the lowering of a member's share, or the deletion of its copy, which keeps no replicas.
+func (c *Checker) judgeShrinking(r ref, before *fact, keeps int32) {
+	past := c.past[r.in(hubName)]
+	since := momentsSince(past, before.content)
+	if r.kind != deploymentKind || !styleOf(r.name).shared() || before.serving() <= keeps ||
+		len(since) == 0 || c.unjoined(r.cluster) || shrank(past[max(0, len(past)-len(since)-1):]) {
+		return
+	}
+	c.tally["moves of ready replicas"]++
+	if !replaced(sinceMade(since, r.cluster), r.cluster, keeps, true) {
+		c.violate(r, fmt.Sprintf("%s, from %d to %d", readyFell, before.serving(), keeps))
+	}
 }
 
 // shrank reports whether a template was scaled down, or had no replicas, after which they are divided afresh.
@@ -122,5 +176,5 @@ func (c *Checker) setBack(r ref, before, after *fact) bool {
 	case before != nil && before.life == after.life && stages[r.name] == nil && age > len(momentsSince(past, before.content)):
 		return true
 	}
-	return style != weighted && style != dynamic && !slices.ContainsFunc(past, func(m moment) bool { return m.template.replicas == after.replicas })
+	return !style.shared() && !slices.ContainsFunc(past, func(m moment) bool { return m.template.replicas == after.replicas })
 }

@@ -3,6 +3,7 @@
 package chaos
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,19 +32,24 @@ const (
 // The kinds that the checker reads.
 const (
 	deploymentKind = "Deployment"
+	jobKind        = "Job"
+	autoscalerKind = "HorizontalPodAutoscaler"
+	claimKind      = "PersistentVolumeClaim"
 	configMapKind  = "ConfigMap"
 	widgetKind     = "Widget"
 	namespaceKind  = "Namespace"
 	nodeKind       = "Node"
 	clusterKind    = "Cluster"
 	policyKind     = "PropagationPolicy"
+	overrideKind   = "OverridePolicy"
 	bindingKind    = "ResourceBinding"
 	workKind       = "Work"
 )
 
 var storedAs = map[string]string{
 	"deployments/": deploymentKind, "configmaps/": configMapKind, "chaos.example/widgets/": widgetKind, "namespaces/": namespaceKind, "minions/": nodeKind,
-	"cluster.karmada.io/clusters/": clusterKind, "policy.karmada.io/propagationpolicies/": policyKind,
+	"jobs/": jobKind, "horizontalpodautoscalers/": autoscalerKind, "persistentvolumeclaims/": claimKind,
+	"cluster.karmada.io/clusters/": clusterKind, "policy.karmada.io/propagationpolicies/": policyKind, "policy.karmada.io/overridepolicies/": overrideKind,
 	"work.karmada.io/resourcebindings/": bindingKind, "work.karmada.io/works/": workKind,
 }
 
@@ -50,6 +57,15 @@ var storedAs = map[string]string{
 type ref struct{ cluster, kind, namespace, name string }
 
 func (r ref) in(cluster string) ref { r.cluster = cluster; return r }
+
+func (r ref) as(kind string) ref { r.kind = kind; return r }
+
+// isApp reports whether it is an app's template or one of its copies.
+func (r ref) isApp() bool {
+	return r.kind == deploymentKind || r.kind == widgetKind || r.kind == jobKind
+}
+
+func clusterRef(member string) ref { return ref{hubName, clusterKind, "", member} }
 
 func (r ref) String() string {
 	return fmt.Sprintf("%s %s in %s", r.kind, strings.TrimPrefix(r.namespace+"/"+r.name, "/"), r.cluster)
@@ -77,24 +93,37 @@ type fact struct {
 	life, content, config string
 	replicas              int32
 	status                appsv1.DeploymentStatus
+	// variant is what an override sets, or has set in a copy.
+	variant string
+	// retained is set on a Deployment whose replicas Navarch leaves to an autoscaler.
+	retained bool
+	// Of a Job. Its indexes end in order, so those below succeeded have ended.
+	completions, succeeded int32
+	started, finished      bool
+	// Of a claim.
+	bound bool
 
-	// about is the template of a policy or a binding, or the copy of a Work.
+	// about is the template of a binding, or the copy of a Work.
 	about ref
-	// Of a policy: the members that it names, the preferred first, and their weights.
+	// Of a policy or an override: its templates, the members that it names, the preferred first, and their weights.
+	selects []ref
 	members []string
 	weights map[string]int64
 	// Of a binding: the members that have an eviction task, with its reason.
 	leaving map[string]string
 	// Of a Cluster.
-	ready, tainted, noExecute bool
+	ready, tainted, noExecute, drained bool
 }
+
+// serving counts a copy's ready replicas, without those that it has been told to stop.
+func (f *fact) serving() int32 { return min(f.status.ReadyReplicas, f.replicas) }
 
 func factOf(r ref, w write) (*fact, error) {
 	f := &fact{revision: w.Revision}
 	var metadata metav1.Object
 	var err error
 	switch r.kind {
-	case deploymentKind, configMapKind, namespaceKind, nodeKind:
+	case deploymentKind, jobKind, autoscalerKind, claimKind, configMapKind, namespaceKind, nodeKind:
 		metadata, err = f.readBuiltIn(w.Value)
 	case widgetKind:
 		var widget struct {
@@ -108,8 +137,15 @@ func factOf(r ref, w write) (*fact, error) {
 		metadata, err = &cluster, json.Unmarshal(w.Value, &cluster)
 		f.ready, f.tainted = meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready"), len(cluster.Spec.Taints) > 0
 		f.noExecute = slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+		f.drained = slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key == "navarch.io/drain" })
 	case policyKind:
 		metadata, err = f.readPolicy(w.Value)
+	case overrideKind:
+		var override policyv1alpha1.OverridePolicy
+		metadata, err = &override, json.Unmarshal(w.Value, &override)
+		for _, rule := range override.Spec.OverrideRules {
+			f.members, f.variant = rule.TargetCluster.ClusterNames, rule.Overriders.AnnotationsOverrider[0].Value[variantAnnotation]
+		}
 	case bindingKind:
 		var binding workv1alpha2.ResourceBinding
 		metadata, err = &binding, json.Unmarshal(w.Value, &binding)
@@ -130,6 +166,7 @@ func factOf(r ref, w write) (*fact, error) {
 	}
 	f.generation, f.deleting = metadata.GetGeneration(), metadata.GetDeletionTimestamp() != nil
 	f.life, f.foreign = metadata.GetLabels()[lifeLabel], metadata.GetLabels()[foreignLabel] != ""
+	f.variant = cmp.Or(f.variant, metadata.GetAnnotations()[variantAnnotation])
 	return f, nil
 }
 
@@ -141,7 +178,16 @@ func (f *fact) readBuiltIn(stored []byte) (metav1.Object, error) {
 	switch o := decoded.(type) {
 	case *corev1.ConfigMap:
 		f.content = o.Data["value"]
+	case *corev1.PersistentVolumeClaim:
+		f.bound = o.Status.Phase == corev1.ClaimBound
+	case *batchv1.Job:
+		f.content, f.replicas, f.completions = o.Spec.Template.Spec.Containers[0].Image, *o.Spec.Parallelism, *o.Spec.Completions
+		f.succeeded, f.started = o.Status.Succeeded, o.Status.StartTime != nil
+		f.finished = slices.ContainsFunc(o.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Type == batchv1.JobComplete && c.Status == corev1.ConditionTrue
+		})
 	case *appsv1.Deployment:
+		f.retained = o.Labels["resourcetemplate.karmada.io/retain-replicas"] == "true"
 		container := o.Spec.Template.Spec.Containers[0]
 		f.content, f.replicas, f.status = container.Image, *o.Spec.Replicas, o.Status
 		for _, source := range container.EnvFrom {
@@ -156,10 +202,18 @@ func (f *fact) readPolicy(stored []byte) (metav1.Object, error) {
 	if err := json.Unmarshal(stored, &policy); err != nil {
 		return nil, err
 	}
-	selector, placement := policy.Spec.ResourceSelectors[0], policy.Spec.Placement
-	f.about, f.weights = ref{hubName, selector.Kind, policy.Namespace, selector.Name}, map[string]int64{}
-	if placement.ClusterAffinity != nil {
-		f.members = placement.ClusterAffinity.ClusterNames
+	for _, selector := range policy.Spec.ResourceSelectors {
+		f.selects = append(f.selects, ref{hubName, selector.Kind, policy.Namespace, selector.Name})
+	}
+	placement := policy.Spec.Placement
+	f.weights = map[string]int64{}
+	switch affinity := placement.ClusterAffinity; {
+	case affinity == nil:
+	case affinity.LabelSelector != nil:
+		// Every member is meant to have the label. A slip that takes it off asks for nothing.
+		f.members = memberNames
+	default:
+		f.members = affinity.ClusterNames
 	}
 	for _, group := range placement.ClusterAffinities {
 		f.members = append(f.members, group.ClusterNames...)

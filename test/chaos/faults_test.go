@@ -62,6 +62,12 @@ var kinds = []*kind{
 	{"change the leader", []string{"manager"}, 1, false, changeLeader},
 	{"restart the hub", []string{hubName}, 0, false, restart},
 	{"restart etcd", []string{"etcd"}, 0, false, restart},
+	{"drain", memberNames, 2, false, drain},
+	{"unjoin and join again", memberNames, 1, false, rejoin},
+	{"mistype the Cluster's label", memberNames, 1, false, mislabel},
+	{"delete the execution namespace", memberNames, 1, false, deleteExecutionNamespace},
+	{"delete the Works", memberNames, 1, false, deleteWorks},
+	{"flood the hub", []string{floodNamespace}, 0, false, flood},
 }
 
 // hold waits out a fault, and a little longer if count has not risen, which means that nobody has met it.

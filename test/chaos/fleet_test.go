@@ -17,6 +17,7 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -81,24 +82,27 @@ func startFleet(ctx context.Context, flags tuning) *Fleet {
 	f.Hub = f.connect(hubName)
 	f.Store = openStore(f.dir, f.Hub.Config)
 	f.follow()
-	f.Hub.Apply(ctx, widgetDefinition(), taintPolicy())
+	f.Hub.Apply(ctx, widgetDefinition(), taintPolicy(), manifest("v1", namespaceKind, "", floodNamespace, object{}), floodPolicy())
 	for _, name := range memberNames {
 		member := &Member{Cluster: f.connect(name)}
 		member.Gateway = newGateway(f.dir, member.Config)
 		member.Link = harness.NewLink(member.Gateway.Address)
 		member.Apply(ctx, widgetDefinition())
 		member.addNode(ctx)
-		background(func(ctx context.Context) { runPods(ctx, member, f.Checker) })
+		background(func(ctx context.Context) { runControllers(ctx, member, f.Checker) })
 		f.Members[name] = member
 	}
 	for _, name := range pushMembers {
-		f.Hub.Merge(ctx, manifest("cluster.karmada.io/v1alpha1", clusterKind, "", name, object{}), `{"spec": {"apiEndpoint": "https://%s"}}`, f.Members[name].Link.Address)
+		f.route(ctx, f.Members[name])
 	}
 	for _, name := range []string{"manager-a", "manager-b"} {
 		f.Managers = append(f.Managers, startProgram(name, append([]string{"--kubeconfig", f.Kubeconfig()}, flags.manager...)...))
 	}
 	for _, name := range pullMembers {
 		f.startAgent(ctx, f.Members[name], flags.agent)
+	}
+	for _, name := range memberNames {
+		f.label(ctx, name, "prod")
 	}
 	return f
 }
@@ -129,18 +133,55 @@ func describe(r ref, w write) string {
 	return fmt.Sprintf("%+v", f)
 }
 
-// startAgent turns a member to pull mode.
-func (f *Fleet) startAgent(ctx context.Context, member *Member, flags []string) {
+// Navarch runs the CLI against the hub, and keeps its output with the steps.
+func (f *Fleet) Navarch(ctx context.Context, args ...string) error {
+	output, err := harness.Run(ctx, []string{"KUBECONFIG=" + f.Kubeconfig()}, *navarchPath, args...).Cmd.CombinedOutput()
+	f.Record(fmt.Sprintf("navarch %v: %v\n%s", args, err, output))
+	if err != nil {
+		return fmt.Errorf("navarch %v: %w: %s", args, err, output)
+	}
+	return nil
+}
+
+// Repeat runs the CLI until it succeeds, as an operator would through an outage.
+func (f *Fleet) Repeat(ctx context.Context, args ...string) {
 	GinkgoHelper()
-	enrolment, own := filepath.Join(f.dir, member.Name, "enrolment"), filepath.Join(f.dir, member.Name, "agent.kubeconfig")
-	harness.Run(ctx, nil, *navarchPath, "join", member.Name, "--kubeconfig", f.Kubeconfig(), "--cluster-kubeconfig", f.Kubeconfig(),
-		"--mode", "pull", "--enrolment-out", enrolment).OK()
-	hub, err := url.Parse(f.Hub.Config.Host)
-	Expect(err).NotTo(HaveOccurred())
-	member.Uplink = harness.NewLink(hub.Host)
+	Eventually(ctx, func() error { return f.Navarch(ctx, args...) }).WithPolling(time.Second).Should(Succeed())
+}
+
+func clusterObject(member string) *unstructured.Unstructured {
+	return manifest("cluster.karmada.io/v1alpha1", clusterKind, "", member, object{})
+}
+
+// route has the manager dial a push member through its Link.
+func (f *Fleet) route(ctx context.Context, member *Member) {
+	GinkgoHelper()
+	f.Hub.Merge(ctx, clusterObject(member.Name), `{"spec": {"apiEndpoint": "https://%s"}}`, member.Link.Address)
+}
+
+func (f *Fleet) label(ctx context.Context, member, env string) {
+	GinkgoHelper()
+	f.Hub.Merge(ctx, clusterObject(member), `{"metadata": {"labels": {%q: %q}}}`, envLabel, env)
+}
+
+// enrol joins a member in pull mode, and returns the file with which its agent dials the hub through the Uplink.
+func (f *Fleet) enrol(ctx context.Context, member *Member) (enrolment string) {
+	GinkgoHelper()
+	enrolment = filepath.Join(f.dir, member.Name, "enrolment")
+	f.Repeat(ctx, "join", member.Name, "--cluster-kubeconfig", f.Kubeconfig(), "--mode", "pull", "--enrolment-out", enrolment, "--wait=0s")
 	rewrite(enrolment, enrolment, func(config *clientcmdapi.Config) {
 		config.Clusters[config.Contexts[config.CurrentContext].Cluster].Server = "https://" + member.Uplink.Address
 	})
+	return enrolment
+}
+
+// startAgent turns a member to pull mode.
+func (f *Fleet) startAgent(ctx context.Context, member *Member, flags []string) {
+	GinkgoHelper()
+	hub, err := url.Parse(f.Hub.Config.Host)
+	Expect(err).NotTo(HaveOccurred())
+	member.Uplink = harness.NewLink(hub.Host)
+	enrolment, own := f.enrol(ctx, member), filepath.Join(f.dir, member.Name, "agent.kubeconfig")
 
 	member.Apply(ctx, manifest("v1", "ServiceAccount", "default", "agent", object{}), manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "agent", object{
 		"roleRef":  object{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},

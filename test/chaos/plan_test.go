@@ -49,7 +49,7 @@ func newPlan(seed uint64, count int, namespace string) Plan {
 	var longUntil time.Duration
 	for _, k := range drawn {
 		// A short run would otherwise have too little going on.
-		for range 40 / len(drawn) {
+		for range 100 / len(drawn) {
 			plan.storm = append(plan.storm, step{action: new(users.draw())})
 		}
 		// Faults overlap, though not on one target.
@@ -82,7 +82,7 @@ func (s step) String() string {
 func (f *Fleet) Do(ctx context.Context, actions []action) {
 	for _, a := range actions {
 		f.Record(a.says)
-		a.do(ctx, f.Hub)
+		a.do(ctx, f)
 	}
 }
 

@@ -51,6 +51,18 @@ var bugs = []bug{
 		_, _ = template.kind.UpdateStatus(ctx, template.Unstructured)
 		return loop.After(time.Second)`, endlessWrites, "deployments in hub",
 	},
+	{
+		"removes a claim as it does any other dependency", "volume/volume.go",
+		`kind == interpret.PersistentVolumeClaim || `, ``, claimLost, "/s(ingle-claim|tandby-kept)",
+	},
+	{
+		"lowers a share before the replicas that move are ready", "bind/shift.go",
+		`if missing <= 0 {`, `if missing <= want.Replicas {`, readyFell, `to [1-9]\d*: Deployment \w+/weighted-`,
+	},
+	{
+		"divides an Indexed Job", "interpret/replicas.go",
+		`"completionMode") == "Indexed"`, `"completionMode") == "indexed"`, ranTwice, "/indexed-",
+	},
 }
 
 // buildWithBugs makes the manager from edited copies of its files. The source stays as it is.

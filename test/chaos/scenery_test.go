@@ -50,7 +50,7 @@ func (f *Fleet) Prepare(ctx context.Context, namespace string) {
 		u.SetLabels(nil)
 		if otherHubs {
 			u.SetLabels(map[string]string{"karmada.io/managed": "true"})
-			u.SetAnnotations(map[string]string{"navarch.io/hub": "another", "work.karmada.io/namespace": "karmada-es-" + member, "work.karmada.io/name": u.GetName()})
+			u.SetAnnotations(map[string]string{"navarch.io/hub": "another", "work.karmada.io/namespace": executionNamespace(member), "work.karmada.io/name": u.GetName()})
 		}
 		f.Members[member].Apply(ctx, u)
 		if u.GetKind() == deploymentKind {

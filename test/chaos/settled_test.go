@@ -15,12 +15,19 @@ import (
 func (c *Checker) Unsettled(namespace string) []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := survey{Checker: c, wanted: sets.New[ref]()}
+	s := survey{Checker: c, wanted: sets.New[ref](), allowed: sets.New[ref]()}
 	for r, f := range c.now {
 		switch {
 		case r.kind == clusterKind && (!f.ready || f.tainted):
 			s.note(unrecovered, r, "ready %t, tainted %t", f.ready, f.tainted)
-		case r.cluster == hubName && r.namespace == namespace && (r.kind == deploymentKind || r.kind == widgetKind):
+		case r.cluster != hubName || r.namespace != namespace:
+		case r.kind == claimKind && !disposable(r.name):
+			s.allowAnywhere(r)
+		case r.kind == jobKind:
+			// A Job that has finished stays where it ran, whatever its policy has said since.
+			s.allowAnywhere(r)
+			s.completion(r, f)
+		case r.isApp():
 			s.placement(r, f)
 			s.totals(r, f)
 		}
@@ -29,6 +36,7 @@ func (c *Checker) Unsettled(namespace string) []string {
 		s.content(r)
 	}
 	s.orphans(namespace)
+	s.orphans(floodNamespace)
 	slices.Sort(s.problems)
 	return s.problems
 }
@@ -36,8 +44,16 @@ func (c *Checker) Unsettled(namespace string) []string {
 type survey struct {
 	*Checker
 	// wanted are the copies that should be there, dependencies included.
-	wanted   sets.Set[ref]
+	wanted sets.Set[ref]
+	// allowed are those that may be there too.
+	allowed  sets.Set[ref]
 	problems []string
+}
+
+func (s *survey) allowAnywhere(template ref) {
+	for _, member := range memberNames {
+		s.allowed.Insert(template.in(member))
+	}
 }
 
 func (s *survey) note(rule string, r ref, format string, args ...any) {
@@ -50,7 +66,12 @@ func (s *survey) placement(r ref, template *fact) {
 	switch style {
 	case standby:
 		members = members[:1]
-	case weighted, dynamic:
+	case autoscaled:
+		for _, member := range members {
+			s.wanted.Insert(r.in(member).as(autoscalerKind))
+		}
+	}
+	if style.shared() {
 		members = slices.DeleteFunc(slices.Clone(members), func(member string) bool { return copies[member] == nil })
 		s.shares(r, template, policy, copies)
 	}
@@ -59,7 +80,10 @@ func (s *survey) placement(r ref, template *fact) {
 		if template.config != "" {
 			s.wanted.Insert(ref{member, configMapKind, r.namespace, template.config})
 		}
-		if held := copies[member]; held != nil && style != weighted && style != dynamic && held.replicas != template.replicas {
+		if mountsClaim(r.name) {
+			s.wanted.Insert(r.in(member).as(claimKind))
+		}
+		if held := copies[member]; held != nil && !style.shared() && held.replicas != template.replicas {
 			s.note(mismatch, r.in(member), "it has %d replicas of %d", held.replicas, template.replicas)
 		}
 	}
@@ -73,6 +97,13 @@ func (s *survey) shares(r ref, template, policy *fact, copies map[string]*fact) 
 	}
 	if sum != template.replicas {
 		s.note(mismatch, r, "its %d replicas are divided as %v", template.replicas, shares)
+	}
+	if styleOf(r.name) == autoscaled {
+		// A move that is called off may leave more, which real autoscalers would take away.
+		if sum < autoscaledTotal {
+			s.note(readyFell, r, "its autoscalers had set %d replicas, and it has %v", autoscaledTotal, shares)
+		}
+		return
 	}
 	var total int64
 	for _, weight := range policy.weights {
@@ -92,7 +123,17 @@ func (s *survey) content(r ref) {
 		s.note(mismatch, r, "it is missing")
 	case !held.foreign && (held.content != template.content || held.config != template.config || held.life != template.life):
 		s.note(mismatch, r, "it has %s %s, and the hub %s %s", held.content, held.config, template.content, template.config)
+	case !held.foreign && r.isApp() && held.variant != s.variant(r):
+		s.note(mismatch, r, "it has the override %q, and should have %q", held.variant, s.variant(r))
 	}
+}
+
+// variant is what an override sets in a copy, if any does.
+func (s *survey) variant(r ref) string {
+	if override := s.now[r.in(hubName).as(overrideKind)]; override != nil && slices.Contains(override.members, r.cluster) {
+		return override.variant
+	}
+	return ""
 }
 
 func (s *survey) totals(r ref, template *fact) {
@@ -126,6 +167,7 @@ func (s *survey) orphans(namespace string) {
 		case r.namespace != namespace && f.about.namespace != namespace || f.foreign:
 		case f.deleting:
 			s.note(orphaned, r, "its deletion does not finish")
+		case s.allowed.Has(r) || s.allowed.Has(f.about) || s.released.Has(r):
 		case r.cluster != hubName && !s.wanted.Has(r), r.kind == workKind && !s.wanted.Has(f.about):
 			s.note(orphaned, r, "nothing sends it there")
 		case r.kind == bindingKind && !bound.Has(f.about) && (f.about.kind == configMapKind || s.now[f.about] == nil):

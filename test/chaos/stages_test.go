@@ -46,7 +46,8 @@ func (c *Checker) stageReached(r ref, given *fact) bool {
 		})
 		// A member that the workload is leaving keeps its copy for a while, but is in no stage.
 		if !passed && !slices.ContainsFunc(momentsSince(past, since[0].copies[earlier].content), func(m moment) bool {
-			return !slices.Contains(m.named, earlier) || styleOf(r.name) != pinned && slices.Contains(m.noExecute, earlier)
+			return !slices.Contains(m.named, earlier) || slices.Contains(m.drained, earlier) || slices.Contains(m.unjoined, earlier) ||
+				styleOf(r.name) != pinned && slices.Contains(m.noExecute, earlier)
 		}) {
 			return false
 		}

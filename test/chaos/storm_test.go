@@ -45,7 +45,10 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 		if drawn := len(strings.Fields(*seeds)) * *faults; drawn >= 375 {
 			Expect(total).To(BeNumerically(">=", drawn*4/5), "too few of the faults were met")
 			Expect(met).To(HaveLen(len(kinds)))
-			for _, seen := range []string{"members seen to fail", "moves: TaintUntolerated", "moves: Failback", "deleted: it was replaced", "staged revisions delivered"} {
+			for _, seen := range []string{
+				"members seen to fail", "moves: TaintUntolerated", "moves: Failback", "deleted: it was replaced", "staged revisions delivered",
+				"bound claims left by their workload", "moves of ready replicas", "indexes run", "deleted: its member was drained", "deleted: its member was unjoined",
+			} {
 				Expect(judged).To(HaveKey(seen))
 			}
 		}

@@ -41,7 +41,7 @@ var _ = Describe("At default settings, replicas leave", Label("timing"), Ordered
 			return time.Since(death).Round(100 * time.Millisecond)
 		}
 		replacement := ref{backup, deploymentKind, namespace, web.name}
-		detected := until(ref{hubName, clusterKind, "", member}, func(f *fact) bool { return !f.ready })
+		detected := until(clusterRef(member), func(f *fact) bool { return !f.ready })
 		created := until(replacement, func(*fact) bool { return true })
 		ready := until(replacement, func(f *fact) bool { return f.status.ReadyReplicas == 3 })
 		AddReportEntry("After its death", fmt.Sprintf("detected in %s, created elsewhere in %s, ready there in %s", detected, created, ready))
