@@ -230,6 +230,29 @@ var _ = Describe("Cluster failover", func() {
 		})
 	})
 
+	It("evicts nothing from a member that rejects the hub's token, says so, and evicts once it stops answering", func(ctx SpecContext) {
+		hub.Make(ctx, newDeployment(ns, "web", 3), failoverPolicy(ns, "web", "placement: {replicaScheduling: {}}"))
+		Await(ctx, hub, ns, "web", hasReady(3))
+		setToken := func(ctx context.Context, token string) {
+			hub.Merge(ctx, &corev1.Secret{ObjectMeta: named(accountNamespace, m3.Name)}, `{"stringData":{"token":%q}}`, token)
+		}
+		token := hubToken(ctx, m3)
+		DeferCleanup(func(ctx SpecContext) {
+			setToken(ctx, token)
+			m3.Link.Set(Open)
+			fleet.AwaitReady(ctx, m3, true)
+		})
+		taintOutages(ctx)
+		setToken(ctx, "revoked")
+		awaitScheduledSaying(ctx, ns, "web-deployment", "only rejects Navarch's credential")
+		Consistently(ctx, func(g Gomega) {
+			g.Expect(shares(Get[Binding](ctx, g, hub, ns, "web-deployment"))).To(HaveKey(m3.Name))
+		}, "5s").Should(Succeed())
+
+		m3.Link.Set(Refusing)
+		awaitScheduled(ctx, ns, "web", And(HaveLen(2), Not(HaveKey(m3.Name))))
+	})
+
 	It("follows conditions that others write with taints and remedies, and leaves a user's taint alone", func(ctx SpecContext) {
 		const dns = "ServiceDomainNameResolutionReady"
 		setCondition := func(ctx context.Context, status metav1.ConditionStatus) {

@@ -11,6 +11,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,6 +28,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
@@ -114,7 +116,9 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		GinkgoHelper()
 		member.Kubectl(ctx, "-n", accountNamespace, "delete", "serviceaccounts,roles,rolebindings,clusterrolebindings", "-l", "karmada.io/system").OK()
 		granted := Get[rbacv1.ClusterRole](ctx, Default, member, "", role)
-		granted.Rules = append(granted.Rules, rbacv1.PolicyRule{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{legacy}})
+		if narrowed := !slices.Contains(granted.Rules[1].NonResourceURLs, "*"); narrowed {
+			granted.Rules = append(granted.Rules, rbacv1.PolicyRule{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: []string{legacy}})
+		}
 		Expect(member.Update(ctx, granted)).To(Succeed())
 		for _, object := range []client.Object{&corev1.ServiceAccount{ObjectMeta: named(accountNamespace, legacy)}, bind(role, role)} {
 			object.SetLabels(granted.Labels)
@@ -181,14 +185,55 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		AwaitGone[rbacv1.ClusterRoleBinding](ctx, member, "", role)
 	})
 
-	It("from the last release is narrowed and revoked by the manager, if it is for Karmada's account", Label("long"), func(ctx SpecContext) {
+	It("from the last release is replaced by the manager, which leaves Karmada's account", func(ctx SpecContext) {
+		member.Kubectl(ctx, "delete", "--ignore-not-found", "clusterrole", role).OK()
+		join(ctx)
+		joinedByKarmada(ctx)
+		old := joinedByLastRelease(ctx)
+		runManagerFor(ctx, own, own.Hub, "--renew-tokens-after=2s")
+		// The second renewal comes after all that the first one revokes.
+		awaitRenewal(ctx, awaitRenewal(ctx, old))
+		AwaitGone[rbacv1.ClusterRoleBinding](ctx, member, "", role)
+		Get[corev1.ServiceAccount](ctx, Default, member, accountNamespace, legacy)
+		Get[corev1.ServiceAccount](ctx, Default, member, accountNamespace, "karmada-impersonator")
+		Eventually(ctx, func() string { return string(own.Navarch(ctx, "doctor", "--wait=1ms").Finish().Out.Contents()) }).
+			Should(ContainSubstring("Karmada's ServiceAccount karmada-cluster/" + legacy + " is still there"))
+	})
+
+	It("from the last release keeps the full rights of Karmada's account, until a join narrows it", func(ctx SpecContext) {
 		join(ctx, narrow())
-		karmadas := joinedByKarmada(ctx)
+		joinedByKarmada(ctx)
 		old := joinedByLastRelease(ctx)
 		runManagerFor(ctx, own, own.Hub)
-		expectRevoked(ctx, member, append(karmadas, old)...)
+		Eventually(ctx, func(g Gomega) []corev1.Event {
+			return own.Hub.Events(ctx, g, "default", member.Name, "RevokeTokenFailed")
+		}).Should(ContainElement(HaveField("Message", ContainSubstring("only those of --rbac"))))
+		Expect(hubToken(ctx, member)).To(Equal(old))
+		Expect(string(own.Navarch(ctx, "doctor", "--wait=1ms").Finish().Out.Contents())).To(ContainSubstring("the hub uses Karmada's ServiceAccount"))
+		join(ctx)
 		expectNarrow(ctx)
-		Expect(Get[rbacv1.ClusterRole](ctx, Default, member, "", role).Rules).NotTo(ContainElement(HaveField("ResourceNames", ContainElement(legacy))))
+		Expect(Exists[corev1.ServiceAccount](ctx, member, accountNamespace, legacy)).To(BeFalse())
+	})
+
+	It("from the last release can be renewed by another hub that shares it, until that has left it too", func(ctx SpecContext) {
+		join(ctx, narrow())
+		joinedByLastRelease(ctx)
+		usedBy := func(hubs string) {
+			member.Kubectl(ctx, "-n", accountNamespace, "annotate", "--overwrite", "sa/"+legacy, v1alpha1.JoinedByAnnotation+"="+hubs).OK()
+		}
+		rules := func() []rbacv1.PolicyRule { return Get[rbacv1.ClusterRole](ctx, Default, member, "", role).Rules }
+		allowRenewal := ContainElement(HaveField("ResourceNames", ContainElement(legacy)))
+		thisHub := Get[corev1.ServiceAccount](ctx, Default, member, accountNamespace, legacy).Annotations[v1alpha1.JoinedByAnnotation]
+		usedBy(thisHub + ",other")
+		join(ctx)
+		Expect(rules()).To(allowRenewal)
+		join(ctx, narrow())
+		Expect(rules()).To(allowRenewal)
+
+		By("joining as the last hub that uses it")
+		usedBy(thisHub)
+		join(ctx)
+		Expect(rules()).NotTo(allowRenewal)
 	})
 
 	It("from the last release is still renewed if it may not replace itself, until a join revokes it", Label("long"), func(ctx SpecContext) {
@@ -272,6 +317,17 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		own.AwaitReady(ctx, member, true)
 		own.Navarch(ctx, "unjoin", member.Name, "--yes").OK()
 		expectRevoked(ctx, member, token)
+	})
+
+	It("is revoked by an unjoin without the member's kubeconfig if it is Karmada's, which that announces", func(ctx SpecContext) {
+		const announcement = "Also to be deleted, with its tokens: Karmada's ServiceAccount karmada-cluster/" + legacy
+		join(ctx)
+		karmadas := joinedByKarmada(ctx)
+		own.Hub.Merge(ctx, &corev1.Secret{ObjectMeta: named(accountNamespace, member.Name)}, `{"stringData":{"token":%q}}`, karmadas[0])
+		Expect(own.Navarch(ctx, "unjoin", member.Name, "--dry-run").OK()).To(ContainSubstring(announcement))
+		Expect(Exists[corev1.ServiceAccount](ctx, member, accountNamespace, legacy)).To(BeTrue())
+		Expect(own.Navarch(ctx, "unjoin", member.Name, "--yes").OK()).To(ContainSubstring(announcement))
+		Expect(Exists[corev1.ServiceAccount](ctx, member, accountNamespace, legacy)).To(BeFalse())
 	})
 
 	It("is revoked by an unjoin if it is Karmada's, as after a migration", Label("long"), func(ctx SpecContext) {

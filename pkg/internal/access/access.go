@@ -160,15 +160,23 @@ func (a Account) grantInNamespace(ctx context.Context, rules []rbacv1.PolicyRule
 }
 
 func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) error {
+	shared, err := a.legacyShared(ctx)
+	if err != nil {
+		return err
+	}
 	role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}
 	return a.ensure(ctx, role, func() {
 		switch {
 		case rules != nil:
 			// The user's come first, so that the member's complaints count them as the file does.
 			role.Rules = slices.Concat(rules, a.leastRules())
+			if shared {
+				// The other hub renews its token with this rule.
+				role.Rules = append(role.Rules, a.legacyTokenRule())
+			}
 		case role.Rules == nil:
 			role.Rules = everything()
-		default:
+		case !shared:
 			role.Rules = without(role.Rules, a.legacyTokenRule())
 		}
 	})

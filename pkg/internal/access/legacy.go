@@ -26,6 +26,30 @@ func (a Account) LegacyName() string { return "karmada-" + a.Cluster }
 // legacyTokenRule was in a narrowed role. It would let the hub get a token for Karmada's account, which may do anything.
 func (a Account) legacyTokenRule() rbacv1.PolicyRule { return tokenRule(a.LegacyName()) }
 
+// legacyShared reports whether another hub still uses the account that an earlier release made.
+func (a Account) legacyShared(ctx context.Context) (bool, error) {
+	if a.Agent {
+		return false, nil
+	}
+	account := a.serviceAccount(a.LegacyName())
+	err := a.Member.Get(ctx, client.ObjectKeyFromObject(account), account)
+	return slices.ContainsFunc(users(account), func(id string) bool { return id != a.HubID }), client.IgnoreNotFound(err)
+}
+
+// CheckKeepsRights fails if the hub would lose rights by leaving the legacy account. An earlier release's
+// --rbac had no effect on an account that Karmada made, which may do anything.
+func (a Account) CheckKeepsRights(ctx context.Context) error {
+	karmada, err := a.FindKarmada(ctx, "", time.Time{})
+	if karmada == nil {
+		return err
+	}
+	rules, err := a.Rules(ctx)
+	if rules == nil {
+		return err
+	}
+	return fmt.Errorf("the hub has the full rights of %s, and a new account would have only those of --rbac: check that they allow every kind that you deliver", karmada)
+}
+
 func (a Account) legacyParts() []part {
 	return []part{
 		{"Secret", &corev1.Secret{ObjectMeta: a.serviceAccount(a.LegacyName()).ObjectMeta}},
@@ -67,6 +91,11 @@ func usedByAnother(secret *corev1.Secret, hubToken string, now time.Time) bool {
 // String names it.
 func (k *Karmada) String() string {
 	return fmt.Sprintf("Karmada's ServiceAccount %s/%s", k.account.Namespace, k.account.LegacyName())
+}
+
+// Accounts names all that RevokeKarmada deletes.
+func (k *Karmada) Accounts() string {
+	return fmt.Sprintf("%s, and %s unless Karmada has another account there", k, karmadaImpersonator)
 }
 
 // Remedy says how to revoke it by hand.

@@ -148,6 +148,19 @@ var _ = Describe("Cluster failover", func() {
 		Expect(s.after(time.Second)).To(HaveSuffix("(b TaintUntolerated)"))
 	})
 
+	DescribeTable("evicts nothing from a member that only rejects the credential", func(change func(*story)) {
+		s := newStory(6, evenly, "", "")
+		s.fail("a")
+		s.named("a").Status.Conditions[0].Message = "authentication failed: the member rejects the hub's token"
+		Expect(s.after(time.Hour)).To(Equal("a:2, b:2, c:2"))
+		Expect(s.message()).To(ContainSubstring("only rejects Navarch's credential: run `navarch join`"))
+		change(s)
+		Expect(s.after(0)).To(HavePrefix("b:3, c:3"))
+	},
+		Entry("until it is drained", func(s *story) { s.taint("a", v1alpha1.DrainTaint, "") }),
+		Entry("until it fails in another way", func(s *story) { s.named("a").Status.Conditions[0].Message = "cannot reach it" }),
+	)
+
 	It("evicts nothing after a restart until the manager could have found the others down too", func() {
 		s := newStory(3, evenly, "", "")
 		s.fail("a")

@@ -73,6 +73,8 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 			m.delay(d.member, Finished, d.cause+", but keeps it, as "+hasFinished)
 		case !d.forced && m.runsIn(d.member):
 			m.delay(d.member, Running, d.cause+", but keeps it, as "+wouldRestart)
+		case !asked && failover.RejectsCredential(cluster):
+			m.delay(d.member, Blocked, d.cause+", but keeps it, as it only rejects Navarch's credential: run `navarch join` for it again, or `navarch drain` if it is lost")
 		case !asked && !ready && outage().Suspect():
 			m.pending(outage().Until)
 			m.delay(d.member, Blocked, d.cause+", but "+outage().String())

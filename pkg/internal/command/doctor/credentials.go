@@ -27,10 +27,15 @@ func (e *examination) checkCredentials(ctx context.Context, c *check) error {
 			continue
 		}
 		account := access.Account{Member: m.reached.Server, Cluster: m.Name, Namespace: enrol.Namespace(m.Cluster)}
-		if token.ServiceAccount(m.settings.Token, account.Namespace) == account.LegacyName() {
+		// A narrowed hub may not look, and join has then said the same.
+		karmada, _ := account.FindKarmada(ctx, m.settings.Token, time.Now())
+		switch legacy := token.ServiceAccount(m.settings.Token, account.Namespace) == account.LegacyName(); {
+		case legacy && karmada != nil:
+			c.add(warning, m.Name, "the hub uses "+karmada.String()+", whose earlier tokens are never revoked",
+				"Once Karmada no longer manages this cluster, run "+m.rejoin()+". That deletes the account, and puts the rules of any --rbac in force.")
+		case legacy:
 			c.add(warning, m.Name, "the hub uses the ServiceAccount "+account.LegacyName()+", whose earlier tokens are never revoked", "Run "+m.rejoin()+".")
-		} else if karmada, _ := account.FindKarmada(ctx, m.settings.Token, time.Now()); karmada != nil {
-			// A narrowed hub may not look, and join has then said the same.
+		case karmada != nil:
 			c.add(warning, m.Name, karmada.String()+" is still there, with its tokens", karmada.Remedy())
 		}
 	}

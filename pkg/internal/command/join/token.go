@@ -74,6 +74,6 @@ func (j *joining) announceKarmada(ctx context.Context) {
 		return
 	}
 	if karmada, _ := j.account.FindKarmada(ctx, j.oldToken, time.Now()); karmada != nil && !karmada.InUse {
-		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada)
+		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada.Accounts())
 	}
 }

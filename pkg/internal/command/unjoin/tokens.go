@@ -35,7 +35,7 @@ func (u *unjoining) revokeWithOwnToken(ctx context.Context, account access.Accou
 	if current != account.LegacyName() {
 		return account.RevokeOwn(ctx, current)
 	}
-	if karmada, _ := account.FindKarmada(ctx, u.credential.Token, time.Now()); karmada == nil || karmada.InUse {
+	if !u.announcedKarmada {
 		return fmt.Errorf("the ServiceAccount %s may have other users", current)
 	}
 	return u.revokeKarmada(ctx, account, true)
@@ -55,11 +55,20 @@ func (u *unjoining) leaveAccount(ctx context.Context, account access.Account) {
 	fmt.Fprintf(u.out, "%s To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %s\n", stays, u.name, account.Namespace)
 }
 
+// announceKarmada says if Karmada's accounts will be deleted. Without the member's kubeconfig, that takes a hub whose token is Karmada's.
 func (u *unjoining) announceKarmada(ctx context.Context, account access.Account) {
 	if u.member == nil {
-		return
+		if u.force || token.ServiceAccount(u.credential.Token, account.Namespace) != account.LegacyName() {
+			return
+		}
+		reached, err := command.Dial(ctx, u.name, u.credential, u.hub.Config)
+		if err != nil {
+			return
+		}
+		account.Member = reached.Server
 	}
 	if karmada, _ := account.FindKarmada(ctx, u.credential.Token, time.Now()); karmada != nil && !karmada.InUse {
-		fmt.Fprintf(u.out, "Also to be deleted, with its tokens: %s\n", karmada)
+		fmt.Fprintf(u.out, "Also to be deleted, with its tokens: %s\n", karmada.Accounts())
+		u.announcedKarmada = true
 	}
 }

@@ -41,6 +41,8 @@ type unjoining struct {
 	wait                     time.Duration
 	// resumes is set if the agent gets back the rights that an earlier run took away, which explains its silence.
 	resumes bool
+	// announcedKarmada is set once the user has been told that Karmada's accounts will be deleted.
+	announcedKarmada bool
 	// credential is read first, as the hub's Secret goes with the Cluster.
 	credential member.Settings
 	// member is nil if the user gave no way to reach it.

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -174,6 +175,7 @@ func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 	return e.Created || e.Deleted || e.Old.Generation != e.New.Generation || !maps.Equal(e.Old.Labels, e.New.Labels) ||
 		e.Old.Annotations[v1alpha1.TaintHistoryAnnotation] != e.New.Annotations[v1alpha1.TaintHistoryAnnotation] ||
 		!slices.EqualFunc(schedule.Taints(e.Old), schedule.Taints(e.New), func(a, b corev1.Taint) bool { return a.MatchTaint(&b) }) ||
+		failover.RejectsCredential(e.Old) != failover.RejectsCredential(e.New) ||
 		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
 }
 

@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
@@ -68,6 +69,9 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 			return nil
 		}
 		streak = streak.After(observed.Status == metav1.ConditionTrue, began, time.Now())
+		if failover.IsRejection(&observed) {
+			streak.Rejected = streak.Until
+		}
 		m.SetOnline(streak.Ready)
 		var found *survey
 		if streak.Ready {
@@ -145,9 +149,9 @@ func probe(ctx context.Context, m *member.Member, patience time.Duration) metav1
 	case errors.Is(err, member.ErrUnusable):
 		condition.Reason, condition.Message = "StatusCollectionFailed", cause(err)
 	case apierrors.IsUnauthorized(err) && m.Settings.Own != nil:
-		condition.Reason, condition.Message = "ClusterNotReady", "authentication failed: the member rejects its agent's credentials; renew the agent's --kubeconfig, or replace its Pod"
+		condition.Reason, condition.Message = "ClusterNotReady", failover.AuthenticationFailed+"the member rejects its agent's credentials; renew the agent's --kubeconfig, or replace its Pod"
 	case apierrors.IsUnauthorized(err):
-		condition.Reason, condition.Message = "ClusterNotReady", "authentication failed: the member rejects the hub's token; run `navarch join` again for a new one"
+		condition.Reason, condition.Message = "ClusterNotReady", failover.AuthenticationFailed+"the member rejects the hub's token; run `navarch join` again for a new one"
 	case errors.As(err, &answer):
 		code := int(answer.Status().Code)
 		condition.Reason, condition.Message = "ClusterNotReady", fmt.Sprintf("the member answers %s with %d %s", path, code, http.StatusText(code))

@@ -46,6 +46,13 @@ var _ = Describe("Readiness", func() {
 		Entry("in place of Unknown at once", &metav1.Condition{Status: "Unknown"}, "-", "-"),
 	)
 
+	DescribeTable("replaces a rejected credential with another failure only once that has held", func(sinceRejected time.Duration, want bool) {
+		now := time.Unix(1e9, 0)
+		streak := Streak{Since: now.Add(-time.Hour), Rejected: now.Add(-sinceRejected), Until: now}
+		published := &metav1.Condition{Status: "False", Message: "authentication failed: the member rejects the hub's token"}
+		Expect(Options{FailureThreshold: 30 * time.Second}.Due(published, streak)).To(Equal(want))
+	}, Entry("not after one probe", 2*time.Second, false), Entry("at the threshold", 30*time.Second, true))
+
 	// lostAfter is how long a member stays ready whose probes take these times to fail, the last of them again and again.
 	lostAfter := func(threshold time.Duration, takes ...time.Duration) time.Duration {
 		options, death := Options{Period: 10 * time.Second, FailureThreshold: threshold}, time.Unix(1e9, 0)

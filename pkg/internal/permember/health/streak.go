@@ -4,6 +4,8 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 )
 
 // Streak is the run of like probes that ends with the latest.
@@ -11,6 +13,8 @@ type Streak struct {
 	Ready bool
 	// Since is when its first probe began, and Until when its latest ended.
 	Since, Until time.Time
+	// Rejected is when the last of its probes ended whose credential the member rejected, or zero.
+	Rejected time.Time
 	// First is set while every probe so far has been alike.
 	First bool
 }
@@ -55,6 +59,9 @@ func (o Options) Patience(streak Streak, now time.Time) time.Duration {
 // After a restart good news is published at once, but bad news must hold: one slow probe is not an outage.
 func (o Options) Due(published *metav1.Condition, streak Streak) bool {
 	switch held := streak.Until.Sub(streak.Since); {
+	case failover.IsRejection(published) && !streak.Ready && streak.Rejected.Before(streak.Until):
+		// Any other failure lets evictions begin, so it must hold too.
+		return min(held, streak.Until.Sub(streak.Rejected)) >= o.FailureThreshold
 	case published == nil || (published.Status == metav1.ConditionTrue) == streak.Ready:
 		return true
 	case streak.Ready:

@@ -66,7 +66,7 @@ type renewer struct {
 	// token is the one in use, which was first seen at seen.
 	token string
 	seen  time.Time
-	// legacyToken is one that was replaced and may be for Karmada's account, until that is dealt with.
+	// legacyToken is one for an earlier release's account, from when it is replaced until that is revoked.
 	legacyToken string
 }
 
@@ -167,6 +167,9 @@ func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now t
 		if err := c.account.CheckGrant(ctx, nil); err != nil {
 			return due, fmt.Errorf("the hub cannot replace its ServiceAccount %s: %w", c.serviceAccount, err)
 		}
+		if err := c.account.CheckKeepsRights(ctx); err != nil {
+			return due, err
+		}
 		if err := c.account.Grant(ctx, nil); err != nil {
 			return due, err
 		}
@@ -178,7 +181,7 @@ func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now t
 		if err != nil {
 			return due, err
 		}
-		failure := r.revokeLegacy(ctx, c.account, now)
+		failure := r.revokeLegacy(ctx, c.account)
 		// The account's age counts, and not the token's, which may have been renewed during a pause.
 		age := claims{Issued: created.Unix(), Expires: created.Unix() + token.Expires - token.Issued}
 		if due := r.due(age, r.seen); due.After(now) {
@@ -192,23 +195,17 @@ func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now t
 	return due, r.store(ctx, c, next)
 }
 
-// revokeLegacy removes the account that an earlier release used, which may be Karmada's.
-func (r *renewer) revokeLegacy(ctx context.Context, account access.Account, now time.Time) error {
-	revoke := func() error {
-		_, err := account.RevokeLegacy(ctx)
-		if err == nil && r.legacyToken != "" {
-			_, err = account.RevokeKarmada(ctx, r.legacyToken, now)
-		}
-		return err
-	}
-	err := revoke()
+// revokeLegacy removes the account that an earlier release made. One that Karmada made is left to join and unjoin,
+// as the manager cannot know whether Karmada still uses it.
+func (r *renewer) revokeLegacy(ctx context.Context, account access.Account) error {
+	_, err := account.RevokeLegacy(ctx)
 	if apierrors.IsForbidden(err) {
-		// The role is narrowed. Either join has removed the old account, or that is Karmada's and can remove itself.
+		// The role is narrowed. Either join has removed the old account, or that has the rights to remove itself.
 		if r.legacyToken == "" {
 			return nil
 		}
 		if account.Member, err = r.connect(ctx, r.legacyToken); err == nil {
-			err = revoke()
+			_, err = account.RevokeLegacy(ctx)
 		}
 	}
 	// An old token that the member refuses has nothing left to revoke.
