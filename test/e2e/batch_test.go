@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -98,24 +99,41 @@ var _ = Describe("A batch workload", func() {
 		same(Default)
 	})
 
-	It("leaves only between its runs if it is a CronJob", func(ctx SpecContext) {
-		// Suspended, so that the run below is its only one.
-		cron := &batchv1.CronJob{ObjectMeta: named(ns, "nightly"), Spec: batchv1.CronJobSpec{
-			Schedule: "0 0 * * *", Suspend: new(true), JobTemplate: batchv1.JobTemplateSpec{Spec: newJob(ns, "nightly").Spec},
+	It("leaves its active Jobs to finish if it is a CronJob", func(ctx SpecContext) {
+		// The run below is its only one, since the schedule names a day that is months away.
+		schedule := fmt.Sprintf("0 0 1 %d *", (time.Now().Month()+5)%12+1)
+		cron := &batchv1.CronJob{ObjectMeta: named(ns, "report"), Spec: batchv1.CronJobSpec{
+			Schedule: schedule, ConcurrencyPolicy: batchv1.ForbidConcurrent, JobTemplate: batchv1.JobTemplateSpec{Spec: newJob(ns, "report").Spec},
 		}}
+		suspended := func(want bool) func(Gomega, *batchv1.CronJob) {
+			return func(g Gomega, c *batchv1.CronJob) { g.Expect(c.Spec.Suspend).To(HaveValue(Equal(want))) }
+		}
 		policy, run := newPolicy(ns, "all", on(m1), Selector{APIVersion: "batch/v1", Kind: "CronJob"}), newJob(ns, "tonight")
 		run.Spec.Template.Annotations = map[string]string{outcome: "run"}
 		hub.Make(ctx, policy, cron)
 		m1.Make(ctx, run)
 		same := unharmedIn(ctx, m1, cron)
 		reportAsMember(ctx, m1, cron, fmt.Sprintf(`{"active":[{"kind":"Job","namespace":%q,"name":%q,"uid":%q}]}`, ns, run.Name, run.UID))
-		Await(ctx, hub, ns, "nightly-cronjob", reports(m1, run.Name))
+		Await(ctx, hub, ns, "report-cronjob", reports(m1, run.Name))
 
 		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
-		staysAway(ctx, m2, cron)
-		same(Default)
+		Await(ctx, m2, ns, "report", suspended(true))
+		Await(ctx, m1, ns, "report", suspended(true))
+		Consistently(ctx, same).Should(Succeed())
 		reportAsMember(ctx, m1, cron, `{"active":null}`)
-		Await[batchv1.CronJob](ctx, m2, ns, "nightly")
+		Await(ctx, m2, ns, "report", suspended(false))
+		AwaitGone[batchv1.CronJob](ctx, m1, ns, "report")
+	})
+
+	It("follows an edit of its policy if a quota refuses its Pods", func(ctx SpecContext) {
+		policy, job := newPolicy(ns, "all", on(m1), jobs), newJob(ns, "refused")
+		Await[corev1.Namespace](ctx, m1, "", ns)
+		m1.Kubectl(ctx, "-n", ns, "create", "quota", "none", "--hard=pods=0").OK()
+		hub.Make(ctx, policy, job)
+		Await(ctx, hub, ns, "refused-job", reports(m1, "startTime"))
+		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
+		awaitScheduledSaying(ctx, ns, "refused-job", "member1 keeps it")
+		Await[batchv1.Job](ctx, m2, ns, "refused")
 	})
 
 	It("does not run again once it has ended, whatever its kind", func(ctx SpecContext) {

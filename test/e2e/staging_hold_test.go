@@ -84,6 +84,42 @@ var _ = Describe("A rollout that loses its policy", func() {
 		Entry("when the template's label is misspelt", misspell),
 	)
 
+	It("keeps its hold when its binding is deleted, and goes with its template", func(ctx SpecContext) {
+		releaseImage(ctx, web, "app:2", true)
+		awaitStaged(ctx, ns, name, 2, "AwaitingApproval")
+		Expect(hub.Delete(ctx, policy)).To(Succeed())
+		awaitHold(ctx)
+
+		By("giving it only its binding as owner, as earlier releases did")
+		staged := Get[v1alpha1.StagedRollout](ctx, Default, hub, ns, name)
+		owners := staged.DeepCopy().OwnerReferences
+		owner, err := json.Marshal(owners[:1])
+		Expect(err).NotTo(HaveOccurred())
+		hub.Merge(ctx, staged, `{"metadata":{"ownerReferences":%s}}`, owner)
+		Await(ctx, hub, ns, name, func(g Gomega, s *v1alpha1.StagedRollout) { g.Expect(s.OwnerReferences).To(Equal(owners)) })
+
+		binding := Get[Binding](ctx, Default, hub, ns, name)
+		Expect(hub.Delete(ctx, binding)).To(Succeed())
+		Await(ctx, hub, ns, name, func(g Gomega, b *Binding) { g.Expect(b.UID).NotTo(Equal(binding.UID)) })
+		awaitHold(ctx)
+		Expect(Get[v1alpha1.StagedRollout](ctx, Default, hub, ns, name).UID).To(Equal(staged.UID))
+		Expect(revisionsOfRollout(ctx, staged)()).To(HaveLen(2))
+		Expect(images()).To(Equal([]string{"app:1"}))
+
+		Expect(hub.Delete(ctx, web)).To(Succeed())
+		AwaitGone[v1alpha1.StagedRollout](ctx, hub, ns, name)
+		Eventually(ctx, revisionsOfRollout(ctx, staged)).Should(BeEmpty())
+	})
+
+	It("goes with a binding that nothing replaces", func(ctx SpecContext) {
+		Expect(hub.Delete(ctx, placement)).To(Succeed())
+		binding := Await(ctx, hub, ns, name, func(g Gomega, b *Binding) {
+			g.Expect(b.Annotations).NotTo(HaveKey("propagationpolicy.karmada.io/name"))
+		})
+		Expect(hub.Delete(ctx, binding)).To(Succeed())
+		AwaitGone[v1alpha1.StagedRollout](ctx, hub, ns, name)
+	})
+
 	It("passes no gate, and goes on when its selector is mended", func(ctx SpecContext) {
 		selects := func(value string) {
 			hub.Merge(ctx, policy, `{"spec":{"resourceSelectors":[{"apiVersion":"apps/v1","kind":"Deployment","labelSelector":{"matchLabels":{"rollout":%q}}}]}}`, value)

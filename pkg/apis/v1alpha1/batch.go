@@ -7,4 +7,8 @@ const (
 	CompletionsAnnotation = "navarch.io/completions"
 	// FinishedAnnotation (on a binding) is the UID of its template, once that batch workload has ended in all its members.
 	FinishedAnnotation = "navarch.io/finished"
+	// FinishedInAnnotation (on a binding) records, as JSON, the members in which a Duplicated batch workload with spread constraints has ended.
+	FinishedInAnnotation = "navarch.io/finished-in"
+	// CronMoveAnnotation (on a binding) records, as JSON, the members whose copies of a CronJob are suspended while it moves.
+	CronMoveAnnotation = "navarch.io/cron-move"
 )

@@ -20,6 +20,8 @@ const (
 	hasFinished  = "it has finished there"
 	// awaitFirstReport is how soon a batch workload is looked at again while its member has not reported.
 	awaitFirstReport = 2 * time.Second
+	// awaitFirstPod is how long a Job with no Pod counts as running. Its next try may have succeeded, and reports lag.
+	awaitFirstPod = 30 * time.Second
 )
 
 // WhyWhole says why a binding's replicas are not divided although its policy asks for that, or is empty.
@@ -45,18 +47,24 @@ func (m *mover) phaseIn(member string) interpret.Phase {
 	return interpret.ReflectedPhase(kindOf(m.binding), m.lastStatus(member))
 }
 
-// RunsIn reports whether a binding is of a batch workload that would lose work if it were taken from a member now.
+// RunsIn reports whether a binding is of a batch workload that would lose work if its copy in a member were removed now.
 func RunsIn(binding *Binding, rule interpret.Rule, world World, member string) bool {
-	return newMover(binding, Subject{Rule: rule}, world, &Outcome{}).runsIn(member)
+	m := newMover(binding, Subject{Rule: rule}, world, &Outcome{})
+	return m.startedIn(member) || m.finishesRuns(member)
 }
 
-// runsIn reports whether a member is ready and may have begun a batch workload that has not finished.
+// runsIn reports whether a batch workload must stay in a member for now. A CronJob can move and leave its active Jobs to finish.
 func (m *mover) runsIn(member string) bool {
+	return m.startedIn(member) && (!m.hasActiveRun(member) || !m.betweenStarts())
+}
+
+// startedIn reports whether a member is ready and may have begun a batch workload that has not finished.
+func (m *mover) startedIn(member string) bool {
 	if !m.ready(member) || !m.subject.Rule.IsBatch() || !m.binding.Spec.TargetContains(member) {
 		return false
 	}
-	if m.lastStatus(member) != nil {
-		return m.phaseIn(member) == interpret.Running
+	if status := m.lastStatus(member); status != nil {
+		return m.phaseIn(member) == interpret.Running || m.pending(interpret.RefusedSince(kindOf(m.binding), status).Add(awaitFirstPod))
 	}
 	// Reports lag, so it may run unless the member is known not to have it.
 	for _, item := range m.binding.Status.AggregatedStatus {
@@ -70,7 +78,7 @@ func (m *mover) runsIn(member string) bool {
 
 // isBatch reports whether a move could restart the workload or repeat it.
 func (m *mover) isBatch() bool {
-	return slices.ContainsFunc(m.binding.Spec.Clusters, func(share schedule.Share) bool { return m.phaseIn(share.Name) != "" || m.runsIn(share.Name) })
+	return slices.ContainsFunc(m.binding.Spec.Clusters, func(share schedule.Share) bool { return m.phaseIn(share.Name) != "" || m.startedIn(share.Name) })
 }
 
 // recordFinished reports whether every member has finished the workload. The binding remembers it, since
@@ -88,6 +96,9 @@ func (m *mover) recordFinished() bool {
 		uid = ""
 	}
 	render.Annotate(m.binding, v1alpha1.FinishedAnnotation, uid)
+	if !finished {
+		m.recordFinishedMembers()
+	}
 	return finished
 }
 
@@ -120,7 +131,7 @@ func (m *mover) keepStarted(want schedule.Demand, decision schedule.Decision) sc
 		}
 	}
 	if !want.Stays {
-		return decision
+		return m.withoutReruns(want, decision)
 	}
 	want.Affinity = groupInUse(m.binding)
 	return schedule.Place(m.Clusters, want)

@@ -82,7 +82,7 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 		if m.binding.Namespace == "" {
 			t.Producer = "cluster-" + t.Producer
 		}
-	case m.inVain(d, before):
+	case m.inVain(d, before), m.awaitsRuns(d.member) && m.purgesFirst(d):
 		mode = policyv1alpha1.PurgeModeGracefully
 	}
 	if t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully); mode == policyv1alpha1.Never {

@@ -63,7 +63,7 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 	runsPods, kind := want.HasReplicas || want.HasComponents || want.Kind.GroupKind() == interpret.DaemonSet, m.subject.Rule.Definition()
 	// An operator may run Pods for a custom resource.
 	operated := kind.CRD && (kind.StatusSubresource || m.subject.Rule.JudgesHealth())
-	if len(before) == 0 || m.completions != nil || slices.Equal(before, spec.Clusters) || !runsPods && !operated {
+	if len(before) == 0 || m.completions != nil || slices.Equal(before, spec.Clusters) || !runsPods && !operated && want.Kind.GroupKind() != interpret.CronJob {
 		return
 	}
 	placed, moved := byMember(spec.Clusters), len(gainersOf(before, spec.Clusters)) > 0
@@ -72,6 +72,9 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 			continue
 		}
 		needed := (moved || m.short) && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name)
+		if want.Kind.GroupKind() == interpret.CronJob {
+			needed = m.awaitsRuns(share.Name)
+		}
 		if !needed && (!moved || !runsPods) {
 			continue
 		}
@@ -104,7 +107,8 @@ func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []ta
 		i := slices.IndexFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == t.FromCluster && c.DeletionTimestamp.IsZero() })
 		switch {
 		case i < 0:
-		case !ptr.Deref(t.SuppressDeletion, true), replaced && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]):
+		case !ptr.Deref(t.SuppressDeletion, true),
+			replaced && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]) && !m.finishesRuns(t.FromCluster):
 			ended = append(ended, t)
 		default:
 			if t.CreationTimestamp == nil {
@@ -193,6 +197,8 @@ func Removal(t workv1alpha2.GracefulEvictionTask, spec *workv1alpha2.ResourceBin
 	switch {
 	case Suppressed(t):
 		return "its task's suppressDeletion is false"
+	case spec.Resource.Kind == interpret.CronJob.Kind:
+		return "its active Jobs have ended and the other members have it"
 	case unreplaced(t, spec):
 		return "that member is ready and the others are healthy"
 	}

@@ -106,6 +106,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
 	moves.readCompletions()
 	defer moves.recordCompletions()
+	defer moves.recordCronMove(before)
 	moves.subject.Finished = moves.recordFinished() && moves.unplaced(before) == 0 || subject.Finished
 	outcome.Skipped = skipped(binding, moves.subject)
 	if outcome.Skipped != "" {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -81,10 +82,25 @@ func jobPhase(status map[string]any) Phase {
 		return Succeeded
 	case holds(status, "Failed"):
 		return Failed
-	case holds(status, "Suspended") && at[int64](status, "active")+at[int64](status, "succeeded")+at[int64](status, "failed") == 0:
+	// The Job controller writes startTime together with the count of its first Pods, so with no Pod it has tried in vain.
+	case !hadPods(status) && (holds(status, "Suspended") || at[string](status, "startTime") != ""):
 		return Pending
 	}
 	return Running
+}
+
+func hadPods(job map[string]any) bool {
+	uncounted := len(at[[]any](job, "uncountedTerminatedPods", "succeeded")) + len(at[[]any](job, "uncountedTerminatedPods", "failed"))
+	return uncounted > 0 || at[int64](job, "active")+at[int64](job, "succeeded")+at[int64](job, "failed")+at[int64](job, "terminating") > 0
+}
+
+// RefusedSince is when a Job first tried in vain to create a Pod, by its reflected status. It is zero for any other object.
+func RefusedSince(kind schema.GroupKind, reflected []byte) (since time.Time) {
+	var status map[string]any
+	if kind == Job && utiljson.Unmarshal(reflected, &status) == nil && jobPhase(status) == Pending && !holds(status, "Suspended") {
+		since, _ = time.Parse(time.RFC3339, at[string](status, "startTime"))
+	}
+	return since
 }
 
 func podPhase(pod *unstructured.Unstructured) Phase {

@@ -96,6 +96,9 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 		if err := handOverReplicas(made.Manifest, s.Rule, s.Binding, share.Name); err != nil {
 			return Copy{}, err
 		}
+		if err := suspendForMove(made.Manifest, s.Binding, share.Name); err != nil {
+			return Copy{}, err
+		}
 	}
 	return made, nil
 }

@@ -24,7 +24,7 @@ func RunningBatch(ctx context.Context, api *server.Server, member string) (objec
 		return nil, err
 	}
 	for _, binding := range s.World.Bindings {
-		if !binding.DeletionTimestamp.IsZero() || !binding.Spec.TargetContains(member) {
+		if !binding.DeletionTimestamp.IsZero() || !binding.Spec.TargetContains(member) && bind.TaskOf(&binding.Spec, member) == nil {
 			continue
 		}
 		ref, world := names.TemplateOf(binding.Spec.Resource), s.World

@@ -86,7 +86,9 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 		if stored[key] = binding; !binding.DeletionTimestamp.IsZero() {
 			continue
 		}
-		if task := bind.TaskOf(&binding.Spec, d.member); task != nil {
+		if task := bind.TaskOf(&binding.Spec, d.member); task != nil && d.finishesRuns(s, binding) {
+			found[key] = object{State: running, Why: "its old copy stays until " + bind.Removal(*task, &binding.Spec)}
+		} else if task != nil {
 			found[key] = evicted(binding, *task)
 		} else if binding.Spec.TargetContains(d.member) {
 			if found[key], err = d.placed(ctx, s, binding); err != nil {
@@ -136,7 +138,9 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 		return object{State: lost, Why: "nothing can take its place", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
 	case !spec.TargetContains(d.member):
 		o := object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}
-		if interpret.ReflectedPhase(f.Ref.GroupKind(), hub.LastStatus(ctx, s.Hub, f.Ref, d.member)) == interpret.Running {
+		if d.finishesRuns(s, f.Binding) {
+			o.Why += ", and its active Jobs finish here"
+		} else if interpret.ReflectedPhase(f.Ref.GroupKind(), hub.LastStatus(ctx, s.Hub, f.Ref, d.member)) == interpret.Running {
 			o.restarts, o.Why = true, o.Why+", where it starts again from nothing"
 		}
 		return o, nil
@@ -145,6 +149,11 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	}
 	states := map[bind.DelayKind]state{bind.Pending: moving, bind.Blocked: stays, bind.Running: running, bind.Exempt: stays, bind.Finished: idle}
 	return object{State: states[f.Outcome.Delays[i].Kind], Why: f.Outcome.Delays[i].String()}, nil
+}
+
+// finishesRuns reports whether a binding that has left the member is of a CronJob that keeps its active Jobs there.
+func (d *drain) finishesRuns(s *whatif.Simulation, binding *hub.Binding) bool {
+	return bind.RunsIn(binding, interpret.BuiltIn(interpret.CronJob), s.World, d.member)
 }
 
 // evicted judges an old copy.

@@ -140,6 +140,8 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 	if work != nil && work.DeletionTimestamp.IsZero() && (b.unavailable != nil || b.held) {
 		// What a workload that has lost its policy needs can still come and go.
 		settled := b.settled(work, source, share) && (b.unavailable != nil || !b.binding.Spec.PropagateDeps && number == 0 && rollout.NumberOf(work) == 0)
+		// A CronJob that a move has suspended must be resumed.
+		settled = settled && (b.unavailable != nil || b.ref.GroupKind() != interpret.CronJob || !render.RunsStopped(work))
 		if settled || b.unavailable != nil {
 			// Suspension and preservation need no content, and must not wait for it.
 			if written, err = b.control(ctx, b.binding, work, share.Name); err != nil || settled && !b.refused {

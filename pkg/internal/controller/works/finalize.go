@@ -6,6 +6,7 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -25,7 +26,7 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 	if !controllerutil.ContainsFinalizer(binding, render.BindingFinalizer(binding)) {
 		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
 	}
-	if err := c.release(ctx, binding, existing); errors.Is(err, mirror.ErrNotFilled) {
+	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); errors.Is(err, mirror.ErrNotFilled) {
 		return loop.After(time.Second)
 	} else if err != nil {
 		if !loop.Raced(err) {
@@ -58,10 +59,7 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 	why, stays := v1alpha1.WithdrawDeleted, false
 	if !deleted {
 		why = v1alpha1.WithdrawMoved
-		stays = claim.MarkOn(binding).Held() || len(binding.Spec.RequiredBy) > 0 && depend.Attached(binding)
-	}
-	if !deleted && !stays {
-		if stays, err = c.Hub.CRDDeleted(ctx, hub.BindingCRD(binding)); err != nil {
+		if stays, err = c.madeAgain(ctx, binding); err != nil {
 			return err
 		}
 	}
@@ -86,6 +84,26 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 		}
 	}
 	return nil
+}
+
+// madeAgain reports whether another binding will take a deleted one's place, provided that its template stands.
+func (c *Controller) madeAgain(ctx context.Context, binding *hub.Binding) (bool, error) {
+	if claim.MarkOn(binding).Held() || len(binding.Spec.RequiredBy) > 0 && depend.Attached(binding) {
+		return true, nil
+	}
+	return c.Hub.CRDDeleted(ctx, hub.BindingCRD(binding))
+}
+
+// releaseRollout deletes the rollout of a binding that nothing replaces, which its template would otherwise keep.
+func (c *Controller) releaseRollout(ctx context.Context, binding *hub.Binding) error {
+	staged, err := hub.GetRollout(ctx, c.Hub.Client, client.ObjectKeyFromObject(binding))
+	if staged == nil || !metav1.IsControlledBy(staged, binding) {
+		return err
+	}
+	if again, err := c.madeAgain(ctx, binding); again || err != nil {
+		return err
+	}
+	return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, staged, client.Preconditions{UID: &staged.UID}))
 }
 
 // collect deletes the Works that have outlived their binding once their template is deleted too, or a kept one has no data left.

@@ -94,22 +94,18 @@ func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRo
 	key := client.ObjectKeyFromObject(b.binding)
 	stored, err := hub.GetRollout(ctx, b.Hub.Client, key)
 	if stored != nil {
-		if (wanted || rollout.Unfinished(&stored.Status)) && metav1.IsControlledBy(stored, b.binding) && rollout.Template(stored) == b.ref {
-			return stored, nil
+		ours := metav1.IsControlledBy(stored, b.binding) ||
+			slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == b.template.GetUID() })
+		if (wanted || rollout.Unfinished(&stored.Status)) && ours && rollout.Template(stored) == b.ref {
+			return b.ownRollout(ctx, stored)
 		}
 		err = client.IgnoreNotFound(b.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
 	}
 	if err != nil || !wanted {
 		return nil, err
 	}
-	kind := workv1alpha2.ResourceKindResourceBinding
-	if key.Namespace == "" {
-		kind = workv1alpha2.ResourceKindClusterResourceBinding
-	}
 	made := &v1alpha1.StagedRollout{
-		ObjectMeta: metav1.ObjectMeta{Namespace: hub.RolloutKey(key).Namespace, Name: key.Name, OwnerReferences: []metav1.OwnerReference{{
-			APIVersion: workv1alpha2.GroupVersion.String(), Kind: kind, Name: key.Name, UID: b.binding.UID, Controller: new(true),
-		}}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: hub.RolloutKey(key).Namespace, Name: key.Name, OwnerReferences: b.rolloutOwners()},
 		Spec: v1alpha1.StagedRolloutSpec{Resource: v1alpha1.StagedResource{
 			APIVersion: b.template.GetAPIVersion(), Kind: b.ref.Kind, Namespace: b.ref.Namespace, Name: b.ref.Name,
 		}},
@@ -118,6 +114,33 @@ func (b *batch) rolloutFor(ctx context.Context, wanted bool) (*v1alpha1.StagedRo
 		return nil, fmt.Errorf("creating its StagedRollout: %w", err)
 	}
 	return made, nil
+}
+
+// rolloutOwners are the binding and the template. The garbage collector waits for both to go,
+// so the rollout outlasts a binding that is deleted and made again.
+func (b *batch) rolloutOwners() []metav1.OwnerReference {
+	kind := workv1alpha2.ResourceKindResourceBinding
+	if b.binding.Namespace == "" {
+		kind = workv1alpha2.ResourceKindClusterResourceBinding
+	}
+	return []metav1.OwnerReference{
+		{APIVersion: workv1alpha2.GroupVersion.String(), Kind: kind, Name: b.binding.Name, UID: b.binding.UID, Controller: new(true)},
+		{APIVersion: b.template.GetAPIVersion(), Kind: b.ref.Kind, Name: b.ref.Name, UID: b.template.GetUID()},
+	}
+}
+
+// ownRollout gives a rollout its present owners. It may have been an earlier binding's, or have had only its binding.
+func (b *batch) ownRollout(ctx context.Context, stored *v1alpha1.StagedRollout) (*v1alpha1.StagedRollout, error) {
+	owners := b.rolloutOwners()
+	if equality.Semantic.DeepEqual(stored.OwnerReferences, owners) {
+		return stored, nil
+	}
+	owned := stored.DeepCopy()
+	owned.OwnerReferences = owners
+	if err := b.Hub.Client.Update(ctx, owned); err != nil {
+		return nil, fmt.Errorf("setting the owners of its StagedRollout: %w", err)
+	}
+	return owned, nil
 }
 
 // endHold deletes a rollout that has no policy, once its template is edited or a retry is asked for.

@@ -275,6 +275,6 @@ func hasRun(work *workv1alpha1.Work) bool {
 func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, cluster string) (written bool, err error) {
 	return c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		render.Control(work, binding, cluster)
-		return nil
+		return render.StopRuns(work, binding, cluster)
 	})
 }
