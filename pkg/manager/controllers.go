@@ -96,7 +96,7 @@ func hubControllers(view *hub.View, kinds *catalog.Catalog, all *templates.Templ
 		&policystatus.Controller{Hub: view},
 
 		// Members.
-		&cluster.Controller{Hub: view, BrakePeriod: o.brake.Period},
+		&cluster.Controller{Hub: view, Brake: o.brake},
 		&projection.Controller{Hub: view},
 		&fleet.Controller{Hub: view, Templates: all, Controllers: o.members.controllers()},
 		&agents.Controller{Hub: view},

@@ -13,6 +13,8 @@ const (
 
 	// ClaimsAnnotation (on a workload's binding) lists the claims that its Pod template mounts.
 	ClaimsAnnotation = "navarch.io/claims"
+	// MountedByAnnotation (on a claim's Work) names the bindings of all the workloads that have needed it in that member.
+	MountedByAnnotation = "navarch.io/mounted-by"
 	// KeptAnnotation is "true" on the Work of a claim or volume that nothing is placed with any more. It stays for its data.
 	KeptAnnotation = "navarch.io/kept"
 	// KeptForAnnotation (on a claim that a member made for a workload) names that workload once it has moved away.

@@ -24,6 +24,8 @@ type memory struct {
 	Barred    map[string]bar   `json:"barred,omitempty"`
 	// Home are the members that it had before a taint moved it, until it has them all again. Only failback needs them.
 	Home []string `json:"home,omitempty"`
+	// Displaced are the members that it had before an edit took it from one of them, while that edit can still be undone.
+	Displaced []string `json:"displaced,omitempty"`
 	// Shrinking has the shares that members will be left with at the end of a shift.
 	Shrinking map[string]int32 `json:"shrinking,omitempty"`
 	// Growing are the members whose Pods that shift waits for. None means all.
@@ -61,7 +63,7 @@ func (m memory) store(binding *Binding) {
 func (m *mover) forget() {
 	kept := &m.memory
 	if applicationFailover(m.binding) == nil {
-		*kept = memory{Home: kept.Home, Shrinking: kept.Shrinking, Growing: kept.Growing}
+		*kept = memory{Home: kept.Home, Displaced: kept.Displaced, Shrinking: kept.Shrinking, Growing: kept.Growing}
 	}
 	if len(kept.Proven)+len(kept.Unhealthy)+len(kept.Barred)+len(kept.Home) == 0 {
 		return

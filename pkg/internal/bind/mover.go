@@ -31,6 +31,8 @@ type mover struct {
 	handovers map[string]render.Handover
 	// short is set if the new placement has too few ready replicas to do without a member that it drops.
 	short bool
+	// undoing is set if this decision takes the object back to where it was before an edit, and so to its own volumes.
+	undoing bool
 	// completions is nil unless the object is a Job whose completions are divided.
 	completions *render.Completions
 }
@@ -73,7 +75,7 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 // decide is schedule.Place, with the evictions that are due, or else a failback.
 func (m *mover) decide(want schedule.Demand) schedule.Decision {
 	m.readAutoscalers()
-	want = m.aim(want)
+	want = m.undoDisplacement(m.aim(want))
 	if want.Edited || want.Afresh {
 		m.memory.Barred, m.memory.Home = nil, nil
 	}
@@ -85,6 +87,7 @@ func (m *mover) decide(want schedule.Demand) schedule.Decision {
 	} else if back, ok := m.failBack(want, &decision); ok {
 		decision, newFirst = back, m.clusterFailover().PurgeMode != policyv1alpha1.PurgeModeDirectly
 	}
+	m.noteDisplaced(want, decision.Shares)
 	if newFirst {
 		decision.Shares = m.shift(want, decision)
 	}

@@ -52,14 +52,14 @@ func (m *mover) withoutPinned(due []departure) []departure {
 
 // keepPinned replaces a decision that moves replicas away from their volumes, as a rebalance or a lack of room would.
 func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) schedule.Decision {
-	if !volume.Reported(m.binding) || want.Edited || len(gainersOf(want.Current, decision.Shares)) == 0 {
+	if !volume.Reported(m.binding) || want.Edited || m.undoing || len(gainersOf(want.Current, decision.Shares)) == 0 {
 		return decision
 	}
 	gets := byMember(decision.Shares)
 	for _, share := range schedule.Remaining(m.Clusters, want.Current) {
 		_, evicted := want.Evicted[share.Name]
 		// A Cluster that the policy no longer selects has been edited, which is as good as an edit of the policy.
-		unselected := !slices.ContainsFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == share.Name && selects(want.Placement, c) })
+		unselected := m.selected(want, share.Name) == nil
 		if replicas, stays := gets[share.Name]; evicted || unselected || stays && replicas >= share.Replicas || !volume.Pins(m.binding, share.Name) {
 			continue
 		}

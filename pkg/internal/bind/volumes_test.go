@@ -3,6 +3,7 @@ package bind_test
 import (
 	"time"
 
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -63,4 +64,24 @@ var _ = Describe("A workload with a bound claim", func() {
 		s.from.Template = source("web", 6, "").Template
 		Expect(s.after(0)).To(Equal("a:2, b:2, c:2"))
 	})
+})
+
+var _ = Describe("Undoing the deletion of a Cluster", func() {
+	undone := func(braked bool) string {
+		s := newStory(3, evenly, "", "")
+		s.named("a").DeletionTimestamp = new(metav1.NewTime(s.Now))
+		Expect(s.after(0)).To(MatchRegexp(`^b:\d, c:\d$`))
+		s.report("")
+		s.named("a").DeletionTimestamp = nil
+		if braked {
+			s.named("a").Status.Conditions = append(s.named("a").Status.Conditions, metav1.Condition{Type: "RemovalsHeld", Status: metav1.ConditionTrue})
+			s.web.Status.AggregatedStatus = append(s.web.Status.AggregatedStatus, workv1alpha2.AggregatedStatusItem{ClusterName: "a"})
+		}
+		s.web.Status.Conditions = append(s.web.Status.Conditions, metav1.Condition{Type: "VolumesBound", Status: metav1.ConditionTrue, Message: "a, b, c"})
+		s.after(0)
+		s.report("")
+		return s.report("")
+	}
+	It("brings divided replicas back to the copy that the brake holds", func() { Expect(undone(true)).To(Equal("a:1, b:1, c:1")) })
+	It("moves nothing once that copy has gone", func() { Expect(undone(false)).To(MatchRegexp(`^b:\d, c:\d$`)) })
 })

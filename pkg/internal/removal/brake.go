@@ -8,9 +8,10 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 )
 
 // sameEdit is how close in time two removals are if they count together. An edit reaches its bindings one by one.
@@ -40,7 +41,10 @@ func Released(cluster *clusterv1alpha1.Cluster) time.Time {
 
 // Holds says until when each of a member's Pending removals is held. It leaves out those that may go.
 // Once the brake is engaged it holds the rest of that edit, however few are left.
-func (b Brake) Holds(pending map[types.NamespacedName]time.Time, cluster *clusterv1alpha1.Cluster, now time.Time) map[types.NamespacedName]time.Time {
+func (b Brake) Holds(pending map[names.Ref]time.Time, cluster *clusterv1alpha1.Cluster, now time.Time) map[names.Ref]time.Time {
+	if order.Dismissed(cluster) {
+		return nil // An unjoin says what it does.
+	}
 	released := Released(cluster)
 	times := slices.DeleteFunc(slices.SortedFunc(maps.Values(pending), time.Time.Compare), func(at time.Time) bool { return !at.After(released) })
 	upTo := func(limit time.Time) int {
@@ -48,7 +52,7 @@ func (b Brake) Holds(pending map[types.NamespacedName]time.Time, cluster *cluste
 	}
 	since, engaged := Engaged(cluster)
 
-	held := map[types.NamespacedName]time.Time{}
+	held := map[names.Ref]time.Time{}
 	for key, at := range pending {
 		many := upTo(at.Add(sameEdit))-upTo(at.Add(-sameEdit)) > b.Threshold || engaged && at.Before(since.Add(sameEdit))
 		if until := at.Add(b.Period); many && at.After(released) && now.Before(until) {

@@ -7,13 +7,15 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -72,10 +74,20 @@ func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha
 }
 
 // Pending lists the copies that edits are about to remove from a member, each with the time of its edit.
-// That includes the dependencies which only those copies need.
-func Pending(member string, copies Copies, now time.Time) map[types.NamespacedName]time.Time {
-	pending := map[types.NamespacedName]time.Time{}
-	for key, c := range copies {
+// That includes the dependencies which only those copies need and, if the Cluster was deleted, the objects of hand-written Works.
+func Pending(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work, copies Copies, now time.Time) map[names.Ref]time.Time {
+	member, pending := cluster.Name, map[names.Ref]time.Time{}
+	for _, work := range works {
+		if cluster.DeletionTimestamp.IsZero() || !work.DeletionTimestamp.IsZero() || work.Annotations[v1alpha1.RevisionAnnotation] != "" {
+			continue
+		}
+		for _, node := range order.Nodes(work) {
+			if !interpret.HoldsOthers(node.Ref.GroupKind()) {
+				pending[node.Ref] = cluster.DeletionTimestamp.Time
+			}
+		}
+	}
+	for _, c := range copies {
 		spec := &c.Binding.Spec
 		if !c.Work.DeletionTimestamp.IsZero() || volume.Kept(c.Work) || spec.TargetContains(member) {
 			continue
@@ -90,7 +102,7 @@ func Pending(member string, copies Copies, now time.Time) map[types.NamespacedNa
 			}
 		}
 		if leaves {
-			pending[key] = at
+			pending[names.TemplateOf(spec.Resource)] = at
 		}
 	}
 	return pending

@@ -2,14 +2,15 @@ package removal
 
 import (
 	"slices"
-	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
@@ -94,19 +95,46 @@ func emptying(cluster *clusterv1alpha1.Cluster) bool {
 }
 
 // Leaving lists the copies that are on their way out of a member, or would be if they could move. Others may have to outlast them.
-func Leaving(copies Copies, cluster *clusterv1alpha1.Cluster, now time.Time) (leaving []Copy) {
+func Leaving(works []*workv1alpha1.Work, copies Copies, cluster *clusterv1alpha1.Cluster, now time.Time) (leaving []Copy) {
 	ready, _ := failover.Readiness(cluster)
+	awaiting := prerequisites(works)
 	for _, c := range copies {
 		_, _, evicted := bind.Expulsion(c.Binding, cluster, now)
 		switch {
 		case !c.Work.DeletionTimestamp.IsZero() && !ready:
 			// It goes when the member returns, and nothing else could go before then.
+		case !c.Work.DeletionTimestamp.IsZero() && awaiting.Has(names.TemplateOf(c.Binding.Spec.Resource)):
+			// It goes after its dependents, so nothing that they may wait for must wait for it.
 		case finished(c):
 		case !render.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
 			leaving = append(leaving, c)
 		}
 	}
 	return leaving
+}
+
+// prerequisites are the objects that a member does not delete yet because of the depends-on of a Work that is not deleted, directly or not.
+func prerequisites(works []*workv1alpha1.Work) sets.Set[names.Ref] {
+	after, found := map[names.Ref][]names.Ref{}, sets.New[names.Ref]()
+	var queue []names.Ref
+	for _, work := range works {
+		if order.Free(work) && work.Annotations[v1alpha1.RevisionAnnotation] != "" {
+			continue
+		}
+		for _, node := range order.Nodes(work) {
+			after[node.Ref] = node.After
+			if work.DeletionTimestamp.IsZero() {
+				queue = append(queue, node.After...)
+			}
+		}
+	}
+	for ; len(queue) > 0; queue = queue[1:] {
+		if !found.Has(queue[0]) {
+			found.Insert(queue[0])
+			queue = append(queue, after[queue[0]]...)
+		}
+	}
+	return found
 }
 
 func finished(c Copy) bool {
@@ -116,13 +144,7 @@ func finished(c Copy) bool {
 
 // Waits reports whether a copy must stay for one of those that are Leaving.
 func Waits(c Copy, leaving []Copy, cluster *clusterv1alpha1.Cluster) bool {
-	// The member deletes nothing before what depends on it, so a dependent must not wait for that deletion.
-	dependent := sync.OnceValue(func() bool {
-		return slices.ContainsFunc(order.Nodes(c.Work), func(node order.Node) bool { return len(node.After) > 0 })
-	})
-	return slices.ContainsFunc(leaving, func(other Copy) bool {
-		return Outlasts(c.Binding, other.Binding, cluster) && (other.Work.DeletionTimestamp.IsZero() || !dependent())
-	})
+	return slices.ContainsFunc(leaving, func(other Copy) bool { return Outlasts(c.Binding, other.Binding, cluster) })
 }
 
 // Unreplaced reports whether a healthy workload in a Cluster that was deleted with kubectl has yet to be healthy elsewhere.

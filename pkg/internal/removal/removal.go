@@ -9,7 +9,9 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // Binding is a ResourceBinding or, with no namespace, a ClusterResourceBinding.
@@ -45,4 +47,12 @@ func CopiesOf(works []*workv1alpha1.Work, bindings []*Binding) Copies {
 // Elsewhere reports whether a binding places its object in another member too, so that this member's copy is not the last.
 func Elsewhere(binding *Binding, member string) bool {
 	return slices.ContainsFunc(render.Targets(&binding.Spec), func(share workv1alpha2.TargetCluster) bool { return share.Name != member })
+}
+
+// ByBinding reports whether a copy in a leaving member has yet to be removed by its binding. A kept claim never is,
+// and nor is an object that someone has required there by hand.
+func ByBinding(c Copy, member string) bool {
+	return c.Work.DeletionTimestamp.IsZero() && !volume.Kept(c.Work) && !slices.ContainsFunc(c.Binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
+		return !depend.Serves(c.Binding, entry) && slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member })
+	})
 }

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
@@ -33,10 +34,10 @@ func member(text string) *clusterv1alpha1.Cluster {
 
 var _ = Describe("The brake", func() {
 	brake := removal.Brake{Threshold: 20, Period: 15 * time.Minute}
-	edit := func(count int, at time.Time) map[types.NamespacedName]time.Time {
-		pending := map[types.NamespacedName]time.Time{}
+	edit := func(count int, at time.Time) map[names.Ref]time.Time {
+		pending := map[names.Ref]time.Time{}
 		for i := range count {
-			pending[types.NamespacedName{Namespace: at.String(), Name: fmt.Sprint(i)}] = at.Add(time.Duration(i) * time.Millisecond)
+			pending[names.Ref{Namespace: at.String(), Name: fmt.Sprint(i)}] = at.Add(time.Duration(i) * time.Millisecond)
 		}
 		return pending
 	}
@@ -56,6 +57,7 @@ var _ = Describe("The brake", func() {
 		Entry("the rest of an edit that is being undone", 3, 0, engaged, time.Second, 3),
 		Entry("no later small edit", 21, 2, engaged, 6*time.Minute, 21),
 		Entry("nothing that was released", 21, 0, engaged+", "+released, time.Minute, 0),
+		Entry("nothing in an unjoin", 21, 0, "metadata: {deletionTimestamp: '2027-01-01T12:00:00Z', annotations: {navarch.io/unjoin: Remove}}", time.Second, 0),
 		Entry("a large edit after a release", 21, 22, released, 6*time.Minute, 22),
 	)
 })
@@ -90,8 +92,29 @@ var _ = It("counts a dependency only if every workload that needs it is dropped"
 		key("shared"):  copyOf("spec: {requiredBy: [" + needed("stays") + ", " + needed("dropped") + "]}"),
 		key("unasked"): copyOf("spec: {requiredBy: [" + needed("alone") + "]}"),
 	}
+	for key, c := range copies {
+		c.Binding.Spec.Resource.Name = key.Name
+	}
 	later := noon.Add(time.Second)
-	Expect(removal.Pending("a", copies, later)).To(Equal(map[types.NamespacedName]time.Time{key("dropped"): noon, key("own"): noon, key("unasked"): later}))
+	Expect(removal.Pending(member(""), nil, copies, later)).To(Equal(map[names.Ref]time.Time{{Name: "dropped"}: noon, {Name: "own"}: noon, {Name: "unasked"}: later}))
+})
+
+var _ = It("counts the objects of a hand-written Work only when the Cluster is deleted", func() {
+	works := []*workv1alpha1.Work{parse[workv1alpha1.Work]("spec: {workload: {manifests: [{apiVersion: v1, kind: ConfigMap, metadata: {name: extras}}]}}")}
+	Expect(removal.Pending(member(""), works, nil, noon)).To(BeEmpty())
+	Expect(removal.Pending(member("metadata: {deletionTimestamp: '2027-01-01T12:00:00Z'}"), works, nil, noon)).To(HaveLen(1))
+})
+
+var _ = It("has nothing wait for a deleted Work that itself waits for a dependent", func() {
+	db := removal.Copy{
+		Binding: parse[removal.Binding]("spec: {resource: {apiVersion: apps/v1, kind: Deployment, namespace: shop, name: db}}"),
+		Work:    parse[workv1alpha1.Work]("metadata: {deletionTimestamp: '2027-01-01T12:00:00Z'}"),
+	}
+	dependent := parse[workv1alpha1.Work](`spec: {workload: {manifests: [{apiVersion: v1, kind: ConfigMap,
+		metadata: {name: extras, annotations: {config.kubernetes.io/depends-on: apps/namespaces/shop/Deployment/db}}}]}}`)
+	ready, copies := member("status: {conditions: [{type: Ready, status: 'True'}]}"), removal.Copies{{Name: "db"}: db}
+	Expect(removal.Leaving([]*workv1alpha1.Work{db.Work}, copies, ready, noon)).To(HaveLen(1))
+	Expect(removal.Leaving([]*workv1alpha1.Work{db.Work, dependent}, copies, ready, noon)).To(BeEmpty())
 })
 
 var _ = Describe("In a member", func() {

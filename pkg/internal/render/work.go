@@ -24,6 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // MaxManifestBytes leaves room for a Work's metadata and status within etcd's default limit of 1.5 MiB.
@@ -104,6 +105,7 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
 	Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
 	Annotate(work, v1alpha1.UnboundAnnotation, "")
+	volume.NoteMounters(work, binding, cluster)
 	if work.Annotations[v1alpha1.KeptAnnotation]+work.Annotations[v1alpha1.WithdrawAnnotation] != "" && IsTarget(&binding.Spec, cluster) {
 		Annotate(work, v1alpha1.KeptAnnotation, "")
 		Annotate(work, v1alpha1.WithdrawAnnotation, "")

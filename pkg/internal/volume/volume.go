@@ -9,7 +9,9 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -54,19 +56,58 @@ func Mode(binding *Binding) string {
 	return v1alpha1.VolumesPinned
 }
 
-// Disposable reports whether a claim or volume is deleted when it leaves a member. template has the annotations of its own template,
-// which win. Otherwise every workload that mounts it must agree, and its own policy decides if there is none.
-// Once it has been kept, only its template can give it up: the workload that wrote the data may have been another.
-func Disposable(binding *Binding, template map[string]string, kept bool, workloads []*Binding) bool {
-	if mode, set := template[v1alpha1.VolumesAnnotation]; set || kept {
+// maxMounters bounds the record on a claim's Work. Past it, unknownMounter stands for the rest.
+const (
+	maxMounters    = 20
+	unknownMounter = "*"
+)
+
+// NoteMounters adds to a claim's Work the workloads that need it in that member now. Any of them may have written its data.
+func NoteMounters(work metav1.Object, binding *Binding, member string) {
+	if !Stores(names.TemplateOf(binding.Spec.Resource).GroupKind()) {
+		return
+	}
+	known := mounters(work)
+	for _, entry := range binding.Spec.RequiredBy {
+		if known.Has(entry.Name) || !slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member }) {
+			continue
+		}
+		if known.Len() < maxMounters {
+			known.Insert(entry.Name)
+		} else {
+			known.Insert(unknownMounter)
+		}
+	}
+	if known.Len() > 0 {
+		work.SetAnnotations(labels.Merge(work.GetAnnotations(), labels.Set{v1alpha1.MountedByAnnotation: strings.Join(sets.List(known), ",")}))
+	}
+}
+
+func mounters(work metav1.Object) sets.Set[string] {
+	return sets.New(strings.Split(work.GetAnnotations()[v1alpha1.MountedByAnnotation], ",")...).Delete("")
+}
+
+// Disposable reports whether a claim or volume is deleted when it leaves the member of its Work. template has the annotations
+// of its own template, which win. Otherwise every workload that mounts it, or has mounted it there, must still exist and agree.
+// Its own policy decides if there is none. Once it has been kept, only its template can give it up.
+func Disposable(binding *Binding, template map[string]string, work metav1.Object, workloads []*Binding) bool {
+	if mode, set := template[v1alpha1.VolumesAnnotation]; set || Kept(work) {
 		return mode == v1alpha1.VolumesDisposable
 	}
-	claim := names.TemplateOf(binding.Spec.Resource)
-	deciders := slices.DeleteFunc(slices.Clone(workloads), func(workload *Binding) bool { return !mounts(workload, claim) })
+	claim, unheard := names.TemplateOf(binding.Spec.Resource), mounters(work)
+	var deciders []*Binding
+	for _, workload := range workloads {
+		if workload.Namespace == claim.Namespace && unheard.Has(workload.Name) || mounts(workload, claim) {
+			deciders = append(deciders, workload)
+			unheard.Delete(workload.Name)
+		}
+	}
 	if len(deciders) == 0 {
 		deciders = []*Binding{binding}
 	}
-	return !slices.ContainsFunc(deciders, func(decider *Binding) bool { return Mode(decider) != v1alpha1.VolumesDisposable })
+	return unheard.Len() == 0 && !slices.ContainsFunc(deciders, func(decider *Binding) bool {
+		return Mode(decider) != v1alpha1.VolumesDisposable || !decider.DeletionTimestamp.IsZero()
+	})
 }
 
 func mounts(workload *Binding, claim names.Ref) bool {

@@ -35,7 +35,8 @@ var _ = DescribeTable("A claim that leaves a member", func(template, policy stri
 	if template != "" {
 		annotations[v1alpha1.VolumesAnnotation] = template
 	}
-	Expect(volume.Disposable(claim, annotations, kept, workloads)).To(Equal(deleted))
+	work := &metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.KeptAnnotation: fmt.Sprint(kept)}}
+	Expect(volume.Disposable(claim, annotations, work, workloads)).To(Equal(deleted))
 },
 	Entry("is kept if nobody has said anything", "", "", false, []*volume.Binding{workload("", "data")}, false),
 	Entry("is deleted if its workload is disposable", "", "", false, []*volume.Binding{workload("Disposable", "logs,data")}, true),
@@ -107,3 +108,25 @@ var _ = Describe("A workload's volumes", func() {
 		Expect(volume.Pins(binding, members[999])).To(BeTrue())
 	})
 })
+
+var _ = DescribeTable("A claim that a workload has needed in a member", func(change func(first *volume.Binding) []*volume.Binding, deleted bool) {
+	claim, work, first, second := workload("", ""), &metav1.ObjectMeta{}, workload("Disposable", "data"), workload("Disposable", "data")
+	first.Name, second.Name = "first", "second"
+	claim.Spec.Resource = workv1alpha2.ObjectReference{APIVersion: "v1", Kind: "PersistentVolumeClaim", Namespace: "shop", Name: "data"}
+	claim.Spec.RequiredBy = []workv1alpha2.BindingSnapshot{{Name: "first", Clusters: []workv1alpha2.TargetCluster{{Name: "east"}}}}
+	volume.NoteMounters(work, claim, "east")
+	claim.Spec.RequiredBy = nil
+	volume.NoteMounters(work, claim, "east")
+	Expect(volume.Disposable(claim, nil, work, append(change(first), second))).To(Equal(deleted))
+},
+	Entry("is deleted when that moves and is disposable", func(first *volume.Binding) []*volume.Binding { return []*volume.Binding{first} }, true),
+	Entry("is kept when that has been deleted", func(*volume.Binding) []*volume.Binding { return nil }, false),
+	Entry("is kept while that is being deleted", func(first *volume.Binding) []*volume.Binding {
+		first.DeletionTimestamp = new(metav1.Now())
+		return []*volume.Binding{first}
+	}, false),
+	Entry("is kept when that is pinned and has changed to another claim", func(first *volume.Binding) []*volume.Binding {
+		first.Annotations = map[string]string{v1alpha1.ClaimsAnnotation: "data-v2"}
+		return []*volume.Binding{first}
+	}, false),
+)

@@ -3,9 +3,9 @@ package whatif
 import (
 	"context"
 	"encoding/json"
-	"slices"
 	"strings"
 
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -34,10 +34,15 @@ func (s *Simulation) DataIn(ctx context.Context, f *Fate, member string) Data {
 	if f.Template != nil {
 		annotations = f.Template.GetAnnotations()
 	}
+	// A tenant may not read it.
+	work, err := hub.FindWork(ctx, s.Hub, f.Ref, member, names.Work(f.Ref))
+	if err != nil {
+		work = &workv1alpha1.Work{}
+	}
 	switch {
 	case s.unboundIn(ctx, f, member):
 		return Data{Note: "it is not bound, so it holds no data"}
-	case volume.Disposable(f.Binding, annotations, false, s.World.Bindings):
+	case volume.Disposable(f.Binding, annotations, work, s.World.Bindings):
 		return Data{Note: "its data in " + member + " is deleted, as it is Disposable"}
 	}
 	return Data{Kept: true, Note: "it is kept in " + member + " with its data, which is not copied"}
@@ -84,9 +89,5 @@ func (s *Simulation) noteData(ctx context.Context, f *Fate, change *Change, has 
 	for member, held := range has {
 		change.LastCopy = change.LastCopy && (held == nil || s.Cluster(member) == nil)
 	}
-	notes := []string{change.Note, data.Note}
-	if change.LastCopy {
-		notes = append(notes, "last copy")
-	}
-	change.Note = strings.Join(slices.DeleteFunc(notes, func(note string) bool { return note == "" }), "; ")
+	change.Note = strings.Trim(change.Note+"; "+data.Note, "; ")
 }

@@ -8,6 +8,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -28,17 +29,22 @@ func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv
 	if err != nil {
 		return err
 	}
-	copies := removal.CopiesOf(hub.Pointers(works.Items), bindings)
+	all := hub.Pointers(works.Items)
+	copies, onlyHere := removal.CopiesOf(all, bindings), sets.New[names.Ref]()
+	for _, c := range copies {
+		if !removal.Elsewhere(c.Binding, p.Member) {
+			onlyHere.Insert(names.TemplateOf(c.Binding.Spec.Resource))
+		}
+	}
 	// The time of the newest edit comes from the hub, so that this machine's clock releases no later one.
-	for key, at := range removal.Pending(p.Member, copies, time.Time{}) {
+	for ref, at := range removal.Pending(cluster, all, copies, time.Time{}) {
 		if !at.IsZero() && !at.After(removal.Released(cluster)) {
 			continue
 		}
-		binding := copies[key].Binding
-		change := v1alpha1.HeldChange{Action: "delete", Object: names.TemplateOf(binding.Spec.Resource).String()}
-		if volume.Stores(names.TemplateOf(binding.Spec.Resource).GroupKind()) {
+		change := v1alpha1.HeldChange{Action: "delete", Object: ref.String()}
+		if volume.Stores(ref.GroupKind()) {
 			change.Action, change.Detail = "keep", "unless it is unbound or Disposable"
-		} else if !removal.Elsewhere(binding, p.Member) {
+		} else if onlyHere.Has(ref) {
 			change.Detail = "last copy"
 		}
 		p.Braked = append(p.Braked, change)

@@ -76,6 +76,9 @@ func (r *report) print(out io.Writer) error {
 		table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
 		fmt.Fprintln(table, "OBJECT\tMEMBER\tACTION\tREPLICAS\tNOTE")
 		for _, c := range r.Changes {
+			if c.LastCopy {
+				c.Note = strings.TrimSpace(c.Note + " (last copy)")
+			}
 			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", command.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
 		}
 		_ = table.Flush() // A Builder cannot fail.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -66,14 +67,13 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		}
 	}
 
-	if s.stored == nil {
-		if want.Spec.Clusters, err = c.unboundShares(ctx, want); err != nil {
-			return err
-		}
+	before, err := c.takeOverWorks(ctx, s)
+	if err != nil {
+		return err
 	}
 	outcome := bind.Place(want, s.Subject, world)
-	if s.stored != nil {
-		removal.Drop(s.stored, want, removal.Edited(s.stored, want, outcome, world.Clusters), world.Now)
+	if before != nil {
+		removal.Drop(before, want, removal.Edited(before, want, outcome, world.Clusters), world.Now)
 	}
 	// Only a write is sure to be followed by the watch event that ends its booking.
 	written := bind.Changed(s.stored, want)
@@ -101,17 +101,29 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 	return nil
 }
 
-// unboundShares are what members still run of a binding that was deleted while its template stood. Its successor starts from them.
-func (c *Controller) unboundShares(ctx context.Context, binding *hub.Binding) (shares []schedule.Share, err error) {
-	works, err := hub.WorksOf(ctx, c.Hub.Cache, client.ObjectKeyFromObject(binding))
+// takeOverWorks has the successor of a binding that was deleted while its template stood start from what the members
+// still run, with their volumes. It returns the binding as it is before it is placed, or nil if it starts from nothing.
+func (c *Controller) takeOverWorks(ctx context.Context, s *subject) (*hub.Binding, error) {
+	want := s.want
+	if len(want.Status.Conditions) > 0 {
+		return s.stored, nil
+	}
+	works, err := hub.WorksOf(ctx, c.Hub.Cache, client.ObjectKeyFromObject(want))
+	// Until the binding's status is written, only the Works say so.
+	if bound := volume.BindingCondition(want, works); bound != nil {
+		want.Status.Conditions = []metav1.Condition{*bound}
+	}
+	if s.stored != nil || len(works) == 0 {
+		return s.stored, err
+	}
 	for _, member := range slices.Sorted(maps.Keys(works)) {
 		work := works[member]
 		replicas, unread := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
 		if unread == nil && work.Annotations[v1alpha1.UnboundAnnotation] != "" && work.DeletionTimestamp.IsZero() && !volume.Kept(work) {
-			shares = append(shares, schedule.Share{Name: member, Replicas: int32(replicas)})
+			want.Spec.Clusters = append(want.Spec.Clusters, schedule.Share{Name: member, Replicas: int32(replicas)})
 		}
 	}
-	return shares, err
+	return want.DeepCopy(), nil
 }
 
 func (c *Controller) store(ctx context.Context, s *subject) (err error) {

@@ -67,7 +67,7 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 		}
 		ends := enrol.NoticeEnds(cluster)
 		if cluster.Annotations[v1alpha1.UnjoinAnnotation] == "" {
-			ends = ends.Add(c.BrakePeriod)
+			ends = ends.Add(c.Brake.Period)
 		}
 		if time.Now().Before(ends) {
 			err := c.giveNotice(ctx, cluster)

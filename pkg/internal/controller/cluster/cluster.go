@@ -33,8 +33,8 @@ import (
 // Controller reconciles Clusters by name.
 type Controller struct {
 	Hub *hub.View
-	// BrakePeriod is how long the brake may hold a Cluster's deletion, which its agent gets on top of its notice.
-	BrakePeriod time.Duration
+	// Brake may hold a Cluster's deletion. Its agent gets that period on top of its notice.
+	Brake removal.Brake
 	// rights has, by Cluster, what its agent's rights were last made from.
 	rights sync.Map
 	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
@@ -183,12 +183,13 @@ func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.C
 	}
 	works, worksErr := c.Hub.WorksFor(ctx, cluster.Name)
 	bindings, err := c.Hub.Bindings(ctx)
-	for _, placed := range removal.CopiesOf(works, bindings) {
-		if placed.Work.DeletionTimestamp.IsZero() {
+	copies, now := removal.CopiesOf(works, bindings), time.Now()
+	for _, placed := range copies {
+		if removal.ByBinding(placed, cluster.Name) {
 			return true, nil
 		}
 	}
-	return false, errors.Join(worksErr, err)
+	return len(c.Brake.Holds(removal.Pending(cluster, works, copies, now), cluster, now)) > 0, errors.Join(worksErr, err)
 }
 
 func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
@@ -23,7 +24,7 @@ func brakeReason(member string, until time.Time) string {
 }
 
 // showBrake keeps a member's condition, event and metric in line with the removals that are held. cluster may be nil.
-func (c *Controller) showBrake(ctx context.Context, member string, cluster *clusterv1alpha1.Cluster, held map[client.ObjectKey]time.Time) error {
+func (c *Controller) showBrake(ctx context.Context, member string, cluster *clusterv1alpha1.Cluster, held map[names.Ref]time.Time) error {
 	if len(held) == 0 {
 		metrics.RemovalsHeld.DeleteLabelValues(member)
 	} else {

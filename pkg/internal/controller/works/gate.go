@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
-	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 const (
@@ -66,25 +65,12 @@ func (g *removalGate) watch(ctx context.Context) error {
 			}
 		}),
 		loop.Watch(ctx, g.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Edited() && leaves(e.New) {
-				g.queueKept(ctx, e.Object.Name)
-			}
-			if _, engaged := removal.Engaged(e.Object); engaged && e.Edited() {
+			if _, engaged := removal.Engaged(e.Object); (engaged || leaves(e.New)) && e.Edited() {
 				g.members.AddAfter(reviewDelay, e.Object.Name)
 			} else if e.Edited() {
 				g.reviewIfAsked(e.Object.Name)
 			}
 		}))
-}
-
-// queueKept queues the bindings of the claims that are kept in a member. They no longer list it, so its leaving does not change them.
-func (g *removalGate) queueKept(ctx context.Context, member string) {
-	works, _ := g.Hub.WorksFor(ctx, member)
-	for _, work := range works {
-		if binding, bound := render.BindingOf(work); bound && volume.Kept(work) {
-			g.queue.Add(binding)
-		}
-	}
 }
 
 func (g *removalGate) reviewIfAsked(member string) {
@@ -127,18 +113,18 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 	// Before the bindings are read, so that they show every edit up to this time.
 	now := g.Clock.Now()
 	replanned := g.Outcomes.Replans.DoneUntil(now)
-	cluster, copies, err := g.read(ctx, member)
+	cluster, works, copies, err := g.read(ctx, member)
 	if err != nil {
 		return err
 	}
-	var braked map[client.ObjectKey]time.Time
+	var braked map[names.Ref]time.Time
 	var leaving []removal.Copy
 	frozen := "the member is not joined, so its copy stays as it is"
 	if cluster != nil {
 		if frozen, err = g.frozen(ctx, cluster); err != nil {
 			return err
 		}
-		braked, leaving = g.Brake.Holds(removal.Pending(member, copies, now), cluster, now), removal.Leaving(copies, cluster, now)
+		braked, leaving = g.Brake.Holds(removal.Pending(cluster, works, copies, now), cluster, now), removal.Leaving(works, copies, cluster, now)
 	}
 
 	again := reviewEvery
@@ -151,7 +137,7 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 		_, dropped := removal.Dropped(c.Binding)[member]
 		answer := request
 		answer.granted = false
-		switch until, held := braked[key]; {
+		switch until, held := braked[names.TemplateOf(c.Binding.Spec.Resource)]; {
 		case frozen != "":
 			answer.why = frozen
 		case held:
@@ -176,12 +162,12 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 	return loop.After(again)
 }
 
-func (g *removalGate) read(ctx context.Context, member string) (*clusterv1alpha1.Cluster, removal.Copies, error) {
+func (g *removalGate) read(ctx context.Context, member string) (*clusterv1alpha1.Cluster, []*workv1alpha1.Work, removal.Copies, error) {
 	// Through the client, which waits until the cache has the bindings that were written.
 	bindings, bindingsErr := hub.ListBindings(ctx, g.Hub.Client, client.UnsafeDisableDeepCopy)
 	works, worksErr := g.Hub.WorksFor(ctx, member)
 	cluster, clusterErr := g.Hub.Cluster(ctx, member)
-	return cluster, removal.CopiesOf(works, bindings), errors.Join(bindingsErr, worksErr, clusterErr)
+	return cluster, works, removal.CopiesOf(works, bindings), errors.Join(bindingsErr, worksErr, clusterErr)
 }
 
 // frozen says why nothing at all is removed from a member, or is empty.

@@ -39,7 +39,10 @@ func (b *batch) removeSurplus(ctx context.Context, existing map[string]*workv1al
 			return err
 		}
 		goes := !spec.ClusterInGracefulEvictionTasks(member) && (leaves(cluster) || complete && !render.Suspended(spec, member))
-		if goes && !volume.Kept(work) {
+		if volume.Kept(work) {
+			// In a member that leaves, it goes with the execution namespace.
+			goes = goes && !leaves(cluster)
+		} else if goes {
 			var why string
 			if goes, why = b.gate.ask(b.binding, work, member, cluster); why != "" {
 				reasons[member] = why
@@ -98,7 +101,7 @@ func (b *batch) disposable(ctx context.Context, work *workv1alpha1.Work) (bool, 
 	}
 	var neighbours workv1alpha2.ResourceBindingList
 	err := b.Hub.Cache.List(ctx, &neighbours, client.InNamespace(b.ref.Namespace), client.UnsafeDisableDeepCopy)
-	return err == nil && volume.Disposable(b.binding, b.template.GetAnnotations(), volume.Kept(work), hub.Pointers(neighbours.Items)), err
+	return err == nil && volume.Disposable(b.binding, b.template.GetAnnotations(), work, hub.Pointers(neighbours.Items)), err
 }
 
 // withdraw deletes a Work, having recorded why. That its template was deleted needs no record, as the hub shows it.
