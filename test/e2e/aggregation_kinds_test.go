@@ -100,9 +100,9 @@ var _ = Describe("Aggregated status of the other kinds", Label("skew"), func() {
 		Expect(hub.Events(ctx, Default, ns, "web", "AggregateStatusFailed")).To(BeEmpty())
 	})
 
-	It("follows a Pod that ends in one member while it runs in another, and then runs there again", func(ctx SpecContext) {
+	It("follows a serving Pod that fails in one member while it runs in another, and then runs there again", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
-		pod := &corev1.Pod{ObjectMeta: named(ns, "once"), Spec: newJob(ns, "once").Spec.Template.Spec}
+		pod := &corev1.Pod{ObjectMeta: named(ns, "once"), Spec: podTemplate("once").Spec}
 		hub.Make(ctx, pod, newPolicy(ns, "once", on(m1, m2), Selector{APIVersion: "v1", Kind: "Pod"}))
 		shows := func(phase corev1.PodPhase, ready ...bool) {
 			GinkgoHelper()

@@ -49,6 +49,7 @@ var _ = Describe("The brake", func() {
 		DeferCleanup(func(ctx SpecContext) {
 			Expect(hub.DeleteAllOf(ctx, &corev1.ConfigMap{}, client.InNamespace(ns))).To(Succeed())
 			Await(ctx, hub, "", m1.Name, brakeIsOff)
+			Await(ctx, hub, "", m2.Name, brakeIsOff)
 		})
 	})
 	delivered := func(ctx context.Context, count int) []types.UID {
@@ -99,6 +100,24 @@ var _ = Describe("The brake", func() {
 
 		fleet.Navarch(ctx, "resume", m1.Name, "--yes").OK()
 		Eventually(ctx, settingsIn(ctx, m1, ns)).Should(BeEmpty())
+	})
+
+	It("brings back a workload that another member had taken over, when the edit is undone", func(ctx SpecContext) {
+		situate(ctx, m1, `{"metadata":{"labels":{"env":"prod"}}}`)
+		web := newDeployment(ns, "web", 1)
+		hub.Make(ctx, web, newPolicy(ns, "all", placementFrom(
+			"clusterAffinities: [{affinityName: prod, labelSelector: {matchLabels: {env: prod}}}, {affinityName: spare, clusterNames: [member2]}]"), configMaps, deployments))
+		makeSettings(ctx, hub, ns, 20)
+		before, stays := delivered(ctx, 20), unharmedIn(ctx, m1, web)
+
+		hub.Kubectl(ctx, "label", "cluster", m1.Name, "env=prd", "--overwrite").OK()
+		awaitUnappliedIn(ctx, m1, ns, "web-deployment", ContainSubstring("the brake holds its removal"))
+		hub.Kubectl(ctx, "label", "cluster", m1.Name, "env=prod", "--overwrite").OK()
+		awaitScheduled(ctx, ns, "web", scheduledAs{m1.Name: 1})
+		Await(ctx, hub, "", m1.Name, brakeIsOff)
+		stays(Default)
+		Expect(settingsIn(ctx, m1, ns)(Default)).To(Equal(before))
+		Expect(hub.Delete(ctx, web)).To(Succeed())
 	})
 
 	It("lets an edit remove as many objects as its threshold at once", func(ctx SpecContext) {

@@ -218,6 +218,10 @@ var _ = Describe("Pausing", Ordered, func() {
 		Await(ctx, own.Hub, "karmada-cluster", east.Name, func(g Gomega, s *corev1.Secret) { g.Expect(s.Data["token"]).NotTo(Equal(token)) })
 
 		Expect(own.Hub.Delete(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", west.Name)})).To(Succeed())
+		// The pause must hold without the Member too, which goes with the namespace.
+		space := &corev1.Namespace{ObjectMeta: named("", "karmada-es-"+west.Name)}
+		own.Hub.Merge(ctx, space, `{"metadata":{"annotations":{"navarch.io/withdraw":"true"}}}`)
+		Expect(own.Hub.Delete(ctx, space)).To(Succeed())
 		AwaitGone[v1alpha1.Member](ctx, own.Hub, "karmada-es-"+west.Name, west.Name)
 		Consistently(ctx, func(g Gomega) { Get[corev1.ConfigMap](ctx, g, west, ns, "old") }).Within(3 * time.Second).Should(Succeed())
 		Expect(own.Navarch(ctx, "unjoin", west.Name, "--yes", "--force").OK()).To(ContainSubstring("member2 is paused, so the objects"))
