@@ -260,6 +260,7 @@ var _ = Describe("Pausing", Ordered, func() {
 
 		By("stopping a hub that lacks a kind which this release has")
 		newer := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("", "workloadrebalancers.apps.karmada.io")}
+		empty.Merge(ctx, newer, `{"metadata":{"labels":{"karmada.io/system":null}}}`) // Admission protects it by this label.
 		Expect(empty.Delete(ctx, newer)).To(Succeed())
 		Eventually(ctx, func() error { return own.Navarch(ctx, "status", "--context", empty.Name).Cmd.Run() }).Should(HaveOccurred())
 		Expect(own.Navarch(ctx, "pause", "--all", "--context", empty.Name).OK()).To(ContainSubstring("Writes have stopped"))

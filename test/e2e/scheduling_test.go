@@ -64,7 +64,7 @@ func situate(ctx context.Context, member *Cluster, patch string) {
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: named("", member.Name)}
 	hub.Merge(ctx, cluster, "%s", patch)
 	DeferCleanup(func(ctx SpecContext) {
-		hub.Merge(ctx, cluster, `{"metadata":{"labels":{"rack":null}},"spec":{"provider":null,"region":null,"zones":null}}`)
+		hub.Merge(ctx, cluster, `{"metadata":{"labels":{"rack":null,"env":null}},"spec":{"provider":null,"region":null,"zones":null}}`)
 	})
 }
 

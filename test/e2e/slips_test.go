@@ -113,7 +113,7 @@ var _ = Describe("A slip on the hub", func() {
 		It("brakes the deletion of a Cluster, which joining again undoes", func(ctx SpecContext) {
 			Eventually(ctx, settingsIn(ctx, members[0], ns)).Should(HaveLen(21))
 			f.Hub.Kubectl(ctx, "delete", "cluster", members[0].Name, "--wait=false").OK()
-			Await(ctx, f.Hub, "", members[0].Name, brakeHolds(21))
+			Await(ctx, f.Hub, "", members[0].Name, brakeHolds(22))
 			f.Join(ctx, members[0])
 			Await(ctx, f.Hub, "", members[0].Name, brakeIsOff)
 			settled(ctx, members[0])

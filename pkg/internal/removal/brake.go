@@ -25,12 +25,9 @@ type Brake struct {
 	Period time.Duration
 }
 
-// Engaged reports whether the brake holds removals from a member, and since when.
-func Engaged(cluster *clusterv1alpha1.Cluster) (since time.Time, engaged bool) {
-	if held := meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld); held != nil {
-		return held.LastTransitionTime.Time, true
-	}
-	return since, false
+// Engaged reports whether the brake holds removals from a member.
+func Engaged(cluster *clusterv1alpha1.Cluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld)
 }
 
 // Released is the time up to which a person has let a member's removals go, or zero.
@@ -40,7 +37,6 @@ func Released(cluster *clusterv1alpha1.Cluster) time.Time {
 }
 
 // Holds says until when each of a member's Pending removals is held. It leaves out those that may go.
-// Once the brake is engaged it holds the rest of that edit, however few are left.
 func (b Brake) Holds(pending map[names.Ref]time.Time, cluster *clusterv1alpha1.Cluster, now time.Time) map[names.Ref]time.Time {
 	if order.Dismissed(cluster) {
 		return nil // An unjoin says what it does.
@@ -50,11 +46,10 @@ func (b Brake) Holds(pending map[names.Ref]time.Time, cluster *clusterv1alpha1.C
 	upTo := func(limit time.Time) int {
 		return sort.Search(len(times), func(i int) bool { return times[i].After(limit) })
 	}
-	since, engaged := Engaged(cluster)
 
 	held := map[names.Ref]time.Time{}
 	for key, at := range pending {
-		many := upTo(at.Add(sameEdit))-upTo(at.Add(-sameEdit)) > b.Threshold || engaged && at.Before(since.Add(sameEdit))
+		many := upTo(at.Add(sameEdit))-upTo(at.Add(-sameEdit)) > b.Threshold
 		if until := at.Add(b.Period); many && at.After(released) && now.Before(until) {
 			held[key] = until
 		}

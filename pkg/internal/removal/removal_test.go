@@ -54,7 +54,7 @@ var _ = Describe("The brake", func() {
 		Entry("everything until the last second of its period", 21, 0, "", 15*time.Minute-time.Second, 21),
 		Entry("nothing after that", 21, 0, "", 15*time.Minute+time.Second, 0),
 		Entry("nothing of two small edits", 15, 15, "", 6*time.Minute, 0),
-		Entry("the rest of an edit that is being undone", 3, 0, engaged, time.Second, 3),
+		Entry("nothing that is left of an edit which was undone", 3, 0, engaged, time.Second, 0),
 		Entry("no later small edit", 21, 2, engaged, 6*time.Minute, 21),
 		Entry("nothing that was released", 21, 0, engaged+", "+released, time.Minute, 0),
 		Entry("nothing in an unjoin", 21, 0, "metadata: {deletionTimestamp: '2027-01-01T12:00:00Z', annotations: {navarch.io/unjoin: Remove}}", time.Second, 0),

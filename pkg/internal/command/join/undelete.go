@@ -17,8 +17,7 @@ import (
 
 // braked reports whether the brake holds a Cluster's deletion, which can then still be undone.
 func braked(cluster *clusterv1alpha1.Cluster) bool {
-	_, engaged := removal.Engaged(cluster)
-	return engaged && !order.Dismissed(cluster) && len(cluster.Finalizers) == 1
+	return removal.Engaged(cluster) && !order.Dismissed(cluster) && len(cluster.Finalizers) == 1
 }
 
 // undelete replaces a Cluster whose deletion is braked by one just like it. Its Works, and so its member's objects, are not touched.

@@ -62,7 +62,7 @@ func (r *resuming) run(ctx context.Context) error {
 	previews := []preview{}
 	for _, cluster := range r.clusters {
 		p := preview{Member: cluster.Name, Pause: pause.Of(cluster, all), leaving: !cluster.DeletionTimestamp.IsZero()}
-		if _, engaged := removal.Engaged(cluster); engaged {
+		if removal.Engaged(cluster) {
 			if err := r.listBraked(ctx, &p, cluster); err != nil {
 				return err
 			}

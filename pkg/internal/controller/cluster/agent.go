@@ -16,9 +16,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
-	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // settleRights gives an agent its rights, or takes them from one that the Cluster no longer has.
@@ -36,10 +35,7 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	case !enrol.Pulls(cluster):
 		err = c.revoke(ctx, cluster.Name)
 	case !space.DeletionTimestamp.IsZero():
-		// The agent's role goes with the namespace, so it could never withdraw these. The deletion of the others is undone.
-		works, err := c.Hub.WorksFor(ctx, cluster.Name)
-		works = slices.DeleteFunc(works, func(work *workv1alpha1.Work) bool { return order.Withdrawal(work, nil) == "" })
-		return cmp.Or(err, hub.AbandonWorks(ctx, c.Hub.Client, works), loop.After(time.Second))
+		return cmp.Or(c.cancelWithdrawals(ctx, cluster.Name), loop.After(time.Second))
 	default:
 		err = enrol.Grant(ctx, c.Hub.Live, cluster)
 	}
@@ -47,6 +43,20 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 		c.rights.Store(cluster.Name, state)
 	} else if !loop.Raced(err) {
 		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
+	}
+	return err
+}
+
+// cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role goes with that, so it could
+// withdraw nothing. A deleted Work with no reason is made again, and can be withdrawn then.
+func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) error {
+	works, err := c.Hub.WorksFor(ctx, cluster)
+	for _, work := range works {
+		_, putErr := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+			render.Annotate(work, v1alpha1.WithdrawAnnotation, "")
+			return nil
+		})
+		err = errors.Join(err, client.IgnoreNotFound(putErr))
 	}
 	return err
 }

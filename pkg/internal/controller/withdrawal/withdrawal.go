@@ -112,6 +112,8 @@ func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster
 		if why, err = c.meant(ctx, work); err != nil {
 			return err
 		}
+	} else if space := (&corev1.Namespace{}); c.Hub.Cache.Get(ctx, client.ObjectKey{Name: work.Namespace}, space) == nil && space.DeletionTimestamp != nil {
+		why = "" // The agent's role goes with the namespace, so it can withdraw the Work only once both are back.
 	}
 	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 		render.Annotate(work, v1alpha1.WithdrawAnnotation, why)

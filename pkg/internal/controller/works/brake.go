@@ -18,6 +18,24 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
+// undoGrace is how long the brake stays engaged after its removals have become few. An undo reaches the bindings one by one,
+// and the last of them must not be removed meanwhile.
+const undoGrace = 10 * time.Second
+
+// braked says until when each pending removal from a member is held. replanning is set while an edit has yet to reach all its bindings.
+func (g *removalGate) braked(cluster *clusterv1alpha1.Cluster, pending map[names.Ref]time.Time, replanning bool, now time.Time) map[names.Ref]time.Time {
+	held := g.Brake.Holds(pending, cluster, now)
+	if len(held) > 0 {
+		g.lastBraked.Post(cluster.Name, now)
+		return held
+	}
+	if last, _ := g.lastBraked.Get(cluster.Name); removal.Engaged(cluster) && (replanning || now.Sub(last) < undoGrace) {
+		return removal.Brake{Period: g.Brake.Period}.Holds(pending, cluster, now)
+	}
+	g.lastBraked.Forget(cluster.Name)
+	return nil
+}
+
 func brakeReason(member string, until time.Time) string {
 	return fmt.Sprintf("it is no longer placed here, and the brake holds its removal until %s: undo the edit, or run `navarch resume %s`",
 		until.UTC().Format(time.RFC3339), member)
@@ -55,7 +73,7 @@ func (c *Controller) showBrake(ctx context.Context, member string, cluster *clus
 	}
 	// The conditions are one list, with other writers.
 	err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
-	if _, engaged := removal.Engaged(cluster); err == nil && !engaged {
+	if err == nil && !removal.Engaged(cluster) {
 		c.Hub.Events.Warning(v1alpha1.ConditionRemovalsHeld, message, want)
 	}
 	return client.IgnoreNotFound(err)

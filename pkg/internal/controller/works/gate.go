@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
@@ -31,6 +32,8 @@ const (
 type removalGate struct {
 	*Controller
 	members *loop.Loop[string]
+	// lastBraked is when each member last had more pending removals than the brake allows.
+	lastBraked ledger.Ledger[string, time.Time]
 
 	mu sync.Mutex
 	// requests are by member, then by binding.
@@ -65,7 +68,7 @@ func (g *removalGate) watch(ctx context.Context) error {
 			}
 		}),
 		loop.Watch(ctx, g.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if _, engaged := removal.Engaged(e.Object); (engaged || leaves(e.New)) && e.Edited() {
+			if (removal.Engaged(e.Object) || leaves(e.New)) && e.Edited() {
 				g.members.AddAfter(reviewDelay, e.Object.Name)
 			} else if e.Edited() {
 				g.reviewIfAsked(e.Object.Name)
@@ -124,7 +127,8 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 		if frozen, err = g.frozen(ctx, cluster); err != nil {
 			return err
 		}
-		braked, leaving = g.Brake.Holds(removal.Pending(cluster, works, copies, now), cluster, now), removal.Leaving(works, copies, cluster, now)
+		braked = g.braked(cluster, removal.Pending(cluster, works, copies, now), replanned.Before(now), now)
+		leaving = removal.Leaving(works, copies, cluster, now)
 	}
 
 	again := reviewEvery
