@@ -44,6 +44,9 @@ var _ = Describe("Emptying a member", func() {
 			var earlier workv1alpha2.ResourceBindingList
 			g.Expect(hub.List(ctx, &earlier)).To(Succeed())
 			g.Expect(earlier.Items).NotTo(ContainElement(HaveField("Spec.Clusters", ContainElement(HaveField("Name", m1.Name)))))
+			var clusterWide workv1alpha2.ClusterResourceBindingList
+			g.Expect(hub.List(ctx, &clusterWide)).To(Succeed())
+			g.Expect(clusterWide.Items).NotTo(ContainElement(HaveField("Spec.Clusters", ContainElement(HaveField("Name", m1.Name)))))
 		}).Should(Succeed())
 		ns := fleet.Namespace(ctx)
 		mend := breakPodsIn(ctx, m2, ns, "web")

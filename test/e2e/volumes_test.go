@@ -168,7 +168,9 @@ var _ = Describe("A bound claim", func() {
 		Await(ctx, hub, ns, "db-deployment", func(g Gomega, b *Binding) { g.Expect(b.Annotations).To(HaveKey("navarch.io/rescheduled")) })
 		awaitUnappliedIn(ctx, m1, ns, "db-service", ContainSubstring("stays until the workloads that may need it have left"))
 		awaitScheduled(ctx, ns, "db", scheduledAs{m1.Name: 1})
-		stays(Default)
+		fleet.Navarch(ctx, "uncordon", "member1").OK()
+		awaitScheduledSaying(ctx, ns, "db-deployment", "its volumes pin it to member1")
+		Consistently(ctx, stays).Should(Succeed())
 
 		foreseen = string(fleet.Navarch(ctx, "drain", "member1", "--dry-run", "--force").Finish().Out.Contents())
 		Expect(foreseen).To(MatchRegexp(`PersistentVolumeClaim %s/data is leaving: .* it is kept in member1`, ns))

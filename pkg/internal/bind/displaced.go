@@ -56,7 +56,8 @@ func (m *mover) undoDisplacement(want schedule.Demand) schedule.Demand {
 			continue
 		}
 		ready, since := failover.Readiness(m.Clusters[i])
-		hasCopy := entryOf(m.binding, member).ClusterName != ""
+		// A status that is behind does not show that the copy has gone.
+		hasCopy := entryOf(m.binding, member).ClusterName != "" || !reported(m.binding)
 		if ready && hasCopy && m.selected(want, member) != nil && meta.IsStatusConditionTrue(m.Clusters[i].Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
 			want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.memory.Displaced...), "", m.subject.HasCompletions
 			m.memory.Displaced, m.undoing = nil, true

@@ -90,6 +90,9 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 		if share.Replicas > 0 {
 			t.Replicas = &share.Replicas
 		}
+		if !moved && !m.divided() {
+			t.ClustersBeforeFailover = slices.Sorted(maps.Keys(byMember(before)))
+		}
 		spec.GracefulEvictionTasks = append(spec.GracefulEvictionTasks, t)
 	}
 }
@@ -108,7 +111,7 @@ func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []ta
 		switch {
 		case i < 0:
 		case !ptr.Deref(t.SuppressDeletion, true),
-			replaced && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]) && !m.finishesRuns(t.FromCluster):
+			(replaced || complete && m.servedWithout(t)) && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]) && !m.finishesRuns(t.FromCluster):
 			ended = append(ended, t)
 		default:
 			if t.CreationTimestamp == nil {
@@ -119,6 +122,20 @@ func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []ta
 	}
 	spec.GracefulEvictionTasks = open
 	return ended
+}
+
+// servedWithout reports whether a whole copy that nobody takes over can go, since the members that stay serve the workload.
+// It was kept only because that was not known, so it need not wait for every one of them.
+func (m *mover) servedWithout(t task) bool {
+	shares := m.binding.Spec.Clusters
+	if t.Producer != v1alpha1.EvictionProducer || len(t.ClustersBeforeFailover) == 0 || t.Reason == reasonFailback ||
+		slices.ContainsFunc(shares, func(share schedule.Share) bool { return !slices.Contains(t.ClustersBeforeFailover, share.Name) }) {
+		return false
+	}
+	if !m.subject.Rule.HasReplicas() {
+		return slices.ContainsFunc(shares, func(share schedule.Share) bool { return Serves(m.binding, share.Name) })
+	}
+	return m.readyOf(shares, byMember(shares)) >= m.binding.Spec.Replicas
 }
 
 // unreplaced reports whether a taint has taken a whole copy from a member, and no other has got one in its place.

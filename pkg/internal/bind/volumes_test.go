@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -84,4 +85,31 @@ var _ = Describe("Undoing the deletion of a Cluster", func() {
 	}
 	It("brings divided replicas back to the copy that the brake holds", func() { Expect(undone(true)).To(Equal("a:1, b:1, c:1")) })
 	It("moves nothing once that copy has gone", func() { Expect(undone(false)).To(MatchRegexp(`^b:\d, c:\d$`)) })
+})
+
+var _ = It("keeps the affinity group in use when a deleted binding is made again", func() {
+	s := newStory(1, groups, "", "")
+	s.web, _ = bind.Make(nil, s.from)
+	bind.Resume(s.web, []schedule.Share{{Name: "b", Replicas: 1}}, s.Clusters)
+	Expect(s.after(0)).To(Equal("b:1"))
+})
+
+var _ = It("drops a duplicate once another serves, although a third is unhealthy", func() {
+	s := newStory(1, only("a, b, c"), "", "")
+	s.report("b")
+	s.web.Generation++
+	s.from.Policy = source("web", 1, only("a, b")).Policy
+	Expect(s.after(0)).To(Equal("a:1, b:1 (c PlacementChanged)"))
+	Expect(s.report("b")).To(Equal("a:1, b:1"))
+})
+
+var _ = It("undoes an edit that was made and taken back before the binding had any status", func() {
+	s := newStory(1, "clusterAffinities: [{affinityName: first, labelSelector: {matchExpressions: [{key: typo, operator: DoesNotExist}]}, clusterNames: [a]}, "+
+		"{affinityName: second, clusterNames: [b]}]", "", "")
+	s.named("a").Labels = map[string]string{"typo": "yes"}
+	s.after(0)
+	Expect(s.after(0)).To(HavePrefix("b:1"))
+	s.named("a").Labels = nil
+	s.named("a").Status.Conditions = append(s.named("a").Status.Conditions, metav1.Condition{Type: "RemovalsHeld", Status: metav1.ConditionTrue})
+	Expect(s.after(0)).To(HavePrefix("a:1"))
 })

@@ -105,7 +105,7 @@ func Leaving(works []*workv1alpha1.Work, copies Copies, cluster *clusterv1alpha1
 			// It goes when the member returns, and nothing else could go before then.
 		case !c.Work.DeletionTimestamp.IsZero() && awaiting.Has(names.TemplateOf(c.Binding.Spec.Resource)):
 			// It goes after its dependents, so nothing that they may wait for must wait for it.
-		case finished(c):
+		case phaseOf(c).Finished():
 		case !render.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
 			leaving = append(leaving, c)
 		}
@@ -137,9 +137,12 @@ func prerequisites(works []*workv1alpha1.Work) sets.Set[names.Ref] {
 	return found
 }
 
-func finished(c Copy) bool {
+func phaseOf(c Copy) interpret.Phase {
 	reports := c.Work.Status.ManifestStatuses
-	return len(reports) > 0 && reports[0].Status != nil && interpret.FinishedStatus(kindOf(c.Binding), reports[0].Status.Raw)
+	if len(reports) == 0 || reports[0].Status == nil {
+		return ""
+	}
+	return interpret.ReflectedPhase(kindOf(c.Binding), reports[0].Status.Raw)
 }
 
 // Waits reports whether a copy must stay for one of those that are Leaving.
@@ -151,6 +154,28 @@ func Waits(c Copy, leaving []Copy, cluster *clusterv1alpha1.Cluster) bool {
 // Such a member gets no eviction task, and nobody has waited for the replacement as `navarch unjoin` does.
 func Unreplaced(c Copy, cluster *clusterv1alpha1.Cluster) bool {
 	reports := c.Work.Status.ManifestStatuses
-	return !cluster.DeletionTimestamp.IsZero() && !order.Dismissed(cluster) && rankOf(c.Binding) == movable && !finished(c) &&
+	return !cluster.DeletionTimestamp.IsZero() && !order.Dismissed(cluster) && rankOf(c.Binding) == movable && !phaseOf(c).Finished() &&
 		len(reports) > 0 && reports[0].Health == workv1alpha1.ResourceHealthy && len(c.Binding.Spec.Clusters) > 0 && !bind.Healthy(c.Binding)
+}
+
+// Anchored lists the workloads that stay in a member when others would move: those that are pinned, and batch work that runs.
+func Anchored(copies Copies, member string) (anchored []Copy) {
+	for _, c := range copies {
+		if c.Binding.Spec.TargetContains(member) && (volume.Pins(c.Binding, member) || phaseOf(c) == interpret.Running) {
+			anchored = append(anchored, c)
+		}
+	}
+	return anchored
+}
+
+// Serves reports whether an object that runs no Pods stays for one of the Anchored workloads in its namespace, although it has moved
+// without it. An edit of its own policy does remove it, unless that is the workload's policy too.
+func Serves(c Copy, anchored []Copy, member string) bool {
+	if !Ordered(c.Binding) || rankOf(c.Binding) != support || c.Binding.Namespace == "" {
+		return false
+	}
+	_, edited := Dropped(c.Binding)[member]
+	return slices.ContainsFunc(anchored, func(workload Copy) bool {
+		return workload.Binding.Namespace == c.Binding.Namespace && (!edited || claim.MarkOn(workload.Binding) == claim.MarkOn(c.Binding))
+	})
 }

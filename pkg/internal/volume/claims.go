@@ -63,7 +63,12 @@ func (u Use) Own(claim metav1.Object) bool {
 }
 
 // DeletesOwn reports whether a workload has the member delete its claims along with it, as a StatefulSet can.
-func DeletesOwn(workload *unstructured.Unstructured) bool {
-	policy, _, _ := unstructured.NestedString(workload.Object, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted")
+func DeletesOwn(workload *unstructured.Unstructured) bool { return deletes(workload, "whenDeleted") }
+
+// DeletesScaled reports whether a workload has the member delete the claims of the Pods that scaling removes.
+func DeletesScaled(workload *unstructured.Unstructured) bool { return deletes(workload, "whenScaled") }
+
+func deletes(workload *unstructured.Unstructured, when string) bool {
+	policy, _, _ := unstructured.NestedString(workload.Object, "spec", "persistentVolumeClaimRetentionPolicy", when)
 	return policy == "Delete"
 }

@@ -7,6 +7,7 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -75,6 +76,10 @@ func (s *Simulation) unboundIn(ctx context.Context, f *Fate, member string) bool
 // has is what each member will have.
 func (s *Simulation) noteData(ctx context.Context, f *Fate, change *Change, has map[string]*Held) {
 	if change.After != nil {
+		if before := change.Before; before != nil && ptr.Deref(change.After.Replicas, 0) < ptr.Deref(before.Replicas, 0) &&
+			f.Binding != nil && volume.BoundIn(f.Binding, change.Member) && f.Template != nil && volume.DeletesScaled(f.Template) {
+			change.Note = strings.Trim(change.Note+"; the claims of the Pods that go are deleted, as its whenScaled is Delete", "; ")
+		}
 		return
 	}
 	data := s.DataIn(ctx, f, change.Member)

@@ -174,7 +174,7 @@ func (d *drain) finish(out io.Writer, left []object) error {
 		return fmt.Errorf("after %s, %s has yet to finish %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, objects(n), listed(left, running))
 	}
 	if n := count(left, stays); n > 0 {
-		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, or use --force to remove them", objects(n), d.member, listed(left, stays))
+		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, annotate those that volumes pin with navarch.io/volumes=Keep, or use --force to remove them", objects(n), d.member, listed(left, stays))
 	}
 	return nil
 }

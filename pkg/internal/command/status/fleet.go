@@ -24,6 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -128,7 +129,7 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 	if paused != "" {
 		add(paused + ": nothing is written to it until `navarch resume " + cluster.Name + "`")
 	}
-	if !cluster.DeletionTimestamp.IsZero() {
+	if !cluster.DeletionTimestamp.IsZero() && !removal.Engaged(cluster) {
 		add("it is being unjoined: `navarch unjoin " + cluster.Name + "` says what that waits for")
 	}
 	for _, taint := range cluster.Spec.Taints {

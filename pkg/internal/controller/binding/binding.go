@@ -81,6 +81,8 @@ func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	}
 	if !loop.Raced(err) && !s.unread {
 		c.Outcomes.Replans.Placed(ref, began)
+	} else if s.unread && c.Outcomes.Replans.Pending(ref, began) {
+		c.queue.AddAfter(time.Second, ref) // The list will not queue a template that is not in it.
 	}
 	if c.line.leave(ref, ticket, s.waits, s.priority) {
 		c.rounds.AddAfter(roundEvery, struct{}{})

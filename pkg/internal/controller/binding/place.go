@@ -67,7 +67,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		}
 	}
 
-	before, err := c.takeOverWorks(ctx, s)
+	before, err := c.takeOverWorks(ctx, s, world)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 
 // takeOverWorks has the successor of a binding that was deleted while its template stood start from what the members
 // still run, with their volumes. It returns the binding as it is before it is placed, or nil if it starts from nothing.
-func (c *Controller) takeOverWorks(ctx context.Context, s *subject) (*hub.Binding, error) {
+func (c *Controller) takeOverWorks(ctx context.Context, s *subject, world bind.World) (*hub.Binding, error) {
 	want := s.want
 	if len(want.Status.Conditions) > 0 {
 		return s.stored, nil
@@ -116,13 +116,15 @@ func (c *Controller) takeOverWorks(ctx context.Context, s *subject) (*hub.Bindin
 	if s.stored != nil || len(works) == 0 {
 		return s.stored, err
 	}
+	var shares []schedule.Share
 	for _, member := range slices.Sorted(maps.Keys(works)) {
 		work := works[member]
 		replicas, unread := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
 		if unread == nil && work.Annotations[v1alpha1.UnboundAnnotation] != "" && work.DeletionTimestamp.IsZero() && !volume.Kept(work) {
-			want.Spec.Clusters = append(want.Spec.Clusters, schedule.Share{Name: member, Replicas: int32(replicas)})
+			shares = append(shares, schedule.Share{Name: member, Replicas: int32(replicas)})
 		}
 	}
+	bind.Resume(want, shares, world.Clusters)
 	return want.DeepCopy(), nil
 }
 

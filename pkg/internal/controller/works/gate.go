@@ -122,6 +122,7 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 	}
 	var braked map[names.Ref]time.Time
 	var leaving []removal.Copy
+	anchored := removal.Anchored(copies, member)
 	frozen := "the member is not joined, so its copy stays as it is"
 	if cluster != nil {
 		if frozen, err = g.frozen(ctx, cluster); err != nil {
@@ -153,7 +154,7 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 		case removal.Unreplaced(c, cluster):
 			answer.why = "its member is leaving, and it stays until its replacement is healthy"
 			again = min(again, time.Second)
-		case removal.Waits(c, leaving, cluster):
+		case removal.Waits(c, leaving, cluster) || removal.Serves(c, anchored, member):
 			answer.why = "it is no longer placed here, and stays until the workloads that may need it have left"
 		default:
 			answer.granted, answer.why = true, ""

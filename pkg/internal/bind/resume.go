@@ -1,0 +1,32 @@
+package bind
+
+import (
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/schedule"
+)
+
+// Resume gives a new binding the members that still run its object, as if it had placed them itself. So only what would have
+// moved the binding before it moves this one. Its affinity group is the first that has the most of those members.
+func Resume(binding *Binding, shares []schedule.Share, fleet []*clusterv1alpha1.Cluster) {
+	binding.Spec.Clusters = shares
+	if len(shares) == 0 || binding.Spec.Placement == nil {
+		return
+	}
+	render.Annotate(binding, names.AppliedPlacementAnnotation, encode(binding.Spec.Placement))
+	var most int
+	for _, group := range binding.Spec.Placement.ClusterAffinities {
+		members := slices.DeleteFunc(slices.Clone(fleet), func(cluster *clusterv1alpha1.Cluster) bool {
+			return !has(shares, cluster.Name) || !schedule.Chooses(group.ClusterAffinity, cluster)
+		})
+		if len(members) > most {
+			most = len(members)
+			render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, group.AffinityName)
+		}
+	}
+}
