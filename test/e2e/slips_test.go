@@ -4,6 +4,8 @@ import (
 	"context"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -111,7 +113,16 @@ var _ = Describe("A slip on the hub", func() {
 		})
 
 		It("brakes the deletion of a Cluster, which joining again undoes", func(ctx SpecContext) {
-			Eventually(ctx, settingsIn(ctx, members[0], ns)).Should(HaveLen(21))
+			// The last of the deleted Works and bindings may still be waiting to be made again.
+			Eventually(ctx, func(g Gomega) {
+				var bindings workv1alpha2.ResourceBindingList
+				g.Expect(f.Hub.List(ctx, &bindings)).To(Succeed())
+				g.Expect(bindings.Items).To(And(HaveLen(21), HaveEach(HaveField("Status.Conditions", haveCondition("FullyApplied", metav1.ConditionTrue)))))
+				var works workv1alpha1.WorkList
+				g.Expect(f.Hub.List(ctx, &works, client.InNamespace("karmada-es-"+members[0].Name))).To(Succeed())
+				g.Expect(works.Items).To(HaveLen(23), "with the Namespace's and the one written by hand")
+			}).Should(Succeed())
+			f.AwaitReady(ctx, members[0], true)
 			f.Hub.Kubectl(ctx, "delete", "cluster", members[0].Name, "--wait=false").OK()
 			Await(ctx, f.Hub, "", members[0].Name, brakeHolds(22))
 			f.Join(ctx, members[0])

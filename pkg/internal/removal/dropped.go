@@ -74,11 +74,12 @@ func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha
 }
 
 // Pending lists the copies that edits are about to remove from a member, each with the time of its edit.
-// That includes the dependencies which only those copies need and, if the Cluster was deleted, the objects of hand-written Works.
+// That includes the dependencies which only those copies need and, if the Cluster was deleted, the objects of Works that have no binding.
 func Pending(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work, copies Copies, now time.Time) map[names.Ref]time.Time {
 	member, pending := cluster.Name, map[names.Ref]time.Time{}
 	for _, work := range works {
-		if cluster.DeletionTimestamp.IsZero() || !work.DeletionTimestamp.IsZero() || work.Annotations[v1alpha1.RevisionAnnotation] != "" {
+		key, _ := render.BindingOf(work)
+		if cluster.DeletionTimestamp.IsZero() || !work.DeletionTimestamp.IsZero() || volume.Kept(work) || copies[key].Binding != nil {
 			continue
 		}
 		for _, node := range order.Nodes(work) {
