@@ -102,6 +102,7 @@ var _ = Describe("A fresh member", Label("long"), Ordered, func() {
 		Expect(manager).NotTo(BeEmpty())
 		for i := range 3 {
 			crd := newCRD(fmt.Sprintf("set%d.example.com", i), "Widget")
+			crd.Spec.Versions[0].Subresources = nil // No operator writes their status, so they would never be healthy.
 			objects = append(objects, crd)
 			for j := range 4 {
 				widget := orderedWidget(crd.Spec.Group+"/v1", ns, fmt.Sprintf("w%d-%d", i, j))

@@ -213,6 +213,8 @@ var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure
 		allowSpace(ctx)
 		expectEvent("CreateExecutionSpaceSucceed", space)
 
+		// Without this, Navarch's own rule would refuse the probe first.
+		f.Hub.Merge(ctx, &corev1.Namespace{ObjectMeta: named("", space)}, `{"metadata":{"annotations":{"navarch.io/withdraw":"true"}}}`)
 		allowRemoval := f.Hub.Refuse(ctx, space, "namespaces", "no removals today", func(ctx context.Context) error {
 			return f.Hub.Delete(ctx, &corev1.Namespace{ObjectMeta: named("", space)}, client.DryRunAll)
 		}, admissionv1.Delete)

@@ -334,7 +334,8 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		join(ctx)
 		karmadas := joinedByKarmada(ctx)
 		own.Hub.Merge(ctx, &corev1.Secret{ObjectMeta: named(accountNamespace, member.Name)}, `{"stringData":{"token":%q}}`, karmadas[0])
-		own.Navarch(ctx, "unjoin", member.Name, "--yes", "--cluster-kubeconfig", own.Kubeconfig()).OK()
+		// No manager runs to take off a finalizer that an earlier one may have left.
+		own.Navarch(ctx, "unjoin", member.Name, "--yes", "--force", "--wait=0s", "--cluster-kubeconfig", own.Kubeconfig()).OK()
 		expectRevoked(ctx, member, karmadas...)
 	})
 })
