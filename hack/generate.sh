@@ -18,11 +18,11 @@ go run ./hack/clidoc > "$scratch/cli.md"
 
 if [[ ${1:-} == --check ]]; then
   { diff -r -x admission -x roles -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go &&
-    diff {docs,"$scratch"}/api.md && diff {docs,"$scratch"}/cli.md; } ||
+    diff {docs/reference,"$scratch"}/api.md && diff {docs/reference,"$scratch"}/cli.md; } ||
     { echo "Generated files are out of date: run make generate" >&2; exit 1; }
 else
   rm -f crds/*.yaml
   cp "$scratch"/crds/*.yaml crds/
   cp "$scratch/zz_generated.deepcopy.go" pkg/apis/v1alpha1/
-  cp "$scratch"/{api,cli}.md docs/
+  cp "$scratch"/{api,cli}.md docs/reference/
 fi

@@ -1,4 +1,4 @@
-# Teaches Navarch a kind that has no scale subresource and no conditions. See docs/kinds.md.
+# Teaches Navarch a kind that has no scale subresource and no conditions. See docs/reference/kinds.md.
 apiVersion: config.karmada.io/v1alpha1
 kind: ResourceInterpreterCustomization
 metadata:

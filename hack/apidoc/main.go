@@ -20,7 +20,7 @@ const preface = `<!-- Generated from crds/ by hack/apidoc. Do not edit: run make
 # API reference
 
 Every kind that ` + "`navarch init`" + ` installs, as its schema has it. ` + "`[]`" + ` steps into a list, and ` + "`*`" + ` into a map. A required field is
-required only where its parent is present. Rules that span fields, and the fields that are refused, are in [crds/admission](../crds/admission).
+required only where its parent is present. Rules that span fields, and the fields that are refused, are in [crds/admission](../../crds/admission).
 
 | Kind | API version | Scope | Purpose |
 |---|---|---|---|

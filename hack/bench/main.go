@@ -1,4 +1,4 @@
-// Command bench measures a manager from outside, on a sandbox of its own. docs/performance.md explains the scenarios.
+// Command bench measures a manager from outside, on a sandbox of its own. docs/reference/benchmarks.md explains the scenarios.
 package main
 
 import (

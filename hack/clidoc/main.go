@@ -14,7 +14,7 @@ import (
 
 const preface = "<!-- Generated from the commands' help by hack/clidoc. Do not edit: run make generate. -->\n# Command reference\n\n" +
 	"`navarch` also works as `kubectl navarch`, if it is on the `PATH` as `kubectl-navarch`. `navarch completion --help` sets up\n" +
-	"[shell completion](fleet.md#completion). Every command takes kubectl's connection flags, which choose the hub. The usual ones:\n"
+	"[shell completion](../how-to/fleet.md#completion). Every command takes kubectl's connection flags, which choose the hub. The usual ones:\n"
 
 func main() {
 	root := cli.NewCommand()

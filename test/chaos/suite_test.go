@@ -1,7 +1,7 @@
 //go:build chaos
 
 // Package chaos is the fault suite. A seed decides a workload and the faults that strike while it runs, and a checker
-// that imports none of Navarch's decisions judges every write. See docs/failures.md.
+// that imports none of Navarch's decisions judges every write. See docs/concepts/failures.md.
 package chaos
 
 import (

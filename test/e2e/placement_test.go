@@ -134,7 +134,7 @@ var _ = Describe("Placement", func() {
 	})
 
 	It("divides the manual's example as the manual says", func(ctx SpecContext) {
-		page, err := os.ReadFile("../../docs/policies.md")
+		page, err := os.ReadFile("../../docs/concepts/policies.md")
 		Expect(err).NotTo(HaveOccurred())
 		_, example, _ := strings.Cut(string(page), "```yaml\n")
 		example, _, _ = strings.Cut(example, "```")

@@ -115,7 +115,7 @@ var _ = Describe("Scheduling", func() {
 	})
 
 	It("takes the first affinity group that fits, stays in it, and goes back when rebalanced", func(ctx SpecContext) {
-		page, err := os.ReadFile("../../docs/scheduling.md")
+		page, err := os.ReadFile("../../docs/concepts/scheduling.md")
 		Expect(err).NotTo(HaveOccurred())
 		_, example, _ := strings.Cut(string(page), "```yaml\n")
 		example, _, _ = strings.Cut(example, "```")

@@ -74,7 +74,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.press("2")
 		b.sees("#grid", "shop/checkout Rolling out")
 		b.press("/", kb.ArrowDown, kb.ArrowRight)
-		// This one is docs/dashboard.png.
+		// This one is docs/how-to/dashboard.png.
 		b.do(chromedp.EmulateViewport(1280, 510))
 		b.shoot("workloads")
 		b.do(chromedp.EmulateViewport(1280, 760))

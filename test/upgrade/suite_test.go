@@ -1,6 +1,6 @@
 //go:build upgrade
 
-// Package upgrade tests that this tree's programs take over a fleet that the last release made. See docs/release.md.
+// Package upgrade tests that this tree's programs take over a fleet that the last release made. See docs/contributing/releases.md.
 package upgrade
 
 import (
