@@ -12,7 +12,6 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/transport"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
@@ -29,7 +28,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/version"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 func run(ctx context.Context, config *rest.Config, o options) error {
@@ -43,8 +41,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	// Concurrency is bounded by the controllers' workers, and client-go honours the server's 429.
 	config.QPS, config.UserAgent = -1, names.FieldManager
-	config.Dial = wire.Dialer(30 * time.Second)
-	config.WrapTransport = transport.Wrappers(wire.Lanes, config.WrapTransport)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return err

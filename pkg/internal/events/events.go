@@ -42,7 +42,7 @@ func newBroadcaster(ctx context.Context, client typedcorev1.CoreV1Interface) rec
 		// By default an object's events share one budget, and chatter of one reason would silence the others.
 		SpamKeyFunc: func(event *corev1.Event) string { return subject(&event.InvolvedObject) + event.Reason },
 	}))
-	broadcaster.StartRecordingToSink(&tardy{EventSink: &typedcorev1.EventSinkImpl{Interface: client.Events("")}, stopped: ctx.Done()})
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
 	return broadcaster
 }
 

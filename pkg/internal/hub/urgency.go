@@ -9,7 +9,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 )
 
 // FailingOver reports whether a failover or a drain is moving a binding, or a workload that requires it.
@@ -45,9 +44,9 @@ func (v *View) hasEvictedCopy(ctx context.Context, binding *Binding) bool {
 // peekBinding returns a binding that must not be changed, or nil.
 func (v *View) peekBinding(ctx context.Context, key client.ObjectKey) *Binding {
 	if key.Namespace == "" {
-		binding, _ := quickcache.Peek[workv1alpha2.ClusterResourceBinding](ctx, v.Cache, key)
+		binding, _ := Peek[workv1alpha2.ClusterResourceBinding](ctx, v.Cache, key)
 		return (*Binding)(binding)
 	}
-	binding, _ := quickcache.Peek[Binding](ctx, v.Cache, key)
+	binding, _ := Peek[Binding](ctx, v.Cache, key)
 	return binding
 }

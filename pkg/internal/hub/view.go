@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -146,7 +145,7 @@ func (v *View) Clusters(ctx context.Context) ([]*clusterv1alpha1.Cluster, error)
 
 // Cluster returns one member, or nil. It must not be changed.
 func (v *View) Cluster(ctx context.Context, name string) (*clusterv1alpha1.Cluster, error) {
-	return quickcache.Peek[clusterv1alpha1.Cluster](ctx, v.Cache, client.ObjectKey{Name: name})
+	return Peek[clusterv1alpha1.Cluster](ctx, v.Cache, client.ObjectKey{Name: name})
 }
 
 // WatchBindings is loop.Watch for both kinds.

@@ -8,6 +8,7 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
@@ -17,18 +18,11 @@ import (
 var annotations = []string{"metadata", "annotations"}
 
 // Prune returns a copy of object without what belongs to the cluster that stores it.
-func Prune(object *unstructured.Unstructured) *unstructured.Unstructured { return prune(object, false) }
-
-// PruneShared is Prune for a result that is treated as one of ShareSpec.
-func PruneShared(object *unstructured.Unstructured) *unstructured.Unstructured {
-	return prune(object, BuiltIn(kindOf(object)).Plain() && len(emptyTimestamps(at[map[string]any](object.Object, "spec"))) == 0)
-}
-
-func prune(object *unstructured.Unstructured, shareSpec bool) *unstructured.Unstructured {
+func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	pruned := &unstructured.Unstructured{Object: map[string]any{}}
 	for key, field := range object.Object {
 		if key != "status" && key != "metadata" {
-			pruned.Object[key] = copyField(key, field, shareSpec)
+			pruned.Object[key] = runtime.DeepCopyJSONValue(field)
 		}
 	}
 	for _, key := range []string{"name", "namespace", "labels", "annotations"} {

@@ -38,7 +38,6 @@ var _ = Describe("Prune", func() {
 			object := appliedBy(manifestOf(kind, stored), "kubectl", written)
 			before := object.DeepCopy()
 			Expect(interpret.Prune(object)).To(Equal(manifestOf(kind, want)))
-			Expect(interpret.PruneShared(object)).To(Equal(manifestOf(kind, want)))
 			Expect(object).To(Equal(before))
 			if interpret.BuiltIn(kind).Plain() {
 				Expect(interpret.Prune(appliedBy(manifestOf(kind, stored), "kubectl", `"f:nothing": {}`))).To(Equal(interpret.Prune(manifestOf(kind, stored))))

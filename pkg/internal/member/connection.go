@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"strings"
@@ -17,7 +18,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // ErrUnusable is in the error of every request to a member whose Cluster or Secret gives no way to dial it.
@@ -67,7 +67,7 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 // Config returns how to dial, and a function that drops every open connection.
 // Settings that cannot work give a config whose requests fail with ErrUnusable, so that one path reports all faults.
 func (s Settings) Config() (config *rest.Config, hangUp func()) {
-	dialer := connrotation.NewDialer(wire.Dialer(10 * time.Second))
+	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
 	if s.Own != nil {
 		config = rest.CopyConfig(s.Own)
 		config.Dial, config.UserAgent, config.QPS, config.Timeout, config.WarningHandler = dialer.DialContext, names.FieldManager, -1, 0, rest.NoWarnings{}
@@ -110,7 +110,7 @@ func (s Settings) transport(dialer *connrotation.Dialer) (http.RoundTripper, err
 		}
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	return wire.Lanes(utilnet.SetTransportDefaults(transport)), nil
+	return utilnet.SetTransportDefaults(transport), nil
 }
 
 type failing struct{ err error }

@@ -5,12 +5,12 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/navarch-io/navarch/pkg/internal/wire"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
 // slimInformer never holds more than a page of whole objects. slim may be given its own result.
 func slimInformer(source *cache.ListWatch, kind runtime.Object, slim cache.TransformFunc) cache.SharedIndexInformer {
-	paged := &cache.ListWatch{ListWithContextFunc: wire.Paged(source.ListWithContextFunc, slim), WatchFuncWithContext: source.WatchFuncWithContext}
+	paged := &cache.ListWatch{ListWithContextFunc: mirror.Paged(source.ListWithContextFunc, slim), WatchFuncWithContext: source.WatchFuncWithContext}
 	informer := cache.NewSharedIndexInformer(paged, kind, 0, nil)
 	utilruntime.Must(informer.SetTransform(slim))
 	return informer

@@ -10,10 +10,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
@@ -31,7 +31,7 @@ func (m *Member) Projection(ctx context.Context) (*v1alpha1.Member, error) {
 
 // cachedProjection is Projection with no wait for our writes. It must not be changed.
 func (m *Member) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
-	return quickcache.Peek[v1alpha1.Member](ctx, m.Hub.Cache, m.projectionKey())
+	return hub.Peek[v1alpha1.Member](ctx, m.Hub.Cache, m.projectionKey())
 }
 
 func (m *Member) projectionKey() client.ObjectKey {

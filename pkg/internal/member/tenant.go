@@ -7,8 +7,8 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -28,11 +28,11 @@ func (m *Member) Urgent(name string) bool {
 	if work == nil || work.DeletionTimestamp.IsZero() {
 		return work != nil && render.Urgent(work)
 	}
-	cluster, _ := quickcache.Peek[clusterv1alpha1.Cluster](m.lifetime, m.Hub.Cache, client.ObjectKey{Name: m.Name})
+	cluster, _ := hub.Peek[clusterv1alpha1.Cluster](m.lifetime, m.Hub.Cache, client.ObjectKey{Name: m.Name})
 	return work.Annotations[v1alpha1.PurgeAnnotation] == "true" || cluster != nil && failover.Evicts(cluster)
 }
 
 func (m *Member) peekWork(name string) *workv1alpha1.Work {
-	work, _ := quickcache.Peek[workv1alpha1.Work](m.lifetime, m.Hub.Cache, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name})
+	work, _ := hub.Peek[workv1alpha1.Work](m.lifetime, m.Hub.Cache, client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: name})
 	return work
 }

@@ -17,7 +17,6 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
 
 // fillWait is how long, from the start of a watch, reads wait for its first list. Later ones fail
@@ -63,7 +62,7 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = m.selector
-			list, err := wire.Paged(client.List, k.listed)(ctx, options)
+			list, err := Paged(client.List, k.listed)(ctx, options)
 			k.noteRefusal(err)
 			return list, err
 		},

@@ -7,10 +7,10 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Node is one manifest of a Work.
@@ -45,7 +45,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 				Annotations map[string]string `json:"annotations"`
 			} `json:"metadata"`
 		}
-		if quickjson.Unmarshal(manifest.Raw, &head) != nil || head.Kind == "" || head.Metadata.Name == "" {
+		if utiljson.Unmarshal(manifest.Raw, &head) != nil || head.Kind == "" || head.Metadata.Name == "" {
 			continue
 		}
 		kind := head.GroupVersionKind()
@@ -71,7 +71,7 @@ func defined(crd []byte) schema.GroupKind {
 			} `json:"names"`
 		} `json:"spec"`
 	}
-	_ = quickjson.Unmarshal(crd, &head)
+	_ = utiljson.Unmarshal(crd, &head)
 	return schema.GroupKind{Group: head.Spec.Group, Kind: head.Spec.Names.Kind}
 }
 

@@ -17,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 )
 
 // Of returns the pause in force for a Cluster, or nil. all is the hub's, or nil.
@@ -33,11 +32,10 @@ func Of(cluster metav1.Object, all *v1alpha1.Pause) *v1alpha1.Pause {
 
 // OfHub returns the pause of the whole hub, or nil.
 func OfHub(ctx context.Context, reader client.Reader) (*v1alpha1.Pause, error) {
-	system, err := quickcache.Peek[corev1.Namespace](ctx, reader, client.ObjectKey{Name: v1alpha1.SystemNamespace})
-	if err != nil {
+	system := &corev1.Namespace{}
+	err := reader.Get(ctx, client.ObjectKey{Name: v1alpha1.SystemNamespace}, system, client.UnsafeDisableDeepCopy)
+	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading whether the hub is paused: %w", err)
-	} else if system == nil {
-		return nil, nil
 	}
 	all := stored(system)
 	if all != nil {

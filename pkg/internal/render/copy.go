@@ -29,7 +29,7 @@ type Source struct {
 
 // Copy is what one member gets of a template.
 type Copy struct {
-	// Manifest has the member's share and overrides, and none of Navarch's marks. It may share the fields of its spec with the template.
+	// Manifest has the member's share and overrides, and none of Navarch's marks.
 	Manifest *unstructured.Unstructured
 	// Overrides are the rules for this member, in the order applied.
 	Overrides []override.Rule
@@ -47,7 +47,7 @@ type Copy struct {
 func Manifest(template *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share,
 	cluster *clusterv1alpha1.Cluster, policies []*override.Policy,
 ) (Copy, error) {
-	revision, err := NewRevision(template.DeepCopy())
+	revision, err := NewRevision(template)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -70,12 +70,7 @@ func OverridesIn(selected []*override.Policy, member string, cluster *clusterv1a
 // Copy renders the object for one share. An override's failure is an *override.Error, and leaves only Overrides set.
 func (s Source) Copy(share schedule.Share) (Copy, error) {
 	rules, err := s.Overrides(share.Name)
-	made := Copy{Overrides: rules, Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
-	if s.Rule.Plain() && len(rules) == 0 {
-		made.Manifest = interpret.ShareSpec(s.Revision.content)
-	} else {
-		made.Manifest = s.Revision.content.DeepCopy()
-	}
+	made := Copy{Manifest: s.Revision.content.DeepCopy(), Overrides: rules, Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
 	if s.Binding != nil {
 		if spec := &s.Binding.Spec; Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {
 			return Copy{}, errors.New("its kind no longer has a rule for its replicas, so the member keeps its share")

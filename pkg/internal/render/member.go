@@ -9,11 +9,11 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 )
 
 // Hub is who delivers to a member.
@@ -25,12 +25,20 @@ type Hub struct {
 
 // Parse decodes one manifest of a Work. Its errors quote no content, which may be a Secret's.
 func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	return parse(quickjson.Object(manifest.Raw))
+	var content map[string]any
+	err := utiljson.Unmarshal(manifest.Raw, &content)
+	return parse(content, err)
 }
 
 // ParseHead is Parse, for only the manifest's type and metadata.
 func ParseHead(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	return parse(quickjson.Head(manifest.Raw))
+	var head struct {
+		APIVersion any `json:"apiVersion"`
+		Kind       any `json:"kind"`
+		Metadata   any `json:"metadata"`
+	}
+	err := utiljson.Unmarshal(manifest.Raw, &head)
+	return parse(map[string]any{"apiVersion": head.APIVersion, "kind": head.Kind, "metadata": head.Metadata}, err)
 }
 
 func parse(content map[string]any, err error) (*unstructured.Unstructured, error) {
@@ -52,9 +60,9 @@ func parse(content map[string]any, err error) (*unstructured.Unstructured, error
 	return object, nil
 }
 
-// ForMember turns a Work's manifest, hand-written or not, into the object to apply. That may share the fields of its spec with the manifest.
+// ForMember turns a Work's manifest, hand-written or not, into the object to apply.
 func ForMember(manifest *unstructured.Unstructured, work *workv1alpha1.Work, hub Hub) (*unstructured.Unstructured, error) {
-	desired := interpret.PruneShared(manifest)
+	desired := interpret.Prune(manifest)
 	markAsWorks(desired, work)
 	Annotate(desired, v1alpha1.HubAnnotation, hub.ID)
 	Annotate(desired, v1alpha1.TakeOverAnnotation, hub.TakeOver)

@@ -4,6 +4,7 @@ package render
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strings"
@@ -16,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -33,9 +33,9 @@ type Revision struct {
 	TemplateHash string
 }
 
-// NewRevision takes a template's content. Nothing inside the template's spec may be changed while that is in use.
+// NewRevision takes a template's content.
 func NewRevision(template *unstructured.Unstructured) (Revision, error) {
-	content := interpret.PruneShared(template)
+	content := interpret.Prune(template)
 	Unmark(content)
 
 	hash, err := unscaledHash(content)
@@ -85,11 +85,9 @@ func unscaledHash(object *unstructured.Unstructured) (string, error) {
 // Hash identifies an object's content.
 func Hash(object *unstructured.Unstructured) (string, error) {
 	hash := sha256.New()
-	if err := quickjson.Write(hash, object.Object); err != nil {
+	if err := json.NewEncoder(hash).Encode(object.Object); err != nil {
 		return "", fmt.Errorf("encoding %s: %w", object.GetKind(), err)
 	}
-	// Stored hashes are of a whole line.
-	hash.Write([]byte{'\n'})
 	return hex.EncodeToString(hash.Sum(nil)[:10]), nil
 }
 

@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -63,7 +62,7 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	}
 	markAsWorks(manifest, work)
 
-	raw, err := quickjson.Marshal(manifest.Object)
+	raw, err := json.Marshal(manifest.Object)
 	if err != nil {
 		return fmt.Errorf("encoding the manifest: %w", err)
 	}

@@ -254,7 +254,7 @@ func (d *delivered) read(live *mirror.Object) error {
 	if version == d.version {
 		return nil
 	}
-	object := live.UnpackToJudge(d.rule)
+	object := live.UnpackFor(d.rule)
 	wants, err := d.rule.Wants(object)
 	if err != nil {
 		return err

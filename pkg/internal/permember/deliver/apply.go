@@ -255,12 +255,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 
 // over is the object to apply over live, which is nil if the member has none.
 func (j *delivery) over(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	clone := (*unstructured.Unstructured).DeepCopy
-	if live == nil && len(j.policies) == 0 && j.rule.Plain() {
-		// Neither step below has anything to put in its spec.
-		clone = interpret.ShareSpec
-	}
-	object := clone(j.desired)
+	object := j.desired.DeepCopy()
 	j.tolerated = tolerate.Delivered(object, live, j.policies, j.taints)
 	return object, j.rule.Retain(object, live)
 }

@@ -3,6 +3,7 @@ package reflect
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -130,7 +130,7 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 	if err != nil {
 		return entry, absent, err
 	}
-	err = r.judge(&entry, rule, live.UnpackToJudge(rule), work, member.Subjects(work, manifest))
+	err = r.judge(&entry, rule, live.UnpackFor(rule), work, member.Subjects(work, manifest))
 	return entry, absent, err
 }
 
@@ -171,7 +171,7 @@ func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rul
 		phase = cmp.Or(recorded, interpret.Running)
 	}
 	if status = interpret.WithPhase(names.RefOf(object).GroupKind(), status, phase); status != nil {
-		raw, err := quickjson.Marshal(status)
+		raw, err := json.Marshal(status)
 		entry.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
 	}
 	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr, "InterpretPhaseFailed": phaseErr} {

@@ -1,4 +1,4 @@
-package wire_test
+package mirror_test
 
 import (
 	"context"
@@ -9,7 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/navarch-io/navarch/pkg/internal/wire"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
 var _ = Describe("A paged list", func() {
@@ -29,12 +29,12 @@ var _ = Describe("A paged list", func() {
 	}
 
 	It("has every page's items, slimmed", func(ctx SpecContext) {
-		Expect(wire.Paged(pages(nil), nameOnly)(ctx, metav1.ListOptions{ResourceVersion: "0"})).To(And(
+		Expect(mirror.Paged(pages(nil), nameOnly)(ctx, metav1.ListOptions{ResourceVersion: "0"})).To(And(
 			HaveField("ResourceVersion", "7"), HaveField("Continue", ""),
 			HaveField("Items", HaveExactElements(HaveField("Name", "a"), HaveField("ObjectMeta", metav1.ObjectMeta{Name: "ab"})))))
 	})
 
 	It("is never a part passed off as the whole", func(ctx SpecContext) {
-		Expect(wire.Paged(pages(apierrors.NewResourceExpired("old")), nameOnly)(ctx, metav1.ListOptions{})).Error().To(Satisfy(apierrors.IsResourceExpired))
+		Expect(mirror.Paged(pages(apierrors.NewResourceExpired("old")), nameOnly)(ctx, metav1.ListOptions{})).Error().To(Satisfy(apierrors.IsResourceExpired))
 	})
 })

@@ -1,0 +1,13 @@
+package interpret
+
+import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+// Label reads one label without a copy of them all.
+func Label(object *unstructured.Unstructured, key string) string {
+	return at[string](object.Object, "metadata", "labels", key)
+}
+
+// Annotation does the same for an annotation.
+func Annotation(object *unstructured.Unstructured, key string) string {
+	return at[string](object.Object, "metadata", "annotations", key)
+}
