@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/utils/clock"
@@ -45,7 +46,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.C
 	config := mgr.GetConfig()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
-	untyped, untypedErr := mirror.NewClient(config, httpClient)
+	untyped, untypedErr := dynamic.NewForConfigAndClient(config, httpClient)
 	partial, partialErr := metadata.NewForConfigAndClient(config, httpClient)
 	if err := errors.Join(liveErr, typedErr, untypedErr, partialErr); err != nil {
 		return err

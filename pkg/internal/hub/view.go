@@ -32,7 +32,7 @@ type View struct {
 	Live   client.Client
 	Events *events.Recorder
 	Pace   *loop.Pace
-	Rules  *rulebook.Book
+	Rules  *rulebook.Registry
 }
 
 const (

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
@@ -61,11 +62,11 @@ type Member struct {
 
 	Client   *kubernetes.Clientset
 	Metadata metadata.Interface
-	Dynamic  *mirror.Client
+	Dynamic  dynamic.Interface
 	// Events records in the member. Most members never need it, so it is made on first use.
 	Events  func() *events.Recorder
 	Catalog *catalog.Catalog
-	Rules   *rulebook.Book
+	Rules   *rulebook.Registry
 	// Objects holds only what some hub has delivered.
 	Objects *mirror.Mirror
 	// Claims holds every PersistentVolumeClaim, from the first call of ListClaims.
@@ -174,7 +175,7 @@ func (m *Member) connect(config *rest.Config) error {
 	if m.Metadata, err = metadata.NewForConfigAndClient(config, httpClient); err != nil {
 		return err
 	}
-	m.Dynamic, err = mirror.NewClient(config, httpClient)
+	m.Dynamic, err = dynamic.NewForConfigAndClient(config, httpClient)
 	return err
 }
 

@@ -45,12 +45,12 @@ func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.Tell(e
 func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.Add(listener) }
 
 // TolerationPolicies returns those that select an object, and the taints to judge them by.
-// Until that is known for a workload the error is mirror.ErrNotFilled: a guess would cost a rollout.
+// Until that is known for a workload the error is mirror.ErrNotSynced: a guess would cost a rollout.
 func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]tolerate.Policy, []v1alpha1.SeenTaint, error) {
 	projection, err := m.cachedProjection(ctx)
 	if projection == nil {
 		if err == nil && tolerate.HasPodTemplate(object) {
-			err = fmt.Errorf("the hub's policies for the member: %w", mirror.ErrNotFilled)
+			err = fmt.Errorf("the hub's policies for the member: %w", mirror.ErrNotSynced)
 		}
 		return nil, nil, err
 	}
@@ -63,7 +63,7 @@ func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Un
 	}
 	// The stored taints lack any that came while the manager was down.
 	if _, listed := m.Taints(); !listed {
-		return nil, nil, fmt.Errorf("the member's Nodes: %w", mirror.ErrNotFilled)
+		return nil, nil, fmt.Errorf("the member's Nodes: %w", mirror.ErrNotSynced)
 	}
 	taints, _ := m.SeenTaints(projection)
 	return policies, taints, nil

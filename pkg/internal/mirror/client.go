@@ -3,74 +3,51 @@ package mirror
 import (
 	"bytes"
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"net/http"
 	"strings"
 	"unicode/utf8"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickjson"
-	"github.com/navarch-io/navarch/pkg/internal/wire"
 )
-
-// Client is a dynamic client whose watches give an *Object, packed straight from what the server sent.
-type Client struct {
-	dynamic.Interface
-	writer *wire.Writer
-}
-
-// NewClient is dynamic.NewForConfigAndClient.
-func NewClient(config *rest.Config, httpClient *http.Client) (*Client, error) {
-	raw, err := wire.Client(config, httpClient, func(data []byte) (runtime.Object, error) { return packAnswer(data) })
-	if err != nil {
-		return nil, err
-	}
-	writer, err := wire.NewWriter(config, httpClient)
-	return &Client{Interface: dynamic.New(raw), writer: writer}, err
-}
-
-// packAnswer refuses what a server may send in place of an object.
-func packAnswer(data []byte) (*Object, error) {
-	object, err := packOnce(data)
-	if err == nil && (object.Ref.Kind == "" || object.Ref.Kind == "Status" && object.Ref.Group == "") {
-		return nil, errors.New("the server's answer is not an object")
-	}
-	return object, err
-}
 
 // Client reads and writes the kind's objects in the server itself.
 func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
 	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
 
-// Apply is a forced server-side apply. It, MergePatch and UpdateStatus record the answer as Wrote does.
+// Apply is a forced server-side apply. Like MergePatch and UpdateStatus, it stores the server's answer in the cache.
 func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
-	body, err := quickjson.Marshal(object.Object)
+	body, err := json.Marshal(object.Object)
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPatch, ContentType: string(types.ApplyPatchType), Query: wire.Unchecked + "&force=true", Body: forYAML(body)})
+	options := metav1.PatchOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore, Force: new(true)}
+	return k.storeAnswer(k.Client(object.GetNamespace()).Patch(ctx, object.GetName(), types.ApplyPatchType, forYAML(body), options))
 }
 
 // MergePatch sends a JSON merge patch.
 func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
-	return k.write(ctx, ref, wire.Write{Method: http.MethodPatch, ContentType: string(types.MergePatchType), Query: wire.Unchecked, Body: patch})
+	options := metav1.PatchOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
+	return k.storeAnswer(k.Client(ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, patch, options))
 }
 
 // UpdateStatus replaces the object's status.
 func (k *Kind) UpdateStatus(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
-	body, err := quickjson.Marshal(object.Object)
+	options := metav1.UpdateOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
+	return k.storeAnswer(k.Client(object.GetNamespace()).UpdateStatus(ctx, object, options))
+}
+
+func (k *Kind) storeAnswer(answer *unstructured.Unstructured, err error) (*Object, error) {
 	if err != nil {
 		return nil, err
 	}
-	return k.write(ctx, names.RefOf(object), wire.Write{Method: http.MethodPut, Subresource: "status", ContentType: runtime.ContentTypeJSON, Query: wire.Unchecked, Body: body})
+	return k.Wrote(answer)
 }
 
 // forYAML escapes what JSON may hold as it is, but YAML, as which a server reads an apply, refuses or takes for a line's end.
@@ -88,17 +65,4 @@ func forYAML(body []byte) []byte {
 		r, size := utf8.DecodeRune(body[at:])
 		escaped, body = fmt.Appendf(escaped, `%s\u%04x`, body[:at], r), body[at+size:]
 	}
-}
-
-func (k *Kind) write(ctx context.Context, ref names.Ref, write wire.Write) (object *Object, err error) {
-	write.Resource, write.Namespace, write.Name, write.Accept = k.GroupVersionResource, ref.Namespace, ref.Name, runtime.ContentTypeJSON
-	err = k.mirror.client.writer.Send(ctx, write, func(answer []byte) (err error) {
-		object, err = packAnswer(answer)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	k.keep(object)
-	return object, nil
 }

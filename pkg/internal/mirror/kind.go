@@ -167,9 +167,9 @@ func (k *Kind) trusted(ctx context.Context) error {
 	case k.refused != nil || k.version != "":
 		return k.refused
 	case arriving:
-		return ErrArriving
+		return ErrSyncInProgress
 	}
-	return ErrNotFilled
+	return ErrNotSynced
 }
 
 // noteRefusal leaves outages to the health check: they concern every kind, and mostly pass.

@@ -14,16 +14,17 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/dynamic"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
-// ErrNotFilled says that the first list of a kind has not arrived, so nothing is known of its objects.
-var ErrNotFilled = errors.New("still listing the objects of that kind")
+// ErrNotSynced says that the first list of a kind has not arrived, so nothing is known of its objects.
+var ErrNotSynced = errors.New("still listing the objects of that kind")
 
-// ErrArriving is ErrNotFilled while the objects of that list keep coming.
-var ErrArriving = fmt.Errorf("%w", ErrNotFilled)
+// ErrSyncInProgress is ErrNotSynced while the objects of that list keep coming.
+var ErrSyncInProgress = fmt.Errorf("%w", ErrNotSynced)
 
 // startLasts bounds Starting, so that a kind which is first named later slows nothing else.
 const startLasts = time.Minute
@@ -47,7 +48,7 @@ func (c Change) Object() *Object {
 // Mirror watches each kind from when it is first asked for.
 type Mirror struct {
 	ctx      context.Context
-	client   *Client
+	client   dynamic.Interface
 	selector string
 
 	mu        sync.RWMutex
@@ -58,7 +59,7 @@ type Mirror struct {
 }
 
 // New mirrors the objects that match a label selector, until ctx ends.
-func New(ctx context.Context, client *Client, selector string) *Mirror {
+func New(ctx context.Context, client dynamic.Interface, selector string) *Mirror {
 	return &Mirror{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 

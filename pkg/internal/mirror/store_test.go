@@ -17,7 +17,7 @@ var _ = Describe("A kind's copy", func() {
 	at := func(version string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "a", "resourceVersion": version}}}
 	}
-	isArriving := func(err error) bool { return errors.Is(err, ErrArriving) }
+	isArriving := func(err error) bool { return errors.Is(err, ErrSyncInProgress) }
 	BeforeEach(func() {
 		changes = nil
 		kind = &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
@@ -27,7 +27,7 @@ var _ = Describe("A kind's copy", func() {
 	})
 
 	It("does not pass off an unfilled copy as empty", func(ctx SpecContext) {
-		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(ErrNotFilled))
+		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(ErrNotSynced))
 		Expect(watch.Replace(nil, "5")).To(Succeed())
 		Expect(kind.Get(ctx, "", "a")).To(BeNil())
 	})
@@ -45,7 +45,7 @@ var _ = Describe("A kind's copy", func() {
 
 	It("keeps a write that was made while the first list was arriving", func(ctx SpecContext) {
 		Expect(kind.Wrote(at("9"))).NotTo(BeNil())
-		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(ErrNotFilled))
+		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(ErrNotSynced))
 		Expect(watch.Replace(nil, "8")).To(Succeed())
 		Expect(kind.Get(ctx, "", "a")).To(HaveField("ResourceVersion", "9"))
 	})
@@ -53,7 +53,7 @@ var _ = Describe("A kind's copy", func() {
 	It("is arriving from the first object of its first list to the last", func(ctx SpecContext) {
 		Expect(kind.Get(ctx, "", "a")).Error().NotTo(Satisfy(isArriving))
 		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
-		Expect(kind.Get(ctx, "", "a")).Error().To(And(MatchError(ErrNotFilled), Satisfy(isArriving)))
+		Expect(kind.Get(ctx, "", "a")).Error().To(And(MatchError(ErrNotSynced), Satisfy(isArriving)))
 		Expect(watch.Replace(nil, "5")).To(Succeed())
 		Expect(watch.Transformer()(at("6"))).NotTo(BeNil())
 		Expect(kind.arriving()).To(BeFalse())

@@ -24,12 +24,12 @@ const maxProjectedBytes = 512 << 10
 var inMembers = []interpret.Operation{interpret.RetainFields, interpret.ReflectStatus, interpret.InterpretHealth, interpret.InterpretPhase, interpret.GetDependencies}
 
 // OfMember returns the rules that the hub projects into a Member.
-func OfMember(reader client.Reader, key client.ObjectKey) *Book {
-	return &Book{read: func(ctx context.Context) (Sources, error) {
+func OfMember(reader client.Reader, key client.ObjectKey) *Registry {
+	return &Registry{read: func(ctx context.Context) (Sources, error) {
 		var member v1alpha1.Member
 		err := reader.Get(ctx, key, &member, client.UnsafeDisableDeepCopy)
 		if apierrors.IsNotFound(err) {
-			err = mirror.ErrNotFilled
+			err = mirror.ErrNotSynced
 		}
 		if err != nil {
 			return Sources{}, fmt.Errorf("the hub's interpreter rules for the member: %w", err)

@@ -18,13 +18,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-// runner is shared by the hub's Book and every member's, which bounds the children of the whole program.
+// runner is shared by the hub's Registry and every member's, which bounds the children of the whole program.
 var runner = lua.New()
 
-// Book is safe for concurrent use. It reads its source at the first question, and again at each Recheck.
-type Book struct {
+// Registry is safe for concurrent use. It reads its source at the first question, and again at each Recheck.
+type Registry struct {
 	read    func(context.Context) (Sources, error)
-	current atomic.Pointer[edition]
+	current atomic.Pointer[snapshot]
 	changed ledger.Listeners[schema.GroupKind]
 
 	reading sync.Mutex
@@ -32,15 +32,15 @@ type Book struct {
 	unanswered sets.Set[schema.GroupKind]
 }
 
-// edition is the rules at one time.
-type edition struct {
+// snapshot is the rules at one time.
+type snapshot struct {
 	sources Sources
 	rules   map[schema.GroupVersionKind]interpret.Rule
 }
 
-// For returns a kind's rule. Until the rules are known, the error wraps mirror.ErrNotFilled.
-func (b *Book) For(ctx context.Context, kind schema.GroupVersionKind) (interpret.Rule, error) {
-	now, err := b.edition(ctx, kind.GroupKind())
+// For returns a kind's rule. Until the rules are known, the error wraps mirror.ErrNotSynced.
+func (r *Registry) For(ctx context.Context, kind schema.GroupVersionKind) (interpret.Rule, error) {
+	now, err := r.snapshot(ctx, kind.GroupKind())
 	if err != nil {
 		return interpret.Rule{}, err
 	}
@@ -51,68 +51,68 @@ func (b *Book) For(ctx context.Context, kind schema.GroupVersionKind) (interpret
 }
 
 // Sources returns what the rules are made from. It must not be changed.
-func (b *Book) Sources(ctx context.Context) (Sources, error) {
-	now, err := b.edition(ctx)
+func (r *Registry) Sources(ctx context.Context) (Sources, error) {
+	now, err := r.snapshot(ctx)
 	if err != nil {
 		return Sources{}, err
 	}
 	return now.sources, nil
 }
 
-func (b *Book) edition(ctx context.Context, askedFor ...schema.GroupKind) (*edition, error) {
-	if now := b.current.Load(); now != nil {
+func (r *Registry) snapshot(ctx context.Context, askedFor ...schema.GroupKind) (*snapshot, error) {
+	if now := r.current.Load(); now != nil {
 		return now, nil
 	}
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	if b.current.Load() == nil {
-		if err := b.load(ctx); err != nil {
-			b.unanswered = b.unanswered.Union(sets.New(askedFor...))
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	if r.current.Load() == nil {
+		if err := r.load(ctx); err != nil {
+			r.unanswered = r.unanswered.Union(sets.New(askedFor...))
 			return nil, err
 		}
 	}
-	return b.current.Load(), nil
+	return r.current.Load(), nil
 }
 
-func (b *Book) load(ctx context.Context) error {
-	sources, err := b.read(ctx)
+func (r *Registry) load(ctx context.Context) error {
+	sources, err := r.read(ctx)
 	if err != nil {
 		return err
 	}
-	next := &edition{sources: sources, rules: map[schema.GroupVersionKind]interpret.Rule{}}
+	next := &snapshot{sources: sources, rules: map[schema.GroupVersionKind]interpret.Rule{}}
 	for kind, definition := range sources.Definitions() {
-		next.rules[kind] = interpret.NewRule(kind.GroupKind(), definition, run)
+		next.rules[kind] = interpret.NewRule(kind.GroupKind(), definition, runner.Run)
 	}
-	b.current.Store(next)
+	r.current.Store(next)
 	return nil
 }
 
 // Listen adds a function, which must not block, that is told when a kind's rule changes or becomes known.
-func (b *Book) Listen(listener func(schema.GroupKind)) { b.changed.Add(listener) }
+func (r *Registry) Listen(listener func(schema.GroupKind)) { r.changed.Add(listener) }
 
 // Recheck tells the listeners of the rules that have changed. Rules that cannot be read stay as they were.
-func (b *Book) Recheck(ctx context.Context) {
-	for kind := range b.reread(ctx) {
-		b.changed.Tell(kind)
+func (r *Registry) Recheck(ctx context.Context) {
+	for kind := range r.reread(ctx) {
+		r.changed.Tell(kind)
 	}
 }
 
-func (b *Book) reread(ctx context.Context) sets.Set[schema.GroupKind] {
-	b.reading.Lock()
-	defer b.reading.Unlock()
-	before := b.current.Load()
-	if err := b.load(ctx); err != nil {
-		if !errors.Is(err, mirror.ErrNotFilled) && ctx.Err() == nil {
+func (r *Registry) reread(ctx context.Context) sets.Set[schema.GroupKind] {
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	before := r.current.Load()
+	if err := r.load(ctx); err != nil {
+		if !errors.Is(err, mirror.ErrNotSynced) && ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Keeping the last known interpreter rules")
 		}
 		return nil
 	}
-	changed := b.unanswered.Clone()
-	if b.unanswered = nil; before == nil {
+	changed := r.unanswered.Clone()
+	if r.unanswered = nil; before == nil {
 		return changed
 	}
-	now := b.current.Load()
-	for _, side := range []*edition{before, now} {
+	now := r.current.Load()
+	for _, side := range []*snapshot{before, now} {
 		for kind := range side.rules {
 			if before.rules[kind].Hash() != now.rules[kind].Hash() {
 				changed.Insert(kind.GroupKind())
@@ -130,16 +130,8 @@ func Check(script interpret.Script) error {
 	return nil
 }
 
-func run(source, function string, args ...any) ([]any, error) {
-	results, err := runner.Run(source, function, args...)
-	if errors.Is(err, lua.ErrBusy) {
-		err = notYet{err}
-	}
-	return results, err
+// IsTransient reports whether an error only means "ask again soon": a cache has not synced yet, or a script has not had its turn to run.
+// Such an error says nothing about the object, so it must not be reported as the object's failure.
+func IsTransient(err error) bool {
+	return errors.Is(err, mirror.ErrNotSynced) || errors.Is(err, lua.ErrBusy)
 }
-
-// notYet has callers treat an error as they do a cache that has yet to fill: they ask again.
-type notYet struct{ error }
-
-// Unwrap is for errors.Is.
-func (e notYet) Unwrap() []error { return []error{e.error, mirror.ErrNotFilled} }

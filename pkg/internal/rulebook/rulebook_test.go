@@ -12,9 +12,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-var _ = Describe("A Book", func() {
+var _ = Describe("A Registry", func() {
 	widget := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}
-	var book *Book
+	var book *Registry
 	var rules []v1alpha1.MemberRule
 	var unread error
 	var told []string
@@ -25,13 +25,13 @@ var _ = Describe("A Book", func() {
 	}
 	BeforeEach(func() {
 		rules, unread = nil, nil
-		book = &Book{read: func(context.Context) (Sources, error) { return Projected(rules), unread }}
+		book = &Registry{read: func(context.Context) (Sources, error) { return Projected(rules), unread }}
 		book.Listen(func(kind schema.GroupKind) { told = append(told, kind.Kind) })
 	})
 
 	It("does not guess, and tells of exactly the kinds whose rule has become known or has changed", func(ctx SpecContext) {
-		unread = mirror.ErrNotFilled
-		Expect(book.For(ctx, widget)).Error().To(MatchError(mirror.ErrNotFilled))
+		unread = mirror.ErrNotSynced
+		Expect(book.For(ctx, widget)).Error().To(MatchError(mirror.ErrNotSynced))
 		unread = nil
 		Expect(recheck(ctx)).To(ConsistOf("Widget"))
 		Expect(recheck(ctx)).To(BeEmpty())
@@ -40,7 +40,7 @@ var _ = Describe("A Book", func() {
 		Expect(recheck(ctx)).To(ConsistOf("Widget"))
 
 		By("keeping the rules while they cannot be read")
-		rules, unread = nil, mirror.ErrNotFilled
+		rules, unread = nil, mirror.ErrNotSynced
 		Expect(recheck(ctx)).To(BeEmpty())
 		Expect(book.For(ctx, widget)).To(HaveField("HasReplicas()", true))
 		unread = nil

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
 // Customization is a ResourceInterpreterCustomization.
@@ -53,14 +54,14 @@ type dated struct {
 }
 
 // New returns the hub's rules, as reader has them. Without calls of Recheck, they are read once.
-func New(reader client.Reader) *Book {
-	return &Book{read: func(ctx context.Context) (sources Sources, err error) {
+func New(reader client.Reader) *Registry {
+	return &Registry{read: func(ctx context.Context) (sources Sources, err error) {
 		var crds apiextensionsv1.CustomResourceDefinitionList
 		var customizations configv1alpha1.ResourceInterpreterCustomizationList
 		for _, list := range []client.ObjectList{&crds, &customizations} {
 			if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 				if _, early := errors.AsType[*cache.ErrCacheNotStarted](err); early {
-					err = notYet{err}
+					err = mirror.ErrNotSynced
 				}
 				return sources, fmt.Errorf("reading the interpreter rules: %w", err)
 			}
@@ -76,8 +77,8 @@ func New(reader client.Reader) *Book {
 }
 
 // With returns the rules as they would be if the CRDs and customizations among objects were applied.
-func (b *Book) With(objects ...*unstructured.Unstructured) *Book {
-	return &Book{read: func(ctx context.Context) (Sources, error) {
+func (b *Registry) With(objects ...*unstructured.Unstructured) *Registry {
+	return &Registry{read: func(ctx context.Context) (Sources, error) {
 		sources, err := b.Sources(ctx)
 		if err != nil {
 			return sources, err

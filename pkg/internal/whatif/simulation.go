@@ -36,7 +36,7 @@ type Simulation struct {
 	Unread []string
 
 	kinds     *catalog.Snapshot
-	rules     *rulebook.Book
+	rules     *rulebook.Registry
 	identity  hub.Identity
 	namespace string
 	policies  []*claim.Policy

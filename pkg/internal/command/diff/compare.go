@@ -36,7 +36,7 @@ const parallelReads = 8
 type comparer struct {
 	member      *command.Reached
 	hub         render.Hub
-	rules       *rulebook.Book
+	rules       *rulebook.Registry
 	tolerations []v1alpha1.MemberToleration
 	taints      []v1alpha1.SeenTaint
 }

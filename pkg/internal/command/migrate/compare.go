@@ -35,7 +35,7 @@ type comparison struct {
 
 // compare looks at each copied template that Karmada or the hub places in a member. It goes by the Works that the manager
 // has really written, so it finds any difference between the two in scheduling or overrides, and whatever an export lacked.
-func (m *migration) compare(ctx context.Context, member *command.Reached, rules *rulebook.Book, placed map[names.Ref]sets.Set[string]) (found comparison, err error) {
+func (m *migration) compare(ctx context.Context, member *command.Reached, rules *rulebook.Registry, placed map[names.Ref]sets.Set[string]) (found comparison, err error) {
 	var list workv1alpha1.WorkList
 	if err := m.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(member.Name))); err != nil {
 		return found, m.hub.Explain(err)
@@ -85,7 +85,7 @@ func (m *migration) everywhere(one *item) bool {
 }
 
 // judge takes nil for a Work or an object that does not exist. expected is set if Karmada has placed it here.
-func (m *migration) judge(ctx context.Context, member *command.Reached, rules *rulebook.Book, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
+func (m *migration) judge(ctx context.Context, member *command.Reached, rules *rulebook.Registry, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
 	switch {
 	case live == nil && !expected:
 		return "it would be created, though Karmada has not placed it here", false, nil

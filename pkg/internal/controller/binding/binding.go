@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -97,7 +98,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	s.want = s.stored.DeepCopy()
 	var unread error
 	s.kind, s.template, unread = c.Templates.Get(ctx, s.ref)
-	s.unread = errors.Is(unread, mirror.ErrNotFilled)
+	s.unread = rulebook.IsTransient(unread)
 	switch job := s.ref.GroupKind() == interpret.Job; {
 	case s.template == nil:
 		// A Job that cannot be read may have finished, or have shared out its completions.
@@ -119,7 +120,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	switch {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
-	case errors.Is(err, mirror.ErrNotFilled):
+	case rulebook.IsTransient(err):
 		return loop.After(time.Second)
 	case err != nil:
 		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) {

@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // errPolicyStale needs no retry: the policy's change is on its way, and queues the template.
@@ -112,7 +113,7 @@ func (c *Controller) makeBinding(s *subject, from bind.Source) error {
 	want, err := bind.Make(s.stored, from)
 	if err == nil {
 		s.want = want
-	} else if errors.As(err, new(bind.NeedsError)) && !errors.Is(err, mirror.ErrNotFilled) {
+	} else if errors.As(err, new(bind.NeedsError)) && !rulebook.IsTransient(err) {
 		c.Hub.Events.Warning(from.Rule.NeedsFunction()+"Failed", err.Error(), from.Template)
 	}
 	return err

@@ -3,7 +3,6 @@ package status
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -23,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // subject is a template whose status is ours to write.
@@ -72,7 +72,7 @@ func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.Ob
 		return err
 	}
 	template, err := c.template(ctx, resource)
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if rulebook.IsTransient(err) {
 		// With no binding left, nothing else would bring us back to it.
 		return loop.After(time.Second)
 	}
@@ -104,7 +104,7 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 	totals.Rule = template.rule
 	status, err := aggregate.Template(template.Unstructured, totals)
 	switch {
-	case errors.Is(err, mirror.ErrNotFilled):
+	case rulebook.IsTransient(err):
 		return loop.After(time.Second)
 	case err != nil:
 		return c.announce(template.Unstructured, err)

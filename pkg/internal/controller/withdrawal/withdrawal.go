@@ -92,7 +92,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		return err
 	}
 	if unjudged(work) {
-		if err := c.judge(ctx, work, cluster); errors.Is(err, mirror.ErrNotFilled) {
+		if err := c.judge(ctx, work, cluster); errors.Is(err, mirror.ErrNotSynced) {
 			return loop.After(time.Second)
 		} else if client.IgnoreNotFound(err) != nil {
 			return err

@@ -16,11 +16,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -33,7 +33,7 @@ const errCatchingUp = waiting("the binding is catching up with its template")
 
 // passing reports whether an error is too short-lived to be worth reporting.
 func passing(err error) bool {
-	return errors.Is(err, errCatchingUp) || errors.Is(err, mirror.ErrNotFilled)
+	return errors.Is(err, errCatchingUp) || rulebook.IsTransient(err)
 }
 
 // batch is the writing of one binding's Works.
@@ -69,7 +69,7 @@ func (b *batch) load(ctx context.Context) {
 	kind, template, err := b.Templates.Get(ctx, b.ref)
 	uid := b.binding.Spec.Resource.UID
 	switch {
-	case errors.Is(err, mirror.ErrNotFilled):
+	case rulebook.IsTransient(err):
 		b.unavailable = errCatchingUp
 		return
 	case err != nil:

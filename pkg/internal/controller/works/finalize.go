@@ -15,9 +15,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -26,7 +26,7 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 	if !controllerutil.ContainsFinalizer(binding, render.BindingFinalizer(binding)) {
 		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
 	}
-	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); errors.Is(err, mirror.ErrNotFilled) {
+	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); rulebook.IsTransient(err) {
 		return loop.After(time.Second)
 	} else if err != nil {
 		if !loop.Raced(err) {
@@ -115,7 +115,7 @@ func (c *Controller) collect(ctx context.Context, key client.ObjectKey, existing
 		c.sought.add(key, hub.SoleManifest(work))
 		deleted, err := c.Templates.DeletedFor(ctx, work)
 		switch {
-		case errors.Is(err, mirror.ErrNotFilled):
+		case rulebook.IsTransient(err):
 			return loop.After(time.Second)
 		case deleted:
 			err = c.withdraw(ctx, work, v1alpha1.WithdrawDeleted, work.Spec.PreserveResourcesOnDeletion)

@@ -2,7 +2,6 @@ package works
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -11,10 +10,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -42,7 +41,7 @@ func (s *staging) needs(ctx context.Context, member string, made render.Copy) (n
 		if err == nil {
 			made, err = s.copyAt(ctx, good, member)
 		}
-		if errors.Is(err, mirror.ErrNotFilled) {
+		if rulebook.IsTransient(err) {
 			return nil, err
 		} else if err == nil {
 			copies = append(copies, made)
@@ -75,7 +74,7 @@ func (s *staging) referencesOf(ctx context.Context, made render.Copy) (reference
 		return s.dependenciesOf(ctx, made.Manifest)
 	}
 	// A rule that fails must not stop an object whose dependencies nobody has asked for.
-	if references, err = s.rule.Dependencies(made.Manifest); errors.Is(err, mirror.ErrNotFilled) {
+	if references, err = s.rule.Dependencies(made.Manifest); rulebook.IsTransient(err) {
 		return nil, nil, err
 	}
 	references, _ = depend.Allowed(s.ref, references)

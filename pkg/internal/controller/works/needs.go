@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // declare finds the template's dependencies and lists them on its binding, from where the dependency controller takes over.
@@ -50,7 +51,7 @@ func (b *batch) declare(ctx context.Context) error {
 
 func (b *batch) dependenciesOf(ctx context.Context, object *unstructured.Unstructured) (references []depend.Reference, found []names.Ref, err error) {
 	warn := func(err error) {
-		if err != nil && !errors.Is(err, mirror.ErrNotFilled) {
+		if err != nil && !rulebook.IsTransient(err) {
 			b.Hub.Events.Warning("GetDependenciesFailed", b.redact(err), b.template)
 		}
 	}

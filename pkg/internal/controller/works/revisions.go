@@ -15,9 +15,9 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // revisions are read once for all of a binding's members.
@@ -185,7 +185,7 @@ func (s *staging) adopt(ctx context.Context) error {
 
 // suspect notes an error that will pass. Any other is an answer: what cannot be rendered is like nothing else.
 func (s *staging) suspect(err error) {
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if rulebook.IsTransient(err) {
 		s.doubt = err
 	}
 }

@@ -29,6 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -240,14 +241,14 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 		switch {
 		case loop.Raced(failure):
 			err = cmp.Or(err, failure)
-		case errors.Is(failure, mirror.ErrNotFilled):
+		case rulebook.IsTransient(failure):
 			err = cmp.Or(err, loop.After(time.Second))
 		case !errors.As(failure, new(waiting)) && !overrideFailed(failure):
 			err = errors.New(batch.redact(failure))
 			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
 		}
 	}
-	if errors.Is(batch.unavailable, mirror.ErrNotFilled) {
+	if rulebook.IsTransient(batch.unavailable) {
 		err = cmp.Or(err, loop.After(time.Second))
 	}
 	if written && len(failures) == 0 {

@@ -19,7 +19,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 const (
@@ -108,7 +108,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 			totalled, totalsErr = now, r.publishTotals(ctx)
 		}
 		err := r.publishSummary(ctx, problem)
-		if errors.Is(err, mirror.ErrNotFilled) {
+		if rulebook.IsTransient(err) {
 			pace.urgent.Store(true)
 			err = nil
 		}

@@ -58,7 +58,7 @@ func (w *quotaWatch) addTo(summary *v1alpha1.Capacity) error {
 		return nil
 	}
 	if !w.informer.HasSynced() {
-		return fmt.Errorf("the member's ResourceQuotas: %w", mirror.ErrNotFilled)
+		return fmt.Errorf("the member's ResourceQuotas: %w", mirror.ErrNotSynced)
 	}
 	var quotas []*corev1.ResourceQuota
 	for _, object := range w.informer.GetStore().List() {

@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 const (
@@ -81,7 +82,7 @@ func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time
 	r := report{waiting: w.attribute(ctx, pods, byRef, now.Add(-w.stuckAfter))}
 	for _, d := range byRef {
 		// An object that cannot be read stays booked, and delivery says why.
-		if err := w.settle(ctx, d, now); errors.Is(err, mirror.ErrNotFilled) && now.Sub(w.started) < warmUp {
+		if err := w.settle(ctx, d, now); rulebook.IsTransient(err) && now.Sub(w.started) < warmUp {
 			return report{}, err
 		}
 		r.tallies = append(r.tallies, &d.tally)
@@ -261,7 +262,7 @@ func (d *delivered) read(live *mirror.Object) error {
 	}
 	// One whose rule fails counts as not finished.
 	phase, err := d.rule.Phase(object)
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if rulebook.IsTransient(err) {
 		return err
 	}
 	d.finished = phase.Finished()

@@ -125,7 +125,7 @@ func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured)
 	last, _ := j.Outcomes.Get(j.work.Name)
 	unsure := live == nil && err == nil && (j.paused || last.UID == j.work.UID && !last.Applied && !last.Waits)
 	// A change need not wait for a long first list.
-	if unsure || errors.Is(err, mirror.ErrArriving) && !j.delivered() {
+	if unsure || errors.Is(err, mirror.ErrSyncInProgress) && !j.delivered() {
 		live, err = j.kind.Fetch(ctx, namespace, name)
 	}
 	if err != nil {

@@ -109,7 +109,7 @@ func (d deliverer) fillCopies(ctx context.Context) error {
 		}
 	}
 	for _, kind := range kinds {
-		if _, err := kind.Get(ctx, "", ""); ctx.Err() != nil || errors.Is(err, mirror.ErrNotFilled) && (d.copies.patience.Hold(struct{}{}, filling) != nil || errors.Is(err, mirror.ErrArriving)) {
+		if _, err := kind.Get(ctx, "", ""); ctx.Err() != nil || errors.Is(err, mirror.ErrNotSynced) && (d.copies.patience.Hold(struct{}{}, filling) != nil || errors.Is(err, mirror.ErrSyncInProgress)) {
 			return errors.Join(err, ctx.Err())
 		}
 		for _, object := range kind.Select("", "") {

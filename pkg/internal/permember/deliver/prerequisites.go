@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // establishing is how long a member may take to serve a new CRD's kind before that counts as a failure.
@@ -31,7 +32,7 @@ func (t *turn) holder(ctx context.Context, node order.Node) (*awaiting, error) {
 	}
 	live, latest, err := t.copyOf(ctx, node)
 	switch {
-	case errors.Is(err, mirror.ErrNotFilled):
+	case rulebook.IsTransient(err):
 		return nil, err
 	// Any version of a Namespace will do, while an old CRD may lack a field.
 	case err != nil, latest, live != nil && node.Ref.GroupKind() == interpret.Namespace:

@@ -13,8 +13,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // setbacks is what kept a Work's objects from being written, sorted by what is to be done about it.
@@ -118,6 +118,6 @@ func (d deliverer) reportUnremoved(ctx context.Context, work *workv1alpha1.Work,
 
 // inconclusive reports whether an error says nothing about the Work, and so should not replace its last outcome.
 func (d deliverer) inconclusive(ctx context.Context, err error) bool {
-	return errors.Is(err, mirror.ErrNotFilled) || errors.Is(err, errSettling) || errors.Is(err, member.ErrPaused) ||
+	return rulebook.IsTransient(err) || errors.Is(err, errSettling) || errors.Is(err, member.ErrPaused) ||
 		!d.Online() || errors.Is(ctx.Err(), context.Canceled)
 }

@@ -46,7 +46,7 @@ func (t *turn) podSecurity(ctx context.Context, ref names.Ref) (*awaiting, error
 	outcome, current := t.outcome(node)
 	settled := current && !outcome.Waits
 	live, _, err := t.copyOf(ctx, node)
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if errors.Is(err, mirror.ErrNotSynced) {
 		return nil, err
 	}
 	wait := waitFor(node.Ref, "to have its Pod Security labels")

@@ -45,7 +45,7 @@ func report(ctx context.Context, m *member.Member) error {
 		return err
 	}
 	_, claims, err := m.ListClaims(ctx, "")
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if errors.Is(err, mirror.ErrNotSynced) {
 		return loop.After(time.Second)
 	} else if err != nil {
 		return nil // The last list stands, and the watch tells when the claims can be read again.

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
 // maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
@@ -33,7 +34,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 	room := maxStatusBytes
 	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
 		entry, absent, err := r.observeOne(ctx, work, manifest)
-		if errors.Is(err, mirror.ErrNotFilled) && (r.filling.Hold(work.Name, whileFilling) != nil || errors.Is(err, mirror.ErrArriving)) || ctx.Err() != nil {
+		if rulebook.IsTransient(err) && (r.filling.Hold(work.Name, whileFilling) != nil || errors.Is(err, mirror.ErrSyncInProgress)) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		unread = unread || err != nil && !absent
@@ -175,7 +176,7 @@ func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rul
 		entry.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
 	}
 	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr, "InterpretPhaseFailed": phaseErr} {
-		if errors.Is(err, mirror.ErrNotFilled) {
+		if rulebook.IsTransient(err) {
 			result = err
 		} else if err != nil {
 			r.Hub.Events.Warning(reason, fmt.Sprintf("%s in %s: %v", names.RefOf(object), r.Name, err), subjects...)

@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -33,7 +34,7 @@ func (r *reflector) onClaim(change mirror.Change) {
 func (r *reflector) setVolumes(ctx context.Context, work *workv1alpha1.Work) (unread bool) {
 	switch condition, err := r.boundClaims(ctx, work); {
 	case err != nil:
-		return errors.Is(err, mirror.ErrNotFilled)
+		return rulebook.IsTransient(err)
 	case condition == nil:
 		meta.RemoveStatusCondition(&work.Status.Conditions, v1alpha1.ConditionVolumesBound)
 	default:

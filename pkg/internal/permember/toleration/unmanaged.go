@@ -2,7 +2,6 @@ package toleration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -24,6 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
@@ -100,7 +100,7 @@ func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, befor
 		if kind != nil {
 			_, err = kind.Get(ctx, "", "")
 		}
-		if err != nil && !errors.Is(err, mirror.ErrNotFilled) {
+		if err != nil && !rulebook.IsTransient(err) {
 			unreadable[groupKind] = err.Error()
 		}
 		holdsSome := served && (kind == nil || err != nil || slices.ContainsFunc(kind.Select("", ""), func(o *mirror.Object) bool {
@@ -177,7 +177,7 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
 	}
 	before, after := live.Unpack(), live.Unpack()
 	policies, taints, err := u.TolerationPolicies(ctx, before)
-	if errors.Is(err, mirror.ErrNotFilled) {
+	if rulebook.IsTransient(err) {
 		return loop.After(time.Second)
 	} else if err != nil {
 		return err
