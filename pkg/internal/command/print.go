@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -44,14 +42,4 @@ func (f *Format) Print(out io.Writer, data any) error {
 		_, err = out.Write(encoded)
 	}
 	return err
-}
-
-// Plain makes text from an API server safe for one line of a terminal: it can move no cursor and start no line.
-func Plain(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -1,4 +1,4 @@
-// Package manifest reads Kubernetes objects from files as people save them.
+// Package manifest reads Kubernetes objects from files as people save them, and shows how two versions of an object differ.
 package manifest
 
 import (

@@ -12,6 +12,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // unknownKind begins kubectl's error for a kind that a server lacks, which has no type of its own.
@@ -64,7 +65,7 @@ func (t *Tally) Add(member string, err error) {
 
 // Note says something about a member.
 func (t *Tally) Note(member, text string) {
-	fmt.Fprintf(t.Out, "%s: %s\n", member, command.Plain(text))
+	fmt.Fprintf(t.Out, "%s: %s\n", member, printer.Plain(text))
 }
 
 // Err is the command's result.
@@ -75,11 +76,11 @@ func (t *Tally) Err() error {
 		everywhere := len(members) >= t.answered
 		switch where := strings.Join(members, ", "); {
 		case kind && everywhere:
-			problems = append(problems, fmt.Errorf("%s: %s; for the hub's own kinds use kubectl", where, command.Plain(message)))
+			problems = append(problems, fmt.Errorf("%s: %s; for the hub's own kinds use kubectl", where, printer.Plain(message)))
 		case kind:
 			t.Note(where, message)
 		case everywhere && !t.IgnoreAbsent:
-			problems = append(problems, fmt.Errorf("%s: %s", where, command.Plain(message)))
+			problems = append(problems, fmt.Errorf("%s: %s", where, printer.Plain(message)))
 		}
 	}
 	switch {

@@ -18,8 +18,8 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/etcd"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 const (
@@ -141,7 +141,7 @@ func (r *restoring) follow(ctx context.Context, pod *corev1.Pod, what string, do
 		if err := r.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
 			return false, err
 		}
-		trouble := command.Plain(troubleOf(pod))
+		trouble := printer.Plain(troubleOf(pod))
 		if pod.Status.Phase == corev1.PodFailed {
 			return false, errors.New(trouble)
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -67,7 +68,7 @@ func (r *release) ask(ctx context.Context, member string, in io.Reader, out io.W
 		return nil
 	}
 	if text := strings.TrimSpace(complaint.String()); text != "" {
-		err = errors.New(command.Plain(strings.TrimPrefix(text, "error: ")))
+		err = errors.New(printer.Plain(strings.TrimPrefix(text, "error: ")))
 	}
 	return fmt.Errorf("%s: %w", member, err)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/across"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 type options struct {
@@ -107,13 +108,13 @@ func describeKnown(all []across.Known) string {
 	for _, known := range all {
 		applied := "Unknown (its agent has not reported)"
 		if known.Applied != nil {
-			applied = fmt.Sprintf("%s (%s)", known.Applied.Status, command.Plain(cmp.Or(known.Applied.Message, known.Applied.Reason)))
+			applied = fmt.Sprintf("%s (%s)", known.Applied.Status, printer.Plain(cmp.Or(known.Applied.Message, known.Applied.Reason)))
 		}
 		for _, line := range [][2]string{
 			{"Name:", known.Object.GetName()}, {"Namespace:", known.Object.GetNamespace()}, {"Kind:", known.Object.GetKind()},
 			{"Work:", known.Work.Namespace + "/" + known.Work.Name}, {"Applied:", applied}, {"Health:", string(known.Health)},
 		} {
-			fmt.Fprintf(&text, "%-12s%s\n", line[0], command.Plain(line[1]))
+			fmt.Fprintf(&text, "%-12s%s\n", line[0], printer.Plain(line[1]))
 		}
 		if status, reported := known.Object.Object["status"]; reported {
 			encoded, _ := yaml.Marshal(map[string]any{"Status": status}) // It was decoded from JSON.

@@ -20,9 +20,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/drift"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/objectdiff"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -119,7 +119,7 @@ func (c *comparer) compare(ctx context.Context, w wanted) (*difference, error) {
 	if live != nil {
 		live, object = c.sides(ctx, live, object)
 	}
-	found.Diff, err = objectdiff.Unified(c.member.Name, w.ref, content(live), content(object))
+	found.Diff, err = manifest.Diff(c.member.Name, w.ref, content(live), content(object))
 	return found, err
 }
 

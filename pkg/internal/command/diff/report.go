@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // Why a copy differs.
@@ -72,9 +72,9 @@ func (r *report) print(out io.Writer) error {
 		if i > 0 {
 			text.WriteString("\n")
 		}
-		fmt.Fprintln(&text, command.Plain(fmt.Sprintf("# %s in %s: %s", d.Object, d.Member, d.Note)))
+		fmt.Fprintln(&text, printer.Plain(fmt.Sprintf("# %s in %s: %s", d.Object, d.Member, d.Note)))
 		for line := range strings.Lines(d.Diff) {
-			fmt.Fprintln(&text, command.Plain(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(&text, printer.Plain(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	if len(r.Differences)+len(r.Problems) == 0 {
@@ -90,7 +90,7 @@ func (r *report) failure() (err error) {
 		if p.Object != "" {
 			what = p.Object + " in " + p.Member
 		}
-		err = errors.Join(err, errors.New(command.Plain(what+" was not compared: "+p.Message)))
+		err = errors.Join(err, errors.New(printer.Plain(what+" was not compared: "+p.Message)))
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // Exit codes.
@@ -87,9 +88,9 @@ func (r report) exit() error {
 func (r report) print(out io.Writer) error {
 	var text strings.Builder
 	for _, c := range r.Checks {
-		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, command.Plain(c.Summary))))
+		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, printer.Plain(c.Summary))))
 		for _, f := range c.Findings[:min(len(c.Findings), mostPrinted)] {
-			fmt.Fprintf(&text, "  - %s: %s: %s\n    %s\n", f.Severity, command.Plain(f.Subject), command.Plain(f.Message), command.Plain(f.Remedy))
+			fmt.Fprintf(&text, "  - %s: %s: %s\n    %s\n", f.Severity, printer.Plain(f.Subject), printer.Plain(f.Message), printer.Plain(f.Remedy))
 		}
 		if more := len(c.Findings) - mostPrinted; more > 0 {
 			fmt.Fprintf(&text, "  and %d more, which -o yaml lists\n", more)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
@@ -34,7 +34,7 @@ func RunningBatch(ctx context.Context, api *server.Server, member string) (objec
 		}
 		world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, s.Hub, ref, member) }
 		if bind.RunsIn(binding, rule, world, member) {
-			objects = append(objects, command.Plain(ref.String()))
+			objects = append(objects, printer.Plain(ref.String()))
 		}
 	}
 	slices.Sort(objects)

@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
@@ -146,7 +147,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 		total = max(total, len(now))
 		for _, o := range left {
 			if !present[o.Name] {
-				fmt.Fprintf(d.progress, "%s has left (%d of %d to go)\n", command.Plain(o.Name), len(now), total)
+				fmt.Fprintf(d.progress, "%s has left (%d of %d to go)\n", printer.Plain(o.Name), len(now), total)
 			}
 		}
 		if left = now; count(left, moving, running, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
@@ -197,7 +198,7 @@ func listed(left []object, states ...state) (text string) {
 		if i == most {
 			return text + "…"
 		}
-		text += command.Plain(o.Name)
+		text += printer.Plain(o.Name)
 	}
 	return text
 }

@@ -14,8 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -103,7 +103,7 @@ func (r *Replacement) unreplaced(ctx context.Context, h *whatif.Hub) (left []str
 			}
 		}
 		if task := bind.TaskOf(&binding.Spec, r.member); task != nil && !bind.Suppressed(*task) && !render.PurgesFirst(*task) {
-			left = append(left, command.Plain(ref.String()))
+			left = append(left, printer.Plain(ref.String()))
 		}
 	}
 	slices.Sort(left)

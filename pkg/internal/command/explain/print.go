@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
@@ -17,7 +17,7 @@ func (r *Report) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = command.Plain(cell)
+			cells[i] = printer.Plain(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

@@ -25,8 +25,8 @@ const (
 	sourceAnnotation  = "navarch.io/answered-by"
 )
 
-// printer puts pieces through kubectl's printers.
-type printer struct {
+// getPrinter puts pieces through kubectl's printers.
+type getPrinter struct {
 	*options
 	out     io.Writer
 	objects printers.ResourcePrinter
@@ -41,7 +41,7 @@ type printer struct {
 }
 
 // newPrinter checks the flags that say how to print.
-func newPrinter(o *options, out io.Writer) (*printer, error) {
+func newPrinter(o *options, out io.Writer) (*getPrinter, error) {
 	format, template := *o.PrintFlags.OutputFormat, *o.PrintFlags.TemplateFlags.TemplateArgument
 	o.IsHumanReadablePrinter = format == "" && template == "" || format == "wide"
 	path, err := kubectlget.RelaxedJSONPathExpression(o.sortBy())
@@ -53,11 +53,11 @@ func newPrinter(o *options, out io.Writer) (*printer, error) {
 		cluster := kubectlget.Column{Header: "CLUSTER", FieldSpec: "{.metadata.annotations." + strings.ReplaceAll(clusterAnnotation, ".", `\.`) + "}"}
 		custom.Columns = slices.Insert(custom.Columns, 0, cluster)
 	}
-	return &printer{options: o, out: out, objects: objects}, err
+	return &getPrinter{options: o, out: out, objects: objects}, err
 }
 
 // print shows some pieces. event is empty unless they come from a watch.
-func (p *printer) print(pieces []piece, event watch.EventType) error {
+func (p *getPrinter) print(pieces []piece, event watch.EventType) error {
 	if !p.IsHumanReadablePrinter {
 		return p.printObjects(pieces, event)
 	}
@@ -80,7 +80,7 @@ func (p *printer) print(pieces []piece, event watch.EventType) error {
 	return nil
 }
 
-func (p *printer) begin(first piece, withKind bool) error {
+func (p *getPrinter) begin(first piece, withKind bool) error {
 	if p.printed && !*p.PrintFlags.NoHeaders {
 		fmt.Fprintln(p.out)
 	}
@@ -94,7 +94,7 @@ func (p *printer) begin(first piece, withKind bool) error {
 	return err
 }
 
-func (p *printer) printObjects(pieces []piece, event watch.EventType) error {
+func (p *getPrinter) printObjects(pieces []piece, event watch.EventType) error {
 	list := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": "v1", "kind": "List", "metadata": map[string]any{"resourceVersion": ""}}}
 	for _, one := range pieces {
 		for _, row := range one.table.Rows {
@@ -118,14 +118,14 @@ func (p *printer) printObjects(pieces []piece, event watch.EventType) error {
 	return nil
 }
 
-func (p *printer) sorted(delegate printers.ResourcePrinter) printers.ResourcePrinter {
+func (p *getPrinter) sorted(delegate printers.ResourcePrinter) printers.ResourcePrinter {
 	if p.sortBy() == "" {
 		return delegate
 	}
 	return &kubectlget.SortingPrinter{Delegate: delegate, SortField: p.sortBy()}
 }
 
-func (p *printer) wrapped(object runtime.Object, event watch.EventType) runtime.Object {
+func (p *getPrinter) wrapped(object runtime.Object, event watch.EventType) runtime.Object {
 	if !p.OutputWatchEvents {
 		return object
 	}

@@ -34,7 +34,7 @@ func (o *options) listAndWatch(_ context.Context, member *command.Reached) (list
 }
 
 // watch goes on until it is interrupted, or every member's watch has ended.
-func (o *options) watch(ctx context.Context, show *printer, tally *across.Tally) error {
+func (o *options) watch(ctx context.Context, show *getPrinter, tally *across.Tally) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Whatever prints is passed here, to be run one at a time.

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/lua"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
@@ -96,16 +97,16 @@ func (o options) run(stdin io.Reader, out, printed io.Writer) error {
 	for _, one := range in.cases {
 		kind, ref := one.desired.GroupVersionKind(), names.RefOf(one.desired)
 		if ref.Name == "" {
-			return fmt.Errorf("the %s has no metadata.name: give it one, as every stored object has", command.Plain(kind.Kind))
+			return fmt.Errorf("the %s has no metadata.name: give it one, as every stored object has", printer.Plain(kind.Kind))
 		}
 		definition := definitions[kind]
 		if len(in.sources.Scripts()) > 0 && !slices.ContainsFunc(definition.Scripts, func(s interpret.Script) bool { return !s.Bundled }) {
-			fmt.Fprintln(printed, command.Plain(fmt.Sprintf("warning: no customization targets %s %s, so none was used for %s", kind.GroupVersion(), kind.Kind, ref)))
+			fmt.Fprintln(printed, printer.Plain(fmt.Sprintf("warning: no customization targets %s %s, so none was used for %s", kind.GroupVersion(), kind.Kind, ref)))
 		}
 		one.rule = interpret.NewRule(kind.GroupKind(), definition, func(source, function string, args ...any) ([]any, error) {
 			results, text, err := runner.Await(source, function, args...)
 			for line := range strings.Lines(text) {
-				fmt.Fprintln(printed, function+":", command.Plain(strings.TrimSuffix(line, "\n")))
+				fmt.Fprintln(printed, function+":", printer.Plain(strings.TrimSuffix(line, "\n")))
 			}
 			return results, err
 		})
@@ -116,7 +117,7 @@ func (o options) run(stdin io.Reader, out, printed io.Writer) error {
 					return fmt.Errorf("%s needs %s", op.name, lacks)
 				}
 			} else if err := op.run(one, result); err != nil {
-				failures = append(failures, errors.New(command.Plain(fmt.Sprintf("%s: %v", ref, err))))
+				failures = append(failures, errors.New(printer.Plain(fmt.Sprintf("%s: %v", ref, err))))
 			}
 		}
 		results = append(results, result)
@@ -141,7 +142,7 @@ func (o options) checkAll(sources rulebook.Sources, runner *lua.Runner, out io.W
 		next := row{Customization: script.Origin, Operation: string(script.Operation)}
 		if err := runner.Check(script.Source, next.Operation); err != nil {
 			next.Error = err.Error()
-			failures = append(failures, errors.New(command.Plain(fmt.Sprintf("%s: %v", script, err))))
+			failures = append(failures, errors.New(printer.Plain(fmt.Sprintf("%s: %v", script, err))))
 		}
 		rows = append(rows, next)
 	}
@@ -155,7 +156,7 @@ func (o options) checkAll(sources rulebook.Sources, runner *lua.Runner, out io.W
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "CUSTOMIZATION\tOPERATION\tRESULT")
 	for _, r := range rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", command.Plain(r.Customization), r.Operation, command.Plain(cmp.Or(r.Error, "ok")))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printer.Plain(r.Customization), r.Operation, printer.Plain(cmp.Or(r.Error, "ok")))
 	}
 	return errors.Join(append(failures, table.Flush())...)
 }

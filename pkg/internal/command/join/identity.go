@@ -21,8 +21,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -129,11 +129,11 @@ func (j *joining) readSupplied(ctx context.Context, fleet []clusterv1alpha1.Clus
 	j.agentUser = review.Status.UserInfo.Username
 	for i := range fleet {
 		if other := &fleet[i]; other.Name != j.Name && enrol.Pulls(other) && enrol.User(other) == j.agentUser {
-			return fmt.Errorf("its user %s is the agent of %s, and each would have the other's rights: give each member a user of its own", command.Plain(j.agentUser), other.Name)
+			return fmt.Errorf("its user %s is the agent of %s, and each would have the other's rights: give each member a user of its own", printer.Plain(j.agentUser), other.Name)
 		}
 	}
 	if agent.Require(ctx, server.Right{Verb: "list", Group: clusterv1alpha1.GroupName, Resource: "clusters"}) == nil {
-		fmt.Fprintf(j.out, "Warning: the user %s has more rights on the hub than an agent's, so the member is not confined. Give a user with no rights at all.\n", command.Plain(j.agentUser))
+		fmt.Fprintf(j.out, "Warning: the user %s has more rights on the hub than an agent's, so the member is not confined. Give a user with no rights at all.\n", printer.Plain(j.agentUser))
 	}
 	return nil
 }

@@ -24,9 +24,9 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -272,6 +272,6 @@ func (j *joining) awaitReady(ctx context.Context) {
 	case ready == nil:
 		fmt.Fprintln(j.out, "No manager has looked at it yet. Is navarch-manager running?")
 	default:
-		fmt.Fprintf(j.out, "The manager does not find it ready yet: %s\n", command.Plain(ready.Message))
+		fmt.Fprintf(j.out, "The manager does not find it ready yet: %s\n", printer.Plain(ready.Message))
 	}
 }

@@ -19,10 +19,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -137,7 +137,7 @@ func (j *joining) announcePull() {
 	j.announceRules()
 	credential := "an enrolment token in kube-system"
 	if j.AgentKubeconfig != "" {
-		credential = "an agent's rights for the user " + command.Plain(j.agentUser)
+		credential = "an agent's rights for the user " + printer.Plain(j.agentUser)
 	}
 	fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; %s\n", j.Name, credential)
 }
@@ -196,7 +196,7 @@ func (j *joining) followAgent(ctx context.Context) {
 	}
 	fmt.Fprintf(j.out, "Its agent has not reported yet. To follow it, in the member: kubectl -n %s logs deployment/%s\n", j.Namespace, j.account.Name())
 	if trouble := j.account.Trouble(ctx); trouble != "" {
-		fmt.Fprintln(j.out, "Its Pod says:", command.Plain(trouble))
+		fmt.Fprintln(j.out, "Its Pod says:", printer.Plain(trouble))
 	}
 }
 

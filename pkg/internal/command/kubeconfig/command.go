@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // The roles. Each has a group, which crds/roles binds.
@@ -108,7 +109,7 @@ func (o options) check() error {
 		return errors.New("a tenant's rights come from a RoleBinding: say whose with --name, and where with --for-namespace")
 	case strings.HasPrefix(o.user, "system:") || strings.HasPrefix(o.user, "navarch:"):
 		return fmt.Errorf("the name %q could have a component's rights: choose a --name that starts with neither system: nor navarch:", o.user)
-	case len(o.user) > maxUser || !utf8.ValidString(o.user) || strings.TrimSpace(command.Plain(o.user)) != o.user:
+	case len(o.user) > maxUser || !utf8.ValidString(o.user) || strings.TrimSpace(printer.Plain(o.user)) != o.user:
 		return fmt.Errorf("--name takes up to %d bytes of plain text, with no space at either end", maxUser)
 	case o.forNamespace != "" && len(validation.IsDNS1123Label(o.forNamespace)) > 0:
 		return fmt.Errorf("--for-namespace is %q, which no namespace can be called: use lower-case letters, digits and hyphens", o.forNamespace)

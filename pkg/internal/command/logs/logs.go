@@ -22,6 +22,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/across"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 type options struct {
@@ -137,5 +138,5 @@ func (o *options) label(member string, ref corev1.ObjectReference) string {
 	}
 	// The path is of the form spec.containers{NAME}.
 	_, container, _ := strings.Cut(strings.TrimSuffix(ref.FieldPath, "}"), "{")
-	return command.Plain(member + "/" + ref.Name + "/" + container)
+	return printer.Plain(member + "/" + ref.Name + "/" + container)
 }

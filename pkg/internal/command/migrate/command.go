@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -145,5 +146,5 @@ func (m *migration) survey(ctx context.Context, export export) (err error) {
 }
 
 func (m *migration) say(format string, args ...any) {
-	fmt.Fprintln(m.progress, command.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(m.progress, printer.Plain(fmt.Sprintf(format, args...)))
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -72,7 +73,7 @@ func (m *migration) copy(ctx context.Context) error {
 func (m *migration) await(ctx context.Context, what string, done func() (bool, error)) error {
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, m.wait, true, func(context.Context) (bool, error) { return done() })
 	if wait.Interrupted(err) {
-		return fmt.Errorf("waited %s for %s: see `navarch doctor` and `navarch status`, and run it again", m.wait, command.Plain(what))
+		return fmt.Errorf("waited %s for %s: see `navarch doctor` and `navarch status`, and run it again", m.wait, printer.Plain(what))
 	}
 	return err
 }
@@ -150,7 +151,7 @@ func (m *migration) copyStep(ctx context.Context, s step) error {
 		group.Go(func() error {
 			if err := m.copyItem(groupCtx, one); err != nil {
 				return fmt.Errorf("copying %s: %s; the members stay paused, so mend that and run it again",
-					names.RefOf(one.Unstructured), command.Plain(interpret.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
+					names.RefOf(one.Unstructured), printer.Plain(interpret.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
 			}
 			digests[i] = one.digest()
 			return nil

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 type finding struct {
@@ -50,7 +50,7 @@ func (r report) print(out io.Writer) error {
 		}
 		fmt.Fprintf(&text, "%s:\n", title)
 		for _, f := range findings {
-			fmt.Fprintf(&text, "  %s: %s\n", command.Plain(f.Object), command.Plain(f.Message))
+			fmt.Fprintf(&text, "  %s: %s\n", printer.Plain(f.Object), printer.Plain(f.Message))
 		}
 		text.WriteString("\n")
 	}
@@ -62,7 +62,7 @@ func (r report) print(out io.Writer) error {
 	count := func(title string, kinds map[string]int) {
 		var parts []string
 		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
-			parts = append(parts, fmt.Sprintf("%s (%d)", command.Plain(kind), kinds[kind]))
+			parts = append(parts, fmt.Sprintf("%s (%d)", printer.Plain(kind), kinds[kind]))
 		}
 		if len(parts) > 0 {
 			fmt.Fprintf(&text, "%s: %s\n", title, strings.Join(parts, ", "))

@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -65,11 +66,11 @@ func (s source) readFiles(stdin io.Reader) (found export, err error) {
 		ref := names.RefOf(one.Unstructured)
 		switch first, twice := seen[ref]; {
 		case ref.Name == "":
-			return found, fmt.Errorf("%s: a %s has no metadata.name: give it one, as text", one.File, command.Plain(ref.Kind))
+			return found, fmt.Errorf("%s: a %s has no metadata.name: give it one, as text", one.File, printer.Plain(ref.Kind))
 		case !twice:
 			seen[ref], found.objects = one, append(found.objects, one.Unstructured)
 		case !equality.Semantic.DeepEqual(first.Object, one.Object):
-			return found, fmt.Errorf("%s: %s differs from the one in %s: keep the later export only", one.File, command.Plain(ref.String()), first.File)
+			return found, fmt.Errorf("%s: %s differs from the one in %s: keep the later export only", one.File, printer.Plain(ref.String()), first.File)
 		}
 	}
 	return found, err

@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -134,7 +135,7 @@ func (r *Report) print(out io.Writer, now time.Time) error {
 		}
 		cells := []string{node.Member, node.Name, duration.HumanDuration(now.Sub(node.NotReadySince.Time)), node.Verdict, node.Next, when, node.Cause}
 		for i, cell := range cells {
-			cells[i] = command.Plain(cell)
+			cells[i] = printer.Plain(cell)
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
@@ -142,7 +143,7 @@ func (r *Report) print(out io.Writer, now time.Time) error {
 		fmt.Fprintln(table)
 	}
 	for _, note := range r.Notes {
-		fmt.Fprintf(table, "%s: %s\n", note.Member, command.Plain(note.Message))
+		fmt.Fprintf(table, "%s: %s\n", note.Member, printer.Plain(note.Message))
 	}
 	return table.Flush()
 }

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // preview is what resuming one member will change.
@@ -38,14 +38,14 @@ func printPreviews(out io.Writer, previews []preview) error {
 		if p.Pause == nil {
 			continue
 		}
-		fmt.Fprintf(table, "%s is %s.\n", p.Member, command.Plain(pause.Describe(p.Pause)))
+		fmt.Fprintf(table, "%s is %s.\n", p.Member, printer.Plain(pause.Describe(p.Pause)))
 		var counts []string
 		unlisted := -len(p.Changes)
 		for _, action := range slices.Sorted(maps.Keys(p.Counts)) {
 			counts, unlisted = append(counts, fmt.Sprintf("%s %d", action, p.Counts[action])), unlisted+int(p.Counts[action])
 		}
 		if len(counts) > 0 {
-			fmt.Fprintf(table, "Resuming it will %s:\n", command.Plain(strings.Join(counts, ", ")))
+			fmt.Fprintf(table, "Resuming it will %s:\n", printer.Plain(strings.Join(counts, ", ")))
 		} else if p.Incomplete == "" {
 			fmt.Fprintln(table, "Resuming it will change nothing.")
 		}
@@ -54,7 +54,7 @@ func printPreviews(out io.Writer, previews []preview) error {
 			fmt.Fprintf(table, "  … and %d more: see `navarch status -o yaml`\n", unlisted)
 		}
 		if p.Incomplete != "" {
-			fmt.Fprintf(table, "Warning: it may change more than is listed, as %s\n", command.Plain(p.Incomplete))
+			fmt.Fprintf(table, "Warning: it may change more than is listed, as %s\n", printer.Plain(p.Incomplete))
 		}
 		fmt.Fprintln(table)
 	}
@@ -63,6 +63,6 @@ func printPreviews(out io.Writer, previews []preview) error {
 
 func printChanges(table io.Writer, changes []v1alpha1.HeldChange) {
 	for _, change := range changes {
-		fmt.Fprintf(table, "  %s\t%s\t%s\n", command.Plain(change.Action), command.Plain(change.Object), command.Plain(change.Detail))
+		fmt.Fprintf(table, "  %s\t%s\t%s\n", printer.Plain(change.Action), printer.Plain(change.Object), printer.Plain(change.Detail))
 	}
 }

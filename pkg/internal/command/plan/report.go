@@ -9,8 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/objectdiff"
+	"github.com/navarch-io/navarch/pkg/internal/manifest"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
@@ -51,7 +51,7 @@ func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
 		// Nothing is sent to a member that is lost.
 		if withDiffs && planned.Action != whatif.Lose {
 			var err error
-			if row.Diff, err = objectdiff.Unified(planned.Member, planned.Ref, before, after); err != nil {
+			if row.Diff, err = manifest.Diff(planned.Member, planned.Ref, before, after); err != nil {
 				return nil, err
 			}
 		}
@@ -79,7 +79,7 @@ func (r *report) print(out io.Writer) error {
 			if c.LastCopy {
 				c.Note = strings.TrimSpace(c.Note + " (last copy)")
 			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", command.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printer.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
 		}
 		_ = table.Flush() // A Builder cannot fail.
 	}
@@ -88,7 +88,7 @@ func (r *report) print(out io.Writer) error {
 			text.WriteString("\n")
 		}
 		for line := range strings.Lines(c.Diff) {
-			fmt.Fprintln(&text, command.Plain(strings.TrimSuffix(line, "\n")))
+			fmt.Fprintln(&text, printer.Plain(strings.TrimSuffix(line, "\n")))
 		}
 	}
 	// They come last, where a long diff cannot push them off the screen.
@@ -96,10 +96,10 @@ func (r *report) print(out io.Writer) error {
 		text.WriteString("\n")
 	}
 	for _, w := range r.Warnings {
-		fmt.Fprintln(&text, command.Plain("Warning: "+w.Object+": "+w.Message))
+		fmt.Fprintln(&text, printer.Plain("Warning: "+w.Object+": "+w.Message))
 	}
 	if len(r.Unread) > 0 {
-		fmt.Fprintln(&text, command.Plain("Left out, as you may not read them: "+strings.Join(r.Unread, "; ")))
+		fmt.Fprintln(&text, printer.Plain("Left out, as you may not read them: "+strings.Join(r.Unread, "; ")))
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

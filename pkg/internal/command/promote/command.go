@@ -15,6 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command/across"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -139,5 +140,5 @@ func (p *promotion) print(out io.Writer) error {
 }
 
 func (p *promotion) remark(format string, args ...any) {
-	fmt.Fprintln(p.remarks, "Note:", command.Plain(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(p.remarks, "Note:", printer.Plain(fmt.Sprintf(format, args...)))
 }

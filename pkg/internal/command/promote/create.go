@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // create may be interrupted and repeated. The workload comes last, so nothing is delivered until all else is there.
@@ -52,7 +53,7 @@ func (p *promotion) await(ctx context.Context, check func(context.Context) (stri
 	case ctx.Err() != nil:
 		return errors.New("interrupted: run it again to finish")
 	case wait.Interrupted(err):
-		return fmt.Errorf("after %s %s; run it again to go on waiting", p.wait, command.Plain(lacking))
+		return fmt.Errorf("after %s %s; run it again to go on waiting", p.wait, printer.Plain(lacking))
 	}
 	return err
 }

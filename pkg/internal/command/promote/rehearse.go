@@ -11,9 +11,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
@@ -66,7 +66,7 @@ func (p *promotion) rehearse(ctx context.Context) error {
 				cause = "an override or a TolerationPolicy"
 			}
 			if fields != "" {
-				problems = append(problems, fmt.Errorf("  %s: %s would change %s", change.Ref, cause, command.Plain(fields)))
+				problems = append(problems, fmt.Errorf("  %s: %s would change %s", change.Ref, cause, printer.Plain(fields)))
 			}
 		}
 	}
@@ -74,7 +74,7 @@ func (p *promotion) rehearse(ctx context.Context) error {
 		problems = append(problems, fmt.Errorf("  %s would not be placed in %s", p.ref, p.from))
 		for _, warning := range plan.Warnings {
 			if warning.Ref == p.ref {
-				problems = append(problems, fmt.Errorf("  %s", command.Plain(warning.Message)))
+				problems = append(problems, fmt.Errorf("  %s", printer.Plain(warning.Message)))
 			}
 		}
 	}

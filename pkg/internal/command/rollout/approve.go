@@ -13,6 +13,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
@@ -71,7 +72,7 @@ func gateOf(status *rollout.Status, name string, number int64) (gate v1alpha1.St
 	case number != 0 && number != status.Revision:
 		return gate, fmt.Errorf("its latest revision is %d, not %d: see `navarch rollout history`", status.Revision, number)
 	case status.Phase != v1alpha1.RolloutProgressing || rollout.OnHold(status):
-		return gate, fmt.Errorf("there is nothing to approve, as %s", command.Plain(rollout.Summary(status)))
+		return gate, fmt.Errorf("there is nothing to approve, as %s", printer.Plain(rollout.Summary(status)))
 	case i < 0 && name == "":
 		return gate, errors.New("no stage lacks its approval")
 	case i < 0:

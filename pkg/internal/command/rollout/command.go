@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -65,7 +66,7 @@ func about(flags command.Flags, c *cobra.Command, run func(context.Context, subj
 }
 
 func (s subject) say(format string, args ...any) error {
-	_, err := fmt.Fprintln(s.out, command.Plain(fmt.Sprintf(format, args...)))
+	_, err := fmt.Fprintln(s.out, printer.Plain(fmt.Sprintf(format, args...)))
 	return err
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 type revision struct {
@@ -51,7 +52,7 @@ func historyCommand(flags command.Flags) *cobra.Command {
 			revisions = append(revisions, r)
 			rows = append(rows, []string{fmt.Sprint(r.Number), duration.HumanDuration(time.Since(r.Created.Time)), string(r.Outcome), members, r.Cause})
 			if r.Message != "" {
-				failures += "\n" + command.Plain(r.Message)
+				failures += "\n" + printer.Plain(r.Message)
 			}
 		}
 		if format != "" {
@@ -70,7 +71,7 @@ func table(rows [][]string) string {
 	writer := tabwriter.NewWriter(&padded, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
 		for i := range row {
-			row[i] = command.Plain(row[i])
+			row[i] = printer.Plain(row[i])
 		}
 		fmt.Fprintln(writer, strings.Join(row, "\t"))
 	}

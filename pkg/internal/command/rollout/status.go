@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
@@ -74,7 +75,7 @@ func (w *watcher) run(ctx context.Context, s subject) error {
 		err = errors.Join(err, w.format.Print(s.out, r))
 	}
 	if err == nil && r.over() && r.Phase != v1alpha1.RolloutComplete {
-		return fmt.Errorf("%s: %s", s, command.Plain(rollout.Summary(&r.Status)))
+		return fmt.Errorf("%s: %s", s, printer.Plain(rollout.Summary(&r.Status)))
 	}
 	return err
 }
@@ -99,7 +100,7 @@ func (w *watcher) follow(ctx context.Context, s subject) (last *report, err erro
 		case errors.As(err, &final{}) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 			return nil, err
 		case err != nil:
-			to, text = w.errOut(), fmt.Sprintln("Waiting:", command.Plain(s.api.Explain(err).Error()))
+			to, text = w.errOut(), fmt.Sprintln("Waiting:", printer.Plain(s.api.Explain(err).Error()))
 		default:
 			if last = r; w.format == "" {
 				text = before + r.text() + after
@@ -128,7 +129,7 @@ func (w *watcher) gaveUp(ctx context.Context, s subject, last *report) error {
 	}
 	state := "the manager has not seen this version"
 	if last != nil && !last.Behind {
-		state = command.Plain(last.summary())
+		state = printer.Plain(last.summary())
 	}
 	return fmt.Errorf("the rollout of %s did not end within %s: %s", s, w.timeout, state)
 }
@@ -180,7 +181,7 @@ func (r *report) summary() string {
 
 func (r *report) text() string {
 	var text strings.Builder
-	line := func(format string, args ...any) { fmt.Fprintln(&text, command.Plain(fmt.Sprintf(format, args...))) }
+	line := func(format string, args ...any) { fmt.Fprintln(&text, printer.Plain(fmt.Sprintf(format, args...))) }
 	if r.Behind {
 		line("%s: waiting for the manager to take up its latest version; if that lasts, see `navarch status`", r.Object)
 		return text.String()

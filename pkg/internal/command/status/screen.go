@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -51,7 +52,7 @@ func (s screen) follow(ctx context.Context, errOut io.Writer) error {
 		var frame bytes.Buffer
 		to, text := s.out, ""
 		if err := s.draw(ctx, &frame); err != nil {
-			to, text = errOut, fmt.Sprintln("error:", command.Plain(err.Error()))
+			to, text = errOut, fmt.Sprintln("error:", printer.Plain(err.Error()))
 		} else {
 			text = before + frame.String() + after
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // maxProblems is how many are printed for people. -o has them all.
@@ -18,7 +18,7 @@ func (r *Fleet) print(out io.Writer) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = cmp.Or(command.Plain(cell), "-")
+			cells[i] = cmp.Or(printer.Plain(cell), "-")
 		}
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}

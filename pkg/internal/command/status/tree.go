@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
@@ -52,13 +52,13 @@ func memberBranches(members []Copy) []branch {
 
 // write puts lead before the branch's own line, and indent before all that hangs from it.
 func (b branch) write(out *strings.Builder, lead, indent string) {
-	out.WriteString(lead + strings.TrimSpace(command.Plain(b.text)) + "\n")
+	out.WriteString(lead + strings.TrimSpace(printer.Plain(b.text)) + "\n")
 	stem := "  "
 	if len(b.children) > 0 {
 		stem = "│ "
 	}
 	for _, message := range b.errors {
-		out.WriteString(indent + stem + "✗ " + command.Plain(message) + "\n")
+		out.WriteString(indent + stem + "✗ " + printer.Plain(message) + "\n")
 	}
 	for i, child := range b.children {
 		if i < len(b.children)-1 {

@@ -14,12 +14,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -42,7 +42,7 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 	var doomed, staying, volumes []string
 	for _, work := range works {
 		for _, node := range order.Nodes(work) {
-			name := command.Plain(node.Ref.String())
+			name := printer.Plain(node.Ref.String())
 			switch {
 			case volume.Stores(node.Ref.GroupKind()):
 				volumes = append(volumes, name)
@@ -54,7 +54,7 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 				doomed = append(doomed, name+" (last copy)")
 			}
 			if claims := volume.OwnClaims(work); claims != "" {
-				volumes = append(volumes, command.Plain("the claims of "+node.Ref.String()+": "+claims))
+				volumes = append(volumes, printer.Plain("the claims of "+node.Ref.String()+": "+claims))
 			}
 		}
 	}
@@ -75,7 +75,7 @@ func (u *unjoining) elsewhere(ctx context.Context, replaced []string) (sets.Set[
 	}
 	found, moving := sets.New[names.Ref](), sets.New[client.ObjectKey]()
 	for _, binding := range bindings {
-		if slices.Contains(replaced, command.Plain(names.TemplateOf(binding.Spec.Resource).String())) {
+		if slices.Contains(replaced, printer.Plain(names.TemplateOf(binding.Spec.Resource).String())) {
 			moving.Insert(client.ObjectKeyFromObject(binding))
 		}
 	}
@@ -111,7 +111,7 @@ func contents(works []*workv1alpha1.Work) []string {
 	for _, work := range works {
 		for _, raw := range work.Spec.Workload.Manifests {
 			if manifest, err := render.Parse(raw); err == nil {
-				objects = append(objects, command.Plain(names.RefOf(manifest).String()))
+				objects = append(objects, printer.Plain(names.RefOf(manifest).String()))
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // revokeKarmada removes the account that Karmada left in a member. Under a name that was not joined it only points to it.
@@ -47,7 +48,7 @@ func (u *unjoining) leaveAccount(ctx context.Context, account access.Account) {
 	stays := fmt.Sprintf("The hub's ServiceAccount in %s and its roles stay in the member, so its token is still valid.", account.Namespace)
 	if !u.force {
 		if err := u.revokeWithOwnToken(ctx, account); err != nil {
-			fmt.Fprintln(u.out, "The hub's token could not be revoked:", command.Plain(err.Error()))
+			fmt.Fprintln(u.out, "The hub's token could not be revoked:", printer.Plain(err.Error()))
 		} else {
 			stays = "The hub's token is revoked. Its roles stay in the member."
 		}

@@ -29,6 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -223,19 +224,19 @@ func (u *unjoining) await(ctx context.Context) error {
 func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
 	// A user who may not read the hub's pause meets it in the Works that remain.
 	if stop, _ := pause.OfMember(ctx, u.hub, cluster); stop != nil && len(works) > 0 {
-		return fmt.Errorf("%s is %s, so %w", cluster.Name, command.Plain(pause.Describe(stop)), errPaused)
+		return fmt.Errorf("%s is %s, so %w", cluster.Name, printer.Plain(pause.Describe(stop)), errPaused)
 	}
 	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 	if len(works) == 0 || ready == nil || ready.Status == metav1.ConditionTrue || u.resumes && ready.Status == metav1.ConditionUnknown {
 		return nil
 	}
-	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, command.Plain(ready.Message))
+	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, printer.Plain(ready.Message))
 }
 
 func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
 	for _, work := range works {
 		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{"DeleteFailed", "DeleteWaiting", "Paused"}, applied.Reason) {
-			return fmt.Errorf("%d Works remain: %s", len(works), command.Plain(applied.Message))
+			return fmt.Errorf("%d Works remain: %s", len(works), printer.Plain(applied.Message))
 		}
 	}
 	if i := slices.IndexFunc(works, func(work *workv1alpha1.Work) bool {
@@ -243,7 +244,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 		return bound && work.DeletionTimestamp.IsZero()
 	}); i >= 0 {
 		return fmt.Errorf("%d Works remain, as an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`. If that names no cause, is navarch-manager running?",
-			len(works), command.Plain(hub.SoleManifest(works[i]).String()))
+			len(works), printer.Plain(hub.SoleManifest(works[i]).String()))
 	}
 	if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
 		return errors.New("its Works have not been deleted: is navarch-manager running?")

@@ -1,5 +1,4 @@
-// Package objectdiff shows how two versions of an object differ, and never a Secret's values.
-package objectdiff
+package manifest
 
 import (
 	"strings"
@@ -13,8 +12,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Unified compares two versions of a member's copy. Either may be nil. It is empty if they agree.
-func Unified(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
+// Diff compares two versions of a member's copy. Either may be nil. It is empty if they agree.
+func Diff(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
 	if ref.GroupKind() == interpret.Secret {
 		before, after = masked(before, after, "*** (before)"), masked(after, before, "*** (after)")
 	}
