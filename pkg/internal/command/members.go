@@ -9,16 +9,15 @@ import (
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/join"
 	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -68,26 +67,13 @@ func (f Flags) Reach(ctx context.Context, hub *server.Server, cluster *clusterv1
 	if cluster.Spec.SyncMode == clusterv1alpha1.Pull {
 		return nil, fmt.Errorf("cannot reach %s: %w; %s", cluster.Name, ErrPullMember, remedy)
 	}
-	settings, err := HubCredential(ctx, hub, cluster)
+	settings, err := join.HubCredential(ctx, hub, cluster)
 	if apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("cannot reach %s: you may not read the hub's credential for it; %s", cluster.Name, remedy)
 	} else if err != nil {
 		return nil, hub.Explain(err)
 	}
 	return Dial(ctx, cluster.Name, settings, hub.Config)
-}
-
-// HubCredential reads how the manager dials a push member.
-func HubCredential(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
-	ref := cluster.Spec.SecretRef
-	if ref == nil {
-		return member.SettingsOf(cluster, nil), nil
-	}
-	var secret corev1.Secret
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
-		return member.SettingsOf(cluster, nil), client.IgnoreNotFound(err)
-	}
-	return member.SettingsOf(cluster, &secret), nil
 }
 
 // Dial connects to a member as the manager does, with the request timeout that the user chose for the hub.

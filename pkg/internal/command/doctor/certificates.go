@@ -14,7 +14,7 @@ import (
 	"k8s.io/client-go/util/cert"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -54,7 +54,7 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	}
 	for _, m := range members {
 		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
-		if from, until, ends := token.Validity(m.settings.Token); ends {
+		if from, until, ends := access.TokenValidity(m.settings.Token); ends {
 			l.judge("the hub's token for "+m.Name, from, until, "The manager renews join's token daily, so see the Cluster's events. For a new one now, run "+m.rejoin()+".")
 		}
 		if m.reached == nil {

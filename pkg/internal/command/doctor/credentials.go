@@ -9,7 +9,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/permember/token"
 )
 
 // checkCredentials finds those that are exposed or outlive their use, and that the manager cannot mend by itself.
@@ -29,7 +28,7 @@ func (e *examination) checkCredentials(ctx context.Context, c *check) error {
 		account := access.Account{Member: m.reached.Server, Cluster: m.Name, Namespace: enrol.Namespace(m.Cluster)}
 		// A narrowed hub may not look, and join has then said the same.
 		karmada, _ := account.FindKarmada(ctx, m.settings.Token, time.Now())
-		switch legacy := token.ServiceAccount(m.settings.Token, account.Namespace) == account.LegacyName(); {
+		switch legacy := access.ServiceAccountOf(m.settings.Token, account.Namespace) == account.LegacyName(); {
 		case legacy && karmada != nil:
 			c.add(warning, m.Name, "the hub uses "+karmada.String()+", whose earlier tokens are never revoked",
 				"Once Karmada no longer manages this cluster, run "+m.rejoin()+". That deletes the account, and puts the rules of any --rbac in force.")

@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/join"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -43,7 +44,7 @@ func (e *examination) dial(ctx context.Context) ([]dialled, error) {
 		m := &members[i]
 		if m.Cluster = &clusters[i]; m.Spec.SyncMode != clusterv1alpha1.Pull {
 			all.Go(func() {
-				if m.settings, m.err = command.HubCredential(ctx, e.hub, m.Cluster); m.err == nil {
+				if m.settings, m.err = join.HubCredential(ctx, e.hub, m.Cluster); m.err == nil {
 					m.reached, m.err = command.Dial(ctx, m.Name, m.settings, e.hub.Config)
 				}
 			})

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/join"
 	"github.com/navarch-io/navarch/pkg/internal/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -27,7 +28,7 @@ var modes = map[string]clusterv1alpha1.ClusterSyncMode{"": "", "push": clusterv1
 
 // NewCommand returns the command.
 func NewCommand(flags command.Flags) *cobra.Command {
-	var o Options
+	var o join.Options
 	var member command.MemberFlags
 	var mode, rbacFile string
 	c := &cobra.Command{
@@ -51,7 +52,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 					return fmt.Errorf("--rbac %s: %w", rbacFile, err)
 				}
 			}
-			if err := o.validate(); err != nil {
+			if err := validate(o); err != nil {
 				return err
 			}
 			hubAPI, err := flags.Hub(c.Context())
@@ -64,7 +65,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 					return err
 				}
 			}
-			return Join(c.Context(), hubAPI, memberAPI, o, c.OutOrStdout())
+			return join.Join(c.Context(), hubAPI, memberAPI, o, c.OutOrStdout())
 		},
 	}
 	member.Add(c)
@@ -87,7 +88,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (o Options) validate() error {
+func validate(o join.Options) error {
 	if _, execution := names.ClusterOf(o.Namespace); execution {
 		return fmt.Errorf("--cluster-namespace %s is named like a member's execution namespace, which is deleted with that member: choose another", o.Namespace)
 	}

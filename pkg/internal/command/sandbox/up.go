@@ -21,9 +21,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/command/join"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/join"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 

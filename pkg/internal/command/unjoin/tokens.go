@@ -7,7 +7,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/permember/token"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
@@ -32,7 +31,7 @@ func (u *unjoining) revokeWithOwnToken(ctx context.Context, account access.Accou
 		return err
 	}
 	account.Member = reached.Server
-	current := token.ServiceAccount(u.credential.Token, account.Namespace)
+	current := access.ServiceAccountOf(u.credential.Token, account.Namespace)
 	if current != account.LegacyName() {
 		return account.RevokeOwn(ctx, current)
 	}
@@ -59,7 +58,7 @@ func (u *unjoining) leaveAccount(ctx context.Context, account access.Account) {
 // announceKarmada says if Karmada's accounts will be deleted. Without the member's kubeconfig, that takes a hub whose token is Karmada's.
 func (u *unjoining) announceKarmada(ctx context.Context, account access.Account) {
 	if u.member == nil {
-		if u.force || token.ServiceAccount(u.credential.Token, account.Namespace) != account.LegacyName() {
+		if u.force || access.ServiceAccountOf(u.credential.Token, account.Namespace) != account.LegacyName() {
 			return
 		}
 		reached, err := command.Dial(ctx, u.name, u.credential, u.hub.Config)

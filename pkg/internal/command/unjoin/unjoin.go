@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
+	"github.com/navarch-io/navarch/pkg/internal/join"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
@@ -72,7 +73,7 @@ func (u *unjoining) run(ctx context.Context) error {
 		return err
 	}
 	if cluster != nil {
-		if u.credential, err = command.HubCredential(ctx, u.hub, cluster); err != nil {
+		if u.credential, err = join.HubCredential(ctx, u.hub, cluster); err != nil {
 			return err
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
 )
 
 func FuzzClaims(f *testing.F) {
@@ -13,7 +15,7 @@ func FuzzClaims(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, payload string) {
 		for _, token := range []string{payload, "a." + base64.RawURLEncoding.EncodeToString([]byte(payload)) + ".c"} {
-			if c, ok := parse(token); ok {
+			if c, ok := access.ParseToken(token); ok {
 				NewWithT(t).Expect(c.Expires - c.Issued).To(BeNumerically(">", 0))
 			}
 		}

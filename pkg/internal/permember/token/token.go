@@ -47,7 +47,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	return queue.Run(ctx, func(ctx context.Context, _ string) error { return r.reconcile(ctx, time.Now()) })
 }
 
-func (o Options) due(token claims, now time.Time) time.Time {
+func (o Options) due(token access.TokenClaims, now time.Time) time.Time {
 	issued, expires := time.Unix(token.Issued, 0), time.Unix(token.Expires, 0)
 	// A member whose clock is far behind would otherwise have each new token renewed at once.
 	soonest := now.Add(min(o.RenewAfter, time.Minute))
@@ -85,7 +85,7 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) error {
 	if token := m.Token(); token != r.token {
 		r.token, r.seen = token, now
 	}
-	token, ends := parse(r.token)
+	token, ends := access.ParseToken(r.token)
 	if ends {
 		metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
 		metrics.TokenLifetime.WithLabelValues(m.Name).Set(float64(token.Expires - token.Issued))
@@ -146,7 +146,7 @@ func (r *renewer) read(ctx context.Context) (*credential, error) {
 	}
 	namespace, recorded, _ := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
 	c := &credential{
-		cluster: cluster, secret: secret, serviceAccount: ServiceAccount(r.token, namespace),
+		cluster: cluster, secret: secret, serviceAccount: access.ServiceAccountOf(r.token, namespace),
 		account: access.Account{HubID: m.Hub.ID, Cluster: m.Name, Namespace: namespace},
 	}
 	c.legacy = !slices.Contains(c.account.ServiceAccounts(), c.serviceAccount)
@@ -162,7 +162,7 @@ func (r *renewer) connect(ctx context.Context, token string) (*server.Server, er
 
 // rotate revokes what the token in use replaced, and moves to the next ServiceAccount if that is due.
 // It returns when that will be, or zero if it has moved.
-func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now time.Time) (due time.Time, err error) {
+func (r *renewer) rotate(ctx context.Context, c *credential, token access.TokenClaims, now time.Time) (due time.Time, err error) {
 	if c.legacy {
 		if err := c.account.CheckGrant(ctx, nil); err != nil {
 			return due, fmt.Errorf("the hub cannot replace its ServiceAccount %s: %w", c.serviceAccount, err)
@@ -183,7 +183,7 @@ func (r *renewer) rotate(ctx context.Context, c *credential, token claims, now t
 		}
 		failure := r.revokeLegacy(ctx, c.account)
 		// The account's age counts, and not the token's, which may have been renewed during a pause.
-		age := claims{Issued: created.Unix(), Expires: created.Unix() + token.Expires - token.Issued}
+		age := access.TokenClaims{Issued: created.Unix(), Expires: created.Unix() + token.Expires - token.Issued}
 		if due := r.due(age, r.seen); due.After(now) {
 			return due, failure
 		}

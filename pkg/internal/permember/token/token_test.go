@@ -6,6 +6,8 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/navarch-io/navarch/pkg/internal/access"
 )
 
 var _ = Describe("A token", func() {
@@ -15,13 +17,13 @@ var _ = Describe("A token", func() {
 	}
 
 	It("says whose it is and how long it lasts", func() {
-		read, ok := parse(jwt(`{"iat": 100, "exp": 200, "sub": "system:serviceaccount:ns:a"}`))
+		read, ok := access.ParseToken(jwt(`{"iat": 100, "exp": 200, "sub": "system:serviceaccount:ns:a"}`))
 		Expect(ok).To(BeTrue())
-		Expect(read).To(Equal(claims{Issued: 100, Expires: 200, Subject: "system:serviceaccount:ns:a"}))
+		Expect(read).To(Equal(access.TokenClaims{Issued: 100, Expires: 200, Subject: "system:serviceaccount:ns:a"}))
 	})
 
 	DescribeTable("is never renewed if it is", func(token string) {
-		_, ok := parse(token)
+		_, ok := access.ParseToken(token)
 		Expect(ok).To(BeFalse())
 	},
 		Entry("empty", ""),
@@ -35,7 +37,7 @@ var _ = Describe("A token", func() {
 	DescribeTable("is due", func(age, lifetime, want time.Duration) {
 		now := time.Unix(1e9, 0)
 		issued := now.Add(-age)
-		Expect(Options{RenewAfter: day}.due(claims{Issued: issued.Unix(), Expires: issued.Add(lifetime).Unix()}, now).Sub(now)).To(Equal(want))
+		Expect(Options{RenewAfter: day}.due(access.TokenClaims{Issued: issued.Unix(), Expires: issued.Add(lifetime).Unix()}, now).Sub(now)).To(Equal(want))
 	},
 		Entry("a day after it was issued", time.Hour, 90*day, 23*time.Hour),
 		Entry("at a third of a short life", time.Duration(0), time.Hour, 20*time.Minute),

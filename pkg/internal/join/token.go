@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
 // readOldToken finds the token that this join replaces, if there is one.
@@ -17,14 +20,14 @@ func (j *joining) readOldToken(ctx context.Context) error {
 	if j.before == nil {
 		return nil
 	}
-	old, err := command.HubCredential(ctx, j.hub, j.before)
+	old, err := HubCredential(ctx, j.hub, j.before)
 	j.oldToken = old.Token
 	return j.hub.Explain(err)
 }
 
 // newToken makes a new ServiceAccount and tries its token as the manager will, while a failure can still be put to the user.
 func (j *joining) newToken(ctx context.Context) (err error) {
-	current := token.ServiceAccount(j.oldToken, j.Namespace)
+	current := access.ServiceAccountOf(j.oldToken, j.Namespace)
 	if err := j.account.ResetNext(ctx, current); err != nil {
 		return err
 	}
@@ -76,4 +79,17 @@ func (j *joining) announceKarmada(ctx context.Context) {
 	if karmada, _ := j.account.FindKarmada(ctx, j.oldToken, time.Now()); karmada != nil && !karmada.InUse {
 		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada.Accounts())
 	}
+}
+
+// HubCredential reads how the manager dials a push member.
+func HubCredential(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
+	ref := cluster.Spec.SecretRef
+	if ref == nil {
+		return member.SettingsOf(cluster, nil), nil
+	}
+	var secret corev1.Secret
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
+		return member.SettingsOf(cluster, nil), client.IgnoreNotFound(err)
+	}
+	return member.SettingsOf(cluster, &secret), nil
 }

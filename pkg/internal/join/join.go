@@ -1,3 +1,4 @@
+// Package join registers a cluster as a member of a hub. It serves `navarch join` and the sandbox.
 package join
 
 import (
