@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
 	"github.com/navarch-io/navarch/pkg/internal/programs"
+	"github.com/navarch-io/navarch/pkg/internal/sandbox"
 )
 
 // Options are the flags of `navarch sandbox up`.

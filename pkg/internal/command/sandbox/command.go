@@ -1,3 +1,4 @@
+// Package sandbox is `navarch sandbox`.
 package sandbox
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/programs"
+	"github.com/navarch-io/navarch/pkg/internal/sandbox"
 )
 
 // NewCommand returns the command. manager becomes a hidden subcommand, so that the sandbox needs no second program.
@@ -23,8 +25,8 @@ func NewCommand(manager *cobra.Command) *cobra.Command {
 	c.PersistentFlags().StringVar(&dir, "dir", defaultDir(), "The sandbox's folder; also $NAVARCH_SANDBOX")
 	manager.Hidden = true
 	c.AddCommand(upCommand(&dir, manager.Name()), downCommand(&dir), statusCommand(&dir), whichCommand(), manager,
-		partCommand(&dir, "stop", "Stop a member, an agent, the hub or the manager, keeping its data", "stopped", (*Sandbox).Stop),
-		partCommand(&dir, "start", "Start what was stopped", "running", (*Sandbox).Start))
+		partCommand(&dir, "stop", "Stop a member, an agent, the hub or the manager, keeping its data", "stopped", (*sandbox.Sandbox).Stop),
+		partCommand(&dir, "start", "Start what was stopped", "running", (*sandbox.Sandbox).Start))
 	return c
 }
 
@@ -35,7 +37,7 @@ func defaultDir() string {
 }
 
 func upCommand(dir *string, manager string) *cobra.Command {
-	var o Options
+	var o sandbox.Options
 	var managerFlags []string
 	c := &cobra.Command{
 		Use: "up", Short: "Start the sandbox, with Navarch installed and the members joined", Args: cobra.NoArgs,
@@ -45,11 +47,11 @@ func upCommand(dir *string, manager string) *cobra.Command {
 				return err
 			}
 			o.Dir, o.Progress, o.Manager = *dir, c.ErrOrStderr(), append([]string{self, "sandbox", manager}, managerFlags...)
-			s, err := Up(c.Context(), o)
+			s, err := sandbox.Up(c.Context(), o)
 			if err != nil {
 				return err
 			}
-			fmt.Fprintf(c.OutOrStdout(), "The sandbox is up. Its contexts are %v, in:\n  export KUBECONFIG=%q\n", append([]string{hubPart}, s.memberNames()...), s.Kubeconfig())
+			fmt.Fprintf(c.OutOrStdout(), "The sandbox is up. Its contexts are %v, in:\n  export KUBECONFIG=%q\n", append([]string{sandbox.HubPart}, s.MemberNames()...), s.Kubeconfig())
 			return nil
 		},
 	}
@@ -66,7 +68,7 @@ func downCommand(dir *string) *cobra.Command {
 	return &cobra.Command{
 		Use: "down", Short: "Stop the sandbox and delete its data", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			s, err := Open(*dir)
+			s, err := sandbox.Open(*dir)
 			if errors.Is(err, fs.ErrNotExist) {
 				fmt.Fprintln(c.OutOrStdout(), "There is no sandbox in", *dir)
 				return nil
@@ -82,11 +84,11 @@ func downCommand(dir *string) *cobra.Command {
 	}
 }
 
-func partCommand(dir *string, verb, short, result string, act func(*Sandbox, context.Context, string) error) *cobra.Command {
+func partCommand(dir *string, verb, short, result string, act func(*sandbox.Sandbox, context.Context, string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " NAME", Short: short, Args: command.OneName,
 		RunE: func(c *cobra.Command, args []string) error {
-			s, err := Open(*dir)
+			s, err := sandbox.Open(*dir)
 			if err == nil {
 				err = act(s, c.Context(), args[0])
 			}
@@ -130,7 +132,7 @@ func statusCommand(dir *string) *cobra.Command {
 	c := &cobra.Command{
 		Use: "status", Short: "Show what runs, and where", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			s, err := Open(*dir)
+			s, err := sandbox.Open(*dir)
 			if err != nil {
 				return err
 			}
@@ -139,7 +141,7 @@ func statusCommand(dir *string) *cobra.Command {
 				Parts      []partStatus `json:"parts"`
 			}{Kubeconfig: s.Kubeconfig()}
 			for _, part := range s.Parts {
-				status := partStatus{Name: part.Name, State: "running", URL: part.URL, PID: part.Processes[0].PID(), Logs: s.path(part.Name)}
+				status := partStatus{Name: part.Name, State: "running", URL: part.URL, PID: part.Processes[0].PID(), Logs: s.Path(part.Name)}
 				for _, p := range part.Processes {
 					if status.PID == 0 {
 						status.State = "stopped"
@@ -157,7 +159,7 @@ func statusCommand(dir *string) *cobra.Command {
 			for _, part := range report.Parts {
 				fmt.Fprintf(table, "%s\t%s\t%s\t%d\n", part.Name, part.State, part.URL, part.PID)
 			}
-			fmt.Fprintf(table, "\nKubeconfig: %s\nLogs: %s\n", s.Kubeconfig(), s.path("NAME"))
+			fmt.Fprintf(table, "\nKubeconfig: %s\nLogs: %s\n", s.Kubeconfig(), s.Path("NAME"))
 			return table.Flush()
 		},
 	}

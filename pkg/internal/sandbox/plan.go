@@ -6,7 +6,6 @@ import (
 	"net"
 	"slices"
 
-	"github.com/navarch-io/navarch/pkg/internal/process"
 	"github.com/navarch-io/navarch/pkg/internal/programs"
 )
 
@@ -45,25 +44,25 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	}
 
 	p.etcd()
-	p.cluster(hubPart, 0, "--disable-admission-plugins="+hubPluginsOff, "--enable-bootstrap-token-auth")
-	p.controllerManager(hubPart, "--controllers="+hubControllers,
-		"--cluster-signing-cert-file="+s.path("pki", "ca.crt"), "--cluster-signing-key-file="+s.path("pki", "ca.key"))
-	for i, name := range s.memberNames() {
+	p.cluster(HubPart, 0, "--disable-admission-plugins="+hubPluginsOff, "--enable-bootstrap-token-auth")
+	p.controllerManager(HubPart, "--controllers="+hubControllers,
+		"--cluster-signing-cert-file="+s.Path("pki", "ca.crt"), "--cluster-signing-key-file="+s.Path("pki", "ca.key"))
+	for i, name := range s.MemberNames() {
 		if s.Bare {
 			p.cluster(name, i+1, "--disable-admission-plugins=ServiceAccount")
 			continue
 		}
 		p.cluster(name, i+1, "--disable-admission-plugins=TaintNodesByCondition")
 		p.controllerManager(name)
-		p.add("kube-scheduler", "--kubeconfig="+s.path(name, "kubeconfig"), "--leader-elect=false", "--secure-port=0")
-		p.add("kwok", "--kubeconfig="+s.path(name, "kubeconfig"), "--config="+s.path(name, "stages.yaml"), "--cidr=10.244.0.1/16",
+		p.add("kube-scheduler", "--kubeconfig="+s.Path(name, "kubeconfig"), "--leader-elect=false", "--secure-port=0")
+		p.add("kwok", "--kubeconfig="+s.Path(name, "kubeconfig"), "--config="+s.Path(name, "stages.yaml"), "--cidr=10.244.0.1/16",
 			"--manage-nodes-with-annotation-selector="+simulatedAnnotation+"=fake", "--node-lease-duration-seconds=40")
 	}
 	if !s.Empty {
 		address := p.address()
-		p.Parts = append(p.Parts, Part{Name: managerPart, URL: "http://" + address, Processes: []process.Process{{
-			Name: "navarch-manager", Dir: s.path(managerPart),
-			Command: slices.Concat(o.Manager, []string{"--kubeconfig=" + s.path(hubPart, "kubeconfig"), "--metrics-bind-address=" + address, "--health-probe-bind-address=0"}),
+		p.Parts = append(p.Parts, Part{Name: managerPart, URL: "http://" + address, Processes: []Process{{
+			Name: "navarch-manager", Dir: s.Path(managerPart),
+			Command: slices.Concat(o.Manager, []string{"--kubeconfig=" + s.Path(HubPart, "kubeconfig"), "--metrics-bind-address=" + address, "--health-probe-bind-address=0"}),
 		}}})
 	}
 	for _, name := range s.Pull {
@@ -77,13 +76,13 @@ func (p *planner) etcd() {
 	clients, peers := "https://"+p.address(), "https://"+p.address()
 	p.Parts = append(p.Parts, Part{Name: etcdPart, URL: clients})
 	args := []string{
-		"--data-dir=" + p.path(etcdPart, "data"), "--unsafe-no-fsync", "--log-level=warn",
+		"--data-dir=" + p.Path(etcdPart, "data"), "--unsafe-no-fsync", "--log-level=warn",
 		"--listen-client-urls=" + clients, "--advertise-client-urls=" + clients,
 		"--listen-peer-urls=" + peers, "--initial-advertise-peer-urls=" + peers, "--initial-cluster=default=" + peers,
 	}
 	for _, flag := range []string{"--", "--peer-"} {
-		args = append(args, flag+"client-cert-auth", flag+"trusted-ca-file="+p.path("pki", "ca.crt"),
-			flag+"cert-file="+p.path("pki", "server.crt"), flag+"key-file="+p.path("pki", "server.key"))
+		args = append(args, flag+"client-cert-auth", flag+"trusted-ca-file="+p.Path("pki", "ca.crt"),
+			flag+"cert-file="+p.Path("pki", "server.crt"), flag+"key-file="+p.Path("pki", "server.key"))
 	}
 	p.add("etcd", args...)
 }
@@ -91,22 +90,22 @@ func (p *planner) etcd() {
 func (p *planner) cluster(name string, index int, flags ...string) {
 	address, etcd := p.address(), p.Parts[0].URL
 	_, port, _ := net.SplitHostPort(address)
-	ca, cert, key := p.path("pki", "ca.crt"), p.path("pki", "server.crt"), p.path("pki", "server.key")
+	ca, cert, key := p.Path("pki", "ca.crt"), p.Path("pki", "server.crt"), p.Path("pki", "server.key")
 	p.Parts = append(p.Parts, Part{Name: name, URL: "https://" + address})
 	p.add("kube-apiserver", append(flags,
 		"--bind-address="+loopback, "--secure-port="+port, "--advertise-address="+loopback, "--endpoint-reconciler-type=none",
 		"--etcd-servers="+etcd, "--etcd-prefix=/"+name, "--etcd-cafile="+ca, "--etcd-certfile="+cert, "--etcd-keyfile="+key,
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+ca, "--authorization-mode=RBAC",
-		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+p.path(name, "sa.key"),
-		"--service-account-signing-key-file="+p.path(name, "sa.key"), "--allow-privileged",
+		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+p.Path(name, "sa.key"),
+		"--service-account-signing-key-file="+p.Path(name, "sa.key"), "--allow-privileged",
 		fmt.Sprintf("--service-cluster-ip-range=10.%d.0.0/16", 96+index))...)
 }
 
 func (p *planner) controllerManager(name string, flags ...string) {
 	p.add("kube-controller-manager", append(flags,
-		"--kubeconfig="+p.path(name, "kubeconfig"), "--leader-elect=false", "--secure-port=0",
-		"--root-ca-file="+p.path("pki", "ca.crt"), "--service-account-private-key-file="+p.path(name, "sa.key"),
-		"--flex-volume-plugin-dir="+p.path(name, "volume-plugins"),
+		"--kubeconfig="+p.Path(name, "kubeconfig"), "--leader-elect=false", "--secure-port=0",
+		"--root-ca-file="+p.Path("pki", "ca.crt"), "--service-account-private-key-file="+p.Path(name, "sa.key"),
+		"--flex-volume-plugin-dir="+p.Path(name, "volume-plugins"),
 		// At the default of 20 a second, the garbage collector would set the pace of deletions.
 		"--kube-api-qps=1000", "--kube-api-burst=1000")...)
 }
@@ -114,7 +113,7 @@ func (p *planner) controllerManager(name string, flags ...string) {
 // add gives the latest part another process.
 func (p *planner) add(program string, args ...string) {
 	part := &p.Parts[len(p.Parts)-1]
-	next := process.Process{Name: program, Dir: p.path(part.Name), Command: append([]string{p.paths[program]}, args...)}
+	next := Process{Name: program, Dir: p.Path(part.Name), Command: append([]string{p.paths[program]}, args...)}
 	if program == "kwok" {
 		next.Env = []string{"KWOK_WORKDIR=" + next.Dir}
 	}

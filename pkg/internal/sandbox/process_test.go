@@ -1,4 +1,4 @@
-package process_test
+package sandbox_test
 
 import (
 	"os"
@@ -9,12 +9,12 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/navarch-io/navarch/pkg/internal/process"
+	"github.com/navarch-io/navarch/pkg/internal/sandbox"
 )
 
 var _ = Describe("Process", func() {
-	shell := func(script string) process.Process {
-		p := process.Process{Name: "job", Dir: GinkgoT().TempDir(), Command: []string{"sh", "-c", script}}
+	shell := func(script string) sandbox.Process {
+		p := sandbox.Process{Name: "job", Dir: GinkgoT().TempDir(), Command: []string{"sh", "-c", script}}
 		DeferCleanup(func(ctx SpecContext) { Expect(p.Stop(ctx, 0)).To(Succeed()) })
 		return p
 	}

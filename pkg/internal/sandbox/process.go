@@ -1,8 +1,4 @@
-// Package process runs programs that outlive the command that started them.
-//
-// Each inherits a locked file that holds its process ID. The lock ends with the process, so an ID that
-// has since gone to another program is never taken for ours.
-package process
+package sandbox
 
 import (
 	"bytes"
@@ -19,7 +15,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 )
 
-// Process is a program and how to start it.
+// Process is a program that outlives the command that started it.
+//
+// It inherits a locked file that holds its process ID. The lock ends with the process, so an ID that
+// the system has since given to another program is never mistaken for ours.
 type Process struct {
 	Name    string   `json:"name"`
 	Command []string `json:"command"`

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"k8s.io/client-go/tools/clientcmd"
-
-	"github.com/navarch-io/navarch/pkg/internal/process"
 )
 
 // Agent names the part that is a pull member's agent.
@@ -16,15 +14,15 @@ func Agent(member string) string { return member + "-agent" }
 
 // agentKubeconfig is the file with which a member's agent reaches cluster, which is the hub or that member.
 func (s *Sandbox) agentKubeconfig(member, cluster string) string {
-	return s.path(Agent(member), cluster+".kubeconfig")
+	return s.Path(Agent(member), cluster+".kubeconfig")
 }
 
 // agent runs beside its member, since the sandbox's Nodes run nothing.
 func (p *planner) agent(member string, manager []string) {
-	p.Parts = append(p.Parts, Part{Name: Agent(member), Processes: []process.Process{{
-		Name: "navarch-agent", Dir: p.path(Agent(member)),
+	p.Parts = append(p.Parts, Part{Name: Agent(member), Processes: []Process{{
+		Name: "navarch-agent", Dir: p.Path(Agent(member)),
 		Command: slices.Concat(manager, []string{
-			"agent", "--cluster-name=" + member, "--hub-kubeconfig=" + p.agentKubeconfig(member, hubPart), "--kubeconfig=" + p.agentKubeconfig(member, member),
+			"agent", "--cluster-name=" + member, "--hub-kubeconfig=" + p.agentKubeconfig(member, HubPart), "--kubeconfig=" + p.agentKubeconfig(member, member),
 			"--metrics-bind-address=0", "--health-probe-bind-address=0",
 		}),
 	}}})

@@ -1,4 +1,4 @@
-// Package sandbox is `navarch sandbox`: a hub and members made of real Kubernetes programs, on loopback.
+// Package sandbox runs a hub and members that are made of real Kubernetes programs, on loopback.
 package sandbox
 
 import (
@@ -18,14 +18,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
-
-	"github.com/navarch-io/navarch/pkg/internal/process"
 )
 
 // The parts that are not members.
 const (
 	etcdPart    = "etcd"
-	hubPart     = "hub"
+	HubPart     = "hub"
 	managerPart = "manager"
 )
 
@@ -52,9 +50,9 @@ type Sandbox struct {
 
 // Part is something that stops and starts as one. Its first process is the one that the others need.
 type Part struct {
-	Name      string            `json:"name"`
-	URL       string            `json:"url"`
-	Processes []process.Process `json:"processes"`
+	Name      string    `json:"name"`
+	URL       string    `json:"url"`
+	Processes []Process `json:"processes"`
 }
 
 // Open reads the sandbox in dir. If there is none, the error is fs.ErrNotExist.
@@ -92,18 +90,19 @@ func (s *Sandbox) save() error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(s.path(stateFile+".new"), data, 0o600); err != nil {
+	if err := os.WriteFile(s.Path(stateFile+".new"), data, 0o600); err != nil {
 		return err
 	}
-	return os.Rename(s.path(stateFile+".new"), s.path(stateFile))
+	return os.Rename(s.Path(stateFile+".new"), s.Path(stateFile))
 }
 
-func (s *Sandbox) path(elements ...string) string {
+// Path returns the path of a file in the sandbox's folder.
+func (s *Sandbox) Path(elements ...string) string {
 	return filepath.Join(append([]string{s.dir}, elements...)...)
 }
 
 // Kubeconfig is the file with the contexts hub, member1 and so on.
-func (s *Sandbox) Kubeconfig() string { return s.path("kubeconfig") }
+func (s *Sandbox) Kubeconfig() string { return s.Path("kubeconfig") }
 
 // Config is an administrator's connection to the hub or a member.
 func (s *Sandbox) Config(name string) (*rest.Config, error) {
@@ -147,7 +146,7 @@ func (s *Sandbox) startFirst(ctx context.Context, part Part) error {
 		return err
 	}
 	// One certificate opens every part.
-	config, err := s.Config(hubPart)
+	config, err := s.Config(HubPart)
 	if err != nil {
 		return err
 	}
@@ -213,7 +212,7 @@ func (s *Sandbox) Down(ctx context.Context) error {
 	}
 	// The state goes last, so that an interrupted Down can be repeated.
 	for _, name := range append(ours, stateFile) {
-		if err := os.RemoveAll(s.path(name)); err != nil {
+		if err := os.RemoveAll(s.Path(name)); err != nil {
 			return err
 		}
 	}

@@ -56,8 +56,8 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	o.Pull = slices.Compact(slices.Sorted(slices.Values(o.Pull)))
 	s := &Sandbox{Format: stateFormat, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Pull: o.Pull}
 	for _, name := range o.Pull {
-		if o.Empty || !slices.Contains(s.memberNames(), name) {
-			return nil, fmt.Errorf("--pull %s is not a member that the sandbox joins: choose from %v, without --empty", name, s.memberNames())
+		if o.Empty || !slices.Contains(s.MemberNames(), name) {
+			return nil, fmt.Errorf("--pull %s is not a member that the sandbox joins: choose from %v, without --empty", name, s.MemberNames())
 		}
 	}
 	start := time.Now()
@@ -132,7 +132,7 @@ func (s *Sandbox) build(ctx context.Context, say func(string)) error {
 	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.buildHub(groupCtx, say) })
-	for _, name := range s.memberNames() {
+	for _, name := range s.MemberNames() {
 		group.Go(func() error { return s.buildMember(groupCtx, name, say) })
 	}
 	if err := group.Wait(); err != nil {
@@ -148,13 +148,13 @@ func (s *Sandbox) build(ctx context.Context, say func(string)) error {
 }
 
 func (s *Sandbox) buildHub(ctx context.Context, say func(string)) error {
-	part, _ := s.Part(hubPart)
+	part, _ := s.Part(HubPart)
 	if err := s.startFirst(ctx, part); err != nil {
 		return err
 	}
 	// Before the garbage collector starts, which would take 30 s to notice the CRDs.
 	if !s.Empty {
-		api, err := s.connect(ctx, hubPart, server.Hub)
+		api, err := s.connect(ctx, HubPart, server.Hub)
 		if err != nil {
 			return err
 		}
@@ -163,7 +163,7 @@ func (s *Sandbox) buildHub(ctx context.Context, say func(string)) error {
 		}
 	}
 	say("hub is up")
-	return s.Start(ctx, hubPart)
+	return s.Start(ctx, HubPart)
 }
 
 func (s *Sandbox) buildMember(ctx context.Context, name string, say func(string)) error {
@@ -207,19 +207,19 @@ func node(name string) *corev1.Node {
 }
 
 func (s *Sandbox) joinAll(ctx context.Context, say func(string)) error {
-	hubAPI, err := s.connect(ctx, hubPart, server.Hub)
+	hubAPI, err := s.connect(ctx, HubPart, server.Hub)
 	if err != nil {
 		return err
 	}
 	say("Joining the members and starting the manager")
-	for _, name := range s.memberNames() {
+	for _, name := range s.MemberNames() {
 		memberAPI, err := s.connect(ctx, name, server.Member)
 		if err != nil {
 			return err
 		}
 		o := join.Options{Name: name}
 		if slices.Contains(s.Pull, name) {
-			o.Mode, o.EnrolmentOut = clusterv1alpha1.Pull, s.agentKubeconfig(name, hubPart)
+			o.Mode, o.EnrolmentOut = clusterv1alpha1.Pull, s.agentKubeconfig(name, HubPart)
 		}
 		if err := join.Join(ctx, hubAPI, memberAPI, o, io.Discard); err != nil {
 			return err
@@ -274,7 +274,8 @@ func (s *Sandbox) connect(ctx context.Context, name string, role server.Role) (*
 	return server.Connect(ctx, config, role)
 }
 
-func (s *Sandbox) memberNames() []string {
+// MemberNames returns member1, member2 and so on.
+func (s *Sandbox) MemberNames() []string {
 	members := make([]string, s.Members)
 	for i := range members {
 		members[i] = fmt.Sprintf("member%d", i+1)

@@ -1,4 +1,4 @@
-package process_test
+package sandbox_test
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestProcess(t *testing.T) {
+func TestSandbox(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Process")
+	RunSpecs(t, "Sandbox")
 }

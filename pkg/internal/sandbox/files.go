@@ -35,7 +35,7 @@ func (s *Sandbox) writeFiles() error {
 
 	config := clientcmdapi.NewConfig()
 	config.AuthInfos["admin"] = &clientcmdapi.AuthInfo{ClientCertificateData: admin.Cert, ClientKeyData: admin.Key}
-	clusters := append([]string{hubPart}, s.memberNames()...)
+	clusters := append([]string{HubPart}, s.MemberNames()...)
 	for _, name := range clusters {
 		part, _ := s.Part(name)
 		config.Clusters[name] = &clientcmdapi.Cluster{Server: part.URL, CertificateAuthorityData: authority.Cert}
@@ -53,17 +53,17 @@ func (s *Sandbox) writeFiles() error {
 		if files[name+"/sa.key"], err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
 			return err
 		}
-		if name != hubPart && !s.Bare {
+		if name != HubPart && !s.Bare {
 			files[name+"/stages.yaml"] = stages
 		}
 	}
-	files["kubeconfig"] = files[hubPart+"/kubeconfig"]
+	files["kubeconfig"] = files[HubPart+"/kubeconfig"]
 
 	for name, data := range files {
-		if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
+		if err := os.MkdirAll(filepath.Dir(s.Path(name)), 0o700); err != nil {
 			return err
 		}
-		if err := os.WriteFile(s.path(name), data, 0o600); err != nil {
+		if err := os.WriteFile(s.Path(name), data, 0o600); err != nil {
 			return err
 		}
 	}
