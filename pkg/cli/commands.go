@@ -5,23 +5,20 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/backup"
-	"github.com/navarch-io/navarch/pkg/internal/command/describe"
 	"github.com/navarch-io/navarch/pkg/internal/command/diff"
 	"github.com/navarch-io/navarch/pkg/internal/command/doctor"
 	"github.com/navarch-io/navarch/pkg/internal/command/drain"
-	"github.com/navarch-io/navarch/pkg/internal/command/exec"
 	"github.com/navarch-io/navarch/pkg/internal/command/explain"
-	"github.com/navarch-io/navarch/pkg/internal/command/get"
 	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
 	"github.com/navarch-io/navarch/pkg/internal/command/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/command/join"
 	"github.com/navarch-io/navarch/pkg/internal/command/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/command/logs"
 	"github.com/navarch-io/navarch/pkg/internal/command/migrate"
 	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
 	"github.com/navarch-io/navarch/pkg/internal/command/pause"
 	"github.com/navarch-io/navarch/pkg/internal/command/plan"
 	"github.com/navarch-io/navarch/pkg/internal/command/promote"
+	"github.com/navarch-io/navarch/pkg/internal/command/resource"
 	"github.com/navarch-io/navarch/pkg/internal/command/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
 	"github.com/navarch-io/navarch/pkg/internal/command/status"
@@ -40,7 +37,7 @@ func addCommands(root *cobra.Command, flags command.Flags, manager *cobra.Comman
 	group("Looking",
 		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), diff.NewCommand(flags), nodes.NewCommand(flags), ui.NewCommand(flags))
 	group("Workloads",
-		get.NewCommand(flags), describe.NewCommand(flags), logs.NewCommand(flags), exec.NewCommand(flags),
+		resource.NewGetCommand(flags), resource.NewDescribeCommand(flags), resource.NewLogsCommand(flags), resource.NewExecCommand(flags),
 		rollout.NewCommand(flags), promote.NewCommand(flags), interpreter.NewCommand())
 	group("Members",
 		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
 // onMembers are the commands whose first argument is a member that has joined.
@@ -16,9 +15,9 @@ var onMembers = []string{"unjoin", "pause", "resume", "cordon", "uncordon", "tai
 // addCompletion has the shell offer the hub's members, namespaces and objects wherever a command takes one and does not complete it itself.
 func addCompletion(root *cobra.Command, flags command.Flags) {
 	// Registering fails only for a flag that the command lacks, or has seen to.
-	_ = root.RegisterFlagCompletionFunc("namespace", across.CompleteOnHub(flags, across.NamesOf("namespaces")))
-	_ = root.RegisterFlagCompletionFunc("context", across.CompleteContexts(flags))
-	members := across.CompleteMembers(flags)
+	_ = root.RegisterFlagCompletionFunc("namespace", command.CompleteOnHub(flags, command.NamesOf("namespaces")))
+	_ = root.RegisterFlagCompletionFunc("context", command.CompleteContexts(flags))
+	members := command.CompleteMembers(flags)
 	firstMember := func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
 			return nil, cobra.ShellCompDirectiveNoFileComp
@@ -35,7 +34,7 @@ func addCompletion(root *cobra.Command, flags command.Flags) {
 		case c.Parent() == root && slices.Contains(onMembers, c.Name()):
 			c.ValidArgsFunction = firstMember
 		case strings.Contains(c.Use, "KIND/NAME"):
-			c.ValidArgsFunction = across.CompleteOnHub(flags, across.OneObject)
+			c.ValidArgsFunction = command.CompleteOnHub(flags, command.OneObject)
 		}
 		for _, child := range c.Commands() {
 			visit(child)

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
@@ -51,11 +50,11 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			"It changes nothing if taking an object over would alter it, or send it to other members.",
 		Example: "  navarch promote deployment/web -n shop --from member1\n  navarch promote deployment/web -n shop --from member1 --dry-run > web.yaml",
 		ValidArgsFunction: func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
-			scope := across.Scope{Flags: flags}
+			scope := command.Scope{Flags: flags}
 			if o.from != "" {
 				scope.Only = []string{o.from}
 			}
-			return scope.Complete(across.OneObject)(c, args, start)
+			return scope.Complete(command.OneObject)(c, args, start)
 		},
 		RunE: func(c *cobra.Command, args []string) error {
 			kind, name, err := command.KindAndName(args)
@@ -81,7 +80,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Print the YAML that would be created on the hub, Secrets included, and change nothing")
 	c.Flags().DurationVar(&o.wait, "wait", 2*time.Minute, "How long to wait for the manager")
 	o.format.Add(c)
-	_ = c.RegisterFlagCompletionFunc("from", across.CompleteMembers(flags))
+	_ = c.RegisterFlagCompletionFunc("from", command.CompleteMembers(flags))
 	return c
 }
 

@@ -1,5 +1,5 @@
-// Package get is `navarch get`.
-package get
+// Package resource is `navarch get`, `describe`, `logs` and `exec`. They ask all members at once, with kubectl's libraries.
+package resource
 
 import (
 	"cmp"
@@ -14,19 +14,18 @@ import (
 	"k8s.io/kubectl/pkg/util/completion"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
-type options struct {
-	scope across.Scope
-	query across.Query
+type getOptions struct {
+	scope command.Scope
+	query Query
 	// GetOptions has the rest of kubectl's flags, and checks them.
 	*kubectlget.GetOptions
 }
 
-// NewCommand returns the command.
-func NewCommand(flags command.Flags) *cobra.Command {
-	o := &options{scope: across.Scope{Flags: flags}, GetOptions: &kubectlget.GetOptions{PrintFlags: kubectlget.NewGetPrintFlags(), ChunkSize: cmdutil.DefaultChunkSize}}
+// NewGetCommand returns the command.
+func NewGetCommand(flags command.Flags) *cobra.Command {
+	o := &getOptions{scope: command.Scope{Flags: flags}, GetOptions: &kubectlget.GetOptions{PrintFlags: kubectlget.NewGetPrintFlags(), ChunkSize: cmdutil.DefaultChunkSize}}
 	c := &cobra.Command{
 		Use:   "get KIND [NAME...] | KIND/NAME... | -f FILE | --raw PATH",
 		Short: "List objects in every member, as kubectl get does in one",
@@ -59,11 +58,11 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (o *options) watches() bool { return o.Watch || o.WatchOnly }
+func (o *getOptions) watches() bool { return o.Watch || o.WatchOnly }
 
-func (o *options) sortBy() string { return *o.PrintFlags.HumanReadableFlags.SortBy }
+func (o *getOptions) sortBy() string { return *o.PrintFlags.HumanReadableFlags.SortBy }
 
-func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
+func (o *getOptions) run(ctx context.Context, out, errOut io.Writer) error {
 	if o.watches() && (len(o.query.Wanted) > 1 || o.sortBy() != "" || o.Subresource != "") {
 		return errors.New("--watch takes one kind or one object, and neither --sort-by nor --subresource")
 	}
@@ -74,15 +73,15 @@ func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
-	tally := &across.Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound || o.watches()}
+	tally := &Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound || o.watches()}
 	if o.watches() {
 		return o.watch(ctx, show, tally)
 	}
 
 	// Only a table that is not sorted can be printed before the slowest member has answered.
-	batches := across.Ask(ctx, &o.scope, o.list)
+	batches := command.AskInBatches(ctx, &o.scope, o.list)
 	if !o.IsHumanReadablePrinter || o.sortBy() != "" {
-		batches = func(yield func([]command.Answer[listing]) bool) { yield(across.AskAll(ctx, &o.scope, o.list)) }
+		batches = func(yield func([]command.Answer[listing]) bool) { yield(command.AskAll(ctx, &o.scope, o.list)) }
 	}
 	for batch := range batches {
 		if err := show.print(o.gather(ctx, batch, tally), ""); err != nil {
@@ -101,12 +100,12 @@ func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
 }
 
 // gather accounts for some answers, and has the hub answer for pull members.
-func (o *options) gather(ctx context.Context, batch []command.Answer[listing], tally *across.Tally) (pieces []piece) {
+func (o *getOptions) gather(ctx context.Context, batch []command.Answer[listing], tally *Tally) (pieces []piece) {
 	for _, answer := range batch {
 		name, err := answer.Cluster.Name, answer.Err
 		if errors.Is(err, command.ErrPullMember) {
-			var known []across.Known
-			known, err = o.scope.Known(ctx, answer.Cluster, o.query, tally)
+			var known []Known
+			known, err = readKnown(ctx, &o.scope, answer.Cluster, o.query, tally)
 			answer.Value.pieces = knownPieces(name, known)
 		}
 		tally.Add(name, err)

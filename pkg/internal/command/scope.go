@@ -1,5 +1,4 @@
-// Package across is what get, describe, logs and exec share: asking members at once with kubectl's libraries, and reporting those that fail.
-package across
+package command
 
 import (
 	"context"
@@ -12,7 +11,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
 
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -21,7 +19,7 @@ const patience = time.Second
 
 // Scope is the members that a command asks.
 type Scope struct {
-	Flags command.Flags
+	Flags Flags
 	// Only is the value of --clusters.
 	Only []string
 
@@ -29,7 +27,7 @@ type Scope struct {
 	Hub       *server.Server
 	Namespace string
 	Clusters  []clusterv1alpha1.Cluster
-	kinds     *command.Kinds
+	Kinds     *Kinds
 }
 
 // Add declares the flag.
@@ -46,25 +44,25 @@ func (s *Scope) Open(ctx context.Context) (err error) {
 	if s.Hub, err = s.Flags.Hub(ctx); err != nil {
 		return err
 	}
-	s.kinds = command.KindsOf(s.Hub)
+	s.Kinds = KindsOf(s.Hub)
 	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
 		return err
 	}
-	if s.Clusters, err = command.Members(ctx, s.Hub, s.Only); err == nil && len(s.Clusters) == 0 {
+	if s.Clusters, err = Members(ctx, s.Hub, s.Only); err == nil && len(s.Clusters) == 0 {
 		err = errors.New("the hub has no members: add one with `navarch join`")
 	}
 	return err
 }
 
-// Ask is command.Ask that gives the answers as they come: in one batch, sorted by member, unless some lag behind.
+// AskInBatches is an Ask that gives the answers as they come: in one batch, sorted by member, unless some lag behind.
 // It ends with ctx, since kubectl's requests do not.
-func Ask[T any](ctx context.Context, s *Scope, ask func(context.Context, *command.Reached) (T, error)) iter.Seq[[]command.Answer[T]] {
-	return func(yield func([]command.Answer[T]) bool) {
-		answers := make(chan command.Answer[T], len(s.Clusters))
+func AskInBatches[T any](ctx context.Context, s *Scope, ask func(context.Context, *Reached) (T, error)) iter.Seq[[]Answer[T]] {
+	return func(yield func([]Answer[T]) bool) {
+		answers := make(chan Answer[T], len(s.Clusters))
 		for i := range s.Clusters {
-			go func() { answers <- command.Ask(ctx, s.Flags, s.Hub, s.Clusters[i:i+1], ask)[0] }()
+			go func() { answers <- Ask(ctx, s.Flags, s.Hub, s.Clusters[i:i+1], ask)[0] }()
 		}
-		var batch []command.Answer[T]
+		var batch []Answer[T]
 		var due <-chan time.Time
 		for left := len(s.Clusters); left > 0; {
 			select {
@@ -77,7 +75,7 @@ func Ask[T any](ctx context.Context, s *Scope, ask func(context.Context, *comman
 				}
 			case <-due:
 			}
-			slices.SortFunc(batch, func(a, b command.Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
+			slices.SortFunc(batch, func(a, b Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
 			if !yield(batch) {
 				return
 			}
@@ -87,8 +85,8 @@ func Ask[T any](ctx context.Context, s *Scope, ask func(context.Context, *comman
 }
 
 // AskAll waits for every answer.
-func AskAll[T any](ctx context.Context, s *Scope, ask func(context.Context, *command.Reached) (T, error)) []command.Answer[T] {
-	all := slices.Concat(slices.Collect(Ask(ctx, s, ask))...)
-	slices.SortFunc(all, func(a, b command.Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
+func AskAll[T any](ctx context.Context, s *Scope, ask func(context.Context, *Reached) (T, error)) []Answer[T] {
+	all := slices.Concat(slices.Collect(AskInBatches(ctx, s, ask))...)
+	slices.SortFunc(all, func(a, b Answer[T]) int { return strings.Compare(a.Cluster.Name, b.Cluster.Name) })
 	return all
 }

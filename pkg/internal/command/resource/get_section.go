@@ -1,4 +1,4 @@
-package get
+package resource
 
 import (
 	"slices"

@@ -1,4 +1,4 @@
-package across
+package command
 
 import (
 	"context"
@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 	"k8s.io/kubectl/pkg/util/completion"
-
-	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
 // completeWithin bounds how long a key press blocks the shell.
@@ -29,7 +27,7 @@ func (s *Scope) Complete(completer Completer) cobra.CompletionFunc {
 		if s.Open(ctx) != nil {
 			return nil, directive
 		}
-		for batch := range Ask(ctx, s, func(_ context.Context, member *command.Reached) ([]string, error) {
+		for batch := range AskInBatches(ctx, s, func(_ context.Context, member *Reached) ([]string, error) {
 			offered, _ := completer(s.Factory(member.Server))(c, args, start)
 			return offered, nil
 		}) {
@@ -50,7 +48,7 @@ func (s *Scope) Complete(completer Completer) cobra.CompletionFunc {
 }
 
 // CompleteOnHub offers the hub's objects.
-func CompleteOnHub(flags command.Flags, completer Completer) cobra.CompletionFunc {
+func CompleteOnHub(flags Flags, completer Completer) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
 		api, err := flags.Hub(c.Context())
 		if err != nil {
@@ -62,7 +60,7 @@ func CompleteOnHub(flags command.Flags, completer Completer) cobra.CompletionFun
 }
 
 // CompleteMembers offers the members' names.
-func CompleteMembers(flags command.Flags) cobra.CompletionFunc {
+func CompleteMembers(flags Flags) cobra.CompletionFunc {
 	return CompleteOnHub(flags, NamesOf("clusters.cluster.karmada.io"))
 }
 
@@ -87,7 +85,7 @@ func NamesOf(kind string) Completer {
 }
 
 // CompleteContexts offers the contexts of the user's kubeconfig.
-func CompleteContexts(flags command.Flags) cobra.CompletionFunc {
+func CompleteContexts(flags Flags) cobra.CompletionFunc {
 	return func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 		raw, _ := flags.ToRawKubeConfigLoader().RawConfig()
 		return slices.Sorted(maps.Keys(raw.Contexts)), cobra.ShellCompDirectiveNoFileComp

@@ -1,5 +1,4 @@
-// Package logs is `navarch logs`.
-package logs
+package resource
 
 import (
 	"cmp"
@@ -21,20 +20,19 @@ import (
 	"k8s.io/kubectl/pkg/util/completion"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
-type options struct {
-	scope across.Scope
+type logsOptions struct {
+	scope command.Scope
 	// kubectl holds the flags. Each member gets a copy.
 	kubectl     *kubectllogs.LogsOptions
-	out, errOut *across.Lines
+	out, errOut *Lines
 }
 
-// NewCommand returns the command.
-func NewCommand(flags command.Flags) *cobra.Command {
-	o := &options{scope: across.Scope{Flags: flags}, kubectl: kubectllogs.NewLogsOptions(genericiooptions.IOStreams{})}
+// NewLogsCommand returns the command.
+func NewLogsCommand(flags command.Flags) *cobra.Command {
+	o := &logsOptions{scope: command.Scope{Flags: flags}, kubectl: kubectllogs.NewLogsOptions(genericiooptions.IOStreams{})}
 	c := &cobra.Command{
 		Use:   "logs (POD | KIND/NAME | -l SELECTOR) [CONTAINER]",
 		Short: "Print containers' logs from every member that has them",
@@ -55,7 +53,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 // check finds the mistakes that every member would otherwise report.
-func (o *options) check(c *cobra.Command, args []string) (err error) {
+func (o *logsOptions) check(c *cobra.Command, args []string) (err error) {
 	if len(args) > 2 || (len(args) == 0) == (o.kubectl.Selector == "") {
 		return fmt.Errorf("name a Pod or a workload, or give a selector: %s", c.UseLine())
 	}
@@ -67,7 +65,7 @@ func (o *options) check(c *cobra.Command, args []string) (err error) {
 	return trial.Validate()
 }
 
-func (o *options) run(c *cobra.Command, args []string) error {
+func (o *logsOptions) run(c *cobra.Command, args []string) error {
 	ctx := c.Context()
 	if err := o.check(c, args); err != nil {
 		return err
@@ -75,9 +73,9 @@ func (o *options) run(c *cobra.Command, args []string) error {
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
-	o.out, o.errOut = across.NewLines(c.OutOrStdout()), across.NewLines(c.ErrOrStderr())
-	tally := &across.Tally{Out: o.errOut}
-	for batch := range across.Ask(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (struct{}, error) {
+	o.out, o.errOut = NewLines(c.OutOrStdout()), NewLines(c.ErrOrStderr())
+	tally := &Tally{Out: o.errOut}
+	for batch := range command.AskInBatches(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (struct{}, error) {
 		return struct{}{}, o.stream(ctx, member, c, args)
 	}) {
 		for _, answer := range batch {
@@ -96,7 +94,7 @@ type named struct {
 	label string
 }
 
-func (o *options) stream(ctx context.Context, member *command.Reached, c *cobra.Command, args []string) error {
+func (o *logsOptions) stream(ctx context.Context, member *command.Reached, c *cobra.Command, args []string) error {
 	remarks := o.errOut.From(member.Name, member.Name)
 	defer remarks.Close()
 	kubectl := *o.kubectl
@@ -107,7 +105,7 @@ func (o *options) stream(ctx context.Context, member *command.Reached, c *cobra.
 	}
 	kubectl.Out, kubectl.ErrOut = remarks, o.errOut
 	if !c.Flags().Changed("pod-running-timeout") {
-		if err := across.HasPods(ctx, member, kubectl.Object); err != nil {
+		if err := HasPods(ctx, member, kubectl.Object); err != nil {
 			return err
 		}
 	}
@@ -132,7 +130,7 @@ func (o *options) stream(ctx context.Context, member *command.Reached, c *cobra.
 	return kubectl.RunLogsContext(ctx)
 }
 
-func (o *options) label(member string, ref corev1.ObjectReference) string {
+func (o *logsOptions) label(member string, ref corev1.ObjectReference) string {
 	if !o.kubectl.Prefix {
 		return ""
 	}

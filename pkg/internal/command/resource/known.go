@@ -1,4 +1,4 @@
-package across
+package resource
 
 import (
 	"cmp"
@@ -40,8 +40,8 @@ type Known struct {
 	Health  workv1alpha1.ResourceHealth
 }
 
-// Known answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and errors.
-func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Query, tally *Tally) ([]Known, error) {
+// readKnown answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and errors.
+func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.Cluster, q Query, tally *Tally) ([]Known, error) {
 	var works workv1alpha1.WorkList
 	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name))); apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w, and you may not read its Works: see `navarch status KIND/NAME`", command.ErrPullMember)
@@ -60,8 +60,8 @@ func (s *Scope) Known(ctx context.Context, cluster *clusterv1alpha1.Cluster, q Q
 
 	var found []Known
 	for _, wanted := range q.Wanted {
-		for _, kind := range s.kinds.Expand(wanted.Kind) {
-			target, err := s.kinds.Resolve(kind, cmp.Or(wanted.Namespace, s.Namespace), wanted.Name)
+		for _, kind := range s.Kinds.Expand(wanted.Kind) {
+			target, err := s.Kinds.Resolve(kind, cmp.Or(wanted.Namespace, s.Namespace), wanted.Name)
 			if errors.As(err, new(command.NoKindError)) {
 				problems = append(problems, fmt.Errorf("%s %q", unknownKind, kind))
 				continue

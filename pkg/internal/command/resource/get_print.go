@@ -1,4 +1,4 @@
-package get
+package resource
 
 import (
 	"cmp"
@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	kubectlget "k8s.io/kubectl/pkg/cmd/get"
 
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -27,7 +26,7 @@ const (
 
 // getPrinter puts pieces through kubectl's printers.
 type getPrinter struct {
-	*options
+	*getOptions
 	out     io.Writer
 	objects printers.ResourcePrinter
 	printed bool
@@ -41,7 +40,7 @@ type getPrinter struct {
 }
 
 // newPrinter checks the flags that say how to print.
-func newPrinter(o *options, out io.Writer) (*getPrinter, error) {
+func newPrinter(o *getOptions, out io.Writer) (*getPrinter, error) {
 	format, template := *o.PrintFlags.OutputFormat, *o.PrintFlags.TemplateFlags.TemplateArgument
 	o.IsHumanReadablePrinter = format == "" && template == "" || format == "wide"
 	path, err := kubectlget.RelaxedJSONPathExpression(o.sortBy())
@@ -53,7 +52,7 @@ func newPrinter(o *options, out io.Writer) (*getPrinter, error) {
 		cluster := kubectlget.Column{Header: "CLUSTER", FieldSpec: "{.metadata.annotations." + strings.ReplaceAll(clusterAnnotation, ".", `\.`) + "}"}
 		custom.Columns = slices.Insert(custom.Columns, 0, cluster)
 	}
-	return &getPrinter{options: o, out: out, objects: objects}, err
+	return &getPrinter{getOptions: o, out: out, objects: objects}, err
 }
 
 // print shows some pieces. event is empty unless they come from a watch.
@@ -63,7 +62,7 @@ func (p *getPrinter) print(pieces []piece, event watch.EventType) error {
 	}
 	pieces = slices.DeleteFunc(pieces, func(one piece) bool { return len(one.table.Rows) == 0 })
 	severalKinds := slices.ContainsFunc(pieces, func(one piece) bool { return one.kind != pieces[0].kind }) ||
-		slices.ContainsFunc(p.query.Wanted, func(w across.Wanted) bool { return w.Kind != p.query.Wanted[0].Kind || w.Kind == "all" })
+		slices.ContainsFunc(p.query.Wanted, func(w Wanted) bool { return w.Kind != p.query.Wanted[0].Kind || w.Kind == "all" })
 	for len(pieces) > 0 {
 		if p.open == nil || !p.open.takes(pieces[0]) {
 			if err := p.begin(pieces[0], severalKinds); err != nil {

@@ -1,4 +1,4 @@
-package across
+package resource
 
 import (
 	"testing"
@@ -7,7 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-func TestAcross(t *testing.T) {
+func TestResource(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Across")
+	RunSpecs(t, "Resource")
 }

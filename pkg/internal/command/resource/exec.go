@@ -1,5 +1,4 @@
-// Package exec is `navarch exec`.
-package exec
+package resource
 
 import (
 	"cmp"
@@ -23,19 +22,18 @@ import (
 	"k8s.io/kubectl/pkg/util/completion"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
-type options struct {
-	scope  across.Scope
+type execOptions struct {
+	scope  command.Scope
 	stream kubectlexec.StreamOptions
 	cobra  *cobra.Command
 	args   []string
 }
 
-// NewCommand returns the command.
-func NewCommand(flags command.Flags) *cobra.Command {
-	o := &options{scope: across.Scope{Flags: flags}}
+// NewExecCommand returns the command.
+func NewExecCommand(flags command.Flags) *cobra.Command {
+	o := &execOptions{scope: command.Scope{Flags: flags}}
 	c := &cobra.Command{
 		Use:   "exec (POD | KIND/NAME) [flags] -- COMMAND [ARG...]",
 		Short: "Run a command in a container, in whichever member has it",
@@ -64,7 +62,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (o *options) run(ctx context.Context) error {
+func (o *execOptions) run(ctx context.Context) error {
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
@@ -72,10 +70,10 @@ func (o *options) run(ctx context.Context) error {
 		return o.runInEach(ctx)
 	}
 	errOut := o.cobra.ErrOrStderr()
-	tally := &across.Tally{Out: errOut}
+	tally := &Tally{Out: errOut}
 	var holder *command.Reached
 	var holders []string
-	for _, answer := range across.AskAll(ctx, &o.scope, o.find) {
+	for _, answer := range command.AskAll(ctx, &o.scope, o.find) {
 		if tally.Add(answer.Cluster.Name, answer.Err); answer.Err == nil {
 			holder, holders = answer.Value, append(holders, answer.Cluster.Name)
 		}
@@ -95,10 +93,10 @@ func (o *options) run(ctx context.Context) error {
 	return holder.Explain(err)
 }
 
-func (o *options) runInEach(ctx context.Context) error {
-	out, errOut := across.NewLines(o.cobra.OutOrStdout()), across.NewLines(o.cobra.ErrOrStderr())
-	tally := &across.Tally{Out: errOut}
-	for batch := range across.Ask(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (*command.Reached, error) {
+func (o *execOptions) runInEach(ctx context.Context) error {
+	out, errOut := NewLines(o.cobra.OutOrStdout()), NewLines(o.cobra.ErrOrStderr())
+	tally := &Tally{Out: errOut}
+	for batch := range command.AskInBatches(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (*command.Reached, error) {
 		if _, err := o.find(ctx, member); err != nil {
 			return nil, err
 		}
@@ -117,16 +115,16 @@ func (o *options) runInEach(ctx context.Context) error {
 }
 
 // find returns the member if it has a Pod to run in.
-func (o *options) find(ctx context.Context, member *command.Reached) (*command.Reached, error) {
+func (o *execOptions) find(ctx context.Context, member *command.Reached) (*command.Reached, error) {
 	object, err := o.scope.Factory(member.Server).NewBuilder().WithScheme(scheme.Scheme, scheme.Scheme.PrioritizedVersionsAllGroups()...).
 		NamespaceParam(o.scope.Namespace).DefaultNamespace().ResourceNames("pods", o.args[0]).Do().Object()
 	if err != nil || o.cobra.Flags().Changed("pod-running-timeout") {
 		return member, err
 	}
-	return member, across.HasPods(ctx, member, object)
+	return member, HasPods(ctx, member, object)
 }
 
-func (o *options) runIn(ctx context.Context, member *command.Reached, streams genericiooptions.IOStreams) error {
+func (o *execOptions) runIn(ctx context.Context, member *command.Reached, streams genericiooptions.IOStreams) error {
 	kubectl := &kubectlexec.ExecOptions{StreamOptions: o.stream, Executor: executor{&kubectlexec.DefaultRemoteExecutor{}, ctx}}
 	kubectl.IOStreams = streams
 	if err := kubectl.Complete(o.scope.StreamFactory(member.Server), o.cobra, o.args, 1); err != nil {

@@ -1,4 +1,4 @@
-package get
+package resource
 
 import (
 	"context"
@@ -19,7 +19,6 @@ import (
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
 // nameColumn has the type and format by which kubectl's printer finds where to put a kind.
@@ -42,7 +41,7 @@ type listing struct {
 	changes watch.Interface
 }
 
-func (o *options) builder(f cmdutil.Factory, namespace string) *resource.Builder {
+func (o *getOptions) builder(f cmdutil.Factory, namespace string) *resource.Builder {
 	return f.NewBuilder().Unstructured().NamespaceParam(namespace).DefaultNamespace().AllNamespaces(o.query.AllNamespaces).
 		LabelSelectorParam(o.query.Labels).TransformRequests(func(request *rest.Request) {
 		if !o.IsHumanReadablePrinter {
@@ -55,7 +54,7 @@ func (o *options) builder(f cmdutil.Factory, namespace string) *resource.Builder
 	})
 }
 
-func (o *options) list(_ context.Context, member *command.Reached) (found listing, _ error) {
+func (o *getOptions) list(_ context.Context, member *command.Reached) (found listing, _ error) {
 	factory := o.scope.Factory(member.Server)
 	err := o.query.Each(o.scope.Namespace, func(namespace string, args []string) error {
 		infos, err := o.builder(factory, namespace).FieldSelectorParam(o.query.Fields).Subresource(o.Subresource).
@@ -93,7 +92,7 @@ func asTable(answer runtime.Object) (table *metav1.Table) {
 }
 
 // knownPieces have columns of their own, as only a member's server knows those of each kind.
-func knownPieces(member string, all []across.Known) (pieces []piece) {
+func knownPieces(member string, all []Known) (pieces []piece) {
 	columns := []metav1.TableColumnDefinition{nameColumn, {Name: "Applied"}, {Name: "Health"}, {Name: "Sent"}, {Name: "Work", Priority: 1}}
 	for _, known := range all {
 		applied := metav1.ConditionUnknown

@@ -1,4 +1,4 @@
-package get
+package resource
 
 import (
 	"cmp"
@@ -7,11 +7,10 @@ import (
 	"io"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
 // raw prints each member's answer for a path as it comes, which may be for ever. One member's is left as it is, for another program to read.
-func (o *options) raw(ctx context.Context, args []string, out, errOut io.Writer) error {
+func (o *getOptions) raw(ctx context.Context, args []string, out, errOut io.Writer) error {
 	if len(args) > 0 || o.query.HasFiles() || o.query.Labels != "" || o.query.Fields != "" {
 		return errors.New("--raw takes only a path: leave out arguments, files and selectors")
 	}
@@ -21,7 +20,7 @@ func (o *options) raw(ctx context.Context, args []string, out, errOut io.Writer)
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
-	lines, tally := across.NewLines(out), &across.Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound}
+	lines, tally := NewLines(out), &Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound}
 	copyAnswer := func(ctx context.Context, member *command.Reached) (none struct{}, _ error) {
 		typed, err := o.scope.StreamFactory(member.Server).KubernetesClientSet()
 		if err != nil {
@@ -40,7 +39,7 @@ func (o *options) raw(ctx context.Context, args []string, out, errOut io.Writer)
 		_, err = io.Copy(prefixed, body)
 		return none, cmp.Or(err, prefixed.Close())
 	}
-	for batch := range across.Ask(ctx, &o.scope, copyAnswer) {
+	for batch := range command.AskInBatches(ctx, &o.scope, copyAnswer) {
 		for _, answer := range batch {
 			tally.Add(answer.Cluster.Name, answer.Err)
 		}

@@ -1,5 +1,4 @@
-// Package describe is `navarch describe`.
-package describe
+package resource
 
 import (
 	"cmp"
@@ -17,20 +16,19 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
-type options struct {
-	scope across.Scope
-	query across.Query
+type describeOptions struct {
+	scope command.Scope
+	query Query
 	// eventsChosen is set if the user said whether to show events. kubectl otherwise shows them for single objects.
 	events, eventsChosen bool
 }
 
-// NewCommand returns the command.
-func NewCommand(flags command.Flags) *cobra.Command {
-	o := &options{scope: across.Scope{Flags: flags}}
+// NewDescribeCommand returns the command.
+func NewDescribeCommand(flags command.Flags) *cobra.Command {
+	o := &describeOptions{scope: command.Scope{Flags: flags}}
 	c := &cobra.Command{
 		Use:               "describe KIND [NAME...] | KIND/NAME... | -f FILE",
 		Short:             "Describe objects in every member, as kubectl describe does in one",
@@ -50,17 +48,17 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
+func (o *describeOptions) run(ctx context.Context, out, errOut io.Writer) error {
 	if err := o.scope.Open(ctx); err != nil {
 		return err
 	}
-	tally, gap := &across.Tally{Out: errOut}, ""
-	for batch := range across.Ask(ctx, &o.scope, o.describe) {
+	tally, gap := &Tally{Out: errOut}, ""
+	for batch := range command.AskInBatches(ctx, &o.scope, o.describe) {
 		for _, answer := range batch {
 			name, text, err := answer.Cluster.Name, answer.Value, answer.Err
 			if errors.Is(err, command.ErrPullMember) {
-				var known []across.Known
-				known, err = o.scope.Known(ctx, answer.Cluster, o.query, tally)
+				var known []Known
+				known, err = readKnown(ctx, &o.scope, answer.Cluster, o.query, tally)
 				text = describeKnown(known)
 			}
 			if tally.Add(name, err); text == "" {
@@ -79,7 +77,7 @@ func (o *options) run(ctx context.Context, out, errOut io.Writer) error {
 	return err
 }
 
-func (o *options) describe(_ context.Context, member *command.Reached) (string, error) {
+func (o *describeOptions) describe(_ context.Context, member *command.Reached) (string, error) {
 	var text strings.Builder
 	flags := kubectldescribe.NewDescribeFlags(o.scope.Factory(member.Server), genericiooptions.IOStreams{Out: &text, ErrOut: io.Discard})
 	flags.Selector, flags.AllNamespaces = o.query.Labels, o.query.AllNamespaces
@@ -103,7 +101,7 @@ func (o *options) describe(_ context.Context, member *command.Reached) (string, 
 }
 
 // describeKnown leaves out the objects' content, which may be a Secret's.
-func describeKnown(all []across.Known) string {
+func describeKnown(all []Known) string {
 	var text strings.Builder
 	for _, known := range all {
 		applied := "Unknown (its agent has not reported)"

@@ -1,4 +1,4 @@
-package get
+package resource
 
 import (
 	"cmp"
@@ -10,11 +10,10 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/across"
 )
 
 // listAndWatch selects a named object by its field, so that it shows if it comes to the member later.
-func (o *options) listAndWatch(_ context.Context, member *command.Reached) (listing, error) {
+func (o *getOptions) listAndWatch(_ context.Context, member *command.Reached) (listing, error) {
 	wanted, selector := o.query.Wanted[0], o.query.Fields
 	if wanted.Name != "" {
 		selector = fields.OneTermEqualSelector("metadata.name", wanted.Name).String()
@@ -34,7 +33,7 @@ func (o *options) listAndWatch(_ context.Context, member *command.Reached) (list
 }
 
 // watch goes on until it is interrupted, or every member's watch has ended.
-func (o *options) watch(ctx context.Context, show *getPrinter, tally *across.Tally) error {
+func (o *getOptions) watch(ctx context.Context, show *getPrinter, tally *Tally) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	// Whatever prints is passed here, to be run one at a time.
@@ -64,7 +63,7 @@ func (o *options) watch(ctx context.Context, show *getPrinter, tally *across.Tal
 		send(func() error { tally.Add(like.member, ended); running--; return nil })
 	}
 	go func() {
-		for batch := range across.Ask(ctx, &o.scope, o.listAndWatch) {
+		for batch := range command.AskInBatches(ctx, &o.scope, o.listAndWatch) {
 			send(func() error {
 				for _, answer := range batch {
 					if answer.Err == nil {
