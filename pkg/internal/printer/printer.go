@@ -2,6 +2,7 @@
 package printer
 
 import (
+	"fmt"
 	"strings"
 	"unicode"
 )
@@ -14,4 +15,12 @@ func Plain(text string) string {
 		}
 		return r
 	}, text)
+}
+
+// Objects returns "1 object" or "N objects".
+func Objects(n int) string {
+	if n == 1 {
+		return "1 object"
+	}
+	return fmt.Sprintf("%d objects", n)
 }

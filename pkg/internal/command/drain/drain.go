@@ -86,12 +86,12 @@ func (d *drain) run(c *cobra.Command) error {
 	}
 	// The list may grow: the force lasts as long as the taint does.
 	if d.force && !d.yes {
-		question := fmt.Sprintf("Until %s is uncordoned, move its running Jobs and remove from it whatever no other member can take (known so far: %s)?", d.member, objects(count(left, lost)))
+		question := fmt.Sprintf("Until %s is uncordoned, move its running Jobs and remove from it whatever no other member can take (known so far: %s)?", d.member, printer.Objects(count(left, lost)))
 		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, question); err != nil {
 			return err
 		}
 	}
-	if _, _, err := retaint(ctx, d.api, d.member, false, d.taint); err != nil {
+	if _, _, err := command.EditTaints(ctx, d.api, d.member, false, d.taint); err != nil {
 		return err
 	}
 	say(d.progress, d.member, "cordoned", false)
@@ -109,12 +109,12 @@ func (d *drain) taint(taints []corev1.Taint) ([]corev1.Taint, error) {
 	if d.force {
 		taint.Value = v1alpha1.DrainForce
 	}
-	return with(with(taints, cordoned), taint), nil
+	return command.WithTaint(command.WithTaint(taints, cordoned), taint), nil
 }
 
 // foresee is what the drain would find once it has begun.
 func (d *drain) foresee(ctx context.Context) ([]object, error) {
-	cluster, _, err := retaint(ctx, d.api, d.member, true, d.taint)
+	cluster, _, err := command.EditTaints(ctx, d.api, d.member, true, d.taint)
 	if err != nil {
 		return nil, err
 	}
@@ -169,13 +169,13 @@ func (d *drain) finish(out io.Writer, left []object) error {
 		}
 	}
 	if n := count(left, moving, lost); n > 0 && !d.dryRun {
-		return fmt.Errorf("after %s, %s has yet to lose %s: %s. The drain goes on; `navarch uncordon %[2]s` ends it", d.timeout, d.member, objects(n), listed(left, moving, lost))
+		return fmt.Errorf("after %s, %s has yet to lose %s: %s. The drain goes on; `navarch uncordon %[2]s` ends it", d.timeout, d.member, printer.Objects(n), listed(left, moving, lost))
 	}
 	if n := count(left, running); n > 0 && !d.dryRun {
-		return fmt.Errorf("after %s, %s has yet to finish %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, objects(n), listed(left, running))
+		return fmt.Errorf("after %s, %s has yet to finish %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, printer.Objects(n), listed(left, running))
 	}
 	if n := count(left, stays); n > 0 {
-		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, annotate those that volumes pin with navarch.io/volumes=Keep, or use --force to remove them", objects(n), d.member, listed(left, stays))
+		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, annotate those that volumes pin with navarch.io/volumes=Keep, or use --force to remove them", printer.Objects(n), d.member, listed(left, stays))
 	}
 	return nil
 }
@@ -201,11 +201,4 @@ func listed(left []object, states ...state) (text string) {
 		text += printer.Plain(o.Name)
 	}
 	return text
-}
-
-func objects(n int) string {
-	if n == 1 {
-		return "1 object"
-	}
-	return fmt.Sprintf("%d objects", n)
 }

@@ -44,7 +44,7 @@ func NewTaintCommand(flags command.Flags) *cobra.Command {
 				return err
 			}
 			var verb string
-			if _, _, err := retaint(c.Context(), api, args[0], dryRun, func(taints []corev1.Taint) (result []corev1.Taint, err error) {
+			if _, _, err := command.EditTaints(c.Context(), api, args[0], dryRun, func(taints []corev1.Taint) (result []corev1.Taint, err error) {
 				result, verb, err = edits.apply(taints, overwrite)
 				return result, err
 			}); err != nil {
@@ -126,7 +126,7 @@ func (e edits) apply(taints []corev1.Taint, overwrite bool) (result []corev1.Tai
 			}
 			verb = "modified"
 		}
-		taints = with(taints, taint)
+		taints = command.WithTaint(taints, taint)
 	}
 	return taints, verb, nil
 }

@@ -3,17 +3,24 @@ package unjoin
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/navarch-io/navarch/pkg/internal/command/drain"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
 // announceBatch lists the batch workloads that would lose their work.
 func (u *unjoining) announceBatch(ctx context.Context) error {
-	running, err := drain.RunningBatch(ctx, u.hub, u.name)
+	running, err := RunningBatch(ctx, u.hub, u.name)
 	if err != nil {
 		return u.goOnByForce(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to go on without waiting for them")
 	}
@@ -33,7 +40,7 @@ func (u *unjoining) awaitBatch(ctx context.Context) error {
 	var running []string
 	err := wait.PollUntilContextTimeout(ctx, time.Second, u.wait, true, func(context.Context) (done bool, err error) {
 		first := running == nil
-		if running, err = drain.RunningBatch(ctx, u.hub, u.name); first && len(running) > 0 {
+		if running, err = RunningBatch(ctx, u.hub, u.name); first && len(running) > 0 {
 			fmt.Fprintln(u.out, "Waiting for the running batch workloads to end.")
 		}
 		return len(running) == 0, err
@@ -44,4 +51,32 @@ func (u *unjoining) awaitBatch(ctx context.Context) error {
 	return fmt.Errorf("after %s, %s has yet to finish its batch workloads, such as %s\n"+
 		"It is still joined. Run this again with a longer --wait, add --force to start them again elsewhere, or keep the member with `navarch uncordon %[2]s`",
 		u.wait, u.name, strings.Join(running[:min(3, len(running))], ", "))
+}
+
+// RunningBatch lists the batch workloads that have started in a member and not ended: those that a drain would wait for.
+func RunningBatch(ctx context.Context, api *server.Server, member string) (objects []string, err error) {
+	kinds, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	s, err := whatif.New(ctx, whatif.NewHub(api), kinds, "")
+	if err != nil {
+		return nil, err
+	}
+	for _, binding := range s.World.Bindings {
+		if !binding.DeletionTimestamp.IsZero() || !binding.Spec.TargetContains(member) && bind.TaskOf(&binding.Spec, member) == nil {
+			continue
+		}
+		ref, world := names.TemplateOf(binding.Spec.Resource), s.World
+		rule, err := s.Rule(ctx, ref.GroupKind())
+		if err != nil {
+			return nil, err
+		}
+		world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, s.Hub, ref, member) }
+		if bind.RunsIn(binding, rule, world, member) {
+			objects = append(objects, printer.Plain(ref.String()))
+		}
+	}
+	slices.Sort(objects)
+	return objects, nil
 }

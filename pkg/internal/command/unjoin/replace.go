@@ -5,19 +5,17 @@ import (
 	"fmt"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-
-	"github.com/navarch-io/navarch/pkg/internal/command/drain"
 )
 
 // planReplacement lists what other members take over before the member is emptied. It returns nil if there is nothing to wait for.
-func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*drain.Replacement, error) {
+func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*Replacement, error) {
 	if err := u.announceBatch(ctx); err != nil {
 		return nil, err
 	}
 	if u.keep || !cluster.DeletionTimestamp.IsZero() || u.force && u.wait <= 0 {
 		return nil, nil
 	}
-	replacement, err := drain.PlanReplacement(ctx, u.hub, u.name)
+	replacement, err := PlanReplacement(ctx, u.hub, u.name)
 	if err != nil {
 		return nil, u.goOnByForce(ctx, fmt.Errorf("finding out what other members would take over: %w", err), "Add --force to go on without replacements")
 	}
@@ -26,7 +24,7 @@ func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha
 }
 
 // replace waits until the member runs nothing that would be lost with it.
-func (u *unjoining) replace(ctx context.Context, replacement *drain.Replacement) error {
+func (u *unjoining) replace(ctx context.Context, replacement *Replacement) error {
 	if replacement != nil {
 		err := u.goOnByForce(ctx, replacement.Run(ctx, u.wait, u.out), fmt.Sprintf(
 			"%s is still joined, and the move goes on if navarch-manager is running. Run this again to wait longer, add --force to remove the old copies anyway, "+

@@ -1,4 +1,4 @@
-package drain
+package unjoin
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -37,7 +38,7 @@ func PlanReplacement(ctx context.Context, api *server.Server, member string) (*R
 	if err != nil {
 		return nil, err
 	}
-	cluster, _, err := retaint(ctx, api, member, true, taintForUnjoin)
+	cluster, _, err := command.EditTaints(ctx, api, member, true, taintForUnjoin)
 	if err != nil {
 		return nil, err
 	}
@@ -53,9 +54,8 @@ func taintForUnjoin(taints []corev1.Taint) ([]corev1.Taint, error) {
 	if slices.ContainsFunc(taints, schedule.Forces) {
 		return taints, nil
 	}
-	taint := draining
-	taint.Value = v1alpha1.DrainUnjoin
-	return with(taints, taint), nil
+	taint := corev1.Taint{Key: v1alpha1.DrainTaint, Value: v1alpha1.DrainUnjoin, Effect: corev1.TaintEffectNoExecute}
+	return command.WithTaint(taints, taint), nil
 }
 
 // Run starts the replacements, and waits until they are healthy.
@@ -63,10 +63,10 @@ func (r *Replacement) Run(ctx context.Context, timeout time.Duration, progress i
 	if len(r.Objects) == 0 {
 		return nil
 	}
-	if _, _, err := retaint(ctx, r.api, r.member, false, taintForUnjoin); err != nil {
+	if _, _, err := command.EditTaints(ctx, r.api, r.member, false, taintForUnjoin); err != nil {
 		return err
 	}
-	fmt.Fprintf(progress, "Waiting for other members to take over %s.\n", objects(len(r.Objects)))
+	fmt.Fprintf(progress, "Waiting for other members to take over %s.\n", printer.Objects(len(r.Objects)))
 	left := r.Objects
 	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, timeout, true, func(context.Context) (done bool, err error) {
 		now, err := r.unreplaced(ctx, whatif.NewHub(r.api))
@@ -78,7 +78,7 @@ func (r *Replacement) Run(ctx context.Context, timeout time.Duration, progress i
 	if !wait.Interrupted(err) {
 		return err
 	}
-	return fmt.Errorf("no healthy replacement yet for %s, such as %s", objects(len(left)), strings.Join(left[:min(3, len(left))], ", "))
+	return fmt.Errorf("no healthy replacement yet for %s, such as %s", printer.Objects(len(left)), strings.Join(left[:min(3, len(left))], ", "))
 }
 
 // unreplaced lists the member's working copies that are to be replaced, and have not been yet.

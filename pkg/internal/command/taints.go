@@ -1,0 +1,51 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/server"
+)
+
+// WithTaint adds a taint, or gives its value to the one with the same key and effect, whose clock runs on.
+func WithTaint(taints []corev1.Taint, taint corev1.Taint) []corev1.Taint {
+	if i := slices.IndexFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
+		taints[i].Value = taint.Value
+		return taints
+	}
+	return append(taints, taint)
+}
+
+// EditTaints edits a member's taints, and returns its Cluster. The list has other writers, so the write is for the version that was read.
+func EditTaints(ctx context.Context, api *server.Server, name string, dryRun bool, edit func([]corev1.Taint) ([]corev1.Taint, error)) (cluster *clusterv1alpha1.Cluster, changed bool, err error) {
+	var options []client.PatchOption
+	if dryRun {
+		options = append(options, client.DryRunAll)
+	}
+	err = retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
+		stored := &clusterv1alpha1.Cluster{}
+		if err := api.Get(ctx, client.ObjectKey{Name: name}, stored); err != nil {
+			return err
+		}
+		cluster = stored.DeepCopy()
+		if cluster.Spec.Taints, err = edit(cluster.Spec.Taints); err != nil {
+			return err
+		}
+		if changed = !equality.Semantic.DeepEqual(cluster.Spec.Taints, stored.Spec.Taints); !changed {
+			return nil
+		}
+		return api.Patch(ctx, cluster, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), options...)
+	})
+	if apierrors.IsNotFound(err) {
+		return nil, false, fmt.Errorf("no member is named %s: `navarch status` lists them", name)
+	}
+	return cluster, changed, api.Explain(err)
+}
