@@ -13,6 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // The exit codes are those of `kubectl diff`.
@@ -43,10 +44,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			case o.format != "":
 				err = o.format.Print(c.OutOrStdout(), found)
 			default:
-				err = found.print(c.OutOrStdout())
+				err = printComparison(c.OutOrStdout(), found)
 			}
 			if err == nil {
-				err = found.failure()
+				err = failure(found)
 			}
 			switch {
 			case err != nil:
@@ -65,7 +66,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (o options) run(ctx context.Context, flags command.Flags, args []string) (*report, error) {
+func (o options) run(ctx context.Context, flags command.Flags, args []string) (*view.Comparison, error) {
 	api, err := flags.Installed(ctx)
 	if err != nil {
 		return nil, err
@@ -82,11 +83,11 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := readWanted(ctx, api, clusters, scope)
+	wanted, err := view.ReadWanted(ctx, api, clusters, scope)
 	if err != nil {
 		return nil, err
 	}
-	behind, err := findBehind(ctx, api, clusters, scope, wanted)
+	behind, err := view.FindBehind(ctx, api, clusters, scope, wanted)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 		return nil, fmt.Errorf("%s is not sent to any of the members: check the name and -n, or see `navarch explain`", scope)
 	}
 
-	answers := command.Ask(ctx, flags, api, clusters, func(ctx context.Context, member *command.Reached) (*report, error) {
+	answers := command.Ask(ctx, flags, api, clusters, func(ctx context.Context, member *command.Reached) (*view.Comparison, error) {
 		cluster := &clusters[slices.IndexFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return c.Name == member.Name })]
 		c, err := newComparer(ctx, api, identity.ID, cluster, member)
 		if err != nil {
@@ -103,13 +104,13 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 		}
 		return c.compareAll(ctx, wanted[member.Name]), nil
 	})
-	all := &report{Differences: []difference{}}
-	all.add(behind)
+	all := &view.Comparison{Differences: []view.Difference{}}
+	all.Add(behind)
 	for _, answer := range answers {
 		if answer.Err != nil {
 			answer.Value = unreached(answer.Cluster.Name, wanted[answer.Cluster.Name], answer.Err)
 		}
-		all.add(answer.Value)
+		all.Add(answer.Value)
 	}
 	return all, ctx.Err()
 }

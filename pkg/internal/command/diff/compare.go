@@ -27,6 +27,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // parallelReads bounds the requests in flight to one member.
@@ -57,17 +58,17 @@ func newComparer(ctx context.Context, api *server.Server, hubID string, cluster 
 	return c, nil
 }
 
-func (c *comparer) compareAll(ctx context.Context, all []wanted) *report {
-	parts := make([]report, len(all))
+func (c *comparer) compareAll(ctx context.Context, all []view.Wanted) *view.Comparison {
+	parts := make([]view.Comparison, len(all))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, w := range all {
 		group.Go(func() error {
 			switch found, err := c.compare(ctx, w); {
 			case err != nil:
-				parts[i].Problems = []problem{{Member: c.member.Name, Object: w.ref.String(), Message: c.member.Explain(err).Error()}}
+				parts[i].Problems = []view.NotCompared{{Member: c.member.Name, Object: w.Ref.String(), Message: c.member.Explain(err).Error()}}
 			case found != nil:
-				parts[i] = report{Compared: 1, Differences: []difference{*found}}
+				parts[i] = view.Comparison{Compared: 1, Differences: []view.Difference{*found}}
 			default:
 				parts[i].Compared = 1
 			}
@@ -75,15 +76,15 @@ func (c *comparer) compareAll(ctx context.Context, all []wanted) *report {
 		})
 	}
 	_ = group.Wait()
-	sum := &report{}
+	sum := &view.Comparison{}
 	for i := range parts {
-		sum.add(&parts[i])
+		sum.Add(&parts[i])
 	}
 	return sum
 }
 
 // compare returns nil if the member has what is wanted.
-func (c *comparer) compare(ctx context.Context, w wanted) (*difference, error) {
+func (c *comparer) compare(ctx context.Context, w view.Wanted) (*view.Difference, error) {
 	live, err := c.read(ctx, w)
 	if err != nil || live == nil && hasRun(w) {
 		return nil, err
@@ -92,25 +93,25 @@ func (c *comparer) compare(ctx context.Context, w wanted) (*difference, error) {
 	if err != nil {
 		return nil, err
 	}
-	found := &difference{Member: c.member.Name, Object: w.ref.String()}
-	applied := meta.FindStatusCondition(w.work.Status.Conditions, workv1alpha1.WorkApplied)
-	current := applied != nil && applied.ObservedGeneration == w.work.Generation
+	found := &view.Difference{Member: c.member.Name, Object: w.Ref.String()}
+	applied := meta.FindStatusCondition(w.Work.Status.Conditions, workv1alpha1.WorkApplied)
+	current := applied != nil && applied.ObservedGeneration == w.Work.Generation
 	delivered := current && applied.Status == metav1.ConditionTrue
 	switch {
 	case live == nil:
-		found.Cause, found.Note = causeMissing, "the member does not have it"
-	case render.Owner(live, w.work, c.hub) != render.Ours:
-		found.Cause, found.Note = causeUnmanaged, "the member has one that this Work does not manage"
+		found.Cause, found.Note = view.CauseMissing, "the member does not have it"
+	case render.Owner(live, w.Work, c.hub) != render.Ours:
+		found.Cause, found.Note = view.CauseUnmanaged, "the member has one that this Work does not manage"
 	case !drift.HubUnchanged(object, live, delivered):
-		found.Cause, found.Note = causePending, "the hub's last change has not been applied"
+		found.Cause, found.Note = view.CausePending, "the hub's last change has not been applied"
 	default:
 		drifted := drift.Of(object, live)
 		if drifted == nil {
 			return nil, nil
 		}
-		found.Cause, found.Note = causeDrift, drifted.String()
+		found.Cause, found.Note = view.CauseDrift, drifted.String()
 		for _, edit := range drifted.Edits {
-			found.Fields = append(found.Fields, field(edit))
+			found.Fields = append(found.Fields, view.EditedField(edit))
 		}
 	}
 	if current && !delivered {
@@ -119,20 +120,20 @@ func (c *comparer) compare(ctx context.Context, w wanted) (*difference, error) {
 	if live != nil {
 		live, object = c.sides(ctx, live, object)
 	}
-	found.Diff, err = manifest.Diff(c.member.Name, w.ref, content(live), content(object))
+	found.Diff, err = manifest.Diff(c.member.Name, w.Ref, content(live), content(object))
 	return found, err
 }
 
 // read returns nil if the member has no such object.
-func (c *comparer) read(ctx context.Context, w wanted) (*unstructured.Unstructured, error) {
-	namespaced, err := c.member.IsObjectNamespaced(w.manifest)
+func (c *comparer) read(ctx context.Context, w view.Wanted) (*unstructured.Unstructured, error) {
+	namespaced, err := c.member.IsObjectNamespaced(w.Manifest)
 	if err == nil && !namespaced {
-		w.manifest.SetNamespace("")
+		w.Manifest.SetNamespace("")
 	}
 	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(w.manifest.GroupVersionKind())
+	live.SetGroupVersionKind(w.Manifest.GroupVersionKind())
 	if err == nil {
-		err = c.member.Get(ctx, client.ObjectKeyFromObject(w.manifest), live)
+		err = c.member.Get(ctx, client.ObjectKeyFromObject(w.Manifest), live)
 	}
 	switch {
 	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
@@ -144,16 +145,16 @@ func (c *comparer) read(ctx context.Context, w wanted) (*unstructured.Unstructur
 }
 
 // hasRun is true of a Job that has finished, which the member may clear away.
-func hasRun(w wanted) bool {
-	return slices.ContainsFunc(w.work.Status.ManifestStatuses, func(entry workv1alpha1.ManifestStatus) bool {
+func hasRun(w view.Wanted) bool {
+	return slices.ContainsFunc(w.Work.Status.ManifestStatuses, func(entry workv1alpha1.ManifestStatus) bool {
 		ref, _ := member.Identified(entry.Identifier)
-		return ref == w.ref && entry.Status != nil && interpret.FinishedStatus(ref.GroupKind(), entry.Status.Raw)
+		return ref == w.Ref && entry.Status != nil && interpret.FinishedStatus(ref.GroupKind(), entry.Status.Raw)
 	})
 }
 
 // render is the object that delivery would apply over live, which may be nil.
-func (c *comparer) render(ctx context.Context, w wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object, err := render.ForMember(w.manifest.DeepCopy(), w.work, c.hub)
+func (c *comparer) render(ctx context.Context, w view.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	object, err := render.ForMember(w.Manifest.DeepCopy(), w.Work, c.hub)
 	if err != nil {
 		return nil, err
 	}
@@ -161,7 +162,7 @@ func (c *comparer) render(ctx context.Context, w wanted, live *unstructured.Unst
 	if err != nil {
 		return nil, err
 	}
-	tolerate.Delivered(object, live, tolerate.Selecting(c.tolerations, w.ref, object.GetLabels()), c.taints)
+	tolerate.Delivered(object, live, tolerate.Selecting(c.tolerations, w.Ref, object.GetLabels()), c.taints)
 	if err := rule.Retain(object, live); err != nil {
 		return nil, errors.New(interpret.Redact(fmt.Sprintf("its kind's rule: %v", err), object))
 	}

@@ -9,11 +9,12 @@ import (
 	"text/tabwriter"
 
 	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
 
-func (r *Report) print(out io.Writer) error {
+func printExplanation(out io.Writer, r *view.Explanation) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {

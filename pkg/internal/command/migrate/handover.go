@@ -18,12 +18,12 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/diff"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // quietFor is how long the manager may make no progress before the Works that are still missing count as differences.
@@ -97,7 +97,7 @@ func (m *migration) awaitWorks(ctx context.Context, clusters []clusterv1alpha1.C
 		pending, err := m.pending(ctx, placed)
 		if pending == 0 && err == nil {
 			// The Works of an earlier run are all there, and may yet change for what this one has copied.
-			pending, err = diff.CountBehind(ctx, m.hub, clusters)
+			pending, err = view.CountBehind(ctx, m.hub, clusters)
 		}
 		if pending != before {
 			before, since = pending, time.Now()

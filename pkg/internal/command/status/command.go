@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // NewCommand returns the command.
@@ -31,19 +32,18 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			look := func(ctx context.Context) (report, error) { return ReadFleet(ctx, api, namespace, chosen) }
-			if name != "" {
-				target, err := command.Resolve(api, kind, namespace, name)
-				if err != nil {
-					return err
-				}
-				look = func(ctx context.Context) (report, error) { return ReadObject(ctx, api, target) }
+			if name == "" {
+				look := func(ctx context.Context) (*view.Fleet, error) { return view.ReadFleet(ctx, api, namespace, chosen) }
+				return screen[*view.Fleet]{api: api, look: look, print: printFleet, format: format, out: c.OutOrStdout()}.show(c, watch)
 			}
-			s := screen{api: api, look: look, format: format, out: c.OutOrStdout()}
-			if watch {
-				return s.follow(c.Context(), c.ErrOrStderr())
+			target, err := command.Resolve(api, kind, namespace, name)
+			if err != nil {
+				return err
 			}
-			return s.draw(c.Context(), s.out)
+			look := func(ctx context.Context) (*view.Object, error) {
+				return view.ReadObject(ctx, api, target.Ref, target.Version)
+			}
+			return screen[*view.Object]{api: api, look: look, print: printObject, format: format, out: c.OutOrStdout()}.show(c, watch)
 		},
 	}
 	format.Add(c)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -15,17 +16,22 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// report is what one look at the hub found.
-type report interface{ print(io.Writer) error }
-
-type screen struct {
+type screen[T any] struct {
 	api    *server.Server
-	look   func(context.Context) (report, error)
+	look   func(context.Context) (T, error)
+	print  func(io.Writer, T) error
 	format command.Format
 	out    io.Writer
 }
 
-func (s screen) draw(ctx context.Context, out io.Writer) error {
+func (s screen[T]) show(c *cobra.Command, watch bool) error {
+	if watch {
+		return s.follow(c.Context(), c.ErrOrStderr())
+	}
+	return s.draw(c.Context(), s.out)
+}
+
+func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
 	found, err := s.look(ctx)
 	switch {
 	case err != nil:
@@ -33,11 +39,11 @@ func (s screen) draw(ctx context.Context, out io.Writer) error {
 	case s.format != "":
 		return s.format.Print(out, found)
 	}
-	return found.print(out)
+	return s.print(out, found)
 }
 
 // follow outlasts errors: the hub restarting, or the object not being there yet, is what one watches for.
-func (s screen) follow(ctx context.Context, errOut io.Writer) error {
+func (s screen[T]) follow(ctx context.Context, errOut io.Writer) error {
 	before, after := "", "\n"
 	if file, ok := s.out.(*os.File); ok && s.format == "" && term.IsTerminal(int(file.Fd())) {
 		before, after = "\x1b[H\x1b[2J", ""

@@ -9,12 +9,13 @@ import (
 	"text/tabwriter"
 
 	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // maxProblems is how many are printed for people. -o has them all.
 const maxProblems = 50
 
-func (r *Fleet) print(out io.Writer) error {
+func printFleet(out io.Writer, r *view.Fleet) error {
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	row := func(cells ...string) {
 		for i, cell := range cells {
@@ -48,15 +49,15 @@ func (r *Fleet) print(out io.Writer) error {
 	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
 	if len(r.Problems) == 0 {
 		row("Nothing is unhealthy.")
-		r.printKept(row)
+		printKept(r, row)
 		return table.Flush()
 	}
 	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
 	row("OBJECT", "MEMBER", "PROBLEM")
 	// A member's own trouble explains its objects', so it comes first.
 	problems := slices.Clone(r.Problems)
-	slices.SortStableFunc(problems, func(a, b Problem) int {
-		rank := func(p Problem) int {
+	slices.SortStableFunc(problems, func(a, b view.Problem) int {
+		rank := func(p view.Problem) int {
 			if p.Object == "Cluster "+p.Member {
 				return 0
 			}
@@ -70,6 +71,22 @@ func (r *Fleet) print(out io.Writer) error {
 	if more := len(problems) - maxProblems; more > 0 {
 		fmt.Fprintf(table, "… and %d more: narrow it with -n, or list all with -o yaml\n", more)
 	}
-	r.printKept(row)
+	printKept(r, row)
 	return table.Flush()
+}
+
+func printKept(r *view.Fleet, row func(cells ...string)) {
+	if len(r.Kept) == 0 {
+		return
+	}
+	row()
+	row(fmt.Sprintf("Kept for their data: %d. Each is used again if its workload returns. To remove one, delete it in its member.", len(r.Kept)))
+	row()
+	row("OBJECT", "MEMBER", "MADE FOR")
+	for _, kept := range r.Kept[:min(len(r.Kept), maxProblems)] {
+		row(kept.Object, kept.Member, kept.For)
+	}
+	if more := len(r.Kept) - maxProblems; more > 0 {
+		row(fmt.Sprintf("… and %d more: narrow it with -n, or list all with -o yaml", more))
+	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 type branch struct {
@@ -15,7 +16,7 @@ type branch struct {
 	children []branch
 }
 
-func (r *Object) print(out io.Writer) error {
+func printObject(out io.Writer, r *view.Object) error {
 	below := memberBranches(r.Members)
 	if b := r.Binding; b != nil {
 		below = []branch{{text: b.Name + "   " + strings.Join(b.Holds, ", "), errors: b.Errors, children: memberBranches(b.Members)}}
@@ -35,14 +36,14 @@ func (r *Object) print(out io.Writer) error {
 	return err
 }
 
-func memberBranches(members []Copy) []branch {
+func memberBranches(members []view.Copy) []branch {
 	var nameWidth, stateWidth int
 	for _, m := range members {
-		nameWidth, stateWidth = max(nameWidth, len(m.Name)), max(stateWidth, len(m.state()))
+		nameWidth, stateWidth = max(nameWidth, len(m.Name)), max(stateWidth, len(m.Description()))
 	}
 	branches := make([]branch, len(members))
 	for i, m := range members {
-		branches[i] = branch{text: fmt.Sprintf("%-*s   %-*s", nameWidth, m.Name, stateWidth, m.state()), errors: m.Errors}
+		branches[i] = branch{text: fmt.Sprintf("%-*s   %-*s", nameWidth, m.Name, stateWidth, m.Description()), errors: m.Errors}
 		if m.Work != "" {
 			branches[i].text += "   Work " + m.Work
 		}

@@ -11,14 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // maxProblems is how many the first page lists. The grid has every object.
 const maxProblems = 30
 
 type member struct {
-	status.Member
+	view.Member
 	Mode string `json:"mode,omitempty"`
 	// Place is its provider and region.
 	Place string `json:"place,omitempty"`
@@ -33,7 +33,7 @@ type bar struct {
 	Total float64             `json:"total"`
 }
 
-func describeMembers(lines []status.Member, clusters []clusterv1alpha1.Cluster) []member {
+func describeMembers(lines []view.Member, clusters []clusterv1alpha1.Cluster) []member {
 	members := make([]member, len(lines))
 	for i, line := range lines {
 		members[i].Member = line
@@ -75,7 +75,7 @@ func unready(members []member) map[string]bool {
 }
 
 type problem struct {
-	status.Problem
+	view.Problem
 	// Link is nil for what has no page.
 	Link *ref `json:"link,omitempty"`
 }

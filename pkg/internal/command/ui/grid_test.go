@@ -9,8 +9,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 var _ = Describe("The grid", func() {
@@ -20,7 +20,7 @@ var _ = Describe("The grid", func() {
 		for i := range 120 {
 			object := names.Ref{Kind: "Deployment", Namespace: "shop", Name: fmt.Sprint("web", i)}
 			s.rows = append(s.rows, row{
-				ref: ref(object), title: object.String(), Attention: i%10 == 0, Cells: []cell{{Copy: status.Copy{Name: []string{"north", "south"}[i%2]}}},
+				ref: ref(object), title: object.String(), Attention: i%10 == 0, Cells: []cell{{Copy: view.Copy{Name: []string{"north", "south"}[i%2]}}},
 			})
 		}
 		values, err := url.ParseQuery(query)
@@ -48,15 +48,15 @@ var _ = Describe("The grid", func() {
 		Expect(get(ctx, "show=all")).Error().To(MatchError(ContainSubstring("use attention, drifted or rollouts")))
 	})
 
-	DescribeTable("gives a copy a state", func(c status.Copy, down, drifted bool, want string) {
+	DescribeTable("gives a copy a state", func(c view.Copy, down, drifted bool, want string) {
 		Expect(state(c, down, drifted)).To(Equal(want))
 	},
-		Entry(nil, status.Copy{Applied: true, Health: "Healthy"}, false, false, "healthy"),
-		Entry(nil, status.Copy{Applied: true, Health: "Healthy"}, false, true, "drifted"),
-		Entry(nil, status.Copy{Applied: true, Health: "Unhealthy"}, false, true, "unhealthy"),
-		Entry(nil, status.Copy{Applied: true, Health: "Unknown"}, false, false, "unknown"),
-		Entry(nil, status.Copy{Health: "Healthy", Errors: []string{aggregate.WaitingForMember}}, false, false, "pending"),
-		Entry(nil, status.Copy{Health: "Healthy", Errors: []string{"denied"}}, false, false, "failed"),
-		Entry(nil, status.Copy{Health: "Unknown", Errors: []string{"the member is not ready"}}, true, false, "unknown"),
+		Entry(nil, view.Copy{Applied: true, Health: "Healthy"}, false, false, "healthy"),
+		Entry(nil, view.Copy{Applied: true, Health: "Healthy"}, false, true, "drifted"),
+		Entry(nil, view.Copy{Applied: true, Health: "Unhealthy"}, false, true, "unhealthy"),
+		Entry(nil, view.Copy{Applied: true, Health: "Unknown"}, false, false, "unknown"),
+		Entry(nil, view.Copy{Health: "Healthy", Errors: []string{aggregate.WaitingForMember}}, false, false, "pending"),
+		Entry(nil, view.Copy{Health: "Healthy", Errors: []string{"denied"}}, false, false, "failed"),
+		Entry(nil, view.Copy{Health: "Unknown", Errors: []string{"the member is not ready"}}, true, false, "unknown"),
 	)
 })

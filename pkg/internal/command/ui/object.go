@@ -13,17 +13,15 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
-	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/explain"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 type objectPage struct {
-	Status *status.Object `json:"status"`
-	Cells  []cell         `json:"cells"`
+	Status *view.Object `json:"status"`
+	Cells  []cell       `json:"cells"`
 	// Drift is the binding's word on all members. A user who may read Works also has each member's, in Cells.
 	Drift *drift `json:"drift,omitempty"`
 	// Placement changes when the scheduler's reasons probably have, which are too dear to ask for all the time.
@@ -57,10 +55,10 @@ func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	report, err := status.ReadObject(ctx, s.hub.api, command.Target{Ref: ref, Version: mapping.GroupVersionKind.Version})
+	report, err := view.ReadObject(ctx, s.hub.api, ref, mapping.GroupVersionKind.Version)
 	// A viewer may read a Secret's binding, though not the Secret.
 	if apierrors.IsForbidden(err) && binding != nil {
-		if report, err = status.OfBinding(binding), nil; claim.MarkOn(binding).Held() {
+		if report, err = view.OfBinding(binding), nil; claim.MarkOn(binding).Held() {
 			report.Policy = claim.MarkOn(binding).String()
 		}
 	}
@@ -91,5 +89,5 @@ func reasonsView(ctx context.Context, s *snapshot, query url.Values) (any, error
 	if err != nil {
 		return nil, err
 	}
-	return explain.Read(ctx, s.hub.api, ref)
+	return view.Explain(ctx, s.hub.api, ref)
 }

@@ -22,8 +22,8 @@ type answer struct {
 	Error string `json:"error,omitempty"`
 }
 
-// view gets the data of one page.
-type view func(context.Context, *snapshot, url.Values) (any, error)
+// handler gets the data of one page.
+type handler func(context.Context, *snapshot, url.Values) (any, error)
 
 // badRequest is an error in the query.
 type badRequest struct{ error }
@@ -33,7 +33,7 @@ func (b *board) routes() http.Handler {
 	utilruntime.Must(err)
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServerFS(page))
-	for path, get := range map[string]view{"fleet": fleetView, "grid": gridView, "nodes": nodesView, "object": objectView, "reasons": reasonsView} {
+	for path, get := range map[string]handler{"fleet": fleetView, "grid": gridView, "nodes": nodesView, "object": objectView, "reasons": reasonsView} {
 		mux.HandleFunc("/api/"+path, func(w http.ResponseWriter, r *http.Request) {
 			s := b.current()
 			reply := answer{heading: s.heading}

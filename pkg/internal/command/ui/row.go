@@ -11,10 +11,10 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // ref is names.Ref as the page has it.
@@ -41,7 +41,7 @@ type row struct {
 
 // cell is an object's copy in one member.
 type cell struct {
-	status.Copy
+	view.Copy
 	// State is healthy, drifted, pending, unhealthy, failed or unknown.
 	State string `json:"state"`
 	Drift *drift `json:"drift,omitempty"`
@@ -53,7 +53,7 @@ type drift struct {
 }
 
 func describeRow(binding *hub.Binding, down map[string]bool, drifts map[string]*drift) row {
-	report := status.OfBinding(binding)
+	report := view.OfBinding(binding)
 	r := row{
 		ref: ref(names.TemplateOf(binding.Spec.Resource)), title: report.Object, Summary: report.Summary, Errors: report.Binding.Errors,
 		Drifted: meta.IsStatusConditionTrue(binding.Status.Conditions, v1alpha1.ConditionDrifted), Cells: cells(report, down, drifts),
@@ -65,7 +65,7 @@ func describeRow(binding *hub.Binding, down map[string]bool, drifts map[string]*
 	return r
 }
 
-func cells(report *status.Object, down map[string]bool, drifts map[string]*drift) []cell {
+func cells(report *view.Object, down map[string]bool, drifts map[string]*drift) []cell {
 	all := []cell{}
 	for _, c := range report.Copies() {
 		all = append(all, cell{Copy: c, State: state(c, down[c.Name], drifts[c.Name] != nil), Drift: drifts[c.Name]})
@@ -73,7 +73,7 @@ func cells(report *status.Object, down map[string]bool, drifts map[string]*drift
 	return all
 }
 
-func state(c status.Copy, down, drifted bool) string {
+func state(c view.Copy, down, drifted bool) string {
 	fails := slices.ContainsFunc(c.Errors, func(why string) bool { return why != aggregate.WaitingForWork && why != aggregate.WaitingForMember })
 	switch sound := c.Sound(); {
 	case sound && drifted:

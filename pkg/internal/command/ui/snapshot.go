@@ -14,10 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // heading is what every page shows.
@@ -37,9 +36,9 @@ type snapshot struct {
 	hub      *watched
 	members  []member
 	rows     []row
-	problems []status.Problem
+	problems []view.Problem
 	// nodes is nil if the user may not read them.
-	nodes *nodes.Report
+	nodes *view.Nodes
 
 	// confirmed is when the hub last answered. replaced is closed once there is a later snapshot.
 	confirmed time.Time
@@ -47,13 +46,13 @@ type snapshot struct {
 }
 
 func take(ctx context.Context, from *watched) (*snapshot, error) {
-	fleet, err := status.ReadFleet(ctx, from.api, from.namespace, from.namespace != "")
+	fleet, err := view.ReadFleet(ctx, from.api, from.namespace, from.namespace != "")
 	if err != nil {
 		return nil, err
 	}
 	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, problems: fleet.Problems}
 	if from.covers(reflect.TypeFor[v1alpha1.Member](), "") {
-		found, err := nodes.Read(ctx, from.api, nil)
+		found, err := view.ReadNodes(ctx, from.api, nil)
 		if err != nil {
 			return nil, err
 		}

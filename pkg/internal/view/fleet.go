@@ -1,4 +1,4 @@
-package status
+package view
 
 import (
 	"cmp"
@@ -156,7 +156,7 @@ func (r *Fleet) addBinding(binding *hub.Binding) {
 		if member.Kept {
 			r.Kept = append(r.Kept, Kept{Object: object, Member: member.Name})
 		} else if !member.Sound() {
-			r.Problems = append(r.Problems, Problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+			r.Problems = append(r.Problems, Problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.Description())})
 		}
 	}
 }
@@ -212,7 +212,7 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 
 func (r *Fleet) addWork(work *workv1alpha1.Work) {
 	if member := describeWork(work); !member.Sound() {
-		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.state())})
+		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.Description())})
 	}
 }
 
@@ -234,4 +234,9 @@ func ignoreForbidden(err error) error {
 		return nil
 	}
 	return err
+}
+
+// NoMemberError says that the hub has no member of a name.
+func NoMemberError(name string) error {
+	return fmt.Errorf("there is no member %q: `navarch status` lists them", name)
 }

@@ -1,6 +1,7 @@
-package explain
+package view
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -8,19 +9,22 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
-// Report is what the command prints.
-type Report struct {
+// Explanation is what the command prints.
+type Explanation struct {
 	Object string `json:"object"`
 	// Policy is empty if none claims it, and Unclaimed then says why.
-	Policy    string     `json:"policy,omitempty"`
-	Unclaimed string     `json:"unclaimed,omitempty"`
-	Policies  []standing `json:"policies,omitempty"`
+	Policy    string           `json:"policy,omitempty"`
+	Unclaimed string           `json:"unclaimed,omitempty"`
+	Policies  []policyStanding `json:"policies,omitempty"`
 	// Held is why members do not get the object as it is now.
 	Held       string   `json:"held,omitempty"`
 	RequiredBy []string `json:"requiredBy,omitempty"`
@@ -28,25 +32,25 @@ type Report struct {
 	// Failover has a sentence for each move that is under way or held back.
 	Failover []string `json:"failover,omitempty"`
 	// Groups are the affinity groups that were tried.
-	Groups  []group  `json:"affinityGroups,omitempty"`
-	Members []member `json:"members,omitempty"`
-	Unread  []string `json:"unread,omitempty"`
+	Groups  []affinityGroup `json:"affinityGroups,omitempty"`
+	Members []memberVerdict `json:"members,omitempty"`
+	Unread  []string        `json:"unread,omitempty"`
 }
 
-type standing struct {
+type policyStanding struct {
 	Policy string `json:"policy"`
 	// Result is Won, Lost or NearMiss.
 	Result string `json:"result"`
 	Why    string `json:"why"`
 }
 
-type group struct {
+type affinityGroup struct {
 	Name    string `json:"name"`
 	Used    bool   `json:"used"`
 	Message string `json:"message,omitempty"`
 }
 
-type member struct {
+type memberVerdict struct {
 	Name   string `json:"name"`
 	Placed bool   `json:"placed"`
 	// Code is empty for a member that fits.
@@ -60,8 +64,8 @@ type member struct {
 	Error     string   `json:"error,omitempty"`
 }
 
-func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *Report {
-	r := &Report{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
+func explain(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *Explanation {
+	r := &Explanation{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
 	r.addClaim(f)
 	if f.Binding == nil && !f.Everywhere {
 		return r
@@ -69,12 +73,12 @@ func describe(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupF
 	r.addPlacement(f, passedOver)
 	r.addFailover(f)
 	for _, cluster := range s.World.Clusters {
-		r.Members = append(r.Members, describeMember(f, cluster.Name, copies))
+		r.Members = append(r.Members, explainMember(f, cluster.Name, copies))
 	}
 	return r
 }
 
-func (r *Report) addClaim(f *whatif.Fate) {
+func (r *Explanation) addClaim(f *whatif.Fate) {
 	for _, s := range f.Standings {
 		result := "NearMiss"
 		if s.Won {
@@ -82,7 +86,7 @@ func (r *Report) addClaim(f *whatif.Fate) {
 		} else if s.Matches {
 			result = "Lost"
 		}
-		r.Policies = append(r.Policies, standing{Policy: claim.MarkFor(s.Policy).String(), Result: result, Why: s.Why})
+		r.Policies = append(r.Policies, policyStanding{Policy: claim.MarkFor(s.Policy).String(), Result: result, Why: s.Why})
 	}
 	switch {
 	case f.Policy != nil:
@@ -96,7 +100,7 @@ func (r *Report) addClaim(f *whatif.Fate) {
 	}
 }
 
-func (r *Report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
+func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
 	if f.Binding == nil {
 		r.Placement = "every member, as for any Namespace"
 		return
@@ -127,10 +131,10 @@ func (r *Report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure
 			if f.Outcome.Fits && failure.Affinity == f.Outcome.Affinity {
 				break
 			}
-			r.Groups = append(r.Groups, group{Name: failure.Affinity, Message: failure.Message})
+			r.Groups = append(r.Groups, affinityGroup{Name: failure.Affinity, Message: failure.Message})
 		}
 		if f.Outcome.Fits && f.Outcome.Affinity != "" {
-			r.Groups = append(r.Groups, group{Name: f.Outcome.Affinity, Used: true})
+			r.Groups = append(r.Groups, affinityGroup{Name: f.Outcome.Affinity, Used: true})
 		}
 		if f.Outcome.Fits && (f.Stored == nil || !slices.Equal(f.Stored.Spec.Clusters, f.Binding.Spec.Clusters)) {
 			r.Placement += "; the manager has yet to write this"
@@ -138,9 +142,9 @@ func (r *Report) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure
 	}
 }
 
-func describeMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) member {
+func explainMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) memberVerdict {
 	made, sent := copies[name]
-	m := member{Name: name, Placed: sent}
+	m := memberVerdict{Name: name, Placed: sent}
 	var verdict schedule.Verdict
 	if i := slices.IndexFunc(f.Outcome.Verdicts, func(v schedule.Verdict) bool { return v.Member == name }); i >= 0 {
 		verdict = f.Outcome.Verdicts[i]
@@ -199,7 +203,7 @@ func oldCopy(spec *workv1alpha2.ResourceBindingSpec, member string) string {
 }
 
 // addFailover lists the moves that are under way, and those that are not made and why.
-func (r *Report) addFailover(f *whatif.Fate) {
+func (r *Explanation) addFailover(f *whatif.Fate) {
 	if f.Binding == nil {
 		return
 	}
@@ -216,4 +220,33 @@ func (r *Report) addFailover(f *whatif.Fate) {
 	if settings := f.Binding.Spec.Failover; settings != nil && settings.Application != nil && !f.Rule.JudgesHealth() {
 		r.Failover = append(r.Failover, "application failover leaves it alone, as its kind has no health rule")
 	}
+}
+
+// Explain works out why an object is where it is.
+func Explain(ctx context.Context, api *server.Server, ref names.Ref) (*Explanation, error) {
+	kinds, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	simulation, err := whatif.New(ctx, whatif.NewHub(api), kinds, ref.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	fate, err := simulation.Claim(ctx, ref)
+	switch {
+	case err != nil:
+		return nil, err
+	case fate.Unreadable != nil && fate.Stored == nil:
+		return nil, fate.Unreadable
+	case fate.Template == nil && fate.Stored == nil:
+		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", ref)
+	}
+	passedOver := simulation.PassedOver(fate)
+	simulation.World.Survey = true
+	simulation.Place(ctx, fate)
+	copies, err := simulation.Copies(ctx, fate, fate.Binding)
+	if err != nil {
+		return nil, err
+	}
+	return explain(simulation, fate, passedOver, copies), nil
 }

@@ -1,4 +1,4 @@
-package diff
+package view
 
 import (
 	"context"
@@ -17,15 +17,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// wanted is one manifest. It comes from a Work and not from the template, as a rollout may be holding the member back.
-type wanted struct {
-	ref      names.Ref
-	manifest *unstructured.Unstructured
-	work     *workv1alpha1.Work
+// Wanted is one manifest. It comes from a Work and not from the template, as a rollout may be holding the member back.
+type Wanted struct {
+	Ref      names.Ref
+	Manifest *unstructured.Unstructured
+	Work     *workv1alpha1.Work
 }
 
-// readWanted returns the manifests in a scope, sorted, by member.
-func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]wanted, error) {
+// ReadWanted returns the manifests in a scope, sorted, by member.
+func ReadWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]Wanted, error) {
 	// An object with a binding is spared the reading of every Work.
 	labels := client.MatchingLabels{}
 	if scope.Name != "" {
@@ -38,7 +38,7 @@ func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alp
 			labels[render.BindingIDLabel(binding)] = binding.Labels[render.BindingIDLabel(binding)]
 		}
 	}
-	all := map[string][]wanted{}
+	all := map[string][]Wanted{}
 	for _, cluster := range clusters {
 		var works workv1alpha1.WorkList
 		switch err := api.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name)), labels); {
@@ -50,7 +50,7 @@ func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alp
 		for _, work := range hub.Pointers(works.Items) {
 			all[cluster.Name] = append(all[cluster.Name], manifestsOf(work, scope)...)
 		}
-		slices.SortStableFunc(all[cluster.Name], func(a, b wanted) int { return names.Compare(a.ref, b.ref) })
+		slices.SortStableFunc(all[cluster.Name], func(a, b Wanted) int { return names.Compare(a.Ref, b.Ref) })
 	}
 	return all, nil
 }
@@ -59,7 +59,7 @@ func within(scope, ref names.Ref) bool {
 	return ref == scope || scope.Name == "" && (scope.Namespace == "" || scope.Namespace == ref.Namespace)
 }
 
-func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []wanted) {
+func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []Wanted) {
 	if !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
@@ -67,7 +67,7 @@ func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []wanted) {
 		// One that does not parse names no object.
 		if manifest, err := render.Parse(raw); err == nil {
 			if ref := names.RefOf(manifest); within(scope, ref) {
-				found = append(found, wanted{ref, manifest, work})
+				found = append(found, Wanted{ref, manifest, work})
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package status
+package view
 
 import (
 	"encoding/json"
@@ -49,7 +49,8 @@ func (m Copy) Sound() bool {
 	return m.Kept || m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
 }
 
-func (m Copy) state() string {
+// Description is the health and the summary in a few words.
+func (m Copy) Description() string {
 	state := strings.TrimSuffix(m.Health+", "+m.Summary, ", ")
 	if m.Paused {
 		state += ", paused"

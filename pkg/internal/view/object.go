@@ -1,4 +1,4 @@
-package status
+package view
 
 import (
 	"context"
@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
-	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -53,15 +52,15 @@ func (r *Object) Copies() []Copy {
 }
 
 // ReadObject looks at one object.
-func ReadObject(ctx context.Context, api *server.Server, t command.Target) (*Object, error) {
+func ReadObject(ctx context.Context, api *server.Server, t names.Ref, version string) (*Object, error) {
 	template := &unstructured.Unstructured{}
-	template.SetGroupVersionKind(t.GroupKind().WithVersion(t.Version))
+	template.SetGroupVersionKind(t.GroupKind().WithVersion(version))
 	if err := api.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Name}, template); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", t.Ref)
+		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", t)
 	} else if err != nil {
 		return nil, err
 	}
-	binding, _, err := hub.FindBinding(ctx, api, t.Ref)
+	binding, _, err := hub.FindBinding(ctx, api, t)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +73,7 @@ func ReadObject(ctx context.Context, api *server.Server, t command.Target) (*Obj
 	}
 	if binding == nil && t.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
 		r.Summary = "sent to every member"
-		if err := r.addNamespaceWorks(ctx, api, t.Ref); err != nil {
+		if err := r.addNamespaceWorks(ctx, api, t); err != nil {
 			return nil, err
 		}
 		return r, markPaused(ctx, api, r.Members)
@@ -85,7 +84,7 @@ func ReadObject(ctx context.Context, api *server.Server, t command.Target) (*Obj
 	if binding == nil {
 		return r, nil
 	}
-	if staged, err := hub.FindRollout(ctx, api, t.Ref); ignoreForbidden(err) != nil {
+	if staged, err := hub.FindRollout(ctx, api, t); ignoreForbidden(err) != nil {
 		return nil, err
 	} else if staged != nil && staged.Status.Phase != "" {
 		r.Rollout = &staged.Status

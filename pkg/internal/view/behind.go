@@ -1,4 +1,4 @@
-package diff
+package view
 
 import (
 	"context"
@@ -25,35 +25,38 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
+// parallelReads limits the requests that are in flight to the hub.
+const parallelReads = 8
+
 // origin is the hub's side of one object.
 type origin struct {
 	ref names.Ref
 	// binding is nil for a Namespace that is propagated with no policy.
 	binding  *hub.Binding
-	copies   map[string]wanted
+	copies   map[string]Wanted
 	policies []*override.Policy
 }
 
 // CountBehind is how many copies in these members lack, in their Works, a change that the hub has.
 func CountBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (int, error) {
-	all, err := readWanted(ctx, api, clusters, names.Ref{})
+	all, err := ReadWanted(ctx, api, clusters, names.Ref{})
 	if err != nil {
 		return 0, err
 	}
-	behind, err := findBehind(ctx, api, clusters, names.Ref{}, all)
+	behind, err := FindBehind(ctx, api, clusters, names.Ref{}, all)
 	if err != nil {
 		return 0, err
 	}
 	return len(behind.Differences), nil
 }
 
-// findBehind reports the members whose Works lack a change that the hub has. It reads only the hub, and needs no manager.
-func findBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref, all map[string][]wanted) (*report, error) {
+// FindBehind reports the members whose Works lack a change that the hub has. It reads only the hub, and needs no manager.
+func FindBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref, all map[string][]Wanted) (*Comparison, error) {
 	origins, err := readOrigins(ctx, api, scope, all)
 	if err != nil {
 		return nil, api.Explain(err)
 	}
-	parts := make([]report, len(origins))
+	parts := make([]Comparison, len(origins))
 	var group errgroup.Group
 	group.SetLimit(parallelReads)
 	for i, o := range origins {
@@ -63,26 +66,26 @@ func findBehind(ctx context.Context, api *server.Server, clusters []clusterv1alp
 		})
 	}
 	_ = group.Wait()
-	sum := &report{}
+	sum := &Comparison{}
 	for i := range parts {
-		sum.add(&parts[i])
+		sum.Add(&parts[i])
 	}
 	return sum, nil
 }
 
-func readOrigins(ctx context.Context, api *server.Server, scope names.Ref, all map[string][]wanted) ([]*origin, error) {
+func readOrigins(ctx context.Context, api *server.Server, scope names.Ref, all map[string][]Wanted) ([]*origin, error) {
 	origins := map[names.Ref]*origin{}
 	of := func(ref names.Ref) *origin {
 		if origins[ref] == nil {
-			origins[ref] = &origin{ref: ref, copies: map[string]wanted{}}
+			origins[ref] = &origin{ref: ref, copies: map[string]Wanted{}}
 		}
 		return origins[ref]
 	}
 	for member, copies := range all {
 		for _, w := range copies {
 			// A Work that was written by hand has no template.
-			if w.work.Annotations[v1alpha1.RevisionAnnotation] != "" {
-				of(w.ref).copies[member] = w
+			if w.Work.Annotations[v1alpha1.RevisionAnnotation] != "" {
+				of(w.Ref).copies[member] = w
 			}
 		}
 	}
@@ -118,7 +121,7 @@ func bindingsIn(ctx context.Context, api *server.Server, scope names.Ref) ([]*hu
 	return []*hub.Binding{binding}, nil
 }
 
-func (o *origin) check(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (found report) {
+func (o *origin) check(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (found Comparison) {
 	var template *unstructured.Unstructured
 	var revision render.Revision
 	var err error
@@ -139,32 +142,32 @@ func (o *origin) check(ctx context.Context, api *server.Server, clusters []clust
 			note = "it is placed there, and has no Work" + o.why(cluster.Name)
 		case !has, !cluster.DeletionTimestamp.IsZero():
 		case err != nil:
-			found.Problems = append(found.Problems, problem{Member: cluster.Name, Object: o.ref.String(), Message: "reading its template: " + api.Explain(err).Error()})
+			found.Problems = append(found.Problems, NotCompared{Member: cluster.Name, Object: o.ref.String(), Message: "reading its template: " + api.Explain(err).Error()})
 		case template == nil:
 			note = "its template has been deleted, and its Work has not" + o.why(cluster.Name)
 		case o.binding != nil && !targeted:
 			// A copy that is being evicted is meant to stay as it is.
 		default:
-			note = o.lack(w.work, render.Source{Template: template, Revision: revision, Cluster: cluster}, share)
+			note = o.lack(w.Work, render.Source{Template: template, Revision: revision, Cluster: cluster}, share)
 		}
 		if note != "" {
-			found.Differences = append(found.Differences, difference{Member: cluster.Name, Object: o.ref.String(), Cause: causeBehind, Note: "the member is behind the hub: " + note})
+			found.Differences = append(found.Differences, Difference{Member: cluster.Name, Object: o.ref.String(), Cause: CauseBehind, Note: "the member is behind the hub: " + note})
 		}
 	}
 	return found
 }
 
 // readTemplate returns nil if the one that a Work was made from has gone.
-func readTemplate(ctx context.Context, api *server.Server, w wanted) (*unstructured.Unstructured, error) {
+func readTemplate(ctx context.Context, api *server.Server, w Wanted) (*unstructured.Unstructured, error) {
 	template := &unstructured.Unstructured{}
-	template.SetGroupVersionKind(w.manifest.GroupVersionKind())
-	switch err := api.Get(ctx, client.ObjectKey{Namespace: w.ref.Namespace, Name: w.ref.Name}, template); {
+	template.SetGroupVersionKind(w.Manifest.GroupVersionKind())
+	switch err := api.Get(ctx, client.ObjectKey{Namespace: w.Ref.Namespace, Name: w.Ref.Name}, template); {
 	case apierrors.IsNotFound(err):
 		return nil, nil
 	case err != nil:
 		return nil, err
 	}
-	uid := w.manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation]
+	uid := w.Manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation]
 	if uid != "" && uid != string(template.GetUID()) {
 		return nil, nil
 	}

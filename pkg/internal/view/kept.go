@@ -1,8 +1,7 @@
-package status
+package view
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -33,20 +32,4 @@ func (r *Fleet) addKeptClaims(ctx context.Context, api *server.Server) error {
 		}
 	}
 	return nil
-}
-
-func (r *Fleet) printKept(row func(cells ...string)) {
-	if len(r.Kept) == 0 {
-		return
-	}
-	row()
-	row(fmt.Sprintf("Kept for their data: %d. Each is used again if its workload returns. To remove one, delete it in its member.", len(r.Kept)))
-	row()
-	row("OBJECT", "MEMBER", "MADE FOR")
-	for _, kept := range r.Kept[:min(len(r.Kept), maxProblems)] {
-		row(kept.Object, kept.Member, kept.For)
-	}
-	if more := len(r.Kept) - maxProblems; more > 0 {
-		row(fmt.Sprintf("… and %d more: narrow it with -n, or list all with -o yaml", more))
-	}
 }

@@ -1,0 +1,48 @@
+package view
+
+// Why a copy differs.
+const (
+	CauseDrift     = "Drift"
+	CauseBehind    = "Behind"
+	CausePending   = "Pending"
+	CauseMissing   = "Missing"
+	CauseUnmanaged = "Unmanaged"
+)
+
+// Comparison is what `navarch diff` reports.
+type Comparison struct {
+	// Compared counts copies, whether or not they differ.
+	Compared    int           `json:"compared"`
+	Differences []Difference  `json:"differences"`
+	Problems    []NotCompared `json:"problems,omitempty"`
+}
+
+// Difference is one copy that is not as the hub wants it.
+type Difference struct {
+	Member string        `json:"member"`
+	Object string        `json:"object"`
+	Cause  string        `json:"cause"`
+	Note   string        `json:"note"`
+	Fields []EditedField `json:"fields,omitempty"`
+	Diff   string        `json:"diff,omitempty"`
+}
+
+// EditedField is a field that someone has changed in a member.
+type EditedField struct {
+	Path    string `json:"path"`
+	Manager string `json:"manager,omitempty"`
+	Removed bool   `json:"removed,omitempty"`
+}
+
+// NotCompared is what could not be compared: a member, or one object in it.
+type NotCompared struct {
+	Member  string `json:"member"`
+	Object  string `json:"object,omitempty"`
+	Message string `json:"message"`
+}
+
+// Add appends another comparison.
+func (r *Comparison) Add(other *Comparison) {
+	r.Compared += other.Compared
+	r.Differences, r.Problems = append(r.Differences, other.Differences...), append(r.Problems, other.Problems...)
+}
