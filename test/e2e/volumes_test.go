@@ -210,6 +210,7 @@ var _ = Describe("A bound claim", func() {
 		AwaitGone[appsv1.StatefulSet](ctx, m1, ns, "db")
 		Eventually(ctx, kept(ctx)).Should(listing("data-db-0", m1))
 		intact(Default)
+		Expect(fleet.Navarch(ctx, "unjoin", m1.Name, "--dry-run").OK()).To(MatchRegexp(`(?s)Volumes to be kept in member1.*PersistentVolumeClaim %s/data-db-0`, ns))
 
 		hub.Merge(ctx, policy, `{"metadata":{"annotations":{"navarch.io/volumes":"Disposable"}}}`)
 		placeOn(ctx, policy, m1)

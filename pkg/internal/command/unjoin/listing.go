@@ -8,11 +8,13 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
@@ -39,7 +41,11 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 	if err != nil {
 		return err
 	}
-	var doomed, staying, volumes []string
+	volumes, err := u.keptClaims(ctx)
+	if err != nil {
+		return err
+	}
+	var doomed, staying []string
 	for _, work := range works {
 		for _, node := range order.Nodes(work) {
 			name := command.Plain(node.Ref.String())
@@ -65,6 +71,21 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 	u.list("To stay in "+u.name+", no longer managed", slices.Sorted(slices.Values(staying)))
 	u.list("Volumes to be kept in "+u.name+" if they are bound; their data is not copied", slices.Sorted(slices.Values(volumes)))
 	return nil
+}
+
+// keptClaims names the claims that the member made for workloads which have moved away. They have no Work.
+func (u *unjoining) keptClaims(ctx context.Context) ([]string, error) {
+	var member v1alpha1.Member
+	err := u.hub.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(u.name), Name: u.name}, &member)
+	if apierrors.IsForbidden(err) {
+		// Unjoin needs no right to read Members, and it leaves these claims alone whether or not it can name them.
+		return nil, nil
+	}
+	var claims []string
+	for _, claim := range member.Status.KeptClaims {
+		claims = append(claims, command.Plain(names.NewRef(interpret.PersistentVolumeClaim, claim.Namespace, claim.Name).String()))
+	}
+	return claims, client.IgnoreNotFound(err)
 }
 
 // elsewhere finds the objects that another member has, or is about to get.
