@@ -126,7 +126,7 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	}
 	// A member that a rollout holds back has all that is asked of it, so that a failover to it can end.
 	report.Current = item.Applied && !staging.HeldBack(work)
-	report.Awaited = item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
+	report.Awaited = Awaited(item)
 
 	// A batch workload's result stays true when its member goes dark.
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
@@ -183,6 +183,11 @@ func Unreachable(cluster *clusterv1alpha1.Cluster) string {
 		return fmt.Sprintf("the member is not ready (%s), so what it runs is unknown", ready.Reason)
 	}
 	return ""
+}
+
+// Awaited reports whether an entry is not applied only because a step of delivery has not happened yet.
+func Awaited(item workv1alpha2.AggregatedStatusItem) bool {
+	return item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
 }
 
 // Kept reports whether an entry is that of a claim or volume which stays in its member only for its data.

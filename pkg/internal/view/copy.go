@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
@@ -20,12 +22,21 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-type bindingNode struct {
+// Binding is what an object's binding says about it.
+type Binding struct {
 	Name string `json:"name"`
-	// Holds lists the conditions that are True.
-	Holds   []string `json:"conditions"`
-	Errors  []string `json:"errors,omitempty"`
-	Members []Copy   `json:"members"`
+	// TrueConditions lists the conditions that are True.
+	TrueConditions []string `json:"conditions"`
+	Errors         []string `json:"errors,omitempty"`
+	Members        []Copy   `json:"members"`
+
+	// Drift sums up the drift in all members. It is nil if there is none.
+	Drift *Drift `json:"-"`
+	// RolloutReason says why a staged rollout is not complete. It is empty if none is under way or stopped.
+	RolloutReason string `json:"-"`
+	// Generation changes with the binding's spec.
+	Generation int64 `json:"-"`
+	key        client.ObjectKey
 }
 
 // Copy is how an object fares in one member.
@@ -42,24 +53,29 @@ type Copy struct {
 	// Kept is set for a claim or volume that stays only for its data.
 	Kept   bool     `json:"kept,omitempty"`
 	Errors []string `json:"errors,omitempty"`
-}
 
-// Sound reports whether the copy is applied and healthy, or only kept.
-func (m Copy) Sound() bool {
-	return m.Kept || m.Applied && m.Health == string(workv1alpha2.ResourceHealthy) && len(m.Errors) == 0
+	// Drift is nil if there is none, or if the copy's Work was not read.
+	Drift                  *Drift `json:"-"`
+	failed, memberNotReady bool
 }
 
 // Description is the health and the summary in a few words.
-func (m Copy) Description() string {
-	state := strings.TrimSuffix(m.Health+", "+m.Summary, ", ")
-	if m.Paused {
+func (c Copy) Description() string {
+	state := strings.TrimSuffix(c.Health+", "+c.Summary, ", ")
+	if c.Paused {
 		state += ", paused"
 	}
 	return state
 }
 
-func describeBinding(binding *hub.Binding) *bindingNode {
-	node := &bindingNode{Name: "ClusterResourceBinding " + binding.Name, Holds: []string{}, Members: []Copy{}}
+// problem says what is wrong with a copy that is not OK.
+func (c Copy) problem() string { return cmp.Or(strings.Join(c.Errors, "; "), c.Description()) }
+
+func describeBinding(binding *hub.Binding) *Binding {
+	node := &Binding{
+		Name: "ClusterResourceBinding " + binding.Name, TrueConditions: []string{}, Members: []Copy{},
+		Drift: driftIn(binding.Status.Conditions), Generation: binding.Generation, key: client.ObjectKeyFromObject(binding),
+	}
 	if binding.Namespace != "" {
 		node.Name = "ResourceBinding " + binding.Namespace + "/" + binding.Name
 	}
@@ -68,12 +84,13 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 			continue // It is neither good nor bad.
 		}
 		if condition.Status == metav1.ConditionTrue {
-			node.Holds = append(node.Holds, condition.Type)
+			node.TrueConditions = append(node.TrueConditions, condition.Type)
 		}
 		// Why it is not fully applied is shown at the member concerned.
 		failed := condition.Status != metav1.ConditionTrue && condition.Type != workv1alpha2.FullyApplied
-		if condition.Type == v1alpha1.ConditionRolledOut && condition.Reason == string(v1alpha1.RolloutProgressing) {
-			failed = false
+		if condition.Type == v1alpha1.ConditionRolledOut && failed {
+			node.RolloutReason = condition.Reason
+			failed = condition.Reason != string(v1alpha1.RolloutProgressing)
 		}
 		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && strings.Contains(condition.Message, ", but ") {
 			node.Errors = append(node.Errors, condition.Message)
@@ -96,16 +113,18 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 		if interpret.HasReplicas(kind) || binding.Spec.Replicas > 0 {
 			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
 		}
-		if item.AppliedMessage != "" {
-			member.Errors = append(member.Errors, item.AppliedMessage)
-		}
-		if !render.IsTarget(&binding.Spec, item.ClusterName) && item.AppliedMessage == "" {
-			member.Errors = append(member.Errors, "it is no longer placed here, and its copy is yet to be removed")
+		switch {
+		case aggregate.Awaited(item):
+			member.wait(item.AppliedMessage)
+		case item.AppliedMessage != "":
+			member.fail(item.AppliedMessage)
+		case !render.IsTarget(&binding.Spec, item.ClusterName):
+			member.fail("it is no longer placed here, and its copy is yet to be removed")
 		}
 		if item.Status != nil {
-			member.read(kind, item.Status.Raw)
+			member.readStatus(kind, item.Status.Raw)
 		} else if aggregate.LacksStatus(binding, item) {
-			member.Errors = append(member.Errors, interpret.NoStatus)
+			member.fail(interpret.NoStatus)
 		}
 		node.Members = append(node.Members, member)
 	}
@@ -117,8 +136,8 @@ func describeBinding(binding *hub.Binding) *bindingNode {
 	return node
 }
 
-// read takes from a reflected status what is worth a few words.
-func (m *Copy) read(kind schema.GroupKind, raw []byte) {
+// readStatus takes from a reflected status what is worth a few words.
+func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
 	var status struct {
 		ReadyReplicas, NumberReady, DesiredNumberScheduled, Succeeded, Failed int32
 		Phase                                                                 string
@@ -128,21 +147,21 @@ func (m *Copy) read(kind schema.GroupKind, raw []byte) {
 	_ = json.Unmarshal(raw, &status)
 	switch kind {
 	case interpret.Deployment, interpret.StatefulSet, interpret.ReplicaSet:
-		m.Ready = &status.ReadyReplicas
+		c.Ready = &status.ReadyReplicas
 	case interpret.DaemonSet:
-		m.Ready, m.Replicas = &status.NumberReady, &status.DesiredNumberScheduled
+		c.Ready, c.Replicas = &status.NumberReady, &status.DesiredNumberScheduled
 	case interpret.Job:
-		m.Summary = fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed)
+		c.Summary = fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed)
 	default:
-		m.Summary = status.Phase
+		c.Summary = status.Phase
 	}
-	if m.Ready != nil && m.Replicas != nil {
-		m.Summary = fmt.Sprintf("%d/%d ready", *m.Ready, *m.Replicas)
+	if c.Ready != nil && c.Replicas != nil {
+		c.Summary = fmt.Sprintf("%d/%d ready", *c.Ready, *c.Replicas)
 	}
-	for _, c := range status.Conditions {
-		failed := c.Status == metav1.ConditionTrue && (c.Type == "ReplicaFailure" || kind == interpret.Job && c.Type == "Failed")
-		if failed || c.Reason == "ProgressDeadlineExceeded" {
-			m.Errors = append(m.Errors, c.Reason+": "+c.Message)
+	for _, condition := range status.Conditions {
+		failed := condition.Status == metav1.ConditionTrue && (condition.Type == "ReplicaFailure" || kind == interpret.Job && condition.Type == "Failed")
+		if failed || condition.Reason == "ProgressDeadlineExceeded" {
+			c.fail(condition.Reason + ": " + condition.Message)
 		}
 	}
 }
@@ -153,11 +172,11 @@ func describeWork(work *workv1alpha1.Work) Copy {
 	member := Copy{Name: cluster, Work: work.Namespace + "/" + work.Name, Health: string(workv1alpha1.ResourceHealthy)}
 	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
 	case applied != nil && applied.ObservedGeneration == work.Generation && applied.Status != metav1.ConditionTrue:
-		member.Errors = []string{applied.Message}
+		member.fail(applied.Message)
 	case !work.DeletionTimestamp.IsZero():
-		member.Errors = []string{"it is being removed from the member"}
+		member.fail("it is being removed from the member")
 	case applied == nil || applied.ObservedGeneration != work.Generation:
-		member.Errors = []string{"waiting for the member to apply it"}
+		member.wait(aggregate.WaitingForMember)
 	default:
 		member.Applied = true
 	}

@@ -1,19 +1,15 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	coordinationv1 "k8s.io/api/coordination/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -24,7 +20,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
-	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -44,18 +39,9 @@ type Fleet struct {
 	Warning   string    `json:"warning,omitempty"`
 	// Paused is set if the whole hub is.
 	Paused string `json:"paused,omitempty"`
-}
 
-// Member is one line of a Fleet.
-type Member struct {
-	Name    string   `json:"name"`
-	Ready   string   `json:"ready"`
-	Version string   `json:"version,omitempty"`
-	Nodes   string   `json:"nodes,omitempty"`
-	CPU     string   `json:"cpu,omitempty"`
-	Memory  string   `json:"memory,omitempty"`
-	Taints  []string `json:"taints,omitempty"`
-	Paused  string   `json:"paused,omitempty"`
+	// Bound describes each object that has a binding, from that binding alone.
+	Bound []*Object `json:"-"`
 }
 
 // Problem is one thing that is unhealthy.
@@ -63,6 +49,11 @@ type Problem struct {
 	Object  string `json:"object"`
 	Member  string `json:"member,omitempty"`
 	Message string `json:"message"`
+
+	// OfMember is true if the member itself has the problem.
+	OfMember bool `json:"-"`
+	// Template is the object that has the problem. It is nil for a member or a Work.
+	Template *names.Ref `json:"-"`
 }
 
 // ReadFleet looks at every namespace, unless one was chosen or the user may see no more than their own.
@@ -78,7 +69,7 @@ func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	}
 	for _, cluster := range hub.Pointers(clusters.Items) {
 		r.addMember(cluster, stops.of(cluster))
-		down[cluster.Name] = !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+		down[cluster.Name] = !isReady(cluster)
 	}
 
 	var bindings []*hub.Binding
@@ -96,7 +87,7 @@ func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	}
 	r.Objects = len(bindings)
 	for _, binding := range bindings {
-		r.addBinding(binding)
+		r.addBinding(binding, down)
 	}
 	if err := r.addKeptClaims(ctx, api); err != nil {
 		return nil, err
@@ -107,56 +98,19 @@ func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen
 	return r, nil
 }
 
-func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
-	row := Member{Name: cluster.Name, Ready: string(metav1.ConditionUnknown), Version: cluster.Status.KubernetesVersion, Paused: paused}
-	add := func(message string) {
-		r.Problems = append(r.Problems, Problem{Object: "Cluster " + cluster.Name, Member: cluster.Name, Message: message})
+func (r *Fleet) addBinding(binding *hub.Binding, down map[string]bool) {
+	object := ofBinding(binding)
+	r.Bound = append(r.Bound, object)
+	for _, message := range object.Binding.Errors {
+		r.Problems = append(r.Problems, Problem{Object: object.Object, Template: &object.Ref, Message: message})
 	}
-	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
-		row.Ready = string(ready.Status)
-	} else {
-		add("it has not been probed yet: is navarch-manager running?")
-	}
-	for _, condition := range cluster.Status.Conditions {
-		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
-		if ours && condition.Status != metav1.ConditionTrue {
-			add(condition.Reason + ": " + condition.Message)
-		}
-		if condition.Type == v1alpha1.ConditionRemovalsHeld {
-			add(condition.Message)
-		}
-	}
-	if paused != "" {
-		add(paused + ": nothing is written to it until `navarch resume " + cluster.Name + "`")
-	}
-	if !cluster.DeletionTimestamp.IsZero() && !removal.Engaged(cluster) {
-		add("it is being unjoined: `navarch unjoin " + cluster.Name + "` says what that waits for")
-	}
-	for _, taint := range cluster.Spec.Taints {
-		row.Taints = append(row.Taints, taint.ToString())
-	}
-	// The figures of a member that is not ready are old.
-	if nodes, resources := cluster.Status.NodeSummary, cluster.Status.ResourceSummary; row.Ready == string(metav1.ConditionTrue) && nodes != nil && resources != nil {
-		usage := func(name corev1.ResourceName, unit float64, suffix string) string {
-			used, total := resources.Allocated[name], resources.Allocatable[name]
-			return fmt.Sprintf("%.1f/%.0f%s", used.AsApproximateFloat64()/unit, total.AsApproximateFloat64()/unit, suffix)
-		}
-		row.Nodes = fmt.Sprintf("%d/%d", nodes.ReadyNum, nodes.TotalNum)
-		row.CPU, row.Memory = usage(corev1.ResourceCPU, 1, ""), usage(corev1.ResourceMemory, 1<<30, "Gi")
-	}
-	r.Members = append(r.Members, row)
-}
-
-func (r *Fleet) addBinding(binding *hub.Binding) {
-	object, node := names.TemplateOf(binding.Spec.Resource).String(), describeBinding(binding)
-	for _, message := range node.Errors {
-		r.Problems = append(r.Problems, Problem{Object: object, Message: message})
-	}
-	for _, member := range node.Members {
-		if member.Kept {
-			r.Kept = append(r.Kept, Kept{Object: object, Member: member.Name})
-		} else if !member.Sound() {
-			r.Problems = append(r.Problems, Problem{Object: object, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.Description())})
+	for i := range object.Binding.Members {
+		c := &object.Binding.Members[i]
+		c.memberNotReady = down[c.Name]
+		if c.Kept {
+			r.Kept = append(r.Kept, Kept{Object: object.Object, Member: c.Name})
+		} else if !c.OK() {
+			r.Problems = append(r.Problems, Problem{Object: object.Object, Template: &object.Ref, Member: c.Name, Message: c.problem()})
 		}
 	}
 }
@@ -189,9 +143,9 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 	}
 	for _, member := range r.Members {
 		if count := deleting[member.Name]; count > 0 && down[member.Name] {
-			r.Problems = append(r.Problems, Problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions wait for it to return", count)})
+			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions wait for it to return", count))
 		} else if count > maxDeletions {
-			r.Problems = append(r.Problems, Problem{Object: "Cluster " + member.Name, Member: member.Name, Message: fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions)})
+			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions))
 		}
 	}
 	if !unbound {
@@ -211,8 +165,8 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 }
 
 func (r *Fleet) addWork(work *workv1alpha1.Work) {
-	if member := describeWork(work); !member.Sound() {
-		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: cmp.Or(strings.Join(member.Errors, "; "), member.Description())})
+	if member := describeWork(work); !member.OK() {
+		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: member.problem()})
 	}
 }
 
@@ -234,9 +188,4 @@ func ignoreForbidden(err error) error {
 		return nil
 	}
 	return err
-}
-
-// NoMemberError says that the hub has no member of a name.
-func NoMemberError(name string) error {
-	return fmt.Errorf("there is no member %q: `navarch status` lists them", name)
 }

@@ -25,22 +25,42 @@ import (
 
 // Object is what `navarch status KIND/NAME` reports.
 type Object struct {
-	Object  string       `json:"object"`
-	Summary string       `json:"summary,omitempty"`
-	Errors  []string     `json:"errors,omitempty"`
-	Policy  string       `json:"policy,omitempty"`
-	Binding *bindingNode `json:"binding,omitempty"`
+	Object  string   `json:"object"`
+	Summary string   `json:"summary,omitempty"`
+	Errors  []string `json:"errors,omitempty"`
+	Policy  string   `json:"policy,omitempty"`
+	Binding *Binding `json:"binding,omitempty"`
 	// Rollout is for an object that a rollout policy stages.
 	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
 	// Members is for a Namespace that is sent with no policy.
 	Members []Copy `json:"members,omitempty"`
 	Warning string `json:"warning,omitempty"`
+
+	// Ref is the object that Object names in words.
+	Ref names.Ref `json:"-"`
 }
 
-// OfBinding is as much of an object's report as its binding alone gives.
-func OfBinding(binding *hub.Binding) *Object {
-	node := describeBinding(binding)
-	return &Object{Object: names.TemplateOf(binding.Spec.Resource).String(), Summary: total(binding, node.Members), Binding: node}
+// ofBinding describes an object from its binding alone.
+func ofBinding(binding *hub.Binding) *Object {
+	ref, described := names.TemplateOf(binding.Spec.Resource), describeBinding(binding)
+	return &Object{Object: ref.String(), Ref: ref, Summary: total(binding, described.Members), Binding: described}
+}
+
+// ReadBinding describes an object for a user who may read its binding but not the object, as a viewer may for a Secret.
+func ReadBinding(ctx context.Context, api *server.Server, binding *hub.Binding) (*Object, error) {
+	r := ofBinding(binding)
+	if mark := claim.MarkOn(binding); mark.Held() {
+		r.Policy = mark.String()
+	}
+	if err := r.addWorks(ctx, api, binding); err != nil {
+		return nil, err
+	}
+	return r, markMembers(ctx, api, r.Binding.Members)
+}
+
+// NeedsAttention reports whether the object or one of its copies has a problem.
+func (r *Object) NeedsAttention() bool {
+	return len(r.Errors) > 0 || r.Binding != nil && len(r.Binding.Errors) > 0 || slices.ContainsFunc(r.Copies(), func(c Copy) bool { return !c.OK() })
 }
 
 // Copies are the object's, whether or not it has a binding.
@@ -52,31 +72,31 @@ func (r *Object) Copies() []Copy {
 }
 
 // ReadObject looks at one object.
-func ReadObject(ctx context.Context, api *server.Server, t names.Ref, version string) (*Object, error) {
+func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version string) (*Object, error) {
 	template := &unstructured.Unstructured{}
-	template.SetGroupVersionKind(t.GroupKind().WithVersion(version))
-	if err := api.Get(ctx, client.ObjectKey{Namespace: t.Namespace, Name: t.Name}, template); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", t)
+	template.SetGroupVersionKind(ref.GroupKind().WithVersion(version))
+	if err := api.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, template); apierrors.IsNotFound(err) {
+		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", ref)
 	} else if err != nil {
 		return nil, err
 	}
-	binding, _, err := hub.FindBinding(ctx, api, t)
+	binding, _, err := hub.FindBinding(ctx, api, ref)
 	if err != nil {
 		return nil, err
 	}
 	// A tenant may not read it, and then loses one reason for an object being unclaimed.
 	identity, _ := hub.ReadIdentity(ctx, api)
 
-	r := &Object{Object: t.String(), Warning: managerWarning(ctx, api)}
+	r := &Object{Object: ref.String(), Ref: ref, Warning: managerWarning(ctx, api)}
 	if mark := claim.MarkOn(template); mark.Held() {
 		r.Policy = mark.String()
 	}
-	if binding == nil && t.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
+	if binding == nil && ref.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
 		r.Summary = "sent to every member"
-		if err := r.addNamespaceWorks(ctx, api, t); err != nil {
+		if err := r.addNamespaceWorks(ctx, api, ref); err != nil {
 			return nil, err
 		}
-		return r, markPaused(ctx, api, r.Members)
+		return r, markMembers(ctx, api, r.Members)
 	}
 	if why := heldUp(ctx, api, template, binding, identity); why != "" {
 		r.Errors = []string{why}
@@ -84,17 +104,17 @@ func ReadObject(ctx context.Context, api *server.Server, t names.Ref, version st
 	if binding == nil {
 		return r, nil
 	}
-	if staged, err := hub.FindRollout(ctx, api, t); ignoreForbidden(err) != nil {
+	if staged, err := hub.FindRollout(ctx, api, ref); ignoreForbidden(err) != nil {
 		return nil, err
 	} else if staged != nil && staged.Status.Phase != "" {
 		r.Rollout = &staged.Status
 	}
 	r.Binding = describeBinding(binding)
 	r.Summary = total(binding, r.Binding.Members)
-	if err := r.addWorkNames(ctx, api, binding); err != nil {
+	if err := r.addWorks(ctx, api, binding); err != nil {
 		return nil, err
 	}
-	return r, markPaused(ctx, api, r.Binding.Members)
+	return r, markMembers(ctx, api, r.Binding.Members)
 }
 
 // heldUp says why the template as it is now has not reached its binding, which may be nil.
@@ -145,7 +165,7 @@ func total(binding *hub.Binding, members []Copy) string {
 	healthy, counted := 0, false
 	members = slices.DeleteFunc(slices.Clone(members), func(member Copy) bool { return member.Kept })
 	for _, member := range members {
-		if member.Sound() {
+		if member.OK() {
 			healthy++
 		}
 		if member.Replicas != nil {
@@ -165,7 +185,8 @@ func total(binding *hub.Binding, members []Copy) string {
 	return summary
 }
 
-func (r *Object) addWorkNames(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+// addWorks adds what only the Works show: their names, drift, and removals that are under way.
+func (r *Object) addWorks(ctx context.Context, api *server.Server, binding *hub.Binding) error {
 	label := render.BindingIDLabel(binding)
 	var list workv1alpha1.WorkList
 	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
@@ -174,7 +195,7 @@ func (r *Object) addWorkNames(ctx context.Context, api *server.Server, binding *
 	for _, work := range hub.Pointers(list.Items) {
 		described := describeWork(work)
 		if i := slices.IndexFunc(r.Binding.Members, func(m Copy) bool { return m.Name == described.Name }); i >= 0 {
-			r.Binding.Members[i].Work = described.Work
+			r.Binding.Members[i].Work, r.Binding.Members[i].Drift = described.Work, driftIn(work.Status.Conditions)
 		} else if !work.DeletionTimestamp.IsZero() {
 			described.Health, described.Summary = string(workv1alpha1.ResourceUnknown), ""
 			r.Binding.Members = append(r.Binding.Members, described)
@@ -195,7 +216,8 @@ func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref 
 		}
 		member := describeWork(work)
 		if work.ResourceVersion == "" {
-			member.Work, member.Health, member.Errors = "", string(workv1alpha1.ResourceUnknown), []string{aggregate.WaitingForWork}
+			member = Copy{Name: cluster.Name, Health: string(workv1alpha1.ResourceUnknown)}
+			member.wait(aggregate.WaitingForWork)
 		}
 		if why := aggregate.Unreachable(cluster); why != "" {
 			member = Copy{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}

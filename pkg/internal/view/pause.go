@@ -2,11 +2,13 @@ package view
 
 import (
 	"context"
+	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
@@ -33,18 +35,17 @@ func (p pauses) of(cluster *clusterv1alpha1.Cluster) string {
 	return ""
 }
 
-// markPaused says which of an object's members are paused, as one that has nothing to change would not show it.
-func markPaused(ctx context.Context, api *server.Server, members []Copy) error {
+// markMembers notes on each copy whether its member is paused or not ready. A copy with nothing to change would not show either.
+func markMembers(ctx context.Context, api *server.Server, copies []Copy) error {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
 		return ignoreForbidden(err)
 	}
-	stops, paused := readPauses(ctx, api), map[string]bool{}
-	for i := range clusters.Items {
-		paused[clusters.Items[i].Name] = stops.of(&clusters.Items[i]) != ""
-	}
-	for i := range members {
-		members[i].Paused = paused[members[i].Name]
+	paused := readPauses(ctx, api)
+	for _, cluster := range hub.Pointers(clusters.Items) {
+		if i := slices.IndexFunc(copies, func(c Copy) bool { return c.Name == cluster.Name }); i >= 0 {
+			copies[i].Paused, copies[i].memberNotReady = paused.of(cluster) != "", !isReady(cluster)
+		}
 	}
 	return nil
 }

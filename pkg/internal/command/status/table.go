@@ -58,7 +58,7 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 	problems := slices.Clone(r.Problems)
 	slices.SortStableFunc(problems, func(a, b view.Problem) int {
 		rank := func(p view.Problem) int {
-			if p.Object == "Cluster "+p.Member {
+			if p.OfMember {
 				return 0
 			}
 			return 1

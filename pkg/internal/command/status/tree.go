@@ -19,7 +19,7 @@ type branch struct {
 func printObject(out io.Writer, r *view.Object) error {
 	below := memberBranches(r.Members)
 	if b := r.Binding; b != nil {
-		below = []branch{{text: b.Name + "   " + strings.Join(b.Holds, ", "), errors: b.Errors, children: memberBranches(b.Members)}}
+		below = []branch{{text: b.Name + "   " + strings.Join(b.TrueConditions, ", "), errors: b.Errors, children: memberBranches(b.Members)}}
 	}
 	if r.Policy != "" {
 		below = []branch{{text: r.Policy, children: below}}

@@ -2,14 +2,9 @@ package ui
 
 import (
 	"context"
-	"maps"
 	"net/url"
-	"slices"
-	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
@@ -17,61 +12,12 @@ import (
 // maxProblems is how many the first page lists. The grid has every object.
 const maxProblems = 30
 
+// member is a view.Member with the fields that only the dashboard shows.
 type member struct {
 	view.Member
-	Mode string `json:"mode,omitempty"`
-	// Place is its provider and region.
-	Place string `json:"place,omitempty"`
-	// Bars is empty while the member's figures are unknown.
-	Bars []bar `json:"bars,omitempty"`
-}
-
-// bar is how much of a resource Pods have requested.
-type bar struct {
-	Name  corev1.ResourceName `json:"name"`
-	Used  float64             `json:"used"`
-	Total float64             `json:"total"`
-}
-
-func describeMembers(lines []view.Member, clusters []clusterv1alpha1.Cluster) []member {
-	members := make([]member, len(lines))
-	for i, line := range lines {
-		members[i].Member = line
-		found := slices.IndexFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return c.Name == line.Name })
-		if found < 0 {
-			continue
-		}
-		cluster := &clusters[found]
-		members[i].Mode, members[i].Place = string(cluster.Spec.SyncMode), strings.TrimSpace(cluster.Spec.Provider+" "+cluster.Spec.Region)
-		if line.CPU != "" {
-			members[i].Bars = bars(cluster.Status.ResourceSummary)
-		}
-	}
-	return members
-}
-
-// bars has CPU, memory and Pods, and then devices such as GPUs.
-func bars(summary *clusterv1alpha1.ResourceSummary) (all []bar) {
-	if summary == nil {
-		return nil
-	}
-	devices := slices.DeleteFunc(slices.Sorted(maps.Keys(summary.Allocatable)), func(name corev1.ResourceName) bool {
-		total := summary.Allocatable[name]
-		return !strings.Contains(string(name), "/") || total.IsZero()
-	})
-	for _, name := range append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, devices...) {
-		used, total := summary.Allocated[name], summary.Allocatable[name]
-		all = append(all, bar{Name: name, Used: used.AsApproximateFloat64(), Total: total.AsApproximateFloat64()})
-	}
-	return all
-}
-
-func unready(members []member) map[string]bool {
-	down := map[string]bool{}
-	for _, m := range members {
-		down[m.Name] = m.Ready != string(metav1.ConditionTrue)
-	}
-	return down
+	Mode  clusterv1alpha1.ClusterSyncMode `json:"mode,omitempty"`
+	Place string                          `json:"place,omitempty"`
+	Bars  []view.Usage                    `json:"bars,omitempty"`
 }
 
 type problem struct {
@@ -95,24 +41,23 @@ type fleetPage struct {
 
 func fleetView(_ context.Context, s *snapshot, _ url.Values) (any, error) {
 	page := fleetPage{
-		Members: s.members, Objects: len(s.rows), Problems: []problem{},
+		Members: []member{}, Objects: len(s.rows), Problems: []problem{},
 		Attention: count(s.rows, shows["attention"]), Drifted: count(s.rows, shows["drifted"]), RollingOut: count(s.rows, shows["rollouts"]),
 	}
 	if s.nodes != nil {
 		page.Nodes = new(len(s.nodes.Nodes))
 	}
-	// A member that is down says so once, and not again for each of its objects.
-	down, links := unready(s.members), map[string]*ref{}
-	for i := range s.rows {
-		if s.rows[i].Attention {
-			links[s.rows[i].title] = &s.rows[i].ref
-		}
+	ready := map[string]bool{}
+	for _, m := range s.members {
+		page.Members = append(page.Members, member{Member: m, Mode: m.Mode, Place: m.Location, Bars: m.Usage})
+		ready[m.Name] = m.IsReady
 	}
 	for _, p := range s.problems {
-		switch link := links[p.Object]; {
-		case link != nil && down[p.Member]:
+		switch isReady, joined := ready[p.Member]; {
+		case p.Template != nil && joined && !isReady:
+		// A member that is not ready is listed once, and not again for each of its objects.
 		case len(page.Problems) < maxProblems:
-			page.Problems = append(page.Problems, problem{Problem: p, Link: link})
+			page.Problems = append(page.Problems, problem{Problem: p, Link: (*ref)(p.Template)})
 		default:
 			page.MoreProblems++
 		}

@@ -51,9 +51,8 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 		return nil, badRequest{fmt.Errorf("the page is %q: give a number", query.Get("page"))}
 	}
 	page := gridPage{Members: []column{}, Total: len(s.rows), Rows: []row{}}
-	down := unready(s.members)
 	for _, m := range s.members {
-		page.Members = append(page.Members, column{Name: m.Name, Down: down[m.Name]})
+		page.Members = append(page.Members, column{Name: m.Name, Down: !m.IsReady})
 	}
 	var found []*row
 	namespaces, kinds := map[string]bool{}, map[string]bool{}

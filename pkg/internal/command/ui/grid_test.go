@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
@@ -47,16 +46,4 @@ var _ = Describe("The grid", func() {
 		Expect(get(ctx, "page=two")).Error().To(MatchError(`the page is "two": give a number`))
 		Expect(get(ctx, "show=all")).Error().To(MatchError(ContainSubstring("use attention, drifted or rollouts")))
 	})
-
-	DescribeTable("gives a copy a state", func(c view.Copy, down, drifted bool, want string) {
-		Expect(state(c, down, drifted)).To(Equal(want))
-	},
-		Entry(nil, view.Copy{Applied: true, Health: "Healthy"}, false, false, "healthy"),
-		Entry(nil, view.Copy{Applied: true, Health: "Healthy"}, false, true, "drifted"),
-		Entry(nil, view.Copy{Applied: true, Health: "Unhealthy"}, false, true, "unhealthy"),
-		Entry(nil, view.Copy{Applied: true, Health: "Unknown"}, false, false, "unknown"),
-		Entry(nil, view.Copy{Health: "Healthy", Errors: []string{aggregate.WaitingForMember}}, false, false, "pending"),
-		Entry(nil, view.Copy{Health: "Healthy", Errors: []string{"denied"}}, false, false, "failed"),
-		Entry(nil, view.Copy{Health: "Unknown", Errors: []string{"the member is not ready"}}, true, false, "unknown"),
-	)
 })

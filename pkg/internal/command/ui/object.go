@@ -1,21 +1,16 @@
 package ui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
@@ -23,7 +18,7 @@ type objectPage struct {
 	Status *view.Object `json:"status"`
 	Cells  []cell       `json:"cells"`
 	// Drift is the binding's word on all members. A user who may read Works also has each member's, in Cells.
-	Drift *drift `json:"drift,omitempty"`
+	Drift *view.Drift `json:"drift,omitempty"`
 	// Placement changes when the scheduler's reasons probably have, which are too dear to ask for all the time.
 	Placement string `json:"placement"`
 }
@@ -51,35 +46,25 @@ func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error)
 	if err != nil {
 		return nil, err
 	}
-	binding, _, err := hub.FindBinding(ctx, s.hub, ref)
+	object, err := view.ReadObject(ctx, s.hub.api, ref, mapping.GroupVersionKind.Version)
+	if apierrors.IsForbidden(err) {
+		// A viewer may read a Secret's binding, but not the Secret.
+		binding, _, findErr := hub.FindBinding(ctx, s.hub, ref)
+		if binding == nil {
+			return nil, cmp.Or(findErr, err)
+		}
+		object, err = view.ReadBinding(ctx, s.hub.api, binding)
+	}
 	if err != nil {
 		return nil, err
 	}
-	report, err := view.ReadObject(ctx, s.hub.api, ref, mapping.GroupVersionKind.Version)
-	// A viewer may read a Secret's binding, though not the Secret.
-	if apierrors.IsForbidden(err) && binding != nil {
-		if report, err = view.OfBinding(binding), nil; claim.MarkOn(binding).Held() {
-			report.Policy = claim.MarkOn(binding).String()
-		}
+	page := objectPage{Status: object, Cells: cellsOf(object), Placement: object.Policy}
+	for _, m := range s.members {
+		page.Placement += fmt.Sprint(" ", m.Name, m.IsReady)
 	}
-	if err != nil {
-		return nil, err
-	}
-
-	down := unready(s.members)
-	page := objectPage{Status: report, Cells: cells(report, down, nil), Placement: fmt.Sprint(report.Policy, down)}
-	if binding == nil || report.Binding == nil {
-		return page, nil
-	}
-	page.Placement += fmt.Sprint(binding.Generation, report.Binding.Errors)
-	if condition := meta.FindStatusCondition(binding.Status.Conditions, v1alpha1.ConditionDrifted); condition != nil {
-		var works workv1alpha1.WorkList
-		label := render.BindingIDLabel(binding)
-		if err := s.hub.List(ctx, &works, client.MatchingLabels{label: binding.Labels[label]}); err != nil && !apierrors.IsForbidden(err) {
-			return nil, err
-		}
-		page.Drift = &drift{Reason: condition.Reason, Message: condition.Message}
-		page.Cells = cells(report, down, driftsOf(works.Items)[client.ObjectKeyFromObject(binding)])
+	if binding := object.Binding; binding != nil {
+		page.Placement += fmt.Sprint(binding.Generation, binding.Errors)
+		page.Drift = binding.Drift
 	}
 	return page, nil
 }

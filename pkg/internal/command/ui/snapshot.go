@@ -8,10 +8,7 @@ import (
 	"slices"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -34,7 +31,7 @@ type heading struct {
 type snapshot struct {
 	heading
 	hub      *watched
-	members  []member
+	members  []view.Member
 	rows     []row
 	problems []view.Problem
 	// nodes is nil if the user may not read them.
@@ -50,7 +47,7 @@ func take(ctx context.Context, from *watched) (*snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, problems: fleet.Problems}
+	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, members: fleet.Members, problems: fleet.Problems}
 	if from.covers(reflect.TypeFor[v1alpha1.Member](), "") {
 		found, err := view.ReadNodes(ctx, from.api, nil)
 		if err != nil {
@@ -58,32 +55,18 @@ func take(ctx context.Context, from *watched) (*snapshot, error) {
 		}
 		s.nodes = &found
 	}
-
-	var clusters clusterv1alpha1.ClusterList
-	var works workv1alpha1.WorkList
-	bindings, err := listBindings(ctx, from)
-	if err = errors.Join(err, from.List(ctx, &clusters)); err == nil && from.covers(reflect.TypeFor[workv1alpha1.Work](), "") {
-		err = from.List(ctx, &works)
+	if from.covers(reflect.TypeFor[workv1alpha1.Work](), "") {
+		var works workv1alpha1.WorkList
+		if err := from.List(ctx, &works); err != nil {
+			return nil, err
+		}
+		fleet.AddDrift(hub.Pointers(works.Items))
 	}
-	if err != nil {
-		return nil, err
-	}
-	s.members = describeMembers(fleet.Members, clusters.Items)
-	down, drifts := unready(s.members), driftsOf(works.Items)
-	for _, binding := range bindings {
-		s.rows = append(s.rows, describeRow(binding, down, drifts[client.ObjectKeyFromObject(binding)]))
+	for _, object := range fleet.Bound {
+		s.rows = append(s.rows, rowOf(object))
 	}
 	slices.SortFunc(s.rows, func(a, b row) int { return names.Compare(names.Ref(a.ref), names.Ref(b.ref)) })
 	return s, nil
-}
-
-func listBindings(ctx context.Context, from *watched) ([]*hub.Binding, error) {
-	if from.namespace == "" {
-		return hub.ListBindings(ctx, from)
-	}
-	var list workv1alpha2.ResourceBindingList
-	err := from.List(ctx, &list, client.InNamespace(from.namespace))
-	return hub.Pointers(list.Items), err
 }
 
 func nodesView(_ context.Context, s *snapshot, _ url.Values) (any, error) {

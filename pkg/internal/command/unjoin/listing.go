@@ -83,7 +83,7 @@ func (u *unjoining) keptClaims(ctx context.Context) ([]string, error) {
 	}
 	var claims []string
 	for _, claim := range member.Status.KeptClaims {
-		claims = append(claims, command.Plain(names.NewRef(interpret.PersistentVolumeClaim, claim.Namespace, claim.Name).String()))
+		claims = append(claims, printer.Plain(names.NewRef(interpret.PersistentVolumeClaim, claim.Namespace, claim.Name).String()))
 	}
 	return claims, client.IgnoreNotFound(err)
 }
