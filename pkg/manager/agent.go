@@ -12,13 +12,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/navarch-io/navarch/pkg/internal/agent"
 	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
@@ -27,7 +27,7 @@ func agentCommand() *cobra.Command {
 	var process processOptions
 	var members memberOptions
 	var path, contextName string
-	a := &agent.Agent{}
+	a := &agent.Agent{Clock: clock.RealClock{}}
 
 	command := &cobra.Command{
 		Use:   "agent --cluster-name NAME --hub-kubeconfig FILE",
@@ -50,9 +50,10 @@ func agentCommand() *cobra.Command {
 				return fmt.Errorf("reading the member's kubeconfig: %w; name one with --kubeconfig", err)
 			}
 			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter
+			a.Debounce = members.debounce
 			a.Period, a.LeaseDuration = members.health.Period, members.health.Period+max(members.health.FailureThreshold, members.health.Period)
 			log.FromContext(ctx).Info("Starting", "version", version.String(), "cluster", a.Cluster)
-			process.saveMemory(ctx, &loop.Pace{})
+			process.saveMemory(ctx)
 			return runAgent(ctx, a, process)
 		},
 	}

@@ -42,7 +42,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.Client, identity hub.Identity, pace *loop.Pace, o options) error {
+func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.Client, identity hub.Identity, o options) error {
 	config := mgr.GetConfig()
 	live, liveErr := client.New(config, client.Options{Scheme: hub.Scheme, Mapper: mgr.GetRESTMapper(), HTTPClient: httpClient})
 	typed, typedErr := kubernetes.NewForConfigAndClient(config, httpClient)
@@ -55,7 +55,7 @@ func addControllers(ctx context.Context, mgr manager.Manager, httpClient *http.C
 	view := &hub.View{
 		Identity: identity, Client: mgr.GetClient(), Cache: mgr.GetCache(), Live: live,
 		Events: events.New(ctx, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(mgr.GetCache()),
-		Pace: pace,
+		Clock: clock.RealClock{}, Debounce: o.members.debounce,
 	}
 	if err := view.Index(ctx); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
 	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
@@ -23,6 +24,7 @@ type memberOptions struct {
 	health     health.Options
 	token      token.Options
 	stuckAfter time.Duration
+	debounce   loop.DebounceOptions
 }
 
 func (o *memberOptions) addFlags(flags *pflag.FlagSet) {
@@ -31,11 +33,16 @@ func (o *memberOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.health.SuccessThreshold, "cluster-success-threshold", 30*time.Second, "How long probes must succeed before a member is Ready again")
 	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token, or an agent's certificate, gets before it is renewed")
 	flags.DurationVar(&o.stuckAfter, "move-unschedulable-after", capacity.DefaultStuckAfter, "How long replicas stay unschedulable in a member before they are moved")
+	flags.DurationVar(&o.debounce.Idle, "status-debounce-idle", 100*time.Millisecond, "How long a status write waits for further changes while no deliveries are queued")
+	flags.DurationVar(&o.debounce.Max, "status-debounce-max", 5*time.Second, "The longest that a status write waits while deliveries of its namespace are queued")
 }
 
 func (o *memberOptions) check() error {
 	if o.health.Period <= 0 || o.token.RenewAfter <= 0 || o.stuckAfter <= 0 {
 		return errors.New("--cluster-status-update-frequency, --renew-tokens-after and --move-unschedulable-after must be above zero")
+	}
+	if o.debounce.Idle < 0 || o.debounce.Max < o.debounce.Idle {
+		return errors.New("--status-debounce-idle must be between zero and --status-debounce-max")
 	}
 	return nil
 }

@@ -7,8 +7,6 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
-
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 const (
@@ -41,16 +39,16 @@ func growth(allocatedPerSecond, live uint64, delivering bool) int {
 }
 
 // saveMemory keeps the process small until ctx ends.
-func (o *processOptions) saveMemory(ctx context.Context, pace *loop.Pace) {
+func (o *processOptions) saveMemory(ctx context.Context) {
 	if o.pprofAddress == "0" || o.pprofAddress == "" {
 		// Samples that nobody can fetch would take a few MiB.
 		runtime.MemProfileRate = 0
 	}
-	go paceCollections(ctx, pace)
+	go paceCollections(ctx)
 }
 
 // paceCollections keeps the heap small between bursts, unless GOGC says how to collect.
-func paceCollections(ctx context.Context, pace *loop.Pace) {
+func paceCollections(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
@@ -65,7 +63,7 @@ func paceCollections(ctx context.Context, pace *loop.Pace) {
 		case <-ticks.C:
 		}
 		metrics.Read(heap)
-		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64(), pace.Delivery.Busy())
+		percent := growth(heap[0].Value.Uint64()-before, heap[1].Value.Uint64(), false)
 		debug.SetGCPercent(percent)
 		if percent > leastGrowth {
 			calmSeconds = 0

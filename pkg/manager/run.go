@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"runtime"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
@@ -75,9 +73,7 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	// The manager's cores stand in for the hub's, which it cannot see.
-	pace := &loop.Pace{Way: loop.Way{Width: max(2, runtime.GOMAXPROCS(0))}}
-	if err := addControllers(ctx, mgr, httpClient, identity, pace, o); err != nil {
+	if err := addControllers(ctx, mgr, httpClient, identity, o); err != nil {
 		return err
 	}
 	// Readiness is about the hub alone: a member that hangs must not keep the manager out of service.
@@ -93,6 +89,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
-	o.saveMemory(ctx, pace)
+	o.saveMemory(ctx)
 	return mgr.Start(ctx)
 }

@@ -49,7 +49,7 @@ var bugs = []bug{
 		"writes a status that has not changed", "controller/status/template.go",
 		`case status == nil:`, `case status == nil:
 		_, _ = template.kind.UpdateStatus(ctx, template.Unstructured)
-		return loop.After(time.Second)`, endlessWrites, "deployments in hub",
+		return requeue(time.Second)`, endlessWrites, "deployments in hub",
 	},
 	{
 		"removes a claim as it does any other dependency", "volume/volume.go",

@@ -13,9 +13,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
@@ -36,6 +38,8 @@ type Agent struct {
 	// RenewAfter is how old a certificate gets before it is renewed.
 	RenewAfter  time.Duration
 	Controllers []member.Controller
+	Clock       clock.WithTicker
+	Debounce    loop.DebounceOptions
 
 	home     *kubernetes.Clientset
 	memberID string

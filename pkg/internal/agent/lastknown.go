@@ -2,10 +2,11 @@ package agent
 
 import (
 	"context"
-	"time"
+	"errors"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,7 +53,7 @@ func (l lastKnown) awaitCluster(ctx context.Context) error {
 		return err
 	}
 	if !loop.SameMetadata(&live, &cached) {
-		return loop.After(100 * time.Millisecond)
+		return apierrors.NewConflict(schema.GroupResource{Group: clusterv1alpha1.GroupName, Resource: "clusters"}, key.Name, errors.New("the agent's cache is behind the hub"))
 	}
 	return nil
 }

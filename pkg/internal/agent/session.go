@@ -132,7 +132,8 @@ func (s *session) settle(ctx context.Context) error {
 		return nil // The manager is making the Member anew.
 	}
 	m, err := member.New(ctx, s.Cluster, settings, member.Hub{
-		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events, Pace: &loop.Pace{},
+		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events,
+		Clock: s.Clock, Debounce: s.Debounce, Deliveries: &loop.Depth{}, Reports: &loop.Depth{},
 		Unprojected: s.unprojected, CutOff: s.link.cutOff,
 	})
 	if err != nil {

@@ -92,11 +92,11 @@ func (b *Book) change(edit func() (grown []string)) {
 		}
 	}()
 	for _, name := range grown {
-		b.grown.Tell(name)
+		b.grown.Notify(name)
 	}
 	for _, workloads := range stuck {
 		for _, w := range workloads {
-			b.stuck.Tell(types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
+			b.stuck.Notify(types.NamespacedName{Namespace: w.Namespace, Name: w.Name})
 		}
 	}
 }

@@ -56,7 +56,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 		pause := checkEvery
 		if err := k.Keep(ctx, time.Now()); err == nil {
 			reported = ""
-		} else if pause = retryEvery; err.Error() != reported && !loop.Raced(err) && ctx.Err() == nil {
+		} else if pause = retryEvery; err.Error() != reported && !loop.IsConflict(err) && ctx.Err() == nil {
 			reported = err.Error()
 			log.FromContext(ctx).Error(err, "Cannot keep the certificates, and will go on trying")
 		}

@@ -9,8 +9,8 @@ import (
 
 // Outcomes is what the controllers that act on bindings tell those that come after them. Keys name bindings.
 type Outcomes struct {
-	Scheduled ledger.Ledger[types.NamespacedName, Scheduled]
-	Unwritten ledger.Ledger[types.NamespacedName, Unwritten]
+	Scheduled ledger.Map[types.NamespacedName, Scheduled]
+	Unwritten ledger.Map[types.NamespacedName, Unwritten]
 	Replans   Replans
 }
 

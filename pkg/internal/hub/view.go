@@ -11,6 +11,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,8 +32,12 @@ type View struct {
 	// Live bypasses the cache, for kinds that are not worth holding.
 	Live   client.Client
 	Events *events.Recorder
-	Pace   *loop.Pace
 	Rules  *rulebook.Registry
+	Clock  clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Deliveries counts the changes that wait to be placed, rendered or applied. Reports counts the Works whose status waits to be read.
+	Deliveries, Reports loop.Depth
 }
 
 const (
@@ -170,7 +175,7 @@ func (v *View) WatchPolicies(ctx context.Context, listener func(loop.Event[*clai
 		}))
 }
 
-// TenantOf is whose a binding is, for loop.Loop.ByTenant.
+// TenantOf is whose a binding is, for loop.Loop.ByNamespace.
 func TenantOf(binding client.ObjectKey) string { return binding.Namespace }
 
 // TemplateSubject is a binding's template, as the subject of an event.

@@ -72,7 +72,6 @@ func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func
 	if err != nil {
 		return false, fmt.Errorf("writing the Work: %w", err)
 	}
-	v.Pace.Delivery.Note()
 	return true, nil
 }
 

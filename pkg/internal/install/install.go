@@ -110,7 +110,7 @@ func chooseIdentity(ctx context.Context, api *server.Server, wanted hub.Identity
 func record(ctx context.Context, api *server.Server, identity, wanted hub.Identity) (hub.Identity, error) {
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: hub.IdentityKey.Namespace, Name: hub.IdentityKey.Name}}
 	// Two first installs at once must end with one ID.
-	err := retry.OnError(retry.DefaultRetry, loop.Raced, func() error {
+	err := retry.OnError(retry.DefaultRetry, loop.IsConflict, func() error {
 		_, err := controllerutil.CreateOrUpdate(ctx, api, stored, func() error {
 			identity.ID = cmp.Or(stored.Data["id"], identity.ID)
 			identity.Mode = cmp.Or(wanted.Mode, hub.Mode(stored.Data["mode"]), identity.Mode)

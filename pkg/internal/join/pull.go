@@ -94,7 +94,7 @@ func (j *joining) registerPull(ctx context.Context) error {
 		return err
 	}
 	// The manager does the same, but a revocation must not rest on its running.
-	err = retry.OnError(retry.DefaultBackoff, loop.Raced, func() error { return enrol.Grant(ctx, j.hub, cluster) })
+	err = retry.OnError(retry.DefaultBackoff, loop.IsConflict, func() error { return enrol.Grant(ctx, j.hub, cluster) })
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("the last agent keeps its rights until navarch-manager takes them away: %w", j.hub.Explain(err))
 	}

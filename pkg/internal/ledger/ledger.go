@@ -9,44 +9,44 @@ import (
 	"sync"
 )
 
-// Ledger holds the latest outcome for each key. The zero value is ready, and safe for concurrent use.
-type Ledger[K comparable, V any] struct {
+// Map holds the latest outcome for each key. The zero value is ready, and safe for concurrent use.
+type Map[K comparable, V any] struct {
 	mu        sync.RWMutex
 	entries   map[K]V
 	listeners Listeners[K]
 }
 
 // Listen adds a function that is told when a key's outcome changes. It must not block.
-func (l *Ledger[K, V]) Listen(listener func(K)) { l.listeners.Add(listener) }
+func (m *Map[K, V]) Listen(listener func(K)) { m.listeners.Add(listener) }
 
-// Post records an outcome, which must not be changed afterwards.
-func (l *Ledger[K, V]) Post(key K, outcome V) {
-	l.mu.Lock()
-	old, had := l.entries[key]
-	if l.entries == nil {
-		l.entries = map[K]V{}
+// Set records an outcome, which must not be changed afterwards.
+func (m *Map[K, V]) Set(key K, outcome V) {
+	m.mu.Lock()
+	old, had := m.entries[key]
+	if m.entries == nil {
+		m.entries = map[K]V{}
 	}
-	l.entries[key] = outcome
-	l.mu.Unlock()
+	m.entries[key] = outcome
+	m.mu.Unlock()
 	if !had || !reflect.DeepEqual(old, outcome) {
-		l.listeners.Tell(key)
+		m.listeners.Notify(key)
 	}
 }
 
 // Get returns a key's outcome.
-func (l *Ledger[K, V]) Get(key K) (outcome V, ok bool) {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	outcome, ok = l.entries[key]
+func (m *Map[K, V]) Get(key K) (outcome V, ok bool) {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	outcome, ok = m.entries[key]
 	return outcome, ok
 }
 
 // Keys lists the keys whose outcome passes a test.
-func (l *Ledger[K, V]) Keys(test func(V) bool) []K {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
+func (m *Map[K, V]) Keys(test func(V) bool) []K {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
 	var keys []K
-	for key, outcome := range l.entries {
+	for key, outcome := range m.entries {
 		if test(outcome) {
 			keys = append(keys, key)
 		}
@@ -54,9 +54,9 @@ func (l *Ledger[K, V]) Keys(test func(V) bool) []K {
 	return keys
 }
 
-// Forget drops a key.
-func (l *Ledger[K, V]) Forget(key K) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.entries, key)
+// Delete drops a key.
+func (m *Map[K, V]) Delete(key K) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.entries, key)
 }

@@ -11,35 +11,35 @@ import (
 
 var _ = Describe("A ledger", func() {
 	It("tells listeners of news only, and lets them read it", func() {
-		var book ledger.Ledger[string, []int]
+		var book ledger.Map[string, []int]
 		var heard [][]int
 		book.Listen(func(key string) {
 			outcome, _ := book.Get(key)
 			heard = append(heard, outcome)
 		})
-		book.Post("a", nil)
-		book.Post("a", []int{1})
-		book.Post("a", []int{1})
-		book.Forget("a")
-		book.Post("a", []int{1})
+		book.Set("a", nil)
+		book.Set("a", []int{1})
+		book.Set("a", []int{1})
+		book.Delete("a")
+		book.Set("a", []int{1})
 		Expect(heard).To(Equal([][]int{nil, {1}, {1}}))
 	})
 
 	It("tells a zero outcome from none", func() {
-		var book ledger.Ledger[string, int]
-		book.Forget("a")
+		var book ledger.Map[string, int]
+		book.Delete("a")
 		_, ok := book.Get("a")
 		Expect(ok).To(BeFalse())
-		book.Post("a", 0)
+		book.Set("a", 0)
 		_, ok = book.Get("a")
 		Expect(ok).To(BeTrue())
 	})
 
 	It("lists the keys that many writers posted, by outcome", func() {
-		var book ledger.Ledger[int, bool]
+		var book ledger.Map[int, bool]
 		var writers sync.WaitGroup
 		for i := range 100 {
-			writers.Go(func() { book.Post(i, i%40 == 0) })
+			writers.Go(func() { book.Set(i, i%40 == 0) })
 		}
 		writers.Wait()
 		Expect(book.Keys(func(failed bool) bool { return failed })).To(ConsistOf(0, 40, 80))

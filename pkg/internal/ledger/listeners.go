@@ -8,15 +8,15 @@ type Listeners[E any] struct {
 	all []func(E)
 }
 
-// Add has listener told of every later event.
+// Add subscribes listener to every later event.
 func (l *Listeners[E]) Add(listener func(E)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.all = append(l.all, listener)
 }
 
-// Tell calls each listener in turn.
-func (l *Listeners[E]) Tell(event E) {
+// Notify calls each listener in turn.
+func (l *Listeners[E]) Notify(event E) {
 	l.mu.Lock()
 	all := l.all
 	l.mu.Unlock()

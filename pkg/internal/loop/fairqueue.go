@@ -84,8 +84,9 @@ func (q *FairQueue[K]) Remove(key K) {
 	if !queued {
 		return
 	}
-	// A map keeps the memory that a flood took.
-	if delete(q.entries, key); len(q.entries) == 0 {
+	delete(q.entries, key)
+	// An empty map would keep all the memory that it has ever used.
+	if len(q.entries) == 0 {
 		q.entries = nil
 	}
 	r := q.ranks.find(int64(e.Rank))
@@ -103,16 +104,16 @@ func (q *FairQueue[K]) Remove(key K) {
 	}
 }
 
-// Pop takes out the key whose turn it is, leaving the held ranks alone. ok is false if there is none.
-func (q *FairQueue[K]) Pop(now time.Time, heldRanks ...int) (key K, at Position, ok bool) {
+// Pop takes out the key whose turn it is. ok is false if there is none.
+func (q *FairQueue[K]) Pop(now time.Time) (key K, at Position, ok bool) {
 	aged := now.Add(-q.AgedAfter)
-	r := q.ranks.next(aged, heldRanks)
+	r := q.ranks.next(aged)
 	if r == nil {
 		return key, at, false
 	}
 	own := r.turns.Front().Value.(*tenantKeys)
 	r.turns.MoveToBack(r.turns.Front())
-	key = own.priorities.next(aged, nil).Front().Value.(K)
+	key = own.priorities.next(aged).Front().Value.(K)
 	at, q.lastTenant = q.entries[key].Position, own.name
 	q.Remove(key)
 	return key, at, true
@@ -155,13 +156,13 @@ func (l *levels[T]) drop(value int64) {
 	l.all = slices.Delete(l.all, i, i+1)
 }
 
-// next gives a turn to the highest level that is not held. Every agedShare turns, it prefers the level that
+// next gives a turn to the highest level. Every agedShare turns, it prefers the level that
 // was served least recently among those that have had keys since before aged.
-func (l *levels[T]) next(aged time.Time, held []int) *T {
+func (l *levels[T]) next(aged time.Time) *T {
 	var chosen *level[T]
 	shared := (l.turn+1)%agedShare == 0
 	for _, one := range l.all {
-		if !slices.Contains(held, int(one.value)) && (chosen == nil || shared && !one.since.After(aged) && one.lastTurn < chosen.lastTurn) {
+		if chosen == nil || shared && !one.since.After(aged) && one.lastTurn < chosen.lastTurn {
 			chosen = one
 		}
 	}

@@ -22,10 +22,10 @@ var _ = Describe("A fair queue", func() {
 			queue.Push(key, loop.Position{Rank: rank, Tenant: key[:1], Priority: priority}, now)
 		}
 	}
-	pop := func(count int, held ...int) string {
+	pop := func(count int) string {
 		var keys []string
 		for range count {
-			if key, _, ok := queue.Pop(now, held...); ok {
+			if key, _, ok := queue.Pop(now); ok {
 				keys = append(keys, key)
 			}
 		}
@@ -62,13 +62,6 @@ var _ = Describe("A fair queue", func() {
 		queue.Remove("a2")
 		queue.Remove("absent")
 		Expect(pop(20)).To(Equal("a3 a1 a4"))
-	})
-
-	It("passes over a rank that is held", func() {
-		push(1, 0, "a1")
-		push(0, 0, "b1")
-		Expect(pop(20, 1)).To(Equal("b1"))
-		Expect(pop(20)).To(Equal("a1"))
 	})
 
 	DescribeTable("shares every fourth turn among those that have waited too long", func(at func(level int, keys string)) {

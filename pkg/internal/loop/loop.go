@@ -1,10 +1,11 @@
-// Package loop builds controllers with Navarch's rules for retries and for what goes first.
+// Package loop runs controllers on controller-runtime, with a work queue that is fair between namespaces.
 package loop
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -12,99 +13,125 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// Loop is a controller whose requests are keys of type K. Keys may be added before it runs.
+const (
+	// A failed reconcile is retried after firstRetry, and then after twice as long each time, up to slowestRetry.
+	firstRetry, slowestRetry = 50 * time.Millisecond, 20 * time.Second
+	// quietConflicts is how many conflicts in a row are blamed on a stale cache, and retried without being reported.
+	quietConflicts = 5
+)
+
+// Loop is a controller whose requests are keys of type K. Keys may be enqueued before it runs.
 type Loop[K comparable] struct {
 	name    string
 	workers int
 	queue   *queue[K]
-	// tenants is nil if all keys are alike.
-	tenants  *tenants[K]
-	sleepers sleepers[K]
 }
 
-// New returns a Loop. Loops of one name, such as every member's, share their metrics.
-func New[K comparable](name string, workers int) *Loop[K] {
-	return &Loop[K]{name: name, workers: workers, queue: newQueue[K](name, clock.RealClock{})}
+// New returns a Loop whose delays all run on clock. Loops with the same name share their metrics.
+func New[K comparable](name string, workers int, clock clock.WithTicker) *Loop[K] {
+	return &Loop[K]{name: name, workers: workers, queue: newQueue[K](name, clock)}
 }
 
-// Add queues a change.
-func (l *Loop[K]) Add(keys ...K) {
-	for _, key := range keys {
-		l.AddWithPriority(0, key)
+// ByNamespace makes namespaces take turns, so that many changes in one do not delay another. Call it before any key is enqueued.
+func (l *Loop[K]) ByNamespace(namespaceOf func(K) string) *Loop[K] {
+	l.queue.namespaceOf = namespaceOf
+	return l
+}
+
+// UrgentIf puts a key before every change if urgent is true when the key is enqueued. It is for failover and drain.
+// urgent must only read caches. Call UrgentIf before any key is enqueued.
+func (l *Loop[K]) UrgentIf(urgent func(K) bool) *Loop[K] {
+	l.queue.urgent = urgent
+	return l
+}
+
+// CountIn makes each depth count the changes that wait for a worker. Call it before any key is enqueued.
+func (l *Loop[K]) CountIn(depths ...*Depth) *Loop[K] {
+	l.queue.depths = append(l.queue.depths, depths...)
+	for _, depth := range depths {
+		depth.queues.Store(l.queue, nil)
 	}
+	return l
 }
 
-// add counts a change, and queues its key if that is awake.
-func (l *Loop[K]) add(key K, priority int64, awake bool) {
-	at := l.position(key, changeRank, priority)
-	if l.tenants != nil {
-		at.Rank = l.tenants.note(key, at.Tenant, l.queue.clock.Now(), awake)
-	}
-	if awake {
-		l.queue.add(key, at)
-	}
+// Enqueue queues keys that have changed.
+func (l *Loop[K]) Enqueue(keys ...K) { l.queue.enqueue(0, changeRank, 0, keys...) }
+
+// EnqueueAfter queues a change after a delay. Enqueueing the key again does not make the delay longer.
+func (l *Loop[K]) EnqueueAfter(delay time.Duration, key K) {
+	l.queue.enqueue(delay, changeRank, 0, key)
 }
 
-// AddAfter queues a change for later. Adding it again meanwhile does not put it off further.
-func (l *Loop[K]) AddAfter(delay time.Duration, key K) {
-	l.queue.addAfter(delay, key, l.position(key, changeRank, 0))
+// EnqueueUrgent queues keys before every change.
+func (l *Loop[K]) EnqueueUrgent(keys ...K) { l.queue.enqueue(0, urgentRank, 0, keys...) }
+
+// EnqueueWithPriority queues a change before the changes of its namespace that have a lower priority. Enqueue uses priority 0.
+func (l *Loop[K]) EnqueueWithPriority(priority int64, key K) {
+	l.queue.enqueue(0, changeRank, priority, key)
 }
 
-// Recheck queues keys that probably need nothing, behind changes.
-func (l *Loop[K]) Recheck(keys ...K) {
-	for _, key := range keys {
-		l.queue.add(key, l.position(key, recheckRank, 0))
-	}
-}
-
-// Notice is Recheck for what was there before a watch began, and Add for the rest.
-func (l *Loop[K]) Notice(initial bool, keys ...K) {
+// EnqueueEvent is Recheck for an object that existed before its watch began, and Enqueue for any later event.
+func (l *Loop[K]) EnqueueEvent(initial bool, keys ...K) {
 	if initial {
 		l.Recheck(keys...)
 	} else {
-		l.Add(keys...)
+		l.Enqueue(keys...)
 	}
 }
 
-// Run reconciles until ctx ends and the workers have returned. An error is logged and retried with back-off.
-func (l *Loop[K]) Run(ctx context.Context, step func(context.Context, K) error) error {
-	logger := lazily(log.FromContext(ctx).WithValues("controller", l.name))
+// Recheck queues keys that probably need nothing, behind the changes.
+func (l *Loop[K]) Recheck(keys ...K) { l.queue.enqueue(0, recheckRank, 0, keys...) }
+
+// RecheckAfter is Recheck after a delay, which may be 0, and with a priority within the key's namespace.
+func (l *Loop[K]) RecheckAfter(delay time.Duration, priority int64, key K) {
+	l.queue.enqueue(delay, recheckRank, priority, key)
+}
+
+// Len counts the keys that wait for a worker.
+func (l *Loop[K]) Len() int { return l.queue.ready.Len() }
+
+// IsUrgent reports whether a key that is being reconciled was queued as urgent.
+func (l *Loop[K]) IsUrgent(key K) bool { return l.queue.runningAt(key).Rank == urgentRank }
+
+// Run reconciles until ctx ends and the workers have returned. An error is logged, counted, and retried with back-off.
+func (l *Loop[K]) Run(ctx context.Context, reconciler reconcile.TypedFunc[K]) error {
+	logger := log.FromContext(ctx).WithValues("controller", l.name)
+	conflicts := workqueue.NewTypedItemFastSlowRateLimiter[K](firstRetry, 0, quietConflicts)
 	c, err := controller.NewTypedUnmanaged(l.name, controller.TypedOptions[K]{
 		SkipNameValidation:      new(true),
 		MaxConcurrentReconciles: l.workers,
 		ReconciliationTimeout:   2 * time.Minute,
-		NewQueue:                func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return l.queue },
+		RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, slowestRetry),
+		NewQueue: func(_ string, backoff workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
+			return workqueue.NewTypedRateLimitingQueueWithConfig(backoff, workqueue.TypedRateLimitingQueueConfig[K]{DelayingQueue: l.queue})
+		},
 		LogConstructor: func(key *K) logr.Logger {
 			if key == nil {
 				return logger.V(1)
 			}
 			return logger.WithValues("object", fmt.Sprint(*key))
 		},
-		Reconciler: reconcile.TypedFunc[K](func(stepCtx context.Context, key K) (reconcile.Result, error) {
-			if l.tenants != nil {
-				l.tenants.taken(key)
-			}
-			l.sleepers.remove(key)
-			var again later
-			switch err := step(stepCtx, key); {
-			case err == nil || ctx.Err() != nil:
+		Reconciler: reconcile.TypedFunc[K](func(reconcileCtx context.Context, key K) (reconcile.Result, error) {
+			// A work queue that is shut down still hands out the keys that it has.
+			if ctx.Err() != nil {
 				return reconcile.Result{}, nil
-			case errors.As(err, &again):
-				if errors.As(err, new(asleep)) {
-					l.sleepers.add(key)
-				}
-				return reconcile.Result{RequeueAfter: time.Duration(again)}, nil
-			case Raced(err):
-				return reconcile.Result{RequeueAfter: 50 * time.Millisecond}, nil
-			default:
-				return reconcile.Result{}, err
 			}
+			result, err := reconciler(reconcileCtx, key)
+			if err == nil || ctx.Err() != nil {
+				conflicts.Forget(key)
+				return result, nil
+			}
+			if onlyConflicts(err) {
+				if delay := conflicts.When(key); delay > 0 {
+					return RequeueAfter(delay), nil
+				}
+			}
+			return reconcile.Result{}, err
 		}),
 	})
 	if err != nil {
@@ -113,46 +140,50 @@ func (l *Loop[K]) Run(ctx context.Context, step func(context.Context, K) error) 
 	return c.Start(ctx)
 }
 
-// Controller is something that watches, and then acts.
+// RequeueAfter is the result that has a key reconciled again. Unlike a plain Result, it also does so if delay is not positive.
+func RequeueAfter(delay time.Duration) reconcile.Result {
+	return reconcile.Result{RequeueAfter: max(delay, time.Millisecond)}
+}
+
+// IsConflict reports whether a write lost to another write, so that it may succeed after a new read.
+func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
+
+// onlyConflicts is IsConflict for every one of the errors that err joins.
+func onlyConflicts(err error) bool {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		return !slices.ContainsFunc(joined.Unwrap(), func(one error) bool { return !onlyConflicts(one) })
+	}
+	return IsConflict(err)
+}
+
+// Controller is something that watches, and then reconciles.
 type Controller interface {
-	// Watch subscribes to changes, and returns the function that acts on them until its ctx ends.
+	// Watch subscribes to changes, and returns the function that reconciles them.
 	Watch(ctx context.Context) (Runner, error)
 }
 
 // Runner runs until ctx ends.
 type Runner func(ctx context.Context) error
 
-// Runner is Run with its step chosen.
-func (l *Loop[K]) Runner(step func(context.Context, K) error) Runner {
-	return func(ctx context.Context) error { return l.Run(ctx, step) }
+// Runner returns the function that calls Run with reconciler.
+func (l *Loop[K]) Runner(reconciler reconcile.TypedFunc[K]) Runner {
+	return func(ctx context.Context) error { return l.Run(ctx, reconciler) }
 }
 
-// RunAll has the controllers subscribe in order, and only then runs them, so that none misses what a later one sets off.
+// RunAll runs the controllers once all have subscribed, so that none misses a change that another one makes.
 func RunAll(ctx context.Context, controllers ...Controller) error {
 	group, ctx := errgroup.WithContext(ctx)
-	runners, all := make([]Runner, len(controllers)), &subscribers{waiting: map[cache.Informer]handlers{}}
-	ctx = context.WithValue(ctx, subscribersKey{}, all)
+	runners := make([]Runner, len(controllers))
 	for i, c := range controllers {
-		var err error
-		if runners[i], err = c.Watch(ctx); err != nil {
+		run, err := c.Watch(ctx)
+		if err != nil {
 			return err
 		}
-	}
-	if err := all.start(); err != nil {
-		return err
+		runners[i] = run
 	}
 	for _, run := range runners {
 		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
 }
-
-// Raced reports whether a write lost to another, so that reading again will mend it.
-func Raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-
-type later time.Duration
-
-func (l later) Error() string { return "again in " + time.Duration(l).String() }
-
-// After is what a step returns to run again later, when nothing has failed.
-func After(delay time.Duration) error { return later(max(delay, time.Millisecond)) }

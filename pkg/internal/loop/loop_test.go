@@ -14,6 +14,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
@@ -25,17 +27,23 @@ func (w watcher) Watch(context.Context) (loop.Runner, error) { return w() }
 
 var _ = Describe("A loop", func() {
 	var queue *loop.Loop[string]
-	var logged atomic.Int32
-	BeforeEach(func() { queue = loop.New[string]("test", 1) })
-	// run lasts until the spec ends or calls the result, which waits for Run to return.
-	run := func(step func(context.Context, string) error) (stop func()) {
+	var clock *clocktesting.FakeClock
+	var logged, runs atomic.Int32
+	conflict := fmt.Errorf("writing: %w", apierrors.NewConflict(corev1.Resource("pods"), "a", nil))
+	BeforeEach(func() {
+		clock = clocktesting.NewFakeClock(time.Now())
+		queue = loop.New[string]("test", 1, clock)
 		logged.Store(0)
+		runs.Store(0)
+	})
+	// run lasts until the spec ends or calls the result, which waits for Run to return.
+	run := func(reconciler reconcile.TypedFunc[string]) (stop func()) {
 		ctx, cancel := context.WithCancel(logr.NewContext(context.Background(), funcr.New(func(_, _ string) { logged.Add(1) }, funcr.Options{})))
 		ended := make(chan struct{})
 		go func() {
 			defer GinkgoRecover()
 			defer close(ended)
-			Expect(queue.Run(ctx, step)).To(Succeed())
+			Expect(queue.Run(ctx, reconciler)).To(Succeed())
 		}()
 		stop = func() {
 			cancel()
@@ -44,60 +52,76 @@ var _ = Describe("A loop", func() {
 		DeferCleanup(stop)
 		return stop
 	}
+	// returning reconciles one key, with the given outcome the first few times and with success after that.
+	returning := func(times int32, result reconcile.Result, err error) {
+		queue.Enqueue("a")
+		run(func(context.Context, string) (reconcile.Result, error) {
+			if runs.Add(1) > times {
+				return reconcile.Result{}, nil
+			}
+			return result, err
+		})
+	}
+	runsAfter := func(step time.Duration) func() int32 {
+		return func() int32 { clock.Step(step); return runs.Load() }
+	}
 
 	It("takes changes before rechecks, and a key that waits only once", func() {
-		queue.Notice(true, "old", "edited")
-		queue.Notice(false, "new", "edited", "new")
+		queue.EnqueueEvent(true, "old", "edited")
+		queue.EnqueueEvent(false, "new", "edited", "new")
 		taken := make(chan string, 5)
-		run(func(_ context.Context, key string) error { taken <- key; return nil })
+		run(func(_ context.Context, key string) (reconcile.Result, error) {
+			taken <- key
+			return reconcile.Result{}, nil
+		})
 		Eventually(taken).Should(HaveLen(3))
-		Expect([]string{<-taken, <-taken}).To(ConsistOf("new", "edited"))
-		Expect(<-taken).To(Equal("old"))
+		Expect([]string{<-taken, <-taken, <-taken}).To(HaveExactElements("new", "edited", "old"))
 		Consistently(taken).ShouldNot(Receive())
 	})
 
-	DescribeTable("runs a step again", func(first func() error, logs OmegaMatcher) {
-		var runs atomic.Int32
-		queue.Add("a")
-		run(func(context.Context, string) error {
-			if runs.Add(1) == 1 {
-				return first()
-			}
-			return nil
-		})
-		Eventually(runs.Load).Should(BeEquivalentTo(2))
-		Expect(logged.Load()).To(logs)
+	DescribeTable("reconciles a key again", func(result reconcile.Result, err error, logs int) {
+		returning(1, result, err)
+		Eventually(runsAfter(time.Hour)).Should(BeEquivalentTo(2))
+		Expect(logged.Load()).To(BeEquivalentTo(logs))
 	},
-		Entry("after an error, which it logs", func() error { return errors.New("denied") }, Not(BeZero())),
-		Entry("after a lost race, quietly", func() error {
-			return fmt.Errorf("writing: %w", apierrors.NewConflict(corev1.Resource("pods"), "a", nil))
-		}, BeZero()),
-		Entry("when it asks to, even with no delay", func() error { return loop.After(0) }, BeZero()),
+		Entry("after an error, which it logs", reconcile.Result{}, errors.New("denied"), 1),
+		Entry("after a conflict, quietly", reconcile.Result{}, conflict, 0),
+		Entry("after an error that is joined with a conflict, which it logs", reconcile.Result{}, errors.Join(conflict, errors.New("denied")), 1),
+		Entry("after an error that comes with a requeue, which it logs", loop.RequeueAfter(time.Hour), errors.New("denied"), 1),
+		Entry("when it asks for that with no delay", loop.RequeueAfter(0), nil, 0),
 	)
 
-	It("does not keep a change waiting for a later run", func() {
-		var runs atomic.Int32
-		queue.Add("a")
-		run(func(context.Context, string) error { runs.Add(1); return loop.After(time.Hour) })
-		Eventually(runs.Load).Should(BeEquivalentTo(1))
-		queue.Add("a")
-		Eventually(runs.Load).Should(BeEquivalentTo(2))
+	It("logs a conflict that lasts, and backs off", func() {
+		returning(1000, reconcile.Result{}, conflict)
+		Eventually(runsAfter(time.Hour)).Should(BeNumerically(">=", 20))
+		Expect(logged.Load()).To(BeNumerically(">=", 10))
+		before := runs.Load()
+		Consistently(runsAfter(100 * time.Millisecond)).WithTimeout(300 * time.Millisecond).WithPolling(10 * time.Millisecond).Should(BeNumerically("<=", before+1))
 	})
 
-	It("stops once its steps have, without logging their cancellation, and then ignores keys", func() {
-		var started, returned atomic.Bool
-		queue.Add("a")
-		stop := run(func(ctx context.Context, _ string) error {
-			started.Store(true)
+	It("requeues by its clock, and does not make a change wait for that", func() {
+		returning(2, loop.RequeueAfter(time.Hour), nil)
+		Eventually(runs.Load).Should(BeEquivalentTo(1))
+		clock.Step(59 * time.Minute)
+		Consistently(runs.Load).Should(BeEquivalentTo(1))
+		queue.Enqueue("a")
+		Eventually(runs.Load).Should(BeEquivalentTo(2))
+		Eventually(runsAfter(time.Hour)).Should(BeEquivalentTo(3))
+	})
+
+	It("stops once its reconciles have, without logging their cancellation or starting more", func() {
+		var returned atomic.Bool
+		queue.Enqueue("a", "b")
+		stop := run(func(ctx context.Context, _ string) (reconcile.Result, error) {
+			runs.Add(1)
 			<-ctx.Done()
 			returned.Store(true)
-			return ctx.Err()
+			return reconcile.Result{}, ctx.Err()
 		})
-		Eventually(started.Load).Should(BeTrue())
+		Eventually(runs.Load).Should(BeEquivalentTo(1))
 		stop()
-		queue.Add("b")
 		Expect(returned.Load()).To(BeTrue())
-		Expect(logged.Load()).To(BeZero())
+		Expect([]int32{runs.Load(), logged.Load()}).To(HaveExactElements(int32(1), int32(0)))
 	})
 })
 
@@ -115,36 +139,39 @@ var _ = Describe("RunAll", func() {
 	}, SpecTimeout(time.Minute))
 })
 
-var _ = Describe("A holder", func() {
-	It("counts from the first wish to write, so that further changes cannot put a write off for ever", func() {
-		var holder loop.Holder[string]
-		Expect(holder.Hold("a", time.Hour)).To(MatchError("again in 1s"))
-		Eventually(func() error { return holder.Hold("a", 200*time.Millisecond) }).Should(Succeed())
-		Expect(holder.Hold("b", 200*time.Millisecond)).NotTo(Succeed())
-		holder.Done("a")
-		Expect(holder.Hold("a", 200*time.Millisecond)).NotTo(Succeed())
+var _ = Describe("A debouncer", func() {
+	var clock *clocktesting.FakeClock
+	var debouncer *loop.Debouncer[string]
+	BeforeEach(func() {
+		clock = clocktesting.NewFakeClock(time.Now())
+		debouncer = loop.NewDebouncer[string](clock, loop.DebounceOptions{Idle: 100 * time.Millisecond, Max: 5 * time.Second})
 	})
-})
 
-var _ = It("holds, unasked, only a key that has begun", func() {
-	var holder loop.Holder[string]
-	Expect(holder.Held("a", time.Hour)).To(Succeed())
-	Expect(holder.Held("a", time.Hour)).To(Succeed())
-	holder.Begin("a")
-	Expect(holder.Held("a", time.Hour)).To(MatchError("again in 1s"))
-	Expect(holder.Held("a", 0)).To(Succeed())
-	Expect([]bool{holder.Overdue("a", 0), holder.Overdue("a", time.Hour), holder.Overdue("b", 0)}).To(HaveExactElements(true, false, false))
-})
+	It("counts from the first change, and starts again after a write", func() {
+		debouncer.Start("a")
+		clock.Step(60 * time.Millisecond)
+		debouncer.Start("a")
+		Expect(debouncer.Delay("a", false)).To(Equal(40 * time.Millisecond))
+		clock.Step(40 * time.Millisecond)
+		Expect(debouncer.Delay("a", false)).To(BeZero())
+		debouncer.Done("a")
+		Expect(debouncer.Delay("a", false)).To(Equal(100 * time.Millisecond))
+	})
 
-var _ = Describe("Traffic", func() {
-	It("is busy during a burst, and not for a few writes or once it is over", func() {
-		var traffic loop.Traffic
-		for range 15 {
-			traffic.Note()
+	It("waits for its maximum while busy, in a few steps", func() {
+		began, steps := clock.Now(), 0
+		for wait := debouncer.Delay("a", true); wait > 0; wait = debouncer.Delay("a", true) {
+			clock.Step(wait)
+			steps++
 		}
-		Expect(traffic.Busy()).To(BeFalse())
-		Eventually(func() bool { traffic.Note(); return traffic.Busy() }).Should(BeTrue())
-		Eventually(traffic.Busy).Should(BeFalse())
+		Expect(clock.Since(began)).To(Equal(5 * time.Second))
+		Expect(steps).To(BeNumerically("<", 10))
+	})
+
+	It("stops waiting when it is no longer busy", func() {
+		clock.Step(debouncer.Delay("a", true))
+		Expect(debouncer.Delay("a", true)).NotTo(BeZero())
+		Expect(debouncer.Delay("a", false)).To(BeZero())
 	})
 })
 

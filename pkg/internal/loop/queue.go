@@ -1,91 +1,76 @@
 package loop
 
 import (
-	"maps"
 	"sync"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+)
+
+// The ranks of a Loop's keys, the lowest first.
+const (
+	recheckRank = iota
+	changeRank
+	urgentRank
 )
 
 // agedAfter is how long lower ranks and priorities wait before they get a share of the turns.
 const agedAfter = 200 * time.Millisecond
 
-// queue is client-go's work queue, which drops duplicates, runs delays and keeps the metrics, in the order of a FairQueue.
+// queue is client-go's work queue with a FairQueue as its storage. client-go drops duplicates, runs the delays and keeps the metrics.
+// Its methods take no position, so the position of each key is kept here.
 type queue[K comparable] struct {
-	workqueue.TypedRateLimitingInterface[K]
-	ready   workqueue.TypedInterface[K]
-	backoff workqueue.TypedRateLimiter[K]
-	clock   clock.WithTicker
-	// urgent reports whether a key is part of a failover or a drain.
-	urgent func(K) bool
-	gate   gate
-	// changed tells the waiting worker to look again.
-	changed chan struct{}
+	workqueue.TypedDelayingInterface[K]
+	ready       workqueue.TypedInterface[K]
+	clock       clock.PassiveClock
+	namespaceOf func(K) string
+	urgent      func(K) bool
+	depths      []*Depth
 
-	// taking is held by the one worker that is taking a key.
-	taking sync.Mutex
-
-	// mu is held for each call of ready that reaches the storage.
+	// mu guards the rest. ready calls the storage with its own lock held, so never call ready while holding mu.
 	mu    sync.Mutex
 	order FairQueue[K]
-	// popped has the key, if any, that ready is about to hand out.
-	popped []K
-	// pending has the keys that were added and are yet to be taken, and delayed those that will be added later.
-	pending, delayed map[K]Position
-	running          map[K]step
-}
-
-// step is a key that a worker holds.
-type step struct {
-	Position
-	began time.Time
+	// These have the keys that wait for their delay to end, that wait for a worker, and that a worker holds.
+	delayed, pending, running map[K]Position
+	// queued counts the changes in order by namespace, and total is their sum.
+	queued map[string]int
+	total  int
+	// movedAt is when a key was last handed out, or when the queue was last empty.
+	movedAt time.Time
 }
 
 func newQueue[K comparable](name string, clock clock.WithTicker) *queue[K] {
 	q := &queue[K]{
-		clock: clock, urgent: func(K) bool { return false }, changed: make(chan struct{}, 1), order: FairQueue[K]{AgedAfter: agedAfter},
-		backoff: workqueue.NewTypedItemExponentialFailureRateLimiter[K](50*time.Millisecond, 20*time.Second),
-		pending: map[K]Position{}, delayed: map[K]Position{}, running: map[K]step{}, gate: gate{takenAt: map[int]time.Time{}},
+		clock: clock, namespaceOf: func(K) string { return "" }, urgent: func(K) bool { return false }, queued: map[string]int{},
+		order: FairQueue[K]{AgedAfter: agedAfter}, delayed: map[K]Position{}, pending: map[K]Position{}, running: map[K]Position{},
 	}
 	q.ready = workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[K]{Name: name, Queue: storage[K]{q}})
-	q.TypedRateLimitingInterface = workqueue.NewTypedRateLimitingQueueWithConfig(q.backoff, workqueue.TypedRateLimitingQueueConfig[K]{
-		DelayingQueue: workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{Name: name, Clock: clock, Queue: afterDelay[K]{q.ready, q}}),
+	q.TypedDelayingInterface = workqueue.NewTypedDelayingQueueWithConfig(workqueue.TypedDelayingQueueConfig[K]{
+		Name: name, Clock: clock, Queue: afterDelay[K]{q.ready, q},
 	})
 	return q
 }
 
-// add queues a key now, in place of any later time. It keeps the highest position that it has been given.
-func (q *queue[K]) add(key K, at Position) {
-	if q.urgent(key) {
-		at.Rank = urgentRank
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.ShuttingDown() {
-		return
-	}
-	if later, delayed := q.delayed[key]; delayed {
-		raise(q.pending, key, later)
-		delete(q.delayed, key)
-	}
-	raise(q.pending, key, at)
-	q.ready.Add(key)
-	q.signal()
-}
-
-// addAfter queues a key later, unless it is due sooner.
-func (q *queue[K]) addAfter(delay time.Duration, key K, at Position) {
-	q.mu.Lock()
-	_, pending := q.pending[key]
-	raise(q.delayed, key, at)
-	q.mu.Unlock()
-	if pending || delay <= 0 {
-		q.add(key, at)
-	} else {
-		q.AddAfter(key, delay)
+// enqueue queues each key once, at the earliest time and the highest position that it has been given.
+func (q *queue[K]) enqueue(delay time.Duration, rank int, priority int64, keys ...K) {
+	for _, key := range keys {
+		at := Position{Rank: rank, Tenant: q.namespaceOf(key), Priority: priority}
+		if delay <= 0 && q.urgent(key) {
+			at.Rank = urgentRank
+		}
+		q.mu.Lock()
+		_, pending := q.pending[key]
+		raise(q.delayed, key, at)
+		if delay <= 0 || pending {
+			raise(q.pending, key, q.delayed[key])
+			delete(q.delayed, key)
+			q.mu.Unlock()
+			q.ready.Add(key)
+		} else {
+			q.mu.Unlock()
+			q.TypedDelayingInterface.AddAfter(key, delay)
+		}
 	}
 }
 
@@ -95,124 +80,99 @@ func raise[K comparable](positions map[K]Position, key K, at Position) {
 	}
 }
 
-// AddWithOpts implements priorityqueue.PriorityQueue. Only the controller calls it, to retry a running key, which keeps its position.
-func (q *queue[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
-	for _, key := range keys {
-		delay := options.After
-		if options.RateLimited {
-			delay = q.backoff.When(key)
-		}
-		q.addAfter(delay, key, q.stepOf(key).Position)
-	}
+// AddAfter is how controller-runtime requeues a key that it is reconciling. The key keeps its position.
+func (q *queue[K]) AddAfter(key K, delay time.Duration) {
+	at := q.runningAt(key)
+	q.enqueue(delay, at.Rank, at.Priority, key)
 }
 
-func (q *queue[K]) stepOf(key K) step {
+// Done implements workqueue.TypedInterface.
+func (q *queue[K]) Done(key K) {
+	q.mu.Lock()
+	delete(q.running, key)
+	q.mu.Unlock()
+	q.ready.Done(key)
+}
+
+// ShutDown implements workqueue.TypedInterface.
+func (q *queue[K]) ShutDown() {
+	for _, depth := range q.depths {
+		depth.queues.Delete(q)
+	}
+	q.TypedDelayingInterface.ShutDown()
+}
+
+func (q *queue[K]) changes(namespace string) (own, total int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.clock.Since(q.movedAt) > stalledAfter {
+		return 0, 0
+	}
+	return q.queued[namespace], q.total
+}
+
+func (q *queue[K]) runningAt(key K) Position {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	return q.running[key]
 }
 
-// GetWithPriority implements priorityqueue.PriorityQueue.
-func (q *queue[K]) GetWithPriority() (key K, rank int, shutdown bool) {
-	q.taking.Lock()
-	defer q.taking.Unlock()
-	for !q.ShuttingDown() {
-		if key, rank, ok := q.take(); ok {
-			if q.gate.backlog != nil && rank >= floodRank && q.crowded() {
-				q.gate.backlog.Note()
-			}
-			return key, rank, false
-		}
-		// Nothing announces the end of a hold.
-		var poll <-chan time.Time
-		if q.Len() > 0 {
-			poll = q.clock.After(recheckAlone)
-		}
-		select {
-		case <-q.changed:
-		case <-poll:
-		}
-	}
-	return key, 0, true
-}
-
-// take hands out the next key that the gate does not hold.
-func (q *queue[K]) take() (key K, rank int, ok bool) {
-	floodsHeld, rechecksHeld := holds(q.gate.holdFloods), holds(q.gate.holdRechecks)
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	now := q.clock.Now()
-	key, at, ok := q.order.Pop(now, q.gate.held(now, floodsHeld, rechecksHeld, maps.Values(q.running))...)
-	if !ok {
-		return key, 0, false
-	}
-	q.popped = append(q.popped, key)
-	q.ready.Get()
-	// A map keeps the memory that a flood took.
-	if delete(q.pending, key); len(q.pending) == 0 {
-		q.pending = map[K]Position{}
-	}
-	q.running[key] = step{at, now}
-	q.gate.taken(at.Rank, now, q.order.Len() == 0)
-	return key, at.Rank, true
-}
-
-// Done implements priorityqueue.PriorityQueue.
-func (q *queue[K]) Done(key K) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	delete(q.running, key)
-	q.ready.Done(key)
-	q.signal()
-}
-
-// Len counts the keys that are ready.
-func (q *queue[K]) Len() int {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.order.Len()
-}
-
-// ShutDown implements priorityqueue.PriorityQueue.
-func (q *queue[K]) ShutDown() {
-	q.TypedRateLimitingInterface.ShutDown()
-	q.signal()
-}
-
-func (q *queue[K]) crowded() bool { return q.Len() > crowd && !holds(q.gate.holdRechecks) }
-
-func (q *queue[K]) signal() {
-	select {
-	case q.changed <- struct{}{}:
-	default:
-	}
-}
-
-// afterDelay receives the keys whose delay is over.
+// afterDelay receives the keys whose delay has ended.
 type afterDelay[K comparable] struct {
 	workqueue.TypedInterface[K]
 	queue *queue[K]
 }
 
-// Add ignores a key that was queued in the meantime.
+// Add ignores a key that was enqueued without a delay in the meantime.
 func (a afterDelay[K]) Add(key K) {
 	a.queue.mu.Lock()
 	at, delayed := a.queue.delayed[key]
 	a.queue.mu.Unlock()
 	if delayed {
-		a.queue.add(key, at)
+		a.queue.enqueue(0, at.Rank, at.Priority, key)
 	}
 }
 
-// storage is the workqueue.Queue of ready. The queue's mutex is held whenever it is called.
-type storage[K comparable] struct{ queue *queue[K] }
+// storage implements workqueue.Queue.
+type storage[K comparable] struct{ *queue[K] }
 
-func (s storage[K]) Push(key K)  { s.queue.order.Push(key, s.queue.pending[key], s.queue.clock.Now()) }
+func (s storage[K]) Push(key K) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.order.Len() == 0 {
+		s.movedAt = s.clock.Now()
+	}
+	s.count(s.order.entries[key].Position, -1)
+	s.order.Push(key, s.pending[key], s.clock.Now())
+	s.count(s.order.entries[key].Position, 1)
+}
+
+func (s storage[K]) count(at Position, change int) {
+	if at.Rank == recheckRank {
+		return
+	}
+	s.total += change
+	s.queued[at.Tenant] += change
+	if s.queued[at.Tenant] == 0 {
+		delete(s.queued, at.Tenant)
+	}
+}
+
 func (s storage[K]) Touch(key K) { s.Push(key) }
-func (s storage[K]) Len() int    { return s.queue.order.Len() + len(s.queue.popped) }
+
+func (s storage[K]) Len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.order.Len()
+}
 
 func (s storage[K]) Pop() K {
-	key := s.queue.popped[0]
-	s.queue.popped = s.queue.popped[:0]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.movedAt = s.clock.Now()
+	key, at, _ := s.order.Pop(s.movedAt)
+	s.count(at, -1)
+	s.running[key] = at
+	delete(s.pending, key)
 	return key
 }

@@ -8,24 +8,26 @@ import (
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	clocktesting "k8s.io/utils/clock/testing"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 )
 
 var _ = ginkgo.Describe("A loop's queue in a flood", func() {
 	var l *Loop[string]
+	var depth *Depth
 	var clock *clocktesting.FakeClock
 	ginkgo.BeforeEach(func() {
 		clock = clocktesting.NewFakeClock(time.Now())
-		l = &Loop[string]{queue: newQueue[string]("test", clock)}
-		l.ByTenant(func(key string) string { return strings.Split(key, "/")[0] }).UrgentIf(func(key string) bool { return strings.HasSuffix(key, "/evicted") })
+		depth = &Depth{}
+		l = New[string]("test", 1, clock).CountIn(depth)
+		l.ByNamespace(func(key string) string { return strings.Split(key, "/")[0] }).UrgentIf(func(key string) bool { return strings.HasSuffix(key, "/evicted") })
 		ginkgo.DeferCleanup(l.queue.ShutDown)
 		for i := range 1000 {
-			l.AddWithPriority(1000, fmt.Sprint("flood/", i))
+			l.EnqueueWithPriority(1000, fmt.Sprint("flood/", i))
 		}
 	})
 	take := func(count int) (keys []string) {
 		for range count {
-			if key, _, ok := l.queue.take(); ok {
+			if l.Len() > 0 {
+				key, _ := l.queue.Get()
 				keys = append(keys, key)
 				l.queue.Done(key)
 			}
@@ -34,23 +36,23 @@ var _ = ginkgo.Describe("A loop's queue in a flood", func() {
 	}
 
 	ginkgo.It("takes an urgent key first, however it was added and whoever's it is", func() {
-		l.Add("quiet/edited", "flood/evicted")
+		l.Enqueue("quiet/edited", "flood/evicted")
 		l.Recheck("quiet/evicted")
-		l.AddUrgent("flood/999")
+		l.EnqueueUrgent("flood/999")
 		Expect(take(3)).To(ConsistOf("flood/evicted", "quiet/evicted", "flood/999"))
 	})
 
 	ginkgo.It("does not let the flood's priority delay another tenant", func() {
-		l.Add("quiet/edited")
+		l.Enqueue("quiet/edited")
 		Expect(take(2)).To(ContainElement("quiet/edited"))
 	})
 
 	ginkgo.It("lets two floods take turns", func() {
 		take(100)
 		for i := range 100 {
-			l.Add(fmt.Sprint("second/", i))
+			l.Enqueue(fmt.Sprint("second/", i))
 		}
-		Expect(take(160)).To(ContainElement("second/99"))
+		Expect(take(200)).To(ContainElement("second/99"))
 	})
 
 	ginkgo.It("gets to a recheck once that has aged", func() {
@@ -60,30 +62,35 @@ var _ = ginkgo.Describe("A loop's queue in a flood", func() {
 		Expect(take(agedShare)).To(ContainElement("quiet/old"))
 	})
 
-	ginkgo.It("hands out a delayed key on time while the flood is held", func() {
-		l.HoldsFloods(func() bool { return true })
-		take(100)
-		l.Echo("quiet/evicted")
-		Expect(take(1)).To(BeEmpty())
-		clock.Step(Transit)
-		Eventually(take).WithArguments(1).Should(ConsistOf("quiet/evicted"))
+	ginkgo.It("hands out a delayed key on time, and as urgent if it is urgent by then", func() {
+		l.RecheckAfter(time.Minute, 0, "quiet/evicted")
+		Expect(take(10)).NotTo(ContainElement("quiet/evicted"))
+		Eventually(func() int { clock.Step(time.Minute); return l.Len() }).Should(Equal(991))
+		Expect(take(1)).To(ConsistOf("quiet/evicted"))
 	})
 
-	ginkgo.It("keeps an urgent key's rank when its step is retried", func() {
-		l.AddUrgent("flood/999")
-		key, _, _ := l.queue.take()
-		l.queue.AddWithOpts(priorityqueue.AddOpts{}, key)
+	ginkgo.It("keeps an urgent key's rank when it is requeued", func() {
+		l.EnqueueUrgent("flood/999")
+		key, _ := l.queue.Get()
+		Expect(l.IsUrgent(key)).To(BeTrue())
+		l.queue.AddAfter(key, 0)
 		l.queue.Done(key)
 		Expect(take(1)).To(ConsistOf("flood/999"))
 	})
 
-	ginkgo.It("wakes an urgent key that sleeps, and does not hold its write for the burst", func() {
-		var holder Holder[string]
-		busy := func() bool { return true }
-		l.sleepers.add("flood/evicted")
-		l.Add("flood/evicted")
-		key, _, _ := l.queue.take()
-		Expect(key).To(Equal("flood/evicted"))
-		Expect(holder.Sleep(l, key, time.Hour, busy)).To(Succeed())
+	ginkgo.It("is not counted while it hands out nothing", func() {
+		clock.Step(stalledAfter + time.Second)
+		Expect(depth.Total()).To(BeZero())
+		take(1)
+		Expect(depth.Total()).To(Equal(999))
+	})
+
+	ginkgo.It("counts each namespace's waiting changes once, and no rechecks", func() {
+		l.Recheck("quiet/old", "quiet/edited")
+		l.Enqueue("quiet/edited", "quiet/edited")
+		l.EnqueueUrgent("flood/0")
+		Expect([]int{depth.Queued("quiet"), depth.Queued("flood"), depth.Total()}).To(HaveExactElements(1, 1000, 1001))
+		take(1002)
+		Expect([]int{depth.Queued("quiet"), depth.Queued("flood"), depth.Total()}).To(HaveEach(0))
 	})
 })

@@ -12,13 +12,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Event is a change of a hub object. Old is nil for a new one, and New for one that is gone.
+// Event is a change of an object. Old is nil for a new object, and New is nil for a deleted one.
 type Event[T client.Object] struct {
 	Old, New T
 	// Object is the latest state that was seen.
 	Object           T
 	Created, Deleted bool
-	// Initial marks what was there before the watch began.
+	// Initial marks an object that existed before the watch began.
 	Initial bool
 }
 
@@ -27,13 +27,21 @@ func (e Event[T]) Edited() bool {
 	return e.Created || e.Deleted || e.Old.GetGeneration() != e.New.GetGeneration() || !SameMetadata(e.Old, e.New)
 }
 
-// Watch calls listener, which must not block, for every object of a kind and every later change.
+// Watch calls listener for every object of a kind, and for every later change. The first call may come before Watch returns.
 func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind T, listener func(Event[T])) error {
 	informer, err := informers.GetInformer(ctx, kind)
+	if err == nil {
+		_, err = informer.AddEventHandler(Handler(listener))
+	}
 	if err != nil {
 		return fmt.Errorf("watching %T: %w", kind, err)
 	}
-	return subscribe(ctx, informer, toolscache.ResourceEventHandlerDetailedFuncs{
+	return nil
+}
+
+// Handler passes the notifications of an informer to listener as typed events.
+func Handler[T client.Object](listener func(Event[T])) toolscache.ResourceEventHandler {
+	return toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			listener(Event[T]{New: object.(T), Object: object.(T), Created: true, Initial: initial})
 		},
@@ -44,10 +52,10 @@ func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind
 			}
 			listener(Event[T]{Old: object.(T), Object: object.(T), Deleted: true})
 		},
-	})
+	}
 }
 
-// SameMetadata compares what controllers here act on.
+// SameMetadata compares the metadata that controllers act on.
 func SameMetadata(a, b metav1.Object) bool {
 	return a.GetUID() == b.GetUID() && a.GetDeletionTimestamp().Equal(b.GetDeletionTimestamp()) &&
 		maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&

@@ -17,6 +17,7 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -42,7 +43,11 @@ type Hub struct {
 	// Live bypasses the cache.
 	Live   client.Client
 	Events *events.Recorder
-	Pace   *loop.Pace
+	Clock  clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Deliveries and Reports count the changes that wait in this process's queues, on their way to members and back.
+	Deliveries, Reports *loop.Depth
 	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
 	Unprojected func(context.Context) (*v1alpha1.Pause, error)
 	// TemplateDeleted reports whether a Work's template is gone. It is nil in an agent, which is told by an annotation on the Work.
@@ -59,6 +64,11 @@ type Member struct {
 	Name     string
 	Settings Settings
 	Hub      Hub
+	Clock    clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Deliveries counts the changed Works that wait to be applied in the member.
+	Deliveries loop.Depth
 
 	Client   *kubernetes.Clientset
 	Metadata metadata.Interface
@@ -76,20 +86,20 @@ type Member struct {
 	// NodesForbidden and PodsForbidden report whether the member refuses to list them.
 	NodesForbidden, PodsForbidden func() bool
 	// Outcomes is how delivery went, by Work name.
-	Outcomes ledger.Ledger[string, Outcome]
+	Outcomes ledger.Map[string, Outcome]
 	// Pending says, by Work name, which taint keeps its Pods Pending. It is empty once none does.
-	Pending ledger.Ledger[string, string]
+	Pending ledger.Map[string, string]
 	// Offers, under the member's name, changes whenever workloads may need other tolerations.
-	Offers ledger.Ledger[string, []Offer]
+	Offers ledger.Map[string, []Offer]
 	// Tolerated is what those did to each workload.
-	Tolerated ledger.Ledger[names.Ref, tolerate.Result]
+	Tolerated ledger.Map[names.Ref, tolerate.Result]
 	// Held is what a pause keeps from being written, other than for Works: under HeldNodes, and each workload's key.
-	Held ledger.Ledger[string, []v1alpha1.HeldChange]
+	Held ledger.Map[string, []v1alpha1.HeldChange]
 
 	config   *rest.Config
 	token    tokenState
 	pause    pauseState
-	deleted  ledger.Ledger[names.Ref, *mirror.Object]
+	deleted  ledger.Map[names.Ref, *mirror.Object]
 	taints   taintCount
 	hangUp   func()
 	lifetime context.Context
@@ -108,7 +118,7 @@ type Member struct {
 func New(ctx context.Context, name string, settings Settings, hub Hub) (*Member, error) {
 	config, hangUp := settings.Config()
 	hub.TakeOver = settings.TakeOver
-	m := &Member{Name: name, Settings: settings, Hub: hub, hangUp: hangUp, done: make(chan struct{})}
+	m := &Member{Name: name, Settings: settings, Hub: hub, Clock: hub.Clock, Debounce: hub.Debounce, hangUp: hangUp, done: make(chan struct{})}
 	m.taints.nodes = map[corev1.Taint]int{}
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return gate{m, next} })
 	m.config, m.token.current = rest.CopyConfig(config), settings.Token

@@ -93,7 +93,7 @@ func (t *taintCount) note(before, after *corev1.Node) {
 	add(before, -1)
 	t.mu.Unlock()
 	if changed {
-		t.changed.Tell(struct{}{})
+		t.changed.Notify(struct{}{})
 	}
 }
 

@@ -39,7 +39,7 @@ func (m *Member) Pause() *v1alpha1.Pause {
 	m.pause.paused = pause != nil
 	m.pause.mu.Unlock()
 	if changed {
-		m.pause.changed.Tell(struct{}{})
+		m.pause.changed.Notify(struct{}{})
 	}
 	return pause
 }

@@ -39,7 +39,7 @@ func (m *Member) projectionKey() client.ObjectKey {
 }
 
 // NotifyProjection passes on a change from the hub's watch.
-func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.Tell(event) }
+func (m *Member) NotifyProjection(event ProjectionEvent) { m.onProjection.Notify(event) }
 
 // OnProjection calls listener, which must not block, for each later change.
 func (m *Member) OnProjection(listener func(ProjectionEvent)) { m.onProjection.Add(listener) }
@@ -91,6 +91,6 @@ type Offer struct {
 // NoteTolerated records what policies did to a workload. Those that no policy has touched take no room.
 func (m *Member) NoteTolerated(ref names.Ref, result tolerate.Result) {
 	if _, known := m.Tolerated.Get(ref); known || len(result.Applied)+len(result.Skipped) > 0 {
-		m.Tolerated.Post(ref, result)
+		m.Tolerated.Set(ref, result)
 	}
 }

@@ -53,7 +53,7 @@ func RecordedPhase(work *workv1alpha1.Work, ref names.Ref) (interpret.Phase, *ru
 }
 
 // ForgetResult is for when the Work goes.
-func (m *Member) ForgetResult(ref names.Ref) { m.deleted.Forget(ref) }
+func (m *Member) ForgetResult(ref names.Ref) { m.deleted.Delete(ref) }
 
 // rememberDeleted keeps an object as it was when its deletion began, since its Work may not say yet that it has finished.
 // It cannot wait for a script, so Result judges the object.
@@ -69,7 +69,7 @@ func (m *Member) rememberDeleted(ctx context.Context, change mirror.Change) {
 	var work workv1alpha1.Work
 	key := client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: WorkName(old)}
 	if m.Hub.Cache.Get(ctx, key, &work) == nil && wants(&work, old.Ref) && render.Owner(old, &work, m.Hub.Hub) == render.Ours {
-		m.deleted.Post(old.Ref, old)
+		m.deleted.Set(old.Ref, old)
 	}
 }
 

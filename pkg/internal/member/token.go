@@ -50,7 +50,7 @@ func (m *Member) Accepts(settings Settings) bool {
 	}
 	m.token.mu.Unlock()
 	if renewed && !same {
-		m.token.changed.Tell(struct{}{})
+		m.token.changed.Notify(struct{}{})
 	}
 	return same || renewed
 }

@@ -44,7 +44,7 @@ func (o Outcome) Of(work *workv1alpha1.Work) bool {
 }
 
 // Notify passes on a change from the hub's watch.
-func (m *Member) Notify(event WorkEvent) { m.onWork.Tell(event) }
+func (m *Member) Notify(event WorkEvent) { m.onWork.Notify(event) }
 
 // OnWork calls listener, which must not block, for each later change.
 func (m *Member) OnWork(listener func(WorkEvent)) { m.onWork.Add(listener) }
@@ -53,7 +53,7 @@ func (m *Member) OnWork(listener func(WorkEvent)) { m.onWork.Add(listener) }
 func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {
 	m.onWork.Add(func(event WorkEvent) {
 		if matters(event) {
-			queue.Notice(event.Initial, event.Object.Name)
+			queue.EnqueueEvent(event.Initial, event.Object.Name)
 		}
 	})
 	m.OnOnline(func() { m.RecheckWorks(ctx, queue) })

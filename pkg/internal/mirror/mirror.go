@@ -114,6 +114,6 @@ func (m *Mirror) Retain(keep func(catalog.Resource) bool) {
 
 func (m *Mirror) tell(changes ...Change) {
 	for _, change := range changes {
-		m.listeners.Tell(change)
+		m.listeners.Notify(change)
 	}
 }

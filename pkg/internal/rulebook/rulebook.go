@@ -93,7 +93,7 @@ func (r *Registry) Listen(listener func(schema.GroupKind)) { r.changed.Add(liste
 // Recheck tells the listeners of the rules that have changed. Rules that cannot be read stay as they were.
 func (r *Registry) Recheck(ctx context.Context) {
 	for kind := range r.reread(ctx) {
-		r.changed.Tell(kind)
+		r.changed.Notify(kind)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -25,28 +26,28 @@ type approver struct{ hub *hub.View }
 
 // Watch implements loop.Controller. It has one worker, so that two names cannot both get one cluster's ID.
 func (a approver) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("approver", 1)
-	return queue.Runner(a.reconcile), loop.Watch(ctx, a.hub.Cache, &request{}, func(e loop.Event[*request]) { queue.Add(e.Object.Name) })
+	queue := loop.New[string]("approver", 1, a.hub.Clock)
+	return queue.Runner(a.reconcile), loop.Watch(ctx, a.hub.Cache, &request{}, func(e loop.Event[*request]) { queue.Enqueue(e.Object.Name) })
 }
 
-func (a approver) reconcile(ctx context.Context, name string) error {
+func (a approver) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	var asked request
 	if err := a.hub.Client.Get(ctx, client.ObjectKey{Name: name}, &asked); err != nil {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	member, ours := enrol.ClusterOf(enrol.Applicant(asked.Spec.Username, asked.Spec.Groups))
 	if !ours || len(asked.Status.Conditions) > 0 {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	cluster := &clusterv1alpha1.Cluster{}
 	if err := a.hub.Live.Get(ctx, client.ObjectKey{Name: member}, cluster); client.IgnoreNotFound(err) != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	refusal := enrol.Check(&asked, cluster)
 	if refusal == nil && cluster.Spec.ID == "" {
 		var err error
 		if refusal, err = a.pin(ctx, cluster, asked.Annotations[v1alpha1.ClusterIDAnnotation]); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 	verdict := certificatesv1.CertificateSigningRequestCondition{
@@ -60,7 +61,7 @@ func (a approver) reconcile(ctx context.Context, name string) error {
 	}
 	// The update carries the version that was judged, so a request that has since been replaced is not approved.
 	asked.Status.Conditions = append(asked.Status.Conditions, verdict)
-	return client.IgnoreNotFound(a.hub.Client.SubResource("approval").Update(ctx, &asked))
+	return reconcile.Result{}, client.IgnoreNotFound(a.hub.Client.SubResource("approval").Update(ctx, &asked))
 }
 
 // pin gives a Cluster that was joined unseen the ID of the first cluster to enrol, after the checks that join would have made.

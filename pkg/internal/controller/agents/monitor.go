@@ -142,7 +142,7 @@ func misdated(date, sound, now time.Time) bool {
 func (m *monitor) mark(ctx context.Context, cluster *clusterv1alpha1.Cluster, verdict metav1.Condition) {
 	meta.SetStatusCondition(&cluster.Status.Conditions, verdict)
 	meta.FindStatusCondition(cluster.Status.Conditions, verdict.Type).LastTransitionTime = metav1.Now()
-	if err := m.hub.Client.Status().Update(ctx, cluster); client.IgnoreNotFound(err) != nil && !loop.Raced(err) {
+	if err := m.hub.Client.Status().Update(ctx, cluster); client.IgnoreNotFound(err) != nil && !loop.IsConflict(err) {
 		log.FromContext(ctx).Error(err, "Writing a pull member's readiness", "member", cluster.Name)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -28,9 +29,9 @@ type Marker struct {
 	Templates *templates.Templates
 
 	// scaled has the targets that have an autoscaler, whether or not they exist.
-	scaled ledger.Ledger[names.Ref, struct{}]
+	scaled ledger.Map[names.Ref, struct{}]
 	// aims spares decoding every autoscaler of a namespace for each target.
-	aims ledger.Ledger[names.Ref, aim]
+	aims ledger.Map[names.Ref, aim]
 }
 
 // aim is the target of one version of an autoscaler.
@@ -41,14 +42,14 @@ type aim struct {
 
 // Watch implements loop.Controller.
 func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[names.Ref]("autoscaled", 2)
+	queue := loop.New[names.Ref]("autoscaled", 2, m.Hub.Clock)
 	m.Templates.Listen(func(change mirror.Change) {
 		ref := change.Object().Ref
 		if ref.GroupKind() == interpret.Autoscaler {
-			queue.Notice(change.Initial, m.retargeted(change)...)
+			queue.EnqueueEvent(change.Initial, m.retargeted(change)...)
 		}
 		if _, scaled := m.scaled.Get(ref); templates.Edited(change) && (scaled || change.Object().Annotations[v1alpha1.AutoscaledByAnnotation] != "") {
-			queue.Notice(change.Initial, ref)
+			queue.EnqueueEvent(change.Initial, ref)
 		}
 	})
 	return queue.Runner(m.reconcile), m.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
@@ -59,7 +60,7 @@ func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
 		// If the kind is not listed yet, its first list queues the targets.
 		if kind, err := m.Templates.Kind(interpret.Autoscaler); err == nil {
 			for _, autoscaler := range kind.Select(ref.Namespace, ref.Name) {
-				queue.Notice(e.Initial, m.targetOf(autoscaler))
+				queue.EnqueueEvent(e.Initial, m.targetOf(autoscaler))
 			}
 		}
 	})
@@ -69,7 +70,7 @@ func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
 func (m *Marker) retargeted(change mirror.Change) []names.Ref {
 	switch {
 	case change.New == nil:
-		defer m.aims.Forget(change.Old.Ref)
+		defer m.aims.Delete(change.Old.Ref)
 		fallthrough
 	case change.Old == nil || change.Old == change.New:
 		return []names.Ref{m.targetOf(change.Object())}
@@ -86,27 +87,27 @@ func (m *Marker) targetOf(autoscaler *mirror.Object) names.Ref {
 	}
 	field, _, _ := unstructured.NestedStringMap(autoscaler.Unpack().Object, "spec", "scaleTargetRef")
 	target := names.NewRef(schema.FromAPIVersionAndKind(field["apiVersion"], field["kind"]).GroupKind(), autoscaler.Namespace, field["name"])
-	m.aims.Post(autoscaler.Ref, aim{autoscaler.ResourceVersion, target})
+	m.aims.Set(autoscaler.Ref, aim{autoscaler.ResourceVersion, target})
 	return target
 }
 
-func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
+func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result, error) {
 	autoscaler, err := m.autoscalerOf(ctx, ref)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if autoscaler == "" {
-		m.scaled.Forget(ref)
+		m.scaled.Delete(ref)
 	} else {
-		m.scaled.Post(ref, struct{}{})
+		m.scaled.Set(ref, struct{}{})
 	}
 	kind, target, _ := m.Templates.Get(ctx, ref)
 	if target == nil {
-		return nil // It is queued when it comes, or can be read.
+		return reconcile.Result{}, nil // It is queued when it comes, or can be read.
 	}
 	// A label that a user wrote has no annotation beside it, and is theirs whatever its value.
 	if label := target.Labels[names.RetainReplicasLabel]; target.Annotations[v1alpha1.AutoscaledByAnnotation] == "" && label != "" {
-		return nil
+		return reconcile.Result{}, nil
 	}
 
 	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: target.Labels, Annotations: target.Annotations}}
@@ -122,16 +123,16 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) error {
 	}
 	render.Annotate(after, v1alpha1.AutoscaledByAnnotation, autoscaler)
 	if loop.SameMetadata(before, after) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	patch, err := target.PatchTo(after)
 	if err == nil {
 		err = write(ctx, kind, ref, patch)
 	}
-	if err != nil && !loop.Raced(err) {
+	if err != nil && !loop.IsConflict(err) {
 		m.Hub.Events.Warning("RetainReplicasFailed", err.Error(), target.Unpack())
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // Autoscaled reports whether a target is to have the label.

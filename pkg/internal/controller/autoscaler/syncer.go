@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -30,42 +31,42 @@ type Syncer struct {
 
 // Watch implements loop.Controller.
 func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("replicas", 2)
+	queue := loop.New[client.ObjectKey]("replicas", 2, s.Hub.Clock)
 	// Templates need no watch: a count leaves its share only once the label is in the member, and that shows in the binding's status.
 	return queue.Runner(s.reconcile), s.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 		// A hub that runs workloads has an autoscaler of its own at that field.
 		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && render.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
-			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 		}
 	})
 }
 
-func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	binding, err := hub.GetBinding(ctx, s.Hub.Cache, key)
 	// With no policy the edit would not reach the binding.
 	if binding == nil || !binding.DeletionTimestamp.IsZero() || !claim.MarkOn(binding).Held() {
-		return err
+		return reconcile.Result{}, err
 	}
 	ref := names.TemplateOf(binding.Spec.Resource)
 	kind, template, err := s.Templates.Get(ctx, ref)
 	if template == nil || template.Labels[names.RetainReplicasLabel] != "true" || template.UID != binding.Spec.Resource.UID {
-		return err
+		return reconcile.Result{}, err
 	}
 	total, settled := running(binding, template.Generation)
 	if !settled || total == binding.Spec.Replicas {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	if waits, err := s.lazyChangeWaits(ctx, binding, template); waits || err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	err = write(ctx, kind, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
 	switch {
 	case err == nil:
 		s.Hub.Events.Success("SyncReplicasSucceed", fmt.Sprintf("Set spec.replicas to the %d that its members run", total), hub.TemplateSubject(binding))
-	case !loop.Raced(err):
+	case !loop.IsConflict(err):
 		s.Hub.Events.Warning("SyncReplicasFailed", err.Error(), hub.TemplateSubject(binding))
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // lazyChangeWaits reports whether an edit of the template would activate a change of its policy, which only a user's edit should.

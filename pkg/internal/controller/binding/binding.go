@@ -48,8 +48,8 @@ type Controller struct {
 
 	overlooked *overlooked
 	// deleted has the UID of each template that was seen to go, until its binding has too.
-	deleted    ledger.Ledger[names.Ref, types.UID]
-	collecting loop.Holder[names.Ref]
+	deleted    ledger.Map[names.Ref, types.UID]
+	collecting ledger.Stopwatch[names.Ref]
 }
 
 // subject is one template and what has been learnt of it so far.
@@ -77,16 +77,16 @@ func (c *Controller) reconcile(ctx context.Context, ref names.Ref) error {
 	began := time.Now()
 	err := c.sync(ctx, s)
 	if errors.Is(err, errNotItsTurn) {
-		c.queue.RecheckWithPriority(50*time.Millisecond, s.priority, ref)
+		c.queue.RecheckAfter(50*time.Millisecond, s.priority, ref)
 		return nil
 	}
-	if !loop.Raced(err) && !s.unread {
+	if !loop.IsConflict(err) && !s.unread {
 		c.Outcomes.Replans.Placed(ref, began)
 	} else if s.unread && c.Outcomes.Replans.Pending(ref, began) {
-		c.queue.AddAfter(time.Second, ref) // The list will not queue a template that is not in it.
+		c.queue.EnqueueAfter(time.Second, ref) // The list will not queue a template that is not in it.
 	}
 	if c.line.leave(ref, ticket, s.waits, s.priority) {
-		c.rounds.AddAfter(roundEvery, struct{}{})
+		c.rounds.EnqueueAfter(roundEvery, struct{}{})
 	}
 	return err
 }
@@ -121,9 +121,9 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 	case apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause):
 		return nil
 	case rulebook.IsTransient(err):
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	case err != nil:
-		if s.template != nil && !loop.Raced(err) && !errors.Is(err, errNotItsTurn) {
+		if s.template != nil && !loop.IsConflict(err) && !errors.Is(err, errNotItsTurn) {
 			c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
 		}
 		return err

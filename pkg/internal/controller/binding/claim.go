@@ -175,7 +175,7 @@ func (c *Controller) decide(ctx context.Context, object *mirror.Object, holder c
 
 func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *unstructured.Unstructured, holder, mark claim.Mark, hold string) error {
 	err := c.mark(ctx, s, mark, hold)
-	if !holder.Held() || holder.Policy == mark.Policy || loop.Raced(err) {
+	if !holder.Held() || holder.Policy == mark.Policy || loop.IsConflict(err) {
 		return err
 	}
 	// A holder that still matches can only have lost by preemption, or to a policy that was overlooked.
@@ -212,7 +212,6 @@ func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold
 		return fmt.Errorf("recording the claim: %w", err)
 	}
 	if s.template = answer; err == nil {
-		c.Hub.Pace.Delivery.Note()
 	}
 	return nil
 }

@@ -25,16 +25,12 @@ func (c *Controller) collect(ctx context.Context, s *subject, unread error) erro
 	}
 	// With no owner it was orphaned on purpose.
 	if owner == nil || owner.UID != binding.Spec.Resource.UID || s.template != nil && s.template.UID == owner.UID {
-		c.deleted.Forget(s.ref)
-		c.collecting.Done(s.ref)
+		c.deleted.Delete(s.ref)
+		c.collecting.Stop(s.ref, c.Hub.Clock.Now())
 		return nil
 	}
-	patience := collectAfter
-	if c.Hub.Pace.Delivery.Busy() {
-		patience *= 30
-	}
-	if err := c.collecting.Hold(s.ref, patience); err != nil {
-		return err
+	if left := collectAfter - c.collecting.Start(s.ref, c.Hub.Clock.Now()); left > 0 {
+		return requeue(left)
 	}
 	// An empty cache proves nothing. Either the deletion was seen, or the hub must confirm it.
 	if seen, _ := c.deleted.Get(s.ref); seen != owner.UID {

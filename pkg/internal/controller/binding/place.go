@@ -94,7 +94,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		c.turns.leave(evictionOf(want))
 	}
 	if !outcome.Again.IsZero() {
-		c.queue.AddAfter(time.Until(outcome.Again), s.ref)
+		c.queue.EnqueueAfter(time.Until(outcome.Again), s.ref)
 	}
 	c.report(s, outcome)
 	s.stored, s.waits = want, s.waits || outcome.WaitsForRoom
@@ -137,7 +137,6 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 	if err != nil {
 		return fmt.Errorf("writing the binding: %w", err)
 	}
-	c.Hub.Pace.Delivery.Note()
 	if mark := claim.MarkOn(s.want); mark.Held() {
 		c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
 	}

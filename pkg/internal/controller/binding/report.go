@@ -23,13 +23,13 @@ func (c *Controller) report(s *subject, outcome bind.Outcome) {
 	c.reportEvictions(s, outcome, about)
 	if outcome.Skipped != "" {
 		// The condition may be another scheduler's to write.
-		c.Outcomes.Scheduled.Forget(key)
+		c.Outcomes.Scheduled.Delete(key)
 		return
 	}
 	condition := outcome.Condition(binding)
 	condition.Message = events.Clip(condition.Message)
 	last, _ := c.Outcomes.Scheduled.Get(key)
-	c.Outcomes.Scheduled.Post(key, hub.Scheduled{UID: binding.UID, Condition: condition, Affinity: outcome.Affinity})
+	c.Outcomes.Scheduled.Set(key, hub.Scheduled{UID: binding.UID, Condition: condition, Affinity: outcome.Affinity})
 	moved := outcome.Fits && (s.stored == nil || !slices.Equal(s.stored.Spec.Clusters, binding.Spec.Clusters))
 	if !moved && last.Condition == condition {
 		return
@@ -88,7 +88,7 @@ func (c *Controller) reportEvictions(s *subject, outcome bind.Outcome, about []r
 		switch at, ever := bind.GraceEnds(task); {
 		case !ever:
 		case time.Until(at) > 0:
-			c.queue.AddAfter(time.Until(at), s.ref)
+			c.queue.EnqueueAfter(time.Until(at), s.ref)
 		default:
 			message := fmt.Sprintf("The old copy stays in %s, since its grace period has ended with no healthy replacement. To remove it anyway, set its task's suppressDeletion to false", task.FromCluster)
 			c.Hub.Events.Warning("EvictWorkloadFromClusterFailed", message, about...)

@@ -30,16 +30,17 @@ import (
 
 const (
 	workers = 8
+	// ownWriteDelay lets a change reach its members before the controller checks its own write.
+	ownWriteDelay = 60 * time.Millisecond
 	// roundEvery is the least time between two tries of all that waits for room, however often the members report.
 	roundEvery = 250 * time.Millisecond
 )
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
-	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers), loop.New[struct{}]("room", 1), keymutex.NewHashed(4*workers)
+	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers, c.Hub.Clock), loop.New[struct{}]("room", 1, c.Hub.Clock), keymutex.NewHashed(4*workers)
 	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
-	c.queue.ByTenant(func(template names.Ref) string { return template.Namespace }).Shares(&c.Hub.Pace.Way).HoldsRechecks(c.Templates.Starting).
-		HoldsFloods(func() bool { return c.Hub.Pace.Works.Behind() || c.Hub.Pace.Status.Behind() }).
+	c.queue.ByNamespace(func(template names.Ref) string { return template.Namespace }).CountIn(&c.Hub.Deliveries).
 		UrgentIf(func(template names.Ref) bool { return c.urgent(ctx, template) })
 	if err := c.Hub.IndexPeers(ctx); err != nil {
 		return nil, err
@@ -49,7 +50,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	}
 	c.book.Listen(func(string) {
 		if c.line.grow() {
-			c.rounds.AddAfter(roundEvery, struct{}{})
+			c.rounds.EnqueueAfter(roundEvery, struct{}{})
 		}
 	})
 	c.book.ListenStuck(func(key client.ObjectKey) {
@@ -59,7 +60,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	})
 	c.Templates.Listen(func(change mirror.Change) {
 		if change.New == nil {
-			c.deleted.Post(change.Old.Ref, change.Old.UID)
+			c.deleted.Set(change.Old.Ref, change.Old.UID)
 		}
 		if templates.Edited(change) {
 			c.notice(ctx, change.Initial, change.Object())
@@ -86,9 +87,9 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	return func(ctx context.Context) error {
 		c.started = time.Now()
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.AddUrgent(ref) }) })
-		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
-		group.Go(func() error { return c.rounds.Run(ctx, c.round) })
+		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.EnqueueUrgent(ref) }) })
+		group.Go(func() error { return c.queue.Run(ctx, withRequeue(c.reconcile)) })
+		group.Go(func() error { return c.rounds.Run(ctx, withRequeue(c.round)) })
 		return group.Wait()
 	}, err
 }
@@ -97,7 +98,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 func (c *Controller) round(context.Context, struct{}) error {
 	waiting, ok := c.line.call()
 	if !ok {
-		return loop.After(roundEvery)
+		return requeue(roundEvery)
 	}
 	for ref, priority := range waiting {
 		c.enqueue(ref, priority, true)
@@ -139,7 +140,7 @@ func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) 
 	if e.Deleted || e.Initial {
 		c.noticeBindings(ctx, !e.Deleted, e.Object)
 	} else {
-		c.queue.RecheckWithPriority(loop.Transit, c.priorityOf(ctx, e.Object), names.TemplateOf(e.Object.Spec.Resource))
+		c.queue.RecheckAfter(ownWriteDelay, c.priorityOf(ctx, e.Object), names.TemplateOf(e.Object.Spec.Resource))
 	}
 	for _, binding := range []*hub.Binding{e.Old, e.New} {
 		if binding != nil && binding.Spec.WorkloadAffinityGroups != nil && !e.Initial && e.Edited() {
@@ -214,8 +215,8 @@ func (c *Controller) notice(ctx context.Context, initial bool, template *mirror.
 
 func (c *Controller) enqueue(ref names.Ref, priority int64, recheck bool) {
 	if recheck {
-		c.queue.RecheckWithPriority(0, priority, ref)
+		c.queue.RecheckAfter(0, priority, ref)
 	} else {
-		c.queue.AddWithPriority(priority, ref)
+		c.queue.EnqueueWithPriority(priority, ref)
 	}
 }

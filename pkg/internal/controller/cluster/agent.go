@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +11,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
@@ -22,29 +22,29 @@ import (
 
 // settleRights gives an agent its rights, or takes them from one that the Cluster no longer has.
 // Roles are not watched. An agent that has lost them falls silent, and so they are looked at again when readiness changes.
-func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (err error) {
+func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (_ reconcile.Result, err error) {
 	var state string
 	if enrol.Pulls(cluster) {
 		state = fmt.Sprintln(cluster.UID, cluster.Generation, space.UID, enrol.User(cluster), aggregate.Unreachable(cluster))
 	}
 	if last, known := c.rights.Load(cluster.Name); known && last == state {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	c.rights.Delete(cluster.Name)
 	switch {
 	case !enrol.Pulls(cluster):
 		err = c.revoke(ctx, cluster.Name)
 	case !space.DeletionTimestamp.IsZero():
-		return cmp.Or(c.cancelWithdrawals(ctx, cluster.Name), loop.After(time.Second))
+		return loop.RequeueAfter(time.Second), c.cancelWithdrawals(ctx, cluster.Name)
 	default:
 		err = enrol.Grant(ctx, c.Hub.Live, cluster)
 	}
 	if err == nil {
 		c.rights.Store(cluster.Name, state)
-	} else if !loop.Raced(err) {
+	} else if !loop.IsConflict(err) {
 		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role goes with that, so it could
@@ -63,17 +63,17 @@ func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) erro
 
 // dismissAgent cuts a leaving member's agent down to withdrawing its Works, and then revokes that too.
 // That comes before the execution namespace is deleted, which holds the agent's role. placed is the result of stillPlaced.
-func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace, placed bool) error {
+func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace, placed bool) (reconcile.Result, error) {
 	works, err := c.Hub.WorksFor(ctx, cluster.Name)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
 		if enrol.Revoked(cluster) {
 			// The Works wait for a repeat of the unjoin, as those of a push member wait for it to answer.
 			c.Hub.Events.Warning("UnjoinStopped", fmt.Sprintf("Its agent has lost its rights with Works still to withdraw: run `navarch unjoin %s` again, "+
 				"or add --force --wait 0s to leave their objects", cluster.Name), cluster)
-			return cmp.Or(c.revoke(ctx, cluster.Name), loop.After(10*time.Second))
+			return loop.RequeueAfter(10 * time.Second), c.revoke(ctx, cluster.Name)
 		}
 		ends := enrol.NoticeEnds(cluster)
 		if cluster.Annotations[v1alpha1.UnjoinAnnotation] == "" {
@@ -84,14 +84,14 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 			if !placed && slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
 				err = errors.Join(err, c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)))
 			}
-			return cmp.Or(err, loop.After(250*time.Millisecond))
+			return loop.RequeueAfter(250 * time.Millisecond), err
 		}
 		c.Hub.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
 	}
 	if err := c.revoke(ctx, cluster.Name); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
-	return c.abandonWorks(ctx, cluster.Name)
+	return reconcile.Result{}, c.abandonWorks(ctx, cluster.Name)
 }
 
 // giveNotice makes the rights again at each change of the Cluster, as an unjoin may have stopped and been repeated unseen.
@@ -99,11 +99,11 @@ func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cl
 	if version, _ := c.notices.Get(cluster.Name); version == cluster.ResourceVersion {
 		return nil
 	}
-	c.notices.Post(cluster.Name, "")
+	c.notices.Set(cluster.Name, "")
 	err := enrol.Grant(ctx, c.Hub.Live, cluster)
 	if err == nil {
-		c.notices.Post(cluster.Name, cluster.ResourceVersion)
-	} else if !loop.Raced(err) {
+		c.notices.Set(cluster.Name, cluster.ResourceVersion)
+	} else if !loop.IsConflict(err) {
 		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
 	return err
@@ -116,7 +116,7 @@ func (c *Controller) revoke(ctx context.Context, cluster string) error {
 	}
 	err := enrol.Revoke(ctx, c.Hub.Live, cluster)
 	if err == nil {
-		c.notices.Forget(cluster)
+		c.notices.Delete(cluster)
 	}
 	return err
 }

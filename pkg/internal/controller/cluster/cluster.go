@@ -17,6 +17,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -38,40 +39,40 @@ type Controller struct {
 	// rights has, by Cluster, what its agent's rights were last made from.
 	rights sync.Map
 	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
-	notices ledger.Ledger[string, string]
+	notices ledger.Map[string, string]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("cluster", 4)
+	queue := loop.New[string]("cluster", 4, c.Hub.Clock)
 	err := errors.Join(
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Add(e.Object.Name) }),
+		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Enqueue(e.Object.Name) }),
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			if name, ok := names.ClusterOf(e.Object.Name); ok {
-				queue.Add(name)
+				queue.Enqueue(name)
 			}
 		}))
 	return queue.Runner(c.reconcile), err
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	space := &corev1.Namespace{}
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(name)}, space); apierrors.IsNotFound(err) {
 		space = nil
 	} else if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	var cluster clusterv1alpha1.Cluster
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil {
 		if !apierrors.IsNotFound(err) {
-			return err
+			return reconcile.Result{}, err
 		}
 		c.rights.Delete(name)
 		if err := c.revoke(ctx, name); err != nil || space == nil || space.DeletionTimestamp.IsZero() {
-			return err
+			return reconcile.Result{}, err
 		}
 		// The Cluster was forced out, and nobody is left to withdraw its Works.
-		return c.abandonWorks(ctx, name)
+		return reconcile.Result{}, c.abandonWorks(ctx, name)
 	}
 	if !cluster.DeletionTimestamp.IsZero() {
 		return c.remove(ctx, &cluster, space)
@@ -79,17 +80,18 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	err := c.settleSpec(ctx, &cluster)
 	if space != nil {
 		// Rights do not wait for a write that a member's own reports could keep from succeeding.
-		return errors.Join(err, c.settleRights(ctx, &cluster, space))
+		result, rightsErr := c.settleRights(ctx, &cluster, space)
+		return result, errors.Join(err, rightsErr)
 	} else if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	space = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
 	if err := client.IgnoreAlreadyExists(c.Hub.Client.Create(ctx, space)); err != nil {
 		c.Hub.Events.Warning("CreateExecutionSpaceFailed", err.Error(), &cluster)
-		return err
+		return reconcile.Result{}, err
 	}
 	c.Hub.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+space.Name, &cluster)
-	return nil
+	return reconcile.Result{}, nil
 }
 
 func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
@@ -107,7 +109,7 @@ func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cl
 	cluster.Spec.Taints = taints
 	err := c.Hub.Client.Update(ctx, cluster)
 	switch {
-	case !retainted || loop.Raced(err):
+	case !retainted || loop.IsConflict(err):
 	case err != nil:
 		c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
 	default:
@@ -121,53 +123,53 @@ func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cl
 }
 
 // remove lets a Cluster go once its execution namespace has gone and no binding lists it.
-func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
+func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (reconcile.Result, error) {
 	if !controllerutil.ContainsFinalizer(cluster, names.ClusterFinalizer) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	if !order.Dismissed(cluster) {
 		// If the Cluster goes with its CRD, nobody has asked the member to leave. Its Works stay for when it is joined again.
 		if deleted, err := c.Hub.CRDDeleted(ctx, hub.ClusterCRD); err != nil {
-			return err
+			return reconcile.Result{}, err
 		} else if deleted {
-			return c.letGo(ctx, cluster)
+			return reconcile.Result{}, c.letGo(ctx, cluster)
 		}
 	}
 	placed, err := c.stillPlaced(ctx, cluster, space)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if !placed && space != nil && mayWithdraw(cluster) && !order.Dismissed(cluster) {
 		render.Annotate(cluster, v1alpha1.WithdrawAnnotation, "true")
-		return c.Hub.Client.Update(ctx, cluster)
+		return reconcile.Result{}, c.Hub.Client.Update(ctx, cluster)
 	}
 	if enrol.Pulls(cluster) {
-		if err := c.dismissAgent(ctx, cluster, space, placed); err != nil {
-			return err
+		if result, err := c.dismissAgent(ctx, cluster, space, placed); err != nil || !result.IsZero() {
+			return result, err
 		}
 	} else if placed {
-		return loop.After(250 * time.Millisecond)
+		return loop.RequeueAfter(250 * time.Millisecond), nil
 	}
 	if space != nil {
 		if err := c.empty(ctx, cluster, space); err != nil {
-			if !loop.Raced(err) {
+			if !loop.IsConflict(err) {
 				c.Hub.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
 			}
-			return err
+			return reconcile.Result{}, err
 		}
-		return loop.After(time.Second)
+		return loop.RequeueAfter(time.Second), nil
 	}
 	bindings, err := c.Hub.Bindings(ctx)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	for _, binding := range bindings {
 		if binding.DeletionTimestamp.IsZero() && binding.Spec.TargetContains(cluster.Name) {
-			return loop.After(200 * time.Millisecond)
+			return loop.RequeueAfter(200 * time.Millisecond), nil
 		}
 	}
 	c.Hub.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
-	return c.letGo(ctx, cluster)
+	return reconcile.Result{}, c.letGo(ctx, cluster)
 }
 
 func (c *Controller) letGo(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {

@@ -13,10 +13,12 @@ import (
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -33,19 +35,19 @@ type Controller struct {
 	Hub   *hub.View
 	Kinds *catalog.Catalog
 	// missing has those whose target the hub does not serve. Its CRD is often applied in the same breath.
-	missing loop.Holder[string]
+	missing ledger.Stopwatch[string]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("customization", 2)
+	queue := loop.New[string]("customization", 2, c.Hub.Clock)
 	// A sibling may have begun to hide a script, or the target to be served.
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
 		var list configv1alpha1.ResourceInterpreterCustomizationList
 		_ = c.Hub.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
 		for i := range list.Items {
 			if rulebook.Target(&list.Items[i]).GroupKind() == kind {
-				queue.Add(list.Items[i].Name)
+				queue.Enqueue(list.Items[i].Name)
 			}
 		}
 	})
@@ -60,24 +62,24 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if !e.Initial {
 				c.Hub.Rules.Recheck(ctx)
 			}
-			queue.Notice(e.Initial, e.Object.Name)
+			queue.EnqueueEvent(e.Initial, e.Object.Name)
 		}))
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	var customization rulebook.Customization
 	if err := c.Hub.Cache.Get(ctx, client.ObjectKey{Name: name}, &customization); err != nil {
-		c.missing.Done(name)
-		return client.IgnoreNotFound(err)
+		c.missing.Stop(name, c.Hub.Clock.Now())
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	sources, err := c.Hub.Rules.Sources(ctx)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
-	var again error
+	var again reconcile.Result
 	warn := func(reason string, problem error) {
 		c.Hub.Events.Warning(reason, problem.Error(), &customization)
-		again = loop.After(remindAfter)
+		again = loop.RequeueAfter(remindAfter)
 	}
 	for _, script := range interpret.Scripts(&customization) {
 		if err := rulebook.Check(script); err != nil {
@@ -89,13 +91,13 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	}
 	problem := c.checkTarget(rulebook.Target(&customization), sources)
 	if problem == nil {
-		c.missing.Done(name)
-	} else if err := c.missing.Hold(name, discoveredWithin); err != nil {
-		return err
+		c.missing.Stop(name, c.Hub.Clock.Now())
+	} else if left := discoveredWithin - c.missing.Start(name, c.Hub.Clock.Now()); left > 0 {
+		return loop.RequeueAfter(min(left, time.Second)), nil
 	} else {
 		warn("TargetNotUsed", problem)
 	}
-	return again
+	return again, nil
 }
 
 // checkTarget finds a target that no template has: templates are read in the version that the hub prefers.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -25,23 +26,23 @@ import (
 )
 
 // attach brings one dependency's binding in line with the workloads that need it.
-func (c *Controller) attach(ctx context.Context, ref names.Ref) error {
+func (c *Controller) attach(ctx context.Context, ref names.Ref) (reconcile.Result, error) {
 	stored, freeName, err := hub.FindBinding(ctx, c.Hub.Client, ref)
 	if err != nil || stored != nil && !stored.DeletionTimestamp.IsZero() {
-		return err // Its going queues the dependency again.
+		return reconcile.Result{}, err // Its going queues the dependency again.
 	}
 	// One that cannot be read is queued once it can. Meanwhile workloads can still let go of it.
 	_, template, _ := c.Templates.Get(ctx, ref)
 	parents, err := c.parents(ctx, ref, template, stored)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if template != nil && !depend.Sendable(ref, template, c.Hub.RunsWorkloads()) {
 		// It keeps the members that it has, and gains none.
 		template, parents = nil, depend.Confined(stored, parents)
 	}
 	if stored == nil && template == nil || len(parents) == 0 && (stored == nil || !depend.Attached(stored)) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	var object *unstructured.Unstructured
 	if template != nil {
@@ -49,16 +50,16 @@ func (c *Controller) attach(ctx context.Context, ref names.Ref) error {
 	}
 	want := depend.Attach(stored, freeName, object, parents)
 	if err := c.recordDropped(ctx, stored, want); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	written, err := c.store(ctx, stored, want)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return nil
+		return reconcile.Result{}, nil
 	}
-	if !loop.Raced(err) {
+	if !loop.IsConflict(err) {
 		c.announce(ref, want, parents, written, err)
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // parents finds the workloads that need a dependency, and those on their way out that did. template and stored may be nil.
@@ -160,7 +161,6 @@ func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (writ
 	if err != nil {
 		return false, fmt.Errorf("writing the binding: %w", err)
 	}
-	c.Hub.Pace.Delivery.Note()
 	return true, nil
 }
 

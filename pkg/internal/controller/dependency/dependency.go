@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -34,15 +35,15 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		return nil, err
 	}
 	urgent := c.Hub.Urgent(ctx)
-	dependencies := loop.New[names.Ref]("dependency", 8).ByTenant(func(ref names.Ref) string { return ref.Namespace }).
+	dependencies := loop.New[names.Ref]("dependency", 8, c.Hub.Clock).ByNamespace(func(ref names.Ref) string { return ref.Namespace }).
 		UrgentIf(func(ref names.Ref) bool {
 			bindings, _ := c.Hub.BindingsOf(ctx, ref)
 			return len(bindings) > 0 && urgent(client.ObjectKeyFromObject(bindings[0]))
 		})
-	workloads := loop.New[client.ObjectKey]("dependent", 4).ByTenant(hub.TenantOf).UrgentIf(urgent)
+	workloads := loop.New[client.ObjectKey]("dependent", 4, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(urgent)
 	c.Templates.Listen(func(change mirror.Change) {
 		if ref := change.Object().Ref; templates.Edited(change) && c.sought(ctx, ref) {
-			dependencies.Notice(change.Initial, ref)
+			dependencies.EnqueueEvent(change.Initial, ref)
 		}
 	})
 	err := errors.Join(
@@ -51,10 +52,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				return
 			}
 			if follows(e.Old) || follows(e.New) {
-				workloads.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+				workloads.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
 			if ref := names.TemplateOf(e.Object.Spec.Resource); depend.Attached(e.Object) || c.sought(ctx, ref) {
-				dependencies.Notice(e.Initial, ref)
+				dependencies.EnqueueEvent(e.Initial, ref)
 			}
 			if !e.Initial {
 				workloads.Recheck(requiring(e.Old).SymmetricDifference(requiring(e.New)).UnsortedList()...)
@@ -62,14 +63,16 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if e.Edited() {
-				dependencies.Notice(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
+				dependencies.EnqueueEvent(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
 			}
 		}))
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return dependencies.Run(ctx, c.attach) })
 		group.Go(func() error {
-			return workloads.Run(ctx, func(ctx context.Context, key client.ObjectKey) error { return c.spread(ctx, key, dependencies) })
+			return workloads.Run(ctx, func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
+				return reconcile.Result{}, c.spread(ctx, key, dependencies)
+			})
 		})
 		return group.Wait()
 	}, err
@@ -116,7 +119,7 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 		}
 		if own {
 			attached = true
-			dependencies.Add(names.TemplateOf(binding.Spec.Resource))
+			dependencies.Enqueue(names.TemplateOf(binding.Spec.Resource))
 		}
 	}
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
@@ -132,7 +135,7 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 	found, unread := depend.Resolve(names.TemplateOf(binding.Spec.Resource), declared, c.Hub.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {
 		return c.Templates.Find(ctx, where)
 	})
-	dependencies.Add(found...)
+	dependencies.Enqueue(found...)
 
 	var changed bool
 	if len(declared) == 0 && !attached {

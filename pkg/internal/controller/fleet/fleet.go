@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -38,7 +39,7 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("fleet", 4)
+	queue := loop.New[string]("fleet", 4, c.Hub.Clock)
 	secret := &metav1.PartialObjectMetadata{}
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	err := errors.Join(
@@ -46,21 +47,21 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			if e.Object.Name == v1alpha1.SystemNamespace {
 				c.members.Range(func(name, _ any) bool {
-					queue.Add(name.(string))
+					queue.Enqueue(name.(string))
 					return true
 				})
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() {
-				queue.Add(e.Object.Name)
+				queue.Enqueue(e.Object.Name)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
 			clusters, _ := c.Hub.Clusters(ctx)
 			for _, cluster := range clusters {
 				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
-					queue.Add(cluster.Name)
+					queue.Enqueue(cluster.Name)
 				}
 			}
 		}),
@@ -82,7 +83,9 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			m.(*member.Member).Stop()
 			return true
 		})
-		return queue.Run(ctx, func(stepCtx context.Context, name string) error { return c.reconcile(stepCtx, ctx, name) })
+		return queue.Run(ctx, func(stepCtx context.Context, name string) (reconcile.Result, error) {
+			return c.reconcile(stepCtx, ctx, name)
+		})
 	}, err
 }
 
@@ -93,28 +96,28 @@ func (c *Controller) running(name string) *member.Member {
 }
 
 // reconcile starts members under lifetime, which outlasts the step's ctx.
-func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error {
+func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reconcile.Result, error) {
 	cluster, err := c.Hub.Cluster(ctx, name)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	var settings member.Settings
 	pushed := cluster != nil && !enrol.Pulls(cluster)
 	if pushed {
 		secret, err := c.secret(ctx, cluster)
 		if err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 		settings = member.SettingsOf(cluster, secret)
 		// A failure is tried again at the next reading of the Secret, and must not keep the member from starting.
-		if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.Raced(err) {
+		if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.IsConflict(err) {
 			log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
 		}
 	}
 	if m := c.running(name); m != nil {
 		if pushed && !m.Stopped() && m.Accepts(settings) {
 			m.Pause() // Its controllers are told if that has changed.
-			return loop.After(rereadSecret)
+			return loop.RequeueAfter(rereadSecret), nil
 		}
 		m.Stop()
 		c.members.Delete(name)
@@ -125,21 +128,22 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) error
 	}
 	if !pushed {
 		metrics.ForgetToken(name)
-		return nil
+		return reconcile.Result{}, nil
 	}
 
 	m, err := member.New(lifetime, name, settings, member.Hub{
-		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events, Pace: c.Hub.Pace,
+		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events,
+		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports,
 		TemplateDeleted: c.Templates.DeletedFor,
 		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
 	})
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	// Stored first, so that no change falls between its controllers' first list and its first Notify.
 	c.members.Store(name, m)
 	m.Start(c.Controllers)
-	return loop.After(rereadSecret)
+	return loop.RequeueAfter(rereadSecret), nil
 }
 
 // secret is nil if the Cluster names none, or it does not exist.

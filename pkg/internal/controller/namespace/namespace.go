@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -31,17 +32,17 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("namespace", 4)
+	queue := loop.New[string]("namespace", 4, c.Hub.Clock)
 	all := func() {
 		var list corev1.NamespaceList
 		_ = c.Hub.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
 		for i := range list.Items {
-			queue.Add(list.Items[i].Name)
+			queue.Enqueue(list.Items[i].Name)
 		}
 	}
 	err := errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
-			queue.Notice(e.Initial, e.Object.Name)
+			queue.EnqueueEvent(e.Initial, e.Object.Name)
 			if _, execution := names.ClusterOf(e.Object.Name); execution && e.Created && !e.Initial {
 				all()
 			}
@@ -61,27 +62,27 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				return
 			}
 			if ref := hub.SoleManifest(e.Object); ref.GroupKind() == interpret.Namespace {
-				queue.Add(ref.Name)
+				queue.Enqueue(ref.Name)
 			}
 		}))
 	return queue.Runner(c.reconcile), err
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	var namespace corev1.Namespace
 	if err := c.Hub.Cache.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
-		return client.IgnoreNotFound(err) // The garbage collector has its Works.
+		return reconcile.Result{}, client.IgnoreNotFound(err) // The garbage collector has its Works.
 	}
 	if !namespace.DeletionTimestamp.IsZero() || !claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	template, revision, err := render.OfNamespace(&namespace)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	policies, err := hub.OverridesFor(ctx, c.Hub.Cache, "", client.UnsafeDisableDeepCopy)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	revision = revision.With(template, policies)
 	clusters, err := c.Hub.Clusters(ctx)
@@ -90,10 +91,10 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 			err = errors.Join(err, c.send(ctx, template, revision, cluster))
 		}
 	}
-	if err != nil && !loop.Raced(err) {
+	if err != nil && !loop.IsConflict(err) {
 		c.Hub.Events.Warning("SyncWorkFailed", err.Error(), template)
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 func (c *Controller) send(ctx context.Context, template *unstructured.Unstructured, revision render.Revision, cluster *clusterv1alpha1.Cluster) error {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -36,15 +37,15 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("policy", 4)
-	err := c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) { queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object)) })
+	queue := loop.New[client.ObjectKey]("policy", 4, c.Hub.Clock)
+	err := c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) { queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object)) })
 	return queue.Runner(c.reconcile), err
 }
 
-func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	policy, err := hub.GetPolicy(ctx, c.Hub.Client, key)
 	if policy == nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	before := policy.DeepCopy()
 	finalizer := names.PolicyFinalizer
@@ -61,24 +62,24 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		controllerutil.AddFinalizer(policy, finalizer)
 		render.Label(policy, mark.IDLabel(), mark.ID)
 	} else {
-		if err := c.awaitRelease(ctx, policy); err != nil {
-			return err
+		if result, err := c.awaitRelease(ctx, policy); err != nil || !result.IsZero() {
+			return result, err
 		}
 		controllerutil.RemoveFinalizer(policy, finalizer)
 	}
 	if !loop.SameMetadata(before, policy) {
 		// A patch, since an update would write our Go type's idea of the spec over the user's.
 		patch := client.MergeFromWithOptions(hub.PolicyObject(before), client.MergeFromWithOptimisticLock{})
-		return client.IgnoreNotFound(c.Hub.Client.Patch(ctx, hub.PolicyObject(policy), patch))
+		return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Patch(ctx, hub.PolicyObject(policy), patch))
 	}
 	return c.reportIdleSelectors(policy)
 }
 
-// awaitRelease returns nil once nothing carries a deleted policy's marks.
-func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) error {
+// awaitRelease requeues until nothing carries a deleted policy's marks.
+func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (reconcile.Result, error) {
 	bindings, err := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	var marked []string
 	for _, binding := range bindings {
@@ -88,7 +89,7 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) err
 		// Anyone can have marked a binding that was written by hand, and its marks may never come off.
 		switch own, err := c.Hub.Keeps(ctx, binding); {
 		case err != nil:
-			return err
+			return reconcile.Result{}, err
 		case own:
 			marked = append(marked, "the binding of "+names.TemplateOf(binding.Spec.Resource).String())
 		}
@@ -100,27 +101,27 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) err
 	}
 	switch {
 	case len(marked) == 0:
-		return nil
-	case time.Since(policy.DeletionTimestamp.Time) < releaseGrace || c.Hub.Pace.Delivery.Busy():
-		return loop.After(100 * time.Millisecond)
+		return reconcile.Result{}, nil
+	case time.Since(policy.DeletionTimestamp.Time) < releaseGrace || c.Hub.Deliveries.Total() > 0:
+		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
 	message := fmt.Sprintf("Its deletion waits for its marks to come off %s: see that object's events", slices.Min(marked))
 	c.Hub.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
-	return loop.After(time.Second)
+	return loop.RequeueAfter(time.Second), nil
 }
 
-func (c *Controller) reportIdleSelectors(policy *claim.Policy) error {
+func (c *Controller) reportIdleSelectors(policy *claim.Policy) (reconcile.Result, error) {
 	for _, selector := range policy.Spec.ResourceSelectors {
 		err := c.checkSelector(policy, selector)
 		if err == nil {
 			continue
 		}
 		if wait := crdGrace - time.Since(policy.CreationTimestamp.Time); wait > 0 {
-			return loop.After(wait)
+			return loop.RequeueAfter(wait), nil
 		}
 		c.Hub.Events.Warning("SelectorMatchesNothing", fmt.Sprintf("The selector for %s %s matches nothing: %v", selector.APIVersion, selector.Kind, err), hub.PolicyObject(policy))
 	}
-	return nil
+	return reconcile.Result{}, nil
 }
 
 // checkSelector says why a selector cannot match, whatever objects are made.

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
@@ -40,8 +41,8 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("policystatus", 1)
-	soon := func() { queue.AddAfter(gather, "all") }
+	queue := loop.New[string]("policystatus", 1, c.Hub.Clock)
+	soon := func() { queue.EnqueueAfter(gather, "all") }
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { soon() }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { soon() }),
@@ -67,19 +68,19 @@ func (f fleet) chosenBy(affinity policyv1alpha1.ClusterAffinity) fleet {
 	})
 }
 
-func (c *Controller) reconcile(ctx context.Context, _ string) error {
+func (c *Controller) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
 	var lifecycles v1alpha1.NodeLifecyclePolicyList
 	var tolerations v1alpha1.TolerationPolicyList
 	clusters, err := c.Hub.Clusters(ctx)
 	if err := errors.Join(err, c.Hub.Client.List(ctx, &lifecycles), c.Hub.Client.List(ctx, &tolerations)); err != nil || len(lifecycles.Items)+len(tolerations.Items) == 0 {
-		return err
+		return reconcile.Result{}, err
 	}
 	members := make(fleet, len(clusters))
 	for i, cluster := range clusters {
 		members[i].cluster = cluster
 		key := client.ObjectKey{Namespace: names.ExecutionNamespace(cluster.Name), Name: cluster.Name}
 		if err := client.IgnoreNotFound(c.Hub.Cache.Get(ctx, key, &members[i].Member)); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.cluster.Name, b.cluster.Name) })
@@ -94,7 +95,7 @@ func (c *Controller) reconcile(ctx context.Context, _ string) error {
 		ready := tolerationStatus(policy, members.chosenBy(policy.Spec.Clusters))
 		err = errors.Join(err, c.store(ctx, before, policy, &policy.Status.Conditions, ready))
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 func (c *Controller) store(ctx context.Context, before, policy client.Object, conditions *[]metav1.Condition, ready metav1.Condition) error {

@@ -15,6 +15,7 @@ import (
 	inventory "sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -30,10 +31,10 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("profile", 2)
+	queue := loop.New[string]("profile", 2, c.Hub.Clock)
 	err := loop.Watch(ctx, c.Hub.Cache, &inventory.ClusterProfile{}, func(e loop.Event[*inventory.ClusterProfile]) {
 		if e.Object.Namespace == v1alpha1.SystemNamespace {
-			queue.Notice(e.Initial, e.Object.Name)
+			queue.EnqueueEvent(e.Initial, e.Object.Name)
 		}
 	})
 	// The CRD may be another program's, in a version that we do not know. That must not stop the manager.
@@ -46,7 +47,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	return queue.Runner(c.reconcile), errors.Join(err,
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() || e.Old.Status.KubernetesVersion != e.New.Status.KubernetesVersion || health(e.Old) != health(e.New) {
-				queue.Notice(e.Initial, e.Object.Name)
+				queue.EnqueueEvent(e.Initial, e.Object.Name)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
@@ -56,31 +57,31 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			clusters, _ := c.Hub.Clusters(ctx)
 			for _, cluster := range clusters {
 				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
-					queue.Add(cluster.Name)
+					queue.Enqueue(cluster.Name)
 				}
 			}
 		}))
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	stored := &inventory.ClusterProfile{}
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: name}, stored); client.IgnoreNotFound(err) != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	exists := stored.UID != ""
 	if exists && stored.Spec.ClusterManager.Name != manager {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	cluster, err := c.Hub.Cluster(ctx, name)
 	switch leaving := cluster == nil || !cluster.DeletionTimestamp.IsZero(); {
 	case err != nil || leaving && !exists:
-		return err
+		return reconcile.Result{}, err
 	case leaving:
-		return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
+		return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
 	}
 	authority, err := c.authority(ctx, cluster)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 
 	wanted := publish(stored, cluster, authority)
@@ -91,10 +92,10 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 		err = c.Hub.Client.Update(ctx, wanted)
 	}
 	if err != nil || equality.Semantic.DeepEqual(stored.Status, status) {
-		return err
+		return reconcile.Result{}, err
 	}
 	wanted.Status = status
-	return c.Hub.Client.Status().Update(ctx, wanted)
+	return reconcile.Result{}, c.Hub.Client.Status().Update(ctx, wanted)
 }
 
 // authority is the CA of a member's API server, if the hub has it.

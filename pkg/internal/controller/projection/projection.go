@@ -18,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
@@ -41,12 +42,12 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("projection", 4)
+	queue := loop.New[string]("projection", 4, c.Hub.Clock)
 	all := func(edited bool) {
 		if edited {
 			clusters, _ := c.Hub.Clusters(ctx)
 			for _, cluster := range clusters {
-				queue.Add(cluster.Name)
+				queue.Enqueue(cluster.Name)
 			}
 		}
 	}
@@ -56,30 +57,30 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(e loop.Event[*v1alpha1.TolerationPolicy]) { all(e.Edited()) }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() {
-				queue.Add(e.Object.Name)
+				queue.Enqueue(e.Object.Name)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) {
 			if e.Edited() || e.Old.Status.Greeting != e.New.Status.Greeting {
-				queue.Add(e.Object.Name)
+				queue.Enqueue(e.Object.Name)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			if name, ok := names.ClusterOf(e.Object.Name); ok && e.Created {
-				queue.Add(name)
+				queue.Enqueue(name)
 			}
 			all(e.Object.Name == v1alpha1.SystemNamespace && e.Edited())
 		}))
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	cluster, err := c.Hub.Cluster(ctx, name)
 	if cluster == nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	member := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(name), Name: name}}
 	if err := client.IgnoreNotFound(c.Hub.Client.Get(ctx, client.ObjectKeyFromObject(member), member)); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	before, marked := member.Spec, maps.Clone(member.Annotations)
 	// An agent may read nothing else that would tell it the hub's ID.
@@ -90,13 +91,13 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	render.Annotate(member, v1alpha1.HubAnnotation, hubID)
 	render.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
 	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, c.Hub.Cache, cluster); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if member.Spec.Rules, err = c.rules(ctx, name); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	// A Secret that cannot be read just now holds up neither the tolerations nor the Member itself.
 	lifecycle, usesSecret, unread := c.nodeLifecycle(ctx, cluster)
@@ -112,15 +113,15 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	}
 	// An execution namespace that is not there yet queues the member when it comes.
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	if err == nil && (lifecycle == nil || lifecycle.SecretVersion == "") {
 		err = c.dropCopy(ctx, member.Namespace)
 	}
 	if err == nil && usesSecret {
-		return loop.After(rereadSecret)
+		return loop.RequeueAfter(rereadSecret), nil
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // nodeLifecycle returns an error only along with a result to hang it on.

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -43,7 +44,7 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	c.queue = loop.New[client.ObjectKey]("quota", 2)
+	c.queue = loop.New[client.ObjectKey]("quota", 2, c.Hub.Clock)
 	if c.Hub.RunsWorkloads() {
 		// Kubernetes' controller runs there, and templates count like any other object.
 		return c.queue.Runner(c.reconcile), nil
@@ -53,12 +54,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		loop.Watch(ctx, c.Hub.Cache, &corev1.ResourceQuota{}, func(e loop.Event[*corev1.ResourceQuota]) {
 			// A ResourceQuota has no generation.
 			if e.Edited() || !equality.Semantic.DeepEqual(e.Old.Spec, e.New.Spec) {
-				c.queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+				c.queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
 		}),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			if ref := names.TemplateOf(e.Object.Spec.Resource); ref.GroupKind() == quotaKind && (e.Created || e.Deleted) {
-				c.queue.Notice(e.Initial, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
+				c.queue.EnqueueEvent(e.Initial, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
 			}
 		}))
 }
@@ -69,32 +70,32 @@ func (c *Controller) recount(ctx context.Context, namespace string) {
 	// The cache is filled, and the periodic count would make up for an error.
 	_ = c.Hub.Cache.List(ctx, &quotas, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	for i := range quotas.Items {
-		c.queue.AddAfter(recountAfter, client.ObjectKeyFromObject(&quotas.Items[i]))
+		c.queue.EnqueueAfter(recountAfter, client.ObjectKeyFromObject(&quotas.Items[i]))
 	}
 }
 
-func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	// Read before counting, so that the update fails if the API server has charged an object meanwhile.
 	var quota corev1.ResourceQuota
 	if err := c.Hub.Live.Get(ctx, key, &quota); err != nil {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	c.queue.AddAfter(recountEvery, key)
+	c.queue.EnqueueAfter(recountEvery, key)
 	template, err := c.isTemplate(ctx, &quota)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	var status corev1.ResourceQuotaStatus
 	if !template {
 		if status, err = c.count(ctx, &quota); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 	if equality.Semantic.DeepEqual(status, quota.Status) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	quota.Status = status
-	return client.IgnoreNotFound(c.Hub.Live.Status().Update(ctx, &quota))
+	return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Live.Status().Update(ctx, &quota))
 }
 
 // isTemplate reports whether a quota is meant for members: it has a binding, or a policy is about to give it one.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -36,18 +37,18 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("rebalancer", 1)
+	queue := loop.New[string]("rebalancer", 1, c.Hub.Clock)
 	return queue.Runner(c.reconcile), loop.Watch(ctx, c.Hub.Cache, &rebalancer{}, func(e loop.Event[*rebalancer]) {
 		if e.Edited() {
-			queue.Notice(e.Initial, e.Object.Name)
+			queue.EnqueueEvent(e.Initial, e.Object.Name)
 		}
 	})
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	r := &rebalancer{}
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, r); err != nil || !r.DeletionTimestamp.IsZero() {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	before := r.Status.DeepCopy()
 	r.Status.ObservedWorkloads = entries(r)
@@ -62,7 +63,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	switch {
 	case failure != nil:
 		r.Status.FinishTime = nil
-		if !loop.Raced(failure) {
+		if !loop.IsConflict(failure) {
 			c.Hub.Events.Warning("RebalanceFailed", failure.Error(), r)
 		}
 	case r.Status.FinishTime == nil || !slices.Equal(before.ObservedWorkloads, r.Status.ObservedWorkloads):
@@ -73,11 +74,11 @@ func (c *Controller) reconcile(ctx context.Context, name string) error {
 	}
 	if !equality.Semantic.DeepEqual(before, &r.Status) {
 		if err := c.Hub.Client.Status().Update(ctx, r); err != nil {
-			return client.IgnoreNotFound(err)
+			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
 	if failure != nil {
-		return failure
+		return reconcile.Result{}, failure
 	}
 	return c.expire(ctx, r)
 }
@@ -124,12 +125,12 @@ func (c *Controller) trigger(ctx context.Context, r *rebalancer, w workload) (ob
 }
 
 // expire deletes a finished rebalancer when its time is up, unless it has been edited meanwhile.
-func (c *Controller) expire(ctx context.Context, r *rebalancer) error {
+func (c *Controller) expire(ctx context.Context, r *rebalancer) (reconcile.Result, error) {
 	if r.Spec.TTLSecondsAfterFinished == nil {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	if left := time.Until(r.Status.FinishTime.Add(time.Duration(*r.Spec.TTLSecondsAfterFinished) * time.Second)); left > 0 {
-		return loop.After(left)
+		return loop.RequeueAfter(left), nil
 	}
-	return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, r, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion}))
+	return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Delete(ctx, r, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion}))
 }

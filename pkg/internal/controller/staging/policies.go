@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
@@ -33,15 +34,15 @@ type Policies struct{ Hub *hub.View }
 
 // Watch implements loop.Controller.
 func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("rolloutpolicy", 1)
+	queue := loop.New[client.ObjectKey]("rolloutpolicy", 1, c.Hub.Clock)
 	reaching := func(namespace string) {
 		policies, _ := hub.RolloutPoliciesFor(ctx, c.Hub.Cache, namespace, client.UnsafeDisableDeepCopy)
 		for _, policy := range policies {
-			queue.AddAfter(recount, client.ObjectKeyFromObject(policy))
+			queue.EnqueueAfter(recount, client.ObjectKeyFromObject(policy))
 		}
 	}
 	return queue.Runner(c.reconcile), errors.Join(
-		c.Hub.WatchRolloutPolicies(ctx, func(e loop.Event[*rollout.Policy]) { queue.AddAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
+		c.Hub.WatchRolloutPolicies(ctx, func(e loop.Event[*rollout.Policy]) { queue.EnqueueAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			count(e.Old, -1)
 			count(e.New, 1)
@@ -57,7 +58,7 @@ func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
 			var namespaced v1alpha1.RolloutPolicyList
 			_ = c.Hub.Cache.List(ctx, &namespaced, client.UnsafeDisableDeepCopy)
 			for _, policy := range hub.Pointers(namespaced.Items) {
-				queue.AddAfter(recount, client.ObjectKeyFromObject(policy))
+				queue.EnqueueAfter(recount, client.ObjectKeyFromObject(policy))
 			}
 		}))
 }
@@ -74,16 +75,16 @@ func policiesOf(staged *v1alpha1.StagedRollout) []string {
 	return append([]string{staged.Status.Policy}, staged.Status.Overruled...)
 }
 
-func (c *Policies) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Policies) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	policy := &rollout.Policy{}
 	policy.Namespace = key.Namespace
 	if err := c.Hub.Client.Get(ctx, key, hub.RolloutPolicyObject(policy)); err != nil {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	var rollouts v1alpha1.StagedRolloutList
 	fleet, err := c.Hub.Clusters(ctx)
 	if err = errors.Join(err, c.Hub.Cache.List(ctx, &rollouts, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy)); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 
 	before := policy.Status.DeepCopy()
@@ -103,9 +104,9 @@ func (c *Policies) reconcile(ctx context.Context, key client.ObjectKey) error {
 		c.Hub.Events.Warning(ready.Reason, ready.Message, hub.RolloutPolicyObject(policy))
 	}
 	if equality.Semantic.DeepEqual(before, &policy.Status) {
-		return nil
+		return reconcile.Result{}, nil
 	}
-	return client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.RolloutPolicyObject(policy)))
+	return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.RolloutPolicyObject(policy)))
 }
 
 // readiness names a policy's stages that have no member, and the first of its objects that other policies select too.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -26,7 +27,7 @@ type Sweeper struct{ Hub *hub.View }
 
 // Watch implements loop.Controller.
 func (c *Sweeper) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("revisions", 2)
+	queue := loop.New[client.ObjectKey]("revisions", 2, c.Hub.Clock)
 	return queue.Runner(c.reconcile), errors.Join(
 		c.Hub.Cache.IndexField(ctx, &v1alpha1.RolloutRevision{}, byRollout, func(revision client.Object) []string { return []string{owner(revision).String()} }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.RolloutRevision{}, func(e loop.Event[*v1alpha1.RolloutRevision]) {
@@ -51,7 +52,7 @@ func owner(revision client.Object) client.ObjectKey {
 	return client.ObjectKey{Namespace: namespace, Name: name}
 }
 
-func (c *Sweeper) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Sweeper) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	// These are read first, so that the rollout is at least as new as they are.
 	var revisions v1alpha1.RolloutRevisionList
 	var approvals v1alpha1.RolloutApprovalList
@@ -59,24 +60,24 @@ func (c *Sweeper) reconcile(ctx context.Context, key client.ObjectKey) error {
 		c.Hub.Cache.List(ctx, &revisions, client.MatchingFields{byRollout: key.String()}, client.UnsafeDisableDeepCopy),
 		c.Hub.Cache.List(ctx, &approvals, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy),
 	); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	var staged v1alpha1.StagedRollout
 	if err := client.IgnoreNotFound(c.Hub.Client.Get(ctx, key, &staged)); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	kept := func(name string) bool {
 		return slices.ContainsFunc(staged.Status.History, func(record v1alpha1.RevisionRecord) bool { return record.Name == name })
 	}
 
 	var surplus []client.Object
-	var again error
+	var again reconcile.Result
 	for _, revision := range hub.Pointers(revisions.Items) {
 		ahead := revision.Labels[v1alpha1.RolloutLabel] == string(staged.UID) && rollout.NumberOf(revision) > staged.Status.Revision
 		switch {
 		case kept(revision.Name):
 		case ahead && time.Since(revision.CreationTimestamp.Time) < unclaimedFor:
-			again = loop.After(time.Minute)
+			again = loop.RequeueAfter(time.Minute)
 		default:
 			surplus = append(surplus, revision.DeepCopy())
 		}
@@ -88,8 +89,8 @@ func (c *Sweeper) reconcile(ctx context.Context, key client.ObjectKey) error {
 	}
 	for _, object := range surplus {
 		if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, object, client.Preconditions{UID: new(object.GetUID())})); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
-	return again
+	return again, nil
 }

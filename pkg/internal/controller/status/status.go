@@ -3,7 +3,6 @@
 package status
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,14 +31,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-// How long a status write is put off, so that the members' reports of one change cost one write.
-const (
-	afterChange        = 100 * time.Millisecond
-	whileAwaited       = time.Second
-	duringBurst        = 5 * time.Second
-	partlyDuringBurst  = 3 * time.Second
-	awaitedDuringBurst = 29 * time.Second
-)
+// whileAwaited is how long a status write waits for the reports that members still owe.
+const whileAwaited = time.Second
 
 // Controller reconciles both kinds of binding.
 type Controller struct {
@@ -47,27 +40,22 @@ type Controller struct {
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 	queue     *loop.Loop[client.ObjectKey]
-	holder    loop.Holder[client.ObjectKey]
-	// incomplete has the bindings whose status was last written while a report was awaited.
-	incomplete ledger.Ledger[client.ObjectKey, struct{}]
-	trailing   loop.Holder[client.ObjectKey]
-	// totals counts the writes to templates.
-	totals  loop.Traffic
-	settled ledger.Ledger[client.ObjectKey, settled]
+	debouncer *loop.Debouncer[client.ObjectKey]
+	awaiting  ledger.Stopwatch[client.ObjectKey]
+	settled   ledger.Map[client.ObjectKey, settled]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("status", 8).ByTenant(hub.TenantOf).Shares(&c.Hub.Pace.Way).
-		Shows(&c.Hub.Pace.Status).HoldsRechecks(c.Templates.Starting).UrgentIf(c.Hub.Urgent(ctx))
-	c.queue = queue
-	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2)
-	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Add(key) })
-	c.Outcomes.Unwritten.Listen(func(key client.ObjectKey) { queue.Add(key) })
+	queue := loop.New[client.ObjectKey]("status", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(c.Hub.Urgent(ctx))
+	c.queue, c.debouncer = queue, loop.NewDebouncer[client.ObjectKey](c.Hub.Clock, c.Hub.Debounce)
+	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2, c.Hub.Clock)
+	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Enqueue(key) })
+	c.Outcomes.Unwritten.Listen(func(key client.ObjectKey) { queue.Enqueue(key) })
 	c.Templates.Listen(func(change mirror.Change) {
 		bindings, _ := c.Hub.BindingsOf(ctx, change.Object().Ref)
 		for _, binding := range bindings {
-			queue.Notice(change.Initial, client.ObjectKeyFromObject(binding))
+			queue.EnqueueEvent(change.Initial, client.ObjectKeyFromObject(binding))
 		}
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
@@ -79,17 +67,17 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	err := errors.Join(
 		c.watchOverrides(ctx, queue),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
-			queue.Notice(e.Initial, hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)))
+			queue.EnqueueEvent(e.Initial, hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)))
 		}),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
-			queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			if e.Deleted {
-				unbound.Add(e.Object.Spec.Resource)
+				unbound.Enqueue(e.Object.Spec.Resource)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if binding, ok := render.BindingOf(e.Object); ok {
-				queue.Notice(e.Initial, binding)
+				queue.EnqueueEvent(e.Initial, binding)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
@@ -99,14 +87,14 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			bindings, _ := c.Hub.Bindings(ctx)
 			for _, binding := range bindings {
 				if mentions(binding, e.Object.Name) {
-					queue.Add(client.ObjectKeyFromObject(binding))
+					queue.Enqueue(client.ObjectKeyFromObject(binding))
 				}
 			}
 		}))
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
-		group.Go(func() error { return unbound.Run(ctx, c.clearTemplate) })
+		group.Go(func() error { return queue.Run(ctx, withRequeue(c.reconcile)) })
+		group.Go(func() error { return unbound.Run(ctx, withRequeue(c.clearTemplate)) })
 		return group.Wait()
 	}, err
 }
@@ -117,23 +105,19 @@ func mentions(binding *hub.Binding, cluster string) bool {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
-	// What has waited once, for a late report or behind its template, does not start to wait again.
-	if _, incomplete := c.incomplete.Get(key); !incomplete && !c.trailing.Overdue(key, trailFor) {
-		if err := c.holder.Sleep(c.queue, key, duringBurst, c.Hub.Pace.Busy); err != nil {
-			return err
-		}
+	if wait := c.debouncer.Delay(key, c.Hub.Deliveries.Queued(hub.TenantOf(key)) > 0 && !c.queue.IsUrgent(key)); wait > 0 {
+		return requeue(wait)
 	}
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if err != nil {
 		return err
 	}
 	if binding == nil || !binding.DeletionTimestamp.IsZero() {
-		c.holder.Done(key)
-		c.trailing.Done(key)
-		c.settled.Forget(key)
-		c.incomplete.Forget(key)
-		c.Outcomes.Scheduled.Forget(key)
-		c.Outcomes.Unwritten.Forget(key)
+		c.debouncer.Done(key)
+		c.awaiting.Stop(key, c.Hub.Clock.Now())
+		c.settled.Delete(key)
+		c.Outcomes.Scheduled.Delete(key)
+		c.Outcomes.Unwritten.Delete(key)
 		return nil
 	}
 	fleet, err := c.fleet(ctx, binding)
@@ -142,58 +126,18 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	items, reports := aggregate.Binding(binding, fleet)
 
-	if err := c.hold(key, binding, reports); err != nil {
-		return err
-	}
-	status := c.statusOf(binding, fleet, items)
-	if c.Hub.Pace.Busy() && unheard(binding, reports) {
-		// The binding says what is awaited. The template has no counts to show or to correct until the burst is over.
-		if err := c.writeBinding(ctx, binding, status); err != nil {
-			return err
+	if slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
+		if left := whileAwaited - c.awaiting.Start(key, c.Hub.Clock.Now()); left > 0 {
+			return requeue(left)
 		}
-		c.holder.Done(key)
-		return loop.After(time.Second)
 	}
 	// Neither write waits for the other to succeed.
-	var trails, bindingErr error
-	if !render.Same(binding.Status, status) && mayTrail(binding, status) {
-		trails = c.trailing.Yield(c.queue, key, trailFor, c.busy)
-	}
-	if trails == nil {
-		bindingErr = c.writeBinding(ctx, binding, status)
-	}
-	if err := errors.Join(bindingErr, c.writeTemplate(ctx, binding, fleet.Rollout, reports)); err != nil {
+	if err := errors.Join(c.writeBinding(ctx, binding, c.statusOf(binding, fleet, items)), c.writeTemplate(ctx, binding, fleet.Rollout, reports)); err != nil {
 		return err
 	}
-	c.holder.Done(key)
-	return trails
-}
-
-// hold returns nil once it is time to write.
-func (c *Controller) hold(key client.ObjectKey, binding *hub.Binding, reports []aggregate.Report) error {
-	if !slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited }) {
-		err := c.holder.Hold(key, afterChange)
-		if err == nil {
-			c.incomplete.Forget(key)
-		}
-		return err
-	}
-	patience := partlyDuringBurst
-	// Only while there is nothing yet that could be out of date.
-	if len(binding.Status.AggregatedStatus) == 0 {
-		patience = awaitedDuringBurst
-	}
-	err := cmp.Or(c.holder.Yield(c.queue, key, patience, c.Hub.Pace.Busy), c.holder.Hold(key, whileAwaited))
-	if err == nil {
-		c.incomplete.Post(key, struct{}{})
-	}
-	return err
-}
-
-// unheard reports whether every member's first report is still to come.
-func unheard(binding *hub.Binding, reports []aggregate.Report) bool {
-	return len(reports) > 0 && !slices.ContainsFunc(reports, func(r aggregate.Report) bool { return !r.Awaited || r.Status != nil }) &&
-		!slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool { return item.Status != nil })
+	c.debouncer.Done(key)
+	c.awaiting.Stop(key, c.Hub.Clock.Now())
+	return nil
 }
 
 func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet aggregate.Fleet, err error) {
@@ -251,9 +195,6 @@ func (c *Controller) writeBinding(ctx context.Context, binding *hub.Binding, sta
 		want.Status = status
 		err = c.announce(hub.BindingObject(binding), client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, hub.BindingObject(&want))))
 	}
-	if err == nil {
-		c.trailing.Done(client.ObjectKeyFromObject(binding))
-	}
 	return err
 }
 
@@ -274,7 +215,7 @@ func (c *Controller) announce(object client.Object, err error) error {
 	case err == nil:
 		c.Hub.Events.Success("AggregateStatusSucceed", "Wrote the members' status", object)
 		return nil
-	case !loop.Raced(err):
+	case !loop.IsConflict(err):
 		c.Hub.Events.Warning("AggregateStatusFailed", err.Error(), object)
 	}
 	return fmt.Errorf("writing status: %w", err)

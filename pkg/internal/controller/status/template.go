@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -60,7 +59,7 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 		return nil
 	}
 	if err = c.storeWarily(ctx, template, totals); err == nil {
-		c.settled.Post(key, settled{inputs, template.GetResourceVersion()})
+		c.settled.Set(key, settled{inputs, template.GetResourceVersion()})
 	}
 	return err
 }
@@ -74,7 +73,7 @@ func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.Ob
 	template, err := c.template(ctx, resource)
 	if rulebook.IsTransient(err) {
 		// With no binding left, nothing else would bring us back to it.
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	}
 	if template == nil {
 		return nil
@@ -105,7 +104,7 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 	status, err := aggregate.Template(template.Unstructured, totals)
 	switch {
 	case rulebook.IsTransient(err):
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	case err != nil:
 		return c.announce(template.Unstructured, err)
 	case status == nil:
@@ -116,7 +115,6 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 		object.Object["status"] = status
 		answer, err := template.kind.UpdateStatus(ctx, object)
 		if err == nil {
-			c.totals.Note()
 			template.SetResourceVersion(answer.ResourceVersion)
 		}
 		return err

@@ -19,6 +19,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -44,11 +45,11 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	c.queue = loop.New[string]("taint", 4)
+	c.queue = loop.New[string]("taint", 4, c.Hub.Clock)
 	err := errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() || !slices.Equal(e.Old.Status.RemedyActions, e.New.Status.RemedyActions) || !equality.Semantic.DeepEqual(e.Old.Status.Conditions, e.New.Status.Conditions) {
-				c.queue.Add(e.Object.Name, wholeFleet)
+				c.queue.Enqueue(e.Object.Name, wholeFleet)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &policyv1alpha1.ClusterTaintPolicy{}, func(loop.Event[*policyv1alpha1.ClusterTaintPolicy]) { c.queueAll(ctx) }),
@@ -64,26 +65,26 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 func (c *Controller) queueAll(ctx context.Context) {
 	fleet, _ := c.Hub.Clusters(ctx)
 	for _, cluster := range fleet {
-		c.queue.Add(cluster.Name)
+		c.queue.Enqueue(cluster.Name)
 	}
 }
 
-func (c *Controller) reconcile(ctx context.Context, name string) error {
+func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	if name == wholeFleet {
 		return c.measure(ctx)
 	}
 	var cluster clusterv1alpha1.Cluster
 	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: name}, &cluster); err != nil || !cluster.DeletionTimestamp.IsZero() {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	return client.IgnoreNotFound(errors.Join(c.writeTaints(ctx, &cluster), c.writeStatus(ctx, &cluster)))
+	return reconcile.Result{}, client.IgnoreNotFound(errors.Join(c.writeTaints(ctx, &cluster), c.writeStatus(ctx, &cluster)))
 }
 
 // measure reports when failover stops and resumes.
-func (c *Controller) measure(ctx context.Context) error {
+func (c *Controller) measure(ctx context.Context) (reconcile.Result, error) {
 	fleet, err := c.Hub.Clusters(ctx)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	was := c.outage
 	c.outage = failover.OutageOf(fleet, time.Now())
@@ -99,9 +100,9 @@ func (c *Controller) measure(ctx context.Context) error {
 		c.queueAll(ctx)
 	}
 	if !c.outage.Until.IsZero() {
-		return loop.After(time.Until(c.outage.Until))
+		return loop.RequeueAfter(time.Until(c.outage.Until)), nil
 	}
-	return nil
+	return reconcile.Result{}, nil
 }
 
 // writeTaints leaves cluster as it is stored.
@@ -120,7 +121,7 @@ func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.C
 		return nil
 	}
 	if err := c.Hub.Client.Update(ctx, want); err != nil {
-		if retainted && !loop.Raced(err) {
+		if retainted && !loop.IsConflict(err) {
 			c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
 		}
 		return err

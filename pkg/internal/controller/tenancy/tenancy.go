@@ -12,6 +12,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -28,27 +29,27 @@ type Controller struct {
 	// shared has each namespace in which a RoleBinding has been seen. Without one, only users with rights everywhere can write there.
 	shared sync.Map
 	// reaching has the namespace of each Work that has been seen to depend on something outside it.
-	reaching ledger.Ledger[client.ObjectKey, string]
+	reaching ledger.Map[client.ObjectKey, string]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("tenancy", 2)
+	queue := loop.New[client.ObjectKey]("tenancy", 2, c.Hub.Clock)
 	roleBindings := &metav1.PartialObjectMetadata{}
 	roleBindings.SetGroupVersionKind(rbacv1.SchemeGroupVersion.WithKind("RoleBinding"))
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, roleBindings, func(e loop.Event[*metav1.PartialObjectMetadata]) {
 			if _, known := c.shared.LoadOrStore(e.Object.Namespace, true); !known {
-				queue.Add(c.reaching.Keys(func(namespace string) bool { return namespace == e.Object.Namespace })...)
+				queue.Enqueue(c.reaching.Keys(func(namespace string) bool { return namespace == e.Object.Namespace })...)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			key := client.ObjectKeyFromObject(e.Object)
 			if e.Deleted {
-				c.reaching.Forget(key)
+				c.reaching.Delete(key)
 			} else if namespace := reachesOutOf(e); namespace != "" {
-				c.reaching.Post(key, namespace)
-				queue.Add(key)
+				c.reaching.Set(key, namespace)
+				queue.Enqueue(key)
 			}
 		}))
 }
@@ -71,10 +72,10 @@ func reachesOutOf(e loop.Event[*workv1alpha1.Work]) string {
 	return ""
 }
 
-func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	namespace, reaching := c.reaching.Get(key)
 	if _, shared := c.shared.Load(namespace); !reaching || !shared {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	var work workv1alpha1.Work
 	err := c.Hub.Client.Get(ctx, key, &work)
@@ -84,5 +85,5 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 			return nil
 		})
 	}
-	return client.IgnoreNotFound(err)
+	return reconcile.Result{}, client.IgnoreNotFound(err)
 }

@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -36,13 +37,13 @@ type Controller struct {
 	Templates *templates.Templates
 
 	// undone has the Works that are to be made again, which takes until their namespace and CRD are back.
-	undone ledger.Ledger[client.ObjectKey, *workv1alpha1.Work]
+	undone ledger.Map[client.ObjectKey, *workv1alpha1.Work]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("withdrawal", 4)
-	retryUndone := func() { queue.Add(c.undone.Keys(func(*workv1alpha1.Work) bool { return true })...) }
+	queue := loop.New[client.ObjectKey]("withdrawal", 4, c.Hub.Clock)
+	retryUndone := func() { queue.Enqueue(c.undone.Keys(func(*workv1alpha1.Work) bool { return true })...) }
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			if _, execution := names.ClusterOf(e.Object.Name); execution && e.Created {
@@ -56,7 +57,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if !e.Deleted && e.Edited() && unjudged(e.Object) {
-				queue.Add(client.ObjectKeyFromObject(e.Object))
+				queue.Enqueue(client.ObjectKeyFromObject(e.Object))
 			}
 		}),
 		// An agent needs the annotation that a member in push mode could do without.
@@ -67,7 +68,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			works, _ := c.Hub.WorksFor(ctx, e.Object.Name)
 			for _, work := range works {
 				if unjudged(work) {
-					queue.Add(client.ObjectKeyFromObject(work))
+					queue.Enqueue(client.ObjectKeyFromObject(work))
 				}
 			}
 		}))
@@ -77,25 +78,25 @@ func unjudged(work *workv1alpha1.Work) bool {
 	return !work.DeletionTimestamp.IsZero() && controllerutil.ContainsFinalizer(work, names.WorkFinalizer) && order.Withdrawal(work, nil) == ""
 }
 
-func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error {
+func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	member, _ := names.ClusterOf(key.Namespace)
 	cluster, err := c.Hub.Cluster(ctx, member)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if cluster != nil && order.Dismissed(cluster) {
-		c.undone.Forget(key)
-		return nil
+		c.undone.Delete(key)
+		return reconcile.Result{}, nil
 	}
 	work := &workv1alpha1.Work{}
 	if err := c.Hub.Client.Get(ctx, key, work, client.UnsafeDisableDeepCopy); client.IgnoreNotFound(err) != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if unjudged(work) {
 		if err := c.judge(ctx, work, cluster); errors.Is(err, mirror.ErrNotSynced) {
-			return loop.After(time.Second)
+			return loop.RequeueAfter(time.Second), nil
 		} else if client.IgnoreNotFound(err) != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 	return c.restore(ctx, key, cluster)
@@ -123,7 +124,7 @@ func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster
 		return nil
 	})
 	if err == nil && why == "" {
-		c.undone.Post(client.ObjectKeyFromObject(work), work)
+		c.undone.Set(client.ObjectKeyFromObject(work), work)
 	}
 	return err
 }
@@ -157,10 +158,10 @@ func (c *Controller) placed(ctx context.Context, work *workv1alpha1.Work) (bool,
 }
 
 // restore makes a Work again as it was. The controller that writes it could do so only if it is still placed and can be rendered.
-func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster *clusterv1alpha1.Cluster) error {
+func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster *clusterv1alpha1.Cluster) (reconcile.Result, error) {
 	old, undone := c.undone.Get(key)
 	if !undone {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	work := &workv1alpha1.Work{Spec: old.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations),
@@ -173,15 +174,15 @@ func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster 
 	err := c.Hub.Client.Create(ctx, work.DeepCopy())
 	if apierrors.IsAlreadyExists(err) {
 		if err = c.Hub.Live.Get(ctx, key, work); err == nil && work.UID == old.UID {
-			return loop.After(time.Second) // Another finalizer holds the old one.
+			return loop.RequeueAfter(time.Second), nil // Another finalizer holds the old one.
 		}
 	}
 	if err != nil && cluster != nil {
-		return err
+		return reconcile.Result{}, err
 	}
-	c.undone.Forget(key)
+	c.undone.Delete(key)
 	if cluster != nil {
 		c.Hub.Events.Warning("DeletionUndone", "A Work was deleted while its objects were still wanted. They were left in the member, and the Work was made again", cluster)
 	}
-	return nil
+	return reconcile.Result{}, nil
 }

@@ -183,7 +183,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 			return b.behindPrerequisites(ctx, work, want)
 		})
 	}
-	if _, bound := render.BindingOf(work); bound && err != nil && !loop.Raced(err) {
+	if _, bound := render.BindingOf(work); bound && err != nil && !loop.IsConflict(err) {
 		var controlErr error
 		if errors.As(err, new(heldUp)) {
 			written, controlErr = b.rescale(ctx, work, share)

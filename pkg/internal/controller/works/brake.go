@@ -26,13 +26,13 @@ const undoGrace = 10 * time.Second
 func (g *removalGate) braked(cluster *clusterv1alpha1.Cluster, pending map[names.Ref]time.Time, replanning bool, now time.Time) map[names.Ref]time.Time {
 	held := g.Brake.Holds(pending, cluster, now)
 	if len(held) > 0 {
-		g.lastBraked.Post(cluster.Name, now)
+		g.lastBraked.Set(cluster.Name, now)
 		return held
 	}
 	if last, _ := g.lastBraked.Get(cluster.Name); removal.Engaged(cluster) && (replanning || now.Sub(last) < undoGrace) {
 		return removal.Brake{Period: g.Brake.Period}.Holds(pending, cluster, now)
 	}
-	g.lastBraked.Forget(cluster.Name)
+	g.lastBraked.Delete(cluster.Name)
 	return nil
 }
 

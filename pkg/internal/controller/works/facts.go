@@ -168,7 +168,7 @@ func (s *staging) blocked(ctx context.Context, member string) string {
 	for _, ref := range slices.Concat(node.After, node.Needs) {
 		behind, err := s.behind(ctx, ref, member, slices.Contains(after, ref))
 		if s.doubt = cmp.Or(s.doubt, err); behind && !s.inCycle(ctx, node) {
-			s.queue.AddAfter(time.Second, client.ObjectKeyFromObject(s.binding))
+			s.queue.EnqueueAfter(time.Second, client.ObjectKeyFromObject(s.binding))
 			return fmt.Sprintf("the rollout of %s, which it depends on, has not reached the member", ref)
 		}
 	}

@@ -27,22 +27,14 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
 	}
 	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); rulebook.IsTransient(err) {
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	} else if err != nil {
-		if !loop.Raced(err) {
+		if !loop.IsConflict(err) {
 			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 		}
 		return err
 	}
 	controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding))
-	// A template that is made again needs the name, and queues this binding.
-	key := client.ObjectKeyFromObject(binding)
-	if _, successor, err := c.Templates.Get(ctx, names.TemplateOf(binding.Spec.Resource)); successor == nil && err == nil {
-		if err := c.lingering.Yield(c.queue, key, loop.Linger, c.Hub.Pace.Delivery.Busy); err != nil {
-			return err
-		}
-	}
-	c.lingering.Done(key)
 	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
 }
 
@@ -116,7 +108,7 @@ func (c *Controller) collect(ctx context.Context, key client.ObjectKey, existing
 		deleted, err := c.Templates.DeletedFor(ctx, work)
 		switch {
 		case rulebook.IsTransient(err):
-			return loop.After(time.Second)
+			return requeue(time.Second)
 		case deleted:
 			err = c.withdraw(ctx, work, v1alpha1.WithdrawDeleted, work.Spec.PreserveResourcesOnDeletion)
 		case volume.NothingKept(work):

@@ -33,7 +33,7 @@ type removalGate struct {
 	*Controller
 	members *loop.Loop[string]
 	// lastBraked is when each member last had more pending removals than the brake allows.
-	lastBraked ledger.Ledger[string, time.Time]
+	lastBraked ledger.Map[string, time.Time]
 
 	mu sync.Mutex
 	// requests are by member, then by binding.
@@ -51,13 +51,13 @@ type removalRequest struct {
 }
 
 func (g *removalGate) watch(ctx context.Context) error {
-	g.members, g.requests = loop.New[string]("removal", 2), map[string]map[client.ObjectKey]removalRequest{}
+	g.members, g.requests = loop.New[string]("removal", 2, g.Hub.Clock), map[string]map[client.ObjectKey]removalRequest{}
 	return errors.Join(
 		g.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			for _, binding := range []*hub.Binding{e.Old, e.New} {
 				if binding != nil && e.Edited() {
 					for member := range removal.Dropped(binding) {
-						g.members.AddAfter(reviewDelay, member)
+						g.members.EnqueueAfter(reviewDelay, member)
 					}
 				}
 			}
@@ -69,7 +69,7 @@ func (g *removalGate) watch(ctx context.Context) error {
 		}),
 		loop.Watch(ctx, g.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if (removal.Engaged(e.Object) || leaves(e.New)) && e.Edited() {
-				g.members.AddAfter(reviewDelay, e.Object.Name)
+				g.members.EnqueueAfter(reviewDelay, e.Object.Name)
 			} else if e.Edited() {
 				g.reviewIfAsked(e.Object.Name)
 			}
@@ -80,7 +80,7 @@ func (g *removalGate) reviewIfAsked(member string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.requests[member]) > 0 {
-		g.members.AddAfter(reviewDelay, member)
+		g.members.EnqueueAfter(reviewDelay, member)
 	}
 }
 
@@ -100,7 +100,7 @@ func (g *removalGate) ask(binding *hub.Binding, work *workv1alpha1.Work, member 
 			g.requests[member] = map[client.ObjectKey]removalRequest{}
 		}
 		g.requests[member][key] = removalRequest{work: work.UID, generation: binding.Generation, made: g.Clock.Now(), why: request.why}
-		g.members.AddAfter(reviewDelay, member)
+		g.members.EnqueueAfter(reviewDelay, member)
 		return false, request.why
 	case request.granted:
 		delete(g.requests[member], key)
@@ -164,7 +164,7 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 	if err := g.showBrake(ctx, member, cluster, braked); err != nil || len(requests)+len(braked) == 0 {
 		return err
 	}
-	return loop.After(again)
+	return requeue(again)
 }
 
 func (g *removalGate) read(ctx context.Context, member string) (*clusterv1alpha1.Cluster, []*workv1alpha1.Work, removal.Copies, error) {
@@ -195,9 +195,9 @@ func (g *removalGate) answer(member string, key client.ObjectKey, request remova
 	case answer == nil:
 		delete(g.requests[member], key)
 		// The caches may have been behind the request.
-		g.queue.AddAfter(reviewDelay, key)
+		g.queue.EnqueueAfter(reviewDelay, key)
 	case *answer != request || answer.granted:
 		g.requests[member][key] = *answer
-		g.queue.Add(key)
+		g.queue.Enqueue(key)
 	}
 }

@@ -38,7 +38,7 @@ type prerequisites struct {
 func (c *Controller) watchOrder(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
 	return loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 		if binding, ok := render.BindingOf(e.Object); ok && e.New != nil && deletionWaits(e.New) {
-			queue.Add(binding)
+			queue.Enqueue(binding)
 			// A staged workload may be holding it with no rollout under way.
 			queue.Recheck(c.sought.of(hub.SoleManifest(e.New))...)
 		}
@@ -89,7 +89,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 			}
 			// A member that is new must not wait for a rollout, and a staged object has waited for it before its turn.
 			if rollout.HeldBack(work) && slices.Contains(node.After, ref) && stored.ResourceVersion != "" && b.staged == nil {
-				b.queue.AddAfter(time.Second, client.ObjectKeyFromObject(b.binding))
+				b.queue.EnqueueAfter(time.Second, client.ObjectKeyFromObject(b.binding))
 				return heldUp{waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))}
 			}
 			binding, _ := render.BindingOf(work)
@@ -108,7 +108,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 				if stuck {
 					again = 5 * time.Second
 				}
-				b.queue.AddAfter(again, client.ObjectKeyFromObject(b.binding))
+				b.queue.EnqueueAfter(again, client.ObjectKeyFromObject(b.binding))
 				return waiting(fmt.Sprintf("waiting for the Work of %s to have its current version", ref))
 			}
 		}
@@ -182,7 +182,7 @@ func (c *Controller) withheld(ctx context.Context, binding *hub.Binding, cluster
 			if pause == nil && err == nil {
 				return false
 			}
-			c.queue.AddAfter(2*time.Second, client.ObjectKeyFromObject(binding))
+			c.queue.EnqueueAfter(2*time.Second, client.ObjectKeyFromObject(binding))
 			return true
 		}
 	}

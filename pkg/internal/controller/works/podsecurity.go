@@ -52,7 +52,7 @@ func (b *batch) behindPodSecurity(ctx context.Context, cluster string) error {
 			return err
 		}
 	}
-	b.queue.AddAfter(500*time.Millisecond, client.ObjectKeyFromObject(b.binding))
+	b.queue.EnqueueAfter(500*time.Millisecond, client.ObjectKeyFromObject(b.binding))
 	return waiting(fmt.Sprintf("waiting for the Work of %s to have its Pod Security labels", ref))
 }
 

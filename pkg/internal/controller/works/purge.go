@@ -51,7 +51,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 			wait = waiting(why)
 		}
 		if wait != nil || obstacle != "" {
-			b.queue.AddAfter(2*time.Second, client.ObjectKeyFromObject(b.binding))
+			b.queue.EnqueueAfter(2*time.Second, client.ObjectKeyFromObject(b.binding))
 		}
 	}
 	b.unavailable = wait

@@ -131,7 +131,6 @@ func (c *Controller) withdraw(ctx context.Context, work *workv1alpha1.Work, why 
 	if err := client.IgnoreNotFound(c.Hub.Client.Delete(ctx, work, client.Preconditions{UID: &work.UID})); err != nil {
 		return fmt.Errorf("deleting the Work %s/%s: %w", work.Namespace, work.Name, err)
 	}
-	c.Hub.Pace.Delivery.Note()
 	return nil
 }
 

@@ -25,6 +25,6 @@ func (b *batch) awaitRetention(ctx context.Context, stored *workv1alpha1.Work, m
 		return err
 	}
 	// The label's return queues the binding, but the autoscaler's going does not.
-	b.queue.AddAfter(time.Second, client.ObjectKeyFromObject(b.binding))
+	b.queue.EnqueueAfter(time.Second, client.ObjectKeyFromObject(b.binding))
 	return waiting("waiting for its template to be labelled " + names.RetainReplicasLabel + " again, for its autoscaler")
 }

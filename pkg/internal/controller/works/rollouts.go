@@ -32,7 +32,7 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 			bindings, _ := hub.ListBindings(ctx, c.Hub.Cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
 			for _, binding := range bindings {
 				if ref := names.TemplateOf(binding.Spec.Resource); rollout.MayMatch(e.Object, ref) || e.Old != nil && rollout.MayMatch(e.Old, ref) {
-					queue.Add(client.ObjectKeyFromObject(binding))
+					queue.Enqueue(client.ObjectKeyFromObject(binding))
 				}
 			}
 		}),
@@ -40,18 +40,18 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 			binding, moving := hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)), !e.Deleted && rollout.Active(&e.Object.Status)
 			active.set(binding, moving, judgedByUsers(rollout.Template(e.Object)))
 			if moving || e.Edited() {
-				queue.Notice(e.Initial && !moving, binding)
+				queue.EnqueueEvent(e.Initial && !moving, binding)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.RolloutApproval{}, func(e loop.Event[*v1alpha1.RolloutApproval]) {
 			if e.Created && !e.Initial {
-				queue.Add(hub.RolloutBinding(client.ObjectKey{Namespace: e.New.Namespace, Name: e.New.Spec.Rollout}))
+				queue.Enqueue(hub.RolloutBinding(client.ObjectKey{Namespace: e.New.Namespace, Name: e.New.Spec.Rollout}))
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if binding, ok := render.BindingOf(e.Object); ok && !e.Initial {
 				for _, key := range active.judgedBy(binding) {
-					queue.Add(key)
+					queue.Enqueue(key)
 				}
 			}
 		}),
@@ -60,7 +60,7 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 				return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionPaused)
 			}
 			if !e.Initial && (e.Edited() || aggregate.Unreachable(e.Old) != aggregate.Unreachable(e.New) || paused(e.Old) != paused(e.New)) {
-				queue.Add(active.all()...)
+				queue.Enqueue(active.all()...)
 			}
 		}))
 }

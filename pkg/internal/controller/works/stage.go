@@ -83,7 +83,7 @@ func (b *batch) stage(ctx context.Context, works map[string]*workv1alpha1.Work) 
 		s.announce(&stored.Status)
 	}
 	if !wake.IsZero() {
-		b.queue.AddAfter(max(time.Until(wake), time.Millisecond), client.ObjectKeyFromObject(b.binding))
+		b.queue.EnqueueAfter(max(time.Until(wake), time.Millisecond), client.ObjectKeyFromObject(b.binding))
 	}
 	b.staged = s
 	return nil

@@ -48,31 +48,32 @@ type Controller struct {
 	Brake      removal.Brake
 	Clock      clock.PassiveClock
 
-	gate      removalGate
-	queue     *loop.Loop[client.ObjectKey]
-	lingering loop.Holder[client.ObjectKey]
-	sought    interests
-	unseen    unseen
+	gate   removalGate
+	queue  *loop.Loop[client.ObjectKey]
+	sought interests
+	unseen unseen
 	// started is when it began to watch rollouts.
 	started time.Time
 }
 
+// ownWriteDelay lets a change reach its members before the controller checks its own write.
+const ownWriteDelay = 60 * time.Millisecond
+
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("works", 8).ByTenant(hub.TenantOf).Shares(&c.Hub.Pace.Way).Shows(&c.Hub.Pace.Works).
-		HoldsFloods(c.Hub.Pace.Status.Behind).HoldsRechecks(c.Templates.Starting).UrgentIf(c.Hub.Urgent(ctx))
+	queue := loop.New[client.ObjectKey]("works", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).CountIn(&c.Hub.Deliveries).UrgentIf(c.Hub.Urgent(ctx))
 	c.queue, c.gate.Controller = queue, c
 	c.Templates.Listen(func(change mirror.Change) {
-		queue.Notice(change.Initial, c.sought.in(change)...)
+		queue.EnqueueEvent(change.Initial, c.sought.in(change)...)
 		if change.New == nil || !templates.Edited(change) {
 			return
 		}
 		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
 		for _, binding := range bindings {
 			if key := client.ObjectKeyFromObject(binding); followsEdit(binding, change) {
-				queue.Echo(key)
+				queue.RecheckAfter(ownWriteDelay, 0, key)
 			} else {
-				queue.Notice(change.Initial, key)
+				queue.EnqueueEvent(change.Initial, key)
 			}
 		}
 	})
@@ -85,14 +86,14 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	claimedBy := func(policy *claim.Policy) {
 		bindings, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
 		for _, binding := range bindings {
-			queue.Add(client.ObjectKeyFromObject(binding))
+			queue.Enqueue(client.ObjectKeyFromObject(binding))
 		}
 	}
 	err := errors.Join(
 		c.gate.watch(ctx),
 		c.watchOrder(ctx, queue),
 		c.watchRollouts(ctx, queue),
-		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Add(binding) }),
+		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) }),
 		c.Hub.WatchAwaitedOverrides(ctx, claimedBy),
 		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
 			if e.Old != nil && e.New != nil && !slices.Equal(e.Old.Spec.DependentOverrides, e.New.Spec.DependentOverrides) {
@@ -101,7 +102,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 			if e.Edited() {
-				queue.Notice(e.Initial, client.ObjectKeyFromObject(e.Object))
+				queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
@@ -110,21 +111,21 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			case e.Created:
 				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
 				if e.Object.Annotations[v1alpha1.UnboundAnnotation] != "" {
-					queue.Add(binding)
+					queue.Enqueue(binding)
 				}
 			case e.Deleted, volume.NothingKept(e.New):
-				queue.Add(binding)
+				queue.Enqueue(binding)
 			case e.Edited():
 				// Most are our own writes.
-				queue.Echo(binding)
+				queue.RecheckAfter(ownWriteDelay, 0, binding)
 			case e.New.Annotations[v1alpha1.NeedsAnnotation]+e.New.Annotations[v1alpha1.NeededAnnotation] != "" && depend.Switched(e.New) && !depend.Switched(e.Old):
 				queue.Recheck(binding)
 			}
 		}))
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
-		group.Go(func() error { return c.gate.members.Run(ctx, c.gate.review) })
+		group.Go(func() error { return queue.Run(ctx, withRequeue(c.reconcile)) })
+		group.Go(func() error { return c.gate.members.Run(ctx, withRequeue(c.gate.review)) })
 		return group.Wait()
 	}, err
 }
@@ -154,7 +155,6 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	if binding == nil {
 		c.sought.forget(key)
-		c.lingering.Done(key)
 		return c.collect(ctx, key, existing)
 	}
 	if !binding.DeletionTimestamp.IsZero() {
@@ -171,7 +171,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	}
 	if batch.unavailable == nil {
 		// With no word from its rollout, no member can be given anything.
-		if batch.unavailable = batch.stage(ctx, existing); loop.Raced(batch.unavailable) {
+		if batch.unavailable = batch.stage(ctx, existing); loop.IsConflict(batch.unavailable) {
 			return batch.unavailable
 		}
 		batch.refused = batch.unavailable != nil
@@ -185,9 +185,9 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 	complete, writeErr := c.write(ctx, batch, existing, reasons)
 	err = batch.removeSurplus(ctx, existing, complete, reasons)
 	if ctx.Err() == nil && !passing(batch.unavailable) {
-		c.Outcomes.Unwritten.Post(key, hub.Unwritten{UID: binding.UID, Reasons: reasons})
+		c.Outcomes.Unwritten.Set(key, hub.Unwritten{UID: binding.UID, Reasons: reasons})
 	}
-	if err != nil && !loop.Raced(err) {
+	if err != nil && !loop.IsConflict(err) {
 		c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 	}
 	return cmp.Or(err, writeErr, c.deleteIfVacated(ctx, binding, existing))
@@ -221,7 +221,7 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 			mu.Lock()
 			defer mu.Unlock()
 			written = written || wrote
-			if err != nil && !loop.Raced(err) && !passing(err) {
+			if err != nil && !loop.IsConflict(err) && !passing(err) {
 				reasons[share.Name] = events.Clip(batch.redact(err))
 			}
 			if err != nil {
@@ -239,17 +239,17 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 
 	for _, failure := range failures {
 		switch {
-		case loop.Raced(failure):
+		case loop.IsConflict(failure):
 			err = cmp.Or(err, failure)
 		case rulebook.IsTransient(failure):
-			err = cmp.Or(err, loop.After(time.Second))
+			err = cmp.Or[error](err, requeue(time.Second))
 		case !errors.As(failure, new(waiting)) && !overrideFailed(failure):
 			err = errors.New(batch.redact(failure))
 			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
 		}
 	}
 	if rulebook.IsTransient(batch.unavailable) {
-		err = cmp.Or(err, loop.After(time.Second))
+		err = cmp.Or[error](err, requeue(time.Second))
 	}
 	if written && len(failures) == 0 {
 		c.Hub.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))

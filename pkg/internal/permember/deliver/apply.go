@@ -97,7 +97,6 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 		}
 	case errors.As(err, new(held)), errors.As(err, new(fight)):
 	case err == nil && job.action != "":
-		d.Hub.Pace.Delivery.Note()
 		metrics.MemberWrites.WithLabelValues(d.Name, job.action).Inc()
 		metrics.WorkSyncSeconds.WithLabelValues("success").Observe(time.Since(start).Seconds())
 		d.Hub.Events.Success("SyncSucceed", fmt.Sprintf("Applied %s in %s", ref, d.Name), subjects...)

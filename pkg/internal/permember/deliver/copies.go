@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -33,7 +33,7 @@ type copies struct {
 	following map[names.Ref]sets.Set[names.Ref]
 	// whole is set once every kind that a Work has is accounted for.
 	whole    atomic.Bool
-	patience loop.Holder[struct{}]
+	patience ledger.Stopwatch[struct{}]
 }
 
 func newCopies() *copies { return &copies{following: map[names.Ref]sets.Set[names.Ref]{}} }
@@ -109,7 +109,7 @@ func (d deliverer) fillCopies(ctx context.Context) error {
 		}
 	}
 	for _, kind := range kinds {
-		if _, err := kind.Get(ctx, "", ""); ctx.Err() != nil || errors.Is(err, mirror.ErrNotSynced) && (d.copies.patience.Hold(struct{}{}, filling) != nil || errors.Is(err, mirror.ErrSyncInProgress)) {
+		if _, err := kind.Get(ctx, "", ""); ctx.Err() != nil || errors.Is(err, mirror.ErrNotSynced) && (d.copies.patience.Start(struct{}{}, d.Clock.Now()) < filling || errors.Is(err, mirror.ErrSyncInProgress)) {
 			return errors.Join(err, ctx.Err())
 		}
 		for _, object := range kind.Select("", "") {

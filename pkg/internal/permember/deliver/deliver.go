@@ -49,34 +49,33 @@ type deliverer struct {
 	*member.Member
 	queue *loop.Loop[string]
 	// emptied has the deleted Works whose objects are gone, and withdrawn those that have been let go, until the cache shows it.
-	emptied, withdrawn *ledger.Ledger[string, types.UID]
-	lingering          *loop.Holder[string]
+	emptied, withdrawn *ledger.Map[string, types.UID]
 	lag                *ledger.Stopwatch[string]
 	drifts             *drifts
 	waiters            *waiters
 	copies             *copies
 	interlock          *interlock
-	sightings          *ledger.Ledger[string, sighting]
+	sightings          *ledger.Map[string, sighting]
 	// paused is read once for each step, so that one which began by only looking does not end by writing.
 	paused bool
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("deliver", workers).ByTenant(m.TenantOf).UrgentIf(m.Urgent).HoldsRechecks(m.Objects.Starting)
+	queue := loop.New[string]("deliver", workers, m.Clock).ByNamespace(m.TenantOf).UrgentIf(m.Urgent).CountIn(&m.Deliveries, m.Hub.Deliveries)
 	lag := &ledger.Stopwatch[string]{}
 	waiting, delivered := newWaiters(), newCopies()
 	drifted := &drifts{metrics: metrics.Drift{Member: m.Name}}
 	defer drifted.metrics.Forget()
 	wake := func(keys ...order.Key) {
 		if works := waiting.on(keys...); len(works) > 0 {
-			queue.Add(works...)
+			queue.Enqueue(works...)
 		}
 	}
 	m.Outcomes.Listen(func(name string) { wake(outcomeOf(name)) })
 	m.OnWork(func(e member.WorkEvent) {
 		if !e.Initial && !e.Deleted && (e.Created || e.Old.Generation != e.New.Generation) {
-			lag.Start(e.Object.Name)
+			lag.Start(e.Object.Name, m.Clock.Now())
 		}
 		for _, work := range []*workv1alpha1.Work{e.Old, e.New} {
 			if work != nil && e.Edited() {
@@ -92,23 +91,23 @@ func Run(ctx context.Context, m *member.Member) error {
 		// The edit may have been to the mark that names the Work.
 		for _, object := range []*mirror.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" && mayHaveDrifted(change) {
-				queue.Notice(change.Initial, member.WorkName(object))
+				queue.EnqueueEvent(change.Initial, member.WorkName(object))
 			}
 		}
 		// What failed for want of a Namespace or a CRD need not wait out its back-off.
 		if interpret.HoldsOthers(change.Object().Ref.GroupKind()) && change.New != nil && !change.Initial {
-			queue.Add(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied && !o.Waits })...)
+			queue.Enqueue(m.Outcomes.Keys(func(o member.Outcome) bool { return !o.Applied && !o.Waits })...)
 		}
 	})
 	m.Offers.Listen(func(string) { m.RecheckWorks(ctx, queue) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.OnPause(func() { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, member.WorkEvent.Edited)
-	return queue.Run(ctx, deliverer{
-		Member: m, queue: queue, lingering: &loop.Holder[string]{}, lag: lag,
-		emptied: &ledger.Ledger[string, types.UID]{}, withdrawn: &ledger.Ledger[string, types.UID]{}, drifts: drifted,
-		waiters: waiting, copies: delivered, interlock: newInterlock(), sightings: &ledger.Ledger[string, sighting]{},
-	}.reconcile)
+	return queue.Run(ctx, withRequeue(deliverer{
+		Member: m, queue: queue, lag: lag,
+		emptied: &ledger.Map[string, types.UID]{}, withdrawn: &ledger.Map[string, types.UID]{}, drifts: drifted,
+		waiters: waiting, copies: delivered, interlock: newInterlock(), sightings: &ledger.Map[string, sighting]{},
+	}.reconcile))
 }
 
 func mayHaveDrifted(change mirror.Change) bool {
@@ -131,12 +130,11 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 		return err
 	}
 	if work == nil {
-		d.Outcomes.Forget(name)
-		d.emptied.Forget(name)
-		d.withdrawn.Forget(name)
-		d.lingering.Done(name)
-		d.lag.Stop(name)
-		d.sightings.Forget(name)
+		d.Outcomes.Delete(name)
+		d.emptied.Delete(name)
+		d.withdrawn.Delete(name)
+		d.lag.Stop(name, d.Clock.Now())
+		d.sightings.Delete(name)
 		d.drifts.forget(name)
 		return nil
 	}
@@ -181,11 +179,11 @@ func (d deliverer) reconcile(ctx context.Context, name string) error {
 		problems = append(problems, d.removeAll(ctx, withdrawal{work, cluster, v1alpha1.WithdrawDeleted}, d.dropped(work, wanted))...)
 	}
 	if errors.Join(problems...) == nil {
-		if lag, ok := d.lag.Stop(name); ok {
+		if lag, ok := d.lag.Stop(name, d.Clock.Now()); ok {
 			metrics.PropagationLag.WithLabelValues(d.Name).Observe(lag.Seconds())
 		}
 	} else if d.paused || suspended(work) {
-		d.lag.Stop(name) // Waiting for a person is no lag.
+		d.lag.Stop(name, d.Clock.Now()) // Waiting for a person is no lag.
 	}
 	return d.report(ctx, work, wanted, recreated, problems)
 }

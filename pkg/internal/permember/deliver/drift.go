@@ -39,7 +39,7 @@ func (f fight) Error() string { return f.drift.Fight() }
 // drifts remembers the objects that have drifted. A restart finds again in the member all but the count of repairs.
 type drifts struct {
 	// byWork needs no lock within an entry, as a Work has one worker at a time.
-	byWork  ledger.Ledger[string, *workDrift]
+	byWork  ledger.Map[string, *workDrift]
 	metrics metrics.Drift
 }
 
@@ -73,7 +73,7 @@ func (d *drifts) open(work string, ref names.Ref) *objectDrift {
 	known, ok := d.byWork.Get(work)
 	if !ok {
 		known = &workDrift{objects: map[names.Ref]*objectDrift{}}
-		d.byWork.Post(work, known)
+		d.byWork.Set(work, known)
 	}
 	if known.objects[ref] == nil {
 		known.objects[ref] = &objectDrift{}
@@ -84,7 +84,7 @@ func (d *drifts) open(work string, ref names.Ref) *objectDrift {
 func (d *drifts) forget(work string) {
 	if known, ok := d.byWork.Get(work); ok {
 		d.metrics.Move(known.reason, "")
-		d.byWork.Forget(work)
+		d.byWork.Delete(work)
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
@@ -69,7 +68,7 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, wanted s
 	outcome.Drifted, again = d.drifts.condition(work, wanted)
 	switch failure := errors.Join(s.failed...); {
 	case failure != nil && d.inconclusive(ctx, failure):
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	case failure != nil:
 		outcome.Reason, outcome.Message = "AppliedFailed", oneLine(failure)
 		if recreated {
@@ -81,7 +80,7 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, wanted s
 		}
 	case s.putOff(&outcome):
 		if wait := together(s.waits); wait != nil {
-			err = loop.After(wait.again)
+			err = requeue(wait.again)
 		}
 	default:
 		outcome.Applied, outcome.Reason, outcome.Message = true, "AppliedSuccessful", "applied in the member"
@@ -90,9 +89,9 @@ func (d deliverer) report(ctx context.Context, work *workv1alpha1.Work, wanted s
 			outcome.Reason = "ReCreateSuccessful"
 		}
 	}
-	d.Outcomes.Post(work.Name, outcome)
+	d.Outcomes.Set(work.Name, outcome)
 	if err == nil && again > 0 {
-		return loop.After(again)
+		return requeue(again)
 	}
 	return err
 }
@@ -102,16 +101,16 @@ func (d deliverer) reportUnremoved(ctx context.Context, work *workv1alpha1.Work,
 	outcome := member.Outcome{UID: work.UID, Generation: work.Generation, Held: s.held}
 	failure := errors.Join(s.failed...)
 	if d.inconclusive(ctx, failure) {
-		return loop.After(500 * time.Millisecond)
+		return requeue(500 * time.Millisecond)
 	}
 	if failure == nil {
 		s.putOff(&outcome)
-		d.Outcomes.Post(work.Name, outcome)
+		d.Outcomes.Set(work.Name, outcome)
 		// A look at a Namespace lists every kind, so they get rarer as the wait goes on.
-		return loop.After(min(max(time.Since(work.DeletionTimestamp.Time)/4, 500*time.Millisecond), 30*time.Second))
+		return requeue(min(max(time.Since(work.DeletionTimestamp.Time)/4, 500*time.Millisecond), 30*time.Second))
 	}
 	outcome.Reason, outcome.Message = "DeleteFailed", oneLine(failure)
-	d.Outcomes.Post(work.Name, outcome)
+	d.Outcomes.Set(work.Name, outcome)
 	d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %s", d.Name, outcome.Message), work)
 	return errors.New(outcome.Message)
 }

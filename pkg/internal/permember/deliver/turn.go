@@ -151,7 +151,7 @@ func (t *turn) settling() bool {
 	seen, _ := t.sightings.Get(t.work.Name)
 	if seen.uid != t.work.UID || seen.generation != t.work.Generation {
 		seen = sighting{t.work.UID, t.work.Generation, time.Now()}
-		t.sightings.Post(t.work.Name, seen)
+		t.sightings.Set(t.work.Name, seen)
 	}
 	return time.Since(seen.at) < settle
 }

@@ -15,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -36,7 +35,7 @@ func (d deliverer) reportKept(ctx context.Context, work *workv1alpha1.Work) erro
 			live, err = kind.Fetch(ctx, node.Ref.Namespace, node.Ref.Name)
 		}
 		if d.inconclusive(ctx, err) {
-			return loop.After(time.Second)
+			return requeue(time.Second)
 		} else if err != nil {
 			return err
 		}
@@ -45,8 +44,8 @@ func (d deliverer) reportKept(ctx context.Context, work *workv1alpha1.Work) erro
 		}
 	}
 	d.drifts.forget(work.Name)
-	d.lag.Stop(work.Name)
-	d.Outcomes.Post(work.Name, outcome)
+	d.lag.Stop(work.Name, d.Clock.Now())
+	d.Outcomes.Set(work.Name, outcome)
 	return nil
 }
 

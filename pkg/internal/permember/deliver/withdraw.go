@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -65,25 +64,19 @@ func (d deliverer) withdraw(ctx context.Context, work *workv1alpha1.Work, cluste
 	if uid, _ := d.emptied.Get(work.Name); uid != work.UID {
 		why, err := d.whyWithdrawn(ctx, work, cluster)
 		if why == "" || err != nil {
-			return loop.After(time.Second) // The hub either records a reason, or lets the Work go without its objects.
+			return requeue(time.Second) // The hub either records a reason, or lets the Work go without its objects.
 		}
 		if problems := d.removeAll(ctx, withdrawal{work, cluster, why}, d.targetsOf(work)); len(problems) > 0 {
 			return d.reportUnremoved(ctx, work, problems)
 		}
-		d.emptied.Post(work.Name, work.UID)
-	}
-	if !order.Awaited(work, cluster) {
-		if err := d.lingering.Yield(d.queue, work.Name, loop.Linger, d.Hub.Pace.Delivery.Busy); err != nil {
-			return err
-		}
+		d.emptied.Set(work.Name, work.UID)
 	}
 	work.Finalizers = slices.Clone(work.Finalizers)
 	controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
 	if err := client.IgnoreNotFound(d.Hub.Client.Update(ctx, work)); err != nil {
 		return err
 	}
-	d.withdrawn.Post(work.Name, work.UID)
-	d.lingering.Done(work.Name)
+	d.withdrawn.Set(work.Name, work.UID)
 	return nil
 }
 
@@ -261,7 +254,6 @@ func (d deliverer) release(ctx context.Context, kind *mirror.Kind, live *mirror.
 
 func (d deliverer) count(action string, err error) error {
 	if err == nil {
-		d.Hub.Pace.Delivery.Note()
 		metrics.MemberWrites.WithLabelValues(d.Name, action).Inc()
 	}
 	return err

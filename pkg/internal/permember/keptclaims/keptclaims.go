@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -27,8 +28,8 @@ const (
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[struct{}]("keptclaims", 1)
-	changed := func() { queue.AddAfter(debounce, struct{}{}) }
+	queue := loop.New[struct{}]("keptclaims", 1, m.Clock)
+	changed := func() { queue.EnqueueAfter(debounce, struct{}{}) }
 	m.OnOnline(changed)
 	m.Claims.Listen(func(mirror.Change) { changed() })
 	m.OnWork(func(e member.WorkEvent) {
@@ -36,19 +37,19 @@ func Run(ctx context.Context, m *member.Member) error {
 			changed()
 		}
 	})
-	return queue.Run(ctx, func(ctx context.Context, _ struct{}) error { return report(ctx, m) })
+	return queue.Run(ctx, func(ctx context.Context, _ struct{}) (reconcile.Result, error) { return report(ctx, m) })
 }
 
-func report(ctx context.Context, m *member.Member) error {
+func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
 	projection, err := m.Projection(ctx)
 	if projection == nil || !m.Online() || m.CutOff() || len(projection.Status.KeptClaims) == 0 && len(m.Claims.Kinds()) == 0 {
-		return err
+		return reconcile.Result{}, err
 	}
 	_, claims, err := m.ListClaims(ctx, "")
 	if errors.Is(err, mirror.ErrNotSynced) {
-		return loop.After(time.Second)
+		return loop.RequeueAfter(time.Second), nil
 	} else if err != nil {
-		return nil // The last list stands, and the watch tells when the claims can be read again.
+		return reconcile.Result{}, nil // The last list stands, and the watch tells when the claims can be read again.
 	}
 	claims = slices.DeleteFunc(claims, func(claim *mirror.Object) bool { return claim.Annotations[v1alpha1.KeptForAnnotation] == "" })
 	slices.SortFunc(claims, func(a, b *mirror.Object) int { return names.Compare(a.Ref, b.Ref) })
@@ -58,16 +59,16 @@ func report(ctx context.Context, m *member.Member) error {
 		workload, valid := order.Parse(claim.Annotations[v1alpha1.KeptForAnnotation])
 		returned, err := m.Find(ctx, order.Is(workload))
 		if err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 		if name := workload.Kind + " " + workload.Name; valid && len(name) <= 400 && len(returned) == 0 && len(kept) < maxListed {
 			kept = append(kept, v1alpha1.KeptClaim{Namespace: claim.Namespace, Name: claim.Name, Workload: name})
 		}
 	}
 	if slices.Equal(kept, projection.Status.KeptClaims) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	want := projection.DeepCopy()
 	want.Status.KeptClaims = kept
-	return client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)))
+	return reconcile.Result{}, client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)))
 }

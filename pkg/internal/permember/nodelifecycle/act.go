@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -124,9 +125,9 @@ func (c *controller) retaint(ctx context.Context, fate nodefate.Fate) error {
 }
 
 // liftTaints needs no policy: whoever added a taint must take it off again, at the latest when the member leaves.
-func (c *controller) liftTaints(ctx context.Context, name string) error {
+func (c *controller) liftTaints(ctx context.Context, name string) (reconcile.Result, error) {
 	if c.Paused() {
-		return nil // Resuming queues it again.
+		return reconcile.Result{}, nil // Resuming queues it again.
 	}
 	var returned nodefate.Node
 	leaving := c.leaving(ctx)
@@ -139,7 +140,7 @@ func (c *controller) liftTaints(ctx context.Context, name string) error {
 	if err == nil {
 		c.tellTaints(ctx, returned, returned.Taints, nil)
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 func (c *controller) leaving(ctx context.Context) bool {

@@ -49,5 +49,5 @@ func (c *controller) noteHeld(held []v1alpha1.HeldChange) {
 			}
 		}
 	}
-	c.Held.Post(member.HeldNodes, held)
+	c.Held.Set(member.HeldNodes, held)
 }

@@ -14,9 +14,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -70,17 +72,17 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	defer c.reset()
 	// A series that began at 1 would show no increase.
 	metrics.NodeDeletions.WithLabelValues(m.Name)
-	rounds, returns := loop.New[string]("nodelifecycle", 1), loop.New[string]("nodereturn", 1)
+	rounds, returns := loop.New[string]("nodelifecycle", 1, m.Clock), loop.New[string]("nodereturn", 1, m.Clock)
 	c.returns = returns
 	m.OnOnline(func() {
 		c.returned.Store(true)
-		rounds.Add(m.Name)
+		rounds.Enqueue(m.Name)
 	})
 	m.OnPause(func() {
-		rounds.Add(m.Name)
+		rounds.Enqueue(m.Name)
 		for _, node := range m.AllNodes() {
 			if node.Annotations[v1alpha1.TaintsAnnotation] != "" {
-				returns.Add(node.Name)
+				returns.Enqueue(node.Name)
 			}
 		}
 	})
@@ -91,15 +93,15 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			c.mu.Unlock()
 		}
 		if e.Edited() {
-			rounds.Add(m.Name)
+			rounds.Enqueue(m.Name)
 		}
 	})
 	err := m.OnNode(func(before, after *corev1.Node) {
 		if before == nil || after == nil || member.NodeReady(before) != member.NodeReady(after) {
-			rounds.AddAfter(500*time.Millisecond, m.Name)
+			rounds.EnqueueAfter(500*time.Millisecond, m.Name)
 		}
 		if after != nil && member.NodeReady(after) && after.Annotations[v1alpha1.TaintsAnnotation] != "" {
-			returns.Add(after.Name)
+			returns.Enqueue(after.Name)
 		}
 	})
 	if err != nil {
@@ -107,7 +109,9 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	// A round may outlast the limit on a step: thousands of unready Nodes, five a second.
-	group.Go(func() error { return rounds.Run(ctx, func(context.Context, string) error { return c.step(ctx) }) })
+	group.Go(func() error {
+		return rounds.Run(ctx, func(context.Context, string) (reconcile.Result, error) { return c.step(ctx) })
+	})
 	// Apart from the rounds, so that a provider that hangs keeps no healthy Node tainted.
 	group.Go(func() error { return returns.Run(ctx, c.liftTaints) })
 	return group.Wait()
@@ -121,7 +125,7 @@ func samePolicy(a, b *v1alpha1.MemberNodeLifecycle) bool {
 	return a.Policy == b.Policy && a.SecretVersion == b.SecretVersion && reflect.DeepEqual(a.Spec, b.Spec)
 }
 
-func (c *controller) step(ctx context.Context) error {
+func (c *controller) step(ctx context.Context) (reconcile.Result, error) {
 	roundCtx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	c.mu.Lock()
@@ -135,26 +139,26 @@ func (c *controller) step(ctx context.Context) error {
 		c.reset()
 		for _, node := range c.nodes() {
 			if len(node.Taints) > 0 {
-				c.returns.Add(node.Name)
+				c.returns.Enqueue(node.Name)
 			}
 		}
-		return nil
+		return reconcile.Result{}, nil
 	}
 	projection, err := c.Projection(ctx)
 	if projection == nil || !c.Online() || c.CutOff() {
 		c.reset()
-		return err
+		return reconcile.Result{}, err
 	}
 	if !c.Nodes.HasSynced() {
-		return loop.After(500 * time.Millisecond)
+		return loop.RequeueAfter(500 * time.Millisecond), nil
 	}
 	blocked, err := c.configure(ctx, projection.Spec.NodeLifecycle)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if c.judge == nil {
 		c.noteHeld(nil)
-		return c.publish(ctx, projection, unjudged(c.nodes(), blocked), blocked)
+		return reconcile.Result{}, c.publish(ctx, projection, unjudged(c.nodes(), blocked), blocked)
 	}
 
 	polled := !time.Now().Before(c.nextRound)
@@ -163,11 +167,11 @@ func (c *controller) step(ctx context.Context) error {
 	}
 	// What was learnt under another policy, or of a member that has been out of sight, is not acted on.
 	if projection, err = c.Projection(ctx); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.returned.Load() {
 		c.reset()
-		return loop.After(0)
+		return loop.RequeueAfter(0), nil
 	}
 	decision := c.judge.Decide(c.situation(projection))
 	c.announce(ctx, decision)
@@ -181,9 +185,9 @@ func (c *controller) step(ctx context.Context) error {
 	}
 	c.noteHeld(held)
 	if err := c.publish(ctx, projection, decision, nil); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
-	return loop.After(time.Until(c.nextRound))
+	return loop.RequeueAfter(time.Until(c.nextRound)), nil
 }
 
 func (c *controller) poll(ctx context.Context) {
@@ -218,7 +222,7 @@ func (c *controller) configure(ctx context.Context, policy *v1alpha1.MemberNodeL
 		}
 		if secret.ResourceVersion != policy.SecretVersion {
 			// These credentials may be meant for a provider that the spec does not name yet.
-			return nil, loop.After(200 * time.Millisecond)
+			return nil, apierrors.NewConflict(corev1.Resource("secrets"), secret.Name, errors.New("the Member names another version of it"))
 		}
 	}
 	made, err := c.newProvider(policy.Spec.Provider, secret.Data)

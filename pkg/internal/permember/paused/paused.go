@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -29,32 +30,33 @@ type reporter struct {
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
 	defer metrics.MemberPaused.DeleteLabelValues(m.Name)
-	queue := loop.New[string]("paused", 1)
-	m.OnPause(func() { queue.Add(m.Name) })
+	queue := loop.New[string]("paused", 1, m.Clock)
+	m.OnPause(func() { queue.Enqueue(m.Name) })
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if e.Edited() {
-			queue.Add(m.Name)
+			queue.Enqueue(m.Name)
 		}
 	})
-	queue.Add(m.Name)
+	queue.Enqueue(m.Name)
 	return queue.Run(ctx, (&reporter{Member: m}).reconcile)
 }
 
-func (r *reporter) reconcile(ctx context.Context, _ string) error {
+func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
 	projection, err := r.Projection(ctx)
 	if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	stop := r.Pause()
 	if stop != nil && r.Writing() {
-		return loop.After(100 * time.Millisecond)
+		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
 	if err := r.mark(ctx, stop); err != nil || projection == nil {
-		return err
+		return reconcile.Result{}, err
 	}
 
 	want := projection.DeepCopy()
-	var again error
+	var again reconcile.Result
+	var unread error
 	if projection.Spec.Pause == nil {
 		want.Status.Pause = nil
 	} else {
@@ -63,15 +65,18 @@ func (r *reporter) reconcile(ctx context.Context, _ string) error {
 		}
 		report := want.Status.Pause
 		if id := projection.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
-			report.Survey, again = r.survey(ctx, projection, id)
+			report.Survey, unread = r.survey(ctx, projection, id)
+			if report.Survey == nil {
+				again = loop.RequeueAfter(250 * time.Millisecond)
+			}
 		}
 	}
 	if !equality.Semantic.DeepEqual(projection.Status, want.Status) {
 		if err := r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
-			return client.IgnoreNotFound(err)
+			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	return again
+	return again, unread
 }
 
 // mark shows the pause on the Cluster, which tenants may read.

@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
@@ -58,7 +57,7 @@ func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id s
 
 	survey := &v1alpha1.Survey{ID: id, Incomplete: r.behind(projection, unjudged)}
 	if waited := time.Since(r.since); waited < gather || survey.Incomplete != "" && waited < patience {
-		return nil, loop.After(250 * time.Millisecond)
+		return nil, nil
 	}
 	slices.SortFunc(changes, func(a, b v1alpha1.HeldChange) int {
 		return cmp.Or(cmp.Compare(slices.Index(gravest, a.Action), slices.Index(gravest, b.Action)), cmp.Compare(a.Object, b.Object))
@@ -79,7 +78,7 @@ func (r *reporter) behind(projection *v1alpha1.Member, unjudged int) string {
 		return "the member cannot be reached"
 	case unjudged > 0:
 		return fmt.Sprintf("%d of its Works have not been compared with the member yet", unjudged)
-	case r.Hub.Pace.Delivery.Busy():
+	case r.Hub.Deliveries.Total() > 0:
 		return "the hub is still busy with other changes"
 	case projection.Spec.NodeLifecycle != nil && (!nodesSeen || nodes == nil || nodes.ObservedGeneration != projection.Generation):
 		return "its Nodes have not been judged yet"

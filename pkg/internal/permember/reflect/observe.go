@@ -34,7 +34,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 	room := maxStatusBytes
 	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
 		entry, absent, err := r.observeOne(ctx, work, manifest)
-		if rulebook.IsTransient(err) && (r.filling.Hold(work.Name, whileFilling) != nil || errors.Is(err, mirror.ErrSyncInProgress)) || ctx.Err() != nil {
+		if rulebook.IsTransient(err) && (r.filling.Start(work.Name, r.Clock.Now()) < whileFilling || errors.Is(err, mirror.ErrSyncInProgress)) || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
 		unread = unread || err != nil && !absent
@@ -86,7 +86,7 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 		}
 	}
 	if !unread {
-		r.filling.Done(work.Name)
+		r.filling.Stop(work.Name, r.Clock.Now())
 	}
 	return entries, unread, nil
 }

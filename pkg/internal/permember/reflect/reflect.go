@@ -26,9 +26,7 @@ import (
 
 // How long a status write is put off.
 const (
-	afterChange   = 100 * time.Millisecond
 	afterWorkEdit = time.Second // unless delivery's outcome comes sooner
-	duringBurst   = 25 * time.Second
 	// whileFilling is how long the last report stands for a kind whose first list does not arrive.
 	whileFilling = 20 * time.Second
 )
@@ -41,36 +39,36 @@ const rereadAfter = 10 * time.Second
 
 type reflector struct {
 	*member.Member
-	queue           *loop.Loop[string]
-	holder, filling loop.Holder[string]
-	lag             ledger.Stopwatch[string]
+	queue                   *loop.Loop[string]
+	debouncer               *loop.Debouncer[string]
+	filling, unapplied, lag ledger.Stopwatch[string]
 	// replacing has the version of each Work whose status is being written.
-	replacing ledger.Ledger[string, string]
+	replacing ledger.Map[string, string]
 	// claimants has the namespace of each Work whose workload may have claims.
-	claimants ledger.Ledger[string, string]
+	claimants ledger.Map[string, string]
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("reflect", workers).ByTenant(m.TenantOf).UrgentIf(m.Urgent).Shares(&m.Hub.Pace.Way).HoldsRechecks(m.Objects.Starting)
-	r := &reflector{Member: m, queue: queue}
+	queue := loop.New[string]("reflect", workers, m.Clock).ByNamespace(m.TenantOf).UrgentIf(m.Urgent)
+	r := &reflector{Member: m, queue: queue, debouncer: loop.NewDebouncer[string](m.Clock, m.Debounce)}
 	m.Objects.Listen(func(change mirror.Change) {
 		for _, object := range []*mirror.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" {
-				r.lag.Start(member.WorkName(object))
+				r.lag.Start(member.WorkName(object), m.Clock.Now())
 				if !change.Initial {
-					r.holder.Begin(member.WorkName(object))
+					r.debouncer.Start(member.WorkName(object))
 				}
-				queue.Notice(change.Initial, member.WorkName(object))
+				queue.EnqueueEvent(change.Initial, member.WorkName(object))
 			}
 		}
 	})
 	m.Claims.Listen(r.onClaim)
-	m.Outcomes.Listen(func(name string) { queue.Add(name) })
-	m.Pending.Listen(func(name string) { queue.Add(name) })
+	m.Outcomes.Listen(func(name string) { queue.Enqueue(name) })
+	m.Pending.Listen(func(name string) { queue.Enqueue(name) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, r.isNews)
-	return queue.Run(ctx, r.reconcile)
+	return queue.Run(ctx, withRequeue(r.reconcile))
 }
 
 // isNews is false for our own write. If another's took its place, ours fails and is tried again.
@@ -78,7 +76,7 @@ func (r *reflector) isNews(e member.WorkEvent) bool {
 	version, writing := r.replacing.Get(e.Object.Name)
 	ours := writing && e.Old != nil && e.Old.ResourceVersion == version
 	if ours || e.Deleted {
-		r.replacing.Forget(e.Object.Name)
+		r.replacing.Delete(e.Object.Name)
 	}
 	return !ours || e.Edited()
 }
@@ -91,80 +89,66 @@ func (r *reflector) reconcile(ctx context.Context, name string) error {
 	// The outcome is read before the objects, so they are at least as new as the apply that it reports.
 	outcome, _ := r.Outcomes.Get(name)
 	if work == nil {
-		r.Pending.Forget(name)
-		r.claimants.Forget(name)
+		r.Pending.Delete(name)
+		r.claimants.Delete(name)
 	}
 	// While the member is offline or cut off the last report stays, and the Cluster's condition says how far to trust it.
 	if work == nil || !r.Online() || r.CutOff() || !work.DeletionTimestamp.IsZero() && !outcome.Of(work) {
-		r.holder.Done(name)
-		r.filling.Done(name)
-		r.lag.Stop(name)
+		r.debouncer.Done(name)
+		r.unapplied.Stop(name, r.Clock.Now())
+		r.filling.Stop(name, r.Clock.Now())
+		r.lag.Stop(name, r.Clock.Now())
 		return nil
 	}
 
 	// The hub knows that a first report is due. Any later one corrects what it believes and may be acting on, and so cannot wait.
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	first := applied == nil || applied.ObservedGeneration != work.Generation
-	if first {
-		if err := r.holder.Sleep(r.queue, name, duringBurst, r.Hub.Pace.Delivery.Busy); err != nil {
-			return err
-		}
+	namespace := r.TenantOf(name)
+	busy := first && !r.queue.IsUrgent(name) && r.Hub.Deliveries.Queued(namespace) > 0
+	if wait := r.debouncer.Delay(name, busy); wait > 0 {
+		return requeue(wait)
 	}
 
-	// What would be held below need not be read twice.
-	if err := r.holder.Held(name, patienceFor(work, outcome)); err != nil {
-		return err
-	}
-
-	began, before := time.Now(), new(work.Status)
+	before := new(work.Status)
 	work.Status = *before.DeepCopy()
 	setConditions(work, outcome)
 	r.setPending(work)
 	var unread bool
 	if work.Status.ManifestStatuses, unread, err = r.observe(ctx, work); err != nil {
-		return loop.After(time.Second)
+		return requeue(time.Second)
 	}
 	unread = r.setVolumes(ctx, work) || unread
 	if !render.Same(before, &work.Status) {
-		observed := time.Now()
 		if err := r.write(ctx, work, before, outcome); err != nil {
 			return client.IgnoreNotFound(err)
 		}
-		// Only if deliveries and the hub are the cause: a member that floods, or whose scripts are slow, must hold up no other.
-		if first && time.Since(observed) > observed.Sub(began) && r.queue.Crowded() {
-			r.Hub.Pace.Status.Note()
-		}
 	}
-	r.holder.Done(name)
-	r.lag.Stop(name)
+	r.debouncer.Done(name)
+	r.unapplied.Stop(name, r.Clock.Now())
+	r.lag.Stop(name, r.Clock.Now())
 	if unread {
 		// Its watch may have nothing to tell when it can be read again.
-		return loop.After(rereadAfter)
+		return requeue(rereadAfter)
 	}
 	return nil
 }
 
-func patienceFor(work *workv1alpha1.Work, outcome member.Outcome) time.Duration {
-	if outcome.Of(work) {
-		return afterChange
-	}
-	return afterWorkEdit
-}
-
 func (r *reflector) write(ctx context.Context, work *workv1alpha1.Work, before *workv1alpha1.WorkStatus, outcome member.Outcome) error {
-	if err := r.holder.Hold(work.Name, patienceFor(work, outcome)); err != nil {
-		return err
+	if !outcome.Of(work) {
+		if left := afterWorkEdit - r.unapplied.Start(work.Name, r.Clock.Now()); left > 0 {
+			return requeue(left)
+		}
 	}
-	r.replacing.Post(work.Name, work.ResourceVersion)
+	r.replacing.Set(work.Name, work.ResourceVersion)
 	if err := r.Hub.Client.Status().Update(ctx, work); err != nil {
-		r.replacing.Forget(work.Name)
-		if !loop.Raced(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !r.CutOff() {
+		r.replacing.Delete(work.Name)
+		if !loop.IsConflict(err) && !apierrors.IsNotFound(err) && ctx.Err() == nil && !r.CutOff() {
 			r.Hub.Events.Warning("ReflectStatusFailed", "Writing its status: "+err.Error(), work)
 		}
 		return err
 	}
-	r.Hub.Pace.Reports.Note()
-	if lag, ok := r.lag.Stop(work.Name); ok {
+	if lag, ok := r.lag.Stop(work.Name, r.Clock.Now()); ok {
 		metrics.StatusLag.WithLabelValues(r.Name).Observe(lag.Seconds())
 	}
 	r.announce(ctx, work, before)

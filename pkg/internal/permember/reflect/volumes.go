@@ -27,7 +27,7 @@ func (r *reflector) onClaim(change mirror.Change) {
 		volume.Bound(change.Old.Unpack()) == volume.Bound(change.New.Unpack()) {
 		return
 	}
-	r.queue.Notice(change.Initial, r.claimants.Keys(func(namespace string) bool { return namespace == change.Object().Namespace })...)
+	r.queue.EnqueueEvent(change.Initial, r.claimants.Keys(func(namespace string) bool { return namespace == change.Object().Namespace })...)
 }
 
 // setVolumes says whether a Work's workload has bound claims. While that is not known, the Work keeps what it says.
@@ -49,7 +49,7 @@ func (r *reflector) boundClaims(ctx context.Context, work *workv1alpha1.Work) (*
 		return nil, nil
 	}
 	ref, gvk := nodes[0].Ref, nodes[0].Ref.GroupKind().WithVersion(nodes[0].Version)
-	r.claimants.Post(work.Name, ref.Namespace)
+	r.claimants.Set(work.Name, ref.Namespace)
 	kind, err := r.Kind(ctx, gvk)
 	if err != nil {
 		return nil, err

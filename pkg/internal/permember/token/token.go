@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/access"
@@ -38,13 +39,13 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	if m.Settings.Own != nil {
 		return nil // An agent renews its own certificate.
 	}
-	r, queue := &renewer{Options: o, member: m}, loop.New[string]("token", 1)
-	wake := func() { queue.Add(m.Name) }
+	r, queue := &renewer{Options: o, member: m}, loop.New[string]("token", 1, m.Clock)
+	wake := func() { queue.Enqueue(m.Name) }
 	m.OnOnline(wake)
 	m.OnPause(wake)
 	m.OnToken(wake)
 	wake()
-	return queue.Run(ctx, func(ctx context.Context, _ string) error { return r.reconcile(ctx, time.Now()) })
+	return queue.Run(ctx, func(ctx context.Context, _ string) (reconcile.Result, error) { return r.reconcile(ctx, m.Clock.Now()) })
 }
 
 func (o Options) due(token access.TokenClaims, now time.Time) time.Time {
@@ -80,7 +81,7 @@ type credential struct {
 	legacy         bool
 }
 
-func (r *renewer) reconcile(ctx context.Context, now time.Time) error {
+func (r *renewer) reconcile(ctx context.Context, now time.Time) (reconcile.Result, error) {
 	m := r.member
 	if token := m.Token(); token != r.token {
 		r.token, r.seen = token, now
@@ -94,22 +95,22 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) error {
 		metrics.ForgetToken(m.Name)
 	}
 	if token.Subject == "" || !m.Online() {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	c, err := r.read(ctx)
 	if c == nil || !ends && !c.legacy {
-		return client.IgnoreNotFound(err)
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if c.account.Member, err = r.connect(ctx, r.token); err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 
 	next := now.Add(r.RenewAfter)
 	if !m.Paused() {
 		due, err := r.rotate(ctx, c, token, now)
 		switch {
-		case err == nil && due.IsZero(), loop.Raced(err):
-			return err
+		case err == nil && due.IsZero(), loop.IsConflict(err):
+			return reconcile.Result{}, err
 		case err == nil:
 			next = due
 		case c.legacy:
@@ -121,16 +122,16 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) error {
 		}
 	}
 	if !ends {
-		return loop.After(next.Sub(now))
+		return loop.RequeueAfter(next.Sub(now)), nil
 	}
 	if due := r.due(token, r.seen); due.After(now) {
-		return loop.After(min(due.Sub(now), next.Sub(now)))
+		return loop.RequeueAfter(min(due.Sub(now), next.Sub(now))), nil
 	}
 	// The account cannot be replaced now, but the token must not run out. Asking for one stores nothing in the member.
-	if err = r.store(ctx, c, c.serviceAccount); err != nil && !loop.Raced(err) {
+	if err = r.store(ctx, c, c.serviceAccount); err != nil && !loop.IsConflict(err) {
 		m.Hub.Events.Warning("RenewTokenFailed", fmt.Sprintf("The token runs out at %s: %v", time.Unix(token.Expires, 0).UTC().Format(time.RFC3339), err), c.cluster)
 	}
-	return err
+	return reconcile.Result{}, err
 }
 
 // read returns nil for a token that is its supplier's to renew, and for one that has just been replaced.

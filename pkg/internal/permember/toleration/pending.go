@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
@@ -36,8 +37,8 @@ type diagnoser struct {
 }
 
 func watchPending(ctx context.Context, m *member.Member) error {
-	queue := loop.New[string]("pending", 1)
-	soon := func() { queue.AddAfter(diagnoseAfter, m.Name) }
+	queue := loop.New[string]("pending", 1, m.Clock)
+	soon := func() { queue.EnqueueAfter(diagnoseAfter, m.Name) }
 	m.OnOnline(soon)
 	m.Objects.Listen(func(change mirror.Change) {
 		// One that is adopted may be Pending already, and one that is edited may need other advice.
@@ -63,12 +64,12 @@ func watchPending(ctx context.Context, m *member.Member) error {
 	return queue.Run(ctx, (&diagnoser{Member: m}).diagnose)
 }
 
-func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
+func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, error) {
 	if !d.Online() {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	if !d.Nodes.HasSynced() || !d.Pods.HasSynced() {
-		return loop.After(diagnoseAfter)
+		return loop.RequeueAfter(diagnoseAfter), nil
 	}
 	// One Pod speaks for its siblings, which have the same template.
 	samples := map[types.UID]*corev1.Pod{}
@@ -106,7 +107,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 	if !d.resumed {
 		var works workv1alpha1.WorkList
 		if err := d.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.Name)), client.UnsafeDisableDeepCopy); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 		for i := range works.Items {
 			if meta.FindStatusCondition(works.Items[i].Status.Conditions, v1alpha1.ConditionTaintsTolerated) != nil {
@@ -116,9 +117,9 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) error {
 		d.resumed = true
 	}
 	for _, work := range slices.AppendSeq(stale, maps.Keys(advice)) {
-		d.Pending.Post(work, advice[work])
+		d.Pending.Set(work, advice[work])
 	}
-	return failure
+	return reconcile.Result{}, failure
 }
 
 // workloadOf follows a Pod's controllers up to an object that this hub delivered.

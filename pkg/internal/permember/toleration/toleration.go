@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
@@ -40,8 +41,8 @@ type reporter struct {
 func Run(ctx context.Context, m *member.Member) error {
 	group, ctx := errgroup.WithContext(ctx)
 	r := &reporter{Member: m, unmanaged: newUnmanaged(ctx, m)}
-	reports := loop.New[string]("toleration", 1)
-	soon := func() { reports.Add(m.Name) }
+	reports := loop.New[string]("toleration", 1, m.Clock)
+	soon := func() { reports.Enqueue(m.Name) }
 	m.OnOnline(soon)
 	m.OnTaints(soon)
 	m.OnProjection(func(e member.ProjectionEvent) {
@@ -49,11 +50,11 @@ func Run(ctx context.Context, m *member.Member) error {
 			soon()
 		}
 	})
-	m.Tolerated.Listen(func(names.Ref) { reports.AddAfter(gather, m.Name) })
+	m.Tolerated.Listen(func(names.Ref) { reports.EnqueueAfter(gather, m.Name) })
 	forget := func(change mirror.Change) {
 		if _, known := m.Tolerated.Get(change.Object().Ref); known && change.New == nil {
-			m.Tolerated.Forget(change.Old.Ref)
-			reports.AddAfter(gather, m.Name)
+			m.Tolerated.Delete(change.Old.Ref)
+			reports.EnqueueAfter(gather, m.Name)
 		}
 	}
 	m.Objects.Listen(forget)
@@ -65,10 +66,10 @@ func Run(ctx context.Context, m *member.Member) error {
 	return group.Wait()
 }
 
-func (r *reporter) reconcile(ctx context.Context, _ string) error {
+func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
 	projection, err := r.Projection(ctx)
 	if projection == nil || !r.Online() {
-		return err
+		return reconcile.Result{}, err
 	}
 	if r.started.IsZero() {
 		r.started = time.Now()
@@ -80,9 +81,9 @@ func (r *reporter) reconcile(ctx context.Context, _ string) error {
 	for i, policy := range policies {
 		offers[i] = member.Offer{Spec: policy.Spec, Due: tolerate.Due(policy, taints)}
 	}
-	r.Offers.Post(r.Name, offers)
+	r.Offers.Set(r.Name, offers)
 	if !known {
-		return loop.After(500 * time.Millisecond)
+		return loop.RequeueAfter(500 * time.Millisecond), nil
 	}
 
 	before := projection.Status.Tolerations
@@ -102,7 +103,7 @@ func (r *reporter) reconcile(ctx context.Context, _ string) error {
 		want := projection.DeepCopy()
 		want.Status.Tolerations = report
 		if err := r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
-			return client.IgnoreNotFound(err)
+			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
 	// Only now that the kinds are on record, so that what is added is taken off again even after a restart.
@@ -111,9 +112,9 @@ func (r *reporter) reconcile(ctx context.Context, _ string) error {
 		again = 500 * time.Millisecond
 	}
 	if again > 0 {
-		return loop.After(again)
+		return loop.RequeueAfter(again), nil
 	}
-	return nil
+	return reconcile.Result{}, nil
 }
 
 func (r *reporter) results(policies []tolerate.Policy) []v1alpha1.TolerationResult {

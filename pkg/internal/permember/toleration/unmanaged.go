@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -56,15 +57,15 @@ type streak struct {
 func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
 	u := &unmanaged{
 		Member: m, objects: mirror.New(ctx, m.Dynamic, names.ManagedLabel+"!=true"),
-		queue: loop.New[names.Ref]("unmanaged", 2), writes: lru.New(1024),
+		queue: loop.New[names.Ref]("unmanaged", 2, m.Clock), writes: lru.New(1024),
 	}
 	u.objects.Listen(func(change mirror.Change) {
 		if change.New == nil {
-			m.Held.Forget(change.Old.Ref.Key())
+			m.Held.Delete(change.Old.Ref.Key())
 		}
 		if change.New != nil && (change.Old == nil || change.Old == change.New || change.New.Generation == 0 ||
 			change.Old.Generation != change.New.Generation || !loop.SameMetadata(change.Old, change.New)) {
-			u.queue.Notice(change.Initial, change.New.Ref)
+			u.queue.EnqueueEvent(change.Initial, change.New.Ref)
 		}
 	})
 	all := func() {
@@ -136,7 +137,7 @@ func (u *unmanaged) watch(kinds []string) {
 	for _, kind := range u.objects.Kinds() {
 		if !keep(kind.Resource) {
 			for _, object := range kind.Select("", "") {
-				u.Held.Forget(object.Ref.Key())
+				u.Held.Delete(object.Ref.Key())
 			}
 		}
 	}
@@ -160,27 +161,27 @@ func (u *unmanaged) problems(policy tolerate.Policy) (problems []string) {
 	return problems
 }
 
-func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
-	u.Held.Forget(ref.Key())
+func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result, error) {
+	u.Held.Delete(ref.Key())
 	kind, _ := u.kind(ref.GroupKind())
 	if kind == nil || !u.Online() {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	live, err := kind.Get(ctx, ref.Namespace, ref.Name)
 	if live == nil || !live.DeletionTimestamp.IsZero() {
-		return err
+		return reconcile.Result{}, err
 	}
 	// A Deployment's ReplicaSets and their Pods follow its template, annotations and all.
 	owner := metav1.GetControllerOfNoCopy(live)
 	if gk := ref.GroupKind(); owner != nil && (gk == interpret.Pod || gk == interpret.ReplicaSet || gk == interpret.Job) {
-		return nil
+		return reconcile.Result{}, nil
 	}
 	before, after := live.Unpack(), live.Unpack()
 	policies, taints, err := u.TolerationPolicies(ctx, before)
 	if rulebook.IsTransient(err) {
-		return loop.After(time.Second)
+		return loop.RequeueAfter(time.Second), nil
 	} else if err != nil {
-		return err
+		return reconcile.Result{}, err
 	}
 	policies = slices.DeleteFunc(policies, func(p tolerate.Policy) bool { return !p.Spec.IncludeUnmanaged })
 	result := tolerate.Unmanaged(after, policies, taints)
@@ -191,37 +192,37 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) error {
 	case reflect.DeepEqual(before.Object, after.Object):
 	case owner != nil && record != "":
 		skip(fmt.Sprintf("the %s %s controls it, and would undo the change: set the tolerations there", owner.Kind, owner.Name))
-		return nil
+		return reconcile.Result{}, nil
 	case u.Paused():
-		u.Held.Post(ref.Key(), []v1alpha1.HeldChange{{Action: "update", Object: ref.String(), Detail: "the tolerations of the member's own workload"}})
+		u.Held.Set(ref.Key(), []v1alpha1.HeldChange{{Action: "update", Object: ref.String(), Detail: "the tolerations of the member's own workload"}})
 		skip(member.ErrPaused.Error())
-		return nil
+		return reconcile.Result{}, nil
 	case u.fighting(live.UID, record):
 		skip("something in the member keeps taking the tolerations off: add them at its source")
 		disowned := before.DeepCopy()
 		if tolerate.Disown(disowned); !reflect.DeepEqual(before.Object, disowned.Object) {
 			if _, err := kind.Client(ref.Namespace).Update(ctx, disowned, metav1.UpdateOptions{FieldManager: names.FieldManager}); err != nil {
-				return client.IgnoreNotFound(err)
+				return reconcile.Result{}, client.IgnoreNotFound(err)
 			}
 		}
-		return loop.After(fightWindow / 6)
+		return loop.RequeueAfter(fightWindow / 6), nil
 	default:
 		// An update, conditional on the version read, since the list is atomic and has other writers.
 		answer, err := kind.Client(ref.Namespace).Update(ctx, after, metav1.UpdateOptions{FieldManager: names.FieldManager})
 		if err != nil {
-			if err = client.IgnoreNotFound(err); err != nil && !loop.Raced(err) {
+			if err = client.IgnoreNotFound(err); err != nil && !loop.IsConflict(err) {
 				skip(err.Error())
 			}
-			return err
+			return reconcile.Result{}, err
 		}
 		u.wrote(live.UID, record)
 		metrics.MemberWrites.WithLabelValues(u.Name, "tolerate").Inc()
 		if _, err := kind.Wrote(answer); err != nil {
-			return err
+			return reconcile.Result{}, err
 		}
 	}
 	u.NoteTolerated(ref, result)
-	return nil
+	return reconcile.Result{}, nil
 }
 
 func (u *unmanaged) streak(uid types.UID, record string) streak {
