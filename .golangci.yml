@@ -36,7 +36,9 @@ linters:
           - '**/pkg/internal/**'
           - '!**/pkg/internal/command/**'
           - '!**/pkg/internal/controller/**'
+          - '!**/pkg/internal/controllertest/**'
           - '!**/pkg/internal/permember/**'
+          - '!$test'
           deny:
           - {pkg: github.com/navarch-io/navarch/pkg/internal/command, desc: only the wiring imports commands}
           - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: only the wiring imports controllers}
@@ -93,7 +95,7 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
-    - {path: _test\.go, text: 'ST1001'}
+    - {path: '_test\.go|test/harness/|/controllertest/', text: 'ST1001'}
     - {linters: [errcheck], text: 'fmt\.Fprint'}
     - {linters: [staticcheck], text: 'ST1005'} # Errors here are sentences for people, and some start with a name.
 issues:

@@ -1,4 +1,4 @@
-// Package harness is what the suites that run on a sandbox share.
+// Package harness holds the clients, waits and object builders that the controller tests and every suite under test/ share.
 package harness
 
 import (
