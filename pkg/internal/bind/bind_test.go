@@ -124,7 +124,7 @@ var _ = Describe("A binding", func() {
 		Expect(bind.Place(web.DeepCopy(), deployments, blind)).To(And(HaveField("Blind", true), HaveField("Shares", web.Spec.Clusters)))
 		plain := made(nil, source("plain", 1, only("b")))
 		Expect(bind.Place(plain.DeepCopy(), deployments, blind).Blind).To(BeFalse())
-		Expect(bind.Place(plain, deployments, survey).Verdicts[0]).To(And(HaveField("Code", schedule.OutsideAffinity), HaveField("Room.Replicas", int32(2))))
+		Expect(bind.Place(plain, deployments, survey).Verdicts[0]).To(And(HaveField("Code", schedule.OutsideAffinity), HaveField("Estimate.Replicas", int32(2))))
 	})
 
 	It("keeps the old copy until the present generation is healthy, however long that takes", func() {

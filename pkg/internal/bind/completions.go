@@ -128,7 +128,7 @@ func (m *mover) placeCompletions(want schedule.Demand, decision schedule.Decisio
 			m.pending(m.Now.Add(awaitFirstReport))
 		}
 	}
-	decision.Shares, decision.WaitsForRoom = shares, decision.WaitsForRoom || free.WaitsForRoom
+	decision.Shares, decision.WaitsForCapacity = shares, decision.WaitsForCapacity || free.WaitsForCapacity
 	return decision
 }
 

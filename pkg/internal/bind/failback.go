@@ -42,7 +42,7 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	want.Avoid = avoid
 	back, gainers, better := m.preferred(want, *stay)
 	if !better || slices.ContainsFunc(gainers, func(member string) bool { return avoid[member] != "" }) {
-		stay.WaitsForRoom = stay.WaitsForRoom || m.lacksRoom(back)
+		stay.WaitsForCapacity = stay.WaitsForCapacity || m.lacksCapacity(back)
 		return back, false
 	}
 	var leaving []departure
@@ -59,11 +59,11 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	return back, true
 }
 
-// lacksRoom reports whether more room in some member might make a decision a failback.
-func (m *mover) lacksRoom(back schedule.Decision) bool {
-	return back.WaitsForRoom || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForRoom }) ||
+// lacksCapacity reports whether more room in some member might make a decision a failback.
+func (m *mover) lacksCapacity(back schedule.Decision) bool {
+	return back.WaitsForCapacity || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForCapacity }) ||
 		slices.ContainsFunc(back.Verdicts, func(v schedule.Verdict) bool {
-			return !v.Placed && v.Room != nil && slices.Contains(m.memory.Home, v.Member)
+			return !v.Placed && v.Estimate != nil && slices.Contains(m.memory.Home, v.Member)
 		})
 }
 

@@ -152,7 +152,7 @@ func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []depart
 		return stay
 	}
 	if obstacle != "" {
-		stay.WaitsForRoom = stay.WaitsForRoom || moved.WaitsForRoom
+		stay.WaitsForCapacity = stay.WaitsForCapacity || moved.WaitsForCapacity
 		m.outcome.Stranded = cmp.Or(moved.Refusal, workv1alpha2.BindingReasonNoClusterFit)
 		stay.Shares = m.abandon(stay.Shares, due, Blocked, obstacle)
 		return stay

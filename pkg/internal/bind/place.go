@@ -32,7 +32,7 @@ type World struct {
 	// Bindings must include those that share a workload affinity group with the one to place.
 	Bindings []*Binding
 	// Book knows the members' room. It is nil for a reader who may not know it, and then no member has any.
-	Book *booking.Book
+	Book *booking.Cache
 	// Members are those that Book was made from, for a caller that wants to make another.
 	Members []*v1alpha1.Member
 	Now     time.Time
@@ -126,24 +126,24 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		spec.Clusters = outcome.Shares
 	}
 	if world.Book == nil {
-		want.Room = func(string) fit.Result {
+		want.Estimate = func(string) fit.Result {
 			outcome.Blind = true
 			return fit.Result{Code: fit.Unreported}
 		}
 		decide()
 	} else {
-		outcome.Done = world.Book.Decide(binding, func(rooms booking.Rooms) {
+		outcome.Done = world.Book.Decide(binding, func(snapshot booking.Snapshot) {
 			workload := sync.OnceValue(func() *fit.Workload { return fit.Parse(binding, subject.Labels) })
-			want.Room = func(member string) fit.Result { return inSets(rooms.Room(member, workload()), spec.Components) }
+			want.Estimate = func(member string) fit.Result { return inSets(snapshot.Estimate(member, workload()), spec.Components) }
 			want.Stuck = func(member string, share int32) int32 {
 				// A member may give up running Pods for pending ones, so it loses no more until the last ones moved are healthy.
 				if _, lost := want.Ceilings[member]; lost && !healthy(binding, member) {
 					return 0
 				}
-				return rooms.Stuck(member, workload(), share)
+				return snapshot.Stuck(member, workload(), share)
 			}
 			if decide(); world.Survey && (want.HasReplicas || want.HasComponents) {
-				survey(outcome.Verdicts, want.Room)
+				survey(outcome.Verdicts, want.Estimate)
 			}
 		})
 	}
@@ -251,8 +251,8 @@ func inSets(room fit.Result, components []workv1alpha2.Component) fit.Result {
 
 func survey(verdicts []schedule.Verdict, room func(string) fit.Result) {
 	for i, verdict := range verdicts {
-		if verdict.Room == nil {
-			verdicts[i].Room = new(room(verdict.Member))
+		if verdict.Estimate == nil {
+			verdicts[i].Estimate = new(room(verdict.Member))
 		}
 	}
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
 
-// account is one binding. The watch lags behind decisions, so each member is booked the largest share of any version.
+// account has the versions of one binding. The watch lags behind decisions, so each member reserves the largest share of any version.
 type account struct {
-	// stored is what the watch showed last, and held are the decisions that it has not shown yet.
+	// stored is the last version that the watch showed, and held are the decisions that it has not shown yet.
 	stored *version
 	held   []*version
 }
@@ -19,8 +19,8 @@ type account struct {
 type version struct {
 	uid types.UID
 	// generation is 0 while a decision is being written.
-	generation int64
-	promises   map[string]fit.Promise
+	generation   int64
+	reservations map[string]fit.Reservation
 	// gone has the bindings of this name that were deleted meanwhile.
 	gone []types.UID
 }
@@ -33,9 +33,9 @@ func versionOf(binding *workv1alpha2.ResourceBinding) *version {
 			continue
 		}
 		if w == nil {
-			w, v.promises = fit.Parse(binding, nil), make(map[string]fit.Promise, len(binding.Spec.Clusters))
+			w, v.reservations = fit.Parse(binding, nil), make(map[string]fit.Reservation, len(binding.Spec.Clusters))
 		}
-		v.promises[share.Name] = fit.Promise{Workload: w, Pods: w.Pods(share.Replicas)}
+		v.reservations[share.Name] = fit.Reservation{Workload: w, Pods: w.Pods(share.Replicas)}
 	}
 	return v
 }
@@ -45,25 +45,25 @@ func (v *version) shows(decided *version) bool {
 	return v != nil && decided.generation > 0 && v.uid == decided.uid && v.generation >= decided.generation
 }
 
-// Decide runs one decision at a time. decide sets the binding's clusters, which are booked when it returns, and must not block.
-// Call done with whether the binding is now stored as decided, once it has the UID and generation that the hub gave it.
-func (b *Book) Decide(binding *workv1alpha2.ResourceBinding, decide func(Rooms)) (done func(stored bool)) {
+// Decide runs one decision at a time. decide must set the binding's clusters without blocking, and they are reserved when it returns.
+// After the write, when the binding has its new UID and generation, call done with whether the write succeeded.
+func (c *Cache) Decide(binding *workv1alpha2.ResourceBinding, decide func(Snapshot)) (done func(stored bool)) {
 	key := keyOf(binding)
 	var decided *version
-	b.change(func() []string {
-		decide(Rooms{b})
-		if decided = versionOf(binding); len(decided.promises) == 0 {
+	c.change(func() []string {
+		decide(Snapshot{c})
+		if decided = versionOf(binding); len(decided.reservations) == 0 {
 			return nil
 		}
 		decided.generation = 0
-		return b.edit(key, func(a *account) { a.held = append(a.held, decided) })
+		return c.edit(key, func(a *account) { a.held = append(a.held, decided) })
 	})
 	return func(stored bool) {
-		if len(decided.promises) == 0 {
+		if len(decided.reservations) == 0 {
 			return
 		}
-		b.change(func() []string {
-			return b.edit(key, func(a *account) {
+		c.change(func() []string {
+			return c.edit(key, func(a *account) {
 				decided.uid, decided.generation = binding.UID, binding.Generation
 				if !stored || a.stored.shows(decided) || slices.Contains(decided.gone, decided.uid) {
 					a.held = slices.DeleteFunc(a.held, func(v *version) bool { return v == decided })
@@ -73,18 +73,18 @@ func (b *Book) Decide(binding *workv1alpha2.ResourceBinding, decide func(Rooms))
 	}
 }
 
-// Observe takes a binding as it is stored.
-func (b *Book) Observe(binding *workv1alpha2.ResourceBinding) {
+// Observe records a binding as it is stored.
+func (c *Cache) Observe(binding *workv1alpha2.ResourceBinding) {
 	stored := versionOf(binding)
-	b.change(func() []string {
-		return b.edit(keyOf(binding), func(a *account) { a.stored, a.held = stored, slices.DeleteFunc(a.held, stored.shows) })
+	c.change(func() []string {
+		return c.edit(keyOf(binding), func(a *account) { a.stored, a.held = stored, slices.DeleteFunc(a.held, stored.shows) })
 	})
 }
 
-// Forget takes a binding that has been deleted.
-func (b *Book) Forget(binding *workv1alpha2.ResourceBinding) {
-	b.change(func() []string {
-		return b.edit(keyOf(binding), func(a *account) {
+// Forget drops a binding that has been deleted.
+func (c *Cache) Forget(binding *workv1alpha2.ResourceBinding) {
+	c.change(func() []string {
+		return c.edit(keyOf(binding), func(a *account) {
 			a.stored = nil
 			a.held = slices.DeleteFunc(a.held, func(v *version) bool {
 				v.gone = append(v.gone, binding.UID)
@@ -94,48 +94,48 @@ func (b *Book) Forget(binding *workv1alpha2.ResourceBinding) {
 	})
 }
 
-// edit changes an account, brings the members' promises into line, and returns those that may have more room.
-func (b *Book) edit(key types.NamespacedName, change func(*account)) (grown []string) {
-	if b.bindings == nil {
-		b.bindings = map[types.NamespacedName]*account{}
+// edit changes an account, updates the members' reservations, and returns the members that may have more capacity.
+func (c *Cache) edit(key types.NamespacedName, change func(*account)) (grown []string) {
+	if c.bindings == nil {
+		c.bindings = map[types.NamespacedName]*account{}
 	}
-	a := b.bindings[key]
+	a := c.bindings[key]
 	if a == nil {
 		a = &account{}
-		b.bindings[key] = a
+		c.bindings[key] = a
 	}
-	before := a.promises()
+	before := a.reservations()
 	change(a)
-	after := a.promises()
+	after := a.reservations()
 	for name := range before {
-		if _, kept := after[name]; !kept && b.promise(name, key, fit.Promise{}) {
+		if _, kept := after[name]; !kept && c.reserve(name, key, fit.Reservation{}) {
 			grown = append(grown, name)
 		}
 	}
-	for name, promise := range after {
-		if b.promise(name, key, promise) {
+	for name, reservation := range after {
+		if c.reserve(name, key, reservation) {
 			grown = append(grown, name)
 		}
 	}
 	if a.stored == nil && len(a.held) == 0 {
-		delete(b.bindings, key)
+		delete(c.bindings, key)
 	}
 	return grown
 }
 
-// promises must not be changed.
-func (a *account) promises() map[string]fit.Promise {
+// reservations returns them by member. The result must not be changed.
+func (a *account) reservations() map[string]fit.Reservation {
 	versions := a.held
 	if a.stored != nil {
 		versions = append([]*version{a.stored}, a.held...)
 	}
 	if len(versions) == 1 {
-		return versions[0].promises
+		return versions[0].reservations
 	}
-	largest := map[string]fit.Promise{}
+	largest := map[string]fit.Reservation{}
 	for _, v := range versions {
-		for name, promise := range v.promises {
-			largest[name] = fit.Promise{Workload: promise.Workload, Pods: max(promise.Pods, largest[name].Pods)}
+		for name, reservation := range v.reservations {
+			largest[name] = fit.Reservation{Workload: reservation.Workload, Pods: max(reservation.Pods, largest[name].Pods)}
 		}
 	}
 	return largest

@@ -32,13 +32,13 @@ func (d dice) busy(count int, cards bool) (all []nodepool.Node) {
 	return named(all)
 }
 
-// BenchmarkRoom judges 1,000 members for one workload, as a decision does.
-func BenchmarkRoom(b *testing.B) {
+// BenchmarkEstimate judges 1,000 members for one workload, as a decision does.
+func BenchmarkEstimate(b *testing.B) {
 	for _, c := range []struct {
-		name          string
-		nodes         int
-		cards, booked bool
-		workload      *fit.Workload
+		name            string
+		nodes           int
+		cards, reserved bool
+		workload        *fit.Workload
 	}{
 		{"10 Nodes", 10, false, false, asking("cpu=500m memory=1Gi")},
 		{"200 Nodes", 200, false, false, asking("cpu=500m memory=1Gi")},
@@ -52,8 +52,9 @@ func BenchmarkRoom(b *testing.B) {
 			object := memberOf(d.busy(c.nodes, c.cards))
 			for i := range fleet {
 				// A copy each, so that they are as far apart in memory as real ones.
-				if fleet[i] = fit.NewMember(object.DeepCopy()); c.booked {
-					fleet[i] = fleet[i].With([]fit.Promise{promise(3, "cpu=1"), promise(2, "memory=2Gi"), promise(9, "cpu=100m")})
+				fleet[i] = fit.NewMember(object.DeepCopy())
+				if c.reserved {
+					fleet[i] = fleet[i].With([]fit.Reservation{reservation(3, "cpu=1"), reservation(2, "memory=2Gi"), reservation(9, "cpu=100m")})
 				}
 			}
 			b.ReportAllocs()
@@ -63,7 +64,7 @@ func BenchmarkRoom(b *testing.B) {
 				for i := range best {
 					start := time.Now()
 					for _, member := range fleet[i*50:][:50] {
-						member.Room(c.workload)
+						member.Estimate(c.workload)
 					}
 					best[i] = min(best[i], time.Since(start).Seconds())
 				}
@@ -89,7 +90,7 @@ func BenchmarkSummarize(b *testing.B) {
 			object := memberOf(all)
 			b.ReportMetric(float64(len(must(json.Marshal(object.Status.Capacity))))/1024, "KiB")
 			for unit, requests := range map[string]string{"%-of-1-CPU": "cpu=1 memory=2Gi", "%-of-8-CPU": "cpu=8 memory=16Gi"} {
-				shown := fit.NewMember(object).Room(asking(requests)).Replicas
+				shown := fit.NewMember(object).Estimate(asking(requests)).Replicas
 				b.ReportMetric(100*float64(shown)/float64(d.place(machinesOf(all), template(requests), unbounded)), unit)
 			}
 		})

@@ -15,7 +15,7 @@ import (
 // maxCounted bounds Capacity.Counted to some 140 KB.
 const maxCounted = 20000
 
-// Key stands for a binding in a summary. Members and the hub may run different releases, so how it is made must not change.
+// Key identifies a binding in a summary. Members and the hub may run different releases, so its encoding must not change.
 type Key [5]byte
 
 // KeyOf takes a binding's namespace, name and permanent ID.
@@ -30,9 +30,9 @@ func IDOf(object metav1.Object) string {
 	return cmp.Or(labels[workv1alpha2.ResourceBindingPermanentIDLabel], labels[workv1alpha2.ClusterResourceBindingPermanentIDLabel])
 }
 
-// Count is how many of a binding's replicas need no booking: those that are there, and those that will never come.
+// Count is how many of a binding's replicas need no reservation, because they exist or will never be created.
 type Count struct {
-	// Scheduled are in the Nodes' figures, and Created in the quotas'.
+	// Scheduled replicas are included in the Nodes' figures, and Created ones in the quotas' figures.
 	Scheduled, Created int32
 }
 
@@ -48,7 +48,7 @@ func Pack(counts map[Key]Count) (packed []byte, omitted int32) {
 	return packed, int32(max(0, len(keys)-maxCounted))
 }
 
-// unpack stops where the data is damaged, which leaves the rest booked.
+// unpack stops at damaged data. The remaining bindings then stay reserved, which is the safe side.
 func unpack(packed []byte) map[Key]Count {
 	counts := map[Key]Count{}
 	for len(packed) > len(Key{}) {

@@ -2,18 +2,19 @@ package fit
 
 import "math"
 
-// nodes is a run of one pool's groups, or a single Node of one.
+// nodes is a range of one pool's groups, or a single Node of one group.
 type nodes struct {
 	first, end int
 	single     bool
 	cardIDs    []string
-	// doubt is the part of the selector that they are not known to match.
+	// doubt is the part of the selector that these Nodes may or may not match.
 	doubt string
 }
 
 var oneNode = []int64{1}
 
-// judgeNodes counts replicas. Most of a decision's time goes here, so it works a resource at a time, and finds a reason for few groups.
+// judgeNodes counts the replicas that fit. It is the hot path of a decision, so it goes through one resource at a time,
+// and works out a reason for only a few groups.
 func (m *Member) judgeNodes(t *tally, try *trial, some nodes) {
 	needs, gpu := try.replica.needs, try.replica.details.GPU
 	counts := m.counts[some.first:some.end]
@@ -58,7 +59,8 @@ func (m *Member) judgeNodes(t *tally, try *trial, some nodes) {
 		case each[g] == 0:
 			t.note(undecided, count, Coarse, m.scarcest(try, some, g))
 		default:
-			if t.Rough = t.Rough || more; t.outranked(open, count) {
+			t.Rough = t.Rough || more
+			if t.outranked(open, count) {
 				t.note(open, count, Lacks, m.scarcest(try, some, g))
 			}
 		}
@@ -74,7 +76,7 @@ func (m *Member) judgeNodes(t *tally, try *trial, some nodes) {
 	}
 }
 
-// mayHold reports whether the roomiest Node of a group may have the resources for so many replicas.
+// mayHold reports whether the emptiest Node of a group may have the resources for that many replicas.
 func (m *Member) mayHold(try *trial, group int, replicas int64) bool {
 	for i, at := range try.places {
 		if try.replica.needs[i].times(m.most[at*len(m.counts)+group]) < replicas {
@@ -84,7 +86,7 @@ func (m *Member) mayHold(try *trial, group int, replicas int64) bool {
 	return true
 }
 
-// scarcest names what limits one of some groups.
+// scarcest names the resource that limits one of the groups.
 func (m *Member) scarcest(try *trial, some nodes, g int) string {
 	for i, at := range try.places {
 		if need := &try.replica.needs[i]; min(need.times(m.free[at*len(m.counts)+some.first+g]), math.MaxInt32) == try.each[g] {

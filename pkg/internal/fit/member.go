@@ -11,19 +11,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-// absent is the place of a resource that no Node offers.
+// absent is the index of a resource that no Node offers.
 const absent = -1
 
-// Member is a summary, parsed, and what is booked on it. It does not change. A nil one has not reported.
+// Member is a parsed summary with its reservations. It is immutable. A nil Member has not reported.
 //
-// A decision reads a thousand of them, none in the CPU's cache. So what it reads is laid out flat, and not left in the summary.
+// A decision can read a thousand Members, so the figures are copied into flat slices to avoid cache misses.
 type Member struct {
 	pools     []pool
 	resources []corev1.ResourceName
-	// counts and merged have an entry for each group. free and most have such a run for each of resources.
+	// counts and merged have one entry for each group. free and most have one entry for each resource and group.
 	counts, free, most []int64
 	merged             []bool
-	booked             []booked
+	reserved           []reserved
 	stuck              map[Key]*v1alpha1.StuckWorkload
 	quotas             map[string][]quota
 	// unknownQuotas has the namespaces of omitted.Quotas.
@@ -36,13 +36,13 @@ type Member struct {
 	counted map[Key]Count
 	// cards has one card of each size, with the most free slots that any has.
 	cards []v1alpha1.Card
-	// groupCards has every group's cards in a row, and cardsFrom where each group's begin and the last one's end.
+	// groupCards has the cards of all groups, one group after another. cardsFrom has each group's first index, and then the length.
 	groupCards []v1alpha1.Card
 	cardsFrom  []int
 }
 
 type pool struct {
-	// first and end bound its groups.
+	// first and end are the range of its groups.
 	first, end int
 	nodes      int64
 	// offers has a bit for each resource that its Nodes have.
@@ -57,7 +57,7 @@ type taint struct {
 	corev1.Taint
 	code Code
 	text string
-	// lifted are the workloads that TolerationPolicies let past it.
+	// lifted are the workloads to which a TolerationPolicy adds a toleration of this taint.
 	lifted tolerate.Selection
 }
 
@@ -98,7 +98,7 @@ func NewMember(object *v1alpha1.Member) *Member {
 	}
 	m.labels = indexLabels(summary, m.pools)
 	m.readQuotas(summary)
-	m.bookWaiting(summary.Waiting)
+	m.reserveWaiting(summary.Waiting)
 	return m
 }
 
@@ -148,14 +148,14 @@ func parseTaints(listed []v1alpha1.NodeTaint, policies []tolerate.Policy) []tain
 			t.code, t.text = Tainted, t.ToString()
 		}
 		for _, policy := range policies {
-			// The taint is there, so a policy that waits for it is due.
+			// The taint is present, so a policy that applies only once it is seen applies too.
 			if tolerate.Any(tolerate.Offered(policy.Spec), t.Taint) {
 				t.lifted = append(t.lifted, tolerate.Select(policy.Spec)...)
 			}
 		}
 		taints = append(taints, t)
 	}
-	// A Node that is down collects other taints, which are not the news.
+	// A Node that is down gets other taints as well. Being down is the most useful reason, so it comes first.
 	order := []Code{Unready, Cordoned, Tainted}
 	slices.SortStableFunc(taints, func(a, b taint) int { return slices.Index(order, a.code) - slices.Index(order, b.code) })
 	return taints
@@ -173,7 +173,7 @@ func (p *pool) barrier(w *Workload, replica *pod) *taint {
 	return nil
 }
 
-// places appends where each of a replica's needs is among the resources, or absent.
+// places appends the index of each of a replica's needs among the member's resources, or absent.
 func (m *Member) places(to []int, replica *pod) []int {
 	for _, n := range replica.needs {
 		to = append(to, slices.Index(m.resources, n.name))
@@ -181,7 +181,8 @@ func (m *Member) places(to []int, replica *pod) []int {
 	return to
 }
 
-// Stuck is how many of a workload's share have long been unschedulable here. Components are never taken apart.
+// Stuck is how many replicas of a workload's share have been unschedulable here for a long time.
+// It is 0 for a workload with components, which is never divided.
 func (m *Member) Stuck(w *Workload, share int32) int32 {
 	if m == nil || m.stuck[w.key] == nil || m.stuck[w.key].MovedAt != nil || len(w.pods) > 1 {
 		return 0

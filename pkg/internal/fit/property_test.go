@@ -159,7 +159,7 @@ var _ = Describe("Against placing Pods one by one on the Nodes themselves", func
 			member := fit.NewMember(memberOf(all))
 			for range 5 {
 				wanted := d.template(false)
-				result, placed := member.Room(fit.Parse(bindingOf("web", wanted), nil)), d.place(machinesOf(all), wanted, unbounded)
+				result, placed := member.Estimate(fit.Parse(bindingOf("web", wanted), nil)), d.place(machinesOf(all), wanted, unbounded)
 				g.Expect(result.Replicas).To(BeNumerically("<=", placed))
 				g.Expect(result.Rough || int(result.Replicas) == placed).To(BeTrue(), "%d fit, not %d: %v", placed, result.Replicas, result)
 				g.Expect(result.Rough && len(all) <= 30).To(BeFalse(), "a small member loses no detail")
@@ -177,16 +177,16 @@ var _ = Describe("Against placing Pods one by one on the Nodes themselves", func
 				member := fit.NewMember(memberOf(all))
 				for range min(30, 300/len(all)+2) {
 					machines, wanted := machinesOf(all), d.template(cards)
-					var promises []fit.Promise
+					var reservations []fit.Reservation
 					for i := range d.IntN(3) {
 						promised, pods := wanted, 1+d.IntN(4)
 						if d.IntN(3) > 0 {
 							promised = d.template(cards)
 						}
 						d.place(machines, promised, pods)
-						promises = append(promises, fit.Promise{Workload: fit.Parse(bindingOf(fmt.Sprint(i), promised), nil), Pods: int64(pods)})
+						reservations = append(reservations, fit.Reservation{Workload: fit.Parse(bindingOf(fmt.Sprint(i), promised), nil), Pods: int64(pods)})
 					}
-					result := member.With(promises).Room(fit.Parse(bindingOf("web", wanted), nil))
+					result := member.With(reservations).Estimate(fit.Parse(bindingOf("web", wanted), nil))
 					NewWithT(t).Expect(result.Replicas).To(BeNumerically("<=", d.place(machines, wanted, unbounded)))
 				}
 			})
@@ -207,7 +207,7 @@ var _ = Describe("Against placing Pods one by one on the Nodes themselves", func
 			for _, requests := range slices.Sorted(maps.Keys(components)) {
 				described, pods = append(described, fmt.Sprint(components[requests], " ", requests)), append(pods, slices.Repeat([]string{requests}, components[requests])...)
 			}
-			sets := fit.NewMember(memberOf(all)).Room(setOf(described...)).Replicas
+			sets := fit.NewMember(memberOf(all)).Estimate(setOf(described...)).Replicas
 			for range 10 * sets {
 				machines := machinesOf(all)
 				for _, i := range d.Perm(len(pods)) {

@@ -11,7 +11,7 @@ import (
 )
 
 type quota struct {
-	// cause names it.
+	// cause names the quota.
 	cause  string
 	free   []need
 	scopes []corev1.ScopedResourceSelectorRequirement
@@ -34,7 +34,7 @@ func (m *Member) readQuotas(summary *v1alpha1.Capacity) {
 	}
 }
 
-func (m *Member) limitByQuota(result *Result, replica *pod, booked []booked) {
+func (m *Member) limitByQuota(result *Result, replica *pod, reserved []reserved) {
 	quotas := m.quotas[replica.namespace]
 	switch {
 	case m.quotaProblem != "":
@@ -54,19 +54,19 @@ func (m *Member) limitByQuota(result *Result, replica *pod, booked []booked) {
 			if charge == 0 {
 				continue
 			}
-			for _, b := range booked {
+			for _, b := range reserved {
 				if b.uncreated > 0 && b.namespace == replica.namespace && q.covers(b.pod) {
 					free = max(0, free-times(b.charges[limit.name], b.uncreated))
 				}
 			}
-			if room := free / charge; room < int64(result.Replicas) {
-				result.Replicas, result.Code, result.Reason, result.Cause, result.Rough = int32(room), Quota, string(limit.name), q.cause, false
+			if replicas := free / charge; replicas < int64(result.Replicas) {
+				result.Replicas, result.Code, result.Reason, result.Cause, result.Rough = int32(replicas), Quota, string(limit.name), q.cause, false
 			}
 		}
 	}
 }
 
-// covers reports whether a quota applies to a Pod. A scope that is new to us is taken to.
+// covers reports whether a quota applies to a Pod. An unknown scope is assumed to apply.
 func (q *quota) covers(p *pod) bool {
 	return !slices.ContainsFunc(q.scopes, func(scope corev1.ScopedResourceSelectorRequirement) bool {
 		switch scope.ScopeName {

@@ -1,6 +1,6 @@
-// Package fit says how many replicas of a workload a member can take, from its summary alone, and why no more.
+// Package fit is the estimator. From a member's summary alone, it says how many more replicas of a workload fit there, and what limits them.
 //
-// The count is one that holds wherever the member's scheduler puts each Pod. So it may be too low, and is never too high.
+// The estimate holds wherever the member's scheduler puts each Pod. So it may be too low, but it is never too high.
 package fit
 
 // Code is the kind of reason why no more fit.
@@ -14,24 +14,24 @@ const (
 	Unready    Code = "Unready"
 	Cordoned   Code = "Cordoned"
 	Tainted    Code = "Tainted"
-	// Unmatched is the node selector or affinity.
+	// Unmatched means that no Node matches the node selector or affinity.
 	Unmatched Code = "Unmatched"
-	// Lacks is a resource, or room on a card.
+	// Lacks means that a resource, or the capacity of a GPU card, is used up.
 	Lacks Code = "Lacks"
 	Quota Code = "Quota"
-	// Coarse means that there may be room, but the summary lost the detail that would show it.
+	// Coarse means that there may be capacity, but the summary has too little detail to show it.
 	Coarse Code = "Coarse"
-	// Stuck is a member that has long been unable to run the replicas that it has.
+	// Stuck means that the member has been unable to schedule some of its replicas for a long time.
 	Stuck Code = "Stuck"
 	// Failed means that the check itself broke. The error is the Cause.
 	Failed Code = "Failed"
 )
 
-// Result is the whole verdict on one member.
+// Result is the estimate for one member.
 type Result struct {
 	// Replicas is how many fit beyond the present share. For two or more components it is 1 if all of them do.
 	Replicas int32
-	// Code and Reason say why no more do. They are alike for members that are refused alike.
+	// Code and Reason say why no more fit. They are equal for members with the same limit, so that messages can group them.
 	Code   Code
 	Reason string
 	// Cause is this member's detail, if there is any.
@@ -65,7 +65,7 @@ func (r Result) Phrase(count int) string {
 	return phrase
 }
 
-// String is all that is known of why no more fit.
+// String says in full why no more replicas fit.
 func (r Result) String() string {
 	text := r.Phrase(1)
 	if r.Cause != "" {

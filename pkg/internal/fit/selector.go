@@ -17,13 +17,13 @@ import (
 )
 
 // selector is a node selector and a required node affinity.
-// Kubernetes' own matcher will not do, as it has no answer for a label that the summary lost.
+// Kubernetes' own matcher cannot be used, because it has no answer for a label that the summary has left out.
 type selector struct {
 	all []requirement
 	// anyOf is the affinity's terms, if there is not exactly one.
 	anyOf    [][]requirement
 	hasTerms bool
-	// byName is set if a Node's name may settle what its pool leaves unknown.
+	// byName is set if a Node's name can decide a match that its pool's labels leave open.
 	byName bool
 }
 
@@ -80,7 +80,8 @@ func parseSelector(claim *workv1alpha2.NodeClaim, node string) (selector, error)
 			s.anyOf = append(s.anyOf, parsed)
 		}
 	}
-	if s.hasTerms = len(s.anyOf) != 1; !s.hasTerms {
+	s.hasTerms = len(s.anyOf) != 1
+	if !s.hasTerms {
 		s.all, s.anyOf = append(s.all, s.anyOf[0]...), nil
 	}
 	return s, nil
@@ -89,7 +90,7 @@ func parseSelector(claim *workv1alpha2.NodeClaim, node string) (selector, error)
 // poolSet has a bit for each of a member's pools.
 type poolSet uint64
 
-// label is one key in all of a member's pools.
+// label describes one label key across all of a member's pools.
 type label struct {
 	values  []labelValue
 	varying poolSet
@@ -100,10 +101,10 @@ type labelValue struct {
 	pools poolSet
 }
 
-// labelIndex lets a selector judge all of a member's pools with one look-up a requirement.
+// labelIndex lets a selector match all of a member's pools with one lookup for each requirement.
 type labelIndex struct {
 	keys map[string]label
-	// partial are the pools of whose other keys nothing is known.
+	// partial are the pools for which the summary has left out some keys.
 	all, partial      poolSet
 	namesAreHostnames bool
 }
@@ -112,7 +113,7 @@ func indexLabels(summary *v1alpha1.Capacity, pools []pool) labelIndex {
 	index := labelIndex{keys: map[string]label{}, all: 1<<len(pools) - 1, namesAreHostnames: summary.NamesAreHostnames}
 	add := func(labels map[string]string, to poolSet) {
 		for key, value := range labels {
-			// Interned, since most members have the same ones and a decision reads them all.
+			// Values are interned, because most members have the same ones and a decision reads them all.
 			l, value := index.keys[key], unique.Make(value).Value()
 			if at := slices.IndexFunc(l.values, func(v labelValue) bool { return v.text == value }); at >= 0 {
 				l.values[at].pools |= to
@@ -135,7 +136,7 @@ func indexLabels(summary *v1alpha1.Capacity, pools []pool) labelIndex {
 	return index
 }
 
-// match is the pools that are sure to match, and those that may. what names the part that rules the last out, or else leaves doubt.
+// match has the pools that are sure to match, and those that may. what names the requirement that rules out the last pool, or that is uncertain.
 type match struct {
 	sure, maybe poolSet
 	what        string
@@ -155,7 +156,7 @@ func (m *match) doubt(p poolSet) string {
 	return m.what
 }
 
-// match judges every pool. With a name it does so as if each of their Nodes had that one.
+// match checks every pool. If name is given, it assumes that each Node has that name.
 func (s *selector) match(index *labelIndex, name string) match {
 	matched := index.matchAll(s.all, name)
 	if s.hasTerms {

@@ -19,14 +19,14 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
-// Workload is what a binding asks of a member, parsed. It does not change.
+// Workload is what a binding asks of a member, in parsed form. It is immutable.
 type Workload struct {
 	key    Key
 	ref    names.Ref
 	labels map[string]string
 	// pods has one entry for each component, or the only one.
 	pods []*pod
-	// problem is why the binding cannot be judged.
+	// problem says why the binding cannot be estimated.
 	problem string
 }
 
@@ -55,14 +55,14 @@ type need struct {
 	inverse float64
 }
 
-// maxFree is where a Node's free amounts are cut off, so that times is exact. It is some 560 TB.
+// maxFree caps a Node's free amounts, at about 560 TB, so that the floating-point arithmetic of times is exact.
 const maxFree = 1 << 49
 
 func newNeed(name corev1.ResourceName, amount int64) need {
 	return need{name: name, amount: amount, inverse: 1 / float64(amount)}
 }
 
-// times is free divided by the amount, at a fraction of a division's cost. The half keeps rounding from crossing a whole number.
+// times is free divided by the amount. It multiplies, which is cheaper. Adding a half keeps rounding errors from changing the result.
 func (n *need) times(free int64) int64 { return int64((float64(free) + 0.5) * n.inverse) }
 
 // Parse reads a binding. labels are its template's, by which TolerationPolicies may select it.
@@ -87,7 +87,7 @@ func Parse(binding *workv1alpha2.ResourceBinding, labels map[string]string) *Wor
 	return w
 }
 
-// shapes has the latest Pods that were parsed. Many workloads of a namespace have the same, and so share its parts.
+// shapes caches recently parsed Pods, because many workloads of a namespace have equal ones.
 var shapes = lru.New(256)
 
 // parsePod returns as much as it could read, even with an error.
@@ -110,7 +110,7 @@ func parsePod(namespace string, requirements workv1alpha2.ComponentReplicaRequir
 			continue
 		}
 		p.charges[name], p.charges["requests."+name], p.charges["limits."+name] = amount, amount, amount
-		// No Node offers a percentage: it counts against cards alone.
+		// Nodes do not offer a percentage as a resource. It is counted only against cards.
 		if name != vgpu.Percentage {
 			p.needs = append(p.needs, newNeed(name, amount))
 		}

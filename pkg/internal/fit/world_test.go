@@ -146,8 +146,8 @@ func asking(requests string, spec ...string) *fit.Workload {
 	return fit.Parse(bindingOf("web", template(requests, spec...)), map[string]string{"app": "web"})
 }
 
-func promise(pods int64, requests string, spec ...string) fit.Promise {
-	return fit.Promise{Workload: fit.Parse(bindingOf("other", template(requests, spec...)), nil), Pods: pods}
+func reservation(pods int64, requests string, spec ...string) fit.Reservation {
+	return fit.Reservation{Workload: fit.Parse(bindingOf("other", template(requests, spec...)), nil), Pods: pods}
 }
 
 func affinity(terms string) string {

@@ -17,8 +17,8 @@ import (
 )
 
 // Book returns a book that follows the Members and bindings. It waits until that has them all: a decision before then would oversell.
-func (v *View) Book(ctx context.Context) (*booking.Book, error) {
-	book := &booking.Book{}
+func (v *View) Book(ctx context.Context) (*booking.Cache, error) {
+	book := &booking.Cache{}
 	members := func(before, after client.Object) {
 		old, _ := before.(*v1alpha1.Member)
 		object, _ := after.(*v1alpha1.Member)

@@ -7,10 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// MaxAmount is above any real amount, and low enough that a few can be added.
+// MaxAmount is above any real amount, and low enough that adding a few does not overflow.
 const MaxAmount = 1 << 60
 
-// Amount is a quantity as kube-scheduler counts it: in thousandths for CPU, and else in ones, rounded up.
+// Amount is a quantity as kube-scheduler counts it: CPU in thousandths and all else in whole units, rounded up.
 // name may have a quota's prefix.
 func Amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
 	switch size := quantity.AsApproximateFloat64(); {

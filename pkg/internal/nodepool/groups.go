@@ -12,13 +12,13 @@ import (
 )
 
 const (
-	// perCard is how many figures a card has in node.room.
+	// perCard is how many figures a card has in node.available.
 	perCard = 4
 	// maxCards bounds the cards of all groups together.
 	maxCards = v1alpha1.MaxNodePools * v1alpha1.MaxNodeCards
 )
 
-// part is some Nodes of a pool, with the cut that would win back most of the room that describing them as one loses.
+// part is some Nodes of a pool. A group reports only what its fullest Node has free, so part also holds the cut that would recover the most capacity.
 type part struct {
 	pool  int
 	nodes []*node
@@ -29,7 +29,8 @@ type part struct {
 	from   int64
 }
 
-// split returns each pool's groups. It starts from one a pool, and cuts where that gains most until none differs within or all are spent.
+// split returns each pool's groups. It starts with one group for each pool, and makes the best cut
+// until all Nodes of each group are equal or the limit on groups is reached.
 func split(pools [][]*node) [][][]*node {
 	var parts []part
 	var cards int
@@ -48,7 +49,7 @@ func split(pools [][]*node) [][][]*node {
 		}
 		var low, high []*node
 		for _, n := range whole.nodes {
-			if n.room[whole.figure] < whole.from {
+			if n.available[whole.figure] < whole.from {
 				low = append(low, n)
 			} else {
 				high = append(high, n)
@@ -67,13 +68,13 @@ func split(pools [][]*node) [][][]*node {
 
 func newPart(pool int, nodes []*node, g *gauge) part {
 	p := part{pool: pool, nodes: nodes, gauge: g}
-	// above[i] is what sorted[i:] are worth as one group.
+	// above[i] is the score of sorted[i:] as one group.
 	sorted, above := slices.Clone(nodes), make([]float64, len(nodes))
 	for figure := range g.scale {
-		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.room[figure] != nodes[0].room[figure] }) {
+		if !slices.ContainsFunc(nodes, func(n *node) bool { return n.available[figure] != nodes[0].available[figure] }) {
 			continue
 		}
-		slices.SortFunc(sorted, func(a, b *node) int { return cmp.Compare(a.room[figure], b.room[figure]) })
+		slices.SortFunc(sorted, func(a, b *node) int { return cmp.Compare(a.available[figure], b.available[figure]) })
 		least := g.read(sorted[len(sorted)-1], figure)
 		for i, n := range slices.Backward(sorted) {
 			least = least.min(g.read(n, figure))
@@ -81,9 +82,9 @@ func newPart(pool int, nodes []*node, g *gauge) part {
 		}
 		least = g.read(sorted[0], figure)
 		for i := 1; i < len(sorted); i++ {
-			// Any difference is worth something, however far below rounding.
+			// Any difference must count as a gain, even one that rounds to zero.
 			gain := max(float64(i)*g.worth(least, figure)+above[i]-above[0], math.SmallestNonzeroFloat64)
-			if from := sorted[i].room[figure]; from != sorted[i-1].room[figure] && gain > p.gain {
+			if from := sorted[i].available[figure]; from != sorted[i-1].available[figure] && gain > p.gain {
 				p.gain, p.figure, p.from = gain, figure, from
 			}
 			least = least.min(g.read(sorted[i], figure))
@@ -95,9 +96,9 @@ func newPart(pool int, nodes []*node, g *gauge) part {
 func describe(nodes []*node, withNames, withIDs bool) v1alpha1.NodeGroup {
 	first := nodes[0]
 	group := v1alpha1.NodeGroup{Count: int32(len(nodes))}
-	least, most := slices.Clone(first.room), slices.Clone(first.room)
+	least, most := slices.Clone(first.available), slices.Clone(first.available)
 	for _, n := range nodes {
-		for i, amount := range n.room {
+		for i, amount := range n.available {
 			least[i], most[i] = min(least[i], amount), max(most[i], amount)
 		}
 		if withNames {
@@ -114,13 +115,14 @@ func describe(nodes []*node, withNames, withIDs bool) v1alpha1.NodeGroup {
 		}
 		return list
 	}
-	if group.Free = list(least); !slices.Equal(least, most) {
+	group.Free = list(least)
+	if !slices.Equal(least, most) {
 		group.Most = list(most)
 	}
 	for i, card := range first.cards {
-		room := least[len(first.resources)+i*perCard:]
+		available := least[len(first.resources)+i*perCard:]
 		group.Cards = append(group.Cards, v1alpha1.Card{
-			Type: card.Type, Memory: card.Memory, FreeMemory: room[0], FreeCores: room[1], FreeSlots: room[2], Idle: room[3] == 1,
+			Type: card.Type, Memory: card.Memory, FreeMemory: available[0], FreeCores: available[1], FreeSlots: available[2], Idle: available[3] == 1,
 		})
 	}
 	return group

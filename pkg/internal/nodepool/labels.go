@@ -23,9 +23,9 @@ var usualKeys = []string{corev1.LabelOSStable, corev1.LabelArchStable, corev1.La
 // labels decides which of a member's labels the summary keeps.
 type labels struct {
 	common map[string]string
-	// keys are all the others, those that cost the fewest pools first.
+	// keys are all the other keys, starting with those that need the fewest pools.
 	keys []string
-	// values counts the values of each key, its absence being one.
+	// values counts the distinct values of each key. A missing label counts as one value.
 	values map[string]int
 	// allowance is each pool's part of maxPoolBytes.
 	allowance int
@@ -68,7 +68,7 @@ func newLabels(nodes []*node, withoutHostname bool) *labels {
 	return l
 }
 
-// refine divides pools by one key after another, passing over each that would make too many.
+// refine divides pools by one key after another, and skips each key that would make too many pools.
 func (l *labels) refine(pools [][]*node) [][]*node {
 	for _, key := range l.keys {
 		if l.values[key] > 1 && l.values[key] <= v1alpha1.MaxNodePools {
@@ -80,7 +80,7 @@ func (l *labels) refine(pools [][]*node) [][]*node {
 	return pools
 }
 
-// divide returns pools as they are if there would be too many.
+// divide splits pools by a key. It returns them unchanged if the result would be too many.
 func divide(pools [][]*node, key string) [][]*node {
 	type label struct {
 		value string

@@ -17,10 +17,10 @@ import (
 const (
 	maxResources = 24
 	maxTaints    = 16
-	// maxNames and maxCardIDs are for the whole member: with more, none is listed.
+	// maxNames and maxCardIDs are limits for the whole member. If it has more, none is listed.
 	maxNames   = 256
 	maxCardIDs = 256
-	// labelPools are kept for labels when taints alone would take every pool.
+	// labelPools is how many pools are reserved for labels, so that taints alone cannot use up all pools.
 	labelPools = 8
 )
 
@@ -39,8 +39,8 @@ type node struct {
 	resources []corev1.ResourceName
 	cards     []vgpu.Card
 	problem   string
-	// room has what is free of each of resources, and then perCard figures for each card.
-	room []int64
+	// available has what is free of each resource, and then perCard figures for each card.
+	available []int64
 }
 
 // Summarize fills in the Nodes' part of a summary. The order of nodes does not matter.
@@ -87,7 +87,7 @@ func Summarize(nodes []Node) *v1alpha1.Capacity {
 	return summary
 }
 
-// listedResources keeps those that most Nodes have.
+// listedResources returns the resources that most Nodes have, and how many others it left out.
 func listedResources(nodes []Node) (listed []corev1.ResourceName, omitted int) {
 	counts := map[corev1.ResourceName]int{}
 	for _, n := range nodes {
@@ -108,7 +108,7 @@ func read(n Node, listed []corev1.ResourceName) *node {
 	seen := &node{Node: n.Node, taints: taintsOf(n.Node)}
 	for _, name := range listed {
 		if allocatable := Amount(name, n.Status.Allocatable[name]); allocatable > 0 {
-			seen.resources, seen.room = append(seen.resources, name), append(seen.room, max(0, allocatable-n.Used[name]))
+			seen.resources, seen.available = append(seen.resources, name), append(seen.available, max(0, allocatable-n.Used[name]))
 		}
 	}
 	holders := slices.SortedFunc(slices.Values(n.Holders), func(a, b vgpu.Holder) int { return strings.Compare(a.Pod, b.Pod) })
@@ -119,7 +119,7 @@ func read(n Node, listed []corev1.ResourceName) *node {
 	if err != nil {
 		seen.problem = fmt.Sprintf("Node %s: %v", n.Name, err)
 	}
-	// Sorted, so that Nodes whose cards are used alike but in another order are alike.
+	// Cards are sorted so that two Nodes are equal if only the order of their cards differs.
 	slices.SortStableFunc(cards, func(a, b vgpu.Card) int {
 		return cmp.Or(strings.Compare(a.Type, b.Type), cmp.Compare(a.Memory, b.Memory),
 			cmp.Compare(b.FreeMemory, a.FreeMemory), cmp.Compare(b.FreeCores, a.FreeCores), cmp.Compare(b.FreeSlots, a.FreeSlots))
@@ -130,7 +130,7 @@ func read(n Node, listed []corev1.ResourceName) *node {
 		if card.Idle {
 			idle = 1
 		}
-		seen.room = append(seen.room, card.FreeMemory, card.FreeCores, card.FreeSlots, idle)
+		seen.available = append(seen.available, card.FreeMemory, card.FreeCores, card.FreeSlots, idle)
 	}
 	return seen
 }
@@ -154,7 +154,7 @@ func taintsOf(n *corev1.Node) []v1alpha1.NodeTaint {
 		switch {
 		case taint.Effect == corev1.TaintEffectPreferNoSchedule:
 		case taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable:
-			// Every Pod is given some minutes' toleration of their NoExecute twins.
+			// Kubernetes gives every Pod a few minutes' toleration of the NoExecute form of these taints.
 			closeWith(taint.Key)
 		default:
 			taints = append(taints, v1alpha1.NodeTaint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})

@@ -17,7 +17,7 @@ func Matches(affinity *policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.
 	return part == "", err
 }
 
-// Chooses is Matches for the clusters field of Navarch's own policies. One that does not parse, which admission refuses, chooses none.
+// Chooses is Matches for the clusters field of Navarch's own policies. An affinity that does not parse chooses no Cluster.
 func Chooses(affinity policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.Cluster) bool {
 	matches, _ := Matches(&affinity, cluster)
 	return matches
@@ -50,7 +50,7 @@ func compile(affinity *policyv1alpha1.ClusterAffinity) (m matcher) {
 	return m
 }
 
-// miss names the part of the affinity that a Cluster fails, or is empty if it passes all.
+// miss names the part of the affinity that a Cluster does not match. It is empty if the Cluster matches.
 func (m matcher) miss(cluster *clusterv1alpha1.Cluster) (part string, err error) {
 	switch {
 	case m.excluded.Has(cluster.Name):

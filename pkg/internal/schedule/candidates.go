@@ -19,13 +19,13 @@ type candidate struct {
 	cluster *clusterv1alpha1.Cluster
 	weight  int64
 	holder  bool
-	// kept is its current share, less what is stuck.
+	// kept is the member's current share, minus its stuck replicas.
 	kept int32
-	// capacity is the most that it could run, with what it has kept.
+	// capacity is the most replicas that it could run, including those in kept.
 	capacity int32
-	// unknown is set if it has not said what room it has.
+	// unknown is set if it has not reported its available capacity.
 	unknown bool
-	// chosen is set if the spread allows it, and needed if the spread's minimum rests on it.
+	// chosen is set if the spread constraints allow it, and needed if their minimum is not met without it.
 	chosen, needed bool
 }
 
@@ -33,12 +33,12 @@ func (c *candidate) ready() bool {
 	return meta.IsStatusConditionTrue(c.cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 }
 
-// roomCounts reports whether the members' room plays a part.
-func (p *placer) roomCounts() bool {
-	return p.strategy.byRoom() || p.spread.given && (p.HasReplicas || p.HasComponents)
+// capacityCounts reports whether the members' available capacity affects the decision.
+func (p *placer) capacityCounts() bool {
+	return p.strategy.byCapacity() || p.spread.given && (p.HasReplicas || p.HasComponents)
 }
 
-// whole is how much room the object takes in a member that runs all of it.
+// whole is how many replicas a member needs capacity for if it runs the whole object.
 func (p *placer) whole() int32 {
 	if p.HasComponents {
 		return 1
@@ -46,7 +46,7 @@ func (p *placer) whole() int32 {
 	return p.Replicas
 }
 
-// judge gives each member its verdict under one affinity, and returns those that are left, by name.
+// judge gives each member a verdict under one affinity group, and returns the members that pass, sorted by name.
 func (p *placer) judge(group policyv1alpha1.ClusterAffinityTerm) (Decision, []*candidate) {
 	decision := Decision{Affinity: group.AffinityName, Verdicts: make([]Verdict, len(p.fleet))}
 	affinity, store := compile(&group.ClusterAffinity), make([]candidate, len(p.fleet))
@@ -62,20 +62,20 @@ func (p *placer) judge(group policyv1alpha1.ClusterAffinityTerm) (Decision, []*c
 	if p.strategy == weighted {
 		weigh(members, p.Placement.ReplicaScheduling.WeightPreference)
 	}
-	if p.roomCounts() {
-		rooms := make([]fit.Result, len(members))
+	if p.capacityCounts() {
+		estimates := make([]fit.Result, len(members))
 		for i, member := range members {
 			if member.Code == "" {
-				rooms[i] = p.roomIn(member)
-				p.measure(member, &rooms[i])
-				decision.WaitsForRoom = decision.WaitsForRoom || rooms[i].Code == fit.Failed || rooms[i].Skipped != ""
+				estimates[i] = p.estimateFor(member)
+				p.measure(member, &estimates[i])
+				decision.WaitsForCapacity = decision.WaitsForCapacity || estimates[i].Code == fit.Failed || estimates[i].Skipped != ""
 			}
 		}
 	}
 	return decision, slices.DeleteFunc(members, func(c *candidate) bool { return c.Code != "" })
 }
 
-// weigh gives each member the largest weight that matches it. If none matches any, each weighs 1.
+// weigh gives each member the largest weight that matches it. If no weight matches any member, each member gets 1.
 func weigh(members []*candidate, preference *policyv1alpha1.ClusterPreferences) {
 	var matched bool
 	if preference != nil {
@@ -99,7 +99,8 @@ func weigh(members []*candidate, preference *policyv1alpha1.ClusterPreferences) 
 	}
 }
 
-// among looks members up by name, so that a weight for each member does not cost a pass over all. No names means all.
+// among returns the named members, or all of them if names is empty.
+// It uses binary search, because a policy can have one weight for each member.
 func among(members []*candidate, names []string) (named []*candidate) {
 	if len(names) == 0 {
 		return members
@@ -112,42 +113,42 @@ func among(members []*candidate, names []string) (named []*candidate) {
 	return named
 }
 
-// roomIn does not believe the last summary of a member that is not ready, though its taint has let it through.
-func (p *placer) roomIn(member *candidate) fit.Result {
+// estimateFor ignores the last summary of a member that is not ready, even if the policy tolerates its taint.
+func (p *placer) estimateFor(member *candidate) fit.Result {
 	if !member.ready() {
 		return fit.Result{Code: fit.Unreported, Cause: "it is not ready"}
 	}
-	return p.Room(member.Member)
+	return p.Estimate(member.Member)
 }
 
-// measure sets a member's capacity, and rejects it if that rules it out.
-func (p *placer) measure(member *candidate, room *fit.Result) {
-	member.Room, member.unknown = room, room.Code == fit.Unreported || room.Code == fit.NoNodes
-	free := int64(room.Replicas)
+// measure sets a member's capacity, and rejects the member if that is too small.
+func (p *placer) measure(member *candidate, estimate *fit.Result) {
+	member.Estimate, member.unknown = estimate, estimate.Code == fit.Unreported || estimate.Code == fit.NoNodes
+	free := int64(estimate.Replicas)
 	if stuck := p.stuck[member.Member]; stuck > 0 {
 		member.kept, free = member.kept-stuck, 0
-	} else if (p.Edited || p.Returning || len(p.Evicted) > 0) && (room.Code == fit.Lacks || room.Code == fit.Quota) {
+	} else if (p.Edited || p.Returning || len(p.Evicted) > 0) && (estimate.Code == fit.Lacks || estimate.Code == fit.Quota) {
 		free += int64(p.Vacating[member.Member])
 	}
 	if ceiling, capped := p.Ceilings[member.Member]; capped && int64(ceiling)-int64(member.kept) < free {
 		free = max(0, int64(ceiling)-int64(member.kept))
-		*room = fit.Result{Replicas: int32(free), Code: fit.Stuck}
+		*estimate = fit.Result{Replicas: int32(free), Code: fit.Stuck}
 	}
 	member.capacity = int32(min(int64(member.kept)+free, math.MaxInt32))
 
 	switch {
-	case member.holder && !p.strategy.byRoom():
-		// Nothing leaves a member because its room cannot be told.
-		if p.HasComponents || member.unknown || room.Code == fit.Failed {
+	case member.holder && !p.strategy.byCapacity():
+		// No replica leaves a member only because its capacity cannot be estimated.
+		if p.HasComponents || member.unknown || estimate.Code == fit.Failed {
 			member.capacity = max(member.capacity, p.whole())
 		}
 	case member.holder || member.capacity > 0:
-	case room.Code == fit.Failed || p.strategy.byRoom() && p.Replicas > 0:
-		member.Rejection = lacking(room)
+	case estimate.Code == fit.Failed || p.strategy.byCapacity() && p.Replicas > 0:
+		member.Rejection = lacking(estimate)
 	}
 }
 
-// ranked sorts members from the first that a spread should take to the last.
+// ranked sorts members in the order in which a spread constraint should take them.
 func (p *placer) ranked(members []*candidate) []*candidate {
 	sticky := !p.Afresh && (!p.Edited || p.strategy != weighted)
 	enough := int32(1)
@@ -179,7 +180,7 @@ func (p *placer) ranked(members []*candidate) []*candidate {
 	return members
 }
 
-// before orders two things of which only one has a merit.
+// before compares two members of which exactly one has some advantage. That one comes first.
 func before(firstHasIt bool) int {
 	if firstHasIt {
 		return -1

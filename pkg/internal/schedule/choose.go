@@ -8,16 +8,16 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 )
 
-// try places the object within one affinity. If lenient, stuck replicas for which there is no room stay where they are.
+// try places the object within one affinity group. If lenient is set, stuck replicas that fit nowhere else stay where they are.
 func (p *placer) try(group policyv1alpha1.ClusterAffinityTerm, lenient bool) Decision {
 	decision, members := p.judge(group)
 	if lenient {
 		p.leaveStuck(members)
 	}
-	if len(members) == 0 || p.strategy.byRoom() && capacityOf(members) < int64(p.Replicas) {
+	if len(members) == 0 || p.strategy.byCapacity() && capacityOf(members) < int64(p.Replicas) {
 		decision.Refusal = workv1alpha2.BindingReasonNoClusterFit
-		if slices.ContainsFunc(decision.Verdicts, func(v Verdict) bool { return v.Room != nil }) {
-			p.refuseForRoom(&decision, members)
+		if slices.ContainsFunc(decision.Verdicts, func(v Verdict) bool { return v.Estimate != nil }) {
+			p.refuseForCapacity(&decision, members)
 		}
 		return decision
 	}
@@ -31,7 +31,7 @@ func (p *placer) try(group policyv1alpha1.ClusterAffinityTerm, lenient bool) Dec
 	return decision
 }
 
-// leaveStuck counts as many stuck replicas as kept as the others lack room for.
+// leaveStuck leaves in place as many stuck replicas as the other members have no capacity for.
 func (p *placer) leaveStuck(members []*candidate) {
 	short := int64(p.Replicas) - capacityOf(members)
 	for _, member := range members {
@@ -43,10 +43,10 @@ func (p *placer) leaveStuck(members []*candidate) {
 // choose marks the members that the spread allows, or sets the decision's Refusal.
 func (p *placer) choose(decision *Decision, members []*candidate) {
 	ranked, bounds, limit := p.ranked(members), p.spread, len(members)
-	if p.strategy.byRoom() && p.Replicas > 0 {
+	if p.strategy.byCapacity() && p.Replicas > 0 {
 		ranked = slices.DeleteFunc(ranked, func(c *candidate) bool {
 			if c.capacity == 0 {
-				c.chosen, c.Rejection = false, lacking(c.Room)
+				c.chosen, c.Rejection = false, lacking(c.Estimate)
 			}
 			return c.capacity == 0
 		})
@@ -55,22 +55,23 @@ func (p *placer) choose(decision *Decision, members []*candidate) {
 		// A member counts towards a minimum only if it gets a replica.
 		bounds, limit = p.spread.upTo(p.Replicas), int(max(1, p.Replicas))
 	}
-	// Where room is not the measure it is still preferred, and a first placement needs it.
-	needsRoom := p.strategy.byRoom() || p.roomCounts() && !slices.ContainsFunc(members, func(c *candidate) bool { return c.holder || c.unknown })
+	// Static weights do not divide by capacity, but members with capacity are still preferred, and a first placement needs it.
+	needsCapacity := p.strategy.byCapacity() || p.capacityCounts() && !slices.ContainsFunc(members, func(c *candidate) bool { return c.holder || c.unknown })
 	var need int64
 	if p.strategy != duplicated {
 		need = int64(p.Replicas)
-	} else if needsRoom && ranked[0].capacity < p.whole() {
-		p.refuseForRoom(decision, members)
+	} else if needsCapacity && ranked[0].capacity < p.whole() {
+		p.refuseForCapacity(decision, members)
 		return
 	}
 
 	s := newSearch(ranked, bounds, limit)
-	if decision.remark = s.shortOfGroups(p.spread); decision.remark == "" {
+	decision.remark = s.shortOfGroups(p.spread)
+	if decision.remark == "" {
 		found := s.run(need)
 		if certain := s.steps > 0; !found && need > 0 && s.run(0) {
-			if found = !needsRoom; !found {
-				p.refuseForRoom(decision, members)
+			if found = !needsCapacity; !found {
+				p.refuseForCapacity(decision, members)
 				// Karmada's clients look for the last three words.
 				decision.remark = "no set of them within the spread has room for every replica (no enough resource)"
 				if !certain {
@@ -86,16 +87,17 @@ func (p *placer) choose(decision *Decision, members []*candidate) {
 		decision.remark = s.impossible()
 	}
 	decision.Refusal = workv1alpha2.BindingReasonSchedulerError
-	if slices.ContainsFunc(decision.Verdicts, func(v Verdict) bool { return v.Room != nil && v.Code != "" }) {
-		decision.Refusal, decision.WaitsForRoom = workv1alpha2.BindingReasonUnschedulable, true
+	if slices.ContainsFunc(decision.Verdicts, func(v Verdict) bool { return v.Estimate != nil && v.Code != "" }) {
+		decision.Refusal, decision.WaitsForCapacity = workv1alpha2.BindingReasonUnschedulable, true
 	}
 }
 
-// refuseForRoom gives each member that is left the reason why it has no more. It names no figure that moves with the members' Pods.
-func (p *placer) refuseForRoom(decision *Decision, members []*candidate) {
-	decision.Refusal, decision.WaitsForRoom = workv1alpha2.BindingReasonUnschedulable, true
+// refuseForCapacity gives each remaining member the reason why no more replicas fit.
+// The reasons hold no figures, which would change with every Pod and cost a write each time.
+func (p *placer) refuseForCapacity(decision *Decision, members []*candidate) {
+	decision.Refusal, decision.WaitsForCapacity = workv1alpha2.BindingReasonUnschedulable, true
 	for _, member := range members {
-		member.Rejection = lacking(member.Room)
+		member.Rejection = lacking(member.Estimate)
 	}
 	switch {
 	case p.Replicas <= 1:
@@ -106,7 +108,7 @@ func (p *placer) refuseForRoom(decision *Decision, members []*candidate) {
 	}
 }
 
-// tooFew says so if there are fewer replicas than the spread's minimum.
+// tooFew returns a remark if there are fewer replicas than the spread's minimum, and otherwise "".
 func (p *placer) tooFew() string {
 	if p.strategy == duplicated || p.Replicas == 0 {
 		return ""

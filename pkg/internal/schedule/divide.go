@@ -10,14 +10,14 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Weight is a member's claim on the replicas. It is above zero.
+// Weight is a member's relative part of the replicas. It is above zero.
 type Weight struct {
 	Name   string
 	Weight int64
 }
 
-// Divide shares count out by Webster's method: each next one goes to the greatest weight ÷ (2 × share + 1).
-// A tie goes to the smaller share, then round the weights in their order, from a start that uid picks.
+// Divide shares count replicas out by Webster's method: each replica goes to the greatest weight ÷ (2 × share + 1).
+// A tie goes to the smaller share, and then to the next weight in order, starting from a position that uid picks.
 func Divide(count int32, weights []Weight, uid types.UID) []Share {
 	if len(weights) == 0 {
 		return nil
@@ -34,7 +34,7 @@ func Divide(count int32, weights []Weight, uid types.UID) []Share {
 	return shares
 }
 
-// part is a claim with bounds. Its share starts as the least that it may get.
+// part is a weight with bounds on its share. The share starts at the lower bound.
 type part struct {
 	weight      int64
 	share, most int32
@@ -64,7 +64,7 @@ func apportion(count int32, parts []part, uid types.UID) {
 // slack is well above the error of a float64 that is below 2³¹.
 const slack = 1e-4
 
-// at is the share at a rate of replicas for each unit of weight. The sign of lean says which way it may err.
+// at is the share for a given number of replicas per unit of weight. The sign of lean says in which direction it may be off.
 func (p *part) at(rate, lean float64) int32 {
 	exact := float64(p.weight)*rate + 0.5 + lean
 	if exact >= float64(p.most) {
@@ -73,9 +73,10 @@ func (p *part) at(rate, lean float64) int32 {
 	return max(p.share, int32(exact))
 }
 
-// rateFor finds a rate that hands out no more than count, and falls short only by ties. So the time does not grow with count.
+// rateFor finds a rate that hands out at most count replicas, and leaves only the ties over.
+// This keeps the running time independent of count.
 func rateFor(count int32, parts []part) float64 {
-	// Positive floats are ordered as their bits are.
+	// Positive floats have the same order as their bit patterns, so the search can bisect those.
 	low, high := math.Float64bits(0x1p-70), math.Float64bits(0x1p32)
 	for range 44 {
 		middle := low + (high-low)/2

@@ -14,7 +14,7 @@ type Peers struct {
 	Workloads []Peer
 }
 
-// Peer is one of them.
+// Peer is one workload of a group.
 type Peer struct {
 	Name    string
 	Members sets.Set[string]
@@ -30,7 +30,7 @@ func (p Peers) find(member string, present bool) (name string, found bool) {
 	return "", false
 }
 
-// filter says why a member cannot have the object, whatever room it has. It is the zero Rejection if it can.
+// filter says why a member cannot have the object, regardless of its capacity. It returns the zero Rejection if it can.
 func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Rejection {
 	if !cluster.DeletionTimestamp.IsZero() {
 		return Rejection{Code: Leaving}
@@ -46,7 +46,7 @@ func (p *placer) filter(cluster *clusterv1alpha1.Cluster, affinity matcher) Reje
 	if missing := p.spread.missing(cluster); missing != "" {
 		return Rejection{Code: Ungrouped, Reason: missing}
 	}
-	// The rest keep new objects away, and remove none.
+	// The remaining checks keep new objects away, but never remove an object that the member has.
 	if _, holds := p.held[cluster.Name]; holds {
 		return Rejection{}
 	}

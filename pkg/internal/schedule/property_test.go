@@ -42,12 +42,12 @@ func drawScenario(t *rapid.T, strategies ...string) scenario {
 	return s
 }
 
-func (s scenario) byRoom() bool { return s.strategy == "dynamic" || s.strategy == "aggregated" }
+func (s scenario) byCapacity() bool { return s.strategy == "dynamic" || s.strategy == "aggregated" }
 
 func (s scenario) place(members fleet, replicas int32, current []schedule.Share) schedule.Decision {
 	want, used := s.want, byName(current)
 	want.Replicas, want.Current = replicas, current
-	want.Room = func(member string) fit.Result {
+	want.Estimate = func(member string) fit.Result {
 		return fit.Result{Replicas: max(0, s.capacity[member]-used[member]), Code: fit.Lacks, Reason: "cpu"}
 	}
 	return schedule.Place(members, want)
@@ -111,7 +111,7 @@ var _ = Describe("Any placement", func() {
 				var sum int32
 				for _, share := range current {
 					sum += share.Replicas
-					g.Expect(!s.byRoom() || share.Replicas <= s.capacity[share.Name]).To(BeTrueBecause("%v is within %v", current, s.capacity))
+					g.Expect(!s.byCapacity() || share.Replicas <= s.capacity[share.Name]).To(BeTrueBecause("%v is within %v", current, s.capacity))
 				}
 				if s.strategy == "duplicated" {
 					g.Expect(current).To(HaveEach(HaveField("Replicas", replicas)))
@@ -170,7 +170,7 @@ var _ = Describe("Any placement", func() {
 		})
 	})
 
-	It("keeps to the weights 17:11:6 at each step from 1 to 12 and back", Label("F40"), func() {
+	It("keeps to the weights 17:11:6 at each step from 1 to 12 and back", func() {
 		abc, want := fleet{member("a"), member("b"), member("c")}, divided(0, weight(17, "a"), weight(11, "b"), weight(6, "c"))
 		for step := range int32(23) {
 			want.Replicas = 12 - max(step-11, 11-step)

@@ -10,7 +10,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/fit"
 )
 
-// Code is the kind of a rejection: one of those below, or for a member that lacks room a fit.Code.
+// Code is the kind of a rejection. It is one of the constants below, or a fit.Code for a member that lacks capacity.
 type Code string
 
 // Why a member is passed over.
@@ -29,11 +29,11 @@ const (
 	BeyondSpread    Code = "BeyondSpread"
 	// Failed means that the check itself broke. Its error is the Cause.
 	Failed = Code(fit.Failed)
-	// unchecked rejects no member, only one of its Nodes.
+	// unchecked means that the check failed for one Node. It does not reject the member.
 	unchecked Code = "Unchecked"
 )
 
-// phrases complete a sentence about one member, and about several. A Reason follows.
+// phrases has, for each Code, the words for one member and for several. The Reason follows them.
 var phrases = map[Code][2]string{
 	Leaving:         {"is leaving", "are leaving"},
 	OutsideAffinity: {"is outside the cluster affinity", "are outside the cluster affinity"},
@@ -55,12 +55,12 @@ type Rejection struct {
 	Code Code
 	// Reason is what the code is about, such as a taint or a resource.
 	Reason string
-	// Cause is this member's own detail: an error, the part of the affinity that it fails, the workload that it has or lacks.
+	// Cause is the detail for this member: an error, the part of the affinity that it does not match, or a workload that it has or lacks.
 	Cause string
 }
 
-func lacking(room *fit.Result) Rejection {
-	return Rejection{Code: Code(room.Code), Reason: room.Reason, Cause: room.Cause}
+func lacking(estimate *fit.Result) Rejection {
+	return Rejection{Code: Code(estimate.Code), Reason: estimate.Reason, Cause: estimate.Cause}
 }
 
 // String completes a sentence whose subject is the member.
@@ -86,8 +86,8 @@ func (r Rejection) phrase(count int) string {
 }
 
 // Message explains the decision, as in "0 of 3 members fit: 2 are tainted gpu:NoSchedule (a, b), 1 is leaving (c)".
-// For one that fits it leaves out the size of the fleet and the members that were never wanted, so that
-// it does not change, and cost a write, whenever some other member comes or goes.
+// If the object fits, the message leaves out the size of the fleet and the members that the policy does not select.
+// Otherwise it would change, and cost a write, whenever an unrelated member joins or leaves.
 func (d Decision) Message() string {
 	if d.Fits {
 		placed := "placed"
@@ -136,18 +136,18 @@ func (d Decision) errors(include func(Verdict) bool) string {
 		case !include(verdict):
 		case verdict.Code == Failed:
 			failed.Verdicts = append(failed.Verdicts, verdict)
-		case verdict.Room == nil:
-		case verdict.Room.Code == fit.Failed:
-			failed.Verdicts = append(failed.Verdicts, Verdict{Member: verdict.Member, Rejection: lacking(verdict.Room)})
-		case verdict.Room.Skipped != "":
-			skipped.Verdicts = append(skipped.Verdicts, Verdict{Member: verdict.Member, Rejection: Rejection{Code: unchecked, Cause: verdict.Room.Skipped}})
+		case verdict.Estimate == nil:
+		case verdict.Estimate.Code == fit.Failed:
+			failed.Verdicts = append(failed.Verdicts, Verdict{Member: verdict.Member, Rejection: lacking(verdict.Estimate)})
+		case verdict.Estimate.Skipped != "":
+			skipped.Verdicts = append(skipped.Verdicts, Verdict{Member: verdict.Member, Rejection: Rejection{Code: unchecked, Cause: verdict.Estimate.Skipped}})
 		}
 	}
 	all := func(Verdict) bool { return true }
 	return join(", ", failed.tally(all), skipped.tally(all))
 }
 
-// tally counts some of the verdicts by rejection, the commonest first.
+// tally counts the included verdicts by rejection, with the most common first.
 func (d Decision) tally(include func(Verdict) bool) string {
 	groups := map[Rejection][]string{}
 	for _, verdict := range d.Verdicts {

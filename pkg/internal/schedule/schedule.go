@@ -26,16 +26,16 @@ type Demand struct {
 	UID       types.UID
 	Kind      schema.GroupVersionKind
 	Placement policyv1alpha1.Placement
-	// HasReplicas is false for kinds such as ConfigMap, which go whole to every member that fits.
+	// HasReplicas is false for kinds such as ConfigMap, of which every member that fits gets a full copy.
 	HasReplicas bool
 	Replicas    int32
-	// HasComponents marks a workload that goes whole, and whose room is counted in whole sets.
+	// HasComponents marks a workload that is never divided. Capacity for it is counted in complete sets of its components.
 	HasComponents bool
 
 	Current []Share
 	// Affinity names the group of Placement.ClusterAffinities to try first. Empty means the first.
 	Affinity string
-	// Pinned keeps divided replicas on the members that have them: a Job's completions cannot be shared out again.
+	// Pinned keeps divided replicas on the members that have them, for example because a Job's completions cannot be divided again.
 	Pinned bool
 	// Stays keeps the object on the members that have it, under any strategy.
 	Stays bool
@@ -43,36 +43,36 @@ type Demand struct {
 	Whole string
 	// Edited is set when Current was decided under another Placement.
 	Edited bool
-	// Afresh decides as if nothing were placed yet, except that taints remove nothing.
+	// Afresh decides as if nothing were placed yet, except that a taint still does not remove the object from a member.
 	Afresh bool
-	// Returning, with Afresh, prefers the members of Home, and then the present ones, wherever the weights have no preference.
+	// Returning is used with Afresh. Where the weights tie, it prefers the members of Home, and then the current ones.
 	Returning bool
 	Home      sets.Set[string]
-	// Now is for tolerations that run out.
+	// Now is compared with the ends of tolerations.
 	Now time.Time
 
 	// Evicted members cannot be chosen. Each has its reason.
 	Evicted map[string]string
-	// Avoid has the members that are not to get the object unless they have it, with the reasons.
+	// Avoid has the members that must not newly get the object, each with the reason.
 	Avoid map[string]Code
-	// Vacating members still run the replicas of an earlier placement, whose room is the object's again if an edit or an eviction sends it back.
+	// Vacating members still run replicas of an earlier placement. If the object returns, it can reuse their capacity.
 	Vacating map[string]int32
-	// Missed members still have a copy that an eviction was to take and nothing has replaced. Only a taint that evicts keeps them out.
+	// Missed members are being evicted from, but still have a copy that nothing has replaced. Only a NoExecute taint keeps them out.
 	Missed sets.Set[string]
-	// Ceilings bound the shares of members that have failed to schedule more, whatever room they show.
+	// Ceilings limit the shares of members that have failed to schedule more replicas, whatever capacity they report.
 	Ceilings map[string]int32
 	// Together are the workloads to join, and Apart those to avoid.
 	Together, Apart Peers
 
-	// Room says how many more replicas, or sets of components, fit in a member. It is asked only where room counts.
-	Room func(member string) fit.Result
-	// Stuck says how many of a member's share it has long been unable to schedule. It may be nil.
+	// Estimate says how many more replicas, or sets of components, fit in a member. It is called only if capacity affects the decision.
+	Estimate func(member string) fit.Result
+	// Stuck says how many replicas of a member's share have been unschedulable for a long time. It may be nil.
 	Stuck func(member string, share int32) int32
 }
 
 // Decision is where an object goes.
 type Decision struct {
-	// Shares are sorted by member name. If nothing fits they are the current ones: a mistake empties no member.
+	// Shares are sorted by member name. If nothing fits they are the current shares, so that a mistake empties no member.
 	Shares []Share
 	Fits   bool
 	// Refusal is the reason of the Scheduled condition when nothing fits.
@@ -81,35 +81,35 @@ type Decision struct {
 	Verdicts []Verdict
 	// Affinity names the group of clusterAffinities that Shares are from.
 	Affinity string
-	// Failed are the groups that were tried in vain, in order.
+	// Failed are the groups that were tried and did not fit, in order.
 	Failed []GroupFailure
 	// Stuck names the members that cannot schedule some of the replicas that they had.
 	Stuck []string
-	// WaitsForRoom is set when a change in some member's room may change the decision or its message.
-	WaitsForRoom bool
+	// WaitsForCapacity is set if a change in some member's available capacity may change the decision or its message.
+	WaitsForCapacity bool
 
-	// remark is what the verdicts alone do not say.
+	// remark adds to the message what the verdicts do not say.
 	remark string
 }
 
-// Verdict is what became of one member.
+// Verdict is the decision about one member.
 type Verdict struct {
 	Member string
-	// Rejection is why it was passed over. Replicas that have settled stay on a member whatever this says.
+	// Rejection is why the member was not chosen. Replicas that it already runs can stay despite it.
 	Rejection
-	// Room is nil unless it counted.
-	Room   *fit.Result
-	Placed bool
-	Share  int32
+	// Estimate is nil unless capacity affected the decision.
+	Estimate *fit.Result
+	Placed   bool
+	Share    int32
 }
 
 // GroupFailure is why one group of clusterAffinities did not fit.
 type GroupFailure struct {
 	Affinity, Message string
-	WaitsForRoom      bool
+	WaitsForCapacity  bool
 }
 
-// placer is one decision in the making.
+// placer holds the state of one call of Place.
 type placer struct {
 	Demand
 	strategy strategy
@@ -122,13 +122,13 @@ type placer struct {
 	stuck map[string]int32
 }
 
-// Place is deterministic: the order of fleet does not matter.
+// Place decides where an object goes. It is deterministic, and the order of fleet does not matter.
 func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	// A binding that was written by hand can have negative counts.
 	want.Replicas = max(0, want.Replicas)
 	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: byName(fleet), current: Remaining(fleet, want.Current)}
 	if p.Whole != "" {
-		p.spread = p.spread.single(p.strategy.byRoom())
+		p.spread = p.spread.single(p.strategy.byCapacity())
 	}
 	p.held = make(map[string]int32, len(p.current))
 	for _, share := range p.current {
@@ -139,7 +139,8 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	stuck := p.findStuck()
 
 	decision := p.decide()
-	if decision.Stuck = stuck; !decision.Fits {
+	decision.Stuck = stuck
+	if !decision.Fits {
 		decision.Shares, decision.Affinity = p.current, want.Affinity
 	}
 	if p.Whole != "" {
@@ -155,7 +156,7 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	return decision
 }
 
-// byName sorts a copy. It reads each name once, since a large fleet's Clusters do not stay in the processor's cache.
+// byName returns a sorted copy. It reads each name only once, because reading a Cluster of a large fleet is a cache miss.
 func byName(fleet []*clusterv1alpha1.Cluster) []*clusterv1alpha1.Cluster {
 	type named struct {
 		name    string
@@ -172,7 +173,7 @@ func byName(fleet []*clusterv1alpha1.Cluster) []*clusterv1alpha1.Cluster {
 	return sorted
 }
 
-// decide tries the affinity groups in turn, from the one in use and round to the one before it.
+// decide tries the affinity groups in order. It starts with the one in use, and wraps around to the one before it.
 func (p *placer) decide() Decision {
 	groups := p.Placement.ClusterAffinities
 	if len(groups) == 0 {
@@ -202,7 +203,7 @@ func (p *placer) decide() Decision {
 	if len(p.stuck) == 0 {
 		return refused
 	}
-	// Not all that is stuck has somewhere to go. The rest stays.
+	// Some stuck replicas fit nowhere else. Move the others, and leave those.
 	decision := p.try(groups[first], true)
 	if !decision.Fits && settled {
 		decision = p.keep(groups[first], p.current)
@@ -210,14 +211,14 @@ func (p *placer) decide() Decision {
 	if !decision.Fits {
 		return refused
 	}
-	decision.remark, decision.WaitsForRoom = "some replicas cannot be scheduled, and no other member has room for them", true
+	decision.remark, decision.WaitsForCapacity = "some replicas cannot be scheduled, and no other member has room for them", true
 	return decision
 }
 
 // absorb adds a group's refusal to those of the groups before it.
 func (d *Decision) absorb(next Decision) {
 	if next.Affinity != "" {
-		d.Failed = append(d.Failed, GroupFailure{Affinity: next.Affinity, Message: next.Message(), WaitsForRoom: next.WaitsForRoom})
+		d.Failed = append(d.Failed, GroupFailure{Affinity: next.Affinity, Message: next.Message(), WaitsForCapacity: next.WaitsForCapacity})
 	}
 	if d.Verdicts == nil {
 		d.Verdicts, d.Refusal, d.remark = next.Verdicts, next.Refusal, next.remark
@@ -230,10 +231,10 @@ func (d *Decision) absorb(next Decision) {
 	if next.Refusal == workv1alpha2.BindingReasonUnschedulable {
 		d.Refusal = next.Refusal
 	}
-	d.WaitsForRoom = d.WaitsForRoom || next.WaitsForRoom
+	d.WaitsForCapacity = d.WaitsForCapacity || next.WaitsForCapacity
 }
 
-// settled reports whether divided replicas may stay as they are, whichever members have come or changed.
+// settled reports whether divided replicas can stay where they are, even if members have joined or changed.
 func (p *placer) settled() bool {
 	if p.strategy == duplicated || p.Edited || p.Afresh || len(p.current) == 0 || len(p.held) != len(p.current) || total(p.current) != int64(p.Replicas) {
 		return false
@@ -248,7 +249,7 @@ func (p *placer) settled() bool {
 	return p.spread.upTo(p.Replicas).holds(members)
 }
 
-// keep decides on shares that need no choosing. The members are judged all the same, so that the message stays as it was.
+// keep returns a decision for shares that are already fixed. It still gives each member a verdict, so that the message does not change.
 func (p *placer) keep(group policyv1alpha1.ClusterAffinityTerm, shares []Share) Decision {
 	decision, _ := p.judge(group)
 	decision.Fits, decision.Shares, decision.remark = true, shares, p.tooFew()
@@ -256,7 +257,7 @@ func (p *placer) keep(group policyv1alpha1.ClusterAffinityTerm, shares []Share) 
 }
 
 func (p *placer) findStuck() (members []string) {
-	if p.Stuck == nil || !p.HasReplicas || p.Pinned || p.strategy == weighted || !p.roomCounts() {
+	if p.Stuck == nil || !p.HasReplicas || p.Pinned || p.strategy == weighted || !p.capacityCounts() {
 		return nil
 	}
 	p.stuck = map[string]int32{}

@@ -7,17 +7,17 @@ import (
 	"slices"
 )
 
-// search finds members that meet a spread, and have room enough between them. With several constraints that is as hard
-// as set cover. So it takes members by rank, which nearly always does, and backtracks for a number of steps that grows
-// as the fleet does.
+// search finds members that meet the spread constraints and together have enough capacity. With several constraints
+// this is as hard as set cover. So it takes members by rank, which nearly always succeeds, and backtracks for a number
+// of steps that grows with the fleet.
 type search struct {
 	selection
-	// limit is the most members that the minimums may rest on.
+	// limit is the most members that may be used to meet the minimums.
 	limit int
 	need  int64
-	// core is how many of the picks they do rest on.
+	// core is how many of the first picks are needed to meet the minimums.
 	core int
-	// order is that in which members are tried.
+	// order is the order in which members are tried.
 	order, byCapacity []int
 	steps             int
 }
@@ -28,7 +28,7 @@ func newSearch(ranked []*candidate, bounds spread, limit int) *search {
 	return &search{selection: newSelection(ranked, bounds), limit: min(limit, bounds.members.most)}
 }
 
-// shortOfGroups names a minimum that not even all the members meet, or is empty.
+// shortOfGroups describes a minimum that all the members together do not meet, or returns "".
 func (s *search) shortOfGroups(bounds spread) string {
 	if len(s.ranked) < bounds.members.least {
 		return fmt.Sprintf("the spread needs %d members", bounds.members.least)
@@ -41,7 +41,7 @@ func (s *search) shortOfGroups(bounds spread) string {
 	return ""
 }
 
-// impossible says why run has failed although there are groups enough.
+// impossible says why run has failed although there are enough groups.
 func (s *search) impossible() string {
 	switch {
 	case s.steps <= 0:
@@ -52,12 +52,13 @@ func (s *search) impossible() string {
 	return "no set of them meets every spread constraint"
 }
 
-// run reports whether it has picked members with room for need.
+// run reports whether it has picked members with capacity for need replicas.
 func (s *search) run(need int64) bool {
 	s.undo(0)
 	s.need, s.order = need, s.sorted(nil)
 	budget := 10_000 + 15*len(s.ranked)
-	if s.steps = budget; !s.richEnough() {
+	s.steps = budget
+	if !s.groupsSuffice() {
 		return false
 	}
 	if s.cover(0) {
@@ -66,21 +67,21 @@ func (s *search) run(need int64) bool {
 	if s.steps > 0 {
 		return false
 	}
-	s.order, s.steps = s.byRichestGroup(), budget
+	s.order, s.steps = s.byLargestGroup(), budget
 	return s.cover(0)
 }
 
-// richEnough reports whether, in each dimension, the roomiest groups that its maximum allows could hold the need.
-func (s *search) richEnough() bool {
-	rooms := make([][]int64, len(s.dimensions))
-	for group, room := range s.wealth() {
-		rooms[s.dimensionOf[group]] = append(rooms[s.dimensionOf[group]], room)
+// groupsSuffice reports whether, in each dimension, the largest groups that its maximum allows could hold the replicas.
+func (s *search) groupsSuffice() bool {
+	sizes := make([][]int64, len(s.dimensions))
+	for group, capacity := range s.groupSizes() {
+		sizes[s.dimensionOf[group]] = append(sizes[s.dimensionOf[group]], capacity)
 	}
 	for d, dimension := range s.dimensions {
-		slices.Sort(rooms[d])
+		slices.Sort(sizes[d])
 		var sum int64
-		for _, room := range rooms[d][max(0, len(rooms[d])-dimension.most):] {
-			sum += room
+		for _, capacity := range sizes[d][max(0, len(sizes[d])-dimension.most):] {
+			sum += capacity
 		}
 		if sum < s.need {
 			return false
@@ -89,25 +90,26 @@ func (s *search) richEnough() bool {
 	return true
 }
 
-// wealth is each group's room, or with no need of that its members.
-func (s *search) wealth() []int64 {
-	wealth := make([]int64, len(s.uses))
+// groupSizes returns each group's capacity or, if no capacity is needed, its number of members.
+func (s *search) groupSizes() []int64 {
+	groupSizes := make([]int64, len(s.uses))
 	for i, groups := range s.groups {
 		for _, group := range groups {
 			if s.need == 0 {
-				wealth[group]++
+				groupSizes[group]++
 			} else {
-				wealth[group] += int64(s.ranked[i].capacity)
+				groupSizes[group] += int64(s.ranked[i].capacity)
 			}
 		}
 	}
-	return wealth
+	return groupSizes
 }
 
 // mark records the picks on the members.
 func (s *search) mark() {
 	for i, member := range s.ranked {
-		if member.chosen = s.picked[i]; !member.chosen {
+		member.chosen = s.picked[i]
+		if !member.chosen {
 			member.Code = BeyondSpread
 		}
 	}
@@ -119,7 +121,7 @@ func (s *search) mark() {
 	}
 }
 
-// cover adds members, from a place in the order on, until the minimums are met.
+// cover adds members, starting at a position in the order, until the minimums are met.
 func (s *search) cover(from int) bool {
 	if s.lacks() == 0 {
 		s.core = len(s.picks)
@@ -128,7 +130,7 @@ func (s *search) cover(from int) bool {
 	return s.branch(from, func(i int) bool { return s.helps(i) && s.add(i) }, func() bool { return len(s.picks)+s.lacks() <= s.limit }, s.cover)
 }
 
-// widen adds as many more as the maximums allow. If those lack room it tries other groups.
+// widen adds as many more members as the maximums allow. If those lack capacity, it tries other groups.
 func (s *search) widen(from int) bool {
 	if s.fill(len(s.order), false) {
 		return true
@@ -136,7 +138,7 @@ func (s *search) widen(from int) bool {
 	if !s.promising() {
 		return false
 	}
-	// Give up the worst ranked for the roomiest, a few at a time.
+	// Replace the worst ranked members by those with the most capacity, a few at a time.
 	for keep := min(s.members.most, len(s.order)) - len(s.picks) - 1; keep >= 0 && s.steps > 0; keep -= max(1, keep/2) {
 		if s.fill(keep, false) {
 			return true
@@ -145,7 +147,7 @@ func (s *search) widen(from int) bool {
 	return s.fill(0, true) || s.branch(from, func(i int) bool { return s.opens(i) && s.add(i) }, func() bool { return true }, s.widen)
 }
 
-// branch tries each member that take adds and that leaves the selection viable, until next succeeds with one.
+// branch tries each member that take accepts and that keeps the selection viable, until next succeeds with one.
 func (s *search) branch(from int, take func(int) bool, viable func() bool, next func(int) bool) bool {
 	before := len(s.picks)
 	var failed []int
@@ -173,7 +175,8 @@ func (s *search) noBetter(i, than int) bool {
 	return slices.Equal(s.groups[i], s.groups[than]) && (s.need == 0 || s.ranked[i].capacity <= s.ranked[than].capacity)
 }
 
-// fill adds some members in order, and then the roomiest. If closed it opens no group. It undoes that unless there is room enough.
+// fill adds inOrder members by rank, and then those with the most capacity. If closed is set, it uses no new group.
+// It undoes all of this if the capacity is still too small.
 func (s *search) fill(inOrder int, closed bool) bool {
 	before := len(s.picks)
 	for _, i := range s.order {
@@ -183,13 +186,13 @@ func (s *search) fill(inOrder int, closed bool) bool {
 		s.add(i)
 	}
 	if inOrder < len(s.order) {
-		for _, i := range s.roomiest() {
+		for _, i := range s.largestFirst() {
 			if !closed || !s.opens(i) {
 				s.add(i)
 			}
 		}
 	}
-	if s.room >= s.need {
+	if s.capacity >= s.need {
 		return true
 	}
 	s.undo(before)
@@ -197,16 +200,16 @@ func (s *search) fill(inOrder int, closed bool) bool {
 	return false
 }
 
-// promising reports whether the members that could each still be added would be enough, if all of them could.
+// promising reports whether there would be enough capacity if every member that can be added alone could be added together.
 func (s *search) promising() bool {
 	s.steps -= len(s.order)
-	count, room, spanned, seen := len(s.picks), s.room, slices.Clone(s.spanned), make([]bool, len(s.uses))
-	for _, i := range s.roomiest() {
+	count, capacity, spanned, seen := len(s.picks), s.capacity, slices.Clone(s.spanned), make([]bool, len(s.uses))
+	for _, i := range s.largestFirst() {
 		if !s.allows(i) {
 			continue
 		}
 		if count++; count <= s.members.most {
-			room += int64(s.ranked[i].capacity)
+			capacity += int64(s.ranked[i].capacity)
 		}
 		for _, group := range s.groups[i] {
 			if s.uses[group] == 0 && !seen[group] {
@@ -220,30 +223,30 @@ func (s *search) promising() bool {
 			return false
 		}
 	}
-	return count >= s.members.least && room >= s.need
+	return count >= s.members.least && capacity >= s.need
 }
 
-func (s *search) roomiest() []int {
+func (s *search) largestFirst() []int {
 	if s.byCapacity == nil {
 		s.byCapacity = s.sorted(func(i int) int64 { return int64(s.ranked[i].capacity) })
 	}
 	return s.byCapacity
 }
 
-// byRichestGroup puts first the members whose capped groups are the wealthiest.
-func (s *search) byRichestGroup() []int {
-	wealth, poorest := s.wealth(), slices.Repeat([]int64{math.MaxInt64}, len(s.ranked))
+// byLargestGroup sorts first the members whose groups are largest, in the dimensions that have a maximum.
+func (s *search) byLargestGroup() []int {
+	groupSizes, poorest := s.groupSizes(), slices.Repeat([]int64{math.MaxInt64}, len(s.ranked))
 	for i, groups := range s.groups {
 		for _, group := range groups {
 			if s.capped(group) {
-				poorest[i] = min(poorest[i], wealth[group])
+				poorest[i] = min(poorest[i], groupSizes[group])
 			}
 		}
 	}
 	return s.sorted(func(i int) int64 { return poorest[i] })
 }
 
-// sorted lists the members by falling worth, if that is given, and then by rank.
+// sorted lists the members by descending worth, if worth is not nil, and then by rank.
 func (s *search) sorted(worth func(int) int64) []int {
 	order := make([]int, len(s.ranked))
 	for i := range order {

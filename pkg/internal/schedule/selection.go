@@ -1,21 +1,21 @@
 package schedule
 
-// selection is a set of members that is within every maximum of a spread. Members and groups are numbers.
+// selection is a set of members that stays within every maximum of a spread. Members and groups are identified by index.
 type selection struct {
 	spread
 	ranked []*candidate
-	// groups lists each member's, over all dimensions, and dimensionOf says which one a group is of.
+	// groups lists each member's groups in all dimensions, and dimensionOf gives each group's dimension.
 	groups      [][]int
 	dimensionOf []int
-	// available is how many groups each dimension has, and widest the most that one member is in.
+	// available is how many groups each dimension has, and widest is the most groups of it that one member is in.
 	available, widest []int
 
 	// picks are in the order that they were added.
 	picks  []int
 	picked []bool
-	// uses counts the picks in each group, and spanned the groups of each dimension that have any.
+	// uses counts the picks in each group, and spanned counts, for each dimension, the groups that have a pick.
 	uses, spanned []int
-	room          int64
+	capacity      int64
 }
 
 func newSelection(ranked []*candidate, bounds spread) selection {
@@ -55,7 +55,7 @@ func (s *selection) add(i int) bool {
 	if s.picked[i] || len(s.picks) == s.members.most {
 		return false
 	}
-	s.picks, s.picked[i], s.room = append(s.picks, i), true, s.room+int64(s.ranked[i].capacity)
+	s.picks, s.picked[i], s.capacity = append(s.picks, i), true, s.capacity+int64(s.ranked[i].capacity)
 	allowed := true
 	for _, group := range s.groups[i] {
 		if s.uses[group]++; s.uses[group] == 1 {
@@ -70,10 +70,10 @@ func (s *selection) add(i int) bool {
 	return allowed
 }
 
-// undo drops all but the first picks.
+// undo drops all but the first keep picks.
 func (s *selection) undo(keep int) {
 	for _, i := range s.picks[keep:] {
-		s.picked[i], s.room = false, s.room-int64(s.ranked[i].capacity)
+		s.picked[i], s.capacity = false, s.capacity-int64(s.ranked[i].capacity)
 		for _, group := range s.groups[i] {
 			if s.uses[group]--; s.uses[group] == 0 {
 				s.spanned[s.dimensionOf[group]]--
@@ -101,7 +101,7 @@ func (s *selection) lacks() int {
 	return count
 }
 
-// helps reports whether a member would bring some minimum nearer.
+// helps reports whether adding a member would bring some minimum closer.
 func (s *selection) helps(i int) bool {
 	for _, group := range s.groups[i] {
 		if d := s.dimensionOf[group]; s.uses[group] == 0 && s.spanned[d] < s.dimensions[d].least {
@@ -111,7 +111,7 @@ func (s *selection) helps(i int) bool {
 	return len(s.picks) < s.members.least
 }
 
-// opens reports whether a member would use up a group of a dimension that has a maximum.
+// opens reports whether a member would add a new group in a dimension that has a maximum.
 func (s *selection) opens(i int) bool {
 	for _, group := range s.groups[i] {
 		if s.uses[group] == 0 && s.capped(group) {

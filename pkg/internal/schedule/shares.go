@@ -30,16 +30,16 @@ func strategyOf(want Demand) strategy {
 	return weighted
 }
 
-// UsesRoom reports whether the members' room can play a part under a placement.
-func UsesRoom(placement policyv1alpha1.Placement) bool {
-	return len(placement.SpreadConstraints) > 0 || strategyOf(Demand{Placement: placement, HasReplicas: true}).byRoom()
+// UsesCapacity reports whether the members' available capacity can affect a placement.
+func UsesCapacity(placement policyv1alpha1.Placement) bool {
+	return len(placement.SpreadConstraints) > 0 || strategyOf(Demand{Placement: placement, HasReplicas: true}).byCapacity()
 }
 
 // ByWeight reports whether the replicas are divided by static weights.
 func (d Demand) ByWeight() bool { return strategyOf(d) == weighted }
 
-// byRoom reports whether no member may get more than it has room for.
-func (s strategy) byRoom() bool { return s == dynamic || s == aggregated }
+// byCapacity reports whether a member's share is limited by its available capacity.
+func (s strategy) byCapacity() bool { return s == dynamic || s == aggregated }
 
 // share gives the chosen members, which are sorted by name, their replicas.
 func (p *placer) share(members []*candidate) []Share {
@@ -48,7 +48,7 @@ func (p *placer) share(members []*candidate) []Share {
 	}
 	shares := make([]Share, 0, len(members))
 	if p.strategy == duplicated || p.Replicas == 0 {
-		// Scaled to 0, divided objects stay where they are. One that is nowhere yet goes to all.
+		// A divided object that is scaled to 0 stays where it is. If it is not placed yet, it goes to every member.
 		stay := p.strategy != duplicated && slices.ContainsFunc(members, func(c *candidate) bool { return c.holder })
 		for _, member := range members {
 			if !stay || member.holder {
@@ -65,7 +65,7 @@ func (p *placer) share(members []*candidate) []Share {
 	return shares
 }
 
-// divide starts from what the members have, so that scaling up takes from none and scaling down gives to none.
+// divide starts from the current shares, so that no member shrinks when the object scales up, and none grows when it scales down.
 func (p *placer) divide(members []*candidate) []int32 {
 	anew := p.Afresh || p.Edited && p.strategy == weighted
 	least, base := make([]int32, len(members)), make([]int32, len(members))
@@ -74,17 +74,18 @@ func (p *placer) divide(members []*candidate) []int32 {
 		if member.needed {
 			least[i] = 1
 		}
-		if base[i] = least[i]; !anew {
+		base[i] = least[i]
+		if !anew {
 			base[i] = max(least[i], member.kept)
 		}
 		sum += int64(base[i])
 	}
 
-	if p.Returning && p.strategy.byRoom() {
-		p.seatAtHome(members, least, int64(p.Replicas)-sum)
+	if p.Returning && p.strategy.byCapacity() {
+		p.reserveAtHome(members, least, int64(p.Replicas)-sum)
 	}
 
-	// What is evicted goes to members that can run it.
+	// Evicted replicas go to members that are ready.
 	spareDown := p.strategy == weighted && !anew && len(p.Evicted) > 0 && slices.ContainsFunc(members, (*candidate).ready)
 	count, parts, shares := p.Replicas, make([]part, len(members)), make([]int32, len(members))
 	for i, member := range members {
@@ -98,7 +99,7 @@ func (p *placer) divide(members []*candidate) []int32 {
 		case anew:
 			parts[i] = part{weight: int64(member.capacity), share: least[i], most: member.capacity}
 		default:
-			// Only the shortfall is divided, by the room that is left.
+			// Only the missing replicas are divided, in proportion to the remaining capacity.
 			shares[i], count = base[i], count-base[i]
 			parts[i] = part{weight: int64(member.capacity - base[i]), most: member.capacity - base[i]}
 		}
@@ -113,8 +114,8 @@ func (p *placer) divide(members []*candidate) []int32 {
 	return shares
 }
 
-// seatAtHome makes sure of a replica, out of those to spare, for each member of Home that has room. Those that have one go first.
-func (p *placer) seatAtHome(members []*candidate, least []int32, spare int64) {
+// reserveAtHome gives one of the spare replicas to each member of Home that has capacity, starting with those that run one already.
+func (p *placer) reserveAtHome(members []*candidate, least []int32, spare int64) {
 	for _, holders := range []bool{true, false} {
 		for i, member := range members {
 			if spare > 0 && least[i] == 0 && member.holder == holders && member.capacity > 0 && p.Home.Has(member.Member) {
@@ -124,7 +125,7 @@ func (p *placer) seatAtHome(members []*candidate, least []int32, spare int64) {
 	}
 }
 
-// fewest shuts out all but the fewest parts that can take count: those that have replicas anyway, then the largest.
+// fewest excludes all but the fewest parts that can take count replicas. It keeps those that have replicas anyway, and then the largest.
 func fewest(count int32, parts []part, base []int32) {
 	used := func(i int) bool { return base[i] > 0 || parts[i].share > 0 }
 	order := make([]int, len(parts))
@@ -146,7 +147,7 @@ func fewest(count int32, parts []part, base []int32) {
 	}
 }
 
-// rescaled leaves each member at least one replica, without which its part of the work would never be done.
+// rescaled scales the current shares. Each member keeps at least one replica, or else its part of a Job would never be done.
 func (p *placer) rescaled() []Share {
 	var shares []Share
 	var parts []part

@@ -16,7 +16,7 @@ type spread struct {
 	dimensions []dimension
 }
 
-// dimension bounds the groups of one kind that the chosen members are in.
+// dimension limits how many groups of one kind, such as regions, the chosen members are in.
 type dimension struct {
 	field, label string
 	least, most  int
@@ -40,7 +40,7 @@ func spreadOf(placement policyv1alpha1.Placement) spread {
 	return s
 }
 
-// upTo lowers each minimum to what some replicas can span. An object with none is still somewhere.
+// upTo lowers each minimum to the number of replicas, but not below 1, since an object with no replicas is still placed.
 func (s spread) upTo(replicas int32) spread {
 	replicas = max(1, replicas)
 	s.members.least = min(s.members.least, int(replicas))
@@ -85,7 +85,7 @@ func (s spread) holds(members []*clusterv1alpha1.Cluster) bool {
 
 func (d dimension) allows(groups int) bool { return d.least <= groups && groups <= d.most }
 
-// groups are those that a member is in. Only of zones can it have several, and then each counts.
+// groups returns the groups that a member is in. A member can be in several zones, and each of them counts.
 func (d dimension) groups(cluster *clusterv1alpha1.Cluster) []string {
 	if d.label != "" {
 		if value, ok := cluster.Labels[d.label]; ok {

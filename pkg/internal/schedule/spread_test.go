@@ -51,7 +51,7 @@ var _ = Describe("Spread", func() {
 		Entry("by another, once it outgrows its member", spread(placed(copies(5, 1, 9), 2), one), "b:5"),
 		Entry("by its member, if no other has room either", spread(placed(copies(50, 1, 9), 2), one), "a:50"),
 		Entry("by its member, whose room is not known", spread(with(placed(copies(5), 2), func(d *schedule.Demand) {
-			d.Room = func(m string) fit.Result {
+			d.Estimate = func(m string) fit.Result {
 				return map[string]fit.Result{"a": {Code: fit.Unreported}, "b": {Replicas: 9}}[m]
 			}
 		}), one), "a:5"),
@@ -87,7 +87,7 @@ var _ = Describe("Spread", func() {
 			"2 of 4 members fit: 2 lack cpu (c, d); the spread needs 2 regions, and they are in 1"),
 		Entry("when the room is in too many members", spread(aggregated(5, 3, 3, 3, 3), one), "Unschedulable",
 			"0 of 4 members fit: 4 lack cpu (a, b, c, …); no set of them within the spread has room for every replica (no enough resource)"),
-		Entry("when no member has room for a first copy", Label("F44"), spread(copies(5, 3, 3, 3, 3), one), "Unschedulable",
+		Entry("when no member has room for a first copy", spread(copies(5, 3, 3, 3, 3), one), "Unschedulable",
 			"0 of 4 members fit: 4 lack cpu (a, b, c, …); none has room for 5 replicas"),
 		Entry("when none has room for the components", spread(components(0, 0, 0, 0), one), "Unschedulable", "0 of 4 members fit: 4 lack cpu (a, b, c, …)"),
 	)
@@ -103,7 +103,7 @@ var _ = Describe("Spread", func() {
 			}
 		}
 		want := spread(dynamic(400), by("region", 1, 2))
-		want.Room = func(member string) fit.Result { return fit.Result{Replicas: free[member] + 1, Code: fit.Lacks} }
+		want.Estimate = func(member string) fit.Result { return fit.Result{Replicas: free[member] + 1, Code: fit.Lacks} }
 		decision := schedule.Place(members, want)
 		Expect(decision.Message()).To(Equal("placed"))
 		Expect(decision.Shares).To(And(HaveLen(40), HaveEach(HaveField("Replicas", int32(10)))))

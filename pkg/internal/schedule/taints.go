@@ -16,8 +16,8 @@ import (
 // longestToleration, in seconds, keeps a deadline within what a Duration holds.
 const longestToleration = 1 << 32
 
-// ToleratedUntil is when the first toleration that matches a taint runs out, which is the zero time if none matches.
-// ends is false if it never does. A taint that has yet to get its timeAdded counts from now.
+// ToleratedUntil returns when the first toleration that matches a taint ends, or the zero time if none matches.
+// ends is false if it never does. A taint that has no timeAdded yet is counted from now.
 func ToleratedUntil(tolerations []corev1.Toleration, taint corev1.Taint, now time.Time) (until time.Time, ends bool) {
 	i := slices.IndexFunc(tolerations, func(t corev1.Toleration) bool { return t.ToleratesTaint(klog.Background(), &taint, false) })
 	switch {

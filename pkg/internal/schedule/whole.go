@@ -2,14 +2,14 @@ package schedule
 
 import "slices"
 
-// single narrows a spread to one member. Where room decides, that member needs room for every replica.
-func (s spread) single(byRoom bool) spread {
+// single narrows a spread to one member. If byCapacity is set, that member needs capacity for every replica.
+func (s spread) single(byCapacity bool) spread {
 	s = s.upTo(1)
-	s.members.most, s.given = 1, s.given || byRoom
+	s.members.most, s.given = 1, s.given || byCapacity
 	return s
 }
 
-// heaviest is the member that would get a single replica, unless one has the object already.
+// heaviest returns the member that would get a single replica, unless some member has the object already.
 func (p *placer) heaviest(members []*candidate) []*candidate {
 	i := slices.IndexFunc(members, func(c *candidate) bool { return c.holder })
 	if i < 0 {
@@ -22,7 +22,7 @@ func (p *placer) heaviest(members []*candidate) []*candidate {
 	return members[i : i+1]
 }
 
-// staying is the current placement at the present scale.
+// staying is the current placement, scaled to the current number of replicas.
 func (p *placer) staying() []Share {
 	if p.strategy != duplicated {
 		return p.rescaled()
@@ -36,7 +36,7 @@ func (p *placer) staying() []Share {
 	return shares
 }
 
-// sayWhole gives the reason why an object is not divided, in place of the spread that stood for it.
+// sayWhole puts the reason why an object is not divided in the message, instead of the spread constraint that enforced it.
 func (d *Decision) sayWhole(why string) {
 	for i, verdict := range d.Verdicts {
 		if verdict.Code == BeyondSpread {

@@ -1,4 +1,4 @@
-// Package vgpu knows Volcano's shared GPUs: what a Node's cards have left, and how many Pods that is sure to hold.
+// Package vgpu estimates capacity for Volcano's shared GPUs: what a Node's cards have left, and how many Pods are sure to fit on them.
 package vgpu
 
 import (
@@ -23,15 +23,15 @@ const (
 const (
 	// NodeAnnotation lists a Node's cards.
 	NodeAnnotation = "volcano.sh/node-vgpu-register"
-	// PodAnnotation lists what a Pod was given of them.
+	// PodAnnotation lists the parts of cards that a Pod was given.
 	PodAnnotation = "volcano.sh/vgpu-ids-new"
 
 	allCores = 100
-	// maxText bounds what is repeated from an annotation.
+	// maxText limits how much of an annotation is quoted.
 	maxText = 64
 )
 
-// Card is one of a Node's.
+// Card is one GPU of a Node.
 type Card struct {
 	ID string
 	v1alpha1.Card
@@ -121,7 +121,7 @@ func takeGiven(cards []Card, given string) error {
 	return nil
 }
 
-// takeAsked allows for a Pod that is on the Node with no record of its cards, by choosing as Volcano does by default.
+// takeAsked accounts for a Pod on the Node that has no record of its cards. It chooses cards as Volcano does by default.
 func takeAsked(cards []Card, asks []Ask) {
 	for _, ask := range asks {
 		left := ask.Cards

@@ -10,7 +10,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// Ask is what one container wants of each of some cards.
+// Ask is one container's request: a number of cards, and what it needs of each.
 type Ask struct {
 	Cards   int64 `json:"cards"`
 	Memory  int64 `json:"memory,omitempty"`
@@ -53,12 +53,12 @@ func (a Ask) memory(ofCard int64) int64 {
 	return max(1, ofCard)
 }
 
-// take is what goes from one card at a time.
+// take is what one container takes from one card.
 type take struct{ memory, cores, slots int64 }
 
 func (a Ask) take(ofCard int64) take { return take{memory: a.memory(ofCard), cores: a.Cores, slots: 1} }
 
-// fit is how often a card can give t, and what it then lacks.
+// fit returns how many times t fits on a card, and the resource that runs out first.
 func (t take) fit(card *v1alpha1.Card) (int64, corev1.ResourceName) {
 	times, lacks := card.FreeMemory/t.memory, Memory
 	if slots := card.FreeSlots / t.slots; slots < times {
@@ -102,7 +102,7 @@ func NewDemand(asks []Ask, annotations map[string]string) *Demand {
 	}
 }
 
-// Valid is false of what NewDemand cannot have made.
+// Valid reports whether NewDemand could have made d.
 func (d *Demand) Valid() bool {
 	return len(d.Asks) > 0 && !slices.ContainsFunc(d.Asks, func(a Ask) bool {
 		return a.Cards < 1 || min(a.Memory, a.Percent, a.Cores) < 0 || max(a.Cards, a.Memory, a.Percent, a.Cores) > 1<<24
@@ -124,7 +124,7 @@ func (d *Demand) takesType(cardType string) bool {
 	return (len(d.Types) == 0 || slices.ContainsFunc(d.Types, has)) && !slices.ContainsFunc(d.NotTypes, has)
 }
 
-// takes is, for a card of some size, a take that covers any one container, and one that covers them all at once.
+// takes returns, for a card with the given memory, a take that covers any one container, and a take that covers all containers together.
 func (d *Demand) takes(ofCard int64) (largest, all take) {
 	largest.slots = 1
 	for _, ask := range d.Asks {
@@ -139,8 +139,8 @@ func (d *Demand) takes(ofCard int64) (largest, all take) {
 	return largest, all
 }
 
-// Fit is how many Pods a Node's cards hold, in whichever order Volcano tries them, and what they then lack.
-// Volcano never goes back on a choice, so the best packing would promise too much.
+// Fit returns how many Pods fit on a Node's cards, in whichever order Volcano tries them, and the resource that runs out.
+// Volcano never revises a choice, so the best possible packing would be an overestimate.
 func (d *Demand) Fit(cards []v1alpha1.Card, ids []string) (pods int64, lacks string) {
 	if len(cards) > 0 && len(d.Asks) == 1 && d.Asks[0].Cards == 1 && len(d.Types)+len(d.NotTypes) == 0 && !d.ByID() {
 		return d.Asks[0].fitAny(cards)
@@ -148,11 +148,11 @@ func (d *Demand) Fit(cards []v1alpha1.Card, ids []string) (pods int64, lacks str
 	return d.fitChosen(cards, ids)
 }
 
-// fitAny is the usual case, kept short because a decision asks it of every group of Nodes.
+// fitAny is the fast path for the usual request. A decision calls it for every group of Nodes.
 func (a Ask) fitAny(cards []v1alpha1.Card) (pods int64, lacks string) {
 	for i := range cards {
-		room, short := a.take(cards[i].Memory).fit(&cards[i])
-		if pods += room; i == 0 || room == 0 {
+		capacity, short := a.take(cards[i].Memory).fit(&cards[i])
+		if pods += capacity; i == 0 || capacity == 0 {
 			lacks = string(short)
 		}
 	}
@@ -161,7 +161,7 @@ func (a Ask) fitAny(cards []v1alpha1.Card) (pods int64, lacks string) {
 
 func (d *Demand) fitChosen(cards []v1alpha1.Card, ids []string) (pods int64, lacks string) {
 	var buffer [v1alpha1.MaxNodeCards]int64
-	rooms, lacks := buffer[:0], "a GPU of the type or ID asked for"
+	capacities, lacks := buffer[:0], "a GPU of the type or ID asked for"
 	var sum, together, togetherOnOne int64
 	var largest, all take
 	size, choosy := int64(-1), len(d.Types)+len(d.NotTypes) > 0
@@ -174,14 +174,14 @@ func (d *Demand) fitChosen(cards []v1alpha1.Card, ids []string) (pods int64, lac
 			size = card.Memory
 			largest, all = d.takes(size)
 		}
-		room, short := largest.fit(card)
-		if len(rooms) == 0 || room == 0 {
+		capacity, short := largest.fit(card)
+		if len(capacities) == 0 || capacity == 0 {
 			lacks = string(short)
 		}
-		rooms, sum = append(rooms, room), sum+room
+		capacities, sum = append(capacities, capacity), sum+capacity
 		if len(d.Asks) > 1 {
-			room, _ = all.fit(card)
-			together, togetherOnOne = together+room, max(togetherOnOne, room)
+			capacity, _ = all.fit(card)
+			together, togetherOnOne = together+capacity, max(togetherOnOne, capacity)
 		}
 	}
 	containers, most, fewest, total := int64(len(d.Asks)), int64(0), int64(math.MaxInt64), int64(0)
@@ -189,24 +189,24 @@ func (d *Demand) fitChosen(cards []v1alpha1.Card, ids []string) (pods int64, lac
 		most, fewest, total = max(most, ask.Cards), min(fewest, ask.Cards), total+ask.Cards
 	}
 	switch {
-	case len(rooms) == 0:
+	case len(capacities) == 0:
 		return 0, lacks
-	case int64(len(rooms)) < most:
+	case int64(len(capacities)) < most:
 		return 0, string(Number)
 	case most == 1:
-		// A card with room for a whole Pod ensures that it is placed, and that Pod spoils at most one such room a container.
+		// A card with capacity for a whole Pod ensures that the Pod is placed. Each of its containers uses up at most one such place.
 		return max(sum/containers, togetherOnOne, (together+containers-1)/containers), lacks
 	}
-	// A container fails only once all but most-1 cards are full. At worst the roomiest are the ones left over.
-	slices.Sort(rooms)
-	last := len(rooms) - int(most)
-	for _, room := range rooms[last+1:] {
-		sum -= room
+	// A container fails only once all but most-1 cards are full. In the worst case, the emptiest cards are the ones left over.
+	slices.Sort(capacities)
+	last := len(capacities) - int(most)
+	for _, capacity := range capacities[last+1:] {
+		sum -= capacity
 	}
-	return max((sum+fewest-1)/total, rooms[last]/containers), lacks
+	return max((sum+fewest-1)/total, capacities[last]/containers), lacks
 }
 
-// Displaced is how many Pods of d one of other can cost at most, on any of cards.
+// Displaced returns the most Pods of d that one Pod of other can displace, on any of the cards.
 func (d *Demand) Displaced(other *Demand, cards []v1alpha1.Card) int64 {
 	if slices.Equal(d.Asks, other.Asks) && slices.Equal(d.Types, other.Types) && slices.Equal(d.NotTypes, other.NotTypes) && !d.ByID() && !other.ByID() {
 		return 1

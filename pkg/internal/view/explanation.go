@@ -149,12 +149,12 @@ func explainMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) m
 	if i := slices.IndexFunc(f.Outcome.Verdicts, func(v schedule.Verdict) bool { return v.Member == name }); i >= 0 {
 		verdict = f.Outcome.Verdicts[i]
 	}
-	if f.Outcome.Blind && verdict.Room != nil {
+	if f.Outcome.Blind && verdict.Estimate != nil {
 		verdict = schedule.Verdict{}
 	}
 	m.Code = string(verdict.Code)
-	if verdict.Room != nil {
-		m.Room, m.Limit = &verdict.Room.Replicas, verdict.Room.String()
+	if verdict.Estimate != nil {
+		m.Room, m.Limit = &verdict.Estimate.Replicas, verdict.Estimate.String()
 	}
 
 	switch scheduled := f.Binding != nil && f.Binding.Spec.TargetContains(name); {

@@ -114,7 +114,7 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 		p.warn(f.Ref, "%s", f.Held)
 	case f.Outcome.Blind:
 		p.warn(f.Ref, "where it goes depends on the members' capacity, which you may not read")
-	case placed && !f.Outcome.Fits && f.Outcome.WaitsForRoom:
+	case placed && !f.Outcome.Fits && f.Outcome.WaitsForCapacity:
 		p.warn(f.Ref, "%s; room that other workloads would give up is not counted", f.Outcome.Message())
 	case placed && !f.Outcome.Fits:
 		p.warn(f.Ref, "%s", f.Outcome.Message())

@@ -37,7 +37,7 @@ type Controller struct {
 	started time.Time
 	turns   *turns
 	queue   *loop.Loop[names.Ref]
-	book    *booking.Book
+	book    *booking.Cache
 	// rounds calls those that wait in line.
 	rounds *loop.Loop[struct{}]
 	line   line

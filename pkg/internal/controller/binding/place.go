@@ -32,7 +32,7 @@ var errNotItsTurn = errors.New("a binding of higher priority comes first")
 const suspendedAtCreation = "suspended as it was created"
 
 func usesRoom(binding *hub.Binding) bool {
-	return binding.Spec.Placement != nil && schedule.UsesRoom(*binding.Spec.Placement)
+	return binding.Spec.Placement != nil && schedule.UsesCapacity(*binding.Spec.Placement)
 }
 
 // placeAndStore schedules s.want, writes it if it has changed, and reports.
@@ -97,7 +97,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		c.queue.EnqueueAfter(time.Until(outcome.Again), s.ref)
 	}
 	c.report(s, outcome)
-	s.stored, s.waits = want, s.waits || outcome.WaitsForRoom
+	s.stored, s.waits = want, s.waits || outcome.WaitsForCapacity
 	return nil
 }
 

@@ -10,11 +10,11 @@ import (
 
 // dropOverQuota takes out of the reservations on Nodes the Pods that the member's quotas will refuse to create.
 // A namespace's Pods share its quotas. Which of them the member admits is not known, so the largest are assumed.
-func (m *Member) dropOverQuota(all []booked) {
+func (m *Member) dropOverQuota(all []reserved) {
 	if len(m.quotas) == 0 {
 		return
 	}
-	slices.SortFunc(all, func(a, b booked) int { return largestFirst(a.pod, b.pod) })
+	slices.SortFunc(all, func(a, b reserved) int { return largestFirst(a.pod, b.pod) })
 	spent := map[*need]int64{}
 	for i := range all {
 		b := &all[i]

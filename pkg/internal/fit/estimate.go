@@ -8,11 +8,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
-// usualNeeds is how many resources a replica can ask for before judging it allocates.
+// usualNeeds is how many resources a replica can request before Estimate has to allocate.
 const usualNeeds = 8
 
-// Room judges one member. It is quick, and allocates nothing for a usual workload.
-func (m *Member) Room(w *Workload) Result {
+// Estimate says how many more replicas fit in the member. It allocates nothing for a usual workload.
+func (m *Member) Estimate(w *Workload) Result {
 	switch {
 	case w.problem != "":
 		return Result{Code: Failed, Reason: "this workload", Cause: w.problem}
@@ -23,25 +23,26 @@ func (m *Member) Room(w *Workload) Result {
 	case m.stuck[w.key] != nil:
 		return Result{Code: Stuck, Cause: m.stuck[w.key].Cause}
 	case len(w.pods) == 1:
-		return m.roomFor(w, w.pods[0], m.booked)
+		return m.estimatePod(w, w.pods[0], m.reserved)
 	}
 	// The member may start the components in any order, so each must fit after all the others.
-	all := slices.Clone(m.booked)
+	all := slices.Clone(m.reserved)
 	for _, p := range w.pods {
-		all = append(all, m.book(p, p.replicas, p.replicas))
+		all = append(all, m.reserve(p, p.replicas, p.replicas))
 	}
 	set := Result{Code: Lacks, Reason: "room for another set"}
 	for i, p := range w.pods {
-		own := &all[len(m.booked)+i]
+		own := &all[len(m.reserved)+i]
 		saved := *own
 		own.unscheduled, own.uncreated = 0, 0
-		result := m.roomFor(w, p, all)
+		result := m.estimatePod(w, p, all)
 		*own = saved
 		if int64(result.Replicas) < p.replicas {
-			if result.Replicas = 0; result.Rough {
+			result.Replicas = 0
+			if result.Rough {
 				result.Code = Coarse
 			}
-			if result.Cause == "" || result.Cause == promisedCause {
+			if result.Cause == "" || result.Cause == reservedCause {
 				result.Cause = "for " + p.component
 			}
 			return result
@@ -54,7 +55,7 @@ func (m *Member) Room(w *Workload) Result {
 	return set
 }
 
-// rank orders the reasons of Nodes. A member's reason is that of the Nodes that came nearest to taking a replica.
+// rank orders the reasons why Nodes take no more. A member's reason is that of the Nodes that came closest to taking a replica.
 type rank int
 
 const (
@@ -69,14 +70,14 @@ const (
 	open
 )
 
-// tally is the verdict so far.
+// tally is the estimate so far.
 type tally struct {
 	Result
 	rank  rank
 	nodes int64
 
 	replicas int64
-	// hosts counts the Nodes that take a replica, and pools are theirs.
+	// hosts counts the Nodes that take a replica, and pools are the pools of those Nodes.
 	hosts int64
 	pools poolSet
 }
@@ -92,20 +93,20 @@ func (t *tally) note(r rank, nodes int64, code Code, reason string) {
 	t.Rough = t.Rough || r == undecided
 }
 
-// trial is one replica against one member. places and slack have an entry for each need.
+// trial holds the working state for one kind of replica in one member. places and slack have an entry for each need.
 type trial struct {
 	replica *pod
 	places  []int
-	// slack is the least that any host has to spare once it is filled with replicas. It is empty if nothing is booked.
+	// slack is the least that any host has left once it is filled with replicas. It is empty if nothing is reserved.
 	slack []int64
-	// each is judgeNodes' space for how many replicas a Node of each group takes.
+	// each is scratch space in which judgeNodes counts the replicas that one Node of each group takes.
 	each [v1alpha1.MaxNodeGroups]int64
 }
 
-func (m *Member) roomFor(w *Workload, replica *pod, booked []booked) Result {
+func (m *Member) estimatePod(w *Workload, replica *pod, reserved []reserved) Result {
 	var places [usualNeeds]int
 	var slack [usualNeeds]int64
-	try := &trial{replica: replica, places: m.places(places[:0], replica), slack: fill(slack[:0], len(replica.needs)*min(len(booked), 1), math.MaxInt64)}
+	try := &trial{replica: replica, places: m.places(places[:0], replica), slack: fill(slack[:0], len(replica.needs)*min(len(reserved), 1), math.MaxInt64)}
 	t := tally{Result: Result{Code: NoNodes, Rough: m.omitted.Nodes > 0}}
 	matched := replica.nodes.match(&m.labels, "")
 	for i := range m.pools {
@@ -119,18 +120,20 @@ func (m *Member) roomFor(w *Workload, replica *pod, booked []booked) Result {
 		t.Cause, t.Skipped = t.Skipped, ""
 	case t.replicas == 0 && t.Rough && t.rank != undecided:
 		t.Code, t.Reason = Coarse, "all Nodes"
-	case t.replicas > 0 && len(booked) > 0:
-		lost := m.displaced(&t, try, booked)
+	case t.replicas > 0 && len(reserved) > 0:
+		lost := m.displaced(&t, try, reserved)
 		t.Rough = t.Rough || lost > 0 && m.omitted.Bindings > 0
-		if t.replicas = max(0, t.replicas-lost); t.replicas == 0 {
-			if t.Cause = promisedCause; t.Rough {
+		t.replicas = max(0, t.replicas-lost)
+		if t.replicas == 0 {
+			t.Cause = reservedCause
+			if t.Rough {
 				t.Code = Coarse
 			}
 		}
 	}
 	t.Replicas = int32(min(t.replicas, math.MaxInt32))
 	if t.Replicas > 0 {
-		m.limitByQuota(&t.Result, replica, booked)
+		m.limitByQuota(&t.Result, replica, reserved)
 	}
 	return t.Result
 }
@@ -145,7 +148,7 @@ func fill(to []int64, count int, value int64) []int64 {
 func (m *Member) judgePool(t *tally, w *Workload, try *trial, at int, matched match) {
 	p, bit := &m.pools[at], poolSet(1)<<at
 	selector, gpu := &try.replica.nodes, try.replica.details.GPU
-	// Names settle a match Node by Node, but a pool with none that matches must not give another reason.
+	// Node names decide the match for each Node. A pool in which no Node matches must not contribute any other reason.
 	byName := matched.sure&bit == 0 && selector.byName && p.named
 	if matched.maybe&bit == 0 || byName && !slices.ContainsFunc(p.listed.Groups, func(g v1alpha1.NodeGroup) bool {
 		return slices.ContainsFunc(g.Names, func(name string) bool { return selector.match(&m.labels, name).maybe&bit != 0 })
@@ -175,14 +178,15 @@ func (m *Member) judgePool(t *tally, w *Workload, try *trial, at int, matched ma
 			if byName {
 				matched = selector.match(&m.labels, g.Names[n])
 			}
-			if one.doubt = matched.doubt(bit); matched.maybe&bit != 0 {
+			one.doubt = matched.doubt(bit)
+			if matched.maybe&bit != 0 {
 				m.judgeNodes(t, try, one)
 			}
 		}
 	}
 }
 
-// admits reports whether a pool could take a replica if it had room, and else notes why not.
+// admits reports whether a pool could take a replica if it had the capacity. If not, it records the reason.
 func (m *Member) admits(t *tally, w *Workload, try *trial, p *pool) bool {
 	gpu := try.replica.details.GPU
 	faulty := gpu != nil && p.listed.CardProblem != ""

@@ -13,28 +13,28 @@ import (
 
 var _ = Describe("Promises", func() {
 	DescribeTable("take room",
-		func(w *fit.Workload, want string, promises ...fit.Promise) {
+		func(w *fit.Workload, want string, reservations ...fit.Reservation) {
 			member := memberOf(nodes(2, "cpu=8 nvidia.com/gpu=2", label("pool", "gpu")), nodes(2, "cpu=8", label("pool", "web")))
-			Expect(verdict(member, w, promises...)).To(HavePrefix(want))
+			Expect(verdict(member, w, reservations...)).To(HavePrefix(want))
 		},
-		Entry("one for one, if alike", asking("cpu=3"), "5,", promise(3, "cpu=3")),
-		Entry("all of it", Label("F42"), asking("nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu: what is free is promised", promise(3, "nvidia.com/gpu=1"), promise(1, "nvidia.com/gpu=1")),
-		Entry("several for a large one", asking("cpu=1"), "28,", promise(1, "cpu=4")),
-		Entry("a whole Node for a small one, as the member may spread them", asking("cpu=8"), "1,", promise(3, "cpu=10m")),
-		Entry("none while they fit in what is left over", asking("cpu=7"), "4,", promise(50, "cpu=10m")),
-		Entry("none of another resource", asking("nvidia.com/gpu=1"), "4,", promise(20, "cpu=1")),
-		Entry("none on other Nodes", asking("cpu=8", "nodeSelector: {pool: gpu}"), "2,", promise(9, "cpu=1", "nodeSelector: {pool: web}")),
-		Entry("none if they fit nowhere", asking("cpu=1"), "32,", promise(5, "cpu=9"), promise(5, "cpu=1", "nodeSelector: {pool: db}")),
-		Entry("no more than fit", asking("cpu=1"), "28,", promise(1e9, "cpu=1 nvidia.com/gpu=1")),
-		Entry("for each component", asking("cpu=1"), "25,", fit.Promise{Workload: setOf("1 cpu=1", "3 cpu=2"), Pods: 4}),
+		Entry("one for one, if alike", asking("cpu=3"), "5,", reservation(3, "cpu=3")),
+		Entry("all of it", asking("nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu: what is free is promised", reservation(3, "nvidia.com/gpu=1"), reservation(1, "nvidia.com/gpu=1")),
+		Entry("several for a large one", asking("cpu=1"), "28,", reservation(1, "cpu=4")),
+		Entry("a whole Node for a small one, as the member may spread them", asking("cpu=8"), "1,", reservation(3, "cpu=10m")),
+		Entry("none while they fit in what is left over", asking("cpu=7"), "4,", reservation(50, "cpu=10m")),
+		Entry("none of another resource", asking("nvidia.com/gpu=1"), "4,", reservation(20, "cpu=1")),
+		Entry("none on other Nodes", asking("cpu=8", "nodeSelector: {pool: gpu}"), "2,", reservation(9, "cpu=1", "nodeSelector: {pool: web}")),
+		Entry("none if they fit nowhere", asking("cpu=1"), "32,", reservation(5, "cpu=9"), reservation(5, "cpu=1", "nodeSelector: {pool: db}")),
+		Entry("no more than fit", asking("cpu=1"), "28,", reservation(1e9, "cpu=1 nvidia.com/gpu=1")),
+		Entry("for each component", asking("cpu=1"), "25,", fit.Reservation{Workload: setOf("1 cpu=1", "3 cpu=2"), Pods: 4}),
 	)
 
 	It("take only what the summary has not counted", func() {
-		member, five := memberOf(nodes(1, "cpu=8", using("cpu=3"))), promise(5, "cpu=1")
+		member, five := memberOf(nodes(1, "cpu=8", using("cpu=3"))), reservation(5, "cpu=1")
 		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Scheduled: 3, Created: 3}})
 		Expect(verdict(member, asking("cpu=1"), five)).To(HavePrefix("3,"))
 		Expect(fit.NewMember(member).Counts(five)).To(BeFalse())
-		Expect(fit.NewMember(member).Counts(promise(3, "cpu=1"))).To(BeTrue())
+		Expect(fit.NewMember(member).Counts(reservation(3, "cpu=1"))).To(BeTrue())
 
 		By("and all of it if the count is damaged")
 		member.Status.Capacity.Counted = member.Status.Capacity.Counted[:6]
@@ -44,7 +44,7 @@ var _ = Describe("Promises", func() {
 	It("are joined by the member's own waiting Pods", func() {
 		member := memberOf(nodes(1, "cpu=8"))
 		member.Status.Capacity.Waiting = []v1alpha1.WaitingPods{{Count: 3, Requests: list("cpu=2")}}
-		Expect(verdict(member, asking("cpu=1"), promise(1, "cpu=1"))).To(HavePrefix("1,"))
+		Expect(verdict(member, asking("cpu=1"), reservation(1, "cpu=1"))).To(HavePrefix("1,"))
 	})
 
 	It("are counted under a key that never changes, within a bound", func() {
@@ -97,32 +97,32 @@ var _ = Describe("Quotas", func() {
 
 	It("are charged for promised Pods until those exist", func() {
 		member := withQuota("free: {cpu: 10}")
-		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("4,"))
+		Expect(verdict(member, asking("cpu=1"), reservation(3, "cpu=2"))).To(HavePrefix("4,"))
 		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Created: 2}})
-		Expect(verdict(member, asking("cpu=1"), promise(3, "cpu=2"))).To(HavePrefix("8,"))
+		Expect(verdict(member, asking("cpu=1"), reservation(3, "cpu=2"))).To(HavePrefix("8,"))
 	})
 
 	DescribeTable("bound what a namespace's promises take from another",
-		func(quota, want string, promises ...fit.Promise) {
+		func(quota, want string, reservations ...fit.Reservation) {
 			member := withQuota(quota)
-			Expect(verdict(member, neighbour(), promises...)).To(HavePrefix(want))
-			slices.Reverse(promises)
-			Expect(verdict(member, neighbour(), promises...)).To(HavePrefix(want))
+			Expect(verdict(member, neighbour(), reservations...)).To(HavePrefix(want))
+			slices.Reverse(reservations)
+			Expect(verdict(member, neighbour(), reservations...)).To(HavePrefix(want))
 		},
-		Entry("by Pods", "free: {pods: 2}", "98,", promise(1000, "cpu=1")),
-		Entry("by the tightest limit", "free: {pods: 20, requests.cpu: 7}", "94,", promise(1000, "cpu=2")),
-		Entry("to nothing once it is used up", "free: {pods: 0}", "100,", promise(1000, "cpu=1")),
-		Entry("for all workloads together, the largest first", "free: {pods: 3}", "91,", promise(1000, "cpu=1"), promise(2, "cpu=4")),
-		Entry("for components", "free: {pods: 2}", "96,", fit.Promise{Workload: setOf("500 cpu=1", "500 cpu=2"), Pods: 1000}),
-		Entry("to nothing for Pods that lack the requests it demands", "free: {cpu: 2}", "100,", promise(1000, "")),
-		Entry("not at all within the quota", "free: {pods: 20}", "95,", promise(5, "cpu=1")),
-		Entry("not at all outside its scope", "free: {pods: 2}, scopes: [{scopeName: BestEffort, operator: Exists}]", "0,", promise(1000, "cpu=1")),
+		Entry("by Pods", "free: {pods: 2}", "98,", reservation(1000, "cpu=1")),
+		Entry("by the tightest limit", "free: {pods: 20, requests.cpu: 7}", "94,", reservation(1000, "cpu=2")),
+		Entry("to nothing once it is used up", "free: {pods: 0}", "100,", reservation(1000, "cpu=1")),
+		Entry("for all workloads together, the largest first", "free: {pods: 3}", "91,", reservation(1000, "cpu=1"), reservation(2, "cpu=4")),
+		Entry("for components", "free: {pods: 2}", "96,", fit.Reservation{Workload: setOf("500 cpu=1", "500 cpu=2"), Pods: 1000}),
+		Entry("to nothing for Pods that lack the requests it demands", "free: {cpu: 2}", "100,", reservation(1000, "")),
+		Entry("not at all within the quota", "free: {pods: 20}", "95,", reservation(5, "cpu=1")),
+		Entry("not at all outside its scope", "free: {pods: 2}, scopes: [{scopeName: BestEffort, operator: Exists}]", "0,", reservation(1000, "cpu=1")),
 	)
 
 	It("leave the Pods that exist, and wait for a Node, their room", func() {
 		member := withQuota("free: {pods: 0}")
 		member.Status.Capacity.Counted, _ = fit.Pack(map[fit.Key]fit.Count{fit.KeyOf("shop", "other", "id"): {Scheduled: 1, Created: 4}})
-		Expect(verdict(member, neighbour(), promise(1000, "cpu=1"))).To(HavePrefix("97,"))
+		Expect(verdict(member, neighbour(), reservation(1000, "cpu=1"))).To(HavePrefix("97,"))
 	})
 
 	It("let nothing fit where they are not known", func() {

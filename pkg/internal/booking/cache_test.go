@@ -47,98 +47,104 @@ func placed(name string, generation int64, replicas int32) *binding {
 	}
 }
 
-func room(book *booking.Book) (replicas int) {
+func room(cache *booking.Cache) (replicas int) {
 	probe := placed("probe", 0, 0)
-	book.Decide(probe, func(rooms booking.Rooms) { replicas = int(rooms.Room("m1", fit.Parse(probe, nil)).Replicas) })(false)
+	cache.Decide(probe, func(snapshot booking.Snapshot) {
+		replicas = int(snapshot.Estimate("m1", fit.Parse(probe, nil)).Replicas)
+	})(false)
 	return replicas
 }
 
-func keep(booking.Rooms) {}
+func keep(booking.Snapshot) {}
 
 var _ = Describe("A book", func() {
-	var book *booking.Book
+	var cache *booking.Cache
 	var grown []string
 	BeforeEach(func() {
-		book, grown = booking.Of([]*v1alpha1.Member{member(nil)}, nil), nil
-		book.Listen(func(name string) { grown = append(grown, name) })
+		cache, grown = booking.Of([]*v1alpha1.Member{member(nil)}, nil), nil
+		cache.Listen(func(name string) { grown = append(grown, name) })
 	})
 
 	It("holds a promise from its decision until the member has counted it", func() {
 		web := placed("web", 0, 4)
-		done := book.Decide(web, keep)
-		Expect(room(book)).To(Equal(6))
+		done := cache.Decide(web, keep)
+		Expect(room(cache)).To(Equal(6))
 		web.Generation = 1
 		done(true)
-		Expect(room(book)).To(Equal(6))
-		book.Observe(web)
-		Expect(room(book)).To(Equal(6))
+		Expect(room(cache)).To(Equal(6))
+		cache.Observe(web)
+		Expect(room(cache)).To(Equal(6))
 		Expect(grown).To(BeEmpty())
 		for _, running := range []int32{0, 3, 4} {
-			book.SetMember("m1", member(map[string]int32{"web": running}))
-			Expect(room(book)).To(Equal(6))
+			cache.SetMember("m1", member(map[string]int32{"web": running}))
+			Expect(room(cache)).To(Equal(6))
 		}
 
 		By("and frees what ran only once the member has")
-		book.Forget(web)
-		Expect(room(book)).To(Equal(6))
-		book.SetMember("m1", member(nil))
-		Expect(room(book)).To(Equal(10))
+		cache.Forget(web)
+		Expect(room(cache)).To(Equal(6))
+		cache.SetMember("m1", member(nil))
+		Expect(room(cache)).To(Equal(10))
 	})
 
 	It("lets go of a decision that could not be stored, and says so", func() {
-		book.Observe(placed("web", 1, 2))
-		book.Decide(placed("web", 1, 7), keep)(false)
-		Expect(room(book)).To(Equal(8))
+		cache.Observe(placed("web", 1, 2))
+		cache.Decide(placed("web", 1, 7), keep)(false)
+		Expect(room(cache)).To(Equal(8))
 		Expect(grown).To(HaveExactElements("m1"))
 	})
 
 	It("is not set back by a watch that lags", func() {
-		book.Decide(placed("web", 3, 7), keep)(true)
-		book.Observe(placed("web", 2, 1))
-		Expect(room(book)).To(Equal(3))
-		book.Observe(placed("web", 4, 2))
-		Expect(room(book)).To(Equal(8))
+		cache.Decide(placed("web", 3, 7), keep)(true)
+		cache.Observe(placed("web", 2, 1))
+		Expect(room(cache)).To(Equal(3))
+		cache.Observe(placed("web", 4, 2))
+		Expect(room(cache)).To(Equal(8))
 	})
 
 	It("keeps nothing of a binding that came and went while it was being written", func() {
 		web := placed("web", 1, 7)
-		done := book.Decide(web, keep)
-		book.Observe(web)
-		book.Forget(web)
+		done := cache.Decide(web, keep)
+		cache.Observe(web)
+		cache.Forget(web)
 		done(true)
-		Expect(room(book)).To(Equal(10))
+		Expect(room(cache)).To(Equal(10))
 	})
 
 	It("keeps a decision through the end of an earlier binding of that name", func() {
 		old, web := placed("web", 5, 1), placed("web", 1, 7)
 		old.UID = "old"
-		book.Decide(web, keep)(true)
-		book.Observe(old)
-		book.Forget(old)
-		Expect(room(book)).To(Equal(3))
+		cache.Decide(web, keep)(true)
+		cache.Observe(old)
+		cache.Forget(old)
+		Expect(room(cache)).To(Equal(3))
 	})
 
 	It("wakes the bindings that are stuck whenever room may have grown", func() {
 		var woken []string
-		book.ListenStuck(func(key types.NamespacedName) { woken = append(woken, key.String()) })
+		cache.ListenStuck(func(key types.NamespacedName) { woken = append(woken, key.String()) })
 		stuck := member(nil)
 		stuck.Status.Capacity.Stuck = []v1alpha1.StuckWorkload{{Namespace: "ml", Name: "web", Keep: 1}}
-		book.SetMember("m1", stuck)
-		book.SetMember("m2", member(nil))
+		cache.SetMember("m1", stuck)
+		cache.SetMember("m2", member(nil))
 		Expect(woken).To(HaveExactElements("ml/web", "ml/web"))
 		web := placed("web", 1, 3)
-		book.Decide(web, func(rooms booking.Rooms) { Expect(rooms.Stuck("m1", fit.Parse(web, nil), 3)).To(BeEquivalentTo(2)) })
+		cache.Decide(web, func(snapshot booking.Snapshot) {
+			Expect(snapshot.Stuck("m1", fit.Parse(web, nil), 3)).To(BeEquivalentTo(2))
+		})
 	})
 
-	It("does not oversell to concurrent decisions", Label("F42"), func() {
+	It("does not oversell to concurrent decisions", func() {
 		var sold atomic.Int32
 		var decisions sync.WaitGroup
 		for i := range 100 {
 			decisions.Go(func() {
 				web := placed(fmt.Sprint(i), 1, 0)
 				w := fit.Parse(web, nil)
-				book.Decide(web, func(rooms booking.Rooms) { web.Spec.Clusters[0].Replicas = min(1, rooms.Room("m1", w).Replicas) })(true)
-				book.Observe(web)
+				cache.Decide(web, func(snapshot booking.Snapshot) {
+					web.Spec.Clusters[0].Replicas = min(1, snapshot.Estimate("m1", w).Replicas)
+				})(true)
+				cache.Observe(web)
 				sold.Add(web.Spec.Clusters[0].Replicas)
 			})
 		}
@@ -149,23 +155,24 @@ var _ = Describe("A book", func() {
 	It("is, whatever has happened, what a restart would make of the hub", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			running, stored := map[string]int32{}, map[string]*binding{}
-			book := booking.Of([]*v1alpha1.Member{member(running)}, nil)
+			cache := booking.Of([]*v1alpha1.Member{member(running)}, nil)
 			var watch []func()
 			for step := range rapid.IntRange(1, 40).Draw(t, "steps") {
 				name := rapid.SampledFrom([]string{"a", "b", "c"}).Draw(t, "binding")
 				switch old := stored[name]; rapid.SampledFrom([]string{"decide", "decide", "fail", "delete", "watch", "report"}).Draw(t, "step") {
 				case "decide":
 					next := placed(name, 1, rapid.Int32Range(0, 3).Draw(t, "replicas"))
-					if next.UID = types.UID(fmt.Sprint(step)); old != nil {
+					next.UID = types.UID(fmt.Sprint(step))
+					if old != nil {
 						next.UID, next.Generation = old.UID, old.Generation+1
 					}
-					book.Decide(next, keep)(true)
-					stored[name], watch = next, append(watch, func() { book.Observe(next) })
+					cache.Decide(next, keep)(true)
+					stored[name], watch = next, append(watch, func() { cache.Observe(next) })
 				case "fail":
-					book.Decide(placed(name, 1, 3), keep)(false)
+					cache.Decide(placed(name, 1, 3), keep)(false)
 				case "delete":
 					if delete(stored, name); old != nil {
-						watch = append(watch, func() { book.Forget(old) })
+						watch = append(watch, func() { cache.Forget(old) })
 					}
 				case "watch":
 					if len(watch) > 0 {
@@ -174,7 +181,7 @@ var _ = Describe("A book", func() {
 					}
 				case "report":
 					running[name] = rapid.Int32Range(0, 3).Draw(t, "running")
-					book.SetMember("m1", member(running))
+					cache.SetMember("m1", member(running))
 				}
 				var all []*binding
 				for _, b := range stored {
@@ -182,9 +189,9 @@ var _ = Describe("A book", func() {
 				}
 				restarted := room(booking.Of([]*v1alpha1.Member{member(running)}, all))
 				if g := NewWithT(t); len(watch) == 0 {
-					g.Expect(room(book)).To(Equal(restarted))
+					g.Expect(room(cache)).To(Equal(restarted))
 				} else {
-					g.Expect(room(book)).To(BeNumerically("<=", restarted))
+					g.Expect(room(cache)).To(BeNumerically("<=", restarted))
 				}
 			}
 		})

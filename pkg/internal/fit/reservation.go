@@ -12,50 +12,50 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-const promisedCause = "what is free is promised to Pods that are on their way"
+const reservedCause = "what is free is promised to Pods that are on their way"
 
-// Promise is a share that a member has been given.
-type Promise struct {
+// Reservation is a share that a member has been given.
+type Reservation struct {
 	Workload *Workload
 	// Pods is Workload.Pods of the share.
 	Pods int64
 }
 
-// booked is Pods of one shape that the summary does not allow for yet.
-type booked struct {
+// reserved is a number of equal Pods that the member's summary does not include yet.
+type reserved struct {
 	*pod
-	// unscheduled will take room on Nodes, and uncreated in quotas.
+	// unscheduled Pods will take capacity on Nodes, and uncreated Pods will take it in quotas.
 	unscheduled, uncreated int64
-	// pools are those that they may go to.
+	// pools are the pools that the Pods may go to.
 	pools poolSet
-	// amounts has what each takes, by the member's resources.
+	// amounts has what each Pod takes, in the order of the member's resources.
 	amounts []int64
 }
 
-// Counts reports whether the summary already allows for all of a promise.
-func (m *Member) Counts(p Promise) bool {
+// Counts reports whether the summary already includes all of a reservation.
+func (m *Member) Counts(p Reservation) bool {
 	return m != nil && int64(m.counted[p.Workload.key].Scheduled) >= p.Pods
 }
 
-// With returns the member as it will be once promises are kept.
-func (m *Member) With(promises []Promise) *Member {
-	if m == nil || len(promises) == 0 {
+// With returns the member as it will be once the Pods of the reservations run.
+func (m *Member) With(reservations []Reservation) *Member {
+	if m == nil || len(reservations) == 0 {
 		return m
 	}
-	var sums []booked
+	var sums []reserved
 	places := map[string]int{}
-	for _, promise := range promises {
-		count := m.counted[promise.Workload.key]
-		unscheduled, uncreated := max(0, promise.Pods-int64(count.Scheduled)), max(0, promise.Pods-int64(count.Created))
-		for _, p := range promise.Workload.pods {
+	for _, reservation := range reservations {
+		count := m.counted[reservation.Workload.key]
+		unscheduled, uncreated := max(0, reservation.Pods-int64(count.Scheduled)), max(0, reservation.Pods-int64(count.Created))
+		for _, p := range reservation.Workload.pods {
 			at, known := places[p.shape]
 			if !known {
 				at, places[p.shape] = len(sums), len(sums)
-				sums = append(sums, booked{pod: p})
+				sums = append(sums, reserved{pod: p})
 			}
 			// The member does not say which component's Pods are missing.
-			limit := promise.Pods
-			if len(promise.Workload.pods) > 1 {
+			limit := reservation.Pods
+			if len(reservation.Workload.pods) > 1 {
 				limit = p.replicas
 			}
 			sums[at].unscheduled += min(unscheduled, limit)
@@ -64,25 +64,25 @@ func (m *Member) With(promises []Promise) *Member {
 	}
 	m.dropOverQuota(sums)
 	with := *m
-	with.booked = slices.Grow(slices.Clip(m.booked), len(sums))
+	with.reserved = slices.Grow(slices.Clip(m.reserved), len(sums))
 	for _, sum := range sums {
-		with.booked = append(with.booked, m.book(sum.pod, sum.unscheduled, sum.uncreated))
+		with.reserved = append(with.reserved, m.reserve(sum.pod, sum.unscheduled, sum.uncreated))
 	}
 	return &with
 }
 
-func (m *Member) bookWaiting(all []v1alpha1.WaitingPods) {
+func (m *Member) reserveWaiting(all []v1alpha1.WaitingPods) {
 	for _, waiting := range all {
-		// With no selector and no details there is nothing to fail.
+		// This cannot fail, because there is no selector and there are no details to parse.
 		p, _ := parsePod("", workv1alpha2.ComponentReplicaRequirements{ResourceRequest: waiting.Requests}, "")
 		p.tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
-		m.booked = append(m.booked, m.book(p, int64(max(waiting.Count, 0)), 0))
+		m.reserved = append(m.reserved, m.reserve(p, int64(max(waiting.Count, 0)), 0))
 	}
 }
 
-// book finds where Pods may go, giving them the benefit of every doubt. Those that can go nowhere take no room.
-func (m *Member) book(p *pod, unscheduled, uncreated int64) booked {
-	b := booked{pod: p, uncreated: uncreated, amounts: make([]int64, len(m.resources))}
+// reserve finds the pools that some Pods may go to, including those where that is uncertain. Pods that can go nowhere take no capacity.
+func (m *Member) reserve(p *pod, unscheduled, uncreated int64) reserved {
+	b := reserved{pod: p, uncreated: uncreated, amounts: make([]int64, len(m.resources))}
 	var buffer [usualNeeds]int
 	places := m.places(buffer[:0], p)
 	for i, at := range places {
@@ -116,16 +116,16 @@ func (m *Member) book(p *pod, unscheduled, uncreated int64) booked {
 	return b
 }
 
-// displaced is how many replicas booked Pods can cost at most, wherever the member puts them. It is the lower of two bounds.
-// Pod by Pod, each costs the replicas whose room it takes, rounded up: that is exact for Pods like the replica.
-// Resource by resource, they cost nothing until they have used up a Node's slack: that is better for many small Pods.
-func (m *Member) displaced(t *tally, try *trial, booked []booked) int64 {
+// displaced is the most replicas that reserved Pods can displace, wherever the member puts them. It is the lower of two bounds.
+// By Pod, each displaces the replicas whose capacity it takes, rounded up. That is exact for Pods that are like the replica.
+// By resource, they displace nothing until they have used up a Node's slack. That is tighter for many small Pods.
+func (m *Member) displaced(t *tally, try *trial, reserved []reserved) int64 {
 	var buffer [usualNeeds]int64
 	needs, gpu := try.replica.needs, try.replica.details.GPU
 	taken := fill(buffer[:0], len(needs), 0)
 	var byPod, byResource int64
-	for i := range booked {
-		b := &booked[i]
+	for i := range reserved {
+		b := &reserved[i]
 		if b.pools&t.pools == 0 || b.unscheduled == 0 {
 			continue
 		}
@@ -143,7 +143,7 @@ func (m *Member) displaced(t *tally, try *trial, booked []booked) int64 {
 		byPod = plus(byPod, times(each, b.unscheduled))
 	}
 	for n, amount := range taken {
-		// A Node's first replica goes for just over its slack, and each further one for a replica's need.
+		// Taking just over a Node's slack displaces its first replica. Each further one takes a whole replica's request.
 		first, hosts := try.slack[n]+1, t.hosts
 		if first > needs[n].amount {
 			hosts = 1

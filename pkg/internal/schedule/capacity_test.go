@@ -13,7 +13,7 @@ import (
 
 // room gives a, b and so on their free replicas. The rest have not reported.
 func room(want schedule.Demand, free ...int32) schedule.Demand {
-	want.Room = func(member string) fit.Result {
+	want.Estimate = func(member string) fit.Result {
 		if i := int(member[0] - 'a'); i < len(free) {
 			return fit.Result{Replicas: free[i], Code: fit.Lacks, Reason: "cpu"}
 		}
@@ -63,7 +63,7 @@ func expectDecision(members fleet, want schedule.Demand, shares, refusal, messag
 	Expect(decision.Refusal).To(Equal(refusal))
 	Expect(decision.Fits).To(Equal(refusal == ""))
 	if refusal == "Unschedulable" {
-		Expect(decision.WaitsForRoom).To(BeTrue())
+		Expect(decision.WaitsForCapacity).To(BeTrue())
 	}
 }
 
@@ -126,7 +126,7 @@ var _ = Describe("Place", func() {
 
 	It("loses no error, whether or not the others fit, and also once it has settled", func() {
 		broken := func(want schedule.Demand, free int32) schedule.Demand {
-			want.Room = func(member string) fit.Result {
+			want.Estimate = func(member string) fit.Result {
 				if member == "a" {
 					return fit.Result{Code: fit.Failed, Reason: "GPUs", Cause: "bad card"}
 				}
@@ -140,7 +140,7 @@ var _ = Describe("Place", func() {
 		expectDecision(abc[:2], broken(dynamic(1), 0), "", "Unschedulable", "0 of 2 members fit: "+a+", 1 lacks cpu (b); "+b)
 		Expect(schedule.Place(abc[:2], broken(dynamic(1), 1)).Verdicts).To(HaveExactElements(
 			And(HaveField("Rejection", schedule.Rejection{Code: schedule.Failed, Reason: "GPUs", Cause: "bad card"}), HaveField("Placed", false)),
-			And(HaveField("Rejection", BeZero()), HaveField("Room.Replicas", int32(1)), HaveField("Share", int32(1)), HaveField("Placed", true))))
+			And(HaveField("Rejection", BeZero()), HaveField("Estimate.Replicas", int32(1)), HaveField("Share", int32(1)), HaveField("Placed", true))))
 	})
 
 	DescribeTable("with affinity groups", func(want schedule.Demand, shares, group string, failed int) {

@@ -20,8 +20,8 @@ const (
 	vmem     = "volcano.sh/vgpu-memory="
 )
 
-func verdict(member *v1alpha1.Member, w *fit.Workload, promises ...fit.Promise) string {
-	result := fit.NewMember(member).With(promises).Room(w)
+func verdict(member *v1alpha1.Member, w *fit.Workload, reservations ...fit.Reservation) string {
+	result := fit.NewMember(member).With(reservations).Estimate(w)
 	return fmt.Sprint(result.Replicas, ", then ", result)
 }
 
@@ -29,10 +29,10 @@ func expectVerdict(member *v1alpha1.Member, w *fit.Workload, want string) {
 	Expect(verdict(member, w)).To(Equal(want))
 }
 
-var _ = Describe("Room", func() {
+var _ = Describe("Estimate", func() {
 	DescribeTable("counts Node by Node", expectVerdict,
-		Entry("many small Nodes hold no large replica", Label("F41"), memberOf(nodes(10, "cpu=8")), asking("cpu=12"), "0, then lacks cpu"),
-		Entry("a few large ones do", Label("F41"), memberOf(nodes(2, "cpu=16")), asking("cpu=12"), "2, then lacks cpu"),
+		Entry("many small Nodes hold no large replica", memberOf(nodes(10, "cpu=8")), asking("cpu=12"), "0, then lacks cpu"),
+		Entry("a few large ones do", memberOf(nodes(2, "cpu=16")), asking("cpu=12"), "2, then lacks cpu"),
 		Entry("less what Pods take", memberOf(nodes(1, "cpu=8", using("cpu=6500m")), nodes(1, "cpu=8", using("cpu=9"))), asking("cpu=500m"), "3, then lacks cpu"),
 		Entry("each resource on the same Node", memberOf(nodes(1, "cpu=8 memory=1Gi"), nodes(2, "cpu=1 memory=8Gi")), asking("cpu=2 memory=2Gi"), "0, then lacks cpu"),
 		Entry("the scarcest resource", memberOf(nodes(2, "cpu=8 memory=3Gi")), asking("cpu=1 memory=1Gi"), "6, then lacks memory"),
@@ -137,7 +137,7 @@ var _ = Describe("Room", func() {
 			member := memberOf(nodes(1000, "cpu=10", func(n *nodepool.Node) { n.Used["cpu"], taken = taken, taken+10 }))
 			expectVerdict(member, asking("cpu=10"), "0, then has too coarse a summary to judge cpu")
 			expectVerdict(member, asking("cpu=11"), "0, then lacks cpu")
-			Expect(fit.NewMember(member).Room(asking("cpu=1"))).To(And(HaveField("Replicas", BeNumerically("~", 4460, 40)), HaveField("Rough", true)))
+			Expect(fit.NewMember(member).Estimate(asking("cpu=1"))).To(And(HaveField("Replicas", BeNumerically("~", 4460, 40)), HaveField("Rough", true)))
 		})
 
 		It("where Nodes or resources were left out", func() {
@@ -166,7 +166,7 @@ var _ = Describe("Room", func() {
 		member, web := fit.NewMember(object), asking("cpu=1")
 		expectVerdict(object, web, "0, then has replicas that stay unschedulable: no port")
 		Expect([]int32{member.Stuck(web, 5), member.Stuck(web, 3), member.Stuck(web, 1)}).To(HaveExactElements(int32(2), BeZero(), BeZero()))
-		Expect(member.Stuck(promise(5, "cpu=1").Workload, 5)).To(BeZero())
+		Expect(member.Stuck(reservation(5, "cpu=1").Workload, 5)).To(BeZero())
 
 		By("and still refuses it once they have been moved")
 		object.Status.Capacity.Stuck[0].MovedAt = new(metav1.Now())
@@ -175,8 +175,8 @@ var _ = Describe("Room", func() {
 	})
 
 	It("reads well of several members, and allocates nothing", func() {
-		member, w := fit.NewMember(memberOf(nodes(2, "cpu=8", label("a", "b")))).With([]fit.Promise{promise(1, "cpu=1")}), asking("cpu=1", "nodeSelector: {a: b}")
-		Expect(member.Room(asking("nvidia.com/gpu=1")).Phrase(9)).To(Equal("lack nvidia.com/gpu"))
-		Expect(testing.AllocsPerRun(10, func() { member.Room(w) })).To(BeZero())
+		member, w := fit.NewMember(memberOf(nodes(2, "cpu=8", label("a", "b")))).With([]fit.Reservation{reservation(1, "cpu=1")}), asking("cpu=1", "nodeSelector: {a: b}")
+		Expect(member.Estimate(asking("nvidia.com/gpu=1")).Phrase(9)).To(Equal("lack nvidia.com/gpu"))
+		Expect(testing.AllocsPerRun(10, func() { member.Estimate(w) })).To(BeZero())
 	})
 })
