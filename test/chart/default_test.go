@@ -129,7 +129,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 
 	It("goes on after the leading manager is killed", func(ctx SpecContext) { killLeader(ctx, r) })
 
-	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
+	It("upgrades", func(ctx SpecContext) { upgrade(ctx, r) })
 
 	It("restores a backup, paused", func(ctx SpecContext) {
 		By("giving the hub more data than any buffer on the way holds")
@@ -143,7 +143,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		restore(ctx, r)
 	})
 
-	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) {
+	It("uninstalls and reinstalls with nothing lost", func(ctx SpecContext) {
 		reinstall(ctx, r, "secret/navarch-keys", "persistentvolumeclaim/data-navarch-etcd-0", "persistentvolumeclaim/snapshots-navarch-etcd-0")
 	})
 

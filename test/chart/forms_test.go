@@ -47,11 +47,11 @@ var _ = Describe("The chart with high availability", Ordered, Label("ha"), func(
 		r.Settle(ctx)
 	})
 
-	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
+	It("upgrades", func(ctx SpecContext) { upgrade(ctx, r) })
 
 	It("restores a backup, paused", func(ctx SpecContext) { restore(ctx, r) })
 
-	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) {
+	It("uninstalls and reinstalls with nothing lost", func(ctx SpecContext) {
 		kept := []string{"secret/navarch-keys"}
 		for i := range 3 {
 			kept = append(kept, fmt.Sprint("persistentvolumeclaim/data-ha-navarch-etcd-", i), fmt.Sprint("persistentvolumeclaim/snapshots-navarch-etcd-", i))
@@ -104,7 +104,7 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 
 	It("goes on after the leading manager is killed", func(ctx SpecContext) { killLeader(ctx, r) })
 
-	It("upgrades", Label("F46"), func(ctx SpecContext) { upgrade(ctx, r) })
+	It("upgrades", func(ctx SpecContext) { upgrade(ctx, r) })
 
 	It("leaves backups to the host's own means, and can be paused before a manager meets older data", func(ctx SpecContext) {
 		Expect(r.Navarch(ctx, "backup", r.Path("hub.zip")).Fails()).To(ContainSubstring("does not run this hub"))
@@ -119,7 +119,7 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 		r.AwaitImage(ctx, "older")
 	})
 
-	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) { reinstall(ctx, r) })
+	It("uninstalls and reinstalls with nothing lost", func(ctx SpecContext) { reinstall(ctx, r) })
 
 	It("lets go of its members and templates", func(ctx SpecContext) {
 		host.Kubectl(ctx, "delete", "namespace", r.Shop, "--timeout=3m").OK()

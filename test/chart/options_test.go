@@ -83,7 +83,7 @@ var _ = Describe("The chart with its options", Ordered, Label("options"), func()
 		Expect(strings.Contains(log, `"username":"navarch:manager","groups":["system:authenticated"]`)).To(BeTrue())
 	})
 
-	It("uninstalls and reinstalls with nothing lost", Label("F45"), func(ctx SpecContext) {
+	It("uninstalls and reinstalls with nothing lost", func(ctx SpecContext) {
 		reinstall(ctx, r, "secret/navarch-keys", "secret/our-ca", "secret/our-etcd")
 		Expect(trusted(ctx, "hub.example.com")).To(Succeed())
 	})

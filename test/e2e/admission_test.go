@@ -64,7 +64,7 @@ var _ = Describe("Admission", Label("skew"), func() {
 		Entry("with a spread by label alone", spread("{spreadByLabel: rack}"), accepted),
 		Entry("with a spread by field and label", spread("{spreadByField: cluster, spreadByLabel: rack}"), "not both"),
 		Entry("with a spread by a bad label", spread(`{spreadByLabel: "a b"}`), "spreadByLabel must be a label key"),
-		Entry("with a negative minGroups", Label("F44"), spread("{minGroups: -1}"), "minGroups cannot be negative"),
+		Entry("with a negative minGroups", spread("{minGroups: -1}"), "minGroups cannot be negative"),
 		Entry("with a negative maxGroups", spread("{maxGroups: -1}"), "maxGroups cannot be negative"),
 		Entry("with maxGroups below minGroups", spread("{minGroups: 3, maxGroups: 2}"), "below minGroups"),
 		Entry("with a spread by cluster twice", spread("{spreadByField: cluster}, {maxGroups: 1}"), "repeats a spreadByField"),

@@ -33,7 +33,7 @@ var _ = Describe("Aggregated status of batch work", func() {
 		return ContainElement(And(append(more, HaveField("Type", kind), HaveField("Status", corev1.ConditionTrue))...))
 	}
 
-	It("completes a Job once every member has, with the start of the earliest although it reports last", Label("F13", "skew"), func(ctx SpecContext) {
+	It("completes a Job once every member has, with the start of the earliest although it reports last", Label("skew"), func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		policy := newPolicy(ns, "sum", on(), jobs)
 		policy.Spec.Suspension = &policyv1alpha1.Suspension{DispatchingOnClusters: &policyv1alpha1.SuspendClusters{ClusterNames: []string{m1.Name, m2.Name, m3.Name}}}
@@ -76,7 +76,7 @@ var _ = Describe("Aggregated status of batch work", func() {
 		Expect(hub.Events(ctx, Default, ns, "sum", "AggregateStatusFailed")).To(BeEmpty())
 	})
 
-	It("announces one member's failure at once, and fails the Job when nothing runs any more", Label("F13", "skew"), func(ctx SpecContext) {
+	It("announces one member's failure at once, and fails the Job when nothing runs any more", Label("skew"), func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		hub.Make(ctx, heldJob(ns, "sum"), newPolicy(ns, "sum", on(), jobs))
 		Await(ctx, hub, ns, "sum", counts(3, 0, 0))
@@ -95,7 +95,7 @@ var _ = Describe("Aggregated status of batch work", func() {
 		Expect(hub.Events(ctx, Default, ns, "sum", "AggregateStatusFailed")).To(BeEmpty())
 	})
 
-	It("shows a CronJob's active Jobs and latest times", Label("F12"), func(ctx SpecContext) {
+	It("shows a CronJob's active Jobs and latest times", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		// Suspended, so that the runs below are its only ones.
 		cron := &batchv1.CronJob{ObjectMeta: named(ns, "nightly"), Spec: batchv1.CronJobSpec{

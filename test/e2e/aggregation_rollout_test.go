@@ -17,7 +17,7 @@ import (
 )
 
 var _ = Describe("Aggregated status of a rollout", func() {
-	It("keeps kubectl waiting until the last member has the new version", Label("F11"), func(ctx SpecContext) {
+	It("keeps kubectl waiting until the last member has the new version", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		web := newDeployment(ns, "web", 2)
 		hub.Make(ctx, web, newPolicy(ns, "web", on(), deployments))
@@ -133,7 +133,7 @@ var _ = Describe("Aggregated status of a rollout", func() {
 		Await(ctx, hub, ns, "by-policy", hasReady(4))
 	})
 
-	It("sums a StatefulSet and a DaemonSet, and finishes when every member has", Label("F12"), func(ctx SpecContext) {
+	It("sums a StatefulSet and a DaemonSet, and finishes when every member has", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		set, pods := newRollingSet(ns, "db", 2), podTemplate("agent")
 		daemons := &appsv1.DaemonSet{ObjectMeta: named(ns, "agent"), Spec: appsv1.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: pods.Labels}, Template: pods}}

@@ -15,7 +15,7 @@ import (
 )
 
 var _ = Describe("Aggregated status", func() {
-	It("shows an unreachable member as unknown, and counts what it runs once it is back", Label("F09"), func(ctx SpecContext) {
+	It("shows an unreachable member as unknown, and counts what it runs once it is back", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		hub.Make(ctx, newDeployment(ns, "solo", 2), newDeployment(ns, "wide", 2),
 			newPolicy(ns, "solo", on(m1), Selector{APIVersion: "apps/v1", Kind: "Deployment", Name: "solo"}),
@@ -51,7 +51,7 @@ var _ = Describe("Aggregated status", func() {
 		hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deployment/wide").OK()
 	})
 
-	It("follows a member that refuses the apply", Label("F10"), func(ctx SpecContext) {
+	It("follows a member that refuses the apply", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		web := newDeployment(ns, "web", 2)
 		hub.Make(ctx, web, newPolicy(ns, "web", on(), deployments))

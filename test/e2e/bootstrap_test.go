@@ -46,7 +46,7 @@ var _ = Describe("A fresh member", Label("long"), Ordered, func() {
 		runManagerFor(context.WithoutCancel(ctx), own, own.Hub)
 	})
 
-	It("gets a cloud controller, then an approver, then an application, and custom resources after their CRD, by joining alone", Label("F28"), func(ctx SpecContext) {
+	It("gets a cloud controller, then an approver, then an application, and custom resources after their CRD, by joining alone", func(ctx SpecContext) {
 		member.Kubectl(ctx, "taint", "nodes", "--all", uninitialized+"=true:NoSchedule").OK()
 		own.Hub.Kubectl(ctx, "apply", "-f", "../../examples/bootstrap").OK()
 		crd := newCRD("late.example.com", "Widget")

@@ -32,7 +32,7 @@ var _ = Describe("Capacity", func() {
 		return func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}} }
 	}
 
-	It("is judged Node by Node, not by a member's totals", Label("F41"), func(ctx SpecContext) {
+	It("is judged Node by Node, not by a member's totals", func(ctx SpecContext) {
 		p.add(ctx, m1, 10, "cpu=8 example.com/fpga=1")
 		p.add(ctx, m2, 2, "cpu=16")
 		p.add(ctx, m3, 1, "cpu=32 example.com/fpga=2", tainted("reserved"))
@@ -100,7 +100,7 @@ var _ = Describe("Capacity", func() {
 		p.awaitRunning(ctx, "addon", placed{"member1": 2})
 	})
 
-	It("is not oversold to a burst, and goes to those that wait once it is free", Label("F42"), func(ctx SpecContext) {
+	It("is not oversold to a burst, and goes to those that wait once it is free", func(ctx SpecContext) {
 		p.add(ctx, m1, 2, "cpu=8 nvidia.com/gpu=1")
 		busy := p.add(ctx, m2, 1, "cpu=8 nvidia.com/gpu=4")
 		theirs := p.pod("theirs", busy.Name, "nvidia.com/gpu=2")

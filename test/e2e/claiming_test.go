@@ -268,7 +268,7 @@ var _ = Describe("Claiming", func() {
 		})
 	})
 
-	It("keeps copies and their Pods when the policy is deleted, and lets a new one take over in place", Label("F06"), func(ctx SpecContext) {
+	It("keeps copies and their Pods when the policy is deleted, and lets a new one take over in place", func(ctx SpecContext) {
 		running := func(g Gomega) (uids []types.UID) {
 			for _, member := range fleet.Members {
 				var pods corev1.PodList

@@ -59,7 +59,7 @@ var _ = Describe("A member's credential", func() {
 		member.Link.Set(Open)
 	}
 
-	Describe("replaced in its Secret", Label("F37"), func() {
+	Describe("replaced in its Secret", func() {
 		var ns string
 		var secret *corev1.Secret
 		BeforeEach(func(ctx SpecContext) {

@@ -72,7 +72,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 
-	It("lets each member allocate a Service's addresses, and sends those that the user wrote", Label("F15", "skew"), func(ctx SpecContext) {
+	It("lets each member allocate a Service's addresses, and sends those that the user wrote", Label("skew"), func(ctx SpecContext) {
 		service := func(name string, nodePort int32) *corev1.Service {
 			return &corev1.Service{ObjectMeta: named(ns, name), Spec: corev1.ServiceSpec{
 				Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Name: "http", Port: 80, NodePort: nodePort}},
@@ -93,7 +93,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Expect(touchAndAwait(ctx, headless, m2).Spec.ClusterIP).To(Equal(corev1.ClusterIPNone))
 	})
 
-	It("keeps a claim and a volume bound as the member bound them", Label("F16", "skew"), func(ctx SpecContext) {
+	It("keeps a claim and a volume bound as the member bound them", Label("skew"), func(ctx SpecContext) {
 		size, modes := corev1.ResourceList{corev1.ResourceStorage: resource.MustParse("1Gi")}, []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}
 		claim := &corev1.PersistentVolumeClaim{ObjectMeta: named(ns, "data"), Spec: corev1.PersistentVolumeClaimSpec{
 			AccessModes: modes, Resources: corev1.VolumeResourceRequirements{Requests: size},
@@ -113,7 +113,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		awaitAppliedIn(ctx, m1, ns, "data-persistentvolumeclaim")
 	})
 
-	It("sends a Job without the hub's selector, unless the user wrote it, and takes its Pods along when it is deleted", Label("F19", "F24", "skew"), func(ctx SpecContext) {
+	It("sends a Job without the hub's selector, unless the user wrote it, and takes its Pods along when it is deleted", Label("skew"), func(ctx SpecContext) {
 		plain, manual := newLastingJob(ns, "plain"), newLastingJob(ns, "manual")
 		plain.Spec.Template.Labels = nil
 		manual.Spec.ManualSelector, manual.Spec.Selector = new(true), &metav1.LabelSelector{MatchLabels: manual.Spec.Template.Labels}
@@ -136,7 +136,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Eventually(ctx, currentWorks(ctx, binding)).Should(BeEmpty())
 	})
 
-	It("runs a Job with a time to live once, and records its result before it goes", Label("F20"), func(ctx SpecContext) {
+	It("runs a Job with a time to live once, and records its result before it goes", func(ctx SpecContext) {
 		job := newJob(ns, "once")
 		job.Spec.TTLSecondsAfterFinished = new(int32(2))
 		hubs, err := hub.Watch(ctx, &batchv1.JobList{}, client.InNamespace(ns))
@@ -154,7 +154,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Consistently(ctx, members.ResultChan()).ShouldNot(Receive())
 	})
 
-	It("divides a Job's parallelism and completions, and does not run again what a member has finished and removed", Label("F20"), func(ctx SpecContext) {
+	It("divides a Job's parallelism and completions, and does not run again what a member has finished and removed", func(ctx SpecContext) {
 		job := newJob(ns, "batch")
 		job.Spec.Parallelism, job.Spec.Completions = new(int32(3)), new(int32(6))
 		hub.Make(ctx, newPolicy(ns, "all", divided(2, 1), jobs), job)
@@ -169,14 +169,14 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Expect(Get[batchv1.Job](ctx, Default, hub, ns, "batch").Status.Succeeded).To(BeEquivalentTo(6))
 	})
 
-	It("keeps a member's own labels and annotations on a Namespace", Label("F21"), func(ctx SpecContext) {
+	It("keeps a member's own labels and annotations on a Namespace", func(ctx SpecContext) {
 		m1.Merge(ctx, &corev1.Namespace{ObjectMeta: named("", ns)}, `{"metadata":{"labels":{"local":"a"},"annotations":{"local":"b"}}}`)
 		got := touchAndAwait(ctx, &corev1.Namespace{ObjectMeta: named("", ns)}, m1)
 		Expect(got.Labels).To(HaveKeyWithValue("local", "a"))
 		Expect(got.Annotations).To(HaveKeyWithValue("local", "b"))
 	})
 
-	It("delivers large objects whole, and says when one does not fit in a Work", Label("F27"), func(ctx SpecContext) {
+	It("delivers large objects whole, and says when one does not fit in a Work", func(ctx SpecContext) {
 		secret := &corev1.Secret{ObjectMeta: named(ns, "big"), Data: map[string][]byte{"key": []byte(strings.Repeat("s", 900<<10))}}
 		crd := newCRD(ns+".example.com", "Tome")
 		crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Description = strings.Repeat("d", 600<<10)
@@ -195,7 +195,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		awaitUnappliedIn(ctx, m1, ns, "swollen-configmap", MatchRegexp(`is 180\d KiB.*at most 1400 KiB`))
 	})
 
-	It("leaves the replica count to the member under retain-replicas", Label("F14"), func(ctx SpecContext) {
+	It("leaves the replica count to the member under retain-replicas", func(ctx SpecContext) {
 		web := newDeployment(ns, "web", 2)
 		web.Labels = map[string]string{"resourcetemplate.karmada.io/retain-replicas": "true"}
 		hub.Make(ctx, newPolicy(ns, "all", on(m1), deployments), web)
@@ -208,7 +208,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Expect(got.Annotations).To(HaveKeyWithValue(workv1alpha2.ResourceTemplateGenerationAnnotationKey, fmt.Sprint(web.Generation)))
 	})
 
-	It("merges a ServiceAccount's lists, and lets each member issue its own token", Label("F17", "skew"), func(ctx SpecContext) {
+	It("merges a ServiceAccount's lists, and lets each member issue its own token", Label("skew"), func(ctx SpecContext) {
 		account := &corev1.ServiceAccount{
 			ObjectMeta: named(ns, "robot"), Secrets: []corev1.ObjectReference{{Name: "hubs"}}, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "hubs"}},
 		}

@@ -86,7 +86,7 @@ var _ = Describe("Delivery's removals", func() {
 		Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) { g.Expect(w.Spec.SuspendDispatching).To(BeNil()) })
 	})
 
-	It("replaces a template in the other members while one is cut off, and there on its return", Label("F35"), func(ctx SpecContext) {
+	It("replaces a template in the other members while one is cut off, and there on its return", func(ctx SpecContext) {
 		old, next := newDeployment(ns, "web", 1), newDeployment(ns, "web", 2)
 		hub.Make(ctx, newPolicy(ns, "all", on(), deployments), old)
 		Await(ctx, hub, ns, "web", hasReady(3))
@@ -111,7 +111,7 @@ var _ = Describe("Delivery's removals", func() {
 		Await(ctx, hub, ns, "web", hasReady(6))
 	})
 
-	It("sends no finalizer, and respects a member's own", Label("F23"), func(ctx SpecContext) {
+	It("sends no finalizer, and respects a member's own", func(ctx SpecContext) {
 		guarded := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: ns + "-guarded", Finalizers: []string{"example.com/guard"}}}
 		hub.Make(ctx, guarded)
 		Expect(Await[corev1.Namespace](ctx, m2, "", guarded.Name).Finalizers).To(BeEmpty())

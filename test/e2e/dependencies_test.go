@@ -46,7 +46,7 @@ var _ = Describe("Dependencies", func() {
 		}).Should(Succeed())
 	}
 
-	It("are shared by workloads whose policies disagree, and leave only where none is left", Label("F33"), func(ctx SpecContext) {
+	It("are shared by workloads whose policies disagree, and leave only where none is left", func(ctx SpecContext) {
 		a, b, overwriting := newDeployment(ns, "a", 1), newDeployment(ns, "b", 1), following("a", m1, m2)
 		overwriting.Spec.ConflictResolution = policyv1alpha1.ConflictOverwrite
 		for _, workload := range []*appsv1.Deployment{a, b} {
@@ -99,7 +99,7 @@ var _ = Describe("Dependencies", func() {
 		Expect(Get[corev1.Secret](ctx, Default, m3, ns, "login").UID).To(Equal(in3.UID))
 	})
 
-	It("leave no binding behind a workload that never fitted", Label("F34"), func(ctx SpecContext) {
+	It("leave no binding behind a workload that never fitted", func(ctx SpecContext) {
 		web := mounting("web", "settings")
 		hub.Make(ctx, newConfigMap(ns, "settings", "v"), following("web", &Cluster{Name: "nowhere"}), web)
 		Await[Binding](ctx, hub, ns, "settings-configmap")

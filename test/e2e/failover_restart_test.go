@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
-var _ = Describe("A restart among thousands of settled objects", Label("F38", "long"), func() {
+var _ = Describe("A restart among thousands of settled objects", Label("long"), func() {
 	It("delivers a new one within seconds, and writes and moves none of the others", func(ctx SpecContext) {
 		const count = 3000
 		f := StartFleet(ctx, sandbox.Options{Members: 1, Bare: true})

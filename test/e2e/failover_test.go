@@ -92,7 +92,7 @@ var _ = Describe("Cluster failover", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 
-	It("keeps what has nowhere to go, and an old copy with its dependencies until the replacement is healthy", Label("F01"), func(ctx SpecContext) {
+	It("keeps what has nowhere to go, and an old copy with its dependencies until the replacement is healthy", func(ctx SpecContext) {
 		pinned, web, settings := newDeployment(ns, "pinned", 1), needingSettings(newDeployment(ns, "web", 2)), newConfigMap(ns, "settings", "1")
 		mend := breakPodsIn(ctx, m2, ns, "web")
 		hub.Make(ctx, settings, pinned, web, failoverPolicy(ns, "pinned", "placement: {clusterAffinity: {clusterNames: [member1]}}, failover: {cluster: {purgeMode: Directly}}"),
@@ -155,7 +155,7 @@ var _ = Describe("Cluster failover", func() {
 		Expect(Exists[appsv1.Deployment](ctx, m1, ns, "web")).To(BeFalse())
 	})
 
-	It("moves workloads off a dead member when their tolerations end, and deletes nothing there that was not replaced", Label("F02"), func(ctx SpecContext) {
+	It("moves workloads off a dead member when their tolerations end, and deletes nothing there that was not replaced", func(ctx SpecContext) {
 		const briefly = "clusterTolerations: [{key: outage, operator: Exists, effect: NoExecute, tolerationSeconds: %d}], "
 		service := &corev1.Service{ObjectMeta: named(ns, "pinned"), Spec: corev1.ServiceSpec{Ports: []corev1.ServicePort{{Port: 80}}}}
 		kept := []client.Object{newDeployment(ns, "pinned", 1), newConfigMap(ns, "pinned", "1"), service, newConfigMap(ns, "web", "1"), newDeployment(ns, "patient", 3)}

@@ -37,7 +37,7 @@ spec:
 `
 
 var _ = Describe("Interpreting beside other tools", func() {
-	It("stays healthy and undisturbed while the same files are applied again and again", Label("F48"), func(ctx SpecContext) {
+	It("stays healthy and undisturbed while the same files are applied again and again", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		kubectl := func(args ...string) {
 			GinkgoHelper()
@@ -91,7 +91,7 @@ var _ = Describe("Interpreting beside other tools", func() {
 		Consistently(ctx, versions).Should(Equal(versions(Default)))
 	})
 
-	It("keeps the CA bundle that a member injects into a webhook configuration", Label("F18"), func(ctx SpecContext) {
+	It("keeps the CA bundle that a member injects into a webhook configuration", func(ctx SpecContext) {
 		name := fleet.Namespace(ctx)
 		// With no rules it matches no request, so its Service is never called.
 		hook := &admissionv1.ValidatingWebhookConfiguration{ObjectMeta: named("", name), Webhooks: []admissionv1.ValidatingWebhook{{

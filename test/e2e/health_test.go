@@ -117,7 +117,7 @@ var _ = Describe("Membership: a Cluster", func() {
 		Expect(Get[cluster](ctx, Default, hub, "", m3.Name).Spec.Taints).To(Equal(before.Spec.Taints))
 	})
 
-	It("stays ready, with its last known APIs and its objects, while discovery fails", Label("F03", "skew"), func(ctx SpecContext) {
+	It("stays ready, with its last known APIs and its objects, while discovery fails", Label("skew"), func(ctx SpecContext) {
 		namespace, delivered := deliverEverywhere(ctx)
 		keepsAll := func(g Gomega) {
 			c := Get[cluster](ctx, g, hub, "", m3.Name)
@@ -159,7 +159,7 @@ var _ = Describe("Membership: a Cluster", func() {
 		Consistently(ctx, keepsAll).Should(Succeed())
 	})
 
-	It("whose member hangs holds up neither the manager's start nor the other members", Label("F36"), func(ctx SpecContext) {
+	It("whose member hangs holds up neither the manager's start nor the other members", func(ctx SpecContext) {
 		namespace, delivered := deliverEverywhere(ctx)
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
 		Expect(err).NotTo(HaveOccurred())

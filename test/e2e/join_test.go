@@ -151,7 +151,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 		}, "tls-server-name", "give a server address that is in the member's certificate"),
 	)
 
-	It("registers a member as its flags say, and keeps that on a repeat without them", Label("F47"), func(ctx SpecContext) {
+	It("registers a member as its flags say, and keeps that on a repeat without them", func(ctx SpecContext) {
 		Expect(join(ctx, "member1", "--cluster-provider=acme", "--cluster-region=north", "--cluster-zones=a,b", "--cluster-namespace=fleet", "--wait=200ms").OK()).To(
 			Equal("cluster(member1) is joined successfully\nNo manager has looked at it yet. Is navarch-manager running?\n"))
 		cluster := Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", "member1")
@@ -178,7 +178,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 		Expect(madeByJoin(ctx, other)).To(BeEmpty())
 	})
 
-	It("undoes its work when interrupted, and finishes it after a kill", Label("F47"), func(ctx SpecContext) {
+	It("undoes its work when interrupted, and finishes it after a kill", func(ctx SpecContext) {
 		// This stands in for the member, and never answers a request for a token.
 		proxy, asked := proxyTo(other.Config), make(chan struct{}, 1)
 		front := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -76,7 +76,7 @@ var _ = Describe("Kinds and names", func() {
 		AwaitGone[Binding](ctx, hub, ns, "w-widget")
 	})
 
-	It("keeps apart two kinds of one name in different groups", Label("F25"), func(ctx SpecContext) {
+	It("keeps apart two kinds of one name in different groups", func(ctx SpecContext) {
 		m1.Make(ctx, newCRD("example.com", "StatefulSet"))
 		hub.Make(ctx, newCRD("example.com", "StatefulSet"))
 		var builtIn, customs []client.Object
@@ -110,7 +110,7 @@ var _ = Describe("Kinds and names", func() {
 		deleteAndAwait(ctx, m1, kept...)
 	})
 
-	It("propagates objects with the longest and oddest names", Label("F26"), func(ctx SpecContext) {
+	It("propagates objects with the longest and oddest names", func(ctx SpecContext) {
 		namespace := &corev1.Namespace{ObjectMeta: named("", strings.Repeat("n", 63))}
 		stem := strings.Repeat("abcde.", 42)
 		a, b := newConfigMap(namespace.Name, stem+"a", "a"), newConfigMap(namespace.Name, stem+"b", "b")

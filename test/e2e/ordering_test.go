@@ -250,7 +250,7 @@ var _ = Describe("Ordering", func() {
 		AwaitGone[Work](ctx, hub, user.Namespace, user.Name)
 	})
 
-	It("names the kind or version that a member lacks, and serves it once it has that", Label("F28", "F29"), func(ctx SpecContext) {
+	It("names the kind or version that a member lacks, and serves it once it has that", func(ctx SpecContext) {
 		group := ns + ".example.com"
 		serving := func(versions ...string) *apiextensionsv1.CustomResourceDefinition {
 			crd := newCRD(group, "Widget")

@@ -56,7 +56,7 @@ var _ = Describe("Overrides", func() {
 		return "overriders: {plaintext: [{operator: replace, path: /data/key, value: " + value + "}]}"
 	}
 
-	It("move images to a mirror with their digests, in init containers and CronJobs too", Label("F30"), func(ctx SpecContext) {
+	It("move images to a mirror with their digests, in init containers and CronJobs too", func(ctx SpecContext) {
 		digest := "@sha256:" + strings.Repeat("ab", 32)
 		web := newDeployment(ns, "web", 1)
 		pod := &web.Spec.Template.Spec
@@ -98,7 +98,7 @@ var _ = Describe("Overrides", func() {
 		}).Should(Succeed())
 	})
 
-	It("hold back only the member where one fails, and say which and where, also after a restart", Label("F31"), func(ctx SpecContext) {
+	It("hold back only the member where one fails, and say which and where, also after a restart", func(ctx SpecContext) {
 		web, policy := newDeployment(ns, "web", 1), newPolicy(ns, "all", on(), deployments)
 		hub.Make(ctx, policy, web)
 		Await(ctx, hub, ns, "web", hasReady(3))
@@ -143,7 +143,7 @@ var _ = Describe("Overrides", func() {
 		Await(ctx, hub, ns, "web", func(g Gomega, d *appsv1.Deployment) { g.Expect(d.Status.ObservedGeneration).To(Equal(d.Generation)) })
 	})
 
-	It("follow their policies and the Clusters' labels, and leave no trace", Label("F32"), func(ctx SpecContext) {
+	It("follow their policies and the Clusters' labels, and leave no trace", func(ctx SpecContext) {
 		policy := newPolicy(ns, "two", on(m1, m2), configMaps)
 		wide := newOverride("", ns, `resourceSelectors: [{apiVersion: v1, kind: ConfigMap, namespace: %s}], overrideRules: [{%s}]`, ns, setsKey("fleet"))
 		hub.Make(ctx, policy, newConfigMap(ns, "settings", "hub"), wide)
@@ -296,7 +296,7 @@ var _ = Describe("Overrides at admission", Label("skew"), func() {
 })
 
 var _ = Describe("Overrides and shares in a suspended member", func() {
-	It("neither change nor remove its copy until the suspension is lifted", Label("F05"), func(ctx SpecContext) {
+	It("neither change nor remove its copy until the suspension is lifted", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		policy, web := newPolicy(ns, "split", divided(1, 2), deployments), newDeployment(ns, "web", 3)
 		policy.Spec.PropagateDeps = true

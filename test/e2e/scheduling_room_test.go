@@ -99,7 +99,7 @@ var _ = Describe("Scheduling by room", func() {
 		Await(ctx, hub, ns, "web", hasReady(11))
 	})
 
-	It("places 4 of 6 that each want one of 4 GPUs, writes nothing while Pods come and go, and places the rest when 2 more are free", Label("F42"), func(ctx SpecContext) {
+	It("places 4 of 6 that each want one of 4 GPUs, writes nothing while Pods come and go, and places the rest when 2 more are free", func(ctx SpecContext) {
 		const gpu = "nvidia.com/gpu"
 		offerToSchedule(ctx, m1, gpu, 3)
 		offerToSchedule(ctx, m2, gpu, 1)
@@ -155,7 +155,7 @@ var _ = Describe("Scheduling by room", func() {
 		Expect(waiting(ctx, 6)(Default)).To(HaveLen(4))
 	})
 
-	It("keeps the old copy while the member that it moves to refuses it", Label("F04"), func(ctx SpecContext) {
+	It("keeps the old copy while the member that it moves to refuses it", func(ctx SpecContext) {
 		offer(ctx, 2)
 		web := requesting(newDeployment(ns, "web", 2), seat, 1)
 		scheduleDeployment(ctx, web, "spreadConstraints: [{maxGroups: 1}], "+aggregated)

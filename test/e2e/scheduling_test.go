@@ -80,7 +80,7 @@ var _ = Describe("Scheduling", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
 
-	It("enforces each kind of spread, and places again when a member's place changes", Label("F44"), func(ctx SpecContext) {
+	It("enforces each kind of spread, and places again when a member's place changes", func(ctx SpecContext) {
 		situate(ctx, m1, `{"metadata":{"labels":{"rack":"1"}},"spec":{"provider":"acme","region":"north","zones":["n1"]}}`)
 		situate(ctx, m2, `{"metadata":{"labels":{"rack":"1"}},"spec":{"provider":"zenith","region":"north","zones":["n1"]}}`)
 		situate(ctx, m3, `{"metadata":{"labels":{"rack":"2"}},"spec":{"provider":"acme","region":"south","zones":["s1"]}}`)
@@ -242,7 +242,7 @@ var _ = Describe("Scheduling", func() {
 		Expect(awaitScheduled(ctx, ns, "web", scheduledAs{m1.Name: 1}).Generation).To(BeEquivalentTo(2))
 	})
 
-	It("gives each member about a third of 60 single replicas, and a restart moves none", Label("F39"), func(ctx SpecContext) {
+	It("gives each member about a third of 60 single replicas, and a restart moves none", func(ctx SpecContext) {
 		policy := newPolicy(ns, "p", divided(1, 1, 1), deployments, configMaps)
 		policy.Spec.Suspension = &policyv1alpha1.Suspension{Dispatching: new(true)}
 		hub.Make(ctx, policy)
@@ -271,7 +271,7 @@ var _ = Describe("Scheduling", func() {
 		Consistently(ctx, where).Should(Equal(before))
 	})
 
-	It("scales from 1 to 12 and back by the weights 17:11:6, moving nothing that it need not", Label("F40"), func(ctx SpecContext) {
+	It("scales from 1 to 12 and back by the weights 17:11:6, moving nothing that it need not", func(ctx SpecContext) {
 		limited := divided(17, 11, 6)
 		limited.SpreadConstraints = []policyv1alpha1.SpreadConstraint{{MaxGroups: 2}}
 		last := map[string]scheduledAs{}
@@ -301,7 +301,7 @@ var _ = Describe("Scheduling", func() {
 		}
 	})
 
-	It("sends nothing to a member that joins while a workload is at 0, until it is scaled up", Label("F43"), func(ctx SpecContext) {
+	It("sends nothing to a member that joins while a workload is at 0, until it is scaled up", func(ctx SpecContext) {
 		fleet.Navarch(ctx, "unjoin", m3.Name, "--yes").OK()
 		DeferCleanup(func(ctx SpecContext) {
 			if joined, _ := Exists[clusterv1alpha1.Cluster](ctx, hub, "", m3.Name); !joined {

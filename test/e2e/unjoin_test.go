@@ -91,7 +91,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		Expect(cluster.Annotations).NotTo(HaveKey("navarch.io/unjoin"))
 	})
 
-	It("removes workloads and its account, keeps Namespaces and CRDs, and has the hub's count follow", Label("F08"), func(ctx SpecContext) {
+	It("removes workloads and its account, keeps Namespaces and CRDs, and has the hub's count follow", func(ctx SpecContext) {
 		Expect(unjoin(ctx, second).Stdin("y\n").OK()).To(And(ContainSubstring("Unjoin member2? [y/N]"), HaveSuffix("cluster(member2) is unjoined successfully\n")))
 		Expect(Exists[appsv1.Deployment](ctx, second, space, "web")).To(BeFalse())
 		for _, kept := range []client.Object{
@@ -108,7 +108,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		Expect(unjoin(ctx, second).OK()).To(Equal("cluster(member2) is not joined\n"))
 	})
 
-	It("leaves workloads running unmarked with --keep-workloads, and counts down to zero", Label("F08"), func(ctx SpecContext) {
+	It("leaves workloads running unmarked with --keep-workloads, and counts down to zero", func(ctx SpecContext) {
 		before := Get[appsv1.Deployment](ctx, Default, first, space, "web")
 		Expect(own.Navarch(ctx, "unjoin", "member1", "--keep-workloads", "--yes").OK()).To(And(
 			ContainSubstring("No delivered object will be deleted"), ContainSubstring("The hub's token is revoked. Its roles stay in the member")))
@@ -126,7 +126,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		Expect(first.Delete(ctx, after)).To(Succeed())
 	})
 
-	It("leaves alone what else is in the account's namespace, and lets the member join again", Label("F07"), func(ctx SpecContext) {
+	It("leaves alone what else is in the account's namespace, and lets the member join again", func(ctx SpecContext) {
 		second.Make(ctx, &corev1.Namespace{ObjectMeta: named("", "theirs")}, newConfigMap("theirs", "notes", "mine"))
 		own.Join(ctx, second, "--cluster-namespace", "theirs")
 		Await[appsv1.Deployment](ctx, second, space, "web")
@@ -162,7 +162,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		Await[appsv1.Deployment](ctx, first, space, "web")
 	})
 
-	It("takes force to remove a member that is gone, and says what was left in it", Label("F22"), func(ctx SpecContext) {
+	It("takes force to remove a member that is gone, and says what was left in it", func(ctx SpecContext) {
 		first.Link.Set(Refusing)
 		second.Link.Set(Refusing)
 		own.AwaitReady(ctx, first, false)
@@ -191,7 +191,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		expectCounted(ctx, 0)
 	})
 
-	It("says that the manager is missing, and with force does its part", Label("F22"), func(ctx SpecContext) {
+	It("says that the manager is missing, and with force does its part", func(ctx SpecContext) {
 		second.Link.Set(Open)
 		own.Join(ctx, second)
 		reportReady(ctx, second)
