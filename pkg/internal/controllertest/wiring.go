@@ -87,7 +87,7 @@ func (e *Env) Restart(ctx context.Context) {
 	typed := kubernetes.NewForConfigOrDie(config)
 	e.View = &hub.View{
 		Identity: servers.identity, Client: connection.GetClient(), Cache: connection.GetCache(), Live: harness.Connect("hub", config),
-		Events: events.New(lifetime, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(connection.GetCache()), Pace: &loop.Pace{Way: loop.Way{Width: 2}},
+		Events: events.New(lifetime, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(connection.GetCache()), Clock: e.Clock,
 	}
 	Expect(e.View.Index(ctx)).To(Succeed())
 	e.Kinds = catalog.New(typed.DiscoveryClient)
