@@ -35,7 +35,7 @@ func (s *session) followFor(ctx, spell context.Context) {
 	}
 	s.link.set(true)
 	defer s.link.set(false)
-	if m := s.member.Load(); m != nil {
+	if m := s.supervisor.Running(s.Cluster); m != nil {
 		log.FromContext(ctx).Info("The hub answers again")
 		m.HubReturned()
 	}

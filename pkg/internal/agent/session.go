@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
@@ -37,8 +35,8 @@ type session struct {
 	outbox       outbox
 	events       *events.Recorder
 	// changed signals an edit of the Cluster or the Member.
-	changed chan struct{}
-	member  atomic.Pointer[member.Member]
+	changed    chan struct{}
+	supervisor member.Supervisor
 }
 
 func (a *Agent) session(ctx context.Context) error {
@@ -50,6 +48,7 @@ func (a *Agent) session(ctx context.Context) error {
 	defer a.ready.Store(false)
 	doubt := make(chan struct{}, 1)
 	s := &session{Agent: a, hub: c, reach: newLink(c.transport, doubt, true), link: newLink(c.transport, doubt, false), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
+	s.supervisor.Controllers = a.Controllers
 	s.events = events.Divert(hub.Scheme, s.outbox.add)
 	if err := s.watch(ctx); err != nil {
 		return err
@@ -74,30 +73,22 @@ func (s *session) watch(ctx context.Context) (err error) {
 	var cachedErr, liveErr error
 	s.cached, cachedErr = s.hub.newClient(&http.Client{Transport: s.link}, &client.CacheOptions{Reader: s.cache})
 	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
-	return errors.Join(cachedErr, liveErr, member.IndexWorks(ctx, s.cache),
+	return errors.Join(cachedErr, liveErr, s.supervisor.Watch(ctx, s.cache),
 		loop.Watch(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() {
 				poke(s.changed)
 			}
 		}),
 		loop.Watch(ctx, s.cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
-			if m := s.member.Load(); m != nil && e.Object.Name == s.Cluster {
-				m.NotifyProjection(e)
-			}
 			if e.Edited() {
 				poke(s.changed)
-			}
-		}),
-		loop.Watch(ctx, s.cache, &workv1alpha1.Work{}, func(e member.WorkEvent) {
-			if m := s.member.Load(); m != nil {
-				m.Notify(e)
 			}
 		}))
 }
 
 // supervise keeps the member's controllers running, as the manager does for a push member.
 func (s *session) supervise(ctx context.Context) error {
-	defer s.stopMember()
+	defer s.supervisor.Stop(s.Cluster)
 	for s.cache.WaitForCacheSync(ctx) && ctx.Err() == nil {
 		if err := s.settle(ctx); err != nil {
 			return err
@@ -123,33 +114,20 @@ func (s *session) settle(ctx context.Context) error {
 	}
 	hubID := projection.Annotations[v1alpha1.HubAnnotation]
 	settings := member.Settings{Own: s.Member, Endpoint: s.Member.Host, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]}
-	if m := s.member.Load(); m != nil && !m.Stopped() && m.Hub.ID == hubID && m.Settings.TakeOver == settings.TakeOver {
-		m.Pause() // Its controllers are told if that has changed.
-		return nil
-	}
-	s.stopMember()
 	if hubID == "" {
+		s.supervisor.Stop(s.Cluster)
 		return nil // The manager is making the Member anew.
 	}
-	m, err := member.New(ctx, s.Cluster, settings, member.Hub{
+	started, err := s.supervisor.Ensure(ctx, s.Cluster, settings, member.Hub{
 		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events,
 		Clock: s.Clock, Debounce: s.Debounce, Deliveries: &loop.Depth{}, Reports: &loop.Depth{},
 		Unprojected: s.unprojected, CutOff: s.link.cutOff,
 	})
-	if err != nil {
-		return err
+	if started {
+		s.ready.Store(true)
+		log.FromContext(ctx).Info("Serving", "cluster", s.Cluster, "hub", hubID)
 	}
-	s.member.Store(m)
-	m.Start(s.Controllers)
-	s.ready.Store(true)
-	log.FromContext(ctx).Info("Serving", "cluster", s.Cluster, "hub", hubID)
-	return nil
-}
-
-func (s *session) stopMember() {
-	if m := s.member.Swap(nil); m != nil {
-		m.Stop()
-	}
+	return err
 }
 
 func (s *session) projectionKey() client.ObjectKey {

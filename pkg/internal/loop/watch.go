@@ -6,14 +6,16 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // Event is a change of an object. Old is nil for a new object, and New is nil for a deleted one.
-type Event[T client.Object] struct {
+type Event[T runtime.Object] struct {
 	Old, New T
 	// Object is the latest state that was seen.
 	Object           T
@@ -24,7 +26,13 @@ type Event[T client.Object] struct {
 
 // Edited reports whether anything but status may have changed.
 func (e Event[T]) Edited() bool {
-	return e.Created || e.Deleted || e.Old.GetGeneration() != e.New.GetGeneration() || !SameMetadata(e.Old, e.New)
+	if e.Created || e.Deleted {
+		return true
+	}
+	// An informer can only hold objects that have metadata.
+	before, _ := meta.Accessor(e.Old)
+	after, _ := meta.Accessor(e.New)
+	return before.GetGeneration() != after.GetGeneration() || !SameMetadata(before, after)
 }
 
 // Watch calls listener for every object of a kind, and for every later change. The first call may come before Watch returns.
@@ -40,7 +48,7 @@ func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind
 }
 
 // Handler passes the notifications of an informer to listener as typed events.
-func Handler[T client.Object](listener func(Event[T])) toolscache.ResourceEventHandler {
+func Handler[T runtime.Object](listener func(Event[T])) toolscache.ResourceEventHandler {
 	return toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(object any, initial bool) {
 			listener(Event[T]{New: object.(T), Object: object.(T), Created: true, Initial: initial})

@@ -1,118 +1,112 @@
 package member
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"net"
+	"cmp"
 	"net/http"
-	"net/url"
-	"strings"
-	"time"
+	"sync"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
-	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/connrotation"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/catalog"
 )
 
-// ErrUnusable is in the error of every request to a member whose Cluster or Secret gives no way to dial it.
-var ErrUnusable = errors.New("no client can be built")
+// Connection has the clients of one member, and knows whether it answers. It needs no cache and no controller, and is safe for concurrent use.
+type Connection struct {
+	Name     string
+	Settings Settings
+	Client   *kubernetes.Clientset
+	Metadata metadata.Interface
+	Dynamic  dynamic.Interface
+	Catalog  *catalog.Catalog
+	// Disconnect closes every open socket. Later requests dial again.
+	Disconnect func()
 
-// Settings is all that a running Member was made from. When it changes, other than by a renewal of the token, the Member is replaced.
-type Settings struct {
-	Endpoint, CA, Token string
-	Insecure            bool
-	Proxy               string
-	ProxyHeader         map[string]string
-	TakeOver            string
-	// Fault is why the rest is incomplete.
-	Fault string
-	// Own is an agent's connection to the member that it runs in. With it, the fields above but TakeOver only describe.
-	Own *rest.Config
+	config *rest.Config
+	guard  Guard
+	token  tokenState
+	pause  pauseState
+
+	mu       sync.Mutex
+	online   bool
+	onOnline []func()
 }
 
-// SettingsOf reads a Cluster and its Secret, which is nil if it does not exist.
-func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Settings {
-	s := Settings{
-		Endpoint: cluster.Spec.APIEndpoint, Insecure: cluster.Spec.InsecureSkipTLSVerification,
-		Proxy: cluster.Spec.ProxyURL, ProxyHeader: maps.Clone(cluster.Spec.ProxyHeader),
-		TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation],
+// NewConnection makes the clients. It does not dial.
+func NewConnection(name string, settings Settings, guard Guard) (*Connection, error) {
+	config, disconnect := settings.Config()
+	c := &Connection{Name: name, Settings: settings, Disconnect: disconnect, guard: guard, token: tokenState{current: settings.Token}}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return guardedTransport{c, next} })
+	c.config = rest.CopyConfig(config)
+	if settings.Own == nil && config.BearerToken != "" {
+		config.BearerToken = ""
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return tokenTransport{c, next} })
 	}
-	var headerErr error
-	if secret != nil {
-		headerErr = s.addProxyCredentials(secret)
-		s.CA = string(secret.Data[clusterv1alpha1.SecretCADataKey])
-		s.Token = strings.TrimSpace(string(secret.Data[clusterv1alpha1.SecretTokenKey]))
-	}
-	switch ref := cluster.Spec.SecretRef; {
-	case s.Endpoint == "" || ref == nil:
-		s.Fault = "the Cluster needs spec.apiEndpoint and spec.secretRef"
-	case secret == nil:
-		s.Fault = fmt.Sprintf("the Secret %s/%s does not exist", ref.Namespace, ref.Name)
-	case s.Token == "":
-		s.Fault = fmt.Sprintf("the Secret %s/%s has no token", ref.Namespace, ref.Name)
-	case strings.ContainsAny(s.Token, "\r\n"):
-		s.Fault = fmt.Sprintf("the token in the Secret %s/%s is not one line", ref.Namespace, ref.Name)
-	case headerErr != nil:
-		s.Fault = fmt.Sprintf("%s in the Secret %s/%s %v", ProxyHeaderKey, ref.Namespace, ref.Name, headerErr)
-	}
-	return s
-}
-
-// Config returns how to dial, and a function that drops every open connection.
-// Settings that cannot work give a config whose requests fail with ErrUnusable, so that one path reports all faults.
-func (s Settings) Config() (config *rest.Config, hangUp func()) {
-	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
-	if s.Own != nil {
-		config = rest.CopyConfig(s.Own)
-		config.Dial, config.UserAgent, config.QPS, config.Timeout, config.WarningHandler = dialer.DialContext, names.FieldManager, -1, 0, rest.NoWarnings{}
-		return config, dialer.CloseAll
-	}
-	config = &rest.Config{Host: s.Endpoint, BearerToken: s.Token, UserAgent: names.FieldManager, QPS: -1, WarningHandler: rest.NoWarnings{}}
-	transport, err := s.transport(dialer)
+	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
-		config.Host, config.BearerToken = "https://unusable.invalid", ""
-		transport = failing{fmt.Errorf("%w: %w; run `navarch join` again", ErrUnusable, err)}
+		return nil, err
 	}
-	config.Transport = transport
-	return config, dialer.CloseAll
+	typed := rest.CopyConfig(config)
+	typed.ContentType = runtime.ContentTypeProtobuf
+	var typedErr, metadataErr, dynamicErr error
+	c.Client, typedErr = kubernetes.NewForConfigAndClient(typed, httpClient)
+	c.Metadata, metadataErr = metadata.NewForConfigAndClient(config, httpClient)
+	c.Dynamic, dynamicErr = dynamic.NewForConfigAndClient(config, httpClient)
+	if err := cmp.Or(typedErr, metadataErr, dynamicErr); err != nil {
+		return nil, err
+	}
+	c.Catalog = catalog.New(c.Client.DiscoveryClient)
+	return c, nil
 }
 
-func (s Settings) transport(dialer *connrotation.Dialer) (http.RoundTripper, error) {
-	if s.Fault != "" {
-		return nil, errors.New(s.Fault)
+// Online reports whether the last probe succeeded. Unlike the Ready condition, it changes without waiting for a threshold.
+func (c *Connection) Online() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.online
+}
+
+// OnOnline calls listener, which must not block, each time the member comes online, and now if it is.
+func (c *Connection) OnOnline(listener func()) {
+	c.mu.Lock()
+	c.onOnline = append(c.onOnline, listener)
+	online := c.online
+	c.mu.Unlock()
+	if online {
+		listener()
 	}
-	if _, _, err := rest.DefaultServerUrlFor(&rest.Config{Host: s.Endpoint}); err != nil {
-		return nil, fmt.Errorf("spec.apiEndpoint: %w", err)
-	}
-	trust := rest.TLSClientConfig{Insecure: s.Insecure}
-	if !s.Insecure {
-		trust.CAData = []byte(s.CA)
-	}
-	tlsConfig, err := rest.TLSConfigFor(&rest.Config{TLSClientConfig: trust})
-	if err != nil {
-		return nil, fmt.Errorf("the Secret's caBundle: %w", err)
-	}
-	transport := &http.Transport{TLSClientConfig: tlsConfig, DialContext: dialer.DialContext, MaxIdleConnsPerHost: 25, ProxyConnectHeader: http.Header{}}
-	for key, value := range s.ProxyHeader {
-		transport.ProxyConnectHeader.Set(key, value)
-	}
-	if s.Proxy != "" {
-		proxy, err := url.Parse(s.Proxy)
-		if err != nil {
-			// The parser's error would quote the URL, and any password in it.
-			return nil, errors.New("spec.proxyURL is not a URL")
+}
+
+// CutOff reports whether the hub cannot be reached, so that the controllers work from its last known state. Nothing is deleted meanwhile.
+func (c *Connection) CutOff() bool { return c.guard.CutOff != nil && c.guard.CutOff() }
+
+// HubReturned makes the controllers recheck everything, as when the member comes online.
+func (c *Connection) HubReturned() {
+	c.mu.Lock()
+	online, listeners := c.online, c.onOnline
+	c.mu.Unlock()
+	if online {
+		for _, listener := range listeners {
+			listener()
 		}
-		transport.Proxy = http.ProxyURL(proxy)
 	}
-	return utilnet.SetTransportDefaults(transport), nil
 }
 
-type failing struct{ err error }
-
-func (f failing) RoundTrip(*http.Request) (*http.Response, error) { return nil, f.err }
+// SetOnline records the result of a probe.
+func (c *Connection) SetOnline(online bool) {
+	c.mu.Lock()
+	was, listeners := c.online, c.onOnline
+	c.online = online
+	c.mu.Unlock()
+	if !online {
+		// This frees the workers and watches that wait on a dead connection.
+		c.Disconnect()
+	} else if !was {
+		for _, listener := range listeners {
+			listener()
+		}
+	}
+}

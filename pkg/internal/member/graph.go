@@ -21,8 +21,8 @@ const byOrder = "order"
 // parsed spares a Work's manifests being read again at each change of its status, and a CRD's for each of its objects.
 var parsed = lru.New(4096)
 
-// IndexWorks prepares a cache for Find. An index changes in one step with the cache, so it is never behind a Work that was read there.
-func IndexWorks(ctx context.Context, cache client.FieldIndexer) error {
+// indexWorks prepares a cache for Find. An index changes in one step with the cache, so it is never behind a Work that was read there.
+func indexWorks(ctx context.Context, cache client.FieldIndexer) error {
 	return cache.IndexField(ctx, &workv1alpha1.Work{}, byOrder, func(object client.Object) (keys []string) {
 		for _, node := range NodesOf(object.(*workv1alpha1.Work)) {
 			for _, key := range node.Keys() {
@@ -58,9 +58,9 @@ func NodesOf(work *workv1alpha1.Work) []order.Node {
 }
 
 // Find looks among the member's Works, as an order.Graph does. They are the cache's own, and must not be changed.
-func (m *Member) Find(ctx context.Context, key order.Key) ([]order.Node, error) {
+func (h *HubObjects) Find(ctx context.Context, key order.Key) ([]order.Node, error) {
 	var list workv1alpha1.WorkList
-	err := m.Hub.Cache.List(ctx, &list, client.MatchingFields{byOrder: names.ExecutionNamespace(m.Name) + "/" + string(key)}, client.UnsafeDisableDeepCopy)
+	err := h.hub.Cache.List(ctx, &list, client.MatchingFields{byOrder: names.ExecutionNamespace(h.name) + "/" + string(key)}, client.UnsafeDisableDeepCopy)
 	if err != nil {
 		return nil, fmt.Errorf("looking among the member's Works: %w", err)
 	}

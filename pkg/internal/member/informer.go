@@ -1,10 +1,15 @@
 package member
 
 import (
+	"context"
+	"sync/atomic"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
@@ -25,15 +30,22 @@ func contents[T any](informer cache.SharedIndexInformer) []T {
 	return typed
 }
 
-func onChange[T any](informer cache.SharedIndexInformer, listener func(before, after *T)) (cache.ResourceEventHandlerRegistration, error) {
-	return informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(object any) { listener(nil, object.(*T)) },
-		UpdateFunc: func(before, after any) { listener(before.(*T), after.(*T)) },
-		DeleteFunc: func(object any) {
-			if last, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = last.Obj
-			}
-			listener(object.(*T), nil)
-		},
-	})
+func onChange[T runtime.Object](informer cache.SharedIndexInformer, listener func(before, after T)) (cache.ResourceEventHandlerRegistration, error) {
+	return informer.AddEventHandler(loop.Handler(func(e loop.Event[T]) { listener(e.Old, e.New) }))
+}
+
+// Forbidden returns a function that reports whether the member is refusing an informer, which must not have started.
+func Forbidden(informer cache.SharedIndexInformer) func() bool {
+	// The version that it had reached when it was refused. Any later one shows that it works again.
+	var refusedAt atomic.Pointer[string]
+	utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		if apierrors.IsForbidden(err) {
+			refusedAt.Store(new(informer.LastSyncResourceVersion()))
+		}
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	}))
+	return func() bool {
+		at := refusedAt.Load()
+		return at != nil && *at == informer.LastSyncResourceVersion()
+	}
 }

@@ -51,18 +51,18 @@ func NodeReady(node *corev1.Node) bool {
 }
 
 // AllNodes returns the cache's own Nodes, which must not be changed.
-func (m *Member) AllNodes() []*corev1.Node { return contents[*corev1.Node](m.Nodes) }
+func (c *Caches) AllNodes() []*corev1.Node { return contents[*corev1.Node](c.Nodes) }
 
 // Node is one of AllNodes, or nil.
-func (m *Member) Node(name string) *corev1.Node {
-	stored, _, _ := m.Nodes.GetStore().GetByKey(name)
+func (c *Caches) Node(name string) *corev1.Node {
+	stored, _, _ := c.Nodes.GetStore().GetByKey(name)
 	node, _ := stored.(*corev1.Node)
 	return node
 }
 
 // OnNode calls listener for every Node and every later change. before is nil for a new one, and after for one that is gone.
-func (m *Member) OnNode(listener func(before, after *corev1.Node)) error {
-	_, err := onChange(m.Nodes, listener)
+func (c *Caches) OnNode(listener func(before, after *corev1.Node)) error {
+	_, err := onChange(c.Nodes, listener)
 	return err
 }
 
@@ -98,12 +98,12 @@ func (t *taintCount) note(before, after *corev1.Node) {
 }
 
 // Taints lists those that some Node has now. ok is false until the Nodes have been listed.
-func (m *Member) Taints() (taints []corev1.Taint, ok bool) {
-	ok = m.taints.counted.HasSynced()
-	m.taints.mu.Lock()
-	defer m.taints.mu.Unlock()
-	return slices.Collect(maps.Keys(m.taints.nodes)), ok
+func (c *Caches) Taints() (taints []corev1.Taint, ok bool) {
+	ok = c.taints.counted.HasSynced()
+	c.taints.mu.Lock()
+	defer c.taints.mu.Unlock()
+	return slices.Collect(maps.Keys(c.taints.nodes)), ok
 }
 
 // OnTaints calls listener, which must not block, whenever Taints changes.
-func (m *Member) OnTaints(listener func()) { m.taints.changed.Add(func(struct{}) { listener() }) }
+func (c *Caches) OnTaints(listener func()) { c.taints.changed.Add(func(struct{}) { listener() }) }

@@ -1,15 +1,11 @@
 package member
 
 import (
-	"context"
 	"errors"
 	"net/http/httptest"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
@@ -28,16 +24,9 @@ var _ = DescribeTable("A pause stops", func(ctx SpecContext, method, path string
 	Entry("a deletion, whatever its query says", "DELETE", "/api/v1/nodes/a?dryRun=All", true),
 )
 
-// noProjection is a hub without the member's Member.
-type noProjection struct{ client.Reader }
-
-func (noProjection) Get(context.Context, client.ObjectKey, client.Object, ...client.GetOption) error {
-	return apierrors.NewNotFound(schema.GroupResource{}, "")
-}
-
 var _ = DescribeTable("An agent", func(ctx SpecContext, cutOff bool, method string, outcome OmegaMatcher) {
-	m := &Member{Hub: Hub{Cache: noProjection{}, CutOff: func() bool { return cutOff }, Unprojected: func(context.Context) (*v1alpha1.Pause, error) { return nil, nil }}}
-	_, err := gate{m, failing{errSent}}.RoundTrip(httptest.NewRequestWithContext(ctx, method, "/api/v1/nodes/a", nil))
+	c := &Connection{guard: Guard{CutOff: func() bool { return cutOff }, Pause: func() *v1alpha1.Pause { return nil }}}
+	_, err := guardedTransport{c, failing{errSent}}.RoundTrip(httptest.NewRequestWithContext(ctx, method, "/api/v1/nodes/a", nil))
 	Expect(err).To(outcome)
 },
 	Entry("deletes while it has its hub", false, "DELETE", MatchError(errSent)),

@@ -139,10 +139,10 @@ func (k *podKeeper) kinOf(pod *corev1.Pod) *Kin {
 }
 
 // AllPods is AllNodes for Pods.
-func (m *Member) AllPods() []*Pod { return contents[*Pod](m.Pods) }
+func (c *Caches) AllPods() []*Pod { return contents[*Pod](c.Pods) }
 
 // OnPod is OnNode for Pods.
-func (m *Member) OnPod(listener func(before, after *Pod)) error {
-	_, err := onChange(m.Pods, listener)
+func (c *Caches) OnPod(listener func(before, after *Pod)) error {
+	_, err := onChange(c.Pods, listener)
 	return err
 }

@@ -7,7 +7,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -67,8 +66,7 @@ func (m *Member) rememberDeleted(ctx context.Context, change mirror.Change) {
 		return
 	}
 	var work workv1alpha1.Work
-	key := client.ObjectKey{Namespace: names.ExecutionNamespace(m.Name), Name: WorkName(old)}
-	if m.Hub.Cache.Get(ctx, key, &work) == nil && wants(&work, old.Ref) && render.Owner(old, &work, m.Hub.Hub) == render.Ours {
+	if m.Hub.Cache.Get(ctx, m.key(WorkName(old)), &work) == nil && wants(&work, old.Ref) && render.Owner(old, &work, m.Hub.Hub) == render.Ours {
 		m.deleted.Set(old.Ref, old)
 	}
 }

@@ -19,58 +19,58 @@ type tokenState struct {
 }
 
 // Token is the one that requests carry now. Settings.Token is the first.
-func (m *Member) Token() string {
-	m.token.mu.Lock()
-	defer m.token.mu.Unlock()
-	return m.token.current
+func (c *Connection) Token() string {
+	c.token.mu.Lock()
+	defer c.token.mu.Unlock()
+	return c.token.current
 }
 
 // OnToken calls listener, which must not block, each time a renewed token comes into use.
-func (m *Member) OnToken(listener func()) { m.token.changed.Add(func(struct{}) { listener() }) }
+func (c *Connection) OnToken(listener func()) { c.token.changed.Add(func(struct{}) { listener() }) }
 
 // ExpectToken announces a renewed token that is about to be stored on the hub.
-func (m *Member) ExpectToken(token string) {
-	m.token.mu.Lock()
-	defer m.token.mu.Unlock()
-	m.token.renewed = token
+func (c *Connection) ExpectToken(token string) {
+	c.token.mu.Lock()
+	defer c.token.mu.Unlock()
+	c.token.renewed = token
 }
 
-// Accepts reports whether the Member can go on with these settings, and takes up a renewed token in them.
+// accepts reports whether the Member can go on with these settings, and takes up a renewed token in them.
 // Any other token may have other rights, which open watches would not notice, so it needs a new Member.
-func (m *Member) Accepts(settings Settings) bool {
+func (c *Connection) accepts(settings Settings) bool {
 	token := settings.Token
-	settings.Token = m.Settings.Token
-	if !reflect.DeepEqual(m.Settings, settings) {
+	settings.Token = c.Settings.Token
+	if !reflect.DeepEqual(c.Settings, settings) {
 		return false
 	}
-	m.token.mu.Lock()
-	same, renewed := token == m.token.current, token != "" && token == m.token.renewed
+	c.token.mu.Lock()
+	same, renewed := token == c.token.current, token != "" && token == c.token.renewed
 	if renewed {
-		m.token.current = token
+		c.token.current = token
 	}
-	m.token.mu.Unlock()
+	c.token.mu.Unlock()
 	if renewed && !same {
-		m.token.changed.Notify(struct{}{})
+		c.token.changed.Notify(struct{}{})
 	}
 	return same || renewed
 }
 
 // ConfigWith is the member's connection with a token of the caller's choice. A pause holds for it too.
-func (m *Member) ConfigWith(token string) *rest.Config {
-	config := rest.CopyConfig(m.config)
+func (c *Connection) ConfigWith(token string) *rest.Config {
+	config := rest.CopyConfig(c.config)
 	config.BearerToken = token
 	return config
 }
 
-// bearer sends the current token.
-type bearer struct {
-	member *Member
-	next   http.RoundTripper
+// tokenTransport sends the current token.
+type tokenTransport struct {
+	connection *Connection
+	next       http.RoundTripper
 }
 
-func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
-	return transport.NewBearerAuthRoundTripper(b.member.Token(), b.next).RoundTrip(request)
+func (b tokenTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	return transport.NewBearerAuthRoundTripper(b.connection.Token(), b.next).RoundTrip(request)
 }
 
 // WrappedRoundTripper implements net.RoundTripperWrapper.
-func (b bearer) WrappedRoundTripper() http.RoundTripper { return b.next }
+func (b tokenTransport) WrappedRoundTripper() http.RoundTripper { return b.next }

@@ -4,11 +4,9 @@ package fleet
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
@@ -34,22 +31,20 @@ type Controller struct {
 	Hub         *hub.View
 	Templates   *templates.Templates
 	Controllers []member.Controller
-	members     sync.Map
+	supervisor  member.Supervisor
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("fleet", 4, c.Hub.Clock)
+	c.supervisor.Controllers = c.Controllers
 	secret := &metav1.PartialObjectMetadata{}
 	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	err := errors.Join(
-		member.IndexWorks(ctx, c.Hub.Cache),
+		c.supervisor.Watch(ctx, c.Hub.Cache),
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			if e.Object.Name == v1alpha1.SystemNamespace {
-				c.members.Range(func(name, _ any) bool {
-					queue.Enqueue(name.(string))
-					return true
-				})
+				queue.Enqueue(c.supervisor.Names()...)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
@@ -64,86 +59,45 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 					queue.Enqueue(cluster.Name)
 				}
 			}
-		}),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
-			if m := c.running(e.Object.Name); m != nil {
-				m.NotifyProjection(e)
-			}
-		}),
-		// One handler for all members, so that a Work's change does not cost more as the fleet grows.
-		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e member.WorkEvent) {
-			if name, ok := names.ClusterOf(e.Object.Namespace); ok {
-				if m := c.running(name); m != nil {
-					m.Notify(e)
-				}
-			}
 		}))
 	return func(ctx context.Context) error {
-		defer c.members.Range(func(_, m any) bool {
-			m.(*member.Member).Stop()
-			return true
-		})
-		return queue.Run(ctx, func(stepCtx context.Context, name string) (reconcile.Result, error) {
-			return c.reconcile(stepCtx, ctx, name)
+		defer func() { c.supervisor.Stop(c.supervisor.Names()...) }()
+		return queue.Run(ctx, func(reconcileCtx context.Context, name string) (reconcile.Result, error) {
+			return c.reconcile(reconcileCtx, ctx, name)
 		})
 	}, err
 }
 
-func (c *Controller) running(name string) *member.Member {
-	stored, _ := c.members.Load(name)
-	m, _ := stored.(*member.Member)
-	return m
-}
-
-// reconcile starts members under lifetime, which outlasts the step's ctx.
+// reconcile starts members under lifetime, which outlasts the ctx of one reconcile.
 func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reconcile.Result, error) {
 	cluster, err := c.Hub.Cluster(ctx, name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	var settings member.Settings
-	pushed := cluster != nil && !enrol.Pulls(cluster)
-	if pushed {
-		secret, err := c.secret(ctx, cluster)
-		if err != nil {
-			return reconcile.Result{}, err
-		}
-		settings = member.SettingsOf(cluster, secret)
-		// A failure is tried again at the next reading of the Secret, and must not keep the member from starting.
-		if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.IsConflict(err) {
-			log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
-		}
-	}
-	if m := c.running(name); m != nil {
-		if pushed && !m.Stopped() && m.Accepts(settings) {
-			m.Pause() // Its controllers are told if that has changed.
-			return loop.RequeueAfter(rereadSecret), nil
-		}
-		m.Stop()
-		c.members.Delete(name)
-	}
-	if cluster == nil {
-		metrics.ForgetMember(name)
-		metrics.MemberPaused.DeleteLabelValues(name)
-	}
-	if !pushed {
+	if cluster == nil || enrol.Pulls(cluster) {
+		c.supervisor.Stop(name)
 		metrics.ForgetToken(name)
+		if cluster == nil {
+			metrics.ForgetMember(name)
+			metrics.MemberPaused.DeleteLabelValues(name)
+		}
 		return reconcile.Result{}, nil
 	}
-
-	m, err := member.New(lifetime, name, settings, member.Hub{
+	secret, err := c.secret(ctx, cluster)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// A failure must not keep the member from starting. It is retried when the Secret is next read.
+	if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.IsConflict(err) {
+		log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
+	}
+	_, err = c.supervisor.Ensure(lifetime, name, member.SettingsOf(cluster, secret), member.Hub{
 		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events,
 		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports,
 		TemplateDeleted: c.Templates.DeletedFor,
 		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
 	})
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	// Stored first, so that no change falls between its controllers' first list and its first Notify.
-	c.members.Store(name, m)
-	m.Start(c.Controllers)
-	return loop.RequeueAfter(rereadSecret), nil
+	return loop.RequeueAfter(rereadSecret), err
 }
 
 // secret is nil if the Cluster names none, or it does not exist.

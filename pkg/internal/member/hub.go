@@ -1,0 +1,141 @@
+package member
+
+import (
+	"cmp"
+	"context"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
+)
+
+// Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
+// execution namespace only, so that the same code can run inside a member with no more rights than that.
+type Hub struct {
+	render.Hub
+	// Client reads from Cache, once that has our own writes.
+	Client client.Client
+	Cache  client.Reader
+	// Live bypasses the cache.
+	Live   client.Client
+	Events *events.Recorder
+	Clock  clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Deliveries and Reports count the changes that wait in this process's queues, on their way to members and back.
+	Deliveries, Reports *loop.Depth
+	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
+	Unprojected func(context.Context) (*v1alpha1.Pause, error)
+	// TemplateDeleted reports whether a Work's template is gone. It is nil in an agent, which is told by an annotation on the Work.
+	TemplateDeleted func(context.Context, *workv1alpha1.Work) (bool, error)
+	// CutOff reports whether an agent has lost the hub. It is nil in the manager.
+	CutOff func() bool
+}
+
+// HubObjects reads the objects that the hub has for one member: its Cluster, its Member and its Works.
+type HubObjects struct {
+	name         string
+	hub          Hub
+	lifetime     context.Context
+	onWork       ledger.Listeners[WorkEvent]
+	onProjection ledger.Listeners[ProjectionEvent]
+}
+
+// key names an object in the member's execution namespace.
+func (h *HubObjects) key(name string) client.ObjectKey {
+	return client.ObjectKey{Namespace: names.ExecutionNamespace(h.name), Name: name}
+}
+
+// Cluster reads the member's Cluster.
+func (h *HubObjects) Cluster(ctx context.Context, options ...client.GetOption) (*clusterv1alpha1.Cluster, error) {
+	var cluster clusterv1alpha1.Cluster
+	return &cluster, h.hub.Client.Get(ctx, client.ObjectKey{Name: h.name}, &cluster, options...)
+}
+
+// Projection returns the Member object, or nil.
+func (h *HubObjects) Projection(ctx context.Context) (*v1alpha1.Member, error) {
+	var projection v1alpha1.Member
+	if err := h.hub.Client.Get(ctx, h.key(h.name), &projection); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &projection, nil
+}
+
+// cachedProjection is Projection with no wait for our writes. It must not be changed.
+func (h *HubObjects) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
+	return hub.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
+}
+
+// OnProjection calls listener, which must not block, for each later change.
+func (h *HubObjects) OnProjection(listener func(ProjectionEvent)) { h.onProjection.Add(listener) }
+
+func (h *HubObjects) readPause() *v1alpha1.Pause {
+	projection, unread := h.cachedProjection(h.lifetime)
+	if projection != nil && projection.Spec.Pause != nil {
+		return projection.Spec.Pause
+	}
+	pause, err := h.hub.Unprojected(h.lifetime)
+	if err = cmp.Or(unread, err); err != nil {
+		return &v1alpha1.Pause{Reason: "whether it is paused cannot be read: " + err.Error()}
+	}
+	return pause
+}
+
+// OnWork calls listener, which must not block, for each later change.
+func (h *HubObjects) OnWork(listener func(WorkEvent)) { h.onWork.Add(listener) }
+
+// RecheckWorks queues every Work's name, behind any change.
+func (h *HubObjects) RecheckWorks(ctx context.Context, queue *loop.Loop[string]) {
+	var list workv1alpha1.WorkList
+	if err := h.hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(h.name)), client.UnsafeDisableDeepCopy); err != nil {
+		log.FromContext(ctx).Error(err, "Listing Works")
+	}
+	for i := range list.Items {
+		queue.Recheck(list.Items[i].Name)
+	}
+}
+
+// Work returns one of the member's Works, or nil. Its maps and slices are the cache's own, and must not be changed.
+func (h *HubObjects) Work(ctx context.Context, name string) (*workv1alpha1.Work, error) {
+	var work workv1alpha1.Work
+	if err := h.hub.Client.Get(ctx, h.key(name), &work, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &work, nil
+}
+
+// TenantOf is the hub namespace that a Work comes from, or empty.
+func (h *HubObjects) TenantOf(name string) string {
+	work := h.peekWork(name)
+	if work == nil {
+		return ""
+	}
+	binding, _ := render.BindingOf(work)
+	return binding.Namespace
+}
+
+// Urgent reports whether a Work brings the new copy of a failover or a drain, or takes the old one away.
+func (h *HubObjects) Urgent(name string) bool {
+	work := h.peekWork(name)
+	if work == nil || work.DeletionTimestamp.IsZero() {
+		return work != nil && render.Urgent(work)
+	}
+	cluster, _ := hub.Peek[clusterv1alpha1.Cluster](h.lifetime, h.hub.Cache, client.ObjectKey{Name: h.name})
+	return work.Annotations[v1alpha1.PurgeAnnotation] == "true" || cluster != nil && failover.Evicts(cluster)
+}
+
+func (h *HubObjects) peekWork(name string) *workv1alpha1.Work {
+	work, _ := hub.Peek[workv1alpha1.Work](h.lifetime, h.hub.Cache, h.key(name))
+	return work
+}
