@@ -26,6 +26,11 @@ import (
 // ErrPullMember is in the error of Reach for a member that only its own agent can reach.
 var ErrPullMember = errors.New("it is in pull mode, so the hub has no credential for it")
 
+// NoMemberError says that the hub has no member with this name.
+func NoMemberError(name string) error {
+	return fmt.Errorf("the hub has no member %q: `navarch status` lists the members", name)
+}
+
 // Members lists the hub's Clusters by name: all, or only those named, which must exist.
 func Members(ctx context.Context, api *server.Server, only []string) ([]clusterv1alpha1.Cluster, error) {
 	var list clusterv1alpha1.ClusterList
@@ -36,7 +41,7 @@ func Members(ctx context.Context, api *server.Server, only []string) ([]clusterv
 	}
 	for _, name := range only {
 		if !slices.ContainsFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == name }) {
-			return nil, fmt.Errorf("the hub has no member %q: see `kubectl get clusters`", name)
+			return nil, NoMemberError(name)
 		}
 	}
 	slices.SortFunc(list.Items, func(a, b clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })

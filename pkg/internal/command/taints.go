@@ -2,7 +2,6 @@ package command
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -45,7 +44,7 @@ func EditTaints(ctx context.Context, api *server.Server, name string, dryRun boo
 		return api.Patch(ctx, cluster, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), options...)
 	})
 	if apierrors.IsNotFound(err) {
-		return nil, false, fmt.Errorf("no member is named %s: `navarch status` lists them", name)
+		return nil, false, NoMemberError(name)
 	}
 	return cluster, changed, api.Explain(err)
 }

@@ -37,8 +37,12 @@ func (e NoKindError) Error() string {
 	return fmt.Sprintf("%s has no kind %q: see `kubectl api-resources`", e.Server, e.Kind)
 }
 
-// Resolve is Kinds.Resolve, for a command that names one object.
-func Resolve(api *server.Server, kind, namespace, name string) (Target, error) {
+// Resolve finds the object that the arguments name, in the namespace that the flags choose.
+func (f Flags) Resolve(api *server.Server, kind, name string) (Target, error) {
+	namespace, _, err := f.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
+		return Target{}, err
+	}
 	return KindsOf(api).Resolve(kind, namespace, name)
 }
 

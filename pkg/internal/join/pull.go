@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -20,6 +18,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
@@ -86,7 +85,7 @@ func (j *joining) registerPull(ctx context.Context) error {
 		} else if starts {
 			j.replaced = last
 		}
-	} else if err := writePrivate(j.EnrolmentOut, kubeconfig); err != nil {
+	} else if err := writeKubeconfig(j.EnrolmentOut, kubeconfig); err != nil {
 		return fmt.Errorf("writing --enrolment-out: %w", err)
 	}
 	cluster, err := j.writeCluster(ctx)
@@ -101,21 +100,12 @@ func (j *joining) registerPull(ctx context.Context) error {
 	return nil
 }
 
-// writePrivate replaces a file in one step, so that a running agent never reads half of it, and it never has another's mode.
-func writePrivate(path string, data []byte) error {
+// writeKubeconfig refuses to replace a link or a device, such as /dev/stdout.
+func writeKubeconfig(path string, data []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a plain file: name one", path)
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".enrolment-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return kubeconfig.WriteFile(path, data)
 }
 
 func (j *joining) describeAgent(cluster *clusterv1alpha1.Cluster) {

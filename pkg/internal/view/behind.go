@@ -9,7 +9,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -24,9 +23,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
-
-// parallelReads limits the requests that are in flight to the hub.
-const parallelReads = 8
 
 // origin is the hub's side of one object.
 type origin struct {
@@ -56,21 +52,7 @@ func FindBehind(ctx context.Context, api *server.Server, clusters []clusterv1alp
 	if err != nil {
 		return nil, api.Explain(err)
 	}
-	parts := make([]Comparison, len(origins))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, o := range origins {
-		group.Go(func() error {
-			parts[i] = o.check(ctx, api, clusters)
-			return nil
-		})
-	}
-	_ = group.Wait()
-	sum := &Comparison{}
-	for i := range parts {
-		sum.Add(&parts[i])
-	}
-	return sum, nil
+	return CompareEach(origins, func(o *origin) Comparison { return o.check(ctx, api, clusters) }), nil
 }
 
 func readOrigins(ctx context.Context, api *server.Server, scope names.Ref, all map[string][]Wanted) ([]*origin, error) {

@@ -1,5 +1,11 @@
 package view
 
+import (
+	"context"
+
+	"k8s.io/client-go/util/workqueue"
+)
+
 // Why a copy differs.
 const (
 	CauseDrift     = "Drift"
@@ -45,4 +51,18 @@ type NotCompared struct {
 func (r *Comparison) Add(other *Comparison) {
 	r.Compared += other.Compared
 	r.Differences, r.Problems = append(r.Differences, other.Differences...), append(r.Problems, other.Problems...)
+}
+
+// parallelReads limits the requests that are in flight to one server.
+const parallelReads = 8
+
+// CompareEach compares several items at a time, and adds up the results in the order of the items.
+func CompareEach[T any](items []T, compare func(T) Comparison) *Comparison {
+	parts := make([]Comparison, len(items))
+	workqueue.ParallelizeUntil(context.Background(), parallelReads, len(items), func(i int) { parts[i] = compare(items[i]) })
+	sum := &Comparison{}
+	for i := range parts {
+		sum.Add(&parts[i])
+	}
+	return sum
 }

@@ -239,7 +239,7 @@ func Explain(ctx context.Context, api *server.Server, ref names.Ref) (*Explanati
 	case fate.Unreadable != nil && fate.Stored == nil:
 		return nil, fate.Unreadable
 	case fate.Template == nil && fate.Stored == nil:
-		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", ref)
+		return nil, NoObjectError(ref)
 	}
 	passedOver := simulation.PassedOver(fate)
 	simulation.World.Survey = true

@@ -151,12 +151,8 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 	if !unbound {
 		return nil
 	}
-	var works workv1alpha1.WorkList
-	selector, err := labels.Parse("!" + workv1alpha2.ResourceBindingPermanentIDLabel + ",!" + workv1alpha2.ClusterResourceBindingPermanentIDLabel)
-	if err == nil {
-		err = api.List(ctx, &works, client.MatchingLabelsSelector{Selector: selector})
-	}
-	for _, work := range hub.Pointers(works.Items) {
+	works, err := UnboundWorks(ctx, api)
+	for _, work := range works {
 		if cluster, _ := names.ClusterOf(work.Namespace); !down[cluster] {
 			r.addWork(work)
 		}
@@ -188,4 +184,15 @@ func ignoreForbidden(err error) error {
 		return nil
 	}
 	return err
+}
+
+// UnboundWorks lists the Works that belong to no binding: those of Namespaces, and those that users have written.
+func UnboundWorks(ctx context.Context, reader client.Reader) ([]*workv1alpha1.Work, error) {
+	selector, err := labels.Parse("!" + workv1alpha2.ResourceBindingPermanentIDLabel + ",!" + workv1alpha2.ClusterResourceBindingPermanentIDLabel)
+	if err != nil {
+		return nil, err
+	}
+	var works workv1alpha1.WorkList
+	err = reader.List(ctx, &works, client.MatchingLabelsSelector{Selector: selector})
+	return hub.Pointers(works.Items), err
 }

@@ -104,8 +104,3 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 	}
 	r.Members = append(r.Members, row)
 }
-
-// NoMemberError says that the hub has no member of a name.
-func NoMemberError(name string) error {
-	return fmt.Errorf("there is no member %q: `navarch status` lists them", name)
-}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -35,18 +34,12 @@ type NodeNote struct {
 	Message string `json:"message"`
 }
 
-// ReadNodes looks at the members named, or at all.
-func ReadNodes(ctx context.Context, api *server.Server, only []string) (Nodes, error) {
+// ReadNodes lists the unhealthy Nodes of these members.
+func ReadNodes(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (Nodes, error) {
 	found := Nodes{Nodes: []Node{}}
-	var clusters clusterv1alpha1.ClusterList
 	var members v1alpha1.MemberList
-	if err := cmp.Or(api.List(ctx, &clusters), api.List(ctx, &members)); err != nil {
+	if err := api.List(ctx, &members); err != nil {
 		return found, err
-	}
-	for _, name := range only {
-		if !slices.ContainsFunc(clusters.Items, func(c clusterv1alpha1.Cluster) bool { return c.Name == name }) {
-			return found, NoMemberError(name)
-		}
 	}
 	reports := map[string]*v1alpha1.NodeLifecycleReport{}
 	for _, member := range members.Items {
@@ -54,10 +47,8 @@ func ReadNodes(ctx context.Context, api *server.Server, only []string) (Nodes, e
 			reports[member.Name] = member.Status.NodeLifecycle
 		}
 	}
-	for _, cluster := range hub.Pointers(clusters.Items) {
-		if len(only) == 0 || slices.Contains(only, cluster.Name) {
-			found.add(cluster, reports[cluster.Name])
-		}
+	for _, cluster := range hub.Pointers(clusters) {
+		found.add(cluster, reports[cluster.Name])
 	}
 	return found, nil
 }

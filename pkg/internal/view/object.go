@@ -76,7 +76,7 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	template := &unstructured.Unstructured{}
 	template.SetGroupVersionKind(ref.GroupKind().WithVersion(version))
 	if err := api.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, template); apierrors.IsNotFound(err) {
-		return nil, fmt.Errorf("the hub has no %s: check the name, and -n", ref)
+		return nil, NoObjectError(ref)
 	} else if err != nil {
 		return nil, err
 	}
@@ -225,4 +225,9 @@ func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref 
 		r.Members = append(r.Members, member)
 	}
 	return nil
+}
+
+// NoObjectError says that the hub does not have an object.
+func NoObjectError(ref names.Ref) error {
+	return fmt.Errorf("the hub has no %s: check the name and the namespace (-n)", ref)
 }

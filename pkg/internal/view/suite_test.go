@@ -9,5 +9,5 @@ import (
 
 func TestView(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Dashboard")
+	RunSpecs(t, "View")
 }

@@ -13,7 +13,6 @@ import (
 	"net/http/httputil"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"filippo.io/age"
@@ -22,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/etcd"
 	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -175,7 +175,7 @@ func (r *release) list(c *cobra.Command, output command.Format) error {
 	if output != "" {
 		return errors.Join(append(errs, output.Print(c.OutOrStdout(), rows))...)
 	}
-	table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 3, ' ', 0)
+	table := printer.NewTable(c.OutOrStdout())
 	fmt.Fprintln(table, "NAME\tTAKEN\tSIZE")
 	for _, row := range rows {
 		fmt.Fprintf(table, "%s\t%s\t%.1f MiB\n", row.Name, row.Taken.Format(time.RFC3339), float64(row.Size)/(1<<20))

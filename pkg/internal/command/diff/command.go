@@ -58,9 +58,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			return nil
 		},
 	}
-	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return command.Exit{Code: failed, Err: c.Parent().FlagErrorFunc()(c, err)}
-	})
+	command.ExitOnFlagError(c, failed)
 	c.Flags().StringSliceVar(&o.clusters, "clusters", nil, "The members to compare. Default: all")
 	o.format.Add(c)
 	return c
@@ -124,10 +122,6 @@ func scopeOf(api *server.Server, flags command.Flags, args []string) (names.Ref,
 	if err != nil {
 		return names.Ref{}, err
 	}
-	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
-	if err != nil {
-		return names.Ref{}, err
-	}
-	target, err := command.Resolve(api, kind, namespace, name)
+	target, err := flags.Resolve(api, kind, name)
 	return target.Ref, err
 }

@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -29,9 +28,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
-
-// parallelReads bounds the requests in flight to one member.
-const parallelReads = 8
 
 // comparer judges one member's objects as its delivery does.
 type comparer struct {
@@ -59,28 +55,16 @@ func newComparer(ctx context.Context, api *server.Server, hubID string, cluster 
 }
 
 func (c *comparer) compareAll(ctx context.Context, all []view.Wanted) *view.Comparison {
-	parts := make([]view.Comparison, len(all))
-	var group errgroup.Group
-	group.SetLimit(parallelReads)
-	for i, w := range all {
-		group.Go(func() error {
-			switch found, err := c.compare(ctx, w); {
-			case err != nil:
-				parts[i].Problems = []view.NotCompared{{Member: c.member.Name, Object: w.Ref.String(), Message: c.member.Explain(err).Error()}}
-			case found != nil:
-				parts[i] = view.Comparison{Compared: 1, Differences: []view.Difference{*found}}
-			default:
-				parts[i].Compared = 1
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
-	sum := &view.Comparison{}
-	for i := range parts {
-		sum.Add(&parts[i])
-	}
-	return sum
+	return view.CompareEach(all, func(w view.Wanted) view.Comparison {
+		found, err := c.compare(ctx, w)
+		switch {
+		case err != nil:
+			return view.Comparison{Problems: []view.NotCompared{{Member: c.member.Name, Object: w.Ref.String(), Message: c.member.Explain(err).Error()}}}
+		case found != nil:
+			return view.Comparison{Compared: 1, Differences: []view.Difference{*found}}
+		}
+		return view.Comparison{Compared: 1}
+	})
 }
 
 // compare returns nil if the member has what is wanted.

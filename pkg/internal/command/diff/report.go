@@ -31,9 +31,7 @@ func printComparison(out io.Writer, r *view.Comparison) error {
 			text.WriteString("\n")
 		}
 		fmt.Fprintln(&text, printer.Plain(fmt.Sprintf("# %s in %s: %s", d.Object, d.Member, d.Note)))
-		for line := range strings.Lines(d.Diff) {
-			fmt.Fprintln(&text, printer.Plain(strings.TrimSuffix(line, "\n")))
-		}
+		printer.Lines(&text, d.Diff)
 	}
 	if len(r.Differences)+len(r.Problems) == 0 {
 		fmt.Fprintf(&text, "No differences. Copies compared: %d.\n", r.Compared)

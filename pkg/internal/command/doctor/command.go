@@ -55,9 +55,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			return found.exit()
 		},
 	}
-	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return command.Exit{Code: exitErrors, Err: c.Parent().FlagErrorFunc()(c, err)}
-	})
+	command.ExitOnFlagError(c, exitErrors)
 	c.Flags().DurationVar(&e.stuckAfter, "stuck-after", 5*time.Minute, "How long a deletion may take before it counts as stuck")
 	c.Flags().DurationVar(&e.wait, "wait", 10*time.Second, "How long to wait for a sign of a manager that holds no Lease")
 	format.Add(c)

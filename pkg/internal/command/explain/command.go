@@ -24,11 +24,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
-			if err != nil {
-				return err
-			}
-			target, err := command.Resolve(api, kind, namespace, name)
+			target, err := flags.Resolve(api, kind, name)
 			if err != nil {
 				return err
 			}

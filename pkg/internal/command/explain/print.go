@@ -2,11 +2,9 @@ package explain
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/view"
@@ -15,13 +13,8 @@ import (
 var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
 
 func printExplanation(out io.Writer, r *view.Explanation) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
-	row := func(cells ...string) {
-		for i, cell := range cells {
-			cells[i] = printer.Plain(cell)
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
-	}
+	table := printer.NewTable(out)
+	row := table.Row
 	row(r.Object)
 	row()
 	row("Policy: " + cmp.Or(r.Policy, "none: "+r.Unclaimed))

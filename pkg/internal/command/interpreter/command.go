@@ -8,7 +8,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -153,7 +152,7 @@ func (o options) checkAll(sources rulebook.Sources, runner *lua.Runner, out io.W
 	if o.format != "" {
 		return errors.Join(append(failures, o.format.Print(out, rows))...)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	table := printer.NewTable(out)
 	fmt.Fprintln(table, "CUSTOMIZATION\tOPERATION\tRESULT")
 	for _, r := range rows {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", printer.Plain(r.Customization), r.Operation, printer.Plain(cmp.Or(r.Error, "ok")))

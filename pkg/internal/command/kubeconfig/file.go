@@ -6,11 +6,12 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/yaml"
+
+	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 )
 
 // checkReplaceable lets a kubeconfig be renewed in place, but keeps a slip such as --out ~/.kube/config from destroying anything.
@@ -44,15 +45,8 @@ func write(config *clientcmdapi.Config, o options, stdout io.Writer) error {
 		_, err := stdout.Write(data)
 		return err
 	}
-	// A new file is private whatever the old one was, and a reader never sees half of it.
-	file, err := os.CreateTemp(filepath.Dir(o.out), ".kubeconfig-")
-	if err != nil {
+	if err := kubeconfig.WriteFile(o.out, data); err != nil {
 		return fmt.Errorf("--out: %w", err)
 	}
-	defer os.Remove(file.Name())
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return fmt.Errorf("--out: %w", err)
-	}
-	return os.Rename(file.Name(), o.out)
+	return nil
 }

@@ -4,8 +4,6 @@ package nodes
 import (
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,7 +25,11 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			found, err := view.ReadNodes(c.Context(), api, only)
+			clusters, err := command.Members(c.Context(), api, only)
+			if err != nil {
+				return err
+			}
+			found, err := view.ReadNodes(c.Context(), api, clusters)
 			switch {
 			case err != nil:
 				return api.Explain(err)
@@ -44,7 +46,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 func printNodes(out io.Writer, r view.Nodes, now time.Time) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	table := printer.NewTable(out)
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(table, "No member reports an unhealthy Node.")
 	} else {
@@ -57,11 +59,7 @@ func printNodes(out io.Writer, r view.Nodes, now time.Time) error {
 				when = "in " + duration.HumanDuration(node.At.Sub(now))
 			}
 		}
-		cells := []string{node.Member, node.Name, duration.HumanDuration(now.Sub(node.NotReadySince.Time)), node.Verdict, node.Next, when, node.Cause}
-		for i, cell := range cells {
-			cells[i] = printer.Plain(cell)
-		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		table.Row(node.Member, node.Name, duration.HumanDuration(now.Sub(node.NotReadySince.Time)), node.Verdict, node.Next, when, node.Cause)
 	}
 	if len(r.Notes) > 0 {
 		fmt.Fprintln(table)

@@ -13,7 +13,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/render"
-	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 func releaseCommand(flags command.Flags) *cobra.Command {
@@ -32,7 +31,7 @@ func releaseCommand(flags command.Flags) *cobra.Command {
 			after := before.DeepCopy()
 			render.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
 			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
-				return view.NoMemberError(args[0])
+				return command.NoMemberError(args[0])
 			} else if err != nil {
 				return api.Explain(err)
 			}

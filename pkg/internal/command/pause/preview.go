@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -28,7 +27,7 @@ type preview struct {
 }
 
 func printPreviews(out io.Writer, previews []preview) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	table := printer.NewTable(out)
 	for _, p := range previews {
 		if len(p.Braked) > 0 {
 			fmt.Fprintf(table, "The brake holds %d removals from %s. Resuming it lets them go:\n", len(p.Braked), p.Member)

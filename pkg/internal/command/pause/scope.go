@@ -61,7 +61,7 @@ func (s *scope) connect(ctx context.Context, flags command.Flags, args []string)
 	}
 	s.clusters = []*clusterv1alpha1.Cluster{{}}
 	if err = s.hub.Get(ctx, client.ObjectKey{Name: args[0]}, s.clusters[0]); apierrors.IsNotFound(err) {
-		return fmt.Errorf("no member is named %s: `navarch status` lists them", args[0])
+		return command.NoMemberError(args[0])
 	}
 	return s.hub.Explain(err)
 }

@@ -55,9 +55,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			return nil
 		},
 	}
-	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
-		return command.Exit{Code: failed, Err: c.Parent().FlagErrorFunc()(c, err)}
-	})
+	command.ExitOnFlagError(c, failed)
 	c.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file or folder of templates, policies or Clusters; - for standard input")
 	c.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read the folders' subfolders too")
 	c.Flags().StringSliceVar(&o.without, "without", nil, "Suppose that this member has left the fleet")

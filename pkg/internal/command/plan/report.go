@@ -5,7 +5,6 @@ import (
 	"io"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -73,7 +72,7 @@ func (r *report) print(out io.Writer) error {
 	if len(r.Changes) == 0 {
 		text.WriteString("No member would change.\n")
 	} else {
-		table := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+		table := printer.NewTable(&text)
 		fmt.Fprintln(table, "OBJECT\tMEMBER\tACTION\tREPLICAS\tNOTE")
 		for _, c := range r.Changes {
 			if c.LastCopy {
@@ -87,9 +86,7 @@ func (r *report) print(out io.Writer) error {
 		if c.Diff != "" {
 			text.WriteString("\n")
 		}
-		for line := range strings.Lines(c.Diff) {
-			fmt.Fprintln(&text, printer.Plain(strings.TrimSuffix(line, "\n")))
-		}
+		printer.Lines(&text, c.Diff)
 	}
 	// They come last, where a long diff cannot push them off the screen.
 	if len(r.Warnings)+len(r.Unread) > 0 {

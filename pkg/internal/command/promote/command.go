@@ -98,11 +98,7 @@ func (p *promotion) connect(ctx context.Context, flags command.Flags, kind, name
 	if p.member, err = flags.Reach(ctx, p.hub, &clusters[0]); err != nil {
 		return err
 	}
-	namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
-	if err != nil {
-		return err
-	}
-	target, err := command.Resolve(p.member.Server, kind, namespace, name)
+	target, err := flags.Resolve(p.member.Server, kind, name)
 	p.ref = target.Ref
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"golang.org/x/term"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
 // maxLine bounds what is held of a line that does not end. A longer one is broken.
@@ -23,8 +23,7 @@ type Lines struct {
 
 // NewLines colours prefixes only if out is a terminal, and the user has not asked for none.
 func NewLines(out io.Writer) *Lines {
-	file, isFile := out.(*os.File)
-	return &Lines{out: out, colour: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return &Lines{out: out, colour: printer.IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
 // Write is for text that is in whole lines already.

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // NewCommand returns the command.
@@ -49,15 +50,11 @@ func about(flags command.Flags, c *cobra.Command, run func(context.Context, subj
 		if err != nil {
 			return err
 		}
-		namespace, _, err := flags.ToRawKubeConfigLoader().Namespace()
-		if err != nil {
-			return err
-		}
 		s := subject{out: c.OutOrStdout()}
 		if s.api, err = flags.Installed(c.Context()); err != nil {
 			return err
 		}
-		if s.Target, err = command.Resolve(s.api, kind, namespace, name); err != nil {
+		if s.Target, err = flags.Resolve(s.api, kind, name); err != nil {
 			return err
 		}
 		return s.api.Explain(run(c.Context(), s))
@@ -131,7 +128,7 @@ func (s subject) template(ctx context.Context) (*metav1.PartialObjectMetadata, e
 	case apierrors.IsForbidden(err):
 		return nil, nil
 	case apierrors.IsNotFound(err):
-		return nil, final{fmt.Errorf("the hub has no %s: check the name, and -n", s)}
+		return nil, final{view.NoObjectError(s.Ref)}
 	case err != nil:
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,12 +67,9 @@ func historyCommand(flags command.Flags) *cobra.Command {
 
 func table(rows [][]string) string {
 	var padded, text strings.Builder
-	writer := tabwriter.NewWriter(&padded, 0, 0, 3, ' ', 0)
+	writer := printer.NewTable(&padded)
 	for _, row := range rows {
-		for i := range row {
-			row[i] = printer.Plain(row[i])
-		}
-		fmt.Fprintln(writer, strings.Join(row, "\t"))
+		writer.Row(row...)
 	}
 	_ = writer.Flush() // A Builder cannot fail.
 	for line := range strings.Lines(padded.String()) {

@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -88,8 +86,8 @@ func (w *watcher) follow(ctx context.Context, s subject) (last *report, err erro
 		defer cancel()
 	}
 	before, after := "", "\n"
-	if file, ok := s.out.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		before, after = "\x1b[H\x1b[2J", ""
+	if printer.IsTerminal(s.out) {
+		before, after = printer.ClearScreen, ""
 	}
 	var shown string
 	for {

@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/programs"
 	"github.com/navarch-io/navarch/pkg/internal/sandbox"
 )
@@ -154,7 +154,7 @@ func statusCommand(dir *string) *cobra.Command {
 			if format != "" {
 				return format.Print(c.OutOrStdout(), report)
 			}
-			table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 3, ' ', 0)
+			table := printer.NewTable(c.OutOrStdout())
 			fmt.Fprintln(table, "NAME\tSTATE\tURL\tPID")
 			for _, part := range report.Parts {
 				fmt.Fprintf(table, "%s\t%s\t%s\t%d\n", part.Name, part.State, part.URL, part.PID)

@@ -36,7 +36,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 				look := func(ctx context.Context) (*view.Fleet, error) { return view.ReadFleet(ctx, api, namespace, chosen) }
 				return screen[*view.Fleet]{api: api, look: look, print: printFleet, format: format, out: c.OutOrStdout()}.show(c, watch)
 			}
-			target, err := command.Resolve(api, kind, namespace, name)
+			target, err := flags.Resolve(api, kind, name)
 			if err != nil {
 				return err
 			}

@@ -5,11 +5,9 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
@@ -45,8 +43,8 @@ func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
 // follow outlasts errors: the hub restarting, or the object not being there yet, is what one watches for.
 func (s screen[T]) follow(ctx context.Context, errOut io.Writer) error {
 	before, after := "", "\n"
-	if file, ok := s.out.(*os.File); ok && s.format == "" && term.IsTerminal(int(file.Fd())) {
-		before, after = "\x1b[H\x1b[2J", ""
+	if s.format == "" && printer.IsTerminal(s.out) {
+		before, after = printer.ClearScreen, ""
 	} else if s.format == "yaml" {
 		before, after = "---\n", ""
 	} else if s.format == "json" {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/view"
@@ -16,12 +15,12 @@ import (
 const maxProblems = 50
 
 func printFleet(out io.Writer, r *view.Fleet) error {
-	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	table := printer.NewTable(out)
 	row := func(cells ...string) {
 		for i, cell := range cells {
-			cells[i] = cmp.Or(printer.Plain(cell), "-")
+			cells[i] = cmp.Or(cell, "-")
 		}
-		fmt.Fprintln(table, strings.Join(cells, "\t"))
+		table.Row(cells...)
 	}
 	if r.Warning != "" {
 		fmt.Fprintf(table, "Warning: %s.\n\n", r.Warning)
@@ -55,16 +54,15 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
 	row("OBJECT", "MEMBER", "PROBLEM")
 	// A member's own trouble explains its objects', so it comes first.
-	problems := slices.Clone(r.Problems)
-	slices.SortStableFunc(problems, func(a, b view.Problem) int {
-		rank := func(p view.Problem) int {
-			if p.OfMember {
-				return 0
-			}
-			return 1
+	var ofMembers, ofObjects []view.Problem
+	for _, p := range r.Problems {
+		if p.OfMember {
+			ofMembers = append(ofMembers, p)
+		} else {
+			ofObjects = append(ofObjects, p)
 		}
-		return rank(a) - rank(b)
-	})
+	}
+	problems := slices.Concat(ofMembers, ofObjects)
 	for _, p := range problems[:min(len(problems), maxProblems)] {
 		row(p.Object, p.Member, p.Message)
 	}

@@ -11,6 +11,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/view"
@@ -49,7 +50,11 @@ func take(ctx context.Context, from *watched) (*snapshot, error) {
 	}
 	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, members: fleet.Members, problems: fleet.Problems}
 	if from.covers(reflect.TypeFor[v1alpha1.Member](), "") {
-		found, err := view.ReadNodes(ctx, from.api, nil)
+		clusters, err := command.Members(ctx, from.api, nil)
+		if err != nil {
+			return nil, err
+		}
+		found, err := view.ReadNodes(ctx, from.api, clusters)
 		if err != nil {
 			return nil, err
 		}

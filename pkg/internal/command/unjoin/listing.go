@@ -9,7 +9,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,6 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -106,12 +106,11 @@ func (u *unjoining) elsewhere(ctx context.Context, replaced []string) (sets.Set[
 			found.Insert(names.TemplateOf(binding.Spec.Resource))
 		}
 	}
-	var unbound workv1alpha1.WorkList
-	selector, _ := labels.Parse("!" + workv1alpha2.ResourceBindingPermanentIDLabel + ",!" + workv1alpha2.ClusterResourceBindingPermanentIDLabel)
-	if err := u.hub.List(ctx, &unbound, client.MatchingLabelsSelector{Selector: selector}); err != nil {
+	unbound, err := view.UnboundWorks(ctx, u.hub)
+	if err != nil {
 		return nil, err
 	}
-	for _, work := range hub.Pointers(unbound.Items) {
+	for _, work := range unbound {
 		if work.Namespace != names.ExecutionNamespace(u.name) && work.DeletionTimestamp.IsZero() {
 			for _, node := range order.Nodes(work) {
 				found.Insert(node.Ref)
