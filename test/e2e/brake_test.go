@@ -95,6 +95,8 @@ var _ = Describe("The brake", func() {
 		Await(ctx, hub, "", m1.Name, brakeHolds(21))
 		Expect(fleet.Navarch(ctx, "resume", m1.Name, "--dry-run").OK()).To(And(
 			ContainSubstring("The brake holds 21 removals from member1"), MatchRegexp(`delete +Deployment %s/web`, ns)))
+		Expect(doctorSays(ctx)).To(ContainElement(MatchRegexp(`^members warning member1: .*21 objects.*brake`)))
+		Expect(fleet.Navarch(ctx, "drain", m1.Name, "--dry-run").Finish().Out.Contents()).To(MatchRegexp(`a drain does not release the brake\. .*21 objects`))
 		stays(Default)
 		Expect(settingsIn(ctx, m1, ns)(Default)).To(Equal(before))
 

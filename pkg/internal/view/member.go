@@ -80,9 +80,9 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 		if ours && condition.Status != metav1.ConditionTrue {
 			add(condition.Reason + ": " + condition.Message)
 		}
-		if condition.Type == v1alpha1.ConditionRemovalsHeld {
-			add(condition.Message)
-		}
+	}
+	if held := HeldRemovals(cluster); held != "" {
+		add(held)
 	}
 	if paused != "" {
 		add(paused + ": nothing is written to it until `navarch resume " + cluster.Name + "`")
@@ -103,4 +103,12 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 		row.Memory = fmt.Sprintf("%.1f/%.0fGi", memory.Used/gibibyte, memory.Total/gibibyte)
 	}
 	r.Members = append(r.Members, row)
+}
+
+// HeldRemovals says which removals from a member the brake is holding, and what the user can do. It is empty if there are none.
+func HeldRemovals(cluster *clusterv1alpha1.Cluster) string {
+	if !removal.Engaged(cluster) {
+		return ""
+	}
+	return meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld).Message
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // metadata lists the objects of a kind without their content, which keeps Works and Secrets small and unread.
@@ -69,6 +70,10 @@ func (e *examination) whyStuck(ctx context.Context, kind schema.GroupKind, objec
 			}
 		}
 	case kind.Group == clusterv1alpha1.GroupName:
+		var cluster clusterv1alpha1.Cluster
+		if e.hub.Get(ctx, key, &cluster) == nil && view.HeldRemovals(&cluster) != "" {
+			return "the brake to release its objects", fmt.Sprintf("To keep the member, join it again. To let the deletion go ahead, run `navarch resume %s`.", key.Name)
+		}
 		return "its Works to leave the member", fmt.Sprintf("Bring the member back, or leave its objects there with `navarch unjoin %s --force`.", key.Name)
 	case kind.Group == workv1alpha1.GroupName && kind.Kind == "Work":
 		member, _ := names.ClusterOf(key.Namespace)

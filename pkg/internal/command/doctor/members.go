@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	release "github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
 // widestSkew is the most minor versions between the hub and a member that pass without a warning.
@@ -83,6 +84,9 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 		}
 		if stopped := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionFailoverStopped); stopped != nil && stopped.Status == metav1.ConditionTrue {
 			c.add(warning, m.Name, "nothing fails over from it: "+stopped.Message, "Check the manager's own network first. To move its workloads all the same, see `navarch drain`.")
+		}
+		if held := view.HeldRemovals(m.Cluster); held != "" {
+			c.add(warning, m.Name, held, fmt.Sprintf("To list the removals without releasing them, run `navarch resume %s --dry-run`.", m.Name))
 		}
 		if paused := pause.Of(m, nil); paused != nil {
 			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("When it may be written to again, run `navarch resume %s`.", m.Name))

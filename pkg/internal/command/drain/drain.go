@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/view"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
@@ -117,6 +118,9 @@ func (d *drain) foresee(ctx context.Context) ([]object, error) {
 	cluster, _, err := command.EditTaints(ctx, d.api, d.member, true, d.taint)
 	if err != nil {
 		return nil, err
+	}
+	if held := view.HeldRemovals(cluster); held != "" {
+		fmt.Fprintf(d.progress, "Note: a drain does not release the brake. %s.\n", printer.Plain(held))
 	}
 	supposed := whatif.NewHub(d.api)
 	if err := supposed.PutTyped(cluster); err != nil {
