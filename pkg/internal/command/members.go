@@ -146,7 +146,8 @@ func Ask[T any](ctx context.Context, flags Flags, hub *server.Server, clusters [
 			answer := &answers[i]
 			answer.Cluster = &clusters[i]
 			var reached *Reached
-			if reached, answer.Err = flags.Reach(ctx, hub, answer.Cluster); answer.Err == nil {
+			reached, answer.Err = flags.Reach(ctx, hub, answer.Cluster)
+			if answer.Err == nil {
 				answer.Value, answer.Err = ask(ctx, reached)
 				answer.Err = reached.Explain(answer.Err)
 			}

@@ -35,7 +35,8 @@ func (f *Format) Set(value string) error {
 // Print writes data in the format, which is not empty.
 func (f *Format) Print(out io.Writer, data any) error {
 	encoded, err := json.MarshalIndent(data, "", "  ")
-	if encoded = append(encoded, '\n'); err == nil && *f == "yaml" {
+	encoded = append(encoded, '\n')
+	if err == nil && *f == "yaml" {
 		encoded, err = yaml.JSONToYAML(encoded)
 	}
 	if err == nil {

@@ -41,14 +41,17 @@ func (s *Scope) Open(ctx context.Context) (err error) {
 		// A script's empty variable must not widen a command to the whole fleet.
 		return errors.New("--clusters is empty: name members, or leave it out for all")
 	}
-	if s.Hub, err = s.Flags.Hub(ctx); err != nil {
+	s.Hub, err = s.Flags.Hub(ctx)
+	if err != nil {
 		return err
 	}
 	s.Kinds = KindsOf(s.Hub)
-	if s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+	s.Namespace, _, err = s.Flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
 		return err
 	}
-	if s.Clusters, err = Members(ctx, s.Hub, s.Only); err == nil && len(s.Clusters) == 0 {
+	s.Clusters, err = Members(ctx, s.Hub, s.Only)
+	if err == nil && len(s.Clusters) == 0 {
 		err = errors.New("the hub has no members: add one with `navarch join`")
 	}
 	return err
@@ -70,7 +73,8 @@ func AskInBatches[T any](ctx context.Context, s *Scope, ask func(context.Context
 				return
 			case answer := <-answers:
 				batch, due = append(batch, answer), time.After(patience)
-				if left--; left > 0 {
+				left--
+				if left > 0 {
 					continue
 				}
 			case <-due:

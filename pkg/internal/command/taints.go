@@ -35,10 +35,12 @@ func EditTaints(ctx context.Context, api *server.Server, name string, dryRun boo
 			return err
 		}
 		cluster = stored.DeepCopy()
-		if cluster.Spec.Taints, err = edit(cluster.Spec.Taints); err != nil {
+		cluster.Spec.Taints, err = edit(cluster.Spec.Taints)
+		if err != nil {
 			return err
 		}
-		if changed = !equality.Semantic.DeepEqual(cluster.Spec.Taints, stored.Spec.Taints); !changed {
+		changed = !equality.Semantic.DeepEqual(cluster.Spec.Taints, stored.Spec.Taints)
+		if !changed {
 			return nil
 		}
 		return api.Patch(ctx, cluster, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), options...)

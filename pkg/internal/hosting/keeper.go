@@ -54,9 +54,13 @@ func NewKeeper(host client.Client, namespace, dir string, metrics prometheus.Reg
 func (k *Keeper) Run(ctx context.Context) error {
 	for reported := ""; ; {
 		pause := checkEvery
-		if err := k.Keep(ctx, time.Now()); err == nil {
+		err := k.Keep(ctx, time.Now())
+		if err != nil {
+			pause = retryEvery
+		}
+		if err == nil {
 			reported = ""
-		} else if pause = retryEvery; err.Error() != reported && !loop.IsConflict(err) && ctx.Err() == nil {
+		} else if err.Error() != reported && !loop.IsConflict(err) && ctx.Err() == nil {
 			reported = err.Error()
 			log.FromContext(ctx).Error(err, "Cannot keep the certificates, and will go on trying")
 		}

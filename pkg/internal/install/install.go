@@ -152,7 +152,8 @@ func withoutForeignCRDs(ctx context.Context, api *server.Server, all []*unstruct
 func awaitInForce(ctx context.Context, api *server.Server) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
-		if last = Served(ctx, api); last != nil {
+		last = Served(ctx, api)
+		if last != nil {
 			return false, nil
 		}
 		invalid := &policyv1alpha1.ClusterPropagationPolicy{

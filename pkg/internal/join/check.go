@@ -46,7 +46,8 @@ func (j *joining) check(ctx context.Context) error {
 	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace, Agent: j.pulls()}
 	if j.before != nil && j.before.Spec.SyncMode != j.Mode && j.Rules == nil {
 		// A change of mode must not widen what was narrowed.
-		if j.Rules, err = j.account.Other().Rules(ctx); err != nil {
+		j.Rules, err = j.account.Other().Rules(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -67,7 +68,8 @@ func (j *joining) identifyMember(ctx context.Context) (err error) {
 	if j.member == nil {
 		return nil
 	}
-	if j.memberID, err = access.ClusterID(ctx, j.member); err != nil {
+	j.memberID, err = access.ClusterID(ctx, j.member)
+	if err != nil {
 		return err
 	}
 	hubID, err := access.ClusterID(ctx, j.hub)
@@ -95,7 +97,8 @@ func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
 		default:
 			j.before, j.Mode = &cluster, cmp.Or(j.Mode, cluster.Spec.SyncMode)
 			if joined := enrol.Namespace(&cluster); joined != "" {
-				if j.Namespace = cmp.Or(j.Namespace, joined); j.Namespace != joined {
+				j.Namespace = cmp.Or(j.Namespace, joined)
+				if j.Namespace != joined {
 					return fmt.Errorf("%s was joined with --cluster-namespace %s: keep that, or unjoin it first", j.Name, joined)
 				}
 			}

@@ -48,7 +48,8 @@ func (j *joining) chooseIdentity(ctx context.Context, fleet []clusterv1alpha1.Cl
 	case keep && !enrol.Enrols(j.before):
 		return fmt.Errorf("the agent of %s has a supplied kubeconfig: give --agent-kubeconfig again, or --new-identity to have it enrol for a certificate", j.Name)
 	default:
-		if j.agentUser = enrol.NewUser(j.Name); keep {
+		j.agentUser = enrol.NewUser(j.Name)
+		if keep {
 			j.agentUser = enrol.User(j.before)
 		}
 		config := rest.AnonymousClientConfig(j.hub.Config)
@@ -102,7 +103,8 @@ func (j *joining) readSupplied(ctx context.Context, fleet []clusterv1alpha1.Clus
 		return err
 	}
 	chosen := raw.Contexts[raw.CurrentContext]
-	if j.endpoint, j.credential = raw.Clusters[chosen.Cluster], raw.AuthInfos[chosen.AuthInfo]; j.endpoint == nil || j.credential == nil {
+	j.endpoint, j.credential = raw.Clusters[chosen.Cluster], raw.AuthInfos[chosen.AuthInfo]
+	if j.endpoint == nil || j.credential == nil {
 		return errors.New("its current context needs a cluster and a user")
 	}
 	if enrol.IsToken(j.credential.Token) {

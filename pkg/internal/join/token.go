@@ -31,7 +31,8 @@ func (j *joining) newToken(ctx context.Context) (err error) {
 	if err := j.account.ResetNext(ctx, current); err != nil {
 		return err
 	}
-	if j.serviceAccount, err = j.account.CreateNext(ctx, current); err != nil {
+	j.serviceAccount, err = j.account.CreateNext(ctx, current)
+	if err != nil {
 		return err
 	}
 	config, hangUp := j.settings.Config()

@@ -35,7 +35,8 @@ func Load(path, context string) (*rest.Config, error) {
 
 // Check finds a name that a context, or the current one, uses and the kubeconfig lacks. The loader would blame something else, or go on with no user.
 func Check(config clientcmdapi.Config, name string, override clientcmdapi.Context) error {
-	if name = cmp.Or(name, config.CurrentContext); name == "" {
+	name = cmp.Or(name, config.CurrentContext)
+	if name == "" {
 		return nil
 	}
 	chosen := config.Contexts[name]

@@ -19,7 +19,8 @@ func Diff(member string, ref names.Ref, before, after *unstructured.Unstructured
 	}
 	var labels, texts [2]string
 	for i, version := range []*unstructured.Unstructured{before, after} {
-		if labels[i] = "/dev/null"; version == nil {
+		labels[i] = "/dev/null"
+		if version == nil {
 			continue
 		}
 		text, err := yaml.Marshal(version.Object)
@@ -45,7 +46,8 @@ func masked(secret, other *unstructured.Unstructured, changed string) *unstructu
 			_ = unstructured.SetNestedField(hidden.Object, "***", path...) // It was just read there.
 		}
 		for key, value := range values {
-			if values[key] = "***"; other == nil {
+			values[key] = "***"
+			if other == nil {
 				continue
 			}
 			if twin, both, _ := unstructured.NestedFieldNoCopy(other.Object, append(path, key)...); both && !equality.Semantic.DeepEqual(value, twin) {

@@ -126,7 +126,8 @@ func open(content any, apiVersion, kind string) (objects []*unstructured.Unstruc
 	if !isList || !hasItems && (itemKind != "" || fields["items"] != nil) {
 		return []*unstructured.Unstructured{object}, true
 	}
-	if apiVersion = object.GetAPIVersion(); itemKind == "" {
+	apiVersion = object.GetAPIVersion()
+	if itemKind == "" {
 		apiVersion = ""
 	}
 	for _, item := range items {

@@ -44,13 +44,15 @@ func (s *Sandbox) writeFiles() error {
 	// Each cluster's own programs get a copy, so that the user may switch contexts in theirs.
 	for _, name := range clusters {
 		config.CurrentContext = name
-		if files[name+"/kubeconfig"], err = clientcmd.Write(*config); err != nil {
+		files[name+"/kubeconfig"], err = clientcmd.Write(*config)
+		if err != nil {
 			return err
 		}
 		if slices.Contains(s.Pull, name) {
 			files[Agent(name)+"/"+name+".kubeconfig"] = files[name+"/kubeconfig"]
 		}
-		if files[name+"/sa.key"], err = keyutil.MakeEllipticPrivateKeyPEM(); err != nil {
+		files[name+"/sa.key"], err = keyutil.MakeEllipticPrivateKeyPEM()
+		if err != nil {
 			return err
 		}
 		if name != HubPart && !s.Bare {

@@ -38,7 +38,8 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	}
 	p := &planner{Sandbox: s, paths: map[string]string{}, ports: ports}
 	for _, name := range needed {
-		if p.paths[name], err = finder.Find(ctx, name); err != nil {
+		p.paths[name], err = finder.Find(ctx, name)
+		if err != nil {
 			return err
 		}
 	}

@@ -86,7 +86,8 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 		return old, old.resume(ctx)
 	}
 
-	if s.dir, err = filepath.Abs(o.Dir); err != nil {
+	s.dir, err = filepath.Abs(o.Dir)
+	if err != nil {
 		return nil, err
 	}
 	if entries, _ := os.ReadDir(s.dir); len(entries) > 0 {

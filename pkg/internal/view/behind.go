@@ -83,7 +83,8 @@ func readOrigins(ctx context.Context, api *server.Server, scope names.Ref, all m
 	policies := map[string][]*override.Policy{}
 	for ref, o := range origins {
 		if _, read := policies[ref.Namespace]; !read {
-			if policies[ref.Namespace], err = hub.OverridesFor(ctx, api, ref.Namespace); err != nil {
+			policies[ref.Namespace], err = hub.OverridesFor(ctx, api, ref.Namespace)
+			if err != nil {
 				return nil, err
 			}
 		}

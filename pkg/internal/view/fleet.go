@@ -134,7 +134,8 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 			}
 			continue
 		}
-		if deleting[cluster]++; deleting[cluster] <= maxDeletions && bound && !down[cluster] {
+		deleting[cluster]++
+		if deleting[cluster] <= maxDeletions && bound && !down[cluster] {
 			var whole workv1alpha1.Work
 			if err := api.Get(ctx, client.ObjectKeyFromObject(work), &whole); err == nil {
 				r.addWork(&whole)

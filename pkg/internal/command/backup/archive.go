@@ -63,7 +63,8 @@ func save(path string, recipients []age.Recipient, keys hosting.Keys, fetch func
 		err = add(snapshotFile, func(entry io.Writer) error {
 			var sum etcd.Checksum
 			snapshot, err := fetch(io.MultiWriter(entry, &sum))
-			if about.Snapshot = &snapshot; err != nil {
+			about.Snapshot = &snapshot
+			if err != nil {
 				return err
 			}
 			return sum.Verify()
@@ -124,7 +125,8 @@ func open(path string, unlock func() ([]age.Identity, error)) (_ *archive, err e
 		}
 	}
 	a := &archive{Closer: file, keys: hosting.Keys{}}
-	if a.Reader, err = zip.NewReader(content, size); err == nil {
+	a.Reader, err = zip.NewReader(content, size)
+	if err == nil {
 		err = a.check()
 	}
 	if err != nil {
@@ -146,7 +148,8 @@ func (a *archive) check() error {
 	}
 	for _, file := range a.File {
 		if name, isKey := strings.CutPrefix(file.Name, keysFolder); isKey && name != "" {
-			if a.keys[name], err = a.read(file.Name); err != nil {
+			a.keys[name], err = a.read(file.Name)
+			if err != nil {
 				return err
 			}
 		}

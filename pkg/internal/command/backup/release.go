@@ -43,7 +43,8 @@ func connect(ctx context.Context, flags command.Flags) (*release, error) {
 		return nil, err
 	}
 	r := &release{Server: host, namespace: cmp.Or(*flags.Namespace, v1alpha1.SystemNamespace)}
-	if r.Settings, err = hosting.ReadSettings(ctx, host, r.namespace); err != nil {
+	r.Settings, err = hosting.ReadSettings(ctx, host, r.namespace)
+	if err != nil {
 		return nil, host.Explain(err)
 	}
 	if r.Hub != hosting.Dedicated {

@@ -52,7 +52,8 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 			}
 			defer backup.Close()
 			r := &restoring{backup: backup, out: c.OutOrStdout()}
-			if r.release, err = connect(c.Context(), flags); err != nil {
+			r.release, err = connect(c.Context(), flags)
+			if err != nil {
 				return err
 			}
 			if err := r.check(c.Context()); err != nil {
@@ -123,7 +124,8 @@ func (r *restoring) check(ctx context.Context) error {
 	if err := r.Get(ctx, r.key(hosting.Etcd), r.etcd); err != nil {
 		return err
 	}
-	if r.pods, err = restorePods(r.etcd, *r.backup.Snapshot, time.Now()); err != nil {
+	r.pods, err = restorePods(r.etcd, *r.backup.Snapshot, time.Now())
+	if err != nil {
 		return err
 	}
 	for _, pod := range r.pods {

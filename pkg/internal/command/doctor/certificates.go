@@ -117,7 +117,8 @@ func (l *lifetimes) bundle(what string, pem []byte, remedy string) {
 }
 
 func (l *lifetimes) judge(what string, from, until time.Time, remedy string) {
-	if l.count++; l.count == 1 || until.Before(l.soonest) {
+	l.count++
+	if l.count == 1 || until.Before(l.soonest) {
 		l.soonest = until
 	}
 	switch left, at := until.Sub(l.now), until.UTC().Format(time.RFC3339); {

@@ -98,7 +98,8 @@ func (e *examination) run(ctx context.Context, flags command.Flags) report {
 
 // connect asks less than other commands do, so that a hub that lacks a CRD can be examined.
 func (e *examination) connect(ctx context.Context, flags command.Flags) (err error) {
-	if e.hub, err = flags.Hub(ctx); err != nil {
+	e.hub, err = flags.Hub(ctx)
+	if err != nil {
 		return err
 	}
 	if _, err := hub.ReadIdentity(ctx, e.hub); err != nil && !apierrors.IsForbidden(err) {

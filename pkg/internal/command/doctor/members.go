@@ -43,9 +43,11 @@ func (e *examination) dial(ctx context.Context) ([]dialled, error) {
 	var all sync.WaitGroup
 	for i := range clusters {
 		m := &members[i]
-		if m.Cluster = &clusters[i]; m.Spec.SyncMode != clusterv1alpha1.Pull {
+		m.Cluster = &clusters[i]
+		if m.Spec.SyncMode != clusterv1alpha1.Pull {
 			all.Go(func() {
-				if m.settings, m.err = join.HubCredential(ctx, e.hub, m.Cluster); m.err == nil {
+				m.settings, m.err = join.HubCredential(ctx, e.hub, m.Cluster)
+				if m.err == nil {
 					m.reached, m.err = command.Dial(ctx, m.Name, m.settings, e.hub.Config)
 				}
 			})
@@ -92,7 +94,8 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("When it may be written to again, run `navarch resume %s`.", m.Name))
 		}
 	}
-	if c.Summary = fmt.Sprintf("%d of %d ready", ready, len(members)); len(members) == 0 {
+	c.Summary = fmt.Sprintf("%d of %d ready", ready, len(members))
+	if len(members) == 0 {
 		c.add(note, "the hub", "it has no members", "Add one with `navarch join`.")
 	}
 	return nil

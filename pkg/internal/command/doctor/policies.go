@@ -126,7 +126,8 @@ func (e *examination) checkSelectors(ctx context.Context, c *check, subject stri
 		}
 		if _, listed := templates[kind.GroupKind()]; !listed {
 			var err error
-			if templates[kind.GroupKind()], err = e.templates(ctx, kind.GroupKind()); err != nil {
+			templates[kind.GroupKind()], err = e.templates(ctx, kind.GroupKind())
+			if err != nil {
 				return err
 			}
 		}

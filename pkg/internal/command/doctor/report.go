@@ -58,7 +58,8 @@ func (c *check) add(level severity, subject, message, remedy string) {
 // close puts the worst first.
 func (c *check) close() *check {
 	slices.SortStableFunc(c.Findings, func(a, b finding) int { return b.Severity.rank() - a.Severity.rank() })
-	if c.Result = well; len(c.Findings) > 0 && c.Findings[0].Severity != note {
+	c.Result = well
+	if len(c.Findings) > 0 && c.Findings[0].Severity != note {
 		c.Result = c.Findings[0].Severity
 	}
 	return c

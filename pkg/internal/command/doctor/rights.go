@@ -35,7 +35,8 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 		asked++
 		all.Go(func() {
 			// Most members grant everything, which is one question.
-			if lacking[i], failures[i] = m.reached.Lacking(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); len(lacking[i]) > 0 {
+			lacking[i], failures[i] = m.reached.Lacking(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"})
+			if len(lacking[i]) > 0 {
 				lacking[i], failures[i] = e.lacking(ctx, m)
 			}
 		})

@@ -17,7 +17,8 @@ func (e *examination) checkRules(ctx context.Context, c *check) error {
 	if err := e.hub.List(ctx, &list); err != nil {
 		return err
 	}
-	if c.Summary = fmt.Sprintf("%d ResourceInterpreterCustomizations", len(list.Items)); len(list.Items) == 0 {
+	c.Summary = fmt.Sprintf("%d ResourceInterpreterCustomizations", len(list.Items))
+	if len(list.Items) == 0 {
 		return nil
 	}
 	sources, err := rulebook.New(e.hub).Sources(ctx)

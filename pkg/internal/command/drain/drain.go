@@ -47,13 +47,16 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if d.timeout < 0 {
 				return errors.New("--timeout cannot be negative: use 0 for no limit")
 			}
-			if d.member, d.progress = args[0], c.OutOrStdout(); d.format != "" {
+			d.member, d.progress = args[0], c.OutOrStdout()
+			if d.format != "" {
 				d.progress = c.ErrOrStderr()
 			}
-			if d.api, err = flags.Installed(c.Context()); err != nil {
+			d.api, err = flags.Installed(c.Context())
+			if err != nil {
 				return err
 			}
-			if d.kinds, err = catalog.New(d.api.Typed.DiscoveryClient).Refresh(c.Context(), 0); err != nil {
+			d.kinds, err = catalog.New(d.api.Typed.DiscoveryClient).Refresh(c.Context(), 0)
+			if err != nil {
 				return d.api.Explain(err)
 			}
 			return d.run(c)
@@ -143,7 +146,8 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 		}
 		present := make(map[string]bool, len(now))
 		for _, o := range now {
-			if present[o.Name] = true; told[o.Name] != o {
+			present[o.Name] = true
+			if told[o.Name] != o {
 				told[o.Name] = o
 				fmt.Fprintln(d.progress, o)
 			}
@@ -154,7 +158,8 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 				fmt.Fprintf(d.progress, "%s has left (%d of %d to go)\n", printer.Plain(o.Name), len(now), total)
 			}
 		}
-		if left = now; count(left, moving, running, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
+		left = now
+		if count(left, moving, running, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
 			return left, nil
 		}
 		// A large hub is asked at most half of the time.

@@ -83,7 +83,8 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 	// Placing replaces the world's bindings.
 	for _, binding := range slices.Clone(s.World.Bindings) {
 		key := client.ObjectKeyFromObject(binding)
-		if stored[key] = binding; !binding.DeletionTimestamp.IsZero() {
+		stored[key] = binding
+		if !binding.DeletionTimestamp.IsZero() {
 			continue
 		}
 		if task := bind.TaskOf(&binding.Spec, d.member); task != nil && d.finishesRuns(s, binding) {
@@ -91,7 +92,8 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 		} else if task != nil {
 			found[key] = evicted(binding, *task)
 		} else if binding.Spec.TargetContains(d.member) {
-			if found[key], err = d.placed(ctx, s, binding); err != nil {
+			found[key], err = d.placed(ctx, s, binding)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -108,14 +108,18 @@ func parseTaint(text string, removal bool) (taint corev1.Taint, err error) {
 
 // apply returns the taints with the edits made, and kubectl's word for that.
 func (e edits) apply(taints []corev1.Taint, overwrite bool) (result []corev1.Taint, verb string, err error) {
-	if verb = "tainted"; len(e.remove) > 0 {
-		if verb = "untainted"; len(e.add) > 0 {
-			verb = "modified"
-		}
+	switch {
+	case len(e.remove) == 0:
+		verb = "tainted"
+	case len(e.add) == 0:
+		verb = "untainted"
+	default:
+		verb = "modified"
 	}
 	for _, removal := range e.remove {
 		count := len(taints)
-		if taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return covers(removal, t) }); len(taints) == count {
+		taints = slices.DeleteFunc(taints, func(t corev1.Taint) bool { return covers(removal, t) })
+		if len(taints) == count {
 			return nil, "", fmt.Errorf("the member has no taint %s: see its Cluster's spec.taints", strings.TrimSuffix(removal.Key+":"+string(removal.Effect), ":"))
 		}
 	}

@@ -48,7 +48,8 @@ func (o options) read(stdin io.Reader) (in input, err error) {
 		if len(read) == 0 {
 			return in, fmt.Errorf("%s has no objects", path)
 		}
-		if in.sources, err = in.sources.With(read...); err != nil {
+		in.sources, err = in.sources.With(read...)
+		if err != nil {
 			return in, fmt.Errorf("%s: %w", path, err)
 		}
 		for _, object := range read {

@@ -74,7 +74,8 @@ var operations = []operation{
 		func(t trial, result map[string]any) error {
 			object := interpret.Prune(t.desired)
 			err := t.rule.Retain(object, t.observed)
-			if render.Annotate(object, v1alpha1.RetentionAnnotation, ""); len(object.GetAnnotations()) == 0 {
+			render.Annotate(object, v1alpha1.RetentionAnnotation, "")
+			if len(object.GetAnnotations()) == 0 {
 				object.SetAnnotations(nil)
 			}
 			return set(result, "retained", object.Object, err)
@@ -105,7 +106,8 @@ var operations = []operation{
 	}, func(t trial, result map[string]any) error {
 		var status any
 		changed, err := aggregate.Template(t.desired, aggregate.Totals{Reports: aggregate.Reports(t.items), Bound: true, Rule: t.rule, Now: time.Now()})
-		if status = changed; changed == nil {
+		status = changed
+		if changed == nil {
 			status = t.desired.Object["status"]
 		}
 		return set(result, "aggregatedStatus", status, err)

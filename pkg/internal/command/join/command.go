@@ -41,14 +41,16 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			o.Name = args[0]
 			var known bool
-			if o.Mode, known = modes[strings.ToLower(mode)]; !known {
+			o.Mode, known = modes[strings.ToLower(mode)]
+			if !known {
 				return fmt.Errorf("--mode %q is not valid: use push, in which the hub dials the member, or pull", mode)
 			}
 			if !member.Given() && o.EnrolmentOut == "" {
 				return errors.New("say which cluster to join, with --cluster-kubeconfig FILE or --cluster-context NAME")
 			}
 			if rbacFile != "" {
-				if o.Rules, err = readRules(rbacFile); err != nil {
+				o.Rules, err = readRules(rbacFile)
+				if err != nil {
 					return fmt.Errorf("--rbac %s: %w", rbacFile, err)
 				}
 			}

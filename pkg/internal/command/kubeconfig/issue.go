@@ -55,7 +55,8 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 	}
 	address := o.address
 	if address == "" {
-		if address, made.forwarded, err = findAddress(ctx, host, o.release); err != nil {
+		address, made.forwarded, err = findAddress(ctx, host, o.release)
+		if err != nil {
 			return issued{}, err
 		}
 	}

@@ -110,7 +110,8 @@ func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[stri
 		return "", client.IgnoreNotFound(err)
 	}
 	// Those two can be admitted only once their execution namespace, or their PriorityClass, is there.
-	if one.present = err == nil; !apierrors.IsNotFound(err) || kind.GroupKind() == workKind || kind.GroupKind() == interpret.Pod {
+	one.present = err == nil
+	if !apierrors.IsNotFound(err) || kind.GroupKind() == workKind || kind.GroupKind() == interpret.Pod {
 		return "", client.IgnoreNotFound(err)
 	}
 	trial := one.DeepCopy()
@@ -145,7 +146,8 @@ func (m *migration) checkMembers(ctx context.Context) error {
 			m.block(ref, why)
 			continue
 		}
-		if one.present = slices.ContainsFunc(joined, func(c clusterv1alpha1.Cluster) bool { return c.Name == one.Name }); one.present || m.copied.Has(one.digest()) {
+		one.present = slices.ContainsFunc(joined, func(c clusterv1alpha1.Cluster) bool { return c.Name == one.Name })
+		if one.present || m.copied.Has(one.digest()) {
 			continue
 		}
 		why, err := refusal(m.hub.Create(ctx, one.DeepCopy(), client.DryRunAll, strictly), &unstructured.Unstructured{})

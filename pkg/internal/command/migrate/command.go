@@ -124,17 +124,20 @@ func (m *migration) run(ctx context.Context, in io.Reader, out io.Writer) error 
 
 // survey makes the plan, with no write.
 func (m *migration) survey(ctx context.Context, export export) (err error) {
-	if m.hub, err = m.flags.Installed(ctx); err != nil {
+	m.hub, err = m.flags.Installed(ctx)
+	if err != nil {
 		return err
 	}
-	if m.identity, err = hub.ReadIdentity(ctx, m.hub); err != nil {
+	m.identity, err = hub.ReadIdentity(ctx, m.hub)
+	if err != nil {
 		return m.hub.Explain(err)
 	}
 	kinds, err := catalog.New(m.hub.Typed.DiscoveryClient).Refresh(ctx, 0)
 	if err != nil {
 		return m.hub.Explain(err)
 	}
-	if m.plan, err = newPlan(export.objects, kinds); err != nil {
+	m.plan, err = newPlan(export.objects, kinds)
+	if err != nil {
 		return err
 	}
 	if err := m.check(ctx); err != nil {

@@ -98,8 +98,10 @@ func (m *migration) copyMember(ctx context.Context, one *memberCopy, adds bool) 
 		return err
 	}
 	paused, before := pause.Of(&cluster, nil) != nil, cluster.DeepCopy()
-	if one.handedOver = cluster.Annotations[migratedAnnotation] != "" && !paused && !adds; !one.handedOver {
-		if render.Annotate(&cluster, migratedAnnotation, "true"); !paused {
+	one.handedOver = cluster.Annotations[migratedAnnotation] != "" && !paused && !adds
+	if !one.handedOver {
+		render.Annotate(&cluster, migratedAnnotation, "true")
+		if !paused {
 			render.Annotate(&cluster, v1alpha1.PausedAnnotation, pauseReason)
 		}
 		if err := m.hub.Patch(ctx, &cluster, client.MergeFrom(before), asMigrate); err != nil {

@@ -49,7 +49,8 @@ func (p *plan) link() {
 			p.checkPlacement(ref, binding)
 			continue
 		}
-		if delete(p.bindings, ref); !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
+		delete(p.bindings, ref)
+		if !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
 			p.leaveOut(ref, "it has a binding, and is not in the export itself: export the templates too")
 		}
 		skipped[client.ObjectKeyFromObject(binding)] = ref

@@ -55,7 +55,8 @@ func (r report) print(out io.Writer) error {
 		text.WriteString("\n")
 	}
 	list("What stops the migration", r.Blockers)
-	if list("Not supported", r.Unsupported); len(r.Unsupported) == 0 {
+	list("Not supported", r.Unsupported)
+	if len(r.Unsupported) == 0 {
 		text.WriteString("Everything is supported.\n\n")
 	}
 	list("Notes", r.Notes)

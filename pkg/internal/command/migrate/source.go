@@ -110,7 +110,8 @@ func readServer(ctx context.Context, karmada *server.Server) (found export, err 
 				return found, fmt.Errorf("listing %s: %w", served[0].GroupResource(), err)
 			}
 			found.objects = append(found.objects, hub.Pointers(page.Items)...)
-			if next = page.GetContinue(); next == "" {
+			next = page.GetContinue()
+			if next == "" {
 				break
 			}
 		}

@@ -55,7 +55,8 @@ func printNodes(out io.Writer, r view.Nodes, now time.Time) error {
 	for _, node := range r.Nodes {
 		when := "-"
 		if node.At != nil {
-			if when = "next round"; node.At.After(now) {
+			when = "next round"
+			if node.At.After(now) {
 				when = "in " + duration.HumanDuration(node.At.Sub(now))
 			}
 		}

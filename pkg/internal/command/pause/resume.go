@@ -37,7 +37,8 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 		Short:   "Lift a member's pause or brake, after listing what that will change",
 		Example: "  navarch resume --all --dry-run\n  navarch resume member1",
 		RunE: func(c *cobra.Command, args []string) error {
-			if r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), c.OutOrStdout(); r.format != "" {
+			r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), c.OutOrStdout()
+			if r.format != "" {
 				r.notes = c.ErrOrStderr()
 			}
 			if err := r.connect(c.Context(), flags, args); err != nil {

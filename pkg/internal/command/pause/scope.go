@@ -46,7 +46,8 @@ func (s *scope) add(c *cobra.Command, all string) {
 }
 
 func (s *scope) connect(ctx context.Context, flags command.Flags, args []string) (err error) {
-	if s.hub, err = flags.Hub(ctx); err != nil {
+	s.hub, err = flags.Hub(ctx)
+	if err != nil {
 		return err
 	}
 	// Not every CRD: a hub that is older than this program, as after a restore, must stop too.

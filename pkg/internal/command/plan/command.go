@@ -83,7 +83,8 @@ func (o options) run(c *cobra.Command, flags command.Flags, args []string) (chan
 		return false, err
 	}
 	apply := &dryRun{api: api}
-	if apply.namespace, apply.chosen, err = flags.ToRawKubeConfigLoader().Namespace(); err != nil {
+	apply.namespace, apply.chosen, err = flags.ToRawKubeConfigLoader().Namespace()
+	if err != nil {
 		return false, err
 	}
 	if o.serverSide {

@@ -79,7 +79,8 @@ func (d *dryRun) all(ctx context.Context, sources []command.Source) ([]*unstruct
 	group.SetLimit(parallelDryRuns)
 	for i, s := range sources {
 		group.Go(func() (err error) {
-			if stored[i], err = d.one(ctx, s.Unstructured); err != nil {
+			stored[i], err = d.one(ctx, s.Unstructured)
+			if err != nil {
 				failures[i] = fmt.Errorf("%s: applying %s would fail: %s", s.File, names.RefOf(s.Unstructured), interpret.Redact(err.Error(), s.Unstructured))
 			}
 			return nil

@@ -50,7 +50,8 @@ func describe(plan *whatif.Plan, withDiffs bool) (*report, error) {
 		// Nothing is sent to a member that is lost.
 		if withDiffs && planned.Action != whatif.Lose {
 			var err error
-			if row.Diff, err = manifest.Diff(planned.Member, planned.Ref, before, after); err != nil {
+			row.Diff, err = manifest.Diff(planned.Member, planned.Ref, before, after)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -85,17 +85,20 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 func (p *promotion) connect(ctx context.Context, flags command.Flags, kind, name string) (err error) {
-	if p.hub, err = flags.Installed(ctx); err != nil {
+	p.hub, err = flags.Installed(ctx)
+	if err != nil {
 		return err
 	}
-	if p.identity, err = hub.ReadIdentity(ctx, p.hub); err != nil {
+	p.identity, err = hub.ReadIdentity(ctx, p.hub)
+	if err != nil {
 		return p.hub.Explain(err)
 	}
 	clusters, err := command.Members(ctx, p.hub, []string{p.from})
 	if err != nil {
 		return err
 	}
-	if p.member, err = flags.Reach(ctx, p.hub, &clusters[0]); err != nil {
+	p.member, err = flags.Reach(ctx, p.hub, &clusters[0])
+	if err != nil {
 		return err
 	}
 	target, err := flags.Resolve(p.member.Server, kind, name)

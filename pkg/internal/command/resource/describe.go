@@ -61,7 +61,8 @@ func (o *describeOptions) run(ctx context.Context, out, errOut io.Writer) error 
 				known, err = readKnown(ctx, &o.scope, answer.Cluster, o.query, tally)
 				text = describeKnown(known)
 			}
-			if tally.Add(name, err); text == "" {
+			tally.Add(name, err)
+			if text == "" {
 				continue
 			}
 			if _, err := fmt.Fprintf(out, "%s=== %s ===\n%s\n", gap, name, strings.TrimRight(text, "\n")); err != nil {

@@ -74,7 +74,8 @@ func (o *execOptions) run(ctx context.Context) error {
 	var holder *command.Reached
 	var holders []string
 	for _, answer := range command.AskAll(ctx, &o.scope, o.find) {
-		if tally.Add(answer.Cluster.Name, answer.Err); answer.Err == nil {
+		tally.Add(answer.Cluster.Name, answer.Err)
+		if answer.Err == nil {
 			holder, holders = answer.Value, append(holders, answer.Cluster.Name)
 		}
 	}

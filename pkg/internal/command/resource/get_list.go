@@ -73,7 +73,8 @@ func asTable(answer runtime.Object) (table *metav1.Table) {
 		table, _ = decoded.(*metav1.Table)
 		return nil
 	})}
-	if _ = decoder.PrintObj(answer, io.Discard); table != nil {
+	_ = decoder.PrintObj(answer, io.Discard)
+	if table != nil {
 		return table
 	}
 	table = &metav1.Table{ColumnDefinitions: []metav1.TableColumnDefinition{nameColumn, {Name: "Age"}}}

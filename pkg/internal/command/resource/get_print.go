@@ -84,7 +84,8 @@ func (p *getPrinter) begin(first piece, withKind bool) error {
 		fmt.Fprintln(p.out)
 	}
 	flags := p.PrintFlags.Copy()
-	if flags.SetKind(first.kind); withKind {
+	flags.SetKind(first.kind)
+	if withKind {
 		_ = flags.EnsureWithKind()
 	}
 	tables, err := flags.ToPrinter()
@@ -98,7 +99,8 @@ func (p *getPrinter) printObjects(pieces []piece, event watch.EventType) error {
 	for _, one := range pieces {
 		for _, row := range one.table.Rows {
 			object := row.Object.Object.(*unstructured.Unstructured)
-			if render.Annotate(object, clusterAnnotation, one.member); one.fromHub {
+			render.Annotate(object, clusterAnnotation, one.member)
+			if one.fromHub {
 				render.Annotate(object, sourceAnnotation, "hub")
 			}
 			list.Items = append(list.Items, *object)

@@ -55,7 +55,8 @@ func (o *getOptions) watch(ctx context.Context, show *getPrinter, tally *Tally) 
 				break
 			}
 			change := like
-			if change.table = asTable(event.Object); len(change.table.ColumnDefinitions) == 0 {
+			change.table = asTable(event.Object)
+			if len(change.table.ColumnDefinitions) == 0 {
 				change.table.ColumnDefinitions = like.table.ColumnDefinitions
 			}
 			send(func() error { return show.print([]piece{change}, event.Type) })

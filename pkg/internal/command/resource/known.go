@@ -101,7 +101,8 @@ func knownIn(works []workv1alpha1.Work) (all []Known) {
 					continue
 				}
 				var status map[string]any
-				if known.Health = entry.Health; entry.Status != nil && json.Unmarshal(entry.Status.Raw, &status) == nil {
+				known.Health = entry.Health
+				if entry.Status != nil && json.Unmarshal(entry.Status.Raw, &status) == nil {
 					object.Object["status"] = status
 				}
 			}

@@ -57,7 +57,8 @@ type stream struct {
 
 func (s *stream) Write(text []byte) (int, error) {
 	for part := range bytes.Lines(text) {
-		if s.held = append(s.held, part...); part[len(part)-1] == '\n' || len(s.held) >= maxLine {
+		s.held = append(s.held, part...)
+		if part[len(part)-1] == '\n' || len(s.held) >= maxLine {
 			if err := s.Close(); err != nil {
 				return 0, err
 			}

@@ -59,7 +59,8 @@ func (o *logsOptions) check(c *cobra.Command, args []string) (err error) {
 	}
 	trial := *o.kubectl
 	trial.Resources, trial.ContainerNameSpecified = args, c.Flags().Changed("container")
-	if trial.Options, err = trial.ToLogOptions(); err != nil {
+	trial.Options, err = trial.ToLogOptions()
+	if err != nil {
 		return err
 	}
 	return trial.Validate()

@@ -43,7 +43,8 @@ func (q *Query) Add(c *cobra.Command) {
 
 // Parse reads kubectl's arguments, so that a mistake is reported once and not by every member.
 func (q *Query) Parse(args []string, stdin io.Reader) error {
-	switch q.args = args; {
+	q.args = args
+	switch {
 	case q.HasFiles() && (len(args) > 0 || q.AllNamespaces || q.Labels != "" || q.Fields != ""):
 		return errors.New("-f and -k name the objects: leave out arguments, -A and selectors")
 	case q.HasFiles():

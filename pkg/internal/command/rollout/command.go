@@ -51,10 +51,12 @@ func about(flags command.Flags, c *cobra.Command, run func(context.Context, subj
 			return err
 		}
 		s := subject{out: c.OutOrStdout()}
-		if s.api, err = flags.Installed(c.Context()); err != nil {
+		s.api, err = flags.Installed(c.Context())
+		if err != nil {
 			return err
 		}
-		if s.Target, err = flags.Resolve(s.api, kind, name); err != nil {
+		s.Target, err = flags.Resolve(s.api, kind, name)
+		if err != nil {
 			return err
 		}
 		return s.api.Explain(run(c.Context(), s))

@@ -100,7 +100,8 @@ func (w *watcher) follow(ctx context.Context, s subject) (last *report, err erro
 		case err != nil:
 			to, text = w.errOut(), fmt.Sprintln("Waiting:", printer.Plain(s.api.Explain(err).Error()))
 		default:
-			if last = r; w.format == "" {
+			last = r
+			if w.format == "" {
 				text = before + r.text() + after
 			}
 		}
@@ -142,7 +143,8 @@ func (s subject) report(ctx context.Context) (*report, error) {
 	if r.Behind || r.Phase == v1alpha1.RolloutProgressing {
 		return r, nil
 	}
-	if r.Behind, err = s.behind(ctx, &r.Status); err == nil && !r.Behind && r.Phase == v1alpha1.RolloutComplete {
+	r.Behind, err = s.behind(ctx, &r.Status)
+	if err == nil && !r.Behind && r.Phase == v1alpha1.RolloutComplete {
 		r.Unready, err = s.unready(ctx, &r.Status)
 	}
 	return r, err
@@ -205,7 +207,8 @@ func (r *report) text() string {
 			if member.Stage != stage.Name {
 				continue
 			}
-			if note = member.Message; note == "" && member.SoakingSince != nil {
+			note = member.Message
+			if note == "" && member.SoakingSince != nil {
 				note = "healthy since " + member.SoakingSince.Local().Format(time.TimeOnly)
 			}
 			rows = append(rows, []string{"", member.Name, fmt.Sprint(member.Revision), string(member.State), note})

@@ -53,7 +53,8 @@ func resumeCommand(flags command.Flags) *cobra.Command {
 	}, func(ctx context.Context, s subject) error {
 		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
 			paused := spec.Paused
-			switch spec.Paused = false; {
+			spec.Paused = false
+			switch {
 			// Ending a pause must not send out again what is known to be broken.
 			case paused && (rollout.Stopped(status) || rollout.OnHold(status)):
 				return fmt.Sprintf("resumed, but revision %d stays stopped: resume once more to try it again", status.Revision), nil
@@ -98,7 +99,8 @@ func undoCommand(flags command.Flags) *cobra.Command {
 					return "", fmt.Errorf("%s has no earlier good revision to return to: see `navarch rollout history`", s)
 				}
 			}
-			if spec.Undo = (&v1alpha1.Undo{From: status.Revision, To: to}); to == 0 {
+			spec.Undo = (&v1alpha1.Undo{From: status.Revision, To: to})
+			if to == 0 {
 				return "each member returns to its last good revision; the template stays as it is", nil
 			}
 			return fmt.Sprintf("every member returns to revision %d; the template stays as it is", to), nil

@@ -44,7 +44,8 @@ func (p path) in(value any) any {
 		case string:
 			value = object[step]
 		case int:
-			if value = nil; step < len(list) {
+			value = nil
+			if step < len(list) {
 				value = list[step]
 			}
 		}
@@ -61,7 +62,8 @@ func unstated(held, desired any, owned *fieldpath.Set, at path) (found []path) {
 		for key, value := range held {
 			var below *fieldpath.Set
 			if element := (fieldpath.PathElement{FieldName: &key}); owned != nil {
-				if below, _ = owned.Children.Get(element); below == nil && !owned.Members.Has(element) {
+				below, _ = owned.Children.Get(element)
+				if below == nil && !owned.Members.Has(element) {
 					continue
 				}
 			}

@@ -61,7 +61,8 @@ func Change(ctx context.Context, member client.Writer, rule interpret.Rule, desi
 	}
 	paths = slices.Concat(paths, removed, fields.Differing(desired.Object, live.Object))
 
-	if paths = slices.Compact(slices.Sorted(slices.Values(paths))); len(paths) > mostNamed {
+	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
+	if len(paths) > mostNamed {
 		paths = append(paths[:mostNamed], fmt.Sprintf("and %d more", len(paths)-mostNamed))
 	}
 	return strings.Join(paths, ", "), nil

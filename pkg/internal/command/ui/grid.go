@@ -58,7 +58,8 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 	namespaces, kinds := map[string]bool{}, map[string]bool{}
 	for i := range s.rows {
 		r := &s.rows[i]
-		if namespaces[r.Namespace], kinds[r.Kind] = true, true; matches(r) {
+		namespaces[r.Namespace], kinds[r.Kind] = true, true
+		if matches(r) {
 			found = append(found, r)
 		}
 	}

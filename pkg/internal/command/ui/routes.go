@@ -40,8 +40,11 @@ func (b *board) routes() http.Handler {
 			w.Header().Set("Content-Type", "application/json")
 			if data, err := get(r.Context(), s, r.URL.Query()); err == nil {
 				reply.Data = data
-			} else if reply.Error = b.live.Explain(err).Error(); errors.As(err, &badRequest{}) {
-				w.WriteHeader(http.StatusBadRequest)
+			} else {
+				reply.Error = b.live.Explain(err).Error()
+				if errors.As(err, &badRequest{}) {
+					w.WriteHeader(http.StatusBadRequest)
+				}
 			}
 			_ = json.NewEncoder(w).Encode(reply) // It fails only if the browser has left.
 		})

@@ -70,7 +70,8 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	}
 	config := rest.CopyConfig(live.Config)
 	config.Timeout = 0 // It would cut the watches off.
-	if w.cache, err = cache.New(config, options); err != nil {
+	w.cache, err = cache.New(config, options)
+	if err != nil {
 		return nil, err
 	}
 	ctx, w.stop = context.WithCancel(ctx)

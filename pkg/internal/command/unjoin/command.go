@@ -24,11 +24,13 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Args: command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			u.name, u.in, u.out = args[0], c.InOrStdin(), c.OutOrStdout()
-			if u.hub, err = flags.Hub(c.Context()); err != nil {
+			u.hub, err = flags.Hub(c.Context())
+			if err != nil {
 				return err
 			}
 			if member.Given() {
-				if u.member, err = member.Connect(c.Context(), flags, u.name); err != nil {
+				u.member, err = member.Connect(c.Context(), flags, u.name)
+				if err != nil {
 					if !u.force {
 						return fmt.Errorf("%w\nIf %s is gone for good, add --force", err, u.name)
 					}

@@ -98,7 +98,8 @@ func (r *Replacement) unreplaced(ctx context.Context, h *whatif.Hub) (left []str
 			if err != nil {
 				return nil, err
 			}
-			if s.Place(ctx, f); f.Binding != nil && f.Binding.Name == binding.Name {
+			s.Place(ctx, f)
+			if f.Binding != nil && f.Binding.Name == binding.Name {
 				binding = f.Binding
 			}
 		}

@@ -64,7 +64,8 @@ func (u *unjoining) run(ctx context.Context) error {
 	}
 	if cluster != nil && enrol.Namespace(cluster) != "" {
 		joined := enrol.Namespace(cluster)
-		if u.namespace = cmp.Or(u.namespace, joined); u.namespace != joined {
+		u.namespace = cmp.Or(u.namespace, joined)
+		if u.namespace != joined {
 			return fmt.Errorf("%s was joined with --cluster-namespace %s: leave the flag out", u.name, joined)
 		}
 	}
@@ -73,7 +74,8 @@ func (u *unjoining) run(ctx context.Context) error {
 		return err
 	}
 	if cluster != nil {
-		if u.credential, err = join.HubCredential(ctx, u.hub, cluster); err != nil {
+		u.credential, err = join.HubCredential(ctx, u.hub, cluster)
+		if err != nil {
 			return err
 		}
 	}
