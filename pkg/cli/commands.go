@@ -34,7 +34,7 @@ func addCommands(root *cobra.Command, flags command.Flags, manager *cobra.Comman
 			root.AddCommand(c)
 		}
 	}
-	group("Looking",
+	group("Inspecting",
 		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), diff.NewCommand(flags), nodes.NewCommand(flags), ui.NewCommand(flags))
 	group("Workloads",
 		resource.NewGetCommand(flags), resource.NewDescribeCommand(flags), resource.NewLogsCommand(flags), resource.NewExecCommand(flags),

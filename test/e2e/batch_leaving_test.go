@@ -56,9 +56,9 @@ var _ = Describe("A Job whose member leaves", func() {
 	It("is waited for by an unjoin, and its finished share still counts", func(ctx SpecContext) {
 		hub.Make(ctx, newPolicy(ns, "all", divided(1, 1, 1), jobs))
 		start(ctx, 3, 3)
-		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run").OK()).To(MatchRegexp(`Running, and to be waited for \(1\):\n  Job \S+/work`))
-		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run", "--force").OK()).To(ContainSubstring("Running, and not waited for"))
-		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--yes", "--keep-workloads", "--wait=1ms").Fails()).To(ContainSubstring("has yet to finish its batch workloads, such as Job " + ns + "/work"))
+		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run").OK()).To(MatchRegexp(`Running batch workloads to wait for \(1\):\n  Job \S+/work`))
+		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--dry-run", "--force").OK()).To(ContainSubstring("that --force does not wait for"))
+		Expect(fleet.Navarch(ctx, "unjoin", m3.Name, "--yes", "--keep-workloads", "--wait=1ms").Fails()).To(ContainSubstring("is still running batch workloads, such as Job " + ns + "/work"))
 		session := fleet.Navarch(ctx, "unjoin", m3.Name, "--yes").Start()
 		Eventually(ctx, session).Should(gbytes.Say("Waiting for the running batch workloads"))
 		finishPod(ctx, m3)

@@ -63,14 +63,14 @@ var _ = Describe("The doctor", func() {
 		// Other specs' policies may still be on their way out.
 		Expect(tableLines(string(fleet.Navarch(ctx, "doctor").Finish().Out.Contents()))).To(ContainElements(
 			HavePrefix("ok hub"), HavePrefix("ok crds"), HavePrefix("ok manager"), HavePrefix("ok certificates 12 certificates and tokens"),
-			"ok members 3 of 3 ready", "ok rights the hub's, in 3 of 3 members", HavePrefix("ok versions"), HavePrefix("Errors: 0.")))
+			"ok members 3 of 3 ready", "ok rights checked the hub's rights in 3 of 3 members", HavePrefix("ok versions"), HavePrefix("Errors: 0.")))
 		Eventually(ctx, func() string {
 			return hub.Kubectl(ctx, "get", "propagationpolicies", "-n", "navarch-system", "-o", "name").OK()
 		}).Should(BeEmpty())
 
 		viewer := limitedKubeconfig(ctx, hub, rbacv1.PolicyRule{Verbs: []string{"list"}, APIGroups: []string{"cluster.karmada.io"}, Resources: []string{"clusters"}})
 		Expect(doctorSays(ctx, "--kubeconfig", viewer)).To(And(
-			ContainElements(HavePrefix("manager warning not checked"), HavePrefix("members warning member1: not dialled")), HaveEach(ContainSubstring(" warning "))))
+			ContainElements(HavePrefix("manager warning not checked"), HavePrefix("members warning member1: its connection, rights and certificates were not checked")), HaveEach(ContainSubstring(" warning "))))
 
 		link := NewLink(strings.TrimPrefix(hub.Config.Host, "https://"))
 		link.Set(Refusing)
@@ -99,7 +99,7 @@ var _ = Describe("The doctor", func() {
 		Expect(doctorSays(ctx, "--stuck-after", "0s", "--kubeconfig", endingKubeconfig())).To(And(ContainElements(
 			"crds error ValidatingAdmissionPolicyBinding works.navarch.io: it is missing",
 			MatchRegexp(`^crds warning CustomResourceDefinition workloadrebalancers.apps.karmada.io: .*properties.later$`),
-			HavePrefix("certificates warning your client certificate: it ends at"),
+			HavePrefix("certificates warning your client certificate: it expires at"),
 			MatchRegexp(`^deletions warning PropagationPolicy %s/stuck: .*example.com/gone`, ns),
 			"policies warning PropagationPolicy "+ns+"/idle: it matches no object on the hub",
 			"policies warning OverridePolicy "+ns+"/idle: it matches no object on the hub",
@@ -123,7 +123,7 @@ var _ = Describe("The doctor", func() {
 
 		fleet.RestartManager(ctx, func() {
 			Expect(doctorSays(ctx, "--wait", "1s")).To(ContainElements(
-				HavePrefix("manager error navarch-manager: none holds the Lease"), HavePrefix("members error member2: it is not ready"),
+				HavePrefix("manager error navarch-manager: no manager holds the Lease"), HavePrefix("members error member2: it is not ready"),
 				MatchRegexp(`^rights error member3: the hub may not .*create, delete, patch configmaps;.* nor create, patch namespaces`)))
 		})
 	})

@@ -35,7 +35,7 @@ var _ = Describe("Emptying a member", func() {
 		Expect(taintsOf(ctx, m3)).To(BeEmpty())
 		Expect(fleet.Navarch(ctx, "taint", "member3", "a:Never").Fails()).To(ContainSubstring("end it with :NoSchedule"))
 		Expect(fleet.Navarch(ctx, "drain", "member3", "--force").Stdin("n\n").Fails()).To(ContainSubstring("not confirmed"))
-		Expect(fleet.Navarch(ctx, "drain", "typo").Fails()).To(ContainSubstring("no member is named typo"))
+		Expect(fleet.Navarch(ctx, "drain", "typo").Fails()).To(ContainSubstring(`no member "typo"`))
 	})
 
 	It("drains at the eviction rate, waits for replacements, names what cannot move, and removes that only by force", func(ctx SpecContext) {
@@ -69,7 +69,7 @@ var _ = Describe("Emptying a member", func() {
 		awaitScheduled(ctx, ns, "api", HaveLen(2))
 		Expect(time.Since(began)).To(BeNumerically(">=", 2*time.Second), "two evictions at the default rate")
 		Eventually(ctx, session).Should(gbytes.Say("Deployment " + ns + `/api has left \(\d+ of \d+ to go\)`))
-		Expect(fleet.Navarch(ctx, "drain", "member1", "--timeout=1ms").Fails()).To(And(ContainSubstring(ns+"/web"), ContainSubstring("The drain goes on")))
+		Expect(fleet.Navarch(ctx, "drain", "member1", "--timeout=1ms").Fails()).To(And(ContainSubstring(ns+"/web"), ContainSubstring("The drain continues")))
 		Expect(session.ExitCode()).To(Equal(-1))
 		wait(Default)
 		mend()

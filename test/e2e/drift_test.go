@@ -155,7 +155,7 @@ var _ = Describe("Drift", func() {
 		hub.Make(ctx, newConfigMap(ns, "new", "v"))
 		awaitUnappliedIn(ctx, m1, ns, "new-configmap", ContainSubstring("broken"))
 		out, _ := diffOf(ctx, fleet, 1, "-n", ns)
-		Expect(out).To(And(MatchRegexp("edited"+behind+"a change of its overrides .*broken"), MatchRegexp("new"+behind+"it is placed there, and has no Work; .*broken")))
+		Expect(out).To(And(MatchRegexp("edited"+behind+"a change of its overrides .*broken"), MatchRegexp("new"+behind+"it is placed there, but has no Work; .*broken")))
 		out, _ = diffOf(ctx, fleet, 1, "configmap/new", "-n", ns, "-o", "json")
 		Expect(out).To(ContainSubstring(`"cause": "Behind"`))
 		Expect(hub.Delete(ctx, broken)).To(Succeed())

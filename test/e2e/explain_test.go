@@ -82,7 +82,7 @@ var _ = Describe("navarch explain", func() {
 			ContainSubstring("Placement: 0 of 3 members fit: 3 lack example.com/widget"), MatchRegexp(`member2 +lacks example.com/widget`)))
 		Expect(explain(ctx, "cm/alone")()).To(And(
 			ContainSubstring("Policy: none: no policy selects it"), MatchRegexp(`/plural +near miss: selects the kind ConfigMaps, not ConfigMap`)))
-		Expect(explain(ctx, "ns/"+ns)()).To(ContainSubstring("every member, as for any Namespace"))
+		Expect(explain(ctx, "ns/"+ns)()).To(ContainSubstring("every member, because it is a Namespace"))
 		Expect(explain(ctx, "ns/navarch-system")()).To(ContainSubstring("no policy can claim it, as its namespace belongs to the control plane"))
 		Expect(fleet.Navarch(ctx, "explain", "deploy/absent", "-n", ns).Fails()).To(ContainSubstring("the hub has no Deployment " + ns + "/absent"))
 		Expect(fleet.Navarch(ctx, "explain").Fails()).To(ContainSubstring("KIND/NAME"))

@@ -40,7 +40,7 @@ var _ = Describe("Membership: init", Ordered, ContinueOnFailure, func() {
 		foreign := newCRD("work.karmada.io", "Work")
 		foreign.Annotations = map[string]string{"controller-gen.kubebuilder.io/version": "v0.16.5"}
 		own.Hub.Make(ctx, foreign)
-		Expect(own.Navarch(ctx, "init").Fails()).To(ContainSubstring("the CRD works.work.karmada.io is another program's"))
+		Expect(own.Navarch(ctx, "init").Fails()).To(ContainSubstring("the CRD works.work.karmada.io belongs to another program"))
 		Expect(own.Hub.Delete(ctx, foreign)).To(Succeed())
 		AwaitGone[apiextensionsv1.CustomResourceDefinition](ctx, own.Hub, "", foreign.Name)
 

@@ -62,7 +62,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 			refused(join(ctx, name), "is not a valid cluster name", "at most 48 lower-case letters")
 		}
 		refused(join(ctx, "member1", "--mode", "poll"), `--mode "poll" is not valid`, "or pull")
-		refused(join(ctx, "member1", "--hub-address", "https://hub.example.com"), "are for agents", "add --mode pull")
+		refused(join(ctx, "member1", "--hub-address", "https://hub.example.com"), "apply only to pull mode", "add --mode pull")
 		refused(join(ctx, "member1", "--cluster-region", "far away"), `--cluster-region "far away" is not valid`)
 		refused(join(ctx, "member1", "--cluster-namespace", "Ops"), `--cluster-namespace "Ops" is not a valid name`)
 		refused(join(ctx, "member1", "--cluster-context", "nowhere"), "nowhere", "--cluster-context")
@@ -153,7 +153,7 @@ var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, 
 
 	It("registers a member as its flags say, and keeps that on a repeat without them", func(ctx SpecContext) {
 		Expect(join(ctx, "member1", "--cluster-provider=acme", "--cluster-region=north", "--cluster-zones=a,b", "--cluster-namespace=fleet", "--wait=200ms").OK()).To(
-			Equal("cluster(member1) is joined successfully\nNo manager has looked at it yet. Is navarch-manager running?\n"))
+			Equal("cluster(member1) is joined successfully\nNo manager has probed the member yet. Check that navarch-manager is running.\n"))
 		cluster := Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", "member1")
 		Expect(cluster.Spec).To(Equal(clusterv1alpha1.ClusterSpec{
 			ID: string(Get[corev1.Namespace](ctx, Default, plain, "", "kube-system").UID), SyncMode: clusterv1alpha1.Push, APIEndpoint: plain.Config.Host,

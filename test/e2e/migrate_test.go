@@ -140,7 +140,7 @@ var _ = Describe("Migrating from Karmada", func() {
 		}}
 		Expect(karmada.Create(ctx, &corev1.Namespace{ObjectMeta: named("", lease.Namespace)})).To(Succeed())
 		karmada.Make(ctx, lease)
-		Expect(migrate(live...).Fails()).To(And(ContainSubstring("Karmada still runs"), ContainSubstring("--replicas=0")))
+		Expect(migrate(live...).Fails()).To(And(ContainSubstring("Karmada is still running"), ContainSubstring("--replicas=0")))
 		Expect(Exists[clusterv1alpha1.Cluster](ctx, hub, "", "east")).To(BeFalse())
 		Expect(karmada.Delete(ctx, lease)).To(Succeed())
 		lease.ObjectMeta = named("karmada-cluster", "pulled")
@@ -152,7 +152,7 @@ var _ = Describe("Migrating from Karmada", func() {
 		partial := migrate("-f", "-", "--skip-unsupported", "--yes").Stdin(exportWithout(export, "OverridePolicy")).Finish()
 		Expect(partial).To(gexec.Exit(1))
 		Expect(string(partial.Out.Contents())).To(And(Not(ContainSubstring(token)), HaveSuffix(
-			"east stays paused, as the hub would change what runs there:\n  Deployment "+ns+"/web: it would change in spec.template.spec.containers[0].image\n"+
+			"east stays paused, because the hub would change what runs there:\n  Deployment "+ns+"/web: it would change in spec.template.spec.containers[0].image\n"+
 				"  Namespace "+ns+": it would change in metadata.labels.mesh\n"+
 				"  Service "+ns+"/front: it would change in metadata.annotations.example.com/internal, spec.loadBalancerSourceRanges\n"+
 				"member1 is taken over. Objects adopted in place: 3.\n")), string(partial.Err.Contents()))
@@ -214,8 +214,8 @@ var _ = Describe("Migrating from Karmada", func() {
 		Expect(migrate(whole, "--skip-unsupported").Err).To(gbytes.Say("not confirmed"))
 
 		for lacking, message := range map[string]string{
-			"caBundle":    "Cluster east: the export gives no way to dial it",
-			"team: shop}": "Namespace " + ns + ": objects are in it",
+			"caBundle":    "Cluster east: the export gives no way to connect to it",
+			"team: shop}": "Namespace " + ns + ": it holds exported objects",
 			"region: ":    "it is placed in east, which is not among the Clusters",
 		} {
 			session := migrate(exportWithout(export, lacking), "--skip-unsupported", "--yes")

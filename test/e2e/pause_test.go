@@ -57,7 +57,7 @@ var _ = Describe("Pausing", Ordered, func() {
 	It("refuses what makes no sense", func(ctx SpecContext) {
 		Expect(own.Navarch(ctx, "pause").Fails()).To(ContainSubstring("a member's name or --all"))
 		Expect(own.Navarch(ctx, "resume", east.Name, "--all").Fails()).To(ContainSubstring("not both"))
-		Expect(own.Navarch(ctx, "pause", "nowhere").Fails()).To(ContainSubstring("no member is named nowhere"))
+		Expect(own.Navarch(ctx, "pause", "nowhere").Fails()).To(ContainSubstring(`no member "nowhere"`))
 		Expect(own.Navarch(ctx, "resume", east.Name).OK()).To(ContainSubstring("member1 is not paused"))
 	})
 

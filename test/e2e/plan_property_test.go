@@ -132,7 +132,7 @@ var _ = DescribeTable("navarch plan equals what then happens, over a random walk
 					g.Expect(Get[Binding](ctx, g, hub, ns, "web-deployment").Spec.GracefulEvictionTasks).To(BeEmpty())
 					g.Expect(runningIn(ctx, g, ns)).To(Equal(plan.after(before)), "%v", plan.rows())
 					explained := explanationOf(ctx, "deploy/web", "-n", ns)
-					g.Expect(explained.Placement).NotTo(ContainSubstring("yet to write"))
+					g.Expect(explained.Placement).NotTo(ContainSubstring("has not written this placement"))
 					for _, member := range explained.Members {
 						g.Expect(member.Room).To(Equal(quotas[member.Name]-member.Share), "the room in %s", member.Name)
 					}

@@ -73,7 +73,7 @@ var _ = Describe("Promoting", func() {
 		Expect(Exists[corev1.Namespace](ctx, hub, "", ns)).To(BeFalse())
 
 		By("taking them over in place")
-		Expect(promote().OK()).To(And(ContainSubstring("is now under the hub"), Not(ContainSubstring("hunter2"))))
+		Expect(promote().OK()).To(And(ContainSubstring("is now managed by the hub"), Not(ContainSubstring("hunter2"))))
 		Await(ctx, hub, ns, "web", hasReady(2))
 		Expect(runningSince(ctx, m1, ns)).To(Equal(before))
 		Expect(Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings")).To(And(HaveField("UID", settings.UID), HaveField("Labels", HaveKey("karmada.io/managed"))))
@@ -119,7 +119,7 @@ var _ = Describe("Promoting", func() {
 		Expect(hub.Delete(ctx, everywhere)).To(Succeed())
 		AwaitGone[Policy](ctx, hub, ns, everywhere.Name)
 		hub.Make(ctx, newConfigMap(ns, "settings", "hub"))
-		Expect(refusal("deploy/web")).To(ContainSubstring("ConfigMap %s/settings: the hub has its own, which would change data.key", ns))
+		Expect(refusal("deploy/web")).To(ContainSubstring("ConfigMap %s/settings: the hub already has an object of this name, which would change data.key", ns))
 		Expect(refusal("cm/settings")).To(ContainSubstring("the hub has a ConfigMap %s/settings already", ns))
 		Expect(refusal("deploy/none")).To(ContainSubstring("member1 has no Deployment %s/none", ns))
 

@@ -57,6 +57,6 @@ var _ = Describe("A revoked agent", func() {
 		f.Navarch(ctx, "unjoin", "member1", "--yes").OK()
 		expectEnded()
 		f.deliver(ctx, f.pushed, "later")
-		Expect(string(f.Navarch(ctx, "doctor").Finish().Out.Contents())).To(And(ContainSubstring("CRDs"), Not(ContainSubstring("not this release's"))))
+		Expect(string(f.Navarch(ctx, "doctor").Finish().Out.Contents())).To(And(ContainSubstring("CRDs"), Not(ContainSubstring("does not match this release"))))
 	})
 })

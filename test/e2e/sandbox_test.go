@@ -69,7 +69,7 @@ var _ = Describe("navarch sandbox", Label("long"), func() {
 		running := parts(ctx)
 		run(ctx, "sandbox", "up", "--members", "1", "--bare").OK()
 		Expect(parts(ctx)).To(Equal(running))
-		Expect(run(ctx, "sandbox", "up").Fails()).To(ContainSubstring("another shape"))
+		Expect(run(ctx, "sandbox", "up").Fails()).To(ContainSubstring("other settings"))
 		Expect(run(ctx, "sandbox", "stop", "member2").Fails()).To(ContainSubstring("choose from etcd, hub, member1, manager"))
 
 		run(ctx, "sandbox", "down").OK()

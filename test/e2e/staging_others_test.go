@@ -27,7 +27,7 @@ var _ = Describe("A staged rollout", func() {
 		fleet.RestartManager(ctx, func() {
 			releaseImage(ctx, web, "app:2", true)
 			hub.Merge(ctx, settings, `{"data":{"key":"2"}}`)
-			Expect(navarchRollout(ctx, ns, "undo", "deploy/web").Fails()).To(ContainSubstring("the manager has not taken that up yet"))
+			Expect(navarchRollout(ctx, ns, "undo", "deploy/web").Fails()).To(ContainSubstring("the manager has not processed the change yet"))
 		})
 		awaitStaged(ctx, ns, name, 2, "WaitingForMember", stagedMember(m1, v1alpha1.ProgressPassed),
 			HaveField("Message", ContainSubstring("for member2: the rollout of ConfigMap "+ns+"/settings")))

@@ -113,7 +113,7 @@ var _ = Describe("A staged rollout", func() {
 			To(ContainSubstring("takes the right to delete it"))
 		releaseImage(ctx, web, "app:2", true)
 		awaitStaged(ctx, ns, name, 2, "Paused", stagedMember(m1, v1alpha1.ProgressPending))
-		Expect(navarchRollout(ctx, ns, "approve", "deploy/web", "--as", "tess").Fails()).To(ContainSubstring("a right of its own"))
+		Expect(navarchRollout(ctx, ns, "approve", "deploy/web", "--as", "tess").Fails()).To(ContainSubstring("a separate right"))
 		navarchRollout(ctx, ns, "approve", "deploy/web", "--as", "ann").OK()
 		awaitStaged(ctx, ns, name, 2, "Paused", HaveField("Stages", ContainElement(HaveField("ApprovedBy", "ann"))))
 		releaseImage(ctx, web, "app:3", true)

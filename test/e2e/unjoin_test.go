@@ -197,7 +197,7 @@ var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
 		reportReady(ctx, second)
 		expectCounted(ctx, 2, "member2")
 		own.RestartManager(ctx, func() {
-			Expect(unjoin(ctx, second, "--yes", "--wait=1s").Fails()).To(And(ContainSubstring("is navarch-manager running?"), ContainSubstring("--force")))
+			Expect(unjoin(ctx, second, "--yes", "--wait=1s").Fails()).To(And(ContainSubstring("check that navarch-manager is running"), ContainSubstring("--force")))
 			Expect(own.Navarch(ctx, "join", "member2", "--cluster-kubeconfig", own.Kubeconfig()).Fails()).To(ContainSubstring("member2 is being unjoined"))
 			Expect(unjoin(ctx, second, "--yes", "--wait=0", "--force").OK()).To(ContainSubstring("Left in member2"))
 			expectOffTheHub(ctx, second)

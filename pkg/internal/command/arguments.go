@@ -10,7 +10,7 @@ import (
 // OneName is the argument rule of a command that takes a name.
 func OneName(command *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return fmt.Errorf("give one name: %s", command.UseLine())
+		return fmt.Errorf("give exactly one name: %s", command.UseLine())
 	}
 	return nil
 }

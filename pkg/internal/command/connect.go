@@ -54,7 +54,7 @@ func (f Flags) connect(ctx context.Context, role server.Role) (*server.Server, e
 	}
 	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's cluster.
 	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
-		return nil, unusable(role, errors.New("none was found, or it has no current context, or names no server"))
+		return nil, unusable(role, errors.New("none was found, or it has no current context, or it names no server"))
 	}
 	return server.Connect(ctx, config, role)
 }
@@ -76,7 +76,7 @@ type MemberFlags struct {
 // Add declares the flags.
 func (m *MemberFlags) Add(command *cobra.Command) {
 	command.Flags().StringVar(&m.Kubeconfig, "cluster-kubeconfig", "", "The member's kubeconfig")
-	command.Flags().StringVar(&m.Context, "cluster-context", "", "The member's context. Default: the one named NAME, else the current one")
+	command.Flags().StringVar(&m.Context, "cluster-context", "", "The member's context. The default is the context named NAME if there is one, and otherwise the current context")
 }
 
 // Given reports whether the user chose a member.

@@ -32,7 +32,7 @@ func ReadFiles(paths []string, recursive bool, stdin io.Reader, most int) ([]Sou
 			all = append(all, Source{object, name})
 		}
 		if len(all) > most {
-			return fmt.Errorf("there are over %d objects: give them in parts", most)
+			return fmt.Errorf("the files hold over %d objects: split them across several runs", most)
 		}
 		return nil
 	}

@@ -67,7 +67,7 @@ func (f Flags) Reach(ctx context.Context, hub *server.Server, cluster *clusterv1
 	case own != nil && !isAnother(ctx, own, cluster):
 		return &Reached{Server: own, Name: cluster.Name}, nil
 	case own != nil:
-		remedy = fmt.Sprintf("your context %q leads to another cluster: point it at the member", cluster.Name)
+		remedy = fmt.Sprintf("your context %q leads to another cluster: change it to point at the member", cluster.Name)
 	}
 	if cluster.Spec.SyncMode == clusterv1alpha1.Pull {
 		return nil, fmt.Errorf("cannot reach %s: %w; %s", cluster.Name, ErrPullMember, remedy)

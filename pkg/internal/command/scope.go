@@ -32,14 +32,14 @@ type Scope struct {
 
 // Add declares the flag.
 func (s *Scope) Add(c *cobra.Command) {
-	c.Flags().StringSliceVarP(&s.Only, "clusters", "C", nil, "Only these members")
+	c.Flags().StringSliceVarP(&s.Only, "clusters", "C", nil, "Ask only these members")
 }
 
 // Open finds the members.
 func (s *Scope) Open(ctx context.Context) (err error) {
 	if s.Only != nil && len(s.Only) == 0 {
 		// A script's empty variable must not widen a command to the whole fleet.
-		return errors.New("--clusters is empty: name members, or leave it out for all")
+		return errors.New("--clusters is empty: name members, or leave the flag out to ask all of them")
 	}
 	s.Hub, err = s.Flags.Hub(ctx)
 	if err != nil {

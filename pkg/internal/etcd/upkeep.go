@@ -75,7 +75,7 @@ func (u *Upkeep) Run(ctx context.Context) error {
 		case <-time.After(checkEvery):
 		}
 		if err := u.Round(ctx, time.Now()); err != nil && ctx.Err() == nil {
-			log.FromContext(ctx).Error(err, "Cannot look after etcd, and will go on trying")
+			log.FromContext(ctx).Error(err, "Cannot take a snapshot of etcd or defragment it, and will keep trying")
 		}
 	}
 }
@@ -114,7 +114,7 @@ func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
 	if s.Size > s.Quota/10*9 {
 		return fmt.Errorf("etcd holds %d bytes, its quota is %d, and it takes no writes: raise etcd.quotaGiB", s.Size, s.Quota)
 	}
-	log.FromContext(ctx).Info("There is room again, so lifting the alarm")
+	log.FromContext(ctx).Info("Clearing the alarm, because etcd is below its quota again")
 	return u.member.call(ctx, "maintenance/alarm", object{"action": "DEACTIVATE", "alarm": "NOSPACE", "memberID": s.Header.Member}, into(&object{}))
 }
 

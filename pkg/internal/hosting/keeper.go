@@ -62,7 +62,7 @@ func (k *Keeper) Run(ctx context.Context) error {
 			reported = ""
 		} else if err.Error() != reported && !loop.IsConflict(err) && ctx.Err() == nil {
 			reported = err.Error()
-			log.FromContext(ctx).Error(err, "Cannot keep the certificates, and will go on trying")
+			log.FromContext(ctx).Error(err, "Cannot issue or renew the certificates, and will keep trying")
 		}
 		select {
 		case <-ctx.Done():
@@ -131,7 +131,7 @@ func (k *Keeper) supplied(ctx context.Context, name string, now time.Time) (*pki
 	}
 	if err == nil {
 		if expiry, _ := pki.Expiry(authority.Cert); expiry.Before(now) {
-			err = fmt.Errorf("it ran out on %s", expiry.Format(time.DateOnly))
+			err = fmt.Errorf("it expired on %s", expiry.Format(time.DateOnly))
 		}
 	}
 	if err != nil {

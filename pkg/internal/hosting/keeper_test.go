@@ -125,7 +125,7 @@ var _ = Describe("The keeper", func() {
 		ours := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "ours"}, Data: map[string][]byte{"tls.crt": authority.Cert, "tls.key": authority.Key}}
 		Expect(host.Create(ctx, ours)).To(Succeed())
 		Expect(keep(ctx)).To(Succeed())
-		Expect(keeper.Keep(ctx, now.AddDate(11, 0, 0))).To(MatchError(ContainSubstring("it ran out on")))
+		Expect(keeper.Keep(ctx, now.AddDate(11, 0, 0))).To(MatchError(ContainSubstring("it expired on")))
 
 		Expect(host.Delete(ctx, ours)).To(Succeed())
 		now = now.AddDate(5, 0, 0)

@@ -56,7 +56,7 @@ func (p Preparation) Run(ctx context.Context) error {
 	identity, err := install.Install(ctx, api, p.Identity)
 	if errors.Is(err, install.ErrCRDDeleted) {
 		// Only the manager, which starts after this, can let the CRD's objects go.
-		log.FromContext(ctx).Error(err, "Navarch is not installed whole")
+		log.FromContext(ctx).Error(err, "Navarch is not completely installed")
 		return nil
 	}
 	if err != nil {

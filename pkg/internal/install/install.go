@@ -31,7 +31,7 @@ import (
 )
 
 // ErrCRDDeleted says that one of the CRDs is being deleted, which nothing can stop.
-var ErrCRDDeleted = errors.New("the CRD is being deleted, and cannot be installed until that is over: keep navarch-manager running, which lets its objects go, and then run `navarch init` again")
+var ErrCRDDeleted = errors.New("the CRD is being deleted, and cannot be installed until it is gone: keep navarch-manager running so that it can release the CRD's objects, and then run `navarch init` again")
 
 // Install installs or upgrades the CRDs, admission rules and roles, and returns once they are in force.
 // What wanted leaves empty is kept from an earlier install, else made up or detected.
@@ -88,7 +88,7 @@ func chooseIdentity(ctx context.Context, api *server.Server, wanted hub.Identity
 		return stored, err
 	}
 	if stored.ID != "" && wanted.ID != "" && stored.ID != wanted.ID {
-		return stored, fmt.Errorf("this hub's ID is %s, and its members' objects carry that: leave out --hub-id", stored.ID)
+		return stored, fmt.Errorf("this hub's ID is %s, and its members' objects carry that ID: leave out --hub-id", stored.ID)
 	}
 	identity := hub.Identity{ID: cmp.Or(stored.ID, wanted.ID, string(uuid.NewUUID())), Mode: cmp.Or(wanted.Mode, stored.Mode)}
 	if identity.Mode != "" {
@@ -141,7 +141,7 @@ func withoutForeignCRDs(ctx context.Context, api *server.Server, all []*unstruct
 			continue
 		}
 		if _, generated := live.Annotations["controller-gen.kubebuilder.io/version"]; generated && foreign {
-			return nil, fmt.Errorf("the CRD %s is another program's, so this looks like a Karmada control plane: install Navarch on a different API server", live.Name)
+			return nil, fmt.Errorf("the CRD %s belongs to another program, so this looks like a Karmada control plane: install Navarch on a different API server", live.Name)
 		}
 		ours = append(ours, object)
 	}
@@ -167,7 +167,7 @@ func awaitInForce(ctx context.Context, api *server.Server) error {
 		return apierrors.IsForbidden(err), nil
 	})
 	if err != nil {
-		return fmt.Errorf("the CRDs and admission rules did not come into force: %w", cmp.Or(last, err))
+		return fmt.Errorf("the CRDs and admission rules did not take effect: %w", cmp.Or(last, err))
 	}
 	return nil
 }

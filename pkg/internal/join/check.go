@@ -41,7 +41,7 @@ func (j *joining) check(ctx context.Context) error {
 	}
 	j.Mode, j.Namespace = cmp.Or(j.Mode, clusterv1alpha1.Push), cmp.Or(j.Namespace, names.DefaultClusterNamespace)
 	if !j.pulls() && j.PullOptions != (PullOptions{}) {
-		return errors.New("--enrolment-out, --enrolment-ttl, --hub-address, --agent-image, --agent-kubeconfig and --new-identity are for agents: add --mode pull, or leave them out")
+		return errors.New("--enrolment-out, --enrolment-ttl, --hub-address, --agent-image, --agent-kubeconfig and --new-identity apply only to pull mode: add --mode pull, or leave them out")
 	}
 	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace, Agent: j.pulls()}
 	if j.before != nil && j.before.Spec.SyncMode != j.Mode && j.Rules == nil {
@@ -74,7 +74,7 @@ func (j *joining) identifyMember(ctx context.Context) (err error) {
 	}
 	hubID, err := access.ClusterID(ctx, j.hub)
 	if err == nil && hubID == j.memberID {
-		return fmt.Errorf("%s is the hub itself, whose templates would be overwritten by their own copies: choose another cluster with %s", j.member.Config.Host, server.Member.Flags)
+		return fmt.Errorf("%s is the hub itself, and joining it would overwrite its templates with their own copies: choose another cluster with %s", j.member.Config.Host, server.Member.Flags)
 	}
 	return err
 }
@@ -109,7 +109,7 @@ func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
 
 func (j *joining) rehearseAccount(ctx context.Context) error {
 	if err := j.account.CheckGrant(ctx, j.Rules); apierrors.IsInvalid(err) {
-		return fmt.Errorf("mend the rules in the --rbac file: %w", err)
+		return fmt.Errorf("correct the rules in the --rbac file: %w", err)
 	} else if err != nil {
 		return err
 	}

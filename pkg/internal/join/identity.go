@@ -57,7 +57,7 @@ func (j *joining) chooseIdentity(ctx context.Context, fleet []clusterv1alpha1.Cl
 			return err
 		}
 		if config.Insecure {
-			return errors.New("the hub's kubeconfig does not check its certificate, so an agent would obey anyone at that address: put the hub's CA in the kubeconfig")
+			return errors.New("the hub's kubeconfig does not check its certificate, so an agent would trust any server at that address: put the hub's CA in the kubeconfig")
 		}
 		j.endpoint = &clientcmdapi.Cluster{Server: config.Host, CertificateAuthorityData: config.CAData, TLSServerName: config.ServerName}
 	}
@@ -108,7 +108,7 @@ func (j *joining) readSupplied(ctx context.Context, fleet []clusterv1alpha1.Clus
 		return errors.New("its current context needs a cluster and a user")
 	}
 	if enrol.IsToken(j.credential.Token) {
-		return errors.New("it has a bootstrap token, which is good for enrolment alone: give another token, or a client certificate")
+		return errors.New("it has a bootstrap token, which is valid only for enrolment: give another token, or a client certificate")
 	}
 	if j.deploys() && (j.credential.Exec != nil || j.credential.AuthProvider != nil || j.credential.TokenFile != "") {
 		return errors.New("it needs a program or a file that the agent's Pod lacks: put a token or a client certificate in it")

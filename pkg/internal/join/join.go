@@ -245,7 +245,7 @@ func (j *joining) rollBack(ctx context.Context) error {
 		failures = append(failures, client.IgnoreNotFound(undo(ctx)))
 	}
 	if err := errors.Join(failures...); err != nil {
-		return fmt.Errorf("not all could be undone (%w): join again, or run `navarch unjoin %s` with the same --cluster flags", err, j.Name)
+		return fmt.Errorf("some of the changes could not be undone (%w): join again, or run `navarch unjoin %s` with the same --cluster flags", err, j.Name)
 	}
 	return nil
 }
@@ -271,7 +271,7 @@ func (j *joining) awaitReady(ctx context.Context) {
 	switch {
 	case err == nil:
 	case ready == nil:
-		fmt.Fprintln(j.out, "No manager has looked at it yet. Is navarch-manager running?")
+		fmt.Fprintln(j.out, "No manager has probed the member yet. Check that navarch-manager is running.")
 	default:
 		fmt.Fprintf(j.out, "The manager does not find it ready yet: %s\n", printer.Plain(ready.Message))
 	}

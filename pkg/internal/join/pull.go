@@ -95,7 +95,7 @@ func (j *joining) registerPull(ctx context.Context) error {
 	// The manager does the same, but a revocation must not rest on its running.
 	err = retry.OnError(retry.DefaultBackoff, loop.IsConflict, func() error { return enrol.Grant(ctx, j.hub, cluster) })
 	if client.IgnoreNotFound(err) != nil {
-		return fmt.Errorf("the last agent keeps its rights until navarch-manager takes them away: %w", j.hub.Explain(err))
+		return fmt.Errorf("the previous agent keeps its rights until navarch-manager takes them away: %w", j.hub.Explain(err))
 	}
 	return nil
 }
@@ -161,7 +161,7 @@ func (j *joining) retire(ctx context.Context) error {
 func (j *joining) followAgent(ctx context.Context) {
 	if !j.deploys() {
 		if !j.tokenExpires.IsZero() {
-			fmt.Fprintf(j.out, "The token in %s is good until %s, for the name %s only.\n", j.EnrolmentOut, j.tokenExpires.UTC().Format(time.RFC3339), j.Name)
+			fmt.Fprintf(j.out, "The token in %s is valid until %s, and only for the member %s.\n", j.EnrolmentOut, j.tokenExpires.UTC().Format(time.RFC3339), j.Name)
 		}
 		var namespace string
 		if j.Namespace != names.DefaultClusterNamespace {
@@ -169,7 +169,7 @@ func (j *joining) followAgent(ctx context.Context) {
 		}
 		fmt.Fprintf(j.out, "Give that file to the chart navarch-agent, or run:\n  navarch-manager agent --cluster-name %s --hub-kubeconfig %s --kubeconfig MEMBER%s\n", j.Name, j.EnrolmentOut, namespace)
 		if rules, err := json.Marshal(j.Rules); err == nil && j.Rules != nil {
-			fmt.Fprintf(j.out, "Warning: the hub's rights in the member were narrowed, and the chart's agent may do anything. To keep the limits, give it this value:\n  rules: %s\n", rules)
+			fmt.Fprintf(j.out, "Warning: the hub's rights in the member were limited, but the chart's agent has no limits by default. To keep the limits, give the chart this value:\n  rules: %s\n", rules)
 		}
 		return
 	}

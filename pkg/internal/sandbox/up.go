@@ -51,7 +51,7 @@ type Options struct {
 // Up makes a sandbox, or starts what has stopped of the one that is there. A first Up that fails leaves nothing.
 func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	if o.Members < 0 || o.Members > maxMembers {
-		return nil, fmt.Errorf("--members is %d: choose from 0 to %d (each takes some 500 MiB)", o.Members, maxMembers)
+		return nil, fmt.Errorf("--members is %d: choose from 0 to %d (each needs about 500 MiB of memory)", o.Members, maxMembers)
 	}
 	o.Pull = slices.Compact(slices.Sorted(slices.Values(o.Pull)))
 	s := &Sandbox{Format: stateFormat, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Pull: o.Pull}
@@ -79,10 +79,10 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 			return nil, err
 		}
 	case old.Members != o.Members || old.Bare != o.Bare || old.Empty != o.Empty || !slices.Equal(old.Pull, o.Pull):
-		return nil, fmt.Errorf("%s has a sandbox of another shape (%d members, bare %t, empty %t, pull %v): run `navarch sandbox down`, or choose another --dir",
+		return nil, fmt.Errorf("%s has a sandbox with other settings (%d members, bare %t, empty %t, pull %v): run `navarch sandbox down`, or choose another --dir",
 			old.dir, old.Members, old.Bare, old.Empty, old.Pull)
 	default:
-		say("Starting what has stopped of the sandbox in " + old.dir)
+		say("Starting the stopped parts of the sandbox in " + old.dir)
 		return old, old.resume(ctx)
 	}
 

@@ -122,12 +122,12 @@ func (o *origin) check(ctx context.Context, api *server.Server, clusters []clust
 		var note string
 		switch {
 		case !has && targeted:
-			note = "it is placed there, and has no Work" + o.why(cluster.Name)
+			note = "it is placed there, but has no Work" + o.why(cluster.Name)
 		case !has, !cluster.DeletionTimestamp.IsZero():
 		case err != nil:
 			found.Problems = append(found.Problems, NotCompared{Member: cluster.Name, Object: o.ref.String(), Message: "reading its template: " + api.Explain(err).Error()})
 		case template == nil:
-			note = "its template has been deleted, and its Work has not" + o.why(cluster.Name)
+			note = "its template has been deleted, but its Work still exists" + o.why(cluster.Name)
 		case o.binding != nil && !targeted:
 			// A copy that is being evicted is meant to stay as it is.
 		default:
@@ -198,5 +198,5 @@ func (o *origin) why(member string) string {
 			return "; " + entries[i].AppliedMessage
 		}
 	}
-	return "; the manager has given no reason: if this lasts, see `navarch status`, and check with `navarch doctor` that it runs"
+	return "; the manager has given no reason: if this lasts, see `navarch status`, and run `navarch doctor` to check that the manager is running"
 }

@@ -119,7 +119,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 		case item.AppliedMessage != "":
 			member.fail(item.AppliedMessage)
 		case !render.IsTarget(&binding.Spec, item.ClusterName):
-			member.fail("it is no longer placed here, and its copy is yet to be removed")
+			member.fail("it is no longer placed here, but its copy has not been removed yet")
 		}
 		if item.Status != nil {
 			member.readStatus(kind, item.Status.Raw)

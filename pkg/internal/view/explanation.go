@@ -102,7 +102,7 @@ func (r *Explanation) addClaim(f *whatif.Fate) {
 
 func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
 	if f.Binding == nil {
-		r.Placement = "every member, as for any Namespace"
+		r.Placement = "every member, because it is a Namespace"
 		return
 	}
 	for _, workload := range f.Binding.Spec.RequiredBy {
@@ -112,7 +112,7 @@ func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFa
 	case f.Outcome.Skipped != "" && len(r.RequiredBy) > 0:
 		r.Placement = "wherever its workloads run"
 	case f.Outcome.Skipped != "":
-		r.Placement = "not scheduled, as " + f.Outcome.Skipped
+		r.Placement = "not scheduled, because " + f.Outcome.Skipped
 		if why := bind.WhyWhole(f.Binding, bind.SubjectOf(f.Template, f.Rule)); why != "" {
 			r.Placement += "; " + why
 		}
@@ -137,7 +137,7 @@ func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFa
 			r.Groups = append(r.Groups, affinityGroup{Name: f.Outcome.Affinity, Used: true})
 		}
 		if f.Outcome.Fits && (f.Stored == nil || !slices.Equal(f.Stored.Spec.Clusters, f.Binding.Spec.Clusters)) {
-			r.Placement += "; the manager has yet to write this"
+			r.Placement += "; the manager has not written this placement yet"
 		}
 	}
 }
@@ -167,7 +167,7 @@ func explainMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) m
 	case m.Code != "":
 		m.Verdict = verdict.String()
 	case verdict.Member != "":
-		m.Verdict = "fits, and is not needed"
+		m.Verdict = "fits, but is not needed"
 	default:
 		m.Verdict = "not placed"
 	}
@@ -218,7 +218,7 @@ func (r *Explanation) addFailover(f *whatif.Fate) {
 		}
 	}
 	if settings := f.Binding.Spec.Failover; settings != nil && settings.Application != nil && !f.Rule.JudgesHealth() {
-		r.Failover = append(r.Failover, "application failover leaves it alone, as its kind has no health rule")
+		r.Failover = append(r.Failover, "application failover does not apply, because its kind has no health rule")
 	}
 }
 

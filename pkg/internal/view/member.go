@@ -73,7 +73,7 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
 		row.Ready = string(ready.Status)
 	} else {
-		add("it has not been probed yet: is navarch-manager running?")
+		add("it has not been probed yet: check that navarch-manager is running")
 	}
 	for _, condition := range cluster.Status.Conditions {
 		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
@@ -85,10 +85,10 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 		add(held)
 	}
 	if paused != "" {
-		add(paused + ": nothing is written to it until `navarch resume " + cluster.Name + "`")
+		add(paused + ": nothing is written to it until you run `navarch resume " + cluster.Name + "`")
 	}
 	if !cluster.DeletionTimestamp.IsZero() && !removal.Engaged(cluster) {
-		add("it is being unjoined: `navarch unjoin " + cluster.Name + "` says what that waits for")
+		add("it is being unjoined: run `navarch unjoin " + cluster.Name + "` to see what that is waiting for")
 	}
 	for _, taint := range cluster.Spec.Taints {
 		row.Taints = append(row.Taints, taint.ToString())

@@ -63,7 +63,7 @@ func (r *Nodes) add(cluster *clusterv1alpha1.Cluster, nodes *v1alpha1.NodeLifecy
 		r.Nodes = append(r.Nodes, Node{Member: cluster.Name, UnhealthyNode: node})
 	}
 	if more := int(nodes.NotReady) - len(nodes.Unhealthy); more > 0 {
-		say(fmt.Sprintf("%d more Nodes are not Ready, beyond those listed", more))
+		say(fmt.Sprintf("%d more Nodes are not Ready, and are not listed", more))
 	}
 	for _, condition := range nodes.Conditions {
 		if condition.Status == metav1.ConditionFalse {

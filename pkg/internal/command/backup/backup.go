@@ -34,7 +34,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "backup FILE | --list",
 		Short: "Save the hub's data, CA and encryption key in an encrypted file",
-		Long: "Save the hub's data, CA and encryption key in an encrypted file. --kubeconfig is the host cluster's, and -n the chart's namespace.\n" +
+		Long: "Save the hub's data, CA and encryption key in an encrypted file. Give the host cluster's kubeconfig with --kubeconfig, and the chart's namespace with -n.\n" +
 			"Without --recipient it uses the passphrase in " + passphraseVariable + ", or asks for one.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if list && len(args) == 0 && scheduled == "" && encrypt.publicKeys == nil && !encrypt.unencrypted {

@@ -42,7 +42,7 @@ func restorePods(set *appsv1.StatefulSet, snapshot etcd.Snapshot, now time.Time)
 		}
 	}
 	if cluster == "" || upkeep.Image == "" {
-		return nil, fmt.Errorf("the StatefulSet %s is not as the chart makes it: use the navarch of the chart's version", set.Name)
+		return nil, fmt.Errorf("the StatefulSet %s differs from the one that the chart makes: use the same release of navarch as the chart", set.Name)
 	}
 	mounts := slices.DeleteFunc(slices.Concat(server.VolumeMounts, upkeep.VolumeMounts), func(mount corev1.VolumeMount) bool {
 		return mount.MountPath != etcd.DataVolume && mount.MountPath != etcd.SnapshotVolume

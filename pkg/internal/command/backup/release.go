@@ -48,7 +48,7 @@ func connect(ctx context.Context, flags command.Flags) (*release, error) {
 		return nil, host.Explain(err)
 	}
 	if r.Hub != hosting.Dedicated {
-		return nil, fmt.Errorf("the chart does not run this hub (hub.mode is %s): back up and restore that API server by its own means, and run `navarch pause --all --wait 0` before a manager meets restored data", r.Hub)
+		return nil, fmt.Errorf("the chart does not run this hub (hub.mode is %s): back up and restore that API server with its own tools, and run `navarch pause --all --wait 0` before a manager starts on restored data", r.Hub)
 	}
 	return r, nil
 }

@@ -37,7 +37,7 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "restore FILE",
 		Short: "Replace the hub's data and keys with a backup's, and start it with delivery paused",
-		Long: "Replace the hub's data and keys with a backup's, and start it with delivery paused. --kubeconfig is the host cluster's, and -n the chart's namespace.\n" +
+		Long: "Replace the hub's data and keys with a backup's, and start it with delivery paused. Give the host cluster's kubeconfig with --kubeconfig, and the chart's namespace with -n.\n" +
 			"Without --identity it opens an encrypted backup with the passphrase in " + passphraseVariable + ", or asks for it.",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -71,12 +71,12 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 				return fmt.Errorf("%w\nThe restore is not finished, and the hub may be stopped. Run the same command again", r.Explain(err))
 			}
 			fmt.Fprintln(r.out, "The hub is restored, and writes to no member. It trusts the kubeconfigs of the backup's CA.\n"+
-				"Next, on the hub: `navarch doctor` names the members whose token was replaced after the backup, which must join again.\n"+
-				"Then `navarch resume --all` says what would change in the members and asks.")
+				"Next, run `navarch doctor` on the hub. It names the members whose token was replaced after the backup. Join those again.\n"+
+				"Then run `navarch resume --all`, which lists what would change in the members and asks for confirmation.")
 			return nil
 		},
 	}
-	c.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask")
+	c.Flags().BoolVarP(&yes, "yes", "y", false, "Do not ask for confirmation")
 	c.Flags().StringVar(&identityFile, "identity", "", "A file with the age private key of one of the backup's recipients")
 	c.Flags().DurationVar(&timeout, "timeout", 30*time.Minute, "How long the whole restore may take")
 	return c
@@ -147,7 +147,7 @@ func (r *restoring) refuseStranded(ctx context.Context) error {
 	err := r.List(ctx, &pods, client.InNamespace(r.namespace), client.MatchingLabels{nameLabel: "navarch"})
 	for _, pod := range pods.Items {
 		if due := pod.DeletionTimestamp; due != nil && time.Since(due.Time) > time.Minute && !ended(&pod) {
-			return fmt.Errorf("the Pod %s does not end, so the Node %s seems lost: delete that Node, and the claims of any volumes that went with it", pod.Name, pod.Spec.NodeName)
+			return fmt.Errorf("the Pod %s does not terminate, so the Node %s seems to be lost: delete that Node, and the claims of any volumes that went with it", pod.Name, pod.Spec.NodeName)
 		}
 	}
 	return err

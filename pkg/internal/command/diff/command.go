@@ -33,8 +33,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "diff [KIND/NAME]",
 		Short: "Show, for each member, how its objects differ from what the hub wants there",
-		Long: "Show, for each member, how its objects differ from what the hub wants there: - is live, and + is wanted. A Secret's values are masked.\n" +
-			"With no object it compares all that is delivered, or with -n all from one namespace. It changes nothing.\n" +
+		Long: "Show, for each member, how its objects differ from what the hub wants there. Lines with - are in the member, and lines with + are what the hub wants. A Secret's values are masked.\n" +
+			"If you name no object, it compares all delivered objects, or those of one namespace if you give -n. It changes nothing.\n" +
 			"The exit code is 0 if nothing differs, 1 if something does, and 2 if anything could not be compared.",
 		Example: "  navarch diff\n  navarch diff deployment/web -n shop --clusters member1",
 		RunE: func(c *cobra.Command, args []string) error {

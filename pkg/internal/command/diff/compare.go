@@ -85,7 +85,7 @@ func (c *comparer) compare(ctx context.Context, w view.Wanted) (*view.Difference
 	case live == nil:
 		found.Cause, found.Note = view.CauseMissing, "the member does not have it"
 	case render.Owner(live, w.Work, c.hub) != render.Ours:
-		found.Cause, found.Note = view.CauseUnmanaged, "the member has one that this Work does not manage"
+		found.Cause, found.Note = view.CauseUnmanaged, "the member has an object of this name that this Work does not manage"
 	case !drift.HubUnchanged(object, live, delivered):
 		found.Cause, found.Note = view.CausePending, "the hub's last change has not been applied"
 	default:

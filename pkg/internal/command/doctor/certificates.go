@@ -33,18 +33,18 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	l := &lifetimes{check: c, now: time.Now()}
 	defer func() {
 		if l.count > 0 {
-			c.Summary = fmt.Sprintf("%d certificates and tokens, of which the first ends on %s", l.count, l.soonest.UTC().Format(time.DateOnly))
+			c.Summary = fmt.Sprintf("%d certificates and tokens, of which the first expires on %s", l.count, l.soonest.UTC().Format(time.DateOnly))
 		}
 	}()
 	own := rest.CopyConfig(e.hub.Config)
 	if err := rest.LoadTLSFiles(own); err != nil {
 		return err
 	}
-	const reissue = "Get a new kubeconfig: `navarch kubeconfig`, if the chart made this hub."
+	const reissue = "Get a new kubeconfig. If the chart made this hub, run `navarch kubeconfig`."
 	l.bundle("your client certificate", own.CertData, reissue)
 	l.bundle("the hub's CA in your kubeconfig", own.CAData, reissue)
 	if err := l.serving(ctx, "the hub's serving certificate", e.hub,
-		"Renew it. The chart does so itself, so there read `kubectl logs deployment/navarch-manager -c certificates` on the host cluster."); err != nil {
+		"Renew it. If the chart made this hub, renewal is automatic: to see why it fails, run `kubectl logs deployment/navarch-manager -c certificates` on the host cluster."); err != nil {
 		return err
 	}
 
@@ -55,13 +55,13 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	for _, m := range members {
 		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
 		if from, until, ends := access.TokenValidity(m.settings.Token); ends {
-			l.judge("the hub's token for "+m.Name, from, until, "The manager renews join's token daily, so see the Cluster's events. For a new one now, run "+m.rejoin()+".")
+			l.judge("the hub's token for "+m.Name, from, until, "The manager renews this token daily. The Cluster's events say why that fails. To get a new token now, run "+m.rejoin()+".")
 		}
 		if m.reached == nil {
 			continue
 		}
 		if err := l.serving(ctx, "the serving certificate of "+m.Name, m.reached.Server, "Renew it in the member."); err != nil {
-			c.add(warning, m.Name, "not checked: "+err.Error(), "Run it again.")
+			c.add(warning, m.Name, "not checked: "+err.Error(), "Run doctor again.")
 		}
 	}
 	return e.checkAgents(ctx, c, members)
@@ -75,8 +75,8 @@ func (e *examination) checkAgents(ctx context.Context, c *check, members []diall
 	}
 	for _, m := range members {
 		if i := slices.IndexFunc(failures.Items, func(event corev1.Event) bool { return event.InvolvedObject.UID == m.UID }); i >= 0 {
-			c.add(warning, "the certificate of "+m.Name+"'s agent", "a renewal has failed lately: "+failures.Items[i].Message,
-				"Check that the hub signs certificates. If it ends first, run "+m.rejoin()+".")
+			c.add(warning, "the certificate of "+m.Name+"'s agent", "a renewal failed recently: "+failures.Items[i].Message,
+				"Check that the hub signs certificates. If the certificate expires before that is fixed, run "+m.rejoin()+".")
 		}
 	}
 	return nil
@@ -123,8 +123,8 @@ func (l *lifetimes) judge(what string, from, until time.Time, remedy string) {
 	}
 	switch left, at := until.Sub(l.now), until.UTC().Format(time.RFC3339); {
 	case left <= 0:
-		l.add(failure, what, "it ended at "+at, remedy)
+		l.add(failure, what, "it expired at "+at, remedy)
 	case left < min(longestNotice, until.Sub(from)/3):
-		l.add(warning, what, "it ends at "+at, remedy)
+		l.add(warning, what, "it expires at "+at, remedy)
 	}
 }

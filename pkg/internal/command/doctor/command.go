@@ -32,8 +32,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var format command.Format
 	c := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the hub and its members, and say how to mend what is wrong",
-		Long: "Check the hub, its CRDs, the manager, certificates, each member's reachability, rights and version, deletions that are stuck,\n" +
+		Short: "Check the hub and its members, and say how to fix each problem",
+		Long: "Check the hub, its CRDs, the manager, certificates, each member's reachability, rights and version, removals that the brake holds, deletions that are stuck,\n" +
 			"policies that match nothing, rules that do not compile, tenants without Pod Security and credentials that are exposed.\n" +
 			"Each finding comes with its remedy.\n\n" +
 			"The exit code is 0 if all is well, 1 if there are only warnings, and 2 if there is an error.",
@@ -41,7 +41,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			if len(args) > 0 || e.stuckAfter < 0 || e.wait <= 0 {
-				return command.Exit{Code: exitErrors, Err: errors.New("it takes no arguments, and no negative times: see `navarch doctor --help`")}
+				return command.Exit{Code: exitErrors, Err: errors.New("doctor takes no arguments, and its durations cannot be negative: see `navarch doctor --help`")}
 			}
 			found := e.run(c.Context(), flags)
 			if format != "" {
@@ -65,7 +65,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 func (e *examination) run(ctx context.Context, flags command.Flags) report {
 	if err := e.connect(ctx, flags); err != nil {
 		failed := &check{Name: "hub"}
-		failed.add(failure, "the hub", err.Error(), "Mend that first: nothing else could be checked.")
+		failed.add(failure, "the hub", err.Error(), "Fix this first, because nothing else could be checked.")
 		return report{Checks: []*check{failed.close()}}
 	}
 	e.members = sync.OnceValues(func() ([]dialled, error) { return e.dial(ctx) })
@@ -85,9 +85,9 @@ func (e *examination) run(ctx context.Context, flags command.Flags) report {
 		all.Go(func() {
 			// What could not be looked at is not known to be well.
 			if err := one.run(ctx, result); apierrors.IsForbidden(err) {
-				result.add(warning, "not checked", err.Error(), "Run it with an administrator's credentials.")
+				result.add(warning, "not checked", err.Error(), "Run doctor with an administrator's credentials.")
 			} else if err != nil {
-				result.add(warning, "not checked", e.hub.Explain(err).Error(), "Mend the other findings, and run it again.")
+				result.add(warning, "not checked", e.hub.Explain(err).Error(), "Fix the other findings, and run doctor again.")
 			}
 			result.close()
 		})

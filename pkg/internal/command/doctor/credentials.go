@@ -31,7 +31,7 @@ func (e *examination) checkCredentials(ctx context.Context, c *check) error {
 		switch legacy := access.ServiceAccountOf(m.settings.Token, account.Namespace) == account.LegacyName(); {
 		case legacy && karmada != nil:
 			c.add(warning, m.Name, "the hub uses "+karmada.String()+", whose earlier tokens are never revoked",
-				"Once Karmada no longer manages this cluster, run "+m.rejoin()+". That deletes the account, and puts the rules of any --rbac in force.")
+				"Once Karmada no longer manages this cluster, run "+m.rejoin()+". That deletes the account, and applies the rules of --rbac, if you give that.")
 		case legacy:
 			c.add(warning, m.Name, "the hub uses the ServiceAccount "+account.LegacyName()+", whose earlier tokens are never revoked", "Run "+m.rejoin()+".")
 		case karmada != nil:

@@ -33,7 +33,7 @@ func (e *examination) metadata(ctx context.Context, resource catalog.Resource) (
 
 // checkDeletions covers Namespaces and the control plane's own kinds.
 func (e *examination) checkDeletions(ctx context.Context, c *check) error {
-	c.Summary = "that have taken over " + e.stuckAfter.String()
+	c.Summary = "looked for any that have taken longer than " + e.stuckAfter.String()
 	for _, kind := range e.sortedKinds() {
 		served := e.kinds.Kinds[kind][0]
 		own := !claim.EligibleKind(kind) && (strings.HasSuffix(kind.Group, "karmada.io") || strings.HasSuffix(kind.Group, "navarch.io"))
@@ -59,14 +59,14 @@ func (e *examination) checkDeletions(ctx context.Context, c *check) error {
 func (e *examination) whyStuck(ctx context.Context, kind schema.GroupKind, object *metav1.PartialObjectMetadata) (why, remedy string) {
 	key := client.ObjectKeyFromObject(object)
 	why = fmt.Sprintf("the finalizers %v", object.Finalizers)
-	remedy = "Check that the manager runs, and see the object's events. Remove a finalizer only if its controller has gone for good."
+	remedy = "Check that the manager runs, and see the object's events. Remove a finalizer only if its controller is permanently gone."
 	switch {
 	case kind == interpret.Namespace:
 		var namespace corev1.Namespace
 		_ = e.hub.Get(ctx, key, &namespace)
 		for _, condition := range namespace.Status.Conditions {
 			if condition.Status == corev1.ConditionTrue {
-				return "its content: " + condition.Message, "Find what is left with `kubectl get KIND -n " + key.Name + "`, and see what holds that."
+				return "its content: " + condition.Message, "Find what is left with `kubectl get KIND -n " + key.Name + "`, and check its finalizers."
 			}
 		}
 	case kind.Group == clusterv1alpha1.GroupName:
@@ -82,7 +82,7 @@ func (e *examination) whyStuck(ctx context.Context, kind schema.GroupKind, objec
 		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && applied.Status != metav1.ConditionTrue {
 			why += ": " + applied.Message
 		}
-		return why, fmt.Sprintf("See that %s is ready and not paused, and that nothing there holds the object. If the member has gone for good, run `navarch unjoin %[1]s --force`.", member)
+		return why, fmt.Sprintf("Check that %s is ready and not paused, and that no finalizer holds the object there. If the member is permanently gone, run `navarch unjoin %[1]s --force`.", member)
 	}
 	return why, remedy
 }

@@ -29,11 +29,11 @@ func (e *examination) checkHub(ctx context.Context, c *check) error {
 	}
 	for _, api := range e.kinds.Failed {
 		c.add(warning, "the API "+api.String(), "it does not answer, which keeps namespaces from being deleted",
-			fmt.Sprintf("Mend what serves it, or run `kubectl delete apiservice %s.%s`.", api.Version, api.Group))
+			fmt.Sprintf("Fix the server behind it, or run `kubectl delete apiservice %s.%s`.", api.Version, api.Group))
 	}
 	paused, err := pause.OfHub(ctx, e.hub)
 	if paused != nil {
-		c.add(warning, "the hub", "every member is "+pause.Describe(paused), "When they may be written to again, run `navarch resume --all`.")
+		c.add(warning, "the hub", "every member is "+pause.Describe(paused), "To allow writes to them again, run `navarch resume --all`.")
 	}
 	return err
 }
@@ -63,7 +63,7 @@ func (e *examination) checkInstall(ctx context.Context, c *check) error {
 		}
 		compareInstalled(c, want, live[names.RefOf(want)])
 	}
-	c.Summary = fmt.Sprintf("%d CRDs, admission rules and roles, against those of navarch %s", len(expected), version.String())
+	c.Summary = fmt.Sprintf("%d CRDs, admission rules and roles, compared with those of navarch %s", len(expected), version.String())
 	return nil
 }
 
@@ -71,7 +71,7 @@ func (e *examination) checkInstall(ctx context.Context, c *check) error {
 func compareInstalled(c *check, want, live *unstructured.Unstructured) {
 	const (
 		reinstall = "Run `navarch init`, or `helm upgrade` if the chart made this hub."
-		align     = "Use the navarch of the manager's release. If this is it, run `navarch init`, or `helm upgrade` if the chart made this hub."
+		align     = "Use the same release of navarch as the manager. If you already do, run `navarch init`, or `helm upgrade` if the chart made this hub."
 	)
 	ref := names.RefOf(want)
 	switch {
@@ -102,7 +102,7 @@ func compareInstalled(c *check, want, live *unstructured.Unstructured) {
 		}
 	}
 	if len(differing) > 0 {
-		c.add(warning, ref.String(), "it is not this release's: it differs at "+slices.Min(differing), align)
+		c.add(warning, ref.String(), "it does not match this release: it differs at "+slices.Min(differing), align)
 	}
 }
 

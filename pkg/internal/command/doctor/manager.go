@@ -29,10 +29,10 @@ func (e *examination) checkManager(ctx context.Context, c *check) error {
 	}
 	switch err := e.probe(ctx); {
 	case err == nil:
-		c.Summary = "one answers, and holds no Lease"
+		c.Summary = "a manager answers, but holds no Lease"
 	case wait.Interrupted(err) && ctx.Err() == nil:
-		message := fmt.Sprintf("none holds the Lease, and none answered within %s, so nothing is delivered and no status flows", e.wait)
-		c.add(failure, "navarch-manager", message, "Start it, or see why it stops: `kubectl logs deployment/navarch-manager` on the host cluster.")
+		message := fmt.Sprintf("no manager holds the Lease, and none answered within %s, so nothing is delivered and no status is reported", e.wait)
+		c.add(failure, "navarch-manager", message, "Start it. To see why it stops, run `kubectl logs deployment/navarch-manager` on the host cluster.")
 	default:
 		return err
 	}

@@ -77,21 +77,21 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 			ready++
 			checkReady(ctx, c, m)
 		case pull:
-			c.add(failure, m.Name, "its agent does not report it ready: "+reasonOf(condition), "Read the agent's logs in the member. If it has none, or the hub refuses it, run "+m.rejoin()+".")
+			c.add(failure, m.Name, "its agent does not report it ready: "+reasonOf(condition), "Read the agent's logs in the member. If there is no agent, or the hub refuses it, run "+m.rejoin()+".")
 		case m.reached != nil:
-			c.add(failure, m.Name, "it answers from here, and is not ready for the manager: "+reasonOf(condition),
+			c.add(failure, m.Name, "it answers from this machine, but the manager does not find it ready: "+reasonOf(condition),
 				"Check that the manager runs, and that its network reaches "+m.Spec.APIEndpoint+".")
 		default:
 			c.add(failure, m.Name, "it is not ready: "+reasonOf(condition), "Check that its API server runs. If its address, CA or credentials have changed, run "+m.rejoin()+".")
 		}
 		if stopped := meta.FindStatusCondition(m.Status.Conditions, v1alpha1.ConditionFailoverStopped); stopped != nil && stopped.Status == metav1.ConditionTrue {
-			c.add(warning, m.Name, "nothing fails over from it: "+stopped.Message, "Check the manager's own network first. To move its workloads all the same, see `navarch drain`.")
+			c.add(warning, m.Name, "nothing fails over from it: "+stopped.Message, "Check the manager's own network first. To move its workloads anyway, see `navarch drain`.")
 		}
 		if held := view.HeldRemovals(m.Cluster); held != "" {
 			c.add(warning, m.Name, held, fmt.Sprintf("To list the removals without releasing them, run `navarch resume %s --dry-run`.", m.Name))
 		}
 		if paused := pause.Of(m, nil); paused != nil {
-			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("When it may be written to again, run `navarch resume %s`.", m.Name))
+			c.add(warning, m.Name, "it is "+pause.Describe(paused), fmt.Sprintf("To allow writes to it again, run `navarch resume %s`.", m.Name))
 		}
 	}
 	c.Summary = fmt.Sprintf("%d of %d ready", ready, len(members))
@@ -105,9 +105,9 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 func checkReady(ctx context.Context, c *check, m dialled) {
 	switch {
 	case apierrors.IsForbidden(m.err):
-		c.add(warning, m.Name, "not dialled, nor its rights and certificates checked: "+m.err.Error(), "Run it with an administrator's credentials.")
+		c.add(warning, m.Name, "its connection, rights and certificates were not checked: "+m.err.Error(), "Run doctor with an administrator's credentials.")
 	case m.err != nil:
-		c.add(warning, m.Name, "it was last seen ready, but "+m.err.Error(), "If only the manager's network reaches it, run this from there. Otherwise it will soon be not ready.")
+		c.add(warning, m.Name, "it was last seen ready, but "+m.err.Error(), "If the member can be reached only from the manager's network, run doctor from there. Otherwise the member will soon be marked not ready.")
 	case m.reached != nil && m.Spec.ID != "":
 		if id, err := access.ClusterID(ctx, m.reached.Server); err == nil && id != m.Spec.ID {
 			c.add(warning, m.Name, "the cluster at its address is not the one that its spec.id names", fmt.Sprintf("If it was rebuilt, run `navarch unjoin %s`, and join it again.", m.Name))
@@ -117,7 +117,7 @@ func checkReady(ctx context.Context, c *check, m dialled) {
 
 func reasonOf(ready *metav1.Condition) string {
 	if ready == nil {
-		return "it has never been reported on"
+		return "it has no Ready condition yet"
 	}
 	return ready.Message
 }
@@ -145,15 +145,15 @@ func (e *examination) checkVersions(ctx context.Context, c *check) error {
 
 func compareAgent(c *check, m dialled, running, own string) {
 	if running != "" && running != own {
-		c.add(warning, m.Name, fmt.Sprintf("its agent is of release %q, and this navarch of %s", events.Clip(running), own),
-			"Use the navarch of the manager's release. If this is it, upgrade the agent's chart, or run "+m.rejoin()+".")
+		c.add(warning, m.Name, fmt.Sprintf("its agent is of release %q, but this navarch is of release %s", events.Clip(running), own),
+			"Use the same release of navarch as the manager. If you already do, upgrade the agent's chart, or run "+m.rejoin()+".")
 	}
 }
 
 func compareVersions(c *check, hub *version.Version, member, reported string) {
 	running, err := version.ParseGeneric(reported)
 	if err != nil {
-		c.add(note, member, "it has reported no version", "It does so once it is ready.")
+		c.add(note, member, "it has reported no version", "It will report one when it is ready.")
 		return
 	}
 	switch behind := int(hub.Minor()) - int(running.Minor()); {

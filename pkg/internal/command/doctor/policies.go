@@ -79,7 +79,7 @@ func (e *examination) checkPolicies(ctx context.Context, c *check) error {
 			}
 		}
 	}
-	c.Summary = fmt.Sprintf("%d, against the hub's objects and members", count)
+	c.Summary = fmt.Sprintf("%d, compared with the hub's objects and members", count)
 	return nil
 }
 
@@ -121,7 +121,7 @@ func (e *examination) checkSelectors(ctx context.Context, c *check, subject stri
 		if !slices.Contains(e.versions(kind.GroupKind()), kind.Version) {
 			unserved++
 			c.add(warning, subject, fmt.Sprintf("it selects %s %s, which the hub does not serve", selector.APIVersion, selector.Kind),
-				"Correct the selector by `kubectl api-resources`, or install the CRD on the hub.")
+				"Compare the selector with `kubectl api-resources`, or install the CRD on the hub.")
 			continue
 		}
 		if _, listed := templates[kind.GroupKind()]; !listed {

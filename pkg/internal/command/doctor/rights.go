@@ -46,14 +46,14 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 	for i, m := range members {
 		switch {
 		case m.Spec.SyncMode == clusterv1alpha1.Pull:
-			c.add(note, m.Name, "only its agent can use its rights", "What the member refuses shows in `navarch status`.")
+			c.add(note, m.Name, "the rights of a pull member's agent cannot be checked from here", "`navarch status` shows any request that the member refuses.")
 		case failures[i] != nil:
-			c.add(warning, m.Name, "not checked: "+failures[i].Error(), "Run it again.")
+			c.add(warning, m.Name, "not checked: "+failures[i].Error(), "Run doctor again.")
 		case len(lacking[i]) > 0:
 			c.add(failure, m.Name, "the hub may not "+describeRights(lacking[i]), "Add that to the rules, and run "+m.rejoin()+" with --rbac.")
 		}
 	}
-	c.Summary = fmt.Sprintf("the hub's, in %d of %d members", asked, len(members))
+	c.Summary = fmt.Sprintf("checked the hub's rights in %d of %d members", asked, len(members))
 	return nil
 }
 

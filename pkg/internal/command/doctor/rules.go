@@ -29,7 +29,7 @@ func (e *examination) checkRules(ctx context.Context, c *check) error {
 		subject := "ResourceInterpreterCustomization " + customization.Name
 		for _, script := range interpret.Scripts(customization) {
 			if err := rulebook.Check(script); err != nil {
-				c.add(failure, subject, err.Error(), "Mend the script. `navarch interpret` tries one out before you apply it.")
+				c.add(failure, subject, err.Error(), "Correct the script. You can test it with `navarch interpret` before you apply it.")
 			}
 		}
 		for _, problem := range sources.Unused(customization.Name) {
@@ -37,7 +37,7 @@ func (e *examination) checkRules(ctx context.Context, c *check) error {
 		}
 		target := rulebook.Target(customization)
 		if versions := e.versions(target.GroupKind()); len(versions) == 0 || sources.Lender(target.GroupKind().WithVersion(versions[0])) != target {
-			c.add(warning, subject, fmt.Sprintf("no template is read as %s %s, so none uses it", target.GroupVersion(), target.Kind),
+			c.add(warning, subject, fmt.Sprintf("no template is read as %s %s, so no template uses this rule", target.GroupVersion(), target.Kind),
 				"Install the kind's CRD on the hub, and name its preferred version in spec.target.")
 		}
 	}

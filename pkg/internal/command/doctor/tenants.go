@@ -32,7 +32,7 @@ func (e *examination) checkTenants(ctx context.Context, c *check) error {
 		switch subject := "the namespace " + namespace.Name; {
 		case !tenants.Has(namespace.Name) || !namespace.DeletionTimestamp.IsZero():
 		case namespace.Name == metav1.NamespaceDefault:
-			c.add(warning, subject, "it has tenants, and members keep their own Pod Security labels on it", "Give the tenants a namespace of their own.")
+			c.add(warning, subject, "it has tenants, but the hub cannot enforce Pod Security on it, because members keep their own labels on this namespace", "Give the tenants a namespace of their own.")
 		case namespace.Labels[order.EnforceLabel] == "":
 			c.add(warning, subject, "it enforces no Pod Security level, so its tenants can run privileged Pods in members",
 				fmt.Sprintf("Run `kubectl label namespace %s %s=baseline`, or choose another level.", namespace.Name, order.EnforceLabel))

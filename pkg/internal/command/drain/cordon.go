@@ -21,7 +21,7 @@ var (
 
 // NewCordonCommand returns `navarch cordon`.
 func NewCordonCommand(flags command.Flags) *cobra.Command {
-	return newSwitch(flags, "cordon", "Keep new objects away from a member, and leave those that it has", func(taints []corev1.Taint) []corev1.Taint {
+	return newSwitch(flags, "cordon", "Stop placing new objects on a member, without moving those that it has", func(taints []corev1.Taint) []corev1.Taint {
 		return command.WithTaint(taints, cordoned)
 	})
 }

@@ -39,8 +39,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "drain NAME",
 		Short: "Move everything out of a member, and wait until its replacements are healthy",
 		Long: "Cordon a member and move its objects to others. Each old copy runs until its replacement is healthy, unless its policy's purge mode says otherwise.\n" +
-			"A Job or other batch workload that has started is waited for, and stays once it has finished.\n" +
-			"What cannot move stays, is named, and makes the exit code 1. The drain goes on if this command is interrupted; `navarch uncordon` ends it.",
+			"The drain waits for Jobs and other batch workloads that have started. They stay in the member after they finish.\n" +
+			"Objects that cannot move stay in the member. The command lists them and exits with code 1.\n" +
+			"The drain continues if this command is interrupted. To end it, run `navarch uncordon`.",
 		Example: "  navarch drain member1 --dry-run\n  navarch drain member1 --timeout 30m",
 		Args:    command.ClusterName,
 		RunE: func(c *cobra.Command, args []string) (err error) {
@@ -63,7 +64,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	addDryRun(c, &d.dryRun)
-	c.Flags().BoolVar(&d.force, "force", false, "Until the member is uncordoned, override tolerations, move running Jobs, and remove what no other member can take")
+	c.Flags().BoolVar(&d.force, "force", false, "Until the member is uncordoned, override tolerations, move running Jobs, and remove the objects that no other member can take")
 	c.Flags().BoolVarP(&d.yes, "yes", "y", false, "Do not ask before --force")
 	c.Flags().DurationVar(&d.timeout, "timeout", 0, "How long to wait; 0 for no limit")
 	d.format.Add(c)
@@ -140,7 +141,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 		start := time.Now()
 		now, err := d.survey(ctx, whatif.NewHub(d.api))
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("interrupted, and the drain goes on: run this again to follow it, or `navarch uncordon %s` to end it", d.member)
+			return nil, fmt.Errorf("interrupted, but the drain continues: run this again to follow it, or `navarch uncordon %s` to end it", d.member)
 		} else if err != nil {
 			return nil, d.api.Explain(err)
 		}
@@ -178,13 +179,13 @@ func (d *drain) finish(out io.Writer, left []object) error {
 		}
 	}
 	if n := count(left, moving, lost); n > 0 && !d.dryRun {
-		return fmt.Errorf("after %s, %s has yet to lose %s: %s. The drain goes on; `navarch uncordon %[2]s` ends it", d.timeout, d.member, printer.Objects(n), listed(left, moving, lost))
+		return fmt.Errorf("after %s, %s still has %s to move: %s. The drain continues. To end it, run `navarch uncordon %[2]s`", d.timeout, d.member, printer.Objects(n), listed(left, moving, lost))
 	}
 	if n := count(left, running); n > 0 && !d.dryRun {
-		return fmt.Errorf("after %s, %s has yet to finish %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, printer.Objects(n), listed(left, running))
+		return fmt.Errorf("after %s, %s is still running %s: %s. Wait longer, or use --force to start them again elsewhere", d.timeout, d.member, printer.Objects(n), listed(left, running))
 	}
 	if n := count(left, stays); n > 0 {
-		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, annotate those that volumes pin with navarch.io/volumes=Keep, or use --force to remove them", printer.Objects(n), d.member, listed(left, stays))
+		return fmt.Errorf("%s cannot leave %s: %s. Let their policies choose another member, set the annotation navarch.io/volumes=Keep on those that stay because of their volumes, or use --force to remove them", printer.Objects(n), d.member, listed(left, stays))
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ func (d *drain) holdBack(s *whatif.Simulation, found map[client.ObjectKey]object
 		holder := stored[stuck[0]]
 		for _, key := range keys {
 			if state := found[key].State; (state == moving || state == lost) && removal.Outlasts(stored[key], holder, cluster) {
-				found[key] = object{State: stays, Why: names.TemplateOf(holder.Spec.Resource).String() + " cannot move, and may need it"}
+				found[key] = object{State: stays, Why: names.TemplateOf(holder.Spec.Resource).String() + " cannot move, and may need this object"}
 				stuck = append(stuck, key)
 			}
 		}

@@ -44,7 +44,7 @@ const (
 	idle state = "Idle"
 )
 
-var verbs = map[state]string{moving: "is leaving", running: "has yet to finish", lost: "is being removed", stays: "cannot move", idle: "is left"}
+var verbs = map[state]string{moving: "is leaving", running: "is still running", lost: "is being removed", stays: "cannot move", idle: "is left behind"}
 
 // object is something that the member still has.
 type object struct {
@@ -137,13 +137,13 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	case !spec.TargetContains(d.member) && render.CompletionsOf(f.Binding) != nil:
 		return object{State: moving, Why: "any completions that it has not finished will run in another member", restarts: true}, nil
 	case slices.Contains(f.Outcome.Abandoned, d.member):
-		return object{State: lost, Why: "nothing can take its place", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
+		return object{State: lost, Why: "no other member can take it", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
 	case !spec.TargetContains(d.member):
 		o := object{State: moving, Why: "it will be in " + cmp.Or(schedule.Describe(spec.Clusters, f.Rule.HasReplicas()), "what its scheduler chooses")}
 		if d.finishesRuns(s, f.Binding) {
 			o.Why += ", and its active Jobs finish here"
 		} else if interpret.ReflectedPhase(f.Ref.GroupKind(), hub.LastStatus(ctx, s.Hub, f.Ref, d.member)) == interpret.Running {
-			o.restarts, o.Why = true, o.Why+", where it starts again from nothing"
+			o.restarts, o.Why = true, o.Why+", where it starts again from the beginning"
 		}
 		return o, nil
 	case i < 0:
@@ -177,7 +177,7 @@ func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) objec
 
 // needed judges a dependency, which stays for as long as any of its workloads does.
 func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) object {
-	o, lastCopy := object{State: idle, Why: "what needs it is left too"}, !removal.Elsewhere(binding, d.member)
+	o, lastCopy := object{State: idle, Why: "the workloads that need it are left behind too"}, !removal.Elsewhere(binding, d.member)
 	for _, entry := range binding.Spec.RequiredBy {
 		parent := depend.KeyOf(entry)
 		switch {
@@ -215,7 +215,7 @@ func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[c
 		case wanted && !bound && work.Annotations[v1alpha1.RevisionAnnotation] != "":
 			continue
 		case wanted && !bound:
-			o.State, o.Why = stays, "it was written by hand, for this member"
+			o.State, o.Why = stays, "a user wrote this Work for this member"
 		case wanted && volume.Kept(work):
 			o.State, o.Why = idle, "it is kept for its data"
 		case wanted && binding == nil:

@@ -21,8 +21,8 @@ func NewTaintCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "taint NAME KEY[=VALUE]:EFFECT[-]...",
 		Short: "Add taints to a member, or remove them",
-		Long: "Add taints to a member, or with a trailing - remove them. NoSchedule keeps new objects away unless their policy tolerates it.\n" +
-			"NoExecute also moves those that are there, wherever another member can take them.",
+		Long: "Add taints to a member. To remove a taint, end it with -. NoSchedule keeps new objects away unless their policy tolerates it.\n" +
+			"NoExecute also moves the objects that the member has, if another member can take them.",
 		Example: "  navarch taint member1 gpu=a100:NoSchedule\n  navarch taint member1 outage:NoExecute\n  navarch taint member1 outage-",
 		RunE: func(c *cobra.Command, args []string) error {
 			// karmadactl wants the kind before the name.
@@ -71,18 +71,18 @@ func parseEdits(args []string) (e edits, err error) {
 		text, removal := strings.CutSuffix(arg, "-")
 		taint, err := parseTaint(text, removal)
 		if err != nil {
-			return e, fmt.Errorf("%q is no taint: %w", arg, err)
+			return e, fmt.Errorf("%q is not a valid taint: %w", arg, err)
 		}
 		if slices.ContainsFunc(slices.Concat(e.add, e.remove), func(other corev1.Taint) bool { return covers(other, taint) || covers(taint, other) }) {
 			return e, fmt.Errorf("the taint %s is named twice: name it once", taint.Key)
 		}
 		switch {
 		case schedule.FollowsHealth(taint):
-			return e, fmt.Errorf("the taint %s follows the member's Ready condition: use `navarch cordon` to keep objects away", taint.ToString())
+			return e, fmt.Errorf("the taint %s is set by the manager from the member's Ready condition: use `navarch cordon` to keep objects away", taint.ToString())
 		case removal:
 			e.remove = append(e.remove, taint)
 		case taint.Key == v1alpha1.DrainTaint:
-			return e, fmt.Errorf("the taint %s is that of a drain: use `navarch drain`", taint.Key)
+			return e, fmt.Errorf("the taint %s is reserved for drains: use `navarch drain`", taint.Key)
 		default:
 			e.add = append(e.add, taint)
 		}
@@ -97,9 +97,9 @@ func parseTaint(text string, removal bool) (taint corev1.Taint, err error) {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	switch {
 	case len(validation.IsQualifiedName(taint.Key)) > 0:
-		return taint, errors.New("its key must be made like a label key")
+		return taint, errors.New("its key must be a valid label key")
 	case len(validation.IsValidLabelValue(taint.Value)) > 0:
-		return taint, errors.New("its value must be made like a label value")
+		return taint, errors.New("its value must be a valid label value")
 	case (hasEffect || !removal) && !slices.Contains(effects, taint.Effect):
 		return taint, errors.New("end it with :NoSchedule, :PreferNoSchedule or :NoExecute")
 	}

@@ -33,8 +33,8 @@ var _ = DescribeTable("Editing the taint a=1:NoSchedule", func(args string, over
 	Entry(nil, "a- a:NoExecute", false, "named twice"),
 	Entry(nil, "b", false, "end it with"),
 	Entry(nil, "b:NoSchedule:x", false, "end it with"),
-	Entry(nil, "-", false, "like a label key"),
-	Entry(nil, "b=c=d:NoSchedule", false, "like a label value"),
-	Entry(nil, "cluster.karmada.io/not-ready:NoSchedule", false, "follows the member's Ready condition"),
+	Entry(nil, "-", false, "a valid label key"),
+	Entry(nil, "b=c=d:NoSchedule", false, "a valid label value"),
+	Entry(nil, "cluster.karmada.io/not-ready:NoSchedule", false, "from the member's Ready condition"),
 	Entry(nil, "navarch.io/drain=force:NoExecute", false, "use `navarch drain`"),
 )

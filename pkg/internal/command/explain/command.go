@@ -13,7 +13,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var format command.Format
 	c := &cobra.Command{
 		Use:     "explain KIND/NAME",
-		Short:   "Show which policy has an object and why, and each member's verdict, capacity, share and overrides",
+		Short:   "Show which policy claims an object, and why each member does or does not get it",
 		Example: "  navarch explain deployment/web -n shop",
 		RunE: func(c *cobra.Command, args []string) error {
 			kind, name, err := command.KindAndName(args)

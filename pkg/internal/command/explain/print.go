@@ -50,12 +50,12 @@ func printExplanation(out io.Writer, r *view.Explanation) error {
 	}
 	for _, m := range r.Members {
 		if m.Error != "" {
-			row("Error: " + m.Name + " keeps what it has: " + m.Error)
+			row("Error: " + m.Name + " keeps its current copy: " + m.Error)
 		}
 	}
 	if len(r.Unread) > 0 {
 		row()
-		row("Left out, as you may not read them: " + strings.Join(r.Unread, "; "))
+		row("Left out, because you may not read them: " + strings.Join(r.Unread, "; "))
 	}
 	return table.Flush()
 }

@@ -43,7 +43,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			return nil
 		},
 	}
-	c.Flags().StringVar(&wanted.ID, "hub-id", "", "The ID that members' objects will carry. Default: a random one, made once")
-	c.Flags().StringVar((*string)(&wanted.Mode), "hub-mode", "", "dedicated, or shared if the hub runs workloads itself. Default: detected, once")
+	c.Flags().StringVar(&wanted.ID, "hub-id", "", "The ID that members' objects will carry. The first install chooses a random one by default")
+	c.Flags().StringVar((*string)(&wanted.Mode), "hub-mode", "", "dedicated, or shared if the hub runs workloads itself. The first install detects it by default")
 	return c
 }

@@ -36,8 +36,8 @@ func NewCommand() *cobra.Command {
 		Use:   "interpret -f FILE",
 		Short: "Run a kind's rule on local files, with no hub",
 		Long: "Run a kind's rule on local files, as the manager would and within the same limits.\n\n" +
-			"The files of -f may hold ResourceInterpreterCustomizations, CRDs and objects. With no --operation, each object gets\n" +
-			"every operation that the flags allow. What a script prints goes to standard error.",
+			"The files of -f may hold ResourceInterpreterCustomizations, CRDs and objects. Without --operation, the command runs\n" +
+			"every operation for which the flags give the input. What a script prints goes to standard error.",
 		Example: `  navarch interpret -f rule.yaml --check
   navarch interpret -f rule.yaml -f crd.yaml -f object.yaml
   navarch interpret -f rule.yaml --operation Retain --desired-file hub.yaml --observed-file member.yaml`,

@@ -43,7 +43,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			var known bool
 			o.Mode, known = modes[strings.ToLower(mode)]
 			if !known {
-				return fmt.Errorf("--mode %q is not valid: use push, in which the hub dials the member, or pull", mode)
+				return fmt.Errorf("--mode %q is not valid: use push, in which the hub connects to the member, or pull, in which an agent connects to the hub", mode)
 			}
 			if !member.Given() && o.EnrolmentOut == "" {
 				return errors.New("say which cluster to join, with --cluster-kubeconfig FILE or --cluster-context NAME")
@@ -76,16 +76,16 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	f.StringVar(&o.Provider, "cluster-provider", "", "The member's cloud provider")
 	f.StringVar(&o.Region, "cluster-region", "", "The member's region")
 	f.StringSliceVar(&o.Zones, "cluster-zones", nil, "The member's zones")
-	f.StringVar(&mode, "mode", "", "push: the hub dials the member. pull: an agent in the member dials the hub. Default: as it was joined, else push")
+	f.StringVar(&mode, "mode", "", "With push, the hub connects to the member. With pull, an agent in the member connects to the hub. The default is the member's current mode, or push for a new member")
 	f.StringVar(&o.EnrolmentOut, "enrolment-out", "", "Pull: write the agent's kubeconfig to this file, and deploy no agent. The member's kubeconfig is then optional")
-	f.DurationVar(&o.TokenTTL, "enrolment-ttl", 0, "Pull: how long the enrolment token is good for, up to 168h (default 1h)")
+	f.DurationVar(&o.TokenTTL, "enrolment-ttl", 0, "Pull: how long the enrolment token is valid, up to 168h (default 1h)")
 	f.StringVar(&o.HubAddress, "hub-address", "", "Pull: the hub's URL as the member reaches it. Default: the one in the kubeconfig")
-	f.StringVar(&o.Image, "agent-image", "", "Pull: the agent's image. Default: this release's")
-	f.StringVar(&o.AgentKubeconfig, "agent-kubeconfig", "", "Pull: a kubeconfig for the agent, of a hub user with no rights, where the hub signs no certificates")
-	f.BoolVar(&o.NewIdentity, "new-identity", false, "Pull: revoke the agent's present certificates and tokens, and have it enrol afresh")
-	f.StringVar(&rbacFile, "rbac", "", "A file of ClusterRoles whose rules limit what the hub or its agent may do in the member. Default: anything")
-	f.BoolVar(&o.TakeOver, "take-over", false, "Take objects that another hub delivered to this member, when this hub has them too")
-	f.BoolVar(&o.DryRun, "dry-run", false, "Check, say what would be made, and change nothing")
+	f.StringVar(&o.Image, "agent-image", "", "Pull: the agent's image. Default: the image of this release")
+	f.StringVar(&o.AgentKubeconfig, "agent-kubeconfig", "", "Pull: a kubeconfig for the agent, for a hub that does not sign certificates. Its user should have no rights on the hub")
+	f.BoolVar(&o.NewIdentity, "new-identity", false, "Pull: revoke the agent's current certificates and tokens, and make it enrol again")
+	f.StringVar(&rbacFile, "rbac", "", "A file of ClusterRoles whose rules limit what the hub or its agent may do in the member. Default: no limit")
+	f.BoolVar(&o.TakeOver, "take-over", false, "Take over the objects that another hub delivered to this member, if this hub has them too")
+	f.BoolVar(&o.DryRun, "dry-run", false, "Run the checks and list what would be created, without changing anything")
 	f.DurationVar(&o.Wait, "wait", 5*time.Second, "How long to wait for the manager to find the member ready")
 	return c
 }
@@ -138,7 +138,7 @@ func readRules(path string) ([]rbacv1.PolicyRule, error) {
 			return nil, fmt.Errorf("the ClusterRole %s: %w", object.GetName(), err)
 		}
 		if role.AggregationRule != nil {
-			return nil, fmt.Errorf("the ClusterRole %s has an aggregationRule: write its rules out", role.Name)
+			return nil, fmt.Errorf("the ClusterRole %s has an aggregationRule: list its rules instead", role.Name)
 		}
 		rules = append(rules, role.Rules...)
 	}

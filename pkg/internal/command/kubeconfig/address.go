@@ -23,7 +23,7 @@ const forwardedPort = "16443"
 func findAddress(ctx context.Context, host client.Reader, namespace string) (address string, forwarded bool, err error) {
 	var service corev1.Service
 	if err := host.Get(ctx, client.ObjectKey{Namespace: namespace, Name: hosting.APIServer}, &service); err != nil {
-		return "", false, fmt.Errorf("finding the hub's address, which --address can give instead: %w", err)
+		return "", false, fmt.Errorf("finding the hub's address: %w; you can give it with --address", err)
 	}
 	switch service.Spec.Type {
 	case corev1.ServiceTypeLoadBalancer:
@@ -37,7 +37,7 @@ func findAddress(ctx context.Context, host client.Reader, namespace string) (add
 		// Any will do, and a host can have thousands.
 		var nodes corev1.NodeList
 		if err := host.List(ctx, &nodes, client.Limit(100)); err != nil {
-			return "", false, fmt.Errorf("finding a Node for the hub's NodePort, which --address can give instead: %w", err)
+			return "", false, fmt.Errorf("finding a Node for the hub's NodePort: %w; you can give the address with --address", err)
 		}
 		if ip := nodeAddress(nodes.Items); ip != "" {
 			return urlOf(ip, service.Spec.Ports[0].NodePort), false, nil

@@ -53,7 +53,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Long: `Print a kubeconfig for the hub that the chart runs.
 
 Run it against the host cluster, with -n if the chart is not in ` + v1alpha1.SystemNamespace + `. It signs a client certificate
-with the hub's authority. The certificate cannot be revoked, so give it no longer than it needs.
+with the hub's authority. The certificate cannot be revoked, so choose the shortest --ttl that you can.
 For a tenant it also connects to the hub, and gives the tenant's namespace a Pod Security level.`,
 		Example: `  navarch kubeconfig --out hub.yaml
   navarch kubeconfig --role viewer --name dashboard --ttl 720h --out viewer.yaml
@@ -91,11 +91,11 @@ For a tenant it also connects to the hub, and gives the tenant's namespace a Pod
 		},
 	}
 	c.Flags().StringVar(&o.role, "role", admin, "admin, tenant or viewer")
-	c.Flags().StringVar(&o.user, "name", "", "The name that RoleBindings and the audit log see. Default: the role's")
+	c.Flags().StringVar(&o.user, "name", "", "The name that RoleBindings and the audit log see. Default: the name of the role")
 	c.Flags().StringVar(&o.forNamespace, "for-namespace", "", "The namespace on the hub that the kubeconfig works in")
-	c.Flags().StringVar(&o.podSecurity, "pod-security", "", "For a tenant's namespace: baseline, restricted, privileged or unchanged. Default: the level that it has, else baseline")
+	c.Flags().StringVar(&o.podSecurity, "pod-security", "", "For a tenant's namespace: baseline, restricted, privileged or unchanged. Default: its current level, or baseline if it has none")
 	c.Flags().DurationVar(&o.ttl, "ttl", 24*time.Hour, "How long it is valid, up to 8760h")
-	c.Flags().StringVar(&o.address, "address", "", "The hub's URL. Default: that of its load balancer, its NodePort or a port-forward")
+	c.Flags().StringVar(&o.address, "address", "", "The hub's URL. Default: the address of its load balancer, its NodePort or a port-forward")
 	c.Flags().StringVar(&o.out, "out", "", "Write it to this file, which only you can read")
 	o.format.Add(c)
 	return c
@@ -106,13 +106,13 @@ func (o options) check() error {
 	case !slices.Contains([]string{admin, tenant, viewer}, o.role):
 		return fmt.Errorf("--role is %q: choose admin, tenant or viewer", o.role)
 	case o.role == tenant && (o.user == "" || o.forNamespace == ""):
-		return errors.New("a tenant's rights come from a RoleBinding: say whose with --name, and where with --for-namespace")
+		return errors.New("a tenant's rights come from a RoleBinding: give the tenant's name with --name, and the namespace with --for-namespace")
 	case strings.HasPrefix(o.user, "system:") || strings.HasPrefix(o.user, "navarch:"):
 		return fmt.Errorf("the name %q could have a component's rights: choose a --name that starts with neither system: nor navarch:", o.user)
 	case len(o.user) > maxUser || !utf8.ValidString(o.user) || strings.TrimSpace(printer.Plain(o.user)) != o.user:
 		return fmt.Errorf("--name takes up to %d bytes of plain text, with no space at either end", maxUser)
 	case o.forNamespace != "" && len(validation.IsDNS1123Label(o.forNamespace)) > 0:
-		return fmt.Errorf("--for-namespace is %q, which no namespace can be called: use lower-case letters, digits and hyphens", o.forNamespace)
+		return fmt.Errorf("--for-namespace is %q, which is not a valid namespace name: use lower-case letters, digits and hyphens", o.forNamespace)
 	case o.role == tenant && (names.Reserved(o.forNamespace) || names.Kubernetes(o.forNamespace)):
 		return fmt.Errorf("the namespace %s belongs to the control plane, and a tenant could read its Secrets: choose another --for-namespace", o.forNamespace)
 	case !slices.Contains([]string{"", baseline, restricted, privileged, unchanged}, o.podSecurity):

@@ -38,7 +38,7 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 		return issued{}, err
 	}
 	if settings.Hub != hosting.Dedicated {
-		return issued{}, fmt.Errorf("the chart does not run this hub (hub.mode is %s), and has no authority that it trusts: "+
+		return issued{}, fmt.Errorf("the chart does not run this hub (hub.mode is %s), so it has no authority that the hub trusts: "+
 			"use that API server's own kubeconfig, and bind others to the ClusterRoles navarch:tenant, navarch:fleet-reader and navarch:viewer", settings.Hub)
 	}
 	authority, err := hosting.ReadAuthority(ctx, host, o.release)
@@ -51,7 +51,7 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 		return issued{}, err
 	}
 	if limit.Before(made.expires) {
-		return issued{}, fmt.Errorf("the hub's authority runs out at %s: choose a shorter --ttl, or renew the authority", limit.UTC().Format(time.RFC3339))
+		return issued{}, fmt.Errorf("the hub's authority expires at %s: choose a shorter --ttl, or renew the authority", limit.UTC().Format(time.RFC3339))
 	}
 	address := o.address
 	if address == "" {

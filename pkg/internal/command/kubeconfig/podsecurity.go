@@ -65,7 +65,7 @@ func enforcePodSecurity(ctx context.Context, hub *server.Server, name, chosen st
 	})
 	advice = fmt.Sprintf("The namespace %s enforces the Pod Security level %s.\n", name, namespace.Labels[order.EnforceLabel])
 	if strings.EqualFold(namespace.Labels[policyv1alpha1.NamespaceSkipAutoPropagationLabel], "true") {
-		advice += "Warning: it skips auto-propagation, so that holds only in the members to which a policy sends the Namespace.\n"
+		advice += "Warning: it skips auto-propagation, so the level applies only in the members to which a policy sends the Namespace.\n"
 	}
 	return advice, hub.Explain(err)
 }

@@ -48,7 +48,7 @@ func (m *migration) check(ctx context.Context) error {
 		return err
 	}
 	for _, policy := range tolerations.Items {
-		m.note(names.Ref{Kind: "TolerationPolicy", Name: policy.Name}, "the hub has it, and it restarts the workloads that it matches as they are taken over")
+		m.note(names.Ref{Kind: "TolerationPolicy", Name: policy.Name}, "this policy on the hub restarts the workloads that it matches when they are taken over")
 	}
 	if m.identity.RunsWorkloads() {
 		m.notes = append(m.notes, finding{"The hub", "it runs workloads, so it will run every template too"})
@@ -66,7 +66,7 @@ func (m *migration) check(ctx context.Context) error {
 		}
 	}
 	for _, name := range sets.List(lacking) {
-		m.block(names.NewRef(interpret.Namespace, "", name), "objects are in it, and it is not in the export: export the Namespaces too")
+		m.block(names.NewRef(interpret.Namespace, "", name), "it holds exported objects, but it is not in the export: export the Namespaces too")
 	}
 
 	items := m.sorted(func(*item) bool { return true })
@@ -137,7 +137,7 @@ func (m *migration) checkMembers(ctx context.Context) error {
 	}
 	for _, other := range joined {
 		if !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return one.Name == other.Name }) {
-			m.note(names.NewRef(clusterKind, "", other.Name), "it is the hub's and not Karmada's. It gets the Namespaces, and a copy of whatever a policy duplicates there")
+			m.note(names.NewRef(clusterKind, "", other.Name), "it is a member of the hub, but not of Karmada. It will get the Namespaces, and a copy of every object that a policy duplicates to it")
 		}
 	}
 	for _, one := range m.members {
@@ -157,9 +157,9 @@ func (m *migration) checkMembers(ctx context.Context) error {
 		case why != "":
 			m.block(ref, why)
 		case one.fault != "":
-			m.block(ref, fmt.Sprintf("the export gives no way to dial it, as %s: export that too, or run `navarch join %s` first", one.fault, one.Name))
+			m.block(ref, fmt.Sprintf("the export gives no way to connect to it, because %s: export that too, or run `navarch join %s` first", one.fault, one.Name))
 		case one.secret == nil:
-			m.note(ref, fmt.Sprintf("it is in pull mode. It stays paused until you have run `navarch join %s --mode pull`, and then this again with a context %[1]q for it in your kubeconfig", one.Name))
+			m.note(ref, fmt.Sprintf("it is in pull mode. It stays paused until you have run `navarch join %s --mode pull`. Then run this command again, with a context %[1]q for the member in your kubeconfig", one.Name))
 		}
 	}
 	return nil
@@ -176,7 +176,7 @@ func clash(cluster *clusterv1alpha1.Cluster, joined []clusterv1alpha1.Cluster) s
 		case same && other.Name != cluster.Name:
 			return fmt.Sprintf("it has joined the hub as %s, and policies know it by name: run `navarch unjoin %[1]s --keep-workloads`", other.Name)
 		case !same && other.Name == cluster.Name:
-			return "the hub has another cluster of that name: unjoin that one, and join it under another"
+			return "the hub has another cluster of that name: unjoin that one, and join it under another name"
 		case same && other.DeletionTimestamp != nil:
 			return "it is being unjoined from the hub: wait for that"
 		}

@@ -49,9 +49,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var o options
 	c := &cobra.Command{
 		Use:   "migrate (--from-kubeconfig FILE | -f FILE)",
-		Short: "Take over from Karmada, with no restart and no replica moved",
+		Short: "Take over from Karmada, without restarting a Pod or moving a replica",
 		Long: "Copy a Karmada control plane's Clusters, credentials, policies, templates and placements to the hub, and take its members' objects over in place.\n" +
-			"It first reports what is not supported here. Members are paused during the copy, and each is resumed only once the hub is seen to agree with what runs there.\n" +
+			"It first reports what is not supported here. Members are paused during the copy, and each is resumed only after a check that the hub would change nothing there.\n" +
 			"It writes nothing to Karmada, and may be interrupted and run again.",
 		Example: "  navarch migrate --from-kubeconfig karmada.config --dry-run\n  navarch migrate --from-kubeconfig karmada.config\n  navarch migrate -f export/",
 		Args:    cobra.NoArgs,
@@ -70,11 +70,11 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	c.Flags().StringVar(&o.source.kubeconfig, "from-kubeconfig", "", "The kubeconfig of Karmada's API server")
-	c.Flags().StringVar(&o.source.context, "from-context", "", "Its context, in that kubeconfig or else in the hub's")
+	c.Flags().StringVar(&o.source.context, "from-context", "", "Karmada's context. It is looked up in --from-kubeconfig, or without that in the hub's kubeconfig")
 	c.Flags().StringSliceVarP(&o.source.files, "filename", "f", nil, "A file or folder of objects exported from Karmada; - for standard input")
 	c.Flags().BoolVarP(&o.source.recursive, "recursive", "R", false, "Read the folders' subfolders too")
-	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only report. It fails if a real run would refuse, once Karmada's controllers have stopped")
-	c.Flags().BoolVar(&o.skipUnsupported, "skip-unsupported", false, "Go on without what is not supported. Its copies stay in the members, managed by nobody")
+	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Only print the report. Fail if a real run would be refused even with Karmada's controllers stopped")
+	c.Flags().BoolVar(&o.skipUnsupported, "skip-unsupported", false, "Skip the objects that are not supported. Their copies stay in the members, unmanaged")
 	c.Flags().BoolVar(&o.yes, "yes", false, "Do not ask whether Karmada's controllers have stopped")
 	c.Flags().DurationVar(&o.wait, "wait", 5*time.Minute, "How long to wait for the manager at each step")
 	o.format.Add(c)
@@ -99,17 +99,17 @@ func (m *migration) run(ctx context.Context, in io.Reader, out io.Writer) error 
 	}
 	switch {
 	case len(m.blockers) > 0:
-		return errors.New("nothing was changed: mend what stops the migration, and run it again")
+		return errors.New("nothing was changed: fix what stops the migration, and run the command again")
 	case len(m.unsupported) > 0 && !m.skipUnsupported:
-		return errors.New("nothing was changed: mend what is not supported, or go on without it with --skip-unsupported")
+		return errors.New("nothing was changed: fix the objects that are not supported, or skip them with --skip-unsupported")
 	case m.dryRun:
 		fmt.Fprintf(m.progress, "\n%s\nThen run this again without --dry-run, on a fresh export if you use files.\n", stopFirst)
 		return nil
 	case len(export.running) > 0:
-		return fmt.Errorf("nothing was changed, as Karmada still runs: the Leases %v are held\n%s", export.running, stopFirst)
+		return fmt.Errorf("nothing was changed, because Karmada is still running: the Leases %v are held\n%s", export.running, stopFirst)
 	case !m.yes:
 		fmt.Fprintf(m.progress, "\n%s\n", stopFirst)
-		if err := command.Confirm(ctx, in, m.progress, "Had they stopped before this was read?"); err != nil {
+		if err := command.Confirm(ctx, in, m.progress, "Had Karmada's controllers stopped before its objects were read?"); err != nil {
 			return err
 		}
 	}

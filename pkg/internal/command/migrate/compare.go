@@ -92,7 +92,7 @@ func (m *migration) judge(ctx context.Context, member *command.Reached, rules *r
 	case live == nil:
 		return "", false, nil // Karmada would have made it too.
 	case work == nil && live.GetLabels()[names.ManagedLabel] == "true":
-		return "the hub does not send it here, so this copy would run on unmanaged: see `navarch explain`", false, nil
+		return "the hub does not send it here, so this copy would keep running unmanaged: see `navarch explain`", false, nil
 	case work == nil || ptr.Deref(work.Spec.SuspendDispatching, false):
 		return "", false, nil
 	}

@@ -152,7 +152,7 @@ func (m *migration) copyStep(ctx context.Context, s step) error {
 		}
 		group.Go(func() error {
 			if err := m.copyItem(groupCtx, one); err != nil {
-				return fmt.Errorf("copying %s: %s; the members stay paused, so mend that and run it again",
+				return fmt.Errorf("copying %s: %s; the members stay paused: fix that and run the command again",
 					names.RefOf(one.Unstructured), printer.Plain(interpret.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
 			}
 			digests[i] = one.digest()
@@ -163,7 +163,7 @@ func (m *migration) copyStep(ctx context.Context, s step) error {
 		return err
 	}
 	for _, one := range items {
-		if err := m.await(ctx, "the hub to take in "+names.RefOf(one.Unstructured).String(), func() (bool, error) { return m.inForce(ctx, one) }); err != nil {
+		if err := m.await(ctx, "the hub to accept "+names.RefOf(one.Unstructured).String(), func() (bool, error) { return m.inForce(ctx, one) }); err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ func (m *migration) handOver(ctx context.Context) error {
 	if err := m.copyStep(ctx, last); err != nil {
 		return err
 	}
-	m.say("Done. Keep Karmada's controllers stopped, and unjoin nothing from it: that would delete the workloads.")
+	m.say("Done. Keep Karmada's controllers stopped. Do not unjoin any cluster from Karmada, because that would delete its workloads.")
 	return nil
 }
 
@@ -74,7 +74,7 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 		case answer.Err != nil:
 			m.say("%s is not taken over: %v", name, answer.Err)
 		case len(found.differences) > 0:
-			m.say("%s stays paused, as the hub would change what runs there:", name)
+			m.say("%s stays paused, because the hub would change what runs there:", name)
 			for _, difference := range found.differences {
 				m.say("  %s", difference)
 			}
@@ -85,7 +85,7 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 		left = append(left, name)
 	}
 	if len(left) > 0 {
-		return fmt.Errorf("not taken over yet: %s. Mend that on the hub and run it again, or accept a member's changes with `navarch resume NAME`", strings.Join(left, ", "))
+		return fmt.Errorf("not taken over yet: %s. Fix that on the hub and run the command again, or accept a member's changes with `navarch resume NAME`", strings.Join(left, ", "))
 	}
 	return nil
 }
@@ -176,7 +176,7 @@ func (m *migration) release(ctx context.Context, member *command.Reached, toAdop
 	if other, err := pause.OfMember(ctx, m.hub, &cluster); err != nil {
 		return m.hub.Explain(err)
 	} else if other != nil {
-		return fmt.Errorf("the hub agrees with it, and it is %s", pause.Describe(other))
+		return fmt.Errorf("the hub would change nothing there, but the member is %s", pause.Describe(other))
 	}
 	for _, object := range toAdopt {
 		if err := m.await(ctx, "the adoption of "+names.RefOf(object).String(), func() (bool, error) {

@@ -51,7 +51,7 @@ func (p *plan) link() {
 		}
 		delete(p.bindings, ref)
 		if !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
-			p.leaveOut(ref, "it has a binding, and is not in the export itself: export the templates too")
+			p.leaveOut(ref, "its binding is in the export, but the object is not: export the templates too")
 		}
 		skipped[client.ObjectKeyFromObject(binding)] = ref
 	}
@@ -59,7 +59,7 @@ func (p *plan) link() {
 	for _, ref := range slices.SortedFunc(maps.Keys(p.bindings), names.Compare) {
 		for _, entry := range p.bindings[ref].Spec.RequiredBy {
 			if workload, ok := skipped[depend.KeyOf(entry)]; ok && !p.items[ref].holder.Held() {
-				p.leaveOut(ref, workload.String()+" needs it, and is left out, so it stays the members' own too")
+				p.leaveOut(ref, workload.String()+" needs it and is left out, so this object is left out too and stays in the members")
 				delete(p.bindings, ref)
 				break
 			}

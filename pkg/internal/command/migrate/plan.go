@@ -108,7 +108,7 @@ func newPlan(objects []*unstructured.Unstructured, served *catalog.Snapshot) (*p
 		var err error
 		switch object := all[ref]; {
 		case object.GetDeletionTimestamp() != nil:
-			p.note(ref, "it is being deleted, so it is not copied, and what it has left in members stays there")
+			p.note(ref, "it is being deleted, so it is not copied. Any copies of it stay in the members")
 		case !controlPlane(ref.GroupKind()):
 			others = append(others, ref)
 		case ref.GroupKind() == clusterKind:
@@ -135,7 +135,7 @@ func newPlan(objects []*unstructured.Unstructured, served *catalog.Snapshot) (*p
 		}
 	}
 	if ownRoles > 0 {
-		p.notes = append(p.notes, finding{"ClusterRoleBindings", fmt.Sprintf("%d that no policy propagates are not copied: grant access to the hub anew", ownRoles)})
+		p.notes = append(p.notes, finding{"ClusterRoleBindings", fmt.Sprintf("%d that no policy propagates are not copied: grant access to the hub again", ownRoles)})
 	}
 	return p, nil
 }
@@ -160,10 +160,10 @@ func (p *plan) addRule(object *unstructured.Unstructured, served *catalog.Snapsh
 	case ref.GroupKind() == workKind:
 		copied.step = templates
 	case ref.Kind == "WorkloadRebalancer":
-		p.note(ref, "it is not copied, as it would move replicas again")
+		p.note(ref, "it is not copied, because it would move replicas again")
 		return
 	case !strings.HasSuffix(ref.Group, ".karmada.io") || len(served.Kinds[ref.GroupKind()]) == 0:
-		p.leaveOut(ref, "Navarch has no "+ref.Kind+", so what it does ends with Karmada's controllers")
+		p.leaveOut(ref, "Navarch has no "+ref.Kind+", so this object has no effect once Karmada's controllers stop")
 		return
 	case names.Reserved(ref.Namespace):
 		return

@@ -92,7 +92,7 @@ func (m *migration) dropDeleted() {
 			return false
 		}
 		unjoined.Insert(one.Name)
-		m.note(names.NewRef(clusterKind, "", one.Name), "it has been unjoined since an earlier run, so it is not copied again: run `navarch join` to have it back")
+		m.note(names.NewRef(clusterKind, "", one.Name), "it has been unjoined since an earlier run, so it is not copied again: run `navarch join` to add it again")
 		return true
 	})
 	for ref, one := range m.items {

@@ -66,7 +66,7 @@ func (s source) readFiles(stdin io.Reader) (found export, err error) {
 		ref := names.RefOf(one.Unstructured)
 		switch first, twice := seen[ref]; {
 		case ref.Name == "":
-			return found, fmt.Errorf("%s: a %s has no metadata.name: give it one, as text", one.File, printer.Plain(ref.Kind))
+			return found, fmt.Errorf("%s: a %s has no metadata.name: set it to a string", one.File, printer.Plain(ref.Kind))
 		case !twice:
 			seen[ref], found.objects = one, append(found.objects, one.Unstructured)
 		case !equality.Semantic.DeepEqual(first.Object, one.Object):

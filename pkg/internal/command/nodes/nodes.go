@@ -19,7 +19,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var format command.Format
 	var only []string
 	c := &cobra.Command{
-		Use: "nodes", Short: "List the fleet's unhealthy Nodes, with the verdict on each and what happens next", Args: cobra.NoArgs,
+		Use: "nodes", Short: "List the fleet's unhealthy Nodes, what Navarch has decided about each, and what happens next", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			api, err := flags.Installed(c.Context())
 			if err != nil {
@@ -40,7 +40,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	format.Add(c)
-	c.Flags().StringSliceVar(&only, "clusters", nil, "Only these members")
+	c.Flags().StringSliceVar(&only, "clusters", nil, "List only the Nodes of these members")
 	c.AddCommand(releaseCommand(flags))
 	return c
 }

@@ -18,9 +18,9 @@ import (
 func releaseCommand(flags command.Flags) *cobra.Command {
 	return &cobra.Command{
 		Use:   "release MEMBER",
-		Short: "Let the breaker pass the Nodes of a member that are unready now",
-		Long: "For a day, let the breaker pass the Nodes of a member that are unready now.\n" +
-			"Every other rule still holds, and Nodes that fail later are not covered.",
+		Short: "Allow the cleanup of a member's unready Nodes, which the breaker has stopped",
+		Long: "The breaker stops the cleanup of Nodes when too many fail at once. This command releases it for one day, for the member's Nodes that are unready now.\n" +
+			"All other rules still apply. The release does not cover Nodes that fail later.",
 		Args: command.OneName,
 		RunE: func(c *cobra.Command, args []string) error {
 			api, err := flags.Installed(c.Context())

@@ -21,7 +21,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "pause NAME|--all",
 		Short: "Stop every write to a member, or to all of them",
 		Long: "Stop every write to a member, or to all of them: applies, repairs, deletions, changes to Nodes and tolerations.\n" +
-			"Workloads keep running, status still flows and credentials are still renewed. It returns once the last write has ended.",
+			"Workloads keep running, status is still reported and credentials are still renewed. The command returns when the last write has ended.",
 		Example: "  navarch pause member1 --reason 'etcd repair'\n  navarch pause --all",
 		RunE: func(c *cobra.Command, args []string) error {
 			if err := s.connect(c.Context(), flags, args); err != nil {
@@ -30,8 +30,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			return s.hub.Explain(s.pause(c.Context(), c.OutOrStdout(), reason))
 		},
 	}
-	s.add(c, "Pause the whole hub, members that join later included")
-	c.Flags().StringVar(&reason, "reason", "", "Why, to be shown by navarch status")
+	s.add(c, "Pause the whole hub, including members that join later")
+	c.Flags().StringVar(&reason, "reason", "", "The reason for the pause, which navarch status shows")
 	return c
 }
 
@@ -55,9 +55,9 @@ func (s *scope) pause(ctx context.Context, out io.Writer, reason string) (err er
 	})
 	switch {
 	case err != nil:
-		return fmt.Errorf("the pause is stored, but whether writes have stopped cannot be read: %w", err)
+		return fmt.Errorf("the pause is stored, but the command cannot check whether writes have stopped: %w", err)
 	case len(late) > 0:
-		return fmt.Errorf("the pause is stored, but after %s no manager has confirmed it for %s. One that starts obeys it from its first moment; if one is running, stop it",
+		return fmt.Errorf("the pause is stored, but after %s no manager has confirmed it for %s. A manager that starts now obeys the pause at once. If a manager is already running, stop it",
 			s.wait, strings.Join(late, ", "))
 	}
 	fmt.Fprintln(out, "Writes have stopped.")

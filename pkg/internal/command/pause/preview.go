@@ -53,7 +53,7 @@ func printPreviews(out io.Writer, previews []preview) error {
 			fmt.Fprintf(table, "  … and %d more: see `navarch status -o yaml`\n", unlisted)
 		}
 		if p.Incomplete != "" {
-			fmt.Fprintf(table, "Warning: it may change more than is listed, as %s\n", printer.Plain(p.Incomplete))
+			fmt.Fprintf(table, "Warning: it may change more than is listed, because %s\n", printer.Plain(p.Incomplete))
 		}
 		fmt.Fprintln(table)
 	}

@@ -34,7 +34,7 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 	var r resuming
 	c := &cobra.Command{
 		Use:     "resume NAME|--all",
-		Short:   "Lift a member's pause or brake, after listing what that will change",
+		Short:   "End a member's pause or release its brake, after listing what that will change",
 		Example: "  navarch resume --all --dry-run\n  navarch resume member1",
 		RunE: func(c *cobra.Command, args []string) error {
 			r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), c.OutOrStdout()
@@ -47,9 +47,9 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 			return r.hub.Explain(r.run(c.Context()))
 		},
 	}
-	r.add(c, "End the hub's pause and every member's own")
+	r.add(c, "End the pause of the hub and of every member")
 	r.format.Add(c)
-	c.Flags().BoolVarP(&r.yes, "yes", "y", false, "Do not ask")
+	c.Flags().BoolVarP(&r.yes, "yes", "y", false, "Do not ask for confirmation")
 	c.Flags().BoolVar(&r.force, "force", false, "With --yes, resume even a member whose list of changes is incomplete")
 	c.Flags().BoolVar(&r.dryRun, "dry-run", false, "List what would change, and stay paused")
 	return c
@@ -116,7 +116,7 @@ func (r *resuming) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(r.notes, "Resumed %s.\n", subject)
 	if all != nil && !r.all {
-		fmt.Fprintln(r.notes, "The rest of the hub stays paused, until: navarch resume --all")
+		fmt.Fprintln(r.notes, "The rest of the hub stays paused until you run: navarch resume --all")
 	}
 	return nil
 }
@@ -134,7 +134,7 @@ func (r *resuming) survey(ctx context.Context, previews []preview) error {
 			p.Incomplete = "it is being unjoined, and resuming finishes that: see `navarch unjoin " + p.Member + " --dry-run`"
 			continue
 		}
-		p.Incomplete = fmt.Sprintf("no manager has answered within %s: is one running?", r.wait)
+		p.Incomplete = fmt.Sprintf("no manager has answered within %s: check that navarch-manager is running", r.wait)
 		if err := client.IgnoreNotFound(pause.Ask(ctx, r.hub, p.Member, id)); err != nil {
 			return err
 		}

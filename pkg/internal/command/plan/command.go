@@ -58,10 +58,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	command.ExitOnFlagError(c, failed)
 	c.Flags().StringSliceVarP(&o.files, "filename", "f", nil, "A file or folder of templates, policies or Clusters; - for standard input")
 	c.Flags().BoolVarP(&o.recursive, "recursive", "R", false, "Read the folders' subfolders too")
-	c.Flags().StringSliceVar(&o.without, "without", nil, "Suppose that this member has left the fleet")
+	c.Flags().StringSliceVar(&o.without, "without", nil, "Show what would happen if this member left the fleet")
 	c.Flags().BoolVar(&o.serverSide, "server-side", false, "Merge as `kubectl apply --server-side --force-conflicts` does")
 	c.Flags().StringVar(&o.fieldManager, "field-manager", "kubectl", "The field manager for --server-side")
-	c.Flags().BoolVar(&o.diff, "diff", true, "Follow the table with each copy's diff")
+	c.Flags().BoolVar(&o.diff, "diff", true, "Print each copy's diff after the table")
 	o.format.Add(c)
 	return c
 }
@@ -72,7 +72,7 @@ func (o options) run(c *cobra.Command, flags command.Flags, args []string) (chan
 	case len(args) > 0 || len(o.files)+len(o.without) == 0:
 		return false, errors.New("name files with -f, or a member with --without")
 	case o.fieldManager == "" || c.Flags().Changed("field-manager") && !o.serverSide:
-		return false, errors.New("--field-manager needs a name, and --server-side")
+		return false, errors.New("--field-manager needs a name, and works only with --server-side")
 	}
 	sources, err := command.ReadFiles(o.files, o.recursive, c.InOrStdin(), maxObjects)
 	if err != nil {

@@ -69,7 +69,7 @@ func (d *dryRun) all(ctx context.Context, sources []command.Source) ([]*unstruct
 		}
 		ref := names.RefOf(s.Unstructured)
 		if first, twice := seen[ref]; twice {
-			return nil, nil, fmt.Errorf("%s: %s is in %s already: keep one", s.File, ref, first)
+			return nil, nil, fmt.Errorf("%s: %s is in %s already: remove one of the two", s.File, ref, first)
 		}
 		seen[ref] = s.File
 	}
@@ -110,13 +110,13 @@ func stamp(objects []*unstructured.Unstructured) sets.Set[names.Ref] {
 func (d *dryRun) locate(object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
 	if object.GetName() == "" {
-		return fmt.Errorf("a %s has no metadata.name: give it one, as text", kind.Kind)
+		return fmt.Errorf("a %s has no metadata.name: set it to a string", kind.Kind)
 	}
 	namespaced, err := d.api.IsObjectNamespaced(object)
 	if meta.IsNoMatchError(err) {
 		var defined bool
 		if namespaced, defined = d.newKinds[kind.GroupKind()]; !defined {
-			return fmt.Errorf("the hub has no kind %s in %s: check both, or add its CRD", kind.Kind, kind.GroupVersion())
+			return fmt.Errorf("the hub has no kind %s in %s: check the kind and apiVersion, or add its CRD", kind.Kind, kind.GroupVersion())
 		}
 	} else if err != nil {
 		return err

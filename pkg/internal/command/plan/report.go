@@ -97,7 +97,7 @@ func (r *report) print(out io.Writer) error {
 		fmt.Fprintln(&text, printer.Plain("Warning: "+w.Object+": "+w.Message))
 	}
 	if len(r.Unread) > 0 {
-		fmt.Fprintln(&text, printer.Plain("Left out, as you may not read them: "+strings.Join(r.Unread, "; ")))
+		fmt.Fprintln(&text, printer.Plain("Left out, because you may not read them: "+strings.Join(r.Unread, "; ")))
 	}
 	_, err := io.WriteString(out, text.String())
 	return err

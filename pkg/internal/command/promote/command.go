@@ -45,8 +45,9 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var o options
 	c := &cobra.Command{
 		Use:   "promote KIND/NAME --from MEMBER",
-		Short: "Bring a member's running workload under the hub, with no restart",
-		Long: "Bring a member's running workload under the hub, with its ConfigMaps, Secrets, ServiceAccount and claims, and a policy that keeps it in that member.\n" +
+		Short: "Make the hub manage a workload that runs in a member, without restarting it",
+		Long: "Make the hub manage a workload that runs in a member. The command copies the workload to the hub with its ConfigMaps, Secrets, ServiceAccount and claims,\n" +
+			"and creates a policy that keeps it in that member.\n" +
 			"It changes nothing if taking an object over would alter it, or send it to other members.",
 		Example: "  navarch promote deployment/web -n shop --from member1\n  navarch promote deployment/web -n shop --from member1 --dry-run > web.yaml",
 		ValidArgsFunction: func(c *cobra.Command, args []string, start string) ([]string, cobra.ShellCompDirective) {
@@ -76,7 +77,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	c.Flags().StringVarP(&o.from, "from", "C", "", "The member that runs it")
-	c.Flags().BoolVar(&o.dependencies, "dependencies", true, "Bring along what its Pods name")
+	c.Flags().BoolVar(&o.dependencies, "dependencies", true, "Also promote the objects that its Pods refer to")
 	c.Flags().BoolVar(&o.dryRun, "dry-run", false, "Print the YAML that would be created on the hub, Secrets included, and change nothing")
 	c.Flags().DurationVar(&o.wait, "wait", 2*time.Minute, "How long to wait for the manager")
 	o.format.Add(c)
@@ -109,7 +110,7 @@ func (p *promotion) connect(ctx context.Context, flags command.Flags, kind, name
 func (p *promotion) run(ctx context.Context, out io.Writer) error {
 	switch err := p.gather(ctx); {
 	case errors.Is(err, errManaged):
-		fmt.Fprintf(p.remarks, "%s in %s is under the hub already.\n", p.ref, p.from)
+		fmt.Fprintf(p.remarks, "%s in %s is already managed by the hub.\n", p.ref, p.from)
 		return nil
 	case err != nil:
 		return p.hub.Explain(err)

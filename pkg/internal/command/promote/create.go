@@ -31,14 +31,14 @@ func (p *promotion) create(ctx context.Context, out io.Writer) error {
 		}
 		// Strictly, as a field that an older hub dropped would be taken from the member's object too.
 		if err := p.hub.Create(ctx, object, client.FieldOwner("navarch-promote"), client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
-			return fmt.Errorf("creating %s on the hub: %s; mend that, and run it again", ref, interpret.Redact(p.hub.Explain(err).Error(), object))
+			return fmt.Errorf("creating %s on the hub: %s; fix that, and run the command again", ref, interpret.Redact(p.hub.Explain(err).Error(), object))
 		}
 		fmt.Fprintln(out, "Created", ref)
 	}
 	if err := p.await(ctx, p.adopted); err != nil {
 		return err
 	}
-	fmt.Fprintf(out, "%s in %s is now under the hub. Edit it there from now on.\n", p.ref, p.from)
+	fmt.Fprintf(out, "%s in %s is now managed by the hub. From now on, edit it on the hub.\n", p.ref, p.from)
 	return nil
 }
 
@@ -53,7 +53,7 @@ func (p *promotion) await(ctx context.Context, check func(context.Context) (stri
 	case ctx.Err() != nil:
 		return errors.New("interrupted: run it again to finish")
 	case wait.Interrupted(err):
-		return fmt.Errorf("after %s %s; run it again to go on waiting", p.wait, printer.Plain(lacking))
+		return fmt.Errorf("after %s, %s; run the command again to keep waiting", p.wait, printer.Plain(lacking))
 	}
 	return err
 }
@@ -61,7 +61,7 @@ func (p *promotion) await(ctx context.Context, check func(context.Context) (stri
 func (p *promotion) policySeen(ctx context.Context) (string, error) {
 	policy, err := hub.GetPolicy(ctx, p.hub, p.policyKey())
 	if policy == nil || !command.Seen(policy) {
-		return "no manager has looked at the policy: see `navarch doctor`", err
+		return "no manager has processed the policy: see `navarch doctor`", err
 	}
 	return "", nil
 }

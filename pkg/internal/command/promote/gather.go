@@ -35,7 +35,7 @@ func (p *promotion) gather(ctx context.Context) error {
 		return err
 	}
 	if len(found) == 0 {
-		return fmt.Errorf("%s has no %s: check the name, and -n", p.from, p.ref)
+		return fmt.Errorf("%s has no %s: check the name and the namespace (-n)", p.from, p.ref)
 	}
 	workload := p.live[p.ref]
 	if err := p.promotable(workload); err != nil {
@@ -58,10 +58,10 @@ func (p *promotion) gather(ctx context.Context) error {
 		return err
 	} else if scaler != "" {
 		render.Label(template, names.RetainReplicasLabel, "true")
-		p.remark("the autoscaler %s goes on setting its replicas in %s, so it has the label %s", scaler, p.from, names.RetainReplicasLabel)
+		p.remark("the autoscaler %s continues to set its replicas in %s, so the template gets the label %s", scaler, p.from, names.RetainReplicasLabel)
 	}
 	if tool := workload.GetLabels()["app.kubernetes.io/managed-by"]; tool != "" {
-		p.remark("%s installed it in %s. Point that at the hub from now on, as the hub undoes edits made in the member", tool, p.from)
+		p.remark("%s installed it in %s. Point that tool at the hub from now on, because the hub undoes edits made in the member", tool, p.from)
 	}
 	if p.identity.RunsWorkloads() {
 		p.remark("this hub runs workloads, so it will run the template too")
@@ -203,7 +203,7 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 	}
 	references, err := rule.Dependencies(workload)
 	if err != nil {
-		return fmt.Errorf("reading the dependencies of %s: %w; leave them with --dependencies=false", p.ref, err)
+		return fmt.Errorf("reading the dependencies of %s: %w; leave the dependencies in the member with --dependencies=false", p.ref, err)
 	}
 	references, refused := depend.Allowed(p.ref, references)
 	if refused != nil {
@@ -227,9 +227,9 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 			if stored, err := p.stored(ctx, p.live[ref]); err != nil {
 				return err
 			} else if stored != nil {
-				return fmt.Errorf("the hub has a %s, and would take over the one that %s uses in %s: leave them with --dependencies=false", ref, user, p.from)
+				return fmt.Errorf("the hub has a %s, and would take over the one that %s uses in %s: leave the dependencies in the member with --dependencies=false", ref, user, p.from)
 			}
-			p.remark("%s stays in %s as it is, since %s uses it too. It follows once the last of its users is promoted", ref, p.from, user)
+			p.remark("%s stays in %s as it is, since %s uses it too. It is promoted with the last workload that uses it", ref, p.from, user)
 		case why == nil:
 			if err := p.add(ctx, templateOf(p.live[ref])); err != nil {
 				return err

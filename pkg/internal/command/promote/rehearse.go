@@ -36,7 +36,7 @@ func (p *promotion) rehearse(ctx context.Context) error {
 	}
 
 	if len(plan.Unread) > 0 {
-		return fmt.Errorf("nothing was changed, as it cannot be seen whether the hub would alter it: you may not list %s; use an administrator's credentials",
+		return fmt.Errorf("nothing was changed, because the command cannot check whether the hub would alter the workload: you may not list %s; use an administrator's credentials",
 			strings.Join(plan.Unread, ", nor "))
 	}
 
@@ -61,7 +61,7 @@ func (p *promotion) rehearse(ctx context.Context) error {
 			if err != nil {
 				return p.member.Explain(err)
 			}
-			cause := "the hub has its own, which"
+			cause := "the hub already has an object of this name, which"
 			if isNew(change.Ref) {
 				cause = "an override or a TolerationPolicy"
 			}
@@ -79,7 +79,7 @@ func (p *promotion) rehearse(ctx context.Context) error {
 		}
 	}
 	if len(problems) > 0 {
-		return fmt.Errorf("nothing was changed, as %s would not go on as it is:\n%w\nmake the two agree, or keep those policies from matching it", p.ref, errors.Join(problems...))
+		return fmt.Errorf("nothing was changed, because promoting %s would alter it:\n%w\nmake the hub and the member agree, or change those policies so that they do not match it", p.ref, errors.Join(problems...))
 	}
 	return nil
 }

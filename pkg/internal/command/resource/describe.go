@@ -44,7 +44,7 @@ func NewDescribeCommand(flags command.Flags) *cobra.Command {
 	}
 	o.scope.Add(c)
 	o.query.Add(c)
-	c.Flags().BoolVar(&o.events, "show-events", true, "Show each object's events. Unless it is given, only those of a single object are")
+	c.Flags().BoolVar(&o.events, "show-events", true, "Show each object's events. Without this flag, events are shown only when you describe a single object")
 	return c
 }
 

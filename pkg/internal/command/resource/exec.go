@@ -38,15 +38,15 @@ func NewExecCommand(flags command.Flags) *cobra.Command {
 		Use:   "exec (POD | KIND/NAME) [flags] -- COMMAND [ARG...]",
 		Short: "Run a command in a container, in whichever member has it",
 		Long: "Run a command in a container, in whichever member has it, and exit with its exit code.\n" +
-			"If several members have it, choose with --clusters. With more than one there, it runs in one Pod of each, and each line starts with [MEMBER].",
+			"If several members have it, choose with --clusters. If you choose more than one, the command runs in one Pod of each, and each line starts with [MEMBER].",
 		Example:           "  navarch exec -it web-5d4f7-x2k9p -- sh\n  navarch exec deployment/web --clusters member1,member2 -- cat /etc/config/mode",
 		ValidArgsFunction: o.scope.Complete(completion.PodResourceNameCompletionFunc),
 		RunE: func(c *cobra.Command, args []string) error {
 			if c.ArgsLenAtDash() != 1 || len(args) < 2 {
-				return fmt.Errorf("name one Pod or workload, and after -- a command: %s", c.UseLine())
+				return fmt.Errorf("name one Pod or workload, followed by -- and a command: %s", c.UseLine())
 			}
 			if len(o.scope.Only) > 1 && (o.stream.Stdin || o.stream.TTY) {
-				return errors.New("-i and -t need one member: name only that in --clusters")
+				return errors.New("-i and -t need one member: name a single member in --clusters")
 			}
 			o.cobra, o.args = c, args
 			return o.run(c.Context())
@@ -54,10 +54,10 @@ func NewExecCommand(flags command.Flags) *cobra.Command {
 	}
 	o.scope.Add(c)
 	cmdutil.AddPodRunningTimeoutFlag(c, time.Minute)
-	c.Flags().StringVarP(&o.stream.ContainerName, "container", "c", "", "The container. Default: the Pod's default container, else its first")
+	c.Flags().StringVarP(&o.stream.ContainerName, "container", "c", "", "The container. The default is the Pod's default container, or its first if it has none")
 	c.Flags().BoolVarP(&o.stream.Stdin, "stdin", "i", false, "Pass standard input to the container")
 	c.Flags().BoolVarP(&o.stream.TTY, "tty", "t", false, "Standard input is a terminal")
-	c.Flags().BoolVarP(&o.stream.Quiet, "quiet", "q", false, "Print only what the command does")
+	c.Flags().BoolVarP(&o.stream.Quiet, "quiet", "q", false, "Print only the command's own output")
 	_ = c.RegisterFlagCompletionFunc("container", o.scope.Complete(completion.ContainerCompletionFunc))
 	return c
 }

@@ -37,7 +37,7 @@ func (q *Query) readFiles(stdin io.Reader) error {
 		}
 	}
 	if len(q.Wanted) == 0 {
-		return errors.New("the files hold nothing that goes to a member: for the hub's own kinds use kubectl")
+		return errors.New("the files hold nothing that goes to a member: use kubectl for the hub's own kinds")
 	}
 	return nil
 }

@@ -29,8 +29,8 @@ func NewGetCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "get KIND [NAME...] | KIND/NAME... | -f FILE | --raw PATH",
 		Short: "List objects in every member, as kubectl get does in one",
-		Long: "List objects in every member, as kubectl get does in one. Tables gain the column CLUSTER, and objects the annotation " + clusterAnnotation + ".\n" +
-			"A member that fails is named, the others are shown all the same, and the exit code is 1.",
+		Long: "List objects in every member, as kubectl get does in one. Tables get the column CLUSTER, and objects get the annotation " + clusterAnnotation + ".\n" +
+			"If a member fails, the command reports that, still shows the other members, and exits with code 1.",
 		Example:           "  navarch get pods -n shop -o wide\n  navarch get nodes --clusters member1,member2\n  navarch get deployment/web --watch\n  navarch get -f web.yaml",
 		ValidArgsFunction: o.scope.Complete(completion.ResourceTypeAndNameCompletionFunc),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -50,7 +50,7 @@ func NewGetCommand(flags command.Flags) *cobra.Command {
 	c.Flags().StringVar(&o.query.Fields, "field-selector", "", "Only objects with these fields, such as status.phase=Running")
 	c.Flags().BoolVarP(&o.Watch, "watch", "w", false, "After listing, print each change")
 	c.Flags().BoolVar(&o.WatchOnly, "watch-only", false, "Print each change, without listing first")
-	c.Flags().BoolVar(&o.OutputWatchEvents, "output-watch-events", false, "Say of each change whether it is ADDED, MODIFIED or DELETED")
+	c.Flags().BoolVar(&o.OutputWatchEvents, "output-watch-events", false, "Mark each change as ADDED, MODIFIED or DELETED")
 	c.Flags().BoolVar(&o.IgnoreNotFound, "ignore-not-found", false, "Do not fail if no member has an object that was named")
 	c.Flags().StringVar(&o.Raw, "raw", "", "Ask each member for this path, such as /readyz, and print its answer")
 	cmdutil.AddChunkSizeFlag(c, &o.ChunkSize)

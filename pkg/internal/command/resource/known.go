@@ -27,8 +27,8 @@ import (
 )
 
 // knownNote goes with whatever is shown of a pull member.
-const knownNote = "it is in pull mode, so this is what the hub knows: what was sent there, and the status last reported. " +
-	"Its own objects, such as Pods, show only through a context of its name in your kubeconfig"
+const knownNote = "it is in pull mode, so this is what the hub knows: the objects that were sent there, with their last reported status. " +
+	"To see the member's own objects, such as Pods, add a context with the member's name to your kubeconfig"
 
 // Known is what the hub knows of an object in a pull member.
 type Known struct {
@@ -51,7 +51,7 @@ func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.C
 	tally.Note(cluster.Name, knownNote)
 	var problems []error
 	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
-		problems = append(problems, errors.New("its agent does not report it ready, so how its objects fare is not known: see `navarch doctor`"))
+		problems = append(problems, errors.New("its agent does not report it ready, so the status of its objects is unknown: see `navarch doctor`"))
 		for i := range works.Items {
 			works.Items[i].Status = workv1alpha1.WorkStatus{}
 		}

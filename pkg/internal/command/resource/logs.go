@@ -37,7 +37,7 @@ func NewLogsCommand(flags command.Flags) *cobra.Command {
 		Use:   "logs (POD | KIND/NAME | -l SELECTOR) [CONTAINER]",
 		Short: "Print containers' logs from every member that has them",
 		Long: "Print containers' logs from every member that has them. Each line starts with [MEMBER/POD/CONTAINER].\n" +
-			"Of a workload it shows one Pod in each member, or with --all-pods every one.",
+			"For a workload, it shows one Pod in each member. Use --all-pods to show every Pod.",
 		Example:           "  navarch logs deployment/web -n shop --all-pods --follow\n  navarch logs -l app=web --since 10m --clusters member1,member2",
 		ValidArgsFunction: o.scope.Complete(completion.PodResourceNameAndContainerCompletionFunc),
 		RunE:              o.run,

@@ -22,13 +22,13 @@ func approveCommand(flags command.Flags) *cobra.Command {
 	var number int64
 	c := &cobra.Command{
 		Use:   "approve KIND/NAME",
-		Short: "Let the revision under way into a stage that needs approval",
-		Long: "Let the revision under way into a stage that needs approval. The approval holds for that revision and that stage alone. " +
-			"It takes the right to create rolloutapprovals.navarch.io, which the role navarch:approver gives.",
+		Short: "Approve the current revision for a stage that needs approval",
+		Long: "Approve the current revision for a stage that needs approval. The approval applies only to that revision and that stage. " +
+			"You need the right to create rolloutapprovals.navarch.io, which the role navarch:approver gives.",
 		Example: "  navarch rollout approve deployment/web -n shop --revision 4",
 	}
-	c.Flags().StringVar(&stage, "stage", "", "The stage. Default: the next that lacks its approval")
-	c.Flags().Int64Var(&number, "revision", 0, "Refuse unless this is the revision under way")
+	c.Flags().StringVar(&stage, "stage", "", "The stage. Default: the next stage that needs approval")
+	c.Flags().Int64Var(&number, "revision", 0, "Approve only if this is the current revision")
 	return about(flags, c, func(ctx context.Context, s subject) error {
 		staged, err := s.rollout(ctx)
 		if err == nil {
@@ -55,7 +55,7 @@ func approveCommand(flags command.Flags) *cobra.Command {
 		})
 		switch {
 		case apierrors.IsForbidden(err):
-			return fmt.Errorf("approving is a right of its own, which the role navarch:approver gives: %w", err)
+			return fmt.Errorf("approving needs a separate right, which the role navarch:approver gives: %w", err)
 		case err != nil && !apierrors.IsAlreadyExists(err):
 			return err
 		}
@@ -72,9 +72,9 @@ func gateOf(status *rollout.Status, name string, number int64) (gate v1alpha1.St
 	case number != 0 && number != status.Revision:
 		return gate, fmt.Errorf("its latest revision is %d, not %d: see `navarch rollout history`", status.Revision, number)
 	case status.Phase != v1alpha1.RolloutProgressing || rollout.OnHold(status):
-		return gate, fmt.Errorf("there is nothing to approve, as %s", printer.Plain(rollout.Summary(status)))
+		return gate, fmt.Errorf("there is nothing to approve, because %s", printer.Plain(rollout.Summary(status)))
 	case i < 0 && name == "":
-		return gate, errors.New("no stage lacks its approval")
+		return gate, errors.New("no stage is waiting for approval")
 	case i < 0:
 		return gate, fmt.Errorf("it has no stage %q: see `navarch rollout status`", name)
 	case !status.Stages[i].Manual:

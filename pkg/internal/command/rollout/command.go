@@ -26,8 +26,8 @@ import (
 func NewCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "rollout",
-		Short: "Follow and steer the staged rollout of an object",
-		Long:  "Follow and steer the staged rollout of an object that a RolloutPolicy or ClusterRolloutPolicy selects. None of these commands changes the template.",
+		Short: "Follow and control the staged rollout of an object",
+		Long:  "Follow and control the staged rollout of an object that a RolloutPolicy or ClusterRolloutPolicy selects. None of these commands changes the template.",
 		// Without these, a mistyped subcommand would print the help and succeed.
 		Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error { return c.Help() },
@@ -119,7 +119,7 @@ func (s subject) current(ctx context.Context, status *rollout.Status) error {
 	if behind, err := s.behind(ctx, status); err != nil || !behind {
 		return err
 	}
-	return fmt.Errorf("%s has changed, and the manager has not taken that up yet: try again in a moment, or see `navarch status`", s)
+	return fmt.Errorf("%s has changed, and the manager has not processed the change yet: try again in a moment, or see `navarch status`", s)
 }
 
 // template is nil if the user may not read it.

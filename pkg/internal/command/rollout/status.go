@@ -51,8 +51,8 @@ func statusCommand(flags command.Flags) *cobra.Command {
 	}
 	w := &watcher{errOut: c.ErrOrStderr}
 	w.format.Add(c)
-	c.Flags().BoolVarP(&w.watch, "watch", "w", true, "Wait for the rollout to end. With false, show it once, and fail only if it has")
-	c.Flags().DurationVar(&w.timeout, "timeout", 0, "How long to wait. Default: for ever")
+	c.Flags().BoolVarP(&w.watch, "watch", "w", true, "Wait for the rollout to end. With false, show the status once, and exit with code 1 only if the rollout has failed or was undone")
+	c.Flags().DurationVar(&w.timeout, "timeout", 0, "How long to wait. Default: no limit")
 	return about(flags, c, w.run)
 }
 
@@ -61,7 +61,7 @@ func (w *watcher) run(ctx context.Context, s subject) error {
 	var err error
 	switch {
 	case w.timeout < 0:
-		return errors.New("--timeout is negative: give a duration such as 30m, or 0 to wait for ever")
+		return errors.New("--timeout is negative: give a duration such as 30m, or 0 for no limit")
 	case w.watch:
 		r, err = w.follow(ctx, s)
 	default:
@@ -183,7 +183,7 @@ func (r *report) text() string {
 	var text strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintln(&text, printer.Plain(fmt.Sprintf(format, args...))) }
 	if r.Behind {
-		line("%s: waiting for the manager to take up its latest version; if that lasts, see `navarch status`", r.Object)
+		line("%s: waiting for the manager to process its latest version; if that lasts, see `navarch status`", r.Object)
 		return text.String()
 	}
 	line("%s: %s", r.Object, r.summary())
@@ -192,7 +192,7 @@ func (r *report) text() string {
 		line("Also selected by, but not in force: %s", strings.Join(r.Overruled, ", "))
 	}
 	if r.Paused {
-		line("Paused: no further member starts until `navarch rollout resume`")
+		line("Paused: no more members get the change until you run `navarch rollout resume`")
 	}
 	rows := [][]string{{"STAGE", "MEMBER", "REVISION", "STATE", "NOTE"}}
 	for _, stage := range r.Stages {

@@ -32,8 +32,8 @@ func (s subject) ask(ctx context.Context, decide func(*v1alpha1.StagedRolloutSpe
 func pauseCommand(flags command.Flags) *cobra.Command {
 	return about(flags, &cobra.Command{
 		Use:     "pause KIND/NAME",
-		Short:   "Start no further member, with this change or a later one",
-		Long:    "Start no further member, with this change or a later one. Members that have started are still judged, and a failure is still rolled back. Scaling and failover go on.",
+		Short:   "Stop sending this change and later ones to more members",
+		Long:    "Stop sending this change and later ones to more members. The health of members that already have the change is still checked, and a failure is still rolled back. Scaling and failover continue.",
 		Example: "  navarch rollout pause deployment/web -n shop",
 	}, func(ctx context.Context, s subject) error {
 		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, _ *rollout.Status) (string, error) {
@@ -46,7 +46,7 @@ func pauseCommand(flags command.Flags) *cobra.Command {
 func resumeCommand(flags command.Flags) *cobra.Command {
 	return about(flags, &cobra.Command{
 		Use:   "resume KIND/NAME",
-		Short: "End a pause, or try again a rollout that failed or was undone",
+		Short: "End a pause, or retry a rollout that failed or was undone",
 		Long: "End a pause. If the rollout is not paused but has failed or was undone, start it again from the first stage, as a new revision that needs its own approvals. " +
 			"If it is on hold because no policy selects the object any more, send the template to every member at once.",
 		Example: "  navarch rollout resume deployment/web -n shop",
@@ -77,7 +77,7 @@ func undoCommand(flags command.Flags) *cobra.Command {
 	c := &cobra.Command{
 		Use:   "undo KIND/NAME",
 		Short: "Return every member to an earlier revision at once",
-		Long: "Return every member to an earlier revision at once: the last good one, or after a complete rollout the one before it. After a rollback it does nothing without --to-revision. " +
+		Long: "Return every member to an earlier revision at once. By default that is the last good revision or, after a complete rollout, the revision before it. After a rollback, you must choose one with --to-revision. " +
 			"The template stays as it is, and its next change is rolled out as usual.",
 		Example: "  navarch rollout undo deployment/web -n shop\n  navarch rollout undo deployment/web -n shop --to-revision 3",
 	}
@@ -89,9 +89,9 @@ func undoCommand(flags command.Flags) *cobra.Command {
 			case err != nil:
 				return "", err
 			case to == 0 && rollout.Returning(status):
-				return "nothing to do, as " + rollout.Summary(status) + ". To go further back, give --to-revision", nil
+				return "nothing to do, because " + rollout.Summary(status) + ". To go further back, give --to-revision", nil
 			case to == status.Revision:
-				return "", fmt.Errorf("revision %d is the template's own: choose an earlier one, or if it was undone, use `navarch rollout resume`", to)
+				return "", fmt.Errorf("revision %d is the template's current revision: choose an earlier one, or if it was undone, use `navarch rollout resume`", to)
 			case to != 0 && !rollout.CanReturnTo(status, to):
 				return "", fmt.Errorf("%s cannot return to revision %d: choose one that `navarch rollout history` shows as Complete", s, to)
 			case to == 0:

@@ -22,11 +22,11 @@ import (
 func NewCommand(manager *cobra.Command) *cobra.Command {
 	var dir string
 	c := &cobra.Command{Use: "sandbox", Short: "Run a hub and members on this machine", Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}
-	c.PersistentFlags().StringVar(&dir, "dir", defaultDir(), "The sandbox's folder; also $NAVARCH_SANDBOX")
+	c.PersistentFlags().StringVar(&dir, "dir", defaultDir(), "The sandbox's folder. $NAVARCH_SANDBOX sets it too")
 	manager.Hidden = true
 	c.AddCommand(upCommand(&dir, manager.Name()), downCommand(&dir), statusCommand(&dir), whichCommand(), manager,
 		partCommand(&dir, "stop", "Stop a member, an agent, the hub or the manager, keeping its data", "stopped", (*sandbox.Sandbox).Stop),
-		partCommand(&dir, "start", "Start what was stopped", "running", (*sandbox.Sandbox).Start))
+		partCommand(&dir, "start", "Start a member, an agent, the hub or the manager that was stopped", "running", (*sandbox.Sandbox).Start))
 	return c
 }
 
@@ -55,10 +55,10 @@ func upCommand(dir *string, manager string) *cobra.Command {
 			return nil
 		},
 	}
-	c.Flags().IntVar(&o.Members, "members", 3, "How many members")
-	c.Flags().BoolVar(&o.Bare, "bare", false, "Members are API servers alone, and run no workloads")
+	c.Flags().IntVar(&o.Members, "members", 3, "The number of members")
+	c.Flags().BoolVar(&o.Bare, "bare", false, "Start only an API server for each member, so that members run no workloads")
 	c.Flags().StringSliceVar(&o.Pull, "pull", nil, "Members to join in pull mode, such as member2; each gets an agent named member2-agent")
-	c.Flags().BoolVar(&o.Empty, "empty", false, "Leave init, join and the manager to you")
+	c.Flags().BoolVar(&o.Empty, "empty", false, "Do not install Navarch, join the members or start the manager")
 	c.Flags().StringVar(&o.Kubernetes, "kubernetes-version", programs.KubernetesVersion, "The release of Kubernetes")
 	c.Flags().StringArrayVar(&managerFlags, "manager-flag", nil, "A flag for the manager and any agents, such as --cluster-failure-threshold=5s; may be repeated")
 	return c
@@ -102,7 +102,7 @@ func partCommand(dir *string, verb, short, result string, act func(*sandbox.Sand
 
 func whichCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "which PROGRAM", Short: "Print the path of kubectl or another program of the sandbox's, getting it if need be",
+		Use: "which PROGRAM", Short: "Print the path of kubectl or another program that the sandbox uses, and fetch it if necessary",
 		ValidArgs: programs.Names(),
 		Args:      cobra.MatchAll(command.OneName, cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -130,7 +130,7 @@ type partStatus struct {
 func statusCommand(dir *string) *cobra.Command {
 	var format command.Format
 	c := &cobra.Command{
-		Use: "status", Short: "Show what runs, and where", Args: cobra.NoArgs,
+		Use: "status", Short: "Show which parts of the sandbox are running, and their addresses", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
 			s, err := sandbox.Open(*dir)
 			if err != nil {

@@ -16,7 +16,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	var watch bool
 	c := &cobra.Command{
 		Use:     "status [KIND/NAME]",
-		Short:   "Show the members and what is unhealthy, or where one object is and how it fares",
+		Short:   "Show the members and their problems, or the placement and health of one object",
 		Example: "  navarch status\n  navarch status deployment/web -n shop --watch",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(c *cobra.Command, args []string) error {
@@ -47,6 +47,6 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		},
 	}
 	format.Add(c)
-	c.Flags().BoolVarP(&watch, "watch", "w", false, "Keep showing it as it changes")
+	c.Flags().BoolVarP(&watch, "watch", "w", false, "Keep running, and print the status again whenever it changes")
 	return c
 }

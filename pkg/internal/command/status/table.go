@@ -26,7 +26,7 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 		fmt.Fprintf(table, "Warning: %s.\n\n", r.Warning)
 	}
 	if r.Paused != "" {
-		row("Delivery is " + r.Paused + ". To go on: navarch resume --all")
+		row("Delivery is " + r.Paused + ". To resume it, run: navarch resume --all")
 		fmt.Fprintln(table)
 	}
 	if len(r.Members) == 0 {
@@ -67,7 +67,7 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 		row(p.Object, p.Member, p.Message)
 	}
 	if more := len(problems) - maxProblems; more > 0 {
-		fmt.Fprintf(table, "… and %d more: narrow it with -n, or list all with -o yaml\n", more)
+		fmt.Fprintf(table, "… and %d more: choose one namespace with -n, or list them all with -o yaml\n", more)
 	}
 	printKept(r, row)
 	return table.Flush()
@@ -78,13 +78,13 @@ func printKept(r *view.Fleet, row func(cells ...string)) {
 		return
 	}
 	row()
-	row(fmt.Sprintf("Kept for their data: %d. Each is used again if its workload returns. To remove one, delete it in its member.", len(r.Kept)))
+	row(fmt.Sprintf("Kept for their data: %d. A kept volume is used again if its workload returns. To remove one, delete it in its member.", len(r.Kept)))
 	row()
 	row("OBJECT", "MEMBER", "MADE FOR")
 	for _, kept := range r.Kept[:min(len(r.Kept), maxProblems)] {
 		row(kept.Object, kept.Member, kept.For)
 	}
 	if more := len(r.Kept) - maxProblems; more > 0 {
-		row(fmt.Sprintf("… and %d more: narrow it with -n, or list all with -o yaml", more))
+		row(fmt.Sprintf("… and %d more: choose one namespace with -n, or list them all with -o yaml", more))
 	}
 }

@@ -23,8 +23,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "ui",
 		Short: "Serve a live, read-only dashboard of the fleet on this machine",
 		Long: "Serve a live, read-only dashboard of the fleet on 127.0.0.1, until interrupted.\n" +
-			"It shows what your credentials may read: every namespace, or else yours. -n narrows it to one.\n" +
-			"The address that it prints holds a token, which is new on each run. Without that, nothing is served.",
+			"It shows every namespace if your credentials may read them all, and otherwise your own. Use -n to show one namespace.\n" +
+			"The address that it prints contains a token, which is new on each run. Requests without the token are refused.",
 		Example: "  navarch ui\n  navarch ui -n shop --port 8090",
 		Args:    cobra.NoArgs,
 		RunE:    func(c *cobra.Command, _ []string) error { return run(c, flags, port) },

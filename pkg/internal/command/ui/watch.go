@@ -89,7 +89,7 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	filling, cancel := context.WithTimeout(ctx, fillTimeout)
 	defer cancel()
 	if err == nil && !w.cache.WaitForCacheSync(filling) {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("the hub has not listed its objects in %s: narrow the dashboard with -n", fillTimeout))
+		err = cmp.Or(ctx.Err(), fmt.Errorf("the hub has not listed its objects in %s: limit the dashboard to one namespace with -n", fillTimeout))
 	}
 	if err != nil {
 		w.stop()

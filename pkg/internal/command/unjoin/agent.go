@@ -24,9 +24,9 @@ func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Clus
 	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
 	switch err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); {
 	case err != nil && marked == nil:
-		return fmt.Errorf("%w\nThe manager, if it runs, now takes its agent's rights away, which this command could not (%s). Run this again to let it withdraw the rest", why, err.Error())
+		return fmt.Errorf("%w\nThis command could not revoke the agent's rights (%s). The manager revokes them now, if it is running. Run this again to let the agent remove the remaining objects", why, err.Error())
 	case err != nil:
 		return fmt.Errorf("%w\nIts agent may still have rights (%s). The manager ends them within %s; to do so now, run this again as an administrator", why, err.Error(), enrol.Notice)
 	}
-	return fmt.Errorf("%w\nIts agent has lost its rights. To let it withdraw the rest, run this again, with a longer --wait if need be. To finish now and leave the member's objects as they are, add --force --wait 0s", why)
+	return fmt.Errorf("%w\nIts agent has lost its rights. To let it remove the remaining objects, run this again, with a longer --wait if necessary. To finish now and leave the member's objects as they are, add --force --wait 0s", why)
 }

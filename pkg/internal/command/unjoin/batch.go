@@ -22,11 +22,11 @@ import (
 func (u *unjoining) announceBatch(ctx context.Context) error {
 	running, err := RunningBatch(ctx, u.hub, u.name)
 	if err != nil {
-		return u.goOnByForce(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to go on without waiting for them")
+		return u.goOnByForce(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to continue without waiting for them")
 	}
-	title := "Running, and to be waited for"
+	title := "Running batch workloads to wait for"
 	if u.force {
-		title = "Running, and not waited for; what has not finished starts again wherever it is placed next"
+		title = "Running batch workloads that --force does not wait for; unfinished work starts again where it is placed next"
 	}
 	u.list(title, running)
 	return nil
@@ -48,7 +48,7 @@ func (u *unjoining) awaitBatch(ctx context.Context) error {
 	if !wait.Interrupted(err) || ctx.Err() != nil {
 		return err
 	}
-	return fmt.Errorf("after %s, %s has yet to finish its batch workloads, such as %s\n"+
+	return fmt.Errorf("after %s, %s is still running batch workloads, such as %s\n"+
 		"It is still joined. Run this again with a longer --wait, add --force to start them again elsewhere, or keep the member with `navarch uncordon %[2]s`",
 		u.wait, u.name, strings.Join(running[:min(3, len(running))], ", "))
 }

@@ -17,7 +17,7 @@ func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha
 	}
 	replacement, err := PlanReplacement(ctx, u.hub, u.name)
 	if err != nil {
-		return nil, u.goOnByForce(ctx, fmt.Errorf("finding out what other members would take over: %w", err), "Add --force to go on without replacements")
+		return nil, u.goOnByForce(ctx, fmt.Errorf("finding out what other members would take over: %w", err), "Add --force to continue without replacements")
 	}
 	u.list("To be started in other members first", replacement.Objects)
 	return replacement, nil
@@ -27,7 +27,7 @@ func (u *unjoining) planReplacement(ctx context.Context, cluster *clusterv1alpha
 func (u *unjoining) replace(ctx context.Context, replacement *Replacement) error {
 	if replacement != nil {
 		err := u.goOnByForce(ctx, replacement.Run(ctx, u.wait, u.out), fmt.Sprintf(
-			"%s is still joined, and the move goes on if navarch-manager is running. Run this again to wait longer, add --force to remove the old copies anyway, "+
+			"%s is still joined, and the move continues if navarch-manager is running. Run this again to wait longer, add --force to remove the old copies anyway, "+
 				"or stop with `navarch uncordon %[1]s`", u.name))
 		if err != nil {
 			return err
@@ -44,6 +44,6 @@ func (u *unjoining) goOnByForce(ctx context.Context, err error, remedy string) e
 	if !u.force || ctx.Err() != nil {
 		return fmt.Errorf("%w\n%s", err, remedy)
 	}
-	fmt.Fprintf(u.out, "Going on by force: %v\n", err)
+	fmt.Fprintf(u.out, "Continuing because of --force: %v\n", err)
 	return nil
 }

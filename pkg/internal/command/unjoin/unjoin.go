@@ -185,7 +185,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		fmt.Fprintf(u.out, "Forcing it out: %v\n", stuck)
 		return u.forceOut(ctx)
 	}
-	return fmt.Errorf("%w\nThe unjoin goes on once that is mended. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
+	return fmt.Errorf("%w\nThe unjoin continues when that is fixed. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
 }
 
 // dismiss says on the Cluster how it is to leave, and deletes it.
@@ -246,19 +246,19 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 		_, bound := render.BindingOf(work)
 		return bound && work.DeletionTimestamp.IsZero()
 	}); i >= 0 {
-		return fmt.Errorf("%d Works remain, as an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`. If that names no cause, is navarch-manager running?",
+		return fmt.Errorf("%d Works remain, because an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`. If that shows no cause, check that navarch-manager is running",
 			len(works), printer.Plain(hub.SoleManifest(works[i]).String()))
 	}
 	if slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
-		return errors.New("its Works have not been deleted: is navarch-manager running?")
+		return errors.New("its Works have not been deleted: check that navarch-manager is running")
 	}
 	if len(works) > 0 && enrol.Pulls(cluster) {
-		return fmt.Errorf("%d Works remain, as the member's agent has not withdrawn them", len(works))
+		return fmt.Errorf("%d Works remain, because the member's agent has not withdrawn them", len(works))
 	}
 	if len(works) > 0 {
-		return fmt.Errorf("%d Works remain, as the member at %s does not answer the manager", len(works), cluster.Spec.APIEndpoint)
+		return fmt.Errorf("%d Works remain, because the member at %s does not answer the manager", len(works), cluster.Spec.APIEndpoint)
 	}
-	return fmt.Errorf("the Cluster still has the finalizers %v: are navarch-manager and the hub's namespace controller running?", cluster.Finalizers)
+	return fmt.Errorf("the Cluster still has the finalizers %v: check that navarch-manager and the hub's namespace controller are running", cluster.Finalizers)
 }
 
 // forceOut does the manager's part too, since the manager may be what is missing.

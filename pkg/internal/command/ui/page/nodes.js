@@ -17,7 +17,7 @@ export function draw({ nodes, notes }, params) {
         ? empty(nodes.length > 0 ? "No Node matches." : "No member reports an unhealthy Node.")
         : table(["Member", "Node", "Not ready for", "Machine", "Next", "Cause"], found.slice(0, limit).map(node)),
       found.length > limit && empty(`${number(found.length - limit)} more: search to narrow the list.`)),
-    notes && panel("notes", "What the list leaves out", table(["Member", "Note"], notes.map((note) => row(note.member, note.message)))),
+    notes && panel("notes", "Why this list may be incomplete", table(["Member", "Note"], notes.map((note) => row(note.member, note.message)))),
   ];
 }
 
