@@ -31,17 +31,17 @@ import (
 type Account struct {
 	Member                    *server.Server
 	HubID, Cluster, Namespace string
-	// Agent is set for the account of a pull member's agent. It is another than the hub's, whose tokens must end when the mode changes.
+	// Agent is set for the account of a pull member's agent. It differs from the hub's account, whose tokens must be revoked when the mode changes.
 	Agent bool
 }
 
-// Other is the account of the other mode.
+// Other returns the account of the other sync mode.
 func (a Account) Other() Account {
 	a.Agent = !a.Agent
 	return a
 }
 
-// Name is that of its Role and RoleBinding, and of an agent's ServiceAccount.
+// Name is the name of the account's Role and RoleBinding, and of an agent's ServiceAccount.
 func (a Account) Name() string {
 	if a.Agent {
 		return enrol.ObjectName(a.Cluster)
@@ -66,7 +66,7 @@ func (a Account) subjects(serviceAccounts ...string) (subjects []rbacv1.Subject)
 	return subjects
 }
 
-// RoleName is that of the ClusterRole.
+// RoleName is the name of the ClusterRole.
 func (a Account) RoleName() string {
 	if a.Agent {
 		return "navarch:" + a.Namespace + ":" + a.Cluster + ":agent"
@@ -81,7 +81,7 @@ func ClusterID(ctx context.Context, cluster *server.Server) (string, error) {
 	return string(system.UID), cluster.Explain(err)
 }
 
-// CheckGrant finds what would stop Grant or Token, or keep Revoke from undoing them. It changes nothing.
+// CheckGrant fails if Grant or Token would fail, or if Revoke could not undo them. It changes nothing.
 func (a Account) CheckGrant(ctx context.Context, rules []rbacv1.PolicyRule) error {
 	rights := a.rights("get", "create", "delete")
 	if !a.Agent {
@@ -98,7 +98,7 @@ func (a Account) CheckGrant(ctx context.Context, rules []rbacv1.PolicyRule) erro
 	return a.Member.Explain(a.ensureRole(ctx, rules))
 }
 
-// CheckRevoke finds what would stop Revoke. It changes nothing.
+// CheckRevoke fails if Revoke would fail. It changes nothing.
 func (a Account) CheckRevoke(ctx context.Context) error {
 	return a.Member.Require(ctx, a.rights("get", "delete")...)
 }
@@ -127,7 +127,7 @@ func (a Account) String() string {
 	return fmt.Sprintf("ServiceAccount %s/%s-a or -b, with a Role and RoleBinding; ClusterRole %s, with a ClusterRoleBinding", a.Namespace, a.Name(), a.RoleName())
 }
 
-// Grant gives the account its rights. With no rules it may do anything, or what an earlier Grant allowed.
+// Grant gives the account its rights. If rules is empty, it keeps the rules of an earlier Grant, or else allows everything.
 // It makes an agent's ServiceAccount, and leaves the hub's to CreateNext.
 func (a Account) Grant(ctx context.Context, rules []rbacv1.PolicyRule) (err error) {
 	subjects := a.subjects(a.ServiceAccounts()...)
@@ -168,7 +168,7 @@ func (a Account) ensureRole(ctx context.Context, rules []rbacv1.PolicyRule) erro
 	return a.ensure(ctx, role, func() {
 		switch {
 		case rules != nil:
-			// The user's come first, so that the member's complaints count them as the file does.
+			// The user's rules come first, so that the indexes in the member's error messages match those in the user's file.
 			role.Rules = slices.Concat(rules, a.leastRules())
 			if shared {
 				// The other hub renews its token with this rule.
@@ -189,7 +189,7 @@ func everything() []rbacv1.PolicyRule {
 	}
 }
 
-// Rules returns those that the account was narrowed to, or nil.
+// Rules returns the rules that the account was narrowed to, or nil.
 func (a Account) Rules(ctx context.Context) ([]rbacv1.PolicyRule, error) {
 	var role rbacv1.ClusterRole
 	if err := a.Member.Get(ctx, client.ObjectKey{Name: a.RoleName()}, &role); err != nil || equality.Semantic.DeepEqual(role.Rules, everything()) {
@@ -251,13 +251,13 @@ func (a Account) Revoke(ctx context.Context) (deleted []string, err error) {
 		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}},
 	}...)
 	if a.Agent {
-		// After its rights, or an agent that has yet to stop would make it again.
+		// This is deleted after the agent's rights. Otherwise an agent that is still running would create it again.
 		parts = append(parts, part{"Lease", &coordinationv1.Lease{ObjectMeta: a.meta()}})
 	}
 	return a.release(ctx, parts)
 }
 
-// release takes this hub off the users of each part, and deletes those that have no other.
+// release removes this hub from the users of each part, and deletes the parts that have no other user.
 func (a Account) release(ctx context.Context, parts []part) (deleted []string, err error) {
 	for _, part := range parts {
 		object := part.object
@@ -284,7 +284,7 @@ func (a Account) meta() metav1.ObjectMeta {
 }
 
 // ensure records this hub as a user of an object that it, or another of Navarch's hubs, made.
-// One that was there before is used and never removed.
+// An object that existed before the join is used, but never removed.
 func (a Account) ensure(ctx context.Context, object client.Object, fill func()) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, a.Member, object, func() error {
 		fill()

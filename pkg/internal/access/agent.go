@@ -26,13 +26,13 @@ import (
 
 const (
 	repository = "ghcr.io/navarch-io/navarch"
-	// enrolmentAnnotation, on the agent's Pods, has a new enrolment start new ones.
+	// enrolmentAnnotation is on the agent's Pod template, so that a new enrolment starts new Pods.
 	enrolmentAnnotation = "navarch.io/enrolment"
 )
 
 var imageTag = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 
-// CheckDeploy finds an agent of this name that is not this hub's to replace.
+// CheckDeploy fails if an agent of this name exists and does not belong to this hub.
 func (a Account) CheckDeploy(ctx context.Context) error {
 	deployment := &appsv1.Deployment{ObjectMeta: a.meta()}
 	if err := a.Member.Get(ctx, client.ObjectKeyFromObject(deployment), deployment); err != nil {
@@ -46,7 +46,7 @@ func (a Account) CheckDeploy(ctx context.Context) error {
 }
 
 // Deploy runs the agent under the account, which Grant has made. charts/navarch-agent makes the same.
-// With no image it keeps one that was chosen before, and else runs this release. It reports whether a new Pod starts.
+// If image is empty, it keeps an image that was chosen earlier, or else uses that of this release. It reports whether a new Pod starts.
 func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string) (starts bool, err error) {
 	var generation int64
 	err = a.grantInNamespace(ctx, []rbacv1.PolicyRule{
@@ -62,7 +62,7 @@ func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string)
 		object client.Object
 		fill   func()
 	}{
-		// Made here, so that a narrowed agent needs no right to create Secrets, and so that Revoke removes them.
+		// The Secrets are created here, so that a narrowed agent needs no right to create Secrets, and so that Revoke removes them.
 		{a.credential(), func() {}},
 		{&coordinationv1.Lease{ObjectMeta: a.meta()}, func() {}},
 		{enrolment, func() { enrolment.Data = map[string][]byte{"kubeconfig": hubKubeconfig} }},
@@ -114,7 +114,7 @@ func (a Account) deploymentSpec() appsv1.DeploymentSpec {
 			PeriodSeconds: period, TimeoutSeconds: 5, FailureThreshold: failures,
 		}
 	}
-	// It may be what delivers the add-ons that lift these taints. It should leave a Node that is drained.
+	// The agent may be what delivers the add-ons that remove these taints. It must still leave a Node that is being drained.
 	tolerations := tolerate.Offered(v1alpha1.TolerationSpec{WellKnown: []v1alpha1.TaintSet{
 		v1alpha1.ControlPlane, v1alpha1.Uninitialized, v1alpha1.NotReady, v1alpha1.NetworkUnavailable, v1alpha1.Pressure,
 	}})
@@ -148,7 +148,7 @@ func (a Account) deploymentSpec() appsv1.DeploymentSpec {
 	}
 }
 
-// Trouble is the last word of an agent that has exited, or why its Pod does not start. It is empty if nothing is known.
+// Trouble returns the last message of an agent that has exited, or why its Pod does not start. It returns "" if nothing is known.
 func (a Account) Trouble(ctx context.Context) string {
 	var pods corev1.PodList
 	if a.Member.List(ctx, &pods, client.InNamespace(a.Namespace), client.MatchingLabels(a.podLabels())) != nil {

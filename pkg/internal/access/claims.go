@@ -7,14 +7,14 @@ import (
 	"time"
 )
 
-// TokenClaims are what a JWT says of itself. The member checks its signature; we only need to know whose it is and when it ends.
+// TokenClaims are the unverified claims of a JWT. The member checks the signature. Navarch only needs the subject and the expiry.
 type TokenClaims struct {
 	Subject string `json:"sub"`
 	Issued  int64  `json:"iat"`
 	Expires int64  `json:"exp"`
 }
 
-// ParseToken reports whether a token is one that ends.
+// ParseToken returns a token's claims, and reports whether the token expires.
 func ParseToken(token string) (c TokenClaims, ok bool) {
 	parts := strings.Split(token, ".")
 	if len(parts) != 3 {
@@ -25,13 +25,13 @@ func ParseToken(token string) (c TokenClaims, ok bool) {
 	return c, ok
 }
 
-// TokenValidity is what a token says of its own lifetime. ends is false if it says nothing.
+// TokenValidity returns the lifetime that a token claims. ends is false if it claims none.
 func TokenValidity(token string) (from, until time.Time, ends bool) {
 	c, ends := ParseToken(token)
 	return time.Unix(c.Issued, 0), time.Unix(c.Expires, 0), ends
 }
 
-// ServiceAccountOf is the name of a token's account, or empty if it is not one in that namespace.
+// ServiceAccountOf returns the name of a token's ServiceAccount, or "" if that is not in the given namespace.
 func ServiceAccountOf(token, namespace string) string {
 	c, _ := ParseToken(token)
 	if name, ok := strings.CutPrefix(c.Subject, "system:serviceaccount:"+namespace+":"); ok {

@@ -88,17 +88,17 @@ func usedByAnother(secret *corev1.Secret, hubToken string, now time.Time) bool {
 	return secret.Labels[lastUsedLabel] >= now.UTC().AddDate(0, 0, -1).Format(time.DateOnly) && string(secret.Data[corev1.ServiceAccountTokenKey]) != hubToken
 }
 
-// String names it.
+// String returns the account's name, for messages.
 func (k *Karmada) String() string {
 	return fmt.Sprintf("Karmada's ServiceAccount %s/%s", k.account.Namespace, k.account.LegacyName())
 }
 
-// Accounts names all that RevokeKarmada deletes.
+// Accounts names the ServiceAccounts that RevokeKarmada deletes.
 func (k *Karmada) Accounts() string {
 	return fmt.Sprintf("%s, and %s unless Karmada has another account there", k, karmadaImpersonator)
 }
 
-// Remedy says how to revoke it by hand.
+// Remedy says how to revoke the account by hand.
 func (k *Karmada) Remedy() string {
 	return fmt.Sprintf("Once Karmada no longer manages this cluster, run there: kubectl -n %s delete serviceaccount %s %s --ignore-not-found",
 		k.account.Namespace, k.account.LegacyName(), karmadaImpersonator)
@@ -117,7 +117,7 @@ func (a Account) RevokeKarmada(ctx context.Context, hubToken string, now time.Ti
 	if err := a.Member.List(ctx, &accounts, client.InNamespace(a.Namespace)); err != nil {
 		return "", err
 	}
-	// The binding goes last, as the caller may have its rights from that.
+	// The binding is deleted last, because the caller's own rights may come from it.
 	objects := []client.Object{
 		a.serviceAccount(karmadaImpersonator), a.serviceAccount(a.LegacyName()),
 		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: "karmada-controller-manager:" + a.LegacyName()}},

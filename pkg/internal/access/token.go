@@ -25,10 +25,10 @@ import (
 )
 
 const (
-	// tokenLifetime is what a member is asked for. It may grant less.
+	// tokenLifetime is the lifetime that is requested for a token. The member may grant a shorter one.
 	tokenLifetime = 90 * 24 * time.Hour
 	// replacesAnnotation, on a ServiceAccount, is the UID of the one to delete once the hub has a token for this one.
-	// It tells the account that was replaced from a new one that a join is about to use.
+	// It distinguishes the replaced account from a new one that a join is about to use.
 	replacesAnnotation = "navarch.io/replaces"
 )
 
@@ -36,7 +36,7 @@ const (
 // Secret that it is bound to, and the right to create Secrets would let a narrowed hub get any other account's token.
 func (a Account) ServiceAccounts() []string { return []string{a.Name() + "-a", a.Name() + "-b"} }
 
-// next is the ServiceAccount that follows current, which may be any name, and the other of the two.
+// next returns the ServiceAccount that follows current, and the other one of the pair. current may be any name.
 func (a Account) next(current string) (next, other string) {
 	both := a.ServiceAccounts()
 	if current == both[0] {
@@ -45,7 +45,7 @@ func (a Account) next(current string) (next, other string) {
 	return both[0], both[1]
 }
 
-// rotationRules hold in the account's namespace only. A create that names its object is a server-side apply.
+// rotationRules apply only in the account's namespace. A create rule with resource names permits only a server-side apply.
 func (a Account) rotationRules() []rbacv1.PolicyRule {
 	return []rbacv1.PolicyRule{
 		{Verbs: []string{"get", "create", "patch", "delete"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts"}, ResourceNames: a.ServiceAccounts()},
@@ -123,7 +123,7 @@ func (a Account) RevokeReplaced(ctx context.Context, current string) (created ti
 	return own.CreationTimestamp.Time, err
 }
 
-// RevokeOwn deletes the hub's ServiceAccounts with no more than their own rights, so the one in use goes last.
+// RevokeOwn deletes the hub's ServiceAccounts using their own rights, so it deletes the one in use last.
 func (a Account) RevokeOwn(ctx context.Context, current string) error {
 	if !slices.Contains(a.ServiceAccounts(), current) {
 		return errors.New("the hub's token is not one that join made")

@@ -41,35 +41,35 @@ type Agent struct {
 	Clock       clock.WithTicker
 	Debounce    loop.DebounceOptions
 
-	home     *kubernetes.Clientset
-	memberID string
-	ready    atomic.Bool
-	// term ends when the leader Lease in the member lapses.
+	memberClient *kubernetes.Clientset
+	memberID     string
+	ready        atomic.Bool
+	// term is cancelled when the leader Lease in the member expires.
 	term atomic.Pointer[context.Context]
 }
 
-// fatal is a fault that only a person can mend. It ends the agent, which is how a Pod draws attention.
+// fatal is an error that only a person can fix. The agent exits, so that its Pod's restarts draw attention.
 type fatal struct{ error }
 
-// Ready reports whether the agent has heard from the hub what to run, or stands by for another that has.
+// Ready reports whether the agent has started its controllers, or is the standby of another agent.
 func (a *Agent) Ready() bool { return a.ready.Load() }
 
-// Run returns when ctx ends, or with a fault that waiting cannot mend.
+// Run returns when ctx ends, or with an error that a retry cannot fix.
 func (a *Agent) Run(ctx context.Context) (err error) {
 	config := rest.CopyConfig(a.Member)
 	config.Timeout, config.UserAgent = requestTimeout, names.FieldManager
-	if a.home, err = kubernetes.NewForConfig(config); err != nil {
+	if a.memberClient, err = kubernetes.NewForConfig(config); err != nil {
 		return fmt.Errorf("the member's kubeconfig cannot be used: %w; check --kubeconfig", err)
 	}
 	if _, err := a.readHubKubeconfig(); err != nil {
 		return err
 	}
-	if err := persist(ctx, a.settleIn); err != nil || ctx.Err() != nil {
+	if err := a.retry(ctx, a.prepareMember); err != nil || ctx.Err() != nil {
 		return err
 	}
 	serve := func(ctx context.Context) error {
 		a.ready.Store(false)
-		return persist(ctx, a.session)
+		return a.retry(ctx, a.session)
 	}
 	if a.LeaderElect {
 		return a.whileLeading(ctx, serve)
@@ -77,9 +77,9 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 	return serve(ctx)
 }
 
-// settleIn learns which cluster this is, and makes the agent's namespace if nobody has.
-func (a *Agent) settleIn(ctx context.Context) error {
-	namespaces := a.home.CoreV1().Namespaces()
+// prepareMember reads the member's cluster ID, and creates the agent's namespace if it does not exist.
+func (a *Agent) prepareMember(ctx context.Context) error {
+	namespaces := a.memberClient.CoreV1().Namespaces()
 	system, err := namespaces.Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
 	if err == nil {
 		a.memberID = string(system.UID)
@@ -94,38 +94,28 @@ func (a *Agent) settleIn(ctx context.Context) error {
 	return nil
 }
 
-// persist tries until attempt succeeds or meets a fatal error, or ctx ends. It logs a failure when it is new, and then once a minute.
-func persist(ctx context.Context, attempt func(context.Context) error) error {
+// retry calls attempt until it succeeds or returns a fatal error, or ctx ends. It logs a failure when it is new, and then once a minute.
+func (a *Agent) retry(ctx context.Context, attempt func(context.Context) error) error {
 	const shortest, longest = 250 * time.Millisecond, 10 * time.Second
-	var said string
-	var saidAt time.Time
-	for pause := shortest; ; pause = min(2*pause, longest) {
-		start := time.Now()
+	var logged string
+	var loggedAt time.Time
+	for delay := shortest; ; delay = min(2*delay, longest) {
+		start := a.Clock.Now()
 		err := attempt(ctx)
 		switch {
 		case err == nil || ctx.Err() != nil:
 			return nil
 		case errors.As(err, &fatal{}):
 			return err
-		case err.Error() != said || time.Since(saidAt) > time.Minute:
-			said, saidAt = err.Error(), time.Now()
+		case err.Error() != logged || a.Clock.Since(loggedAt) > time.Minute:
+			logged, loggedAt = err.Error(), a.Clock.Now()
 			log.FromContext(ctx).Error(err, "Trying again")
 		}
-		if time.Since(start) > longest {
-			pause = shortest
+		if a.Clock.Since(start) > longest {
+			delay = shortest
 		}
-		if !rested(ctx, pause) {
+		if !loop.Sleep(ctx, a.Clock, delay) {
 			return nil
 		}
-	}
-}
-
-// rested waits, and reports whether ctx outlasted that.
-func rested(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(pause):
-		return true
 	}
 }

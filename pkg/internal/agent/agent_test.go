@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/utils/clock"
 )
 
 const day = 24 * time.Hour
@@ -42,7 +43,7 @@ var _ = Describe("A link that is down", func() {
 		Expect(send(ctx, l)).To(MatchError(errCutOff))
 
 		watched := make(chan error, 1)
-		go func() { watched <- send(ctx, patient{l, l}) }()
+		go func() { watched <- send(ctx, retryingTransport{l, l, clock.RealClock{}}) }()
 		Consistently(watched).ShouldNot(Receive())
 		l.set(true)
 		Eventually(watched, time.Minute).Should(Receive(BeNil()))

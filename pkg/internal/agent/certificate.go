@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pki"
@@ -25,7 +26,7 @@ const backdating = 5 * time.Minute
 
 // loadCertificate returns nil if the member holds none that can be read.
 func (a *Agent) loadCertificate(ctx context.Context) (*tls.Certificate, error) {
-	secret, err := a.home.CoreV1().Secrets(a.Namespace).Get(ctx, enrol.CredentialName(a.Cluster), metav1.GetOptions{})
+	secret, err := a.memberClient.CoreV1().Secrets(a.Namespace).Get(ctx, enrol.CredentialName(a.Cluster), metav1.GetOptions{})
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("reading the agent's certificate in the member: %w", err)
 	}
@@ -36,7 +37,7 @@ func (a *Agent) loadCertificate(ctx context.Context) (*tls.Certificate, error) {
 }
 
 func (a *Agent) storeCertificate(ctx context.Context, pair pki.Pair) error {
-	secrets, name := a.home.CoreV1().Secrets(a.Namespace), enrol.CredentialName(a.Cluster)
+	secrets, name := a.memberClient.CoreV1().Secrets(a.Namespace), enrol.CredentialName(a.Cluster)
 	data := map[string][]byte{corev1.TLSCertKey: pair.Cert, corev1.TLSPrivateKeyKey: pair.Key}
 	secret, err := secrets.Get(ctx, name, metav1.GetOptions{})
 	if err == nil {
@@ -52,7 +53,7 @@ func (a *Agent) storeCertificate(ctx context.Context, pair pki.Pair) error {
 	return nil
 }
 
-// untilRenewal is how long a certificate is kept. One that the hub cut short is renewed at a third of its life.
+// untilRenewal returns how long to wait before renewing a certificate. A short-lived one is renewed after a third of its life.
 func untilRenewal(certificate *x509.Certificate, renewAfter time.Duration, now time.Time) time.Duration {
 	signed := certificate.NotBefore.Add(backdating)
 	due := signed.Add(min(renewAfter, certificate.NotAfter.Sub(signed)/3))
@@ -60,17 +61,17 @@ func untilRenewal(certificate *x509.Certificate, renewAfter time.Duration, now t
 	return max(due.Sub(now), min(renewAfter, time.Minute))
 }
 
-// keepCertified renews the certificate until ctx ends. The old one stays in use for as long as that fails.
-func (s *session) keepCertified(ctx context.Context) error {
+// renewCertificates renews the certificate until ctx ends. The old one stays in use for as long as that fails.
+func (s *session) renewCertificates(ctx context.Context) error {
 	for current := s.hub.certificate.Load(); current != nil; current = s.hub.certificate.Load() {
 		metrics.TokenExpiry.WithLabelValues(s.Cluster).Set(float64(current.Leaf.NotAfter.Unix()))
-		if !rested(ctx, untilRenewal(current.Leaf, s.RenewAfter, time.Now())) || s.link.await(ctx) != nil {
+		if !loop.Sleep(ctx, s.Clock, untilRenewal(current.Leaf, s.RenewAfter, s.Clock.Now())) || s.link.await(ctx) != nil {
 			break
 		}
 		renewed, err := s.obtain(ctx, s.hub, current.Leaf.Subject.CommonName)
 		if err == nil {
 			s.hub.certificate.Store(renewed)
-			s.hub.hangUp()
+			s.hub.disconnect()
 			log.FromContext(ctx).Info("Renewed the certificate", "until", renewed.Leaf.NotAfter)
 		} else if ctx.Err() == nil {
 			log.FromContext(ctx).Error(err, "Renewing the certificate")

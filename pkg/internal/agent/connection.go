@@ -32,7 +32,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// hubKinds are all that an agent uses, so it needs no discovery.
+// hubKinds maps all the kinds that an agent uses, so that it needs no discovery.
 func hubKinds() meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(schema.GroupVersion(clusterv1alpha1.GroupVersion).WithKind(clusterv1alpha1.ResourceKindCluster), meta.RESTScopeRoot)
@@ -47,14 +47,14 @@ func hubKinds() meta.RESTMapper {
 	return mapper
 }
 
-// connection is to the hub, under one identity. Its Client gives up on a request after requestTimeout.
+// connection is a connection to the hub under one identity. Its Client gives up on a request after requestTimeout.
 type connection struct {
 	client.Client
 	config    *rest.Config
 	transport http.RoundTripper
-	// certificate is nil unless the agent has enrolled. A new one is used from the next hangUp.
+	// certificate is nil unless the agent has enrolled. A new one is used from the next disconnect.
 	certificate atomic.Pointer[tls.Certificate]
-	hangUp      func()
+	disconnect  func()
 }
 
 func (a *Agent) readHubKubeconfig() (*rest.Config, error) {
@@ -69,10 +69,10 @@ func unusable(err error) error {
 	return fatal{fmt.Errorf("--hub-kubeconfig cannot be used: %w; give the file that `navarch join --mode pull --enrolment-out` wrote", err)}
 }
 
-// dial uses config's credentials, or in their place a certificate if that is not nil.
+// dial connects with the certificate, or with config's credentials if certificate is nil.
 func dial(config *rest.Config, certificate *tls.Certificate) (*connection, error) {
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: requestTimeout, KeepAlive: 30 * time.Second}).DialContext)
-	c := &connection{config: rest.CopyConfig(config), hangUp: dialer.CloseAll}
+	c := &connection{config: rest.CopyConfig(config), disconnect: dialer.CloseAll}
 	if certificate != nil {
 		c.config = rest.AnonymousClientConfig(config)
 	}
@@ -130,7 +130,7 @@ func (a *Agent) try(ctx context.Context, config *rest.Config, certificate *tls.C
 		err = c.explain(err)
 	}
 	if err != nil {
-		c.hangUp()
+		c.disconnect()
 		return nil, err
 	}
 	return c, nil
@@ -161,11 +161,11 @@ func (c *connection) explain(err error) error {
 	return fmt.Errorf("cannot reach the hub at %s: %w; check that the member can dial that address, or run `navarch join` again with --hub-address", c.config.Host, err)
 }
 
-// answered reports whether an error is the hub's own.
+// answered reports whether an error is a response from the hub.
 func answered(err error) bool {
 	var status apierrors.APIStatus
 	return errors.As(err, &status)
 }
 
-// refused reports whether the hub has turned the credential away.
+// refused reports whether the hub has rejected the credential or denied it the right.
 func refused(err error) bool { return apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err) }

@@ -13,33 +13,34 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 )
 
-// leads reports whether this process may speak for the member.
+// leads reports whether this process may act for the member.
 func (a *Agent) leads() bool {
 	term := a.term.Load()
 	return !a.LeaderElect || term != nil && (*term).Err() == nil
 }
 
-// whileLeading serves from when this process gets a Lease in the member until another has it. One on the hub would be lost with the hub.
-// A Lease that merely lapses, as when the member's API server restarts, does not end serve, which holds what was last known of the hub.
+// whileLeading runs serve from when this process gets the leader Lease until another process has it.
+// The Lease is in the member, because a Lease on the hub would be lost whenever the hub is.
+// A Lease that only expires, as when the member's API server restarts, does not end serve. Ending it would lose the last known state of the hub.
 func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) error) error {
 	host, _ := os.Hostname()
 	identity := host + "_" + string(uuid.NewUUID())
-	elected, ousted := make(chan struct{}, 1), make(chan struct{}, 1)
+	elected, lost := make(chan struct{}, 1), make(chan struct{}, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock: &resourcelock.LeaseLock{
 			LeaseMeta: metav1.ObjectMeta{Namespace: a.Namespace, Name: enrol.ObjectName(a.Cluster)},
-			Client:    a.home.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
+			Client:    a.memberClient.CoordinationV1(), LockConfig: resourcelock.ResourceLockConfig{Identity: identity},
 		},
 		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(term context.Context) {
 				a.term.Store(&term)
-				poke(elected)
+				signal(elected)
 			},
 			OnStoppedLeading: func() {},
 			OnNewLeader: func(leader string) {
 				if leader != identity && leader != "" {
-					poke(ousted)
+					signal(lost)
 				}
 			},
 		},
@@ -48,12 +49,12 @@ func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) er
 		return err
 	}
 	// The Lease is given up only once serve has returned.
-	standing, resign := context.WithCancel(context.WithoutCancel(ctx))
+	electionCtx, resign := context.WithCancel(context.WithoutCancel(ctx))
 	resigned := make(chan struct{})
 	go func() {
 		defer close(resigned)
-		for standing.Err() == nil {
-			elector.Run(standing)
+		for electionCtx.Err() == nil {
+			elector.Run(electionCtx)
 		}
 	}()
 	defer func() {
@@ -64,24 +65,24 @@ func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) er
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-ousted:
+		case <-lost:
 			a.ready.Store(true)
 		case <-elected:
 			// Any signal that is still waiting is from before this term.
 			select {
-			case <-ousted:
+			case <-lost:
 			default:
 			}
 			if a.leads() {
-				err = serveUntil(ctx, ousted, serve)
+				err = serveUntil(ctx, lost, serve)
 			}
 		}
 	}
 	return err
 }
 
-// serveUntil passes the signal on, once serve has returned.
-func serveUntil(ctx context.Context, ousted chan struct{}, serve func(context.Context) error) error {
+// serveUntil runs serve until lost is signalled, and then signals lost again for its caller.
+func serveUntil(ctx context.Context, lost chan struct{}, serve func(context.Context) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	served := make(chan error, 1)
@@ -89,9 +90,9 @@ func serveUntil(ctx context.Context, ousted chan struct{}, serve func(context.Co
 	select {
 	case err := <-served:
 		return err
-	case <-ousted:
+	case <-lost:
 		stop()
-		defer poke(ousted)
+		defer signal(lost)
 		return <-served
 	}
 }

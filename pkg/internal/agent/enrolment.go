@@ -15,39 +15,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pki"
 )
 
 const (
-	// tokenPatience is how long a token must be rejected to be given up. An API server that has just started knows none.
-	tokenPatience = 3 * time.Second
-	// slowIssue is when the wait for a certificate is first explained, and longestIssue when it is asked for anew.
+	// tokenGracePeriod is how long a token must be rejected before the agent gives up. An API server that has just started knows no tokens.
+	tokenGracePeriod = 3 * time.Second
+	// The wait for a certificate is logged after slowIssue, and the request is made again after longestIssue.
 	slowIssue, longestIssue = 5 * time.Second, 5 * time.Minute
 )
 
-// connectEnrolled uses the stored certificate. Only if the hub turns that away does the token in config count.
+// connectEnrolled uses the stored certificate. It enrols with the token in config only if there is none, or the hub refuses it.
 func (a *Agent) connectEnrolled(ctx context.Context, config *rest.Config) (*connection, error) {
 	stored, err := a.loadCertificate(ctx)
 	if err != nil {
 		return nil, err
 	}
-	var rightless bool
+	var forbidden bool
 	if stored != nil {
 		c, err := a.try(ctx, config, stored)
 		if !refused(err) {
 			return c, err
 		}
-		rightless = apierrors.IsForbidden(err)
+		forbidden = apierrors.IsForbidden(err)
 	}
 	withToken, err := dial(config, nil)
 	if err != nil {
 		return nil, err
 	}
-	defer withToken.hangUp()
-	user, err := applicant(ctx, withToken)
+	defer withToken.disconnect()
+	user, err := a.applicant(ctx, withToken)
 	cluster, ours := enrol.ClusterOf(user)
 	switch {
-	case rightless && (apierrors.IsUnauthorized(err) || user == stored.Leaf.Subject.CommonName):
+	case forbidden && (apierrors.IsUnauthorized(err) || user == stored.Leaf.Subject.CommonName):
 		return nil, fmt.Errorf("the hub gives this agent no rights, so it does nothing: if the unjoin of %s has succeeded or it is now a push member, remove it; if the unjoin stopped, run that again; else run `navarch join %[1]s --mode pull` again", a.Cluster)
 	case apierrors.IsUnauthorized(err):
 		return nil, fatal{fmt.Errorf("the enrolment token has expired or was revoked, and the agent has no valid certificate: run `navarch join %s --mode pull` again for a new token", a.Cluster)}
@@ -67,11 +68,11 @@ func (a *Agent) connectEnrolled(ctx context.Context, config *rest.Config) (*conn
 }
 
 // applicant asks the hub whose enrolment token the connection has.
-func applicant(ctx context.Context, c *connection) (string, error) {
-	for start := time.Now(); ; {
+func (a *Agent) applicant(ctx context.Context, c *connection) (string, error) {
+	for start := a.Clock.Now(); ; {
 		var review authenticationv1.SelfSubjectReview
 		err := c.Create(ctx, &review)
-		if !apierrors.IsUnauthorized(err) || time.Since(start) > tokenPatience || !rested(ctx, 500*time.Millisecond) {
+		if !apierrors.IsUnauthorized(err) || a.Clock.Since(start) > tokenGracePeriod || !loop.Sleep(ctx, a.Clock, 500*time.Millisecond) {
 			return enrol.Applicant(review.Status.UserInfo.Username, review.Status.UserInfo.Groups), c.explain(err)
 		}
 	}
@@ -103,8 +104,8 @@ func (a *Agent) obtain(ctx context.Context, c *connection, user string) (*tls.Ce
 }
 
 func (a *Agent) awaitIssue(ctx context.Context, c *connection, request *certificatesv1.CertificateSigningRequest) ([]byte, error) {
-	var said error
-	for start := time.Now(); rested(ctx, min(100*time.Millisecond+time.Since(start)/10, 5*time.Second)); {
+	var logged error
+	for start := a.Clock.Now(); loop.Sleep(ctx, a.Clock, min(100*time.Millisecond+a.Clock.Since(start)/10, 5*time.Second)); {
 		var now certificatesv1.CertificateSigningRequest
 		if err := c.Get(ctx, client.ObjectKeyFromObject(request), &now); err != nil {
 			return nil, c.explain(err)
@@ -115,18 +116,18 @@ func (a *Agent) awaitIssue(ctx context.Context, c *connection, request *certific
 		if len(now.Status.Certificate) > 0 {
 			return now.Status.Certificate, nil
 		}
-		holdUp := errors.New("the hub has not approved the certificate request: check that navarch-manager runs")
+		pending := errors.New("the hub has not approved the certificate request: check that navarch-manager runs")
 		for _, condition := range now.Status.Conditions {
 			if condition.Type == certificatesv1.CertificateDenied || condition.Type == certificatesv1.CertificateFailed {
 				return nil, fatal{fmt.Errorf("the hub refuses a certificate: %s", condition.Message)}
 			}
-			holdUp = fmt.Errorf("the hub has approved the certificate request and not signed it: if it signs no client certificates, run `navarch join %s --mode pull --agent-kubeconfig FILE`", a.Cluster)
+			pending = fmt.Errorf("the hub has approved the certificate request and not signed it: if it signs no client certificates, run `navarch join %s --mode pull --agent-kubeconfig FILE`", a.Cluster)
 		}
-		if waited := time.Since(start); waited > longestIssue {
-			return nil, holdUp
-		} else if waited > slowIssue && (said == nil || said.Error() != holdUp.Error()) {
-			said = holdUp
-			log.FromContext(ctx).Error(holdUp, "Waiting for a certificate")
+		if waited := a.Clock.Since(start); waited > longestIssue {
+			return nil, pending
+		} else if waited > slowIssue && (logged == nil || logged.Error() != pending.Error()) {
+			logged = pending
+			log.FromContext(ctx).Error(pending, "Waiting for a certificate")
 		}
 	}
 	return nil, ctx.Err()

@@ -10,26 +10,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 // greetAgain is how long the manager has to answer before the greeting is sent again.
 const greetAgain = 5 * time.Second
 
-// follow lets the controllers have the hub each time it is within reach and its manager has answered a greeting.
+// follow switches the controllers' link on each time the hub is reachable and its manager has answered a greeting.
 // A hub that comes back may have been restored from a backup. Its old Works must not arrive before the pause that the manager then sets.
 func (s *session) follow(ctx context.Context) error {
 	for s.reach.await(ctx) == nil && ctx.Err() == nil {
-		if up, spell := s.reach.state(); up {
-			s.followFor(ctx, spell)
+		if up, epochCtx := s.reach.state(); up {
+			s.followFor(ctx, epochCtx)
 		}
 	}
 	return nil
 }
 
-func (s *session) followFor(ctx, spell context.Context) {
+func (s *session) followFor(ctx, epochCtx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(spell, cancel)()
+	defer context.AfterFunc(epochCtx, cancel)()
 	if !s.greet(ctx) {
 		return
 	}
@@ -46,7 +47,7 @@ func (s *session) followFor(ctx, spell context.Context) {
 func (s *session) greet(ctx context.Context) bool {
 	greeting, warned := rand.Text(), false
 	var sent time.Time
-	for ok := true; ok; ok = rested(ctx, 100*time.Millisecond) {
+	for ok := true; ok; ok = loop.Sleep(ctx, s.Clock, 100*time.Millisecond) {
 		var projection v1alpha1.Member
 		if s.cache.Get(ctx, s.projectionKey(), &projection, client.UnsafeDisableDeepCopy) != nil {
 			continue
@@ -54,7 +55,7 @@ func (s *session) greet(ctx context.Context) bool {
 		if projection.Annotations[v1alpha1.GreetedAnnotation] == greeting {
 			return true
 		}
-		if time.Since(sent) < greetAgain {
+		if s.Clock.Since(sent) < greetAgain {
 			continue
 		}
 		err := s.report(ctx, v1alpha1.MemberStatus{Greeting: greeting})
@@ -62,7 +63,7 @@ func (s *session) greet(ctx context.Context) bool {
 			warned = true
 			log.FromContext(ctx).Info("Waiting for navarch-manager before following the hub: check that it runs", "error", err)
 		}
-		sent = time.Now()
+		sent = s.Clock.Now()
 	}
 	return false
 }

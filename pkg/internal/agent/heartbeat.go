@@ -13,21 +13,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
 
 const (
 	// redial is the time between heartbeats while they fail.
 	redial = time.Second
-	// dismissal is how long the hub must turn the agent away before it stops. An API server that has just started knows no roles.
-	dismissal = 5 * time.Second
+	// refusalGracePeriod is how long the hub must refuse the agent before it stops. An API server that has just started knows no roles.
+	refusalGracePeriod = 5 * time.Second
 )
 
 var errNotLeading = errors.New("the leader Lease in the member has lapsed, so another agent may be speaking for it")
 
-// beat renews the Lease on the hub until ctx ends or the agent's rights do, and sets reach by how that goes.
-func (s *session) beat(ctx context.Context) error {
-	logger, accepted := log.FromContext(ctx), time.Now()
+// heartbeat renews the Lease on the hub until ctx ends or the agent loses its rights. It switches reach on and off by the result.
+func (s *session) heartbeat(ctx context.Context) error {
+	logger, accepted := log.FromContext(ctx), s.Clock.Now()
 	for {
 		err := errNotLeading
 		if s.leads() {
@@ -38,28 +39,28 @@ func (s *session) beat(ctx context.Context) error {
 			return nil
 		}
 		if !refused(err) {
-			accepted = time.Now()
-		} else if s.reach.cutOff() && time.Since(accepted) > dismissal {
+			accepted = s.Clock.Now()
+		} else if s.reach.cutOff() && s.Clock.Since(accepted) > refusalGracePeriod {
 			return fmt.Errorf("the hub has withdrawn the agent's rights: %w", err)
 		}
-		changed, pause := s.reach.set(err == nil), s.Period
+		changed, delay := s.reach.set(err == nil), s.Period
 		if err != nil {
-			pause = min(pause, redial)
+			delay = min(delay, redial)
 		}
 		if changed && err != nil {
-			accepted = time.Now()
+			accepted = s.Clock.Now()
 			logger.Error(err, "Cut off from the hub: repairing drift from what was last known, and deleting nothing")
 		}
 		if err != nil && !answered(err) {
-			// Frees the watches and writes that wait on a dead connection.
-			s.hub.hangUp()
+			// This frees the watches and writes that wait on a dead connection.
+			s.hub.disconnect()
 		}
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(pause):
-		case <-s.reach.doubt:
-			rested(ctx, min(pause, redial)/4)
+		case <-s.Clock.After(delay):
+		case <-s.reach.checkNow:
+			loop.Sleep(ctx, s.Clock, min(delay, redial)/4)
 		}
 	}
 }
@@ -69,6 +70,6 @@ func (s *session) renewLease(ctx context.Context) error {
 	lease := enrol.Lease(s.Cluster)
 	patch := client.MergeFrom(lease.DeepCopy())
 	lease.Spec.HolderIdentity = enrol.Holder(host, version.String())
-	lease.Spec.LeaseDurationSeconds, lease.Spec.RenewTime = new(int32(math.Ceil(s.LeaseDuration.Seconds()))), new(metav1.NowMicro())
+	lease.Spec.LeaseDurationSeconds, lease.Spec.RenewTime = new(int32(math.Ceil(s.LeaseDuration.Seconds()))), new(metav1.NewMicroTime(s.Clock.Now()))
 	return s.hub.Patch(ctx, lease, patch)
 }

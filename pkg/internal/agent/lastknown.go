@@ -14,23 +14,23 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
-// lastKnown is the hub as an agent's controllers read it.
+// lastKnown is the client of an agent's controllers. While the hub cannot be reached, it reads the last known state.
 type lastKnown struct {
 	client.Client
 	session *session
 }
 
-// Get waits for the cache to show our own writes only while the link is up. After that they would never come.
+// Get waits for the cache to show our own writes only while the link is up. While it is down they would never arrive.
 func (l lastKnown) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
-	up, spell := l.session.link.state()
+	up, epochCtx := l.session.link.state()
 	var err error
 	if up {
 		whileUp, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(spell, cancel)()
+		defer context.AfterFunc(epochCtx, cancel)()
 		err = l.Client.Get(whileUp, key, object, options...)
 	}
-	if !up || err != nil && spell.Err() != nil {
+	if !up || err != nil && epochCtx.Err() != nil {
 		err = l.session.cache.Get(ctx, key, object, options...)
 	}
 	if work, ok := object.(*workv1alpha1.Work); ok && err == nil && !work.DeletionTimestamp.IsZero() {
@@ -39,8 +39,8 @@ func (l lastKnown) Get(ctx context.Context, key client.ObjectKey, object client.
 	return err
 }
 
-// awaitCluster holds a deleted Work back until the cached Cluster is as the hub has it. The Cluster says whether the Work's objects
-// are to stay, as in an unjoin or a pause, and its watch may be behind that of the Works.
+// awaitCluster fails for a deleted Work until the cached Cluster is up to date. The Cluster says whether the Work's objects
+// are to stay, as in an unjoin or a delay, and its watch may be behind that of the Works.
 func (l lastKnown) awaitCluster(ctx context.Context) error {
 	key := client.ObjectKey{Name: l.session.Cluster}
 	var cached clusterv1alpha1.Cluster

@@ -9,26 +9,29 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/utils/clock"
+
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 var errCutOff = errors.New("the hub is out of reach")
 
-// link is a way to the hub that can be down. Its requests do not decide that: one that fails only asks for a heartbeat.
+// link is a transport to the hub that the heartbeat switches on and off. A request that fails only triggers an early heartbeat.
 type link struct {
 	next http.RoundTripper
-	// doubt asks for a heartbeat at once.
-	doubt chan struct{}
+	// checkNow asks for a heartbeat at once.
+	checkNow chan struct{}
 
 	mu sync.Mutex
 	up bool
-	// spell ends when up changes.
-	spell    context.Context
-	endSpell context.CancelFunc
+	// epochCtx is cancelled when up changes.
+	epochCtx context.Context
+	endEpoch context.CancelFunc
 }
 
-func newLink(next http.RoundTripper, doubt chan struct{}, up bool) *link {
-	l := &link{next: next, doubt: doubt, up: up}
-	l.spell, l.endSpell = context.WithCancel(context.Background())
+func newLink(next http.RoundTripper, checkNow chan struct{}, up bool) *link {
+	l := &link{next: next, checkNow: checkNow, up: up}
+	l.epochCtx, l.endEpoch = context.WithCancel(context.Background())
 	return l
 }
 
@@ -38,16 +41,16 @@ func (l *link) set(up bool) (changed bool) {
 	if l.up == up {
 		return false
 	}
-	l.endSpell()
+	l.endEpoch()
 	l.up = up
-	l.spell, l.endSpell = context.WithCancel(context.Background())
+	l.epochCtx, l.endEpoch = context.WithCancel(context.Background())
 	return true
 }
 
-func (l *link) state() (up bool, spell context.Context) {
+func (l *link) state() (up bool, epochCtx context.Context) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.up, l.spell
+	return l.up, l.epochCtx
 }
 
 func (l *link) cutOff() bool {
@@ -57,11 +60,11 @@ func (l *link) cutOff() bool {
 
 // await returns once the link is up, or ctx has ended.
 func (l *link) await(ctx context.Context) error {
-	for up, spell := l.state(); !up; up, spell = l.state() {
+	for up, epochCtx := l.state(); !up; up, epochCtx = l.state() {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-spell.Done():
+		case <-epochCtx.Done():
 		}
 	}
 	return nil
@@ -77,15 +80,18 @@ func (l *link) RoundTrip(request *http.Request) (*http.Response, error) {
 	}
 	response, err := l.next.RoundTrip(request)
 	if err != nil && request.Context().Err() == nil || err == nil && (response.StatusCode == http.StatusForbidden || response.StatusCode == http.StatusUnauthorized) {
-		poke(l.doubt)
+		signal(l.checkNow)
 	}
 	return response, err
 }
 
-// patient is for lists and watches. They wait out an outage here, and so start again with no back-off.
-type patient struct{ works, others *link }
+// retryingTransport makes lists and watches wait until an outage ends, so that they resume at once and not after the informer's back-off.
+type retryingTransport struct {
+	works, others *link
+	clock         clock.Clock
+}
 
-func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
+func (p retryingTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 	l := p.others
 	if path.Base(request.URL.Path) == workv1alpha1.ResourcePluralWork {
 		l = p.works
@@ -94,16 +100,16 @@ func (p patient) RoundTrip(request *http.Request) (*http.Response, error) {
 		if err := l.await(request.Context()); err != nil {
 			return nil, err
 		}
-		if response, err := l.RoundTrip(request); err == nil || !rested(request.Context(), 500*time.Millisecond) {
+		if response, err := l.RoundTrip(request); err == nil || !loop.Sleep(request.Context(), p.clock, 500*time.Millisecond) {
 			return response, err
 		}
 	}
 }
 
-// poke signals on a channel with room for one, without waiting.
-func poke(signal chan<- struct{}) {
+// signal sends on a channel that has a buffer of one, without blocking.
+func signal(channel chan<- struct{}) {
 	select {
-	case signal <- struct{}{}:
+	case channel <- struct{}{}:
 	default:
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 const (
 	// outboxSize bounds the events that wait for the hub. Successes may fill only half of it.
 	outboxSize = 500
-	// gather is how long an event waits for others to share its write.
-	gather = time.Second
+	// batchDelay is how long an event waits for others to share its write.
+	batchDelay = time.Second
 )
 
 type outbox chan *v1alpha1.AgentEvent
@@ -42,7 +43,7 @@ func (s *session) sendEvents(ctx context.Context) error {
 		case first := <-s.outbox:
 			batch.Items = append(batch.Items, *first)
 		}
-		rested(ctx, gather)
+		loop.Sleep(ctx, s.Clock, batchDelay)
 		for len(s.outbox) > 0 && len(batch.Items) < v1alpha1.MaxAgentEvents {
 			batch.Items = append(batch.Items, *<-s.outbox)
 		}
@@ -51,7 +52,7 @@ func (s *session) sendEvents(ctx context.Context) error {
 			if apierrors.IsInvalid(err) {
 				log.FromContext(ctx).Error(err, "Sending events")
 			}
-			if err == nil || apierrors.IsInvalid(err) || !rested(ctx, gather) {
+			if err == nil || apierrors.IsInvalid(err) || !loop.Sleep(ctx, s.Clock, batchDelay) {
 				break
 			}
 		}

@@ -24,11 +24,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// session lasts for as long as the hub wants the agent, whether or not it can be reached.
+// session lasts for as long as the agent has rights on the hub, whether or not the hub can be reached.
 type session struct {
 	*Agent
 	hub *connection
-	// reach is up while the hub answers, and link, which the controllers use, once its manager has too.
+	// reach is up while the hub answers. link, which the controllers use, is up once the hub's manager has answered too.
 	reach, link  *link
 	cache        cache.Cache
 	cached, live client.Client
@@ -44,17 +44,17 @@ func (a *Agent) session(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer c.hangUp()
+	defer c.disconnect()
 	defer a.ready.Store(false)
-	doubt := make(chan struct{}, 1)
-	s := &session{Agent: a, hub: c, reach: newLink(c.transport, doubt, true), link: newLink(c.transport, doubt, false), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
+	checkNow := make(chan struct{}, 1)
+	s := &session{Agent: a, hub: c, reach: newLink(c.transport, checkNow, true), link: newLink(c.transport, checkNow, false), outbox: make(outbox, outboxSize), changed: make(chan struct{}, 1)}
 	s.supervisor.Controllers = a.Controllers
 	s.events = events.Divert(hub.Scheme, s.outbox.add)
 	if err := s.watch(ctx); err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []loop.Runner{s.cache.Start, s.beat, s.follow, s.keepCertified, s.sendEvents, s.supervise} {
+	for _, run := range []loop.Runner{s.cache.Start, s.heartbeat, s.follow, s.renewCertificates, s.sendEvents, s.supervise} {
 		group.Go(func() error { return run(ctx) })
 	}
 	return group.Wait()
@@ -62,7 +62,7 @@ func (a *Agent) session(ctx context.Context) error {
 
 func (s *session) watch(ctx context.Context) (err error) {
 	s.cache, err = cache.New(s.hub.config, cache.Options{
-		HTTPClient: &http.Client{Transport: patient{works: s.link, others: s.reach}}, Scheme: hub.Scheme, Mapper: hubKinds(),
+		HTTPClient: &http.Client{Transport: retryingTransport{works: s.link, others: s.reach, clock: s.Clock}}, Scheme: hub.Scheme, Mapper: hubKinds(),
 		DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0)), ReaderFailOnMissingInformer: true,
 		DefaultNamespaces: map[string]cache.Config{names.ExecutionNamespace(s.Cluster): {}},
 		ByObject:          map[client.Object]cache.ByObject{&clusterv1alpha1.Cluster{}: {Field: fields.OneTermEqualSelector("metadata.name", s.Cluster)}},
@@ -76,12 +76,12 @@ func (s *session) watch(ctx context.Context) (err error) {
 	return errors.Join(cachedErr, liveErr, s.supervisor.Watch(ctx, s.cache),
 		loop.Watch(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() {
-				poke(s.changed)
+				signal(s.changed)
 			}
 		}),
 		loop.Watch(ctx, s.cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
 			if e.Edited() {
-				poke(s.changed)
+				signal(s.changed)
 			}
 		}))
 }
@@ -90,19 +90,19 @@ func (s *session) watch(ctx context.Context) (err error) {
 func (s *session) supervise(ctx context.Context) error {
 	defer s.supervisor.Stop(s.Cluster)
 	for s.cache.WaitForCacheSync(ctx) && ctx.Err() == nil {
-		if err := s.settle(ctx); err != nil {
+		if err := s.reconcile(ctx); err != nil {
 			return err
 		}
 		select {
 		case <-ctx.Done():
 		case <-s.changed:
-		case <-time.After(30 * time.Second):
+		case <-s.Clock.After(30 * time.Second):
 		}
 	}
 	return nil
 }
 
-func (s *session) settle(ctx context.Context) error {
+func (s *session) reconcile(ctx context.Context) error {
 	cluster := &clusterv1alpha1.Cluster{}
 	var projection v1alpha1.Member
 	if err := errors.Join(client.IgnoreNotFound(s.cache.Get(ctx, client.ObjectKey{Name: s.Cluster}, cluster)),
@@ -134,7 +134,7 @@ func (s *session) projectionKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: names.ExecutionNamespace(s.Cluster), Name: s.Cluster}
 }
 
-// unprojected is the Cluster's own pause. That of the whole hub reaches an agent only through its Member.
+// unprojected returns the Cluster's own pause. A pause of the whole hub reaches an agent only through its Member.
 func (s *session) unprojected(ctx context.Context) (*v1alpha1.Pause, error) {
 	var cluster clusterv1alpha1.Cluster
 	err := s.cache.Get(ctx, client.ObjectKey{Name: s.Cluster}, &cluster, client.UnsafeDisableDeepCopy)

@@ -1,4 +1,4 @@
-// Package enrol says who a member's agent is on the hub, what it may do there, and how it comes by its certificate.
+// Package enrol defines who a member's agent is on the hub, what it may do there, and how it gets its certificate.
 package enrol
 
 import (
@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// crds/admission/agents.yaml repeats these.
+// crds/admission/agents.yaml repeats these names, so change both together.
 const (
 	userPrefix  = "navarch:agent:"
 	groupPrefix = "system:bootstrappers:"
@@ -24,10 +24,10 @@ func Pulls(cluster *clusterv1alpha1.Cluster) bool {
 	return cluster != nil && cluster.Spec.SyncMode == clusterv1alpha1.Pull
 }
 
-// NewUser makes up a user for a member's agent. A certificate cannot be withdrawn, so no name is used twice.
+// NewUser generates a user name for a member's agent. A certificate cannot be revoked, so no name is used twice.
 func NewUser(cluster string) string { return userPrefix + cluster + ":" + randomText(10) }
 
-// User has the rights of a Cluster's agent.
+// User returns the user that has the rights of a Cluster's agent.
 func User(cluster *clusterv1alpha1.Cluster) string {
 	if user := cluster.Annotations[v1alpha1.AgentUserAnnotation]; user != "" {
 		return user
@@ -35,7 +35,7 @@ func User(cluster *clusterv1alpha1.Cluster) string {
 	return userPrefix + cluster.Name + ":" + string(cluster.UID)
 }
 
-// Enrols reports whether the hub issues the agent's certificate. If not, it has a supplied kubeconfig.
+// Enrols reports whether the hub issues the agent's certificate. If it does not, the agent uses a kubeconfig that a person supplied.
 func Enrols(cluster *clusterv1alpha1.Cluster) bool {
 	name, ok := ClusterOf(User(cluster))
 	return ok && name == cluster.Name
@@ -48,7 +48,7 @@ func ClusterOf(user string) (cluster string, ok bool) {
 	return cluster, ours && whole
 }
 
-// Applicant is the agent's user that someone with a certificate or an enrolment token speaks for, or is empty.
+// Applicant returns the agent user that the holder of a certificate or an enrolment token acts for, or "" if there is none.
 func Applicant(username string, groups []string) string {
 	if strings.HasPrefix(username, userPrefix) {
 		return username
@@ -61,7 +61,7 @@ func Applicant(username string, groups []string) string {
 	return ""
 }
 
-// Namespace is the one that a Cluster was joined with, or is empty if it does not say.
+// Namespace returns the member namespace that a Cluster was joined with, or "" if the Cluster does not record it.
 func Namespace(cluster *clusterv1alpha1.Cluster) string {
 	if ref := cluster.Spec.SecretRef; ref != nil {
 		return ref.Namespace
@@ -69,17 +69,17 @@ func Namespace(cluster *clusterv1alpha1.Cluster) string {
 	return cluster.Annotations[v1alpha1.AgentNamespaceAnnotation]
 }
 
-// ObjectName is that of an agent's one certificate request, and of its Deployment and account in the member.
+// ObjectName is the name of an agent's certificate request, and of its Deployment and ServiceAccount in the member.
 func ObjectName(cluster string) string { return "navarch-agent-" + cluster }
 
-// CredentialName is that of the member's Secret in which the agent keeps its certificate.
+// CredentialName is the name of the Secret in the member in which the agent keeps its certificate.
 func CredentialName(cluster string) string { return ObjectName(cluster) + "-credential" }
 
 func labels(cluster string) map[string]string {
 	return map[string]string{names.SystemLabel: "true", v1alpha1.AgentOfLabel: cluster}
 }
 
-// own marks a hub object as the agent's, to go with its Cluster.
+// own marks a hub object as the agent's, so that it is deleted with the Cluster.
 func own(object metav1.Object, cluster *clusterv1alpha1.Cluster) {
 	object.SetLabels(labels(cluster.Name))
 	object.SetOwnerReferences([]metav1.OwnerReference{{

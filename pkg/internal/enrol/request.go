@@ -23,12 +23,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// Lifetime is that of an agent's certificate.
+// Lifetime is how long an agent's certificate is valid.
 const Lifetime = 90 * 24 * time.Hour
 
 var usages = []certificatesv1.KeyUsage{certificatesv1.UsageClientAuth, certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment}
 
-// NewRequest makes a key, in PEM, and the request for a user's certificate. memberID is that of the cluster in which the agent runs.
+// NewRequest makes a key, in PEM, and a request for a user's certificate. memberID identifies the cluster in which the agent runs.
 func NewRequest(user, memberID string) (*certificatesv1.CertificateSigningRequest, []byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -46,7 +46,7 @@ func NewRequest(user, memberID string) (*certificatesv1.CertificateSigningReques
 	}, keyPEM, errors.Join(requestErr, keyErr)
 }
 
-// Check says why a request must be denied, or is nil if it asks for just what the agent of cluster should have. cluster may be nil.
+// Check returns why a request must be denied, or nil if it asks for exactly what the cluster's agent should have. cluster may be nil.
 func Check(request *certificatesv1.CertificateSigningRequest, cluster *clusterv1alpha1.Cluster) error {
 	spec := request.Spec
 	switch {
@@ -67,7 +67,8 @@ func Check(request *certificatesv1.CertificateSigningRequest, cluster *clusterv1
 	return CheckMember(cluster, request.Annotations[v1alpha1.ClusterIDAnnotation])
 }
 
-// CheckMember finds an agent that runs in another cluster than the one that was joined. It guards against mistakes: an agent says its own ID.
+// CheckMember fails if an agent runs in a different cluster from the one that was joined.
+// It only guards against mistakes, because the agent reports the ID itself.
 func CheckMember(cluster *clusterv1alpha1.Cluster, memberID string) error {
 	if cluster.Spec.ID == "" || cluster.Spec.ID == memberID {
 		return nil

@@ -26,7 +26,7 @@ import (
 // Notice is the longest that a leaving member's agent may take to withdraw its Works.
 const Notice = 10 * time.Minute
 
-// NoticeEnds is when that time is up for a Cluster that is leaving.
+// NoticeEnds returns when the Notice of a leaving Cluster ends.
 func NoticeEnds(cluster *clusterv1alpha1.Cluster) time.Time {
 	since := cluster.DeletionTimestamp.Time
 	if resumed, err := time.Parse(time.RFC3339, cluster.Annotations[v1alpha1.AgentResumedAnnotation]); err == nil && resumed.After(since) {
@@ -44,11 +44,11 @@ func Revoked(cluster *clusterv1alpha1.Cluster) bool {
 type grant struct {
 	metav1.ObjectMeta
 	rules []rbacv1.PolicyRule
-	// enrolment is for the holder of a token too, and is nobody's if the agent has a supplied kubeconfig.
+	// enrolment marks a right that the holder of an enrolment token also gets. Nobody gets it if the agent has a supplied kubeconfig.
 	enrolment bool
 }
 
-// grants are an agent's rights. One that is leaving needs neither a certificate nor a provider to withdraw its Works.
+// grants returns an agent's rights. A leaving agent gets fewer, as it needs neither a certificate nor a provider to withdraw its Works.
 func grants(cluster string, leaving bool) []grant {
 	rule := func(group, resource, name string, verbs ...string) rbacv1.PolicyRule {
 		allowed := rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{resource}, Verbs: verbs}
@@ -73,14 +73,14 @@ func grants(cluster string, leaving bool) []grant {
 			rule(coordinationv1.GroupName, "leases", cluster, "get", "update", "patch"),
 		}},
 		{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(cluster), Name: name}, rules: append([]rbacv1.PolicyRule{
-			// Admission lets it change no more of a Work than its finalizer.
+			// An admission policy lets the agent change only the finalizer of a Work.
 			rule(workv1alpha1.GroupName, "works", "", "get", "list", "watch", "update", "patch"),
 			rule(workv1alpha1.GroupName, "works/status", "", "get", "update", "patch"),
 			rule(v1alpha1.Group, "members", "", "get", "list", "watch"),
 			rule(v1alpha1.Group, "members/status", "", "get", "update", "patch"),
 		}, unlessLeaving(rule(corev1.GroupName, "secrets", v1alpha1.ProviderSecretName, "get"))...)},
 		{ObjectMeta: metav1.ObjectMeta{Name: "navarch:enrol:" + cluster}, enrolment: true, rules: unlessLeaving(
-			// Admission holds it to the one name, so it cannot pile them up.
+			// An admission policy allows only one name, so that an agent cannot create many requests.
 			rule(certificatesv1.GroupName, "certificatesigningrequests", "", "create"),
 			rule(certificatesv1.GroupName, "certificatesigningrequests", ObjectName(cluster), "get", "delete"),
 		)},
@@ -110,22 +110,22 @@ func (g grant) subjects(cluster *clusterv1alpha1.Cluster) []rbacv1.Subject {
 	return []rbacv1.Subject{user, {APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: groupPrefix + user.Name}}
 }
 
-// Lease is the one that a member's agent renews on the hub.
+// Lease returns the Lease that a member's agent renews on the hub.
 func Lease(cluster string) *coordinationv1.Lease {
 	return &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: names.DefaultClusterNamespace, Name: cluster}}
 }
 
-// Holder is how an agent signs its Lease.
+// Holder is the holder identity that an agent writes in its Lease.
 func Holder(host, release string) *string { return new(host + " " + release) }
 
-// AgentRelease is that of the agent that last renewed a Lease, or empty if none has.
+// AgentRelease returns the release of the agent that last renewed a Lease, or "" if none has.
 func AgentRelease(lease *coordinationv1.Lease) string {
 	_, release, _ := strings.Cut(ptr.Deref(lease.Spec.HolderIdentity, ""), " ")
 	return release
 }
 
-// Grant gives a Cluster's agent its rights and its Lease, and takes them from any user before it. The execution namespace must exist.
-// If the Cluster is leaving, they are only those that it takes to withdraw its Works.
+// Grant gives a Cluster's agent its rights and its Lease, and takes them from any earlier user. The execution namespace must exist.
+// If the Cluster is leaving, the agent gets only the rights that it needs to withdraw its Works.
 func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Cluster) error {
 	ensure := func(object client.Object, fill func()) error {
 		if _, err := controllerutil.CreateOrUpdate(ctx, hub, object, func() error { fill(); return nil }); err != nil {
@@ -173,9 +173,9 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	return hub.Update(ctx, first)
 }
 
-// RevokeIfGranted is Revoke, at the cost of one read where there is nothing.
+// RevokeIfGranted is Revoke, but costs only one read if nothing was granted.
 func RevokeIfGranted(ctx context.Context, hub client.Client, cluster string) error {
-	// The first that is made goes last, and so stands for them all.
+	// Grant creates this object first and Revoke deletes it last, so if it is absent all the others are too.
 	first, _, _ := grants(cluster, false)[0].objects()
 	if err := hub.Get(ctx, client.ObjectKeyFromObject(first), first); err != nil {
 		return client.IgnoreNotFound(err)

@@ -10,7 +10,7 @@ import (
 
 var tokenForm = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 
-// IsToken reports whether a bearer token is a bootstrap token, which is good for enrolment alone.
+// IsToken reports whether a bearer token is a bootstrap token, which can be used only to enrol.
 func IsToken(token string) bool { return tokenForm.MatchString(token) }
 
 // NewToken returns a bootstrap token with which a Cluster's agent can ask for its certificate, and the hub Secret that makes it valid.

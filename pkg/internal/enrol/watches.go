@@ -17,13 +17,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// watchedCRDs are those of the kinds that an agent may watch.
+// watchedCRDs are the CRDs of the kinds that an agent may watch.
 var watchedCRDs = []string{"works.work.karmada.io", "members.navarch.io", "clusters.cluster.karmada.io"}
 
 // denialTimeout bounds the wait for a revocation to take effect. A supplied user may have other rights, and is then never denied.
 const denialTimeout = 3 * time.Second
 
-// grantee is the user that has an agent's rights now, or is empty.
+// grantee returns the user that has an agent's rights now, or "".
 func grantee(ctx context.Context, hub client.Client, cluster string) (string, error) {
 	var binding rbacv1.ClusterRoleBinding
 	if err := hub.Get(ctx, client.ObjectKey{Name: userPrefix + cluster}, &binding); err != nil || len(binding.Subjects) == 0 {
@@ -53,7 +53,7 @@ func endWatches(ctx context.Context, hub client.Client, cluster, user string) er
 	return nil
 }
 
-// awaitDenial waits for the authorizer's cache, since until then the user could open a new watch.
+// awaitDenial waits until the authorizer's cache has seen the revocation. Until then the user could open a new watch.
 func awaitDenial(ctx context.Context, hub client.Client, cluster, user string) error {
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, denialTimeout, true, func(context.Context) (bool, error) {
 		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{

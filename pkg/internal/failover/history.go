@@ -14,13 +14,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// history is what it takes to tell when a Cluster last lost a taint, which Kubernetes records nowhere.
+// history records when a Cluster last lost a taint, which Kubernetes does not record.
 type history struct {
 	Taints []string  `json:"taints,omitempty"`
 	Lifted time.Time `json:"lifted,omitzero"`
 }
 
-// historyOf is the recorded history, brought up to date.
+// historyOf returns the recorded history, updated with the Cluster's present taints.
 func historyOf(cluster *clusterv1alpha1.Cluster, now time.Time) (h history) {
 	text := cluster.Annotations[v1alpha1.TaintHistoryAnnotation]
 	if text == "" && len(cluster.Spec.Taints) == 0 {
@@ -37,7 +37,7 @@ func historyOf(cluster *clusterv1alpha1.Cluster, now time.Time) (h history) {
 	return h
 }
 
-// RecordHistory notes a Cluster's taints on it, and the time if it has lost one since the last call.
+// RecordHistory stores a Cluster's taints in an annotation, and also the time if the Cluster has lost a taint since the last call.
 func RecordHistory(cluster *clusterv1alpha1.Cluster, now time.Time) {
 	if h := historyOf(cluster, now); len(h.Taints) > 0 || !h.Lifted.IsZero() {
 		text, _ := json.Marshal(h) // It holds nothing that JSON cannot.

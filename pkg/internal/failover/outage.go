@@ -1,4 +1,4 @@
-// Package failover decides what a member's conditions lead to: its taints, its remedies, and whether it is believed to be down or well.
+// Package failover decides what follows from a member's conditions: its taints, its remedies, and whether it counts as down.
 package failover
 
 import (
@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	// together is how far apart two members may fail and still count as one outage.
-	together = 10 * time.Minute
-	// stragglers is how long the others get to follow a member that has returned from an outage.
-	stragglers = time.Minute
+	// outageWindow is how far apart two members may fail and still count as one outage.
+	outageWindow = 10 * time.Minute
+	// recoveryGracePeriod is how long the other members get to recover after the first one has returned from an outage.
+	recoveryGracePeriod = time.Minute
 )
 
-// Readiness is whether a member is ready, and since when it has been so or not. since is zero if it has never been probed.
+// Readiness returns whether a member is ready, and when that last changed. since is zero if the member has never been probed.
 func Readiness(cluster *clusterv1alpha1.Cluster) (ready bool, since time.Time) {
 	if condition := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); condition != nil {
 		return condition.Status == metav1.ConditionTrue, condition.LastTransitionTime.Time
@@ -40,12 +40,12 @@ func Drained(cluster *clusterv1alpha1.Cluster) bool {
 type Outage struct {
 	// Down includes the members that have only just returned.
 	Down, Of int
-	// Until is when the first of those stops counting. It is zero if there are none.
+	// Until is when the first of the returned members stops counting as down. It is zero if there are none.
 	Until time.Time
 }
 
-// OutageOf measures the first outage that is suspect, with all that have failed since, or else the latest.
-// Members that failed long before it, or are leaving, are no part of the fleet here.
+// OutageOf measures the first outage that is Suspect, including the members that have failed since. If none is, it measures the latest.
+// It leaves out the members that failed long before the outage, and those that are leaving.
 func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 	var failures []time.Time
 	var returned []*clusterv1alpha1.Cluster
@@ -55,7 +55,8 @@ func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 		switch ready, since := Readiness(cluster); {
 		case !cluster.DeletionTimestamp.IsZero():
 		case ready:
-			if up++; now.Sub(since).Abs() < stragglers {
+			up++
+			if now.Sub(since).Abs() < recoveryGracePeriod {
 				returned = append(returned, cluster)
 			}
 		case since.After(now):
@@ -67,15 +68,16 @@ func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 	slices.SortFunc(failures, time.Time.Compare)
 	first := 0
 	for last, at := range failures {
-		for at.Sub(failures[first]) > together {
+		for at.Sub(failures[first]) > outageWindow {
 			first++
 		}
 		o = Outage{Down: last + 1 - first, Of: up + len(failures) - first}
 		for _, cluster := range returned {
-			// The times are in whole seconds, so a return in the same one may have come after the failure.
+			// The times are in whole seconds, so a return in the same second may have come after the failure.
 			if _, since := Readiness(cluster); !since.Before(at) && cluster.CreationTimestamp.Time.Before(at) {
-				if o.Down++; o.Until.IsZero() || since.Add(stragglers).Before(o.Until) {
-					o.Until = since.Add(stragglers)
+				o.Down++
+				if o.Until.IsZero() || since.Add(recoveryGracePeriod).Before(o.Until) {
+					o.Until = since.Add(recoveryGracePeriod)
 				}
 			}
 		}
@@ -90,7 +92,7 @@ func OutageOf(fleet []*clusterv1alpha1.Cluster, now time.Time) (o Outage) {
 // Suspect reports whether the fault is more likely in the hub's own network than in the members.
 func (o Outage) Suspect() bool { return o.Down >= 2 && 2*o.Down > o.Of }
 
-// Shields reports whether a member is spared its evictions, and no person has asked for them.
+// Shields reports whether the outage stops evictions from a member. It never stops a drain, which a person asked for.
 func (o Outage) Shields(cluster *clusterv1alpha1.Cluster) bool {
 	ready, _ := Readiness(cluster)
 	return o.Suspect() && !ready && !Drained(cluster)

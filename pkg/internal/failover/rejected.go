@@ -9,7 +9,7 @@ import (
 )
 
 // AuthenticationFailed begins the message of the Ready condition of a member that rejects the hub's or its agent's credential.
-// The reason cannot tell, as Karmada's ClusterNotReady is for every answer with an error.
+// The condition's reason cannot show this, because Karmada's API uses ClusterNotReady for every error response.
 const AuthenticationFailed = "authentication failed: "
 
 // IsRejection reports whether a Ready condition, which may be nil, is false because of a rejected credential.
@@ -17,7 +17,7 @@ func IsRejection(ready *metav1.Condition) bool {
 	return ready != nil && ready.Status == metav1.ConditionFalse && strings.HasPrefix(ready.Message, AuthenticationFailed)
 }
 
-// RejectsCredential reports whether a member answers but rejects the credential, which says nothing of its workloads' health.
+// RejectsCredential reports whether a member answers but rejects the credential. Its workloads may still be healthy.
 func RejectsCredential(cluster *clusterv1alpha1.Cluster) bool {
 	return IsRejection(meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady))
 }

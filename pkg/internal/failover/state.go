@@ -10,7 +10,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 )
 
-// ReadState evaluates a JSONPath, in kubectl's form, on a reflected status, for a label's value. Its errors quote nothing of the status.
+// ReadState evaluates a kubectl-style JSONPath on a reflected status, and returns a label value. Its errors never quote the status.
 func ReadState(status []byte, path string) (value string, err error) {
 	// The library panics on some templates that it has parsed.
 	defer func() {

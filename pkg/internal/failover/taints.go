@@ -18,7 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// ApplyTaints adds to a Cluster, and removes from it, the taints that the policies call for. They remove only what a policy added.
+// ApplyTaints adds and removes the taints of a Cluster as the policies require. It removes only taints that a policy added.
 func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.ClusterTaintPolicy, now time.Time) {
 	policies = slices.SortedFunc(slices.Values(policies), func(a, b policyv1alpha1.ClusterTaintPolicy) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), strings.Compare(a.Name, b.Name))
@@ -44,7 +44,7 @@ func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.Clu
 			}
 		}
 	}
-	// A taint that one policy removes and a later one adds stays as it was, or its clock would start again with every pass.
+	// A taint that one policy removes and a later one adds is left unchanged. Otherwise its TimeAdded would be reset at every reconcile.
 	present := identities(taints)
 	kept := slices.DeleteFunc(slices.Clone(before), func(t corev1.Taint) bool { return !present.Has(identity(t)) })
 	had := identities(before)
@@ -52,7 +52,7 @@ func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.Clu
 	render.Annotate(cluster, v1alpha1.PolicyTaintsAnnotation, strings.Join(sets.List(ours.Intersection(present)), ","))
 }
 
-// hold reports whether there are matches, and all are true. One on a condition that the Cluster lacks is not.
+// hold reports whether there is at least one match, and all are true. A match on a condition that the Cluster lacks is false.
 func hold(matches []policyv1alpha1.MatchCondition, cluster *clusterv1alpha1.Cluster) bool {
 	return len(matches) > 0 && !slices.ContainsFunc(matches, func(match policyv1alpha1.MatchCondition) bool {
 		condition := meta.FindStatusCondition(cluster.Status.Conditions, match.ConditionType)

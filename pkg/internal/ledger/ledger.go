@@ -1,7 +1,7 @@
 // Package ledger passes the outcome of a step from the controller that took it to the one that reports it.
 //
-// So a status has one writer and one write, and is written even while the step fails or hangs.
-// A ledger is empty after a restart: a reader with no entry keeps what the status already says.
+// This gives each status one writer, which can write it even while the step fails or hangs.
+// A Map is empty after a restart, so a reader that finds no entry must keep what the status already says.
 package ledger
 
 import (
@@ -16,7 +16,7 @@ type Map[K comparable, V any] struct {
 	listeners Listeners[K]
 }
 
-// Listen adds a function that is told when a key's outcome changes. It must not block.
+// Listen adds a function that is called when a key's outcome changes. It must not block.
 func (m *Map[K, V]) Listen(listener func(K)) { m.listeners.Add(listener) }
 
 // Set records an outcome, which must not be changed afterwards.

@@ -14,7 +14,7 @@ const agedShare = 4
 type Position struct {
 	// Rank orders the keys of all tenants, the highest first.
 	Rank int
-	// Tenant is whose key it is. Within a rank, tenants take turns.
+	// Tenant is the namespace that the key belongs to. Within a rank, tenants take turns.
 	Tenant string
 	// Priority orders one tenant's keys within a rank, the highest first.
 	Priority int64
@@ -121,14 +121,14 @@ func (q *FairQueue[K]) Pop(now time.Time) (key K, at Position, ok bool) {
 
 // levels are the ranks, or the priorities, that have keys.
 type levels[T any] struct {
-	// all has the highest first. There are only a few.
+	// all is sorted with the highest level first.
 	all  []*level[T]
 	turn int
 }
 
 type level[T any] struct {
 	value int64
-	// since is when it was last empty.
+	// since is when the level was last empty.
 	since    time.Time
 	lastTurn int
 	content  T

@@ -145,6 +145,16 @@ func RequeueAfter(delay time.Duration) reconcile.Result {
 	return reconcile.Result{RequeueAfter: max(delay, time.Millisecond)}
 }
 
+// Sleep waits for a time on clock, and reports false if ctx ends first. It is for goroutines that are not reconcilers.
+func Sleep(ctx context.Context, clock clock.Clock, delay time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-clock.After(delay):
+		return true
+	}
+}
+
 // IsConflict reports whether a write lost to another write, so that it may succeed after a new read.
 func IsConflict(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 

@@ -40,7 +40,7 @@ func newCaches(ctx context.Context, connection *Connection) *Caches {
 		catalog: connection.Catalog, taints: taintCount{nodes: map[corev1.Taint]int{}},
 	}
 	c.NodesForbidden, c.PodsForbidden = Forbidden(c.Nodes), Forbidden(c.Pods)
-	registration, err := onChange(c.Nodes, c.taints.note)
+	registration, err := onChange(c.Nodes, c.taints.update)
 	utilruntime.Must(err) // Only an informer that has stopped refuses a handler.
 	c.taints.counted = registration
 	connection.OnOnline(sync.OnceFunc(func() {
@@ -50,7 +50,7 @@ func newCaches(ctx context.Context, connection *Connection) *Caches {
 	return c
 }
 
-// Kind returns the copy of a kind, watching it from now on.
+// Kind returns the cache of a kind, and starts its watch if necessary.
 func (c *Caches) Kind(ctx context.Context, kind schema.GroupVersionKind) (*mirror.Kind, error) {
 	resource, err := c.catalog.Resource(ctx, kind)
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *Caches) Locate(ctx context.Context, manifest *unstructured.Unstructured
 }
 
 // ListClaims returns the member's PersistentVolumeClaims in a namespace, or in all if that is empty.
-// The first call starts the watch, which a member without stateful workloads is spared.
+// The first call starts the watch, so that a member without stateful workloads does not pay for one.
 func (c *Caches) ListClaims(ctx context.Context, namespace string) (*mirror.Kind, []*mirror.Object, error) {
 	resource, err := c.catalog.Resource(ctx, corev1.SchemeGroupVersion.WithKind(interpret.PersistentVolumeClaim.Kind))
 	if err != nil {

@@ -18,10 +18,11 @@ import (
 
 const byOrder = "order"
 
-// parsed spares a Work's manifests being read again at each change of its status, and a CRD's for each of its objects.
+// parsed caches the result of order.Nodes. Otherwise a Work's manifests would be parsed at each change of its status,
+// and those of a CRD for each of its custom resources.
 var parsed = lru.New(4096)
 
-// indexWorks prepares a cache for Find. An index changes in one step with the cache, so it is never behind a Work that was read there.
+// indexWorks adds the index that Find uses. An index is updated together with the cache, so it includes every Work that can be read there.
 func indexWorks(ctx context.Context, cache client.FieldIndexer) error {
 	return cache.IndexField(ctx, &workv1alpha1.Work{}, byOrder, func(object client.Object) (keys []string) {
 		for _, node := range NodesOf(object.(*workv1alpha1.Work)) {
@@ -42,7 +43,7 @@ func NodesOf(work *workv1alpha1.Work) []order.Node {
 	}{work.UID, work.Generation, work.Annotations[v1alpha1.NeedsAnnotation], work.Annotations[v1alpha1.NeededAnnotation]}
 	kept, ok := parsed.Get(version)
 	if !ok {
-		// Without the Work, which would keep its manifests in memory.
+		// The cached nodes must not point to the Work, or they would keep its manifests in memory.
 		nodes := order.Nodes(work)
 		for i := range nodes {
 			nodes[i].Work = nil
@@ -57,7 +58,7 @@ func NodesOf(work *workv1alpha1.Work) []order.Node {
 	return nodes
 }
 
-// Find looks among the member's Works, as an order.Graph does. They are the cache's own, and must not be changed.
+// Find searches the member's Works, as an order.Graph does. The results belong to the cache and must not be changed.
 func (h *HubObjects) Find(ctx context.Context, key order.Key) ([]order.Node, error) {
 	var list workv1alpha1.WorkList
 	err := h.hub.Cache.List(ctx, &list, client.MatchingFields{byOrder: names.ExecutionNamespace(h.name) + "/" + string(key)}, client.UnsafeDisableDeepCopy)

@@ -20,11 +20,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// Hub is the little that per-member controllers have of the hub. They use it for their own Cluster and
+// Hub is the access that per-member controllers have to the hub. They use it for their own Cluster and
 // execution namespace only, so that the same code can run inside a member with no more rights than that.
 type Hub struct {
 	render.Hub
-	// Client reads from Cache, once that has our own writes.
+	// Client reads from Cache, and waits until the cache shows this process's own writes.
 	Client client.Client
 	Cache  client.Reader
 	// Live bypasses the cache.
@@ -35,7 +35,8 @@ type Hub struct {
 	Debounce loop.DebounceOptions
 	// Deliveries and Reports count the changes that wait in this process's queues, on their way to members and back.
 	Deliveries, Reports *loop.Depth
-	// Unprojected is the pause that the Member should have. It counts too, as a Member lags behind it and goes before its Works do.
+	// Unprojected returns the pause that the Member object should show. It is needed because that object is written
+	// after the pause begins, and is deleted before the Works are.
 	Unprojected func(context.Context) (*v1alpha1.Pause, error)
 	// TemplateDeleted reports whether a Work's template is gone. It is nil in an agent, which is told by an annotation on the Work.
 	TemplateDeleted func(context.Context, *workv1alpha1.Work) (bool, error)
@@ -72,7 +73,7 @@ func (h *HubObjects) Projection(ctx context.Context) (*v1alpha1.Member, error) {
 	return &projection, nil
 }
 
-// cachedProjection is Projection with no wait for our writes. It must not be changed.
+// cachedProjection is Projection without the wait for our own writes. The result must not be changed.
 func (h *HubObjects) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
 	return hub.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
 }
@@ -95,7 +96,7 @@ func (h *HubObjects) readPause() *v1alpha1.Pause {
 // OnWork calls listener, which must not block, for each later change.
 func (h *HubObjects) OnWork(listener func(WorkEvent)) { h.onWork.Add(listener) }
 
-// RecheckWorks queues every Work's name, behind any change.
+// RecheckWorks queues the name of every Work, behind the changes.
 func (h *HubObjects) RecheckWorks(ctx context.Context, queue *loop.Loop[string]) {
 	var list workv1alpha1.WorkList
 	if err := h.hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(h.name)), client.UnsafeDisableDeepCopy); err != nil {
@@ -115,7 +116,7 @@ func (h *HubObjects) Work(ctx context.Context, name string) (*workv1alpha1.Work,
 	return &work, nil
 }
 
-// TenantOf is the hub namespace that a Work comes from, or empty.
+// TenantOf returns the hub namespace that a Work comes from, or "".
 func (h *HubObjects) TenantOf(name string) string {
 	work := h.peekWork(name)
 	if work == nil {

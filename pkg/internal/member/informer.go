@@ -13,7 +13,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-// slimInformer never holds more than a page of whole objects. slim may be given its own result.
+// slimInformer returns an informer that stores only what slim returns, and holds at most one page of whole objects while it lists.
+// slim must accept its own result as input.
 func slimInformer(source *cache.ListWatch, kind runtime.Object, slim cache.TransformFunc) cache.SharedIndexInformer {
 	paged := &cache.ListWatch{ListWithContextFunc: mirror.Paged(source.ListWithContextFunc, slim), WatchFuncWithContext: source.WatchFuncWithContext}
 	informer := cache.NewSharedIndexInformer(paged, kind, 0, nil)
@@ -34,9 +35,9 @@ func onChange[T runtime.Object](informer cache.SharedIndexInformer, listener fun
 	return informer.AddEventHandler(loop.Handler(func(e loop.Event[T]) { listener(e.Old, e.New) }))
 }
 
-// Forbidden returns a function that reports whether the member is refusing an informer, which must not have started.
+// Forbidden returns a function that reports whether the member forbids an informer's requests. Call it before the informer starts.
 func Forbidden(informer cache.SharedIndexInformer) func() bool {
-	// The version that it had reached when it was refused. Any later one shows that it works again.
+	// This is the informer's resource version when it was refused. Any later version shows that it works again.
 	var refusedAt atomic.Pointer[string]
 	utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		if apierrors.IsForbidden(err) {

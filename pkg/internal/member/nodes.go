@@ -53,7 +53,7 @@ func NodeReady(node *corev1.Node) bool {
 // AllNodes returns the cache's own Nodes, which must not be changed.
 func (c *Caches) AllNodes() []*corev1.Node { return contents[*corev1.Node](c.Nodes) }
 
-// Node is one of AllNodes, or nil.
+// Node returns the cache's own Node, or nil.
 func (c *Caches) Node(name string) *corev1.Node {
 	stored, _, _ := c.Nodes.GetStore().GetByKey(name)
 	node, _ := stored.(*corev1.Node)
@@ -66,7 +66,7 @@ func (c *Caches) OnNode(listener func(before, after *corev1.Node)) error {
 	return err
 }
 
-// taintCount is how many Nodes have each taint, so that delivery need not look through them all.
+// taintCount counts the Nodes that have each taint, so that delivery does not have to scan all Nodes.
 type taintCount struct {
 	counted cache.ResourceEventHandlerRegistration
 	mu      sync.Mutex
@@ -74,7 +74,7 @@ type taintCount struct {
 	changed ledger.Listeners[struct{}]
 }
 
-func (t *taintCount) note(before, after *corev1.Node) {
+func (t *taintCount) update(before, after *corev1.Node) {
 	t.mu.Lock()
 	changed := false
 	add := func(node *corev1.Node, step int) {
@@ -84,7 +84,8 @@ func (t *taintCount) note(before, after *corev1.Node) {
 		for _, taint := range node.Spec.Taints {
 			taint.TimeAdded = nil
 			changed = changed || t.nodes[taint] == 0 || t.nodes[taint]+step == 0
-			if t.nodes[taint] += step; t.nodes[taint] == 0 {
+			t.nodes[taint] += step
+			if t.nodes[taint] == 0 {
 				delete(t.nodes, taint)
 			}
 		}
@@ -97,7 +98,7 @@ func (t *taintCount) note(before, after *corev1.Node) {
 	}
 }
 
-// Taints lists those that some Node has now. ok is false until the Nodes have been listed.
+// Taints lists the taints that any Node has now. ok is false until the Nodes have been listed.
 func (c *Caches) Taints() (taints []corev1.Taint, ok bool) {
 	ok = c.taints.counted.HasSynced()
 	c.taints.mu.Lock()

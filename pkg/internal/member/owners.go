@@ -9,16 +9,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// MaxOwners is how far up from a Pod its workload is looked for.
+// MaxOwners is how many owner references are followed from a Pod to find its workload.
 const MaxOwners = 4
 
 // Owners finds the controllers of the objects between Pods and their workloads, which no cache holds.
-// It remembers what was asked in this round and the last. The zero value is ready, for one goroutine.
+// It caches the answers of this round and the previous one. The zero value is ready, and is not safe for concurrent use.
 type Owners struct {
 	now, last map[types.UID]*metav1.OwnerReference
 }
 
-// NextRound forgets what the round that ends did not ask about.
+// NextRound starts a new round, and drops the answers that the last round did not use.
 func (o *Owners) NextRound() { o.now, o.last = nil, o.now }
 
 // Of returns an object's controller, or nil if it has none.

@@ -16,8 +16,8 @@ import (
 // ErrPaused is in the error of every write to a paused member, and of every deletion by an agent that is cut off. None of them has been sent.
 var ErrPaused = errors.New("the member is paused")
 
-// storesNothing matches the posts that only ask: without them a long pause would outlast the hub's token.
-var storesNothing = regexp.MustCompile(`(/api/v1/namespaces/[^/]+/serviceaccounts/[^/]+/token|/apis/auth[a-z]+\.k8s\.io/v1/selfsubject[a-z]*reviews)$`)
+// readOnlyPosts matches the POST requests that store nothing. They are allowed in a pause, so that the hub's token can still be renewed.
+var readOnlyPosts = regexp.MustCompile(`(/api/v1/namespaces/[^/]+/serviceaccounts/[^/]+/token|/apis/auth[a-z]+\.k8s\.io/v1/selfsubject[a-z]*reviews)$`)
 
 // Guard tells a Connection when it must not write.
 type Guard struct {
@@ -31,11 +31,11 @@ type pauseState struct {
 	mu      sync.Mutex
 	paused  bool
 	changed ledger.Listeners[struct{}]
-	// writing counts the writes that may be on their way.
+	// writing counts the writes that may be in flight.
 	writing atomic.Int32
 }
 
-// Pause returns what stops writes to the member, or nil. It is read afresh each time, so that no start-up order can open a gap.
+// Pause returns what stops writes to the member, or nil. It is read on each call, so that no write can slip through during start-up.
 func (c *Connection) Pause() *v1alpha1.Pause {
 	c.pause.mu.Lock()
 	pause := c.guard.Pause()
@@ -57,7 +57,7 @@ func (c *Connection) OnPause(listener func()) { c.pause.changed.Add(func(struct{
 // Writing reports whether a write has been sent and not yet answered.
 func (c *Connection) Writing() bool { return c.pause.writing.Load() > 0 }
 
-// guardedTransport is under every client of the member, so a pause holds whether or not a controller thinks of it.
+// guardedTransport is used by every client of the member, so that no controller can forget to check for a pause.
 type guardedTransport struct {
 	connection *Connection
 	next       http.RoundTripper
@@ -67,7 +67,7 @@ func (g guardedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if !writes(request) {
 		return g.next.RoundTrip(request)
 	}
-	// Counted first: whoever sees the pause and then no write knows that none will follow.
+	// The write is counted before the check, so a caller that sees the pause and then no write in flight knows that none will follow.
 	g.connection.pause.writing.Add(1)
 	defer g.connection.pause.writing.Add(-1)
 	if !g.connection.Paused() && (request.Method != http.MethodDelete || !g.connection.CutOff()) {
@@ -86,9 +86,9 @@ func writes(request *http.Request) bool {
 	switch {
 	case request.Method == http.MethodGet, request.Method == http.MethodHead:
 		return false
-	case request.Method == http.MethodPost && storesNothing.MatchString(request.URL.Path):
+	case request.Method == http.MethodPost && readOnlyPosts.MatchString(request.URL.Path):
 		return false
 	}
-	// A deletion takes its options from its body.
+	// A deletion takes its options from its body, so dryRun in its query proves nothing.
 	return request.Method == http.MethodDelete || request.URL.Query().Get("dryRun") != metav1.DryRunAll
 }

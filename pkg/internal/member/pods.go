@@ -24,16 +24,16 @@ import (
 // maxKins bounds the memory of what Pods share. Forgetting only makes later Pods share less.
 const maxKins = 4096
 
-// Pod is what is kept of an unfinished Pod.
+// Pod is the part of an unfinished Pod that the cache keeps.
 type Pod struct {
 	Namespace, Name, ResourceVersion string
 
 	Node string
 	*Kin
 	Terminating bool
-	// Cards is the shared GPUs that it was given.
+	// Cards lists the shared GPUs that the Pod was given.
 	Cards string
-	// Unscheduled, for a Pod that waits for a Node, has its UID, its owners and what limits where it may go.
+	// Unscheduled is set for a Pod that waits for a Node. It has the Pod's UID, owners and scheduling constraints.
 	Unscheduled *corev1.Pod
 	// Refusal is set while the scheduler has no Node for it.
 	Refusal *Refusal
@@ -45,19 +45,19 @@ type Kin struct {
 	Asks     []vgpu.Ask
 	// Owner is the controller, or nil.
 	Owner *metav1.OwnerReference
-	// Deployment is the name of the owner's own, where the owner's name gives that away.
+	// Deployment is the name of the owning ReplicaSet's Deployment, if the ReplicaSet's name shows it.
 	Deployment string
-	// Revision is that of its Deployment's or StatefulSet's template.
+	// Revision is the hash of the Pod template of its Deployment or StatefulSet.
 	Revision string
 }
 
-// Refusal is a scheduler's verdict.
+// Refusal says why the scheduler found no Node for a Pod, and since when.
 type Refusal struct {
 	Since   time.Time
 	Message string
 }
 
-// GetObjectMeta is all that an informer needs, which spares each Pod a whole ObjectMeta.
+// GetObjectMeta builds the metadata that an informer needs, so that each Pod does not have to store a whole ObjectMeta.
 func (p *Pod) GetObjectMeta() metav1.Object {
 	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, ResourceVersion: p.ResourceVersion}
 }
@@ -69,22 +69,22 @@ func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 func (p *Pod) DeepCopyObject() runtime.Object { return p }
 
 func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	var keeper podKeeper
+	var trimmer podTrimmer
 	unfinished := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed"))
 	return slimInformer(unfinished, &corev1.Pod{}, func(object any) (any, error) {
 		if pod, ok := object.(*corev1.Pod); ok {
-			return keeper.keep(pod), nil
+			return trimmer.trim(pod), nil
 		}
 		return object, nil
 	})
 }
 
-type podKeeper struct {
+type podTrimmer struct {
 	mu   sync.Mutex
 	kins map[string]*Kin
 }
 
-func (k *podKeeper) keep(pod *corev1.Pod) *Pod {
+func (k *podTrimmer) trim(pod *corev1.Pod) *Pod {
 	kept := &Pod{
 		Namespace: unique.Make(pod.Namespace).Value(), Name: pod.Name, ResourceVersion: pod.ResourceVersion, Node: unique.Make(pod.Spec.NodeName).Value(),
 		Kin: k.kinOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
@@ -107,7 +107,7 @@ func (k *podKeeper) keep(pod *corev1.Pod) *Pod {
 	return kept
 }
 
-func (k *podKeeper) kinOf(pod *corev1.Pod) *Kin {
+func (k *podTrimmer) kinOf(pod *corev1.Pod) *Kin {
 	// A Pod that is being resized holds the larger of its two sizes.
 	options := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
 	kin := &Kin{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
@@ -138,10 +138,10 @@ func (k *podKeeper) kinOf(pod *corev1.Pod) *Kin {
 	return kin
 }
 
-// AllPods is AllNodes for Pods.
+// AllPods returns the cache's own Pods, which must not be changed.
 func (c *Caches) AllPods() []*Pod { return contents[*Pod](c.Pods) }
 
-// OnPod is OnNode for Pods.
+// OnPod calls listener for every Pod and every later change. before is nil for a new Pod, and after is nil for one that is gone.
 func (c *Caches) OnPod(listener func(before, after *Pod)) error {
 	_, err := onChange(c.Pods, listener)
 	return err

@@ -27,11 +27,11 @@ func replica(deployment, name, cpu string) *corev1.Pod {
 
 var _ = Describe("A cached Pod", func() {
 	It("shares what it has in common with its siblings, and knows its Deployment", func() {
-		var keeper podKeeper
-		a, b, resized := keeper.keep(replica("web", "a", "1")), keeper.keep(replica("web", "b", "1")), keeper.keep(replica("web", "c", "2"))
+		var trimmer podTrimmer
+		a, b, resized := trimmer.trim(replica("web", "a", "1")), trimmer.trim(replica("web", "b", "1")), trimmer.trim(replica("web", "c", "2"))
 		Expect(a.Kin).To(BeIdenticalTo(b.Kin))
 		Expect(resized.Requests.Cpu().String()).To(Equal("2"))
-		Expect(keeper.keep(replica("db", "a", "1")).Deployment).To(Equal("db"))
+		Expect(trimmer.trim(replica("db", "a", "1")).Deployment).To(Equal("db"))
 		Expect(cache.MetaNamespaceKeyFunc(a)).To(Equal("shop/web-5d4f-a"))
 	})
 })
@@ -46,15 +46,15 @@ func BenchmarkPodCache(b *testing.B) {
 		return float64(stats.HeapAlloc)
 	}
 	for b.Loop() {
-		var keeper podKeeper
+		var trimmer podTrimmer
 		before, store := heap(), cache.NewStore(cache.MetaNamespaceKeyFunc)
 		for i := range pods {
-			if err := store.Add(keeper.keep(replica(fmt.Sprint("web", i/10), fmt.Sprint(i), "1"))); err != nil {
+			if err := store.Add(trimmer.trim(replica(fmt.Sprint("web", i/10), fmt.Sprint(i), "1"))); err != nil {
 				b.Fatal(err)
 			}
 		}
 		b.ReportMetric((heap()-before)/pods, "B/Pod")
 		runtime.KeepAlive(store)
-		runtime.KeepAlive(&keeper)
+		runtime.KeepAlive(&trimmer)
 	}
 }

@@ -16,8 +16,8 @@ import (
 // ProjectionEvent is a change of the member's Member object, into which the hub projects its policies.
 type ProjectionEvent = loop.Event[*v1alpha1.Member]
 
-// TolerationPolicies returns those that select an object, and the taints to judge them by.
-// Until that is known for a workload the error is mirror.ErrNotSynced: a guess would cost a rollout.
+// TolerationPolicies returns the policies that select an object, and the taints to evaluate them against.
+// While those are unknown for a workload it returns mirror.ErrNotSynced, because a wrong guess would restart the workload's Pods.
 func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]tolerate.Policy, []v1alpha1.SeenTaint, error) {
 	projection, err := m.cachedProjection(ctx)
 	if projection == nil {
@@ -33,7 +33,7 @@ func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Un
 	if !tolerate.NeedTaints(policies) {
 		return policies, nil, nil
 	}
-	// The stored taints lack any that came while the manager was down.
+	// The stored taints do not include any that appeared while the manager was down.
 	if _, listed := m.Taints(); !listed {
 		return nil, nil, fmt.Errorf("the member's Nodes: %w", mirror.ErrNotSynced)
 	}

@@ -22,7 +22,7 @@ const (
 // secretHeader matches the names of headers that carry credentials. crds/admission/clusters.yaml repeats it.
 var secretHeader = regexp.MustCompile(`(?i)auth|cookie|token|secret|key|passw`)
 
-// SplitProxy returns a proxy's URL without its user and password, and those as a Secret's data.
+// SplitProxy returns a proxy's URL without its user and password, and returns these two as the data of a Secret.
 func SplitProxy(proxy string) (public string, data map[string][]byte) {
 	data = map[string][]byte{}
 	parsed, err := url.Parse(proxy)
@@ -35,11 +35,11 @@ func SplitProxy(proxy string) (public string, data map[string][]byte) {
 	return parsed.String(), data
 }
 
-// MoveProxyCredentials takes them out of a Cluster and puts them in its Secret. It reports whether there were any.
+// MoveProxyCredentials moves a proxy's credentials from a Cluster to its Secret. It reports whether there were any.
 func MoveProxyCredentials(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) bool {
 	public, data := SplitProxy(cluster.Spec.ProxyURL)
 	cluster.Spec.ProxyURL = public
-	// Headers that cannot be read were not being sent.
+	// Headers that cannot be parsed were never sent, so nothing is lost by dropping them.
 	headers, _ := secretHeaders(secret)
 	for name, value := range cluster.Spec.ProxyHeader {
 		if secretHeader.MatchString(name) {
@@ -51,7 +51,7 @@ func MoveProxyCredentials(cluster *clusterv1alpha1.Cluster, secret *corev1.Secre
 	if len(data) == 0 {
 		return false
 	}
-	// kubectl's record of the manifest has them too.
+	// kubectl's last-applied annotation contains the credentials too.
 	delete(cluster.Annotations, corev1.LastAppliedConfigAnnotation)
 	if secret.Data == nil {
 		secret.Data = map[string][]byte{}
@@ -69,7 +69,7 @@ func secretHeaders(secret *corev1.Secret) (map[string]string, error) {
 	return headers, nil
 }
 
-// addProxyCredentials adds those of a Secret to what the Cluster says.
+// addProxyCredentials adds the proxy's credentials from a Secret to the settings from the Cluster.
 func (s *Settings) addProxyCredentials(secret *corev1.Secret) error {
 	if user, found := secret.Data[proxyUsernameKey]; found && s.Proxy != "" {
 		if proxy, err := url.Parse(s.Proxy); err == nil && proxy.User == nil {

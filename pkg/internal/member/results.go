@@ -17,12 +17,12 @@ import (
 // Result is how a batch workload ended before it was deleted in the member. Its Phase is empty if it had not ended.
 type Result struct {
 	Phase interpret.Phase
-	// Last is the object as it was. After a restart there is only the status that its Work has Recorded.
+	// Last is the object's last state. After a restart it is nil, and Recorded has the status from its Work.
 	Last     *mirror.Object
 	Recorded *runtime.RawExtension
 }
 
-// Result is for a Work's object that is gone or being deleted.
+// Result returns how a Work's object ended, if the object is gone or is being deleted.
 func (m *Member) Result(ctx context.Context, work *workv1alpha1.Work, ref names.Ref) (_ Result, err error) {
 	if last, ok := m.deleted.Get(ref); ok && last.Labels[workv1alpha2.WorkPermanentIDLabel] == work.Labels[workv1alpha2.WorkPermanentIDLabel] {
 		var rule interpret.Rule
@@ -51,17 +51,17 @@ func RecordedPhase(work *workv1alpha1.Work, ref names.Ref) (interpret.Phase, *ru
 	return "", nil
 }
 
-// ForgetResult is for when the Work goes.
+// ForgetResult drops what is remembered of an object. Call it when the object's Work is deleted.
 func (m *Member) ForgetResult(ref names.Ref) { m.deleted.Delete(ref) }
 
 // rememberDeleted keeps an object as it was when its deletion began, since its Work may not say yet that it has finished.
-// It cannot wait for a script, so Result judges the object.
+// A listener must not wait for a script, so the object is interpreted later, in Result.
 func (m *Member) rememberDeleted(ctx context.Context, change mirror.Change) {
 	old := change.Old
 	if old == nil || change.New != nil && change.New.DeletionTimestamp == nil {
 		return
 	}
-	// A Job can finish while it is being deleted. Other kinds only seem to.
+	// A Job can really finish while it is being deleted. For other kinds, a finished phase at that point is only an effect of the deletion.
 	if kind := old.Ref.GroupKind(); !interpret.BuiltIn(kind).CanFinish() || old.DeletionTimestamp != nil && kind != interpret.Job {
 		return
 	}

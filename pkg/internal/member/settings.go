@@ -30,9 +30,9 @@ type Settings struct {
 	Proxy               string
 	ProxyHeader         map[string]string
 	TakeOver            string
-	// Fault is why the rest is incomplete.
+	// Fault says why the other fields are incomplete.
 	Fault string
-	// Own is an agent's connection to the member that it runs in. With it, the fields above but TakeOver only describe.
+	// Own is an agent's connection to the member that it runs in. If it is set, the fields above other than TakeOver are used only in messages.
 	Own *rest.Config
 }
 
@@ -66,7 +66,7 @@ func SettingsOf(cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) Setting
 
 // Config returns how to dial, and a function that drops every open connection.
 // Settings that cannot work give a config whose requests fail with ErrUnusable, so that one path reports all faults.
-func (s Settings) Config() (config *rest.Config, hangUp func()) {
+func (s Settings) Config() (config *rest.Config, disconnect func()) {
 	dialer := connrotation.NewDialer((&net.Dialer{Timeout: 10 * time.Second, KeepAlive: 30 * time.Second}).DialContext)
 	if s.Own != nil {
 		config = rest.CopyConfig(s.Own)

@@ -23,8 +23,8 @@ var _ = Describe("Settings", func() {
 	var secret *corev1.Secret
 	// ask returns the Authorization header that the server saw.
 	ask := func(ctx context.Context) (string, error) {
-		config, hangUp := member.SettingsOf(cluster, secret).Config()
-		defer hangUp()
+		config, disconnect := member.SettingsOf(cluster, secret).Config()
+		defer disconnect()
 		answer, err := kubernetes.NewForConfigOrDie(config).RESTClient().Get().AbsPath("/readyz").MaxRetries(0).DoRaw(ctx)
 		return string(answer), err
 	}

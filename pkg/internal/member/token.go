@@ -18,7 +18,7 @@ type tokenState struct {
 	changed          ledger.Listeners[struct{}]
 }
 
-// Token is the one that requests carry now. Settings.Token is the first.
+// Token returns the token that requests use now. Settings.Token is the one that they started with.
 func (c *Connection) Token() string {
 	c.token.mu.Lock()
 	defer c.token.mu.Unlock()
@@ -35,7 +35,7 @@ func (c *Connection) ExpectToken(token string) {
 	c.token.renewed = token
 }
 
-// accepts reports whether the Member can go on with these settings, and takes up a renewed token in them.
+// accepts reports whether the Connection can continue with these settings. If they have the expected renewed token, it switches to that.
 // Any other token may have other rights, which open watches would not notice, so it needs a new Member.
 func (c *Connection) accepts(settings Settings) bool {
 	token := settings.Token
@@ -55,7 +55,7 @@ func (c *Connection) accepts(settings Settings) bool {
 	return same || renewed
 }
 
-// ConfigWith is the member's connection with a token of the caller's choice. A pause holds for it too.
+// ConfigWith returns the member's client configuration with another token. A pause stops its writes too.
 func (c *Connection) ConfigWith(token string) *rest.Config {
 	config := rest.CopyConfig(c.config)
 	config.BearerToken = token

@@ -17,7 +17,7 @@ import (
 // WorkEvent is a change of one of the member's Works.
 type WorkEvent = loop.Event[*workv1alpha1.Work]
 
-// WorkName is the Work that an object in the member says it came from.
+// WorkName returns the name of the Work that an object in the member came from, according to its annotation.
 func WorkName(object *mirror.Object) string {
 	return object.Annotations[workv1alpha2.WorkNameAnnotation]
 }
@@ -28,7 +28,7 @@ func Identified(id workv1alpha1.ResourceIdentifier) (names.Ref, schema.GroupVers
 	return names.NewRef(kind.GroupKind(), id.Namespace, id.Name), kind
 }
 
-// Subjects are what an event about a manifest is recorded on: its Work, and its template if it has one.
+// Subjects returns the objects on which an event about a manifest is recorded: its Work, and its template if it has one.
 func Subjects(work *workv1alpha1.Work, manifest *unstructured.Unstructured) []runtime.Object {
 	uid, _, _ := unstructured.NestedString(manifest.Object, "metadata", "annotations", workv1alpha2.ResourceTemplateUIDAnnotation)
 	if uid == "" {

@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Of returns the pause in force for a Cluster, or nil. all is the hub's, or nil.
+// Of returns the pause in force for a Cluster, or nil. all is the pause of the whole hub, or nil.
 func Of(cluster metav1.Object, all *v1alpha1.Pause) *v1alpha1.Pause {
 	if own := stored(cluster); own != nil {
 		return own
@@ -44,13 +44,13 @@ func OfHub(ctx context.Context, reader client.Reader) (*v1alpha1.Pause, error) {
 	return all, nil
 }
 
-// OfMember is Of for a Cluster and the hub as reader has it.
+// OfMember returns the pause in force for a Cluster, and reads the hub's pause from reader.
 func OfMember(ctx context.Context, reader client.Reader, cluster metav1.Object) (*v1alpha1.Pause, error) {
 	all, err := OfHub(ctx, reader)
 	return Of(cluster, all), err
 }
 
-// stored takes whatever it cannot decode for a reason: a stop that is mistyped must still stop.
+// stored decodes the pause annotation. Text that is not JSON is used as the reason, because a mistyped pause must still stop writes.
 func stored(object metav1.Object) *v1alpha1.Pause {
 	text, ok := object.GetAnnotations()[v1alpha1.PausedAnnotation]
 	if !ok {
@@ -87,14 +87,14 @@ func One(ctx context.Context, writer client.Writer, name, reason string) error {
 	return annotate(ctx, writer, clusterNamed(name), map[string]any{v1alpha1.PausedAnnotation: encode(begin(reason))})
 }
 
-// All pauses every member, those that were let go from an earlier pause and those that join later included.
-// It needs no manager, and one that starts afterwards writes to no member.
+// All pauses every member, including those that were resumed during an earlier pause and those that join later.
+// It works without a manager, and a manager that starts afterwards writes to no member.
 func All(ctx context.Context, c client.Client, reason string) error {
 	all := begin(reason)
 	if err := annotate(ctx, c, systemNamespace(), map[string]any{v1alpha1.PausedAnnotation: encode(all)}); err != nil {
 		return fmt.Errorf("pausing the hub: %w", err)
 	}
-	// The manager would project it too, but a member's own controllers may be running before it is.
+	// The manager also copies the pause to each Member, but agents may be running while the manager is not.
 	all.All = true
 	var clusters clusterv1alpha1.ClusterList
 	if err := c.List(ctx, &clusters); err != nil {
@@ -109,12 +109,12 @@ func All(ctx context.Context, c client.Client, reason string) error {
 	return nil
 }
 
-// Resume lets a member go, from its own pause and from all, which is the hub's or nil.
+// Resume ends a member's own pause, and exempts the member from all, which is the pause of the whole hub or nil.
 func Resume(ctx context.Context, writer client.Writer, name string, all *v1alpha1.Pause) error {
 	changes := map[string]any{v1alpha1.PausedAnnotation: nil, v1alpha1.ResumedAnnotation: nil}
 	if all != nil {
 		if all.Since == nil {
-			// An exception names the pause that it is from, or it would outlast it.
+			// An exemption names its pause by the start time. Otherwise it would also apply to the next pause.
 			dated := begin(all.Reason)
 			if err := annotate(ctx, writer, systemNamespace(), map[string]any{v1alpha1.PausedAnnotation: encode(dated)}); err != nil {
 				return err
@@ -131,7 +131,7 @@ func ResumeHub(ctx context.Context, writer client.Writer) error {
 	return annotate(ctx, writer, systemNamespace(), map[string]any{v1alpha1.PausedAnnotation: nil})
 }
 
-// Ask has a paused member's controllers list what they hold back. The answer carries id.
+// Ask requests a list of the writes that a pause prevents in a member. The answer carries id.
 func Ask(ctx context.Context, writer client.Writer, name, id string) error {
 	member := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(name), Name: name}}
 	return annotate(ctx, writer, member, map[string]any{v1alpha1.SurveyAnnotation: id})

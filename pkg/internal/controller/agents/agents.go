@@ -1,4 +1,4 @@
-// Package agents is the hub's side of pull members: it judges their certificate requests, watches their Leases and records their events.
+// Package agents is the hub's side of pull members. It approves their certificate requests, watches their Leases and records their events.
 package agents
 
 import (
@@ -33,8 +33,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				need()
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) { events.noteWork(ctx, e) }),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) { events.note(ctx, e) }))
+		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) { events.onWork(ctx, e) }),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) { events.onMember(ctx, e) }))
 	return func(ctx context.Context) error {
 		select {
 		case <-ctx.Done():

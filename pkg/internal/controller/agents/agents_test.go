@@ -16,8 +16,8 @@ import (
 var _ = DescribeTable("A Lease runs out",
 	func(seconds *int32, reported bool, after time.Duration, reason string) {
 		lease := coordinationv1.LeaseSpec{LeaseDurationSeconds: seconds}
-		Expect(lapsed(lease, reported, after-time.Millisecond)).To(BeNil())
-		Expect(lapsed(lease, reported, after)).To(HaveField("Reason", reason))
+		Expect(expiredCondition(lease, reported, after-time.Millisecond)).To(BeNil())
+		Expect(expiredCondition(lease, reported, after)).To(HaveField("Reason", reason))
 	},
 	Entry("when its agent says", new(int32(40)), true, 40*time.Second, "ClusterStatusUnknown"),
 	Entry("after five minutes, whatever its agent says", new(int32(1<<30)), true, 5*time.Minute, "ClusterStatusUnknown"),
@@ -41,12 +41,12 @@ var _ = DescribeTable("The date of a change of Ready",
 	Entry("is corrected if it is new and behind", time.Minute, time.Hour, true),
 )
 
-var _ = Describe("A member's allowance of events", func() {
+var _ = Describe("A member's eventBudget of events", func() {
 	It("has a bounded number of reasons", func() {
-		a := allowance{map[string]*rate.Limiter{}, sets.New[string]()}
+		a := eventBudget{map[string]*rate.Limiter{}, sets.New[string]()}
 		for i := range maxReasons + 1 {
-			Expect(a.admits(v1alpha1.AgentEvent{Type: "Warning", Reason: fmt.Sprint("Reason", i)})).To(Equal(i < maxReasons))
+			Expect(a.admits(v1alpha1.AgentEvent{Type: "Warning", Reason: fmt.Sprint("Reason", i)}, time.Now())).To(Equal(i < maxReasons))
 		}
-		Expect(a.admits(v1alpha1.AgentEvent{Type: "Warning", Reason: "Reason0"})).To(BeTrue())
+		Expect(a.admits(v1alpha1.AgentEvent{Type: "Warning", Reason: "Reason0"}, time.Now())).To(BeTrue())
 	})
 })

@@ -64,7 +64,8 @@ func (a approver) reconcile(ctx context.Context, name string) (reconcile.Result,
 	return reconcile.Result{}, client.IgnoreNotFound(a.hub.Client.SubResource("approval").Update(ctx, &asked))
 }
 
-// pin gives a Cluster that was joined unseen the ID of the first cluster to enrol, after the checks that join would have made.
+// pin sets the ID of a Cluster that was joined without access to the member. It uses the ID of the first cluster to enrol,
+// after the checks that join would have made.
 func (a approver) pin(ctx context.Context, cluster *clusterv1alpha1.Cluster, id string) (refusal, err error) {
 	if len(validation.IsDNS1123Label(id)) > 0 {
 		return fmt.Errorf("the annotation %s must be the UID of the member's kube-system namespace", v1alpha1.ClusterIDAnnotation), nil

@@ -12,10 +12,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// departedFor is how long after a Work has gone its agent may still have events about it to send.
+// departedFor is how long after a Work's removal its agent may still send events about it.
 const departedFor = 10 * time.Minute
 
-// departed remembers what removed Works were about. An agent lets a Work go at once, and sends its events in batches, so they come later.
+// departed remembers the subjects of removed Works. An agent removes a Work's finalizer at once but sends events in batches, so these arrive later.
 // It is filled from the hub's own Works, never from what an agent says, and is safe for concurrent use.
 type departed struct{ subjects *cache.Expiring }
 
@@ -44,7 +44,7 @@ func (d departed) note(work *workv1alpha1.Work) {
 	}
 }
 
-// find returns nil unless the object has lately left that member.
+// find returns nil unless the object has recently left that member.
 func (d departed) find(cluster string, ref names.Ref) *corev1.ObjectReference {
 	found, _ := d.subjects.Get(placed{names.ExecutionNamespace(cluster), ref})
 	subject, _ := found.(*corev1.ObjectReference)

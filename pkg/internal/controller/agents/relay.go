@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -21,36 +22,36 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// One member's share of the hub's events, for each type. The hub's recorder keeps some state for each reason.
+// These limit one member's events, for each type. Reasons are limited because the hub's recorder keeps state for each.
 const (
 	eventsPerSecond, eventBurst = 5, 200
 	maxReasons                  = 64
 )
 
-type allowance struct {
+type eventBudget struct {
 	rates   map[string]*rate.Limiter
 	reasons sets.Set[string]
 }
 
-func (a allowance) admits(event v1alpha1.AgentEvent) bool {
+func (a eventBudget) admits(event v1alpha1.AgentEvent, now time.Time) bool {
 	if len(a.reasons) < maxReasons {
 		a.reasons.Insert(event.Reason)
 	}
 	if a.rates[event.Type] == nil {
 		a.rates[event.Type] = rate.NewLimiter(eventsPerSecond, eventBurst)
 	}
-	return a.reasons.Has(event.Reason) && a.rates[event.Type].Allow()
+	return a.reasons.Has(event.Reason) && a.rates[event.Type].AllowN(now, 1)
 }
 
-// relay records the events that agents leave in their Members' status. One goroutine calls note.
+// relay records the events that agents leave in their Members' status. Only one goroutine calls onMember.
 type relay struct {
-	hub        *hub.View
-	allowances map[string]allowance
-	departed   departed
+	hub      *hub.View
+	budgets  map[string]eventBudget
+	departed departed
 }
 
-// noteWork may be called beside note. It begins when a deletion does, as the cache drops a Work before its listeners hear of that.
-func (r *relay) noteWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) {
+// onWork may run concurrently with onMember. It records a Work as soon as its deletion begins, as the cache drops a Work before it calls listeners.
+func (r *relay) onWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) {
 	if !e.Deleted && e.Object.DeletionTimestamp.IsZero() {
 		return
 	}
@@ -60,23 +61,23 @@ func (r *relay) noteWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) 
 	}
 }
 
-func (r *relay) note(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
+func (r *relay) onMember(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
 	name, batch := e.Object.Name, e.Object.Status.Events
 	if e.Deleted {
-		delete(r.allowances, name)
+		delete(r.budgets, name)
 	}
 	if e.Deleted || e.Initial || batch == nil || e.Object.Namespace != names.ExecutionNamespace(name) ||
 		!e.Created && e.Old.Status.Events != nil && e.Old.Status.Events.ID == batch.ID {
 		return
 	}
-	if r.allowances == nil {
-		r.allowances = map[string]allowance{}
+	if r.budgets == nil {
+		r.budgets = map[string]eventBudget{}
 	}
-	if _, known := r.allowances[name]; !known {
-		r.allowances[name] = allowance{map[string]*rate.Limiter{}, sets.New[string]()}
+	if _, known := r.budgets[name]; !known {
+		r.budgets[name] = eventBudget{map[string]*rate.Limiter{}, sets.New[string]()}
 	}
 	for _, event := range batch.Items {
-		if !r.allowances[name].admits(event) {
+		if !r.budgets[name].admits(event, r.hub.Clock.Now()) {
 			continue
 		}
 		subject, shared := r.subject(ctx, name, event.Object)
@@ -93,7 +94,7 @@ func (r *relay) note(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
 	}
 }
 
-// subject finds what an event is about among the member's own objects, or returns nil. A template is shared with other members.
+// subject finds an event's subject among the member's own objects, or returns nil. shared is true for a template, which other members also have.
 func (r *relay) subject(ctx context.Context, cluster string, about corev1.ObjectReference) (subject runtime.Object, shared bool) {
 	ref := refOf(&about)
 	if subject, shared = r.present(ctx, cluster, ref); subject != nil {
@@ -105,7 +106,7 @@ func (r *relay) subject(ctx context.Context, cluster string, about corev1.Object
 	return nil, false
 }
 
-// present is subject for what the member has now.
+// present finds the subject among the objects that the member has now.
 func (r *relay) present(ctx context.Context, cluster string, ref names.Ref) (subject runtime.Object, shared bool) {
 	switch ref {
 	case names.Ref{Group: clusterv1alpha1.GroupName, Kind: clusterv1alpha1.ResourceKindCluster, Name: cluster}:

@@ -20,12 +20,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// settleRights gives an agent its rights, or takes them from one that the Cluster no longer has.
-// Roles are not watched. An agent that has lost them falls silent, and so they are looked at again when readiness changes.
-func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (_ reconcile.Result, err error) {
+// reconcileRights gives an agent its rights, or takes them from one that the Cluster no longer has.
+// Roles are not watched. An agent that has lost its rights stops reporting, so they are checked again when the member's readiness changes.
+func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace) (_ reconcile.Result, err error) {
 	var state string
 	if enrol.Pulls(cluster) {
-		state = fmt.Sprintln(cluster.UID, cluster.Generation, space.UID, enrol.User(cluster), aggregate.Unreachable(cluster))
+		state = fmt.Sprintln(cluster.UID, cluster.Generation, namespace.UID, enrol.User(cluster), aggregate.Unreachable(cluster))
 	}
 	if last, known := c.rights.Load(cluster.Name); known && last == state {
 		return reconcile.Result{}, nil
@@ -34,7 +34,7 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	switch {
 	case !enrol.Pulls(cluster):
 		err = c.revoke(ctx, cluster.Name)
-	case !space.DeletionTimestamp.IsZero():
+	case !namespace.DeletionTimestamp.IsZero():
 		return loop.RequeueAfter(time.Second), c.cancelWithdrawals(ctx, cluster.Name)
 	default:
 		err = enrol.Grant(ctx, c.Hub.Live, cluster)
@@ -47,8 +47,8 @@ func (c *Controller) settleRights(ctx context.Context, cluster *clusterv1alpha1.
 	return reconcile.Result{}, err
 }
 
-// cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role goes with that, so it could
-// withdraw nothing. A deleted Work with no reason is made again, and can be withdrawn then.
+// cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role is deleted too, so it could
+// withdraw nothing. A deleted Work that has no withdrawal reason is created again, and can be withdrawn later.
 func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) error {
 	works, err := c.Hub.WorksFor(ctx, cluster)
 	for _, work := range works {
@@ -61,14 +61,14 @@ func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) erro
 	return err
 }
 
-// dismissAgent cuts a leaving member's agent down to withdrawing its Works, and then revokes that too.
-// That comes before the execution namespace is deleted, which holds the agent's role. placed is the result of stillPlaced.
-func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace, placed bool) (reconcile.Result, error) {
+// dismissAgent limits a leaving member's agent to withdrawing its Works, and later revokes that right too.
+// This must happen before the execution namespace is deleted, because the agent's role is in it. placed is the result of stillPlaced.
+func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace, placed bool) (reconcile.Result, error) {
 	works, err := c.Hub.WorksFor(ctx, cluster.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if space != nil && space.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
+	if namespace != nil && namespace.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
 		if enrol.Revoked(cluster) {
 			// The Works wait for a repeat of the unjoin, as those of a push member wait for it to answer.
 			c.Hub.Events.Warning("UnjoinStopped", fmt.Sprintf("Its agent has lost its rights with Works still to withdraw: run `navarch unjoin %s` again, "+
@@ -79,10 +79,10 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 		if cluster.Annotations[v1alpha1.UnjoinAnnotation] == "" {
 			ends = ends.Add(c.Brake.Period)
 		}
-		if time.Now().Before(ends) {
+		if c.Hub.Clock.Now().Before(ends) {
 			err := c.giveNotice(ctx, cluster)
 			if !placed && slices.ContainsFunc(works, func(work *workv1alpha1.Work) bool { return work.DeletionTimestamp.IsZero() }) {
-				err = errors.Join(err, c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)))
+				err = errors.Join(err, c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(namespace.Name)))
 			}
 			return loop.RequeueAfter(250 * time.Millisecond), err
 		}
@@ -94,7 +94,7 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 	return reconcile.Result{}, c.abandonWorks(ctx, cluster.Name)
 }
 
-// giveNotice makes the rights again at each change of the Cluster, as an unjoin may have stopped and been repeated unseen.
+// giveNotice writes the limited rights again at each change of the Cluster, because an unjoin may have been stopped and repeated between two reconciles.
 func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	if version, _ := c.notices.Get(cluster.Name); version == cluster.ResourceVersion {
 		return nil
@@ -109,7 +109,7 @@ func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cl
 	return err
 }
 
-// revoke takes no short cut after a notice, whose writes may have crossed the CLI's deletions.
+// revoke removes an agent's rights. After giveNotice it deletes every object without a check, as that write may have raced with the CLI's deletions.
 func (c *Controller) revoke(ctx context.Context, cluster string) error {
 	if _, given := c.notices.Get(cluster); !given {
 		return enrol.RevokeIfGranted(ctx, c.Hub.Live, cluster)

@@ -34,9 +34,9 @@ import (
 // Controller reconciles Clusters by name.
 type Controller struct {
 	Hub *hub.View
-	// Brake may hold a Cluster's deletion. Its agent gets that period on top of its notice.
+	// Brake may delay a Cluster's deletion. Its period is added to the time that an agent gets to withdraw its Works.
 	Brake removal.Brake
-	// rights has, by Cluster, what its agent's rights were last made from.
+	// rights has, by Cluster, the inputs from which its agent's rights were last written.
 	rights sync.Map
 	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
 	notices ledger.Map[string, string]
@@ -56,9 +56,9 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	space := &corev1.Namespace{}
-	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(name)}, space); apierrors.IsNotFound(err) {
-		space = nil
+	namespace := &corev1.Namespace{}
+	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(name)}, namespace); apierrors.IsNotFound(err) {
+		namespace = nil
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -68,38 +68,38 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 			return reconcile.Result{}, err
 		}
 		c.rights.Delete(name)
-		if err := c.revoke(ctx, name); err != nil || space == nil || space.DeletionTimestamp.IsZero() {
+		if err := c.revoke(ctx, name); err != nil || namespace == nil || namespace.DeletionTimestamp.IsZero() {
 			return reconcile.Result{}, err
 		}
-		// The Cluster was forced out, and nobody is left to withdraw its Works.
+		// The Cluster was removed by force, so no controller is left to withdraw its Works.
 		return reconcile.Result{}, c.abandonWorks(ctx, name)
 	}
 	if !cluster.DeletionTimestamp.IsZero() {
-		return c.remove(ctx, &cluster, space)
+		return c.remove(ctx, &cluster, namespace)
 	}
-	err := c.settleSpec(ctx, &cluster)
-	if space != nil {
-		// Rights do not wait for a write that a member's own reports could keep from succeeding.
-		result, rightsErr := c.settleRights(ctx, &cluster, space)
+	err := c.reconcileSpec(ctx, &cluster)
+	if namespace != nil {
+		// The rights are written even if the update failed, because a member's own status writes could make it conflict for ever.
+		result, rightsErr := c.reconcileRights(ctx, &cluster, namespace)
 		return result, errors.Join(err, rightsErr)
 	} else if err != nil {
 		return reconcile.Result{}, err
 	}
-	space = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
-	if err := client.IgnoreAlreadyExists(c.Hub.Client.Create(ctx, space)); err != nil {
+	namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
+	if err := client.IgnoreAlreadyExists(c.Hub.Client.Create(ctx, namespace)); err != nil {
 		c.Hub.Events.Warning("CreateExecutionSpaceFailed", err.Error(), &cluster)
 		return reconcile.Result{}, err
 	}
-	c.Hub.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+space.Name, &cluster)
+	c.Hub.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+namespace.Name, &cluster)
 	return reconcile.Result{}, nil
 }
 
-func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+func (c *Controller) reconcileSpec(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	taints := schedule.Taints(cluster)
 	for i, taint := range taints {
 		isHealth := taint.Key == clusterv1alpha1.TaintClusterNotReady || taint.Key == clusterv1alpha1.TaintClusterUnreachable
 		if taint.TimeAdded == nil && (isHealth || taint.Effect == corev1.TaintEffectNoExecute) {
-			taints[i].TimeAdded = new(metav1.Now())
+			taints[i].TimeAdded = new(metav1.NewTime(c.Hub.Clock.Now()))
 		}
 	}
 	retainted := !equality.Semantic.DeepEqual(taints, cluster.Spec.Taints)
@@ -122,36 +122,36 @@ func (c *Controller) settleSpec(ctx context.Context, cluster *clusterv1alpha1.Cl
 	return err
 }
 
-// remove lets a Cluster go once its execution namespace has gone and no binding lists it.
-func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (reconcile.Result, error) {
+// remove takes the finalizer off a Cluster once its execution namespace is gone and no binding lists it.
+func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace) (reconcile.Result, error) {
 	if !controllerutil.ContainsFinalizer(cluster, names.ClusterFinalizer) {
 		return reconcile.Result{}, nil
 	}
 	if !order.Dismissed(cluster) {
-		// If the Cluster goes with its CRD, nobody has asked the member to leave. Its Works stay for when it is joined again.
+		// If the Cluster is deleted along with its CRD, nobody has asked the member to leave. Its Works stay, for when it is joined again.
 		if deleted, err := c.Hub.CRDDeleted(ctx, hub.ClusterCRD); err != nil {
 			return reconcile.Result{}, err
 		} else if deleted {
-			return reconcile.Result{}, c.letGo(ctx, cluster)
+			return reconcile.Result{}, c.removeFinalizer(ctx, cluster)
 		}
 	}
-	placed, err := c.stillPlaced(ctx, cluster, space)
+	placed, err := c.stillPlaced(ctx, cluster, namespace)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if !placed && space != nil && mayWithdraw(cluster) && !order.Dismissed(cluster) {
+	if !placed && namespace != nil && mayWithdraw(cluster) && !order.Dismissed(cluster) {
 		render.Annotate(cluster, v1alpha1.WithdrawAnnotation, "true")
 		return reconcile.Result{}, c.Hub.Client.Update(ctx, cluster)
 	}
 	if enrol.Pulls(cluster) {
-		if result, err := c.dismissAgent(ctx, cluster, space, placed); err != nil || !result.IsZero() {
+		if result, err := c.dismissAgent(ctx, cluster, namespace, placed); err != nil || !result.IsZero() {
 			return result, err
 		}
 	} else if placed {
 		return loop.RequeueAfter(250 * time.Millisecond), nil
 	}
-	if space != nil {
-		if err := c.empty(ctx, cluster, space); err != nil {
+	if namespace != nil {
+		if err := c.deleteNamespace(ctx, cluster, namespace); err != nil {
 			if !loop.IsConflict(err) {
 				c.Hub.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
 			}
@@ -169,23 +169,23 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 		}
 	}
 	c.Hub.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
-	return reconcile.Result{}, c.letGo(ctx, cluster)
+	return reconcile.Result{}, c.removeFinalizer(ctx, cluster)
 }
 
-func (c *Controller) letGo(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+func (c *Controller) removeFinalizer(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	controllerutil.RemoveFinalizer(cluster, names.ClusterFinalizer)
 	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, cluster))
 }
 
 // stillPlaced reports whether bindings have copies in a leaving member that they have yet to remove. They do that
-// in their order, after any replacement is healthy, and when the brake allows. Everything else goes after them.
-func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) (bool, error) {
-	if space == nil || !space.DeletionTimestamp.IsZero() || !mayWithdraw(cluster) || cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep {
+// in dependency order, after any replacement is healthy, and when the brake allows. All other Works are removed after those.
+func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace) (bool, error) {
+	if namespace == nil || !namespace.DeletionTimestamp.IsZero() || !mayWithdraw(cluster) || cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep {
 		return false, nil
 	}
 	works, worksErr := c.Hub.WorksFor(ctx, cluster.Name)
 	bindings, err := c.Hub.Bindings(ctx)
-	copies, now := removal.CopiesOf(works, bindings), time.Now()
+	copies, now := removal.CopiesOf(works, bindings), c.Hub.Clock.Now()
 	for _, placed := range copies {
 		if removal.ByBinding(placed, cluster.Name) {
 			return true, nil
@@ -194,13 +194,13 @@ func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.C
 	return len(c.Brake.Holds(removal.Pending(cluster, works, copies, now), cluster, now)) > 0, errors.Join(worksErr, err)
 }
 
-func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster, space *corev1.Namespace) error {
-	if space.DeletionTimestamp.IsZero() {
-		// The namespace first, so that no Work is added. Kubernetes would take five seconds to start on the Works.
+func (c *Controller) deleteNamespace(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace) error {
+	if namespace.DeletionTimestamp.IsZero() {
+		// The namespace is deleted first, so that no Work can be added. The Works are deleted here, as Kubernetes would wait five seconds.
 		if err := hub.DeleteExecutionNamespace(ctx, c.Hub.Client, cluster.Name); err != nil {
 			return err
 		}
-		if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(space.Name)); err != nil {
+		if err := c.Hub.Live.DeleteAllOf(ctx, &workv1alpha1.Work{}, client.InNamespace(namespace.Name)); err != nil {
 			return err
 		}
 	}
@@ -210,8 +210,8 @@ func (c *Controller) empty(ctx context.Context, cluster *clusterv1alpha1.Cluster
 	return c.abandonWorks(ctx, cluster.Name)
 }
 
-// mayWithdraw reports whether a leaving member's Works are waited for.
-// `navarch unjoin` asks before it leaves objects behind; a plain delete has nobody to ask.
+// mayWithdraw reports whether to wait for a leaving member's Works to be withdrawn.
+// `navarch unjoin` asks the user before it leaves objects behind. A plain delete cannot ask, so it waits only for a member that is ready.
 func mayWithdraw(cluster *clusterv1alpha1.Cluster) bool {
 	return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) || cluster.Annotations[v1alpha1.UnjoinAnnotation] != ""
 }

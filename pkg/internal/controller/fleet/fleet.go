@@ -23,7 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-// rereadSecret is for Secrets that join did not make: only those with its label are watched.
+// rereadSecret is how often a member's Secret is read again. Only Secrets with the label that join sets are watched.
 const rereadSecret = 30 * time.Second
 
 // Controller starts Controllers for each member.
@@ -88,7 +88,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 		return reconcile.Result{}, err
 	}
 	// A failure must not keep the member from starting. It is retried when the Secret is next read.
-	if err := c.hideProxyCredentials(ctx, cluster, secret); err != nil && !loop.IsConflict(err) {
+	if err := c.moveProxyCredentials(ctx, cluster, secret); err != nil && !loop.IsConflict(err) {
 		log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
 	}
 	_, err = c.supervisor.Ensure(lifetime, name, member.SettingsOf(cluster, secret), member.Hub{
@@ -100,7 +100,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 	return loop.RequeueAfter(rereadSecret), err
 }
 
-// secret is nil if the Cluster names none, or it does not exist.
+// secret returns nil if the Cluster names no Secret, or the Secret does not exist.
 func (c *Controller) secret(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*corev1.Secret, error) {
 	ref := cluster.Spec.SecretRef
 	if ref == nil {

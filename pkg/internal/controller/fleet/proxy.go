@@ -11,9 +11,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// hideProxyCredentials moves those that a Cluster got before admission refused them. It leaves a Secret that
-// join or migrate did not make alone, as its owner could write it again without them. `navarch doctor` names those.
-func (c *Controller) hideProxyCredentials(ctx context.Context, cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) error {
+// moveProxyCredentials moves credentials that a Cluster got before admission began to refuse them. It does not touch a Secret
+// that join or migrate did not create, because its owner could overwrite them. `navarch doctor` reports such Clusters.
+func (c *Controller) moveProxyCredentials(ctx context.Context, cluster *clusterv1alpha1.Cluster, secret *corev1.Secret) error {
 	if secret == nil || secret.Labels[names.SystemLabel] != "true" || cluster.Spec.ProxyURL == "" && len(cluster.Spec.ProxyHeader) == 0 {
 		return nil
 	}
@@ -21,7 +21,7 @@ func (c *Controller) hideProxyCredentials(ctx context.Context, cluster *clusterv
 	if !member.MoveProxyCredentials(public, secret) {
 		return nil
 	}
-	// The Secret comes first, so that they are never in neither.
+	// The Secret is written first, so that the credentials are not lost if the second write fails.
 	if err := c.Hub.Live.Update(ctx, secret); err != nil {
 		return err
 	}

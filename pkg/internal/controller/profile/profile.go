@@ -98,7 +98,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	return reconcile.Result{}, c.Hub.Client.Status().Update(ctx, wanted)
 }
 
-// authority is the CA of a member's API server, if the hub has it.
+// authority returns the CA of a member's API server, if the hub has it.
 func (c *Controller) authority(ctx context.Context, cluster *clusterv1alpha1.Cluster) ([]byte, error) {
 	ref := cluster.Spec.SecretRef
 	if ref == nil {

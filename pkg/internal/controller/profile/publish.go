@@ -17,7 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// manager is our name as a cluster manager, and as an access provider.
+// manager is Navarch's name as a cluster manager and as an access provider.
 const manager = "navarch"
 
 // maxValue is the schema's limit on a property.
@@ -66,7 +66,7 @@ func health(cluster *clusterv1alpha1.Cluster) metav1.Condition {
 	}
 }
 
-// certificates leaves out all else, as the bundle comes from a Secret and may hold a key by mistake.
+// certificates returns only the certificates of a bundle, because the bundle comes from a Secret and may contain a key by mistake.
 func certificates(bundle []byte) (public []byte) {
 	for block, rest := pem.Decode(bundle); block != nil; block, rest = pem.Decode(rest) {
 		if block.Type == "CERTIFICATE" {

@@ -29,10 +29,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// rereadSecret stands in for a watch, which would hold every Secret on the hub in memory.
+// rereadSecret is how often a provider's Secret is read again. A watch would hold every Secret on the hub in memory.
 const rereadSecret = 5 * time.Second
 
-// providerKeys are all that is copied of a provider's Secret.
+// providerKeys are the only keys that are copied from a provider's Secret.
 var providerKeys = []string{"accessKey", "secretKey", "kubeconfig", "value", "token", "caBundle"}
 
 // Controller reconciles Members by their Cluster's name.
@@ -83,7 +83,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	before, marked := member.Spec, maps.Clone(member.Annotations)
-	// An agent may read nothing else that would tell it the hub's ID.
+	// An agent has no right to read any other object that shows the hub's ID.
 	var hubID, greeting string
 	if enrol.Pulls(cluster) {
 		hubID, greeting = c.Hub.ID, member.Status.Greeting
@@ -99,7 +99,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	if member.Spec.Rules, err = c.rules(ctx, name); err != nil {
 		return reconcile.Result{}, err
 	}
-	// A Secret that cannot be read just now holds up neither the tolerations nor the Member itself.
+	// A Secret that cannot be read must not delay the tolerations or the creation of the Member.
 	lifecycle, usesSecret, unread := c.nodeLifecycle(ctx, cluster)
 	if member.Spec.NodeLifecycle = lifecycle; unread != nil {
 		lifecycle.Spec, lifecycle.Blocked = nil, &v1alpha1.Blocked{Reason: "SecretUnreadable", Message: unread.Error()}
@@ -111,7 +111,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	case !maps.Equal(marked, member.Annotations) || !equality.Semantic.DeepEqual(before, member.Spec):
 		err = c.Hub.Client.Update(ctx, member)
 	}
-	// An execution namespace that is not there yet queues the member when it comes.
+	// If the execution namespace does not exist yet, its creation enqueues the member again.
 	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return reconcile.Result{}, nil
 	}
@@ -124,7 +124,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	return reconcile.Result{}, err
 }
 
-// nodeLifecycle returns an error only along with a result to hang it on.
+// nodeLifecycle returns a result with every error, so that the caller can record the error in the result.
 func (c *Controller) nodeLifecycle(ctx context.Context, cluster *clusterv1alpha1.Cluster) (result *v1alpha1.MemberNodeLifecycle, usesSecret bool, err error) {
 	var list v1alpha1.NodeLifecyclePolicyList
 	if err := c.Hub.Cache.List(ctx, &list); err != nil {
@@ -183,7 +183,7 @@ func (c *Controller) copySecret(ctx context.Context, ref v1alpha1.SecretReferenc
 	case err != nil:
 		return "", nil, fmt.Errorf("reading the Secret %s: %w", key, err)
 	case source.Labels[names.SystemLabel] == "true":
-		// Else whoever may write a policy could have a member's token sent to an address of their choice.
+		// Without this check, anyone who may write a policy could have a member's token sent to an address of their choice.
 		return "", &v1alpha1.Blocked{Reason: "SecretRefused", Message: fmt.Sprintf("the Secret %s is the control plane's own: make one for the provider", key)}, nil
 	}
 	maps.DeleteFunc(source.Data, func(key string, _ []byte) bool { return !slices.Contains(providerKeys, key) })

@@ -8,7 +8,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// watchRules calls changed when members' rules may have.
+// watchRules calls changed when the interpreter rules for members may have changed.
 func (c *Controller) watchRules(changed func()) {
 	c.Hub.Rules.Listen(func(schema.GroupKind) { changed() })
 }

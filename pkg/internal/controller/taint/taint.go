@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
-	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	remedyv1alpha1 "github.com/karmada-io/api/remedy/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,9 +35,9 @@ type Controller struct {
 	Hub *hub.View
 
 	queue *loop.Loop[string]
-	// failback is set once any policy has asked for it. Until then no Cluster's history is worth a write.
+	// failback is set once any policy asks for failback. Until then the history of a Cluster's taints is not written.
 	failback atomic.Bool
-	// outage is the last that was measured. Only wholeFleet's step uses it.
+	// outage is the latest measurement. Only the reconcile of wholeFleet uses it.
 	outage failover.Outage
 }
 
@@ -52,17 +50,17 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				c.queue.Enqueue(e.Object.Name, wholeFleet)
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &policyv1alpha1.ClusterTaintPolicy{}, func(loop.Event[*policyv1alpha1.ClusterTaintPolicy]) { c.queueAll(ctx) }),
-		loop.Watch(ctx, c.Hub.Cache, &remedyv1alpha1.Remedy{}, func(loop.Event[*remedyv1alpha1.Remedy]) { c.queueAll(ctx) }),
+		loop.Watch(ctx, c.Hub.Cache, &policyv1alpha1.ClusterTaintPolicy{}, func(loop.Event[*policyv1alpha1.ClusterTaintPolicy]) { c.enqueueAll(ctx) }),
+		loop.Watch(ctx, c.Hub.Cache, &remedyv1alpha1.Remedy{}, func(loop.Event[*remedyv1alpha1.Remedy]) { c.enqueueAll(ctx) }),
 		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
 			if e.Object.Annotations[v1alpha1.FailbackAfterAnnotation] != "" && !c.failback.Swap(true) {
-				c.queueAll(ctx)
+				c.enqueueAll(ctx)
 			}
 		}))
 	return c.queue.Runner(c.reconcile), err
 }
 
-func (c *Controller) queueAll(ctx context.Context) {
+func (c *Controller) enqueueAll(ctx context.Context) {
 	fleet, _ := c.Hub.Clusters(ctx)
 	for _, cluster := range fleet {
 		c.queue.Enqueue(cluster.Name)
@@ -80,14 +78,14 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	return reconcile.Result{}, client.IgnoreNotFound(errors.Join(c.writeTaints(ctx, &cluster), c.writeStatus(ctx, &cluster)))
 }
 
-// measure reports when failover stops and resumes.
+// measure updates the outage, and reports when failover stops and resumes.
 func (c *Controller) measure(ctx context.Context) (reconcile.Result, error) {
 	fleet, err := c.Hub.Clusters(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	was := c.outage
-	c.outage = failover.OutageOf(fleet, time.Now())
+	c.outage = failover.OutageOf(fleet, c.Hub.Clock.Now())
 	switch {
 	case c.outage.Suspect() && !was.Suspect():
 		metrics.FailoverStopped.Set(1)
@@ -97,24 +95,24 @@ func (c *Controller) measure(ctx context.Context) (reconcile.Result, error) {
 		log.FromContext(ctx).Info("Resuming evictions")
 	}
 	if c.outage != was && (was.Suspect() || c.outage.Suspect()) {
-		c.queueAll(ctx)
+		c.enqueueAll(ctx)
 	}
 	if !c.outage.Until.IsZero() {
-		return loop.RequeueAfter(time.Until(c.outage.Until)), nil
+		return loop.RequeueAfter(c.outage.Until.Sub(c.Hub.Clock.Now())), nil
 	}
 	return reconcile.Result{}, nil
 }
 
-// writeTaints leaves cluster as it is stored.
+// writeTaints applies the ClusterTaintPolicies, and updates cluster to the stored result.
 func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	var policies policyv1alpha1.ClusterTaintPolicyList
 	if err := c.Hub.Cache.List(ctx, &policies, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	want := cluster.DeepCopy()
-	failover.ApplyTaints(want, policies.Items, time.Now())
+	failover.ApplyTaints(want, policies.Items, c.Hub.Clock.Now())
 	if c.failback.Load() || want.Annotations[v1alpha1.TaintHistoryAnnotation] != "" {
-		failover.RecordHistory(want, time.Now())
+		failover.RecordHistory(want, c.Hub.Clock.Now())
 	}
 	retainted := !equality.Semantic.DeepEqual(want.Spec.Taints, cluster.Spec.Taints)
 	if !retainted && loop.SameMetadata(want, cluster) {
@@ -126,7 +124,8 @@ func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.C
 		}
 		return err
 	}
-	if *cluster = *want; retainted {
+	*cluster = *want
+	if retainted {
 		listed := make([]string, len(want.Spec.Taints))
 		for i, taint := range want.Spec.Taints {
 			listed[i] = taint.ToString()
@@ -142,12 +141,12 @@ func (c *Controller) writeStatus(ctx context.Context, cluster *clusterv1alpha1.C
 		return err
 	}
 	var outage failover.Outage
-	if slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }) {
+	if failover.Evicts(cluster) {
 		fleet, err := c.Hub.Clusters(ctx)
 		if err != nil {
 			return err
 		}
-		outage = failover.OutageOf(fleet, time.Now())
+		outage = failover.OutageOf(fleet, c.Hub.Clock.Now())
 	}
 	status, before := &cluster.Status, cluster.Status.DeepCopy()
 	status.RemedyActions = failover.RemedyActions(cluster, remedies.Items)

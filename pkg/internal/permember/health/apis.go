@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 )
 
-// setAPIs records a discovery. What did not answer keeps its last known entry: unknown is not absent.
+// setAPIs records a discovery. A group that did not answer keeps its last known entry, because its kinds are unknown and not absent.
 func setAPIs(status *clusterv1alpha1.ClusterStatus, snapshot *catalog.Snapshot, failure error) {
 	condition := metav1.Condition{
 		Type: clusterv1alpha1.ClusterConditionCompleteAPIEnablements, Status: metav1.ConditionFalse, Reason: "Partial",

@@ -24,6 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -31,8 +32,8 @@ import (
 
 const (
 	probeTimeout = 10 * time.Second
-	// retryPause is the most time between the probes of a member that fails.
-	retryPause = 2 * time.Second
+	// retryInterval is the most time between the probes of a member that fails.
+	retryInterval = 2 * time.Second
 )
 
 // Options say how often a member is probed, and how long a change must hold before it is published.
@@ -42,9 +43,9 @@ type Options struct {
 
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
-	// A CRD that we deliver should not leave its custom resources waiting for the next round.
+	// A delivered CRD triggers an early probe, so that its custom resources do not wait a whole period for discovery.
 	early := make(chan struct{}, 1)
-	hasten := func() {
+	probeEarly := func() {
 		select {
 		case early <- struct{}{}:
 		default:
@@ -52,32 +53,32 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	}
 	m.Objects.Listen(func(change mirror.Change) {
 		if change.Object().Ref.GroupKind() == interpret.CRD && !change.Initial {
-			hasten()
+			probeEarly()
 		}
 	})
 	if m.Settings.Own != nil {
-		// Nor should an agent that is back in touch stay Unknown.
-		m.OnOnline(hasten)
+		// An agent that reaches the hub again also probes early, so that its Cluster does not stay Unknown.
+		m.OnOnline(probeEarly)
 	}
 	var streak Streak
-	var asker surveyor
-	defer asker.drop()
+	var discovering discoverer
+	defer discovering.stop()
 	for {
-		began := time.Now()
-		observed := probe(ctx, m, o.Patience(streak, began))
+		began := m.Clock.Now()
+		observed := probe(ctx, m, o.Timeout(streak, began))
 		if ctx.Err() != nil {
 			return nil
 		}
-		streak = streak.After(observed.Status == metav1.ConditionTrue, began, time.Now())
+		streak = streak.After(observed.Status == metav1.ConditionTrue, began, m.Clock.Now())
 		if failover.IsRejection(&observed) {
 			streak.Rejected = streak.Until
 		}
 		m.SetOnline(streak.Ready)
-		var found *survey
+		var found *discovery
 		if streak.Ready {
-			found = asker.await(ctx, m, o.Next(streak))
+			found = discovering.await(ctx, m, o.Next(streak))
 		} else {
-			asker.drop()
+			discovering.stop()
 		}
 		if err := o.publish(ctx, m, observed, streak, found); client.IgnoreNotFound(err) != nil && ctx.Err() == nil && !m.CutOff() {
 			log.FromContext(ctx).Error(err, "Writing the Cluster's health")
@@ -85,18 +86,15 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(time.Until(o.Next(streak))):
+		case <-m.Clock.After(o.Next(streak).Sub(m.Clock.Now())):
 		case <-early:
-			select {
-			case <-ctx.Done():
-			case <-time.After(500 * time.Millisecond):
-			}
+			loop.Sleep(ctx, m.Clock, 500*time.Millisecond)
 		}
 	}
 }
 
 // publish leaves the version and the APIs as they are if found is nil.
-func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak, found *survey) error {
+func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak, found *discovery) error {
 	if found != nil && found.apisErr == nil && len(found.apis.Kinds) > 0 {
 		m.Objects.Retain(m.Catalog.Latest().Serves)
 	}
@@ -128,8 +126,8 @@ func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.
 	})
 }
 
-func probe(ctx context.Context, m *member.Member, patience time.Duration) metav1.Condition {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func probe(ctx context.Context, m *member.Member, timeout time.Duration) metav1.Condition {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	get := func(path string) error {
 		return m.Client.RESTClient().Get().AbsPath(path).MaxRetries(0).Do(ctx).Error()

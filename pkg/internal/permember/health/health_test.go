@@ -59,7 +59,7 @@ var _ = Describe("Readiness", func() {
 		streak := Streak{Ready: true, Since: death.Add(-time.Hour), Until: death.Add(-options.Period)}
 		for i := 0; ; i++ {
 			began := options.Next(streak)
-			streak = streak.After(false, began, began.Add(min(takes[min(i, len(takes)-1)], options.Patience(streak, began))))
+			streak = streak.After(false, began, began.Add(min(takes[min(i, len(takes)-1)], options.Timeout(streak, began))))
 			if options.Due(&metav1.Condition{Status: "True"}, streak) {
 				return streak.Until.Sub(death)
 			}

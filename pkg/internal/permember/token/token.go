@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// retryAfter follows a failure to replace or revoke an account.
+	// retryAfter is the wait after a failure to replace or revoke an account.
 	retryAfter = 10 * time.Second
 	// retryLegacyAfter is longer, as an earlier release's narrowed account fails until the member is joined again.
 	retryLegacyAfter = 10 * time.Minute
@@ -64,19 +64,19 @@ func (o Options) due(token access.TokenClaims, now time.Time) time.Time {
 type renewer struct {
 	Options
 	member *member.Member
-	// token is the one in use, which was first seen at seen.
+	// token is the token in use, and seen is when it was first seen.
 	token string
 	seen  time.Time
-	// legacyToken is one for an earlier release's account, from when it is replaced until that is revoked.
+	// legacyToken is a token of an earlier release's account. It is kept from when that account is replaced until it is revoked.
 	legacyToken string
 }
 
-// credential is a token that is the manager's to renew.
+// credential is a token that the manager must renew.
 type credential struct {
 	cluster *clusterv1alpha1.Cluster
 	secret  *corev1.Secret
 	account access.Account
-	// serviceAccount is the token's. legacy is set if that is neither of the account's two.
+	// serviceAccount is the token's ServiceAccount. legacy is set if it is not one of the account's pair.
 	serviceAccount string
 	legacy         bool
 }
@@ -91,7 +91,7 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) (reconcile.Resul
 		metrics.TokenExpiry.WithLabelValues(m.Name).Set(float64(token.Expires))
 		metrics.TokenLifetime.WithLabelValues(m.Name).Set(float64(token.Expires - token.Issued))
 	} else {
-		// An earlier token's time would raise a false alarm.
+		// The expiry of an earlier token would raise a false alarm.
 		metrics.ForgetToken(m.Name)
 	}
 	if token.Subject == "" || !m.Online() {
@@ -134,7 +134,7 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) (reconcile.Resul
 	return reconcile.Result{}, err
 }
 
-// read returns nil for a token that is its supplier's to renew, and for one that has just been replaced.
+// read returns nil for a token that its supplier renews, and for one that has just been replaced.
 func (r *renewer) read(ctx context.Context) (*credential, error) {
 	m := r.member
 	cluster, err := m.Cluster(ctx)
@@ -162,7 +162,7 @@ func (r *renewer) connect(ctx context.Context, token string) (*server.Server, er
 }
 
 // rotate revokes what the token in use replaced, and moves to the next ServiceAccount if that is due.
-// It returns when that will be, or zero if it has moved.
+// It returns when the next move is due, or zero if it has just moved.
 func (r *renewer) rotate(ctx context.Context, c *credential, token access.TokenClaims, now time.Time) (due time.Time, err error) {
 	if c.legacy {
 		if err := c.account.CheckGrant(ctx, nil); err != nil {
@@ -209,7 +209,7 @@ func (r *renewer) revokeLegacy(ctx context.Context, account access.Account) erro
 			_, err = account.RevokeLegacy(ctx)
 		}
 	}
-	// An old token that the member refuses has nothing left to revoke.
+	// If the member refuses the old token, there is nothing left to revoke.
 	if err != nil && !apierrors.IsUnauthorized(err) {
 		return err
 	}
@@ -217,7 +217,7 @@ func (r *renewer) revokeLegacy(ctx context.Context, account access.Account) erro
 	return nil
 }
 
-// store puts a new token in the hub's Secret, unless that has changed since it was read. The Member takes it up from there.
+// store puts a new token in the hub's Secret, unless the Secret has changed since it was read. The connection switches to it from there.
 func (r *renewer) store(ctx context.Context, c *credential, serviceAccount string) error {
 	token, err := c.account.Token(ctx, serviceAccount, r.member.ConfigWith)
 	if err != nil {
