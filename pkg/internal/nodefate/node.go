@@ -1,4 +1,5 @@
-// Package nodefate decides what becomes of a member's Nodes. A wrong deletion does not heal, so every doubt keeps the Node.
+// Package nodefate decides whether an unready Node is deleted, tainted or left alone.
+// A Node that is deleted by mistake does not come back, so the Node is kept whenever there is doubt.
 package nodefate
 
 import (
@@ -15,30 +16,30 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// ShutdownTaint is the one that cloud controllers give a stopped machine's Node.
+// ShutdownTaint is the taint that cloud controllers put on the Node of a stopped machine.
 const ShutdownTaint = "node.cloudprovider.kubernetes.io/shutdown"
 
 // Elsewhere is the scope recorded on a Node that is alive although the account does not have its machine.
 const Elsewhere = "elsewhere"
 
-// Node is what the rules read of one.
+// Node holds the fields of a Node that the decisions use.
 type Node struct {
 	Name    string
 	UID     types.UID
 	Created time.Time
 	Ready   bool
-	// NotReadySince is zero while it is Ready.
+	// NotReadySince is zero while the Node is Ready.
 	NotReadySince time.Time
 	Machine       provider.Machine
 	Region, Zone  string
-	// Scope is the account in which its machine was once found, or empty.
+	// Scope is the account in which the Node's machine was once found, or empty.
 	Scope                           string
 	ControlPlane, Ignored, Deleting bool
-	// Taints are the keys of those that Navarch added, sorted.
+	// Taints are the sorted keys of the taints that Navarch added.
 	Taints []string
 }
 
-// NodeOf reads a Node.
+// NodeOf extracts the fields that the decisions use.
 func NodeOf(node *corev1.Node) Node {
 	_, controlPlane := node.Labels["node-role.kubernetes.io/control-plane"]
 	_, master := node.Labels["node-role.kubernetes.io/master"]
@@ -74,14 +75,14 @@ func NodeOf(node *corev1.Node) Node {
 	return n
 }
 
-// Unchanged reports whether a verdict reached on n holds for the Node as it has just been read.
+// Unchanged reports whether a decision about n still holds for a newer copy of the Node.
 func (n Node) Unchanged(fresh Node) bool {
 	return n.UID == fresh.UID && n.Machine.ProviderID == fresh.Machine.ProviderID &&
 		n.Ready == fresh.Ready && n.NotReadySince.Equal(fresh.NotReadySince) && n.Region == fresh.Region && n.Scope == fresh.Scope &&
 		n.ControlPlane == fresh.ControlPlane && n.Ignored == fresh.Ignored && n.Deleting == fresh.Deleting
 }
 
-// SetTaints gives a Node exactly these of Navarch's taints. One that someone else added is neither claimed nor removed.
+// SetTaints makes keys the full list of the taints that Navarch keeps on a Node. It leaves taints that others added as they are.
 func SetTaints(node *corev1.Node, keys []string, now time.Time) {
 	ours := NodeOf(node).Taints
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool {

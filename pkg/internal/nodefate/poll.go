@@ -12,15 +12,15 @@ import (
 )
 
 const (
-	// witnessTries is how many Ready Nodes of a zone are asked about before its scope counts as unproven.
-	witnessTries = 3
-	// maxSurvey bounds the Ready Nodes that a round asks about beyond the witnesses.
-	maxSurvey = 30
-	// clockSkew is allowed between a kubelet's clock and ours.
+	// verifyAttempts is how many Ready Nodes of a zone are looked up before the account counts as unverified.
+	verifyAttempts = 3
+	// maxSample limits how many other Ready Nodes a round looks up.
+	maxSample = 30
+	// clockSkew is how far a kubelet's clock may differ from ours.
 	clockSkew = 30 * time.Second
 )
 
-// Account is what the rules need to know of a provider.
+// Account is the part of a provider that the decisions use.
 type Account interface {
 	Scope() string
 	Region() string
@@ -34,7 +34,7 @@ type Answer struct {
 	Lease Lease
 }
 
-// Lease is a Node's heartbeat. The zero value is one that could not be read.
+// Lease is a Node's heartbeat. The zero value means that it could not be read.
 type Lease struct {
 	Known bool
 	// Renewed is zero if the Node has no Lease.
@@ -44,8 +44,9 @@ type Lease struct {
 func (a Answer) absent() bool { return a.State == provider.Gone && !a.Stated }
 func (a Answer) found() bool  { return a.State == provider.Exists || a.State == provider.Stopped }
 
-// Judge holds what one policy, with one set of credentials, has learnt of one member. A new Judge starts every count afresh.
-type Judge struct {
+// Evaluator remembers a provider's answers about one member's Nodes, under one policy and one set of credentials.
+// A new Evaluator starts counting confirmations from zero.
+type Evaluator struct {
 	// Spec has its defaults filled in.
 	Spec    v1alpha1.NodeLifecycleSpec
 	Account Account
@@ -59,39 +60,40 @@ type roundResult struct {
 	asked, answered int
 	// failure is the cause of one Unknown answer.
 	failure string
-	// found is set if a Ready Node's machine was.
+	// found is set if the machine of a Ready Node was found.
 	found bool
 }
 
 type record struct {
-	// node is as it was when asked about.
+	// node is the Node as it was when the provider was asked.
 	node   Node
 	round  int
 	answer Answer
-	// streak counts the like answers in a row, the first of which came at since.
+	// streak counts how many answers in a row were the same. The first of them came at since.
 	streak int
 	since  time.Time
-	// absentSince follows the last answer that was not Unknown, so that errors do not hide a mass absence.
+	// absentSince is when the machine was first reported absent, or zero.
+	// An Unknown answer does not clear it, so that errors cannot hide a mass absence from the breaker.
 	absentSince time.Time
-	// found and elsewhere say that this account was seen to have its machine, or to lack it while it ran.
+	// found is set once this account has had the machine. elsewhere is set if the account lacked it while the Node was alive.
 	found, elsewhere bool
 }
 
-// Poll asks one round of questions. ask returns an answer for each Node that it is given, in order.
-func (j *Judge) Poll(nodes []Node, ask func([]Node) []Answer) {
-	j.round++
-	j.last = roundResult{}
-	kept := make(map[types.UID]*record, len(j.records))
+// Poll runs one round of questions to the provider. ask must return an answer for each Node that it is given, in order.
+func (e *Evaluator) Poll(nodes []Node, ask func([]Node) []Answer) {
+	e.round++
+	e.last = roundResult{}
+	kept := make(map[types.UID]*record, len(e.records))
 	var ready, unready []Node
 	for _, node := range nodes {
-		if r := j.records[node.UID]; r != nil {
+		if r := e.records[node.UID]; r != nil {
 			kept[node.UID] = r
 		}
 	}
-	j.records = kept
+	e.records = kept
 	for _, node := range nodes {
 		switch {
-		case j.unaskable(node) != "":
+		case e.skipReason(node) != "":
 		case node.Ready:
 			ready = append(ready, node)
 		default:
@@ -99,93 +101,94 @@ func (j *Judge) Poll(nodes []Node, ask func([]Node) []Answer) {
 		}
 	}
 
-	answers := j.ask(unready, ask)
-	// The proof comes after the answers that rest on it, so that a scope that goes wrong in mid-round is caught.
-	proven := map[string]bool{}
+	answers := e.ask(unready, ask)
+	// An absent machine counts only if the same account has the machine of a Ready Node.
+	// That is checked afterwards, which also catches credentials that go wrong in the middle of a round.
+	verified := map[string]bool{}
 	for i, node := range unready {
-		if _, tried := proven[node.Zone]; answers[i].absent() && !tried {
-			proven[node.Zone] = j.prove(node.Zone, ready, ask)
+		if _, tried := verified[node.Zone]; answers[i].absent() && !tried {
+			verified[node.Zone] = e.verifyScope(node.Zone, ready, ask)
 		}
 	}
-	j.survey(ready, ask)
-	if !j.last.found {
-		// One Node that never gets a verdict should not, when its turn comes, speak for the provider.
-		j.prove("", ready, ask)
+	e.sampleReady(ready, ask)
+	if !e.last.found {
+		// The sample may be one Node that never gets a verdict. Try others before reporting that the provider finds nothing.
+		e.verifyScope("", ready, ask)
 	}
-	mixed := slices.ContainsFunc(nodes, func(n Node) bool { return !n.Ignored && j.livesElsewhere(n) })
+	mixed := slices.ContainsFunc(nodes, func(n Node) bool { return !n.Ignored && e.livesElsewhere(n) })
 
-	missing := j.missing(nodes)
+	absentReady := e.absentReady(nodes)
 	for i, node := range unready {
 		answer := answers[i]
-		j.note(node, answer)
+		e.recordAnswer(node, answer)
 		switch {
-		case answer.State == provider.Gone && len(missing) > 0:
+		case answer.State == provider.Gone && len(absentReady) > 0:
 			answer.Verdict = provider.Verdict{Cause: "the provider does not find Ready Nodes either, so its answer is not believed"}
-		case answer.absent() && !proven[node.Zone]:
+		case answer.absent() && !verified[node.Zone]:
 			answer.Verdict = provider.Verdict{Cause: "the provider does not have its machine, but no Ready Node's machine was found to show that the account is right"}
-		case answer.absent() && mixed && node.Scope == "" && !j.records[node.UID].found:
+		case answer.absent() && mixed && node.Scope == "" && !e.records[node.UID].found:
 			answer.Verdict = provider.Verdict{Cause: "some of the member's machines are in another account, and this one was never seen in the policy's"}
 		}
-		j.count(node, answer)
+		e.extendStreak(node, answer)
 	}
-	for _, node := range missing {
-		// A heartbeat after the machine was said to be absent shows that it lives in some other account.
-		r := j.records[node.UID]
-		r.elsewhere = r.elsewhere || j.last.found && r.answer.Lease.Renewed.After(r.absentSince.Add(clockSkew))
+	for _, node := range absentReady {
+		// If the kubelet sends a heartbeat after its machine was reported absent, the machine is in another account.
+		r := e.records[node.UID]
+		r.elsewhere = r.elsewhere || e.last.found && r.answer.Lease.Renewed.After(r.absentSince.Add(clockSkew))
 	}
 }
 
-// unaskable says why no answer about a Node could be trusted, or is empty if one could.
-func (j *Judge) unaskable(node Node) string {
-	switch region := j.Account.Region(); {
+// skipReason says why no answer about a Node could be trusted. It is empty if the provider should be asked.
+func (e *Evaluator) skipReason(node Node) string {
+	switch region := e.Account.Region(); {
 	case node.Ignored:
 		return "it has " + v1alpha1.NodeLifecycleKey
 	case node.Deleting:
 		return "it is being deleted"
 	case node.Machine.ProviderID == "":
 		return "it has no providerID"
-	case !j.Account.Recognises(node.Machine.ProviderID):
+	case !e.Account.Recognises(node.Machine.ProviderID):
 		return "its providerID is another provider's"
 	case region != "" && node.Region != "" && node.Region != region:
 		return fmt.Sprintf("it is in the region %s, and the policy's is %s", node.Region, region)
 	case node.Ready:
-		// Finding a Ready Node's machine is what mends a record that disagrees.
-	case j.livesElsewhere(node):
+		// A Ready Node is always looked up, because finding its machine corrects a wrong scope annotation.
+	case e.livesElsewhere(node):
 		return "the provider did not have its machine while it was running"
-	case node.Scope != "" && node.Scope != j.Account.Scope():
-		return fmt.Sprintf("its machine was found in %s, and the policy looks in %s", node.Scope, j.Account.Scope())
+	case node.Scope != "" && node.Scope != e.Account.Scope():
+		return fmt.Sprintf("its machine was found in %s, and the policy looks in %s", node.Scope, e.Account.Scope())
 	}
 	return ""
 }
 
-func (j *Judge) livesElsewhere(node Node) bool {
-	return node.Scope == Elsewhere || j.records[node.UID] != nil && j.records[node.UID].elsewhere
+func (e *Evaluator) livesElsewhere(node Node) bool {
+	return node.Scope == Elsewhere || e.records[node.UID] != nil && e.records[node.UID].elsewhere
 }
 
-// Succeed takes over, from an earlier Judge of the same account, which Nodes live elsewhere.
-// Under Report that is recorded nowhere else, and changing the action to Delete must not lose it.
-func (j *Judge) Succeed(earlier *Judge) {
-	if earlier == nil || earlier.Account.Scope() != j.Account.Scope() {
+// Inherit copies from the previous Evaluator of the same account which Nodes have their machines in another account.
+// With the action Report this is stored nowhere else, and a change to Delete must not lose it.
+func (e *Evaluator) Inherit(previous *Evaluator) {
+	if previous == nil || previous.Account.Scope() != e.Account.Scope() {
 		return
 	}
-	j.records = map[types.UID]*record{}
-	for uid, r := range earlier.records {
+	e.records = map[types.UID]*record{}
+	for uid, r := range previous.records {
 		if r.elsewhere {
-			j.records[uid] = &record{node: r.node, round: -1, absentSince: r.absentSince, elsewhere: true}
+			e.records[uid] = &record{node: r.node, round: -1, absentSince: r.absentSince, elsewhere: true}
 		}
 	}
 }
 
-// prove looks for the machine of a Ready Node, of the same zone if there is one.
-func (j *Judge) prove(zone string, ready []Node, ask func([]Node) []Answer) bool {
-	witnesses := slices.DeleteFunc(slices.Clone(ready), func(n Node) bool { return n.Zone != zone })
-	if len(witnesses) == 0 {
-		witnesses = slices.Clone(ready)
+// verifyScope reports whether the account has the machine of a Ready Node. It prefers Nodes of the given zone.
+func (e *Evaluator) verifyScope(zone string, ready []Node, ask func([]Node) []Answer) bool {
+	candidates := slices.DeleteFunc(slices.Clone(ready), func(n Node) bool { return n.Zone != zone })
+	if len(candidates) == 0 {
+		candidates = slices.Clone(ready)
 	}
-	// Those that were found before are the likeliest to answer, and the latest of them may have this round.
-	slices.SortStableFunc(witnesses, func(a, b Node) int {
+	// Try the most recently found Nodes first. They are the most likely to be found again, and may have been asked about in this round.
+	slices.SortStableFunc(candidates, func(a, b Node) int {
 		rank := func(n Node) int {
-			if r := j.records[n.UID]; r != nil && r.answer.found() {
+			if r := e.records[n.UID]; r != nil && r.answer.found() {
 				return r.round
 			} else if r != nil {
 				return -r.round
@@ -194,79 +197,79 @@ func (j *Judge) prove(zone string, ready []Node, ask func([]Node) []Answer) bool
 		}
 		return rank(b) - rank(a)
 	})
-	for _, witness := range witnesses[:min(len(witnesses), witnessTries)] {
-		j.askReady([]Node{witness}, ask)
-		if answer := j.records[witness.UID].answer; answer.found() || answer.absent() {
+	for _, candidate := range candidates[:min(len(candidates), verifyAttempts)] {
+		e.askReady([]Node{candidate}, ask)
+		if answer := e.records[candidate.UID].answer; answer.found() || answer.absent() {
 			return answer.found()
 		}
 	}
 	return false
 }
 
-// survey asks again about Ready Nodes that were absent, about some whose scope is not on record, and about one more in turn.
-// So a wrong account shows, and each machine's account is recorded, before any Node fails.
-func (j *Judge) survey(ready []Node, ask func([]Node) []Answer) {
-	var suspects, unrecorded []Node
+// sampleReady looks up Ready Nodes that were absent, some that have no scope annotation, and the one that has waited longest.
+// This reveals a wrong account, and records the account of each machine, before any Node fails.
+func (e *Evaluator) sampleReady(ready []Node, ask func([]Node) []Answer) {
+	var absent, unrecorded []Node
 	for _, node := range ready {
-		if r := j.records[node.UID]; r != nil && !r.absentSince.IsZero() {
-			suspects = append(suspects, node)
-		} else if r == nil && node.Scope != j.Account.Scope() {
+		if r := e.records[node.UID]; r != nil && !r.absentSince.IsZero() {
+			absent = append(absent, node)
+		} else if r == nil && node.Scope != e.Account.Scope() {
 			unrecorded = append(unrecorded, node)
 		}
 	}
 	longestAgo := func(a, b Node) int {
 		round := func(n Node) int {
-			if r := j.records[n.UID]; r != nil {
+			if r := e.records[n.UID]; r != nil {
 				return r.round
 			}
 			return 0
 		}
 		return round(a) - round(b)
 	}
-	slices.SortStableFunc(suspects, longestAgo)
-	// A fifth of what the rate limit allows.
-	budget := min(max(int(j.Spec.PollInterval.Seconds()*float64(j.Spec.RequestsPerSecond))/5, 1), maxSurvey)
-	half := min(len(suspects), (budget+1)/2)
-	chosen := slices.Concat(suspects[:half], unrecorded, suspects[half:])
-	j.askReady(chosen[:min(len(chosen), budget)], ask)
+	slices.SortStableFunc(absent, longestAgo)
+	// Use at most a fifth of the requests that the rate limit allows in one round.
+	budget := min(max(int(e.Spec.PollInterval.Seconds()*float64(e.Spec.RequestsPerSecond))/5, 1), maxSample)
+	half := min(len(absent), (budget+1)/2)
+	chosen := slices.Concat(absent[:half], unrecorded, absent[half:])
+	e.askReady(chosen[:min(len(chosen), budget)], ask)
 	if len(ready) > 0 {
-		j.askReady([]Node{slices.MinFunc(ready, longestAgo)}, ask)
+		e.askReady([]Node{slices.MinFunc(ready, longestAgo)}, ask)
 	}
 }
 
-// askReady skips those already asked about in this round.
-func (j *Judge) askReady(nodes []Node, ask func([]Node) []Answer) {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return j.records[n.UID] != nil && j.records[n.UID].round == j.round })
-	for i, answer := range j.ask(nodes, ask) {
-		j.note(nodes[i], answer)
-		j.count(nodes[i], answer)
-		j.last.found = j.last.found || answer.found()
+// askReady asks about Ready Nodes, except those that were already asked about in this round.
+func (e *Evaluator) askReady(nodes []Node, ask func([]Node) []Answer) {
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return e.records[n.UID] != nil && e.records[n.UID].round == e.round })
+	for i, answer := range e.ask(nodes, ask) {
+		e.recordAnswer(nodes[i], answer)
+		e.extendStreak(nodes[i], answer)
+		e.last.found = e.last.found || answer.found()
 	}
 }
 
-func (j *Judge) ask(nodes []Node, ask func([]Node) []Answer) []Answer {
+func (e *Evaluator) ask(nodes []Node, ask func([]Node) []Answer) []Answer {
 	if len(nodes) == 0 {
 		return nil
 	}
 	answers := ask(nodes)
 	for _, answer := range answers {
-		j.last.asked++
+		e.last.asked++
 		if answer.State != provider.Unknown {
-			j.last.answered++
-		} else if j.last.failure == "" || answer.Cause < j.last.failure {
-			// The least, so that the order of questions does not change what is reported.
-			j.last.failure = answer.Cause
+			e.last.answered++
+		} else if e.last.failure == "" || answer.Cause < e.last.failure {
+			// Keep the cause that sorts first, so that the order of the questions does not change the status.
+			e.last.failure = answer.Cause
 		}
 	}
 	return answers
 }
 
-// note keeps what the provider said, believed or not.
-func (j *Judge) note(node Node, answer Answer) {
-	r := j.records[node.UID]
+// recordAnswer stores what the provider said, whether or not it is believed.
+func (e *Evaluator) recordAnswer(node Node, answer Answer) {
+	r := e.records[node.UID]
 	if r == nil {
 		r = &record{}
-		j.records[node.UID] = r
+		e.records[node.UID] = r
 	}
 	switch {
 	case answer.State == provider.Unknown:
@@ -278,24 +281,25 @@ func (j *Judge) note(node Node, answer Answer) {
 	}
 }
 
-// count extends a streak of like answers. Any other answer, a missed round, or the Node having been Ready in between, ends it.
-func (j *Judge) count(node Node, answer Answer) {
-	r := j.records[node.UID]
-	alike := r.answer.State == answer.State && r.answer.MayResume == answer.MayResume
-	if !alike || r.round != j.round-1 || r.node.Ready != node.Ready || !r.node.NotReadySince.Equal(node.NotReadySince) {
+// extendStreak counts one more equal answer. The count restarts after a different answer, a missed round, or a change of readiness.
+func (e *Evaluator) extendStreak(node Node, answer Answer) {
+	r := e.records[node.UID]
+	same := r.answer.State == answer.State && r.answer.MayResume == answer.MayResume
+	if !same || r.round != e.round-1 || r.node.Ready != node.Ready || !r.node.NotReadySince.Equal(node.NotReadySince) {
 		r.streak, r.since = 0, answer.At
 	}
-	r.node, r.round, r.answer = node, j.round, answer
+	r.node, r.round, r.answer = node, e.round, answer
 	r.streak++
 }
 
-// missing lists the Ready Nodes whose machines the provider does not have. One is enough to stop everything.
-func (j *Judge) missing(nodes []Node) []Node {
-	var missing []Node
+// absentReady lists the Ready Nodes whose machines the provider does not have.
+// Even one suggests a wrong account, and then no Node is changed.
+func (e *Evaluator) absentReady(nodes []Node) []Node {
+	var absentReady []Node
 	for _, node := range nodes {
-		if r := j.records[node.UID]; r != nil && node.Ready && r.node.Ready && !r.absentSince.IsZero() && j.unaskable(node) == "" {
-			missing = append(missing, node)
+		if r := e.records[node.UID]; r != nil && node.Ready && r.node.Ready && !r.absentSince.IsZero() && e.skipReason(node) == "" {
+			absentReady = append(absentReady, node)
 		}
 	}
-	return missing
+	return absentReady
 }

@@ -31,7 +31,7 @@ var _ = Describe("Over any sequence of answers", func() {
 				case event == 0:
 					w.node(name).Ready, w.node(name).NotReadySince, truth[name] = true, time.Time{}, exists
 				case event == 1:
-					w.judge = &nodefate.Judge{Spec: defaults(), Account: account{}}
+					w.evaluator = &nodefate.Evaluator{Spec: defaults(), Account: account{}}
 				case event == 2:
 					w.Released = w.Now
 				default:
@@ -51,7 +51,8 @@ var _ = Describe("Over any sequence of answers", func() {
 						case weather == "lagging" && missed[node.Name] < 4 && (!node.Ready || !unlucky):
 							says = absent
 						}
-						if w.says[node.Name] = says; says == absent {
+						w.says[node.Name] = says
+						if says == absent {
 							missed[node.Name]++
 						} else {
 							missed[node.Name] = 0

@@ -23,13 +23,13 @@ var _ = Describe("The safety rules", func() {
 	It("delete after answers that span two minutes, and say when beforehand", func() {
 		w.fail(absent, "n0")
 		Expect(w.run(1)).To(BeEmpty())
-		Expect(w.last.Fates).To(HaveExactElements(And(HaveField("Next", "delete it"), HaveField("At", w.Now.Add(2*time.Minute)))))
+		Expect(w.last.Decisions).To(HaveExactElements(And(HaveField("Next", "delete it"), HaveField("At", w.Now.Add(2*time.Minute)))))
 		Expect(w.run(3)).To(BeEmpty())
 		Expect(w.run(1)).To(ConsistOf("n0"))
 	})
 
 	It("need three answers, however far apart", func() {
-		w.judge.Spec.PollInterval.Duration = time.Hour
+		w.evaluator.Spec.PollInterval.Duration = time.Hour
 		w.fail(absent, "n0")
 		Expect(w.run(2)).To(BeEmpty())
 		Expect(w.run(1)).To(ConsistOf("n0"))
@@ -73,7 +73,7 @@ var _ = Describe("The safety rules", func() {
 		w.fail(deleted, "n0")
 		change(w.node("n0"))
 		Expect(w.run(50)).To(BeEmpty())
-		Expect(w.last.Fates[0].Cause + w.last.Fates[0].Next).To(ContainSubstring(why))
+		Expect(w.last.Decisions[0].Cause + w.last.Decisions[0].Next).To(ContainSubstring(why))
 	},
 		Entry("with no providerID", func(n *nodefate.Node) { n.Machine.ProviderID = "" }, "no providerID"),
 		Entry("of another provider", func(n *nodefate.Node) { n.Machine.ProviderID = "aws:///a/i-1" }, "another provider"),
@@ -86,7 +86,7 @@ var _ = Describe("The safety rules", func() {
 	)
 
 	It("never delete a Ready Node, and delete a control-plane one only if told to", func() {
-		w.says["n0"], w.node("n1").ControlPlane, w.judge.Spec.IncludeControlPlane = deleted, true, true
+		w.says["n0"], w.node("n1").ControlPlane, w.evaluator.Spec.IncludeControlPlane = deleted, true, true
 		w.fail(deleted, "n1")
 		Expect(w.run(50)).To(ConsistOf("n1"))
 	})
@@ -109,7 +109,7 @@ var _ = Describe("The safety rules", func() {
 		w.says["n9"] = absent
 		w.run(4)
 		w.fail(absent, "n9")
-		w.judge = &nodefate.Judge{Spec: defaults(), Account: account{}}
+		w.evaluator = &nodefate.Evaluator{Spec: defaults(), Account: account{}}
 		Expect(w.run(50)).To(BeEmpty())
 	})
 
@@ -118,9 +118,9 @@ var _ = Describe("The safety rules", func() {
 		w.run(4)
 		w.node("n9").Scope = ""
 		w.fail(absent, "n9", "n8", "n0")
-		next := &nodefate.Judge{Spec: defaults(), Account: account{}}
-		next.Succeed(w.judge)
-		w.judge = next
+		next := &nodefate.Evaluator{Spec: defaults(), Account: account{}}
+		next.Inherit(w.evaluator)
+		w.evaluator = next
 		Expect(w.run(50)).To(ConsistOf("n0"))
 	})
 
@@ -133,13 +133,13 @@ var _ = Describe("The safety rules", func() {
 	})
 
 	It("judge a Lease as of when it was read, however long the round took", func() {
-		w.judge.Spec.OutOfService = true
+		w.evaluator.Spec.OutOfService = true
 		w.fail(stopped, "n0")
 		w.run(10)
 		w.leases["n0"] = nodefate.Lease{Known: true, Renewed: w.Now}
 		w.run(1)
 		w.Now = w.Now.Add(time.Hour)
-		Expect(w.judge.Decide(w.Situation).Fates[0].WantTaints).To(ConsistOf(nodefate.ShutdownTaint))
+		Expect(w.evaluator.Decide(w.Input).Decisions[0].WantTaints).To(ConsistOf(nodefate.ShutdownTaint))
 	})
 
 	DescribeTable("hold a verdict only for the Node that it was reached on", func(change func(*nodefate.Node)) {
@@ -162,7 +162,7 @@ var _ = Describe("The safety rules", func() {
 		Expect(w.run(5)).To(ConsistOf("n9"))
 	})
 
-	It("take the witness from the Node's own zone", func() {
+	It("verify the account with a Node from the Node's own zone", func() {
 		w.node("n0").Zone, w.node("n1").Zone, w.says["n1"] = "b", "b", failing
 		w.fail(absent, "n0")
 		Expect(w.run(50)).To(BeEmpty())
@@ -210,13 +210,13 @@ var _ = Describe("The safety rules", func() {
 		for i := range 10 {
 			times = append(times, w.Now.Add(time.Duration(i)*time.Minute))
 		}
-		Expect(w.judge.NextDeletion(nil)).To(BeZero())
-		Expect(w.judge.NextDeletion(times[:9])).To(Equal(times[8].Add(10 * time.Second)))
-		Expect(w.judge.NextDeletion(times)).To(Equal(times[0].Add(time.Hour)))
+		Expect(w.evaluator.NextDeletion(nil)).To(BeZero())
+		Expect(w.evaluator.NextDeletion(times[:9])).To(Equal(times[8].Add(10 * time.Second)))
+		Expect(w.evaluator.NextDeletion(times)).To(Equal(times[0].Add(time.Hour)))
 	})
 
 	DescribeTable("taint a stopped machine's Node", func(verdict provider.Verdict, asked, outOfService bool) {
-		w.judge.Spec.OutOfService = asked
+		w.evaluator.Spec.OutOfService = asked
 		w.fail(verdict, "n0")
 		Expect(w.run(10)).To(BeEmpty())
 		Expect(w.node("n0").Taints).To(ConsistOf(nodefate.ShutdownTaint))

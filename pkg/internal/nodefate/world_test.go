@@ -41,17 +41,17 @@ func defaults() v1alpha1.NodeLifecycleSpec {
 
 // world is a member, its provider and a clock. Its Nodes are n0, n1 and so on; all start old, Ready and found.
 type world struct {
-	nodefate.Situation
-	judge *nodefate.Judge
-	says  map[string]provider.Verdict
+	nodefate.Input
+	evaluator *nodefate.Evaluator
+	says      map[string]provider.Verdict
 	// leases overrides the rule that a Ready Node's Lease is fresh and another's ended when it became unready.
 	leases map[string]nodefate.Lease
 	asked  []string
-	last   nodefate.Decision
+	last   nodefate.Plan
 }
 
 func newWorld(nodes int) *world {
-	w := &world{judge: &nodefate.Judge{Spec: defaults(), Account: account{}}, says: map[string]provider.Verdict{}, leases: map[string]nodefate.Lease{}}
+	w := &world{evaluator: &nodefate.Evaluator{Spec: defaults(), Account: account{}}, says: map[string]provider.Verdict{}, leases: map[string]nodefate.Lease{}}
 	w.Now = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	for i := range nodes {
 		name := fmt.Sprint("n", i)
@@ -77,8 +77,8 @@ func (w *world) fail(verdict provider.Verdict, names ...string) {
 // run plays rounds, does what they decide but for deleting, and returns the Nodes whose deletion was due in any.
 func (w *world) run(rounds int) (due []string) {
 	for range rounds {
-		w.Now = w.Now.Add(w.judge.Spec.PollInterval.Duration)
-		w.judge.Poll(slices.Clone(w.Nodes), func(nodes []nodefate.Node) (answers []nodefate.Answer) {
+		w.Now = w.Now.Add(w.evaluator.Spec.PollInterval.Duration)
+		w.evaluator.Poll(slices.Clone(w.Nodes), func(nodes []nodefate.Node) (answers []nodefate.Answer) {
 			for _, node := range nodes {
 				lease, overridden := w.leases[node.Name]
 				if !overridden {
@@ -91,13 +91,14 @@ func (w *world) run(rounds int) (due []string) {
 			}
 			return answers
 		})
-		w.last = w.judge.Decide(w.Situation)
+		w.last = w.evaluator.Decide(w.Input)
 		for _, node := range w.last.Scopes {
 			w.node(node.Name).Scope = node.Scope
 		}
-		for _, fate := range w.last.Fates {
-			if w.node(fate.Name).Taints = fate.WantTaints; fate.Due && !slices.Contains(due, fate.Name) {
-				due = append(due, fate.Name)
+		for _, decision := range w.last.Decisions {
+			w.node(decision.Name).Taints = decision.WantTaints
+			if decision.Due && !slices.Contains(due, decision.Name) {
+				due = append(due, decision.Name)
 			}
 		}
 	}

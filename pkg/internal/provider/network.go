@@ -42,7 +42,7 @@ func ParseURL(field, address string) (*url.URL, error) {
 	return u, nil
 }
 
-// Credential reads a key of a Secret that goes into a header or a signature, less the whitespace that editors and echo add.
+// Credential reads a key of a Secret for use in a header or a signature. It trims the whitespace that editors and echo add.
 func Credential(secret map[string][]byte, key string) (string, error) {
 	value := strings.TrimSpace(string(secret[key]))
 	switch {
@@ -54,21 +54,21 @@ func Credential(secret map[string][]byte, key string) (string, error) {
 	return value, nil
 }
 
-// NewTransport makes a transport that shares no connection. A nil trust means the system's authorities.
+// NewTransport returns a transport with its own connections. If trust is nil, it uses the system's certificate authorities.
 func NewTransport(trust *tls.Config) *http.Transport {
 	return &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
 		DialContext:         (&net.Dialer{Timeout: 30 * time.Second, KeepAlive: 30 * time.Second}).DialContext,
 		TLSClientConfig:     trust,
 		TLSHandshakeTimeout: 30 * time.Second,
-		// HTTP/1.1 only: a request that times out takes its connection along, so a dead one is never used twice.
+		// With HTTP/1.1, a request that times out closes its connection, so a dead connection is never used again.
 		TLSNextProto:        map[string]func(string, *tls.Conn) http.RoundTripper{},
 		IdleConnTimeout:     90 * time.Second,
 		MaxIdleConnsPerHost: 16,
 	}
 }
 
-// Fetch makes one exchange, so it follows no redirect, and reads the whole of a bounded body into memory.
+// Fetch sends one request and follows no redirect. It reads the whole body into memory, up to a limit.
 func Fetch(transport http.RoundTripper, request *http.Request) (*http.Response, error) {
 	response, err := transport.RoundTrip(request)
 	if err != nil {
@@ -87,12 +87,12 @@ func Fetch(transport http.RoundTripper, request *http.Request) (*http.Response, 
 	return &whole, nil
 }
 
-// Failed is the verdict when no whole answer came from who. It never quotes err, which holds URLs, ports and times.
-func Failed(ctx context.Context, who string, err error) Verdict {
+// Failed is the verdict when no complete answer came. It never quotes err, which may hold URLs, ports and times.
+func Failed(ctx context.Context, displayName string, err error) Verdict {
 	if ctx.Err() != nil {
 		err = ctx.Err()
 	}
-	return Unknownf("asking %s failed: %s", who, describe(err))
+	return Unknownf("asking %s failed: %s", displayName, describe(err))
 }
 
 func describe(err error) string {
@@ -119,7 +119,7 @@ func describe(err error) string {
 	case holds[tls.RecordHeaderError](err), errors.Is(err, http.ErrSchemeMismatch):
 		return "it does not speak TLS"
 	}
-	// One fault shows as a reset, a broken pipe or an early end by chance, so these share their words.
+	// The same fault can appear as a reset, a broken pipe or an early EOF. One message covers them all, so that the status is stable.
 	return "the connection broke, or the answer was malformed"
 }
 
@@ -129,8 +129,8 @@ func holds[E error](err error) bool {
 }
 
 // Refused is the verdict for an HTTP status that says nothing of the machine. The provider's error code may be empty.
-func Refused(who string, status int, code string) Verdict {
-	v := Unknownf("%s answered HTTP %d", who, status)
+func Refused(displayName string, status int, code string) Verdict {
+	v := Unknownf("%s answered HTTP %d", displayName, status)
 	if code != "" {
 		v.Cause += " with the code " + Word(code)
 	}
@@ -150,7 +150,7 @@ func Refused(who string, status int, code string) Verdict {
 	return v
 }
 
-// Word quotes a provider's status or code for a Cause. Free text is withheld, since it may echo the request.
+// Word quotes a provider's status or code for a Cause. It hides free text, which may repeat secrets from the request.
 func Word(s string) string {
 	if s != "" && !plainWord.MatchString(s) {
 		return "(not shown)"

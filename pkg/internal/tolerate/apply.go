@@ -21,17 +21,17 @@ const maxDepth = 10
 
 // Result is what policies did to one workload.
 type Result struct {
-	// Applied and Skipped name the policies that have a toleration in it, and those whose change it could not take.
+	// Applied names the policies that have a toleration in the workload. Skipped names those that could not be applied.
 	Applied, Skipped []string
 	// Why is the reason for Skipped.
 	Why string
 }
 
-// added is the annotation's content: what policies added, by the path of its Pod spec.
+// added is the content of the annotation: the tolerations that policies added, by the path of their Pod spec.
 type added map[string][]corev1.Toleration
 
 // Delivered adds tolerations to a manifest that is about to be applied. live is the member's object, or nil.
-// What live was given stays, in its order, for as long as a policy offers it: any change would roll the workload.
+// Tolerations that were added to live stay in the same order while a policy offers them, because any change restarts the Pods.
 func Delivered(desired, live *unstructured.Unstructured, policies []Policy, taints []v1alpha1.SeenTaint) Result {
 	return apply(desired, live, v1alpha1.TolerationsAnnotation, false, policies, taints)
 }
@@ -44,7 +44,7 @@ func Unmanaged(object *unstructured.Unstructured, policies []Policy, taints []v1
 func apply(object, live *unstructured.Unstructured, annotation string, inPlace bool, policies []Policy, taints []v1alpha1.SeenTaint) Result {
 	before, after := added{}, added{}
 	if live != nil {
-		// A record that someone has damaged is forgotten, which removes nothing.
+		// An annotation that does not parse is treated as empty, so no toleration is removed.
 		if json.Unmarshal([]byte(live.GetAnnotations()[annotation]), &before) != nil {
 			before = added{}
 		}
@@ -63,7 +63,7 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 	for _, path := range slices.Sorted(maps.Keys(specs)) {
 		list := &tolerations{spec: specs[path]}
 		list.read()
-		// The list is atomic: to add to one that the member wrote would be to take it over, and later to wipe it.
+		// The list is atomic. Adding to a list that the member wrote would take ownership of it, and a later apply would erase it.
 		theirs := &tolerations{}
 		if live != nil && !inPlace && !isPod && len(list.raw)+len(before[path]) == 0 {
 			theirs.spec = podSpecs(live)[path]
@@ -71,14 +71,14 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 		}
 		for _, old := range before[path] {
 			offered := slices.ContainsFunc(policies, func(p Policy) bool { return contains(Offered(p.Spec), old) })
-			// Neither a Pod nor a started Job may lose one.
-			list.carry(old, offered || isPod || frozen(live), inPlace)
+			// Kubernetes does not allow removing a toleration from a Pod or from a Job that has started.
+			list.keepOrRemove(old, offered || isPod || isImmutable(live), inPlace)
 		}
 		for _, policy := range policies {
 			for _, toleration := range Due(policy, taints) {
 				switch {
 				case list.covers(toleration) || theirs.covers(toleration):
-				case frozen(live):
+				case isImmutable(live):
 					result.Skipped, result.Why = append(result.Skipped, policy.Policy), "the Job has started, so its template cannot change: create it again"
 				case len(theirs.raw) > 0:
 					result.Skipped, result.Why = append(result.Skipped, policy.Policy), "its tolerations were set in the member: put them in the template"
@@ -116,8 +116,8 @@ func (a added) store(object *unstructured.Unstructured, annotation string) {
 	object.SetAnnotations(annotations)
 }
 
-// Disown strikes from a member's own workload's record what has since been removed, so that the same
-// toleration, when its author adds it, is not taken for ours.
+// Disown updates the annotation of a member's own workload to leave out tolerations that have been removed.
+// Otherwise, if the author later added the same toleration, Navarch would take it for its own.
 func Disown(object *unstructured.Unstructured) {
 	before, after, specs := added{}, added{}, podSpecs(object)
 	_ = json.Unmarshal([]byte(object.GetAnnotations()[v1alpha1.UnmanagedTolerationsAnnotation]), &before)
@@ -133,8 +133,8 @@ func Disown(object *unstructured.Unstructured) {
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
-// frozen reports whether a member would refuse any change to an object's Pod template.
-func frozen(live *unstructured.Unstructured) bool {
+// isImmutable reports whether a member would refuse any change to an object's Pod template.
+func isImmutable(live *unstructured.Unstructured) bool {
 	if live == nil || live.GroupVersionKind().GroupKind() != interpret.Job {
 		return false
 	}
@@ -162,8 +162,8 @@ func (l *tolerations) read() {
 	}
 }
 
-// carry deals with an entry that was added earlier. A manifest does not hold it yet; an object edited in place may.
-func (l *tolerations) carry(old corev1.Toleration, keep, inPlace bool) {
+// keepOrRemove handles a toleration that was added earlier. A manifest does not have it yet, but an object that is edited in place may.
+func (l *tolerations) keepOrRemove(old corev1.Toleration, keep, inPlace bool) {
 	i := slices.IndexFunc(l.parsed, func(t corev1.Toleration) bool { return reflect.DeepEqual(t, old) })
 	switch {
 	case inPlace && i >= 0 && keep:
@@ -201,7 +201,7 @@ func contains(list []corev1.Toleration, toleration corev1.Toleration) bool {
 // HasPodTemplate reports whether an object is a workload.
 func HasPodTemplate(object *unstructured.Unstructured) bool { return len(podSpecs(object)) > 0 }
 
-// podSpecs finds an object's Pod specs by their shape, so that custom kinds work too. The maps are the object's own.
+// podSpecs finds an object's Pod specs by their shape, so that custom kinds work too. The maps are not copies.
 func podSpecs(object *unstructured.Unstructured) map[string]map[string]any {
 	found := map[string]map[string]any{}
 	var search func(node any, path string, depth int)
@@ -216,7 +216,7 @@ func podSpecs(object *unstructured.Unstructured) map[string]map[string]any {
 			}
 		case map[string]any:
 			spec, _ := node["spec"].(map[string]any)
-			// Custom kinds with containers in their own spec may have no tolerations there.
+			// A custom kind that has containers directly in its spec may not accept tolerations there.
 			if containers, _ := spec["containers"].([]any); len(containers) > 0 && (depth > 0 || object.GroupVersionKind().GroupKind() == interpret.Pod) {
 				found[path+"/spec"] = spec
 				return

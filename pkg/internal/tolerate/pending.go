@@ -13,11 +13,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Blocking returns the taints that keep an unscheduled Pod off the Node that it is nearest to running on.
-// It is empty if taints are not the obstacle: some Node that the Pod may use has none that it does not tolerate.
+// Blocking returns the taints that keep an unscheduled Pod off the Node where they are easiest to tolerate.
+// It returns none if the Pod tolerates all taints of some Node that it may use, because then taints are not the problem.
 func Blocking(pod *corev1.Pod, nodes []*corev1.Node) []corev1.Taint {
 	affinity := nodeaffinity.GetRequiredNodeAffinity(pod)
-	var nearest []corev1.Taint
+	var easiest []corev1.Taint
 	for _, node := range nodes {
 		if matches, _ := affinity.Match(node); !matches {
 			continue
@@ -32,14 +32,14 @@ func Blocking(pod *corev1.Pod, nodes []*corev1.Node) []corev1.Taint {
 			return nil
 		}
 		slices.SortFunc(untolerated, func(a, b corev1.Taint) int { return strings.Compare(a.ToString(), b.ToString()) })
-		if nearest == nil || nearer(untolerated, nearest) {
-			nearest = untolerated
+		if easiest == nil || easierToFix(untolerated, easiest) {
+			easiest = untolerated
 		}
 	}
-	return nearest
+	return easiest
 }
 
-func nearer(a, b []corev1.Taint) bool {
+func easierToFix(a, b []corev1.Taint) bool {
 	broken := func(taints []corev1.Taint) (count int) {
 		for _, taint := range taints {
 			if marksFailure(taint) {
@@ -48,15 +48,15 @@ func nearer(a, b []corev1.Taint) bool {
 		}
 		return count
 	}
-	return cmp.Or(cmp.Compare(broken(a), broken(b)), cmp.Compare(len(a), len(b)), cmp.Compare(listed(a), listed(b))) < 0
+	return cmp.Or(cmp.Compare(broken(a), broken(b)), cmp.Compare(len(a), len(b)), cmp.Compare(formatTaints(a), formatTaints(b))) < 0
 }
 
-// marksFailure is true of taints on Nodes where a Pod would not run even if it were let in.
+// marksFailure reports whether a taint marks a Node that is down, where a toleration would not help.
 func marksFailure(taint corev1.Taint) bool {
 	return taint.Key == corev1.TaintNodeUnreachable || taint.Key == corev1.TaintNodeOutOfService || taint.Key == "node.cloudprovider.kubernetes.io/shutdown"
 }
 
-func listed(taints []corev1.Taint) string {
+func formatTaints(taints []corev1.Taint) string {
 	texts := make([]string, len(taints))
 	for i, taint := range taints {
 		texts[i] = taint.ToString()
@@ -64,19 +64,19 @@ func listed(taints []corev1.Taint) string {
 	return strings.Join(texts, ", ")
 }
 
-// Advice names the taints that keep a workload's Pods Pending, and the policy that would mend that.
+// Advice names the taints that keep a workload's Pods Pending, and the policy that would fix that.
 func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
 	workload := names.RefOf(live)
-	problem := "Pods are Pending on the taint " + listed(taints)
+	problem := "Pods are Pending on the taint " + formatTaints(taints)
 	if slices.ContainsFunc(taints, marksFailure) {
 		return problem + ": the Nodes are down, and no toleration would help"
 	}
 	if templatesTolerate(live, taints) {
 		return problem + ", which its template tolerates by now: if they stay, delete them"
 	}
-	mend := "; a TolerationPolicy would mend it"
-	if frozen(live) {
-		mend = "; the Job must be created again, under a TolerationPolicy"
+	remedy := "; a TolerationPolicy would mend it"
+	if isImmutable(live) {
+		remedy = "; the Job must be created again, under a TolerationPolicy"
 	}
 	var sets, others []string
 	for _, taint := range taints {
@@ -93,7 +93,7 @@ func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
 	if len(others) > 0 {
 		spec += ", tolerations: [" + strings.Join(others, ", ") + "]"
 	}
-	return problem + mend + ", with spec: {" + spec + "}"
+	return problem + remedy + ", with spec: {" + spec + "}"
 }
 
 func templatesTolerate(live *unstructured.Unstructured, taints []corev1.Taint) bool {

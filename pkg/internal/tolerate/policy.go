@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// wellKnown has the taint keys of each set. Released entries keep their order, since a new order would roll workloads.
+// wellKnown has the taint keys of each set. Do not reorder the entries, because that would restart workloads.
 var wellKnown = map[v1alpha1.TaintSet][]string{
 	v1alpha1.ControlPlane:       {"node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"},
 	v1alpha1.Uninitialized:      {"node.cloudprovider.kubernetes.io/uninitialized", "node.cluster.x-k8s.io/uninitialized"},
@@ -25,7 +25,7 @@ var wellKnown = map[v1alpha1.TaintSet][]string{
 	v1alpha1.Unschedulable:      {corev1.TaintNodeUnschedulable},
 }
 
-// Policy is a TolerationPolicy as a member has it.
+// Policy is a TolerationPolicy as it is copied into a Member.
 type Policy = v1alpha1.MemberToleration
 
 // Offered lists a policy's tolerations, the well-known ones first.
@@ -33,7 +33,7 @@ func Offered(spec v1alpha1.TolerationSpec) []corev1.Toleration {
 	var offered []corev1.Toleration
 	for _, set := range spec.WellKnown {
 		for _, key := range wellKnown[set] {
-			// Exists, since some of these taints carry a value.
+			// The operator is Exists because some of these taints have a value.
 			offered = append(offered, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule})
 		}
 	}
@@ -49,7 +49,7 @@ func Selecting(policies []Policy, ref names.Ref, objectLabels map[string]string)
 type Selection []selector
 
 type selector struct {
-	// ref has no namespace or name where any will do.
+	// An empty namespace or name in ref matches any.
 	ref    names.Ref
 	labels labels.Selector
 }
@@ -88,19 +88,19 @@ func NeedTaints(policies []Policy) bool {
 	return slices.ContainsFunc(policies, func(p Policy) bool { return p.Spec.When == v1alpha1.TaintPresent })
 }
 
-// Due lists what a policy adds now.
+// Due lists the tolerations that a policy adds, given the member's taints.
 func Due(policy Policy, taints []v1alpha1.SeenTaint) []corev1.Toleration {
 	return slices.DeleteFunc(Offered(policy.Spec), func(t corev1.Toleration) bool {
-		return policy.Spec.When == v1alpha1.TaintPresent && !slices.ContainsFunc(taints, func(seen v1alpha1.SeenTaint) bool { return calledFor(policy, t, seen) })
+		return policy.Spec.When == v1alpha1.TaintPresent && !slices.ContainsFunc(taints, func(seen v1alpha1.SeenTaint) bool { return neededFor(policy, t, seen) })
 	})
 }
 
-// calledFor reports whether a taint has been there, at some time in a policy's life, for one of its tolerations.
-func calledFor(policy Policy, toleration corev1.Toleration, seen v1alpha1.SeenTaint) bool {
+// neededFor reports whether a toleration matches a taint that has been present at some time since the policy was created.
+func neededFor(policy Policy, toleration corev1.Toleration, seen v1alpha1.SeenTaint) bool {
 	return (seen.GoneAt == nil || !seen.GoneAt.Before(&policy.Since)) && tolerates(toleration, corev1.Taint{Key: seen.Key, Value: seen.Value, Effect: seen.Effect})
 }
 
-// Any reports whether one of some tolerations lets a Pod past a taint.
+// Any reports whether any of the tolerations tolerates a taint.
 func Any(tolerations []corev1.Toleration, taint corev1.Taint) bool {
 	return slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool { return tolerates(t, taint) })
 }
@@ -109,7 +109,7 @@ func tolerates(toleration corev1.Toleration, taint corev1.Taint) bool {
 	return toleration.ToleratesTaint(klog.Background(), &taint, false)
 }
 
-// covers reports whether have tolerates every taint that want does. Its author's tolerationSeconds stand.
+// covers reports whether have tolerates every taint that want does. It ignores tolerationSeconds, so the author's value is kept.
 func covers(have, want corev1.Toleration) bool {
 	return (have.Effect == "" || have.Effect == want.Effect) && (have.Key == "" || have.Key == want.Key) &&
 		(have.Operator == corev1.TolerationOpExists || want.Operator != corev1.TolerationOpExists && have.Key == want.Key && have.Value == want.Value)

@@ -14,11 +14,12 @@ import (
 const (
 	// maxSeen is the CRD's limit on status.tolerations.taints.
 	maxSeen = 256
-	// linger keeps a taint that has gone, for a policy that is still on its way to the member.
-	linger = 10 * time.Minute
+	// keepGoneFor is how long a removed taint stays in the list, because a new policy may not have reached the member yet.
+	keepGoneFor = 10 * time.Minute
 )
 
-// Remember brings the list of a member's taints up to date. Within the bound it keeps first those that a toleration rests on.
+// Remember updates the list of the taints that a member has or has had.
+// If the list is too long, the taints that justify a toleration are kept first.
 func Remember(before []v1alpha1.SeenTaint, present []corev1.Taint, policies []Policy, now time.Time) []v1alpha1.SeenTaint {
 	byTaint := map[v1alpha1.SeenTaint]*metav1.Time{}
 	for _, seen := range before {
@@ -49,14 +50,16 @@ func Remember(before []v1alpha1.SeenTaint, present []corev1.Taint, policies []Po
 	}
 	for _, policy := range policies {
 		for _, toleration := range Offered(policy.Spec) {
-			rests := func(seen v1alpha1.SeenTaint) bool { return calledFor(policy, toleration, seen) }
-			if policy.Spec.When == v1alpha1.TaintPresent && !slices.ContainsFunc(kept, rests) {
-				keep(rests, 1)
+			needed := func(seen v1alpha1.SeenTaint) bool { return neededFor(policy, toleration, seen) }
+			if policy.Spec.When == v1alpha1.TaintPresent && !slices.ContainsFunc(kept, needed) {
+				keep(needed, 1)
 			}
 		}
 	}
 	keep(func(seen v1alpha1.SeenTaint) bool { return seen.GoneAt == nil }, maxSeen)
-	keep(func(seen v1alpha1.SeenTaint) bool { return seen.GoneAt != nil && now.Sub(seen.GoneAt.Time) < linger }, maxSeen)
+	keep(func(seen v1alpha1.SeenTaint) bool {
+		return seen.GoneAt != nil && now.Sub(seen.GoneAt.Time) < keepGoneFor
+	}, maxSeen)
 	slices.SortFunc(kept, inOrder)
 	return kept
 }

@@ -28,13 +28,13 @@ import (
 )
 
 const (
-	// gather lets many members' reports cost one write.
-	gather = 300 * time.Millisecond
-	// reasonPending is that of a member which has yet to report. It is no fault, and raises no event.
+	// debounce lets the reports of many members share one status write.
+	debounce = 300 * time.Millisecond
+	// reasonPending means that a member has not reported yet. That is not a failure, and records no event.
 	reasonPending = "Pending"
 )
 
-// Controller goes over all the policies at once: they are few, and any Member may concern any of them.
+// Controller reconciles all policies together, because they are few and any Member may affect any of them.
 type Controller struct {
 	Hub *hub.View
 }
@@ -42,14 +42,14 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("policystatus", 1, c.Hub.Clock)
-	soon := func() { queue.EnqueueAfter(gather, "all") }
+	enqueue := func() { queue.EnqueueAfter(debounce, "all") }
 	return queue.Runner(c.reconcile), errors.Join(
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { soon() }),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { soon() }),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(loop.Event[*v1alpha1.Member]) { soon() }),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { enqueue() }),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { enqueue() }),
+		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(loop.Event[*v1alpha1.Member]) { enqueue() }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() || aggregate.Unreachable(e.Old) != aggregate.Unreachable(e.New) {
-				soon()
+				enqueue()
 			}
 		}))
 }
@@ -88,17 +88,17 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (reconcile.Result,
 	for _, policy := range hub.Pointers(lifecycles.Items) {
 		before := policy.DeepCopy()
 		ready := nodeLifecycleStatus(policy, members.chosenBy(policy.Spec.Clusters))
-		err = errors.Join(err, c.store(ctx, before, policy, &policy.Status.Conditions, ready))
+		err = errors.Join(err, c.updateStatus(ctx, before, policy, &policy.Status.Conditions, ready))
 	}
 	for _, policy := range hub.Pointers(tolerations.Items) {
 		before := policy.DeepCopy()
 		ready := tolerationStatus(policy, members.chosenBy(policy.Spec.Clusters))
-		err = errors.Join(err, c.store(ctx, before, policy, &policy.Status.Conditions, ready))
+		err = errors.Join(err, c.updateStatus(ctx, before, policy, &policy.Status.Conditions, ready))
 	}
 	return reconcile.Result{}, err
 }
 
-func (c *Controller) store(ctx context.Context, before, policy client.Object, conditions *[]metav1.Condition, ready metav1.Condition) error {
+func (c *Controller) updateStatus(ctx context.Context, before, policy client.Object, conditions *[]metav1.Condition, ready metav1.Condition) error {
 	ready.Type, ready.ObservedGeneration, ready.Message = v1alpha1.ConditionReady, policy.GetGeneration(), events.Clip(ready.Message)
 	if meta.SetStatusCondition(conditions, ready) && ready.Status == metav1.ConditionFalse {
 		c.Hub.Events.Warning(ready.Reason, ready.Message, policy)
@@ -109,19 +109,19 @@ func (c *Controller) store(ctx context.Context, before, policy client.Object, co
 	return client.IgnoreNotFound(c.Hub.Client.Status().Update(ctx, policy))
 }
 
-// summary is a policy's Ready condition: the first False among its members', else the first that is not True.
-func summary(members fleet, troubles []metav1.Condition) metav1.Condition {
+// readyCondition sums up the members' problems. It is the first one that is False, or else the first one.
+func readyCondition(members fleet, problems []metav1.Condition) metav1.Condition {
 	if len(members) == 0 {
 		return metav1.Condition{Status: metav1.ConditionFalse, Reason: "NoMembers", Message: "spec.clusters chooses no member"}
 	}
-	if len(troubles) == 0 {
+	if len(problems) == 0 {
 		return metav1.Condition{Status: metav1.ConditionTrue, Reason: "InForce", Message: fmt.Sprintf("in force in %d members", len(members))}
 	}
-	return troubles[max(0, slices.IndexFunc(troubles, func(c metav1.Condition) bool { return c.Status == metav1.ConditionFalse }))]
+	return problems[max(0, slices.IndexFunc(problems, func(c metav1.Condition) bool { return c.Status == metav1.ConditionFalse }))]
 }
 
-// silence says why a member has no current report, or is nil if it has one.
-func silence(m member, projected bool, observed int64) *metav1.Condition {
+// missingReport says why a member has no current report, or is nil if it has one.
+func missingReport(m member, projected bool, observed int64) *metav1.Condition {
 	if why := aggregate.Unreachable(m.cluster); why != "" {
 		return &metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: "MemberUnreachable", Message: why}
 	}
@@ -135,7 +135,7 @@ func nodeLifecycleStatus(policy *v1alpha1.NodeLifecyclePolicy, members fleet) me
 	before, spec := policy.Status.Members, policy.Spec
 	spec.Clusters = policyv1alpha1.ClusterAffinity{}
 	policy.Status.Members = nil
-	var troubles []metav1.Condition
+	var problems []metav1.Condition
 	for _, m := range members {
 		entry := v1alpha1.NodeLifecycleMember{Name: m.cluster.Name}
 		projection, report := m.Spec.NodeLifecycle, cmp.Or(m.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
@@ -144,11 +144,11 @@ func nodeLifecycleStatus(policy *v1alpha1.NodeLifecyclePolicy, members fleet) me
 		entry.NodeCounts = report.NodeCounts
 		if named && projection.Blocked != nil {
 			conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: projection.Blocked.Reason, Message: projection.Blocked.Message}}
-		} else if why := silence(m, named && equality.Semantic.DeepEqual(projection.Spec, &spec), report.ObservedGeneration); why != nil {
+		} else if why := missingReport(m, named && equality.Semantic.DeepEqual(projection.Spec, &spec), report.ObservedGeneration); why != nil {
 			conditions, entry.NodeCounts = []metav1.Condition{*why}, v1alpha1.NodeCounts{Deleted: report.Deleted}
 		}
 		for _, condition := range conditions {
-			// An entry that has not changed keeps its time.
+			// A condition whose status has not changed keeps its transition time.
 			if i := slices.IndexFunc(before, func(e v1alpha1.NodeLifecycleMember) bool { return e.Name == entry.Name }); i >= 0 {
 				if old := meta.FindStatusCondition(before[i].Conditions, condition.Type); old != nil && old.Status == condition.Status {
 					condition.LastTransitionTime = old.LastTransitionTime
@@ -156,36 +156,37 @@ func nodeLifecycleStatus(policy *v1alpha1.NodeLifecyclePolicy, members fleet) me
 			}
 			meta.SetStatusCondition(&entry.Conditions, condition)
 			if condition.Status != metav1.ConditionTrue {
-				troubles = append(troubles, metav1.Condition{Status: condition.Status, Reason: condition.Reason, Message: entry.Name + ": " + condition.Message})
+				problems = append(problems, metav1.Condition{Status: condition.Status, Reason: condition.Reason, Message: entry.Name + ": " + condition.Message})
 			}
 		}
 		policy.Status.Members = append(policy.Status.Members, entry)
 	}
-	return summary(members, troubles)
+	return readyCondition(members, problems)
 }
 
 func tolerationStatus(policy *v1alpha1.TolerationPolicy, members fleet) metav1.Condition {
 	spec := policy.Spec
 	spec.Clusters = policyv1alpha1.ClusterAffinity{}
 	policy.Status.Members = nil
-	var troubles []metav1.Condition
+	var problems []metav1.Condition
 	for _, m := range members {
 		projected := slices.ContainsFunc(m.Spec.Tolerations, func(t v1alpha1.MemberToleration) bool {
 			return t.Policy == policy.Name && equality.Semantic.DeepEqual(t.Spec, spec)
 		})
 		report := cmp.Or(m.Status.Tolerations, &v1alpha1.TolerationReport{})
 		var entry v1alpha1.TolerationResult
-		trouble := silence(m, projected, report.ObservedGeneration)
-		if i := slices.IndexFunc(report.Policies, func(r v1alpha1.TolerationResult) bool { return r.Name == policy.Name }); i >= 0 && trouble == nil {
+		problem := missingReport(m, projected, report.ObservedGeneration)
+		if i := slices.IndexFunc(report.Policies, func(r v1alpha1.TolerationResult) bool { return r.Name == policy.Name }); i >= 0 && problem == nil {
 			if entry = report.Policies[i]; len(entry.Problems) > 0 {
-				trouble = &metav1.Condition{Status: metav1.ConditionFalse, Reason: "WorkloadsSkipped", Message: entry.Problems[0]}
+				problem = &metav1.Condition{Status: metav1.ConditionFalse, Reason: "WorkloadsSkipped", Message: entry.Problems[0]}
 			}
 		}
-		if entry.Name = m.cluster.Name; trouble != nil {
-			trouble.Message = entry.Name + ": " + trouble.Message
-			troubles = append(troubles, *trouble)
+		entry.Name = m.cluster.Name
+		if problem != nil {
+			problem.Message = entry.Name + ": " + problem.Message
+			problems = append(problems, *problem)
 		}
 		policy.Status.Members = append(policy.Status.Members, entry)
 	}
-	return summary(members, troubles)
+	return readyCondition(members, problems)
 }

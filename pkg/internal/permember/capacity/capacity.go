@@ -1,4 +1,4 @@
-// Package capacity reports what room a member has: the totals on its Cluster, and on its Member the summary that the scheduler reads.
+// Package capacity reports a member's available capacity: the totals on its Cluster, and on its Member the summary that the scheduler reads.
 package capacity
 
 import (
@@ -26,13 +26,13 @@ const (
 	// DefaultStuckAfter leaves a cluster autoscaler time to add a Node.
 	DefaultStuckAfter = 5 * time.Minute
 
-	// gather lets changes that come together cost one write.
-	gather = 500 * time.Millisecond
-	// burst is how many writes may come early after a quiet time.
+	// debounce lets changes that come together share one write.
+	debounce = 500 * time.Millisecond
+	// burst is how many reports may come early after a time without changes.
 	burst = 5
 )
 
-// Options set the pace of reports.
+// Options set how often capacity is reported.
 type Options struct {
 	// Period is the time between reports while Pods keep changing. Nodes and quotas are followed within a second.
 	Period time.Duration
@@ -40,32 +40,33 @@ type Options struct {
 	StuckAfter time.Duration
 }
 
-// pace decides when to look again. There is a round every period even so, since replicas become stuck with time alone.
-type pace struct {
-	period       time.Duration
-	urgent, soon atomic.Bool
-	urgentRounds *rate.Limiter
-	earlyRounds  *rate.Limiter
-	last         time.Time
+// throttle decides when to report again. Changes to Nodes and quotas are urgent, and changes to Pods are not.
+// A report is also due once in every period, because a replica becomes stuck just by waiting.
+type throttle struct {
+	period          time.Duration
+	urgent, changed atomic.Bool
+	urgentRounds    *rate.Limiter
+	earlyRounds     *rate.Limiter
+	last            time.Time
 }
 
-func newPace(period time.Duration) *pace {
-	return &pace{period: period, urgentRounds: rate.NewLimiter(rate.Every(time.Second), burst), earlyRounds: rate.NewLimiter(rate.Every(period), burst)}
+func newThrottle(period time.Duration) *throttle {
+	return &throttle{period: period, urgentRounds: rate.NewLimiter(rate.Every(time.Second), burst), earlyRounds: rate.NewLimiter(rate.Every(period), burst)}
 }
 
 // due reports whether a round starts now, and whether an urgent change is among its causes.
-func (p *pace) due(now time.Time) (due, urgent bool) {
+func (p *throttle) due(now time.Time) (due, urgent bool) {
 	urgent = p.urgent.Load() && p.urgentRounds.AllowN(now, 1)
-	if !urgent && (!p.soon.Load() || !p.earlyRounds.AllowN(now, 1)) {
+	if !urgent && (!p.changed.Load() || !p.earlyRounds.AllowN(now, 1)) {
 		if now.Sub(p.last) < p.period {
 			return false, false
 		}
-		if p.soon.Load() {
-			// Charged like an early round, or both kinds would run in each period.
+		if p.changed.Load() {
+			// Count this as an early round. Otherwise each period would have both an early round and a periodic one.
 			p.earlyRounds.ReserveN(now, 1)
 		}
 	}
-	p.soon.Store(false)
+	p.changed.Store(false)
 	p.last = now
 	return true, p.urgent.Swap(false)
 }
@@ -78,38 +79,38 @@ type reporter struct {
 
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
-	pace := newPace(o.Period)
-	quotas, err := watchQuotas(ctx, m, pace)
-	if err := errors.Join(err, follow(m, pace)); err != nil {
+	throttle := newThrottle(o.Period)
+	quotas, err := watchQuotas(ctx, m, throttle)
+	if err := errors.Join(err, watchChanges(m, throttle)); err != nil {
 		return err
 	}
 	r := &reporter{Member: m, quotas: quotas, workloads: &workloads{Member: m, stuckAfter: cmp.Or(o.StuckAfter, DefaultStuckAfter)}}
-	tick := time.NewTicker(min(o.Period, gather))
+	tick := m.Clock.NewTicker(min(o.Period, debounce))
 	defer tick.Stop()
-	var totalled time.Time
+	var totalsWritten time.Time
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-tick.C:
+		case <-tick.C():
 		}
 		problem := r.unreadable()
 		if !m.Online() || problem == "" && (!m.Nodes.HasSynced() || !m.Pods.HasSynced()) {
 			continue
 		}
-		now := time.Now()
-		due, urgent := pace.due(now)
+		now := m.Clock.Now()
+		due, urgent := throttle.due(now)
 		if !due {
 			continue
 		}
 		var totalsErr error
-		// Nothing is decided from the totals, so they need no early rounds.
-		if problem == "" && (urgent || now.Sub(totalled) >= o.Period-gather/2) {
-			totalled, totalsErr = now, r.publishTotals(ctx)
+		// The scheduler does not read the totals, so they are not written early for changes to Pods.
+		if problem == "" && (urgent || now.Sub(totalsWritten) >= o.Period-debounce/2) {
+			totalsWritten, totalsErr = now, r.publishTotals(ctx)
 		}
 		err := r.publishSummary(ctx, problem)
 		if rulebook.IsTransient(err) {
-			pace.urgent.Store(true)
+			throttle.urgent.Store(true)
 			err = nil
 		}
 		if err := errors.Join(client.IgnoreNotFound(totalsErr), client.IgnoreNotFound(err)); err != nil && ctx.Err() == nil {
@@ -118,22 +119,22 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	}
 }
 
-func follow(m *member.Member, pace *pace) error {
+func watchChanges(m *member.Member, throttle *throttle) error {
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if !e.Deleted && e.Object.Status.Capacity == nil {
-			pace.urgent.Store(true)
+			throttle.urgent.Store(true)
 		}
 	})
 	return errors.Join(
 		m.OnNode(func(before, after *corev1.Node) {
 			if before == nil || after == nil || !sameNode(before, after) {
-				pace.urgent.Store(true)
+				throttle.urgent.Store(true)
 			}
 		}),
 		m.OnPod(func(before, after *member.Pod) {
 			if before == nil || after == nil || before.Node != after.Node || before.Kin != after.Kin || before.Cards != after.Cards ||
 				(before.Refusal == nil) != (after.Refusal == nil) {
-				pace.soon.Store(true)
+				throttle.changed.Store(true)
 			}
 		}))
 }
@@ -157,7 +158,7 @@ func (r *reporter) publishTotals(ctx context.Context) error {
 	return r.Hub.Client.Status().Patch(ctx, cluster, client.MergeFrom(before))
 }
 
-// unreadable says why the member's Nodes and Pods are not known, if they will not be until someone acts.
+// unreadable says why the member's Nodes or Pods cannot be listed, if only a person can fix that.
 func (r *reporter) unreadable() string {
 	switch {
 	case r.NodesForbidden():
@@ -172,7 +173,7 @@ func mayNotList(resource string) string {
 	return "Navarch may not list and watch " + resource + " in the member: run `navarch join` again, or add that to its role"
 }
 
-// publishSummary replaces a summary that cannot be renewed with the reason, since the hub would go on believing it.
+// publishSummary writes the summary. If none can be made, it writes the reason instead, so that the hub does not use an old one.
 func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 	projection, err := r.Projection(ctx)
 	if projection == nil {
@@ -181,16 +182,16 @@ func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 	if problem != "" {
 		return r.write(ctx, projection, &v1alpha1.Capacity{Problem: problem})
 	}
-	// One list of Pods for both, so that a replica is either in the Nodes' figures or still booked.
+	// Both steps use the same list of Pods, so that each replica is either counted on a Node or still reserved.
 	pods := r.AllPods()
-	report, err := r.workloads.count(ctx, pods, time.Now())
+	report, err := r.workloads.count(ctx, pods, r.Clock.Now())
 	if err != nil {
 		return err
 	}
 	summary := summarizeNodes(r.AllNodes(), pods)
 	report.addTo(summary)
-	report.rememberMoved(summary, projection.Status.Capacity, time.Now())
-	// After the Pods, since a quota is charged before its Pod exists.
+	report.keepMoved(summary, projection.Status.Capacity, r.Clock.Now())
+	// Read the quotas after the Pods, because a quota is charged before its Pod exists.
 	if err := r.quotas.addTo(summary); err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func summarizeNodes(nodes []*corev1.Node, pods []*member.Pod) *v1alpha1.Capacity
 	return nodepool.Summarize(loaded)
 }
 
-// summarizeWaiting groups Pods by their requests. The rarest are left out: a scheduler takes moments to look at a Pod.
+// summarizeWaiting groups Pods by their requests. It may drop the smallest groups, because Pods wait only briefly for a scheduler.
 func summarizeWaiting(pods []*member.Pod) []v1alpha1.WaitingPods {
 	groups := map[string]v1alpha1.WaitingPods{}
 	for _, pod := range pods {

@@ -25,7 +25,7 @@ type quotaWatch struct {
 	forbidden func() bool
 }
 
-func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch, error) {
+func watchQuotas(ctx context.Context, m *member.Member, throttle *throttle) (*quotaWatch, error) {
 	w := &quotaWatch{informer: coreinformers.NewResourceQuotaInformer(m.Client, metav1.NamespaceAll, 0, nil)}
 	err := w.informer.SetTransform(func(object any) (any, error) {
 		if quota, ok := object.(*corev1.ResourceQuota); ok {
@@ -39,12 +39,13 @@ func watchQuotas(ctx context.Context, m *member.Member, pace *pace) (*quotaWatch
 	}
 	w.forbidden = member.Forbidden(w.informer)
 	_, err = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { pace.urgent.Store(true) },
-		DeleteFunc: func(any) { pace.urgent.Store(true) },
+		AddFunc:    func(any) { throttle.urgent.Store(true) },
+		DeleteFunc: func(any) { throttle.urgent.Store(true) },
 		UpdateFunc: func(before, after any) {
-			// What is used changes with every Pod.
-			if pace.soon.Store(true); !equality.Semantic.DeepEqual(before.(*corev1.ResourceQuota).Spec, after.(*corev1.ResourceQuota).Spec) {
-				pace.urgent.Store(true)
+			// The usage changes with every Pod, so only a change of the spec is urgent.
+			throttle.changed.Store(true)
+			if !equality.Semantic.DeepEqual(before.(*corev1.ResourceQuota).Spec, after.(*corev1.ResourceQuota).Spec) {
+				throttle.urgent.Store(true)
 			}
 		},
 	})
@@ -68,10 +69,10 @@ func (w *quotaWatch) addTo(summary *v1alpha1.Capacity) error {
 	return nil
 }
 
-// summarizeQuotas lists all of a namespace's quotas on Pods, or else names the namespace.
+// summarizeQuotas lists the quotas that limit Pods. If there are too many, it omits whole namespaces and returns their names.
 func summarizeQuotas(quotas []*corev1.ResourceQuota) (listed []v1alpha1.Quota, omitted []string) {
 	for _, quota := range quotas {
-		if left := leftOf(quota); len(left.Free) > 0 {
+		if left := remainingQuota(quota); len(left.Free) > 0 {
 			listed = append(listed, left)
 		}
 	}
@@ -91,7 +92,7 @@ func summarizeQuotas(quotas []*corev1.ResourceQuota) (listed []v1alpha1.Quota, o
 	return listed[:end], omitted
 }
 
-func leftOf(quota *corev1.ResourceQuota) v1alpha1.Quota {
+func remainingQuota(quota *corev1.ResourceQuota) v1alpha1.Quota {
 	left := v1alpha1.Quota{Namespace: quota.Namespace, Name: quota.Name, Free: corev1.ResourceList{}}
 	for name, hard := range quota.Spec.Hard {
 		if chargesPods(name) {

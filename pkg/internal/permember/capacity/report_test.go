@@ -17,13 +17,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
-var _ = Describe("The pace of reports", func() {
+var _ = Describe("The rate of reports", func() {
 	// rounds counts those of some minutes, with change called before each tick.
-	rounds := func(minutes int, change func(*pace)) (count int) {
-		p, now := newPace(10*time.Second), time.Now()
-		for range time.Duration(minutes) * time.Minute / gather {
+	rounds := func(minutes int, change func(*throttle)) (count int) {
+		p, now := newThrottle(10*time.Second), time.Now()
+		for range time.Duration(minutes) * time.Minute / debounce {
 			change(p)
-			now = now.Add(gather)
+			now = now.Add(debounce)
 			if due, _ := p.due(now); due {
 				count++
 			}
@@ -32,19 +32,19 @@ var _ = Describe("The pace of reports", func() {
 	}
 
 	It("is one a period while Pods churn, after a short burst", func() {
-		Expect(rounds(10, func(p *pace) { p.soon.Store(true) })).To(BeNumerically("~", 60+burst, 1))
+		Expect(rounds(10, func(p *throttle) { p.changed.Store(true) })).To(BeNumerically("~", 60+burst, 1))
 	})
 
 	It("is one a second while Nodes flap", func() {
-		Expect(rounds(1, func(p *pace) { p.urgent.Store(true) })).To(BeNumerically("~", 60+burst, 1))
+		Expect(rounds(1, func(p *throttle) { p.urgent.Store(true) })).To(BeNumerically("~", 60+burst, 1))
 	})
 
 	It("follows at once a change that comes after a quiet time", func() {
-		p, now := newPace(10*time.Second), time.Now()
+		p, now := newThrottle(10*time.Second), time.Now()
 		p.due(now)
-		quiet, _ := p.due(now.Add(gather))
-		p.soon.Store(true)
-		changed, _ := p.due(now.Add(2 * gather))
+		quiet, _ := p.due(now.Add(debounce))
+		p.changed.Store(true)
+		changed, _ := p.due(now.Add(2 * debounce))
 		Expect([]bool{quiet, changed}).To(HaveExactElements(false, true))
 	})
 })
@@ -114,12 +114,12 @@ var _ = Describe("A share of four", func() {
 			old := v1alpha1.StuckWorkload{ID: "id", Keep: 2, Revision: "a", MovedAt: new(metav1.NewTime(now.Add(-ago)))}
 			r := report{tallies: []*tally{{binding: v1alpha1.StuckWorkload{ID: "id", Revision: revision}, share: int32(share)}}}
 			summary := &v1alpha1.Capacity{Omitted: v1alpha1.Omissions{Nodes: int32(nodes)}}
-			r.rememberMoved(summary, &v1alpha1.Capacity{Stuck: []v1alpha1.StuckWorkload{old}}, now)
+			r.keepMoved(summary, &v1alpha1.Capacity{Stuck: []v1alpha1.StuckWorkload{old}}, now)
 			reported := len(summary.Stuck) == 1
 			Expect(reported).To(Equal(want))
 		},
 		Entry("for a while", 2, "a", time.Minute, 0, true),
-		Entry("but not for ever", 2, "a", rememberFor, 0, false),
+		Entry("but not for ever", 2, "a", keepMovedFor, 0, false),
 		Entry("nor if its Pods found Nodes", 4, "a", time.Minute, 0, false),
 		Entry("nor once it is edited", 2, "b", time.Minute, 0, false),
 		Entry("nor once a Node is added", 2, "a", time.Minute, 1, false),

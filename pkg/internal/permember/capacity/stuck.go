@@ -9,12 +9,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// rememberFor is how long a member stays closed to a workload whose stuck replicas were taken from it.
-// It would otherwise show the same room as before, and get them back once they were stuck elsewhere.
-const rememberFor = time.Hour
+// keepMovedFor is how long a member gets no replicas of a workload after stuck ones were moved away from it.
+// Otherwise it would show the same capacity as before, and get the replicas back when they became stuck elsewhere.
+const keepMovedFor = time.Hour
 
-// rememberMoved carries over the workloads that are no longer stuck only because their replicas were taken.
-func (r report) rememberMoved(summary, before *v1alpha1.Capacity, now time.Time) {
+// keepMoved keeps listing the workloads that are no longer stuck only because their replicas were moved away.
+func (r report) keepMoved(summary, before *v1alpha1.Capacity, now time.Time) {
 	if before == nil || len(before.Stuck) == 0 || countNodes(summary) > countNodes(before) {
 		return
 	}
@@ -27,9 +27,9 @@ func (r report) rememberMoved(summary, before *v1alpha1.Capacity, now time.Time)
 			old.MovedAt = new(metav1.NewTime(now.Truncate(time.Second)))
 		}
 		t := byID[old.ID]
-		mended := t != nil && (t.share > old.Keep || t.binding.Revision != old.Revision)
+		updated := t != nil && (t.share > old.Keep || t.binding.Revision != old.Revision)
 		listed := slices.ContainsFunc(summary.Stuck, func(s v1alpha1.StuckWorkload) bool { return s.ID == old.ID })
-		if !mended && !listed && now.Sub(old.MovedAt.Time) < rememberFor && len(summary.Stuck) < v1alpha1.MaxStuckWorkloads {
+		if !updated && !listed && now.Sub(old.MovedAt.Time) < keepMovedFor && len(summary.Stuck) < v1alpha1.MaxStuckWorkloads {
 			summary.Stuck = append(summary.Stuck, old)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
-// Summarize adds a member up. Resources count only Nodes that can take a Pod, and the Pods on those.
+// Summarize returns a member's totals. Resources count only Nodes that can take a Pod, and the Pods on those Nodes.
 func Summarize(nodes []*corev1.Node, pods []*member.Pod, models []clusterv1alpha1.ResourceModel) (*clusterv1alpha1.NodeSummary, *clusterv1alpha1.ResourceSummary) {
 	counts := &clusterv1alpha1.NodeSummary{TotalNum: int32(len(nodes))}
 	summary := &clusterv1alpha1.ResourceSummary{Allocatable: corev1.ResourceList{}, Allocated: corev1.ResourceList{}, Allocating: corev1.ResourceList{}}
@@ -51,7 +51,7 @@ func Summarize(nodes []*corev1.Node, pods []*member.Pod, models []clusterv1alpha
 
 func usable(node *corev1.Node) bool { return member.NodeReady(node) && !node.Spec.Unschedulable }
 
-// grade is the index of the highest model whose minima the free resources all reach. The first takes the rest.
+// grade is the index of the highest model whose minimums are all free on a Node. It is 0 if there is none.
 func grade(models []clusterv1alpha1.ResourceModel, allocatable, used corev1.ResourceList) int {
 	short := func(r clusterv1alpha1.ResourceModelRange) bool {
 		free := allocatable[r.Name].DeepCopy()

@@ -13,38 +13,39 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
-// maxCause bounds a stuck workload's cause.
+// maxCause limits the length of a stuck workload's cause.
 const maxCause = 300
 
-// tally is one binding's share in the member, and the Pods that it has led to.
+// tally counts the Pods that one binding's share of replicas has in the member.
 type tally struct {
 	binding v1alpha1.StuckWorkload
 	share   int32
-	// spare is how many of the share will have no Pod: a Job's that are done, say.
+	// spare is how many replicas of the share need no Pod, such as the finished ones of a Job.
 	spare int32
 
 	created, scheduled, stuck int32
-	// refusal is the oldest, of those that have lasted long enough.
+	// refusal is the oldest refusal that has lasted long enough to count as stuck.
 	refusal *member.Refusal
 
-	// revision is the first Pod's, and rolling is set if another's differs.
+	// revision is the revision of the first Pod. rolling is set if another Pod has a different one.
 	revision string
 	rolling  bool
-	// stuckOrdinals are those of a StatefulSet's stuck Pods, and needed is one above the highest of its others.
+	// stuckOrdinals are the ordinals of a StatefulSet's stuck Pods. needed is one above the highest ordinal of its other Pods.
 	stuckOrdinals []int
 	needed        int
 }
 
-// add counts a Pod. One that has been refused since before is stuck.
+// add counts a Pod. The Pod is stuck if it has been unschedulable since the given time or longer.
 func (t *tally) add(pod *member.Pod, before time.Time) {
 	if pod.Terminating {
 		return
 	}
-	if t.created++; t.created == 1 {
+	t.created++
+	if t.created == 1 {
 		t.revision = pod.Revision
 	}
 	t.rolling = t.rolling || pod.Revision != t.revision
-	stuck := pod.Node == "" && t.refuse(pod.Refusal, before)
+	stuck := pod.Node == "" && t.recordRefusal(pod.Refusal, before)
 	if pod.Node != "" {
 		t.scheduled++
 	} else if stuck {
@@ -61,8 +62,8 @@ func (t *tally) add(pod *member.Pod, before time.Time) {
 	}
 }
 
-// pinned counts the stuck Pods that a lower count would not remove: a StatefulSet sheds its highest ordinals, healthy or not.
-func (t *tally) pinned() (count int32) {
+// unmovable counts the stuck Pods that scaling down would not remove. A StatefulSet removes its highest ordinals first, healthy or not.
+func (t *tally) unmovable() (count int32) {
 	for _, ordinal := range t.stuckOrdinals {
 		if ordinal < t.needed {
 			count++
@@ -71,7 +72,7 @@ func (t *tally) pinned() (count int32) {
 	return count
 }
 
-func (t *tally) refuse(refusal *member.Refusal, before time.Time) bool {
+func (t *tally) recordRefusal(refusal *member.Refusal, before time.Time) bool {
 	if refusal == nil || refusal.Since.After(before) {
 		return false
 	}
@@ -85,10 +86,10 @@ func compareRefusals(a, b *member.Refusal) int {
 	return cmp.Or(a.Since.Compare(b.Since), strings.Compare(a.Message, b.Message))
 }
 
-// report is what the summary says of workloads.
+// report is the part of the summary that is about workloads.
 type report struct {
 	tallies []*tally
-	// waiting are the Pods of none of them that no scheduler has looked at.
+	// waiting are the Pods that belong to no delivered workload, and that no scheduler has looked at yet.
 	waiting []*member.Pod
 }
 
@@ -101,11 +102,12 @@ func (r report) addTo(summary *v1alpha1.Capacity) {
 		}
 		var givenUp int32
 		if t.refusal != nil {
-			// Something other than room may be in their way, and then they would hold it from others for ever.
-			// Replicas that have no Pod yet wait behind the stuck ones.
+			// Release the reservation of stuck replicas. They may be stuck for a reason other than capacity, and would then block others forever.
+			// This includes the replicas that have no Pod yet, because they wait behind the stuck ones.
 			givenUp = t.share - ofShare(t.created-t.stuck, 0)
-			// In a rollout a lower count takes the old Pods, which run, and leaves new ones stuck.
-			if t.binding.Keep = ofShare(t.created-t.stuck, t.pinned()); t.binding.Keep < t.share && !t.rolling {
+			// During a rollout nothing is moved, because scaling down would remove the old Pods that run and keep the new ones that are stuck.
+			t.binding.Keep = ofShare(t.created-t.stuck, t.unmovable())
+			if t.binding.Keep < t.share && !t.rolling {
 				t.binding.Cause = strings.ToValidUTF8(t.refusal.Message[:min(len(t.refusal.Message), maxCause)], "")
 				stuck = append(stuck, t)
 			}
@@ -113,7 +115,7 @@ func (r report) addTo(summary *v1alpha1.Capacity) {
 		counts[fit.KeyOf(t.binding.Namespace, t.binding.Name, t.binding.ID)] = fit.Count{Scheduled: ofShare(t.scheduled, givenUp), Created: ofShare(t.created, givenUp)}
 	}
 	summary.Counted, summary.Omitted.Bindings = fit.Pack(counts)
-	// The latest first: those that have been listed for long have had nowhere to go.
+	// List the most recently stuck first. Workloads that have been listed for long evidently have nowhere to move.
 	slices.SortFunc(stuck, func(a, b *tally) int {
 		return cmp.Or(b.refusal.Since.Compare(a.refusal.Since), strings.Compare(a.binding.ID, b.binding.ID))
 	})

@@ -26,17 +26,17 @@ import (
 )
 
 const (
-	// settleAfter is how long a custom workload that is healthy has to start its Pods. They may not name it as their owner.
-	settleAfter = time.Minute
-	// warmUp is how long after a start the stored summary stands while the member's objects are being listed.
-	warmUp = 20 * time.Second
-	// askFor bounds a round's questions to the member. What is unanswered by then stays booked.
-	askFor = 10 * time.Second
+	// podStartGrace is how long a healthy custom workload keeps its reservation for Pods that are not found. They may not name it as their owner.
+	podStartGrace = time.Minute
+	// startupGrace is how long the stored summary is kept after a start, while the member's objects are being listed.
+	startupGrace = 20 * time.Second
+	// lookupTimeout limits the time that a round spends reading from the member. What has not been read by then stays reserved.
+	lookupTimeout = 10 * time.Second
 	// longName is the length from which a Deployment's name is cut short in its ReplicaSets'.
 	longName = 240
 )
 
-// workloads finds out how much of each binding's share has become Pods. It is for one goroutine.
+// workloads finds out how many replicas of each binding's share have become Pods. It is not safe for concurrent use.
 type workloads struct {
 	*member.Member
 	stuckAfter time.Duration
@@ -45,7 +45,7 @@ type workloads struct {
 	owners     member.Owners
 }
 
-// workload is what has been read of a Work and its object, kept until either changes.
+// workload caches what was read from a Work and its object, until either changes.
 type workload struct {
 	ref  names.Ref
 	kind schema.GroupVersionKind
@@ -57,7 +57,7 @@ type workload struct {
 	wants    int32
 	healthy  bool
 	finished bool
-	// uncreated is set while the member refuses to create its Pods.
+	// uncreated is set while the member refuses to create the workload's Pods.
 	uncreated *member.Refusal
 }
 
@@ -73,7 +73,7 @@ func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time
 	if w.started.IsZero() {
 		w.started = now
 	}
-	ctx, cancel := context.WithTimeout(ctx, askFor)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	byRef, err := w.list(ctx, now)
 	if err != nil {
@@ -81,8 +81,8 @@ func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time
 	}
 	r := report{waiting: w.attribute(ctx, pods, byRef, now.Add(-w.stuckAfter))}
 	for _, d := range byRef {
-		// An object that cannot be read stays booked, and delivery says why.
-		if err := w.settle(ctx, d, now); rulebook.IsTransient(err) && now.Sub(w.started) < warmUp {
+		// An object that cannot be read stays reserved. The Work's status says why.
+		if err := w.countSpare(ctx, d, now); rulebook.IsTransient(err) && now.Sub(w.started) < startupGrace {
 			return report{}, err
 		}
 		r.tallies = append(r.tallies, &d.tally)
@@ -90,7 +90,7 @@ func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time
 	return r, nil
 }
 
-// list returns the Works that may lead to Pods which the hub has booked.
+// list returns the Works that may lead to Pods for which the hub has reserved capacity.
 func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*delivered, error) {
 	var works workv1alpha1.WorkList
 	if err := w.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(w.Name)), client.UnsafeDisableDeepCopy); err != nil {
@@ -110,7 +110,7 @@ func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*del
 		known[work.UID] = load
 		rule, found := rules[load.kind]
 		if !found {
-			// Without its rule a kind counts by its Pods alone.
+			// If the rule is not available, only the workload's Pods are counted.
 			rule, _ = w.Rules.For(ctx, load.kind)
 			rules[load.kind] = rule
 		}
@@ -133,7 +133,7 @@ func hasComponents(rule interpret.Rule) bool {
 
 func identify(work *workv1alpha1.Work, now time.Time) *workload {
 	load := &workload{generation: work.Generation, since: now}
-	// A manifest that does not parse is not delivered, so no Pod is its.
+	// A manifest that does not parse is not delivered, so it has no Pods.
 	for _, node := range member.NodesOf(work) {
 		load.ref, load.kind = node.Ref, node.Ref.GroupKind().WithVersion(node.Version)
 	}
@@ -142,11 +142,11 @@ func identify(work *workv1alpha1.Work, now time.Time) *workload {
 
 // attribute adds each Pod to its workload's tally, and returns the others that no scheduler has looked at.
 func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map[names.Ref]*delivered, stuckBefore time.Time) (waiting []*member.Pod) {
-	// Asking the member for owners is needed only where a Pod does not name its workload.
-	distant := sets.New[string]()
+	// Owners are looked up in the member only in namespaces where a Pod may not name its workload directly.
+	needOwners := sets.New[string]()
 	for ref := range byRef {
 		if !interpret.HasReplicas(ref.GroupKind()) || len(ref.Name) > longName {
-			distant.Insert(ref.Namespace)
+			needOwners.Insert(ref.Namespace)
 		}
 	}
 	defer w.owners.NextRound()
@@ -161,7 +161,7 @@ func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map
 					return d
 				}
 			}
-			if !distant.HasAny(pod.Namespace, "") {
+			if !needOwners.HasAny(pod.Namespace, "") {
 				break
 			}
 			var err error
@@ -190,13 +190,13 @@ func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map
 	return waiting
 }
 
-// settle finds out from the member's object how much of a share will have no Pod, and whether its Pods are refused.
-func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) error {
+// countSpare reads the member's object to find how many replicas of a share need no Pod, and whether its Pods are refused.
+func (w *workloads) countSpare(ctx context.Context, d *delivered, now time.Time) error {
 	// A rule that has not reached the member yet would say that the object wants no Pods.
 	if d.share > 0 && d.scheduled >= d.share || !d.rule.HasReplicas() && !hasComponents(d.rule) {
 		return nil
 	}
-	// Before the object is read, which is then at least as new.
+	// Check this before reading the object, so that the object is at least as new as the outcome.
 	applied := w.applied(d.work)
 	kind, err := w.Kind(ctx, d.kind)
 	if err != nil {
@@ -224,17 +224,17 @@ func (w *workloads) settle(ctx context.Context, d *delivered, now time.Time) err
 		return nil
 	}
 	d.spare = max(0, d.share-d.wants)
-	if !interpret.HasReplicas(d.ref.GroupKind()) && d.healthy && now.Sub(d.since) > settleAfter {
+	if !interpret.HasReplicas(d.ref.GroupKind()) && d.healthy && now.Sub(d.since) > podStartGrace {
 		d.spare = max(0, d.share-d.created)
 	}
-	d.refuse(d.uncreated, now.Add(-w.stuckAfter))
+	d.recordRefusal(d.uncreated, now.Add(-w.stuckAfter))
 	return nil
 }
 
-// release counts the whole share as needing no Pod. The hub has booked a workload of components by its manifest.
+// release marks the whole share as needing no Pod. For a workload with components, the hub reserved what the manifest asks for.
 func (d *delivered) release() {
 	if d.share == 0 {
-		// What cannot be counted stays booked.
+		// What cannot be counted stays reserved.
 		if manifest, err := render.Parse(d.work.Spec.Workload.Manifests[0]); err == nil {
 			d.share, _ = d.rule.Wants(manifest)
 		}
@@ -260,14 +260,14 @@ func (d *delivered) read(live *mirror.Object) error {
 	if err != nil {
 		return err
 	}
-	// One whose rule fails counts as not finished.
+	// If the rule fails, the workload counts as not finished.
 	phase, err := d.rule.Phase(object)
 	if rulebook.IsTransient(err) {
 		return err
 	}
 	d.finished = phase.Finished()
 	d.version, d.wants, d.uncreated = version, wants-interpret.Idle(object), nil
-	// A rule that fails says that it is not healthy.
+	// If the rule fails, the workload counts as not healthy.
 	d.healthy, _ = d.rule.Healthy(object)
 	if since, why := interpret.RefusedPods(object); !since.IsZero() {
 		d.uncreated = &member.Refusal{Since: since, Message: why}

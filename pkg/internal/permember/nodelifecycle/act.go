@@ -27,59 +27,59 @@ import (
 
 const memberTimeout = 15 * time.Second
 
-// act carries a decision out. What fails is told at once, and written into the Node's fate.
-func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, decision nodefate.Decision) {
-	for i := range decision.Fates {
-		fate := &decision.Fates[i]
+// act carries out a plan. A failure is recorded as an event and in the Node's decision, which goes into the status.
+func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, plan nodefate.Plan) {
+	for i := range plan.Decisions {
+		decision := &plan.Decisions[i]
 		var err error
 		switch {
 		case c.Paused():
 			return
-		case fate.Due && !time.Now().Before(c.judge.NextDeletion(deletions(projection))):
-			err = c.delete(ctx, projection, *fate)
-		case len(fate.WantTaints)+len(fate.Taints) > 0:
-			err = c.retaint(ctx, *fate)
+		case decision.Due && !c.Clock.Now().Before(c.evaluator.NextDeletion(deletions(projection))):
+			err = c.delete(ctx, projection, *decision)
+		case len(decision.WantTaints)+len(decision.Taints) > 0:
+			err = c.updateTaints(ctx, *decision)
 		}
-		if worthTelling(ctx, err) {
-			fate.Next, fate.At = "try again, after "+err.Error(), time.Time{}
-			c.tell(ctx, fate.Node, corev1.EventTypeWarning, "NodeUpdateFailed", err.Error())
+		if isReportable(ctx, err) {
+			decision.Next, decision.At = "try again, after "+err.Error(), time.Time{}
+			c.recordEvent(ctx, decision.Node, corev1.EventTypeWarning, "NodeUpdateFailed", err.Error())
 		}
 	}
-	for _, node := range decision.Scopes {
-		err := c.change(ctx, node.Name, func(fresh *corev1.Node) {
+	for _, node := range plan.Scopes {
+		err := c.patchNode(ctx, node.Name, func(fresh *corev1.Node) {
 			if fresh.UID == node.UID {
 				render.Annotate(fresh, v1alpha1.MachineScopeAnnotation, node.Scope)
 			}
 		})
-		if worthTelling(ctx, err) {
-			c.tell(ctx, node, corev1.EventTypeWarning, "NodeUpdateFailed", "recording its machine's account: "+err.Error())
+		if isReportable(ctx, err) {
+			c.recordEvent(ctx, node, corev1.EventTypeWarning, "NodeUpdateFailed", "recording its machine's account: "+err.Error())
 			return
 		}
 	}
 }
 
-func worthTelling(ctx context.Context, err error) bool {
+func isReportable(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !errors.Is(err, member.ErrPaused)
 }
 
-// delete trusts no cache: it reads the Node and its Lease again, and deletes exactly the version that it read.
-func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, fate nodefate.Fate) error {
+// delete reads the Node and its Lease from the member again, and deletes only the version of the Node that it read.
+func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, decision nodefate.Decision) error {
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	nodes := c.Client.CoreV1().Nodes()
-	fresh, err := nodes.Get(ctx, fate.Name, metav1.GetOptions{})
-	if err != nil || !fate.Unchanged(nodefate.NodeOf(fresh)) || !c.judge.Quiet(c.lease(ctx, fate.Name), time.Now()) {
+	fresh, err := nodes.Get(ctx, decision.Name, metav1.GetOptions{})
+	if err != nil || !decision.Unchanged(nodefate.NodeOf(fresh)) || !c.evaluator.LeaseIsStale(c.lease(ctx, decision.Name), c.Clock.Now()) {
 		return client.IgnoreNotFound(err)
 	}
-	// Counted before it is made, so that a crash in between errs towards fewer.
+	// Record the deletion before making it. A crash in between then leads to fewer deletions than the limit allows, never more.
 	now := metav1.NowMicro()
-	if err := c.store(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = append(r.Deletions, now) }); err != nil {
+	if err := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = append(r.Deletions, now) }); err != nil {
 		return fmt.Errorf("counting the deletion on the hub: %w", err)
 	}
-	err = nodes.Delete(ctx, fate.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &fresh.UID, ResourceVersion: &fresh.ResourceVersion}})
+	err = nodes.Delete(ctx, decision.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &fresh.UID, ResourceVersion: &fresh.ResourceVersion}})
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && refusal.ErrStatus.Code < http.StatusInternalServerError {
-		// It was refused, as by a webhook, and must not use up the turns of other Nodes.
-		undo := c.store(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = r.Deletions[:max(0, len(r.Deletions)-1)] })
+		// The member refused, for example through a webhook. That must not count against the limit for other Nodes.
+		undo := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = r.Deletions[:max(0, len(r.Deletions)-1)] })
 		err = errors.Join(client.IgnoreNotFound(err), undo)
 		if err == nil {
 			return nil
@@ -88,81 +88,82 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, fa
 	if err != nil {
 		return fmt.Errorf("deleting it: %w", err)
 	}
-	log.FromContext(ctx).Info("Deleted a Node whose machine is gone", "node", fate.Name, "providerID", fate.Machine.ProviderID, "cause", fate.Cause)
+	log.FromContext(ctx).Info("Deleted a Node whose machine is gone", "node", decision.Name, "providerID", decision.Machine.ProviderID, "cause", decision.Cause)
 	metrics.NodeDeletions.WithLabelValues(c.Name).Inc()
-	c.tell(ctx, fate.Node, corev1.EventTypeWarning, "DeletingNode", "deleted, as its machine is gone: "+fate.Cause)
-	if err := c.store(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deleted++ }); err != nil {
+	c.recordEvent(ctx, decision.Node, corev1.EventTypeWarning, "DeletingNode", "deleted, as its machine is gone: "+decision.Cause)
+	if err := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deleted++ }); err != nil {
 		log.FromContext(ctx).Error(err, "Adding to the count of deleted Nodes")
 	}
 	return nil
 }
 
-func (c *controller) retaint(ctx context.Context, fate nodefate.Fate) error {
-	// The cache says whether there is anything to do, so that a settled Node costs no request.
-	if cached := c.Node(fate.Name); cached != nil {
+func (c *controller) updateTaints(ctx context.Context, decision nodefate.Decision) error {
+	// Check the cache first, so that a Node that already has the right taints costs no request.
+	if cached := c.Node(decision.Name); cached != nil {
 		wanted := cached.DeepCopy()
-		nodefate.SetTaints(wanted, fate.WantTaints, time.Now())
+		nodefate.SetTaints(wanted, decision.WantTaints, c.Clock.Now())
 		if equality.Semantic.DeepEqual(wanted, cached) {
 			return nil
 		}
 	}
-	if slices.Contains(fate.WantTaints, corev1.TaintNodeOutOfService) && !slices.Contains(fate.Taints, corev1.TaintNodeOutOfService) &&
-		!c.judge.Quiet(c.lease(ctx, fate.Name), time.Now()) {
+	if slices.Contains(decision.WantTaints, corev1.TaintNodeOutOfService) && !slices.Contains(decision.Taints, corev1.TaintNodeOutOfService) &&
+		!c.evaluator.LeaseIsStale(c.lease(ctx, decision.Name), c.Clock.Now()) {
 		return nil
 	}
 	var before, after []string
-	err := c.change(ctx, fate.Name, func(fresh *corev1.Node) {
-		if now := nodefate.NodeOf(fresh); fate.Unchanged(now) {
-			nodefate.SetTaints(fresh, fate.WantTaints, time.Now())
+	err := c.patchNode(ctx, decision.Name, func(fresh *corev1.Node) {
+		if now := nodefate.NodeOf(fresh); decision.Unchanged(now) {
+			nodefate.SetTaints(fresh, decision.WantTaints, c.Clock.Now())
 			before, after = now.Taints, nodefate.NodeOf(fresh).Taints
 		}
 	})
 	if err != nil {
 		return fmt.Errorf("changing its taints: %w", err)
 	}
-	c.tellTaints(ctx, fate.Node, before, after)
+	c.recordTaintEvents(ctx, decision.Node, before, after)
 	return nil
 }
 
-// liftTaints needs no policy: whoever added a taint must take it off again, at the latest when the member leaves.
-func (c *controller) liftTaints(ctx context.Context, name string) (reconcile.Result, error) {
+// removeTaints removes Navarch's taints from a Node that is Ready again, or whose member is unjoining. It works without a policy.
+func (c *controller) removeTaints(ctx context.Context, name string) (reconcile.Result, error) {
 	if c.Paused() {
-		return reconcile.Result{}, nil // Resuming queues it again.
+		return reconcile.Result{}, nil // The Node is enqueued again when the pause ends.
 	}
-	var returned nodefate.Node
-	leaving := c.leaving(ctx)
-	err := c.change(ctx, name, func(fresh *corev1.Node) {
-		if member.NodeReady(fresh) || leaving {
-			returned = nodefate.NodeOf(fresh)
-			nodefate.SetTaints(fresh, nil, time.Now())
+	var untainted nodefate.Node
+	unjoining := c.unjoining(ctx)
+	err := c.patchNode(ctx, name, func(fresh *corev1.Node) {
+		if member.NodeReady(fresh) || unjoining {
+			untainted = nodefate.NodeOf(fresh)
+			nodefate.SetTaints(fresh, nil, c.Clock.Now())
 		}
 	})
 	if err == nil {
-		c.tellTaints(ctx, returned, returned.Taints, nil)
+		c.recordTaintEvents(ctx, untainted, untainted.Taints, nil)
 	}
 	return reconcile.Result{}, err
 }
 
-func (c *controller) leaving(ctx context.Context) bool {
+func (c *controller) unjoining(ctx context.Context) bool {
 	cluster, err := c.Cluster(ctx)
 	return err == nil && !cluster.DeletionTimestamp.IsZero()
 }
 
-func (c *controller) tellTaints(ctx context.Context, node nodefate.Node, before, after []string) {
+func (c *controller) recordTaintEvents(ctx context.Context, node nodefate.Node, before, after []string) {
 	for _, key := range after {
 		if !slices.Contains(before, key) {
-			c.tell(ctx, node, corev1.EventTypeWarning, "NodeTainted", "given the taint "+key+", as its machine is stopped")
+			c.recordEvent(ctx, node, corev1.EventTypeWarning, "NodeTainted", "given the taint "+key+", as its machine is stopped")
 		}
 	}
 	for _, key := range before {
 		if !slices.Contains(after, key) {
-			c.tell(ctx, node, corev1.EventTypeNormal, "NodeUntainted", "the taint "+key+" is lifted")
+			c.recordEvent(ctx, node, corev1.EventTypeNormal, "NodeUntainted", "the taint "+key+" is lifted")
 		}
 	}
 }
 
-// change edits a Node as the member has it now. Its taints are one atomic list, so the write names the version that was read.
-func (c *controller) change(ctx context.Context, name string, edit func(*corev1.Node)) error {
+// patchNode reads a Node from the member, edits it and patches it.
+// The taints are one atomic list, so the patch is conditional on the version that was read.
+func (c *controller) patchNode(ctx context.Context, name string, edit func(*corev1.Node)) error {
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	before, err := c.Client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -35,61 +34,61 @@ import (
 // maxBackOff is the longest wait between rounds while a provider throttles.
 const maxBackOff = 10 * time.Minute
 
-// Fleet is what the members' controllers share. The zero value is ready.
+// Fleet holds the rate limits that the controllers of all members share. The zero value is ready to use.
 type Fleet struct {
 	limits Limits
 }
 
-// controller has one worker, so only what its listeners touch needs a lock.
+// controller reconciles with one worker, so only the fields that its listeners touch need a lock.
 type controller struct {
 	*member.Member
 	limits *Limits
 
-	// policy is what judge and provider were made from. All three are nil when no policy is in force.
-	policy   *v1alpha1.MemberNodeLifecycle
-	provider provider.Provider
-	judge    *nodefate.Judge
-	// nextRound and backOff pace the rounds.
+	// policy is what provider and evaluator were made from. All three are nil when no policy is in force.
+	policy    *v1alpha1.MemberNodeLifecycle
+	provider  provider.Provider
+	evaluator *nodefate.Evaluator
+	// nextRound is when the provider is asked again. backOff grows while the provider throttles us.
 	nextRound time.Time
 	backOff   time.Duration
-	// told is the last verdict that each unready Node had an event for.
-	told map[types.UID]string
+	// lastReasons holds the reason of the last verdict event for each unready Node, so that only changes are recorded.
+	lastReasons map[types.UID]string
 
-	// earlier is the last judge that was dropped.
-	earlier *nodefate.Judge
-	returns *loop.Loop[string]
+	// previous is the evaluator that reset dropped last.
+	previous *nodefate.Evaluator
+	untaints *loop.Loop[string]
 
-	// returned is set when the member has been out of sight since the last step.
-	returned atomic.Bool
-	mu       sync.Mutex
-	// abandon ends the round under way.
-	abandon context.CancelFunc
+	// reconnected is set when the member has come online since the last reconcile.
+	reconnected atomic.Bool
+	mu          sync.Mutex
+	// cancelRound ends the round that is in progress.
+	cancelRound context.CancelFunc
 }
 
 // Run is a member.Controller.
 func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
-	c := &controller{Member: m, limits: &f.limits, abandon: func() {}}
+	c := &controller{Member: m, limits: &f.limits, cancelRound: func() {}}
 	defer c.reset()
-	// A series that began at 1 would show no increase.
+	// Create the series at 0. If it first appeared at 1, Prometheus would see no increase.
 	metrics.NodeDeletions.WithLabelValues(m.Name)
-	rounds, returns := loop.New[string]("nodelifecycle", 1, m.Clock), loop.New[string]("nodereturn", 1, m.Clock)
-	c.returns = returns
+	rounds, untaints := loop.New[string]("nodelifecycle", 1, m.Clock), loop.New[string]("nodereturn", 1, m.Clock)
+	c.untaints = untaints
 	m.OnOnline(func() {
-		c.returned.Store(true)
+		c.reconnected.Store(true)
 		rounds.Enqueue(m.Name)
 	})
 	m.OnPause(func() {
 		rounds.Enqueue(m.Name)
 		for _, node := range m.AllNodes() {
 			if node.Annotations[v1alpha1.TaintsAnnotation] != "" {
-				returns.Enqueue(node.Name)
+				untaints.Enqueue(node.Name)
 			}
 		}
 	})
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if e.Created || e.Deleted || !samePolicy(e.Old.Spec.NodeLifecycle, e.New.Spec.NodeLifecycle) {
 			c.mu.Lock()
-			c.abandon()
+			c.cancelRound()
 			c.mu.Unlock()
 		}
 		if e.Edited() {
@@ -101,23 +100,23 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			rounds.EnqueueAfter(500*time.Millisecond, m.Name)
 		}
 		if after != nil && member.NodeReady(after) && after.Annotations[v1alpha1.TaintsAnnotation] != "" {
-			returns.Enqueue(after.Name)
+			untaints.Enqueue(after.Name)
 		}
 	})
 	if err != nil {
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	// A round may outlast the limit on a step: thousands of unready Nodes, five a second.
+	// Rounds use ctx, because the timeout of a reconcile is too short for thousands of unready Nodes at five requests a second.
 	group.Go(func() error {
-		return rounds.Run(ctx, func(context.Context, string) (reconcile.Result, error) { return c.step(ctx) })
+		return rounds.Run(ctx, func(context.Context, string) (reconcile.Result, error) { return c.reconcile(ctx) })
 	})
-	// Apart from the rounds, so that a provider that hangs keeps no healthy Node tainted.
-	group.Go(func() error { return returns.Run(ctx, c.liftTaints) })
+	// Taints are removed in a queue of their own, so that a provider that hangs cannot keep a healthy Node tainted.
+	group.Go(func() error { return untaints.Run(ctx, c.removeTaints) })
 	return group.Wait()
 }
 
-// samePolicy leaves out a release of the breaker, which must not restart the counts that it is meant to act on.
+// samePolicy ignores a release of the breaker. A release must not reset the confirmations of the Nodes that it is meant for.
 func samePolicy(a, b *v1alpha1.MemberNodeLifecycle) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -125,21 +124,21 @@ func samePolicy(a, b *v1alpha1.MemberNodeLifecycle) bool {
 	return a.Policy == b.Policy && a.SecretVersion == b.SecretVersion && reflect.DeepEqual(a.Spec, b.Spec)
 }
 
-func (c *controller) step(ctx context.Context) (reconcile.Result, error) {
-	roundCtx, abandon := context.WithCancel(ctx)
-	defer abandon()
+func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
+	roundCtx, cancelRound := context.WithCancel(ctx)
+	defer cancelRound()
 	c.mu.Lock()
-	c.abandon = abandon
+	c.cancelRound = cancelRound
 	c.mu.Unlock()
 
-	if c.returned.Swap(false) {
+	if c.reconnected.Swap(false) {
 		c.reset()
 	}
-	if c.leaving(ctx) {
+	if c.unjoining(ctx) {
 		c.reset()
 		for _, node := range c.nodes() {
 			if len(node.Taints) > 0 {
-				c.returns.Enqueue(node.Name)
+				c.untaints.Enqueue(node.Name)
 			}
 		}
 		return reconcile.Result{}, nil
@@ -152,86 +151,88 @@ func (c *controller) step(ctx context.Context) (reconcile.Result, error) {
 	if !c.Nodes.HasSynced() {
 		return loop.RequeueAfter(500 * time.Millisecond), nil
 	}
-	blocked, err := c.configure(ctx, projection.Spec.NodeLifecycle)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	if c.judge == nil {
-		c.noteHeld(nil)
-		return reconcile.Result{}, c.publish(ctx, projection, unjudged(c.nodes(), blocked), blocked)
+	if policy := projection.Spec.NodeLifecycle; c.evaluator == nil || !samePolicy(c.policy, policy) {
+		c.reset()
+		credentials, current, err := c.credentials(ctx, policy)
+		if err != nil || !current {
+			return loop.RequeueAfter(200 * time.Millisecond), err
+		}
+		if blocked := c.configure(policy, credentials); c.evaluator == nil {
+			c.publishHeld(nil)
+			return reconcile.Result{}, c.publish(ctx, projection, planWithoutPolicy(c.nodes(), blocked), blocked)
+		}
 	}
 
-	polled := !time.Now().Before(c.nextRound)
+	polled := !c.Clock.Now().Before(c.nextRound)
 	if polled {
 		c.poll(roundCtx)
 	}
-	// What was learnt under another policy, or of a member that has been out of sight, is not acted on.
+	// Discard the answers if the policy changed during the round, or if the member or the hub was unreachable.
 	if projection, err = c.Projection(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.returned.Load() {
+	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.reconnected.Load() {
 		c.reset()
 		return loop.RequeueAfter(0), nil
 	}
-	decision := c.judge.Decide(c.situation(projection))
-	c.announce(ctx, decision)
+	plan := c.evaluator.Decide(c.input(projection))
+	c.recordVerdicts(ctx, plan)
 	var held []v1alpha1.HeldChange
 	switch {
-	case c.judge.Spec.Action != v1alpha1.ActionDelete:
+	case c.evaluator.Spec.Action != v1alpha1.ActionDelete:
 	case c.Paused():
-		held = hold(decision)
+		held = holdChanges(plan)
 	case polled:
-		c.act(roundCtx, projection, decision)
+		c.act(roundCtx, projection, plan)
 	}
-	c.noteHeld(held)
-	if err := c.publish(ctx, projection, decision, nil); err != nil {
+	c.publishHeld(held)
+	if err := c.publish(ctx, projection, plan, nil); err != nil {
 		return reconcile.Result{}, err
 	}
-	return loop.RequeueAfter(time.Until(c.nextRound)), nil
+	return loop.RequeueAfter(c.nextRound.Sub(c.Clock.Now())), nil
 }
 
 func (c *controller) poll(ctx context.Context) {
-	spec, start := c.judge.Spec, time.Now()
-	round := NewRound(c.provider, c.limits, spec, c.lease)
-	c.judge.Poll(c.nodes(), func(nodes []nodefate.Node) []nodefate.Answer { return round.Ask(ctx, nodes) })
+	spec, start := c.evaluator.Spec, c.Clock.Now()
+	round := NewRound(c.Clock, c.provider, c.limits, spec, c.lease)
+	c.evaluator.Poll(c.nodes(), func(nodes []nodefate.Node) []nodefate.Answer { return round.Ask(ctx, nodes) })
 	c.nextRound = start.Add(spec.PollInterval.Duration)
 	if !round.Throttled() {
 		c.backOff = 0
 		return
 	}
 	c.backOff = min(2*max(c.backOff, spec.PollInterval.Duration), max(maxBackOff, spec.PollInterval.Duration))
-	c.nextRound = time.Now().Add(wait.Jitter(c.backOff, 0.5))
+	c.nextRound = c.Clock.Now().Add(wait.Jitter(c.backOff, 0.5))
 }
 
-// configure makes a new judge when the policy or its credentials have changed. It returns why none can be made.
-func (c *controller) configure(ctx context.Context, policy *v1alpha1.MemberNodeLifecycle) (*v1alpha1.Blocked, error) {
-	if c.judge != nil && samePolicy(c.policy, policy) {
-		return nil, nil
-	}
-	c.reset()
-	if policy == nil {
-		return nil, nil
-	}
-	if policy.Spec == nil {
-		return policy.Blocked, nil
+// credentials reads the hub's copy of the provider's Secret. current is false if the policy names another version of it,
+// because those credentials may be meant for a provider that the Member does not name yet.
+func (c *controller) credentials(ctx context.Context, policy *v1alpha1.MemberNodeLifecycle) (data map[string][]byte, current bool, err error) {
+	if policy == nil || policy.Spec == nil || policy.SecretVersion == "" {
+		return nil, true, nil
 	}
 	var secret corev1.Secret
-	if policy.SecretVersion != "" {
-		if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(c.Name), Name: v1alpha1.ProviderSecretName}, &secret); err != nil {
-			return nil, fmt.Errorf("reading the provider's Secret: %w", err)
-		}
-		if secret.ResourceVersion != policy.SecretVersion {
-			// These credentials may be meant for a provider that the spec does not name yet.
-			return nil, apierrors.NewConflict(corev1.Resource("secrets"), secret.Name, errors.New("the Member names another version of it"))
-		}
+	if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(c.Name), Name: v1alpha1.ProviderSecretName}, &secret); err != nil {
+		return nil, false, fmt.Errorf("reading the provider's Secret: %w", err)
 	}
-	made, err := c.newProvider(policy.Spec.Provider, secret.Data)
+	return secret.Data, secret.ResourceVersion == policy.SecretVersion, nil
+}
+
+// configure creates the provider and the evaluator for a policy. If there is a policy but it cannot be used, it returns why.
+func (c *controller) configure(policy *v1alpha1.MemberNodeLifecycle, credentials map[string][]byte) *v1alpha1.Blocked {
+	if policy == nil {
+		return nil
+	}
+	if policy.Spec == nil {
+		return policy.Blocked
+	}
+	created, err := c.newProvider(policy.Spec.Provider, credentials)
 	if err != nil {
-		return &v1alpha1.Blocked{Reason: "ProviderInvalid", Message: "the provider of " + policy.Policy + ": " + err.Error()}, nil
+		return &v1alpha1.Blocked{Reason: "ProviderInvalid", Message: "the provider of " + policy.Policy + ": " + err.Error()}
 	}
-	c.policy, c.provider, c.judge = policy, made, &nodefate.Judge{Spec: *policy.Spec, Account: made}
-	c.judge.Succeed(c.earlier)
-	return nil, nil
+	c.policy, c.provider, c.evaluator = policy, created, &nodefate.Evaluator{Spec: *policy.Spec, Account: created}
+	c.evaluator.Inherit(c.previous)
+	return nil
 }
 
 func (c *controller) newProvider(spec v1alpha1.MachineProvider, secret map[string][]byte) (provider.Provider, error) {
@@ -246,13 +247,13 @@ func (c *controller) newProvider(spec v1alpha1.MachineProvider, secret map[strin
 	return nil, errors.New("spec.provider needs exactly one of huawei, clusterAPI and http")
 }
 
-// reset forgets every count.
+// reset drops the provider and the evaluator, so that every confirmation starts again.
 func (c *controller) reset() {
 	if c.provider != nil {
 		c.provider.Close()
-		c.earlier = c.judge
+		c.previous = c.evaluator
 	}
-	c.policy, c.provider, c.judge, c.nextRound, c.backOff = nil, nil, nil, time.Time{}, 0
+	c.policy, c.provider, c.evaluator, c.nextRound, c.backOff = nil, nil, nil, time.Time{}, 0
 }
 
 func (c *controller) nodes() []nodefate.Node {
@@ -265,8 +266,8 @@ func (c *controller) nodes() []nodefate.Node {
 	return nodes
 }
 
-func (c *controller) situation(projection *v1alpha1.Member) nodefate.Situation {
-	s := nodefate.Situation{Nodes: c.nodes(), Now: time.Now(), Deletions: deletions(projection)}
+func (c *controller) input(projection *v1alpha1.Member) nodefate.Input {
+	s := nodefate.Input{Nodes: c.nodes(), Now: c.Clock.Now(), Deletions: deletions(projection)}
 	if released := projection.Spec.NodeLifecycle.ReleasedAt; released != nil {
 		s.Released = released.Time
 	}

@@ -23,30 +23,30 @@ import (
 // maxListed is the CRD's limit on status.nodeLifecycle.unhealthy.
 const maxListed = 200
 
-// unjudged describes the unready Nodes of a member where no policy is in force.
-func unjudged(nodes []nodefate.Node, blocked *v1alpha1.Blocked) nodefate.Decision {
+// planWithoutPolicy describes the unready Nodes of a member where no policy is in force.
+func planWithoutPolicy(nodes []nodefate.Node, blocked *v1alpha1.Blocked) nodefate.Plan {
 	cause := "no NodeLifecyclePolicy chooses this member"
 	if blocked != nil {
 		cause = blocked.Message
 	}
-	var decision nodefate.Decision
+	var plan nodefate.Plan
 	for _, node := range nodes {
 		if !node.Ready {
-			decision.Fates = append(decision.Fates, nodefate.Fate{Node: node, Cause: cause, Next: "nothing"})
+			plan.Decisions = append(plan.Decisions, nodefate.Decision{Node: node, Cause: cause, Next: "nothing"})
 		}
 	}
-	return decision
+	return plan
 }
 
-func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, decision nodefate.Decision, blocked *v1alpha1.Blocked) error {
-	conditions := decision.Conditions
+func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, plan nodefate.Plan, blocked *v1alpha1.Blocked) error {
+	conditions := plan.Conditions
 	if blocked != nil {
 		conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: blocked.Reason, Message: blocked.Message}}
-	} else if c.judge != nil {
+	} else if c.evaluator != nil {
 		conditions = append(conditions, metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionTrue, Reason: "InForce", Message: "the policy is in force"})
 	}
 	var worsened []metav1.Condition
-	err := c.store(ctx, projection, func(report *v1alpha1.NodeLifecycleReport) {
+	err := c.patchReport(ctx, projection, func(report *v1alpha1.NodeLifecycleReport) {
 		report.ObservedGeneration = projection.Generation
 		report.Conditions = slices.DeleteFunc(report.Conditions, func(old metav1.Condition) bool { return meta.FindStatusCondition(conditions, old.Type) == nil })
 		for _, condition := range conditions {
@@ -56,9 +56,9 @@ func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, d
 			condition.Message = events.Clip(condition.Message)
 			meta.SetStatusCondition(&report.Conditions, condition)
 		}
-		list(report, len(c.Nodes.GetStore().ListKeys()), decision.Fates)
+		fillReport(report, len(c.Nodes.GetStore().ListKeys()), plan.Decisions)
 	})
-	if cluster, unread := c.Cluster(ctx); unread == nil {
+	if cluster, getErr := c.Cluster(ctx); getErr == nil {
 		for _, condition := range worsened {
 			c.Hub.Events.Warning(condition.Reason, "Node lifecycle: "+condition.Message, cluster)
 		}
@@ -66,30 +66,31 @@ func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, d
 	return err
 }
 
-func list(report *v1alpha1.NodeLifecycleReport, total int, fates []nodefate.Fate) {
-	report.NodeCounts = v1alpha1.NodeCounts{Nodes: int32(total), NotReady: int32(len(fates)), Deleted: report.Deleted}
+func fillReport(report *v1alpha1.NodeLifecycleReport, total int, decisions []nodefate.Decision) {
+	report.NodeCounts = v1alpha1.NodeCounts{Nodes: int32(total), NotReady: int32(len(decisions)), Deleted: report.Deleted}
 	counts := map[provider.State]*int32{
 		provider.Unknown: &report.Unknown, provider.Exists: &report.Exists, provider.Stopped: &report.Stopped, provider.Gone: &report.Gone,
 	}
 	report.Unhealthy = nil
-	for _, fate := range slices.SortedStableFunc(slices.Values(fates), func(a, b nodefate.Fate) int { return cmp.Compare(b.State, a.State) }) {
-		if *counts[fate.State]++; len(report.Unhealthy) == maxListed {
+	for _, decision := range slices.SortedStableFunc(slices.Values(decisions), func(a, b nodefate.Decision) int { return cmp.Compare(b.State, a.State) }) {
+		*counts[decision.State]++
+		if len(report.Unhealthy) == maxListed {
 			continue
 		}
 		node := v1alpha1.UnhealthyNode{
-			Name: fate.Name, UID: fate.UID, NotReadySince: metav1.NewTime(fate.NotReadySince),
-			Verdict: fate.State.String(), Cause: events.Clip(fate.Cause), Next: events.Clip(fate.Next),
+			Name: decision.Name, UID: decision.UID, NotReadySince: metav1.NewTime(decision.NotReadySince),
+			Verdict: decision.State.String(), Cause: events.Clip(decision.Cause), Next: events.Clip(decision.Next),
 		}
-		if !fate.At.IsZero() {
-			// To the second, as it is stored, or it would never equal what was.
-			node.At = new(metav1.NewTime(fate.At.Truncate(time.Second)))
+		if !decision.At.IsZero() {
+			// The hub stores whole seconds. A more precise time would look like a change on every reconcile.
+			node.At = new(metav1.NewTime(decision.At.Truncate(time.Second)))
 		}
 		report.Unhealthy = append(report.Unhealthy, node)
 	}
 }
 
-// store edits this controller's part of the Member's status, on the hub and in projection.
-func (c *controller) store(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
+// patchReport edits this controller's part of the Member's status, both on the hub and in projection.
+func (c *controller) patchReport(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
 	want := projection.DeepCopy()
 	report := cmp.Or(want.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
 	want.Status.NodeLifecycle = report
@@ -97,8 +98,8 @@ func (c *controller) store(ctx context.Context, projection *v1alpha1.Member, edi
 	if equality.Semantic.DeepEqual(projection.Status, want.Status) {
 		return nil
 	}
-	// The last one stays, for a deleteInterval of more than an hour.
-	for len(report.Deletions) > 1 && time.Since(report.Deletions[0].Time) > time.Hour {
+	// Keep the latest deletion however old it is, because deleteInterval may be longer than an hour.
+	for len(report.Deletions) > 1 && c.Clock.Since(report.Deletions[0].Time) > time.Hour {
 		report.Deletions = report.Deletions[1:]
 	}
 	if err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
@@ -118,30 +119,31 @@ func deletions(projection *v1alpha1.Member) []time.Time {
 	return times
 }
 
-// announce records each change of verdict. A Node that cannot be asked about has none.
-func (c *controller) announce(ctx context.Context, decision nodefate.Decision) {
-	told := map[types.UID]string{}
-	for _, fate := range decision.Fates {
-		if !fate.Asked {
+// recordVerdicts records an event for each Node whose verdict has changed.
+func (c *controller) recordVerdicts(ctx context.Context, plan nodefate.Plan) {
+	lastReasons := map[types.UID]string{}
+	for _, decision := range plan.Decisions {
+		if !decision.Asked {
 			continue
 		}
-		reason, kind := "Machine"+fate.State.String(), corev1.EventTypeWarning
-		message := fmt.Sprintf("the verdict on its machine is %s: %s", fate.State, fate.Cause)
+		reason, kind := "Machine"+decision.State.String(), corev1.EventTypeWarning
+		message := fmt.Sprintf("the verdict on its machine is %s: %s", decision.State, decision.Cause)
 		switch {
-		case fate.Due && c.judge.Spec.Action != v1alpha1.ActionDelete:
+		case decision.Due && c.evaluator.Spec.Action != v1alpha1.ActionDelete:
 			reason, message = "WouldDeleteNode", "its machine is gone, and it would be deleted now if the policy's action were Delete"
-		case fate.State == provider.Exists:
+		case decision.State == provider.Exists:
 			kind = corev1.EventTypeNormal
 		}
-		if told[fate.UID] = reason; c.told[fate.UID] != reason {
-			c.tell(ctx, fate.Node, kind, reason, message)
+		lastReasons[decision.UID] = reason
+		if c.lastReasons[decision.UID] != reason {
+			c.recordEvent(ctx, decision.Node, kind, reason, message)
 		}
 	}
-	c.told = told
+	c.lastReasons = lastReasons
 }
 
-// tell records an event on the Node, in the member, and on the Cluster.
-func (c *controller) tell(ctx context.Context, node nodefate.Node, kind, reason, message string) {
+// recordEvent records an event on the Node in the member, and on the Cluster in the hub.
+func (c *controller) recordEvent(ctx context.Context, node nodefate.Node, kind, reason, message string) {
 	message = "Node " + node.Name + ": " + message
 	record := (*events.Recorder).Warning
 	if kind == corev1.EventTypeNormal {

@@ -8,18 +8,19 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/nodefate"
 	"github.com/navarch-io/navarch/pkg/internal/provider"
 )
 
-// inFlight bounds one member's open questions, so that a slow provider still gets its five a second.
-const inFlight = 16
+// maxInFlight limits one member's concurrent requests. It is high enough to reach the default rate with a slow provider.
+const maxInFlight = 16
 
 const (
-	slowestRate = 0.2
-	slowFor     = time.Hour
+	minRate      = 0.2
+	throttledFor = time.Hour
 )
 
 // Limits holds one rate limit for each account, whichever members use it. The zero value is ready.
@@ -30,12 +31,12 @@ type Limits struct {
 
 type limit struct {
 	*rate.Limiter
-	// until is how long the present rate stands against a policy that allows more.
+	// until is the time before which a policy with a higher rate cannot raise the limit.
 	until time.Time
 }
 
-// of gives an account that two policies share the lower of their rates.
-func (l *Limits) of(account string, spec v1alpha1.NodeLifecycleSpec) *rate.Limiter {
+// limiterFor returns an account's limiter. If two policies use the account, it has the lower of their rates.
+func (l *Limits) limiterFor(account string, spec v1alpha1.NodeLifecycleSpec, now time.Time) *rate.Limiter {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	wanted := rate.Limit(spec.RequestsPerSecond)
@@ -46,49 +47,49 @@ func (l *Limits) of(account string, spec v1alpha1.NodeLifecycleSpec) *rate.Limit
 		l.accounts[account] = &limit{Limiter: rate.NewLimiter(wanted, 1)}
 	}
 	shared := l.accounts[account]
-	if wanted <= shared.Limit() || time.Now().After(shared.until) {
+	if wanted <= shared.Limit() || now.After(shared.until) {
 		shared.SetLimit(wanted)
-		shared.until = time.Now().Add(3 * spec.PollInterval.Duration)
+		shared.until = now.Add(3 * spec.PollInterval.Duration)
 	}
 	return shared.Limiter
 }
 
-// slow halves an account's rate for a while. A longer pause alone would meet the same refusal at the same point of each round.
-func (l *Limits) slow(account string) {
+// throttle halves an account's rate for a while. With only a longer wait between rounds, each round would be throttled at the same point.
+func (l *Limits) throttle(account string, now time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	shared := l.accounts[account]
-	shared.SetLimit(max(shared.Limit()/2, slowestRate))
-	shared.until = time.Now().Add(slowFor)
+	shared.SetLimit(max(shared.Limit()/2, minRate))
+	shared.until = now.Add(throttledFor)
 }
 
 // Round is one round of questions, within an account's rate limit.
 type Round struct {
+	clock     clock.PassiveClock
 	ask       provider.Ask
-	limiter   func() *rate.Limiter
-	slow      func()
-	timeout   time.Duration
+	account   string
+	limits    *Limits
+	spec      v1alpha1.NodeLifecycleSpec
 	lease     func(ctx context.Context, node string) nodefate.Lease
 	throttled atomic.Pointer[provider.Verdict]
 }
 
-// NewRound begins one.
-func NewRound(p provider.Provider, limits *Limits, spec v1alpha1.NodeLifecycleSpec, lease func(context.Context, string) nodefate.Lease) *Round {
-	limiter := func() *rate.Limiter { return limits.of(p.Scope(), spec) }
-	return &Round{ask: p.Round(), limiter: limiter, slow: func() { limits.slow(p.Scope()) }, timeout: spec.RequestTimeout.Duration, lease: lease}
+// NewRound begins a round. lease reads a Node's Lease from the member.
+func NewRound(clock clock.PassiveClock, p provider.Provider, limits *Limits, spec v1alpha1.NodeLifecycleSpec, lease func(context.Context, string) nodefate.Lease) *Round {
+	return &Round{clock: clock, ask: p.Round(), account: p.Scope(), limits: limits, spec: spec, lease: lease}
 }
 
-// Throttled reports whether the provider asked for fewer requests. It is then sent no more in this round.
+// Throttled reports whether the provider asked for fewer requests. If so, the round sends no more.
 func (r *Round) Throttled() bool { return r.throttled.Load() != nil }
 
 // Ask returns an answer for each Node, in order.
 func (r *Round) Ask(ctx context.Context, nodes []nodefate.Node) []nodefate.Answer {
 	answers := make([]nodefate.Answer, len(nodes))
 	var group errgroup.Group
-	group.SetLimit(inFlight)
+	group.SetLimit(maxInFlight)
 	for i, node := range nodes {
 		group.Go(func() error {
-			answers[i] = nodefate.Answer{Verdict: r.verdict(ctx, node), At: time.Now()}
+			answers[i] = nodefate.Answer{Verdict: r.verdict(ctx, node), At: r.clock.Now()}
 			if state := answers[i].State; state == provider.Stopped || state == provider.Gone {
 				answers[i].Lease = r.lease(ctx, node.Name)
 			}
@@ -100,17 +101,17 @@ func (r *Round) Ask(ctx context.Context, nodes []nodefate.Node) []nodefate.Answe
 }
 
 func (r *Round) verdict(ctx context.Context, node nodefate.Node) provider.Verdict {
-	if !r.Throttled() && r.limiter().Wait(ctx) != nil {
+	if !r.Throttled() && r.limits.limiterFor(r.account, r.spec, r.clock.Now()).Wait(ctx) != nil {
 		return provider.Verdict{Cause: "the round was abandoned"}
 	}
 	if refusal := r.throttled.Load(); refusal != nil {
 		return *refusal
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.timeout)
+	ctx, cancel := context.WithTimeout(ctx, r.spec.RequestTimeout.Duration)
 	defer cancel()
 	verdict := r.ask(ctx, node.Machine)
 	if verdict.Throttled && r.throttled.CompareAndSwap(nil, &verdict) {
-		r.slow()
+		r.limits.throttle(r.account, r.clock.Now())
 	}
 	return verdict
 }

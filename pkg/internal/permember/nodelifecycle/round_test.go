@@ -16,6 +16,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/nodefate"
@@ -57,7 +58,7 @@ var _ = Describe("A round", func() {
 
 	It("sends nothing more once it is throttled", func(ctx SpecContext) {
 		var requests atomic.Int32
-		round := nodelifecycle.NewRound(serve(func(w http.ResponseWriter, _ *http.Request) {
+		round := nodelifecycle.NewRound(clock.RealClock{}, serve(func(w http.ResponseWriter, _ *http.Request) {
 			requests.Add(1)
 			w.WriteHeader(http.StatusTooManyRequests)
 		}), &nodelifecycle.Limits{}, defaults(), noLease)
@@ -71,7 +72,7 @@ var _ = Describe("A round", func() {
 	It("gives up on a provider that hangs", func(ctx SpecContext) {
 		spec := defaults()
 		spec.RequestTimeout.Duration = 100 * time.Millisecond
-		round := nodelifecycle.NewRound(serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), &nodelifecycle.Limits{}, spec, noLease)
+		round := nodelifecycle.NewRound(clock.RealClock{}, serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), &nodelifecycle.Limits{}, spec, noLease)
 		Expect(round.Ask(ctx, member(2))).To(HaveEach(And(HaveField("State", provider.Unknown), HaveField("Cause", Not(BeEmpty())))))
 	})
 })
@@ -98,11 +99,11 @@ func BenchmarkRound(b *testing.B) {
 				for i := range members {
 					group.Go(func() {
 						p, _ := httpprovider.New(v1alpha1.HTTPProvider{URL: server.URL}, fmt.Sprint("m", i), nil)
-						judge, round := &nodefate.Judge{Spec: spec, Account: p}, nodelifecycle.NewRound(p, limits, spec, noLease)
-						judge.Poll(nodes, func(nodes []nodefate.Node) []nodefate.Answer { return round.Ask(b.Context(), nodes) })
-						for _, fate := range judge.Decide(nodefate.Situation{Nodes: nodes, Now: time.Now()}).Fates {
-							if fate.State != provider.Gone {
-								b.Errorf("%s is %s: %s", fate.Name, fate.State, fate.Cause)
+						evaluator, round := &nodefate.Evaluator{Spec: spec, Account: p}, nodelifecycle.NewRound(clock.RealClock{}, p, limits, spec, noLease)
+						evaluator.Poll(nodes, func(nodes []nodefate.Node) []nodefate.Answer { return round.Ask(b.Context(), nodes) })
+						for _, decision := range evaluator.Decide(nodefate.Input{Nodes: nodes, Now: time.Now()}).Decisions {
+							if decision.State != provider.Gone {
+								b.Errorf("%s is %s: %s", decision.Name, decision.State, decision.Cause)
 							}
 						}
 					})

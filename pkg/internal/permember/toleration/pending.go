@@ -25,37 +25,37 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-// diagnoseAfter lets most Pods be scheduled before they are looked at.
-const diagnoseAfter = time.Second
+// diagnoseDelay gives the scheduler time to place most Pods before they are examined.
+const diagnoseDelay = time.Second
 
-// diagnoser has one worker.
+// diagnoser finds the delivered workloads whose Pods are Pending because of a taint. It runs with one worker.
 type diagnoser struct {
 	*member.Member
 	owners member.Owners
-	// resumed is set once what the Works said before the start has been checked.
+	// resumed is set once the conditions that the Works had before the start have been checked.
 	resumed bool
 }
 
 func watchPending(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("pending", 1, m.Clock)
-	soon := func() { queue.EnqueueAfter(diagnoseAfter, m.Name) }
-	m.OnOnline(soon)
+	enqueue := func() { queue.EnqueueAfter(diagnoseDelay, m.Name) }
+	m.OnOnline(enqueue)
 	m.Objects.Listen(func(change mirror.Change) {
-		// One that is adopted may be Pending already, and one that is edited may need other advice.
+		// An adopted object may already have Pending Pods, and an edited one may need different advice.
 		if change.Old == nil || change.New != nil && change.New.Generation != change.Old.Generation {
-			soon()
+			enqueue()
 		}
 	})
 	err := errors.Join(
 		m.OnPod(func(before, after *member.Pod) {
 			if before != nil && before.Unscheduled != nil || after != nil && after.Unscheduled != nil {
-				soon()
+				enqueue()
 			}
 		}),
 		m.OnNode(func(before, after *corev1.Node) {
 			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
 				!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) {
-				soon()
+				enqueue()
 			}
 		}))
 	if err != nil {
@@ -69,9 +69,9 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, e
 		return reconcile.Result{}, nil
 	}
 	if !d.Nodes.HasSynced() || !d.Pods.HasSynced() {
-		return loop.RequeueAfter(diagnoseAfter), nil
+		return loop.RequeueAfter(diagnoseDelay), nil
 	}
-	// One Pod speaks for its siblings, which have the same template.
+	// Pods with the same owner have the same template, so one of them is enough.
 	samples := map[types.UID]*corev1.Pod{}
 	for _, pod := range d.AllPods() {
 		if waiting := pod.Unscheduled; waiting != nil {
@@ -94,7 +94,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, e
 		}
 		workload, err := d.workloadOf(ctx, pod)
 		if failure = errors.Join(failure, err); workload != nil {
-			// The least, so that the order of the map does not change what is reported.
+			// Keep the text that sorts first, so that the order of the map does not change the status.
 			text, work := events.Clip(tolerate.Advice(workload.Unpack(), taints)), member.WorkName(workload)
 			if advice[work] == "" || text < advice[work] {
 				advice[work] = text
@@ -132,7 +132,7 @@ func (d *diagnoser) workloadOf(ctx context.Context, pod *corev1.Pod) (*mirror.Ob
 				continue
 			}
 			for _, object := range kind.Select(pod.Namespace, at.Name) {
-				// A controller may copy its labels and annotations, ours among them, to what it makes, and a Pod template may forge them.
+				// Labels and annotations prove nothing alone: a controller may copy ours to the objects that it creates, and a Pod template may forge them.
 				if object.UID == at.UID && object.Annotations[v1alpha1.HubAnnotation] == d.Hub.ID && object.Applied {
 					return object, nil
 				}

@@ -1,5 +1,5 @@
-// Package toleration follows a member's taints, gives its own workloads the tolerations that policies ask for,
-// and finds the delivered ones that a taint keeps Pending. Delivered workloads get theirs as they are applied.
+// Package toleration tracks a member's taints, adds tolerations to the member's own workloads, and reports delivered
+// workloads that a taint keeps Pending. Delivered workloads get their tolerations when they are applied, not here.
 package toleration
 
 import (
@@ -23,10 +23,10 @@ import (
 )
 
 const (
-	// gather lets many workloads' results cost one write.
-	gather = time.Second
-	// warmUp is how long after a start the stored counts stand, while every workload is looked at again.
-	warmUp = 5 * time.Second
+	// debounce lets the results of many workloads share one status write.
+	debounce = time.Second
+	// startupGrace is how long the stored counts are kept after a start, while every workload is checked again.
+	startupGrace = 5 * time.Second
 	// maxProblems is the CRD's limit.
 	maxProblems = 10
 )
@@ -42,19 +42,19 @@ func Run(ctx context.Context, m *member.Member) error {
 	group, ctx := errgroup.WithContext(ctx)
 	r := &reporter{Member: m, unmanaged: newUnmanaged(ctx, m)}
 	reports := loop.New[string]("toleration", 1, m.Clock)
-	soon := func() { reports.Enqueue(m.Name) }
-	m.OnOnline(soon)
-	m.OnTaints(soon)
+	enqueue := func() { reports.Enqueue(m.Name) }
+	m.OnOnline(enqueue)
+	m.OnTaints(enqueue)
 	m.OnProjection(func(e member.ProjectionEvent) {
 		if e.Edited() {
-			soon()
+			enqueue()
 		}
 	})
-	m.Tolerated.Listen(func(names.Ref) { reports.EnqueueAfter(gather, m.Name) })
+	m.Tolerated.Listen(func(names.Ref) { reports.EnqueueAfter(debounce, m.Name) })
 	forget := func(change mirror.Change) {
 		if _, known := m.Tolerated.Get(change.Object().Ref); known && change.New == nil {
 			m.Tolerated.Delete(change.Old.Ref)
-			reports.EnqueueAfter(gather, m.Name)
+			reports.EnqueueAfter(debounce, m.Name)
 		}
 	}
 	m.Objects.Listen(forget)
@@ -72,7 +72,7 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 		return reconcile.Result{}, err
 	}
 	if r.started.IsZero() {
-		r.started = time.Now()
+		r.started = r.Clock.Now()
 	}
 	policies := projection.Spec.Tolerations
 	taints, known := r.SeenTaints(projection)
@@ -88,16 +88,17 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 
 	before := projection.Status.Tolerations
 	report := &v1alpha1.TolerationReport{ObservedGeneration: projection.Generation, Taints: taints, Policies: r.results(policies)}
-	var again time.Duration
+	var requeueAfter time.Duration
 	if before != nil {
 		report.UnmanagedKinds = before.UnmanagedKinds
-		if left := warmUp - time.Since(r.started); left > 0 && before.ObservedGeneration == projection.Generation && len(policies) > 0 {
-			report.Policies, again = before.Policies, left
+		if left := startupGrace - r.Clock.Since(r.started); left > 0 && before.ObservedGeneration == projection.Generation && len(policies) > 0 {
+			report.Policies, requeueAfter = before.Policies, left
 		}
 	}
-	var settled bool
-	if report.UnmanagedKinds, settled = r.unmanaged.kinds(ctx, policies, report.UnmanagedKinds); !settled {
-		again = 2 * time.Second
+	var stable bool
+	report.UnmanagedKinds, stable = r.unmanaged.kinds(ctx, policies, report.UnmanagedKinds)
+	if !stable {
+		requeueAfter = 2 * time.Second
 	}
 	if !equality.Semantic.DeepEqual(before, report) {
 		want := projection.DeepCopy()
@@ -106,13 +107,13 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	// Only now that the kinds are on record, so that what is added is taken off again even after a restart.
+	// Start watching only after the kinds are stored in the status, so that added tolerations can be removed even after a restart.
 	r.unmanaged.watch(report.UnmanagedKinds)
 	if _, listed := r.Taints(); !listed {
-		again = 500 * time.Millisecond
+		requeueAfter = 500 * time.Millisecond
 	}
-	if again > 0 {
-		return loop.RequeueAfter(again), nil
+	if requeueAfter > 0 {
+		return loop.RequeueAfter(requeueAfter), nil
 	}
 	return reconcile.Result{}, nil
 }

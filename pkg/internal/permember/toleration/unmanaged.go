@@ -28,10 +28,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-// Each round of a fight rolls the workload twice, so after maxRepeats within fightWindow we stop and say so.
+// If something keeps removing our tolerations, each attempt restarts the Pods twice.
+// So after maxRepeats equal writes within repeatWindow, the controller stops and reports it.
 const (
-	maxRepeats  = 3
-	fightWindow = time.Hour
+	maxRepeats   = 3
+	repeatWindow = time.Hour
 )
 
 // unmanaged gives tolerations to the workloads that no hub delivered.
@@ -39,7 +40,7 @@ type unmanaged struct {
 	*member.Member
 	objects *mirror.Mirror
 	queue   *loop.Loop[names.Ref]
-	// writes has a streak for each workload lately written, by UID.
+	// writes has a repeatedWrite for each workload that was written recently, by UID.
 	writes *lru.Cache
 
 	mu sync.Mutex
@@ -47,8 +48,8 @@ type unmanaged struct {
 	unreadable map[schema.GroupKind]string
 }
 
-// streak is the same additions made over and over.
-type streak struct {
+// repeatedWrite counts how often the same tolerations were added to a workload.
+type repeatedWrite struct {
 	record string
 	count  int
 	since  time.Time
@@ -81,9 +82,9 @@ func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
 	return u
 }
 
-// kinds lists those that a policy covers, and those of before that may still hold an addition.
-// It is not settled while that list is bound to change, or a kind cannot be read.
-func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, before []string) (kinds []string, settled bool) {
+// kinds lists the kinds that a policy covers, and those from before that may still have tolerations to remove.
+// stable is false if the list is expected to change, or if a kind cannot be read.
+func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, before []string) (kinds []string, stable bool) {
 	covered := sets.New[string]()
 	for _, policy := range policies {
 		for _, selector := range policy.Spec.ResourceSelectors {
@@ -92,7 +93,7 @@ func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, befor
 			}
 		}
 	}
-	settled = true
+	stable = true
 	unreadable := map[schema.GroupKind]string{}
 	for _, name := range sets.List(covered.Union(sets.New(before...))) {
 		groupKind := schema.ParseGroupKind(name)
@@ -104,21 +105,21 @@ func (u *unmanaged) kinds(ctx context.Context, policies []tolerate.Policy, befor
 		if err != nil && !rulebook.IsTransient(err) {
 			unreadable[groupKind] = err.Error()
 		}
-		holdsSome := served && (kind == nil || err != nil || slices.ContainsFunc(kind.Select("", ""), func(o *mirror.Object) bool {
+		hasAdditions := served && (kind == nil || err != nil || slices.ContainsFunc(kind.Select("", ""), func(o *mirror.Object) bool {
 			return o.Annotations[v1alpha1.UnmanagedTolerationsAnnotation] != "" && groupKind != interpret.Job && groupKind != interpret.Pod
 		}))
-		if covered.Has(name) || holdsSome {
+		if covered.Has(name) || hasAdditions {
 			kinds = append(kinds, name)
-			settled = settled && covered.Has(name) && kind != nil && err == nil
+			stable = stable && covered.Has(name) && kind != nil && err == nil
 		}
 	}
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	u.unreadable = unreadable
-	return kinds, settled
+	return kinds, stable
 }
 
-// kind returns the copy of a kind if it is being watched. Until discovery has answered, every kind may be served.
+// kind returns the cache of a kind, or nil if it is not watched. Before discovery has answered, every kind counts as served.
 func (u *unmanaged) kind(groupKind schema.GroupKind) (kind *mirror.Kind, served bool) {
 	for _, kind := range u.objects.Kinds() {
 		if kind.GroupVersionKind().GroupKind() == groupKind {
@@ -171,7 +172,7 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 	if live == nil || !live.DeletionTimestamp.IsZero() {
 		return reconcile.Result{}, err
 	}
-	// A Deployment's ReplicaSets and their Pods follow its template, annotations and all.
+	// These objects are made from their owner's template, so the tolerations are added to the owner.
 	owner := metav1.GetControllerOfNoCopy(live)
 	if gk := ref.GroupKind(); owner != nil && (gk == interpret.Pod || gk == interpret.ReplicaSet || gk == interpret.Job) {
 		return reconcile.Result{}, nil
@@ -197,7 +198,7 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 		u.Held.Set(ref.Key(), []v1alpha1.HeldChange{{Action: "update", Object: ref.String(), Detail: "the tolerations of the member's own workload"}})
 		skip(member.ErrPaused.Error())
 		return reconcile.Result{}, nil
-	case u.fighting(live.UID, record):
+	case u.keepsBeingReverted(live.UID, record):
 		skip("something in the member keeps taking the tolerations off: add them at its source")
 		disowned := before.DeepCopy()
 		if tolerate.Disown(disowned); !reflect.DeepEqual(before.Object, disowned.Object) {
@@ -205,9 +206,9 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 				return reconcile.Result{}, client.IgnoreNotFound(err)
 			}
 		}
-		return loop.RequeueAfter(fightWindow / 6), nil
+		return loop.RequeueAfter(repeatWindow / 6), nil
 	default:
-		// An update, conditional on the version read, since the list is atomic and has other writers.
+		// The list is atomic and others write it too, so this is an update that is conditional on the version that was read.
 		answer, err := kind.Client(ref.Namespace).Update(ctx, after, metav1.UpdateOptions{FieldManager: names.FieldManager})
 		if err != nil {
 			if err = client.IgnoreNotFound(err); err != nil && !loop.IsConflict(err) {
@@ -215,7 +216,7 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 			}
 			return reconcile.Result{}, err
 		}
-		u.wrote(live.UID, record)
+		u.countWrite(live.UID, record)
 		metrics.MemberWrites.WithLabelValues(u.Name, "tolerate").Inc()
 		if _, err := kind.Wrote(answer); err != nil {
 			return reconcile.Result{}, err
@@ -225,19 +226,19 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 	return reconcile.Result{}, nil
 }
 
-func (u *unmanaged) streak(uid types.UID, record string) streak {
-	if last, ok := u.writes.Get(uid); ok && last.(streak).record == record && time.Since(last.(streak).since) < fightWindow {
-		return last.(streak)
+func (u *unmanaged) repeatedWrite(uid types.UID, record string) repeatedWrite {
+	if last, ok := u.writes.Get(uid); ok && last.(repeatedWrite).record == record && u.Clock.Since(last.(repeatedWrite).since) < repeatWindow {
+		return last.(repeatedWrite)
 	}
-	return streak{record: record, since: time.Now()}
+	return repeatedWrite{record: record, since: u.Clock.Now()}
 }
 
-func (u *unmanaged) fighting(uid types.UID, record string) bool {
-	return u.streak(uid, record).count >= maxRepeats
+func (u *unmanaged) keepsBeingReverted(uid types.UID, record string) bool {
+	return u.repeatedWrite(uid, record).count >= maxRepeats
 }
 
-func (u *unmanaged) wrote(uid types.UID, record string) {
-	s := u.streak(uid, record)
+func (u *unmanaged) countWrite(uid types.UID, record string) {
+	s := u.repeatedWrite(uid, record)
 	s.count++
 	u.writes.Add(uid, s)
 }

@@ -14,13 +14,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/provider"
 )
 
-const who = "the management cluster"
+const displayName = "the management cluster"
 
 // cluster is one Cluster API Cluster.
 type cluster struct {
 	namespace, name string
 	client          dynamic.Interface
-	// transport is nil if the client is the member's.
+	// transport is nil if the provider uses the member's own client.
 	transport *http.Transport
 }
 
@@ -34,7 +34,8 @@ func New(spec v1alpha1.ClusterAPIProvider, member string, secret map[string][]by
 		return nil, errors.New("clusterAPI.clusterName is malformed: set it to the name of the Cluster API Cluster")
 	case spec.SecretRef != nil:
 		var err error
-		if c.client, c.transport, err = connect(secret); err != nil {
+		c.client, c.transport, err = connect(secret)
+		if err != nil {
 			return nil, err
 		}
 	case own == nil:
@@ -48,7 +49,7 @@ func (c *cluster) Scope() string  { return "clusterapi/" + c.String() }
 func (c *cluster) String() string { return c.namespace + "/" + c.name }
 func (c *cluster) Region() string { return "" }
 
-// Recognises accepts any form. A foreign Node is told by its lack of Cluster API's annotations.
+// Recognises accepts every provider ID. A Node of another provider is recognized by its lack of Cluster API's annotations.
 func (c *cluster) Recognises(string) bool { return true }
 
 func (c *cluster) Close() {
@@ -57,7 +58,7 @@ func (c *cluster) Close() {
 	}
 }
 
-// Round lists at its first question, within that question's time. A failure, too, stands for the whole round.
+// Round lists the Machines once, during the first question. If that fails, every question of the round gets the same failure.
 func (c *cluster) Round() provider.Ask {
 	var (
 		machines *listing
@@ -74,11 +75,11 @@ func (c *cluster) Round() provider.Ask {
 			close(listed)
 		case <-listed:
 		case <-ctx.Done():
-			return provider.Failed(ctx, who, ctx.Err())
+			return provider.Failed(ctx, displayName, ctx.Err())
 		}
 		if machines == nil {
 			return failure
 		}
-		return c.judge(machines, machine)
+		return c.verdictFor(machines, machine)
 	}
 }

@@ -122,7 +122,7 @@ var _ = Describe("The Cluster API provider", Ordered, ContinueOnFailure, func() 
 		}
 	})
 
-	It("draws nothing from Machines that do not fit the Node", func(ctx SpecContext) {
+	It("gives no verdict on Machines that do not fit the Node", func(ctx SpecContext) {
 		machines(ctx, "phase: Running", "a")
 		m.put(ctx, "Machine", namespace, "twin", `spec: {clusterName: north, providerID: "metal://a"}`)
 		m.put(ctx, "Machine", namespace, "b", `{spec: {clusterName: south, providerID: "metal://b"}, status: {phase: Running}}`)
@@ -133,7 +133,7 @@ var _ = Describe("The Cluster API provider", Ordered, ContinueOnFailure, func() 
 		Expect([]provider.Verdict{ask(ctx, "c"), ask(ctx, "d")}).To(HaveEach(unknown("not with the Node's provider ID")))
 	})
 
-	It("draws nothing while the Cluster is paused or missing", func(ctx SpecContext) {
+	It("gives no verdict while the Cluster is paused or missing", func(ctx SpecContext) {
 		for _, fields := range []string{"spec: {paused: true}", `metadata: {annotations: {cluster.x-k8s.io/paused: ""}}`} {
 			m.put(ctx, "Cluster", namespace, "north", fields)
 			Expect(ask(ctx, "a")).To(unknown("is paused"))
@@ -144,7 +144,7 @@ var _ = Describe("The Cluster API provider", Ordered, ContinueOnFailure, func() 
 		Expect(ask(ctx, "a")).To(unknown("has no Cluster " + namespace + "/north"))
 	})
 
-	DescribeTable("draws nothing from a listing during which the Cluster",
+	DescribeTable("gives no verdict on a listing during which the Cluster",
 		func(ctx SpecContext, before string, remove bool, after, words string) {
 			m.put(ctx, "Cluster", namespace, "north", before)
 			connect(m.front(func(_ http.ResponseWriter, r *http.Request) bool {
@@ -189,7 +189,7 @@ var _ = Describe("The Cluster API provider", Ordered, ContinueOnFailure, func() 
 		Expect(ask(ctx, "f")).To(running)
 	})
 
-	DescribeTable("draws nothing for a whole round when the second page",
+	DescribeTable("gives no verdict for a whole round when the second page",
 		func(ctx SpecContext, status int, body string, want types.GomegaMatcher) {
 			machines(ctx, "phase: Running", "a", "b", "c")
 			f := m.front(func(w http.ResponseWriter, r *http.Request) bool {

@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/provider"
 )
 
-// connect makes a client from the Secret alone. It passes on none of client-go's errors, which quote what they read.
+// connect builds a client from the Secret alone. It does not return client-go's errors, because they quote the kubeconfig.
 func connect(secret map[string][]byte) (dynamic.Interface, *http.Transport, error) {
 	config, err := configOf(secret)
 	if err != nil {
@@ -34,9 +34,9 @@ func connect(secret map[string][]byte) (dynamic.Interface, *http.Transport, erro
 	if err != nil {
 		return nil, nil, errors.New("the kubeconfig's user is unusable: give it a token or a client certificate")
 	}
-	// A redirect would take the token along to any host.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	client, err := dynamic.NewForConfigAndClient(config, &http.Client{Transport: signed, CheckRedirect: stay})
+	// Following a redirect would send the token to another host.
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client, err := dynamic.NewForConfigAndClient(config, &http.Client{Transport: signed, CheckRedirect: noRedirects})
 	if err != nil {
 		return nil, nil, errors.New("the kubeconfig's server is unusable: write it as https://host:port")
 	}
@@ -74,7 +74,7 @@ func configOf(secret map[string][]byte) (*rest.Config, error) {
 	if server.Scheme != "https" {
 		return nil, errors.New("the kubeconfig's server has no TLS, without which its credentials would not be sent: use https")
 	}
-	// This loader, unlike the deferred one, knows nothing of the Pod that the manager runs in.
+	// Unlike the deferred loader, this one never falls back to the service account of the manager's Pod.
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, file.CurrentContext, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 	if err != nil {
 		return nil, errors.New("the kubeconfig is not valid: try it with kubectl, which says why")

@@ -20,14 +20,14 @@ const (
 	pageSize         = 500
 )
 
-// listing is all Machines of the namespace. It is not narrowed by label, since a lost label would look like a lost Machine.
+// listing holds all Machines of the namespace. It is not filtered by label, because a Machine that lost a label would look deleted.
 type listing struct {
 	byProviderID map[string][]machine
 	names        map[string]bool
 }
 
-// list returns a complete listing, or nil and why not. The Cluster is read before and after, because
-// Machines come and go during a move between management clusters, and only its pause shows that.
+// list returns a complete listing, or nil and the reason. It reads the Cluster before and after the Machines.
+// During a move to another management cluster Machines disappear, and the only sign of a move is that the Cluster is paused.
 func (c *cluster) list(ctx context.Context) (*listing, provider.Verdict) {
 	version := "v1beta2"
 	before, err := c.resource(version, "clusters").Get(ctx, c.name, metav1.GetOptions{})
@@ -38,7 +38,7 @@ func (c *cluster) list(ctx context.Context) (*listing, provider.Verdict) {
 	if err != nil {
 		return nil, c.failed(ctx, "get Clusters", err)
 	}
-	if failure, bad := c.unsettled(before, before.GetUID()); bad {
+	if failure, bad := c.mayBeMoving(before, before.GetUID()); bad {
 		return nil, failure
 	}
 
@@ -49,14 +49,15 @@ func (c *cluster) list(ctx context.Context) (*listing, provider.Verdict) {
 			return nil, c.failed(ctx, "list Machines", err)
 		}
 		if page.GetKind() != "MachineList" {
-			return nil, provider.Unknownf("%s answered with something other than a list of Machines", who)
+			return nil, provider.Unknownf("%s answered with something other than a list of Machines", displayName)
 		}
 		for i := range page.Items {
 			m := machineOf(&page.Items[i])
 			all.byProviderID[m.providerID] = append(all.byProviderID[m.providerID], m)
 			all.names[m.name] = true
 		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
+		options.Continue = page.GetContinue()
+		if options.Continue == "" {
 			break
 		}
 	}
@@ -65,7 +66,7 @@ func (c *cluster) list(ctx context.Context) (*listing, provider.Verdict) {
 	if err != nil {
 		return nil, c.failed(ctx, "get Clusters", err)
 	}
-	if failure, bad := c.unsettled(after, before.GetUID()); bad {
+	if failure, bad := c.mayBeMoving(after, before.GetUID()); bad {
 		return nil, failure
 	}
 	return all, provider.Verdict{}
@@ -75,7 +76,7 @@ func (c *cluster) resource(version, plural string) dynamic.ResourceInterface {
 	return c.client.Resource(schema.GroupVersionResource{Group: group, Version: version, Resource: plural}).Namespace(c.namespace)
 }
 
-func (c *cluster) unsettled(object *unstructured.Unstructured, uid types.UID) (provider.Verdict, bool) {
+func (c *cluster) mayBeMoving(object *unstructured.Unstructured, uid types.UID) (provider.Verdict, bool) {
 	paused, _, _ := unstructured.NestedBool(object.Object, "spec", "paused")
 	_, annotated := object.GetAnnotations()[pausedAnnotation]
 	switch {
@@ -87,7 +88,7 @@ func (c *cluster) unsettled(object *unstructured.Unstructured, uid types.UID) (p
 	return provider.Verdict{}, false
 }
 
-// unserved tells a 404 for a whole resource from one for an object, which the API server names.
+// unserved reports whether a 404 is about a whole resource. A 404 about one object carries the object's name.
 func unserved(err error) bool {
 	status, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !apierrors.IsNotFound(err) {
@@ -101,13 +102,13 @@ func (c *cluster) failed(ctx context.Context, action string, err error) provider
 	status, answered := errors.AsType[*apierrors.StatusError](err)
 	switch {
 	case !answered:
-		return provider.Failed(ctx, who, err)
+		return provider.Failed(ctx, displayName, err)
 	case unserved(err):
-		return provider.Unknownf("%s does not serve the Clusters and Machines of %s in v1beta2 or v1beta1: check that Cluster API runs there", who, group)
+		return provider.Unknownf("%s does not serve the Clusters and Machines of %s in v1beta2 or v1beta1: check that Cluster API runs there", displayName, group)
 	case apierrors.IsNotFound(err):
-		return provider.Unknownf("%s has no Cluster %s: check clusterAPI.namespace and clusterAPI.clusterName", who, c)
+		return provider.Unknownf("%s has no Cluster %s: check clusterAPI.namespace and clusterAPI.clusterName", displayName, c)
 	case apierrors.IsForbidden(err):
-		return provider.Unknownf("%s does not let these credentials %s in the namespace %s: grant that right", who, action, c.namespace)
+		return provider.Unknownf("%s does not let these credentials %s in the namespace %s: grant that right", displayName, action, c.namespace)
 	}
-	return provider.Refused(who, int(status.ErrStatus.Code), "")
+	return provider.Refused(displayName, int(status.ErrStatus.Code), "")
 }

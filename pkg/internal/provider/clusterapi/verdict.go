@@ -40,11 +40,11 @@ func machineOf(object *unstructured.Unstructured) machine {
 	return m
 }
 
-func (c *cluster) judge(all *listing, node provider.Machine) provider.Verdict {
+func (c *cluster) verdictFor(all *listing, node provider.Machine) provider.Verdict {
 	found := all.byProviderID[node.ProviderID]
 	switch {
 	case len(found) == 0:
-		return c.judgeMissing(all, node.Annotations)
+		return c.verdictForMissing(all, node.Annotations)
 	case len(found) > 1:
 		return provider.Unknownf("the Machines %s and %s have the same provider ID", found[0].name, found[1].name)
 	}
@@ -57,7 +57,7 @@ func (c *cluster) judge(all *listing, node provider.Machine) provider.Verdict {
 	case m.infrastructureDeleted:
 		return provider.Unknownf("the infrastructure object of the Machine %s was deleted, but the machine may still run", m.name)
 	}
-	// A phase is no power state, so nothing is ever Stopped.
+	// A phase does not tell the power state, so this provider never answers Stopped.
 	v := provider.Verdict{Cause: fmt.Sprintf("the Machine %s is in the phase %s", m.name, provider.Word(m.phase))}
 	switch m.phase {
 	case "Pending", "Provisioning", "Provisioned", "Running", "Updating":
@@ -66,8 +66,8 @@ func (c *cluster) judge(all *listing, node provider.Machine) provider.Verdict {
 	return v
 }
 
-// judgeMissing says Gone only of a Node that had a Machine of its own in this Cluster.
-func (c *cluster) judgeMissing(all *listing, annotations map[string]string) provider.Verdict {
+// verdictForMissing answers Gone only for a Node whose annotations name a Machine of this Cluster.
+func (c *cluster) verdictForMissing(all *listing, annotations map[string]string) provider.Verdict {
 	name := annotations[machineAnnotation]
 	switch {
 	case annotations[ownerKindAnnotation] == "MachinePool":

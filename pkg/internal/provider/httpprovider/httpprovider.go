@@ -1,4 +1,4 @@
-// Package httpprovider asks a service of the user's own about machines.
+// Package httpprovider asks an HTTP service that the user runs about machines.
 package httpprovider
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/provider"
 )
 
-const who = "the HTTP provider"
+const displayName = "the HTTP provider"
 
 type service struct {
 	url           url.URL
@@ -31,7 +31,7 @@ func New(spec v1alpha1.HTTPProvider, member string, secret map[string][]byte) (p
 	if err != nil {
 		return nil, err
 	}
-	// Given a parameter twice, the service might answer for the wrong machine.
+	// If a parameter appeared twice, the service might answer about the wrong machine.
 	if own := address.Query(); own.Has("providerID") || own.Has("cluster") {
 		return nil, errors.New("http.url has providerID or cluster in its query: take that out, since each request adds both")
 	}
@@ -43,7 +43,8 @@ func New(spec v1alpha1.HTTPProvider, member string, secret map[string][]byte) (p
 		return nil, errors.New("the Secret has neither of the keys token and caBundle: set one, or remove http.secretRef")
 	}
 	if hasToken {
-		if s.token, err = provider.Credential(secret, "token"); err != nil {
+		s.token, err = provider.Credential(secret, "token")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -79,26 +80,26 @@ func (s *service) ask(ctx context.Context, machine provider.Machine) provider.Ve
 	address.RawQuery += "providerID=" + url.QueryEscape(machine.ProviderID) + "&cluster=" + url.QueryEscape(s.member)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return provider.Failed(ctx, who, err)
+		return provider.Failed(ctx, displayName, err)
 	}
 	request.Header.Set("Accept", "application/json")
 	request.Header.Set("User-Agent", names.FieldManager)
-	// One cached answer must not pass for several confirmations.
+	// A cached answer must not count as several confirmations.
 	request.Header.Set("Cache-Control", "no-cache")
 	if s.token != "" {
 		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
 	response, err := provider.Fetch(s.transport, request)
 	if err != nil {
-		return provider.Failed(ctx, who, err)
+		return provider.Failed(ctx, displayName, err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return provider.Refused(who, response.StatusCode, "")
+		return provider.Refused(displayName, response.StatusCode, "")
 	}
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
-		return provider.Failed(ctx, who, err)
+		return provider.Failed(ctx, displayName, err)
 	}
 	return verdictOf(body)
 }
@@ -107,14 +108,14 @@ func verdictOf(body []byte) provider.Verdict {
 	var answer struct {
 		State string `json:"state"`
 	}
-	// Unlike encoding/json, this minds the case of keys and notices a key given twice.
-	if twice, err := json.UnmarshalStrict(body, &answer, json.DisallowDuplicateFields); err == nil && len(twice) == 0 {
+	// Unlike encoding/json, this decoder is case-sensitive and reports duplicate keys.
+	if duplicates, err := json.UnmarshalStrict(body, &answer, json.DisallowDuplicateFields); err == nil && len(duplicates) == 0 {
 		for _, state := range []provider.State{provider.Exists, provider.Stopped, provider.Gone} {
-			// Gone is never Stated: a service with an empty database would say it of every machine.
+			// Gone is never Stated, because a service with an empty database would answer Gone for every machine.
 			if answer.State == state.String() {
-				return provider.Verdict{State: state, Cause: who + " answered " + answer.State}
+				return provider.Verdict{State: state, Cause: displayName + " answered " + answer.State}
 			}
 		}
 	}
-	return provider.Unknownf(`%s answered HTTP 200, but not with {"state": "Exists" | "Stopped" | "Gone"}`, who)
+	return provider.Unknownf(`%s answered HTTP 200, but not with {"state": "Exists" | "Stopped" | "Gone"}`, displayName)
 }

@@ -62,7 +62,7 @@ func specOf(address string, secret map[string][]byte) v1alpha1.HTTPProvider {
 	return spec
 }
 
-// connect makes a provider with a key in its URL, whose transport refuses every address but the inventory's.
+// connect builds a client from the Secret alone. It does not return client-go's errors, because they quote the kubeconfig.
 func (i *inventory) connect(secret map[string][]byte) provider.Provider {
 	GinkgoHelper()
 	p, err := httpprovider.New(specOf(i.URL+"/machines?key=hush%2B1&site=north", secret), "member1", secret)
@@ -103,7 +103,7 @@ var _ = Describe("The HTTP provider", func() {
 		Entry(nil, gone, provider.Gone),
 	)
 
-	DescribeTable("draws nothing from any other answer, and words it the same each time",
+	DescribeTable("gives no verdict on any other answer, and gives the same cause each time",
 		func(ctx SpecContext, answer http.HandlerFunc, words string) {
 			service := serve(plain, answer)
 			p := service.connect(map[string][]byte{"token": []byte("hush")})

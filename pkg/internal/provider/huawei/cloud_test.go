@@ -108,7 +108,7 @@ func (c *cloud) spec() v1alpha1.HuaweiProvider {
 	return v1alpha1.HuaweiProvider{Region: region, ProjectID: projectID, Endpoint: c.URL}
 }
 
-// connect makes a provider whose transport refuses every address but the cloud's.
+// connect builds a client from the Secret alone. It does not return client-go's errors, because they quote the kubeconfig.
 func (c *cloud) connect(spec v1alpha1.HuaweiProvider, secret map[string][]byte) provider.Provider {
 	GinkgoHelper()
 	p, err := huawei.New(spec, secret)

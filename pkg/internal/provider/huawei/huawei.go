@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	who = "ECS"
-	// noSuchServer is the one error code that speaks of the server. Gateways and proxies answer 404 too.
+	displayName = "ECS"
+	// noSuchServer is the only error code that means that the server does not exist. Gateways and proxies also answer 404.
 	noSuchServer = "Ecs.0114"
 )
 
@@ -103,11 +103,11 @@ func (p *project) ask(ctx context.Context, machine provider.Machine) provider.Ve
 	}
 	switch {
 	case call.status == 0:
-		return provider.Failed(ctx, who, err)
+		return provider.Failed(ctx, displayName, err)
 	case call.status == http.StatusNotFound && code == noSuchServer:
 		return provider.Verdict{State: provider.Gone, Cause: "ECS has no such server in this project"}
 	case call.status != http.StatusOK:
-		return provider.Refused(who, call.status, code)
+		return provider.Refused(displayName, call.status, code)
 	case err != nil || response.Server == nil:
 		return provider.Unknownf("ECS answered HTTP 200 without a readable server: check the endpoint")
 	case !strings.EqualFold(response.Server.Id, id):
@@ -116,7 +116,7 @@ func (p *project) ask(ctx context.Context, machine provider.Machine) provider.Ve
 	return verdictOf(response.Server.Status)
 }
 
-// showServer survives the SDK's panics, such as on a body of null, which would end the manager.
+// showServer recovers from panics in the SDK, which would otherwise end the manager. A body of null causes one.
 func showServer(client *ecs.EcsClient, id string) (response *model.ShowServerResponse, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {

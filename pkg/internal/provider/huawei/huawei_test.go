@@ -50,7 +50,7 @@ var _ = Describe("The Huawei provider", func() {
 		Entry("unknown", provider.Verdict{}, "UNKNOWN", "", "DELETING", "deleted"),
 	)
 
-	DescribeTable("draws nothing from a misleading answer, and words it the same each time",
+	DescribeTable("gives no verdict on a misleading answer, and gives the same cause each time",
 		func(ctx SpecContext, answer http.HandlerFunc, words string) {
 			ecs.stage(answer)
 			v := ask(ctx)
