@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/version"
@@ -43,16 +42,11 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	if err != nil {
 		return err
 	}
-	informers, err := hub.QuickInformers(config, httpClient)
-	if err != nil {
-		return err
-	}
 	mgr, err := manager.New(config, manager.Options{
 		Scheme: hub.Scheme,
 		Cache: cache.Options{
 			HTTPClient:       httpClient,
 			DefaultTransform: cache.TransformStripManagedFields(),
-			NewInformer:      informers,
 			SyncPeriod:       new(time.Duration(0)),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},
@@ -61,7 +55,6 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		},
 		Client:                        client.Options{HTTPClient: httpClient},
 		NewClient:                     hub.NewClient,
-		NewCache:                      quickcache.New,
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
 		PprofBindAddress:              o.pprofAddress,

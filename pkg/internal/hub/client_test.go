@@ -2,7 +2,6 @@ package hub_test
 
 import (
 	"context"
-	"fmt"
 	"testing"
 	"time"
 
@@ -24,7 +23,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/quickcache"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
@@ -38,14 +36,14 @@ func TestHub(t *testing.T) {
 }
 
 var (
-	api             *server.Server
-	quick, standard cache.Cache
-	connect         func(cache.Cache) client.Client
+	api     *server.Server
+	whole   cache.Cache
+	connect func(cache.Cache) client.Client
 	// confined makes a cache such as an agent's, which sees one namespace.
 	confined func(namespace string) cache.Cache
 )
 
-// Every cache but the standard one takes in each change late, so that a read which did not wait would miss it.
+// Every cache takes in each change late, so that a read which did not wait would miss it.
 var _ = BeforeSuite(func(ctx SpecContext) {
 	box, err := sandbox.Up(ctx, sandbox.Options{Dir: GinkgoT().TempDir(), Empty: true, Bare: true})
 	Expect(err).NotTo(HaveOccurred())
@@ -61,13 +59,11 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	mapper, err := apiutil.NewDynamicRESTMapper(config, httpClient)
 	Expect(err).NotTo(HaveOccurred())
 	options := cache.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper}
-	standard, err = cache.New(config, options)
-	Expect(err).NotTo(HaveOccurred())
 	options.DefaultTransform = toolscache.TransformFunc(func(object any) (any, error) {
 		<-time.After(30 * time.Millisecond)
 		return object, nil
 	})
-	quick, err = quickcache.New(config, options)
+	whole, err = cache.New(config, options)
 	Expect(err).NotTo(HaveOccurred())
 	connect = func(reader cache.Cache) client.Client {
 		c, err := hub.NewClient(config, client.Options{HTTPClient: httpClient, Scheme: api.Scheme(), Mapper: mapper, Cache: &client.CacheOptions{Reader: reader}})
@@ -81,11 +77,7 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		start(c)
 		return c
 	}
-
-	for _, c := range []cache.Cache{quick, standard} {
-		Expect(c.IndexField(ctx, &corev1.ServiceAccount{}, "team", func(object client.Object) []string { return []string{object.GetLabels()["team"]} })).To(Succeed())
-		start(c)
-	}
+	start(whole)
 })
 
 func start(c cache.Cache) {
@@ -112,7 +104,7 @@ var _ = DescribeTableSubtree("The hub's client", func(agent bool) {
 	BeforeEach(func(ctx SpecContext) {
 		work = &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: newNamespace(ctx, "karmada-es-"), Name: "a", Labels: map[string]string{"a": "b"}}}
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: []byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"a"}}`)}}}
-		reader := quick
+		reader := whole
 		if agent {
 			reader = confined(work.Namespace)
 		}
@@ -182,59 +174,3 @@ var _ = DescribeTableSubtree("The hub's client", func(agent bool) {
 	Entry("in the manager", false),
 	Entry("in an agent", true),
 )
-
-var _ = Describe("The quick cache", Ordered, func() {
-	var first string
-	BeforeAll(func(ctx SpecContext) {
-		first = newNamespace(ctx, "first-")
-		for _, namespace := range []string{first, newNamespace(ctx, "second-")} {
-			for _, team := range []string{"red", "blue"} {
-				Expect(api.Create(ctx, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: team, Labels: map[string]string{"team": team}}})).To(Succeed())
-			}
-		}
-		for _, c := range []cache.Cache{quick, standard} {
-			Eventually(ctx, func() (list corev1.ServiceAccountList, err error) {
-				err = c.List(ctx, &list, client.HasLabels{"team"})
-				return list, err
-			}).Should(HaveField("Items", HaveLen(4)))
-		}
-	}, NodeTimeout(time.Minute))
-
-	DescribeTable("lists what the standard one does", func(ctx SpecContext, count int, narrow bool, options ...client.ListOption) {
-		if narrow {
-			options = append(options, client.InNamespace(first))
-		}
-		var got, want corev1.ServiceAccountList
-		Expect([]error{quick.List(ctx, &got, options...), standard.List(ctx, &want, options...)}).To(HaveEach(Succeed()))
-		Expect(got.Items).To(And(HaveLen(count), ConsistOf(want.Items)))
-	},
-		Entry("everywhere", 4, false),
-		Entry("in a namespace", 2, true),
-		Entry("by label", 2, false, client.MatchingLabels{"team": "red"}),
-		Entry("by an index", 2, false, client.MatchingFields{"team": "red"}),
-		Entry("by an index in a namespace", 1, true, client.MatchingFields{"team": "red"}),
-		Entry("by a key that nothing has", 0, false, client.MatchingFields{"team": "green"}),
-	)
-
-	It("refuses a search that it cannot do", func(ctx SpecContext) {
-		Expect(quick.List(ctx, &corev1.ServiceAccountList{}, client.MatchingFields{"team": "red"}, client.HasLabels{"a"})).To(MatchError(ContainSubstring("only to a namespace")))
-		Expect(quick.List(ctx, &corev1.ServiceAccountList{}, client.MatchingFields{"size": "1"})).To(MatchError(ContainSubstring("size")))
-	})
-
-	It("gets what the standard one does, as a copy unless it is only peeked at", func(ctx SpecContext) {
-		key := client.ObjectKey{Namespace: first, Name: "red"}
-		var got, want corev1.ServiceAccount
-		Expect([]error{quick.Get(ctx, key, &got), standard.Get(ctx, key, &want)}).To(HaveEach(Succeed()))
-		Expect(got).To(Equal(want))
-		got.Labels["team"] = "changed"
-		for _, c := range []cache.Cache{quick, standard} {
-			Expect(quickcache.Peek[corev1.ServiceAccount](ctx, c, key)).To(HaveField("Labels", want.Labels))
-			Expect(quickcache.Peek[corev1.ServiceAccount](ctx, c, client.ObjectKey{Name: "red"})).To(BeNil())
-		}
-		key.Name = "green"
-		Expect(fmt.Sprint(quick.Get(ctx, key, &got))).To(Equal(standard.Get(ctx, key, &want).Error()))
-		Eventually(ctx, func() error {
-			return quick.Get(ctx, client.ObjectKey{Namespace: "ignored", Name: first}, &corev1.Namespace{})
-		}).Should(Succeed())
-	}, SpecTimeout(time.Minute))
-})
