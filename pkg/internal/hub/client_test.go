@@ -163,12 +163,12 @@ var _ = DescribeTableSubtree("The hub's client", func(agent bool) {
 		Expect(read(ctx)).To(HaveField("ResourceVersion", work.ResourceVersion))
 	}, SpecTimeout(time.Minute))
 
-	It("does not wait for the deletion of an object that another has replaced", func(ctx SpecContext) {
+	It("neither deletes an object that has replaced the given one, nor waits for that", func(ctx SpecContext) {
 		Expect(api.Delete(ctx, work)).To(Succeed())
 		Eventually(ctx, list).Should(BeEmpty())
 		Expect(api.Create(ctx, &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: work.Namespace, Name: work.Name}, Spec: work.Spec})).To(Succeed())
-		Expect(ours.Delete(ctx, work)).To(Succeed())
-		Eventually(ctx, list).Should(BeEmpty())
+		Expect(ours.Delete(ctx, work)).To(Satisfy(apierrors.IsConflict))
+		Eventually(ctx, list).Should(HaveLen(1))
 	}, SpecTimeout(time.Minute))
 },
 	Entry("in the manager", false),

@@ -66,7 +66,6 @@ func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func
 	case render.Same(work.ObjectMeta, want.ObjectMeta) && render.Same(work.Spec, want.Spec):
 		return false, nil
 	default:
-		want.ManagedFields = untracked
 		err = v.Client.Update(ctx, want)
 	}
 	if err != nil {
