@@ -85,7 +85,6 @@ linters:
           - github.com/navarch-io/navarch/pkg/internal/order
           - github.com/navarch-io/navarch/pkg/internal/override
           - github.com/navarch-io/navarch/pkg/internal/provider$
-          - github.com/navarch-io/navarch/pkg/internal/quickjson
           - github.com/navarch-io/navarch/pkg/internal/render
           - github.com/navarch-io/navarch/pkg/internal/rollout
           - github.com/navarch-io/navarch/pkg/internal/schedule

@@ -53,7 +53,6 @@ func agentCommand() *cobra.Command {
 			a.Debounce = members.debounce
 			a.Period, a.LeaseDuration = members.health.Period, members.health.Period+max(members.health.FailureThreshold, members.health.Period)
 			log.FromContext(ctx).Info("Starting", "version", version.String(), "cluster", a.Cluster)
-			process.saveMemory(ctx)
 			return runAgent(ctx, a, process)
 		},
 	}

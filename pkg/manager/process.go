@@ -5,7 +5,6 @@ import (
 	"flag"
 
 	"github.com/spf13/pflag"
-	uberzap "go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -32,15 +31,8 @@ func (o *processOptions) addFlags(flags *pflag.FlagSet, lease string) {
 
 // startLogging sets the logger of the libraries, and of the context that it returns.
 func (o *processOptions) startLogging(ctx context.Context) context.Context {
-	logger := zap.New(zap.UseFlagOptions(&o.logging), zap.RawZapOpts(uberzap.WrapCore(func(core zapcore.Core) zapcore.Core { return lazyFields{core} })))
+	logger := zap.New(zap.UseFlagOptions(&o.logging))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)
 	return log.IntoContext(ctx, logger)
-}
-
-// lazyFields encodes a logger's fields only once it writes. Every step of a controller gets a logger of its own, and few use it.
-type lazyFields struct{ zapcore.Core }
-
-func (l lazyFields) With(fields []zapcore.Field) zapcore.Core {
-	return lazyFields{zapcore.NewLazyWith(l.Core, fields)}
 }

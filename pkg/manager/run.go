@@ -82,6 +82,5 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
-	o.saveMemory(ctx)
 	return mgr.Start(ctx)
 }
