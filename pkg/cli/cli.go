@@ -31,7 +31,7 @@ func NewCommand() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 		PersistentPreRun: func(c *cobra.Command, _ []string) {
-			// Commands report through their errors. Libraries' logs would only repeat them.
+			// Commands report problems through their errors. The logs of libraries would only repeat them.
 			if c != embedded {
 				log.SetLogger(logr.Discard())
 				klog.SetLogger(logr.Discard())
@@ -46,7 +46,7 @@ func NewCommand() *cobra.Command {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
 	flags.AddFlags(root.PersistentFlags())
-	// All of kubectl's flags work. Listing the rare ones under every command would bury its own.
+	// All of kubectl's flags work. The rare ones are hidden, so that a command's own flags are easy to find in its help.
 	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
 		flag.Hidden = flag.Name != "kubeconfig" && flag.Name != "context" && flag.Name != "namespace"
 	})

@@ -12,9 +12,10 @@ import (
 // onMembers are the commands whose first argument is a member that has joined.
 var onMembers = []string{"unjoin", "pause", "resume", "cordon", "uncordon", "taint", "drain"}
 
-// addCompletion has the shell offer the hub's members, namespaces and objects wherever a command takes one and does not complete it itself.
+// addCompletion makes the shell offer the hub's members, namespaces and objects to each command that takes one and has no completion of its
+// own.
 func addCompletion(root *cobra.Command, flags command.Flags) {
-	// Registering fails only for a flag that the command lacks, or has seen to.
+	// Registering fails only if the command lacks the flag or already completes it.
 	_ = root.RegisterFlagCompletionFunc("namespace", command.CompleteOnHub(flags, command.NamesOf("namespaces")))
 	_ = root.RegisterFlagCompletionFunc("context", command.CompleteContexts(flags))
 	members := command.CompleteMembers(flags)

@@ -20,7 +20,7 @@ import (
 // Where the chart puts things in etcd's Pod.
 var (
 	localEtcd = etcd.Member{URL: "https://127.0.0.1:2379", Certificates: "/etc/navarch/pki"}
-	shelf     = etcd.Shelf(etcd.SnapshotVolume)
+	snapshots = etcd.SnapshotDir(etcd.SnapshotVolume)
 )
 
 // etcdCommand holds the sidecar, and the far ends of `navarch backup` and `navarch restore`.
@@ -30,17 +30,17 @@ func etcdCommand() *cobra.Command {
 		&cobra.Command{
 			Use: "list", Short: "Describe the scheduled snapshots in JSON", Args: cobra.NoArgs,
 			RunE: func(c *cobra.Command, _ []string) error {
-				all, err := shelf.List()
+				all, err := snapshots.List()
 				return errors.Join(err, json.NewEncoder(c.OutOrStdout()).Encode(all))
 			},
 		},
 		&cobra.Command{
 			Use: "receive", Short: "Store the snapshot on standard input, for etcdutl to restore", Args: cobra.NoArgs,
-			RunE: func(c *cobra.Command, _ []string) error { return etcd.Stage(c.InOrStdin(), shelf, etcd.DataVolume) },
+			RunE: func(c *cobra.Command, _ []string) error { return etcd.Stage(c.InOrStdin(), snapshots, etcd.DataVolume) },
 		},
 		&cobra.Command{
 			Use: "swap", Short: "Put what etcdutl restored in place of the member's data", Args: cobra.NoArgs,
-			RunE: func(*cobra.Command, []string) error { return etcd.Swap(shelf, etcd.DataVolume, time.Now()) },
+			RunE: func(*cobra.Command, []string) error { return etcd.Swap(snapshots, etcd.DataVolume, time.Now()) },
 		})
 	return command
 }
@@ -58,7 +58,7 @@ func upkeepCommand() *cobra.Command {
 				return errors.New("--keep and --members must be above zero")
 			}
 			registry := prometheus.NewRegistry()
-			return withMetrics(c.Context(), address, registry, etcd.NewUpkeep(localEtcd, shelf, schedule, registry).Run)
+			return withMetrics(c.Context(), address, registry, etcd.NewUpkeep(localEtcd, snapshots, schedule, registry).Run)
 		},
 	}
 	flags := command.Flags()
@@ -78,7 +78,7 @@ func sendCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			ctx := c.Context()
 			if len(args) == 1 {
-				snapshot, file, err := shelf.Open(args[0])
+				snapshot, file, err := snapshots.Open(args[0])
 				if err != nil {
 					return err
 				}

@@ -61,7 +61,7 @@ func initCommand() *cobra.Command {
 	flags.StringVar(&p.Namespace, "namespace", "", "The release's namespace on the host, if the chart runs the hub")
 	flags.StringVar(&p.Identity.ID, "hub-id", "", "As for `navarch init`")
 	flags.StringVar((*string)(&p.Identity.Mode), "hub-mode", "", "As for `navarch init`")
-	flags.DurationVar(&p.Patience, "wait", 5*time.Minute, "How long to wait for the hub")
+	flags.DurationVar(&p.Timeout, "wait", 5*time.Minute, "How long to wait for the hub")
 	return command
 }
 

@@ -27,7 +27,7 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Sandbox is a running one. Its parts are named hub, member1 and so on, manager and etcd.
+// Sandbox is a running sandbox. Its parts are named hub, manager, etcd, and member1, member2 and so on.
 type Sandbox struct{ inner *sandbox.Sandbox }
 
 // Up starts a sandbox, getting the programs that it needs.
@@ -51,7 +51,7 @@ func (s *Sandbox) Config(name string) (*rest.Config, error) { return s.inner.Con
 // Stop stops a part, keeping its data.
 func (s *Sandbox) Stop(ctx context.Context, name string) error { return s.inner.Stop(ctx, name) }
 
-// Kill stops a part with no time to finish.
+// Kill stops a part at once, without a graceful shutdown.
 func (s *Sandbox) Kill(ctx context.Context, name string) error { return s.inner.Kill(ctx, name) }
 
 // Agent names the part that is a pull member's agent.

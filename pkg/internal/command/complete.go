@@ -15,10 +15,10 @@ import (
 // completeWithin bounds how long a key press blocks the shell.
 const completeWithin = 5 * time.Second
 
-// Completer is one of kubectl's completion functions, before it has its server.
+// Completer makes one of kubectl's completion functions for a server.
 type Completer = func(cmdutil.Factory) cobra.CompletionFunc
 
-// Complete offers what any member does that answers promptly.
+// Complete offers the completions of the members that answer first.
 func (s *Scope) Complete(completer Completer) cobra.CompletionFunc {
 	return func(c *cobra.Command, args []string, start string) (words []string, directive cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(c.Context(), completeWithin)
@@ -35,7 +35,7 @@ func (s *Scope) Complete(completer Completer) cobra.CompletionFunc {
 			for _, answer := range batch {
 				words, answered = append(words, answer.Value...), answered || answer.Err == nil
 			}
-			// Only a word that is to be continued, such as "deployments/", goes without its space.
+			// The shell must add no space after a word that the user will continue, such as "deployments/".
 			if len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return !strings.HasSuffix(word, "/") }) {
 				directive |= cobra.ShellCompDirectiveNoSpace
 			}

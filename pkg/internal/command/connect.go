@@ -17,7 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Flags are kubectl's, and choose the hub.
+// Flags are kubectl's connection flags. They choose the hub.
 type Flags struct{ *genericclioptions.ConfigFlags }
 
 // Hub connects to the hub.
@@ -52,7 +52,7 @@ func (f Flags) connect(ctx context.Context, role server.Role) (*server.Server, e
 	if err != nil {
 		return nil, unusable(role, err)
 	}
-	// With no kubeconfig, kubectl's loader falls back to a port on this machine that is nobody's cluster.
+	// With no kubeconfig, kubectl's loader falls back to a default port on this machine, which is never the intended cluster.
 	if config.Host == clientcmd.ClusterDefaults.Server && *f.APIServer == "" && !hasServer(raw, config.Host) {
 		return nil, unusable(role, errors.New("none was found, or it has no current context, or it names no server"))
 	}
@@ -82,13 +82,13 @@ func (m *MemberFlags) Add(command *cobra.Command) {
 // Given reports whether the user chose a member.
 func (m *MemberFlags) Given() bool { return m.Kubeconfig != "" || m.Context != "" }
 
-// Connect connects to the member. With only a context, it is looked for in the hub's kubeconfig.
+// Connect connects to the member. If the user gave only a context, it is looked up in the hub's kubeconfig.
 func (m *MemberFlags) Connect(ctx context.Context, hub Flags, name string) (*server.Server, error) {
 	return hub.Other(ctx, server.Member, m.Kubeconfig, m.Context, name)
 }
 
-// Other connects to a server that is not the hub. An empty path stands for the hub's kubeconfig. With no context chosen,
-// it takes the usual one if the kubeconfig has that, else the current one.
+// Other connects to a server that is not the hub. An empty path means the hub's kubeconfig. It uses the chosen context. If none was chosen,
+// it uses the context named usual if that exists, and otherwise the current context.
 func (f Flags) Other(ctx context.Context, role server.Role, path, chosen, usual string) (*server.Server, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = cmp.Or(path, *f.KubeConfig)

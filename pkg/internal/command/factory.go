@@ -12,13 +12,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Factory is what kubectl's commands need of a server. Its namespace is the user's on the hub.
+// Factory gives kubectl's commands access to a server. Its default namespace is the one that the user has on the hub.
 func (s *Scope) Factory(api *server.Server) cmdutil.Factory { return s.factory(api, api.Config) }
 
-// StreamFactory is Factory for requests that last, and so have no time limit unless the user gave one.
+// StreamFactory is Factory for long-running requests. They have no timeout unless the user gave one.
 func (s *Scope) StreamFactory(api *server.Server) cmdutil.Factory {
 	config := rest.CopyConfig(api.Config)
-	// Connecting has checked it.
+	// The value was validated when the command connected.
 	config.Timeout, _ = clientcmd.ParseTimeout(*s.Flags.Timeout)
 	return s.factory(api, config)
 }

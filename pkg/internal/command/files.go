@@ -20,8 +20,9 @@ type Source struct {
 	File string
 }
 
-// ReadFiles takes what kubectl's -f does: a file, a folder's manifests, or "-" for standard input. It refuses more than most objects.
-func ReadFiles(paths []string, recursive bool, stdin io.Reader, most int) ([]Source, error) {
+// ReadFiles reads the same paths as kubectl's -f: a file, a folder of manifests, or "-" for standard input. It fails if they hold more
+// objects than limit.
+func ReadFiles(paths []string, recursive bool, stdin io.Reader, limit int) ([]Source, error) {
 	var all []Source
 	add := func(name string, file io.Reader) error {
 		objects, err := manifest.Read(file)
@@ -31,8 +32,8 @@ func ReadFiles(paths []string, recursive bool, stdin io.Reader, most int) ([]Sou
 		for _, object := range objects {
 			all = append(all, Source{object, name})
 		}
-		if len(all) > most {
-			return fmt.Errorf("the files hold over %d objects: split them across several runs", most)
+		if len(all) > limit {
+			return fmt.Errorf("the files hold over %d objects: split them across several runs", limit)
 		}
 		return nil
 	}

@@ -48,7 +48,7 @@ func Members(ctx context.Context, api *server.Server, only []string) ([]clusterv
 	return slices.DeleteFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return len(only) > 0 && !slices.Contains(only, c.Name) }), nil
 }
 
-// Reached is a member that has answered.
+// Reached is a working connection to a member.
 type Reached struct {
 	*server.Server
 	Name string
@@ -56,8 +56,8 @@ type Reached struct {
 	Settings *member.Settings
 }
 
-// Reach connects to a member, or fails within seconds. It uses the user's own context of the member's name, else the
-// hub's credential if the user may read that. It may be called for several members at once.
+// Reach connects to a member, or fails within seconds. It prefers the user's own context with the member's name. Otherwise it uses the
+// hub's credential, if the user may read that. It is safe to call for several members at once.
 func (f Flags) Reach(ctx context.Context, hub *server.Server, cluster *clusterv1alpha1.Cluster) (*Reached, error) {
 	remedy := fmt.Sprintf("add a context %q for it to your kubeconfig", cluster.Name)
 	own, err := f.ownContext(ctx, cluster.Name)
@@ -87,7 +87,7 @@ func Dial(ctx context.Context, name string, settings member.Settings, hub *rest.
 		return nil, fmt.Errorf("cannot reach %s: %s; run `navarch join %[1]s` again", name, settings.Fault)
 	}
 	config, _ := settings.Config()
-	// The member would record the user's requests as the manager's.
+	// Without its own user agent, the member's audit log would show the user's requests as the manager's.
 	config.UserAgent, config.Timeout = "navarch-cli", hub.Timeout
 	api, err := server.Connect(ctx, config, memberRole(name, "the hub's credential for it, which `navarch join` renews"))
 	if err != nil {
@@ -100,7 +100,7 @@ func memberRole(name, chosenBy string) server.Role {
 	return server.Role{Name: name, Flags: chosenBy, Oldest: server.Member.Oldest}
 }
 
-// ownContext connects through the user's context of a name, and returns nil if there is none.
+// ownContext connects through the user's context with this name. It returns nil if there is no such context.
 func (f Flags) ownContext(ctx context.Context, name string) (*server.Server, error) {
 	role := memberRole(name, fmt.Sprintf("your context %q", name))
 	loader := f.ToRawKubeConfigLoader()
@@ -130,7 +130,7 @@ func isAnother(ctx context.Context, api *server.Server, cluster *clusterv1alpha1
 	return err == nil && cluster.Spec.ID != "" && id != cluster.Spec.ID
 }
 
-// Answer is what one member said, or why it did not.
+// Answer is one member's result, or the error that asking it gave.
 type Answer[T any] struct {
 	Cluster *clusterv1alpha1.Cluster
 	Value   T

@@ -6,8 +6,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 )
 
-// Seen reports whether a manager has taken a policy in, which shows by its ID.
-func Seen(policy *claim.Policy) bool {
+// PolicySeen reports whether a manager has processed a policy. The manager labels each policy with its ID when it first sees it.
+func PolicySeen(policy *claim.Policy) bool {
 	mark := claim.MarkFor(policy)
 	return policy.Labels[mark.IDLabel()] == mark.ID
 }

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Format is the value of -o. Empty is for people.
+// Format is the value of -o. If it is empty, the command prints text for people.
 type Format string
 
 // Add declares the flag.

@@ -14,8 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// patience is how long answers wait for the next, so that they can be printed together and in order.
-const patience = time.Second
+// batchWindow is how long AskInBatches waits for another answer, so that answers can be printed together and in order.
+const batchWindow = time.Second
 
 // Scope is the members that a command asks.
 type Scope struct {
@@ -57,8 +57,8 @@ func (s *Scope) Open(ctx context.Context) (err error) {
 	return err
 }
 
-// AskInBatches is an Ask that gives the answers as they come: in one batch, sorted by member, unless some lag behind.
-// It ends with ctx, since kubectl's requests do not.
+// AskInBatches asks every member of a scope, and yields the answers sorted by member. Usually there is one batch, but slow members come in
+// later ones. It returns when ctx ends, because kubectl's requests cannot be cancelled.
 func AskInBatches[T any](ctx context.Context, s *Scope, ask func(context.Context, *Reached) (T, error)) iter.Seq[[]Answer[T]] {
 	return func(yield func([]Answer[T]) bool) {
 		answers := make(chan Answer[T], len(s.Clusters))
@@ -72,7 +72,7 @@ func AskInBatches[T any](ctx context.Context, s *Scope, ask func(context.Context
 			case <-ctx.Done():
 				return
 			case answer := <-answers:
-				batch, due = append(batch, answer), time.After(patience)
+				batch, due = append(batch, answer), time.After(batchWindow)
 				left--
 				if left > 0 {
 					continue

@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// WithTaint adds a taint, or gives its value to the one with the same key and effect, whose clock runs on.
+// WithTaint adds a taint. If one with the same key and effect exists, only its value changes, so that it keeps its timeAdded.
 func WithTaint(taints []corev1.Taint, taint corev1.Taint) []corev1.Taint {
 	if i := slices.IndexFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }); i >= 0 {
 		taints[i].Value = taint.Value
@@ -23,7 +23,8 @@ func WithTaint(taints []corev1.Taint, taint corev1.Taint) []corev1.Taint {
 	return append(taints, taint)
 }
 
-// EditTaints edits a member's taints, and returns its Cluster. The list has other writers, so the write is for the version that was read.
+// EditTaints edits a member's taints, and returns its Cluster. Controllers also write the list, so the patch has a resourceVersion
+// precondition.
 func EditTaints(ctx context.Context, api *server.Server, name string, dryRun bool, edit func([]corev1.Taint) ([]corev1.Taint, error)) (cluster *clusterv1alpha1.Cluster, changed bool, err error) {
 	var options []client.PatchOption
 	if dryRun {

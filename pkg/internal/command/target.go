@@ -46,14 +46,14 @@ func (f Flags) Resolve(api *server.Server, kind, name string) (Target, error) {
 	return KindsOf(api).Resolve(kind, namespace, name)
 }
 
-// Kinds are a server's, which it is asked for once.
+// Kinds resolves the kinds of one server. It runs discovery only once.
 type Kinds struct {
 	api        *server.Server
 	mapper     meta.RESTMapper
 	categories restmapper.CategoryExpander
 }
 
-// KindsOf makes no request yet.
+// KindsOf returns the kinds of a server. Discovery runs on first use.
 func KindsOf(api *server.Server) *Kinds {
 	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)

@@ -15,14 +15,14 @@ import (
 	"k8s.io/client-go/transport"
 )
 
-// Member is reached through etcd's JSON gateway. The five calls made here do not warrant gRPC and etcd's client in both programs.
+// Member is reached through etcd's JSON gateway. Five calls do not justify linking gRPC and etcd's client into both programs.
 type Member struct {
 	URL string
 	// Certificates is a folder with ca.crt, tls.crt and tls.key.
 	Certificates string
 }
 
-// call connects anew each time, and so with the certificates of the moment.
+// call opens a new connection each time, so that it always uses the current certificates.
 func (m Member) call(ctx context.Context, path string, request any, read func(*json.Decoder) error) error {
 	in := func(name string) string { return filepath.Join(m.Certificates, name) }
 	tlsConfig, err := transport.TLSConfigFor(&transport.Config{TLS: transport.TLSConfig{CAFile: in("ca.crt"), CertFile: in("tls.crt"), KeyFile: in("tls.key")}})

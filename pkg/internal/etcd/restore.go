@@ -14,19 +14,19 @@ const (
 	DataVolume     = "/var/lib/etcd"
 	SnapshotVolume = "/var/lib/snapshots"
 
-	// Incoming is the snapshot that is being restored, among the others.
+	// Incoming is the file name of the snapshot that is being restored, in the snapshot volume.
 	Incoming = "incoming"
 	// Restored is the data folder that etcdutl makes from it.
 	Restored = "restored"
 	live     = "data"
 	previous = "previous"
-	// swapped is a file as old as the last swap.
+	// swapped is a marker file whose modification time is that of the last swap.
 	swapped = "swapped"
 )
 
 // Stage stores the snapshot to restore, and clears the way for etcdutl.
-func Stage(from io.Reader, shelf Shelf, volume string) error {
-	err := shelf.put(Incoming, func(to io.Writer) error {
+func Stage(from io.Reader, snapshots SnapshotDir, volume string) error {
+	err := snapshots.put(Incoming, func(to io.Writer) error {
 		var sum Checksum
 		if _, err := io.Copy(io.MultiWriter(to, &sum), from); err != nil {
 			return err
@@ -39,9 +39,9 @@ func Stage(from io.Reader, shelf Shelf, volume string) error {
 	return os.RemoveAll(filepath.Join(volume, Restored))
 }
 
-// Swap makes the restored data the member's, which is stopped. What it had stays beside it, unless that came
-// from a restore less than a day ago: a second attempt must not push out the data from before the first.
-func Swap(shelf Shelf, volume string, now time.Time) error {
+// Swap replaces the data of a stopped member with the restored data. The old data is kept beside it, unless that came from a restore less
+// than a day ago: a second attempt must not delete the data from before the first.
+func Swap(snapshots SnapshotDir, volume string, now time.Time) error {
 	in := func(name string) string { return filepath.Join(volume, name) }
 	if _, err := os.Stat(in(Restored)); err != nil {
 		return err
@@ -70,5 +70,5 @@ func Swap(shelf Shelf, volume string, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(folder.Sync(), folder.Close(), os.RemoveAll(shelf.path(Incoming)))
+	return errors.Join(folder.Sync(), folder.Close(), os.RemoveAll(snapshots.path(Incoming)))
 }

@@ -16,31 +16,32 @@ import (
 
 const timeLayout = "20060102T150405Z"
 
-// Snapshot describes one.
+// Snapshot describes a snapshot of etcd.
 type Snapshot struct {
 	Taken time.Time `json:"taken"`
-	// Revision is etcd's just before it.
+	// Revision is etcd's revision just before the snapshot was taken.
 	Revision int64 `json:"revision"`
 	Size     int64 `json:"size"`
 }
 
-// Name is that of its file.
+// Name returns the snapshot's file name.
 func (s Snapshot) Name() string {
 	return fmt.Sprintf("%s-%d.db", s.Taken.UTC().Format(timeLayout), s.Revision)
 }
 
-// Bump is how far a restore must raise the revision for clients' caches to be seen as out of date. It aims at the time in
-// tenths of a millisecond, which outruns any hub, where a fixed step would bring two restores of one snapshot to the same revision.
+// Bump returns how far a restore must raise the revision, so that clients see that their caches are out of date. The new revision is the
+// time in tenths of a millisecond, which grows faster than any hub's revision. A fixed step would give two restores of one snapshot the
+// same revision.
 func (s Snapshot) Bump(now time.Time) int64 {
 	const least = 1_000_000
 	return max(now.UnixMilli()*10-s.Revision, least)
 }
 
-// Shelf is a folder of snapshots.
-type Shelf string
+// SnapshotDir is a folder of snapshots.
+type SnapshotDir string
 
-// List returns them, oldest first.
-func (s Shelf) List() ([]Snapshot, error) {
+// List returns the snapshots, oldest first.
+func (s SnapshotDir) List() ([]Snapshot, error) {
 	entries, err := os.ReadDir(string(s))
 	all := []Snapshot{}
 	for _, entry := range entries {
@@ -54,8 +55,8 @@ func (s Shelf) List() ([]Snapshot, error) {
 	return all, err
 }
 
-// Open finds one by its name.
-func (s Shelf) Open(name string) (Snapshot, *os.File, error) {
+// Open opens the snapshot with this name.
+func (s SnapshotDir) Open(name string) (Snapshot, *os.File, error) {
 	all, err := s.List()
 	if err != nil {
 		return Snapshot{}, nil, err
@@ -69,10 +70,10 @@ func (s Shelf) Open(name string) (Snapshot, *os.File, error) {
 	return Snapshot{}, nil, fmt.Errorf("there is no snapshot %q: see `navarch backup --list`", name)
 }
 
-func (s Shelf) path(name string) string { return filepath.Join(string(s), name) }
+func (s SnapshotDir) path(name string) string { return filepath.Join(string(s), name) }
 
 // put gives a file its name only once it is whole and on the disk.
-func (s Shelf) put(name string, write func(io.Writer) error) error {
+func (s SnapshotDir) put(name string, write func(io.Writer) error) error {
 	file, err := os.OpenFile(s.path("partial"), os.O_CREATE|os.O_TRUNC|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
@@ -84,7 +85,7 @@ func (s Shelf) put(name string, write func(io.Writer) error) error {
 	return os.Rename(file.Name(), s.path(name))
 }
 
-// Checksum is written a snapshot, which ends with the SHA-256 of the rest.
+// Checksum verifies a snapshot that is written to it. A snapshot ends with the SHA-256 of its content.
 type Checksum struct {
 	hash hash.Hash
 	tail []byte

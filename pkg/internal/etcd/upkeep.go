@@ -31,9 +31,9 @@ type Schedule struct {
 	Index, Members int
 }
 
-// turn counts this member's defragmentations by the clock, so that restarts do not put them off.
-// A member answers nothing during one, so the members' turns are spread over the period.
-func (s Schedule) turn(now time.Time) int64 {
+// period numbers this member's defragmentation periods by wall-clock time, so that restarts do not postpone them. A member serves no requests
+// while it defragments, so the members' periods are offset from each other.
+func (s Schedule) period(now time.Time) int64 {
 	if s.DefragmentEvery <= 0 {
 		return 0
 	}
@@ -41,26 +41,26 @@ func (s Schedule) turn(now time.Time) int64 {
 	return now.Add(-offset).UnixNano() / int64(s.DefragmentEvery)
 }
 
-// retryFull is how often a full member is defragmented though it shows no free room: with no writes, its bytes in use can stay stale.
+// retryFull is how often a full member is defragmented although it reports no free space. Without writes, that figure can stay out of date.
 const retryFull = 10 * time.Minute
 
 // Upkeep takes a member's snapshots and defragments it.
 type Upkeep struct {
 	member                     Member
-	shelf                      Shelf
+	snapshots                  SnapshotDir
 	schedule                   Schedule
-	turn                       int64
+	period                     int64
 	lastDefragmented           time.Time
 	lastSnapshot, defragmented prometheus.Gauge
 }
 
-// NewUpkeep returns one whose first defragmentation is at the member's next turn.
-func NewUpkeep(member Member, shelf Shelf, schedule Schedule, metrics prometheus.Registerer) *Upkeep {
+// NewUpkeep returns an Upkeep whose first defragmentation is at the start of the member's next period.
+func NewUpkeep(member Member, snapshots SnapshotDir, schedule Schedule, metrics prometheus.Registerer) *Upkeep {
 	gauge := func(name, help string) prometheus.Gauge {
 		return promauto.With(metrics).NewGauge(prometheus.GaugeOpts{Name: name, Help: help})
 	}
 	return &Upkeep{
-		member: member, shelf: shelf, schedule: schedule, turn: schedule.turn(time.Now()),
+		member: member, snapshots: snapshots, schedule: schedule, period: schedule.period(time.Now()),
 		lastSnapshot: gauge("navarch_etcd_snapshot_timestamp_seconds", "When the member's newest snapshot was taken; 0 if it has none."),
 		defragmented: gauge("navarch_etcd_defragmentation_timestamp_seconds", "When the member was last defragmented; 0 if not since this process started."),
 	}
@@ -87,7 +87,7 @@ func (u *Upkeep) Round(ctx context.Context, now time.Time) error {
 	return errors.Join(u.defragment(ctx, now), u.snapshot(ctx, now))
 }
 
-// defragment also acts out of turn on a member that has reached its quota, since etcd takes no writes until the alarm is lifted.
+// defragment also runs outside the schedule if the member has reached its quota, because etcd accepts no writes until the alarm is cleared.
 func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
 	s, err := u.member.status(ctx)
 	if err != nil {
@@ -96,12 +96,12 @@ func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
 	full := slices.ContainsFunc(s.Errors, func(alarm string) bool {
 		return strings.Contains(alarm, "NOSPACE") && strings.Contains(alarm, "memberID:"+s.Header.Member)
 	})
-	if turn := u.schedule.turn(now); turn != u.turn || full && (s.InUse < s.Size/10*9 || now.Sub(u.lastDefragmented) >= retryFull) {
+	if period := u.schedule.period(now); period != u.period || full && (s.InUse < s.Size/10*9 || now.Sub(u.lastDefragmented) >= retryFull) {
 		before := s.Size
 		if err := u.member.call(ctx, "maintenance/defragment", object{}, into(&object{})); err != nil {
 			return err
 		}
-		u.turn, u.lastDefragmented = turn, now
+		u.period, u.lastDefragmented = period, now
 		u.defragmented.Set(float64(now.Unix()))
 		if s, err = u.member.status(ctx); err != nil {
 			return err
@@ -119,7 +119,7 @@ func (u *Upkeep) defragment(ctx context.Context, now time.Time) error {
 }
 
 func (u *Upkeep) snapshot(ctx context.Context, now time.Time) error {
-	held, err := u.shelf.List()
+	held, err := u.snapshots.List()
 	if err != nil {
 		return err
 	}
@@ -131,7 +131,7 @@ func (u *Upkeep) snapshot(ctx context.Context, now time.Time) error {
 	if u.schedule.SnapshotEvery <= 0 || now.Sub(newest) < u.schedule.SnapshotEvery {
 		return nil
 	}
-	// A member that is cut off would fill the shelf with stale copies that look new.
+	// A member that is cut off from the others would save stale snapshots that look new.
 	if err := u.member.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -140,17 +140,17 @@ func (u *Upkeep) snapshot(ctx context.Context, now time.Time) error {
 		return err
 	}
 	next.Taken = now
-	if err := u.shelf.put(next.Name(), func(to io.Writer) error { return u.member.Dump(ctx, to) }); err != nil {
+	if err := u.snapshots.put(next.Name(), func(to io.Writer) error { return u.member.Dump(ctx, to) }); err != nil {
 		if errors.Is(err, syscall.ENOSPC) && len(held) > 1 {
-			// Else a full volume would end the snapshots for good. The next round tries again.
-			err = errors.Join(err, os.Remove(u.shelf.path(held[0].Name())))
+			// Otherwise a full volume would stop snapshots permanently. The next round tries again.
+			err = errors.Join(err, os.Remove(u.snapshots.path(held[0].Name())))
 		}
 		return fmt.Errorf("taking a snapshot: %w", err)
 	}
 	u.lastSnapshot.Set(float64(now.Unix()))
 	log.FromContext(ctx).Info("Took a snapshot", "name", next.Name())
 	for _, old := range held[:max(0, len(held)+1-u.schedule.Keep)] {
-		err = errors.Join(err, os.Remove(u.shelf.path(old.Name())))
+		err = errors.Join(err, os.Remove(u.snapshots.path(old.Name())))
 	}
 	return err
 }

@@ -53,13 +53,13 @@ func startMember(ctx context.Context) Member {
 
 var _ = Describe("Upkeep", func() {
 	var (
-		member Member
-		shelf  Shelf
-		upkeep *Upkeep
+		member    Member
+		snapshots SnapshotDir
+		upkeep    *Upkeep
 	)
 	BeforeEach(func(ctx SpecContext) {
-		member, shelf = startMember(ctx), Shelf(GinkgoT().TempDir())
-		upkeep = NewUpkeep(member, shelf, Schedule{SnapshotEvery: time.Hour, DefragmentEvery: 100_000 * time.Hour, Keep: 2, Members: 1}, prometheus.NewRegistry())
+		member, snapshots = startMember(ctx), SnapshotDir(GinkgoT().TempDir())
+		upkeep = NewUpkeep(member, snapshots, Schedule{SnapshotEvery: time.Hour, DefragmentEvery: 100_000 * time.Hour, Keep: 2, Members: 1}, prometheus.NewRegistry())
 	})
 	put := func(ctx context.Context) error {
 		return member.call(ctx, "kv/put", object{"key": []byte("a"), "value": make([]byte, 32<<10)}, into(&object{}))
@@ -72,20 +72,20 @@ var _ = Describe("Upkeep", func() {
 
 	It("takes whole snapshots when they are due, and keeps the newest", func(ctx SpecContext) {
 		began := time.Now().UTC().Truncate(time.Second)
-		Expect(os.Mkdir(shelf.path("lost+found"), 0o700)).To(Succeed())
+		Expect(os.Mkdir(snapshots.path("lost+found"), 0o700)).To(Succeed())
 		for _, minutes := range []time.Duration{0, 59, 60, 100, 125} {
 			Expect(upkeep.Round(ctx, began.Add(minutes*time.Minute))).To(Succeed())
 		}
-		held, err := shelf.List()
+		held, err := snapshots.List()
 		Expect(err).NotTo(HaveOccurred())
 		Expect(held).To(HaveExactElements(HaveField("Taken", began.Add(time.Hour)), HaveField("Taken", began.Add(125*time.Minute))))
 
-		whole, err := os.ReadFile(shelf.path(held[1].Name()))
+		whole, err := os.ReadFile(snapshots.path(held[1].Name()))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(Stage(bytes.NewReader(whole[:len(whole)-1]), shelf, GinkgoT().TempDir())).To(MatchError(ContainSubstring("cut short")))
-		Expect(shelf.path(Incoming)).NotTo(BeAnExistingFile())
-		Expect(Stage(bytes.NewReader(whole), shelf, GinkgoT().TempDir())).To(Succeed())
-		Expect(shelf.List()).To(Equal(held))
+		Expect(Stage(bytes.NewReader(whole[:len(whole)-1]), snapshots, GinkgoT().TempDir())).To(MatchError(ContainSubstring("cut short")))
+		Expect(snapshots.path(Incoming)).NotTo(BeAnExistingFile())
+		Expect(Stage(bytes.NewReader(whole), snapshots, GinkgoT().TempDir())).To(Succeed())
+		Expect(snapshots.List()).To(Equal(held))
 	})
 
 	It("gives up its oldest snapshots when the volume is full, but never the last", func(ctx SpecContext) {
@@ -93,10 +93,10 @@ var _ = Describe("Upkeep", func() {
 		Expect(upkeep.Round(ctx, began)).To(Succeed())
 		Expect(upkeep.Round(ctx, began.Add(time.Hour))).To(Succeed())
 		for range 2 {
-			Expect(os.Symlink("/dev/full", shelf.path("partial"))).To(Succeed())
+			Expect(os.Symlink("/dev/full", snapshots.path("partial"))).To(Succeed())
 			Expect(upkeep.Round(ctx, began.Add(2*time.Hour))).To(MatchError(ContainSubstring("no space left")))
 		}
-		Expect(shelf.List()).To(HaveExactElements(HaveField("Taken", began.Add(time.Hour))))
+		Expect(snapshots.List()).To(HaveExactElements(HaveField("Taken", began.Add(time.Hour))))
 	})
 
 	It("defragments at its turn, and not before", func(ctx SpecContext) {
@@ -131,7 +131,7 @@ var _ = It("gives each member one turn a period, never two members at once", fun
 	for index := range 3 {
 		schedule := Schedule{DefragmentEvery: 24 * time.Hour, Index: index, Members: 3}
 		for hour := 100; hour < 124; hour++ {
-			if at := time.Unix(int64(hour)*3600, 0); schedule.turn(at) != schedule.turn(at.Add(-time.Hour)) {
+			if at := time.Unix(int64(hour)*3600, 0); schedule.period(at) != schedule.period(at.Add(-time.Hour)) {
 				turns[index] = append(turns[index], hour%24)
 			}
 		}
@@ -148,25 +148,25 @@ var _ = It("raises the revision past the hub's, also when one snapshot is restor
 })
 
 var _ = It("swaps restored data in, keeping the old also if a swap was interrupted or is repeated", func() {
-	volume, shelf := GinkgoT().TempDir(), Shelf(GinkgoT().TempDir())
+	volume, snapshots := GinkgoT().TempDir(), SnapshotDir(GinkgoT().TempDir())
 	fill := func(folder, content string) {
 		Expect(os.MkdirAll(filepath.Join(volume, folder, content), 0o700)).To(Succeed())
 	}
 	fill(live, "old")
-	Expect(Swap(shelf, volume, time.Now())).To(MatchError(os.ErrNotExist))
+	Expect(Swap(snapshots, volume, time.Now())).To(MatchError(os.ErrNotExist))
 	fill(Restored, "first")
-	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
+	Expect(Swap(snapshots, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, live, "first")).To(BeADirectory())
 
 	Expect(os.RemoveAll(filepath.Join(volume, live))).To(Succeed())
 	fill(Restored, "second")
-	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
+	Expect(Swap(snapshots, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, live, "second")).To(BeADirectory())
 	fill(Restored, "third")
-	Expect(Swap(shelf, volume, time.Now())).To(Succeed())
+	Expect(Swap(snapshots, volume, time.Now())).To(Succeed())
 	Expect(filepath.Join(volume, previous, "old")).To(BeADirectory())
 
 	fill(Restored, "days later")
-	Expect(Swap(shelf, volume, time.Now().AddDate(0, 0, 2))).To(Succeed())
+	Expect(Swap(snapshots, volume, time.Now().AddDate(0, 0, 2))).To(Succeed())
 	Expect(filepath.Join(volume, previous, "third")).To(BeADirectory())
 })

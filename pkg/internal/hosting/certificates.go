@@ -14,11 +14,11 @@ import (
 // managerUser is who the manager is on a dedicated hub.
 const managerUser = "navarch:manager"
 
-// Issued are the Secrets that are made from the Keys. Each is mounted by the component of its name.
+// Issued names the Secrets that are derived from the Keys. Each is mounted by the component of the same name.
 var Issued = []string{Etcd, APIServer, ControllerManager}
 
-// site is where a release runs.
-type site struct {
+// release is where a release runs.
+type release struct {
 	Settings
 	namespace string
 	// etcd is nil if the chart runs none.
@@ -38,8 +38,8 @@ type leaf struct {
 	pki.Request
 }
 
-// bundles says who gets what. Only kube-controller-manager, which signs requests for certificates, gets an authority's key.
-func (s site) bundles(keys Keys) ([]bundle, error) {
+// bundles lists the files of each component. Only kube-controller-manager gets an authority's key, because it signs certificate requests.
+func (s release) bundles(keys Keys) ([]bundle, error) {
 	encryption, err := keys.encryptionConfig()
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (s site) bundles(keys Keys) ([]bundle, error) {
 	var all []bundle
 	if s.etcd != nil {
 		hosts := s.hosts(s.etcd)
-		// All three in either form, so that an upgrade that tries to change the form, and fails, cuts no member off.
+		// The certificate always names three members, so that a failed upgrade between one and three members cuts none of them off.
 		for i := range 3 {
 			hosts = append(hosts, fmt.Sprintf("%s-%d.%[1]s-peers.%[3]s.svc", Etcd, i, s.namespace))
 		}
@@ -75,7 +75,7 @@ func (s site) bundles(keys Keys) ([]bundle, error) {
 }
 
 // hosts include a Service's addresses, by which the components find each other without cluster DNS.
-func (s site) hosts(service *corev1.Service) []string {
+func (s release) hosts(service *corev1.Service) []string {
 	local := service.Name + "." + s.namespace
 	hosts := slices.Concat([]string{service.Name, local, local + ".svc", "localhost", "127.0.0.1"}, service.Spec.ClusterIPs, service.Spec.ExternalIPs)
 	for _, ingress := range service.Status.LoadBalancer.Ingress {

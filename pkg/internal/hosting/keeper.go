@@ -39,7 +39,7 @@ type Keeper struct {
 	host           client.Client
 	namespace, dir string
 	expiry         *prometheus.GaugeVec
-	// own are the manager's files. They go into dir, since a Pod cannot wait for a Secret that it makes itself.
+	// own holds the manager's files. They are written to dir, because a Pod cannot mount a Secret that it creates itself.
 	own Keys
 }
 
@@ -50,7 +50,7 @@ func NewKeeper(host client.Client, namespace, dir string, metrics prometheus.Reg
 	}, []string{"certificate"})}
 }
 
-// Run keeps them until the context ends.
+// Run maintains the keys and certificates until the context ends.
 func (k *Keeper) Run(ctx context.Context) error {
 	for reported := ""; ; {
 		pause := checkEvery
@@ -74,24 +74,24 @@ func (k *Keeper) Run(ctx context.Context) error {
 
 // Keep makes one pass. It writes nothing when all is in order.
 func (k *Keeper) Keep(ctx context.Context, now time.Time) error {
-	site, err := k.look(ctx)
+	release, err := k.readRelease(ctx)
 	if err != nil {
 		return err
 	}
 	// Once the user's authority has been copied, trouble with its Secret must not stop renewals.
-	supplied, suppliedErr := k.supplied(ctx, site.CASecret, now)
-	keys, err := k.keepKeys(ctx, site, supplied, now)
+	supplied, suppliedErr := k.supplied(ctx, release.CASecret, now)
+	keys, err := k.keepKeys(ctx, release, supplied, now)
 	if err != nil {
 		return errors.Join(suppliedErr, err)
 	}
 	k.observe(KeysSecret, keys, hubCA, etcdCA)
-	bundles, err := site.bundles(keys)
+	bundles, err := release.bundles(keys)
 	errs := []error{suppliedErr, err}
 	for _, bundle := range bundles {
 		if bundle.name == Manager {
-			errs = append(errs, k.keepOwn(site, bundle, keys, now))
+			errs = append(errs, k.keepOwn(release, bundle, keys, now))
 		} else {
-			errs = append(errs, k.keepSecret(ctx, site, bundle, keys, now))
+			errs = append(errs, k.keepSecret(ctx, release, bundle, keys, now))
 		}
 	}
 	return errors.Join(errs...)
@@ -101,9 +101,9 @@ func (k *Keeper) key(name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: k.namespace, Name: name}
 }
 
-func (k *Keeper) look(ctx context.Context) (site, error) {
+func (k *Keeper) readRelease(ctx context.Context) (release, error) {
 	settings, err := ReadSettings(ctx, k.host, k.namespace)
-	s := site{Settings: settings, namespace: k.namespace, apiServer: &corev1.Service{}}
+	s := release{Settings: settings, namespace: k.namespace, apiServer: &corev1.Service{}}
 	if err != nil {
 		return s, err
 	}
@@ -140,7 +140,7 @@ func (k *Keeper) supplied(ctx context.Context, name string, now time.Time) (*pki
 	return authority, nil
 }
 
-func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, now time.Time) (Keys, error) {
+func (k *Keeper) keepKeys(ctx context.Context, s release, supplied *pki.Authority, now time.Time) (Keys, error) {
 	var owners []metav1.OwnerReference
 	store := "an external etcd, under " + s.ExternalEtcd
 	if s.EtcdMembers > 0 {
@@ -148,7 +148,7 @@ func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, 
 		if err := k.host.Get(ctx, k.key(Etcd), &etcd); err != nil {
 			return nil, err
 		}
-		// Not from the settings, which an upgrade that fails to change the form does change.
+		// The volumes are read from the StatefulSet, because a failed upgrade changes the settings but not the StatefulSet.
 		store = "the volumes"
 		for _, claim := range etcd.Spec.VolumeClaimTemplates {
 			store += " " + claim.Name
@@ -159,7 +159,7 @@ func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, 
 		}
 	}
 	return k.write(ctx, KeysSecret, owners, func(secret *corev1.Secret) (keys Keys, err error) {
-		// What another store holds may be an older state of this hub, as after a restore.
+		// A different store may hold an older state of this hub, so the hub is paused as it is after a restore.
 		if last := secret.Annotations[storeAnnotation]; last != "" && last != store {
 			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, RestoredAnnotation, "the hub's data is now in "+store+", and was in "+last)
 		}
@@ -180,7 +180,7 @@ func (k *Keeper) keepKeys(ctx context.Context, s site, supplied *pki.Authority, 
 	})
 }
 
-// firstKeys refuses where there have been keys before: new ones would make the hub's data unreadable.
+// firstKeys generates keys, unless the release has had keys before. New keys would make the hub's data unreadable.
 func (k *Keeper) firstKeys(ctx context.Context) (Keys, error) {
 	err := k.host.Get(ctx, k.key(APIServer), &corev1.Secret{})
 	if err == nil {
@@ -192,8 +192,8 @@ func (k *Keeper) firstKeys(ctx context.Context) (Keys, error) {
 	return newKeys()
 }
 
-func (k *Keeper) keepSecret(ctx context.Context, s site, b bundle, keys Keys, now time.Time) error {
-	// They name the Services' addresses, so they go with the Services at uninstall.
+func (k *Keeper) keepSecret(ctx context.Context, s release, b bundle, keys Keys, now time.Time) error {
+	// The certificates contain the Services' addresses, so they are deleted with the Services at uninstall.
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: s.apiServer.Name, UID: s.apiServer.UID}}
 	files, err := k.write(ctx, b.name, owners, func(held *corev1.Secret) (Keys, error) { return b.files(keys, held.Data, now) })
 	for _, leaf := range b.leaves {
@@ -219,7 +219,7 @@ func (k *Keeper) write(ctx context.Context, name string, owners []metav1.OwnerRe
 	return secret.Data, nil
 }
 
-func (k *Keeper) keepOwn(s site, b bundle, keys Keys, now time.Time) error {
+func (k *Keeper) keepOwn(s release, b bundle, keys Keys, now time.Time) error {
 	files, err := b.files(keys, k.own, now)
 	if err != nil {
 		return err

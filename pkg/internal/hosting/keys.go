@@ -28,15 +28,15 @@ const (
 	// storeAnnotation, there too, says where the hub's data was when the keys were last used.
 	storeAnnotation = "navarch.io/store"
 
-	// etcd has an authority of its own, or anyone with a certificate for the hub could read it whole.
+	// etcd has its own authority. Otherwise anyone with a certificate for the hub could read all of etcd.
 	hubCA, etcdCA = "ca", "etcd-ca"
 	accountKey    = "sa.key"
-	// encryptionKeys has one on each line. The first writes, and all read.
+	// encryptionKeys holds one key on each line. The first key encrypts, and all of them decrypt.
 	encryptionKeys = "encryption.keys"
 	secretboxSize  = 32
 )
 
-// Keys are what cannot be made again: the two authorities, the key that signs tokens and those that encrypt etcd's data.
+// Keys are the secrets that cannot be recreated: the two authorities, the key that signs tokens, and the keys that encrypt etcd's data.
 type Keys map[string][]byte
 
 func newKeys() (Keys, error) {
@@ -85,7 +85,8 @@ func (k Keys) Check() error {
 	return errors.Join(hubErr, etcdErr, accountErr, encryptionErr)
 }
 
-// renewed has the user's authority, if that is not nil, and new certificates for those of ours that are due.
+// renewed returns the keys with the user's authority, if one is supplied, and with new certificates for our own authorities when they are
+// due.
 func (k Keys) renewed(supplied *pki.Authority, now time.Time) (Keys, error) {
 	next := maps.Clone(k)
 	if supplied != nil {
@@ -107,8 +108,8 @@ func (k Keys) renewed(supplied *pki.Authority, now time.Time) (Keys, error) {
 	return next, nil
 }
 
-// Reading returns these keys, able also to read what other encrypted. So a restore leaves the snapshots from before it usable.
-func (k Keys) Reading(other Keys) Keys {
+// WithDecryptionKeysOf returns these keys with the encryption keys of other added for decryption, so that snapshots from before a restore stay usable.
+func (k Keys) WithDecryptionKeysOf(other Keys) Keys {
 	all := strings.Fields(string(k[encryptionKeys]))
 	for key := range strings.FieldsSeq(string(other[encryptionKeys])) {
 		if _, valid := decodeKey(key); valid && !slices.Contains(all, key) {
@@ -152,7 +153,7 @@ func (k Keys) encryptionConfig() ([]byte, error) {
 	})
 }
 
-// ReadKeys reads those of the release in a namespace of the host.
+// ReadKeys reads the keys of the release in a namespace of the host.
 func ReadKeys(ctx context.Context, host client.Reader, namespace string) (Keys, error) {
 	var stored corev1.Secret
 	err := host.Get(ctx, client.ObjectKey{Namespace: namespace, Name: KeysSecret}, &stored)

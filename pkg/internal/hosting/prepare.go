@@ -33,8 +33,8 @@ type Preparation struct {
 	Host      client.Client
 	Namespace string
 	Identity  hub.Identity
-	// Patience is how long to wait for the hub to answer.
-	Patience time.Duration
+	// Timeout is how long to wait for the hub to answer.
+	Timeout time.Duration
 }
 
 // Run waits for the hub, installs or upgrades Navarch on it, and pauses it if it has just been restored.
@@ -55,7 +55,7 @@ func (p Preparation) Run(ctx context.Context) error {
 	}
 	identity, err := install.Install(ctx, api, p.Identity)
 	if errors.Is(err, install.ErrCRDDeleted) {
-		// Only the manager, which starts after this, can let the CRD's objects go.
+		// This must not stop the manager from starting, because only the manager can release the CRD's objects.
 		log.FromContext(ctx).Error(err, "Navarch is not completely installed")
 		return nil
 	}
@@ -71,7 +71,7 @@ func (p Preparation) Run(ctx context.Context) error {
 
 func (p Preparation) await(ctx context.Context, try func(context.Context) error) error {
 	var last error
-	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, p.Patience, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 500*time.Millisecond, p.Timeout, true, func(ctx context.Context) (bool, error) {
 		err := try(ctx)
 		if err != nil && ctx.Err() == nil && (last == nil || last.Error() != err.Error()) {
 			last = err
@@ -102,7 +102,7 @@ func (p Preparation) authorize(ctx context.Context, api *server.Server) error {
 	}
 	config := rest.AnonymousClientConfig(api.Config)
 	config.CertData, config.KeyData = pair.Cert, pair.Key
-	founder, err := server.Connect(ctx, config, server.Hub)
+	bootstrap, err := server.Connect(ctx, config, server.Hub)
 	if err != nil {
 		return err
 	}
@@ -110,13 +110,13 @@ func (p Preparation) authorize(ctx context.Context, api *server.Server) error {
 	binding := rbacv1.ClusterRoleBinding(managerUser).WithLabels(map[string]string{names.SystemLabel: "true"}).
 		WithRoleRef(rbacv1.RoleRef().WithAPIGroup(rbacGroup).WithKind("ClusterRole").WithName("cluster-admin")).
 		WithSubjects(rbacv1.Subject().WithAPIGroup(rbacGroup).WithKind("User").WithName(managerUser))
-	if err := founder.Apply(ctx, binding, client.ForceOwnership); err != nil {
+	if err := bootstrap.Apply(ctx, binding, client.ForceOwnership); err != nil {
 		return err
 	}
 	return api.Require(ctx, everything)
 }
 
-// pauseIfRestored takes the mark off only after the pause, so a crash between the two pauses again.
+// pauseIfRestored removes the annotation only after the pause is stored, so a crash between the two steps only repeats the pause.
 func (p Preparation) pauseIfRestored(ctx context.Context, api *server.Server) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		var keys corev1.Secret

@@ -1,4 +1,5 @@
-// Package hosting is the chart's half in Go: the objects that a release keeps on its host cluster, and their upkeep.
+// Package hosting is the Go code behind the chart. It maintains the keys, certificates and settings that a release keeps on its host
+// cluster.
 package hosting
 
 import (
@@ -35,7 +36,7 @@ type Settings struct {
 	EtcdMembers int32 `json:"etcdMembers"`
 	// ExternalEtcd is the prefix of the data in an external etcd.
 	ExternalEtcd string `json:"externalEtcd"`
-	// Replicas is that of each other component.
+	// Replicas is the number of replicas of each component other than etcd.
 	Replicas int32 `json:"replicas"`
 	// KeepData is false if the keys are to go with etcd's volumes at uninstall.
 	KeepData   bool            `json:"keepData"`
@@ -45,7 +46,7 @@ type Settings struct {
 	CASecret string `json:"caSecret"`
 }
 
-// ReadSettings reads those of the release in a namespace of the host.
+// ReadSettings reads the settings of the release in a namespace of the host.
 func ReadSettings(ctx context.Context, host client.Reader, namespace string) (Settings, error) {
 	var stored corev1.ConfigMap
 	var settings Settings

@@ -33,8 +33,8 @@ import (
 // ErrCRDDeleted says that one of the CRDs is being deleted, which nothing can stop.
 var ErrCRDDeleted = errors.New("the CRD is being deleted, and cannot be installed until it is gone: keep navarch-manager running so that it can release the CRD's objects, and then run `navarch init` again")
 
-// Install installs or upgrades the CRDs, admission rules and roles, and returns once they are in force.
-// What wanted leaves empty is kept from an earlier install, else made up or detected.
+// Install installs or upgrades the CRDs, admission rules and roles, and returns when they have taken effect. An empty field of wanted keeps
+// the value of an earlier install. On a first install it is generated or detected.
 func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
 	if err := api.Require(ctx,
 		server.Right{Verb: "patch", Group: "apiextensions.k8s.io", Resource: "customresourcedefinitions"},
@@ -75,10 +75,10 @@ func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.
 			return identity, fmt.Errorf("installing %s: %w", names.RefOf(object), err)
 		}
 	}
-	if err := awaitInForce(ctx, api); err != nil {
+	if err := awaitEffective(ctx, api); err != nil {
 		return identity, err
 	}
-	// Last, since its presence is what says that the install is whole.
+	// The identity is recorded last, because its presence means that the install is complete.
 	return record(ctx, api, identity, wanted)
 }
 
@@ -109,7 +109,7 @@ func chooseIdentity(ctx context.Context, api *server.Server, wanted hub.Identity
 
 func record(ctx context.Context, api *server.Server, identity, wanted hub.Identity) (hub.Identity, error) {
 	stored := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: hub.IdentityKey.Namespace, Name: hub.IdentityKey.Name}}
-	// Two first installs at once must end with one ID.
+	// Two first installs that run at the same time must agree on one ID.
 	err := retry.OnError(retry.DefaultRetry, loop.IsConflict, func() error {
 		_, err := controllerutil.CreateOrUpdate(ctx, api, stored, func() error {
 			identity.ID = cmp.Or(stored.Data["id"], identity.ID)
@@ -148,8 +148,8 @@ func withoutForeignCRDs(ctx context.Context, api *server.Server, all []*unstruct
 	return ours, nil
 }
 
-// awaitInForce waits until the kinds are served and an invalid policy is refused.
-func awaitInForce(ctx context.Context, api *server.Server) error {
+// awaitEffective waits until the kinds are served and an invalid policy is refused.
+func awaitEffective(ctx context.Context, api *server.Server) error {
 	var last error
 	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, time.Minute, true, func(ctx context.Context) (bool, error) {
 		last = Served(ctx, api)

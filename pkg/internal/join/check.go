@@ -23,7 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// check finds, without a write, all that can be known to stop the join, so that a refusal leaves nothing behind.
+// check runs every check that needs no write, so that a refused join leaves nothing behind.
 func (j *joining) check(ctx context.Context) error {
 	identity, err := install.Verify(ctx, j.hub)
 	if err != nil {
@@ -36,7 +36,7 @@ func (j *joining) check(ctx context.Context) error {
 	if err := j.hub.List(ctx, &fleet); err != nil {
 		return j.hub.Explain(err)
 	}
-	if err := j.findSelf(fleet.Items); err != nil {
+	if err := j.findExisting(fleet.Items); err != nil {
 		return err
 	}
 	j.Mode, j.Namespace = cmp.Or(j.Mode, clusterv1alpha1.Push), cmp.Or(j.Namespace, names.DefaultClusterNamespace)
@@ -45,7 +45,7 @@ func (j *joining) check(ctx context.Context) error {
 	}
 	j.account = access.Account{Member: j.member, HubID: identity.ID, Cluster: j.Name, Namespace: j.Namespace, Agent: j.pulls()}
 	if j.before != nil && j.before.Spec.SyncMode != j.Mode && j.Rules == nil {
-		// A change of mode must not widen what was narrowed.
+		// A change of mode must keep the limits of an earlier --rbac.
 		j.Rules, err = j.account.Other().Rules(ctx)
 		if err != nil {
 			return err
@@ -57,13 +57,14 @@ func (j *joining) check(ctx context.Context) error {
 	if j.pulls() {
 		return j.checkPull(ctx, fleet.Items)
 	}
-	if err := j.rehearseInMember(ctx); err != nil {
+	if err := j.dryRunInMember(ctx); err != nil {
 		return err
 	}
-	return j.rehearseOnHub(ctx)
+	return j.dryRunOnHub(ctx)
 }
 
-// identifyMember leaves a member that is not at hand to the manager, which checks the same when its agent enrols.
+// identifyMember reads the member's ID, and refuses the hub itself. Without the member's kubeconfig it does nothing: the manager makes the
+// same check when the agent enrols.
 func (j *joining) identifyMember(ctx context.Context) (err error) {
 	if j.member == nil {
 		return nil
@@ -79,18 +80,18 @@ func (j *joining) identifyMember(ctx context.Context) (err error) {
 	return err
 }
 
-// findSelf finds the member's Cluster if it has one, and takes from it what the flags leave out.
-func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
+// findExisting finds the member's existing Cluster, if any, and uses its values for the flags that were not given.
+func (j *joining) findExisting(fleet []clusterv1alpha1.Cluster) error {
 	for _, cluster := range fleet {
 		sameName, sameID := cluster.Name == j.Name, j.member != nil && cluster.Spec.ID == j.memberID
-		unseen := enrol.Pulls(&cluster) && (j.member == nil || cluster.Spec.ID == "")
+		unidentified := enrol.Pulls(&cluster) && (j.member == nil || cluster.Spec.ID == "")
 		switch {
 		case sameID && !sameName:
 			return fmt.Errorf("this cluster is already joined as %s: use that name, or run `navarch unjoin %[1]s` first", cluster.Name)
 		case !sameName:
-		case j.member == nil && !unseen:
+		case j.member == nil && !unidentified:
 			return fmt.Errorf("the name %s is taken by a push member: choose another name, or give that member's --cluster-kubeconfig to change its mode", j.Name)
-		case !sameID && !unseen:
+		case !sameID && !unidentified:
 			return fmt.Errorf("the name %s is taken by another cluster (%s): choose another name, or run `navarch unjoin %[1]s` first", j.Name, cmp.Or(cluster.Spec.APIEndpoint, "ID "+cluster.Spec.ID))
 		case !cluster.DeletionTimestamp.IsZero() && !braked(&cluster):
 			return fmt.Errorf("%s is being unjoined: finish that with `navarch unjoin %[1]s`, then join it again", j.Name)
@@ -107,7 +108,7 @@ func (j *joining) findSelf(fleet []clusterv1alpha1.Cluster) error {
 	return nil
 }
 
-func (j *joining) rehearseAccount(ctx context.Context) error {
+func (j *joining) dryRunAccount(ctx context.Context) error {
 	if err := j.account.CheckGrant(ctx, j.Rules); apierrors.IsInvalid(err) {
 		return fmt.Errorf("correct the rules in the --rbac file: %w", err)
 	} else if err != nil {
@@ -116,8 +117,8 @@ func (j *joining) rehearseAccount(ctx context.Context) error {
 	return j.ensureNamespace(ctx, j.member, client.DryRunAll)
 }
 
-func (j *joining) rehearseInMember(ctx context.Context) error {
-	if err := j.rehearseAccount(ctx); err != nil {
+func (j *joining) dryRunInMember(ctx context.Context) error {
+	if err := j.dryRunAccount(ctx); err != nil {
 		return err
 	}
 	if err := j.readSettings(); err != nil {
@@ -133,7 +134,7 @@ func (j *joining) rehearseInMember(ctx context.Context) error {
 	return nil
 }
 
-func (j *joining) rehearseOnHub(ctx context.Context) error {
+func (j *joining) dryRunOnHub(ctx context.Context) error {
 	if err := j.hub.Require(ctx, slices.Concat(
 		server.Rights(server.Right{Group: clusterv1alpha1.GroupName, Resource: "clusters"}, "get", "create"),
 		server.Rights(server.Right{Resource: "secrets", Namespace: j.Namespace}, "get", "create", "update", "delete"),
@@ -149,15 +150,15 @@ func (j *joining) rehearseOnHub(ctx context.Context) error {
 	if err := j.ensureNamespace(ctx, j.hub, client.DryRunAll); err != nil {
 		return err
 	}
-	return j.rehearseCluster(ctx)
+	return j.dryRunCluster(ctx)
 }
 
-func (j *joining) rehearseCluster(ctx context.Context) error {
+func (j *joining) dryRunCluster(ctx context.Context) error {
 	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name}}
 	return j.hub.Explain(write(ctx, client.NewDryRunClient(j.hub), cluster, func() { j.describe(cluster) }))
 }
 
-// readSettings takes from the kubeconfig how the manager will dial.
+// readSettings copies from the kubeconfig the settings with which the manager will connect.
 func (j *joining) readSettings() error {
 	config := rest.CopyConfig(j.member.Config)
 	endpoint, _, err := rest.DefaultServerUrlFor(config)

@@ -32,7 +32,7 @@ type identity struct {
 	endpoint     *clientcmdapi.Cluster
 	credential   *clientcmdapi.AuthInfo
 	tokenExpires time.Time
-	// replaced is the last greeting of an agent that join has restarted.
+	// replaced is the status.greeting of the Member before join restarted the agent.
 	replaced string
 }
 
@@ -74,7 +74,8 @@ func (j *joining) chooseIdentity(ctx context.Context, fleet []clusterv1alpha1.Cl
 	return nil
 }
 
-// tryAddress finds a certificate that the agent would refuse. An address that does not answer here may yet answer the member.
+// tryAddress fails if the agent would refuse the certificate at the address. Other errors are ignored, because the member may reach an
+// address that this machine cannot.
 func (j *joining) tryAddress(ctx context.Context) error {
 	typed, err := kubernetes.NewForConfig(&rest.Config{
 		Host: j.endpoint.Server, Timeout: 2 * time.Second,
@@ -117,7 +118,7 @@ func (j *joining) readSupplied(ctx context.Context, fleet []clusterv1alpha1.Clus
 	if err != nil {
 		return err
 	}
-	// At the address that is known to work from here, which also shows that it is this hub that accepts it.
+	// The credential is tried at the address that works from this machine. That also proves that this hub accepts it.
 	here := j.hub.Config
 	config.Host, config.Proxy, config.Insecure, config.ServerName, config.CAData, config.CAFile = here.Host, here.Proxy, here.Insecure, here.ServerName, here.CAData, here.CAFile
 	agent, err := server.Connect(ctx, config, server.Role{Name: server.Hub.Name, Flags: "that file", Oldest: server.Hub.Oldest})
@@ -140,7 +141,7 @@ func (j *joining) readSupplied(ctx context.Context, fleet []clusterv1alpha1.Clus
 	return nil
 }
 
-// issueToken makes the enrolment token, and tries it while a failure can still be put to the user.
+// issueToken creates the enrolment token and tries it, so that the user sees a failure now and not later in the agent's log.
 func (j *joining) issueToken(ctx context.Context) error {
 	expires := time.Now().Add(cmp.Or(j.TokenTTL, DefaultTokenTTL))
 	token, secret := enrol.NewToken(j.Name, j.agentUser, expires)

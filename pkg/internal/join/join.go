@@ -32,7 +32,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Options are join's flags. On a repeat, what is left empty keeps its value.
+// Options are join's flags. For a member that has already joined, an empty option keeps its current value.
 type Options struct {
 	Name, Namespace, Provider, Region string
 	Zones                             []string
@@ -46,29 +46,30 @@ type Options struct {
 type joining struct {
 	Options
 	identity
-	// member is nil for a pull member that is joined unseen.
+	// member is nil if a pull member is joined without its kubeconfig.
 	hub, member *server.Server
 	account     access.Account
 	memberID    string
 	settings    member.Settings
-	// serviceAccount is the one that this join made. oldToken is the hub's until then.
+	// serviceAccount is the one that this join created. oldToken is the token that the hub used before.
 	serviceAccount, oldToken string
-	// before is the Cluster of a member that is joined already, in which case a failure must undo nothing.
+	// before is the Cluster of a member that has already joined. If it is set, a failure must undo nothing.
 	before *clusterv1alpha1.Cluster
 	// undo reverses what a first join has made so far.
 	undo []func(context.Context) error
 	out  io.Writer
 }
 
-// Join may be repeated, and interrupted at any point. The Cluster comes last, so there is none until all else works.
+// Join registers a member. It may be repeated, and interrupted at any point. The Cluster is created last, so it exists only when everything
+// else works.
 func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Writer) error {
 	j := &joining{Options: o, hub: hub, member: member, out: out}
 	if err := j.check(ctx); err != nil {
 		return err
 	}
 	if o.DryRun {
-		j.announce()
-		j.announceKarmada(ctx)
+		j.printPlan()
+		j.printKarmadaAccounts(ctx)
 		return nil
 	}
 	if err := j.undelete(ctx); err != nil {
@@ -80,7 +81,7 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	}
 	err := register(ctx)
 	if err == nil && j.before != nil {
-		err = j.retire(ctx)
+		err = j.removeOtherMode(ctx)
 	}
 	if err == nil {
 		if err = j.revokeOldTokens(ctx); err != nil {
@@ -98,22 +99,22 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	return nil
 }
 
-func (j *joining) announce() {
+func (j *joining) printPlan() {
 	host := "the cluster whose agent enrols"
 	if j.member != nil {
 		host = j.member.Config.Host
 	}
 	fmt.Fprintf(j.out, "Would join %s as %s (dry run), with:\n", host, j.Name)
 	if j.pulls() {
-		j.announcePull()
+		j.printPullPlan()
 		return
 	}
 	fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
-	j.announceRules()
+	j.printRules()
 	fmt.Fprintf(j.out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, j.Name)
 }
 
-func (j *joining) announceRules() {
+func (j *joining) printRules() {
 	for _, rule := range j.Rules {
 		fmt.Fprintf(j.out, "    allowed:     %s\n", describeRule(rule))
 	}
@@ -158,13 +159,13 @@ func (j *joining) register(ctx context.Context) error {
 		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.serviceAccount)
 		_, data := member.SplitProxy(j.settings.Proxy)
 		data[clusterv1alpha1.SecretTokenKey], data[clusterv1alpha1.SecretCADataKey] = []byte(j.settings.Token), []byte(j.settings.CA)
-		// A kubeconfig has no such headers, so they stay, as the Cluster's own do.
+		// A kubeconfig cannot hold proxy headers, so the existing ones are kept.
 		if headers, found := secret.Data[member.ProxyHeaderKey]; found && j.before != nil {
 			data[member.ProxyHeaderKey] = headers
 		}
 		secret.Data = data
 		if j.before == nil {
-			// An owner left from an earlier join would have the Secret collected.
+			// An owner reference from an earlier join would make the garbage collector delete the Secret.
 			secret.OwnerReferences = nil
 		}
 	})
@@ -195,7 +196,7 @@ func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 		spec.Zones, spec.Zone = j.Zones, "" // The two exclude each other.
 	}
 	if j.TakeOver {
-		// Of fixed width, so that times compare as text.
+		// The format has a fixed width, so that times can be compared as text.
 		render.Annotate(cluster, v1alpha1.TakeOverAnnotation, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"))
 	}
 }
@@ -236,7 +237,7 @@ func (j *joining) rollBack(ctx context.Context) error {
 	// The failure may have been an interrupt.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	// A Cluster whose creation was not acknowledged may exist all the same, and needs what was made for it.
+	// The Cluster may exist even though creating it returned an error. In that case it needs everything that was created for it.
 	if j.before != nil || len(j.undo) == 0 || j.hub.Get(ctx, client.ObjectKey{Name: j.Name}, &clusterv1alpha1.Cluster{}) == nil {
 		return nil
 	}

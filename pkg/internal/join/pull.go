@@ -57,14 +57,14 @@ func (j *joining) checkPull(ctx context.Context, fleet []clusterv1alpha1.Cluster
 		return err
 	}
 	if j.deploys() {
-		if err := cmp.Or(j.rehearseAccount(ctx), j.account.CheckDeploy(ctx)); err != nil {
+		if err := cmp.Or(j.dryRunAccount(ctx), j.account.CheckDeploy(ctx)); err != nil {
 			return err
 		}
 	}
-	return j.rehearseCluster(ctx)
+	return j.dryRunCluster(ctx)
 }
 
-// registerPull has the agent ready before the Cluster says Pull, since from then on the hub leaves the member alone.
+// registerPull deploys the agent before it sets the Cluster's mode to Pull, because the hub stops managing the member at that moment.
 func (j *joining) registerPull(ctx context.Context) error {
 	if j.AgentKubeconfig == "" {
 		if err := j.issueToken(ctx); err != nil {
@@ -92,7 +92,7 @@ func (j *joining) registerPull(ctx context.Context) error {
 	if err != nil || !enrol.Pulls(j.before) || enrol.User(j.before) == j.agentUser {
 		return err
 	}
-	// The manager does the same, but a revocation must not rest on its running.
+	// The manager does this too, but a revocation must work even if no manager is running.
 	err = retry.OnError(retry.DefaultBackoff, loop.IsConflict, func() error { return enrol.Grant(ctx, j.hub, cluster) })
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("the previous agent keeps its rights until navarch-manager takes them away: %w", j.hub.Explain(err))
@@ -118,13 +118,13 @@ func (j *joining) describeAgent(cluster *clusterv1alpha1.Cluster) {
 	render.Annotate(cluster, v1alpha1.HubAddressAnnotation, address)
 }
 
-func (j *joining) announcePull() {
+func (j *joining) printPullPlan() {
 	if j.deploys() {
 		fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
 	} else {
 		fmt.Fprintf(j.out, "  here:          the file %s\n", j.EnrolmentOut)
 	}
-	j.announceRules()
+	j.printRules()
 	credential := "an enrolment token in kube-system"
 	if j.AgentKubeconfig != "" {
 		credential = "an agent's rights for the user " + printer.Plain(j.agentUser)
@@ -132,8 +132,8 @@ func (j *joining) announcePull() {
 	fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; %s\n", j.Name, credential)
 }
 
-// retire removes what the other mode needed. It runs on every repeat, and so finishes a change of mode that was interrupted.
-func (j *joining) retire(ctx context.Context) error {
+// removeOtherMode removes what only the other mode needs. It runs on every repeated join, which finishes an interrupted change of mode.
+func (j *joining) removeOtherMode(ctx context.Context) error {
 	if j.pulls() {
 		var secret corev1.Secret
 		err := j.hub.Get(ctx, client.ObjectKey{Namespace: j.Namespace, Name: j.Name}, &secret)
@@ -177,7 +177,7 @@ func (j *joining) followAgent(ctx context.Context) {
 		return
 	}
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, j.Wait, true, func(ctx context.Context) (bool, error) {
-		// A member that was joined already is Ready all along, so only a greeting shows that the new agent has come.
+		// A member that had already joined stays Ready, so only a new greeting shows that the new agent is running.
 		greeting, ready := j.greeting(ctx), j.readiness(ctx)
 		return greeting != "" && greeting != j.replaced && ready != nil && ready.Status == metav1.ConditionTrue, nil
 	})

@@ -25,7 +25,7 @@ func (j *joining) readOldToken(ctx context.Context) error {
 	return j.hub.Explain(err)
 }
 
-// newToken makes a new ServiceAccount and tries its token as the manager will, while a failure can still be put to the user.
+// newToken creates a ServiceAccount and tries its token as the manager will, so that the user sees a failure now.
 func (j *joining) newToken(ctx context.Context) (err error) {
 	current := access.ServiceAccountOf(j.oldToken, j.Namespace)
 	if err := j.account.ResetNext(ctx, current); err != nil {
@@ -35,8 +35,8 @@ func (j *joining) newToken(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	config, hangUp := j.settings.Config()
-	defer hangUp()
+	config, closeConnections := j.settings.Config()
+	defer closeConnections()
 	j.settings.Token, err = j.account.Token(ctx, j.serviceAccount, func(token string) *rest.Config {
 		config.BearerToken = token
 		return config
@@ -44,7 +44,7 @@ func (j *joining) newToken(ctx context.Context) (err error) {
 	return err
 }
 
-// revokeOldTokens comes after the hub has its new credential, so that the member is never out of its reach.
+// revokeOldTokens runs after the hub has its new credential, so that the hub can reach the member at all times.
 func (j *joining) revokeOldTokens(ctx context.Context) error {
 	if j.member == nil {
 		return nil
@@ -73,7 +73,7 @@ func (j *joining) sayRemoved(objects []string) {
 	}
 }
 
-func (j *joining) announceKarmada(ctx context.Context) {
+func (j *joining) printKarmadaAccounts(ctx context.Context) {
 	if j.member == nil {
 		return
 	}
@@ -82,7 +82,7 @@ func (j *joining) announceKarmada(ctx context.Context) {
 	}
 }
 
-// HubCredential reads how the manager dials a push member.
+// HubCredential reads the settings with which the manager connects to a push member.
 func HubCredential(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
 	ref := cluster.Spec.SecretRef
 	if ref == nil {

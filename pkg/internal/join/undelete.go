@@ -20,13 +20,13 @@ func braked(cluster *clusterv1alpha1.Cluster) bool {
 	return removal.Engaged(cluster) && !order.Dismissed(cluster) && len(cluster.Finalizers) == 1
 }
 
-// undelete replaces a Cluster whose deletion is braked by one just like it. Its Works, and so its member's objects, are not touched.
+// undelete replaces a Cluster whose deletion the brake holds with an identical one. Its Works and the member's objects are not touched.
 func (j *joining) undelete(ctx context.Context) error {
 	if j.before == nil || j.before.DeletionTimestamp.IsZero() {
 		return nil
 	}
 	if ref := j.before.Spec.SecretRef; ref != nil {
-		// It would be collected with the old Cluster.
+		// Otherwise the garbage collector would delete the Secret with the old Cluster.
 		secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: ref.Name}}
 		if err := j.hub.Patch(ctx, secret, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"ownerReferences":null}}`))); client.IgnoreNotFound(err) != nil {
 			return err
@@ -47,7 +47,7 @@ func (j *joining) undelete(ctx context.Context) error {
 		return err
 	}
 	j.before = &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: j.Name, Labels: old.Labels, Annotations: old.Annotations}, Spec: old.Spec}
-	// An interruption here would lose its labels.
+	// This must not be interrupted: the old Cluster is gone, so its labels would be lost.
 	if err := j.hub.Create(context.WithoutCancel(ctx), j.before); err != nil {
 		return err
 	}

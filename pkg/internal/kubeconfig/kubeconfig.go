@@ -1,4 +1,5 @@
-// Package kubeconfig reads kubeconfigs as client-go does, but names what is wrong with one and never takes another server in its place.
+// Package kubeconfig reads and writes kubeconfigs. It reads them as client-go does, but says exactly what is wrong with one, and never
+// falls back to another server.
 package kubeconfig
 
 import (
@@ -13,7 +14,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// Load reads a context, or with none the current one. Only with no path does it look where kubectl does, and then for the Pod's account.
+// Load reads a context, or the current one if context is empty. If path is empty, it looks where kubectl does, and then tries the Pod's
+// ServiceAccount.
 func Load(path, context string) (*rest.Config, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = path
@@ -33,7 +35,8 @@ func Load(path, context string) (*rest.Config, error) {
 	return config, Explain(err)
 }
 
-// Check finds a name that a context, or the current one, uses and the kubeconfig lacks. The loader would blame something else, or go on with no user.
+// Check fails if a context is missing, or names a cluster or user that is missing. The loader would report a misleading error, or continue
+// with no user.
 func Check(config clientcmdapi.Config, name string, override clientcmdapi.Context) error {
 	name = cmp.Or(name, config.CurrentContext)
 	if name == "" {

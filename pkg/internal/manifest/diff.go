@@ -12,7 +12,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Diff compares two versions of a member's copy. Either may be nil. It is empty if they agree.
+// Diff returns a unified diff of two versions of a member's copy, and never shows a Secret's values. Either version may be nil. The result
+// is empty if they are equal.
 func Diff(member string, ref names.Ref, before, after *unstructured.Unstructured) (string, error) {
 	if ref.GroupKind() == interpret.Secret {
 		before, after = masked(before, after, "*** (before)"), masked(after, before, "*** (after)")

@@ -22,7 +22,7 @@ import (
 // MaxBytes is the most that one file may hold.
 const MaxBytes = 16 << 20
 
-// Read decodes YAML documents or JSON values, in UTF-8 or UTF-16. It skips empty ones and opens Lists.
+// Read decodes YAML documents or JSON values, in UTF-8 or UTF-16. It skips empty documents, and returns the items of a List.
 func Read(file io.Reader) (objects []*unstructured.Unstructured, err error) {
 	err = decode(file, func(number int, content any) error {
 		found, ok := open(content, "", "")
@@ -94,7 +94,7 @@ func documents(text []byte) func() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Strictly: a repeated key mostly means a missing "---", and one object would silently replace the other.
+		// Decoding is strict, because a repeated key usually means a missing "---", and one object would silently replace the other.
 		return yaml.YAMLToJSONStrict(document)
 	}
 }

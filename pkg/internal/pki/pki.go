@@ -34,7 +34,7 @@ type Authority struct {
 	key  crypto.Signer
 }
 
-// Request describes a certificate. One with hosts serves them; any can authenticate a client.
+// Request describes a certificate. Every certificate can authenticate a client. One with hosts can also serve them.
 type Request struct {
 	User     string
 	Groups   []string

@@ -12,8 +12,8 @@ import (
 	"k8s.io/client-go/util/cert"
 )
 
-// due is true once a quarter of a lifetime has gone. With the shortest one, ten minutes, the rest still covers
-// the kubelet's refresh of a mounted Secret (90 s) and client-go's of a certificate file (5 min).
+// due is true when a quarter of the lifetime has passed. Even with the shortest lifetime, ten minutes, the rest is enough for the kubelet
+// to refresh a mounted Secret (90 s) and for client-go to reload a certificate file (5 min).
 func due(expiry time.Time, lifetime time.Duration, now time.Time) bool {
 	return expiry.Sub(now) < lifetime/4*3
 }

@@ -1,4 +1,4 @@
-// Package programs finds, or else gets, the Kubernetes programs that a sandbox runs.
+// Package programs finds or fetches the Kubernetes programs that a sandbox runs.
 package programs
 
 import (
@@ -56,7 +56,7 @@ type Finder struct {
 	Kubernetes string
 	// Releases is the URL under which Kubernetes' makers publish their programs.
 	Releases string
-	// Progress is told before each slow step.
+	// Progress is called before each slow step.
 	Progress func(step string)
 }
 
@@ -98,7 +98,7 @@ func (f *Finder) Find(ctx context.Context, name string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
-	// Programs are renamed into place, so an interrupted fetch leaves nothing that looks whole.
+	// Programs are renamed into place, so an interrupted fetch never leaves a partial file that would be used.
 	scratch, err := os.MkdirTemp(f.Cache, "fetch-")
 	if err != nil {
 		return "", err

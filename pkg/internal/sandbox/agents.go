@@ -17,7 +17,7 @@ func (s *Sandbox) agentKubeconfig(member, cluster string) string {
 	return s.Path(Agent(member), cluster+".kubeconfig")
 }
 
-// agent runs beside its member, since the sandbox's Nodes run nothing.
+// agent adds a member's agent as a local process, because the sandbox's Nodes cannot run Pods.
 func (p *planner) agent(member string, manager []string) {
 	p.Parts = append(p.Parts, Part{Name: Agent(member), Processes: []Process{{
 		Name: "navarch-agent", Dir: p.Path(Agent(member)),

@@ -41,7 +41,7 @@ func (s *Sandbox) writeFiles() error {
 		config.Clusters[name] = &clientcmdapi.Cluster{Server: part.URL, CertificateAuthorityData: authority.Cert}
 		config.Contexts[name] = &clientcmdapi.Context{Cluster: name, AuthInfo: "admin"}
 	}
-	// Each cluster's own programs get a copy, so that the user may switch contexts in theirs.
+	// Each cluster's programs get their own kubeconfig, so that the user can switch contexts in the main one.
 	for _, name := range clusters {
 		config.CurrentContext = name
 		files[name+"/kubeconfig"], err = clientcmd.Write(*config)

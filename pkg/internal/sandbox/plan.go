@@ -72,7 +72,7 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	return nil
 }
 
-// etcd serves every API server, each under its own prefix. It asks for certificates, as loopback is open to all local users.
+// etcd serves every API server, each under its own prefix. It requires client certificates, because any local user can reach loopback.
 func (p *planner) etcd() {
 	clients, peers := "https://"+p.address(), "https://"+p.address()
 	p.Parts = append(p.Parts, Part{Name: etcdPart, URL: clients})

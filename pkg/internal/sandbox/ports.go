@@ -16,8 +16,8 @@ const (
 	blocks     = 300
 )
 
-// reservePorts finds a block in which nothing listens, and holds its first port until release is called.
-// By then the sandbox listens on others, so sandboxes that start at the same moment never share a block.
+// reservePorts finds a block of free ports, and listens on its first port until release is called. By then the sandbox listens on the
+// others, so sandboxes that start at the same time never choose the same block.
 func reservePorts(ctx context.Context) (ports []string, release func(), err error) {
 	listen := func(port int) (net.Listener, error) {
 		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))

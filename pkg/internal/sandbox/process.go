@@ -78,7 +78,7 @@ func (p Process) PID() int {
 	}
 	defer lock.Close()
 	if syscall.Flock(int(lock.Fd()), syscall.LOCK_SH|syscall.LOCK_NB) == nil {
-		// Closing would not unlock it while a child that is being forked shares the file.
+		// Closing the file would not release the lock while a child that is being forked still shares the descriptor.
 		_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_UN)
 		return 0
 	}
@@ -89,7 +89,7 @@ func (p Process) PID() int {
 
 // Stop asks the process to end, and kills it after grace.
 func (p Process) Stop(ctx context.Context, grace time.Duration) error {
-	end := func(signal syscall.Signal, patience time.Duration) error {
+	end := func(signal syscall.Signal, timeout time.Duration) error {
 		pid := p.PID()
 		if pid <= 0 {
 			return nil
@@ -97,7 +97,7 @@ func (p Process) Stop(ctx context.Context, grace time.Duration) error {
 		if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 			return err
 		}
-		return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, patience, true, func(context.Context) (bool, error) { return p.PID() == 0, nil })
+		return wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, timeout, true, func(context.Context) (bool, error) { return p.PID() == 0, nil })
 	}
 	if grace > 0 && end(syscall.SIGTERM, grace) == nil {
 		return nil
@@ -108,8 +108,8 @@ func (p Process) Stop(ctx context.Context, grace time.Duration) error {
 	return nil
 }
 
-// LastWords is the end of the log.
-func (p Process) LastWords() string {
+// LogTail is the end of the log.
+func (p Process) LogTail() string {
 	log, _ := os.ReadFile(p.Log())
 	lines := bytes.Split(bytes.TrimSpace(log), []byte("\n"))
 	return string(bytes.Join(lines[max(0, len(lines)-5):], []byte("\n")))

@@ -36,7 +36,7 @@ var _ = Describe("Process", func() {
 	It("kills a program that ignores the request to end", func(ctx SpecContext) {
 		p := shell("trap '' TERM; echo deaf; exec sleep 600")
 		Expect(p.Start()).To(Succeed())
-		Eventually(p.LastWords, 10*time.Second).Should(Equal("deaf"))
+		Eventually(p.LogTail, 10*time.Second).Should(Equal("deaf"))
 		Expect(p.Stop(ctx, 50*time.Millisecond)).To(Succeed())
 		Expect(p.PID()).To(BeZero())
 	})

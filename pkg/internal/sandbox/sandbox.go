@@ -34,7 +34,7 @@ const (
 	startTimeout = 3 * time.Minute
 )
 
-// Sandbox is what is stored of one, in its folder.
+// Sandbox is the state of a sandbox, which is stored in its folder.
 type Sandbox struct {
 	Format  int  `json:"format"`
 	Members int  `json:"members"`
@@ -42,13 +42,13 @@ type Sandbox struct {
 	Empty   bool `json:"empty"`
 	// Pull names the members that have an agent.
 	Pull []string `json:"pull,omitempty"`
-	// Whole is set once `up` has finished.
-	Whole bool   `json:"whole"`
-	Parts []Part `json:"parts"`
-	dir   string
+	// Complete is set once `up` has finished.
+	Complete bool   `json:"whole"`
+	Parts    []Part `json:"parts"`
+	dir      string
 }
 
-// Part is something that stops and starts as one. Its first process is the one that the others need.
+// Part is a group of processes that stop and start together. The others depend on the first.
 type Part struct {
 	Name      string    `json:"name"`
 	URL       string    `json:"url"`
@@ -122,7 +122,7 @@ func (s *Sandbox) Part(name string) (Part, error) {
 	return Part{}, fmt.Errorf("the sandbox has no %q: choose from %s", name, strings.Join(known, ", "))
 }
 
-// Start starts what is not running of a part, and returns once it answers.
+// Start starts the stopped processes of a part, and returns when it answers.
 func (s *Sandbox) Start(ctx context.Context, name string) error {
 	part, err := s.Part(name)
 	if err != nil {
@@ -145,7 +145,7 @@ func (s *Sandbox) startFirst(ctx context.Context, part Part) error {
 	if err := first.Start(); err != nil || part.URL == "" {
 		return err
 	}
-	// One certificate opens every part.
+	// Every part accepts the same client certificate.
 	config, err := s.Config(HubPart)
 	if err != nil {
 		return err
@@ -167,14 +167,14 @@ func (s *Sandbox) startFirst(ctx context.Context, part Part) error {
 		return err == nil, nil
 	})
 	if err != nil && ctx.Err() == nil {
-		return fmt.Errorf("%s of %s did not start: %w. Its log ends:\n%s", first.Name, part.Name, err, first.LastWords())
+		return fmt.Errorf("%s of %s did not start: %w. Its log ends:\n%s", first.Name, part.Name, err, first.LogTail())
 	}
 	return err
 }
 
 // Stop ends a part's processes. Its data stays.
 func (s *Sandbox) Stop(ctx context.Context, name string) error {
-	// An API server would wait a minute for its watchers. It holds no state, and an outage is what is wanted.
+	// An API server is killed at once. It holds no state, and a graceful stop would wait a minute for its watchers.
 	var grace time.Duration
 	if name == managerPart || name == etcdPart || slices.ContainsFunc(s.Pull, func(member string) bool { return name == Agent(member) }) {
 		grace = 10 * time.Second
@@ -182,7 +182,7 @@ func (s *Sandbox) Stop(ctx context.Context, name string) error {
 	return s.end(ctx, name, grace)
 }
 
-// Kill is Stop with no time to finish.
+// Kill is Stop without a graceful shutdown.
 func (s *Sandbox) Kill(ctx context.Context, name string) error { return s.end(ctx, name, 0) }
 
 func (s *Sandbox) end(ctx context.Context, name string, grace time.Duration) error {

@@ -48,7 +48,7 @@ type Options struct {
 	Progress io.Writer
 }
 
-// Up makes a sandbox, or starts what has stopped of the one that is there. A first Up that fails leaves nothing.
+// Up creates a sandbox, or restarts the stopped parts of an existing one. If creating it fails, nothing is left behind.
 func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	if o.Members < 0 || o.Members > maxMembers {
 		return nil, fmt.Errorf("--members is %d: choose from 0 to %d (each needs about 500 MiB of memory)", o.Members, maxMembers)
@@ -73,7 +73,7 @@ func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return nil, err
-	case !old.Whole:
+	case !old.Complete:
 		say("Clearing away a sandbox that did not finish starting")
 		if err := old.Down(ctx); err != nil {
 			return nil, err
@@ -144,7 +144,7 @@ func (s *Sandbox) build(ctx context.Context, say func(string)) error {
 			return err
 		}
 	}
-	s.Whole = true
+	s.Complete = true
 	return s.save()
 }
 
@@ -153,7 +153,7 @@ func (s *Sandbox) buildHub(ctx context.Context, say func(string)) error {
 	if err := s.startFirst(ctx, part); err != nil {
 		return err
 	}
-	// Before the garbage collector starts, which would take 30 s to notice the CRDs.
+	// Navarch is installed before the garbage collector starts, because that would take 30 s to notice new CRDs.
 	if !s.Empty {
 		api, err := s.connect(ctx, HubPart, server.Hub)
 		if err != nil {
@@ -244,7 +244,7 @@ func (s *Sandbox) joinAll(ctx context.Context, say func(string)) error {
 	})
 }
 
-// await gives up as soon as one of a part's processes exits. The agents count as the manager's.
+// await polls done, and fails as soon as one of the part's processes exits. For the manager, that includes the agents.
 func (s *Sandbox) await(ctx context.Context, name, what string, done func(context.Context) bool) error {
 	part, _ := s.Part(name)
 	processes := slices.Clone(part.Processes)
@@ -256,7 +256,7 @@ func (s *Sandbox) await(ctx context.Context, name, what string, done func(contex
 	err := wait.PollUntilContextTimeout(ctx, 150*time.Millisecond, startTimeout, true, func(ctx context.Context) (bool, error) {
 		for _, p := range processes {
 			if p.PID() == 0 {
-				return false, fmt.Errorf("%s exited. Its log ends:\n%s", p.Name, p.LastWords())
+				return false, fmt.Errorf("%s exited. Its log ends:\n%s", p.Name, p.LogTail())
 			}
 		}
 		return done(ctx), nil

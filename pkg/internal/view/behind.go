@@ -24,7 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// origin is the hub's side of one object.
+// origin is what the hub has for one object.
 type origin struct {
 	ref names.Ref
 	// binding is nil for a Namespace that is propagated with no policy.
@@ -33,7 +33,7 @@ type origin struct {
 	policies []*override.Policy
 }
 
-// CountBehind is how many copies in these members lack, in their Works, a change that the hub has.
+// CountBehind counts the copies in these members whose Works lack a change that the hub has.
 func CountBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (int, error) {
 	all, err := ReadWanted(ctx, api, clusters, names.Ref{})
 	if err != nil {

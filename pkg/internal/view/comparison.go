@@ -40,7 +40,7 @@ type EditedField struct {
 	Removed bool   `json:"removed,omitempty"`
 }
 
-// NotCompared is what could not be compared: a member, or one object in it.
+// NotCompared is a member, or one object in it, that could not be compared.
 type NotCompared struct {
 	Member  string `json:"member"`
 	Object  string `json:"object,omitempty"`

@@ -39,7 +39,7 @@ type Binding struct {
 	key        client.ObjectKey
 }
 
-// Copy is how an object fares in one member.
+// Copy is the status of an object in one member.
 type Copy struct {
 	Name string `json:"name"`
 	// Work is empty if there is none, or the user may not see it.
@@ -86,7 +86,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 		if condition.Status == metav1.ConditionTrue {
 			node.TrueConditions = append(node.TrueConditions, condition.Type)
 		}
-		// Why it is not fully applied is shown at the member concerned.
+		// FullyApplied is left out, because the reason is shown with the member that it concerns.
 		failed := condition.Status != metav1.ConditionTrue && condition.Type != workv1alpha2.FullyApplied
 		if condition.Type == v1alpha1.ConditionRolledOut && failed {
 			node.RolloutReason = condition.Reason
@@ -136,7 +136,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 	return node
 }
 
-// readStatus takes from a reflected status what is worth a few words.
+// readStatus summarizes the status that the member reported.
 func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
 	var status struct {
 		ReadyReplicas, NumberReady, DesiredNumberScheduled, Succeeded, Failed int32
@@ -166,7 +166,7 @@ func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
 	}
 }
 
-// describeWork is for a Work that no binding's status speaks of.
+// describeWork describes a copy from its Work, for when no binding has an entry for it.
 func describeWork(work *workv1alpha1.Work) Copy {
 	cluster, _ := names.ClusterOf(work.Namespace)
 	member := Copy{Name: cluster, Work: work.Namespace + "/" + work.Name, Health: string(workv1alpha1.ResourceHealthy)}

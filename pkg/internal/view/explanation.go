@@ -18,7 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
-// Explanation is what the command prints.
+// Explanation is what `navarch explain` reports.
 type Explanation struct {
 	Object string `json:"object"`
 	// Policy is empty if none claims it, and Unclaimed then says why.
@@ -56,7 +56,7 @@ type memberVerdict struct {
 	// Code is empty for a member that fits.
 	Code    string `json:"code,omitempty"`
 	Verdict string `json:"verdict"`
-	// Room is how many more replicas fit, and Limit why no more do.
+	// Room is how many more replicas fit. Limit names what prevents any more from fitting.
 	Room      *int32   `json:"room,omitempty"`
 	Limit     string   `json:"limit,omitempty"`
 	Share     *int32   `json:"share,omitempty"`
@@ -117,7 +117,7 @@ func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFa
 			r.Placement += "; " + why
 		}
 	case f.Outcome.Blind:
-		// Without the members' room, only the manager's own verdict can be shown.
+		// The user may not read the members' capacity, so only the manager's stored result can be shown.
 		r.Placement = "the manager has not scheduled it yet"
 		if scheduled := meta.FindStatusCondition(f.Binding.Status.Conditions, workv1alpha2.Scheduled); scheduled != nil {
 			r.Placement = scheduled.Message

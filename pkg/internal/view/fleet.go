@@ -25,19 +25,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-// maxDeletions is how many of a member's deleted Works are read, at a request each.
+// maxDeletions limits how many deleted Works are read for each member, because each takes a request.
 const maxDeletions = 10
 
 // Fleet is what `navarch status` reports.
 type Fleet struct {
 	Members []Member `json:"members"`
-	// Namespace is set if only one was looked at.
+	// Namespace is set if only that namespace was read.
 	Namespace string    `json:"namespace,omitempty"`
 	Objects   int       `json:"objects"`
 	Problems  []Problem `json:"problems"`
 	Kept      []Kept    `json:"kept,omitempty"`
 	Warning   string    `json:"warning,omitempty"`
-	// Paused is set if the whole hub is.
+	// Paused describes the pause of the whole hub, if there is one.
 	Paused string `json:"paused,omitempty"`
 
 	// Bound describes each object that has a binding, from that binding alone.
@@ -56,7 +56,8 @@ type Problem struct {
 	Template *names.Ref `json:"-"`
 }
 
-// ReadFleet looks at every namespace, unless one was chosen or the user may see no more than their own.
+// ReadFleet reads the members and the objects of every namespace. It reads only the given namespace if the user chose it with -n, or may
+// not list the others.
 func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen bool) (*Fleet, error) {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
@@ -115,9 +116,9 @@ func (r *Fleet) addBinding(binding *hub.Binding, down map[string]bool) {
 	}
 }
 
-// addWorks covers what no binding shows: Namespaces, hand-written Works and deletions that wait.
+// addWorks adds the problems that no binding shows: those of Namespaces, of Works that users wrote, and of unfinished deletions.
 func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
-	// Metadata only: most Works are accounted for, and their manifests are the bulk of the hub.
+	// Only metadata is listed. Bindings already describe most Works, and their manifests are most of the hub's data.
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
 	if err := api.List(ctx, &list); err != nil {
@@ -167,13 +168,13 @@ func (r *Fleet) addWork(work *workv1alpha1.Work) {
 	}
 }
 
-// managerWarning is empty unless a manager has led and none does now.
+// managerWarning returns a warning if the manager's Lease exists but no manager holds it.
 func managerWarning(ctx context.Context, api *server.Server) string {
 	var lease coordinationv1.Lease
 	if api.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "navarch-manager"}, &lease) != nil {
 		return ""
 	}
-	// A minute allows for this machine's clock.
+	// The margin is a whole minute because this machine's clock may differ from the manager's.
 	if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < time.Minute {
 		return ""
 	}

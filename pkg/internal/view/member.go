@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
-// Member is one line of a Fleet.
+// Member is the status of one member.
 type Member struct {
 	Name    string   `json:"name"`
 	Ready   string   `json:"ready"`
@@ -93,7 +93,7 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 	for _, taint := range cluster.Spec.Taints {
 		row.Taints = append(row.Taints, taint.ToString())
 	}
-	// The figures of a member that is not ready are old.
+	// The figures of a member that is not ready are out of date, so they are left out.
 	if nodes, resources := cluster.Status.NodeSummary, cluster.Status.ResourceSummary; row.IsReady && nodes != nil && resources != nil {
 		const gibibyte = 1 << 30
 		row.Usage = usageOf(resources)

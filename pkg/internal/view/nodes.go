@@ -15,10 +15,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Nodes is what the command prints.
+// Nodes is what `navarch nodes` reports.
 type Nodes struct {
 	Nodes []Node `json:"nodes"`
-	// Notes say where the list is incomplete, and where a policy is held up.
+	// Notes name the members whose list is incomplete, or in which a policy cannot act.
 	Notes []NodeNote `json:"notes,omitempty"`
 }
 

@@ -63,7 +63,7 @@ func (r *Object) NeedsAttention() bool {
 	return len(r.Errors) > 0 || r.Binding != nil && len(r.Binding.Errors) > 0 || slices.ContainsFunc(r.Copies(), func(c Copy) bool { return !c.OK() })
 }
 
-// Copies are the object's, whether or not it has a binding.
+// Copies lists the object's copies, whether or not it has a binding.
 func (r *Object) Copies() []Copy {
 	if r.Binding == nil {
 		return r.Members
@@ -71,7 +71,7 @@ func (r *Object) Copies() []Copy {
 	return slices.Concat(r.Binding.Members, r.Members)
 }
 
-// ReadObject looks at one object.
+// ReadObject reads the status of one object.
 func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version string) (*Object, error) {
 	template := &unstructured.Unstructured{}
 	template.SetGroupVersionKind(ref.GroupKind().WithVersion(version))
@@ -84,7 +84,7 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	if err != nil {
 		return nil, err
 	}
-	// A tenant may not read it, and then loses one reason for an object being unclaimed.
+	// A tenant may not read the identity. The only loss is one of the reasons why an object cannot be claimed.
 	identity, _ := hub.ReadIdentity(ctx, api)
 
 	r := &Object{Object: ref.String(), Ref: ref, Warning: managerWarning(ctx, api)}

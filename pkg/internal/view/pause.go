@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// pauses is the hub's pause, as far as the user may read it.
+// pauses holds the pause of the whole hub. unread is true if the user may not read it.
 type pauses struct {
 	all    *v1alpha1.Pause
 	unread bool
@@ -24,7 +24,7 @@ func readPauses(ctx context.Context, api *server.Server) pauses {
 	return pauses{all: all, unread: err != nil}
 }
 
-// of describes a member's pause, or is empty. A tenant learns of the hub's from the Cluster's condition.
+// of describes a member's pause, or is empty. For a user who may not read the hub's pause, it uses the Cluster's condition.
 func (p pauses) of(cluster *clusterv1alpha1.Cluster) string {
 	if stop := pause.Of(cluster, p.all); stop != nil {
 		return pause.Describe(stop)

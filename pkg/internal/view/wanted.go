@@ -17,7 +17,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// Wanted is one manifest. It comes from a Work and not from the template, as a rollout may be holding the member back.
+// Wanted is one manifest that a member should have. It comes from a Work and not from the template, because a rollout may be keeping the
+// member at an earlier revision.
 type Wanted struct {
 	Ref      names.Ref
 	Manifest *unstructured.Unstructured
@@ -26,7 +27,7 @@ type Wanted struct {
 
 // ReadWanted returns the manifests in a scope, sorted, by member.
 func ReadWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]Wanted, error) {
-	// An object with a binding is spared the reading of every Work.
+	// For one object with a binding, a label selector avoids reading every Work.
 	labels := client.MatchingLabels{}
 	if scope.Name != "" {
 		binding, _, err := hub.FindBinding(ctx, api, scope)
@@ -64,7 +65,7 @@ func manifestsOf(work *workv1alpha1.Work, scope names.Ref) (found []Wanted) {
 		return nil
 	}
 	for _, raw := range work.Spec.Workload.Manifests {
-		// One that does not parse names no object.
+		// A manifest that does not parse is never delivered, so it is skipped.
 		if manifest, err := render.Parse(raw); err == nil {
 			if ref := names.RefOf(manifest); within(scope, ref) {
 				found = append(found, Wanted{ref, manifest, work})

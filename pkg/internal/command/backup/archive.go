@@ -33,7 +33,8 @@ type index struct {
 	Snapshot *etcd.Snapshot `json:"snapshot,omitempty"`
 }
 
-// save writes a backup, which appears under its name only when whole. fetch may be nil. With no recipients it is not encrypted.
+// save writes a backup, and gives the file its name only when it is complete. fetch may be nil. With no recipients, the backup is not
+// encrypted.
 func save(path string, recipients []age.Recipient, keys hosting.Keys, fetch func(io.Writer) (etcd.Snapshot, error)) (index, error) {
 	about := index{Format: format}
 	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+"-")
@@ -83,7 +84,7 @@ func save(path string, recipients []age.Recipient, keys hosting.Keys, fetch func
 	return about, os.Rename(file.Name(), path)
 }
 
-// archive is a backup that has been found whole.
+// archive is a backup that has been verified.
 type archive struct {
 	*zip.Reader
 	io.Closer
@@ -91,8 +92,8 @@ type archive struct {
 	keys hosting.Keys
 }
 
-// open checks all of it, since a restore begins by stopping the hub. It calls unlock only for an encrypted backup,
-// and decrypts as it reads, so that nothing reaches the disk in plain text.
+// open verifies the whole backup, because a restore begins by stopping the hub. It calls unlock only for an encrypted backup. It decrypts
+// while it reads, so that no plain text reaches the disk.
 func open(path string, unlock func() ([]age.Identity, error)) (_ *archive, err error) {
 	unusable := func(err error) error {
 		return fmt.Errorf("%s cannot be restored: %w; give a file that `navarch backup` wrote", path, err)

@@ -152,7 +152,7 @@ func (r *release) fetch(ctx context.Context, member string, to io.Writer, args .
 	return snapshot, err
 }
 
-// list shows those of every member that answers.
+// list prints the scheduled snapshots of every etcd member that answers.
 func (r *release) list(c *cobra.Command, output command.Format) error {
 	type row struct {
 		Name string `json:"name"`

@@ -27,8 +27,8 @@ type encryption struct {
 	unencrypted bool
 }
 
-// recipients returns none only for --unencrypted. It makes up no key: one that was written
-// to a job's temporary disk would be lost, and every backup with it.
+// recipients returns an empty list only for --unencrypted. It never generates a key, because a key on a job's temporary disk would be lost,
+// and every backup with it.
 func (e encryption) recipients(c *cobra.Command) ([]age.Recipient, error) {
 	switch {
 	case e.unencrypted && len(e.publicKeys) > 0:

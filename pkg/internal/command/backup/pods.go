@@ -27,8 +27,8 @@ const (
 	receiveContainer = "receive"
 )
 
-// restorePods makes, for each member, a Pod that reads a snapshot on its standard input and turns it into the member's data.
-// They are cut from etcd's own Pod, and so have its images, user, tolerations and volumes.
+// restorePods returns one Pod for each etcd member, which reads a snapshot from standard input and restores the member's data from it. The
+// Pods are based on etcd's own Pod, so they have its images, user, tolerations and volumes.
 func restorePods(set *appsv1.StatefulSet, snapshot etcd.Snapshot, now time.Time) ([]*corev1.Pod, error) {
 	containers := map[string]corev1.Container{}
 	for _, container := range set.Spec.Template.Spec.Containers {
@@ -86,7 +86,7 @@ func restorePods(set *appsv1.StatefulSet, snapshot etcd.Snapshot, now time.Time)
 	return pods, nil
 }
 
-// claims are those of a restore Pod's member, as the StatefulSet would make them.
+// claims returns the volume claims of a restore Pod, as the StatefulSet would create them.
 func (r *restoring) claims(pod *corev1.Pod) (all []*corev1.PersistentVolumeClaim) {
 	for _, template := range r.etcd.Spec.VolumeClaimTemplates {
 		all = append(all, &corev1.PersistentVolumeClaim{
@@ -97,7 +97,7 @@ func (r *restoring) claims(pod *corev1.Pod) (all []*corev1.PersistentVolumeClaim
 	return all
 }
 
-// restoreMember leaves a Pod that failed, for its logs.
+// restoreMember runs one restore Pod. If the Pod fails, it is kept so that the user can read its logs.
 func (r *restoring) restoreMember(ctx context.Context, pod *corev1.Pod) error {
 	if err := r.remove(ctx, pod); err != nil {
 		return err
@@ -136,24 +136,24 @@ func (r *restoring) restoreMember(ctx context.Context, pod *corev1.Pod) error {
 
 // follow keeps pod up to date until done, and says what holds it up.
 func (r *restoring) follow(ctx context.Context, pod *corev1.Pod, what string, done func() bool) error {
-	var told string
+	var printed string
 	return await(ctx, what, func(ctx context.Context) (bool, error) {
 		if err := r.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
 			return false, err
 		}
-		trouble := printer.Plain(troubleOf(pod))
+		trouble := printer.Plain(podProblem(pod))
 		if pod.Status.Phase == corev1.PodFailed {
 			return false, errors.New(trouble)
 		}
-		if trouble != "" && trouble != told {
-			told = trouble
+		if trouble != "" && trouble != printed {
+			printed = trouble
 			fmt.Fprintln(r.out, " ", trouble)
 		}
 		return done(), nil
 	})
 }
 
-func troubleOf(pod *corev1.Pod) string {
+func podProblem(pod *corev1.Pod) string {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
 		if end := status.State.Terminated; end != nil && end.ExitCode != 0 {
 			return fmt.Sprintf("%s failed (%s): %s", status.Name, end.Reason, end.Message)

@@ -61,14 +61,14 @@ func memberName(index int) string { return fmt.Sprintf("%s-%d", hosting.Etcd, in
 
 // ask runs `navarch-manager etcd` beside a member.
 func (r *release) ask(ctx context.Context, member string, in io.Reader, out io.Writer, args ...string) error {
-	var complaint strings.Builder
+	var stderr strings.Builder
 	err := r.stream(ctx, member, "exec",
 		&corev1.PodExecOptions{Container: upkeepContainer, Command: append([]string{managerProgram, "etcd"}, args...), Stdin: in != nil, Stdout: true, Stderr: true},
-		remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &complaint})
+		remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
 	if err == nil {
 		return nil
 	}
-	if text := strings.TrimSpace(complaint.String()); text != "" {
+	if text := strings.TrimSpace(stderr.String()); text != "" {
 		err = errors.New(printer.Plain(strings.TrimPrefix(text, "error: ")))
 	}
 	return fmt.Errorf("%s: %w", member, err)

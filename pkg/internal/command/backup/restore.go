@@ -82,7 +82,7 @@ func NewRestoreCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-// restoring does every step on every run, so a second run mends an interrupted one.
+// restoring repeats every step on every run, so a second run completes an interrupted one.
 type restoring struct {
 	*release
 	backup *archive
@@ -115,7 +115,7 @@ func (r *restoring) check(ctx context.Context) error {
 		in("", "pods", "attach", "create"), in("", "persistentvolumeclaims", "", "get", "create"),
 		in("apps", "deployments", "", "get", "patch"), in("apps", "statefulsets", "", "get", "patch"))...)
 	if err == nil {
-		err = r.refuseStranded(ctx)
+		err = r.checkNoStuckPods(ctx)
 	}
 	if err != nil || r.EtcdMembers == 0 {
 		return err
@@ -141,8 +141,8 @@ func (r *restoring) check(ctx context.Context) error {
 	return client.IgnoreAlreadyExists(r.Create(ctx, r.pods[0].DeepCopy(), client.DryRunAll))
 }
 
-// refuseStranded finds a Pod on a dead Node, for whose end the restore would wait in vain.
-func (r *restoring) refuseStranded(ctx context.Context) error {
+// checkNoStuckPods fails if a Pod is stuck on a dead Node, because the restore would wait for it for ever.
+func (r *restoring) checkNoStuckPods(ctx context.Context) error {
 	var pods corev1.PodList
 	err := r.List(ctx, &pods, client.InNamespace(r.namespace), client.MatchingLabels{nameLabel: "navarch"})
 	for _, pod := range pods.Items {
@@ -155,7 +155,7 @@ func (r *restoring) refuseStranded(ctx context.Context) error {
 
 func (r *restoring) run(ctx context.Context) error {
 	fmt.Fprintln(r.out, "Stopping the hub")
-	// The manager goes first: it must not see a hub that is half there, nor take the mark off the keys.
+	// The manager stops first. It must not see a partly restored hub, or remove the restore annotation from the keys.
 	for _, names := range [][]string{{hosting.Manager, hosting.ControllerManager}, {hosting.APIServer}, {hosting.Etcd}} {
 		if err := r.stop(ctx, names); err != nil {
 			return err
@@ -207,7 +207,7 @@ func (r *restoring) stop(ctx context.Context, names []string) error {
 	for _, name := range names {
 		labels := client.MatchingLabels{nameLabel: "navarch", componentLabel: strings.TrimPrefix(name, "navarch-")}
 		err := await(ctx, "the Pods of "+name+" to end", func(ctx context.Context) (bool, error) {
-			if err := r.refuseStranded(ctx); err != nil {
+			if err := r.checkNoStuckPods(ctx); err != nil {
 				return false, err
 			}
 			var pods corev1.PodList
@@ -221,11 +221,11 @@ func (r *restoring) stop(ctx context.Context, names []string) error {
 	return nil
 }
 
-// putKeys comes before any data is touched, so that however the hub is started again, it starts paused.
+// putKeys runs before any data is changed, so that the hub starts paused no matter who starts it.
 func (r *restoring) putKeys(ctx context.Context) error {
 	keys := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: hosting.KeysSecret}}
 	_, err := controllerutil.CreateOrUpdate(ctx, r, keys, func() error {
-		keys.Data = r.backup.keys.Reading(keys.Data)
+		keys.Data = r.backup.keys.WithDecryptionKeysOf(keys.Data)
 		metav1.SetMetaDataAnnotation(&keys.ObjectMeta, hosting.RestoredAnnotation, "restored from "+r.source())
 		return nil
 	})

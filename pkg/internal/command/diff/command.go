@@ -1,4 +1,4 @@
-// Package diff is `navarch diff`: what each member has, against what its Works say, and whether those have what the hub has.
+// Package diff is `navarch diff`. It compares each member's objects with their Works, and the Works with the hub's templates.
 package diff
 
 import (
@@ -113,7 +113,7 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	return all, ctx.Err()
 }
 
-// scopeOf is one object or, with no name, a namespace. That is empty for the whole hub.
+// scopeOf returns the object to compare. A Ref with no name stands for a whole namespace, and an empty Ref for the whole hub.
 func scopeOf(api *server.Server, flags command.Flags, args []string) (names.Ref, error) {
 	if len(args) == 0 {
 		return names.Ref{Namespace: *flags.Namespace}, nil

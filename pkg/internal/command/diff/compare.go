@@ -29,7 +29,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// comparer judges one member's objects as its delivery does.
+// comparer compares one member's objects by the same rules that delivery uses.
 type comparer struct {
 	member      *command.Reached
 	hub         render.Hub
@@ -128,7 +128,7 @@ func (c *comparer) read(ctx context.Context, w view.Wanted) (*unstructured.Unstr
 	return live, nil
 }
 
-// hasRun is true of a Job that has finished, which the member may clear away.
+// hasRun reports whether the manifest is a finished Job, which the member may delete.
 func hasRun(w view.Wanted) bool {
 	return slices.ContainsFunc(w.Work.Status.ManifestStatuses, func(entry workv1alpha1.ManifestStatus) bool {
 		ref, _ := member.Identified(entry.Identifier)
@@ -153,8 +153,8 @@ func (c *comparer) render(ctx context.Context, w view.Wanted, live *unstructured
 	return object, nil
 }
 
-// sides returns what to print. The member's dry run has its defaults, and keeps what others own.
-// Where that is refused, as it is to a user who may only read, the fields of the manifest are compared.
+// sides returns the two versions to print. A dry run in the member adds its defaults, and keeps the fields that others own. If the user may
+// not make a dry run, only the fields of the manifest are compared.
 func (c *comparer) sides(ctx context.Context, live, object *unstructured.Unstructured) (before, after *unstructured.Unstructured) {
 	after = object.DeepCopy()
 	if c.member.Apply(ctx, client.ApplyConfigurationFromUnstructured(after), client.ForceOwnership, client.DryRunAll) == nil {
@@ -163,7 +163,7 @@ func (c *comparer) sides(ctx context.Context, live, object *unstructured.Unstruc
 	return &unstructured.Unstructured{Object: fields.Trim(live.Object, object.Object).(map[string]any)}, object
 }
 
-// content leaves out status, Navarch's marks and what else is each cluster's own. object may be nil.
+// content removes the status, Navarch's labels and annotations, and the fields that each cluster sets itself. object may be nil.
 func content(object *unstructured.Unstructured) *unstructured.Unstructured {
 	if object == nil {
 		return nil

@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// unreached has what the hub knows of a member that cannot be asked, such as one behind NAT.
+// unreached reports the drift that the hub has recorded for a member that cannot be reached, such as one behind NAT.
 func unreached(member string, all []view.Wanted, err error) *view.Comparison {
 	r := &view.Comparison{Problems: []view.NotCompared{{Member: member, Message: err.Error()}}}
 	for _, w := range all {

@@ -18,19 +18,20 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// longestNotice is the earliest that an end is announced. Something short-lived gets a third of its lifetime.
-const longestNotice = 30 * 24 * time.Hour
+// expiryWarning is how long before an expiry the warning starts. For a short-lived credential it starts when a third of the lifetime is
+// left.
+const expiryWarning = 30 * 24 * time.Hour
 
-// lifetimes judges certificates and tokens.
-type lifetimes struct {
+// expiryCheck checks when certificates and tokens expire.
+type expiryCheck struct {
 	*check
 	now     time.Time
 	count   int
 	soonest time.Time
 }
 
-func (e *examination) checkCertificates(ctx context.Context, c *check) error {
-	l := &lifetimes{check: c, now: time.Now()}
+func (e *examiner) checkCertificates(ctx context.Context, c *check) error {
+	l := &expiryCheck{check: c, now: time.Now()}
 	defer func() {
 		if l.count > 0 {
 			c.Summary = fmt.Sprintf("%d certificates and tokens, of which the first expires on %s", l.count, l.soonest.UTC().Format(time.DateOnly))
@@ -55,7 +56,7 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	for _, m := range members {
 		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
 		if from, until, ends := access.TokenValidity(m.settings.Token); ends {
-			l.judge("the hub's token for "+m.Name, from, until, "The manager renews this token daily. The Cluster's events say why that fails. To get a new token now, run "+m.rejoin()+".")
+			l.checkExpiry("the hub's token for "+m.Name, from, until, "The manager renews this token daily. The Cluster's events say why that fails. To get a new token now, run "+m.rejoin()+".")
 		}
 		if m.reached == nil {
 			continue
@@ -67,8 +68,8 @@ func (e *examination) checkCertificates(ctx context.Context, c *check) error {
 	return e.checkAgents(ctx, c, members)
 }
 
-// checkAgents goes by what agents report, as the hub keeps no copy of their certificates.
-func (e *examination) checkAgents(ctx context.Context, c *check, members []dialled) error {
+// checkAgents uses the events that agents record, because the hub keeps no copy of their certificates.
+func (e *examiner) checkAgents(ctx context.Context, c *check, members []dialledMember) error {
 	var failures corev1.EventList
 	if err := e.hub.List(ctx, &failures, client.InNamespace(metav1.NamespaceDefault), client.MatchingFields{"reason": "RenewCertificateFailed"}); err != nil {
 		return err
@@ -82,7 +83,7 @@ func (e *examination) checkAgents(ctx context.Context, c *check, members []diall
 	return nil
 }
 
-func (l *lifetimes) serving(ctx context.Context, what string, api *server.Server, remedy string) error {
+func (l *expiryCheck) serving(ctx context.Context, what string, api *server.Server, remedy string) error {
 	web, err := rest.HTTPClientFor(api.Config)
 	if err != nil {
 		return err
@@ -98,13 +99,14 @@ func (l *lifetimes) serving(ctx context.Context, what string, api *server.Server
 	defer answer.Body.Close()
 	if answer.TLS != nil && len(answer.TLS.PeerCertificates) > 0 {
 		leaf := answer.TLS.PeerCertificates[0]
-		l.judge(what, leaf.NotBefore, leaf.NotAfter, remedy)
+		l.checkExpiry(what, leaf.NotBefore, leaf.NotAfter, remedy)
 	}
 	return nil
 }
 
-// bundle judges the certificate that lasts longest if all are CAs, since the others are being replaced, and else the first.
-func (l *lifetimes) bundle(what string, pem []byte, remedy string) {
+// bundle checks a PEM bundle. Of several CAs it checks the one that expires last, because the others are being replaced. Of a chain it
+// checks the leaf.
+func (l *expiryCheck) bundle(what string, pem []byte, remedy string) {
 	all, err := cert.ParseCertsPEM(pem)
 	if err != nil {
 		return // There is none, or dialling says what is wrong with it.
@@ -113,10 +115,10 @@ func (l *lifetimes) bundle(what string, pem []byte, remedy string) {
 	if chosen.IsCA {
 		chosen = slices.MaxFunc(all, func(a, b *x509.Certificate) int { return a.NotAfter.Compare(b.NotAfter) })
 	}
-	l.judge(what, chosen.NotBefore, chosen.NotAfter, remedy)
+	l.checkExpiry(what, chosen.NotBefore, chosen.NotAfter, remedy)
 }
 
-func (l *lifetimes) judge(what string, from, until time.Time, remedy string) {
+func (l *expiryCheck) checkExpiry(what string, from, until time.Time, remedy string) {
 	l.count++
 	if l.count == 1 || until.Before(l.soonest) {
 		l.soonest = until
@@ -124,7 +126,7 @@ func (l *lifetimes) judge(what string, from, until time.Time, remedy string) {
 	switch left, at := until.Sub(l.now), until.UTC().Format(time.RFC3339); {
 	case left <= 0:
 		l.add(failure, what, "it expired at "+at, remedy)
-	case left < min(longestNotice, until.Sub(from)/3):
+	case left < min(expiryWarning, until.Sub(from)/3):
 		l.add(warning, what, "it expires at "+at, remedy)
 	}
 }

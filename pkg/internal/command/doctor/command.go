@@ -16,19 +16,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// examination is what the checks share, and none changes.
-type examination struct {
+// examiner holds what the checks share. They run in parallel, and must not change it.
+type examiner struct {
 	stuckAfter, wait time.Duration
 
 	hub   *server.Server
 	kinds *catalog.Snapshot
 	// members dials each member once, for all the checks that need it.
-	members func() ([]dialled, error)
+	members func() ([]dialledMember, error)
 }
 
 // NewCommand returns the command.
 func NewCommand(flags command.Flags) *cobra.Command {
-	var e examination
+	var e examiner
 	var format command.Format
 	c := &cobra.Command{
 		Use:   "doctor",
@@ -62,13 +62,13 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func (e *examination) run(ctx context.Context, flags command.Flags) report {
+func (e *examiner) run(ctx context.Context, flags command.Flags) report {
 	if err := e.connect(ctx, flags); err != nil {
 		failed := &check{Name: "hub"}
 		failed.add(failure, "the hub", err.Error(), "Fix this first, because nothing else could be checked.")
 		return report{Checks: []*check{failed.close()}}
 	}
-	e.members = sync.OnceValues(func() ([]dialled, error) { return e.dial(ctx) })
+	e.members = sync.OnceValues(func() ([]dialledMember, error) { return e.dial(ctx) })
 
 	var found report
 	var all sync.WaitGroup
@@ -83,7 +83,7 @@ func (e *examination) run(ctx context.Context, flags command.Flags) report {
 		result := &check{Name: one.name}
 		found.Checks = append(found.Checks, result)
 		all.Go(func() {
-			// What could not be looked at is not known to be well.
+			// A check that could not run is a warning, because its result is unknown.
 			if err := one.run(ctx, result); apierrors.IsForbidden(err) {
 				result.add(warning, "not checked", err.Error(), "Run doctor with an administrator's credentials.")
 			} else if err != nil {
@@ -96,8 +96,8 @@ func (e *examination) run(ctx context.Context, flags command.Flags) report {
 	return found
 }
 
-// connect asks less than other commands do, so that a hub that lacks a CRD can be examined.
-func (e *examination) connect(ctx context.Context, flags command.Flags) (err error) {
+// connect does not require every CRD, so that doctor can examine a hub that lacks one.
+func (e *examiner) connect(ctx context.Context, flags command.Flags) (err error) {
 	e.hub, err = flags.Hub(ctx)
 	if err != nil {
 		return err

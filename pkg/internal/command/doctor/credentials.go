@@ -11,8 +11,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
-// checkCredentials finds those that are exposed or outlive their use, and that the manager cannot mend by itself.
-func (e *examination) checkCredentials(ctx context.Context, c *check) error {
+// checkCredentials finds credentials that are exposed or no longer needed, and that the manager cannot fix by itself.
+func (e *examiner) checkCredentials(ctx context.Context, c *check) error {
 	members, err := e.members()
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (e *examination) checkCredentials(ctx context.Context, c *check) error {
 			continue
 		}
 		account := access.Account{Member: m.reached.Server, Cluster: m.Name, Namespace: enrol.Namespace(m.Cluster)}
-		// A narrowed hub may not look, and join has then said the same.
+		// A hub with limited rights may not look for the account. In that case join has already warned about it.
 		karmada, _ := account.FindKarmada(ctx, m.settings.Token, time.Now())
 		switch legacy := access.ServiceAccountOf(m.settings.Token, account.Namespace) == account.LegacyName(); {
 		case legacy && karmada != nil:

@@ -23,8 +23,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// metadata lists the objects of a kind without their content, which keeps Works and Secrets small and unread.
-func (e *examination) metadata(ctx context.Context, resource catalog.Resource) ([]*metav1.PartialObjectMetadata, error) {
+// metadata lists the objects of a kind without their content, so that Works stay small and no Secret's data is read.
+func (e *examiner) metadata(ctx context.Context, resource catalog.Resource) ([]*metav1.PartialObjectMetadata, error) {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(resource.GroupVersion().WithKind(resource.Kind + "List"))
 	err := e.hub.List(ctx, list)
@@ -32,7 +32,7 @@ func (e *examination) metadata(ctx context.Context, resource catalog.Resource) (
 }
 
 // checkDeletions covers Namespaces and the control plane's own kinds.
-func (e *examination) checkDeletions(ctx context.Context, c *check) error {
+func (e *examiner) checkDeletions(ctx context.Context, c *check) error {
 	c.Summary = "looked for any that have taken longer than " + e.stuckAfter.String()
 	for _, kind := range e.sortedKinds() {
 		served := e.kinds.Kinds[kind][0]
@@ -55,8 +55,8 @@ func (e *examination) checkDeletions(ctx context.Context, c *check) error {
 	return nil
 }
 
-// whyStuck falls back on the finalizers if the object says no more, or has gone meanwhile.
-func (e *examination) whyStuck(ctx context.Context, kind schema.GroupKind, object *metav1.PartialObjectMetadata) (why, remedy string) {
+// whyStuck says what a deletion waits for. It names the finalizers if the object gives no better reason, or has gone meanwhile.
+func (e *examiner) whyStuck(ctx context.Context, kind schema.GroupKind, object *metav1.PartialObjectMetadata) (why, remedy string) {
 	key := client.ObjectKeyFromObject(object)
 	why = fmt.Sprintf("the finalizers %v", object.Finalizers)
 	remedy = "Check that the manager runs, and see the object's events. Remove a finalizer only if its controller is permanently gone."

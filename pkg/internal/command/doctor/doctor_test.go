@@ -18,13 +18,13 @@ import (
 const day = 24 * time.Hour
 
 var _ = DescribeTable("A lifetime is judged", func(lifetime, left time.Duration, want severity) {
-	l := &lifetimes{check: &check{}, now: time.Now()}
-	l.judge("it", l.now.Add(left-lifetime), l.now.Add(left), "renew")
+	l := &expiryCheck{check: &check{}, now: time.Now()}
+	l.checkExpiry("it", l.now.Add(left-lifetime), l.now.Add(left), "renew")
 	Expect(l.close().Result).To(Equal(want))
 },
-	Entry("well with 31 days of a year left", 365*day, 31*day, well),
+	Entry("well with 31 days of a year left", 365*day, 31*day, passed),
 	Entry("a warning with 29", 365*day, 29*day, warning),
-	Entry("well halfway through an hour", time.Hour, 30*time.Minute, well),
+	Entry("well halfway through an hour", time.Hour, 30*time.Minute, passed),
 	Entry("a warning in its last third", time.Hour, 15*time.Minute, warning),
 	Entry("an error once it has ended", time.Hour, -time.Second, failure),
 )
@@ -34,7 +34,7 @@ var _ = DescribeTable("Against a hub on 1.34, a member's version is judged", fun
 	compareVersions(c, version.MajorMinor(1, 34), "east", reported)
 	Expect(c.close().Result).To(Equal(want))
 },
-	Entry(nil, "v1.31.2-eks-1", well), Entry(nil, "v1.37.0+k3s1", well), Entry(nil, "", well),
+	Entry(nil, "v1.31.2-eks-1", passed), Entry(nil, "v1.37.0+k3s1", passed), Entry(nil, "", passed),
 	Entry(nil, "v1.30.9", warning), Entry(nil, "v1.38.0", warning), Entry(nil, "v1.28.15", failure),
 )
 
@@ -53,11 +53,11 @@ var _ = Describe("A CRD", func() {
 var _ = DescribeTable("Against navarch v2, an agent's release is judged", func(holder *string, want severity) {
 	c, lease := &check{}, enrol.Lease("edge")
 	lease.Spec.HolderIdentity = holder
-	compareAgent(c, dialled{Cluster: &clusterv1alpha1.Cluster{}}, enrol.AgentRelease(lease), "v2")
+	compareAgent(c, dialledMember{Cluster: &clusterv1alpha1.Cluster{}}, enrol.AgentRelease(lease), "v2")
 	Expect(c.close().Result).To(Equal(want))
 },
-	Entry("well if it is the same", enrol.Holder("pod", "v2"), well),
-	Entry("well before it has run", nil, well),
+	Entry("well if it is the same", enrol.Holder("pod", "v2"), passed),
+	Entry("well before it has run", nil, passed),
 	Entry("a warning if it is another", enrol.Holder("pod", "v1"), warning),
 )
 

@@ -18,7 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
 
-func (e *examination) checkHub(ctx context.Context, c *check) error {
+func (e *examiner) checkHub(ctx context.Context, c *check) error {
 	c.Summary = e.hub.Config.Host
 	if answer, err := e.hub.Typed.RESTClient().Get().AbsPath("/readyz").Param("verbose", "").MaxRetries(0).DoRaw(ctx); err != nil {
 		failing := slices.DeleteFunc(strings.Split(string(answer), "\n"), func(line string) bool { return !strings.HasPrefix(line, "[-]") })
@@ -39,7 +39,7 @@ func (e *examination) checkHub(ctx context.Context, c *check) error {
 }
 
 // checkInstall compares the hub's CRDs, admission rules and roles with this program's.
-func (e *examination) checkInstall(ctx context.Context, c *check) error {
+func (e *examiner) checkInstall(ctx context.Context, c *check) error {
 	identity, err := hub.ReadIdentity(ctx, e.hub)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func compareInstalled(c *check, want, live *unstructured.Unstructured) {
 	}
 	differing := fields.Differing(map[string]any{part: want.Object[part]}, live.Object)
 	if ref.GroupKind() == interpret.CRD {
-		// A newer release's has fields that this one's lacks.
+		// The CRD of a newer release has fields that this release lacks, so the comparison also runs the other way.
 		differing = append(differing, fields.Differing(map[string]any{"spec": map[string]any{"versions": versionsOf(live)}}, want.Object)...)
 		stored, _, _ := unstructured.NestedStringSlice(live.Object, "status", "storedVersions")
 		for _, old := range stored {

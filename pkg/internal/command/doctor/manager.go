@@ -15,15 +15,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-// probePrefix starts the name of the policy with which a manager is looked for.
+// probePrefix starts the name of the policy that probe creates.
 const probePrefix = "navarch-doctor-"
 
-func (e *examination) checkManager(ctx context.Context, c *check) error {
+func (e *examiner) checkManager(ctx context.Context, c *check) error {
 	var lease coordinationv1.Lease
 	if err := e.hub.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "navarch-manager"}, &lease); client.IgnoreNotFound(err) != nil {
 		return err
 	}
-	if command.Held(&lease, time.Now()) {
+	if command.LeaseHeld(&lease, time.Now()) {
 		c.Summary = *lease.Spec.HolderIdentity + " holds the Lease"
 		return nil
 	}
@@ -39,9 +39,9 @@ func (e *examination) checkManager(ctx context.Context, c *check) error {
 	return nil
 }
 
-// probe sees whether a new policy gets its ID. Under --leader-elect=false a manager leaves no other sign in a settled fleet.
-// Nothing in the policy's namespace is ever propagated.
-func (e *examination) probe(ctx context.Context) error {
+// probe creates a policy and waits for a manager to give it an ID. With --leader-elect=false, a manager shows no other activity in a
+// settled fleet. The policy is harmless, because nothing in its namespace is ever propagated.
+func (e *examiner) probe(ctx context.Context) error {
 	policy := &policyv1alpha1.PropagationPolicy{
 		ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, GenerateName: probePrefix},
 		Spec:       policyv1alpha1.PropagationSpec{ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "v1", Kind: "ConfigMap", Name: "none"}}},
@@ -53,6 +53,6 @@ func (e *examination) probe(ctx context.Context) error {
 	defer func() { _ = e.hub.Delete(context.WithoutCancel(ctx), policy) }()
 	return wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, e.wait, false, func(context.Context) (bool, error) {
 		err := e.hub.Get(ctx, client.ObjectKeyFromObject(policy), policy)
-		return command.Seen(policy), err
+		return command.PolicySeen(policy), err
 	})
 }

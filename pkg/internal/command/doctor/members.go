@@ -25,11 +25,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// widestSkew is the most minor versions between the hub and a member that pass without a warning.
-const widestSkew = 3
+// maxVersionSkew is the largest difference in minor versions between the hub and a member that gives no warning.
+const maxVersionSkew = 3
 
-// dialled is a member as the hub's credential finds it. The user's own context would say nothing of what the manager can do.
-type dialled struct {
+// dialledMember is a member, connected with the hub's credential. The user's own context would not show what the manager can do.
+type dialledMember struct {
 	*clusterv1alpha1.Cluster
 	settings member.Settings
 	// reached is nil for a pull member, and if err is set.
@@ -37,9 +37,9 @@ type dialled struct {
 	err     error
 }
 
-func (e *examination) dial(ctx context.Context) ([]dialled, error) {
+func (e *examiner) dial(ctx context.Context) ([]dialledMember, error) {
 	clusters, err := command.Members(ctx, e.hub, nil)
-	members := make([]dialled, len(clusters))
+	members := make([]dialledMember, len(clusters))
 	var all sync.WaitGroup
 	for i := range clusters {
 		m := &members[i]
@@ -57,14 +57,14 @@ func (e *examination) dial(ctx context.Context) ([]dialled, error) {
 	return members, err
 }
 
-func (m dialled) rejoin() string {
+func (m dialledMember) rejoin() string {
 	if m.Spec.SyncMode == clusterv1alpha1.Pull {
 		return fmt.Sprintf("`navarch join %s --mode pull --cluster-kubeconfig FILE`", m.Name)
 	}
 	return fmt.Sprintf("`navarch join %s --cluster-kubeconfig FILE`", m.Name)
 }
 
-func (e *examination) checkMembers(ctx context.Context, c *check) error {
+func (e *examiner) checkMembers(ctx context.Context, c *check) error {
 	members, err := e.members()
 	if err != nil {
 		return err
@@ -102,7 +102,7 @@ func (e *examination) checkMembers(ctx context.Context, c *check) error {
 }
 
 // checkReady looks for what the Ready condition does not show, or not yet.
-func checkReady(ctx context.Context, c *check, m dialled) {
+func checkReady(ctx context.Context, c *check, m dialledMember) {
 	switch {
 	case apierrors.IsForbidden(m.err):
 		c.add(warning, m.Name, "its connection, rights and certificates were not checked: "+m.err.Error(), "Run doctor with an administrator's credentials.")
@@ -122,7 +122,7 @@ func reasonOf(ready *metav1.Condition) string {
 	return ready.Message
 }
 
-func (e *examination) checkVersions(ctx context.Context, c *check) error {
+func (e *examiner) checkVersions(ctx context.Context, c *check) error {
 	members, err := e.members()
 	if err != nil {
 		return err
@@ -132,7 +132,7 @@ func (e *examination) checkVersions(ctx context.Context, c *check) error {
 		return err
 	}
 	c.Summary = "the hub runs Kubernetes " + info.GitVersion
-	// Connecting has read it.
+	// The version was parsed when the command connected, so this cannot fail.
 	own := version.MustParseGeneric(info.GitVersion)
 	for _, m := range members {
 		compareVersions(c, own, m.Name, m.Status.KubernetesVersion)
@@ -143,7 +143,7 @@ func (e *examination) checkVersions(ctx context.Context, c *check) error {
 	return nil
 }
 
-func compareAgent(c *check, m dialled, running, own string) {
+func compareAgent(c *check, m dialledMember, running, own string) {
 	if running != "" && running != own {
 		c.add(warning, m.Name, fmt.Sprintf("its agent is of release %q, but this navarch is of release %s", events.Clip(running), own),
 			"Use the same release of navarch as the manager. If you already do, upgrade the agent's chart, or run "+m.rejoin()+".")
@@ -159,9 +159,9 @@ func compareVersions(c *check, hub *version.Version, member, reported string) {
 	switch behind := int(hub.Minor()) - int(running.Minor()); {
 	case running.LessThan(server.Member.Oldest):
 		c.add(failure, member, "it runs Kubernetes "+reported+", which is not supported", fmt.Sprintf("Upgrade it to %s or later.", server.Member.Oldest))
-	case behind > widestSkew:
+	case behind > maxVersionSkew:
 		c.add(warning, member, fmt.Sprintf("it runs Kubernetes %s, %d minor versions behind the hub, and may refuse fields that templates have", reported, behind), "Upgrade the member.")
-	case -behind > widestSkew:
+	case -behind > maxVersionSkew:
 		c.add(warning, member, fmt.Sprintf("it runs Kubernetes %s, %d minor versions ahead of the hub, whose templates cannot hold its newer fields", reported, -behind), "Upgrade the hub.")
 	}
 }

@@ -42,11 +42,11 @@ type anyPolicy struct {
 	} `json:"spec"`
 }
 
-func (e *examination) sortedKinds() []schema.GroupKind {
+func (e *examiner) sortedKinds() []schema.GroupKind {
 	return slices.SortedFunc(maps.Keys(e.kinds.Kinds), func(a, b schema.GroupKind) int { return strings.Compare(a.String(), b.String()) })
 }
 
-func (e *examination) checkPolicies(ctx context.Context, c *check) error {
+func (e *examiner) checkPolicies(ctx context.Context, c *check) error {
 	clusters, err := command.Members(ctx, e.hub, nil)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (e *examination) checkPolicies(ctx context.Context, c *check) error {
 	return nil
 }
 
-// choosesAny is true of a policy that names no members, and so has all.
+// choosesAny reports whether the policy selects at least one member. A policy that names no members selects all of them.
 func (p *anyPolicy) choosesAny(clusters []clusterv1alpha1.Cluster) bool {
 	var choices []*affinity
 	for _, rule := range p.Spec.OverrideRules {
@@ -101,9 +101,9 @@ func (p *anyPolicy) choosesAny(clusters []clusterv1alpha1.Cluster) bool {
 }
 
 // checkSelectors fills templates with the kinds that it lists.
-func (e *examination) checkSelectors(ctx context.Context, c *check, subject string, overrides bool, policy *anyPolicy, templates map[schema.GroupKind][]claim.Template) error {
+func (e *examiner) checkSelectors(ctx context.Context, c *check, subject string, overrides bool, policy *anyPolicy, templates map[schema.GroupKind][]claim.Template) error {
 	selectors := policy.Spec.ResourceSelectors
-	// Those also match objects that only members have.
+	// Such policies also match objects that exist only in members.
 	if len(selectors) == 0 || policy.Spec.IncludeUnmanaged {
 		return nil
 	}
@@ -139,7 +139,7 @@ func (e *examination) checkSelectors(ctx context.Context, c *check, subject stri
 	return nil
 }
 
-func (e *examination) versions(kind schema.GroupKind) (versions []string) {
+func (e *examiner) versions(kind schema.GroupKind) (versions []string) {
 	for _, resource := range e.kinds.Kinds[kind] {
 		versions = append(versions, resource.Version)
 	}
@@ -147,7 +147,7 @@ func (e *examination) versions(kind schema.GroupKind) (versions []string) {
 }
 
 // templates lists the objects of a served kind that a policy could have.
-func (e *examination) templates(ctx context.Context, kind schema.GroupKind) (found []claim.Template, err error) {
+func (e *examiner) templates(ctx context.Context, kind schema.GroupKind) (found []claim.Template, err error) {
 	if !e.kinds.Kinds[kind][0].Manageable {
 		return nil, nil
 	}

@@ -16,20 +16,20 @@ const (
 	exitErrors   = 2
 )
 
-// mostPrinted bounds one check's findings for people. -o has them all.
-const mostPrinted = 20
+// maxFindings limits the findings that are printed for one check. The output of -o has them all.
+const maxFindings = 20
 
 type severity string
 
 const (
-	well severity = "ok"
+	passed severity = "ok"
 	// A note says what a check does not cover, and changes no exit code.
 	note    severity = "note"
 	warning severity = "warning"
 	failure severity = "error"
 )
 
-func (s severity) rank() int { return slices.Index([]severity{well, note, warning, failure}, s) }
+func (s severity) rank() int { return slices.Index([]severity{passed, note, warning, failure}, s) }
 
 type report struct {
 	Checks []*check `json:"checks"`
@@ -37,7 +37,7 @@ type report struct {
 
 type check struct {
 	Name string `json:"name"`
-	// Result is the worst of its findings, notes aside.
+	// Result is the severity of the worst finding. Notes do not count.
 	Result severity `json:"result"`
 	// Summary says what was looked at.
 	Summary  string    `json:"summary,omitempty"`
@@ -55,10 +55,10 @@ func (c *check) add(level severity, subject, message, remedy string) {
 	c.Findings = append(c.Findings, finding{level, subject, message, remedy})
 }
 
-// close puts the worst first.
+// close sorts the findings with the worst first, and sets the result.
 func (c *check) close() *check {
 	slices.SortStableFunc(c.Findings, func(a, b finding) int { return b.Severity.rank() - a.Severity.rank() })
-	c.Result = well
+	c.Result = passed
 	if len(c.Findings) > 0 && c.Findings[0].Severity != note {
 		c.Result = c.Findings[0].Severity
 	}
@@ -90,10 +90,10 @@ func (r report) print(out io.Writer) error {
 	var text strings.Builder
 	for _, c := range r.Checks {
 		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, printer.Plain(c.Summary))))
-		for _, f := range c.Findings[:min(len(c.Findings), mostPrinted)] {
+		for _, f := range c.Findings[:min(len(c.Findings), maxFindings)] {
 			fmt.Fprintf(&text, "  - %s: %s: %s\n    %s\n", f.Severity, printer.Plain(f.Subject), printer.Plain(f.Message), printer.Plain(f.Remedy))
 		}
-		if more := len(c.Findings) - mostPrinted; more > 0 {
+		if more := len(c.Findings) - maxFindings; more > 0 {
 			fmt.Fprintf(&text, "  and %d more, which -o yaml lists\n", more)
 		}
 	}

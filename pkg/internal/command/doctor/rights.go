@@ -21,7 +21,7 @@ import (
 )
 
 // checkRights asks each member whether the hub may do there what its Works need.
-func (e *examination) checkRights(ctx context.Context, c *check) error {
+func (e *examiner) checkRights(ctx context.Context, c *check) error {
 	members, err := e.members()
 	if err != nil {
 		return err
@@ -34,7 +34,7 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 		}
 		asked++
 		all.Go(func() {
-			// Most members grant everything, which is one question.
+			// Most members grant every right, and one request shows that.
 			lacking[i], failures[i] = m.reached.Lacking(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"})
 			if len(lacking[i]) > 0 {
 				lacking[i], failures[i] = e.lacking(ctx, m)
@@ -57,8 +57,8 @@ func (e *examination) checkRights(ctx context.Context, c *check) error {
 	return nil
 }
 
-// lacking asks for what capacity takes, and delivering each kind that a member's Works hold.
-func (e *examination) lacking(ctx context.Context, m dialled) ([]server.Right, error) {
+// lacking returns the missing rights among those needed to measure capacity and to deliver the kinds in a member's Works.
+func (e *examiner) lacking(ctx context.Context, m dialledMember) ([]server.Right, error) {
 	var works workv1alpha1.WorkList
 	if err := e.hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(m.Name))); err != nil {
 		return nil, e.hub.Explain(err)

@@ -12,7 +12,7 @@ import (
 )
 
 // checkRules compiles every script, as the manager does.
-func (e *examination) checkRules(ctx context.Context, c *check) error {
+func (e *examiner) checkRules(ctx context.Context, c *check) error {
 	var list configv1alpha1.ResourceInterpreterCustomizationList
 	if err := e.hub.List(ctx, &list); err != nil {
 		return err

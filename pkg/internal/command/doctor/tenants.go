@@ -13,7 +13,7 @@ import (
 )
 
 // checkTenants finds the namespaces in which a tenant can run a privileged Pod, although nobody has chosen that.
-func (e *examination) checkTenants(ctx context.Context, c *check) error {
+func (e *examiner) checkTenants(ctx context.Context, c *check) error {
 	var bindings rbacv1.RoleBindingList
 	if err := e.hub.List(ctx, &bindings); err != nil {
 		return err

@@ -28,7 +28,7 @@ type drain struct {
 	member string
 	api    *server.Server
 	kinds  *catalog.Snapshot
-	// progress is for people. With -o it is standard error.
+	// progress receives the messages for people. With -o it is standard error.
 	progress io.Writer
 }
 
@@ -73,8 +73,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 
 func (d *drain) run(c *cobra.Command) error {
 	ctx := c.Context()
-	// First as a dry run, so that a user who may not see the drain through does not start it.
-	left, err := d.foresee(ctx)
+	// A dry run comes first, so that a user who lacks the rights to follow the drain does not start it.
+	left, err := d.simulate(ctx)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (d *drain) run(c *cobra.Command) error {
 		say(d.progress, d.member, "drained", true)
 		return d.finish(c.OutOrStdout(), left)
 	}
-	// The list may grow: the force lasts as long as the taint does.
+	// More objects may be removed than are listed, because --force applies for as long as the taint stays.
 	if d.force && !d.yes {
 		question := fmt.Sprintf("Until %s is uncordoned, move its running Jobs and remove from it whatever no other member can take (known so far: %s)?", d.member, printer.Objects(count(left, lost)))
 		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, question); err != nil {
@@ -117,8 +117,8 @@ func (d *drain) taint(taints []corev1.Taint) ([]corev1.Taint, error) {
 	return command.WithTaint(command.WithTaint(taints, cordoned), taint), nil
 }
 
-// foresee is what the drain would find once it has begun.
-func (d *drain) foresee(ctx context.Context) ([]object, error) {
+// simulate simulates the drain, and returns the objects that it would find in the member.
+func (d *drain) simulate(ctx context.Context) ([]object, error) {
 	cluster, _, err := command.EditTaints(ctx, d.api, d.member, true, d.taint)
 	if err != nil {
 		return nil, err
@@ -134,9 +134,9 @@ func (d *drain) foresee(ctx context.Context) ([]object, error) {
 	return left, d.api.Explain(err)
 }
 
-// follow prints each change until nothing is on its way out, or the time is up, and returns what is left.
+// follow prints each change until no object is leaving or the timeout passes. It returns the objects that remain.
 func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
-	began, told, total := time.Now(), map[string]object{}, len(left)
+	began, printed, total := time.Now(), map[string]object{}, len(left)
 	for {
 		start := time.Now()
 		now, err := d.survey(ctx, whatif.NewHub(d.api))
@@ -148,8 +148,8 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 		present := make(map[string]bool, len(now))
 		for _, o := range now {
 			present[o.Name] = true
-			if told[o.Name] != o {
-				told[o.Name] = o
+			if printed[o.Name] != o {
+				printed[o.Name] = o
 				fmt.Fprintln(d.progress, o)
 			}
 		}
@@ -163,7 +163,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 		if count(left, moving, running, lost) == 0 || d.timeout > 0 && time.Since(began) >= d.timeout {
 			return left, nil
 		}
-		// A large hub is asked at most half of the time.
+		// On a large hub, surveys use at most half of the time.
 		select {
 		case <-ctx.Done():
 		case <-time.After(max(500*time.Millisecond, time.Since(start))):
@@ -200,12 +200,12 @@ func count(left []object, states ...state) (n int) {
 }
 
 func listed(left []object, states ...state) (text string) {
-	const most = 10
+	const maxListed = 10
 	for i, o := range slices.DeleteFunc(slices.Clone(left), func(o object) bool { return !slices.Contains(states, o.State) }) {
 		if i > 0 {
 			text += ", "
 		}
-		if i == most {
+		if i == maxListed {
 			return text + "…"
 		}
 		text += printer.Plain(o.Name)

@@ -70,7 +70,7 @@ func (o object) String() string {
 	return printer.Plain(text)
 }
 
-// survey lists what the member has, by the manager's own decisions.
+// survey lists the member's objects and their states, using the manager's own decisions.
 func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 	s, err := whatif.New(ctx, h, d.kinds, "")
 	if err != nil {
@@ -80,7 +80,7 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 		return nil, fmt.Errorf("%s has been uncordoned or unjoined, which ends the drain", d.member)
 	}
 	found, stored := map[client.ObjectKey]object{}, map[client.ObjectKey]*hub.Binding{}
-	// Placing replaces the world's bindings.
+	// The list is cloned because Place replaces its entries.
 	for _, binding := range slices.Clone(s.World.Bindings) {
 		key := client.ObjectKeyFromObject(binding)
 		stored[key] = binding
@@ -98,11 +98,11 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 			}
 		}
 	}
-	left, err := d.leftovers(ctx, s, found, stored)
+	left, err := d.unplacedWorks(ctx, s, found, stored)
 	if err != nil {
 		return nil, err
 	}
-	d.holdBack(s, found, stored)
+	d.keepPrerequisites(s, found, stored)
 	for key, binding := range stored {
 		if _, own := found[key]; !own && render.IsTarget(&binding.Spec, d.member) && binding.DeletionTimestamp.IsZero() {
 			found[key] = d.needed(binding, found, stored)
@@ -119,7 +119,7 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 	return left, nil
 }
 
-// placed judges an object that the manager has not moved.
+// placed returns the state of an object that the manager has not moved yet.
 func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.Binding) (object, error) {
 	f, err := s.Claim(ctx, names.TemplateOf(binding.Spec.Resource))
 	if err != nil {
@@ -158,7 +158,7 @@ func (d *drain) finishesRuns(s *whatif.Simulation, binding *hub.Binding) bool {
 	return bind.RunsIn(binding, interpret.BuiltIn(interpret.CronJob), s.World, d.member)
 }
 
-// evicted judges an old copy.
+// evicted returns the state of an old copy that is being evicted.
 func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) object {
 	if bind.Suppressed(task) {
 		return object{State: stays, Why: "its old copy stays until " + bind.Removal(task, &binding.Spec)}
@@ -175,7 +175,7 @@ func evicted(binding *hub.Binding, task workv1alpha2.GracefulEvictionTask) objec
 	return object{State: moving, Why: why}
 }
 
-// needed judges a dependency, which stays for as long as any of its workloads does.
+// needed returns the state of a dependency. It stays as long as any of its workloads stays.
 func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) object {
 	o, lastCopy := object{State: idle, Why: "the workloads that need it are left behind too"}, !removal.Elsewhere(binding, d.member)
 	for _, entry := range binding.Spec.RequiredBy {
@@ -192,9 +192,9 @@ func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, 
 	return o
 }
 
-// leftovers judges the member's Works that no placement accounts for, but for those of the Namespaces that every member has.
-// It adds to found those that have a binding, and returns the others.
-func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) (left []object, err error) {
+// unplacedWorks covers the member's Works that no placement accounts for, except those of automatically propagated Namespaces. It adds the ones
+// with a binding to found, and returns the others.
+func (d *drain) unplacedWorks(ctx context.Context, s *whatif.Simulation, found map[client.ObjectKey]object, stored map[client.ObjectKey]*hub.Binding) (left []object, err error) {
 	var works metav1.PartialObjectMetadataList
 	works.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
 	if err := d.api.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.member))); err != nil {
@@ -227,7 +227,7 @@ func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[c
 		case !ready:
 			o.State, o.Why = idle, "it is removed when the member is ready again"
 		case wanted:
-			o.Why = cmp.Or(heldBecause(binding, d.member), o.Why)
+			o.Why = cmp.Or(whyNotRemoved(binding, d.member), o.Why)
 		}
 		if binding != nil {
 			found[key] = o
@@ -238,12 +238,27 @@ func (d *drain) leftovers(ctx context.Context, s *whatif.Simulation, found map[c
 	return left, nil
 }
 
-// heldBecause is the manager's reason for not having removed a copy yet, or empty.
-func heldBecause(binding *hub.Binding, member string) string {
+// whyNotRemoved is the manager's reason for not having removed a copy yet, or empty.
+func whyNotRemoved(binding *hub.Binding, member string) string {
 	for _, item := range binding.Status.AggregatedStatus {
 		if item.ClusterName == member {
 			return item.AppliedMessage
 		}
 	}
 	return ""
+}
+
+// withData notes what happens to the data of an object that is leaving.
+func (d *drain) withData(ctx context.Context, s *whatif.Simulation, binding *hub.Binding, o object) (object, error) {
+	ref := names.TemplateOf(binding.Spec.Resource)
+	if o.State != moving && o.State != lost || !volume.Stores(ref.GroupKind()) && !volume.BoundIn(binding, d.member) {
+		return o, nil
+	}
+	f, err := s.Claim(ctx, ref)
+	if err != nil {
+		return o, err
+	}
+	data := s.DataIn(ctx, f, d.member)
+	o.Data, o.LastCopy = data.Note, o.LastCopy && !data.Kept
+	return o, nil
 }

@@ -59,7 +59,7 @@ func NewTaintCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-// edits are the arguments of `navarch taint`. One to remove may lack its effect, and then stands for all with its key.
+// edits are the arguments of `navarch taint`. A taint to remove may have no effect, and then matches all taints with its key.
 type edits struct{ add, remove []corev1.Taint }
 
 func covers(removal, taint corev1.Taint) bool {

@@ -1,4 +1,4 @@
-// Package explain is `navarch explain`. It reads the hub alone, and makes do with a tenant's rights.
+// Package explain is `navarch explain`. It reads only the hub, and a tenant's rights are enough.
 package explain
 
 import (

@@ -14,7 +14,7 @@ type operation struct {
 	name interpret.Operation
 	// alias is Karmada's name for it.
 	alias string
-	// lacks says what else it needs, or is empty if it can run.
+	// lacks names the input that the operation still needs. It is empty if the operation can run.
 	lacks func(trial) string
 	// run adds its answer to result.
 	run func(t trial, result map[string]any) error

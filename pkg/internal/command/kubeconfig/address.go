@@ -34,7 +34,7 @@ func findAddress(ctx context.Context, host client.Reader, namespace string) (add
 		}
 		return "", false, fmt.Errorf("the load balancer of the Service %s/%s has no address yet: wait for it, or give --address", namespace, service.Name)
 	case corev1.ServiceTypeNodePort:
-		// Any will do, and a host can have thousands.
+		// Any ready Node is enough, and a host can have thousands.
 		var nodes corev1.NodeList
 		if err := host.List(ctx, &nodes, client.Limit(100)); err != nil {
 			return "", false, fmt.Errorf("finding a Node for the hub's NodePort: %w; you can give the address with --address", err)
@@ -51,7 +51,7 @@ func urlOf(host string, port any) string {
 	return "https://" + net.JoinHostPort(host, fmt.Sprint(port))
 }
 
-// nodeAddress prefers a public one.
+// nodeAddress returns the address of a ready Node, and prefers an external one.
 func nodeAddress(nodes []corev1.Node) string {
 	for _, kind := range []corev1.NodeAddressType{corev1.NodeExternalIP, corev1.NodeInternalIP} {
 		for _, node := range nodes {
@@ -68,8 +68,8 @@ func nodeAddress(nodes []corev1.Node) string {
 	return ""
 }
 
-// serverName is one that the hub's certificate always has, so any address works. An extra name is
-// left to speak for itself, since a proxy before the hub may route by it.
+// serverName returns a TLS server name that the hub's certificate always has, so that any address works. It returns none if the address is
+// one of the extra names, because a proxy in front of the hub may route by that name.
 func serverName(address string, extraNames []string) string {
 	parsed, err := url.Parse(address)
 	if err == nil && (slices.Contains(extraNames, parsed.Hostname()) || (&x509.Certificate{DNSNames: extraNames}).VerifyHostname(parsed.Hostname()) == nil) {

@@ -29,7 +29,7 @@ const (
 )
 
 const (
-	// maxTTL is a bound because a certificate cannot be revoked.
+	// maxTTL limits the lifetime, because a certificate cannot be revoked.
 	maxTTL = 365 * 24 * time.Hour
 	// maxUser is X.509's bound on a common name.
 	maxUser = 64

@@ -14,7 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
 )
 
-// checkReplaceable lets a kubeconfig be renewed in place, but keeps a slip such as --out ~/.kube/config from destroying anything.
+// checkReplaceable allows a kubeconfig to be renewed in place, but stops a mistake such as --out ~/.kube/config from overwriting another
+// file.
 func checkReplaceable(path string) error {
 	info, err := os.Lstat(path)
 	if errors.Is(err, fs.ErrNotExist) {

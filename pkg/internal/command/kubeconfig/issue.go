@@ -29,7 +29,7 @@ type issued struct {
 	extraNames []string
 }
 
-// group is that of a role's certificates.
+// group returns the group that a role's certificates name.
 func group(role string) string { return "navarch:" + role + "s" }
 
 func issue(ctx context.Context, host *server.Server, o options) (issued, error) {
@@ -61,7 +61,7 @@ func issue(ctx context.Context, host *server.Server, o options) (issued, error) 
 		}
 	}
 	pair, err := authority.Issue(pki.Request{User: made.user, Groups: []string{group(o.role)}, Lifetime: o.ttl})
-	// The entry's name is unlikely to meet another's when kubeconfigs are merged.
+	// The suffix avoids a collision when the user merges kubeconfigs.
 	entry := made.user + "@" + clusterName
 	made.config = &clientcmdapi.Config{
 		Clusters: map[string]*clientcmdapi.Cluster{clusterName: {

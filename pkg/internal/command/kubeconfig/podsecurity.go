@@ -52,8 +52,8 @@ func (i issued) connect(ctx context.Context, host *server.Server, release string
 	return nil, err
 }
 
-// enforcePodSecurity gives the tenant's namespace on the hub its level, and returns what to tell the user.
-// With no level chosen, one that an administrator has set stays.
+// enforcePodSecurity sets the Pod Security level of the tenant's namespace on the hub, and returns a message for the user. If no level was
+// chosen, an existing level is kept.
 func enforcePodSecurity(ctx context.Context, hub *server.Server, name, chosen string) (advice string, err error) {
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {

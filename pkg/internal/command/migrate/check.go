@@ -24,15 +24,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// parallelRequests bounds those to one server.
+// parallelRequests limits the requests that are in flight to one server.
 const parallelRequests = 8
 
-// strictly refuses a field that the hub would otherwise drop, such as one of a later Karmada.
-var strictly = client.FieldValidation(metav1.FieldValidationStrict)
+// strictValidation refuses a field that the hub would otherwise drop, such as one of a later Karmada.
+var strictValidation = client.FieldValidation(metav1.FieldValidationStrict)
 
 // check asks the hub itself what it supports, with dry runs, so that no list of that has to be kept here.
 func (m *migration) check(ctx context.Context) error {
-	// Without that, a lack of rights would be reported as a lack of support.
+	// Without full rights, a Forbidden error would be reported as an unsupported object.
 	if err := m.hub.Require(ctx, server.Right{Verb: "*", Group: "*", Resource: "*"}); err != nil {
 		return err
 	}
@@ -109,7 +109,7 @@ func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[stri
 		one.present = err == nil && stored.DeletionTimestamp.IsZero()
 		return "", client.IgnoreNotFound(err)
 	}
-	// Those two can be admitted only once their execution namespace, or their PriorityClass, is there.
+	// Works and Pods get no dry run, because they can be admitted only when their execution namespace or PriorityClass exists.
 	one.present = err == nil
 	if !apierrors.IsNotFound(err) || kind.GroupKind() == workKind || kind.GroupKind() == interpret.Pod {
 		return "", client.IgnoreNotFound(err)
@@ -118,10 +118,10 @@ func (m *migration) try(ctx context.Context, one *item, namespaces sets.Set[stri
 	if namespaced && !namespaces.Has(trial.GetNamespace()) {
 		command.MoveTo(trial, metav1.NamespaceDefault)
 	}
-	return refusal(m.hub.Create(ctx, trial, client.DryRunAll, strictly), one.Unstructured)
+	return refusal(m.hub.Create(ctx, trial, client.DryRunAll, strictValidation), one.Unstructured)
 }
 
-// refusal tells the hub's verdict on an object from a failure to get one.
+// refusal returns a message if the hub rejected the object, and an error if the request itself failed.
 func refusal(err error, object *unstructured.Unstructured) (string, error) {
 	if apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err) {
 		return "the hub refuses it: " + interpret.Redact(err.Error(), object), nil
@@ -129,7 +129,7 @@ func refusal(err error, object *unstructured.Unstructured) (string, error) {
 	return "", client.IgnoreAlreadyExists(err)
 }
 
-// checkMembers finds blockers only: without one of its members, a workload's replicas would move.
+// checkMembers reports each problem as a blocker. A member cannot be skipped, because its replicas would move.
 func (m *migration) checkMembers(ctx context.Context) error {
 	joined, err := command.Members(ctx, m.hub, nil)
 	if err != nil {
@@ -142,7 +142,7 @@ func (m *migration) checkMembers(ctx context.Context) error {
 	}
 	for _, one := range m.members {
 		ref := names.NewRef(clusterKind, "", one.Name)
-		if why := clash(one.Cluster, joined); why != "" {
+		if why := conflictWith(one.Cluster, joined); why != "" {
 			m.block(ref, why)
 			continue
 		}
@@ -150,7 +150,7 @@ func (m *migration) checkMembers(ctx context.Context) error {
 		if one.present || m.copied.Has(one.digest()) {
 			continue
 		}
-		why, err := refusal(m.hub.Create(ctx, one.DeepCopy(), client.DryRunAll, strictly), &unstructured.Unstructured{})
+		why, err := refusal(m.hub.Create(ctx, one.DeepCopy(), client.DryRunAll, strictValidation), &unstructured.Unstructured{})
 		switch {
 		case err != nil:
 			return err
@@ -165,8 +165,8 @@ func (m *migration) checkMembers(ctx context.Context) error {
 	return nil
 }
 
-// clash says why a Cluster cannot be beside those that the hub has.
-func clash(cluster *clusterv1alpha1.Cluster, joined []clusterv1alpha1.Cluster) string {
+// conflictWith says how a Cluster conflicts with those that the hub has. It is empty if there is no conflict.
+func conflictWith(cluster *clusterv1alpha1.Cluster, joined []clusterv1alpha1.Cluster) string {
 	for _, other := range joined {
 		same := other.Spec.ID == cluster.Spec.ID
 		if other.Spec.ID == "" || cluster.Spec.ID == "" {

@@ -18,7 +18,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
-// stopFirst is what must be done before anything is copied. A Karmada that went on would change placements behind the copy, and undo the take-over.
+// stopFirst tells the user what to do before anything is copied. If Karmada kept running, it would change placements after they were
+// copied, and take the objects back.
 const stopFirst = `Stop Karmada's controllers before you migrate. Leave its API servers running, and delete nothing there.
   On its host:          kubectl -n karmada-system scale deployment karmada-controller-manager karmada-scheduler --replicas=0
                         and the same for karmada-descheduler, and first for karmada-operator, if they run

@@ -26,15 +26,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
-// comparison is the hub's Works against what one member runs.
+// comparison is the result of comparing the hub's Works with the objects of one member.
 type comparison struct {
 	differences []string
 	// toAdopt are the objects that would be taken over with no change.
 	toAdopt []*unstructured.Unstructured
 }
 
-// compare looks at each copied template that Karmada or the hub places in a member. It goes by the Works that the manager
-// has really written, so it finds any difference between the two in scheduling or overrides, and whatever an export lacked.
+// compare checks each copied template that Karmada or the hub places in a member. It uses the Works that the manager really wrote, so it
+// finds any difference in scheduling or overrides, and anything that an export lacked.
 func (m *migration) compare(ctx context.Context, member *command.Reached, rules *rulebook.Registry, placed map[names.Ref]sets.Set[string]) (found comparison, err error) {
 	var list workv1alpha1.WorkList
 	if err := m.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(member.Name))); err != nil {
@@ -63,7 +63,7 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 			} else if err != nil {
 				return err
 			}
-			difference, adopts, err := m.judge(ctx, member, rules, work, live, expected)
+			difference, adopts, err := m.compareObject(ctx, member, rules, work, live, expected)
 			mu.Lock()
 			defer mu.Unlock()
 			if difference != "" {
@@ -84,8 +84,8 @@ func (m *migration) everywhere(one *item) bool {
 	return one.GroupVersionKind().GroupKind() == interpret.Namespace && claim.AutoPropagated(one, m.identity.RunsWorkloads())
 }
 
-// judge takes nil for a Work or an object that does not exist. expected is set if Karmada has placed it here.
-func (m *migration) judge(ctx context.Context, member *command.Reached, rules *rulebook.Registry, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
+// compareObject compares one Work with one object. Either is nil if it does not exist. expected is true if Karmada placed the object here.
+func (m *migration) compareObject(ctx context.Context, member *command.Reached, rules *rulebook.Registry, work *workv1alpha1.Work, live *unstructured.Unstructured, expected bool) (difference string, adopts bool, err error) {
 	switch {
 	case live == nil && !expected:
 		return "it would be created, though Karmada has not placed it here", false, nil

@@ -22,15 +22,16 @@ import (
 )
 
 const (
-	// pauseReason marks the pauses that are this command's to end.
+	// pauseReason marks the pauses that this command may end.
 	pauseReason = "navarch migrate has yet to take it over"
-	// migratedAnnotation is put on a Cluster along with that pause. With the pause gone, whoever ended it, the member has been handed over.
+	// migratedAnnotation is set on a Cluster together with that pause. A Cluster that has it and is no longer paused has been handed over.
 	migratedAnnotation = "navarch.io/migrated"
 )
 
-// plain is an object without what Karmada and its API server added.
-func plain(object *unstructured.Unstructured) *unstructured.Unstructured {
-	// Karmada sent members even what its API server allocated, such as node ports. With no record of who wrote those, they stay.
+// withoutKarmadaFields is an object without what Karmada and its API server added.
+func withoutKarmadaFields(object *unstructured.Unstructured) *unstructured.Unstructured {
+	// Karmada also sent members the values that its API server allocated, such as node ports. Removing managedFields keeps those values in the
+	// template.
 	unrecorded := object.DeepCopy()
 	unrecorded.SetManagedFields(nil)
 	copied := takeover.Template(unrecorded)
@@ -55,7 +56,7 @@ type memberCopy struct {
 
 func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*unstructured.Unstructured) error {
 	m := &memberCopy{Cluster: &clusterv1alpha1.Cluster{}}
-	if err := decode(plain(object), m.Cluster); err != nil {
+	if err := decode(withoutKarmadaFields(object), m.Cluster); err != nil {
 		return err
 	}
 	p.members = append(p.members, m)
@@ -74,7 +75,7 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 	if ref := spec.SecretRef; ref != nil {
 		if found := all[names.NewRef(interpret.Secret, ref.Namespace, ref.Name)]; found != nil {
 			m.secret = &corev1.Secret{}
-			if decode(plain(found), m.secret) != nil {
+			if decode(withoutKarmadaFields(found), m.secret) != nil {
 				// The decoder's error might quote the token.
 				m.secret, m.fault = nil, "the Secret "+ref.Namespace+"/"+ref.Name+" is malformed"
 				return nil
@@ -87,9 +88,9 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 	return nil
 }
 
-// seeded is a binding that holds Karmada's placement as if the manager had decided it, so that the manager finds nothing to move.
-// policy is the hub's, or nil. The binding has no owner, as it must be there before its template.
-func seeded(old *hub.Binding, policy *claim.Policy, templateHash string) *hub.Binding {
+// seededBinding returns a binding with Karmada's placement, marked as if the manager had decided it, so that the manager moves nothing. policy is
+// the hub's copy, or nil. The binding has no owner yet, because it is created before its template.
+func seededBinding(old *hub.Binding, policy *claim.Policy, templateHash string) *hub.Binding {
 	binding := &hub.Binding{
 		ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations)},
 		Spec:       *old.Spec.DeepCopy(),
@@ -102,7 +103,7 @@ func seeded(old *hub.Binding, policy *claim.Policy, templateHash string) *hub.Bi
 	spec := &binding.Spec
 	spec.Resource.UID, spec.Resource.ResourceVersion = "", ""
 	spec.RequiredBy, spec.GracefulEvictionTasks, spec.RescheduleTriggeredAt = nil, nil, nil
-	// A Lazy policy's latest edits are still to come.
+	// A Lazy policy's latest edits must not take effect yet.
 	if policy != nil && !claim.Lazy(policy) {
 		spec.Placement = policy.Spec.Placement.DeepCopy()
 	}

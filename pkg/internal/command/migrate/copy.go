@@ -30,7 +30,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-var asMigrate = client.FieldOwner("navarch-migrate")
+var fieldOwner = client.FieldOwner("navarch-migrate")
 
 // copy writes to the hub alone, with the members paused. It never changes an object that the hub has, so it can be repeated.
 func (m *migration) copy(ctx context.Context) error {
@@ -55,7 +55,7 @@ func (m *migration) copy(ctx context.Context) error {
 		if one.handedOver {
 			continue
 		}
-		if err := m.await(ctx, "the manager to pause "+one.Name, func() (bool, error) { return m.standsStill(ctx, one) }); err != nil {
+		if err := m.await(ctx, "the manager to pause "+one.Name, func() (bool, error) { return m.isPaused(ctx, one) }); err != nil {
 			return err
 		}
 	}
@@ -88,7 +88,7 @@ func (m *migration) copyMember(ctx context.Context, one *memberCopy, adds bool) 
 			objects = slices.Insert(objects, 0, client.Object(space), client.Object(one.secret.DeepCopy()))
 		}
 		for _, object := range objects {
-			if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate)); err != nil {
+			if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, fieldOwner)); err != nil {
 				return err
 			}
 		}
@@ -104,14 +104,14 @@ func (m *migration) copyMember(ctx context.Context, one *memberCopy, adds bool) 
 		if !paused {
 			render.Annotate(&cluster, v1alpha1.PausedAnnotation, pauseReason)
 		}
-		if err := m.hub.Patch(ctx, &cluster, client.MergeFrom(before), asMigrate); err != nil {
+		if err := m.hub.Patch(ctx, &cluster, client.MergeFrom(before), fieldOwner); err != nil {
 			return err
 		}
 	}
 	return m.ownSecret(ctx, one, &cluster)
 }
 
-// ownSecret has a copied credential go when its Cluster does.
+// ownSecret makes the Cluster the owner of its copied credential, so that they are deleted together.
 func (m *migration) ownSecret(ctx context.Context, one *memberCopy, cluster *clusterv1alpha1.Cluster) error {
 	if one.secret == nil || cluster.Spec.SecretRef == nil || *cluster.Spec.SecretRef != *one.Spec.SecretRef {
 		return nil
@@ -122,11 +122,11 @@ func (m *migration) ownSecret(ctx context.Context, one *memberCopy, cluster *clu
 	}
 	before := secret.DeepCopy()
 	secret.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(cluster, clusterKind.WithVersion(clusterv1alpha1.GroupVersion.Version))}
-	return m.hub.Patch(ctx, &secret, client.MergeFrom(before), asMigrate)
+	return m.hub.Patch(ctx, &secret, client.MergeFrom(before), fieldOwner)
 }
 
-// standsStill reports whether the manager knows a member, and writes nothing to it.
-func (m *migration) standsStill(ctx context.Context, one *memberCopy) (bool, error) {
+// isPaused reports whether the manager knows a member, and writes nothing to it.
+func (m *migration) isPaused(ctx context.Context, one *memberCopy) (bool, error) {
 	var cluster clusterv1alpha1.Cluster
 	if err := errors.Join(
 		m.hub.Get(ctx, client.ObjectKey{Name: one.Name}, &cluster),
@@ -163,19 +163,20 @@ func (m *migration) copyStep(ctx context.Context, s step) error {
 		return err
 	}
 	for _, one := range items {
-		if err := m.await(ctx, "the hub to accept "+names.RefOf(one.Unstructured).String(), func() (bool, error) { return m.inForce(ctx, one) }); err != nil {
+		if err := m.await(ctx, "the hub to accept "+names.RefOf(one.Unstructured).String(), func() (bool, error) { return m.isEffective(ctx, one) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// inForce reports whether later steps may rely on an item. The manager would take a template's claim off if it had yet to see the policy.
-func (m *migration) inForce(ctx context.Context, one *item) (bool, error) {
+// isEffective reports whether later steps can rely on an item. If the manager had not seen a policy yet, it would remove that policy's claim
+// from a template.
+func (m *migration) isEffective(ctx context.Context, one *item) (bool, error) {
 	switch ref := names.RefOf(one.Unstructured); {
 	case isPolicy(ref):
 		policy, err := hub.GetPolicy(ctx, m.hub, client.ObjectKeyFromObject(one))
-		return policy != nil && command.Seen(policy), err
+		return policy != nil && command.PolicySeen(policy), err
 	case ref.GroupKind() == interpret.CRD:
 		_, err := m.hub.RESTMapper().RESTMapping(definedBy(one.Unstructured))
 		return err == nil, nil
@@ -203,32 +204,32 @@ func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
 		}
 	}
 	if waits {
-		// Its policy is Lazy, and being copied is no edit.
+		// The policy is Lazy, and copying the template must not count as an edit.
 		render.Annotate(object, v1alpha1.LazyHoldAnnotation, hash)
 	}
 	if placed {
-		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(seeded(old, policy, hash)), asMigrate)); err != nil {
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(seededBinding(old, policy, hash)), fieldOwner)); err != nil {
 			return err
 		}
 	}
 	if !one.present {
-		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, asMigrate, strictly)); err != nil {
+		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, object, fieldOwner, strictValidation)); err != nil {
 			return err
 		}
 	}
-	// The manager makes over the others, and that shows when it has.
+	// The manager sets the owner of the other bindings itself, which shows that it has processed them.
 	if placed && (policy == nil || claim.Lazy(policy)) {
 		return m.own(ctx, client.ObjectKeyFromObject(old), object)
 	}
 	return nil
 }
 
-// storedHash is that of a template with the hub's defaults. Any other would count as an edit, and wake a Lazy policy.
+// storedHash returns the hash of a template with the hub's defaults. Any other hash would count as an edit, and activate a Lazy policy.
 func (m *migration) storedHash(ctx context.Context, present bool, template *unstructured.Unstructured) (_ string, err error) {
 	if present {
 		err = m.hub.Get(ctx, client.ObjectKeyFromObject(template), template)
 	} else {
-		err = m.hub.Create(ctx, template, asMigrate, client.DryRunAll)
+		err = m.hub.Create(ctx, template, fieldOwner, client.DryRunAll)
 	}
 	if err != nil {
 		return "", err
@@ -237,7 +238,7 @@ func (m *migration) storedHash(ctx context.Context, present bool, template *unst
 	return revision.TemplateHash, err
 }
 
-// own ties a binding to its template.
+// own makes a template the owner of its binding.
 func (m *migration) own(ctx context.Context, key client.ObjectKey, template *unstructured.Unstructured) error {
 	if err := m.hub.Get(ctx, client.ObjectKeyFromObject(template), template); err != nil {
 		return err
@@ -249,6 +250,6 @@ func (m *migration) own(ctx context.Context, key client.ObjectKey, template *uns
 		}
 		binding.OwnerReferences = append(binding.OwnerReferences, *metav1.NewControllerRef(template, template.GroupVersionKind()))
 		binding.Spec.Resource.UID, binding.Spec.Resource.ResourceVersion = template.GetUID(), template.GetResourceVersion()
-		return m.hub.Update(ctx, hub.BindingObject(binding), asMigrate)
+		return m.hub.Update(ctx, hub.BindingObject(binding), fieldOwner)
 	})
 }

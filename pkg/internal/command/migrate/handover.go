@@ -26,8 +26,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// quietFor is how long the manager may make no progress before the Works that are still missing count as differences.
-const quietFor = 10 * time.Second
+// progressTimeout is how long the manager may make no progress before the Works that are still missing count as differences.
+const progressTimeout = 10 * time.Second
 
 // handOver lets the manager write to each member in which that changes nothing. Members do not wait for one another.
 func (m *migration) handOver(ctx context.Context) error {
@@ -96,17 +96,17 @@ func (m *migration) awaitWorks(ctx context.Context, clusters []clusterv1alpha1.C
 	return m.await(ctx, "the manager to write the Works", func() (bool, error) {
 		pending, err := m.pending(ctx, placed)
 		if pending == 0 && err == nil {
-			// The Works of an earlier run are all there, and may yet change for what this one has copied.
+			// The Works of an earlier run all exist, but may still change because of what this run has copied.
 			pending, err = view.CountBehind(ctx, m.hub, clusters)
 		}
 		if pending != before {
 			before, since = pending, time.Now()
 		}
-		return pending == 0 || time.Since(since) > quietFor, err
+		return pending == 0 || time.Since(since) > progressTimeout, err
 	})
 }
 
-// pending counts the Works that Karmada's placements or the hub's call for and that are not there, and the bindings that are still as seeded.
+// pending counts the missing Works that Karmada's or the hub's placements need, and the bindings that the manager has not processed yet.
 func (m *migration) pending(ctx context.Context, placed map[names.Ref]sets.Set[string]) (count int, err error) {
 	bindings, err := hub.ListBindings(ctx, m.hub)
 	works := &metav1.PartialObjectMetadataList{}

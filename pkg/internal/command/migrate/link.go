@@ -27,8 +27,8 @@ func policyRef(mark claim.Mark) names.Ref {
 	return names.Ref{Group: policyv1alpha1.GroupName, Kind: kind, Namespace: mark.Policy.Namespace, Name: mark.Policy.Name}
 }
 
-// link checks that templates, policies, bindings and members add up, once the hub has refused what it will.
-// A template goes without its policy or its placement only by being placed anew, so it is left out with them.
+// link checks that the remaining templates, policies, bindings and members are consistent. A template whose policy or placement is missing
+// is left out too, because the manager would place it anew.
 func (p *plan) link() {
 	for _, template := range p.sorted(func(i *item) bool { return i.holder.Held() }) {
 		ref, policy := names.RefOf(template.Unstructured), p.items[policyRef(template.holder)]

@@ -31,13 +31,13 @@ var (
 	priorityKind = schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PriorityClass"}
 )
 
-// step orders the copying. A template must find its policy and overrides, and they their namespace.
+// step orders the copying. Namespaces must exist before policies and overrides, and those before templates.
 type step int
 
 const (
 	clusterRules step = iota
-	// foundations are the templates that others need: Namespaces, CRDs and PriorityClasses.
-	foundations
+	// prerequisites are the templates that others need: Namespaces, CRDs and PriorityClasses.
+	prerequisites
 	namespacedRules
 	templates
 	// last waits until every member is taken over: a ClusterTaintPolicy would empty one that has yet to report.
@@ -55,14 +55,14 @@ type item struct {
 	present bool
 }
 
-// plan is what to copy of an export, and what stands in the way. It is made with no client.
+// plan says which objects of an export to copy, and what prevents that. Making it needs no client.
 type plan struct {
 	members []*memberCopy
 	items   map[names.Ref]*item
 	// bindings are Karmada's, by template.
 	bindings map[names.Ref]*hub.Binding
 
-	// blockers stop the migration. What is unsupported does so too, unless the user lets it be left out.
+	// blockers always stop the migration. unsupported objects stop it unless the user gives --skip-unsupported.
 	blockers, unsupported, notes []finding
 }
 
@@ -92,7 +92,7 @@ func newPlan(objects []*unstructured.Unstructured, served *catalog.Snapshot) (*p
 	p := &plan{items: map[names.Ref]*item{}, bindings: map[names.Ref]*hub.Binding{}}
 	all := map[names.Ref]*unstructured.Unstructured{}
 	for _, object := range objects {
-		// Read as they are, malformed labels would be none, and the template another policy's.
+		// Malformed labels would be read as no labels, and another policy might then claim the template.
 		if err := decode(object, &metav1.PartialObjectMetadata{}); err != nil {
 			return nil, err
 		}
@@ -153,7 +153,7 @@ func (p *plan) addBinding(object *unstructured.Unstructured) error {
 
 // addRule takes the control plane's kinds other than Clusters and bindings.
 func (p *plan) addRule(object *unstructured.Unstructured, served *catalog.Snapshot) {
-	ref, copied := names.RefOf(object), &item{Unstructured: plain(object), step: clusterRules}
+	ref, copied := names.RefOf(object), &item{Unstructured: withoutKarmadaFields(object), step: clusterRules}
 	switch {
 	case ref.GroupKind() == workKind && !handWritten(object):
 		return // The manager makes its own.
@@ -175,7 +175,7 @@ func (p *plan) addRule(object *unstructured.Unstructured, served *catalog.Snapsh
 	p.items[ref] = copied
 }
 
-// handWritten tells a user's Work from one that a controller made, which has an owner or that controller's label.
+// handWritten reports whether a user wrote a Work. A controller's Work has an owner, or that controller's label.
 func handWritten(work *unstructured.Unstructured) bool {
 	_, bound := render.BindingOf(work)
 	return !bound && len(work.GetOwnerReferences()) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(work.GetLabels())), func(key string) bool {
@@ -213,12 +213,12 @@ func definedBy(crd *unstructured.Unstructured) (kind schema.GroupKind) {
 }
 
 func (p *plan) addTemplate(object *unstructured.Unstructured) {
-	ref, copied := names.RefOf(object), &item{Unstructured: plain(object), step: templates, holder: claim.MarkOn(object)}
+	ref, copied := names.RefOf(object), &item{Unstructured: withoutKarmadaFields(object), step: templates, holder: claim.MarkOn(object)}
 	if binding := p.bindings[ref]; !copied.holder.Held() && binding != nil {
 		copied.holder = claim.MarkOn(binding)
 	}
 	if kind := ref.GroupKind(); kind == interpret.Namespace || kind == interpret.CRD || kind == priorityKind {
-		copied.step = foundations
+		copied.step = prerequisites
 	}
 	p.items[ref] = copied
 }

@@ -67,7 +67,7 @@ func (m *migration) record(ctx context.Context, digests []string) error {
 		for _, entry := range chunk {
 			record.BinaryData[recordKey] = append(record.BinaryData[recordKey], entry...)
 		}
-		if err := m.hub.Create(ctx, record, asMigrate); err != nil {
+		if err := m.hub.Create(ctx, record, fieldOwner); err != nil {
 			return fmt.Errorf("recording what has been copied: %w", err)
 		}
 		m.copied.Insert(chunk...)

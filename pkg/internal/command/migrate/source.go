@@ -58,7 +58,7 @@ func (s source) read(ctx context.Context, flags command.Flags, stdin io.Reader) 
 	return found, karmada.Explain(err)
 }
 
-// readFiles takes an object twice if both agree, as exports easily overlap.
+// readFiles accepts two identical copies of an object, because exports often overlap.
 func (s source) readFiles(stdin io.Reader) (found export, err error) {
 	sources, err := command.ReadFiles(s.files, s.recursive, stdin, maxObjects)
 	seen := map[names.Ref]command.Source{}
@@ -84,8 +84,8 @@ func readServer(ctx context.Context, karmada *server.Server) (found export, err 
 	for _, lease := range hub.Pointers(leases.Items) {
 		controller := lease.Namespace == "karmada-system" && strings.HasPrefix(lease.Name, "karmada-") &&
 			(strings.Contains(lease.Name, "controller-manager") || strings.Contains(lease.Name, "scheduler"))
-		// Each pull member's agent renews one there.
-		if agent := lease.Namespace == names.DefaultClusterNamespace; (controller || agent) && command.Held(lease, time.Now()) {
+		// The agent of each pull member renews a Lease in this namespace.
+		if agent := lease.Namespace == names.DefaultClusterNamespace; (controller || agent) && command.LeaseHeld(lease, time.Now()) {
 			found.running = append(found.running, lease.Namespace+"/"+lease.Name)
 		}
 	}

@@ -36,7 +36,8 @@ func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv
 			onlyHere.Insert(names.TemplateOf(c.Binding.Spec.Resource))
 		}
 	}
-	// The time of the newest edit comes from the hub, so that this machine's clock releases no later one.
+	// The release time is that of the newest listed edit, as the hub recorded it. This machine's clock could be ahead, and would release later
+	// edits too.
 	for ref, at := range removal.Pending(cluster, all, copies, time.Time{}) {
 		if !at.IsZero() && !at.After(removal.Released(cluster)) {
 			continue
@@ -56,7 +57,7 @@ func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv
 	return nil
 }
 
-// releaseBrake lets go of the removals that were listed, and of none that a later edit has added.
+// releaseBrake releases the removals that were listed, but none that a later edit has added.
 func (r *resuming) releaseBrake(ctx context.Context, p preview) error {
 	if p.lastEdit.IsZero() {
 		return nil

@@ -20,7 +20,7 @@ type preview struct {
 	Incomplete string                `json:"incomplete,omitempty"`
 	Counts     map[string]int32      `json:"counts,omitempty"`
 	Changes    []v1alpha1.HeldChange `json:"changes,omitempty"`
-	// Braked are the removals that the brake holds. lastEdit is the time of the newest edit among their causes.
+	// Braked lists the removals that the brake holds. lastEdit is the time of the newest edit that caused one.
 	Braked   []v1alpha1.HeldChange `json:"braked,omitempty"`
 	lastEdit time.Time
 	leaving  bool

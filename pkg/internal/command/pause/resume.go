@@ -25,7 +25,7 @@ type resuming struct {
 	yes, force, dryRun bool
 	format             command.Format
 	in                 io.Reader
-	// out takes the preview, and notes the rest, which must not get into data.
+	// out receives the preview. notes receives the other messages, which must not be mixed with the output of -o.
 	out, notes io.Writer
 }
 
@@ -101,7 +101,7 @@ func (r *resuming) run(ctx context.Context) error {
 			return err
 		}
 	case !r.force:
-		// Nobody is there to read the warning.
+		// With --yes, nobody reads the warning that a list is incomplete.
 		if i := slices.IndexFunc(previews, func(p preview) bool { return p.Incomplete != "" }); i >= 0 {
 			return fmt.Errorf("what resuming %s would change is not fully known, so nothing was changed: try again, resume the other members by name, or add --force", previews[i].Member)
 		}
@@ -121,7 +121,7 @@ func (r *resuming) run(ctx context.Context) error {
 	return nil
 }
 
-// survey has each member's own controllers say what they hold back, so the list is of the very writes that would follow.
+// survey asks each member's controllers which writes they are holding back, so that the list shows exactly what resuming will do.
 func (r *resuming) survey(ctx context.Context, previews []preview) error {
 	id := string(uuid.NewUUID())
 	var asked []string
@@ -151,7 +151,7 @@ func (r *resuming) survey(ctx context.Context, previews []preview) error {
 	return err
 }
 
-// lift ends the pauses that were shown, and none that someone has begun since.
+// lift ends the pauses that were shown. It fails if someone has started another since then.
 func (r *resuming) lift(ctx context.Context, all *v1alpha1.Pause) error {
 	now, err := pause.OfHub(ctx, r.hub)
 	if err != nil {

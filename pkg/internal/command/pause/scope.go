@@ -50,7 +50,7 @@ func (s *scope) connect(ctx context.Context, flags command.Flags, args []string)
 	if err != nil {
 		return err
 	}
-	// Not every CRD: a hub that is older than this program, as after a restore, must stop too.
+	// This does not check for every CRD, because a hub that is older than this program must be pausable too, for example after a restore.
 	if _, err := hub.ReadIdentity(ctx, s.hub); err != nil {
 		return s.hub.Explain(err)
 	}
@@ -67,7 +67,7 @@ func (s *scope) connect(ctx context.Context, flags command.Flags, args []string)
 	return s.hub.Explain(err)
 }
 
-// await polls the Members of some members until each passes a test, and returns those that have not in time.
+// await polls the Member objects until done is true for each. It returns the members for which it was not true in time.
 func (s *scope) await(ctx context.Context, members []string, done func(*v1alpha1.Member) bool) (late []string, err error) {
 	late = members
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, s.wait, true, func(context.Context) (bool, error) {
@@ -91,7 +91,7 @@ func (s *scope) await(ctx context.Context, members []string, done func(*v1alpha1
 	return late, err
 }
 
-// staying names the members that are not being unjoined. The others have no Member to answer in.
+// staying names the members that are not being unjoined. The others have no Member object in which to confirm a pause.
 func staying(clusters []*clusterv1alpha1.Cluster) (members []string) {
 	for _, cluster := range clusters {
 		if cluster.DeletionTimestamp.IsZero() {

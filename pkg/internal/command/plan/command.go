@@ -23,7 +23,7 @@ const (
 	failed       = 2
 )
 
-// maxObjects bounds a plan, which asks the hub twice about each.
+// maxObjects limits the size of a plan, because each object takes two requests to the hub.
 const maxObjects = 5000
 
 type options struct {

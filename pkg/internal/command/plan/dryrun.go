@@ -42,7 +42,7 @@ type dryRun struct {
 	// fieldManager is empty for kubectl's client-side apply.
 	fieldManager string
 
-	// newKinds, with whether they are namespaced, and newNamespaces are those that the files themselves define.
+	// newKinds and newNamespaces are defined by the files themselves. A value of newKinds is true for a namespaced kind.
 	newKinds      map[schema.GroupKind]bool
 	newNamespaces sets.Set[string]
 }
@@ -93,7 +93,8 @@ func (d *dryRun) all(ctx context.Context, sources []command.Source) ([]*unstruct
 	return stored, stamp(stored), nil
 }
 
-// stamp dates the objects as if they were written now and in this order, which a Lazy policy looks at. It returns the new ones.
+// stamp gives new objects a creation time and resourceVersion as if they were created now and in this order, because Lazy policies compare
+// those. It returns the new objects.
 func stamp(objects []*unstructured.Unstructured) sets.Set[names.Ref] {
 	fresh, now := sets.New[names.Ref](), metav1.Now()
 	for i, object := range objects {
@@ -106,7 +107,7 @@ func stamp(objects []*unstructured.Unstructured) sets.Set[names.Ref] {
 	return fresh
 }
 
-// locate settles an object's namespace.
+// locate sets an object's namespace as kubectl would.
 func (d *dryRun) locate(object *unstructured.Unstructured) error {
 	kind := object.GroupVersionKind()
 	if object.GetName() == "" {
@@ -168,7 +169,7 @@ func (d *dryRun) create(ctx context.Context, wanted *unstructured.Unstructured) 
 	if !apierrors.IsNotFound(err) || !d.newNamespaces.Has(wanted.GetNamespace()) {
 		return answer, err
 	}
-	// Its Namespace is yet to be made, so another stands in.
+	// The object's Namespace does not exist yet, so the dry run uses the default namespace.
 	standIn := wanted.DeepCopy()
 	command.MoveTo(standIn, metav1.NamespaceDefault)
 	if answer, err = try(standIn); apierrors.IsForbidden(err) && !refusedByRule(err) || apierrors.IsAlreadyExists(err) {
@@ -178,7 +179,8 @@ func (d *dryRun) create(ctx context.Context, wanted *unstructured.Unstructured) 
 	return answer, err
 }
 
-// refusedByRule tells an admission policy's refusal of the object from a lack of rights or quota where it stood in.
+// refusedByRule reports whether an admission policy refused the object itself, as opposed to a lack of rights or quota in the default
+// namespace.
 func refusedByRule(err error) bool {
 	answer, ok := errors.AsType[*apierrors.StatusError](err)
 	return ok && answer.ErrStatus.Details != nil && slices.ContainsFunc(answer.ErrStatus.Details.Causes, func(c metav1.StatusCause) bool { return c.Type == "" })

@@ -89,7 +89,7 @@ func (r *report) print(out io.Writer) error {
 		}
 		printer.Lines(&text, c.Diff)
 	}
-	// They come last, where a long diff cannot push them off the screen.
+	// Warnings come last, so that a long diff does not push them off the screen.
 	if len(r.Warnings)+len(r.Unread) > 0 {
 		text.WriteString("\n")
 	}

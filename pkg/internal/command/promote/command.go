@@ -31,10 +31,10 @@ type promotion struct {
 	hub      *server.Server
 	identity hub.Identity
 	member   *command.Reached
-	remarks  io.Writer
+	notes    io.Writer
 
 	ref names.Ref
-	// live has the workload and its dependencies, as the member does.
+	// live holds the member's versions of the workload and its dependencies.
 	live map[names.Ref]*unstructured.Unstructured
 	// objects are what the hub lacks, in the order in which to create them.
 	objects []*unstructured.Unstructured
@@ -69,7 +69,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			case o.wait <= 0:
 				return errors.New("--wait must be above 0")
 			}
-			p := &promotion{options: o, remarks: c.ErrOrStderr()}
+			p := &promotion{options: o, notes: c.ErrOrStderr()}
 			if err := p.connect(c.Context(), flags, kind, name); err != nil {
 				return err
 			}
@@ -110,12 +110,12 @@ func (p *promotion) connect(ctx context.Context, flags command.Flags, kind, name
 func (p *promotion) run(ctx context.Context, out io.Writer) error {
 	switch err := p.gather(ctx); {
 	case errors.Is(err, errManaged):
-		fmt.Fprintf(p.remarks, "%s in %s is already managed by the hub.\n", p.ref, p.from)
+		fmt.Fprintf(p.notes, "%s in %s is already managed by the hub.\n", p.ref, p.from)
 		return nil
 	case err != nil:
 		return p.hub.Explain(err)
 	}
-	if err := p.rehearse(ctx); err != nil {
+	if err := p.simulate(ctx); err != nil {
 		return p.hub.Explain(err)
 	}
 	if p.dryRun {
@@ -138,6 +138,6 @@ func (p *promotion) print(out io.Writer) error {
 	return nil
 }
 
-func (p *promotion) remark(format string, args ...any) {
-	fmt.Fprintln(p.remarks, "Note:", printer.Plain(fmt.Sprintf(format, args...)))
+func (p *promotion) note(format string, args ...any) {
+	fmt.Fprintln(p.notes, "Note:", printer.Plain(fmt.Sprintf(format, args...)))
 }

@@ -24,12 +24,12 @@ func (p *promotion) create(ctx context.Context, out io.Writer) error {
 	for _, object := range p.objects {
 		ref := names.RefOf(object)
 		if ref == p.ref {
-			// A claim is for good, and would go to a broader policy if the manager had yet to see this one.
+			// A claim is permanent. If the manager had not seen this policy yet, a broader policy would claim the workload.
 			if err := p.await(ctx, p.policySeen); err != nil {
 				return err
 			}
 		}
-		// Strictly, as a field that an older hub dropped would be taken from the member's object too.
+		// Validation is strict, because a field that an older hub dropped would then be removed from the member's object too.
 		if err := p.hub.Create(ctx, object, client.FieldOwner("navarch-promote"), client.FieldValidation(metav1.FieldValidationStrict)); err != nil {
 			return fmt.Errorf("creating %s on the hub: %s; fix that, and run the command again", ref, interpret.Redact(p.hub.Explain(err).Error(), object))
 		}
@@ -42,7 +42,7 @@ func (p *promotion) create(ctx context.Context, out io.Writer) error {
 	return nil
 }
 
-// await polls until check, which says what is lacking, has nothing to say.
+// await polls check, which says what is still missing, until that is empty.
 func (p *promotion) await(ctx context.Context, check func(context.Context) (string, error)) error {
 	var lacking string
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, p.wait, true, func(context.Context) (done bool, err error) {
@@ -60,7 +60,7 @@ func (p *promotion) await(ctx context.Context, check func(context.Context) (stri
 
 func (p *promotion) policySeen(ctx context.Context) (string, error) {
 	policy, err := hub.GetPolicy(ctx, p.hub, p.policyKey())
-	if policy == nil || !command.Seen(policy) {
+	if policy == nil || !command.PolicySeen(policy) {
 		return "no manager has processed the policy: see `navarch doctor`", err
 	}
 	return "", nil

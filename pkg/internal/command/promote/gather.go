@@ -58,18 +58,18 @@ func (p *promotion) gather(ctx context.Context) error {
 		return err
 	} else if scaler != "" {
 		render.Label(template, names.RetainReplicasLabel, "true")
-		p.remark("the autoscaler %s continues to set its replicas in %s, so the template gets the label %s", scaler, p.from, names.RetainReplicasLabel)
+		p.note("the autoscaler %s continues to set its replicas in %s, so the template gets the label %s", scaler, p.from, names.RetainReplicasLabel)
 	}
 	if tool := workload.GetLabels()["app.kubernetes.io/managed-by"]; tool != "" {
-		p.remark("%s installed it in %s. Point that tool at the hub from now on, because the hub undoes edits made in the member", tool, p.from)
+		p.note("%s installed it in %s. Point that tool at the hub from now on, because the hub undoes edits made in the member", tool, p.from)
 	}
 	if p.identity.RunsWorkloads() {
-		p.remark("this hub runs workloads, so it will run the template too")
+		p.note("this hub runs workloads, so it will run the template too")
 	}
 	return p.add(ctx, template)
 }
 
-// find returns the member's objects at a place, in which an empty name stands for any, in the version that the hub prefers.
+// find reads the member's objects in the version that the hub prefers. An empty name matches all objects of the kind and namespace.
 func (p *promotion) find(ctx context.Context, where names.Ref) (found []metav1.Object, err error) {
 	mapping, err := p.hub.RESTMapper().RESTMapping(where.GroupKind())
 	if meta.IsNoMatchError(err) {
@@ -98,7 +98,7 @@ func (p *promotion) find(ctx context.Context, where names.Ref) (found []metav1.O
 	return found, nil
 }
 
-// promotable says why an object must stay the member's, or someone else's.
+// promotable returns why an object cannot be promoted, or nil.
 func (p *promotion) promotable(object *unstructured.Unstructured) error {
 	owner, holder := metav1.GetControllerOfNoCopy(object), object.GetAnnotations()[v1alpha1.HubAnnotation]
 	switch managed := object.GetLabels()[names.ManagedLabel] == "true"; {
@@ -135,7 +135,7 @@ func (p *promotion) stored(ctx context.Context, like *unstructured.Unstructured)
 	return object, nil
 }
 
-// add leaves alone an object that the hub has. The rehearsal shows whether that one will do.
+// add skips an object that the hub already has. The simulation later shows whether the hub's version would change the member's.
 func (p *promotion) add(ctx context.Context, object *unstructured.Unstructured) error {
 	stored, err := p.stored(ctx, object)
 	if err == nil && stored == nil {
@@ -207,7 +207,7 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 	}
 	references, refused := depend.Allowed(p.ref, references)
 	if refused != nil {
-		p.remark("%v", refused)
+		p.note("%v", refused)
 	}
 	needed, err := depend.Resolve(p.ref, references, false, func(where names.Ref) ([]metav1.Object, error) { return p.find(ctx, where) })
 	if err != nil {
@@ -229,13 +229,13 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 			} else if stored != nil {
 				return fmt.Errorf("the hub has a %s, and would take over the one that %s uses in %s: leave the dependencies in the member with --dependencies=false", ref, user, p.from)
 			}
-			p.remark("%s stays in %s as it is, since %s uses it too. It is promoted with the last workload that uses it", ref, p.from, user)
+			p.note("%s stays in %s as it is, since %s uses it too. It is promoted with the last workload that uses it", ref, p.from, user)
 		case why == nil:
 			if err := p.add(ctx, templateOf(p.live[ref])); err != nil {
 				return err
 			}
 		case !errors.Is(why, errManaged):
-			p.remark("%s stays in %s as it is, since %v", ref, p.from, why)
+			p.note("%s stays in %s as it is, since %v", ref, p.from, why)
 		}
 	}
 	return nil
@@ -248,7 +248,7 @@ func (p *promotion) autoscaler(ctx context.Context) (string, error) {
 	}
 	var list autoscalingv2.HorizontalPodAutoscalerList
 	if err := p.member.List(ctx, &list, client.InNamespace(p.ref.Namespace)); apierrors.IsForbidden(err) {
-		p.remark("you may not list autoscalers in %s. If one sets its replicas, label the template %s=true", p.from, names.RetainReplicasLabel)
+		p.note("you may not list autoscalers in %s. If one sets its replicas, label the template %s=true", p.from, names.RetainReplicasLabel)
 	} else if err != nil {
 		return "", p.member.Explain(err)
 	}

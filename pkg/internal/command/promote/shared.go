@@ -17,11 +17,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// shared finds, for what the member's other workloads depend on, one that does. The hub deletes a dependency once none
-// of its own workloads needs it, and would do so from under them.
+// shared maps each dependency of the member's other workloads to one workload that uses it. Those must not be promoted: the hub deletes a
+// dependency when none of its own workloads needs it, which would break the others.
 func (p *promotion) shared(ctx context.Context) (map[names.Ref]names.Ref, error) {
 	users, roots := map[names.Ref]names.Ref{}, map[types.UID]*unstructured.Unstructured{}
-	// Pods stand for the workloads of every kind, and the rest for those that have no Pod just now.
+	// Pods cover workloads of every kind. The other kinds cover workloads that have no Pod at the moment.
 	for _, kind := range []schema.GroupKind{interpret.Pod, interpret.Deployment, interpret.StatefulSet, interpret.DaemonSet, interpret.CronJob, interpret.Ingress} {
 		list := &unstructured.UnstructuredList{}
 		list.SetGroupVersionKind(kind.WithVersion("v1"))
@@ -55,7 +55,7 @@ func (p *promotion) rootOf(ctx context.Context, object *unstructured.Unstructure
 		return object, nil
 	}
 	if known[owner.UID] == nil {
-		// Set first, so that owners in a circle end.
+		// The entry is set first, so that a cycle of owners ends.
 		known[owner.UID] = object
 		above := &unstructured.Unstructured{}
 		above.SetGroupVersionKind(schema.FromAPIVersionAndKind(owner.APIVersion, owner.Kind))

@@ -84,7 +84,7 @@ func (o *describeOptions) describe(_ context.Context, member *command.Reached) (
 	flags.Selector, flags.AllNamespaces = o.query.Labels, o.query.AllNamespaces
 	flags.DescriberSettings.ShowEvents, flags.ShowEventsExplicitlySet = o.events, o.eventsChosen
 	if !o.eventsChosen && o.query.HasFiles() {
-		// To kubectl each of the files' objects is a single one.
+		// kubectl is called for each object separately, and would show events for all of them.
 		flags.DescriberSettings.ShowEvents = len(o.query.Wanted) == 1
 	}
 	err := o.query.Each(o.scope.Namespace, func(namespace string, args []string) error {

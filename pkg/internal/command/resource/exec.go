@@ -106,7 +106,7 @@ func (o *execOptions) runInEach(ctx context.Context) error {
 	}) {
 		for _, answer := range batch {
 			if err := answer.Err; err != nil {
-				// The user named this member, so that it lacks the Pod is a failure too.
+				// The user named this member, so a missing Pod is a failure. Dropping the error's type makes the tally count it.
 				answer.Err = errors.New(err.Error())
 			}
 			tally.Add(answer.Cluster.Name, answer.Err)
@@ -131,7 +131,7 @@ func (o *execOptions) runIn(ctx context.Context, member *command.Reached, stream
 	if err := kubectl.Complete(o.scope.StreamFactory(member.Server), o.cobra, o.args, 1); err != nil {
 		return err
 	}
-	// A stream is dialled without the transport in which the hub's credential has its CA and proxy.
+	// Streams do not use the config's Transport, which holds the CA and proxy of the hub's credential, so those are set here.
 	if settings := member.Settings; settings != nil {
 		if len(settings.ProxyHeader) > 0 {
 			return fmt.Errorf("exec cannot send the Cluster's proxyHeader: add a context %q for the member to your kubeconfig", member.Name)

@@ -19,14 +19,14 @@ const maxObjects = 1000
 // HasFiles reports whether -f or -k was given.
 func (q *Query) HasFiles() bool { return len(q.Files.Filenames) > 0 || q.Files.Kustomize != "" }
 
-// readFiles passes over the hub's own kinds, so that a file of templates and their policies can be given as it was applied.
+// readFiles skips the hub's own kinds, so that the user can give the same file of templates and policies that they applied.
 func (q *Query) readFiles(stdin io.Reader) error {
 	sources, err := q.sources(stdin)
 	if err != nil {
 		return err
 	}
 	for _, source := range sources {
-		// With no version, since members may serve different ones.
+		// The version is left out, because members may serve different versions.
 		kind := source.GroupVersionKind().GroupKind()
 		switch wanted := (Wanted{Kind: kind.String(), Name: source.GetName(), Namespace: source.GetNamespace()}); {
 		case !claim.EligibleKind(kind) || slices.Contains(q.Wanted, wanted):
@@ -53,7 +53,7 @@ func (q *Query) sources(stdin io.Reader) (sources []command.Source, _ error) {
 	return sources, err
 }
 
-// CheckNamespace refuses, as kubectl does, a file's object of another namespace than -n names.
+// CheckNamespace refuses an object of a file whose namespace differs from -n, as kubectl does.
 func (q *Query) CheckNamespace(flags command.Flags) error {
 	for _, wanted := range q.Wanted {
 		if chosen := *flags.Namespace; chosen != "" && wanted.Namespace != "" && wanted.Namespace != chosen {

@@ -99,7 +99,7 @@ func (o *getOptions) run(ctx context.Context, out, errOut io.Writer) error {
 	return nil
 }
 
-// gather accounts for some answers, and has the hub answer for pull members.
+// gather adds a batch of answers to the tally. For pull members it reads what the hub knows.
 func (o *getOptions) gather(ctx context.Context, batch []command.Answer[listing], tally *Tally) (pieces []piece) {
 	for _, answer := range batch {
 		name, err := answer.Cluster.Name, answer.Err

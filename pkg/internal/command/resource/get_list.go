@@ -30,14 +30,14 @@ type piece struct {
 	kind   schema.GroupKind
 	// fromHub is set if the hub has answered for the member.
 	fromHub bool
-	// table has a row for each object. Unless whole objects were asked for, those of its rows have only their metadata.
+	// table has a row for each object. The rows hold only metadata, unless whole objects were requested.
 	table *metav1.Table
 }
 
 // listing is one member's answer.
 type listing struct {
 	pieces []piece
-	// changes is what has happened since, if that was asked for.
+	// changes is the watch that follows the list. It is nil without --watch.
 	changes watch.Interface
 }
 
@@ -67,7 +67,7 @@ func (o *getOptions) list(_ context.Context, member *command.Reached) (found lis
 	return found, err
 }
 
-// asTable takes a server's table, or else its objects.
+// asTable returns the server's table, or builds one if the server sent objects.
 func asTable(answer runtime.Object) (table *metav1.Table) {
 	decoder := &kubectlget.TablePrinter{Delegate: printers.ResourcePrinterFunc(func(decoded runtime.Object, _ io.Writer) error {
 		table, _ = decoded.(*metav1.Table)
@@ -92,7 +92,7 @@ func asTable(answer runtime.Object) (table *metav1.Table) {
 	return table
 }
 
-// knownPieces have columns of their own, as only a member's server knows those of each kind.
+// knownPieces uses generic columns, because only a member's API server knows the columns of each kind.
 func knownPieces(member string, all []Known) (pieces []piece) {
 	columns := []metav1.TableColumnDefinition{nameColumn, {Name: "Applied"}, {Name: "Health"}, {Name: "Sent"}, {Name: "Work", Priority: 1}}
 	for _, known := range all {

@@ -18,7 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// Annotations of what is printed. They are stored nowhere.
+// These annotations are added to printed objects, and are never stored.
 const (
 	clusterAnnotation = "navarch.io/cluster"
 	sourceAnnotation  = "navarch.io/answered-by"
@@ -31,7 +31,7 @@ type getPrinter struct {
 	objects printers.ResourcePrinter
 	printed bool
 
-	// open is the table that was printed last, and goes on if more of its kind comes.
+	// open is the table that was printed last. More objects of its kind are appended to it.
 	open    *section
 	columns interface {
 		io.Writer
@@ -106,7 +106,7 @@ func (p *getPrinter) printObjects(pieces []piece, event watch.EventType) error {
 			list.Items = append(list.Items, *object)
 		}
 	}
-	// The shape follows from the command line, and not from how many members happen to have the object.
+	// Whether the output is one object or a List depends only on the command line, and not on how many members have the object.
 	single := len(p.scope.Only) == 1 && len(p.query.Wanted) == 1 && p.query.Wanted[0].Name != ""
 	if event == "" && !single {
 		return p.sorted(p.objects).PrintObj(list, p.out)

@@ -9,7 +9,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-// raw prints each member's answer for a path as it comes, which may be for ever. One member's is left as it is, for another program to read.
+// raw streams each member's response for a path. With a single member the lines get no prefix, so that another program can read them.
 func (o *getOptions) raw(ctx context.Context, args []string, out, errOut io.Writer) error {
 	if len(args) > 0 || o.query.HasFiles() || o.query.Labels != "" || o.query.Fields != "" {
 		return errors.New("--raw takes only a path: leave out arguments, files and selectors")

@@ -12,7 +12,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-// listAndWatch selects a named object by its field, so that it shows if it comes to the member later.
+// listAndWatch uses a field selector for a named object, so that the watch also works if the object is created later.
 func (o *getOptions) listAndWatch(_ context.Context, member *command.Reached) (listing, error) {
 	wanted, selector := o.query.Wanted[0], o.query.Fields
 	if wanted.Name != "" {
@@ -36,7 +36,7 @@ func (o *getOptions) listAndWatch(_ context.Context, member *command.Reached) (l
 func (o *getOptions) watch(ctx context.Context, show *getPrinter, tally *Tally) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	// Whatever prints is passed here, to be run one at a time.
+	// Everything that prints is sent through this channel, so that only one step prints at a time.
 	steps := make(chan func() error)
 	send := func(step func() error) {
 		select {

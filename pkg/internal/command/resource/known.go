@@ -26,7 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// knownNote goes with whatever is shown of a pull member.
+// knownNote is printed with everything that is shown for a pull member.
 const knownNote = "it is in pull mode, so this is what the hub knows: the objects that were sent there, with their last reported status. " +
 	"To see the member's own objects, such as Pods, add a context with the member's name to your kubeconfig"
 
@@ -40,7 +40,8 @@ type Known struct {
 	Health  workv1alpha1.ResourceHealth
 }
 
-// readKnown answers a query from a member's Works, and says so through tally. Like kubectl's builder, it may return both objects and errors.
+// readKnown answers a query from a member's Works, and adds a note to tally that it did so. Like kubectl's builder, it may return both
+// objects and errors.
 func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.Cluster, q Query, tally *Tally) ([]Known, error) {
 	var works workv1alpha1.WorkList
 	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name))); apierrors.IsForbidden(err) {

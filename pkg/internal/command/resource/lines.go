@@ -11,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
-// maxLine bounds what is held of a line that does not end. A longer one is broken.
+// maxLine limits the buffer for an unfinished line. A longer line is split.
 const maxLine = 1 << 20
 
 // Lines lets many streams share an output, a whole line at a time.
@@ -21,7 +21,7 @@ type Lines struct {
 	colour bool
 }
 
-// NewLines colours prefixes only if out is a terminal, and the user has not asked for none.
+// NewLines colours the prefixes if out is a terminal, unless NO_COLOR is set.
 func NewLines(out io.Writer) *Lines {
 	return &Lines{out: out, colour: printer.IsTerminal(out) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }

@@ -99,7 +99,7 @@ func (o *logsOptions) stream(ctx context.Context, member *command.Reached, c *co
 	remarks := o.errOut.From(member.Name, member.Name)
 	defer remarks.Close()
 	kubectl := *o.kubectl
-	// It would say, for each member, that a selector matches nothing there.
+	// Otherwise kubectl would print a warning for each member in which the selector matches nothing.
 	kubectl.ErrOut = io.Discard
 	if err := kubectl.Complete(o.scope.StreamFactory(member.Server), c, args); err != nil {
 		return err
@@ -111,7 +111,7 @@ func (o *logsOptions) stream(ctx context.Context, member *command.Reached, c *co
 		}
 	}
 
-	// kubectl's own prefix lacks the member, and runs a last line with no newline into the next container's first.
+	// kubectl's own prefix does not name the member, and kubectl joins a last line with no newline to the next container's first line.
 	find := kubectl.LogsForObject
 	if kubectl.AllPods {
 		find = polymorphichelpers.LogsForObjectFunc(kubectl.AllPodLogsForObject)

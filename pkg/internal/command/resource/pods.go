@@ -12,7 +12,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-// HasPods returns NotFound for a workload that has no Pod in a member. kubectl would wait for one, and a share of 0 never gets any.
+// HasPods returns NotFound for a workload that has no Pod in a member. kubectl would wait for a Pod, but a member with a share of 0 never
+// gets one.
 func HasPods(ctx context.Context, member *command.Reached, object runtime.Object) error {
 	switch object := object.(type) {
 	case *corev1.Pod:

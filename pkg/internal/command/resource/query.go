@@ -87,8 +87,8 @@ func (q *Query) Parse(args []string, stdin io.Reader) error {
 	return nil
 }
 
-// Each calls ask with the namespace and the arguments for kubectl's builder: once, or for each object of the files.
-// Those go one by one, as a member that lacks one's kind would else answer for none.
+// Each calls ask with a namespace and arguments for kubectl's builder. The objects of files are asked for one by one, because a member that
+// lacks the kind of one would otherwise return none of them.
 func (q *Query) Each(namespace string, ask func(namespace string, args []string) error) error {
 	if !q.HasFiles() {
 		return ask(namespace, q.args)
@@ -100,7 +100,7 @@ func (q *Query) Each(namespace string, ask func(namespace string, args []string)
 	return utilerrors.NewAggregate(problems)
 }
 
-// locate adds a file's namespace to the news that an object is absent, which is otherwise the same for its namesakes.
+// locate adds the namespace to a NotFound error, to tell apart objects that have the same name in different namespaces.
 func (w Wanted) locate(err error) error {
 	if absent := utilerrors.Reduce(err); w.Namespace != "" && apierrors.IsNotFound(absent) {
 		return fmt.Errorf("%w in the namespace %q", absent, w.Namespace)

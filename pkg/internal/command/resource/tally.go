@@ -15,18 +15,18 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
-// unknownKind begins kubectl's error for a kind that a server lacks, which has no type of its own.
+// unknownKind is the start of kubectl's error for a kind that a server lacks. kubectl has no error type for it.
 const unknownKind = "the server doesn't have a resource type"
 
-// Tally decides how a command ends. That a member lacks an object is no failure, unless every member does.
+// Tally collects the members' results into the command's result. An object that a member lacks is an error only if every member lacks it.
 type Tally struct {
 	Out io.Writer
-	// IgnoreAbsent lets an object be nowhere.
+	// IgnoreAbsent accepts an object that no member has.
 	IgnoreAbsent bool
 
 	answered int
 	failed   []string
-	// absent has, for each message that says so, the members that lack something.
+	// absent maps each NotFound message to the members that returned it.
 	absent map[string][]string
 }
 

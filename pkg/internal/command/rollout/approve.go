@@ -29,15 +29,15 @@ func approveCommand(flags command.Flags) *cobra.Command {
 	}
 	c.Flags().StringVar(&stage, "stage", "", "The stage. Default: the next stage that needs approval")
 	c.Flags().Int64Var(&number, "revision", 0, "Approve only if this is the current revision")
-	return about(flags, c, func(ctx context.Context, s subject) error {
+	return withSubject(flags, c, func(ctx context.Context, s subject) error {
 		staged, err := s.rollout(ctx)
 		if err == nil {
-			err = s.current(ctx, &staged.Status)
+			err = s.checkCurrent(ctx, &staged.Status)
 		}
 		if err != nil {
 			return err
 		}
-		gate, err := gateOf(&staged.Status, stage, number)
+		gate, err := stageToApprove(&staged.Status, stage, number)
 		if err != nil {
 			return fmt.Errorf("%s: %w", s, err)
 		}
@@ -63,8 +63,8 @@ func approveCommand(flags command.Flags) *cobra.Command {
 	})
 }
 
-// gateOf finds the stage to approve. name and number are what the user gave, if anything.
-func gateOf(status *rollout.Status, name string, number int64) (gate v1alpha1.StageProgress, err error) {
+// stageToApprove finds the stage to approve. name and number are what the user gave, if anything.
+func stageToApprove(status *rollout.Status, name string, number int64) (gate v1alpha1.StageProgress, err error) {
 	i := slices.IndexFunc(status.Stages, func(stage v1alpha1.StageProgress) bool {
 		return stage.Name == name || name == "" && stage.Manual && stage.ApprovedBy == "" && stage.State != v1alpha1.ProgressPassed
 	})

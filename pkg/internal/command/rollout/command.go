@@ -1,4 +1,4 @@
-// Package rollout is `navarch rollout`. It reads the hub alone, and makes do with a tenant's rights, or an approver's.
+// Package rollout is `navarch rollout`. It uses only the hub, and the rights of a tenant or an approver are enough.
 package rollout
 
 import (
@@ -43,8 +43,8 @@ type subject struct {
 	out io.Writer
 }
 
-// about makes c a subcommand that takes KIND/NAME.
-func about(flags command.Flags, c *cobra.Command, run func(context.Context, subject) error) *cobra.Command {
+// withSubject makes c a subcommand that takes KIND/NAME.
+func withSubject(flags command.Flags, c *cobra.Command, run func(context.Context, subject) error) *cobra.Command {
 	c.RunE = func(c *cobra.Command, args []string) error {
 		kind, name, err := command.KindAndName(args)
 		if err != nil {
@@ -69,10 +69,10 @@ func (s subject) say(format string, args ...any) error {
 	return err
 }
 
-// final is an error that waiting will not mend.
-type final struct{ error }
+// permanentError is an error that will not go away by waiting.
+type permanentError struct{ error }
 
-// errNotBegun is an object that a policy selects, but that has no rollout yet.
+// errNotBegun means that a policy selects the object, but it has no rollout yet.
 var errNotBegun = errors.New("has no rollout yet: check that a propagation policy claims it, and that the manager is running")
 
 // rollout returns the object's rollout, or says why it has none.
@@ -97,7 +97,7 @@ func (s subject) rollout(ctx context.Context) (*v1alpha1.StagedRollout, error) {
 	if staged != nil {
 		return nil, fmt.Errorf("%s %w", s, errNotBegun)
 	}
-	return nil, final{fmt.Errorf("%s is not staged: write a RolloutPolicy that selects it, or follow it with `navarch status`", s)}
+	return nil, permanentError{fmt.Errorf("%s is not staged: write a RolloutPolicy that selects it, or follow it with `navarch status`", s)}
 }
 
 // behind reports whether the object has changed since a status was written, as far as the user may see.
@@ -114,8 +114,8 @@ func (s subject) behind(ctx context.Context, status *rollout.Status) (bool, erro
 	return status.ObservedTemplate != rollout.Version(template, policies), err
 }
 
-// current refuses a status that a change has overtaken: what is asked of its revision would have no effect.
-func (s subject) current(ctx context.Context, status *rollout.Status) error {
+// checkCurrent fails if the object has changed since the status was written, because a request about that revision would have no effect.
+func (s subject) checkCurrent(ctx context.Context, status *rollout.Status) error {
 	if behind, err := s.behind(ctx, status); err != nil || !behind {
 		return err
 	}
@@ -130,7 +130,7 @@ func (s subject) template(ctx context.Context) (*metav1.PartialObjectMetadata, e
 	case apierrors.IsForbidden(err):
 		return nil, nil
 	case apierrors.IsNotFound(err):
-		return nil, final{view.NoObjectError(s.Ref)}
+		return nil, permanentError{view.NoObjectError(s.Ref)}
 	case err != nil:
 		return nil, err
 	}

@@ -17,7 +17,7 @@ import (
 
 type revision struct {
 	v1alpha1.RevisionRecord
-	// Members are those that are given it now.
+	// Members are the members that are assigned this revision now.
 	Members []string `json:"members,omitempty"`
 }
 
@@ -29,7 +29,7 @@ func historyCommand(flags command.Flags) *cobra.Command {
 		Example: "  navarch rollout history deployment/web -n shop",
 	}
 	format.Add(c)
-	return about(flags, c, func(ctx context.Context, s subject) error {
+	return withSubject(flags, c, func(ctx context.Context, s subject) error {
 		staged, err := s.rollout(ctx)
 		if err != nil {
 			return err

@@ -24,14 +24,14 @@ import (
 type report struct {
 	Object string `json:"object"`
 	Paused bool   `json:"paused,omitempty"`
-	// Behind is set while the rest is about an earlier version of the object.
+	// Behind is true while the status describes an earlier version of the object.
 	Behind bool `json:"behind,omitempty"`
-	// Unready is for a revision that went to all members at once.
+	// Unready names the members that are not healthy yet, for a revision that went to all members at once.
 	Unready []string `json:"unready,omitempty"`
 	rollout.Status
 }
 
-func (r *report) over() bool {
+func (r *report) finished() bool {
 	return r != nil && !r.Behind && len(r.Unready) == 0 && r.Phase != v1alpha1.RolloutProgressing
 }
 
@@ -53,7 +53,7 @@ func statusCommand(flags command.Flags) *cobra.Command {
 	w.format.Add(c)
 	c.Flags().BoolVarP(&w.watch, "watch", "w", true, "Wait for the rollout to end. With false, show the status once, and exit with code 1 only if the rollout has failed or was undone")
 	c.Flags().DurationVar(&w.timeout, "timeout", 0, "How long to wait. Default: no limit")
-	return about(flags, c, w.run)
+	return withSubject(flags, c, w.run)
 }
 
 func (w *watcher) run(ctx context.Context, s subject) error {
@@ -72,13 +72,13 @@ func (w *watcher) run(ctx context.Context, s subject) error {
 	if r != nil && w.format != "" {
 		err = errors.Join(err, w.format.Print(s.out, r))
 	}
-	if err == nil && r.over() && r.Phase != v1alpha1.RolloutComplete {
+	if err == nil && r.finished() && r.Phase != v1alpha1.RolloutComplete {
 		return fmt.Errorf("%s: %s", s, printer.Plain(rollout.Summary(&r.Status)))
 	}
 	return err
 }
 
-// follow returns the last report, if there was one. It outlasts a hub that restarts, as a rollout can take hours.
+// follow returns the last report, if there was one. It retries after errors, because a rollout can take hours and the hub may restart.
 func (w *watcher) follow(ctx context.Context, s subject) (last *report, err error) {
 	if w.timeout > 0 {
 		var cancel context.CancelFunc
@@ -95,7 +95,7 @@ func (w *watcher) follow(ctx context.Context, s subject) (last *report, err erro
 		to, text := s.out, shown
 		switch {
 		case ctx.Err() != nil:
-		case errors.As(err, &final{}) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
+		case errors.As(err, &permanentError{}) || apierrors.IsForbidden(err) || apierrors.IsUnauthorized(err):
 			return nil, err
 		case err != nil:
 			to, text = w.errOut(), fmt.Sprintln("Waiting:", printer.Plain(s.api.Explain(err).Error()))
@@ -111,18 +111,18 @@ func (w *watcher) follow(ctx context.Context, s subject) (last *report, err erro
 			}
 			shown = text
 		}
-		if last.over() {
+		if last.finished() {
 			return last, nil
 		}
 		select {
 		case <-ctx.Done():
-			return last, w.gaveUp(ctx, s, last)
+			return last, w.timeoutError(ctx, s, last)
 		case <-time.After(500 * time.Millisecond):
 		}
 	}
 }
 
-func (w *watcher) gaveUp(ctx context.Context, s subject, last *report) error {
+func (w *watcher) timeoutError(ctx context.Context, s subject, last *report) error {
 	if !errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		return ctx.Err()
 	}
@@ -133,7 +133,8 @@ func (w *watcher) gaveUp(ctx context.Context, s subject, last *report) error {
 	return fmt.Errorf("the rollout of %s did not end within %s: %s", s, w.timeout, state)
 }
 
-// report checks the rollout against the object: just after a change, the end of the rollout before must not pass for this one's.
+// report also compares the rollout with the object. Just after a change, the finished previous rollout must not be mistaken for the new
+// one.
 func (s subject) report(ctx context.Context) (*report, error) {
 	staged, err := s.rollout(ctx)
 	if err != nil {
@@ -150,7 +151,8 @@ func (s subject) report(ctx context.Context) (*report, error) {
 	return r, err
 }
 
-// unready names the members that are not healthy with a revision that went to all at once, as the first does. No rollout has judged them.
+// unready names the members that are not healthy with a revision that went to all of them at once, as the first revision does. No stage has
+// checked their health.
 func (s subject) unready(ctx context.Context, status *rollout.Status) (members []string, err error) {
 	if slices.ContainsFunc(status.Members, func(m v1alpha1.MemberProgress) bool { return m.State != v1alpha1.ProgressUnchanged }) {
 		return nil, nil

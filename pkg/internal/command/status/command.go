@@ -1,4 +1,4 @@
-// Package status is `navarch status`. It reads the hub alone, and makes do with a tenant's rights.
+// Package status is `navarch status`. It reads only the hub, and a tenant's rights are enough.
 package status
 
 import (
@@ -33,17 +33,17 @@ func NewCommand(flags command.Flags) *cobra.Command {
 				return err
 			}
 			if name == "" {
-				look := func(ctx context.Context) (*view.Fleet, error) { return view.ReadFleet(ctx, api, namespace, chosen) }
-				return screen[*view.Fleet]{api: api, look: look, print: printFleet, format: format, out: c.OutOrStdout()}.show(c, watch)
+				read := func(ctx context.Context) (*view.Fleet, error) { return view.ReadFleet(ctx, api, namespace, chosen) }
+				return screen[*view.Fleet]{api: api, read: read, print: printFleet, format: format, out: c.OutOrStdout()}.show(c, watch)
 			}
 			target, err := flags.Resolve(api, kind, name)
 			if err != nil {
 				return err
 			}
-			look := func(ctx context.Context) (*view.Object, error) {
+			read := func(ctx context.Context) (*view.Object, error) {
 				return view.ReadObject(ctx, api, target.Ref, target.Version)
 			}
-			return screen[*view.Object]{api: api, look: look, print: printObject, format: format, out: c.OutOrStdout()}.show(c, watch)
+			return screen[*view.Object]{api: api, read: read, print: printObject, format: format, out: c.OutOrStdout()}.show(c, watch)
 		},
 	}
 	format.Add(c)

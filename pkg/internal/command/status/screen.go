@@ -16,7 +16,7 @@ import (
 
 type screen[T any] struct {
 	api    *server.Server
-	look   func(context.Context) (T, error)
+	read   func(context.Context) (T, error)
 	print  func(io.Writer, T) error
 	format command.Format
 	out    io.Writer
@@ -30,7 +30,7 @@ func (s screen[T]) show(c *cobra.Command, watch bool) error {
 }
 
 func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
-	found, err := s.look(ctx)
+	found, err := s.read(ctx)
 	switch {
 	case err != nil:
 		return s.api.Explain(err)
@@ -40,7 +40,7 @@ func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
 	return s.print(out, found)
 }
 
-// follow outlasts errors: the hub restarting, or the object not being there yet, is what one watches for.
+// follow prints errors and continues, because the user may be waiting for the hub to restart or for the object to appear.
 func (s screen[T]) follow(ctx context.Context, errOut io.Writer) error {
 	before, after := "", "\n"
 	if s.format == "" && printer.IsTerminal(s.out) {

@@ -11,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// maxProblems is how many are printed for people. -o has them all.
+// maxProblems limits the rows of each table. The output of -o has them all.
 const maxProblems = 50
 
 func printFleet(out io.Writer, r *view.Fleet) error {
@@ -53,7 +53,7 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 	}
 	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
 	row("OBJECT", "MEMBER", "PROBLEM")
-	// A member's own trouble explains its objects', so it comes first.
+	// The problems of members come first, because they often explain those of objects.
 	var ofMembers, ofObjects []view.Problem
 	for _, p := range r.Problems {
 		if p.OfMember {

@@ -51,7 +51,7 @@ func memberBranches(members []view.Copy) []branch {
 	return branches
 }
 
-// write puts lead before the branch's own line, and indent before all that hangs from it.
+// write prints a branch. lead goes before its own line, and indent before every line below it.
 func (b branch) write(out *strings.Builder, lead, indent string) {
 	out.WriteString(lead + strings.TrimSpace(printer.Plain(b.text)) + "\n")
 	stem := "  "

@@ -53,9 +53,9 @@ func (p path) in(value any) any {
 	return value
 }
 
-// unstated lists the fields of held that desired lacks and that are in owned, which an apply therefore removes.
-// A nil owned has all: that is so within an atomic value, and is assumed within a list.
-func unstated(held, desired any, owned *fieldpath.Set, at path) (found []path) {
+// removedByApply lists the fields that an apply would remove: those that held has, desired lacks and owned contains. A nil owned contains every
+// field. That is true inside an atomic value, and is assumed inside a list.
+func removedByApply(held, desired any, owned *fieldpath.Set, at path) (found []path) {
 	switch held := held.(type) {
 	case map[string]any:
 		stated, _ := desired.(map[string]any)
@@ -71,22 +71,22 @@ func unstated(held, desired any, owned *fieldpath.Set, at path) (found []path) {
 			if _, isMap := value.(map[string]any); stated[key] == nil && (!isMap || below == nil) {
 				found = append(found, here)
 			} else {
-				found = append(found, unstated(value, stated[key], below, here)...)
+				found = append(found, removedByApply(value, stated[key], below, here)...)
 			}
 		}
 	case []any:
 		// Lists of two lengths differ anyway.
 		if stated, _ := desired.([]any); len(stated) == len(held) {
 			for i := range held {
-				found = append(found, unstated(held[i], stated[i], nil, append(slices.Clone(at), i))...)
+				found = append(found, removedByApply(held[i], stated[i], nil, append(slices.Clone(at), i))...)
 			}
 		}
 	}
 	return found
 }
 
-// lost returns those of some fields that do not come back, as defaults do, when a dry run removes them.
-func lost(ctx context.Context, member client.Writer, live *unstructured.Unstructured, removed []path) (paths []string, err error) {
+// notDefaulted removes some fields in a dry run, and returns those that the server does not restore as defaults.
+func notDefaulted(ctx context.Context, member client.Writer, live *unstructured.Unstructured, removed []path) (paths []string, err error) {
 	removed = slices.DeleteFunc(removed, func(p path) bool { return p.in(live.Object) == nil })
 	if len(removed) == 0 {
 		return nil, nil

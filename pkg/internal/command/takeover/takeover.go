@@ -1,4 +1,5 @@
-// Package takeover is what promote and migrate share: making a template of an object, and finding what delivering that would change.
+// Package takeover holds what promote and migrate share. It makes a template from an object, and finds what delivering that template would
+// change.
 package takeover
 
 import (
@@ -19,10 +20,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// mostNamed bounds the fields in one message.
-const mostNamed = 5
+// maxFieldsNamed bounds the fields in one message.
+const maxFieldsNamed = 5
 
-// Template is an object as the hub is to hold it: without what belongs to the server that it was read from.
+// Template returns an object as the hub should store it, without the fields that belong to the server that it was read from.
 func Template(object *unstructured.Unstructured) *unstructured.Unstructured {
 	template := interpret.Prune(object)
 	// Members are not sent this, as it is the hub that removes a finished Job.
@@ -45,7 +46,7 @@ func Change(ctx context.Context, member client.Writer, rule interpret.Rule, desi
 		return "", err
 	}
 	var paths []string
-	// A Job's cannot change, and has labels of the member's making.
+	// A Job's Pod template is skipped, because it is immutable and has labels that the member added.
 	if template := podTemplate(desired); template != nil && podTemplate(held) != nil && live.GroupVersionKind().GroupKind() != interpret.Job {
 		if paths, err = templateChanges(ctx, member, template, live); err != nil {
 			return "", err
@@ -55,15 +56,15 @@ func Change(ctx context.Context, member client.Writer, rule interpret.Rule, desi
 	}
 	dropControlKeys(desired)
 	dropControlKeys(held)
-	removed, err := lost(ctx, member, live, unstated(held.Object, desired.Object, fields.Ours(entries), nil))
+	removed, err := notDefaulted(ctx, member, live, removedByApply(held.Object, desired.Object, fields.Ours(entries), nil))
 	if err != nil {
 		return "", err
 	}
 	paths = slices.Concat(paths, removed, fields.Differing(desired.Object, live.Object))
 
 	paths = slices.Compact(slices.Sorted(slices.Values(paths)))
-	if len(paths) > mostNamed {
-		paths = append(paths[:mostNamed], fmt.Sprintf("and %d more", len(paths)-mostNamed))
+	if len(paths) > maxFieldsNamed {
+		paths = append(paths[:maxFieldsNamed], fmt.Sprintf("and %d more", len(paths)-maxFieldsNamed))
 	}
 	return strings.Join(paths, ", "), nil
 }
@@ -80,10 +81,10 @@ func dropControlKeys(object *unstructured.Unstructured) {
 	object.SetAnnotations(without(object.GetAnnotations()))
 }
 
-// templateChanges asks the member, whose defaults and admission may make the same Pods of another text.
+// templateChanges uses a dry run in the member, because its defaults and admission may turn two different Pod templates into the same one.
 func templateChanges(ctx context.Context, member client.Writer, template map[string]any, live *unstructured.Unstructured) ([]string, error) {
 	before := podTemplate(interpret.Prune(live))
-	// Adoption leaves this to kubectl.
+	// Adoption does not take this annotation from kubectl, so it is no change.
 	restarted := []string{"metadata", "annotations", "kubectl.kubernetes.io/restartedAt"}
 	if at, ok, _ := unstructured.NestedString(before, restarted...); ok {
 		if _, stated, _ := unstructured.NestedString(template, restarted...); !stated {

@@ -54,16 +54,16 @@ func run(c *cobra.Command, flags command.Flags, port uint16) error {
 	if err != nil {
 		return err
 	}
-	board := &board{
+	snapshots := &refresher{
 		live: api, name: cmp.Or(*flags.Context, config.CurrentContext, api.Config.Host), namespace: namespace, chosen: chosen,
 		wanted: make(chan struct{}, 1),
 	}
-	if err := board.start(ctx); err != nil {
+	if err := snapshots.start(ctx); err != nil {
 		return api.Explain(err)
 	}
 
 	token := rand.Text()
-	web := &http.Server{Handler: guard(token, board.routes()), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10}
+	web := &http.Server{Handler: guard(token, snapshots.routes()), ReadHeaderTimeout: 10 * time.Second, MaxHeaderBytes: 64 << 10}
 	context.AfterFunc(ctx, func() { _ = web.Close() })
 	fmt.Fprintf(c.OutOrStdout(), "http://%s/%s/\n", listener.Addr(), token)
 	fmt.Fprintln(c.ErrOrStderr(), "Open that address in a browser on this machine. Press Ctrl-C to stop.")

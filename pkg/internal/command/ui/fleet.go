@@ -9,7 +9,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
 
-// maxProblems is how many the first page lists. The grid has every object.
+// maxProblems limits the problems on the first page. The grid has every object.
 const maxProblems = 30
 
 // member is a view.Member with the fields that only the dashboard shows.

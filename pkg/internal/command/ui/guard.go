@@ -22,7 +22,7 @@ func guard(token string, next http.Handler) http.Handler {
 			w.Header().Set(name, value)
 		}
 		given, _, below := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-		// Any port will do, so that an SSH tunnel works. Another name is a web page that has pointed its DNS here.
+		// Any port is accepted, so that an SSH tunnel works. Other host names are refused, to prevent DNS rebinding.
 		host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 		switch {
 		case host != "127.0.0.1" && host != "localhost":

@@ -13,7 +13,7 @@ var _ = DescribeTable("The guard",
 	func(ctx SpecContext, method, host, path string, code int) {
 		request, response := httptest.NewRequestWithContext(ctx, method, path, nil), httptest.NewRecorder()
 		request.Host = host
-		guard("TOKEN", new(board).routes()).ServeHTTP(response, request)
+		guard("TOKEN", new(refresher).routes()).ServeHTTP(response, request)
 		Expect(response).To(HaveHTTPStatus(code))
 		Expect(response).To(HaveHTTPHeaderWithValue("Content-Security-Policy", And(HavePrefix("default-src 'none'"), Not(ContainSubstring("unsafe")))))
 		if code == http.StatusForbidden {

@@ -17,14 +17,15 @@ import (
 type objectPage struct {
 	Status *view.Object `json:"status"`
 	Cells  []cell       `json:"cells"`
-	// Drift is the binding's word on all members. A user who may read Works also has each member's, in Cells.
+	// Drift is the binding's summary for all members. A user who may read Works also gets each member's drift, in Cells.
 	Drift *view.Drift `json:"drift,omitempty"`
-	// Placement changes when the scheduler's reasons probably have, which are too dear to ask for all the time.
+	// Placement is an opaque value that changes when the scheduler's reasons have probably changed. The page asks for the reasons then, because
+	// they are expensive to compute.
 	Placement string `json:"placement"`
 }
 
-// asked is the object that a query names.
-func asked(s *snapshot, query url.Values) (names.Ref, error) {
+// requestedObject is the object that a query names.
+func requestedObject(s *snapshot, query url.Values) (names.Ref, error) {
 	ref := names.Ref{Group: query.Get("group"), Kind: query.Get("kind"), Namespace: query.Get("namespace"), Name: query.Get("name")}
 	switch {
 	case ref.Kind == "" || ref.Name == "":
@@ -38,7 +39,7 @@ func asked(s *snapshot, query url.Values) (names.Ref, error) {
 }
 
 func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error) {
-	ref, err := asked(s, query)
+	ref, err := requestedObject(s, query)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func objectView(ctx context.Context, s *snapshot, query url.Values) (any, error)
 }
 
 func reasonsView(ctx context.Context, s *snapshot, query url.Values) (any, error) {
-	ref, err := asked(s, query)
+	ref, err := requestedObject(s, query)
 	if err != nil {
 		return nil, err
 	}

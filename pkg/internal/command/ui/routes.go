@@ -28,20 +28,20 @@ type handler func(context.Context, *snapshot, url.Values) (any, error)
 // badRequest is an error in the query.
 type badRequest struct{ error }
 
-func (b *board) routes() http.Handler {
+func (rf *refresher) routes() http.Handler {
 	page, err := fs.Sub(files, "page")
 	utilruntime.Must(err)
 	mux := http.NewServeMux()
 	mux.Handle("/", http.FileServerFS(page))
 	for path, get := range map[string]handler{"fleet": fleetView, "grid": gridView, "nodes": nodesView, "object": objectView, "reasons": reasonsView} {
 		mux.HandleFunc("/api/"+path, func(w http.ResponseWriter, r *http.Request) {
-			s := b.current()
+			s := rf.current()
 			reply := answer{heading: s.heading}
 			w.Header().Set("Content-Type", "application/json")
 			if data, err := get(r.Context(), s, r.URL.Query()); err == nil {
 				reply.Data = data
 			} else {
-				reply.Error = b.live.Explain(err).Error()
+				reply.Error = rf.live.Explain(err).Error()
 				if errors.As(err, &badRequest{}) {
 					w.WriteHeader(http.StatusBadRequest)
 				}

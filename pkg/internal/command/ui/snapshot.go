@@ -22,7 +22,7 @@ type heading struct {
 	Hub string `json:"hub"`
 	// Namespace is empty if all are shown.
 	Namespace string `json:"namespace,omitempty"`
-	// Trouble is why the rest is out of date.
+	// Trouble says why the data is out of date. It is empty if the data is current.
 	Trouble string `json:"trouble,omitempty"`
 	Warning string `json:"warning,omitempty"`
 	Paused  string `json:"paused,omitempty"`
@@ -31,7 +31,7 @@ type heading struct {
 // snapshot is the fleet at one time. It is never changed.
 type snapshot struct {
 	heading
-	hub      *watched
+	hub      *cachedHub
 	members  []view.Member
 	rows     []row
 	problems []view.Problem
@@ -43,7 +43,7 @@ type snapshot struct {
 	replaced  chan struct{}
 }
 
-func take(ctx context.Context, from *watched) (*snapshot, error) {
+func takeSnapshot(ctx context.Context, from *cachedHub) (*snapshot, error) {
 	fleet, err := view.ReadFleet(ctx, from.api, from.namespace, from.namespace != "")
 	if err != nil {
 		return nil, err

@@ -14,8 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// stopAgent ends the rights of an agent that has not finished, also after an interrupt, and adds to why how things stand.
-// It does not leave that to the manager, which may be what is missing.
+// stopAgent revokes the rights of an agent that has not finished, even after an interrupt. It returns why, with the result added. It does
+// not rely on the manager, which may not be running.
 func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()

@@ -22,7 +22,7 @@ import (
 func (u *unjoining) announceBatch(ctx context.Context) error {
 	running, err := RunningBatch(ctx, u.hub, u.name)
 	if err != nil {
-		return u.goOnByForce(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to continue without waiting for them")
+		return u.continueIfForced(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to continue without waiting for them")
 	}
 	title := "Running batch workloads to wait for"
 	if u.force {

@@ -46,7 +46,7 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 	if err != nil {
 		return err
 	}
-	var doomed, staying []string
+	var toDelete, staying []string
 	for _, work := range works {
 		for _, node := range order.Nodes(work) {
 			name := printer.Plain(node.Ref.String())
@@ -56,19 +56,19 @@ func (u *unjoining) announce(ctx context.Context, works []*workv1alpha1.Work, re
 			case u.keep || ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) || interpret.HoldsOthers(node.Ref.GroupKind()):
 				staying = append(staying, name)
 			case elsewhere.Has(node.Ref):
-				doomed = append(doomed, name)
+				toDelete = append(toDelete, name)
 			default:
-				doomed = append(doomed, name+" (last copy)")
+				toDelete = append(toDelete, name+" (last copy)")
 			}
 			if claims := volume.OwnClaims(work); claims != "" {
 				volumes = append(volumes, printer.Plain("the claims of "+node.Ref.String()+": "+claims))
 			}
 		}
 	}
-	if len(doomed) == 0 {
+	if len(toDelete) == 0 {
 		fmt.Fprintf(u.out, "No delivered object will be deleted from %s.\n", u.name)
 	}
-	u.list("To be deleted from "+u.name, slices.Sorted(slices.Values(doomed)))
+	u.list("To be deleted from "+u.name, slices.Sorted(slices.Values(toDelete)))
 	u.list("To stay in "+u.name+", no longer managed", slices.Sorted(slices.Values(staying)))
 	u.list("Volumes to be kept in "+u.name+" if they are bound; their data is not copied", slices.Sorted(slices.Values(volumes)))
 	return nil

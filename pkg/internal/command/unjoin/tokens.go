@@ -10,7 +10,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 )
 
-// revokeKarmada removes the account that Karmada left in a member. Under a name that was not joined it only points to it.
+// revokeKarmada removes the account that Karmada left in a member. If the cluster was not joined under this name, it only tells the user
+// about the account.
 func (u *unjoining) revokeKarmada(ctx context.Context, account access.Account, wasJoined bool) error {
 	if !wasJoined {
 		karmada, err := account.FindKarmada(ctx, "", time.Now())
@@ -24,7 +25,7 @@ func (u *unjoining) revokeKarmada(ctx context.Context, account access.Account, w
 	return err
 }
 
-// revokeWithOwnToken ends the hub's access without the member's kubeconfig, as an account may delete itself.
+// revokeWithOwnToken ends the hub's access without the member's kubeconfig. This works because the account may delete itself.
 func (u *unjoining) revokeWithOwnToken(ctx context.Context, account access.Account) error {
 	reached, err := command.Dial(ctx, u.name, u.credential, u.hub.Config)
 	if err != nil {
@@ -55,7 +56,8 @@ func (u *unjoining) leaveAccount(ctx context.Context, account access.Account) {
 	fmt.Fprintf(u.out, "%s To remove them: navarch unjoin %s --cluster-kubeconfig FILE --cluster-namespace %s\n", stays, u.name, account.Namespace)
 }
 
-// announceKarmada says if Karmada's accounts will be deleted. Without the member's kubeconfig, that takes a hub whose token is Karmada's.
+// announceKarmada tells the user if Karmada's accounts will be deleted. Without the member's kubeconfig, that happens only if the hub uses
+// Karmada's token.
 func (u *unjoining) announceKarmada(ctx context.Context, account access.Account) {
 	if u.member == nil {
 		if u.force || access.ServiceAccountOf(u.credential.Token, account.Namespace) != account.LegacyName() {

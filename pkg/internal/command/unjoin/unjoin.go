@@ -41,7 +41,7 @@ type unjoining struct {
 	name, namespace          string
 	keep, force, yes, dryRun bool
 	wait                     time.Duration
-	// resumes is set if the agent gets back the rights that an earlier run took away, which explains its silence.
+	// resumes is set if this run gives back the rights that an earlier run took from the agent. The agent's silence is then no outage.
 	resumes bool
 	// announcedKarmada is set once the user has been told that Karmada's accounts will be deleted.
 	announcedKarmada bool
@@ -125,10 +125,10 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	if err != nil {
 		return err
 	}
-	// Once begun with --keep-workloads, a repeat without it must not start deleting.
+	// If the unjoin began with --keep-workloads, a repeat without the flag must not start deleting.
 	u.keep = u.keep || !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep
 	u.resumes = enrol.Revoked(cluster) && (!u.force || u.wait > 0)
-	down := u.outage(ctx, cluster, works)
+	down := u.whyUnavailable(ctx, cluster, works)
 	if down != nil && !u.force && (!u.dryRun || !errors.Is(down, errPaused)) {
 		remedy := "Bring it back"
 		if errors.Is(down, errPaused) {
@@ -167,7 +167,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	if err := u.replace(ctx, replacement); err != nil {
 		return err
 	}
-	if err := u.dismiss(ctx, cluster); err != nil {
+	if err := u.deleteCluster(ctx, cluster); err != nil {
 		if enrol.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
 			return u.stopAgent(ctx, cluster, err)
 		}
@@ -188,8 +188,8 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	return fmt.Errorf("%w\nThe unjoin continues when that is fixed. To finish it now and leave the member's objects as they are, run it again with --force", stuck)
 }
 
-// dismiss says on the Cluster how it is to leave, and deletes it.
-func (u *unjoining) dismiss(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
+// deleteCluster records on the Cluster whether the member keeps its workloads, and deletes the Cluster.
+func (u *unjoining) deleteCluster(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	before := cluster.DeepCopy()
 	render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
 	if u.keep {
@@ -205,7 +205,7 @@ func (u *unjoining) dismiss(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	return client.IgnoreNotFound(u.hub.Delete(ctx, cluster))
 }
 
-// await returns nil once the Cluster is gone, and else what it is waiting for.
+// await returns nil when the Cluster is gone. Otherwise the error says what the deletion is waiting for.
 func (u *unjoining) await(ctx context.Context) error {
 	var stuck error
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, u.wait, true, func(context.Context) (bool, error) {
@@ -214,8 +214,8 @@ func (u *unjoining) await(ctx context.Context) error {
 			return true, err
 		}
 		works, err := u.works(ctx)
-		stuck = holdUp(cluster, works)
-		return false, cmp.Or(err, u.outage(ctx, cluster, works))
+		stuck = whyNotGone(cluster, works)
+		return false, cmp.Or(err, u.whyUnavailable(ctx, cluster, works))
 	})
 	if wait.Interrupted(err) && ctx.Err() == nil && stuck != nil {
 		return fmt.Errorf("after %s, %w", u.wait, stuck)
@@ -223,9 +223,9 @@ func (u *unjoining) await(ctx context.Context) error {
 	return err
 }
 
-// outage says why a member's Works cannot be withdrawn.
-func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
-	// A user who may not read the hub's pause meets it in the Works that remain.
+// whyUnavailable says why a member's Works cannot be withdrawn.
+func (u *unjoining) whyUnavailable(ctx context.Context, cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+	// If the user may not read the hub's pause, the conditions of the remaining Works report it.
 	if stop, _ := pause.OfMember(ctx, u.hub, cluster); stop != nil && len(works) > 0 {
 		return fmt.Errorf("%s is %s, so %w", cluster.Name, printer.Plain(pause.Describe(stop)), errPaused)
 	}
@@ -236,7 +236,7 @@ func (u *unjoining) outage(ctx context.Context, cluster *clusterv1alpha1.Cluster
 	return fmt.Errorf("%s is not ready (%s: %s), so nothing can be removed from it", cluster.Name, ready.Reason, printer.Plain(ready.Message))
 }
 
-func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
+func whyNotGone(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
 	for _, work := range works {
 		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{"DeleteFailed", "DeleteWaiting", "Paused"}, applied.Reason) {
 			return fmt.Errorf("%d Works remain: %s", len(works), printer.Plain(applied.Message))
@@ -261,7 +261,7 @@ func holdUp(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error 
 	return fmt.Errorf("the Cluster still has the finalizers %v: check that navarch-manager and the hub's namespace controller are running", cluster.Finalizers)
 }
 
-// forceOut does the manager's part too, since the manager may be what is missing.
+// forceOut also does the manager's part of the cleanup, because the manager may not be running.
 func (u *unjoining) forceOut(ctx context.Context) error {
 	// A user who may not read roles may still force out a push member, and the manager revokes too.
 	if err := enrol.RevokeIfGranted(ctx, u.hub, u.name); err != nil && !apierrors.IsForbidden(err) {

@@ -12,8 +12,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// ask stores a wish in the rollout's spec, where the manager finds it whenever it next runs. decide says what will come of it.
-func (s subject) ask(ctx context.Context, decide func(*v1alpha1.StagedRolloutSpec, *rollout.Status) (string, error)) error {
+// patchSpec stores a request in the rollout's spec, so that it works even if the manager starts later. decide edits the spec, and returns the
+// message for the user.
+func (s subject) patchSpec(ctx context.Context, decide func(*v1alpha1.StagedRolloutSpec, *rollout.Status) (string, error)) error {
 	staged, err := s.rollout(ctx)
 	if err != nil {
 		return err
@@ -30,13 +31,13 @@ func (s subject) ask(ctx context.Context, decide func(*v1alpha1.StagedRolloutSpe
 }
 
 func pauseCommand(flags command.Flags) *cobra.Command {
-	return about(flags, &cobra.Command{
+	return withSubject(flags, &cobra.Command{
 		Use:     "pause KIND/NAME",
 		Short:   "Stop sending this change and later ones to more members",
 		Long:    "Stop sending this change and later ones to more members. The health of members that already have the change is still checked, and a failure is still rolled back. Scaling and failover continue.",
 		Example: "  navarch rollout pause deployment/web -n shop",
 	}, func(ctx context.Context, s subject) error {
-		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, _ *rollout.Status) (string, error) {
+		return s.patchSpec(ctx, func(spec *v1alpha1.StagedRolloutSpec, _ *rollout.Status) (string, error) {
 			spec.Paused = true
 			return "paused", nil
 		})
@@ -44,28 +45,28 @@ func pauseCommand(flags command.Flags) *cobra.Command {
 }
 
 func resumeCommand(flags command.Flags) *cobra.Command {
-	return about(flags, &cobra.Command{
+	return withSubject(flags, &cobra.Command{
 		Use:   "resume KIND/NAME",
 		Short: "End a pause, or retry a rollout that failed or was undone",
 		Long: "End a pause. If the rollout is not paused but has failed or was undone, start it again from the first stage, as a new revision that needs its own approvals. " +
 			"If it is on hold because no policy selects the object any more, send the template to every member at once.",
 		Example: "  navarch rollout resume deployment/web -n shop",
 	}, func(ctx context.Context, s subject) error {
-		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
+		return s.patchSpec(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
 			paused := spec.Paused
 			spec.Paused = false
 			switch {
-			// Ending a pause must not send out again what is known to be broken.
+			// Ending a pause must not retry a revision that is known to be broken.
 			case paused && (rollout.Stopped(status) || rollout.OnHold(status)):
 				return fmt.Sprintf("resumed, but revision %d stays stopped: resume once more to try it again", status.Revision), nil
 			case paused:
 				return "resumed", nil
 			case rollout.OnHold(status):
 				spec.Retry = status.Revision
-				return fmt.Sprintf("no rollout policy selects it, so revision %d goes to every member at once", status.Revision), s.current(ctx, status)
+				return fmt.Sprintf("no rollout policy selects it, so revision %d goes to every member at once", status.Revision), s.checkCurrent(ctx, status)
 			case rollout.Stopped(status):
 				spec.Retry = status.Revision
-				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), s.current(ctx, status)
+				return fmt.Sprintf("revision %d starts again, as revision %d", status.Revision, rollout.Next(status)), s.checkCurrent(ctx, status)
 			}
 			return "it is not paused", nil
 		})
@@ -82,10 +83,10 @@ func undoCommand(flags command.Flags) *cobra.Command {
 		Example: "  navarch rollout undo deployment/web -n shop\n  navarch rollout undo deployment/web -n shop --to-revision 3",
 	}
 	c.Flags().Int64Var(&to, "to-revision", 0, "A revision that the history shows as Complete")
-	return about(flags, c, func(ctx context.Context, s subject) error {
-		return s.ask(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
+	return withSubject(flags, c, func(ctx context.Context, s subject) error {
+		return s.patchSpec(ctx, func(spec *v1alpha1.StagedRolloutSpec, status *rollout.Status) (string, error) {
 			var ok bool
-			switch err := s.current(ctx, status); {
+			switch err := s.checkCurrent(ctx, status); {
 			case err != nil:
 				return "", err
 			case to == 0 && rollout.Returning(status):

@@ -31,15 +31,15 @@ import (
 
 const (
 	probeTimeout = 10 * time.Second
-	fillTimeout  = 2 * time.Minute
+	syncTimeout  = 2 * time.Minute
 )
 
-// watched is a client that reads the bulky kinds from watches, and all else from the hub. With it the reports of
-// other commands can be made again and again, and cost the hub next to nothing.
-type watched struct {
+// cachedHub is a client that reads the large kinds from watches, and everything else from the hub. It lets the dashboard read the view
+// repeatedly at almost no cost to the hub.
+type cachedHub struct {
 	client.Client
 	cache cache.Cache
-	// kinds has those that are watched, each with the one namespace that its watch covers, if there is one.
+	// kinds maps each watched type to the namespace that its watch covers, or to "" for all namespaces.
 	kinds map[reflect.Type]string
 	// api is the hub with this as its client.
 	api *server.Server
@@ -48,15 +48,16 @@ type watched struct {
 	changed   atomic.Bool
 	stop      context.CancelFunc
 
-	// works has recent lists of one binding's Works, where Works are not watched. bindingEvents outdates them.
+	// works caches the list of one binding's Works, for when Works are not watched. bindingEvents is part of the cache key, so a change of any
+	// binding invalidates the lists.
 	works         *utilcache.Expiring
 	bindingEvents atomic.Int64
 }
 
-// watch follows as much as the user may read.
-func watch(ctx context.Context, live *server.Server, namespace string, chosen bool) (*watched, error) {
+// watch starts watches for the kinds that the user may read.
+func watch(ctx context.Context, live *server.Server, namespace string, chosen bool) (*cachedHub, error) {
 	api := *live
-	w := &watched{Client: live.Client, api: &api, kinds: map[reflect.Type]string{}, works: utilcache.NewExpiring()}
+	w := &cachedHub{Client: live.Client, api: &api, kinds: map[reflect.Type]string{}, works: utilcache.NewExpiring()}
 	api.Client = w
 	kinds, err := w.readable(ctx, namespace, chosen)
 	if err != nil {
@@ -86,10 +87,10 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	}
 	w.kinds[reflect.TypeFor[hub.Binding]()] = w.namespace
 	go func() { _ = w.cache.Start(ctx) }() // It fails only if started twice.
-	filling, cancel := context.WithTimeout(ctx, fillTimeout)
+	syncing, cancel := context.WithTimeout(ctx, syncTimeout)
 	defer cancel()
-	if err == nil && !w.cache.WaitForCacheSync(filling) {
-		err = cmp.Or(ctx.Err(), fmt.Errorf("the hub has not listed its objects in %s: limit the dashboard to one namespace with -n", fillTimeout))
+	if err == nil && !w.cache.WaitForCacheSync(syncing) {
+		err = cmp.Or(ctx.Err(), fmt.Errorf("the hub has not listed its objects in %s: limit the dashboard to one namespace with -n", syncTimeout))
 	}
 	if err != nil {
 		w.stop()
@@ -98,7 +99,7 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	return w, nil
 }
 
-// withoutContent keeps of a Work's manifests, which are most of a fleet's bytes and may be Secrets, only their number.
+// withoutContent empties a Work's manifests, but keeps their number. They are most of a fleet's bytes, and may be Secrets.
 func withoutContent(item any) (any, error) {
 	if work, ok := item.(*workv1alpha1.Work); ok {
 		clear(work.Spec.Workload.Manifests)
@@ -108,7 +109,7 @@ func withoutContent(item any) (any, error) {
 }
 
 // readable chooses the kinds to watch, and the namespace.
-func (w *watched) readable(ctx context.Context, namespace string, chosen bool) ([]client.Object, error) {
+func (w *cachedHub) readable(ctx context.Context, namespace string, chosen bool) ([]client.Object, error) {
 	if err := w.tryList(ctx, &clusterv1alpha1.Cluster{}, ""); err != nil {
 		return nil, err
 	}
@@ -136,12 +137,12 @@ func (w *watched) readable(ctx context.Context, namespace string, chosen bool) (
 	return kinds, nil
 }
 
-// probe fails if the hub is away, or the credentials no longer count. A watch would just fall silent.
-func (w *watched) probe(ctx context.Context) error {
+// probe fails if the hub is unreachable or the credentials have expired. A watch would only stop sending events.
+func (w *cachedHub) probe(ctx context.Context) error {
 	return w.tryList(ctx, &hub.Binding{}, w.namespace)
 }
 
-func (w *watched) tryList(ctx context.Context, of client.Object, namespace string) error {
+func (w *cachedHub) tryList(ctx context.Context, of client.Object, namespace string) error {
 	kind, err := w.GroupVersionKindFor(of)
 	if err != nil {
 		return err
@@ -154,13 +155,13 @@ func (w *watched) tryList(ctx context.Context, of client.Object, namespace strin
 }
 
 // covers reports whether a watch has all of a Go type's objects in a namespace, or in all if that is empty.
-func (w *watched) covers(kind reflect.Type, namespace string) bool {
+func (w *cachedHub) covers(kind reflect.Type, namespace string) bool {
 	only, ok := w.kinds[kind]
 	return ok && (only == "" || only == namespace)
 }
 
 // Get implements client.Reader.
-func (w *watched) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
+func (w *cachedHub) Get(ctx context.Context, key client.ObjectKey, into client.Object, options ...client.GetOption) error {
 	if w.covers(reflect.TypeOf(into).Elem(), key.Namespace) {
 		return w.cache.Get(ctx, key, into, options...)
 	}
@@ -168,7 +169,7 @@ func (w *watched) Get(ctx context.Context, key client.ObjectKey, into client.Obj
 }
 
 // List implements client.Reader. Items are in the hub's order, and share their contents with the watch.
-func (w *watched) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
+func (w *cachedHub) List(ctx context.Context, into client.ObjectList, options ...client.ListOption) error {
 	if partial, ok := into.(*metav1.PartialObjectMetadataList); ok && partial.Kind == "WorkList" && w.covers(reflect.TypeFor[workv1alpha1.Work](), "") {
 		var works workv1alpha1.WorkList
 		err := w.List(ctx, &works, options...)
@@ -199,8 +200,9 @@ func (w *watched) List(ctx context.Context, into client.ObjectList, options ...c
 	return meta.SetList(into, items)
 }
 
-// listWorks spares the hub, which goes through all the fleet's Works to answer. Nearly every change to them shows in their binding too.
-func (w *watched) listWorks(ctx context.Context, into *workv1alpha1.WorkList, o *client.ListOptions) error {
+// listWorks caches the result, because the hub scans all Works to answer a label selector. Nearly every change of a Work also changes its
+// binding, which invalidates the cache.
+func (w *cachedHub) listWorks(ctx context.Context, into *workv1alpha1.WorkList, o *client.ListOptions) error {
 	key := fmt.Sprint(w.bindingEvents.Load(), " ", o.Namespace, " ", o.LabelSelector)
 	if items, ok := w.works.Get(key); ok {
 		into.Items = items.([]workv1alpha1.Work)

@@ -18,8 +18,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
-// rehearse plans the promotion as `navarch plan` would. Policies that the hub has already can claim an object, or alter it.
-func (p *promotion) rehearse(ctx context.Context) error {
+// simulate plans the promotion as `navarch plan` would. Policies that the hub has already can claim an object, or alter it.
+func (p *promotion) simulate(ctx context.Context) error {
 	kinds, err := catalog.New(p.hub.Typed.DiscoveryClient).Refresh(ctx, 0)
 	if err != nil {
 		return err
