@@ -55,7 +55,7 @@ linters:
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,removal,render,rollout,schedule,tolerate,vgpu,volume}/**'
+          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,ownership,removal,render,rollout,schedule,tolerate,vgpu,volume}/**'
           - '!$test'
           allow:
           - $gostd

@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -266,7 +265,7 @@ func (a Account) release(ctx context.Context, parts []part) (deleted []string, e
 				return err
 			}
 			if others := slices.DeleteFunc(users(object), func(id string) bool { return id == a.HubID }); len(others) > 0 {
-				render.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(others, ","))
+				names.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(others, ","))
 				return a.Member.Update(ctx, object)
 			}
 			err := a.Member.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())})
@@ -289,8 +288,8 @@ func (a Account) ensure(ctx context.Context, object client.Object, fill func()) 
 	_, err := controllerutil.CreateOrUpdate(ctx, a.Member, object, func() error {
 		fill()
 		if hubs := users(object); !slices.Contains(hubs, a.HubID) && (len(hubs) > 0 || object.GetResourceVersion() == "") {
-			render.Label(object, names.SystemLabel, "true")
-			render.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(append(hubs, a.HubID), ","))
+			names.Label(object, names.SystemLabel, "true")
+			names.Annotate(object, v1alpha1.JoinedByAnnotation, strings.Join(append(hubs, a.HubID), ","))
 		}
 		return nil
 	})

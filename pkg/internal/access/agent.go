@@ -19,7 +19,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 	"github.com/navarch-io/navarch/pkg/internal/version"
 )
@@ -72,7 +72,7 @@ func (a Account) Deploy(ctx context.Context, hubKubeconfig []byte, image string)
 			}
 			// The rest is left as it is, with any changes that the member's owner has made.
 			template := &deployment.Spec.Template
-			render.Annotate(template, enrolmentAnnotation, fmt.Sprintf("%.8x", sha256.Sum256(hubKubeconfig)))
+			names.Annotate(template, enrolmentAnnotation, fmt.Sprintf("%.8x", sha256.Sum256(hubKubeconfig)))
 			for i := range template.Spec.Containers {
 				if container := &template.Spec.Containers[i]; container.Name == "agent" {
 					container.Image = chooseImage(image, container.Image, version.String())

@@ -20,8 +20,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // session lasts for as long as the agent has rights on the hub, whether or not the hub can be reached.
@@ -119,7 +119,7 @@ func (s *session) reconcile(ctx context.Context) error {
 		return nil // The manager is making the Member anew.
 	}
 	started, err := s.supervisor.Ensure(ctx, s.Cluster, settings, member.Hub{
-		Hub: render.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events,
+		Hub: ownership.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events,
 		Clock: s.Clock, Debounce: s.Debounce, Deliveries: &loop.Depth{}, Reports: &loop.Depth{},
 		Unprojected: s.unprojected, CutOff: s.link.cutOff,
 	})

@@ -73,7 +73,7 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 			members[name] = Report{Cluster: name}
 		}
 	}
-	for _, target := range render.Targets(&binding.Spec) {
+	for _, target := range names.Targets(&binding.Spec) {
 		members[target.Name] = Report{Cluster: target.Name, Target: true, Share: target.Replicas}
 	}
 
@@ -202,7 +202,7 @@ func FullyApplied(binding *workv1alpha2.ResourceBinding, items []workv1alpha2.Ag
 	}
 	items = slices.DeleteFunc(slices.Clone(items), Kept)
 	failed := slices.DeleteFunc(slices.Clone(items), func(item workv1alpha2.AggregatedStatusItem) bool { return item.Applied })
-	targets := render.Targets(&binding.Spec)
+	targets := names.Targets(&binding.Spec)
 	switch {
 	case len(failed) > 0:
 		condition.Message = fmt.Sprintf("not applied in %d of %d members; %s: %s", len(failed), len(items), failed[0].ClusterName, failed[0].AppliedMessage)

@@ -15,7 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // Totals is what a template's status is made from.
@@ -35,12 +35,12 @@ type Totals struct {
 	// Stopped says where and why the staged rollout of the template as it is now has failed, and Staging how far one has got.
 	Stopped, Staging string
 	// Completions is nil unless the template is a Job whose completions are divided.
-	Completions *render.Completions
+	Completions *names.Completions
 }
 
 // NewTotals gathers a binding's reports for its template, whose hash is given.
 func NewTotals(template metav1.Object, hash string, binding *workv1alpha2.ResourceBinding, reports []Report, now time.Time) Totals {
-	totals := Totals{Reports: slices.Clone(reports), Duplicated: !render.Divided(&binding.Spec), Now: now, Completions: render.CompletionsOf(binding)}
+	totals := Totals{Reports: slices.Clone(reports), Duplicated: !names.Divided(&binding.Spec), Now: now, Completions: names.CompletionsOf(binding)}
 	recorded, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
 	totals.Bound = !ours || recorded == hash
 	// A binding that was written by hand does not say which version it stands for, but its Works do.

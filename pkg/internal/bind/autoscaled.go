@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -19,8 +18,8 @@ func (m *mover) readAutoscalers() {
 	if !m.autoscaled() {
 		return
 	}
-	m.handovers = map[string]render.Handover{}
-	for member, handover := range render.Handovers(m.binding) {
+	m.handovers = map[string]names.Handover{}
+	for member, handover := range names.Handovers(m.binding) {
 		item := entryOf(m.binding, member)
 		applied := item.Applied && reported(m.binding)
 		if c := countsOf(item); c.SpecReplicas != nil {
@@ -63,7 +62,7 @@ func (m *mover) handOver(want schedule.Demand, decision schedule.Decision) []sch
 	if !m.autoscaled() || len(m.running) == 0 {
 		return decision.Shares
 	}
-	maps.DeleteFunc(m.handovers, func(member string, _ render.Handover) bool { return !has(decision.Shares, member) })
+	maps.DeleteFunc(m.handovers, func(member string, _ names.Handover) bool { return !has(decision.Shares, member) })
 	if !m.divided() {
 		m.handOverCopies(decision.Shares)
 		return decision.Shares
@@ -71,7 +70,7 @@ func (m *mover) handOver(want schedule.Demand, decision schedule.Decision) []sch
 	runs := byMember(m.running)
 	for _, share := range decision.Shares {
 		if share.Replicas != runs[share.Name] {
-			m.handovers[share.Name] = render.Handover{Replicas: share.Replicas, Generation: m.binding.Generation}
+			m.handovers[share.Name] = names.Handover{Replicas: share.Replicas, Generation: m.binding.Generation}
 		}
 	}
 	switch {
@@ -95,7 +94,7 @@ func (m *mover) handOverCopies(shares []schedule.Share) {
 	entering := slices.DeleteFunc(slices.Clone(shares), func(share schedule.Share) bool { return has(m.running, share.Name) })
 	for _, share := range entering {
 		if each := (left-1)/int32(len(entering)) + 1; each > share.Replicas {
-			m.handovers[share.Name] = render.Handover{Replicas: each, Generation: m.binding.Generation}
+			m.handovers[share.Name] = names.Handover{Replicas: each, Generation: m.binding.Generation}
 		}
 	}
 }

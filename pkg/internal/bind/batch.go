@@ -11,7 +11,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -27,7 +26,7 @@ const (
 // WhyWhole says why a binding's replicas are not divided although its policy asks for that, or is empty.
 func WhyWhole(binding *Binding, subject Subject) string {
 	switch spec := &binding.Spec; {
-	case !subject.Indexed || !render.Divided(spec):
+	case !subject.Indexed || !names.Divided(spec):
 		return ""
 	case len(spec.Clusters) > 1:
 		return "this Indexed Job is in several members, which all count from index 0, so it cannot complete: create it again, and it goes whole to one member"
@@ -95,7 +94,7 @@ func (m *mover) recordFinished() bool {
 	if !finished || kindOf(m.binding) == interpret.Job {
 		uid = ""
 	}
-	render.Annotate(m.binding, v1alpha1.FinishedAnnotation, uid)
+	names.Annotate(m.binding, v1alpha1.FinishedAnnotation, uid)
 	if !finished {
 		m.recordFinishedMembers()
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -67,7 +68,7 @@ var _ = Describe("Moving a batch workload", func() {
 			event()
 			report(reports{"a": active})
 			Expect(members()).To(ConsistOf("b"))
-			Expect(s.web.Spec.GracefulEvictionTasks).To(ConsistOf(Not(Satisfy(render.PurgesFirst))))
+			Expect(s.web.Spec.GracefulEvictionTasks).To(ConsistOf(Not(Satisfy(names.PurgesFirst))))
 			report(reports{"a": active})
 			Expect([]bool{suspendedIn("a"), suspendedIn("b")}).To(Equal([]bool{false, waits}))
 			report(reports{"a": active, "b": idle})

@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -23,12 +23,12 @@ func (m *mover) readCompletions() {
 	if m.subject.Completions < 2 || m.subject.Indexed || !m.divided() {
 		return
 	}
-	spec, record := &m.binding.Spec, render.CompletionsOf(m.binding)
+	spec, record := &m.binding.Spec, names.CompletionsOf(m.binding)
 	if record == nil {
 		if len(spec.Clusters) == 0 {
 			return
 		}
-		record = &render.Completions{UID: spec.Resource.UID, Shares: render.DivideCompletions(m.subject.Completions, spec.Clusters, spec.Resource.UID)}
+		record = &names.Completions{UID: spec.Resource.UID, Shares: schedule.DivideCompletions(m.subject.Completions, spec.Clusters, spec.Resource.UID)}
 	}
 	if record.Succeeded == nil {
 		record.Succeeded = map[string]int32{}
@@ -52,7 +52,7 @@ func (m *mover) ready(member string) bool {
 }
 
 // succeededIn is how much of a member's share is known to have succeeded.
-func (m *mover) succeededIn(record *render.Completions, member string) int32 {
+func (m *mover) succeededIn(record *names.Completions, member string) int32 {
 	var status struct {
 		Succeeded int32 `json:"succeeded"`
 	}
@@ -154,15 +154,15 @@ func (m *mover) recordCompletions() {
 	}
 	added := slices.DeleteFunc(slices.Clone(spec.Clusters), func(share schedule.Share) bool { _, held := shares[share.Name]; return held })
 	if len(added) > 0 {
-		maps.Copy(shares, render.DivideCompletions(record.Unplaced, added, record.UID))
+		maps.Copy(shares, schedule.DivideCompletions(record.Unplaced, added, record.UID))
 		record.Unplaced = 0
 	}
 	record.Shares = shares
-	render.SetCompletions(m.binding, record)
+	names.SetCompletions(m.binding, record)
 }
 
 func describeCompletions(binding *Binding) string {
-	if record := render.CompletionsOf(binding); record != nil && record.Unplaced > 0 {
+	if record := names.CompletionsOf(binding); record != nil && record.Unplaced > 0 {
 		return fmt.Sprintf("; a member left with %d of its completions undone, which wait for a member that has none of the Job or has finished its share", record.Unplaced)
 	}
 	return ""

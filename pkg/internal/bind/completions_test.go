@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 var _ = Describe("A Divided Job's completions", func() {
@@ -26,7 +26,7 @@ var _ = Describe("A Divided Job's completions", func() {
 		s.subject.HasCompletions, s.subject.Completions, s.web.ResourceVersion = true, completions, "1"
 	}
 	// place places the binding with the members' reports, and returns its record.
-	place := func() *render.Completions {
+	place := func() *names.Completions {
 		s.web.Status.AggregatedStatus = nil
 		for member, report := range reports {
 			s.web.Status.AggregatedStatus = append(s.web.Status.AggregatedStatus, workv1alpha2.AggregatedStatusItem{
@@ -34,7 +34,7 @@ var _ = Describe("A Divided Job's completions", func() {
 			})
 		}
 		s.after(0)
-		return render.CompletionsOf(s.web)
+		return names.CompletionsOf(s.web)
 	}
 	unjoin := func(member string) { s.named(member).DeletionTimestamp = new(metav1.NewTime(s.Now)) }
 	type shares = map[string]int32

@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -46,7 +46,7 @@ func (m *mover) awaitsRuns(member string) bool {
 // finishesRuns reports whether a member that a CronJob has left keeps its copy only until the active Jobs end.
 func (m *mover) finishesRuns(member string) bool {
 	t := TaskOf(&m.binding.Spec, member)
-	return t != nil && !Suppressed(*t) && !render.PurgesFirst(*t) && m.awaitsRuns(member)
+	return t != nil && !Suppressed(*t) && !names.PurgesFirst(*t) && m.awaitsRuns(member)
 }
 
 // recordCronMove notes which copies of a CronJob are suspended. before is the placement before this decision.
@@ -54,8 +54,8 @@ func (m *mover) recordCronMove(before []schedule.Share) {
 	if kindOf(m.binding) != interpret.CronJob {
 		return
 	}
-	spec, last := &m.binding.Spec, render.CronMoveOf(m.binding)
-	var move render.CronMove
+	spec, last := &m.binding.Spec, names.CronMoveOf(m.binding)
+	var move names.CronMove
 	// An old copy goes on starting runs until the new ones exist, as their members may refuse them.
 	replaced, finishing := slices.Equal(before, spec.Clusters) && healthy(m.binding, ""), false
 	for _, t := range spec.GracefulEvictionTasks {
@@ -76,5 +76,5 @@ func (m *mover) recordCronMove(before []schedule.Share) {
 			move.Waiting = append(move.Waiting, member)
 		}
 	}
-	render.SetCronMove(m.binding, move)
+	names.SetCronMove(m.binding, move)
 }

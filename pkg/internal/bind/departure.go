@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -40,7 +40,7 @@ func unjoined(due []departure) bool {
 func (d departure) failure() bool { return d.reason == workv1alpha2.EvictionReasonApplicationFailure }
 
 func (m *mover) divided() bool {
-	return m.subject.Rule.HasReplicas() && render.Divided(&m.binding.Spec)
+	return m.subject.Rule.HasReplicas() && names.Divided(&m.binding.Spec)
 }
 
 // clusterFailover is how the policy wants the object to leave a member that is not its own fault.
@@ -53,9 +53,9 @@ func (m *mover) clusterFailover() policyv1alpha1.ClusterFailoverBehavior {
 
 func (m *mover) purgesFirst(d departure) bool {
 	if d.failure() {
-		return render.PurgesFirst(task{PurgeMode: applicationFailover(m.binding).PurgeMode})
+		return names.PurgesFirst(task{PurgeMode: applicationFailover(m.binding).PurgeMode})
 	}
-	return render.PurgesFirst(task{PurgeMode: m.clusterFailover().PurgeMode})
+	return names.PurgesFirst(task{PurgeMode: m.clusterFailover().PurgeMode})
 }
 
 // inVain reports whether a member is down and no other takes over. A purge would then make way for nothing, and
@@ -87,7 +87,7 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 	}
 	if t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully); mode == policyv1alpha1.Never {
 		t.SuppressDeletion = new(true)
-	} else if d.failure() && t.GracePeriodSeconds == nil && !render.PurgesFirst(t) {
+	} else if d.failure() && t.GracePeriodSeconds == nil && !names.PurgesFirst(t) {
 		t.GracePeriodSeconds = new(int32(defaultGraceSeconds))
 	}
 	for _, share := range before {
@@ -95,7 +95,7 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 			t.Replicas = &share.Replicas
 		}
 		// The list would keep the state from a member that takes over after a taint.
-		if d.failure() || !render.PurgesFirst(t) {
+		if d.failure() || !names.PurgesFirst(t) {
 			t.ClustersBeforeFailover = append(t.ClustersBeforeFailover, share.Name)
 		}
 	}

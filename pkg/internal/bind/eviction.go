@@ -17,7 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -33,7 +33,7 @@ const untainting = time.Minute
 // is kept out by that taint for as long as it matters. Tasks that others wrote bar their members.
 func revocable(t task) bool {
 	return t.Producer == v1alpha1.EvictionProducer ||
-		t.Producer == workv1alpha2.EvictionProducerTaintManager && (len(t.ClustersBeforeFailover) > 0 || render.PurgesFirst(t))
+		t.Producer == workv1alpha2.EvictionProducerTaintManager && (len(t.ClustersBeforeFailover) > 0 || names.PurgesFirst(t))
 }
 
 // evictions sorts the members that have a task.
@@ -43,7 +43,7 @@ func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]strin
 		switch {
 		case !revocable(t):
 			evicted[t.FromCluster] = t.Reason
-		case !render.PurgesFirst(t):
+		case !names.PurgesFirst(t):
 			if vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1); unreplaced(t, spec) {
 				missed.Insert(t.FromCluster)
 			}
@@ -57,7 +57,7 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 	spec, before := &m.binding.Spec, m.running
 	spec.GracefulEvictionTasks = slices.DeleteFunc(spec.GracefulEvictionTasks, func(t task) bool {
 		// A Job's old copy would go on with completions that have been given to another member.
-		superseded := m.completions != nil && !Suppressed(t) && !render.PurgesFirst(t)
+		superseded := m.completions != nil && !Suppressed(t) && !names.PurgesFirst(t)
 		return revocable(t) && (superseded || spec.TargetContains(t.FromCluster))
 	})
 	runsPods, kind := want.HasReplicas || want.HasComponents || want.Kind.GroupKind() == interpret.DaemonSet, m.subject.Rule.Definition()
@@ -140,7 +140,7 @@ func (m *mover) servedWithout(t task) bool {
 
 // unreplaced reports whether a taint has taken a whole copy from a member, and no other has got one in its place.
 func unreplaced(t task, spec *workv1alpha2.ResourceBindingSpec) bool {
-	if t.Producer != workv1alpha2.EvictionProducerTaintManager || len(t.ClustersBeforeFailover) == 0 || t.Replicas != nil && render.Divided(spec) {
+	if t.Producer != workv1alpha2.EvictionProducerTaintManager || len(t.ClustersBeforeFailover) == 0 || t.Replicas != nil && names.Divided(spec) {
 		return false
 	}
 	// Where every member that fits gets a copy, one that joins or returns stands in for no other.
@@ -190,12 +190,12 @@ func covered(spec *workv1alpha2.ResourceBindingSpec) bool {
 	for _, share := range spec.Clusters {
 		sum += int64(share.Replicas)
 	}
-	return !render.Divided(spec) || sum >= int64(spec.Replicas)
+	return !names.Divided(spec) || sum >= int64(spec.Replicas)
 }
 
 // GraceEnds is when a task has waited too long for a healthy replacement. One that waits for a person, or keeps no copy, never has.
 func GraceEnds(t workv1alpha2.GracefulEvictionTask) (at time.Time, ever bool) {
-	if Suppressed(t) || render.PurgesFirst(t) || t.CreationTimestamp == nil {
+	if Suppressed(t) || names.PurgesFirst(t) || t.CreationTimestamp == nil {
 		return at, false
 	}
 	return t.CreationTimestamp.Add(time.Duration(ptr.Deref(t.GracePeriodSeconds, defaultGraceSeconds)) * time.Second), true
@@ -228,7 +228,7 @@ func describeEvictions(spec *workv1alpha2.ResourceBindingSpec) (text string) {
 	}
 	members := map[string][]string{}
 	for _, t := range spec.GracefulEvictionTasks {
-		if until := Removal(t, spec); !render.PurgesFirst(t) {
+		if until := Removal(t, spec); !names.PurgesFirst(t) {
 			members[until] = append(members[until], t.FromCluster)
 		}
 	}

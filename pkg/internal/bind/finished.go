@@ -7,7 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -45,7 +45,7 @@ func (m *mover) recordFinishedMembers() {
 	if members := m.finishedMembers(); len(members) > 0 {
 		text, _ = json.Marshal(finishedIn{UID: m.binding.Spec.Resource.UID, Members: members}) // It holds nothing that JSON cannot.
 	}
-	render.Annotate(m.binding, v1alpha1.FinishedInAnnotation, string(text))
+	names.Annotate(m.binding, v1alpha1.FinishedInAnnotation, string(text))
 }
 
 // withoutReruns takes from a decision the new members that would stand in for one that finished the workload and left.

@@ -17,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Binding is a ResourceBinding or, with no namespace, a ClusterResourceBinding.
@@ -28,7 +27,7 @@ type Source struct {
 	// Name is that for a new binding.
 	Name     string
 	Template *unstructured.Unstructured
-	Revision render.Revision
+	Revision claim.Content
 	Rule     interpret.Rule
 	Policy   *claim.Policy
 	// Priority is the value of the PriorityClass that the policy names, if it names one.
@@ -58,10 +57,10 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 		}
 		binding = &Binding{ObjectMeta: metav1.ObjectMeta{Namespace: ref.Namespace, Name: from.Name}}
 	}
-	if binding.Labels[render.BindingIDLabel(binding)] == "" {
-		render.Label(binding, render.BindingIDLabel(binding), string(uuid.NewUUID()))
+	if binding.Labels[names.BindingIDLabel(binding)] == "" {
+		names.Label(binding, names.BindingIDLabel(binding), string(uuid.NewUUID()))
 	}
-	if finalizer := render.BindingFinalizer(binding); !slices.Contains(binding.Finalizers, finalizer) {
+	if finalizer := names.FinalizerOf(binding); !slices.Contains(binding.Finalizers, finalizer) {
 		binding.Finalizers = append(binding.Finalizers, finalizer)
 	}
 	if metav1.GetControllerOfNoCopy(binding) == nil {
@@ -69,11 +68,11 @@ func Make(stored *Binding, from Source) (*Binding, error) {
 	}
 	claim.MarkFor(from.Policy).Stamp(binding)
 	for _, key := range []string{v1alpha1.StatusAnnotation, v1alpha1.OnDriftAnnotation, v1alpha1.FailbackAfterAnnotation} {
-		render.Annotate(binding, key, from.Policy.Annotations[key])
+		names.Annotate(binding, key, from.Policy.Annotations[key])
 	}
 	noteVolumes(binding, from)
-	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, from.Revision.TemplateHash)
-	render.Annotate(binding, v1alpha1.PodDetailsAnnotation, interpret.PodDetails(template))
+	names.Annotate(binding, v1alpha1.TemplateHashAnnotation, from.Revision.TemplateHash)
+	names.Annotate(binding, v1alpha1.PodDetailsAnnotation, interpret.PodDetails(template))
 
 	spec := &binding.Spec
 	spec.Resource = workv1alpha2.ObjectReference{

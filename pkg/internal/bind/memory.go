@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -56,7 +56,7 @@ func (m memory) store(binding *Binding) {
 	if string(text) == "{}" {
 		text = nil
 	}
-	render.Annotate(binding, v1alpha1.FailoverAnnotation, string(text))
+	names.Annotate(binding, v1alpha1.FailoverAnnotation, string(text))
 }
 
 // forget drops what is remembered of members that no longer matter.

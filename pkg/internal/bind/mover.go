@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -28,13 +28,13 @@ type mover struct {
 	// running is the placement before this decision. Where autoscalers set the counts, it has theirs.
 	running []schedule.Share
 	// handovers are the counts that autoscaled members have yet to apply.
-	handovers map[string]render.Handover
+	handovers map[string]names.Handover
 	// short is set if the new placement has too few ready replicas to do without a member that it drops.
 	short bool
 	// undoing is set if this decision takes the object back to where it was before an edit, and so to its own volumes.
 	undoing bool
 	// completions is nil unless the object is a Job whose completions are divided.
-	completions *render.Completions
+	completions *names.Completions
 }
 
 func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {
@@ -92,7 +92,7 @@ func (m *mover) decide(want schedule.Demand) schedule.Decision {
 		decision.Shares = m.shift(want, decision)
 	}
 	decision.Shares = m.handOver(want, decision)
-	render.SetHandovers(m.binding, m.handovers)
+	names.SetHandovers(m.binding, m.handovers)
 	return decision
 }
 
@@ -203,7 +203,7 @@ func (m *mover) unsound(from, to []schedule.Share, due []departure) string {
 		switch {
 		case gains && !ready:
 			return name + ", which would take over, is not ready"
-		case direct && (gains || leaves(due, name)) && render.Suspended(&m.binding.Spec, name):
+		case direct && (gains || leaves(due, name)) && names.Suspended(&m.binding.Spec, name):
 			return "its purge mode is Directly, and dispatching to " + name + " is suspended"
 		}
 		anyReady = anyReady || placed && ready

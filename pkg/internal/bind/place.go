@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/fit"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -150,9 +149,9 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 
 	moves.record(moves.running)
 	if outcome.Fits {
-		render.Annotate(binding, names.AppliedPlacementAnnotation, placement)
-		render.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
-		render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, outcome.Affinity)
+		names.Annotate(binding, names.AppliedPlacementAnnotation, placement)
+		names.Annotate(binding, v1alpha1.RescheduledAnnotation, trigger)
+		names.Annotate(binding, v1alpha1.AffinityGroupAnnotation, outcome.Affinity)
 		recordCeilings(binding, before, want.Ceilings, outcome.Stuck, world.Now)
 		moves.startEvictions(want, outcome.Decision)
 	} else {
@@ -207,7 +206,7 @@ func demand(binding *Binding, subject Subject, world World, isEdited, afresh boo
 	want.Pinned = subject.HasCompletions || autoscaled
 	want.Whole = WhyWhole(binding, subject)
 	// A Job whose completions are shared out does not move, so it stays in its group too.
-	fixed := subject.HasCompletions && render.Divided(spec) && len(spec.Clusters) > 0
+	fixed := subject.HasCompletions && names.Divided(spec) && len(spec.Clusters) > 0
 	if group := groupInUse(binding); group != "" && (fixed || !afresh && (!isEdited || sameGroupsUpTo(binding, group))) {
 		want.Affinity = group
 	}

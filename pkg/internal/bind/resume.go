@@ -7,7 +7,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -18,7 +17,7 @@ func Resume(binding *Binding, shares []schedule.Share, fleet []*clusterv1alpha1.
 	if len(shares) == 0 || binding.Spec.Placement == nil {
 		return
 	}
-	render.Annotate(binding, names.AppliedPlacementAnnotation, encode(binding.Spec.Placement))
+	names.Annotate(binding, names.AppliedPlacementAnnotation, encode(binding.Spec.Placement))
 	var most int
 	for _, group := range binding.Spec.Placement.ClusterAffinities {
 		members := slices.DeleteFunc(slices.Clone(fleet), func(cluster *clusterv1alpha1.Cluster) bool {
@@ -26,7 +25,7 @@ func Resume(binding *Binding, shares []schedule.Share, fleet []*clusterv1alpha1.
 		})
 		if len(members) > most {
 			most = len(members)
-			render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, group.AffinityName)
+			names.Annotate(binding, v1alpha1.AffinityGroupAnnotation, group.AffinityName)
 		}
 	}
 }

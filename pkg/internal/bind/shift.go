@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -136,7 +136,7 @@ func sum(shares []schedule.Share) (replicas int32) {
 func (m *mover) runs() map[string]int32 {
 	runs := byMember(m.running)
 	for _, t := range m.binding.Spec.GracefulEvictionTasks {
-		if _, placed := runs[t.FromCluster]; placed || render.PurgesFirst(t) {
+		if _, placed := runs[t.FromCluster]; placed || names.PurgesFirst(t) {
 			continue
 		}
 		runs[t.FromCluster] = ptr.Deref(t.Replicas, 0)
@@ -268,10 +268,10 @@ func Shifted(binding *Binding) *Binding {
 	if binding == nil || len(recall(binding).Shrinking) == 0 {
 		return binding
 	}
-	shifted, shrinking, handovers := binding.DeepCopy(), recall(binding).Shrinking, render.Handovers(binding)
+	shifted, shrinking, handovers := binding.DeepCopy(), recall(binding).Shrinking, names.Handovers(binding)
 	shifted.Spec.Clusters = goalOf(binding.Spec.Clusters, shrinking)
-	maps.DeleteFunc(handovers, func(member string, _ render.Handover) bool { _, shrinks := shrinking[member]; return shrinks })
-	render.SetHandovers(shifted, handovers)
+	maps.DeleteFunc(handovers, func(member string, _ names.Handover) bool { _, shrinks := shrinking[member]; return shrinks })
+	names.SetHandovers(shifted, handovers)
 	return shifted
 }
 

@@ -16,7 +16,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 func weighted(a, b, c int) string {
@@ -85,7 +85,7 @@ func (f *fleet) deliver() {
 			f.copies[share.Name] = &pods{wanted: share.Replicas, ready: f.readyIn(share.Name)}
 		}
 		p := f.copies[share.Name]
-		if handover, due := render.Handovers(f.web)[share.Name]; due && p.handover != handover.String() {
+		if handover, due := names.Handovers(f.web)[share.Name]; due && p.handover != handover.String() {
 			p.wanted, p.handover = handover.Replicas, handover.String()
 		}
 		p.ready = min(p.ready, p.wanted)

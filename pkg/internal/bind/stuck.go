@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -44,7 +44,7 @@ func recordCeilings(binding *Binding, before []schedule.Share, holding map[strin
 		if left, _ := Goal(binding, share.Name); left < share.Replicas {
 			holding[share.Name] = left
 			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingsLast).UTC().Truncate(time.Second), Shares: holding})
-			render.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))
+			names.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))
 		}
 	}
 }

@@ -6,12 +6,12 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // lostReplicas reports whether a binding, which may be nil, has divided replicas that its kind's rule no longer counts.
 func lostReplicas(binding *Binding, rule interpret.Rule) bool {
-	return binding != nil && !rule.HasReplicas() && render.Divided(&binding.Spec) && binding.Spec.Replicas > 0 && len(binding.Spec.Clusters) > 0
+	return binding != nil && !rule.HasReplicas() && names.Divided(&binding.Spec) && binding.Spec.Replicas > 0 && len(binding.Spec.Clusters) > 0
 }
 
 // checkDividable refuses to turn shares into full copies, unless the policy asks for those.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -19,10 +19,10 @@ import (
 // noteVolumes records on a binding what its template and policy say about volumes, and which claims it mounts.
 func noteVolumes(binding *Binding, from Source) {
 	const key = v1alpha1.VolumesAnnotation
-	render.Annotate(binding, key, cmp.Or(interpret.Annotation(from.Template, key), from.Policy.Annotations[key]))
+	names.Annotate(binding, key, cmp.Or(interpret.Annotation(from.Template, key), from.Policy.Annotations[key]))
 	// A rule that fails is reported where the dependencies are sent.
 	if use, err := volume.UseOf(from.Template, from.Rule); err == nil {
-		render.Annotate(binding, v1alpha1.ClaimsAnnotation, strings.Join(use.Mounted, ","))
+		names.Annotate(binding, v1alpha1.ClaimsAnnotation, strings.Join(use.Mounted, ","))
 	}
 }
 

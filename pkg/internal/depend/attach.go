@@ -17,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -49,7 +48,7 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 	want := stored.DeepCopy()
 	if want == nil {
 		want = &Binding{ObjectMeta: metav1.ObjectMeta{Namespace: template.GetNamespace(), Name: name}}
-		want.Finalizers = []string{render.BindingFinalizer(want)}
+		want.Finalizers = []string{names.FinalizerOf(want)}
 	}
 	// A binding that has outlived its template passes to the next of that name.
 	if uid := want.Spec.Resource.UID; stored == nil || template != nil && uid != "" && uid != template.GetUID() && metav1.GetControllerOfNoCopy(want) == nil {
@@ -69,14 +68,14 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 	}
 	parents = staying(parents)
 	enter(want, parents)
-	for _, target := range render.Targets(&want.Spec) {
+	for _, target := range names.Targets(&want.Spec) {
 		preserved.Delete(target.Name)
 	}
-	render.Annotate(want, v1alpha1.PreserveInAnnotation, strings.Join(sets.List(preserved), ","))
+	names.Annotate(want, v1alpha1.PreserveInAnnotation, strings.Join(sets.List(preserved), ","))
 
-	render.Annotate(want, v1alpha1.VacatedAnnotation, "")
+	names.Annotate(want, v1alpha1.VacatedAnnotation, "")
 	if Vacant(want) {
-		render.Annotate(want, v1alpha1.VacatedAnnotation, "true")
+		names.Annotate(want, v1alpha1.VacatedAnnotation, "true")
 	}
 
 	if claim.MarkOn(want).Held() || len(parents) == 0 && !Vacant(want) {
@@ -88,7 +87,7 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 	}
 	// The hash of a policy that has gone would keep the template's edits from the workloads.
 	if template != nil && !claim.MarkOn(template).Held() {
-		render.Annotate(want, v1alpha1.TemplateHashAnnotation, "")
+		names.Annotate(want, v1alpha1.TemplateHashAnnotation, "")
 	}
 	return want
 }
@@ -108,7 +107,7 @@ func enter(binding *Binding, parents []Parent) {
 		members = slices.CompactFunc(members, func(a, b schedule.Share) bool { return a.Name == b.Name })
 		entry := workv1alpha2.BindingSnapshot{Namespace: parent.Binding.Namespace, Name: parent.Binding.Name, Clusters: members}
 		entries[KeyOf(entry)] = entry
-		metav1.SetMetaDataLabel(&binding.ObjectMeta, names.DependedByLabel(KeyOf(entry)), parent.Binding.Labels[render.BindingIDLabel(parent.Binding)])
+		metav1.SetMetaDataLabel(&binding.ObjectMeta, names.DependedByLabel(KeyOf(entry)), parent.Binding.Labels[names.BindingIDLabel(parent.Binding)])
 	}
 	binding.Spec.RequiredBy = slices.SortedFunc(maps.Values(entries), func(a, b workv1alpha2.BindingSnapshot) int {
 		return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))

@@ -16,7 +16,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -98,7 +97,7 @@ var _ = Describe("Attach", func() {
 			for _, p := range now {
 				needed.Insert(p.Members...)
 			}
-			g.Expect(render.Targets(&fresh.Spec)).To(ConsistOf(needed.UnsortedList()))
+			g.Expect(names.Targets(&fresh.Spec)).To(ConsistOf(needed.UnsortedList()))
 			g.Expect(depend.Vacant(attach(fresh))).To(BeTrue())
 		})
 	})
@@ -128,7 +127,7 @@ var _ = Describe("Attach", func() {
 	It("gains no workload or member once it is confined", func() {
 		stored := attach(nil, parent("a", "clusters: [{name: m1}, {name: m2}]"))
 		confined := depend.Confined(stored, []depend.Parent{parent("a", "clusters: [{name: m2}, {name: m3}]"), parent("b", "clusters: [{name: m1}]")})
-		Expect(render.Targets(&attach(stored, confined...).Spec)).To(Equal([]schedule.Share{{Name: "m2"}}))
+		Expect(names.Targets(&attach(stored, confined...).Spec)).To(Equal([]schedule.Share{{Name: "m2"}}))
 	})
 
 	It("leaves an entry that someone else wrote", func() {

@@ -16,7 +16,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // MaxDependencies keeps one workload's list within what an annotation can hold.
@@ -114,7 +113,7 @@ func Declare(binding metav1.Object, references []Reference) {
 	if len(references) > 0 {
 		encoded, _ = json.Marshal(references) // It holds only strings.
 	}
-	render.Annotate(binding, names.DependenciesAnnotation, string(encoded))
+	names.Annotate(binding, names.DependenciesAnnotation, string(encoded))
 }
 
 // Declared is the inverse of Declare. It is empty unless the binding has propagateDeps.

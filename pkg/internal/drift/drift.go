@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 const (
@@ -66,7 +66,7 @@ func isMark(edit fields.Edit) bool {
 	if !found {
 		key = strings.TrimPrefix(edit.Path, ".metadata.labels.")
 	}
-	return render.IsMark(key)
+	return claim.IsMark(key)
 }
 
 // String says who did what, such as `"kubectl-edit" changed .spec.replicas of Deployment shop/web`.

@@ -20,7 +20,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Notice is the longest that a leaving member's agent may take to withdraw its Works.
@@ -144,7 +143,7 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	// The role names the former user until its watches are ended, so that an interrupted change is finished later.
 	first, _, _ := grants(cluster.Name, false)[0].objects()
 	if former != "" && former != User(cluster) {
-		if err := ensure(first, func() { render.Annotate(first, v1alpha1.FormerAgentAnnotation, former) }); err != nil {
+		if err := ensure(first, func() { names.Annotate(first, v1alpha1.FormerAgentAnnotation, former) }); err != nil {
 			return err
 		}
 	}
@@ -169,7 +168,7 @@ func Grant(ctx context.Context, hub client.Client, cluster *clusterv1alpha1.Clus
 	if err := endWatches(ctx, hub, cluster.Name, former); err != nil {
 		return err
 	}
-	render.Annotate(first, v1alpha1.FormerAgentAnnotation, "")
+	names.Annotate(first, v1alpha1.FormerAgentAnnotation, "")
 	return hub.Update(ctx, first)
 }
 

@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -41,7 +41,7 @@ func historyOf(cluster *clusterv1alpha1.Cluster, now time.Time) (h history) {
 func RecordHistory(cluster *clusterv1alpha1.Cluster, now time.Time) {
 	if h := historyOf(cluster, now); len(h.Taints) > 0 || !h.Lifted.IsZero() {
 		text, _ := json.Marshal(h) // It holds nothing that JSON cannot.
-		render.Annotate(cluster, v1alpha1.TaintHistoryAnnotation, string(text))
+		names.Annotate(cluster, v1alpha1.TaintHistoryAnnotation, string(text))
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -49,7 +49,7 @@ func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.Clu
 	kept := slices.DeleteFunc(slices.Clone(before), func(t corev1.Taint) bool { return !present.Has(identity(t)) })
 	had := identities(before)
 	cluster.Spec.Taints = slices.Concat(kept, slices.DeleteFunc(taints, func(t corev1.Taint) bool { return had.Has(identity(t)) }))
-	render.Annotate(cluster, v1alpha1.PolicyTaintsAnnotation, strings.Join(sets.List(ours.Intersection(present)), ","))
+	names.Annotate(cluster, v1alpha1.PolicyTaintsAnnotation, strings.Join(sets.List(ours.Intersection(present)), ","))
 }
 
 // hold reports whether there is at least one match, and all are true. A match on a condition that the Cluster lacks is false.

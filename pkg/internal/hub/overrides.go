@@ -125,7 +125,7 @@ func (v *View) WatchOverridden(ctx context.Context, listener func(binding client
 			})
 			if len(policies) > 0 {
 				bindings, _ := v.Bindings(ctx)
-				tell(slices.DeleteFunc(bindings, func(b *Binding) bool { return !render.IsTarget(&b.Spec, e.New.Name) }), policies...)
+				tell(slices.DeleteFunc(bindings, func(b *Binding) bool { return !names.IsTarget(&b.Spec, e.New.Name) }), policies...)
 			}
 		}))
 }

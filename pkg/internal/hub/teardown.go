@@ -12,7 +12,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // The CRDs whose deletion deletes what members' copies rest on.
@@ -51,7 +50,7 @@ func (v *View) deleted(ctx context.Context, kind schema.GroupVersionKind, name s
 func DeleteExecutionNamespace(ctx context.Context, writer client.Writer, member string) error {
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(member)}}
 	patch := client.MergeFrom(space.DeepCopy())
-	render.Annotate(space, v1alpha1.WithdrawAnnotation, "true")
+	names.Annotate(space, v1alpha1.WithdrawAnnotation, "true")
 	if err := writer.Patch(ctx, space, patch); err != nil {
 		return client.IgnoreNotFound(err)
 	}

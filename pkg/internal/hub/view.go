@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
@@ -69,7 +68,7 @@ func (v *View) Index(ctx context.Context) error {
 		index(kind, byPolicy, func(object client.Object) []string { return []string{claim.MarkOn(object).Policy.String()} })
 	}
 	index(&workv1alpha1.Work{}, byBinding, func(object client.Object) []string {
-		if binding, ok := render.BindingOf(object); ok {
+		if binding, ok := names.BindingOf(object); ok {
 			return []string{binding.String()}
 		}
 		return nil

@@ -28,7 +28,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -155,8 +154,8 @@ func (j *joining) register(ctx context.Context) error {
 	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: j.Namespace, Name: j.Name}}
 	j.undo = append(j.undo, func(ctx context.Context) error { return j.hub.Delete(ctx, secret) })
 	err := write(ctx, j.hub, secret, func() {
-		render.Label(secret, names.SystemLabel, "true")
-		render.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.serviceAccount)
+		names.Label(secret, names.SystemLabel, "true")
+		names.Annotate(secret, v1alpha1.ServiceAccountAnnotation, j.Namespace+"/"+j.serviceAccount)
 		_, data := member.SplitProxy(j.settings.Proxy)
 		data[clusterv1alpha1.SecretTokenKey], data[clusterv1alpha1.SecretCADataKey] = []byte(j.settings.Token), []byte(j.settings.CA)
 		// A kubeconfig cannot hold proxy headers, so the existing ones are kept.
@@ -197,7 +196,7 @@ func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 	}
 	if j.TakeOver {
 		// The format has a fixed width, so that times can be compared as text.
-		render.Annotate(cluster, v1alpha1.TakeOverAnnotation, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"))
+		names.Annotate(cluster, v1alpha1.TakeOverAnnotation, time.Now().UTC().Format("2006-01-02T15:04:05.000Z"))
 	}
 }
 

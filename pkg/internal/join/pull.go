@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -113,9 +112,9 @@ func (j *joining) describeAgent(cluster *clusterv1alpha1.Cluster) {
 	if j.pulls() {
 		namespace, address = j.Namespace, j.HubAddress
 	}
-	render.Annotate(cluster, v1alpha1.AgentUserAnnotation, j.agentUser)
-	render.Annotate(cluster, v1alpha1.AgentNamespaceAnnotation, namespace)
-	render.Annotate(cluster, v1alpha1.HubAddressAnnotation, address)
+	names.Annotate(cluster, v1alpha1.AgentUserAnnotation, j.agentUser)
+	names.Annotate(cluster, v1alpha1.AgentNamespaceAnnotation, namespace)
+	names.Annotate(cluster, v1alpha1.HubAddressAnnotation, address)
 }
 
 func (j *joining) printPullPlan() {

@@ -17,13 +17,14 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Hub is the access that per-member controllers have to the hub. They use it for their own Cluster and
 // execution namespace only, so that the same code can run inside a member with no more rights than that.
 type Hub struct {
-	render.Hub
+	ownership.Hub
 	// Client reads from Cache, and waits until the cache shows this process's own writes.
 	Client client.Client
 	Cache  client.Reader
@@ -122,7 +123,7 @@ func (h *HubObjects) TenantOf(name string) string {
 	if work == nil {
 		return ""
 	}
-	binding, _ := render.BindingOf(work)
+	binding, _ := names.BindingOf(work)
 	return binding.Namespace
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
@@ -66,7 +67,7 @@ func (m *Member) rememberDeleted(ctx context.Context, change mirror.Change) {
 		return
 	}
 	var work workv1alpha1.Work
-	if m.Hub.Cache.Get(ctx, m.key(WorkName(old)), &work) == nil && wants(&work, old.Ref) && render.Owner(old, &work, m.Hub.Hub) == render.Ours {
+	if m.Hub.Cache.Get(ctx, m.key(WorkName(old)), &work) == nil && wants(&work, old.Ref) && ownership.Owner(old, &work, m.Hub.Hub) == ownership.Ours {
 		m.deleted.Set(old.Ref, old)
 	}
 }

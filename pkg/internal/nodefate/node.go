@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/provider"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // ShutdownTaint is the taint that cloud controllers put on the Node of a stopped machine.
@@ -98,7 +98,7 @@ func SetTaints(node *corev1.Node, keys []string, now time.Time) {
 			added = append(added, key)
 		}
 	}
-	render.Annotate(node, v1alpha1.TaintsAnnotation, strings.Join(added, ","))
+	names.Annotate(node, v1alpha1.TaintsAnnotation, strings.Join(added, ","))
 }
 
 func taintFor(key string, now time.Time) *corev1.Taint {

@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -37,7 +36,7 @@ func Drop(stored, want *Binding, members []string, now time.Time) {
 	dropped := map[string]time.Time{}
 	maps.Copy(dropped, Dropped(want))
 	maps.DeleteFunc(dropped, func(member string, _ time.Time) bool {
-		return want.Spec.TargetContains(member) || render.IsTarget(&want.Spec, member) && !render.IsTarget(&stored.Spec, member)
+		return want.Spec.TargetContains(member) || names.IsTarget(&want.Spec, member) && !names.IsTarget(&stored.Spec, member)
 	})
 	for _, member := range members {
 		dropped[member] = now.UTC()
@@ -46,7 +45,7 @@ func Drop(stored, want *Binding, members []string, now time.Time) {
 	if len(dropped) > 0 {
 		text, _ = json.Marshal(dropped) // It holds nothing that JSON cannot.
 	}
-	render.Annotate(want, v1alpha1.DroppedAnnotation, string(text))
+	names.Annotate(want, v1alpha1.DroppedAnnotation, string(text))
 }
 
 // Edited lists the members that placing has just taken a binding from because a Cluster or a policy was edited, or a Cluster deleted.
@@ -78,7 +77,7 @@ func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha
 func Pending(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work, copies Copies, now time.Time) map[names.Ref]time.Time {
 	member, pending := cluster.Name, map[names.Ref]time.Time{}
 	for _, work := range works {
-		key, _ := render.BindingOf(work)
+		key, _ := names.BindingOf(work)
 		if cluster.DeletionTimestamp.IsZero() || !work.DeletionTimestamp.IsZero() || volume.Kept(work) || copies[key].Binding != nil {
 			continue
 		}

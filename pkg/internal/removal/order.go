@@ -17,7 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -53,7 +52,7 @@ func rankOf(binding *Binding) rank {
 		return container
 	case !runsPods:
 		return support
-	case spec.Placement == nil || render.Divided(spec) && kind != interpret.DaemonSet || len(spec.Placement.SpreadConstraints)+len(spec.Placement.ClusterAffinities) > 0:
+	case spec.Placement == nil || names.Divided(spec) && kind != interpret.DaemonSet || len(spec.Placement.SpreadConstraints)+len(spec.Placement.ClusterAffinities) > 0:
 		return movable
 	case kind == interpret.DaemonSet || claim.MarkOn(binding).Held() && claim.MarkOn(binding).Policy.Namespace == "":
 		return infrastructure
@@ -106,7 +105,7 @@ func Leaving(works []*workv1alpha1.Work, copies Copies, cluster *clusterv1alpha1
 		case !c.Work.DeletionTimestamp.IsZero() && awaiting.Has(names.TemplateOf(c.Binding.Spec.Resource)):
 			// It goes after its dependents, so nothing that they may wait for must wait for it.
 		case phaseOf(c).Finished():
-		case !render.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
+		case !names.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
 			leaving = append(leaving, c)
 		}
 	}

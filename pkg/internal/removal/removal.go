@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -30,7 +30,7 @@ type Copies map[types.NamespacedName]Copy
 func CopiesOf(works []*workv1alpha1.Work, bindings []*Binding) Copies {
 	byBinding := make(map[types.NamespacedName]*workv1alpha1.Work, len(works))
 	for _, work := range works {
-		if key, bound := render.BindingOf(work); bound && (byBinding[key] == nil || work.DeletionTimestamp.IsZero()) {
+		if key, bound := names.BindingOf(work); bound && (byBinding[key] == nil || work.DeletionTimestamp.IsZero()) {
 			byBinding[key] = work
 		}
 	}
@@ -46,7 +46,7 @@ func CopiesOf(works []*workv1alpha1.Work, bindings []*Binding) Copies {
 
 // Elsewhere reports whether a binding places its object in another member too, so that this member's copy is not the last.
 func Elsewhere(binding *Binding, member string) bool {
-	return slices.ContainsFunc(render.Targets(&binding.Spec), func(share workv1alpha2.TargetCluster) bool { return share.Name != member })
+	return slices.ContainsFunc(names.Targets(&binding.Spec), func(share workv1alpha2.TargetCluster) bool { return share.Name != member })
 }
 
 // ByBinding reports whether a copy in a leaving member has yet to be removed by its binding. A kept claim never is,

@@ -11,7 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -72,7 +74,7 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 	rules, err := s.Overrides(share.Name)
 	made := Copy{Manifest: s.Revision.content.DeepCopy(), Overrides: rules, Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
 	if s.Binding != nil {
-		if spec := &s.Binding.Spec; Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {
+		if spec := &s.Binding.Spec; names.Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {
 			return Copy{}, errors.New("its kind no longer has a rule for its replicas, so the member keeps its share")
 		}
 		if err := giveShare(made.Manifest, s.Rule, s.Binding, share); err != nil {
@@ -103,7 +105,7 @@ func (s Source) override(made *Copy) error {
 	if err := override.Apply(made.Manifest, s.Template, made.Overrides); err != nil {
 		return err
 	}
-	Unmark(made.Manifest)
+	claim.Unmark(made.Manifest)
 	// Rules that change nothing must not cost the member a write.
 	if made.Changed = !reflect.DeepEqual(plain.Object, made.Manifest.Object); !made.Changed {
 		return nil
@@ -111,7 +113,7 @@ func (s Source) override(made *Copy) error {
 	broken := func(err error) error {
 		return fmt.Errorf("after its overrides, the last by %s: %w", made.Overrides[len(made.Overrides)-1], err)
 	}
-	if err := Check(made.Manifest.GetAnnotations()); err != nil {
+	if err := claim.Check(made.Manifest.GetAnnotations()); err != nil {
 		return broken(err)
 	}
 	if s.Rule.HasReplicas() {
@@ -125,6 +127,6 @@ func (s Source) override(made *Copy) error {
 		}
 	}
 	var err error
-	made.Hash, err = unscaledHash(made.Manifest)
+	made.Hash, err = claim.UnscaledHash(made.Manifest)
 	return err
 }

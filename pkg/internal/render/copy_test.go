@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -57,9 +58,9 @@ var _ = Describe("A member's copy", func() {
 var _ = It("A Secret's hash cannot be had from its data alone, and its salt goes to no member", func() {
 	secret := object(`{apiVersion: v1, kind: Secret, metadata: {name: a}, data: {password: aHVzaA==}}`)
 	guess := revision(secret)
-	Expect(render.Salt(secret, func() string { return "first" })).To(Equal("first"))
-	Expect(render.Salt(secret, func() string { return "second" })).To(Equal("first"))
+	Expect(claim.Salt(secret, func() string { return "first" })).To(Equal("first"))
+	Expect(claim.Salt(secret, func() string { return "second" })).To(Equal("first"))
 	Expect(revision(secret).TemplateHash).NotTo(Equal(guess.TemplateHash))
 	Expect(rendered(newWork(), secret, workv1alpha2.ResourceBindingSpec{}, schedule.Share{}).GetAnnotations()).NotTo(ContainElement("first"))
-	Expect(render.Salt(deployment("", ""), func() string { return "first" })).To(BeEmpty())
+	Expect(claim.Salt(deployment("", ""), func() string { return "first" })).To(BeEmpty())
 })

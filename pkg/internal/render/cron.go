@@ -10,40 +10,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// CronMove says which members' copies of a CronJob are suspended while it leaves a member in which it has active Jobs.
-type CronMove struct {
-	// Stopped are the members that it is leaving.
-	Stopped []string `json:"stopped,omitempty"`
-	// Waiting are its new members. Their copies are suspended only if its runs must not overlap.
-	Waiting []string `json:"waiting,omitempty"`
-}
-
-// CronMoveOf returns a binding's record, which is empty if it has none.
-func CronMoveOf(binding *workv1alpha2.ResourceBinding) (move CronMove) {
-	text := binding.Annotations[v1alpha1.CronMoveAnnotation]
-	if text == "" || names.TemplateOf(binding.Spec.Resource).GroupKind() != interpret.CronJob || json.Unmarshal([]byte(text), &move) != nil {
-		return CronMove{}
-	}
-	return move
-}
-
-// SetCronMove stores a record on a binding.
-func SetCronMove(binding *workv1alpha2.ResourceBinding, move CronMove) {
-	var text []byte
-	if len(move.Stopped)+len(move.Waiting) > 0 {
-		text, _ = json.Marshal(move) // It holds nothing that JSON cannot.
-	}
-	Annotate(binding, v1alpha1.CronMoveAnnotation, string(text))
-}
-
 // suspendForMove suspends a member's copy of a CronJob if the binding asks for that.
 func suspendForMove(manifest *unstructured.Unstructured, binding *workv1alpha2.ResourceBinding, member string) error {
-	move := CronMoveOf(binding)
+	move := names.CronMoveOf(binding)
 	suspend := slices.Contains(move.Stopped, member)
 	if !suspend && slices.Contains(move.Waiting, member) {
 		policy, _, _ := unstructured.NestedString(manifest.Object, "spec", "concurrencyPolicy")
@@ -57,7 +30,7 @@ func suspendForMove(manifest *unstructured.Unstructured, binding *workv1alpha2.R
 
 // StopRuns suspends the CronJob in a Work that is no longer rendered, if the binding asks for that.
 func StopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, member string) error {
-	if !slices.Contains(CronMoveOf(binding).Stopped, member) {
+	if !slices.Contains(names.CronMoveOf(binding).Stopped, member) {
 		return nil
 	}
 	manifest, suspended := cronJobIn(work)

@@ -14,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"pgregory.net/rapid"
 
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -109,10 +111,10 @@ var _ = Describe("Work", func() {
 			rendered(again, template, workv1alpha2.ResourceBindingSpec{}, schedule.Share{})
 			g.Expect(again).To(Equal(work))
 
-			hub := render.Hub{ID: "hub", TakeOver: "2020"}
-			applied, err := render.ForMember(manifest, work, hub)
+			hub := ownership.Hub{ID: "hub", TakeOver: "2020"}
+			applied, err := ownership.ForMember(manifest, work, hub)
 			g.Expect(err).NotTo(HaveOccurred())
-			g.Expect(render.Owner(applied, work, hub)).To(Equal(render.Ours))
+			g.Expect(ownership.Owner(applied, work, hub)).To(Equal(ownership.Ours))
 			render.Release(applied)
 			g.Expect(applied).To(Equal(interpret.Prune(template)))
 		})
@@ -120,28 +122,28 @@ var _ = Describe("Work", func() {
 })
 
 var _ = DescribeTable("Owner",
-	func(managed bool, annotations, takeOver string, want render.Ownership) {
+	func(managed bool, annotations, takeOver string, want ownership.Ownership) {
 		live := deployment(fmt.Sprintf(`labels: {karmada.io/managed: "%t"}, annotations: {%s}`, managed, annotations), "")
-		Expect(render.Owner(live, newWork(), render.Hub{ID: "us", TakeOver: takeOver})).To(Equal(want))
+		Expect(ownership.Owner(live, newWork(), ownership.Hub{ID: "us", TakeOver: takeOver})).To(Equal(want))
 	},
-	Entry("no label", false, "navarch.io/hub: us", "2021", render.Stranger),
-	Entry("left behind by us", false, "navarch.io/released-by: us", "", render.Inherited),
-	Entry("left behind by another hub", false, "navarch.io/released-by: them", "", render.Stranger),
-	Entry("Karmada's", true, "", "", render.Inherited),
-	Entry("another hub's", true, "navarch.io/hub: them", "", render.OtherHub),
-	Entry("another hub's, after our take-over", true, `navarch.io/hub: them, navarch.io/take-over: "2020"`, "2021", render.Inherited),
-	Entry("another hub's, after its later take-over", true, `navarch.io/hub: them, navarch.io/take-over: "2022"`, "2021", render.OtherHub),
-	Entry("ours under the member's former name", true, "navarch.io/hub: us, work.karmada.io/namespace: karmada-es-old", "", render.Inherited),
-	Entry("another Work's", true, "navarch.io/hub: us, work.karmada.io/namespace: karmada-es-m1, work.karmada.io/name: other", "", render.OtherWork),
+	Entry("no label", false, "navarch.io/hub: us", "2021", ownership.Stranger),
+	Entry("left behind by us", false, "navarch.io/released-by: us", "", ownership.Inherited),
+	Entry("left behind by another hub", false, "navarch.io/released-by: them", "", ownership.Stranger),
+	Entry("Karmada's", true, "", "", ownership.Inherited),
+	Entry("another hub's", true, "navarch.io/hub: them", "", ownership.OtherHub),
+	Entry("another hub's, after our take-over", true, `navarch.io/hub: them, navarch.io/take-over: "2020"`, "2021", ownership.Inherited),
+	Entry("another hub's, after its later take-over", true, `navarch.io/hub: them, navarch.io/take-over: "2022"`, "2021", ownership.OtherHub),
+	Entry("ours under the member's former name", true, "navarch.io/hub: us, work.karmada.io/namespace: karmada-es-old", "", ownership.Inherited),
+	Entry("another Work's", true, "navarch.io/hub: us, work.karmada.io/namespace: karmada-es-m1, work.karmada.io/name: other", "", ownership.OtherWork),
 )
 
 var _ = DescribeTable("Owner leaves alone",
-	func(metadata string, want render.Ownership) {
+	func(metadata string, want ownership.Ownership) {
 		live := deployment(`labels: {karmada.io/managed: "true"}, `+metadata, "")
-		Expect(render.Owner(live, newWork(), render.Hub{ID: "us", TakeOver: "2021-01-01T00:00:00.000Z"})).To(Equal(want))
+		Expect(ownership.Owner(live, newWork(), ownership.Hub{ID: "us", TakeOver: "2021-01-01T00:00:00.000Z"})).To(Equal(want))
 	},
-	Entry("a child that has only its owner's label", "ownerReferences: [{kind: Database, name: db}]", render.Stranger),
-	Entry("what another hub made after our take-over", `annotations: {navarch.io/hub: them}, creationTimestamp: "2021-06-01T00:00:00Z"`, render.OtherHub),
+	Entry("a child that has only its owner's label", "ownerReferences: [{kind: Database, name: db}]", ownership.Stranger),
+	Entry("what another hub made after our take-over", `annotations: {navarch.io/hub: them}, creationTimestamp: "2021-06-01T00:00:00Z"`, ownership.OtherHub),
 )
 
 var _ = DescribeTable("Parse says what is wrong and quotes nothing",
@@ -157,7 +159,7 @@ var _ = DescribeTable("Parse says what is wrong and quotes nothing",
 
 var _ = DescribeTable("Check refuses what would be ignored",
 	func(key, value string) {
-		Expect(render.Check(map[string]string{key: value})).To(MatchError(ContainSubstring(key)))
+		Expect(claim.Check(map[string]string{key: value})).To(MatchError(ContainSubstring(key)))
 	},
 	Entry(nil, "navarch.io/status", "sum"),
 	Entry(nil, "navarch.io/on-drift", "Ignore"),

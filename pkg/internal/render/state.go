@@ -3,27 +3,35 @@ package render
 import (
 	"slices"
 
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// PurgesFirst reports whether a task's old copy must go before its replacement starts.
-func PurgesFirst(task workv1alpha2.GracefulEvictionTask) bool {
-	direct := task.PurgeMode == policyv1alpha1.PurgeModeDirectly || task.PurgeMode == policyv1alpha1.Immediately //nolint:staticcheck // Older policies use the former name.
-	return direct && (task.SuppressDeletion == nil || !*task.SuppressDeletion)
-}
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
 
 // handOverState labels a manifest with the state of the copy that it replaces. Only a sole successor gets it: two copies must not resume one state.
 func handOverState(manifest metav1.Object, spec *workv1alpha2.ResourceBindingSpec, member string) {
 	if len(spec.GracefulEvictionTasks) == 0 || len(spec.Clusters) != 1 || spec.Clusters[0].Name != member {
 		return
 	}
-	if task := spec.GracefulEvictionTasks[len(spec.GracefulEvictionTasks)-1]; PurgesFirst(task) && !slices.Contains(task.ClustersBeforeFailover, member) {
+	if task := spec.GracefulEvictionTasks[len(spec.GracefulEvictionTasks)-1]; names.PurgesFirst(task) && !slices.Contains(task.ClustersBeforeFailover, member) {
 		for key, value := range task.PreservedLabelState {
-			if !IsMark(key) {
-				Label(manifest, key, value)
+			if !claim.IsMark(key) {
+				names.Label(manifest, key, value)
 			}
 		}
 	}
+}
+
+func handOverReplicas(manifest *unstructured.Unstructured, rule interpret.Rule, binding metav1.Object, member string) error {
+	handover, due := names.Handovers(binding)[member]
+	if !due {
+		return nil
+	}
+	names.Annotate(manifest, v1alpha1.SetReplicasAnnotation, handover.String())
+	return rule.SetReplicas(manifest, handover.Replicas)
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
@@ -87,7 +88,7 @@ func (r Revision) Found(work *workv1alpha1.Work, rule interpret.Rule) (Revision,
 	Release(manifest)
 	const resolution = workv1alpha2.ResourceConflictResolutionAnnotation
 	if value := r.content.GetAnnotations()[resolution]; value != "" {
-		Annotate(manifest, resolution, value)
+		names.Annotate(manifest, resolution, value)
 	}
 	// The Work has a share of them.
 	if completions, ok := interpret.Completions(r.content); ok {
@@ -117,10 +118,10 @@ func (r Revision) earlier(stored packed, rule interpret.Rule) (Revision, error) 
 		}
 	}
 	if retain := r.content.GetLabels()[names.RetainReplicasLabel]; retain != stored.Content.GetLabels()[names.RetainReplicasLabel] {
-		Label(stored.Content, names.RetainReplicasLabel, retain)
-		Unmark(stored.Content) // It drops a map that is left empty.
+		names.Label(stored.Content, names.RetainReplicasLabel, retain)
+		claim.Unmark(stored.Content) // It drops a map that is left empty.
 	}
-	hash, err := unscaledHash(stored.Content)
+	hash, err := claim.UnscaledHash(stored.Content)
 	return Revision{content: stored.Content, overrides: stored.Overrides, generation: stored.Generation, past: true, Hash: hash, TemplateHash: r.TemplateHash}, err
 }
 
@@ -154,14 +155,14 @@ func (r Revision) ChangesBeyondLabels(earlier Revision, rule interpret.Rule) (bo
 func Alike(a, b *unstructured.Unstructured, rule interpret.Rule) (bool, error) {
 	var hashes [2]string
 	for i, object := range []*unstructured.Unstructured{a.DeepCopy(), b.DeepCopy()} {
-		Label(object, names.RetainReplicasLabel, "")
-		Unmark(object)
+		names.Label(object, names.RetainReplicasLabel, "")
+		claim.Unmark(object)
 		var err error
 		if scalable(rule) {
 			err = rule.SetReplicas(object, 1)
 		}
 		if err == nil {
-			hashes[i], err = unscaledHash(object)
+			hashes[i], err = claim.UnscaledHash(object)
 		}
 		if err != nil {
 			return false, err
@@ -195,7 +196,7 @@ func Rescale(work *workv1alpha1.Work, rule interpret.Rule, share schedule.Share)
 	if err != nil {
 		return err
 	}
-	Annotate(work, v1alpha1.ReplicasAnnotation, count)
+	names.Annotate(work, v1alpha1.ReplicasAnnotation, count)
 	work.Spec.Workload.Manifests[0].Raw, err = json.Marshal(manifest.Object)
 	return err
 }

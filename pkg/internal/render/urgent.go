@@ -1,6 +1,10 @@
 package render
 
-import workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+import (
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
 
 // urgentAnnotation is "true" on a Work that a failover or a drain has written, until that move is over.
 // It tells the member's controllers, which cannot see bindings, to take the Work first.
@@ -9,9 +13,9 @@ const urgentAnnotation = "navarch.io/urgent"
 // MarkUrgent sets or clears the mark on want, the next version of stored. A Work that does not change is not marked, as that would cost a write.
 func MarkUrgent(want, stored *workv1alpha1.Work, failingOver bool) {
 	if !failingOver {
-		Annotate(want, urgentAnnotation, "")
+		names.Annotate(want, urgentAnnotation, "")
 	} else if !Same(stored.Spec, want.Spec) {
-		Annotate(want, urgentAnnotation, "true")
+		names.Annotate(want, urgentAnnotation, "true")
 	}
 }
 

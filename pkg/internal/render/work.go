@@ -5,17 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
@@ -40,27 +37,27 @@ func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
 
 // Wrap is Work for a Copy that has been made already.
 func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
-	manifest, share, generation := withOwnMetadata(made.Manifest), made.share, source.generationFor(work, made)
+	manifest, share, generation := made.Manifest.DeepCopy(), made.share, source.generationFor(work, made)
 	var resolution string
 	if binding := source.Binding; binding != nil {
 		resolution = strings.ToLower(string(binding.Spec.ConflictResolution))
 		claim.MarkOn(binding).Stamp(manifest)
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
-		Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
+		names.Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
 		Control(work, binding, share.Name)
 	}
-	Annotate(work, resolutionKey, conflictResolution(manifest, resolution))
-	Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
-	Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
+	names.Annotate(work, resolutionKey, conflictResolution(manifest, resolution))
+	names.Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
+	names.Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
 	recordOverrides(work, made)
 
-	Annotate(manifest, v1alpha1.RevisionAnnotation, made.Hash)
-	Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))
+	names.Annotate(manifest, v1alpha1.RevisionAnnotation, made.Hash)
+	names.Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))
 	if generation > 0 {
-		Annotate(manifest, workv1alpha2.ResourceTemplateGenerationAnnotationKey, strconv.FormatInt(generation, 10))
+		names.Annotate(manifest, workv1alpha2.ResourceTemplateGenerationAnnotationKey, strconv.FormatInt(generation, 10))
 	}
-	markAsWorks(manifest, work)
+	MarkForWork(manifest, work)
 
 	raw, err := json.Marshal(manifest.Object)
 	if err != nil {
@@ -77,14 +74,14 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 
 func recordOverrides(work *workv1alpha1.Work, made Copy) {
 	namespaced, clusterWide := override.Records(made.Overrides)
-	Annotate(work, override.AppliedAnnotation, namespaced)
-	Annotate(work, override.AppliedClusterAnnotation, clusterWide)
-	Annotate(work, v1alpha1.OverridesHashAnnotation, override.Hash(made.Overrides))
+	names.Annotate(work, override.AppliedAnnotation, namespaced)
+	names.Annotate(work, override.AppliedClusterAnnotation, clusterWide)
+	names.Annotate(work, v1alpha1.OverridesHashAnnotation, override.Hash(made.Overrides))
 	var replicas string
 	if made.replicas != made.share.Replicas {
 		replicas = strconv.Itoa(int(made.replicas))
 	}
-	Annotate(work, v1alpha1.OverriddenReplicasAnnotation, replicas)
+	names.Annotate(work, v1alpha1.OverriddenReplicasAnnotation, replicas)
 }
 
 // CarriesOverrides reports whether a Work was made with these rules.
@@ -102,36 +99,24 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 
 // Control copies to a Work the settings that say how it is delivered, as opposed to what.
 func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
-	Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
-	Annotate(work, v1alpha1.UnboundAnnotation, "")
+	names.Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
+	names.Annotate(work, v1alpha1.UnboundAnnotation, "")
 	volume.NoteMounters(work, binding, cluster)
-	if work.Annotations[v1alpha1.KeptAnnotation]+work.Annotations[v1alpha1.WithdrawAnnotation] != "" && IsTarget(&binding.Spec, cluster) {
-		Annotate(work, v1alpha1.KeptAnnotation, "")
-		Annotate(work, v1alpha1.WithdrawAnnotation, "")
+	if work.Annotations[v1alpha1.KeptAnnotation]+work.Annotations[v1alpha1.WithdrawAnnotation] != "" && names.IsTarget(&binding.Spec, cluster) {
+		names.Annotate(work, v1alpha1.KeptAnnotation, "")
+		names.Annotate(work, v1alpha1.WithdrawAnnotation, "")
 	}
 	work.Spec.PreserveResourcesOnDeletion = binding.Spec.PreserveResourcesOnDeletion
 	work.Spec.SuspendDispatching = nil
-	if Suspended(&binding.Spec, cluster) {
+	if names.Suspended(&binding.Spec, cluster) {
 		work.Spec.SuspendDispatching = new(true)
 	}
-}
-
-// Suspended reports whether a binding holds back writes to a member.
-func Suspended(spec *workv1alpha2.ResourceBindingSpec, cluster string) bool {
-	s := spec.Suspension
-	return s != nil && (s.Dispatching != nil && *s.Dispatching ||
-		s.DispatchingOnClusters != nil && slices.Contains(s.DispatchingOnClusters.ClusterNames, cluster))
 }
 
 // Carries reports whether a Work was made from the template with this hash, for this share.
 func Carries(work *workv1alpha1.Work, templateHash string, share schedule.Share) bool {
 	return work.Annotations[v1alpha1.TemplateHashAnnotation] == templateHash &&
 		work.Annotations[v1alpha1.ReplicasAnnotation] == strconv.Itoa(int(share.Replicas))
-}
-
-// Divided reports whether a binding's members share its replicas, rather than each having all.
-func Divided(spec *workv1alpha2.ResourceBindingSpec) bool {
-	return spec.Placement != nil && spec.Placement.ReplicaSchedulingType() != policyv1alpha1.ReplicaSchedulingTypeDuplicated
 }
 
 func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share) error {
@@ -141,7 +126,7 @@ func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding
 	if rule.Hash() != "" && spec.Replicas == 0 && share.Replicas == 0 {
 		return nil
 	}
-	if !Divided(spec) {
+	if !names.Divided(spec) {
 		// The template's own count is the share, unless scheduling has failed and an older share is kept.
 		if share.Replicas != spec.Replicas {
 			return rule.SetReplicas(manifest, share.Replicas)
@@ -155,8 +140,8 @@ func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding
 	if !ok {
 		return nil
 	}
-	shares := DivideCompletions(completions, spec.Clusters, spec.Resource.UID)
-	if record := CompletionsOf(binding); record != nil {
+	shares := schedule.DivideCompletions(completions, spec.Clusters, spec.Resource.UID)
+	if record := names.CompletionsOf(binding); record != nil {
 		shares = record.Shares
 	}
 	if count, placed := shares[share.Name]; placed {
@@ -165,40 +150,14 @@ func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding
 	return nil
 }
 
-// BindingIDLabel is the key of the label that holds a binding's permanent ID.
-func BindingIDLabel(binding metav1.Object) string {
-	if binding.GetNamespace() == "" {
-		return workv1alpha2.ClusterResourceBindingPermanentIDLabel
-	}
-	return workv1alpha2.ResourceBindingPermanentIDLabel
-}
-
-// BindingFinalizer is the finalizer that keeps a binding until its Works are deleted.
-func BindingFinalizer(binding metav1.Object) string {
-	if binding.GetNamespace() == "" {
-		return names.ClusterBindingFinalizer
-	}
-	return names.BindingFinalizer
-}
-
 func markAsBindings(object metav1.Object, binding *workv1alpha2.ResourceBinding) {
-	Label(object, BindingIDLabel(binding), binding.Labels[BindingIDLabel(binding)])
+	names.Label(object, names.BindingIDLabel(binding), binding.Labels[names.BindingIDLabel(binding)])
 	if binding.Namespace == "" {
-		Annotate(object, workv1alpha2.ClusterResourceBindingAnnotationKey, binding.Name)
+		names.Annotate(object, workv1alpha2.ClusterResourceBindingAnnotationKey, binding.Name)
 		return
 	}
-	Annotate(object, workv1alpha2.ResourceBindingNamespaceAnnotationKey, binding.Namespace)
-	Annotate(object, workv1alpha2.ResourceBindingNameAnnotationKey, binding.Name)
-}
-
-// BindingOf names the binding that a Work was made from, if any.
-func BindingOf(work metav1.Object) (binding types.NamespacedName, ok bool) {
-	annotations := work.GetAnnotations()
-	binding.Name = annotations[workv1alpha2.ClusterResourceBindingAnnotationKey]
-	if name := annotations[workv1alpha2.ResourceBindingNameAnnotationKey]; name != "" {
-		binding = types.NamespacedName{Namespace: annotations[workv1alpha2.ResourceBindingNamespaceAnnotationKey], Name: name}
-	}
-	return binding, binding.Name != ""
+	names.Annotate(object, workv1alpha2.ResourceBindingNamespaceAnnotationKey, binding.Namespace)
+	names.Annotate(object, workv1alpha2.ResourceBindingNameAnnotationKey, binding.Name)
 }
 
 // SameJSON compares two documents whatever their key order and escapes.

@@ -159,7 +159,7 @@ func readTemplate(ctx context.Context, api *server.Server, w Wanted) (*unstructu
 
 func (o *origin) share(member string) (share schedule.Share, targeted bool) {
 	if o.binding != nil {
-		for _, target := range render.Targets(&o.binding.Spec) {
+		for _, target := range names.Targets(&o.binding.Spec) {
 			if target.Name == member {
 				return target, true
 			}

@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Binding is what an object's binding says about it.
@@ -118,7 +117,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 			member.wait(item.AppliedMessage)
 		case item.AppliedMessage != "":
 			member.fail(item.AppliedMessage)
-		case !render.IsTarget(&binding.Spec, item.ClusterName):
+		case !names.IsTarget(&binding.Spec, item.ClusterName):
 			member.fail("it is no longer placed here, but its copy has not been removed yet")
 		}
 		if item.Status != nil {
@@ -128,7 +127,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 		}
 		node.Members = append(node.Members, member)
 	}
-	for _, target := range render.Targets(&binding.Spec) {
+	for _, target := range names.Targets(&binding.Spec) {
 		if !slices.ContainsFunc(node.Members, func(m Copy) bool { return m.Name == target.Name }) {
 			node.Members = append(node.Members, Copy{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
 		}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Drift says how a copy has been changed in its member.
@@ -36,7 +35,7 @@ func (r *Fleet) AddDrift(works []*workv1alpha1.Work) {
 	drifts := map[copyKey]*Drift{}
 	for _, work := range works {
 		if drift := driftIn(work.Status.Conditions); drift != nil {
-			binding, _ := render.BindingOf(work)
+			binding, _ := names.BindingOf(work)
 			member, _ := names.ClusterOf(work.Namespace)
 			drifts[copyKey{binding, member}] = drift
 		}

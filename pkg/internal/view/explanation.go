@@ -12,7 +12,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
@@ -158,7 +157,7 @@ func explainMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) m
 	}
 
 	switch scheduled := f.Binding != nil && f.Binding.Spec.TargetContains(name); {
-	case sent && !scheduled && f.Binding != nil && render.IsTarget(&f.Binding.Spec, name):
+	case sent && !scheduled && f.Binding != nil && names.IsTarget(&f.Binding.Spec, name):
 		m.Verdict = "a workload there needs it"
 	case sent && (m.Code == "" || !scheduled):
 		m.Verdict = "placed"
@@ -195,7 +194,7 @@ func oldCopy(spec *workv1alpha2.ResourceBindingSpec, member string) string {
 	switch task := bind.TaskOf(spec, member); {
 	case task == nil:
 		return ""
-	case render.PurgesFirst(*task):
+	case names.PurgesFirst(*task):
 		return "; loses the old copy before its replacement starts"
 	default:
 		return "; has the old copy until " + bind.Removal(*task, spec)

@@ -20,7 +20,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -126,7 +125,7 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 	}
 	deleting, unbound := map[string]int{}, false
 	for _, work := range hub.Pointers(list.Items) {
-		_, bound := render.BindingOf(work)
+		_, bound := names.BindingOf(work)
 		unbound = unbound || !bound
 		cluster, _ := names.ClusterOf(work.Namespace)
 		if work.DeletionTimestamp.IsZero() {

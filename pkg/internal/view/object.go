@@ -129,7 +129,7 @@ func heldUp(ctx context.Context, api *server.Server, template *unstructured.Unst
 	if !mark.Held() && binding != nil {
 		return "no policy claims it any more: its copies stay as they are, and edits do not reach them"
 	}
-	if err := render.Check(template.GetAnnotations()); mark.Held() && err != nil {
+	if err := claim.Check(template.GetAnnotations()); mark.Held() && err != nil {
 		return err.Error()
 	}
 	if mark.Held() && (template.GetAnnotations()[v1alpha1.LazyHoldAnnotation] != "" || binding != nil && claim.MarkOn(binding) != mark) {
@@ -177,7 +177,7 @@ func total(binding *hub.Binding, members []Copy) string {
 	}
 	summary := fmt.Sprintf("healthy in %d of %d members", healthy, len(members))
 	switch {
-	case counted && render.Divided(&binding.Spec):
+	case counted && names.Divided(&binding.Spec):
 		return fmt.Sprintf("%d/%d ready, divided, %s", ready, binding.Spec.Replicas, summary)
 	case counted:
 		return fmt.Sprintf("%d/%d ready, duplicated, %s", ready, wanted, summary)
@@ -187,7 +187,7 @@ func total(binding *hub.Binding, members []Copy) string {
 
 // addWorks adds what only the Works show: their names, drift, and removals that are under way.
 func (r *Object) addWorks(ctx context.Context, api *server.Server, binding *hub.Binding) error {
-	label := render.BindingIDLabel(binding)
+	label := names.BindingIDLabel(binding)
 	var list workv1alpha1.WorkList
 	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
 		return ignoreForbidden(err)

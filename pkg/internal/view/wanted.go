@@ -36,7 +36,7 @@ func ReadWanted(ctx context.Context, api *server.Server, clusters []clusterv1alp
 		}
 		// A Namespace has Works with no binding too.
 		if binding != nil && binding.Namespace != "" {
-			labels[render.BindingIDLabel(binding)] = binding.Labels[render.BindingIDLabel(binding)]
+			labels[names.BindingIDLabel(binding)] = binding.Labels[names.BindingIDLabel(binding)]
 		}
 	}
 	all := map[string][]Wanted{}

@@ -91,7 +91,7 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 	for member, old := range had {
 		// No copy goes until every target has its Work, and one that is on its way out already is no news.
 		_, target := has[member]
-		if leaving := f.Stored != nil && !f.Everywhere && !render.IsTarget(&f.Stored.Spec, member); !target && (!complete || leaving) {
+		if leaving := f.Stored != nil && !f.Everywhere && !names.IsTarget(&f.Stored.Spec, member); !target && (!complete || leaving) {
 			has[member] = old
 		}
 	}
@@ -136,7 +136,7 @@ func (f *Fate) foreseen() *hub.Binding {
 	case f.Stored != nil && bind.Shifting(f.Stored) && slices.Equal(shifted.Spec.Clusters, bind.Shifted(f.Stored).Spec.Clusters):
 		standing := f.Binding.DeepCopy()
 		standing.Spec.Clusters = f.Stored.Spec.Clusters
-		render.SetHandovers(standing, render.Handovers(f.Stored))
+		names.SetHandovers(standing, names.Handovers(f.Stored))
 		return standing
 	default:
 		return shifted
@@ -160,7 +160,7 @@ func (f *Fate) held(manifest *unstructured.Unstructured, share int32) *Held {
 func (s *Simulation) sent(ctx context.Context, f *Fate) (map[string]*Held, error) {
 	members := sets.New[string]()
 	if f.Stored != nil {
-		for _, share := range render.Targets(&f.Stored.Spec) {
+		for _, share := range names.Targets(&f.Stored.Spec) {
 			members.Insert(share.Name)
 		}
 		// These include the members that still have a copy though the placement has left them.
@@ -241,7 +241,7 @@ func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []C
 			change.Action, notes = MoveOut, []string{"to " + strings.Join(entered, ", ")}
 		}
 		if f.Binding != nil && change.Action != Lose {
-			if task := bind.TaskOf(&f.Binding.Spec, change.Member); task != nil && render.PurgesFirst(*task) {
+			if task := bind.TaskOf(&f.Binding.Spec, change.Member); task != nil && names.PurgesFirst(*task) {
 				notes = append(notes, "before its replacement starts")
 			} else if task != nil {
 				notes = append(notes, "once "+bind.Removal(*task, &f.Binding.Spec))
@@ -249,7 +249,7 @@ func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []C
 			if _, shrinks := bind.Goal(f.Binding, change.Member); shrinks {
 				notes = append(notes, "step by step, as the replicas that move become ready")
 			}
-			if render.Suspended(&f.Binding.Spec, change.Member) {
+			if names.Suspended(&f.Binding.Spec, change.Member) {
 				notes = append(notes, "once dispatching is resumed")
 			}
 		}

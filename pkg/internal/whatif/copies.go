@@ -54,7 +54,7 @@ func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) 
 		}
 	}
 	if binding != nil {
-		for _, share := range render.Targets(&binding.Spec) {
+		for _, share := range names.Targets(&binding.Spec) {
 			add(binding, share)
 		}
 	}

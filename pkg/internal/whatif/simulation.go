@@ -23,7 +23,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
@@ -210,7 +209,7 @@ func (s *Simulation) bind(ctx context.Context, f *Fate) (err error) {
 	if f.blocked = f.Held != ""; f.blocked && f.Stored == nil {
 		return nil
 	}
-	revision, err := render.NewRevision(f.Template)
+	revision, err := claim.ContentOf(f.Template)
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.Ref, err)
 	}
@@ -228,7 +227,7 @@ func (s *Simulation) bind(ctx context.Context, f *Fate) (err error) {
 	if err = s.excuse("PriorityClasses", err); err != nil && !errors.As(err, new(hub.MissingPriorityError)) {
 		return err
 	}
-	if err = cmp.Or(render.Check(f.Template.GetAnnotations()), err); err == nil {
+	if err = cmp.Or(claim.Check(f.Template.GetAnnotations()), err); err == nil {
 		var made *hub.Binding
 		if made, err = bind.Make(f.Stored, bind.Source{
 			Name: f.freeName, Template: f.Template, Revision: revision, Rule: f.Rule, Policy: f.Policy, Priority: priority,
@@ -248,7 +247,7 @@ func (f *Fate) frozen() bool {
 		return f.blocked && !f.Everywhere
 	}
 	hash := f.Binding.Annotations[v1alpha1.TemplateHashAnnotation]
-	revision, err := render.NewRevision(f.Template)
+	revision, err := claim.ContentOf(f.Template)
 	return !f.Everywhere && hash != "" && (err != nil || hash != revision.TemplateHash)
 }
 

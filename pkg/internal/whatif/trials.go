@@ -9,7 +9,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -43,7 +43,7 @@ func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
 	}
 	trial := f.Binding.DeepCopy()
 	trial.Spec.RescheduleTriggeredAt = new(metav1.NewTime(s.World.Now))
-	render.Annotate(trial, v1alpha1.RescheduledAnnotation, "")
+	names.Annotate(trial, v1alpha1.RescheduledAnnotation, "")
 	outcome := bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), s.World)
 	outcome.Done(false)
 	if outcome.Blind {

@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -32,7 +33,7 @@ import (
 // comparer compares one member's objects by the same rules that delivery uses.
 type comparer struct {
 	member      *command.Reached
-	hub         render.Hub
+	hub         ownership.Hub
 	rules       *rulebook.Registry
 	tolerations []v1alpha1.MemberToleration
 	taints      []v1alpha1.SeenTaint
@@ -45,7 +46,7 @@ func newComparer(ctx context.Context, api *server.Server, hubID string, cluster 
 		return nil, api.Explain(err)
 	}
 	c := &comparer{
-		member: reached, hub: render.Hub{ID: hubID, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]},
+		member: reached, hub: ownership.Hub{ID: hubID, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]},
 		rules: rulebook.OfMember(api, key), tolerations: projection.Spec.Tolerations,
 	}
 	if seen := projection.Status.Tolerations; seen != nil {
@@ -84,7 +85,7 @@ func (c *comparer) compare(ctx context.Context, w view.Wanted) (*view.Difference
 	switch {
 	case live == nil:
 		found.Cause, found.Note = view.CauseMissing, "the member does not have it"
-	case render.Owner(live, w.Work, c.hub) != render.Ours:
+	case ownership.Owner(live, w.Work, c.hub) != ownership.Ours:
 		found.Cause, found.Note = view.CauseUnmanaged, "the member has an object of this name that this Work does not manage"
 	case !drift.HubUnchanged(object, live, delivered):
 		found.Cause, found.Note = view.CausePending, "the hub's last change has not been applied"
@@ -138,7 +139,7 @@ func hasRun(w view.Wanted) bool {
 
 // render is the object that delivery would apply over live, which may be nil.
 func (c *comparer) render(ctx context.Context, w view.Wanted, live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object, err := render.ForMember(w.Manifest.DeepCopy(), w.Work, c.hub)
+	object, err := ownership.ForMember(w.Manifest.DeepCopy(), w.Work, c.hub)
 	if err != nil {
 		return nil, err
 	}
@@ -169,7 +170,7 @@ func content(object *unstructured.Unstructured) *unstructured.Unstructured {
 		return nil
 	}
 	pruned := interpret.Prune(object)
-	render.Annotate(pruned, v1alpha1.RetentionAnnotation, "")
+	names.Annotate(pruned, v1alpha1.RetentionAnnotation, "")
 	render.Release(pruned)
 	return pruned
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
 )
 
@@ -22,7 +21,7 @@ func (d *drain) keepPrerequisites(s *whatif.Simulation, found map[client.ObjectK
 	})
 	stuck := slices.DeleteFunc(slices.Clone(keys), func(key client.ObjectKey) bool {
 		_, _, evicted := bind.Expulsion(stored[key], cluster, s.World.Now)
-		return found[key].State != stays || !evicted && render.IsTarget(&stored[key].Spec, d.member)
+		return found[key].State != stays || !evicted && names.IsTarget(&stored[key].Spec, d.member)
 	})
 	// An object that stays can make other objects stay too.
 	for ; len(stuck) > 0; stuck = stuck[1:] {

@@ -24,7 +24,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
@@ -104,7 +103,7 @@ func (d *drain) survey(ctx context.Context, h *whatif.Hub) ([]object, error) {
 	}
 	d.keepPrerequisites(s, found, stored)
 	for key, binding := range stored {
-		if _, own := found[key]; !own && render.IsTarget(&binding.Spec, d.member) && binding.DeletionTimestamp.IsZero() {
+		if _, own := found[key]; !own && names.IsTarget(&binding.Spec, d.member) && binding.DeletionTimestamp.IsZero() {
 			found[key] = d.needed(binding, found, stored)
 		}
 	}
@@ -134,7 +133,7 @@ func (d *drain) placed(ctx context.Context, s *whatif.Simulation, binding *hub.B
 	switch {
 	case f.Outcome.Blind:
 		return object{State: moving, Why: "where it goes depends on the members' capacity, which you may not read"}, nil
-	case !spec.TargetContains(d.member) && render.CompletionsOf(f.Binding) != nil:
+	case !spec.TargetContains(d.member) && names.CompletionsOf(f.Binding) != nil:
 		return object{State: moving, Why: "any completions that it has not finished will run in another member", restarts: true}, nil
 	case slices.Contains(f.Outcome.Abandoned, d.member):
 		return object{State: lost, Why: "no other member can take it", LastCopy: !removal.Elsewhere(f.Binding, d.member)}, nil
@@ -206,9 +205,9 @@ func (d *drain) unplacedWorks(ctx context.Context, s *whatif.Simulation, found m
 	}
 	ready, _ := failover.Readiness(s.Cluster(d.member))
 	for _, work := range hub.Pointers(works.Items) {
-		key, bound := render.BindingOf(work)
+		key, bound := names.BindingOf(work)
 		o, binding := object{Name: "Work " + work.Name, State: moving, Why: "the member is removing it"}, stored[key]
-		if _, listed := found[key]; listed || binding != nil && binding.DeletionTimestamp.IsZero() && render.IsTarget(&binding.Spec, d.member) {
+		if _, listed := found[key]; listed || binding != nil && binding.DeletionTimestamp.IsZero() && names.IsTarget(&binding.Spec, d.member) {
 			continue
 		}
 		switch wanted := work.DeletionTimestamp.IsZero(); {
@@ -220,7 +219,7 @@ func (d *drain) unplacedWorks(ctx context.Context, s *whatif.Simulation, found m
 			o.State, o.Why = idle, "it is kept for its data"
 		case wanted && binding == nil:
 			o.State, o.Why = stays, "its binding was deleted, and no policy has made another"
-		case binding != nil && render.Suspended(&binding.Spec, d.member):
+		case binding != nil && names.Suspended(&binding.Spec, d.member):
 			o.State, o.Why = stays, "its policy suspends dispatching to the member"
 		case paused != nil:
 			o.State, o.Why = stays, "the member is paused"

@@ -7,7 +7,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 type operation struct {
@@ -74,7 +74,7 @@ var operations = []operation{
 		func(t trial, result map[string]any) error {
 			object := interpret.Prune(t.desired)
 			err := t.rule.Retain(object, t.observed)
-			render.Annotate(object, v1alpha1.RetentionAnnotation, "")
+			names.Annotate(object, v1alpha1.RetentionAnnotation, "")
 			if len(object.GetAnnotations()) == 0 {
 				object.SetAnnotations(nil)
 			}

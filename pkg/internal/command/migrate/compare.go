@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -97,7 +98,7 @@ func (m *migration) compareObject(ctx context.Context, member *command.Reached, 
 		return "", false, nil
 	}
 	overwrites := work.Annotations[workv1alpha2.ResourceConflictResolutionAnnotation] == workv1alpha2.ResourceConflictResolutionOverwrite
-	if owner := render.Owner(live, work, render.Hub{ID: m.identity.ID}); owner != render.Inherited && (owner != render.Stranger || !overwrites) {
+	if owner := ownership.Owner(live, work, ownership.Hub{ID: m.identity.ID}); owner != ownership.Inherited && (owner != ownership.Stranger || !overwrites) {
 		return "", false, nil // It is the hub's already, or will be left alone.
 	}
 	desired, err := render.Parse(work.Spec.Workload.Manifests[0])

@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 const (
@@ -35,9 +34,9 @@ func withoutKarmadaFields(object *unstructured.Unstructured) *unstructured.Unstr
 	unrecorded := object.DeepCopy()
 	unrecorded.SetManagedFields(nil)
 	copied := takeover.Template(unrecorded)
-	render.Unmark(copied)
+	claim.Unmark(copied)
 	// The next `kubectl apply` needs this to remove fields.
-	render.Annotate(copied, corev1.LastAppliedConfigAnnotation, object.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
+	names.Annotate(copied, corev1.LastAppliedConfigAnnotation, object.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
 	return copied
 }
 
@@ -60,8 +59,8 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 		return err
 	}
 	p.members = append(p.members, m)
-	render.Annotate(m, v1alpha1.PausedAnnotation, pauseReason)
-	render.Annotate(m, migratedAnnotation, "true")
+	names.Annotate(m, v1alpha1.PausedAnnotation, pauseReason)
+	names.Annotate(m, migratedAnnotation, "true")
 	spec := &m.Spec
 	spec.ImpersonatorSecretRef = nil
 	spec.Taints = slices.DeleteFunc(spec.Taints, func(t corev1.Taint) bool {
@@ -80,7 +79,7 @@ func (p *plan) addMember(object *unstructured.Unstructured, all map[names.Ref]*u
 				m.secret, m.fault = nil, "the Secret "+ref.Namespace+"/"+ref.Name+" is malformed"
 				return nil
 			}
-			render.Label(m.secret, names.SystemLabel, "true")
+			names.Label(m.secret, names.SystemLabel, "true")
 			member.MoveProxyCredentials(m.Cluster, m.secret)
 		}
 	}
@@ -95,7 +94,7 @@ func seededBinding(old *hub.Binding, policy *claim.Policy, templateHash string) 
 		ObjectMeta: metav1.ObjectMeta{Namespace: old.Namespace, Name: old.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations)},
 		Spec:       *old.Spec.DeepCopy(),
 	}
-	binding.Finalizers = []string{render.BindingFinalizer(binding)}
+	binding.Finalizers = []string{names.FinalizerOf(binding)}
 	claim.MarkFor(policy).Stamp(binding)
 	// The manager attaches dependencies anew.
 	maps.DeleteFunc(binding.Labels, func(key, _ string) bool { return strings.HasPrefix(key, names.DependedByPrefix) })
@@ -108,8 +107,8 @@ func seededBinding(old *hub.Binding, policy *claim.Policy, templateHash string) 
 		spec.Placement = policy.Spec.Placement.DeepCopy()
 	}
 	applied, _ := json.Marshal(spec.Placement) // It holds nothing that JSON cannot.
-	render.Annotate(binding, names.AppliedPlacementAnnotation, string(applied))
-	render.Annotate(binding, v1alpha1.AffinityGroupAnnotation, old.Status.SchedulerObservedAffinityName)
-	render.Annotate(binding, v1alpha1.TemplateHashAnnotation, templateHash)
+	names.Annotate(binding, names.AppliedPlacementAnnotation, string(applied))
+	names.Annotate(binding, v1alpha1.AffinityGroupAnnotation, old.Status.SchedulerObservedAffinityName)
+	names.Annotate(binding, v1alpha1.TemplateHashAnnotation, templateHash)
 	return binding
 }

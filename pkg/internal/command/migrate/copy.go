@@ -100,9 +100,9 @@ func (m *migration) copyMember(ctx context.Context, one *memberCopy, adds bool) 
 	paused, before := pause.Of(&cluster, nil) != nil, cluster.DeepCopy()
 	one.handedOver = cluster.Annotations[migratedAnnotation] != "" && !paused && !adds
 	if !one.handedOver {
-		render.Annotate(&cluster, migratedAnnotation, "true")
+		names.Annotate(&cluster, migratedAnnotation, "true")
 		if !paused {
-			render.Annotate(&cluster, v1alpha1.PausedAnnotation, pauseReason)
+			names.Annotate(&cluster, v1alpha1.PausedAnnotation, pauseReason)
 		}
 		if err := m.hub.Patch(ctx, &cluster, client.MergeFrom(before), fieldOwner); err != nil {
 			return err
@@ -193,7 +193,7 @@ func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
 			return err
 		}
 		claim.MarkFor(policy).Stamp(object)
-		render.Salt(object, rand.Text)
+		claim.Salt(object, rand.Text)
 	}
 	old := m.bindings[names.RefOf(object)]
 	placed, waits := old != nil && len(old.Spec.Clusters) > 0, old == nil && policy != nil
@@ -205,7 +205,7 @@ func (m *migration) copyItem(ctx context.Context, one *item) (err error) {
 	}
 	if waits {
 		// The policy is Lazy, and copying the template must not count as an edit.
-		render.Annotate(object, v1alpha1.LazyHoldAnnotation, hash)
+		names.Annotate(object, v1alpha1.LazyHoldAnnotation, hash)
 	}
 	if placed {
 		if err := client.IgnoreAlreadyExists(m.hub.Create(ctx, hub.BindingObject(seededBinding(old, policy, hash)), fieldOwner)); err != nil {

@@ -21,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/view"
 )
@@ -120,7 +119,7 @@ func (m *migration) pending(ctx context.Context, placed map[names.Ref]sets.Set[s
 	}
 	replicas, written := map[where]string{}, sets.New[client.ObjectKey]()
 	for _, work := range hub.Pointers(works.Items) {
-		binding, _ := render.BindingOf(work)
+		binding, _ := names.BindingOf(work)
 		member, _ := names.ClusterOf(work.Namespace)
 		replicas[where{binding, member}] = work.Annotations[v1alpha1.ReplicasAnnotation]
 		written.Insert(client.ObjectKeyFromObject(work))
@@ -143,7 +142,7 @@ func (m *migration) pending(ctx context.Context, placed map[names.Ref]sets.Set[s
 		if metav1.GetControllerOfNoCopy(binding) == nil {
 			count++
 		}
-		for _, share := range render.Targets(&binding.Spec) {
+		for _, share := range names.Targets(&binding.Spec) {
 			if placed[ref].Has(share.Name) {
 				count--
 			}
@@ -171,7 +170,7 @@ func (m *migration) release(ctx context.Context, member *command.Reached, toAdop
 		if err := pause.Resume(ctx, m.hub, member.Name, nil); err != nil {
 			return m.hub.Explain(err)
 		}
-		render.Annotate(&cluster, v1alpha1.PausedAnnotation, "")
+		names.Annotate(&cluster, v1alpha1.PausedAnnotation, "")
 	}
 	if other, err := pause.OfMember(ctx, m.hub, &cluster); err != nil {
 		return m.hub.Explain(err)

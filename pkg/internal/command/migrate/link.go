@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 func policyRef(mark claim.Mark) names.Ref {
@@ -50,7 +49,7 @@ func (p *plan) link() {
 			continue
 		}
 		delete(p.bindings, ref)
-		if !said.Has(ref.String()) && len(render.Targets(&binding.Spec)) > 0 {
+		if !said.Has(ref.String()) && len(names.Targets(&binding.Spec)) > 0 {
 			p.leaveOut(ref, "its binding is in the export, but the object is not: export the templates too")
 		}
 		skipped[client.ObjectKeyFromObject(binding)] = ref

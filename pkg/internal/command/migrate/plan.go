@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 var (
@@ -177,7 +176,7 @@ func (p *plan) addRule(object *unstructured.Unstructured, served *catalog.Snapsh
 
 // handWritten reports whether a user wrote a Work. A controller's Work has an owner, or that controller's label.
 func handWritten(work *unstructured.Unstructured) bool {
-	_, bound := render.BindingOf(work)
+	_, bound := names.BindingOf(work)
 	return !bound && len(work.GetOwnerReferences()) == 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(work.GetLabels())), func(key string) bool {
 		return strings.Contains(key, "karmada.io/") && key != workv1alpha2.WorkPermanentIDLabel
 	})

@@ -12,7 +12,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 func releaseCommand(flags command.Flags) *cobra.Command {
@@ -29,7 +29,7 @@ func releaseCommand(flags command.Flags) *cobra.Command {
 			}
 			before := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: args[0]}}
 			after := before.DeepCopy()
-			render.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
+			names.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
 			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
 				return command.NoMemberError(args[0])
 			} else if err != nil {

@@ -15,7 +15,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -65,6 +64,6 @@ func (r *resuming) releaseBrake(ctx context.Context, p preview) error {
 	cluster := &clusterv1alpha1.Cluster{}
 	cluster.Name = p.Member
 	patch := client.MergeFrom(cluster.DeepCopy())
-	render.Annotate(cluster, v1alpha1.ReleaseBrakeAnnotation, p.lastEdit.UTC().Format(time.RFC3339Nano))
+	names.Annotate(cluster, v1alpha1.ReleaseBrakeAnnotation, p.lastEdit.UTC().Format(time.RFC3339Nano))
 	return client.IgnoreNotFound(r.hub.Patch(ctx, cluster, patch))
 }

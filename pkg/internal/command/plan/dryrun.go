@@ -28,7 +28,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 const parallelDryRuns = 8
@@ -197,12 +196,12 @@ func unchecked(wanted *unstructured.Unstructured) *unstructured.Unstructured {
 // threeWay is the patch of kubectl's client-side apply, which removes what the last applied file had and this one lacks.
 func threeWay(wanted, live *unstructured.Unstructured) (client.Patch, error) {
 	modified := wanted.DeepCopy()
-	render.Annotate(modified, corev1.LastAppliedConfigAnnotation, "")
+	names.Annotate(modified, corev1.LastAppliedConfigAnnotation, "")
 	record, err := json.Marshal(modified.Object)
 	if err != nil {
 		return nil, err
 	}
-	render.Annotate(modified, corev1.LastAppliedConfigAnnotation, string(record)+"\n")
+	names.Annotate(modified, corev1.LastAppliedConfigAnnotation, string(record)+"\n")
 	after, afterErr := json.Marshal(modified.Object)
 	current, currentErr := json.Marshal(live.Object)
 	if err := errors.Join(afterErr, currentErr); err != nil {

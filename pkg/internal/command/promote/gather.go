@@ -57,7 +57,7 @@ func (p *promotion) gather(ctx context.Context) error {
 	if scaler, err := p.autoscaler(ctx); err != nil {
 		return err
 	} else if scaler != "" {
-		render.Label(template, names.RetainReplicasLabel, "true")
+		names.Label(template, names.RetainReplicasLabel, "true")
 		p.note("the autoscaler %s continues to set its replicas in %s, so the template gets the label %s", scaler, p.from, names.RetainReplicasLabel)
 	}
 	if tool := workload.GetLabels()["app.kubernetes.io/managed-by"]; tool != "" {
@@ -152,7 +152,7 @@ func (p *promotion) addNamespace(ctx context.Context) error {
 	namespace := &unstructured.Unstructured{}
 	namespace.SetGroupVersionKind(interpret.Namespace.WithVersion("v1"))
 	namespace.SetName(p.ref.Namespace)
-	render.Annotate(namespace, workv1alpha2.ResourceConflictResolutionAnnotation, workv1alpha2.ResourceConflictResolutionOverwrite)
+	names.Annotate(namespace, workv1alpha2.ResourceConflictResolutionAnnotation, workv1alpha2.ResourceConflictResolutionOverwrite)
 	return p.add(ctx, namespace)
 }
 

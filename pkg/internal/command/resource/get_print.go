@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	kubectlget "k8s.io/kubectl/pkg/cmd/get"
 
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // These annotations are added to printed objects, and are never stored.
@@ -99,9 +99,9 @@ func (p *getPrinter) printObjects(pieces []piece, event watch.EventType) error {
 	for _, one := range pieces {
 		for _, row := range one.table.Rows {
 			object := row.Object.Object.(*unstructured.Unstructured)
-			render.Annotate(object, clusterAnnotation, one.member)
+			names.Annotate(object, clusterAnnotation, one.member)
 			if one.fromHub {
-				render.Annotate(object, sourceAnnotation, "hub")
+				names.Annotate(object, sourceAnnotation, "hub")
 			}
 			list.Items = append(list.Items, *object)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // stopAgent revokes the rights of an agent that has not finished, even after an interrupt. It returns why, with the result added. It does
@@ -20,7 +20,7 @@ func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Clus
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
 	before := cluster.DeepCopy()
-	render.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "true")
+	names.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "true")
 	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
 	switch err := errors.Join(marked, enrol.Revoke(ctx, u.hub, u.name)); {
 	case err != nil && marked == nil:

@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
@@ -104,7 +103,7 @@ func (r *Replacement) unreplaced(ctx context.Context, h *whatif.Hub) (left []str
 				binding = f.Binding
 			}
 		}
-		if task := bind.TaskOf(&binding.Spec, r.member); task != nil && !bind.Suppressed(*task) && !render.PurgesFirst(*task) {
+		if task := bind.TaskOf(&binding.Spec, r.member); task != nil && !bind.Suppressed(*task) && !names.PurgesFirst(*task) {
 			left = append(left, printer.Plain(ref.String()))
 		}
 	}

@@ -31,7 +31,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -191,13 +190,13 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 // deleteCluster records on the Cluster whether the member keeps its workloads, and deletes the Cluster.
 func (u *unjoining) deleteCluster(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {
 	before := cluster.DeepCopy()
-	render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
+	names.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinRemove)
 	if u.keep {
-		render.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
+		names.Annotate(cluster, v1alpha1.UnjoinAnnotation, v1alpha1.UnjoinKeep)
 	}
 	if u.resumes {
-		render.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "")
-		render.Annotate(cluster, v1alpha1.AgentResumedAnnotation, time.Now().UTC().Format(time.RFC3339))
+		names.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "")
+		names.Annotate(cluster, v1alpha1.AgentResumedAnnotation, time.Now().UTC().Format(time.RFC3339))
 	}
 	if err := u.hub.Patch(ctx, cluster, client.MergeFrom(before)); err != nil {
 		return client.IgnoreNotFound(err)
@@ -243,7 +242,7 @@ func whyNotGone(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) er
 		}
 	}
 	if i := slices.IndexFunc(works, func(work *workv1alpha1.Work) bool {
-		_, bound := render.BindingOf(work)
+		_, bound := names.BindingOf(work)
 		return bound && work.DeletionTimestamp.IsZero()
 	}); i >= 0 {
 		return fmt.Errorf("%d Works remain, because an object such as %s stays until its replacement is healthy and nothing needs it: see `navarch status`. If that shows no cause, check that navarch-manager is running",

@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -117,11 +116,11 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result
 		// The user has changed it, and so taken it over.
 		autoscaler = ""
 	case autoscaler == "":
-		render.Label(after, names.RetainReplicasLabel, "")
+		names.Label(after, names.RetainReplicasLabel, "")
 	default:
-		render.Label(after, names.RetainReplicasLabel, "true")
+		names.Label(after, names.RetainReplicasLabel, "true")
 	}
-	render.Annotate(after, v1alpha1.AutoscaledByAnnotation, autoscaler)
+	names.Annotate(after, v1alpha1.AutoscaledByAnnotation, autoscaler)
 	if loop.SameMetadata(before, after) {
 		return reconcile.Result{}, nil
 	}

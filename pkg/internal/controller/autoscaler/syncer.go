@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -35,7 +34,7 @@ func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
 	// Templates need no watch: a count leaves its share only once the label is in the member, and that shows in the binding's status.
 	return queue.Runner(s.reconcile), s.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
 		// A hub that runs workloads has an autoscaler of its own at that field.
-		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && render.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
+		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && names.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
 			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 		}
 	})
@@ -79,7 +78,7 @@ func (s *Syncer) lazyChangeWaits(ctx context.Context, binding *hub.Binding, temp
 	if from.Rule, err = s.Hub.Rules.For(ctx, from.Template.GroupVersionKind()); err != nil {
 		return false, err
 	}
-	if from.Revision, err = render.NewRevision(from.Template); err != nil {
+	if from.Revision, err = claim.ContentOf(from.Template); err != nil {
 		return false, err
 	}
 	activated, err := bind.Make(binding, from)

@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
@@ -59,8 +59,8 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 			return err
 		}
 	}
-	s.salt = render.Salt(object, rand.Text)
-	revision, err := render.NewRevision(object)
+	s.salt = claim.Salt(object, rand.Text)
+	revision, err := claim.ContentOf(object)
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	if err != nil && !errors.As(err, new(hub.MissingPriorityError)) {
 		return err
 	}
-	if err := cmp.Or(render.Check(s.template.Annotations), err); err != nil {
+	if err := cmp.Or(claim.Check(s.template.Annotations), err); err != nil {
 		c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), object)
 		if bound {
 			// These protect members' copies, and must arrive whatever the template says.
@@ -137,11 +137,11 @@ func (c *Controller) release(ctx context.Context, s *subject, bound bool) error 
 	// A Namespace's Works stay with the binding, and auto-propagation's updates must still get through them.
 	if bound && s.ref.GroupKind() == interpret.Namespace && claim.AutoPropagated(s.template, c.Hub.RunsWorkloads()) &&
 		s.want.Annotations[v1alpha1.TemplateHashAnnotation] != "" {
-		revision, err := render.NewRevision(s.template.Unpack())
+		revision, err := claim.ContentOf(s.template.Unpack())
 		if err != nil {
 			return err
 		}
-		render.Annotate(s.want, v1alpha1.TemplateHashAnnotation, revision.TemplateHash)
+		names.Annotate(s.want, v1alpha1.TemplateHashAnnotation, revision.TemplateHash)
 	}
 	return c.mark(ctx, s, claim.Mark{}, "")
 }
@@ -196,9 +196,9 @@ func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold
 	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: s.template.Labels, Annotations: s.template.Annotations}}
 	after := before.DeepCopy()
 	mark.Stamp(after)
-	render.Annotate(after, v1alpha1.LazyHoldAnnotation, hold)
+	names.Annotate(after, v1alpha1.LazyHoldAnnotation, hold)
 	if s.salt != "" {
-		render.Annotate(after, v1alpha1.HashSaltAnnotation, s.salt)
+		names.Annotate(after, v1alpha1.HashSaltAnnotation, s.salt)
 	}
 	if loop.SameMetadata(before, after) {
 		return nil

@@ -17,7 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // reconcileRights gives an agent its rights, or takes them from one that the Cluster no longer has.
@@ -53,7 +53,7 @@ func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) erro
 	works, err := c.Hub.WorksFor(ctx, cluster)
 	for _, work := range works {
 		_, putErr := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-			render.Annotate(work, v1alpha1.WithdrawAnnotation, "")
+			names.Annotate(work, v1alpha1.WithdrawAnnotation, "")
 			return nil
 		})
 		err = errors.Join(err, client.IgnoreNotFound(putErr))

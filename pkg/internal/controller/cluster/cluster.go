@@ -27,7 +27,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -140,7 +139,7 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 		return reconcile.Result{}, err
 	}
 	if !placed && namespace != nil && mayWithdraw(cluster) && !order.Dismissed(cluster) {
-		render.Annotate(cluster, v1alpha1.WithdrawAnnotation, "true")
+		names.Annotate(cluster, v1alpha1.WithdrawAnnotation, "true")
 		return reconcile.Result{}, c.Hub.Client.Update(ctx, cluster)
 	}
 	if enrol.Pulls(cluster) {

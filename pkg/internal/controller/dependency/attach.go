@@ -21,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -87,7 +86,7 @@ func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirro
 	}
 	// A Work needs what its own content names: that may be older than the template's, or changed by an override.
 	for _, work := range found.works {
-		key, bound := render.BindingOf(work)
+		key, bound := names.BindingOf(work)
 		member, _ := names.ClusterOf(work.Namespace)
 		parent := parents[key]
 		if parent.Binding == nil && bound {
@@ -125,7 +124,7 @@ func (c *Controller) recordDropped(ctx context.Context, stored, want *hub.Bindin
 	}
 	var dropped []string
 	for _, entry := range stored.Spec.RequiredBy {
-		left := slices.DeleteFunc(slices.Clone(entry.Clusters), func(share schedule.Share) bool { return render.IsTarget(&want.Spec, share.Name) })
+		left := slices.DeleteFunc(slices.Clone(entry.Clusters), func(share schedule.Share) bool { return names.IsTarget(&want.Spec, share.Name) })
 		if len(left) == 0 {
 			continue
 		}
@@ -151,7 +150,7 @@ func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (writ
 	case stored == nil && want.Name == "":
 		return false, fmt.Errorf("other bindings have taken each of the names %v", names.Binding(names.TemplateOf(want.Spec.Resource)))
 	case stored == nil:
-		render.Label(want, render.BindingIDLabel(want), string(uuid.NewUUID()))
+		names.Label(want, names.BindingIDLabel(want), string(uuid.NewUUID()))
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
 	case equality.Semantic.DeepEqual(stored.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(stored.Spec, want.Spec):
 		return false, nil

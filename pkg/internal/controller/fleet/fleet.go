@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -92,7 +92,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 		log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
 	}
 	_, err = c.supervisor.Ensure(lifetime, name, member.SettingsOf(cluster, secret), member.Hub{
-		Hub: render.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events,
+		Hub: ownership.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events,
 		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports,
 		TemplateDeleted: c.Templates.DeletedFor,
 		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },

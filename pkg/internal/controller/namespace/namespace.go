@@ -58,7 +58,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			if binding, _ := render.BindingOf(e.Object); binding.Namespace != "" || e.Created || !e.Edited() {
+			if binding, _ := names.BindingOf(e.Object); binding.Namespace != "" || e.Created || !e.Edited() {
 				return
 			}
 			if ref := hub.SoleManifest(e.Object); ref.GroupKind() == interpret.Namespace {
@@ -104,7 +104,7 @@ func (c *Controller) send(ctx context.Context, template *unstructured.Unstructur
 		return err
 	}
 	// Where a policy sends the Namespace, its binding has the Work.
-	if _, bound := render.BindingOf(work); bound || !work.DeletionTimestamp.IsZero() {
+	if _, bound := names.BindingOf(work); bound || !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
 	source := render.Source{Template: template, Revision: revision, Rule: interpret.BuiltIn(interpret.Namespace), Cluster: cluster}

@@ -19,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -57,10 +56,10 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 		mark := claim.MarkFor(policy)
 		// By the ID, since a policy made from another's YAML comes with the finalizer and that one's version.
 		if policy.Labels[mark.IDLabel()] != mark.ID && policy.Generation == 1 && claim.Lazy(policy) {
-			render.Annotate(policy, v1alpha1.CreatedVersionAnnotation, policy.ResourceVersion)
+			names.Annotate(policy, v1alpha1.CreatedVersionAnnotation, policy.ResourceVersion)
 		}
 		controllerutil.AddFinalizer(policy, finalizer)
-		render.Label(policy, mark.IDLabel(), mark.ID)
+		names.Label(policy, mark.IDLabel(), mark.ID)
 	} else {
 		if result, err := c.awaitRelease(ctx, policy); err != nil || !result.IsZero() {
 			return result, err

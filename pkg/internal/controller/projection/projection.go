@@ -25,7 +25,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -88,8 +87,8 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	if enrol.Pulls(cluster) {
 		hubID, greeting = c.Hub.ID, member.Status.Greeting
 	}
-	render.Annotate(member, v1alpha1.HubAnnotation, hubID)
-	render.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
+	names.Annotate(member, v1alpha1.HubAnnotation, hubID)
+	names.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
 	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
 		return reconcile.Result{}, err
 	}

@@ -21,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 type (
@@ -115,7 +114,7 @@ func (c *Controller) trigger(ctx context.Context, r *rebalancer, w workload) (ob
 			at = metav1.NewTime(last.Add(time.Second))
 		}
 		binding.Spec.RescheduleTriggeredAt = &at
-		render.Annotate(binding, v1alpha1.RebalancerAnnotation, string(r.UID))
+		names.Annotate(binding, v1alpha1.RebalancerAnnotation, string(r.UID))
 		err = c.Hub.Client.Patch(ctx, hub.BindingObject(binding), patch)
 	}
 	if err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -76,7 +77,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			if binding, ok := render.BindingOf(e.Object); ok {
+			if binding, ok := names.BindingOf(e.Object); ok {
 				queue.EnqueueEvent(e.Initial, binding)
 			}
 		}),
@@ -100,7 +101,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func mentions(binding *hub.Binding, cluster string) bool {
-	return render.IsTarget(&binding.Spec, cluster) ||
+	return names.IsTarget(&binding.Spec, cluster) ||
 		slices.ContainsFunc(binding.Status.AggregatedStatus, func(item workv1alpha2.AggregatedStatusItem) bool { return item.ClusterName == cluster })
 }
 
@@ -154,7 +155,7 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 		fleet.Rollout = &staged.Status
 	}
 	members := slices.Collect(maps.Keys(fleet.Works))
-	for _, target := range render.Targets(&binding.Spec) {
+	for _, target := range names.Targets(&binding.Spec) {
 		if fleet.Works[target.Name] == nil {
 			members = append(members, target.Name)
 		}

@@ -18,8 +18,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Controller reconciles Works. It never takes a mark off: a tenant may have gone, or have edited the annotation, while their copy stays.
@@ -81,7 +81,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 	err := c.Hub.Client.Get(ctx, key, &work)
 	if err == nil {
 		_, err = c.Hub.PutWork(ctx, &work, func(work *workv1alpha1.Work) error {
-			render.Annotate(work, v1alpha1.TenantAnnotation, "true")
+			names.Annotate(work, v1alpha1.TenantAnnotation, "true")
 			return nil
 		})
 	}

@@ -27,7 +27,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
@@ -117,7 +116,7 @@ func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster
 		why = "" // The agent's role goes with the namespace, so it can withdraw the Work only once both are back.
 	}
 	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		render.Annotate(work, v1alpha1.WithdrawAnnotation, why)
+		names.Annotate(work, v1alpha1.WithdrawAnnotation, why)
 		if why == "" {
 			controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
 		}
@@ -148,7 +147,7 @@ func (c *Controller) meant(ctx context.Context, work *workv1alpha1.Work) (why st
 
 // placed reports whether a controller still decides if a generated Work should exist.
 func (c *Controller) placed(ctx context.Context, work *workv1alpha1.Work) (bool, error) {
-	if key, bound := render.BindingOf(work); bound {
+	if key, bound := names.BindingOf(work); bound {
 		binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 		return binding != nil || work.Annotations[v1alpha1.UnboundAnnotation] != "", err
 	}
@@ -167,9 +166,9 @@ func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster 
 		Namespace: key.Namespace, Name: key.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations),
 		OwnerReferences: old.OwnerReferences, Finalizers: []string{names.WorkFinalizer},
 	}}
-	if _, bound := render.BindingOf(work); bound {
+	if _, bound := names.BindingOf(work); bound {
 		// Its binding may go before the Work is back. One that stays takes the mark off.
-		render.Annotate(work, v1alpha1.UnboundAnnotation, "true")
+		names.Annotate(work, v1alpha1.UnboundAnnotation, "true")
 	}
 	err := c.Hub.Client.Create(ctx, work.DeepCopy())
 	if apierrors.IsAlreadyExists(err) {

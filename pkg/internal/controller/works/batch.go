@@ -88,12 +88,12 @@ func (b *batch) load(ctx context.Context) {
 	switch {
 	case b.unavailable == nil && !ours && depend.Attached(b.binding):
 		// No claim has checked a template that is only a dependency.
-		if err := render.Check(template.Annotations); err != nil {
+		if err := claim.Check(template.Annotations); err != nil {
 			b.unavailable, b.refused = waiting(err.Error()), true
 		}
 	case b.unavailable != nil || !ours || b.bound == b.revision.TemplateHash:
-	case render.Check(template.Annotations) != nil:
-		b.unavailable, b.refused = waiting(render.Check(template.Annotations).Error()), true
+	case claim.Check(template.Annotations) != nil:
+		b.unavailable, b.refused = waiting(claim.Check(template.Annotations).Error()), true
 	case b.held:
 		b.unavailable = waiting("its template has changed since a policy last claimed it: give it a policy")
 	default:
@@ -183,7 +183,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 			return b.behindPrerequisites(ctx, work, want)
 		})
 	}
-	if _, bound := render.BindingOf(work); bound && err != nil && !loop.IsConflict(err) {
+	if _, bound := names.BindingOf(work); bound && err != nil && !loop.IsConflict(err) {
 		var controlErr error
 		if errors.As(err, new(heldUp)) {
 			written, controlErr = b.rescale(ctx, work, share)
@@ -215,7 +215,7 @@ func (b *batch) find(ctx context.Context, cluster string) (*workv1alpha1.Work, e
 	if err != nil || work.ResourceVersion == "" {
 		return work, err
 	}
-	other, bound := render.BindingOf(work)
+	other, bound := names.BindingOf(work)
 	if !work.DeletionTimestamp.IsZero() || bound && other != client.ObjectKeyFromObject(b.binding) || !bound && work.Annotations[v1alpha1.RevisionAnnotation] == "" {
 		// Not waiting: its changes do not queue this binding.
 		return nil, fmt.Errorf("the Work %s/%s has this object already", work.Namespace, work.Name)

@@ -32,7 +32,7 @@ func (s *staging) facts(ctx context.Context) (rollout.Facts, error) {
 		Idle:    func(member string) bool { return s.idle(ctx, member) },
 		Blocked: func(member string) string { return s.blocked(ctx, member) },
 	}
-	for _, share := range render.Targets(&s.binding.Spec) {
+	for _, share := range names.Targets(&s.binding.Spec) {
 		cluster, err := s.Hub.Cluster(ctx, share.Name)
 		if err != nil {
 			return facts, err
@@ -47,7 +47,7 @@ func (s *staging) facts(ctx context.Context) (rollout.Facts, error) {
 			target.Unreachable = true
 		case pause != nil:
 			target.Away = "the member is paused"
-		case render.Suspended(&s.binding.Spec, share.Name):
+		case names.Suspended(&s.binding.Spec, share.Name):
 			target.Away = "dispatching to the member is suspended"
 		}
 		facts.Targets[share.Name] = target
@@ -183,7 +183,7 @@ func (s *staging) behind(ctx context.Context, ref names.Ref, member string, stri
 	if work == nil || rollout.NumberOf(work) == 0 || !strict && len(order.Needs(work)) > 0 {
 		return false, err
 	}
-	binding, _ := render.BindingOf(work)
+	binding, _ := names.BindingOf(work)
 	if unwritten, _ := s.Outcomes.Unwritten.Get(binding); !strict && unwritten.Reasons[member] != "" {
 		return false, nil
 	}

@@ -16,14 +16,13 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
 // finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
 func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
-	if !controllerutil.ContainsFinalizer(binding, render.BindingFinalizer(binding)) {
+	if !controllerutil.ContainsFinalizer(binding, names.FinalizerOf(binding)) {
 		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
 	}
 	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); rulebook.IsTransient(err) {
@@ -34,7 +33,7 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 		}
 		return err
 	}
-	controllerutil.RemoveFinalizer(binding, render.BindingFinalizer(binding))
+	controllerutil.RemoveFinalizer(binding, names.FinalizerOf(binding))
 	return client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
 }
 
@@ -62,9 +61,9 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 		}
 		if kept := !deleted && !stays && volume.Stores(ref.GroupKind()); stays || kept {
 			_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-				render.Annotate(work, v1alpha1.UnboundAnnotation, "true")
+				names.Annotate(work, v1alpha1.UnboundAnnotation, "true")
 				if kept {
-					render.Annotate(work, v1alpha1.KeptAnnotation, "true")
+					names.Annotate(work, v1alpha1.KeptAnnotation, "true")
 				}
 				return nil
 			})

@@ -18,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 const (
@@ -135,7 +134,7 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 	again := reviewEvery
 	for key, request := range requests {
 		c, exists := copies[key]
-		if !exists || c.Work.UID != request.work || !c.Work.DeletionTimestamp.IsZero() || render.IsTarget(&c.Binding.Spec, member) {
+		if !exists || c.Work.UID != request.work || !c.Work.DeletionTimestamp.IsZero() || names.IsTarget(&c.Binding.Spec, member) {
 			g.answer(member, key, request, nil)
 			continue
 		}

@@ -37,7 +37,7 @@ type prerequisites struct {
 // watchOrder has a binding look again at a Work of its own whose deletion has begun to wait.
 func (c *Controller) watchOrder(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
 	return loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-		if binding, ok := render.BindingOf(e.Object); ok && e.New != nil && deletionWaits(e.New) {
+		if binding, ok := names.BindingOf(e.Object); ok && e.New != nil && deletionWaits(e.New) {
 			queue.Enqueue(binding)
 			// A staged workload may be holding it with no rollout under way.
 			queue.Recheck(c.sought.of(hub.SoleManifest(e.New))...)
@@ -62,7 +62,7 @@ func (b *batch) supersede(ctx context.Context, work *workv1alpha1.Work) error {
 		plea = v1alpha1.RemoveNowAnnotation
 	}
 	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		render.Annotate(work, plea, "true")
+		names.Annotate(work, plea, "true")
 		return nil
 	})
 	return client.IgnoreNotFound(err)
@@ -92,7 +92,7 @@ func (b *batch) behindPrerequisites(ctx context.Context, stored, want *workv1alp
 				b.queue.EnqueueAfter(time.Second, client.ObjectKeyFromObject(b.binding))
 				return heldUp{waiting(fmt.Sprintf("waiting for the rollout of %s to reach the member", ref))}
 			}
-			binding, _ := render.BindingOf(work)
+			binding, _ := names.BindingOf(work)
 			unwritten, _ := b.Outcomes.Unwritten.Get(binding)
 			stuck := unwritten.Reasons[cluster] != ""
 			// A need makes do with the version that there is, and two objects that need each other must not wait for each other.
@@ -132,7 +132,7 @@ func (b *batch) workOf(ctx context.Context, ref names.Ref, cluster string) (*wor
 	bindings, err := b.Hub.BindingsOf(ctx, ref)
 	for _, binding := range bindings {
 		works, unread := hub.WorksOf(ctx, b.Hub.Cache, client.ObjectKeyFromObject(binding))
-		if work := works[cluster]; work != nil && work.DeletionTimestamp.IsZero() && render.IsTarget(&binding.Spec, cluster) {
+		if work := works[cluster]; work != nil && work.DeletionTimestamp.IsZero() && names.IsTarget(&binding.Spec, cluster) {
 			return work, nil
 		}
 		err = errors.Join(err, unread)
@@ -173,11 +173,11 @@ func (b *batch) prerequisite(ctx context.Context, ref names.Ref) (now prerequisi
 
 // withheld reports whether a member is kept from taking an object over from the others, by a suspension or a pause.
 func (c *Controller) withheld(ctx context.Context, binding *hub.Binding, cluster string, existing map[string]*workv1alpha1.Work) bool {
-	if render.Suspended(&binding.Spec, cluster) {
+	if names.Suspended(&binding.Spec, cluster) {
 		return true
 	}
 	for name, work := range existing {
-		if work.DeletionTimestamp.IsZero() && !render.IsTarget(&binding.Spec, name) {
+		if work.DeletionTimestamp.IsZero() && !names.IsTarget(&binding.Spec, name) {
 			pause, err := c.Hub.Pause(ctx, cluster)
 			if pause == nil && err == nil {
 				return false

@@ -67,7 +67,7 @@ func (b *batch) sendsNamespace(ctx context.Context, namespace *corev1.Namespace,
 	}
 	bindings, err := b.Hub.BindingsOf(ctx, ref)
 	for _, binding := range bindings {
-		if render.IsTarget(&binding.Spec, member) || meantFor(binding.Spec.Placement, cluster) {
+		if names.IsTarget(&binding.Spec, member) || meantFor(binding.Spec.Placement, cluster) {
 			return true, nil
 		}
 	}

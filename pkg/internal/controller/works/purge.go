@@ -10,7 +10,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
@@ -27,7 +27,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 	spec := &b.binding.Spec
 	for _, task := range spec.GracefulEvictionTasks {
 		member, work := task.FromCluster, existing[task.FromCluster]
-		if work == nil || !render.PurgesFirst(task) || render.IsTarget(spec, member) {
+		if work == nil || !names.PurgesFirst(task) || names.IsTarget(spec, member) {
 			continue
 		}
 		why := "waiting for the old copy to be removed from " + member + ", as its purge mode is Directly"
@@ -64,7 +64,7 @@ func (b *batch) againstPurge(ctx context.Context, member string, existing map[st
 	switch {
 	case !existing[member].DeletionTimestamp.IsZero():
 		return "", nil
-	case render.Suspended(spec, member):
+	case names.Suspended(spec, member):
 		return "dispatching to that member is suspended", nil
 	}
 	for _, share := range spec.Clusters {
@@ -75,7 +75,7 @@ func (b *batch) againstPurge(ctx context.Context, member string, existing map[st
 		if err != nil {
 			return "", err
 		}
-		if pause != nil || render.Suspended(spec, share.Name) {
+		if pause != nil || names.Suspended(spec, share.Name) {
 			return "it stays while " + share.Name + " is paused or suspended", nil
 		}
 		source, err := b.givenSource(ctx, share.Name)
@@ -98,7 +98,7 @@ func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member s
 	}
 	// The write queues the binding again.
 	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-		render.Annotate(work, v1alpha1.PurgeAnnotation, "true")
+		names.Annotate(work, v1alpha1.PurgeAnnotation, "true")
 		return nil
 	})
 	return err

@@ -31,14 +31,14 @@ func (b *batch) removeSurplus(ctx context.Context, existing map[string]*workv1al
 		}
 	}
 	for member, work := range existing {
-		if render.IsTarget(spec, member) || !work.DeletionTimestamp.IsZero() {
+		if names.IsTarget(spec, member) || !work.DeletionTimestamp.IsZero() {
 			continue
 		}
 		cluster, err := b.Hub.Cluster(ctx, member)
 		if err != nil {
 			return err
 		}
-		goes := !spec.ClusterInGracefulEvictionTasks(member) && (leaves(cluster) || complete && !render.Suspended(spec, member))
+		goes := !spec.ClusterInGracefulEvictionTasks(member) && (leaves(cluster) || complete && !names.Suspended(spec, member))
 		if volume.Kept(work) {
 			// In a member that leaves, it goes with the execution namespace.
 			goes = goes && !leaves(cluster)
@@ -83,7 +83,7 @@ func (b *batch) moveOut(ctx context.Context, work *workv1alpha1.Work, member str
 	case volume.Stores(b.ref.GroupKind()) && !volume.NothingKept(work):
 		_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
 			render.Control(work, b.binding, member)
-			render.Annotate(work, v1alpha1.KeptAnnotation, "true")
+			names.Annotate(work, v1alpha1.KeptAnnotation, "true")
 			return nil
 		})
 		return err
@@ -114,7 +114,7 @@ func (c *Controller) withdraw(ctx context.Context, work *workv1alpha1.Work, why 
 	}
 	if why != work.Annotations[v1alpha1.WithdrawAnnotation] || ptr.Deref(preserve, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
 		_, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
-			render.Annotate(work, v1alpha1.WithdrawAnnotation, why)
+			names.Annotate(work, v1alpha1.WithdrawAnnotation, why)
 			work.Spec.PreserveResourcesOnDeletion = preserve
 			return nil
 		})
@@ -136,10 +136,10 @@ func (c *Controller) withdraw(ctx context.Context, work *workv1alpha1.Work, why 
 
 // placedAgain reports whether a Work's binding, as it is now, has the Work's member.
 func (c *Controller) placedAgain(ctx context.Context, work *workv1alpha1.Work) (bool, error) {
-	key, _ := render.BindingOf(work)
+	key, _ := names.BindingOf(work)
 	member, _ := names.ClusterOf(work.Namespace)
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
-	return binding != nil && binding.DeletionTimestamp.IsZero() && render.IsTarget(&binding.Spec, member), err
+	return binding != nil && binding.DeletionTimestamp.IsZero() && names.IsTarget(&binding.Spec, member), err
 }
 
 // deleteIfVacated deletes the binding of a dependency that nothing needs, once no member has a copy left to remove or to keep.

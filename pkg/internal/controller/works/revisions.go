@@ -15,6 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
@@ -106,7 +107,7 @@ func (s *staging) adopt(ctx context.Context) error {
 	var members []string
 	stages, last := map[string]int{}, 0
 	for member, work := range s.works {
-		if work.DeletionTimestamp.IsZero() && render.IsTarget(&s.binding.Spec, member) {
+		if work.DeletionTimestamp.IsZero() && names.IsTarget(&s.binding.Spec, member) {
 			cluster, err := s.Hub.Cluster(ctx, member)
 			if err != nil {
 				return err

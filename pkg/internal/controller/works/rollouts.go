@@ -16,7 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
@@ -49,7 +48,7 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			if binding, ok := render.BindingOf(e.Object); ok && !e.Initial {
+			if binding, ok := names.BindingOf(e.Object); ok && !e.Initial {
 				for _, key := range active.judgedBy(binding) {
 					queue.Enqueue(key)
 				}

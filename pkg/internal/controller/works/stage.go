@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -202,7 +203,7 @@ func (s *staging) change(ctx context.Context) (string, error) {
 	case template:
 		return "the template changed", nil
 	}
-	for _, share := range render.Targets(&s.binding.Spec) {
+	for _, share := range names.Targets(&s.binding.Spec) {
 		if !s.same(ctx, share.Name, s.Status.Revision) {
 			return overridesChanged, s.doubt
 		}
@@ -278,6 +279,6 @@ func (s *staging) copyAt(ctx context.Context, revision render.Revision, member s
 		return render.Copy{}, err
 	}
 	source.Revision = revision
-	targets := render.Targets(&s.binding.Spec)
+	targets := names.Targets(&s.binding.Spec)
 	return source.Copy(targets[slices.IndexFunc(targets, func(share schedule.Share) bool { return share.Name == member })])
 }

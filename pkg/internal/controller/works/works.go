@@ -106,7 +106,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			switch binding, ok := render.BindingOf(e.Object); {
+			switch binding, ok := names.BindingOf(e.Object); {
 			case !ok:
 			case e.Created:
 				c.unseen.forget(binding, client.ObjectKeyFromObject(e.Object))
@@ -195,9 +195,9 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 
 // admit gives a hand-written binding its ID and finalizer.
 func (c *Controller) admit(ctx context.Context, binding *hub.Binding) error {
-	changed := controllerutil.AddFinalizer(binding, render.BindingFinalizer(binding))
-	if label := render.BindingIDLabel(binding); binding.Labels[label] == "" {
-		render.Label(binding, label, string(binding.UID))
+	changed := controllerutil.AddFinalizer(binding, names.FinalizerOf(binding))
+	if label := names.BindingIDLabel(binding); binding.Labels[label] == "" {
+		names.Label(binding, label, string(binding.UID))
 		changed = true
 	}
 	if !changed {
@@ -215,7 +215,7 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 	complete = true
 	group := errgroup.Group{}
 	group.SetLimit(parallelWrites)
-	for _, share := range render.Targets(&binding.Spec) {
+	for _, share := range names.Targets(&binding.Spec) {
 		group.Go(func() error {
 			wrote, err := batch.put(ctx, share, existing[share.Name])
 			mu.Lock()

@@ -99,7 +99,7 @@ func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*del
 	known, byRef, rules := map[types.UID]*workload{}, map[names.Ref]*delivered{}, map[schema.GroupVersionKind]interpret.Rule{}
 	for i := range works.Items {
 		work := &works.Items[i]
-		binding, bound := render.BindingOf(work)
+		binding, bound := names.BindingOf(work)
 		if !bound || len(work.Spec.Workload.Manifests) != 1 || !work.DeletionTimestamp.IsZero() {
 			continue
 		}

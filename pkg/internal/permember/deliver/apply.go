@@ -27,7 +27,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
@@ -109,7 +109,7 @@ func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifes
 }
 
 func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured) (err error) {
-	if j.desired, err = render.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
+	if j.desired, err = ownership.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
 		return err
 	}
 	if j.rule, err = j.Rules.For(ctx, j.desired.GroupVersionKind()); err != nil {
@@ -198,7 +198,7 @@ func (j *delivery) create(ctx context.Context, unguarded bool) error {
 
 func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	j.live, j.action, j.creates, j.drift = live, "", false, nil
-	owner := render.Owner(live, j.work, j.Hub.Hub)
+	owner := ownership.Owner(live, j.work, j.Hub.Hub)
 	if err := j.mayTake(ctx, live, owner); err != nil {
 		return err
 	}
@@ -212,7 +212,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 		return err
 	}
 	action := "apply"
-	if owner == render.Ours && drift.HubUnchanged(object, current, j.delivered()) {
+	if owner == ownership.Ours && drift.HubUnchanged(object, current, j.delivered()) {
 		if j.drift = drift.Of(object, current); j.drift == nil || drift.Kept(object, j.work) {
 			return nil
 		}
@@ -223,7 +223,7 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 	}
 	if j.paused {
 		verb := map[string]string{"apply": "update", "repair": "repair"}[action]
-		if owner != render.Ours {
+		if owner != ownership.Ours {
 			verb = "adopt"
 		}
 		return hold(verb, live.Ref, difference(object, current))
@@ -233,13 +233,13 @@ func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
 		return live.Annotations[key] != "" && live.Annotations[key] == interpret.Annotation(object, key)
 	}
 	sameVersion := j.drift != nil || same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation)
-	if owner != render.Ours || !sameVersion {
+	if owner != ownership.Ours || !sameVersion {
 		if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
 			return err
 		}
 	}
 	j.action = action
-	if owner != render.Ours {
+	if owner != ownership.Ours {
 		if current, err = j.adopt(ctx, current, owner); err != nil {
 			return err
 		}
@@ -259,16 +259,16 @@ func (j *delivery) over(live *unstructured.Unstructured) (*unstructured.Unstruct
 	return object, j.rule.Retain(object, live)
 }
 
-func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner render.Ownership) error {
+func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner ownership.Ownership) error {
 	switch owner {
-	case render.Stranger:
+	case ownership.Stranger:
 		if j.desired.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation] != workv1alpha2.ResourceConflictResolutionOverwrite {
 			return fmt.Errorf("conflict: it already exists in the member, and Navarch does not manage it; to adopt it, set conflictResolution: Overwrite in the policy or annotate it on the hub with %s=overwrite",
 				workv1alpha2.ResourceConflictResolutionAnnotation)
 		}
-	case render.OtherHub:
+	case ownership.OtherHub:
 		return fmt.Errorf("conflict: the hub %s manages it; to take the member's objects over, run `navarch join %s --take-over`", live.Annotations[v1alpha1.HubAnnotation], j.Name)
-	case render.OtherWork:
+	case ownership.OtherWork:
 		other, err := j.Work(ctx, member.WorkName(live))
 		if other != nil {
 			return fmt.Errorf("conflict: the Work %s delivers it too; remove it from one of them", other.Name)
@@ -279,10 +279,10 @@ func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner rende
 }
 
 // adopt moves the object's fields to us. It changes managedFields only, so it restarts nothing.
-func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, owner render.Ownership) (*unstructured.Unstructured, error) {
+func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, owner ownership.Ownership) (*unstructured.Unstructured, error) {
 	metadata := map[string]any{}
 	// What a Navarch hub delivered is under our name already, and the rest is the member's.
-	if owner == render.Stranger || fields.Ours(live.GetManagedFields()).Empty() {
+	if owner == ownership.Stranger || fields.Ours(live.GetManagedFields()).Empty() {
 		entries, err := fields.Adopt(j.desired, live)
 		if err != nil {
 			return nil, err

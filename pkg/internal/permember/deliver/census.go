@@ -23,7 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 )
 
 // stragglers is how long after a holder's Work the Works of its contents may be deleted.
@@ -126,7 +126,7 @@ func (c *census) leaving(ctx context.Context, object *metav1.PartialObjectMetada
 	}
 	work, err := c.Work(ctx, name)
 	return work != nil && !work.DeletionTimestamp.IsZero() && !ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) &&
-		render.Owner(object, work, c.Hub.Hub) == render.Ours, err
+		ownership.Owner(object, work, c.Hub.Hub) == ownership.Ours, err
 }
 
 func madeByKubernetes(ref names.Ref) bool {

@@ -196,7 +196,7 @@ func (d deliverer) admit(ctx context.Context, work *workv1alpha1.Work) error {
 	}
 	work.ObjectMeta = *work.ObjectMeta.DeepCopy()
 	controllerutil.AddFinalizer(work, names.WorkFinalizer)
-	render.Label(work, workv1alpha2.WorkPermanentIDLabel, cmp.Or(id, string(work.UID)))
+	names.Label(work, workv1alpha2.WorkPermanentIDLabel, cmp.Or(id, string(work.UID)))
 	return d.Hub.Client.Update(ctx, work)
 }
 

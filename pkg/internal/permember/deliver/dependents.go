@@ -21,7 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 )
 
 const reasonDeleteWaiting = "DeleteWaiting"
@@ -101,7 +101,7 @@ func (t *turn) outdated(ctx context.Context, object *mirror.Object) (dependents 
 			return nil, err
 		}
 		// What an object of ours owns may carry a copy of its annotations.
-		if work != nil && render.Owner(live, work, t.Hub.Hub) == render.Ours && live.Applied && t.heeds(object, live.Ref, work) {
+		if work != nil && ownership.Owner(live, work, t.Hub.Hub) == ownership.Ours && live.Applied && t.heeds(object, live.Ref, work) {
 			dependents = append(dependents, live.Ref)
 		}
 	}
@@ -137,7 +137,7 @@ func (t *turn) remains(ctx context.Context, node order.Node) (*mirror.Object, er
 	switch {
 	case err != nil && !errors.As(err, &catalog.NotServedError{}) && !apierrors.IsNotFound(err):
 		return nil, fmt.Errorf("reading %s, which depends on it: %w", node.Ref, err)
-	case live == nil || render.Owner(live, node.Work, t.Hub.Hub) != render.Ours:
+	case live == nil || ownership.Owner(live, node.Work, t.Hub.Hub) != ownership.Ours:
 		return nil, nil
 	}
 	return live, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -185,7 +186,7 @@ func (t *turn) copyOf(ctx context.Context, node order.Node) (live *mirror.Object
 		live, err = kind.Get(ctx, node.Ref.Namespace, node.Ref.Name)
 	}
 	switch {
-	case live == nil || render.Owner(live, node.Work, t.Hub.Hub) != render.Ours:
+	case live == nil || ownership.Owner(live, node.Work, t.Hub.Hub) != ownership.Ours:
 		return nil, false, err
 	case !live.DeletionTimestamp.IsZero():
 		return live, false, nil
@@ -194,7 +195,7 @@ func (t *turn) copyOf(ctx context.Context, node order.Node) (live *mirror.Object
 	}
 	manifest, err := render.Parse(node.Work.Spec.Workload.Manifests[node.Ordinal])
 	if err == nil {
-		manifest, err = render.ForMember(manifest, node.Work, t.Hub.Hub)
+		manifest, err = ownership.ForMember(manifest, node.Work, t.Hub.Hub)
 	}
 	return live, err == nil && manifest.GetAnnotations()[v1alpha1.ManifestHashAnnotation] == live.Annotations[v1alpha1.ManifestHashAnnotation], nil
 }

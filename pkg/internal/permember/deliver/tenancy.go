@@ -12,12 +12,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // confine refuses what a binding in a namespace would put outside it, as when the member defines the kind with another scope.
 func confine(work *workv1alpha1.Work, ref names.Ref) error {
-	if binding, _ := render.BindingOf(work); binding.Namespace != "" && binding.Namespace != ref.Namespace {
+	if binding, _ := names.BindingOf(work); binding.Namespace != "" && binding.Namespace != ref.Namespace {
 		return fmt.Errorf("it is from the namespace %s, and in the member it would be outside that: give its kind the same scope there as on the hub", binding.Namespace)
 	}
 	return nil

@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -39,7 +40,7 @@ func (d deliverer) reportKept(ctx context.Context, work *workv1alpha1.Work) erro
 		} else if err != nil {
 			return err
 		}
-		if live != nil && live.DeletionTimestamp.IsZero() && render.Owner(live, work, d.Hub.Hub) == render.Ours && volume.Bound(live.Unpack()) {
+		if live != nil && live.DeletionTimestamp.IsZero() && ownership.Owner(live, work, d.Hub.Hub) == ownership.Ours && volume.Bound(live.Unpack()) {
 			outcome.Reason, outcome.Message = volume.ReasonKept, volume.KeptMessage
 		}
 	}
@@ -87,7 +88,7 @@ func (d deliverer) settleOwnClaims(ctx context.Context, kind *mirror.Kind, live 
 				claim.SetOwnerReferences(slices.DeleteFunc(owners, owned))
 				changed = true
 			}
-			render.Annotate(claim, v1alpha1.KeptForAnnotation, order.Format(live.Ref))
+			names.Annotate(claim, v1alpha1.KeptForAnnotation, order.Format(live.Ref))
 		})
 		err = errors.Join(err, client.IgnoreNotFound(editErr))
 	}

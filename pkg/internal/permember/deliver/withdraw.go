@@ -27,6 +27,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -106,7 +107,7 @@ func (d deliverer) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) 
 		for _, kind := range d.Objects.Kinds() {
 			for _, object := range kind.Select("", "") {
 				// An operator may have copied our marks to what it makes, but not our entry in managedFields.
-				if render.Owner(object, work, d.Hub.Hub) == render.Ours && object.Applied {
+				if ownership.Owner(object, work, d.Hub.Hub) == ownership.Ours && object.Applied {
 					had[object.Ref] = kind.GroupVersionKind()
 				}
 			}
@@ -164,7 +165,7 @@ func (d deliverer) remove(ctx context.Context, w withdrawal, ref names.Ref, gvk 
 			}
 		}
 		object, live = live, nil
-		if render.Owner(object, w.work, d.Hub.Hub) != render.Ours {
+		if ownership.Owner(object, w.work, d.Hub.Hub) != ownership.Ours {
 			return nil
 		}
 		if !object.DeletionTimestamp.IsZero() {
@@ -247,7 +248,7 @@ func (d deliverer) release(ctx context.Context, kind *mirror.Kind, live *mirror.
 	}
 	_, err := d.edit(ctx, kind, live, func(object *unstructured.Unstructured) {
 		render.Release(object)
-		render.Annotate(object, v1alpha1.ReleasedByAnnotation, releasedBy)
+		names.Annotate(object, v1alpha1.ReleasedByAnnotation, releasedBy)
 	})
 	return err
 }

@@ -22,7 +22,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/nodefate"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 const memberTimeout = 15 * time.Second
@@ -48,7 +47,7 @@ func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, plan 
 	for _, node := range plan.Scopes {
 		err := c.patchNode(ctx, node.Name, func(fresh *corev1.Node) {
 			if fresh.UID == node.UID {
-				render.Annotate(fresh, v1alpha1.MachineScopeAnnotation, node.Scope)
+				names.Annotate(fresh, v1alpha1.MachineScopeAnnotation, node.Scope)
 			}
 		})
 		if isReportable(ctx, err) {

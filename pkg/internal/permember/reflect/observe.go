@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -105,7 +106,7 @@ func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, man
 		_, unknown := r.Kind(ctx, gvk)
 		absent = unknown == nil || errors.As(err, &catalog.NotServedError{})
 	}
-	if live != nil && render.Owner(live, work, r.Hub.Hub) < render.Inherited {
+	if live != nil && ownership.Owner(live, work, r.Hub.Hub) < ownership.Inherited {
 		live = nil
 	}
 	absent = absent || live == nil && err == nil

@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
-	"github.com/navarch-io/navarch/pkg/internal/render"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -45,7 +45,7 @@ func (r *reflector) setVolumes(ctx context.Context, work *workv1alpha1.Work) (un
 
 func (r *reflector) boundClaims(ctx context.Context, work *workv1alpha1.Work) (*metav1.Condition, error) {
 	nodes := member.NodesOf(work)
-	if _, bound := render.BindingOf(work); !bound || len(nodes) != 1 || !volume.MayUse(nodes[0].Ref, work.Spec.Workload.Manifests[0].Raw) {
+	if _, bound := names.BindingOf(work); !bound || len(nodes) != 1 || !volume.MayUse(nodes[0].Ref, work.Spec.Workload.Manifests[0].Raw) {
 		return nil, nil
 	}
 	ref, gvk := nodes[0].Ref, nodes[0].Ref.GroupKind().WithVersion(nodes[0].Version)

@@ -1,19 +1,19 @@
-package render
+// Package ownership marks an object as this hub's before it is applied in a member, and tells whose an object in a member is.
+package ownership
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
 // Hub is who delivers to a member.
@@ -23,51 +23,14 @@ type Hub struct {
 	TakeOver string
 }
 
-// Parse decodes one manifest of a Work. Its errors quote no content, which may be a Secret's.
-func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	var content map[string]any
-	err := utiljson.Unmarshal(manifest.Raw, &content)
-	return parse(content, err)
-}
-
-// ParseHead is Parse, for only the manifest's type and metadata.
-func ParseHead(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
-	var head struct {
-		APIVersion any `json:"apiVersion"`
-		Kind       any `json:"kind"`
-		Metadata   any `json:"metadata"`
-	}
-	err := utiljson.Unmarshal(manifest.Raw, &head)
-	return parse(map[string]any{"apiVersion": head.APIVersion, "kind": head.Kind, "metadata": head.Metadata}, err)
-}
-
-func parse(content map[string]any, err error) (*unstructured.Unstructured, error) {
-	if err != nil || content == nil {
-		return nil, errors.New("it is not a JSON object")
-	}
-	object := &unstructured.Unstructured{Object: content}
-	if gvk := object.GroupVersionKind(); gvk.Version == "" || gvk.Kind == "" || object.GetName() == "" {
-		return nil, errors.New("it needs apiVersion, kind and metadata.name")
-	}
-	for _, key := range []string{"labels", "annotations"} {
-		if plainEntries(object, key) != nil {
-			continue
-		}
-		if _, _, err := unstructured.NestedNullCoercingStringMap(object.Object, "metadata", key); err != nil {
-			return nil, fmt.Errorf("metadata.%s must map strings to strings: quote numbers and booleans", key)
-		}
-	}
-	return object, nil
-}
-
 // ForMember turns a Work's manifest, hand-written or not, into the object to apply.
 func ForMember(manifest *unstructured.Unstructured, work *workv1alpha1.Work, hub Hub) (*unstructured.Unstructured, error) {
 	desired := interpret.Prune(manifest)
-	markAsWorks(desired, work)
-	Annotate(desired, v1alpha1.HubAnnotation, hub.ID)
-	Annotate(desired, v1alpha1.TakeOverAnnotation, hub.TakeOver)
-	hash, err := Hash(desired)
-	Annotate(desired, v1alpha1.ManifestHashAnnotation, hash)
+	render.MarkForWork(desired, work)
+	names.Annotate(desired, v1alpha1.HubAnnotation, hub.ID)
+	names.Annotate(desired, v1alpha1.TakeOverAnnotation, hub.TakeOver)
+	hash, err := claim.Hash(desired)
+	names.Annotate(desired, v1alpha1.ManifestHashAnnotation, hash)
 	return desired, err
 }
 
