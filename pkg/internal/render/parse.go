@@ -29,7 +29,7 @@ func ParseHead(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, erro
 }
 
 func checked(content map[string]any, err error) (*unstructured.Unstructured, error) {
-	if err != nil {
+	if err != nil || content == nil {
 		return nil, errors.New("it is not a JSON object")
 	}
 	object := &unstructured.Unstructured{Object: content}
