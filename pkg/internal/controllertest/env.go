@@ -23,6 +23,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
@@ -50,6 +51,7 @@ type Env struct {
 
 	// These are the arguments of the controllers. Restart replaces them.
 	View      *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 	Kinds     *catalog.Catalog
 

@@ -3,32 +3,18 @@ package controllertest
 import (
 	"context"
 	"sync"
-	"time"
 
 	"github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
 	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
-	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 	"github.com/navarch-io/navarch/test/harness"
 )
@@ -71,27 +57,9 @@ func (e *Env) Restart(ctx context.Context) {
 	lifetime, cancel := context.WithCancel(log.IntoContext(context.Background(), ginkgo.GinkgoLogr))
 	e.process = &process{ctx: lifetime, cancel: cancel}
 
-	config := rest.CopyConfig(e.Hub.Config)
-	config.UserAgent = names.FieldManager
-	connection, err := cluster.New(config, func(o *cluster.Options) {
-		o.Scheme, o.Client.Cache = hub.Scheme, &client.CacheOptions{EnableReadYourWritesConsistency: new(true)}
-		o.Cache = cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0)),
-			ByObject: map[client.Object]cache.ByObject{
-				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},
-				&apiextensionsv1.CustomResourceDefinition{}: {Transform: rulebook.SlimCRD},
-			},
-		}
-	})
+	connection, err := hub.Connect(lifetime, e.Hub.Config, servers.identity, e.Clock)
 	Expect(err).NotTo(HaveOccurred())
-	typed := kubernetes.NewForConfigOrDie(config)
-	e.View = &hub.View{
-		Identity: servers.identity, Client: connection.GetClient(), Cache: connection.GetCache(), Live: harness.Connect("hub", config),
-		Events: events.New(lifetime, typed.CoreV1(), hub.Scheme), Rules: rulebook.New(connection.GetCache()), Clock: e.Clock,
-	}
-	Expect(e.View.Index(ctx)).To(Succeed())
-	e.Kinds = catalog.New(typed.DiscoveryClient)
-	e.Templates = templates.New(e.Kinds, mirror.New(lifetime, dynamic.NewForConfigOrDie(config), ""))
+	e.View, e.Events, e.Kinds, e.Templates = connection.View, connection.Events, connection.Kinds, connection.Templates
 
 	e.process.run(connection.Start)
 	Expect(e.View.Cache.WaitForCacheSync(ctx)).To(BeTrue())
@@ -123,7 +91,7 @@ func (e *Env) RunMember(ctx context.Context, controllers ...member.Controller) *
 		<-ctx.Done()
 		return nil
 	}
-	e.Run(&projection.Controller{Hub: e.View}, &fleet.Controller{Hub: e.View, Templates: e.Templates, Controllers: append(controllers, goOnline)})
+	e.Run(&projection.Controller{Hub: e.View}, &fleet.Controller{Hub: e.View, Events: e.Events, Templates: e.Templates, Controllers: append(controllers, goOnline)})
 	var m *member.Member
 	Eventually(ctx, online).Should(Receive(&m))
 	harness.Await[v1alpha1.Member](ctx, e.Hub, names.ExecutionNamespace(name), name)

@@ -8,6 +8,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/api/equality"
 	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -17,7 +18,7 @@ import (
 )
 
 // Book returns a book that follows the Members and bindings. It waits until that has them all: a decision before then would oversell.
-func (v *View) Book(ctx context.Context) (*booking.Cache, error) {
+func Book(ctx context.Context, informers cache.Informers) (*booking.Cache, error) {
 	book := &booking.Cache{}
 	members := func(before, after client.Object) {
 		old, _ := before.(*v1alpha1.Member)
@@ -33,15 +34,15 @@ func (v *View) Book(ctx context.Context) (*booking.Cache, error) {
 	}
 	bindings := func(before, after client.Object) {
 		if before != nil && (after == nil || before.GetUID() != after.GetUID()) {
-			book.Forget(asBinding(before))
+			book.Forget(bindingKinds.convert(before))
 			before = nil
 		}
 		if after != nil && (before == nil || before.GetGeneration() != after.GetGeneration() || !loop.SameMetadata(before, after)) {
-			book.Observe(asBinding(after))
+			book.Observe(bindingKinds.convert(after))
 		}
 	}
-	return book, errors.Join(v.follow(ctx, &v1alpha1.Member{}, members),
-		v.follow(ctx, &Binding{}, bindings), v.follow(ctx, &workv1alpha2.ClusterResourceBinding{}, bindings))
+	return book, errors.Join(follow(ctx, informers, &v1alpha1.Member{}, members),
+		follow(ctx, informers, &Binding{}, bindings), follow(ctx, informers, &workv1alpha2.ClusterResourceBinding{}, bindings))
 }
 
 func isOwnMember(object *v1alpha1.Member) bool {
@@ -49,8 +50,8 @@ func isOwnMember(object *v1alpha1.Member) bool {
 }
 
 // follow is loop.Watch that returns only once listener has been told of every object.
-func (v *View) follow(ctx context.Context, kind client.Object, listener func(before, after client.Object)) error {
-	informer, err := v.Cache.GetInformer(ctx, kind)
+func follow(ctx context.Context, informers cache.Informers, kind client.Object, listener func(before, after client.Object)) error {
+	informer, err := informers.GetInformer(ctx, kind)
 	if err != nil {
 		return fmt.Errorf("watching %T: %w", kind, err)
 	}

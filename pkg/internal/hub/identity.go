@@ -1,4 +1,4 @@
-// Package hub is how commands and controllers read the hub: its identity, and the kinds that come in twins.
+// Package hub gives commands and controllers typed access to the hub: its identity, its clients and caches, and listers of its kinds.
 package hub
 
 import (
@@ -9,6 +9,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	configv1alpha1 "github.com/karmada-io/api/config/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	remedyv1alpha1 "github.com/karmada-io/api/remedy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
@@ -28,7 +29,7 @@ var Scheme = runtime.NewScheme()
 func init() {
 	builder := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme,
 		clusterv1alpha1.Install, policyv1alpha1.Install, workv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install,
-		appsv1alpha1.Install, configv1alpha1.Install)
+		appsv1alpha1.Install, configv1alpha1.Install, remedyv1alpha1.Install)
 	utilruntime.Must(builder.AddToScheme(Scheme))
 }
 

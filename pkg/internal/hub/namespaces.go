@@ -10,30 +10,32 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-var (
-	// namespaceReads has, by UID, the hub's last answer for a Namespace, so that a burst of changes in it costs few reads.
-	namespaceReads = lru.New(1024)
-	namespaceLocks = keymutex.NewHashed(64)
-)
+// NamespaceReader reads Namespaces that must not be older than some other object.
+type NamespaceReader struct {
+	cache, live client.Reader
+	// answers has the hub's last answer for each Namespace, by UID, so that many changes in one Namespace cost few reads.
+	answers *lru.Cache
+	locks   keymutex.KeyMutex
+}
 
-// NamespaceSince returns a Namespace that is at least as new as a resourceVersion of another object. The cache alone cannot
-// promise that, as each kind has its own watch. The result must not be changed.
-func (v *View) NamespaceSince(ctx context.Context, name, version string) (*corev1.Namespace, error) {
+// Since returns a Namespace that is at least as new as the resourceVersion of another object. The cache alone cannot
+// promise that, because each kind has its own watch. The result must not be changed.
+func (r NamespaceReader) Since(ctx context.Context, name, version string) (*corev1.Namespace, error) {
 	var cached corev1.Namespace
-	if err := v.Cache.Get(ctx, client.ObjectKey{Name: name}, &cached, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.cache.Get(ctx, client.ObjectKey{Name: name}, &cached, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, err
 	}
-	namespaceLocks.LockKey(name)
-	defer func() { _ = namespaceLocks.UnlockKey(name) }()
-	kept, _ := namespaceReads.Get(cached.UID)
+	r.locks.LockKey(name)
+	defer func() { _ = r.locks.UnlockKey(name) }()
+	kept, _ := r.answers.Get(cached.UID)
 	read, _ := kept.(*corev1.NamespaceList)
 	if read == nil || !atLeast(read.ResourceVersion, version) {
-		// A list, as that says how far the hub had got.
+		// Unlike a get, a list says which resourceVersion the hub has reached.
 		read = &corev1.NamespaceList{}
-		if err := v.Live.List(ctx, read, client.MatchingFields{"metadata.name": name}); err != nil {
+		if err := r.live.List(ctx, read, client.MatchingFields{"metadata.name": name}); err != nil {
 			return nil, err
 		}
-		namespaceReads.Add(cached.UID, read)
+		r.answers.Add(cached.UID, read)
 	}
 	if len(read.Items) == 0 || atLeast(cached.ResourceVersion, read.Items[0].ResourceVersion) {
 		return &cached, nil

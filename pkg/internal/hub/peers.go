@@ -9,11 +9,6 @@ import (
 
 const byWorkloadGroup = "workloadGroup"
 
-// IndexPeers adds the index that PeersOf needs.
-func (v *View) IndexPeers(ctx context.Context) error {
-	return v.Cache.IndexField(ctx, &Binding{}, byWorkloadGroup, func(object client.Object) []string { return workloadGroups(object.(*Binding)) })
-}
-
 // PeersOf returns the bindings that share a workload affinity or anti-affinity group with one, from a View's Cache or Client.
 func PeersOf(ctx context.Context, reader client.Reader, binding *Binding) (peers []*Binding, err error) {
 	seen := map[string]bool{binding.Name: true}

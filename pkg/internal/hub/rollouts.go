@@ -3,9 +3,8 @@ package hub
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -14,39 +13,29 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// RolloutPoliciesFor lists the rollout policies that can reach a template in a namespace, which is empty for a cluster-scoped one.
-// If one kind cannot be listed, it returns the other along with the error.
+var rolloutPolicyKinds = pair[*rollout.Policy, *v1alpha1.ClusterRolloutPolicy]{
+	namespaced: &rollout.Policy{}, namespacedList: &v1alpha1.RolloutPolicyList{}, clusterList: &v1alpha1.ClusterRolloutPolicyList{},
+	toCluster:   func(o *rollout.Policy) *v1alpha1.ClusterRolloutPolicy { return (*v1alpha1.ClusterRolloutPolicy)(o) },
+	fromCluster: func(o *v1alpha1.ClusterRolloutPolicy) *rollout.Policy { return (*rollout.Policy)(o) },
+}
+
+// RolloutPoliciesFor lists the rollout policies that can apply to a template in a namespace, which is empty for a cluster-scoped one.
+// If one kind cannot be listed, it returns the other together with the error.
 func RolloutPoliciesFor(ctx context.Context, reader client.Reader, namespace string, options ...client.ListOption) ([]*rollout.Policy, error) {
-	var clusterWide v1alpha1.ClusterRolloutPolicyList
-	var namespaced v1alpha1.RolloutPolicyList
-	err := reader.List(ctx, &clusterWide, options...)
-	if namespace != "" {
-		err = errors.Join(err, reader.List(ctx, &namespaced, append(slices.Clip(options), client.InNamespace(namespace))...))
-	}
-	policies := Pointers(namespaced.Items)
-	for i := range clusterWide.Items {
-		policies = append(policies, (*rollout.Policy)(&clusterWide.Items[i]))
-	}
-	return policies, err
+	return rolloutPolicyKinds.listFor(ctx, reader, namespace, options...)
 }
 
-// RolloutPolicyObject is BindingObject for a rollout policy.
+// RolloutPolicyObject returns a rollout policy as its real kind. The result shares the policy's memory.
 func RolloutPolicyObject(policy *rollout.Policy) client.Object {
-	if policy.Namespace == "" {
-		return (*v1alpha1.ClusterRolloutPolicy)(policy)
-	}
-	return policy
+	return rolloutPolicyKinds.object(policy)
 }
 
-// WatchRolloutPolicies is loop.Watch for both kinds.
-func (v *View) WatchRolloutPolicies(ctx context.Context, listener func(loop.Event[*rollout.Policy])) error {
-	return errors.Join(
-		loop.Watch(ctx, v.Cache, &rollout.Policy{}, listener),
-		loop.Watch(ctx, v.Cache, &v1alpha1.ClusterRolloutPolicy{}, func(e loop.Event[*v1alpha1.ClusterRolloutPolicy]) {
-			listener(loop.Event[*rollout.Policy]{
-				Old: (*rollout.Policy)(e.Old), New: (*rollout.Policy)(e.New), Object: (*rollout.Policy)(e.Object), Created: e.Created, Deleted: e.Deleted, Initial: e.Initial,
-			})
-		}))
+// RolloutPolicyLister watches the rollout policies of both kinds.
+type RolloutPolicyLister struct{ cache cache.Cache }
+
+// Watch is loop.Watch for both kinds.
+func (l RolloutPolicyLister) Watch(ctx context.Context, listener func(loop.Event[*rollout.Policy])) error {
+	return rolloutPolicyKinds.watch(ctx, l.cache, listener)
 }
 
 // RolloutKey names a binding's StagedRollout.

@@ -29,20 +29,20 @@ func BindingCRD(binding *Binding) string {
 }
 
 // CRDDeleted reports whether a CRD is being deleted. Nobody then meant anything by the deletion of its objects.
-func (v *View) CRDDeleted(ctx context.Context, name string) (bool, error) {
-	return v.deleted(ctx, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), name)
+func CRDDeleted(ctx context.Context, live client.Reader, name string) (bool, error) {
+	return deleted(ctx, live, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), name)
 }
 
 // NamespaceDeleted is CRDDeleted for a Namespace.
-func (v *View) NamespaceDeleted(ctx context.Context, name string) (bool, error) {
-	return v.deleted(ctx, corev1.SchemeGroupVersion.WithKind("Namespace"), name)
+func NamespaceDeleted(ctx context.Context, live client.Reader, name string) (bool, error) {
+	return deleted(ctx, live, corev1.SchemeGroupVersion.WithKind("Namespace"), name)
 }
 
 // deleted asks the hub itself, as the watch of the deleted objects may be ahead of any other.
-func (v *View) deleted(ctx context.Context, kind schema.GroupVersionKind, name string) (bool, error) {
+func deleted(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, name string) (bool, error) {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind)
-	err := v.Live.Get(ctx, client.ObjectKey{Name: name}, object)
+	err := live.Get(ctx, client.ObjectKey{Name: name}, object)
 	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
 

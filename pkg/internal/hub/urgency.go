@@ -12,41 +12,37 @@ import (
 )
 
 // FailingOver reports whether a failover or a drain is moving a binding, or a workload that requires it.
-func (v *View) FailingOver(ctx context.Context, binding *Binding) bool {
+func (l BindingLister) FailingOver(ctx context.Context, binding *Binding) bool {
 	return bind.FailingOver(binding) || slices.ContainsFunc(binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
-		workload := v.peekBinding(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name})
+		workload := l.peek(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name})
 		return workload != nil && bind.FailingOver(workload)
 	})
 }
 
 // Urgent returns the test, for loop.Loop.UrgentIf, of whether a binding is failing over or still has the old copy of a failover to remove.
-func (v *View) Urgent(ctx context.Context) func(client.ObjectKey) bool {
+func (l BindingLister) Urgent(ctx context.Context) func(client.ObjectKey) bool {
 	return func(key client.ObjectKey) bool {
-		binding := v.peekBinding(ctx, key)
-		return binding != nil && (v.FailingOver(ctx, binding) || v.hasEvictedCopy(ctx, binding))
+		binding := l.peek(ctx, key)
+		return binding != nil && (l.FailingOver(ctx, binding) || l.hasEvictedCopy(ctx, binding))
 	}
 }
 
 // hasEvictedCopy reports whether a binding has a Work outside its own placement, and a failover or a drain may be the cause.
-func (v *View) hasEvictedCopy(ctx context.Context, binding *Binding) bool {
-	works, _ := WorksOf(ctx, v.Cache, client.ObjectKeyFromObject(binding))
+func (l BindingLister) hasEvictedCopy(ctx context.Context, binding *Binding) bool {
+	works, _ := WorksOf(ctx, l.cache, client.ObjectKeyFromObject(binding))
 	for member := range works {
 		if binding.Spec.TargetContains(member) {
 			continue
 		}
-		if cluster, _ := v.Cluster(ctx, member); binding.Spec.Failover != nil || cluster != nil && failover.Evicts(cluster) {
+		if cluster, _ := ClusterLister(l).Get(ctx, member); binding.Spec.Failover != nil || cluster != nil && failover.Evicts(cluster) {
 			return true
 		}
 	}
 	return false
 }
 
-// peekBinding returns a binding that must not be changed, or nil.
-func (v *View) peekBinding(ctx context.Context, key client.ObjectKey) *Binding {
-	if key.Namespace == "" {
-		binding, _ := Peek[workv1alpha2.ClusterResourceBinding](ctx, v.Cache, key)
-		return (*Binding)(binding)
-	}
-	binding, _ := Peek[Binding](ctx, v.Cache, key)
+// peek returns nil for a binding that does not exist or cannot be read.
+func (l BindingLister) peek(ctx context.Context, key client.ObjectKey) *Binding {
+	binding, _ := bindingKinds.get(ctx, l.cache, key, client.UnsafeDisableDeepCopy)
 	return binding
 }

@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
@@ -55,18 +56,18 @@ func SoleManifest(work *workv1alpha1.Work) names.Ref {
 }
 
 // PutWork changes a copy of work and stores it, unless that changes nothing.
-func (v *View) PutWork(ctx context.Context, work *workv1alpha1.Work, change func(*workv1alpha1.Work) error) (written bool, err error) {
+func PutWork(ctx context.Context, writer client.Writer, work *workv1alpha1.Work, change func(*workv1alpha1.Work) error) (written bool, err error) {
 	want := work.DeepCopy()
 	if err := change(want); err != nil {
 		return false, err
 	}
 	switch {
 	case work.ResourceVersion == "":
-		err = v.Client.Create(ctx, want)
+		err = writer.Create(ctx, want)
 	case render.Same(work.ObjectMeta, want.ObjectMeta) && render.Same(work.Spec, want.Spec):
 		return false, nil
 	default:
-		err = v.Client.Update(ctx, want)
+		err = writer.Update(ctx, want)
 	}
 	if err != nil {
 		return false, fmt.Errorf("writing the Work: %w", err)
@@ -85,4 +86,40 @@ func AbandonWorks(ctx context.Context, writer client.Writer, works []*workv1alph
 		}
 	}
 	return nil
+}
+
+// WorksOf returns a binding's Works by member, from the Cache or Client of a View.
+func WorksOf(ctx context.Context, reader client.Reader, binding client.ObjectKey) (map[string]*workv1alpha1.Work, error) {
+	var list workv1alpha1.WorkList
+	if err := reader.List(ctx, &list, client.MatchingFields{byBinding: binding.String()}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, err
+	}
+	works := map[string]*workv1alpha1.Work{}
+	for _, work := range Pointers(list.Items) {
+		if cluster, ok := names.ClusterOf(work.Namespace); ok && (works[cluster] == nil || work.DeletionTimestamp.IsZero()) {
+			works[cluster] = work
+		}
+	}
+	return works, nil
+}
+
+// WorkLister reads Works from the cache. Its results must not be changed.
+type WorkLister struct{ cache cache.Cache }
+
+const byBinding = "binding"
+
+func (l WorkLister) index(ctx context.Context) error {
+	return l.cache.IndexField(ctx, &workv1alpha1.Work{}, byBinding, func(work client.Object) []string {
+		if binding, ok := names.BindingOf(work); ok {
+			return []string{binding.String()}
+		}
+		return nil
+	})
+}
+
+// InCluster returns a member's Works.
+func (l WorkLister) InCluster(ctx context.Context, cluster string) ([]*workv1alpha1.Work, error) {
+	var list workv1alpha1.WorkList
+	err := l.cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(cluster)), client.UnsafeDisableDeepCopy)
+	return Pointers(list.Items), err
 }

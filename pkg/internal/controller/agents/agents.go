@@ -13,20 +13,22 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
 
 // Controller does nothing until the hub has a pull member.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	needed := make(chan struct{})
 	need := sync.OnceFunc(func() { close(needed) })
-	events := &relay{hub: c.Hub, departed: departed{cache.NewExpiring()}}
+	events := &relay{hub: c.Hub, recorder: c.Events, departed: departed{cache.NewExpiring()}}
 	err := errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if enrol.Pulls(e.Object) {
@@ -43,7 +45,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 		group, ctx := errgroup.WithContext(ctx)
 		group.Go(func() error { return (&monitor{hub: c.Hub}).run(ctx) })
-		group.Go(func() error { return loop.RunAll(ctx, approver{c.Hub}) })
+		group.Go(func() error { return loop.RunAll(ctx, approver{c.Hub, c.Events}) })
 		return group.Wait()
 	}, err
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 )
@@ -22,7 +23,10 @@ import (
 type request = certificatesv1.CertificateSigningRequest
 
 // approver approves or denies the requests that agents make, and leaves all others alone.
-type approver struct{ hub *hub.View }
+type approver struct {
+	hub      *hub.View
+	recorder *events.Recorder
+}
 
 // Watch implements loop.Controller. It has one worker, so that two names cannot both get one cluster's ID.
 func (a approver) Watch(ctx context.Context) (loop.Runner, error) {
@@ -56,7 +60,7 @@ func (a approver) reconcile(ctx context.Context, name string) (reconcile.Result,
 	if refusal != nil {
 		verdict.Type, verdict.Reason, verdict.Message = certificatesv1.CertificateDenied, "AgentRefused", refusal.Error()
 		if cluster.Name != "" {
-			a.hub.Events.Warning("CertificateDenied", refusal.Error(), cluster)
+			a.recorder.Warning("CertificateDenied", refusal.Error(), cluster)
 		}
 	}
 	// The update carries the version that was judged, so a request that has since been replaced is not approved.

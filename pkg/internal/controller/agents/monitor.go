@@ -59,7 +59,7 @@ func (m *monitor) check(ctx context.Context) error {
 	// After a failure all timers start again, because no agent can renew its Lease while the hub is down.
 	last, dates := m.seen, m.dates
 	m.seen, m.dates = map[string]observation{}, map[string]time.Time{}
-	clusters, err := m.hub.Clusters(ctx)
+	clusters, err := m.hub.Clusters.List(ctx)
 	if err != nil {
 		return err
 	}

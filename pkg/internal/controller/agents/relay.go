@@ -15,6 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -46,6 +47,7 @@ func (a eventBudget) admits(event v1alpha1.AgentEvent, now time.Time) bool {
 // relay records the events that agents leave in their Members' status. Only one goroutine calls onMember.
 type relay struct {
 	hub      *hub.View
+	recorder *events.Recorder
 	budgets  map[string]eventBudget
 	departed departed
 }
@@ -56,7 +58,7 @@ func (r *relay) onWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) {
 		return
 	}
 	name, _ := names.ClusterOf(e.Object.Namespace)
-	if cluster, _ := r.hub.Cluster(ctx, name); cluster != nil && enrol.Pulls(cluster) {
+	if cluster, _ := r.hub.Clusters.Get(ctx, name); cluster != nil && enrol.Pulls(cluster) {
 		r.departed.note(e.Object)
 	}
 }
@@ -87,9 +89,9 @@ func (r *relay) onMember(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
 		switch {
 		case subject == nil:
 		case event.Type == corev1.EventTypeWarning:
-			r.hub.Events.Warning(event.Reason, event.Message, subject)
+			r.recorder.Warning(event.Reason, event.Message, subject)
 		default:
-			r.hub.Events.Success(event.Reason, event.Message, subject)
+			r.recorder.Success(event.Reason, event.Message, subject)
 		}
 	}
 }
@@ -110,7 +112,7 @@ func (r *relay) subject(ctx context.Context, cluster string, about corev1.Object
 func (r *relay) present(ctx context.Context, cluster string, ref names.Ref) (subject runtime.Object, shared bool) {
 	switch ref {
 	case names.Ref{Group: clusterv1alpha1.GroupName, Kind: clusterv1alpha1.ResourceKindCluster, Name: cluster}:
-		if own, _ := r.hub.Cluster(ctx, cluster); own != nil {
+		if own, _ := r.hub.Clusters.Get(ctx, cluster); own != nil {
 			return own, false
 		}
 		return nil, false

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -25,6 +26,7 @@ import (
 // Marker labels the target of each propagated autoscaler retain-replicas, for as long as there is one.
 type Marker struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 
 	// scaled has the targets that have an autoscaler, whether or not they exist.
@@ -51,7 +53,7 @@ func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
 			queue.EnqueueEvent(change.Initial, ref)
 		}
 	})
-	return queue.Runner(m.reconcile), m.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+	return queue.Runner(m.reconcile), m.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 		ref := names.TemplateOf(e.Object.Spec.Resource)
 		if ref.GroupKind() != interpret.Autoscaler || !e.Created && !e.Deleted {
 			return
@@ -129,7 +131,7 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result
 		err = write(ctx, kind, ref, patch)
 	}
 	if err != nil && !loop.IsConflict(err) {
-		m.Hub.Events.Warning("RetainReplicasFailed", err.Error(), target.Unpack())
+		m.Events.Warning("RetainReplicasFailed", err.Error(), target.Unpack())
 	}
 	return reconcile.Result{}, err
 }
@@ -149,7 +151,7 @@ func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, er
 	var found []string
 	for _, object := range autoscalers {
 		if autoscaler := object.(*mirror.Object); m.targetOf(autoscaler) == target {
-			bindings, err := m.Hub.BindingsOf(ctx, autoscaler.Ref)
+			bindings, err := m.Hub.Bindings.OfTemplate(ctx, autoscaler.Ref)
 			if err != nil {
 				return "", err
 			}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -25,6 +26,7 @@ import (
 // Syncer sets the replicas of a Divided Deployment that is labelled retain-replicas to what its members run.
 type Syncer struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 }
 
@@ -32,7 +34,7 @@ type Syncer struct {
 func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("replicas", 2, s.Hub.Clock)
 	// Templates need no watch: a count leaves its share only once the label is in the member, and that shows in the binding's status.
-	return queue.Runner(s.reconcile), s.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+	return queue.Runner(s.reconcile), s.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 		// A hub that runs workloads has an autoscaler of its own at that field.
 		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && names.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
 			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
@@ -61,9 +63,9 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) (reconcile
 	err = write(ctx, kind, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
 	switch {
 	case err == nil:
-		s.Hub.Events.Success("SyncReplicasSucceed", fmt.Sprintf("Set spec.replicas to the %d that its members run", total), hub.TemplateSubject(binding))
+		s.Events.Success("SyncReplicasSucceed", fmt.Sprintf("Set spec.replicas to the %d that its members run", total), hub.TemplateSubject(binding))
 	case !loop.IsConflict(err):
-		s.Hub.Events.Warning("SyncReplicasFailed", err.Error(), hub.TemplateSubject(binding))
+		s.Events.Warning("SyncReplicasFailed", err.Error(), hub.TemplateSubject(binding))
 	}
 	return reconcile.Result{}, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -27,6 +28,7 @@ import (
 // Controller reconciles templates.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 	// EvictionRate is how many objects failover and failback may move in a second.
@@ -124,7 +126,7 @@ func (c *Controller) sync(ctx context.Context, s *subject) (err error) {
 		return requeue(time.Second)
 	case err != nil:
 		if s.template != nil && !loop.IsConflict(err) && !errors.Is(err, errNotItsTurn) {
-			c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
+			c.Events.Warning("ApplyPolicyFailed", err.Error(), s.template.Unpack())
 		}
 		return err
 	}

@@ -52,9 +52,9 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 	object := s.template.UnpackFor(rule)
 	if !bound {
 		// Once there is a binding, its Works do the waiting.
-		if why, err := c.Hub.AwaitedOverrides(ctx, policy); why != "" || err != nil {
+		if why, err := hub.AwaitedOverrides(ctx, c.Hub.Cache, policy); why != "" || err != nil {
 			if why != "" {
-				c.Hub.Events.Warning("ApplyPolicyFailed", why, object)
+				c.Events.Warning("ApplyPolicyFailed", why, object)
 			}
 			return err
 		}
@@ -89,7 +89,7 @@ func (c *Controller) claim(ctx context.Context, s *subject) error {
 		return err
 	}
 	if err := cmp.Or(claim.Check(s.template.Annotations), err); err != nil {
-		c.Hub.Events.Warning("ApplyPolicyFailed", err.Error(), object)
+		c.Events.Warning("ApplyPolicyFailed", err.Error(), object)
 		if bound {
 			// These protect members' copies, and must arrive whatever the template says.
 			bind.Control(&s.want.Spec, policy.Spec.DeepCopy())
@@ -114,7 +114,7 @@ func (c *Controller) makeBinding(s *subject, from bind.Source) error {
 	if err == nil {
 		s.want = want
 	} else if errors.As(err, new(bind.NeedsError)) && !rulebook.IsTransient(err) {
-		c.Hub.Events.Warning(from.Rule.NeedsFunction()+"Failed", err.Error(), from.Template)
+		c.Events.Warning(from.Rule.NeedsFunction()+"Failed", err.Error(), from.Template)
 	}
 	return err
 }
@@ -161,7 +161,7 @@ func (c *Controller) decide(ctx context.Context, object *mirror.Object, holder c
 	if claim.Ineligible(ref, object, c.Hub.RunsWorkloads()) != "" {
 		return nil, nil
 	}
-	policies, err := c.Hub.PoliciesFor(ctx, ref)
+	policies, err := c.Hub.Policies.For(ctx, ref)
 	template := claim.Template{Ref: ref, Versions: c.Templates.Versions(ref.GroupKind()), Labels: object.Labels}
 	if err == nil && len(template.Versions) == 0 {
 		err = fmt.Errorf("the hub has stopped serving %s", ref.GroupKind())
@@ -184,9 +184,9 @@ func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *un
 	switch {
 	case previous == nil || !previous.DeletionTimestamp.IsZero() || claim.Match(previous, template) == claim.NoMatch:
 	case err != nil:
-		c.Hub.Events.Warning("PreemptPolicyFailed", fmt.Sprintf("%s could not take it from %s: %v", mark, holder, err), object)
+		c.Events.Warning("PreemptPolicyFailed", fmt.Sprintf("%s could not take it from %s: %v", mark, holder, err), object)
 	default:
-		c.Hub.Events.Success("PreemptPolicySucceed", fmt.Sprintf("%s took it from %s", mark, holder), object)
+		c.Events.Success("PreemptPolicySucceed", fmt.Sprintf("%s took it from %s", mark, holder), object)
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		inLine = !c.turns.ask(evictionOf(want), s.priority, failback, time.Now())
 		return !inLine
 	}
-	if world.Clusters, err = c.Hub.Clusters(ctx); err != nil {
+	if world.Clusters, err = c.Hub.Clusters.List(ctx); err != nil {
 		return err
 	}
 	if s.Rule, err = c.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind)); err != nil {
@@ -138,14 +138,14 @@ func (c *Controller) store(ctx context.Context, s *subject) (err error) {
 		return fmt.Errorf("writing the binding: %w", err)
 	}
 	if mark := claim.MarkOn(s.want); mark.Held() {
-		c.Hub.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
+		c.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
 	}
 	return nil
 }
 
 // placeHandWritten covers further bindings that someone wrote for the template under other names.
 func (c *Controller) placeHandWritten(ctx context.Context, s *subject) error {
-	bindings, err := c.Hub.BindingsOf(ctx, s.ref)
+	bindings, err := c.Hub.Bindings.OfTemplate(ctx, s.ref)
 	for _, binding := range bindings {
 		if (s.want == nil || binding.Name != s.want.Name) && binding.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
 			other := &subject{Subject: s.Subject, ref: s.ref, stored: binding, want: binding.DeepCopy()}

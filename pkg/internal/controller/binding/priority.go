@@ -17,13 +17,13 @@ const evictedFirst = 1 << 33
 
 // urgent reports whether a failover or a drain is moving a template, or is going to.
 func (c *Controller) urgent(ctx context.Context, ref names.Ref) bool {
-	bindings, _ := c.Hub.BindingsOf(ctx, ref)
+	bindings, _ := c.Hub.Bindings.OfTemplate(ctx, ref)
 	return slices.ContainsFunc(bindings, func(binding *hub.Binding) bool { return c.evicted(ctx, binding) })
 }
 
 func (c *Controller) evicted(ctx context.Context, binding *hub.Binding) bool {
 	return bind.FailingOver(binding) || bind.AboutToFailOver(binding, func(name string) *clusterv1alpha1.Cluster {
-		cluster, _ := c.Hub.Cluster(ctx, name)
+		cluster, _ := c.Hub.Clusters.Get(ctx, name)
 		return cluster
 	}, time.Now())
 }

@@ -36,29 +36,29 @@ func (c *Controller) report(s *subject, outcome bind.Outcome) {
 	}
 
 	for _, failure := range outcome.Failed {
-		c.Hub.Events.Warning("ScheduleBindingFailed", failure.String(), about...)
+		c.Events.Warning("ScheduleBindingFailed", failure.String(), about...)
 	}
 	if !outcome.Fits {
 		metrics.ScheduleAttempts.WithLabelValues("error").Inc()
 		if len(outcome.Failed) == 0 {
-			c.Hub.Events.Warning("ScheduleBindingFailed", condition.Message, about...)
+			c.Events.Warning("ScheduleBindingFailed", condition.Message, about...)
 		}
 		return
 	}
 	if broken := outcome.Errors(); broken != "" {
-		c.Hub.Events.Warning("FitCheckFailed", "It is placed, but "+broken, about...)
+		c.Events.Warning("FitCheckFailed", "It is placed, but "+broken, about...)
 	}
 	if moved {
 		metrics.ScheduleAttempts.WithLabelValues("scheduled").Inc()
-		c.Hub.Events.Success("ScheduleBindingSucceed", "Placed on "+schedule.Describe(outcome.Shares, s.Rule.HasReplicas()), about...)
+		c.Events.Success("ScheduleBindingSucceed", "Placed on "+schedule.Describe(outcome.Shares, s.Rule.HasReplicas()), about...)
 	}
 	for _, member := range outcome.Stuck {
 		had, _ := bind.Goal(s.stored, member)
 		left, _ := bind.Goal(binding, member)
 		if taken := had - left; taken > 0 {
-			c.Hub.Events.Success("DescheduleBindingSucceed", fmt.Sprintf("Moved %d of its replicas from %s, which could not schedule them", taken, member), about...)
+			c.Events.Success("DescheduleBindingSucceed", fmt.Sprintf("Moved %d of its replicas from %s, which could not schedule them", taken, member), about...)
 		} else {
-			c.Hub.Events.Warning("DescheduleBindingFailed", member+" cannot schedule some of its replicas, and no other member can take them", about...)
+			c.Events.Warning("DescheduleBindingFailed", member+" cannot schedule some of its replicas, and no other member can take them", about...)
 		}
 	}
 }
@@ -68,21 +68,21 @@ func (c *Controller) reportEvictions(s *subject, outcome bind.Outcome, about []r
 	for _, task := range outcome.Begun {
 		metrics.Evictions.WithLabelValues(task.Reason).Inc()
 		if task.Producer == v1alpha1.EvictionProducer {
-			c.Hub.Events.Success("FailbackStarted", task.Message, about...)
+			c.Events.Success("FailbackStarted", task.Message, about...)
 		} else {
-			c.Hub.Events.Warning("FailoverStarted", task.Message, about...)
+			c.Events.Warning("FailoverStarted", task.Message, about...)
 		}
 	}
 	for _, member := range outcome.Abandoned {
-		c.Hub.Events.Warning("RemovedByDrain", "A forced drain removes it from "+member+", with no replacement", about...)
+		c.Events.Warning("RemovedByDrain", "A forced drain removes it from "+member+", with no replacement", about...)
 	}
 	for _, delay := range outcome.Delays {
 		if delay.Kind == bind.Blocked {
-			c.Hub.Events.Warning("EvictWorkloadFromClusterFailed", delay.String(), about...)
+			c.Events.Warning("EvictWorkloadFromClusterFailed", delay.String(), about...)
 		}
 	}
 	for _, task := range outcome.Ended {
-		c.Hub.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Removed the old copy from %s (%s)", task.FromCluster, task.Reason), about...)
+		c.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Removed the old copy from %s (%s)", task.FromCluster, task.Reason), about...)
 	}
 	for _, task := range s.want.Spec.GracefulEvictionTasks {
 		switch at, ever := bind.GraceEnds(task); {
@@ -91,7 +91,7 @@ func (c *Controller) reportEvictions(s *subject, outcome bind.Outcome, about []r
 			c.queue.EnqueueAfter(time.Until(at), s.ref)
 		default:
 			message := fmt.Sprintf("The old copy stays in %s, since its grace period has ended with no healthy replacement. To remove it anyway, set its task's suppressDeletion to false", task.FromCluster)
-			c.Hub.Events.Warning("EvictWorkloadFromClusterFailed", message, about...)
+			c.Events.Warning("EvictWorkloadFromClusterFailed", message, about...)
 		}
 	}
 }

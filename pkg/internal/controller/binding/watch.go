@@ -42,10 +42,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
 	c.queue.ByNamespace(func(template names.Ref) string { return template.Namespace }).CountIn(&c.Hub.Deliveries).
 		UrgentIf(func(template names.Ref) bool { return c.urgent(ctx, template) })
-	if err := c.Hub.IndexPeers(ctx); err != nil {
-		return nil, err
-	}
-	if c.book, err = c.Hub.Book(ctx); err != nil {
+	if c.book, err = hub.Book(ctx, c.Hub.Cache); err != nil {
 		return nil, err
 	}
 	c.book.Listen(func(string) {
@@ -67,7 +64,7 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 		}
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
-		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		bindings, _ := c.Hub.Bindings.OfKind(ctx, kind)
 		c.noticeBindings(ctx, true, bindings...)
 	})
 	err = errors.Join(
@@ -76,9 +73,9 @@ func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) 
 				c.onPriorityClass(ctx, e.Object.Name)
 			}
 		}),
-		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) { c.onPolicy(ctx, e) }),
-		c.Hub.WatchAwaitedOverrides(ctx, func(policy *claim.Policy) { c.noticeSelected(ctx, false, policy) }),
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) { c.onBinding(ctx, e) }),
+		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { c.onPolicy(ctx, e) }),
+		c.Hub.Policies.WatchAwaitedOverrides(ctx, func(policy *claim.Policy) { c.noticeSelected(ctx, false, policy) }),
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) { c.onBinding(ctx, e) }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if !e.Initial && affectsPlacement(e) {
 				c.onCluster(ctx)
@@ -110,7 +107,7 @@ func (c *Controller) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) 
 	if e.Object.Spec.SchedulePriority != nil {
 		c.prioritised.Store(true)
 	}
-	claimed, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
+	claimed, _ := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
 	c.expectReplans(claimed)
 	for _, policy := range []*claim.Policy{e.Old, e.New} {
 		if policy != nil {
@@ -151,7 +148,7 @@ func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) 
 }
 
 func (c *Controller) onCluster(ctx context.Context) {
-	all, _ := c.Hub.Bindings(ctx)
+	all, _ := c.Hub.Bindings.List(ctx)
 	c.expectReplans(all)
 	// A member that has just become usable goes to the highest priority first.
 	for _, binding := range all {

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
@@ -42,7 +43,7 @@ func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alph
 	if err == nil {
 		c.rights.Store(cluster.Name, state)
 	} else if !loop.IsConflict(err) {
-		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
+		c.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
 	return reconcile.Result{}, err
 }
@@ -50,9 +51,9 @@ func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alph
 // cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role is deleted too, so it could
 // withdraw nothing. A deleted Work that has no withdrawal reason is created again, and can be withdrawn later.
 func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) error {
-	works, err := c.Hub.WorksFor(ctx, cluster)
+	works, err := c.Hub.Works.InCluster(ctx, cluster)
 	for _, work := range works {
-		_, putErr := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		_, putErr := hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 			names.Annotate(work, v1alpha1.WithdrawAnnotation, "")
 			return nil
 		})
@@ -64,14 +65,14 @@ func (c *Controller) cancelWithdrawals(ctx context.Context, cluster string) erro
 // dismissAgent limits a leaving member's agent to withdrawing its Works, and later revokes that right too.
 // This must happen before the execution namespace is deleted, because the agent's role is in it. placed is the result of stillPlaced.
 func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace, placed bool) (reconcile.Result, error) {
-	works, err := c.Hub.WorksFor(ctx, cluster.Name)
+	works, err := c.Hub.Works.InCluster(ctx, cluster.Name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	if namespace != nil && namespace.DeletionTimestamp.IsZero() && len(works) > 0 && mayWithdraw(cluster) {
 		if enrol.Revoked(cluster) {
 			// The Works wait for a repeat of the unjoin, as those of a push member wait for it to answer.
-			c.Hub.Events.Warning("UnjoinStopped", fmt.Sprintf("Its agent has lost its rights with Works still to withdraw: run `navarch unjoin %s` again, "+
+			c.Events.Warning("UnjoinStopped", fmt.Sprintf("Its agent has lost its rights with Works still to withdraw: run `navarch unjoin %s` again, "+
 				"or add --force --wait 0s to leave their objects", cluster.Name), cluster)
 			return loop.RequeueAfter(10 * time.Second), c.revoke(ctx, cluster.Name)
 		}
@@ -86,7 +87,7 @@ func (c *Controller) dismissAgent(ctx context.Context, cluster *clusterv1alpha1.
 			}
 			return loop.RequeueAfter(250 * time.Millisecond), err
 		}
-		c.Hub.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
+		c.Events.Warning("AgentDismissed", fmt.Sprintf("Its agent has not withdrawn %d Works in %s, so it loses its rights and their objects stay", len(works), enrol.Notice), cluster)
 	}
 	if err := c.revoke(ctx, cluster.Name); err != nil {
 		return reconcile.Result{}, err
@@ -104,7 +105,7 @@ func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cl
 	if err == nil {
 		c.notices.Set(cluster.Name, cluster.ResourceVersion)
 	} else if !loop.IsConflict(err) {
-		c.Hub.Events.Warning("AgentRightsFailed", err.Error(), cluster)
+		c.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
 	return err
 }

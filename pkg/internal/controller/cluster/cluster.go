@@ -21,6 +21,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -32,7 +33,8 @@ import (
 
 // Controller reconciles Clusters by name.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 	// Brake may delay a Cluster's deletion. Its period is added to the time that an agent gets to withdraw its Works.
 	Brake removal.Brake
 	// rights has, by Cluster, the inputs from which its agent's rights were last written.
@@ -86,10 +88,10 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	namespace = &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(name), Labels: map[string]string{names.SystemLabel: "true"}}}
 	if err := client.IgnoreAlreadyExists(c.Hub.Client.Create(ctx, namespace)); err != nil {
-		c.Hub.Events.Warning("CreateExecutionSpaceFailed", err.Error(), &cluster)
+		c.Events.Warning("CreateExecutionSpaceFailed", err.Error(), &cluster)
 		return reconcile.Result{}, err
 	}
-	c.Hub.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+namespace.Name, &cluster)
+	c.Events.Success("CreateExecutionSpaceSucceed", "Created the namespace "+namespace.Name, &cluster)
 	return reconcile.Result{}, nil
 }
 
@@ -110,13 +112,13 @@ func (c *Controller) reconcileSpec(ctx context.Context, cluster *clusterv1alpha1
 	switch {
 	case !retainted || loop.IsConflict(err):
 	case err != nil:
-		c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
+		c.Events.Warning("TaintClusterFailed", err.Error(), cluster)
 	default:
 		listed := make([]string, len(taints))
 		for i, taint := range taints {
 			listed[i] = taint.ToString()
 		}
-		c.Hub.Events.Success("TaintClusterSucceed", fmt.Sprintf("The taints are now %v", listed), cluster)
+		c.Events.Success("TaintClusterSucceed", fmt.Sprintf("The taints are now %v", listed), cluster)
 	}
 	return err
 }
@@ -128,7 +130,7 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	}
 	if !order.Dismissed(cluster) {
 		// If the Cluster is deleted along with its CRD, nobody has asked the member to leave. Its Works stay, for when it is joined again.
-		if deleted, err := c.Hub.CRDDeleted(ctx, hub.ClusterCRD); err != nil {
+		if deleted, err := hub.CRDDeleted(ctx, c.Hub.Live, hub.ClusterCRD); err != nil {
 			return reconcile.Result{}, err
 		} else if deleted {
 			return reconcile.Result{}, c.removeFinalizer(ctx, cluster)
@@ -152,13 +154,13 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	if namespace != nil {
 		if err := c.deleteNamespace(ctx, cluster, namespace); err != nil {
 			if !loop.IsConflict(err) {
-				c.Hub.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
+				c.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
 			}
 			return reconcile.Result{}, err
 		}
 		return loop.RequeueAfter(time.Second), nil
 	}
-	bindings, err := c.Hub.Bindings(ctx)
+	bindings, err := c.Hub.Bindings.List(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -167,7 +169,7 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 			return loop.RequeueAfter(200 * time.Millisecond), nil
 		}
 	}
-	c.Hub.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
+	c.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
 	return reconcile.Result{}, c.removeFinalizer(ctx, cluster)
 }
 
@@ -182,8 +184,8 @@ func (c *Controller) stillPlaced(ctx context.Context, cluster *clusterv1alpha1.C
 	if namespace == nil || !namespace.DeletionTimestamp.IsZero() || !mayWithdraw(cluster) || cluster.Annotations[v1alpha1.UnjoinAnnotation] == v1alpha1.UnjoinKeep {
 		return false, nil
 	}
-	works, worksErr := c.Hub.WorksFor(ctx, cluster.Name)
-	bindings, err := c.Hub.Bindings(ctx)
+	works, worksErr := c.Hub.Works.InCluster(ctx, cluster.Name)
+	bindings, err := c.Hub.Bindings.List(ctx)
 	copies, now := removal.CopiesOf(works, bindings), c.Hub.Clock.Now()
 	for _, placed := range copies {
 		if removal.ByBinding(placed, cluster.Name) {
@@ -216,7 +218,7 @@ func mayWithdraw(cluster *clusterv1alpha1.Cluster) bool {
 }
 
 func (c *Controller) abandonWorks(ctx context.Context, cluster string) error {
-	works, err := c.Hub.WorksFor(ctx, cluster)
+	works, err := c.Hub.Works.InCluster(ctx, cluster)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
@@ -32,8 +33,9 @@ const (
 
 // Controller reconciles customizations by name.
 type Controller struct {
-	Hub   *hub.View
-	Kinds *catalog.Catalog
+	Hub    *hub.View
+	Events *events.Recorder
+	Kinds  *catalog.Catalog
 	// missing has those whose target the hub does not serve. Its CRD is often applied in the same breath.
 	missing ledger.Stopwatch[string]
 }
@@ -78,7 +80,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	var again reconcile.Result
 	warn := func(reason string, problem error) {
-		c.Hub.Events.Warning(reason, problem.Error(), &customization)
+		c.Events.Warning(reason, problem.Error(), &customization)
 		again = loop.RequeueAfter(remindAfter)
 	}
 	for _, script := range interpret.Scripts(&customization) {

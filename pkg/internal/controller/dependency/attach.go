@@ -74,7 +74,7 @@ func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirro
 		}
 		return !slices.ContainsFunc(depend.Declared(binding), func(r depend.Reference) bool { return depend.Selects(r, ref, template.Labels) })
 	})
-	fleet, err := c.Hub.Clusters(ctx)
+	fleet, err := c.Hub.Clusters.List(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -166,12 +166,12 @@ func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (writ
 func (c *Controller) announce(ref names.Ref, binding *hub.Binding, parents []depend.Parent, written bool, err error) {
 	for _, parent := range parents {
 		if err != nil {
-			c.Hub.Events.Warning("SyncScheduleResultToDependenciesFailed", fmt.Sprintf("For %s: %v", ref, err), hub.BindingObject(parent.Binding))
+			c.Events.Warning("SyncScheduleResultToDependenciesFailed", fmt.Sprintf("For %s: %v", ref, err), hub.BindingObject(parent.Binding))
 		} else if written && parent.Binding.DeletionTimestamp.IsZero() {
-			c.Hub.Events.Success("SyncScheduleResultToDependenciesSucceed", ref.String()+" follows it", hub.BindingObject(parent.Binding))
+			c.Events.Success("SyncScheduleResultToDependenciesSucceed", ref.String()+" follows it", hub.BindingObject(parent.Binding))
 		}
 	}
 	if disagreement := depend.Disagreement(binding, parents); err == nil && disagreement != "" {
-		c.Hub.Events.Warning("DependencyPolicyConflict", disagreement, hub.BindingObject(binding))
+		c.Events.Warning("DependencyPolicyConflict", disagreement, hub.BindingObject(binding))
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -26,6 +27,7 @@ import (
 // Controller reconciles each dependency from all the workloads that need it, so that the order of events does not matter.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 }
 
@@ -34,10 +36,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	if err := c.index(ctx); err != nil {
 		return nil, err
 	}
-	urgent := c.Hub.Urgent(ctx)
+	urgent := c.Hub.Bindings.Urgent(ctx)
 	dependencies := loop.New[names.Ref]("dependency", 8, c.Hub.Clock).ByNamespace(func(ref names.Ref) string { return ref.Namespace }).
 		UrgentIf(func(ref names.Ref) bool {
-			bindings, _ := c.Hub.BindingsOf(ctx, ref)
+			bindings, _ := c.Hub.Bindings.OfTemplate(ctx, ref)
 			return len(bindings) > 0 && urgent(client.ObjectKeyFromObject(bindings[0]))
 		})
 	workloads := loop.New[client.ObjectKey]("dependent", 4, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(urgent)
@@ -47,7 +49,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	})
 	err := errors.Join(
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 			if !e.Edited() {
 				return
 			}
@@ -113,7 +115,7 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 	var attached bool
 	for _, binding := range serving {
 		// One that was written by hand would never let go.
-		own, err := c.Hub.Keeps(ctx, binding)
+		own, err := c.Hub.Bindings.IsPrimary(ctx, binding)
 		if err != nil {
 			return err
 		}

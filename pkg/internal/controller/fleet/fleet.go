@@ -15,6 +15,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
@@ -29,6 +30,7 @@ const rereadSecret = 30 * time.Second
 // Controller starts Controllers for each member.
 type Controller struct {
 	Hub         *hub.View
+	Events      *events.Recorder
 	Templates   *templates.Templates
 	Controllers []member.Controller
 	supervisor  member.Supervisor
@@ -53,7 +55,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
-			clusters, _ := c.Hub.Clusters(ctx)
+			clusters, _ := c.Hub.Clusters.List(ctx)
 			for _, cluster := range clusters {
 				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
 					queue.Enqueue(cluster.Name)
@@ -70,7 +72,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 
 // reconcile starts members under lifetime, which outlasts the ctx of one reconcile.
 func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reconcile.Result, error) {
-	cluster, err := c.Hub.Cluster(ctx, name)
+	cluster, err := c.Hub.Clusters.Get(ctx, name)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -92,10 +94,10 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 		log.FromContext(ctx).Error(err, "Moving a proxy's credentials from the Cluster to its Secret")
 	}
 	_, err = c.supervisor.Ensure(lifetime, name, member.SettingsOf(cluster, secret), member.Hub{
-		Hub: ownership.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Hub.Events,
+		Hub: ownership.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Events,
 		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports,
 		TemplateDeleted: c.Templates.DeletedFor,
-		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Pause(ctx, name) },
+		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Clusters.Pause(ctx, name) },
 	})
 	return loop.RequeueAfter(rereadSecret), err
 }

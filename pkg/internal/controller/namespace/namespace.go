@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -27,7 +28,8 @@ import (
 
 // Controller reconciles Namespaces by name.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 }
 
 // Watch implements loop.Controller.
@@ -52,7 +54,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				all()
 			}
 		}),
-		c.Hub.WatchOverrides(ctx, func(e loop.Event[*override.Policy]) {
+		c.Hub.Overrides.Watch(ctx, func(e loop.Event[*override.Policy]) {
 			if e.Object.Namespace == "" && !e.Initial && e.Edited() {
 				all()
 			}
@@ -85,14 +87,14 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	revision = revision.With(template, policies)
-	clusters, err := c.Hub.Clusters(ctx)
+	clusters, err := c.Hub.Clusters.List(ctx)
 	for _, cluster := range clusters {
 		if cluster.DeletionTimestamp.IsZero() {
 			err = errors.Join(err, c.send(ctx, template, revision, cluster))
 		}
 	}
 	if err != nil && !loop.IsConflict(err) {
-		c.Hub.Events.Warning("SyncWorkFailed", err.Error(), template)
+		c.Events.Warning("SyncWorkFailed", err.Error(), template)
 	}
 	return reconcile.Result{}, err
 }
@@ -108,12 +110,12 @@ func (c *Controller) send(ctx context.Context, template *unstructured.Unstructur
 		return nil
 	}
 	source := render.Source{Template: template, Revision: revision, Rule: interpret.BuiltIn(interpret.Namespace), Cluster: cluster}
-	written, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	written, err := hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		work.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, template.GroupVersionKind())}
 		return render.Work(work, source, schedule.Share{Name: cluster.Name})
 	})
 	// Only an edit mends an override that fails.
-	if c.Hub.AnnounceOverrides(source, written, err, template) {
+	if hub.AnnounceOverrides(c.Events, source, written, err, template) {
 		return nil
 	}
 	// An execution namespace that is not there yet queues every Namespace when it comes.

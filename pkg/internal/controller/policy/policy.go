@@ -16,6 +16,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -31,13 +32,14 @@ const releaseGrace = 3 * time.Second
 // Controller reconciles both kinds of policy.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("policy", 4, c.Hub.Clock)
-	err := c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) { queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object)) })
+	err := c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object)) })
 	return queue.Runner(c.reconcile), err
 }
 
@@ -76,7 +78,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 
 // awaitRelease requeues until nothing carries a deleted policy's marks.
 func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (reconcile.Result, error) {
-	bindings, err := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
+	bindings, err := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(policy))
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -86,7 +88,7 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (re
 			continue
 		}
 		// Anyone can have marked a binding that was written by hand, and its marks may never come off.
-		switch own, err := c.Hub.Keeps(ctx, binding); {
+		switch own, err := c.Hub.Bindings.IsPrimary(ctx, binding); {
 		case err != nil:
 			return reconcile.Result{}, err
 		case own:
@@ -105,7 +107,7 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (re
 		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
 	message := fmt.Sprintf("Its deletion waits for its marks to come off %s: see that object's events", slices.Min(marked))
-	c.Hub.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
+	c.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
 	return loop.RequeueAfter(time.Second), nil
 }
 
@@ -118,7 +120,7 @@ func (c *Controller) reportIdleSelectors(policy *claim.Policy) (reconcile.Result
 		if wait := crdGrace - time.Since(policy.CreationTimestamp.Time); wait > 0 {
 			return loop.RequeueAfter(wait), nil
 		}
-		c.Hub.Events.Warning("SelectorMatchesNothing", fmt.Sprintf("The selector for %s %s matches nothing: %v", selector.APIVersion, selector.Kind, err), hub.PolicyObject(policy))
+		c.Events.Warning("SelectorMatchesNothing", fmt.Sprintf("The selector for %s %s matches nothing: %v", selector.APIVersion, selector.Kind, err), hub.PolicyObject(policy))
 	}
 	return reconcile.Result{}, nil
 }

@@ -36,7 +36,8 @@ const (
 
 // Controller reconciles all policies together, because they are few and any Member may affect any of them.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 }
 
 // Watch implements loop.Controller.
@@ -71,7 +72,7 @@ func (f fleet) chosenBy(affinity policyv1alpha1.ClusterAffinity) fleet {
 func (c *Controller) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
 	var lifecycles v1alpha1.NodeLifecyclePolicyList
 	var tolerations v1alpha1.TolerationPolicyList
-	clusters, err := c.Hub.Clusters(ctx)
+	clusters, err := c.Hub.Clusters.List(ctx)
 	if err := errors.Join(err, c.Hub.Client.List(ctx, &lifecycles), c.Hub.Client.List(ctx, &tolerations)); err != nil || len(lifecycles.Items)+len(tolerations.Items) == 0 {
 		return reconcile.Result{}, err
 	}
@@ -101,7 +102,7 @@ func (c *Controller) reconcile(ctx context.Context, _ string) (reconcile.Result,
 func (c *Controller) updateStatus(ctx context.Context, before, policy client.Object, conditions *[]metav1.Condition, ready metav1.Condition) error {
 	ready.Type, ready.ObservedGeneration, ready.Message = v1alpha1.ConditionReady, policy.GetGeneration(), events.Clip(ready.Message)
 	if meta.SetStatusCondition(conditions, ready) && ready.Status == metav1.ConditionFalse {
-		c.Hub.Events.Warning(ready.Reason, ready.Message, policy)
+		c.Events.Warning(ready.Reason, ready.Message, policy)
 	}
 	if equality.Semantic.DeepEqual(before, policy) {
 		return nil

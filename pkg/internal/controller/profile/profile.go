@@ -54,7 +54,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if e.Initial {
 				return
 			}
-			clusters, _ := c.Hub.Clusters(ctx)
+			clusters, _ := c.Hub.Clusters.List(ctx)
 			for _, cluster := range clusters {
 				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
 					queue.Enqueue(cluster.Name)
@@ -72,7 +72,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	if exists && stored.Spec.ClusterManager.Name != manager {
 		return reconcile.Result{}, nil
 	}
-	cluster, err := c.Hub.Cluster(ctx, name)
+	cluster, err := c.Hub.Clusters.Get(ctx, name)
 	switch leaving := cluster == nil || !cluster.DeletionTimestamp.IsZero(); {
 	case err != nil || leaving && !exists:
 		return reconcile.Result{}, err

@@ -44,7 +44,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("projection", 4, c.Hub.Clock)
 	all := func(edited bool) {
 		if edited {
-			clusters, _ := c.Hub.Clusters(ctx)
+			clusters, _ := c.Hub.Clusters.List(ctx)
 			for _, cluster := range clusters {
 				queue.Enqueue(cluster.Name)
 			}
@@ -73,7 +73,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	cluster, err := c.Hub.Cluster(ctx, name)
+	cluster, err := c.Hub.Clusters.Get(ctx, name)
 	if cluster == nil {
 		return reconcile.Result{}, err
 	}
@@ -89,7 +89,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	names.Annotate(member, v1alpha1.HubAnnotation, hubID)
 	names.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
-	if member.Spec.Pause, err = c.Hub.Pause(ctx, name); err != nil {
+	if member.Spec.Pause, err = c.Hub.Clusters.Pause(ctx, name); err != nil {
 		return reconcile.Result{}, err
 	}
 	if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, c.Hub.Cache, cluster); err != nil {

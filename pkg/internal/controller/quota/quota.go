@@ -57,7 +57,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				c.queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
 		}),
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 			if ref := names.TemplateOf(e.Object.Spec.Resource); ref.GroupKind() == quotaKind && (e.Created || e.Deleted) {
 				c.queue.EnqueueEvent(e.Initial, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name})
 			}
@@ -104,8 +104,8 @@ func (c *Controller) isTemplate(ctx context.Context, quota *corev1.ResourceQuota
 	if claim.Ineligible(ref, quota, false) != "" {
 		return false, nil
 	}
-	bindings, bindingsErr := c.Hub.BindingsOf(ctx, ref)
-	policies, policiesErr := c.Hub.PoliciesFor(ctx, ref)
+	bindings, bindingsErr := c.Hub.Bindings.OfTemplate(ctx, ref)
+	policies, policiesErr := c.Hub.Policies.For(ctx, ref)
 	policy := claim.Decide(claim.Template{Ref: ref, Versions: []string{"v1"}, Labels: quota.Labels}, claim.MarkOn(quota).Policy, policies)
 	return len(bindings) > 0 || policy != nil, errors.Join(bindingsErr, policiesErr)
 }

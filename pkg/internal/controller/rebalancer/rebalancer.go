@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -31,7 +32,8 @@ type (
 
 // Controller reconciles WorkloadRebalancers.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 }
 
 // Watch implements loop.Controller.
@@ -63,7 +65,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	case failure != nil:
 		r.Status.FinishTime = nil
 		if !loop.IsConflict(failure) {
-			c.Hub.Events.Warning("RebalanceFailed", failure.Error(), r)
+			c.Events.Warning("RebalanceFailed", failure.Error(), r)
 		}
 	case r.Status.FinishTime == nil || !slices.Equal(before.ObservedWorkloads, r.Status.ObservedWorkloads):
 		r.Status.FinishTime = new(metav1.Now())

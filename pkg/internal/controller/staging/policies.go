@@ -30,7 +30,10 @@ import (
 const recount = 300 * time.Millisecond
 
 // Policies writes the status of both kinds of rollout policy.
-type Policies struct{ Hub *hub.View }
+type Policies struct {
+	Hub    *hub.View
+	Events *events.Recorder
+}
 
 // Watch implements loop.Controller.
 func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
@@ -42,7 +45,7 @@ func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	}
 	return queue.Runner(c.reconcile), errors.Join(
-		c.Hub.WatchRolloutPolicies(ctx, func(e loop.Event[*rollout.Policy]) { queue.EnqueueAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
+		c.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) { queue.EnqueueAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			count(e.Old, -1)
 			count(e.New, 1)
@@ -82,7 +85,7 @@ func (c *Policies) reconcile(ctx context.Context, key client.ObjectKey) (reconci
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	var rollouts v1alpha1.StagedRolloutList
-	fleet, err := c.Hub.Clusters(ctx)
+	fleet, err := c.Hub.Clusters.List(ctx)
 	if err = errors.Join(err, c.Hub.Cache.List(ctx, &rollouts, client.InNamespace(key.Namespace), client.UnsafeDisableDeepCopy)); err != nil {
 		return reconcile.Result{}, err
 	}
@@ -101,7 +104,7 @@ func (c *Policies) reconcile(ctx context.Context, key client.ObjectKey) (reconci
 	ready := readiness(rollout.EmptyStages(&policy.Spec, fleet), shared)
 	ready.ObservedGeneration = policy.Generation
 	if meta.SetStatusCondition(&policy.Status.Conditions, ready) && ready.Status != metav1.ConditionTrue {
-		c.Hub.Events.Warning(ready.Reason, ready.Message, hub.RolloutPolicyObject(policy))
+		c.Events.Warning(ready.Reason, ready.Message, hub.RolloutPolicyObject(policy))
 	}
 	if equality.Semantic.DeepEqual(before, &policy.Status) {
 		return reconcile.Result{}, nil

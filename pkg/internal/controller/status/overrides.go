@@ -15,7 +15,7 @@ import (
 )
 
 func (c *Controller) watchOverrides(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
-	return c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) })
+	return c.Hub.Overrides.WatchAffected(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) })
 }
 
 // outdated finds the members whose Work lacks the present overrides. It reads the policies itself,

@@ -38,6 +38,7 @@ const whileAwaited = time.Second
 // Controller reconciles both kinds of binding.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 	queue     *loop.Loop[client.ObjectKey]
@@ -48,19 +49,19 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("status", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(c.Hub.Urgent(ctx))
+	queue := loop.New[client.ObjectKey]("status", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(c.Hub.Bindings.Urgent(ctx))
 	c.queue, c.debouncer = queue, loop.NewDebouncer[client.ObjectKey](c.Hub.Clock, c.Hub.Debounce)
 	unbound := loop.New[workv1alpha2.ObjectReference]("unbound", 2, c.Hub.Clock)
 	c.Outcomes.Scheduled.Listen(func(key client.ObjectKey) { queue.Enqueue(key) })
 	c.Outcomes.Unwritten.Listen(func(key client.ObjectKey) { queue.Enqueue(key) })
 	c.Templates.Listen(func(change mirror.Change) {
-		bindings, _ := c.Hub.BindingsOf(ctx, change.Object().Ref)
+		bindings, _ := c.Hub.Bindings.OfTemplate(ctx, change.Object().Ref)
 		for _, binding := range bindings {
 			queue.EnqueueEvent(change.Initial, client.ObjectKeyFromObject(binding))
 		}
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
-		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		bindings, _ := c.Hub.Bindings.OfKind(ctx, kind)
 		for _, binding := range bindings {
 			queue.Recheck(client.ObjectKeyFromObject(binding))
 		}
@@ -70,7 +71,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			queue.EnqueueEvent(e.Initial, hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)))
 		}),
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			if e.Deleted {
 				unbound.Enqueue(e.Object.Spec.Resource)
@@ -85,7 +86,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if e.Initial || !e.Edited() && aggregate.Unreachable(e.Old) == aggregate.Unreachable(e.New) {
 				return
 			}
-			bindings, _ := c.Hub.Bindings(ctx)
+			bindings, _ := c.Hub.Bindings.List(ctx)
 			for _, binding := range bindings {
 				if mentions(binding, e.Object.Name) {
 					queue.Enqueue(client.ObjectKeyFromObject(binding))
@@ -162,7 +163,7 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 	}
 	fleet.Clusters = make(map[string]*clusterv1alpha1.Cluster, len(members))
 	for _, name := range members {
-		if fleet.Clusters[name], err = c.Hub.Cluster(ctx, name); err != nil {
+		if fleet.Clusters[name], err = c.Hub.Clusters.Get(ctx, name); err != nil {
 			return fleet, err
 		}
 	}
@@ -214,10 +215,10 @@ func setOrRemove(conditions *[]metav1.Condition, kind string, condition *metav1.
 func (c *Controller) announce(object client.Object, err error) error {
 	switch {
 	case err == nil:
-		c.Hub.Events.Success("AggregateStatusSucceed", "Wrote the members' status", object)
+		c.Events.Success("AggregateStatusSucceed", "Wrote the members' status", object)
 		return nil
 	case !loop.IsConflict(err):
-		c.Hub.Events.Warning("AggregateStatusFailed", err.Error(), object)
+		c.Events.Warning("AggregateStatusFailed", err.Error(), object)
 	}
 	return fmt.Errorf("writing status: %w", err)
 }

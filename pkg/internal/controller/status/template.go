@@ -66,7 +66,7 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 
 // clearTemplate takes the counts off a template that has outlived its binding.
 func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.ObjectReference) error {
-	bindings, err := c.Hub.BindingsOf(ctx, names.TemplateOf(resource))
+	bindings, err := c.Hub.Bindings.OfTemplate(ctx, names.TemplateOf(resource))
 	if err != nil || len(bindings) > 0 {
 		return err
 	}

@@ -18,7 +18,7 @@ func (c *Controller) storeWarily(ctx context.Context, template *subject, totals 
 		return refusal
 	}
 	for i, report := range totals.Reports {
-		if cluster, _ := c.Hub.Cluster(ctx, report.Cluster); !enrol.Pulls(cluster) || report.Status == nil {
+		if cluster, _ := c.Hub.Clusters.Get(ctx, report.Cluster); !enrol.Pulls(cluster) || report.Status == nil {
 			continue
 		}
 		without := totals
@@ -26,7 +26,7 @@ func (c *Controller) storeWarily(ctx context.Context, template *subject, totals 
 		without.Reports[i] = report.Disregarded()
 		if err := c.store(ctx, template, without); !apierrors.IsInvalid(err) {
 			if err == nil {
-				c.Hub.Events.Warning("ReportDisregarded", fmt.Sprintf("The report from %s is malformed, and left out of the totals: %v", report.Cluster, refusal), template.Unstructured)
+				c.Events.Warning("ReportDisregarded", fmt.Sprintf("The report from %s is malformed, and left out of the totals: %v", report.Cluster, refusal), template.Unstructured)
 			}
 			return err
 		}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -32,7 +33,8 @@ const wholeFleet = ""
 
 // Controller reconciles Clusters by name.
 type Controller struct {
-	Hub *hub.View
+	Hub    *hub.View
+	Events *events.Recorder
 
 	queue *loop.Loop[string]
 	// failback is set once any policy asks for failback. Until then the history of a Cluster's taints is not written.
@@ -52,7 +54,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &policyv1alpha1.ClusterTaintPolicy{}, func(loop.Event[*policyv1alpha1.ClusterTaintPolicy]) { c.enqueueAll(ctx) }),
 		loop.Watch(ctx, c.Hub.Cache, &remedyv1alpha1.Remedy{}, func(loop.Event[*remedyv1alpha1.Remedy]) { c.enqueueAll(ctx) }),
-		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
+		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) {
 			if e.Object.Annotations[v1alpha1.FailbackAfterAnnotation] != "" && !c.failback.Swap(true) {
 				c.enqueueAll(ctx)
 			}
@@ -61,7 +63,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (c *Controller) enqueueAll(ctx context.Context) {
-	fleet, _ := c.Hub.Clusters(ctx)
+	fleet, _ := c.Hub.Clusters.List(ctx)
 	for _, cluster := range fleet {
 		c.queue.Enqueue(cluster.Name)
 	}
@@ -80,7 +82,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 
 // measure updates the outage, and reports when failover stops and resumes.
 func (c *Controller) measure(ctx context.Context) (reconcile.Result, error) {
-	fleet, err := c.Hub.Clusters(ctx)
+	fleet, err := c.Hub.Clusters.List(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -120,7 +122,7 @@ func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.C
 	}
 	if err := c.Hub.Client.Update(ctx, want); err != nil {
 		if retainted && !loop.IsConflict(err) {
-			c.Hub.Events.Warning("TaintClusterFailed", err.Error(), cluster)
+			c.Events.Warning("TaintClusterFailed", err.Error(), cluster)
 		}
 		return err
 	}
@@ -130,7 +132,7 @@ func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.C
 		for i, taint := range want.Spec.Taints {
 			listed[i] = taint.ToString()
 		}
-		c.Hub.Events.Success("TaintClusterSucceed", fmt.Sprintf("By the ClusterTaintPolicies, the taints are now %v", listed), want)
+		c.Events.Success("TaintClusterSucceed", fmt.Sprintf("By the ClusterTaintPolicies, the taints are now %v", listed), want)
 	}
 	return nil
 }
@@ -142,7 +144,7 @@ func (c *Controller) writeStatus(ctx context.Context, cluster *clusterv1alpha1.C
 	}
 	var outage failover.Outage
 	if failover.Evicts(cluster) {
-		fleet, err := c.Hub.Clusters(ctx)
+		fleet, err := c.Hub.Clusters.List(ctx)
 		if err != nil {
 			return err
 		}
@@ -156,7 +158,7 @@ func (c *Controller) writeStatus(ctx context.Context, cluster *clusterv1alpha1.C
 	} else if meta.SetStatusCondition(&status.Conditions, metav1.Condition{
 		Type: v1alpha1.ConditionFailoverStopped, Status: metav1.ConditionTrue, Reason: "MostMembersDown", Message: message,
 	}) {
-		c.Hub.Events.Warning("FailoverStopped", message, cluster)
+		c.Events.Warning("FailoverStopped", message, cluster)
 	}
 	if equality.Semantic.DeepEqual(before, status) {
 		return nil

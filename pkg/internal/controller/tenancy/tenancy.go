@@ -80,7 +80,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 	var work workv1alpha1.Work
 	err := c.Hub.Client.Get(ctx, key, &work)
 	if err == nil {
-		_, err = c.Hub.PutWork(ctx, &work, func(work *workv1alpha1.Work) error {
+		_, err = hub.PutWork(ctx, c.Hub.Client, &work, func(work *workv1alpha1.Work) error {
 			names.Annotate(work, v1alpha1.TenantAnnotation, "true")
 			return nil
 		})

@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -33,6 +34,7 @@ import (
 // Controller reconciles deleted Works.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 
 	// undone has the Works that are to be made again, which takes until their namespace and CRD are back.
@@ -64,7 +66,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if e.Old == nil || e.New == nil || e.Old.Spec.SyncMode == e.New.Spec.SyncMode {
 				return
 			}
-			works, _ := c.Hub.WorksFor(ctx, e.Object.Name)
+			works, _ := c.Hub.Works.InCluster(ctx, e.Object.Name)
 			for _, work := range works {
 				if unjudged(work) {
 					queue.Enqueue(client.ObjectKeyFromObject(work))
@@ -79,7 +81,7 @@ func unjudged(work *workv1alpha1.Work) bool {
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	member, _ := names.ClusterOf(key.Namespace)
-	cluster, err := c.Hub.Cluster(ctx, member)
+	cluster, err := c.Hub.Clusters.Get(ctx, member)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -115,7 +117,7 @@ func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster
 	} else if space := (&corev1.Namespace{}); c.Hub.Cache.Get(ctx, client.ObjectKey{Name: work.Namespace}, space) == nil && space.DeletionTimestamp != nil {
 		why = "" // The agent's role goes with the namespace, so it can withdraw the Work only once both are back.
 	}
-	_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	_, err = hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		names.Annotate(work, v1alpha1.WithdrawAnnotation, why)
 		if why == "" {
 			controllerutil.RemoveFinalizer(work, names.WorkFinalizer)
@@ -137,8 +139,8 @@ func (c *Controller) meant(ctx context.Context, work *workv1alpha1.Work) (why st
 		}
 		why = v1alpha1.WithdrawMoved
 	}
-	withCRD, crdErr := c.Hub.CRDDeleted(ctx, hub.WorkCRD)
-	withNamespace, namespaceErr := c.Hub.NamespaceDeleted(ctx, work.Namespace)
+	withCRD, crdErr := hub.CRDDeleted(ctx, c.Hub.Live, hub.WorkCRD)
+	withNamespace, namespaceErr := hub.NamespaceDeleted(ctx, c.Hub.Live, work.Namespace)
 	if err := errors.Join(crdErr, namespaceErr); withCRD || withNamespace || err != nil {
 		return "", err
 	}
@@ -181,7 +183,7 @@ func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster 
 	}
 	c.undone.Delete(key)
 	if cluster != nil {
-		c.Hub.Events.Warning("DeletionUndone", "A Work was deleted while its objects were still wanted. They were left in the member, and the Work was made again", cluster)
+		c.Events.Warning("DeletionUndone", "A Work was deleted while its objects were still wanted. They were left in the member, and the Work was made again", cluster)
 	}
 	return reconcile.Result{}, nil
 }

@@ -119,7 +119,7 @@ func (b *batch) awaitOverrides(ctx context.Context, key client.ObjectKey) error 
 	if policy == nil {
 		return err
 	}
-	why, err := b.Hub.AwaitedOverrides(ctx, policy)
+	why, err := hub.AwaitedOverrides(ctx, b.Hub.Cache, policy)
 	if why != "" {
 		b.refused = true
 		return waiting(why)
@@ -169,14 +169,14 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 		err = b.awaitRetention(ctx, work, made)
 	}
 	if err == nil {
-		written, err = b.Hub.PutWork(ctx, work, func(want *workv1alpha1.Work) error {
+		written, err = hub.PutWork(ctx, b.Hub.Client, work, func(want *workv1alpha1.Work) error {
 			// A Namespace's Work passes from auto-propagation to the binding.
 			want.OwnerReferences = nil
 			if err := render.Wrap(want, source, made); err != nil {
 				return err
 			}
 			rollout.Mark(want, number, heldBack)
-			render.MarkUrgent(want, work, b.Hub.FailingOver(ctx, b.binding))
+			render.MarkUrgent(want, work, b.Hub.Bindings.FailingOver(ctx, b.binding))
 			if err := b.noteNeeds(ctx, want, work, share.Name, made); err != nil {
 				return err
 			}
@@ -194,7 +194,7 @@ func (b *batch) put(ctx context.Context, share schedule.Share, work *workv1alpha
 			return false, controlErr
 		}
 	}
-	b.Hub.AnnounceOverrides(source, written && err == nil, err, b.template, hub.BindingObject(b.binding))
+	hub.AnnounceOverrides(b.Events, source, written && err == nil, err, b.template, hub.BindingObject(b.binding))
 	return written, err
 }
 

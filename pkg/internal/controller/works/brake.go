@@ -74,7 +74,7 @@ func (c *Controller) showBrake(ctx context.Context, member string, cluster *clus
 	// The conditions are one list, with other writers.
 	err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
 	if err == nil && !removal.Engaged(cluster) {
-		c.Hub.Events.Warning(v1alpha1.ConditionRemovalsHeld, message, want)
+		c.Events.Warning(v1alpha1.ConditionRemovalsHeld, message, want)
 	}
 	return client.IgnoreNotFound(err)
 }

@@ -33,11 +33,11 @@ func (s *staging) facts(ctx context.Context) (rollout.Facts, error) {
 		Blocked: func(member string) string { return s.blocked(ctx, member) },
 	}
 	for _, share := range names.Targets(&s.binding.Spec) {
-		cluster, err := s.Hub.Cluster(ctx, share.Name)
+		cluster, err := s.Hub.Clusters.Get(ctx, share.Name)
 		if err != nil {
 			return facts, err
 		}
-		pause, err := s.Hub.Pause(ctx, share.Name)
+		pause, err := s.Hub.Clusters.Pause(ctx, share.Name)
 		if err != nil {
 			return facts, err
 		}

@@ -29,7 +29,7 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 		return requeue(time.Second)
 	} else if err != nil {
 		if !loop.IsConflict(err) {
-			c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+			c.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 		}
 		return err
 	}
@@ -60,7 +60,7 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 			preserve = new(true)
 		}
 		if kept := !deleted && !stays && volume.Stores(ref.GroupKind()); stays || kept {
-			_, err = c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+			_, err = hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 				names.Annotate(work, v1alpha1.UnboundAnnotation, "true")
 				if kept {
 					names.Annotate(work, v1alpha1.KeptAnnotation, "true")
@@ -82,7 +82,7 @@ func (c *Controller) madeAgain(ctx context.Context, binding *hub.Binding) (bool,
 	if claim.MarkOn(binding).Held() || len(binding.Spec.RequiredBy) > 0 && depend.Attached(binding) {
 		return true, nil
 	}
-	return c.Hub.CRDDeleted(ctx, hub.BindingCRD(binding))
+	return hub.CRDDeleted(ctx, c.Hub.Live, hub.BindingCRD(binding))
 }
 
 // releaseRollout deletes the rollout of a binding that nothing replaces, which its template would otherwise keep.

@@ -52,7 +52,7 @@ type removalRequest struct {
 func (g *removalGate) watch(ctx context.Context) error {
 	g.members, g.requests = loop.New[string]("removal", 2, g.Hub.Clock), map[string]map[client.ObjectKey]removalRequest{}
 	return errors.Join(
-		g.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		g.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 			for _, binding := range []*hub.Binding{e.Old, e.New} {
 				if binding != nil && e.Edited() {
 					for member := range removal.Dropped(binding) {
@@ -169,8 +169,8 @@ func (g *removalGate) review(ctx context.Context, member string) error {
 func (g *removalGate) read(ctx context.Context, member string) (*clusterv1alpha1.Cluster, []*workv1alpha1.Work, removal.Copies, error) {
 	// Through the client, which waits until the cache has the bindings that were written.
 	bindings, bindingsErr := hub.ListBindings(ctx, g.Hub.Client, client.UnsafeDisableDeepCopy)
-	works, worksErr := g.Hub.WorksFor(ctx, member)
-	cluster, clusterErr := g.Hub.Cluster(ctx, member)
+	works, worksErr := g.Hub.Works.InCluster(ctx, member)
+	cluster, clusterErr := g.Hub.Clusters.Get(ctx, member)
 	return cluster, works, removal.CopiesOf(works, bindings), errors.Join(bindingsErr, worksErr, clusterErr)
 }
 
@@ -179,7 +179,7 @@ func (g *removalGate) frozen(ctx context.Context, cluster *clusterv1alpha1.Clust
 	if cluster.DeletionTimestamp.IsZero() || order.Dismissed(cluster) {
 		return "", nil
 	}
-	if deleted, err := g.Hub.CRDDeleted(ctx, hub.ClusterCRD); !deleted {
+	if deleted, err := hub.CRDDeleted(ctx, g.Hub.Live, hub.ClusterCRD); !deleted {
 		return "", err
 	}
 	return "the CRD of Clusters is being deleted, so its copy stays as it is", nil

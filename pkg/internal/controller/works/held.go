@@ -24,10 +24,10 @@ func (h heldUp) Unwrap() error { return h.waiting }
 
 // rescale gives a Work whose content a rollout holds up its share and its settings, which must not wait.
 func (b *batch) rescale(ctx context.Context, work *workv1alpha1.Work, share schedule.Share) (written bool, err error) {
-	return b.Hub.PutWork(ctx, work, func(want *workv1alpha1.Work) error {
+	return hub.PutWork(ctx, b.Hub.Client, work, func(want *workv1alpha1.Work) error {
 		render.Control(want, b.binding, share.Name)
 		err := render.Rescale(want, b.rule, share)
-		render.MarkUrgent(want, work, b.Hub.FailingOver(ctx, b.binding))
+		render.MarkUrgent(want, work, b.Hub.Bindings.FailingOver(ctx, b.binding))
 		return err
 	})
 }

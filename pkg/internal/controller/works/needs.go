@@ -44,7 +44,7 @@ func (b *batch) declare(ctx context.Context) error {
 	}
 	if len(references) > 0 {
 		controllerutil.AddFinalizer(b.binding, names.DependenciesFinalizer)
-		b.Hub.Events.Success("GetDependenciesSucceed", fmt.Sprintf("It names %d dependencies", len(references)), b.template)
+		b.Events.Success("GetDependenciesSucceed", fmt.Sprintf("It names %d dependencies", len(references)), b.template)
 	}
 	return b.Hub.Client.Update(ctx, hub.BindingObject(b.binding))
 }
@@ -52,7 +52,7 @@ func (b *batch) declare(ctx context.Context) error {
 func (b *batch) dependenciesOf(ctx context.Context, object *unstructured.Unstructured) (references []depend.Reference, found []names.Ref, err error) {
 	warn := func(err error) {
 		if err != nil && !rulebook.IsTransient(err) {
-			b.Hub.Events.Warning("GetDependenciesFailed", b.redact(err), b.template)
+			b.Events.Warning("GetDependenciesFailed", b.redact(err), b.template)
 		}
 	}
 	if references, err = b.rule.Dependencies(object); err != nil {

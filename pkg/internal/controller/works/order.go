@@ -61,7 +61,7 @@ func (b *batch) supersede(ctx context.Context, work *workv1alpha1.Work) error {
 		}
 		plea = v1alpha1.RemoveNowAnnotation
 	}
-	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	_, err := hub.PutWork(ctx, b.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		names.Annotate(work, plea, "true")
 		return nil
 	})
@@ -129,7 +129,7 @@ func (b *batch) inCycle(ctx context.Context, node order.Node) bool {
 
 // workOf returns a template's Work in a member, unless there is none or it is on its way out.
 func (b *batch) workOf(ctx context.Context, ref names.Ref, cluster string) (*workv1alpha1.Work, error) {
-	bindings, err := b.Hub.BindingsOf(ctx, ref)
+	bindings, err := b.Hub.Bindings.OfTemplate(ctx, ref)
 	for _, binding := range bindings {
 		works, unread := hub.WorksOf(ctx, b.Hub.Cache, client.ObjectKeyFromObject(binding))
 		if work := works[cluster]; work != nil && work.DeletionTimestamp.IsZero() && names.IsTarget(&binding.Spec, cluster) {
@@ -147,7 +147,7 @@ func (b *batch) prerequisite(ctx context.Context, ref names.Ref) (now prerequisi
 	if known, ok := b.prerequisites.read[ref]; ok {
 		return known, nil
 	}
-	if bindings, err := b.Hub.BindingsOf(ctx, ref); len(bindings) == 0 {
+	if bindings, err := b.Hub.Bindings.OfTemplate(ctx, ref); len(bindings) == 0 {
 		return now, err
 	}
 	kind, err := b.Templates.Kind(ref.GroupKind())
@@ -178,7 +178,7 @@ func (c *Controller) withheld(ctx context.Context, binding *hub.Binding, cluster
 	}
 	for name, work := range existing {
 		if work.DeletionTimestamp.IsZero() && !names.IsTarget(&binding.Spec, name) {
-			pause, err := c.Hub.Pause(ctx, cluster)
+			pause, err := c.Hub.Clusters.Pause(ctx, cluster)
 			if pause == nil && err == nil {
 				return false
 			}

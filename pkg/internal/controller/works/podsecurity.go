@@ -27,7 +27,7 @@ func (b *batch) behindPodSecurity(ctx context.Context, cluster string) error {
 	if b.ref.Namespace == "" || !order.MayMakePods(b.ref.GroupKind()) {
 		return nil
 	}
-	namespace, err := b.Hub.NamespaceSince(ctx, b.ref.Namespace, b.template.GetResourceVersion())
+	namespace, err := b.Hub.Namespaces.Since(ctx, b.ref.Namespace, b.template.GetResourceVersion())
 	if err != nil {
 		return fmt.Errorf("reading its Namespace: %w", err)
 	}
@@ -61,11 +61,11 @@ func (b *batch) sendsNamespace(ctx context.Context, namespace *corev1.Namespace,
 	if claim.AutoPropagated(namespace, b.Hub.RunsWorkloads()) {
 		return true, nil
 	}
-	cluster, err := b.Hub.Cluster(ctx, member)
+	cluster, err := b.Hub.Clusters.Get(ctx, member)
 	if err != nil {
 		return false, err
 	}
-	bindings, err := b.Hub.BindingsOf(ctx, ref)
+	bindings, err := b.Hub.Bindings.OfTemplate(ctx, ref)
 	for _, binding := range bindings {
 		if names.IsTarget(&binding.Spec, member) || meantFor(binding.Spec.Placement, cluster) {
 			return true, nil
@@ -75,7 +75,7 @@ func (b *batch) sendsNamespace(ctx context.Context, namespace *corev1.Namespace,
 		return false, err
 	}
 	// The binding may be behind its policy, or not made yet. A Lazy one may never catch up.
-	policies, err := b.Hub.PoliciesFor(ctx, ref)
+	policies, err := b.Hub.Policies.For(ctx, ref)
 	policy := claim.Decide(claim.Template{Ref: ref, Versions: []string{"v1"}, Labels: namespace.Labels}, claim.MarkOn(namespace).Policy, policies)
 	return policy != nil && !claim.Lazy(policy) && meantFor(&policy.Spec.Placement, cluster), err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -35,7 +36,7 @@ func (b *batch) purge(ctx context.Context, existing map[string]*workv1alpha1.Wor
 		if err != nil {
 			return err
 		}
-		cluster, err := b.Hub.Cluster(ctx, member)
+		cluster, err := b.Hub.Clusters.Get(ctx, member)
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,7 @@ func (b *batch) againstPurge(ctx context.Context, member string, existing map[st
 		if work := existing[share.Name]; hasRun(work) && work.DeletionTimestamp.IsZero() && (share.Replicas == 0 || runsShare(work, share)) {
 			continue
 		}
-		pause, err := b.Hub.Pause(ctx, share.Name)
+		pause, err := b.Hub.Clusters.Pause(ctx, share.Name)
 		if err != nil {
 			return "", err
 		}
@@ -97,7 +98,7 @@ func (b *batch) purgeWork(ctx context.Context, work *workv1alpha1.Work, member s
 		return b.moveOut(ctx, work, member, cluster)
 	}
 	// The write queues the binding again.
-	_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	_, err := hub.PutWork(ctx, b.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		names.Annotate(work, v1alpha1.PurgeAnnotation, "true")
 		return nil
 	})

@@ -34,7 +34,7 @@ func (b *batch) removeSurplus(ctx context.Context, existing map[string]*workv1al
 		if names.IsTarget(spec, member) || !work.DeletionTimestamp.IsZero() {
 			continue
 		}
-		cluster, err := b.Hub.Cluster(ctx, member)
+		cluster, err := b.Hub.Clusters.Get(ctx, member)
 		if err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (b *batch) moveOut(ctx context.Context, work *workv1alpha1.Work, member str
 	case disposable && !slices.ContainsFunc(cluster.Spec.Taints, schedule.Unjoins):
 		return b.withdraw(ctx, work, v1alpha1.WithdrawDisposed, nil)
 	case volume.Stores(b.ref.GroupKind()) && !volume.NothingKept(work):
-		_, err := b.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		_, err := hub.PutWork(ctx, b.Hub.Client, work, func(work *workv1alpha1.Work) error {
 			render.Control(work, b.binding, member)
 			names.Annotate(work, v1alpha1.KeptAnnotation, "true")
 			return nil
@@ -113,7 +113,7 @@ func (c *Controller) withdraw(ctx context.Context, work *workv1alpha1.Work, why 
 		why = ""
 	}
 	if why != work.Annotations[v1alpha1.WithdrawAnnotation] || ptr.Deref(preserve, false) != ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) {
-		_, err := c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+		_, err := hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 			names.Annotate(work, v1alpha1.WithdrawAnnotation, why)
 			work.Spec.PreserveResourcesOnDeletion = preserve
 			return nil

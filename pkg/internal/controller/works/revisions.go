@@ -108,7 +108,7 @@ func (s *staging) adopt(ctx context.Context) error {
 	stages, last := map[string]int{}, 0
 	for member, work := range s.works {
 		if work.DeletionTimestamp.IsZero() && names.IsTarget(&s.binding.Spec, member) {
-			cluster, err := s.Hub.Cluster(ctx, member)
+			cluster, err := s.Hub.Clusters.Get(ctx, member)
 			if err != nil {
 				return err
 			}

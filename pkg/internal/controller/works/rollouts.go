@@ -24,7 +24,7 @@ func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.
 	c.started = time.Now()
 	active := &activeRollouts{byNamespace: map[string]map[string]bool{}}
 	return errors.Join(
-		c.Hub.WatchRolloutPolicies(ctx, func(e loop.Event[*rollout.Policy]) {
+		c.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) {
 			if e.Initial || !e.Edited() {
 				return
 			}

@@ -227,17 +227,17 @@ func (s *staging) describe(policies []*rollout.Policy) {
 
 func (s *staging) announce(before *rollout.Status) {
 	status, subject := &s.Status, hub.TemplateSubject(s.binding)
-	success := func(reason string) { s.Hub.Events.Success(reason, rollout.Summary(status), subject) }
+	success := func(reason string) { s.Events.Success(reason, rollout.Summary(status), subject) }
 	fresh := status.Revision != before.Revision
 	switch {
 	case rollout.OnHold(status) && !rollout.OnHold(before):
-		s.Hub.Events.Warning("RolloutOnHold", rollout.Summary(status), subject)
+		s.Events.Warning("RolloutOnHold", rollout.Summary(status), subject)
 	case rollout.Stopped(status) && (fresh || !rollout.Stopped(before)):
 		reason := "RolloutFailed"
 		if status.Reason == rollout.ReasonUndone {
 			reason = "RolloutUndone"
 		}
-		s.Hub.Events.Warning(reason, rollout.Summary(status), subject)
+		s.Events.Warning(reason, rollout.Summary(status), subject)
 	case status.Phase == v1alpha1.RolloutComplete && before.Revision != 0 && (fresh || before.Phase != status.Phase):
 		success("RolloutComplete")
 	case status.Reason == rollout.ReasonAwaitingApproval && status.Message != before.Message:
@@ -259,7 +259,7 @@ func (b *batch) given(member string) (number int64, heldBack bool) {
 
 // source is what a member's Work is made from at the template's own revision.
 func (b *batch) source(ctx context.Context, member string) (render.Source, error) {
-	cluster, err := b.Hub.Cluster(ctx, member)
+	cluster, err := b.Hub.Clusters.Get(ctx, member)
 	return render.Source{Template: b.template, Revision: b.revision, Rule: b.rule, Binding: b.binding, Cluster: cluster}, err
 }
 

@@ -41,6 +41,7 @@ const parallelWrites = 4
 // Controller reconciles both kinds of binding.
 type Controller struct {
 	Hub       *hub.View
+	Events    *events.Recorder
 	Templates *templates.Templates
 	Outcomes  *hub.Outcomes
 	// Autoscaled reports whether a propagated autoscaler aims at a template.
@@ -61,14 +62,14 @@ const ownWriteDelay = 60 * time.Millisecond
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[client.ObjectKey]("works", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).CountIn(&c.Hub.Deliveries).UrgentIf(c.Hub.Urgent(ctx))
+	queue := loop.New[client.ObjectKey]("works", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).CountIn(&c.Hub.Deliveries).UrgentIf(c.Hub.Bindings.Urgent(ctx))
 	c.queue, c.gate.Controller = queue, c
 	c.Templates.Listen(func(change mirror.Change) {
 		queue.EnqueueEvent(change.Initial, c.sought.in(change)...)
 		if change.New == nil || !templates.Edited(change) {
 			return
 		}
-		bindings, _ := c.Hub.BindingsOf(ctx, change.New.Ref)
+		bindings, _ := c.Hub.Bindings.OfTemplate(ctx, change.New.Ref)
 		for _, binding := range bindings {
 			if key := client.ObjectKeyFromObject(binding); followsEdit(binding, change) {
 				queue.RecheckAfter(ownWriteDelay, 0, key)
@@ -78,13 +79,13 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}
 	})
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
-		bindings, _ := c.Hub.BindingsOfKind(ctx, kind)
+		bindings, _ := c.Hub.Bindings.OfKind(ctx, kind)
 		for _, binding := range bindings {
 			queue.Recheck(client.ObjectKeyFromObject(binding))
 		}
 	})
 	claimedBy := func(policy *claim.Policy) {
-		bindings, _ := c.Hub.BindingsClaimedBy(ctx, client.ObjectKeyFromObject(policy))
+		bindings, _ := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(policy))
 		for _, binding := range bindings {
 			queue.Enqueue(client.ObjectKeyFromObject(binding))
 		}
@@ -93,14 +94,14 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		c.gate.watch(ctx),
 		c.watchOrder(ctx, queue),
 		c.watchRollouts(ctx, queue),
-		c.Hub.WatchOverridden(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) }),
-		c.Hub.WatchAwaitedOverrides(ctx, claimedBy),
-		c.Hub.WatchPolicies(ctx, func(e loop.Event[*claim.Policy]) {
+		c.Hub.Overrides.WatchAffected(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) }),
+		c.Hub.Policies.WatchAwaitedOverrides(ctx, claimedBy),
+		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) {
 			if e.Old != nil && e.New != nil && !slices.Equal(e.Old.Spec.DependentOverrides, e.New.Spec.DependentOverrides) {
 				claimedBy(e.Object)
 			}
 		}),
-		c.Hub.WatchBindings(ctx, func(e loop.Event[*hub.Binding]) {
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
 			if e.Edited() {
 				queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
@@ -188,7 +189,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) error 
 		c.Outcomes.Unwritten.Set(key, hub.Unwritten{UID: binding.UID, Reasons: reasons})
 	}
 	if err != nil && !loop.IsConflict(err) {
-		c.Hub.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
+		c.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 	}
 	return cmp.Or(err, writeErr, c.deleteIfVacated(ctx, binding, existing))
 }
@@ -245,14 +246,14 @@ func (c *Controller) write(ctx context.Context, batch *batch, existing map[strin
 			err = cmp.Or[error](err, requeue(time.Second))
 		case !errors.As(failure, new(waiting)) && !overrideFailed(failure):
 			err = errors.New(batch.redact(failure))
-			c.Hub.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
+			c.Events.Warning("SyncWorkFailed", err.Error(), hub.BindingObject(binding), hub.TemplateSubject(binding))
 		}
 	}
 	if rulebook.IsTransient(batch.unavailable) {
 		err = cmp.Or[error](err, requeue(time.Second))
 	}
 	if written && len(failures) == 0 {
-		c.Hub.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))
+		c.Events.Success("SyncWorkSucceed", "Wrote its Works", hub.BindingObject(binding), hub.TemplateSubject(binding))
 	}
 	return complete, err
 }
@@ -274,7 +275,7 @@ func hasRun(work *workv1alpha1.Work) bool {
 }
 
 func (c *Controller) control(ctx context.Context, binding *hub.Binding, work *workv1alpha1.Work, cluster string) (written bool, err error) {
-	return c.Hub.PutWork(ctx, work, func(work *workv1alpha1.Work) error {
+	return hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		render.Control(work, binding, cluster)
 		return render.StopRuns(work, binding, cluster)
 	})

@@ -1,0 +1,111 @@
+package hub
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+)
+
+// Binding is a ResourceBinding or, if it has no namespace, a ClusterResourceBinding.
+type Binding = workv1alpha2.ResourceBinding
+
+var bindingKinds = pair[*Binding, *workv1alpha2.ClusterResourceBinding]{
+	namespaced: &Binding{}, namespacedList: &workv1alpha2.ResourceBindingList{}, clusterList: &workv1alpha2.ClusterResourceBindingList{},
+	toCluster: func(o *Binding) *workv1alpha2.ClusterResourceBinding {
+		return (*workv1alpha2.ClusterResourceBinding)(o)
+	},
+	fromCluster: func(o *workv1alpha2.ClusterResourceBinding) *Binding { return (*Binding)(o) },
+}
+
+// BindingObject returns a binding as its real kind, for a client or an event. The result shares the binding's memory.
+func BindingObject(binding *Binding) client.Object { return bindingKinds.object(binding) }
+
+// GetBinding returns a binding, or nil if there is none.
+func GetBinding(ctx context.Context, reader client.Reader, key client.ObjectKey) (*Binding, error) {
+	return bindingKinds.get(ctx, reader, key)
+}
+
+// ListBindings lists the bindings of both kinds.
+func ListBindings(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]*Binding, error) {
+	return bindingKinds.list(ctx, reader, options...)
+}
+
+// FindBinding returns a template's binding, or nil, and the name that a new one would get.
+// It needs no more than the right to get bindings in the template's namespace.
+func FindBinding(ctx context.Context, reader client.Reader, template names.Ref) (binding *Binding, free string, err error) {
+	for _, name := range names.Binding(template) {
+		found, err := GetBinding(ctx, reader, client.ObjectKey{Namespace: template.Namespace, Name: name})
+		switch {
+		case err != nil:
+			return nil, "", err
+		case found != nil && names.TemplateOf(found.Spec.Resource) == template:
+			return found, "", nil
+		case found == nil && free == "":
+			free = name
+		}
+	}
+	return nil, free, nil
+}
+
+// TenantOf returns the namespace of a binding, for loop.Loop.ByNamespace.
+func TenantOf(binding client.ObjectKey) string { return binding.Namespace }
+
+// TemplateSubject returns a reference to a binding's template, as the subject of an event.
+func TemplateSubject(binding *Binding) *corev1.ObjectReference {
+	r := binding.Spec.Resource
+	return &corev1.ObjectReference{APIVersion: r.APIVersion, Kind: r.Kind, Namespace: r.Namespace, Name: r.Name, UID: r.UID}
+}
+
+// BindingLister reads the bindings of both kinds from the cache. Its results must not be changed.
+type BindingLister struct{ cache cache.Cache }
+
+const byTemplate, byPolicy = "template", "policy"
+
+func (l BindingLister) index(ctx context.Context) error {
+	return errors.Join(
+		bindingKinds.index(ctx, l.cache, byTemplate, func(b *Binding) []string { return []string{names.TemplateOf(b.Spec.Resource).Key()} }),
+		bindingKinds.index(ctx, l.cache, byPolicy, func(b *Binding) []string { return []string{claim.MarkOn(b).Policy.String()} }),
+		bindingKinds.index(ctx, l.cache, byWorkloadGroup, workloadGroups))
+}
+
+// List returns all bindings.
+func (l BindingLister) List(ctx context.Context) ([]*Binding, error) {
+	return ListBindings(ctx, l.cache, client.UnsafeDisableDeepCopy)
+}
+
+// OfTemplate returns the bindings of a template. There is one, unless someone has written another by hand.
+func (l BindingLister) OfTemplate(ctx context.Context, template names.Ref) ([]*Binding, error) {
+	return ListBindings(ctx, l.cache, client.MatchingFields{byTemplate: template.Key()}, client.UnsafeDisableDeepCopy)
+}
+
+// ClaimedBy returns the bindings that name a policy.
+func (l BindingLister) ClaimedBy(ctx context.Context, policy client.ObjectKey) ([]*Binding, error) {
+	return ListBindings(ctx, l.cache, client.MatchingFields{byPolicy: policy.String()}, client.UnsafeDisableDeepCopy)
+}
+
+// OfKind returns the bindings of every template of a kind.
+func (l BindingLister) OfKind(ctx context.Context, kind schema.GroupKind) ([]*Binding, error) {
+	all, err := l.List(ctx)
+	return slices.DeleteFunc(all, func(b *Binding) bool { return names.TemplateOf(b.Spec.Resource).GroupKind() != kind }), err
+}
+
+// IsPrimary reports whether a binding is the one that the controllers maintain for its template, and not an extra one written by hand.
+func (l BindingLister) IsPrimary(ctx context.Context, binding *Binding) (bool, error) {
+	primary, _, err := FindBinding(ctx, l.cache, names.TemplateOf(binding.Spec.Resource))
+	return primary != nil && primary.UID == binding.UID, err
+}
+
+// Watch is loop.Watch for both kinds.
+func (l BindingLister) Watch(ctx context.Context, listener func(loop.Event[*Binding])) error {
+	return bindingKinds.watch(ctx, l.cache, listener)
+}

@@ -1,0 +1,91 @@
+package hub
+
+import (
+	"context"
+	"slices"
+
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/override"
+)
+
+var policyKinds = pair[*claim.Policy, *policyv1alpha1.ClusterPropagationPolicy]{
+	namespaced: &claim.Policy{}, namespacedList: &policyv1alpha1.PropagationPolicyList{}, clusterList: &policyv1alpha1.ClusterPropagationPolicyList{},
+	toCluster: func(o *claim.Policy) *policyv1alpha1.ClusterPropagationPolicy {
+		return (*policyv1alpha1.ClusterPropagationPolicy)(o)
+	},
+	fromCluster: func(o *policyv1alpha1.ClusterPropagationPolicy) *claim.Policy { return (*claim.Policy)(o) },
+}
+
+// PolicyObject returns a propagation policy as its real kind. The result shares the policy's memory.
+func PolicyObject(policy *claim.Policy) client.Object { return policyKinds.object(policy) }
+
+// GetPolicy returns a propagation policy, or nil if there is none.
+func GetPolicy(ctx context.Context, reader client.Reader, key client.ObjectKey) (*claim.Policy, error) {
+	return policyKinds.get(ctx, reader, key)
+}
+
+// ListPolicies lists the propagation policies of both kinds.
+func ListPolicies(ctx context.Context, reader client.Reader, options ...client.ListOption) ([]*claim.Policy, error) {
+	return policyKinds.list(ctx, reader, options...)
+}
+
+// PolicyLister reads the propagation policies of both kinds from the cache. Its results must not be changed.
+type PolicyLister struct{ cache cache.Cache }
+
+const bySelected = "selected"
+
+func (l PolicyLister) index(ctx context.Context) error {
+	return policyKinds.index(ctx, l.cache, bySelected, func(policy *claim.Policy) (keys []string) {
+		for _, selector := range policy.Spec.ResourceSelectors {
+			keys = append(keys, claim.Selected(policy, selector).Key())
+		}
+		return keys
+	})
+}
+
+// For returns the policies with a selector for the kind, namespace and name of a template. It does not look at labels.
+func (l PolicyLister) For(ctx context.Context, template names.Ref) ([]*claim.Policy, error) {
+	var policies []*claim.Policy
+	seen := map[names.Ref]bool{}
+	for _, namespace := range []string{template.Namespace, ""} {
+		for _, name := range []string{template.Name, ""} {
+			selected := names.NewRef(template.GroupKind(), namespace, name)
+			if seen[selected] {
+				continue
+			}
+			seen[selected] = true
+			found, err := ListPolicies(ctx, l.cache, client.MatchingFields{bySelected: selected.Key()}, client.UnsafeDisableDeepCopy)
+			if err != nil {
+				return nil, err
+			}
+			policies = append(policies, found...)
+		}
+	}
+	return policies, nil
+}
+
+// Watch is loop.Watch for both kinds.
+func (l PolicyLister) Watch(ctx context.Context, listener func(loop.Event[*claim.Policy])) error {
+	return policyKinds.watch(ctx, l.cache, listener)
+}
+
+// WatchAwaitedOverrides calls listener with each policy when one of its dependentOverrides comes or goes.
+func (l PolicyLister) WatchAwaitedOverrides(ctx context.Context, listener func(*claim.Policy)) error {
+	return overrideKinds.watch(ctx, l.cache, func(e loop.Event[*override.Policy]) {
+		if e.Initial || !e.Created && !e.Deleted && e.Object.DeletionTimestamp.IsZero() {
+			return
+		}
+		policies, _ := ListPolicies(ctx, l.cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
+		for _, policy := range policies {
+			if policy.Namespace == e.Object.Namespace && slices.Contains(policy.Spec.DependentOverrides, e.Object.Name) {
+				listener(policy)
+			}
+		}
+	})
+}
