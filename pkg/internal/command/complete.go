@@ -12,7 +12,7 @@ import (
 	"k8s.io/kubectl/pkg/util/completion"
 )
 
-// completeWithin bounds how long a key press blocks the shell.
+// completeWithin limits how long completion may block the shell.
 const completeWithin = 5 * time.Second
 
 // Completer makes one of kubectl's completion functions for a server.

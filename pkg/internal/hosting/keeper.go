@@ -33,8 +33,8 @@ const (
 	minLifetime = 10 * time.Minute
 )
 
-// Keeper makes a release's keys, and keeps its certificates fresh. It needs only the host, so it can mend a hub
-// whose certificates ran out during a shutdown. Several may run at once: each write names the version that it read.
+// Keeper creates a release's keys, and renews its certificates. It needs only the host, so it can repair a hub whose certificates expired
+// during a shutdown. Several Keepers may run at once, because each write has a resourceVersion precondition.
 type Keeper struct {
 	host           client.Client
 	namespace, dir string

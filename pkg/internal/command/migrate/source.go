@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// maxObjects bounds files. All of an export is held in memory.
+	// maxObjects limits the size of an export, because all of it is held in memory.
 	maxObjects = 200_000
 	pageSize   = 500
 )

@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
-// maxObjects bounds the files, each of whose objects costs a request to each member.
+// maxObjects limits the objects in the files, because each one costs a request to every member.
 const maxObjects = 1000
 
 // HasFiles reports whether -f or -k was given.

@@ -20,7 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// maxFieldsNamed bounds the fields in one message.
+// maxFieldsNamed limits the fields that one message names.
 const maxFieldsNamed = 5
 
 // Template returns an object as the hub should store it, without the fields that belong to the server that it was read from.

@@ -11,7 +11,7 @@ import (
 	"strings"
 )
 
-// pageSize bounds what the browser is sent and has to draw, however large the fleet is.
+// pageSize limits how many rows the browser receives and draws, however large the fleet is.
 const pageSize = 50
 
 // shows are the values of the grid's filter "show".

@@ -37,7 +37,7 @@ async function refresh() {
 
   const identity = page === object ? location.hash : name;
   const moved = identity !== shown;
-  // What was last seen stays, marked as old, while nothing newer can be had.
+  // While no newer data can be fetched, the last data stays on the page, marked as out of date.
   if (!answer.data && answer.trouble && !moved) return;
   // The grid has thousands of cells, and nothing that changes with time.
   if (page === workloads && drawn.hash === location.hash && drawn.text === text) return;
@@ -67,7 +67,7 @@ function frame(name, { hub, namespace, trouble, warning, paused }) {
   main.classList.toggle("stale", Boolean(trouble));
 }
 
-// Filters replace the history's entry, so that Back leaves the page and does not undo a letter.
+// A filter replaces the current history entry, so that Back leaves the page and does not undo one typed letter.
 main.addEventListener("input", ({ target }) => {
   history.replaceState(null, "", refined({ [target.name]: target.value }));
   refresh();

@@ -1,4 +1,4 @@
-// The grid's one stop in the tab order, which arrows move, and the line that tells of the cell under it or under the pointer.
+// The grid's cursor. It is the grid's only tab stop, and the arrow keys move it. A line describes the cell under the cursor or the pointer.
 import { h, update } from "./dom.js";
 import { stateBadge } from "./parts.js";
 import { objectHref } from "./route.js";
@@ -35,7 +35,7 @@ const placeOf = (cell) => ({ x: cell.cellIndex, y: cell.parentNode.sectionRowInd
 const tell = () => update(document.getElementById("detail"), describe());
 const open = (cell) => (location.hash = cell.parentNode.querySelector("a").hash);
 
-// rewind shows other results from their top.
+// rewind starts a new set of results from the top.
 export function rewind() {
   main.querySelector(".matrix .scroll")?.scrollTo({ top: 0 });
   if (document.activeElement.closest("#grid")) main.querySelector("#grid [tabindex='0']").focus();

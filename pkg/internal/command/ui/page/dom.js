@@ -20,7 +20,7 @@ export function update(parent, ...children) {
   const focused = document.activeElement;
   const key = parent.contains(focused) && focused.dataset.key;
   patchChildren(parent, h("div", children));
-  // Rows have moved under the focus, which follows its own.
+  // The rows have moved, so the focus moves with the row that had it.
   if (key && document.activeElement.dataset.key !== key) {
     parent.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
   }
@@ -48,6 +48,6 @@ function patch(node, model) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
   patchChildren(node, model);
-  // What is being typed is newer than what was drawn.
+  // Text that the user is typing is newer than the data, so it is kept.
   if (node.matches("select, input:not(:focus)") && node.value !== value) node.value = value;
 }

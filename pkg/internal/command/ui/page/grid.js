@@ -56,13 +56,13 @@ function table(rows, members) {
     h("tbody", rows.map((row, y) => line(row, y, members, dense))));
 }
 
-// flag is the one thing to know of an object that its cells may not show.
+// flag shows the most important fact about an object that its cells may not show.
 function flag({ rollout, drifted, errors }) {
   if (rollout) return rollout === "Progressing" ? badge("info", "Rolling out") : badge("bad", words(rollout));
   return drifted ? badge("drift", "Drifted") : errors && badge("bad", "Problem");
 }
 
-// tally sums up a row, most of which may be scrolled out of sight, in the tone of its worst cell.
+// tally sums up a row in the colour of its worst cell, because most cells may be scrolled out of sight.
 function tally(cells) {
   const worst = ["failed", "unhealthy", "unknown", "pending", "drifted"].find((state) => cells.some((cell) => cell.state === state)) ?? "healthy";
   const healthy = cells.filter((cell) => cell.state === "healthy").length;

@@ -5,7 +5,7 @@ import { reasons } from "./reasons.js";
 import { rollout } from "./rollout.js";
 
 export const source = "object";
-// Each look reads the object itself from the hub.
+// Each refresh reads the object itself from the hub.
 export const period = 2000;
 export const title = (params) => [params.get("namespace"), params.get("name")].filter(Boolean).join("/") || "Object";
 
@@ -22,7 +22,7 @@ export function draw(object, params, refresh) {
 const branch = (line, problems, below) => h("li", h("div.line", line), errors(problems), below?.length > 0 && h("ul", below));
 
 function tree({ status, cells, drift }) {
-  // In a large fleet, what is wrong must not be lost among what is well.
+  // Unhealthy copies come first, so that they are easy to find in a large fleet.
   const copies = cells.toSorted((a, b) => (a.state === "healthy") - (b.state === "healthy"));
   let below = copies.map((cell) => branch([
     h("b.member", cell.name), stateBadge(cell.state), cell.paused && badge("warn", "Paused"), h("span", cell.summary),

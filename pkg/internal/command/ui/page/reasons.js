@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { badge, empty, errors, panel, row, table, words } from "./parts.js";
 
-// Working them out reads every binding, so they are asked for when the placement changes, and else seldom.
+// Computing the reasons reads every binding, so they are fetched when the placement changes, and otherwise only rarely.
 const [minAge, maxAge] = [3000, 60000];
 
 let known = {};
