@@ -3,11 +3,7 @@ package agents
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestAgents(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Agents")
-}
+func TestAgents(t *testing.T) { controllertest.RunSpecs(t, "Agents") }

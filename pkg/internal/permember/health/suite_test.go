@@ -3,11 +3,7 @@ package health_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestHealth(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Health")
-}
+func TestHealth(t *testing.T) { controllertest.RunSpecs(t, "Health") }
