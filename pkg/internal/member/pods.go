@@ -21,15 +21,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/vgpu"
 )
 
-// maxKins bounds the memory of what Pods share. Forgetting only makes later Pods share less.
-const maxKins = 4096
+// maxShapes bounds the table of shared shapes. When it is cleared, later Pods only share less memory.
+const maxShapes = 4096
 
 // Pod is the part of an unfinished Pod that the cache keeps.
 type Pod struct {
 	Namespace, Name, ResourceVersion string
 
 	Node string
-	*Kin
+	*PodShape
 	Terminating bool
 	// Cards lists the shared GPUs that the Pod was given.
 	Cards string
@@ -39,8 +39,8 @@ type Pod struct {
 	Refusal *Refusal
 }
 
-// Kin is what the Pods of one owner mostly have in common, and so is held once.
-type Kin struct {
+// PodShape is what the Pods of one owner usually have in common. Pods with the same shape share one value, to save memory.
+type PodShape struct {
 	Requests corev1.ResourceList
 	Asks     []vgpu.Ask
 	// Owner is the controller, or nil.
@@ -80,14 +80,14 @@ func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
 }
 
 type podTrimmer struct {
-	mu   sync.Mutex
-	kins map[string]*Kin
+	mu     sync.Mutex
+	shapes map[string]*PodShape
 }
 
 func (k *podTrimmer) trim(pod *corev1.Pod) *Pod {
 	kept := &Pod{
 		Namespace: unique.Make(pod.Namespace).Value(), Name: pod.Name, ResourceVersion: pod.ResourceVersion, Node: unique.Make(pod.Spec.NodeName).Value(),
-		Kin: k.kinOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
+		PodShape: k.shapeOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
 	}
 	if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || kept.Terminating {
 		return kept
@@ -107,35 +107,35 @@ func (k *podTrimmer) trim(pod *corev1.Pod) *Pod {
 	return kept
 }
 
-func (k *podTrimmer) kinOf(pod *corev1.Pod) *Kin {
+func (k *podTrimmer) shapeOf(pod *corev1.Pod) *PodShape {
 	// A Pod that is being resized holds the larger of its two sizes.
 	options := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
-	kin := &Kin{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
-	kin.Revision = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
-	key := []string{kin.Revision}
-	if owner := kin.Owner; owner != nil {
+	shape := &PodShape{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
+	shape.Revision = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	key := []string{shape.Revision}
+	if owner := shape.Owner; owner != nil {
 		name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
 		if cut && owner.Kind == "ReplicaSet" {
-			kin.Deployment = name
+			shape.Deployment = name
 		}
-		key = append(key, string(owner.UID), owner.Kind, owner.Name, kin.Deployment)
+		key = append(key, string(owner.UID), owner.Kind, owner.Name, shape.Deployment)
 	}
-	for _, name := range slices.Sorted(maps.Keys(kin.Requests)) {
-		quantity := kin.Requests[name]
+	for _, name := range slices.Sorted(maps.Keys(shape.Requests)) {
+		quantity := shape.Requests[name]
 		key = append(key, string(name), quantity.String())
 	}
 	joined := strings.Join(key, " ")
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if known := k.kins[joined]; known != nil && slices.Equal(known.Asks, kin.Asks) {
+	if known := k.shapes[joined]; known != nil && slices.Equal(known.Asks, shape.Asks) {
 		return known
 	}
-	if k.kins == nil || len(k.kins) >= maxKins {
-		k.kins = map[string]*Kin{}
+	if k.shapes == nil || len(k.shapes) >= maxShapes {
+		k.shapes = map[string]*PodShape{}
 	}
-	k.kins[joined] = kin
-	return kin
+	k.shapes[joined] = shape
+	return shape
 }
 
 // AllPods returns the cache's own Pods, which must not be changed.

@@ -29,7 +29,7 @@ var _ = Describe("A cached Pod", func() {
 	It("shares what it has in common with its siblings, and knows its Deployment", func() {
 		var trimmer podTrimmer
 		a, b, resized := trimmer.trim(replica("web", "a", "1")), trimmer.trim(replica("web", "b", "1")), trimmer.trim(replica("web", "c", "2"))
-		Expect(a.Kin).To(BeIdenticalTo(b.Kin))
+		Expect(a.PodShape).To(BeIdenticalTo(b.PodShape))
 		Expect(resized.Requests.Cpu().String()).To(Equal("2"))
 		Expect(trimmer.trim(replica("db", "a", "1")).Deployment).To(Equal("db"))
 		Expect(cache.MetaNamespaceKeyFunc(a)).To(Equal("shop/web-5d4f-a"))

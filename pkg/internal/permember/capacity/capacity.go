@@ -132,7 +132,7 @@ func watchChanges(m *member.Member, throttle *throttle) error {
 			}
 		}),
 		m.OnPod(func(before, after *member.Pod) {
-			if before == nil || after == nil || before.Node != after.Node || before.Kin != after.Kin || before.Cards != after.Cards ||
+			if before == nil || after == nil || before.Node != after.Node || before.PodShape != after.PodShape || before.Cards != after.Cards ||
 				(before.Refusal == nil) != (after.Refusal == nil) {
 				throttle.changed.Store(true)
 			}

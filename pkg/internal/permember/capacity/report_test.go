@@ -53,7 +53,7 @@ var _ = Describe("A share of four", func() {
 	now := time.Now()
 	pods := map[rune]*member.Pod{
 		'R': {Node: "n1"},
-		'O': {Node: "n1", Kin: &member.Kin{Revision: "old"}},
+		'O': {Node: "n1", PodShape: &member.PodShape{Revision: "old"}},
 		'T': {Node: "n1", Terminating: true},
 		'w': {},
 		'u': {Refusal: &member.Refusal{Since: now.Add(-time.Minute), Message: "lately"}},
@@ -66,7 +66,7 @@ var _ = Describe("A share of four", func() {
 			t := &tally{binding: v1alpha1.StuckWorkload{Name: "web"}, share: 4, spare: int32(spare)}
 			for _, state := range states {
 				pod := *pods[state]
-				pod.Kin = cmp.Or(pod.Kin, &member.Kin{})
+				pod.PodShape = cmp.Or(pod.PodShape, &member.PodShape{})
 				t.add(&pod, now.Add(-DefaultStuckAfter))
 			}
 			var summary v1alpha1.Capacity
@@ -91,10 +91,10 @@ var _ = Describe("A share of four", func() {
 
 	DescribeTable("of a StatefulSet gives up only its highest ordinals",
 		func(states string, keep ...int32) {
-			t, kin := &tally{share: 4}, &member.Kin{Owner: &metav1.OwnerReference{Kind: "StatefulSet"}}
+			t, shape := &tally{share: 4}, &member.PodShape{Owner: &metav1.OwnerReference{Kind: "StatefulSet"}}
 			for i, state := range states {
 				pod := *pods[state]
-				pod.Name, pod.Kin = fmt.Sprint("web-", i), kin
+				pod.Name, pod.PodShape = fmt.Sprint("web-", i), shape
 				t.add(&pod, now.Add(-DefaultStuckAfter))
 			}
 			var summary v1alpha1.Capacity
@@ -157,7 +157,7 @@ var _ = Describe("The summary", func() {
 	It("groups waiting Pods by size", func() {
 		var pods []*member.Pod
 		for _, cpu := range []string{"2", "1", "1000m"} {
-			pods = append(pods, &member.Pod{Kin: &member.Kin{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}})
+			pods = append(pods, &member.Pod{PodShape: &member.PodShape{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}})
 		}
 		Expect(yaml.Marshal(summarizeWaiting(pods))).To(MatchYAML(`[{count: 2, requests: {cpu: "1"}}, {count: 1, requests: {cpu: "2"}}]`))
 	})

@@ -33,9 +33,9 @@ var _ = Describe("Summarize", func() {
 	It("counts every Node, but only the resources of those that can take a Pod", func() {
 		nodes := []*corev1.Node{node("a", "True", false), node("b", "True", false), node("cordoned", "True", true), node("dead", "Unknown", false)}
 		pods := []*member.Pod{
-			{Node: "a", Kin: &member.Kin{Requests: resources("500m", "1Gi")}}, {Node: "b", Kin: &member.Kin{Requests: resources("1", "1Gi")}},
-			{Node: "dead", Kin: &member.Kin{Requests: resources("4", "1Gi")}}, {Node: "deleted", Kin: &member.Kin{Requests: resources("4", "1Gi")}},
-			{Kin: &member.Kin{Requests: resources("2", "3Gi")}},
+			{Node: "a", PodShape: &member.PodShape{Requests: resources("500m", "1Gi")}}, {Node: "b", PodShape: &member.PodShape{Requests: resources("1", "1Gi")}},
+			{Node: "dead", PodShape: &member.PodShape{Requests: resources("4", "1Gi")}}, {Node: "deleted", PodShape: &member.PodShape{Requests: resources("4", "1Gi")}},
+			{PodShape: &member.PodShape{Requests: resources("2", "3Gi")}},
 		}
 		counts, summary := capacity.Summarize(nodes, pods, nil)
 
@@ -51,7 +51,7 @@ var _ = Describe("Summarize", func() {
 	DescribeTable("grades a Node by its scarcest free resource",
 		func(cpu, memory string, grade int) {
 			models := []clusterv1alpha1.ResourceModel{model(2, "8", "32Gi"), model(0, "1", "1Gi"), model(1, "4", "16Gi")}
-			_, summary := capacity.Summarize([]*corev1.Node{node("a", "True", false)}, []*member.Pod{{Node: "a", Kin: &member.Kin{Requests: resources(cpu, memory)}}}, models)
+			_, summary := capacity.Summarize([]*corev1.Node{node("a", "True", false)}, []*member.Pod{{Node: "a", PodShape: &member.PodShape{Requests: resources(cpu, memory)}}}, models)
 			want := []clusterv1alpha1.AllocatableModeling{{Grade: 0}, {Grade: 1}, {Grade: 2}}
 			want[grade].Count = 1
 			Expect(summary.AllocatableModelings).To(Equal(want))

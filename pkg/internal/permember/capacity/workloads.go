@@ -171,12 +171,12 @@ func (w *workloads) attribute(ctx context.Context, pods []*member.Pod, byRef map
 		}
 		return nil
 	}
-	found := map[*member.Kin]*delivered{}
+	found := map[*member.PodShape]*delivered{}
 	for _, pod := range pods {
-		d, known := found[pod.Kin]
+		d, known := found[pod.PodShape]
 		if !known && len(byRef) > 0 {
 			d = find(pod)
-			found[pod.Kin] = d
+			found[pod.PodShape] = d
 		}
 		if d == nil {
 			d = byRef[names.NewRef(interpret.Pod, pod.Namespace, pod.Name)]
