@@ -77,9 +77,7 @@ spec:
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
-        {{- with .Values.env }}
-        env: {{ toJson . }}
-        {{- end }}
+        env: {{ include "agent.env" .Values.env }}
         ports: [{name: metrics, containerPort: {{ .Values.metricsPort }}}]
         livenessProbe: {httpGet: {path: /healthz, port: {{ .Values.probePort }}}, timeoutSeconds: 5, failureThreshold: 9}
         readinessProbe: {httpGet: {path: /readyz, port: {{ .Values.probePort }}}, periodSeconds: 2, timeoutSeconds: 5}

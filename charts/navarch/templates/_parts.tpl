@@ -124,3 +124,16 @@ spec:
         - {{ quote . }}
 {{- end }}
 {{- end }}
+
+{{/* Takes the user's environment variables, and adds GOMEMLIMIT unless they set it. */}}
+{{- define "navarch.env" }}
+{{- $env := . | default list }}
+{{- $names := list }}
+{{- range $env }}{{ $names = append $names .name }}{{ end }}
+{{- if not (has "GOMEMLIMIT" $names) }}
+{{- /* A million bytes for each MiB is 95% of the limit, which leaves room for memory outside Go's heap. */}}
+{{- $limit := dict "name" "MEMORY_LIMIT_MIB" "valueFrom" (dict "resourceFieldRef" (dict "resource" "limits.memory" "divisor" "1Mi")) }}
+{{- $env = concat $env (list $limit (dict "name" "GOMEMLIMIT" "value" "$(MEMORY_LIMIT_MIB)000000")) }}
+{{- end }}
+{{- toJson $env }}
+{{- end }}

@@ -69,9 +69,7 @@ spec:
         - --metrics-bind-address=:8080
         - --health-probe-bind-address=:8081
         {{- include "navarch.args" $manager.extraArgs }}
-        {{- with $manager.env }}
-        env: {{ toJson . }}
-        {{- end }}
+        env: {{ include "navarch.env" $manager.env }}
         ports: [{name: metrics, containerPort: 8080}]
         startupProbe: {httpGet: {path: /healthz, port: 8081}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
         livenessProbe: {httpGet: {path: /healthz, port: 8081}, timeoutSeconds: 15, failureThreshold: 6}
