@@ -3,7 +3,8 @@ package crds
 
 import "embed"
 
-// Files has the generated CRDs at its root, the admission policies under admission/, and the roles under roles/.
+// Files has the generated CRDs at its root, the admission policies under admission/, the roles under roles/,
+// and the rules for API Priority and Fairness under flowcontrol/.
 //
-//go:embed *.yaml admission/*.yaml roles/*.yaml
+//go:embed *.yaml admission/*.yaml roles/*.yaml flowcontrol/*.yaml
 var Files embed.FS

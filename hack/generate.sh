@@ -17,7 +17,7 @@ go run ./hack/apidoc "$scratch/crds" > "$scratch/api.md"
 go run ./hack/clidoc > "$scratch/cli.md"
 
 if [[ ${1:-} == --check ]]; then
-  { diff -r -x admission -x roles -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go &&
+  { diff -r -x admission -x roles -x flowcontrol -x '*.go' crds "$scratch/crds" && diff {pkg/apis/v1alpha1,"$scratch"}/zz_generated.deepcopy.go &&
     diff {docs/reference,"$scratch"}/api.md && diff {docs/reference,"$scratch"}/cli.md; } ||
     { echo "Generated files are out of date: run make generate" >&2; exit 1; }
 else

@@ -11,6 +11,7 @@ import (
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	flowcontrolv1 "k8s.io/api/flowcontrol/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -33,7 +34,7 @@ import (
 // ErrCRDDeleted says that one of the CRDs is being deleted, which nothing can stop.
 var ErrCRDDeleted = errors.New("the CRD is being deleted, and cannot be installed until it is gone: keep navarch-manager running so that it can release the CRD's objects, and then run `navarch init` again")
 
-// Install installs or upgrades the CRDs, admission rules and roles, and returns when they have taken effect. An empty field of wanted keeps
+// Install installs or upgrades the CRDs, admission rules, roles and FlowSchemas, and returns when they have taken effect. An empty field of wanted keeps
 // the value of an earlier install. On a first install it is generated or detected.
 func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.Identity, error) {
 	if err := api.Require(ctx,
@@ -44,6 +45,8 @@ func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.
 		server.Right{Verb: "escalate", Group: rbacv1.GroupName, Resource: "clusterroles"},
 		server.Right{Verb: "bind", Group: rbacv1.GroupName, Resource: "clusterroles"},
 		server.Right{Verb: "patch", Group: rbacv1.GroupName, Resource: "clusterrolebindings"},
+		server.Right{Verb: "patch", Group: flowcontrolv1.GroupName, Resource: "flowschemas"},
+		server.Right{Verb: "patch", Group: flowcontrolv1.GroupName, Resource: "prioritylevelconfigurations"},
 		server.Right{Verb: "create", Resource: "namespaces"},
 		server.Right{Verb: "create", Resource: "configmaps", Namespace: v1alpha1.SystemNamespace},
 	); err != nil {

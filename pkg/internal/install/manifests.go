@@ -27,10 +27,10 @@ func systemLabel() map[string]string {
 	return map[string]string{names.SystemLabel: "true", managedByLabel: names.FieldManager}
 }
 
-// manifests returns the roles, the admission policies, each with its binding, and then the CRDs.
+// manifests returns the roles, the flow control rules, the admission policies, each with its binding, and then the CRDs.
 func manifests() ([]*unstructured.Unstructured, error) {
 	var all []*unstructured.Unstructured
-	for _, pattern := range []string{"roles/*.yaml", "admission/*.yaml", "*.yaml"} {
+	for _, pattern := range []string{"roles/*.yaml", "flowcontrol/*.yaml", "admission/*.yaml", "*.yaml"} {
 		paths, err := fs.Glob(crds.Files, pattern)
 		if err != nil {
 			return nil, err
