@@ -16,7 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Client reads and writes the kind's objects in the server itself.
+// Client returns a client for the kind's objects in the server. It bypasses the cache.
 func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
 	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
@@ -50,7 +50,7 @@ func (k *Kind) storeAnswer(answer *unstructured.Unstructured, err error) (*Objec
 	return k.Wrote(answer)
 }
 
-// forYAML escapes what JSON may hold as it is, but YAML, as which a server reads an apply, refuses or takes for a line's end.
+// forYAML escapes the characters that JSON allows but YAML refuses or reads as a line break. A server parses an apply as YAML.
 func forYAML(body []byte) []byte {
 	var escaped []byte
 	for {

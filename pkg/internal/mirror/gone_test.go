@@ -23,15 +23,15 @@ var _ = Describe("A filled copy", func() {
 		k := &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, version: "5"}
 		close(k.answered)
 		broken := apierrors.NewServiceUnavailable("the webhook is down")
-		k.noteRefusal(broken)
+		k.observeError(broken)
 		Expect(k.trusted(ctx)).To(Succeed())
 
-		k.failingSince = time.Now().Add(-2 * staleWait)
-		k.noteRefusal(broken)
+		k.failingSince = time.Now().Add(-2 * staleAfter)
+		k.observeError(broken)
 		Expect(k.trusted(ctx)).To(MatchError(ContainSubstring("the webhook is down")))
 
 		Expect((*store)(k).Replace(nil, "6")).To(Succeed())
-		k.noteRefusal(broken)
+		k.observeError(broken)
 		Expect(k.trusted(ctx)).To(Succeed())
 	})
 })

@@ -19,36 +19,39 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 )
 
-// fillWait is how long, from the start of a watch, reads wait for its first list. Later ones fail
-// at once, so that one slow kind cannot hold the workers that other kinds need.
-const fillWait = 3 * time.Second
+// syncWait is how long after the start of a watch reads wait for its first list. Later reads fail
+// at once, so that one slow kind cannot occupy the workers that other kinds need.
+const syncWait = 3 * time.Second
 
-// longestFill is how long a first list counts as arriving, however many times it begins again.
-const longestFill = 5 * time.Minute
+// maxSyncTime is how long a first list can count as in progress, however often it starts again.
+const maxSyncTime = 5 * time.Minute
 
-// staleWait is how long a filled copy is trusted while the server fails to list or watch its kind.
-const staleWait = 15 * time.Second
+// staleAfter is how long a synced cache is trusted while the server fails to list or watch its kind.
+const staleAfter = 15 * time.Second
 
-// Kind is the copy of one kind.
+// Kind is the cache of one kind.
 type Kind struct {
 	catalog.Resource
 	mirror *Mirror
 	stop   context.CancelFunc
 	began  time.Time
-	// lastListed is when an item of a list last came.
-	lastListed atomic.Pointer[time.Time]
-	// answered is closed once the first list has arrived or been refused, or fillWait has passed.
+	// lastItemAt is when an item of a list last came.
+	lastItemAt atomic.Pointer[time.Time]
+	// answered is closed once the first list has arrived or been refused, or syncWait has passed.
 	answered chan struct{}
 	answer   func()
+
+	// ordering is held from a change of the cache until the listeners have been told, so that they see changes in order.
+	ordering sync.Mutex
 
 	mu sync.RWMutex
 	// objects is by namespace, then name.
 	objects map[string]map[string]*Object
-	// version is how far the watch has got. It is empty until the first list.
+	// version is the resourceVersion that the watch has reached. It is empty until the first list.
 	version string
 	// refused is why the server will not list or watch the kind.
 	refused error
-	// failingSince is when it began to answer with errors of its own, or zero.
+	// failingSince is when the server began to answer with internal errors, or zero.
 	failingSince time.Time
 }
 
@@ -56,20 +59,20 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
 	k := &Kind{Resource: resource, mirror: m, stop: stop, began: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
-	time.AfterFunc(fillWait, k.answer)
+	time.AfterFunc(syncWait, k.answer)
 
 	client := k.Client(metav1.NamespaceAll)
 	source := &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = m.selector
-			list, err := Paged(client.List, k.listed)(ctx, options)
-			k.noteRefusal(err)
+			list, err := Paged(client.List, k.transform)(ctx, options)
+			k.observeError(err)
 			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = m.selector
 			events, err := client.Watch(ctx, options)
-			k.noteRefusal(err)
+			k.observeError(err)
 			if err == nil && options.SendInitialEvents == nil {
 				k.setRefused(nil)
 			}
@@ -78,7 +81,7 @@ func startKind(m *Mirror, resource catalog.Resource) *Kind {
 	}
 	reflector := cache.NewReflectorWithOptions(source, nil, (*store)(k), cache.ReflectorOptions{
 		Name: resource.GroupResource().String(), TypeDescription: resource.GroupResource().String(),
-		// The default would leave a copy stale for up to a minute after an outage.
+		// The default back-off would leave the cache stale for up to a minute after an outage.
 		Backoff: &wait.Backoff{Duration: 200 * time.Millisecond, Factor: 2, Jitter: 0.5, Steps: 8, Cap: 3 * time.Second},
 	})
 	go reflector.RunWithContext(ctx)
@@ -95,7 +98,7 @@ func (k *Kind) Get(ctx context.Context, namespace, name string) (*Object, error)
 	return k.objects[namespace][name], nil
 }
 
-// Fetch is Get from the server itself, which also finds objects outside the mirror's selector.
+// Fetch is like Get, but asks the server. So it also finds objects that do not match the Mirror's selector.
 func (k *Kind) Fetch(ctx context.Context, namespace, name string) (*Object, error) {
 	object, err := k.Client(namespace).Get(ctx, name, metav1.GetOptions{})
 	if Gone(err, name) {
@@ -114,7 +117,7 @@ func Gone(err error, name string) bool {
 	return ok && apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && answer.ErrStatus.Details != nil && answer.ErrStatus.Details.Name == name
 }
 
-// Select returns the objects known so far that have this namespace and name. Empty stands for any.
+// Select returns the cached objects with a namespace and name, even if the cache is not trusted. An empty string matches all.
 func (k *Kind) Select(namespace, name string) []*Object {
 	k.mu.RLock()
 	defer k.mu.RUnlock()
@@ -138,20 +141,28 @@ func (k *Kind) Select(namespace, name string) []*Object {
 // Wrote records the server's answer to a write of ours, so that reads need not wait for the watch.
 func (k *Kind) Wrote(answer *unstructured.Unstructured) (*Object, error) {
 	object, err := Pack(answer)
-	if err == nil {
-		k.keep(object)
+	if err != nil {
+		return nil, err
 	}
-	return object, err
+	k.update(func() []Change {
+		if k.version != "" && !newer(object.ResourceVersion, k.version) {
+			return nil // The watch has passed this version, and may have seen the object's deletion since.
+		}
+		return k.put(object)
+	})
+	return object, nil
 }
 
-func (k *Kind) keep(object *Object) {
+// update changes the cache under its lock, and then tells the listeners what has changed.
+func (k *Kind) update(change func() []Change) {
+	k.ordering.Lock()
+	defer k.ordering.Unlock()
 	k.mu.Lock()
-	var changes []Change
-	if k.version == "" || newer(object.ResourceVersion, k.version) {
-		changes = k.put(object)
-	}
+	changes := change()
 	k.mu.Unlock()
-	k.mirror.tell(changes...)
+	for _, change := range changes {
+		k.mirror.listeners.Notify(change)
+	}
 }
 
 func (k *Kind) trusted(ctx context.Context) error {
@@ -160,31 +171,31 @@ func (k *Kind) trusted(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	arriving := k.arriving()
+	syncInProgress := k.syncInProgress()
 	k.mu.RLock()
 	defer k.mu.RUnlock()
 	switch {
 	case k.refused != nil || k.version != "":
 		return k.refused
-	case arriving:
+	case syncInProgress:
 		return ErrSyncInProgress
 	}
 	return ErrNotSynced
 }
 
-// noteRefusal leaves outages to the health check: they concern every kind, and mostly pass.
-func (k *Kind) noteRefusal(err error) {
-	// A server answers so for as long as it cannot read a kind, as when its conversion webhook is down.
+// observeError stops trusting the cache if the server refuses this kind. It leaves outages to the health check, as they affect all kinds.
+func (k *Kind) observeError(err error) {
+	// A server gives these errors for as long as it cannot read a kind, for example while its conversion webhook is down.
 	broken := apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 	k.mu.Lock()
 	if broken && k.failingSince.IsZero() {
 		k.failingSince = time.Now()
 	}
-	patience := staleWait
+	tolerated := staleAfter
 	if k.version == "" {
-		patience = fillWait
+		tolerated = syncWait
 	}
-	overdue := time.Since(k.failingSince) > patience
+	overdue := time.Since(k.failingSince) > tolerated
 	k.mu.Unlock()
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || overdue && broken {
 		k.setRefused(fmt.Errorf("watching %s: %w", k.GroupResource(), err))
@@ -192,16 +203,20 @@ func (k *Kind) noteRefusal(err error) {
 	}
 }
 
-func (k *Kind) setRefused(err error) {
-	k.mu.Lock()
-	changed := (k.refused == nil) != (err == nil)
-	if k.refused = err; err == nil {
-		k.failingSince = time.Time{}
-	}
-	k.mu.Unlock()
-	if changed {
-		for _, object := range k.Select("", "") {
-			k.mirror.tell(Change{Old: object, New: object})
+func (k *Kind) setRefused(err error) { k.update(func() []Change { return k.recordRefusal(err) }) }
+
+// recordRefusal needs the lock. When the cache stops or starts being trusted, it returns a Change for every object.
+func (k *Kind) recordRefusal(err error) (changes []Change) {
+	if (k.refused == nil) != (err == nil) {
+		for _, objects := range k.objects {
+			for _, object := range objects {
+				changes = append(changes, Change{Old: object, New: object})
+			}
 		}
 	}
+	k.refused = err
+	if err == nil {
+		k.failingSince = time.Time{}
+	}
+	return changes
 }

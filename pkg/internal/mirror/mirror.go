@@ -1,17 +1,14 @@
-// Package mirror keeps live copies of the objects of any kinds in one API server.
+// Package mirror caches the objects of any kinds in one API server. Each kind is filled by a client-go Reflector.
 //
-// It differs from an informer in three ways that controllers here rely on: a read says when the copy
-// cannot be trusted, a read sees our own writes at once, and objects are held as compressed JSON.
+// It uses its own store in place of an informer's, for two guarantees that controllers rely on:
+// a read fails when the cache cannot be trusted, and a read sees our own writes at once.
 package mirror
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
@@ -20,20 +17,17 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
-// ErrNotSynced says that the first list of a kind has not arrived, so nothing is known of its objects.
+// ErrNotSynced says that the first list of a kind has not arrived, so nothing is known about its objects.
 var ErrNotSynced = errors.New("still listing the objects of that kind")
 
-// ErrSyncInProgress is ErrNotSynced while the objects of that list keep coming.
+// ErrSyncInProgress is the ErrNotSynced of a kind whose first list is still arriving.
 var ErrSyncInProgress = fmt.Errorf("%w", ErrNotSynced)
 
-// startLasts bounds Starting, so that a kind which is first named later slows nothing else.
-const startLasts = time.Minute
-
-// Change is an object before and after. Old is nil for a new one, and New for one that is gone.
-// They are the same when only the trust in the copy has changed.
+// Change is an object before and after a change. Old is nil for a new object, and New is nil for a deleted one.
+// They are the same pointer when the cache has only stopped or started being trusted.
 type Change struct {
 	Old, New *Object
-	// Initial marks what was there before the watch began.
+	// Initial marks an object that existed before the watch began.
 	Initial bool
 }
 
@@ -45,7 +39,7 @@ func (c Change) Object() *Object {
 	return c.Old
 }
 
-// Mirror watches each kind from when it is first asked for.
+// Mirror holds the caches of one API server. It starts to watch a kind when that is first asked for.
 type Mirror struct {
 	ctx      context.Context
 	client   dynamic.Interface
@@ -54,19 +48,17 @@ type Mirror struct {
 	mu        sync.RWMutex
 	kinds     map[schema.GroupVersionResource]*Kind
 	listeners ledger.Listeners[Change]
-	// began is when the first kind was asked for.
-	began atomic.Pointer[time.Time]
 }
 
-// New mirrors the objects that match a label selector, until ctx ends.
+// New caches the objects that match a label selector, until ctx ends.
 func New(ctx context.Context, client dynamic.Interface, selector string) *Mirror {
 	return &Mirror{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 
-// Listen adds a function that is told of every later change. It must not block.
+// Listen adds a function that is told of every later change, in order within each kind. It must not block, or write through a Kind.
 func (m *Mirror) Listen(listener func(Change)) { m.listeners.Add(listener) }
 
-// Watch returns the copy of one kind, starting it if need be.
+// Watch returns the cache of one kind, and starts it if necessary.
 func (m *Mirror) Watch(resource catalog.Resource) *Kind {
 	m.mu.RLock()
 	kind := m.kinds[resource.GroupVersionResource]
@@ -77,16 +69,9 @@ func (m *Mirror) Watch(resource catalog.Resource) *Kind {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.kinds[resource.GroupVersionResource] == nil {
-		m.began.CompareAndSwap(nil, new(time.Now()))
 		m.kinds[resource.GroupVersionResource] = startKind(m, resource)
 	}
 	return m.kinds[resource.GroupVersionResource]
-}
-
-// Starting reports whether the mirror is new, and the first list of some kind is on its way in.
-func (m *Mirror) Starting() bool {
-	began := m.began.Load()
-	return began != nil && time.Since(*began) < startLasts && slices.ContainsFunc(m.Kinds(), (*Kind).arriving)
 }
 
 // Kinds lists what is being watched.
@@ -100,7 +85,7 @@ func (m *Mirror) Kinds() []*Kind {
 	return kinds
 }
 
-// Retain stops watching the kinds that fail a test. Their objects are not reported as gone.
+// Retain stops watching the kinds for which keep is false. Their objects are not reported as deleted.
 func (m *Mirror) Retain(keep func(catalog.Resource) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -109,11 +94,5 @@ func (m *Mirror) Retain(keep func(catalog.Resource) bool) {
 			kind.stop()
 			delete(m.kinds, key)
 		}
-	}
-}
-
-func (m *Mirror) tell(changes ...Change) {
-	for _, change := range changes {
-		m.listeners.Notify(change)
 	}
 }

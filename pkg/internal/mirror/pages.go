@@ -12,11 +12,11 @@ import (
 
 const pageSize = 500
 
-// Paged lists a page at a time, keeping only what slim makes of each item, which must be a runtime.Object.
-// Where a server cannot stream a list, a reflector would otherwise hold all of it, whole, before slimming any.
-func Paged[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error), slim cache.TransformFunc) cache.ListWithContextFunc {
+// Paged lists one page at a time, and keeps only the result of transform for each item, which must be a runtime.Object.
+// If a server cannot stream a list, a Reflector would otherwise hold the whole list in memory before it transforms any item.
+func Paged[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, error), transform cache.TransformFunc) cache.ListWithContextFunc {
 	return func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		// At a version of 0, a server ignores the limit.
+		// With a resourceVersion of 0, a server ignores the limit.
 		options.ResourceVersion, options.ResourceVersionMatch, options.Limit = "", "", pageSize
 		all := &internalversion.List{}
 		for {
@@ -25,7 +25,7 @@ func Paged[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, 
 				return nil, err
 			}
 			err = meta.EachListItemWithAlloc(page, func(item runtime.Object) error {
-				kept, err := slim(item)
+				kept, err := transform(item)
 				if err == nil {
 					all.Items = append(all.Items, kept.(runtime.Object))
 				}

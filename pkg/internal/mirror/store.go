@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -10,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 )
 
-// store is the side of a Kind that its reflector writes to.
+// store is a Kind as its Reflector sees it.
 type store Kind
 
 // Add implements cache.ReflectorStore.
@@ -26,20 +27,20 @@ func (s *store) Delete(item any) error { return s.record(item, (*Kind)(s).remove
 func (*store) Resync() error { return nil }
 
 // Transformer implements cache.TransformingStore, so that a streamed list is packed as it arrives.
-func (s *store) Transformer() cache.TransformFunc { return (*Kind)(s).listed }
+func (s *store) Transformer() cache.TransformFunc { return (*Kind)(s).transform }
 
-// listed is told of each item of a list.
-func (k *Kind) listed(item any) (any, error) {
-	if time.Since(k.began) < longestFill {
-		k.lastListed.Store(new(time.Now()))
+// transform packs an item of a list, and notes that the list is making progress.
+func (k *Kind) transform(item any) (any, error) {
+	if time.Since(k.began) < maxSyncTime {
+		k.lastItemAt.Store(new(time.Now()))
 	}
-	return packed(item)
+	return pack(item)
 }
 
-// arriving reports whether the first list is on its way in. One that stalls, or never ends, stops counting.
-func (k *Kind) arriving() bool {
-	last := k.lastListed.Load()
-	if last == nil || time.Since(*last) >= fillWait {
+// syncInProgress reports whether the first list is arriving. A list that stalls or never ends does not count.
+func (k *Kind) syncInProgress() bool {
+	last := k.lastItemAt.Load()
+	if last == nil || time.Since(*last) >= syncWait {
 		return false
 	}
 	k.mu.RLock()
@@ -47,7 +48,7 @@ func (k *Kind) arriving() bool {
 	return k.version == ""
 }
 
-func packed(item any) (any, error) {
+func pack(item any) (any, error) {
 	if object, ok := item.(*unstructured.Unstructured); ok {
 		return Pack(object)
 	}
@@ -58,18 +59,25 @@ func packed(item any) (any, error) {
 func (s *store) Replace(items []any, version string) error {
 	listed := map[string]map[string]*Object{}
 	for _, item := range items {
-		object, err := packed(item)
+		object, err := pack(item)
 		if err != nil {
 			return err
 		}
 		insert(listed, object.(*Object))
 	}
 
-	s.mu.Lock()
-	// A list from before what we have seen means that the server was restored, and its word is final.
-	restored := newer(s.version, version)
+	k := (*Kind)(s)
+	k.update(func() []Change { return slices.Concat(k.replace(listed, version), k.recordRefusal(nil)) })
+	metrics.ListedObjects.Add(float64(len(items)))
+	return nil
+}
+
+// replace needs the lock. It keeps the objects that we have written since the list was made.
+func (k *Kind) replace(listed map[string]map[string]*Object, version string) []Change {
+	// If the list is older than what we have seen, the server was restored from a backup, and the list wins.
+	restored := newer(k.version, version)
 	var changes []Change
-	for namespace, objects := range s.objects {
+	for namespace, objects := range k.objects {
 		for name, old := range objects {
 			if !restored && newer(old.ResourceVersion, version) {
 				insert(listed, old)
@@ -80,36 +88,30 @@ func (s *store) Replace(items []any, version string) error {
 	}
 	for namespace, objects := range listed {
 		for name, object := range objects {
-			if old := s.objects[namespace][name]; old == nil || old.ResourceVersion != object.ResourceVersion {
-				changes = append(changes, Change{Old: old, New: object, Initial: s.version == ""})
+			if old := k.objects[namespace][name]; old == nil || old.ResourceVersion != object.ResourceVersion {
+				changes = append(changes, Change{Old: old, New: object, Initial: k.version == ""})
 			}
 		}
 	}
-	s.objects, s.version = listed, version
-	s.mu.Unlock()
-
-	(*Kind)(s).setRefused(nil)
-	s.answer()
-	s.mirror.tell(changes...)
-	metrics.ListedObjects.Add(float64(len(items)))
-	return nil
+	k.objects, k.version = listed, version
+	k.answer()
+	return changes
 }
 
 func (s *store) record(item any, apply func(*Object) []Change) error {
-	item, err := packed(item)
+	item, err := pack(item)
 	if err != nil {
 		return err
 	}
 	object := item.(*Object)
-	s.mu.Lock()
-	s.version = object.ResourceVersion
-	changes := apply(object)
-	s.mu.Unlock()
-	s.mirror.tell(changes...)
+	(*Kind)(s).update(func() []Change {
+		s.version = object.ResourceVersion
+		return apply(object)
+	})
 	return nil
 }
 
-// put and remove need the lock. They ignore news that a write of ours has overtaken.
+// put and remove need the lock. They ignore an event that is older than one of our own writes.
 func (k *Kind) put(object *Object) []Change {
 	old := k.objects[object.Namespace][object.Name]
 	if old != nil && (old.ResourceVersion == object.ResourceVersion || newer(old.ResourceVersion, object.ResourceVersion)) {

@@ -42,9 +42,6 @@ func New(catalog *catalog.Catalog, mirror *mirror.Mirror) *Templates {
 // Listen adds a function that is told of every change to a template. It must not block.
 func (t *Templates) Listen(listener func(mirror.Change)) { t.mirror.Listen(listener) }
 
-// Starting reports whether the lists that a start needs are on their way in.
-func (t *Templates) Starting() bool { return t.mirror.Starting() }
-
 // Edited reports whether anything but a template's status may have changed.
 func Edited(change mirror.Change) bool {
 	return change.Old == nil || change.New == nil || change.Old == change.New || change.New.Generation == 0 ||
