@@ -46,6 +46,14 @@ func NewRule(kind schema.GroupKind, definition Definition, run Runner) Rule {
 	return Rule{kind: kind, custom: &custom{Definition: definition, run: run, hash: digest(fmt.Sprintf("%#v", definition))}}
 }
 
+// WithRunner returns the rule with another Runner for its scripts.
+func (r Rule) WithRunner(run Runner) Rule {
+	if r.custom != nil {
+		r.custom = &custom{Definition: r.custom.Definition, run: run, hash: r.custom.hash}
+	}
+	return r
+}
+
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return hex.EncodeToString(sum[:10])

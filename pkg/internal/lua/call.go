@@ -50,7 +50,8 @@ func answer(req request, compiled *lru.Cache, follow func(line int)) (out reply)
 	if failure != nil {
 		return reply{Failure: failure}
 	}
-	if state.SetContext(ctx); follow != nil {
+	state.SetContext(ctx)
+	if follow != nil {
 		state.SetContext(&follower{Context: ctx, state: state, report: follow})
 	}
 	if err := state.CallByParam(glua.P{Fn: state.NewFunctionFromProto(code), Protect: true}); err != nil {

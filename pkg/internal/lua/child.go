@@ -14,7 +14,7 @@ import (
 // childVariable is set in the environment of a child.
 const childVariable = "NAVARCH_LUA_CHILD"
 
-// How a child ends when a script is past a limit and cannot be interrupted.
+// A child exits with one of these codes when a script has exceeded a limit and cannot be interrupted.
 const (
 	exitTooSlow = 70
 	exitTooBig  = 71
@@ -22,7 +22,7 @@ const (
 
 const (
 	watchEvery = 2 * time.Millisecond
-	// grace is how long a script has to notice that it was interrupted. One inside a library function does not.
+	// grace is how long a script has to notice that it was interrupted. It cannot notice inside a library function.
 	grace = 250 * time.Millisecond
 )
 
@@ -31,8 +31,8 @@ var (
 	errTooBig  = fmt.Errorf("it used more than %d MiB of memory", memoryLimit>>20)
 )
 
-// A child is this same executable. Taking over here, and not in main, means that no program or test can link
-// the Runner and yet fail to be its child.
+// A child is this same executable. It takes over in init, and not in main, so that every program and test
+// that imports this package can serve as its own child.
 func init() {
 	if os.Getenv(childVariable) != "" {
 		serve()

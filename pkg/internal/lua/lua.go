@@ -1,7 +1,8 @@
-// Package lua runs interpreter scripts in child processes, since one script's memory cannot be bounded within ours.
+// Package lua runs interpreter scripts in child processes, because Go cannot limit the memory of one script inside a process.
 package lua
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// What one call may use.
+// These are the limits of one call.
 const (
 	timeLimit   = time.Second
 	memoryLimit = 128 << 20
@@ -22,65 +23,65 @@ const (
 	stringLimit = 1_000_000
 )
 
-// Callers are the workers of queues that every kind shares, so they do not queue behind a script, nor wait for one that has been slow.
+// The callers are queue workers that all kinds share. So a caller waits only briefly for a script that is in use or known to be slow.
 const (
-	// slowCall is a call long enough to make its script suspect for slowFor.
+	// A script counts as slow for slowFor after a call that took longer than slowCall.
 	slowCall = 250 * time.Millisecond
 	slowFor  = 10 * time.Second
-	// suspectFor is how long a script stays suspect after going over a limit.
-	suspectFor = 10 * time.Minute
-	// patience is how long callers wait for their turn, and for a suspect's answer. The call then goes on without them.
-	patience = 100 * time.Millisecond
-	// retryAfter is how long a call that went over a limit is not repeated, for each such call that is remembered.
+	// overrunFor is how long a script counts as slow after it has exceeded a limit.
+	overrunFor = 10 * time.Minute
+	// maxWait is how long a caller waits for its turn, or for a slow script. The call then goes on without the caller.
+	maxWait = 100 * time.Millisecond
+	// retryAfter is how long a call that exceeded a limit is not repeated. It is multiplied by the number of stored results.
 	retryAfter = 15 * time.Second
-	// collectWithin is how long the result of a call that its caller has left is kept.
-	collectWithin = time.Minute
+	// keepResultFor is how long the result of an abandoned call is stored.
+	keepResultFor = time.Minute
 )
 
-// ErrBusy says that a slow script has not answered yet. The same call gets the answer later.
+// ErrBusy says that a script has not answered yet. Repeat the call later to get the answer.
 var ErrBusy = errors.New("the script is slow, and has not answered for this object yet")
 
 // Runner is safe for concurrent use. It starts children as they are needed, and they end when idle.
 type Runner struct {
-	pool  *pool
-	mu    sync.Mutex
-	lanes *lru.Cache
+	pool    *pool
+	mu      sync.Mutex
+	scripts *lru.Cache
 }
 
 // New returns a Runner.
-func New() *Runner { return &Runner{pool: newPool(), lanes: lru.New(1024)} }
+func New() *Runner { return &Runner{pool: newPool(), scripts: lru.New(1024)} }
 
-// lane holds one script's calls, which run one at a time so that no script can take every child.
+// script holds the calls of one script. They run one at a time, so that no script can occupy every child.
 // The Runner's lock guards it.
-type lane struct {
+type script struct {
 	running *call
-	// kept has the calls that went over a limit, and those that their callers left, by input.
-	kept      map[[sha256.Size]byte]*call
+	// results has, by the hash of their input, the calls that exceeded a limit or were abandoned.
+	results   map[[sha256.Size]byte]*call
 	slowUntil time.Time
-	// overran is the last failure at a limit, which counts against the script until suspectUntil.
-	overran      error
-	suspectUntil time.Time
+	// lastOverrun is the last failure at a limit. The script counts as slow until overrunUntil.
+	lastOverrun  error
+	overrunUntil time.Time
 }
 
 type call struct {
 	started time.Time
 	done    chan struct{}
-	// left is set when the caller has stopped waiting.
-	left    bool
-	reply   reply
-	err     error
-	expires time.Time
+	// abandoned is set when the caller has stopped waiting.
+	abandoned bool
+	reply     reply
+	err       error
+	expires   time.Time
 }
 
-// Run implements interpret.Runner.
-func (r *Runner) Run(source, function string, args ...any) ([]any, error) {
-	answer, err := r.submit(request{Source: source, Function: function}, args, false)
+// Run calls a function that a script defines. It returns ErrBusy if it stops waiting, as it also does when ctx ends.
+func (r *Runner) Run(ctx context.Context, source, function string, args ...any) ([]any, error) {
+	answer, err := r.submit(ctx, request{Source: source, Function: function}, args, false)
 	return answer.values(err)
 }
 
-// Await is Run for a caller that holds up nobody: it never gives ErrBusy. It also returns what the script printed.
-func (r *Runner) Await(source, function string, args ...any) (results []any, printed string, err error) {
-	answer, err := r.submit(request{Source: source, Function: function}, args, true)
+// Await is like Run, but waits until the script answers or ctx ends. It also returns what the script printed.
+func (r *Runner) Await(ctx context.Context, source, function string, args ...any) (results []any, printed string, err error) {
+	answer, err := r.submit(ctx, request{Source: source, Function: function}, args, true)
 	results, err = answer.values(err)
 	return results, answer.Printed, err
 }
@@ -93,42 +94,47 @@ func (r reply) values(err error) (results []any, _ error) {
 }
 
 // Check reports whether a script compiles, and defines a function. It waits as Await does.
-func (r *Runner) Check(source, function string) error {
-	_, err := r.submit(request{Source: source, Function: function, Check: true}, nil, true)
+func (r *Runner) Check(ctx context.Context, source, function string) error {
+	_, err := r.submit(ctx, request{Source: source, Function: function, Check: true}, nil, true)
 	return err
 }
 
-func (r *Runner) submit(req request, args []any, wait bool) (_ reply, err error) {
-	if req.Args, err = json.Marshal(args); err != nil {
+func (r *Runner) submit(ctx context.Context, req request, args []any, wait bool) (_ reply, err error) {
+	req.Args, err = json.Marshal(args)
+	if err != nil {
 		return reply{}, fmt.Errorf("encoding the script's input: %w", err)
 	}
 	input, arrived := sha256.Sum256(req.Args), time.Now()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	l := r.lane(req)
+	s := r.scriptOf(req)
 	for {
-		if c := l.kept[input]; c != nil && time.Now().Before(c.expires) {
+		if c := s.results[input]; c != nil && time.Now().Before(c.expires) {
 			return c.reply, c.err
 		}
-		c, mine := l.running, l.running == nil
+		c, mine := s.running, s.running == nil
 		if mine {
 			c = &call{started: time.Now(), done: make(chan struct{})}
-			l.running = c
-			go r.execute(l, c, req, input, l.suspect())
+			s.running = c
+			go r.execute(s, c, req, input, s.isSlow())
 		}
 		var giveUp <-chan time.Time
-		if !wait && (!mine || l.suspect()) {
-			giveUp = time.After(patience - max(time.Since(c.started), time.Since(arrived)))
+		if !wait && (!mine || s.isSlow()) {
+			giveUp = time.After(maxWait - max(time.Since(c.started), time.Since(arrived)))
 		}
 		r.mu.Unlock()
 		select {
 		case <-c.done:
 		case <-giveUp:
+		case <-ctx.Done():
 		}
 		r.mu.Lock()
-		if l.running == c {
-			c.left = c.left || mine
-			return reply{}, l.busy()
+		if s.running == c {
+			c.abandoned = c.abandoned || mine
+			if wait {
+				return reply{}, ctx.Err()
+			}
+			return reply{}, s.busy()
 		}
 		if mine {
 			return c.reply, c.err
@@ -136,67 +142,68 @@ func (r *Runner) submit(req request, args []any, wait bool) (_ reply, err error)
 	}
 }
 
-func (r *Runner) lane(req request) *lane {
+func (r *Runner) scriptOf(req request) *script {
 	type key struct{ source, function string }
-	if l, ok := r.lanes.Get(key{req.Source, req.Function}); ok {
-		return l.(*lane)
+	if s, ok := r.scripts.Get(key{req.Source, req.Function}); ok {
+		return s.(*script)
 	}
-	l := &lane{kept: map[[sha256.Size]byte]*call{}}
-	r.lanes.Add(key{req.Source, req.Function}, l)
-	return l
+	s := &script{results: map[[sha256.Size]byte]*call{}}
+	r.scripts.Add(key{req.Source, req.Function}, s)
+	return s
 }
 
-func (r *Runner) execute(l *lane, c *call, req request, input [sha256.Size]byte, suspect bool) {
-	answer, err := r.pool.ask(req, suspect)
+func (r *Runner) execute(s *script, c *call, req request, input [sha256.Size]byte, slow bool) {
+	answer, err := r.pool.ask(req, slow)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	for key, old := range l.kept {
+	for key, old := range s.results {
 		if now.After(old.expires) {
-			delete(l.kept, key)
+			delete(s.results, key)
 		}
 	}
 	if answer.Failure != nil {
 		err = answer.Failure
 	}
-	if c.reply, c.err = answer, err; answer.Took > slowCall {
-		l.slowUntil = now.Add(slowFor)
+	c.reply, c.err = answer, err
+	if answer.Took > slowCall {
+		s.slowUntil = now.Add(slowFor)
 	}
 	switch {
 	case answer.Failure != nil && answer.Failure.AtLimit:
-		// The more there are, the longer each rests, so that together they leave the script free for other objects.
-		l.kept[input] = c
-		c.expires = now.Add(retryAfter * time.Duration(len(l.kept)))
-		l.overran, l.suspectUntil = err, c.expires.Add(suspectFor)
-	case c.left:
-		l.kept[input], c.expires = c, now.Add(collectWithin)
+		// The delay grows with the number of failing inputs, so that they cannot keep the script busy between them.
+		s.results[input] = c
+		c.expires = now.Add(retryAfter * time.Duration(len(s.results)))
+		s.lastOverrun, s.overrunUntil = err, c.expires.Add(overrunFor)
+	case c.abandoned:
+		s.results[input], c.expires = c, now.Add(keepResultFor)
 	}
-	l.running = nil
+	s.running = nil
 	close(c.done)
 }
 
-func (l *lane) suspect() bool {
-	return time.Now().Before(l.slowUntil) || time.Now().Before(l.suspectUntil)
+func (s *script) isSlow() bool {
+	return time.Now().Before(s.slowUntil) || time.Now().Before(s.overrunUntil)
 }
 
-func (l *lane) busy() error {
-	if time.Now().After(l.suspectUntil) {
+func (s *script) busy() error {
+	if time.Now().After(s.overrunUntil) {
 		return ErrBusy
 	}
-	return fmt.Errorf("%w; an earlier call failed at %s", ErrBusy, l.overran.Error())
+	return fmt.Errorf("%w; an earlier call failed at %s", ErrBusy, s.lastOverrun.Error())
 }
 
 // request is one line of JSON from parent to child.
 type request struct {
 	Source, Function string
 	Args             json.RawMessage
-	// Check stops short of calling the function.
+	// Check makes the child load the script without calling the function.
 	Check bool
-	// Follow has the child report each line that it comes to, before its answer.
+	// Follow makes the child report each line that it reaches, before its answer.
 	Follow bool
 }
 
-// reply is one line of JSON back.
+// reply is one line of JSON from child to parent.
 type reply struct {
 	// Line is set in the reports that Follow asks for, which hold nothing else.
 	Line    int                    `json:",omitempty"`

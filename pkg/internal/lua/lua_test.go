@@ -1,6 +1,7 @@
 package lua_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,7 +26,7 @@ func eval(body string, args ...string) (string, error) {
 	for _, arg := range args {
 		inputs = append(inputs, json.RawMessage(arg))
 	}
-	results, _, err := runner.Await("function F(a, b) "+body+"\nend", "F", inputs...)
+	results, _, err := runner.Await(context.Background(), "function F(a, b) "+body+"\nend", "F", inputs...)
 	if err != nil {
 		return "", err
 	}
@@ -128,18 +129,26 @@ var _ = Describe("A script", func() {
 
 	It("prints to the caller, and is checked without being called", func() {
 		const source = `function F() print("n", 1) error("no") end`
-		_, printed, err := runner.Await(source, "F")
+		_, printed, err := runner.Await(context.Background(), source, "F")
 		Expect(err).To(failsAt(1, "no"))
 		Expect(printed).To(Equal("n\t1\n"))
-		Expect(runner.Check(source, "F")).To(Succeed())
-		Expect(runner.Check(source, "G")).To(failsAt(0, "does not define the global function G"))
+		Expect(runner.Check(context.Background(), source, "F")).To(Succeed())
+		Expect(runner.Check(context.Background(), source, "G")).To(failsAt(0, "does not define the global function G"))
+	})
+
+	It("stops waiting for a script when the context ends", func() {
+		ctx, cancel := context.WithCancel(context.Background())
+		cancel()
+		const endless = "function F() repeat until false end"
+		Expect(runner.Run(ctx, endless, "F")).Error().To(MatchError(lua.ErrBusy))
+		Expect(runner.Await(ctx, endless, "F")).Error().To(MatchError(context.Canceled))
 	})
 
 	It("holds only the caller whose call is running, before it is known to be slow", func() {
 		errs := make(chan error, 3)
 		for n := range cap(errs) {
 			go func() {
-				_, err := runner.Run("function F() while true do end end", "F", n)
+				_, err := runner.Run(context.Background(), "function F() while true do end end", "F", n)
 				errs <- err
 			}()
 		}
@@ -149,7 +158,7 @@ var _ = Describe("A script", func() {
 	It("holds up no caller once it has gone over a limit, and still answers for other objects", func() {
 		const source = "function F(n)\nwhile n > 0 do end return n end"
 		run := func(n int) error {
-			_, err := runner.Run(source, "F", n)
+			_, err := runner.Run(context.Background(), source, "F", n)
 			return err
 		}
 		Expect(run(1)).To(failsAt(2, "it ran for more than 1s"))
@@ -167,7 +176,7 @@ func BenchmarkCall(b *testing.B) {
 		labels[fmt.Sprint("key-", i)] = "value"
 	}
 	for b.Loop() {
-		if _, err := runner.Run("function F(o) o.spec.replicas = 2 return o end", "F", map[string]any{"spec": labels}); err != nil {
+		if _, err := runner.Run(context.Background(), "function F(o) o.spec.replicas = 2 return o end", "F", map[string]any{"spec": labels}); err != nil {
 			b.Fatal(err)
 		}
 	}

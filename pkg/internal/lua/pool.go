@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// maxChildren is how many calls run at once. Suspect scripts share one of them.
+	// maxChildren is how many calls run at once. All slow scripts share one child.
 	maxChildren = 3
 	idleFor     = time.Minute
-	// answerWithin is for a child too broken to keep its own time limit. It includes the child's start.
+	// answerWithin stops a child that is too broken to enforce its own time limit. It includes the start of the child.
 	answerWithin = 20 * time.Second
 	// exitFatal is how a Go program ends when it cannot go on, as when it is refused memory.
 	exitFatal = 2
@@ -28,24 +28,24 @@ const (
 
 // pool holds the children.
 type pool struct {
-	slots, suspects chan struct{}
-	mu              sync.Mutex
-	idle            []*child
+	slots, slowSlots chan struct{}
+	mu               sync.Mutex
+	idle             []*child
 }
 
 func newPool() *pool {
-	return &pool{slots: make(chan struct{}, maxChildren), suspects: make(chan struct{}, 1)}
+	return &pool{slots: make(chan struct{}, maxChildren), slowSlots: make(chan struct{}, 1)}
 }
 
-func (p *pool) ask(req request, suspect bool) (reply, error) {
-	if suspect {
-		p.suspects <- struct{}{}
-		defer func() { <-p.suspects }()
+func (p *pool) ask(req request, slow bool) (reply, error) {
+	if slow {
+		p.slowSlots <- struct{}{}
+		defer func() { <-p.slowSlots }()
 	}
 	p.slots <- struct{}{}
 	defer func() { <-p.slots }()
 
-	// A child that dies is replaced. The next one says where it is as it goes, in case the script was the cause.
+	// If a child dies, the call is repeated in a new one that reports each line, so that the error can name the line.
 	for ; ; req.Follow = true {
 		c, err := p.take(req.Follow)
 		if err != nil {
@@ -61,13 +61,13 @@ func (p *pool) ask(req request, suspect bool) (reply, error) {
 			return answer, nil
 		}
 		if cause := c.end(); req.Follow {
-			return obituary(errors.Join(cause, err), line)
+			return exitError(errors.Join(cause, err), line)
 		}
 	}
 }
 
-// obituary explains the death of a child that had come to a line.
-func obituary(cause error, line int) (reply, error) {
+// exitError explains why a child died at a line of its script.
+func exitError(cause error, line int) (reply, error) {
 	failure := &interpret.ScriptError{Line: line, AtLimit: true}
 	exit, _ := errors.AsType[*exec.ExitError](cause)
 	switch {

@@ -60,7 +60,7 @@ func newMember(ctx context.Context, name string, settings Settings, hub Hub) (*M
 	}
 	m.OnProjection(func(e ProjectionEvent) {
 		if e.Edited() {
-			m.Rules.Recheck(ctx)
+			m.Rules.Reload(ctx)
 			m.Pause()
 		}
 	})

@@ -1,4 +1,4 @@
-// Package rulebook finds the rule for each kind.
+// Package rulebook finds the interpreter rule for each kind.
 package rulebook
 
 import (
@@ -18,10 +18,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 )
 
-// runner is shared by the hub's Registry and every member's, which bounds the children of the whole program.
+// runner is shared by all registries, so that the whole program has a bounded number of child processes.
 var runner = lua.New()
 
-// Registry is safe for concurrent use. It reads its source at the first question, and again at each Recheck.
+// Registry holds the rules of all kinds. It reads its sources on first use, and again at each Reload. It is safe for concurrent use.
 type Registry struct {
 	read    func(context.Context) (Sources, error)
 	current atomic.Pointer[snapshot]
@@ -38,14 +38,16 @@ type snapshot struct {
 	rules   map[schema.GroupVersionKind]interpret.Rule
 }
 
-// For returns a kind's rule. Until the rules are known, the error wraps mirror.ErrNotSynced.
+// For returns a kind's rule, whose scripts can run only until ctx ends. Until the rules are known, the error wraps mirror.ErrNotSynced.
 func (r *Registry) For(ctx context.Context, kind schema.GroupVersionKind) (interpret.Rule, error) {
 	now, err := r.snapshot(ctx, kind.GroupKind())
 	if err != nil {
 		return interpret.Rule{}, err
 	}
 	if rule, ok := now.rules[kind]; ok {
-		return rule, nil
+		return rule.WithRunner(func(source, function string, args ...any) ([]any, error) {
+			return runner.Run(ctx, source, function, args...)
+		}), nil
 	}
 	return interpret.BuiltIn(kind.GroupKind()), nil
 }
@@ -81,7 +83,7 @@ func (r *Registry) load(ctx context.Context) error {
 	}
 	next := &snapshot{sources: sources, rules: map[schema.GroupVersionKind]interpret.Rule{}}
 	for kind, definition := range sources.Definitions() {
-		next.rules[kind] = interpret.NewRule(kind.GroupKind(), definition, runner.Run)
+		next.rules[kind] = interpret.NewRule(kind.GroupKind(), definition, nil)
 	}
 	r.current.Store(next)
 	return nil
@@ -90,8 +92,8 @@ func (r *Registry) load(ctx context.Context) error {
 // Listen adds a function, which must not block, that is told when a kind's rule changes or becomes known.
 func (r *Registry) Listen(listener func(schema.GroupKind)) { r.changed.Add(listener) }
 
-// Recheck tells the listeners of the rules that have changed. Rules that cannot be read stay as they were.
-func (r *Registry) Recheck(ctx context.Context) {
+// Reload reads the sources again, and tells the listeners which rules have changed. If the read fails, the rules stay as they were.
+func (r *Registry) Reload(ctx context.Context) {
 	for kind := range r.reread(ctx) {
 		r.changed.Notify(kind)
 	}
@@ -108,7 +110,8 @@ func (r *Registry) reread(ctx context.Context) sets.Set[schema.GroupKind] {
 		return nil
 	}
 	changed := r.unanswered.Clone()
-	if r.unanswered = nil; before == nil {
+	r.unanswered = nil
+	if before == nil {
 		return changed
 	}
 	now := r.current.Load()
@@ -123,8 +126,8 @@ func (r *Registry) reread(ctx context.Context) sets.Set[schema.GroupKind] {
 }
 
 // Check reports whether a script compiles and defines its function.
-func Check(script interpret.Script) error {
-	if err := runner.Check(script.Source, string(script.Operation)); err != nil {
+func Check(ctx context.Context, script interpret.Script) error {
+	if err := runner.Check(ctx, script.Source, string(script.Operation)); err != nil {
 		return fmt.Errorf("%s: %w", script, err)
 	}
 	return nil

@@ -20,7 +20,7 @@ var _ = Describe("A Registry", func() {
 	var told []string
 	recheck := func(ctx context.Context) []string {
 		told = nil
-		book.Recheck(ctx)
+		book.Reload(ctx)
 		return told
 	}
 	BeforeEach(func() {

@@ -1,6 +1,7 @@
 package rulebook_test
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -55,7 +56,7 @@ func sourcesOf(objects ...*unstructured.Unstructured) rulebook.Sources {
 
 func ruleIn(sources rulebook.Sources, kind schema.GroupVersionKind) interpret.Rule {
 	return interpret.NewRule(kind.GroupKind(), sources.Definitions()[kind], func(source, function string, args ...any) ([]any, error) {
-		results, _, err := runner.Await(source, function, args...)
+		results, _, err := runner.Await(context.Background(), source, function, args...)
 		return results, err
 	})
 }

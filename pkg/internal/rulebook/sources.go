@@ -53,7 +53,7 @@ type dated struct {
 	created time.Time
 }
 
-// New returns the hub's rules, as reader has them. Without calls of Recheck, they are read once.
+// New returns the hub's rules, as reader has them. Without calls of Reload, they are read once.
 func New(reader client.Reader) *Registry {
 	return &Registry{read: func(ctx context.Context) (sources Sources, err error) {
 		var crds apiextensionsv1.CustomResourceDefinitionList

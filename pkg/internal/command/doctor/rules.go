@@ -28,7 +28,7 @@ func (e *examiner) checkRules(ctx context.Context, c *check) error {
 	for _, customization := range hub.Pointers(list.Items) {
 		subject := "ResourceInterpreterCustomization " + customization.Name
 		for _, script := range interpret.Scripts(customization) {
-			if err := rulebook.Check(script); err != nil {
+			if err := rulebook.Check(ctx, script); err != nil {
 				c.add(failure, subject, err.Error(), "Correct the script. You can test it with `navarch interpret` before you apply it.")
 			}
 		}

@@ -3,6 +3,7 @@ package interpreter
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -46,7 +47,7 @@ func NewCommand() *cobra.Command {
 			if c.Flags().Changed("desired-replica") {
 				o.replicas = &replicas
 			}
-			return o.run(c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr())
+			return o.run(c.Context(), c.InOrStdin(), c.OutOrStdout(), c.ErrOrStderr())
 		},
 	}
 	flags := c.Flags()
@@ -64,7 +65,7 @@ func NewCommand() *cobra.Command {
 	return c
 }
 
-func (o options) run(stdin io.Reader, out, printed io.Writer) error {
+func (o options) run(ctx context.Context, stdin io.Reader, out, printed io.Writer) error {
 	chosen := operations
 	if o.operation != "" {
 		i := slices.IndexFunc(operations, func(op operation) bool {
@@ -84,7 +85,7 @@ func (o options) run(stdin io.Reader, out, printed io.Writer) error {
 	}
 	runner := lua.New()
 	if o.check {
-		return o.checkAll(in.sources, runner, out)
+		return o.checkAll(ctx, in.sources, runner, out)
 	}
 	if len(in.cases) == 0 {
 		return errors.New("there is no object to run the rule on: give one with -f, --desired-file or --observed-file, or use --check")
@@ -103,7 +104,7 @@ func (o options) run(stdin io.Reader, out, printed io.Writer) error {
 			fmt.Fprintln(printed, printer.Plain(fmt.Sprintf("warning: no customization targets %s %s, so none was used for %s", kind.GroupVersion(), kind.Kind, ref)))
 		}
 		one.rule = interpret.NewRule(kind.GroupKind(), definition, func(source, function string, args ...any) ([]any, error) {
-			results, text, err := runner.Await(source, function, args...)
+			results, text, err := runner.Await(ctx, source, function, args...)
 			for line := range strings.Lines(text) {
 				fmt.Fprintln(printed, function+":", printer.Plain(strings.TrimSuffix(line, "\n")))
 			}
@@ -129,7 +130,7 @@ func (o options) run(stdin io.Reader, out, printed io.Writer) error {
 	return errors.Join(append(failures, format.Print(out, data))...)
 }
 
-func (o options) checkAll(sources rulebook.Sources, runner *lua.Runner, out io.Writer) error {
+func (o options) checkAll(ctx context.Context, sources rulebook.Sources, runner *lua.Runner, out io.Writer) error {
 	type row struct {
 		Customization string `json:"customization"`
 		Operation     string `json:"operation"`
@@ -139,7 +140,7 @@ func (o options) checkAll(sources rulebook.Sources, runner *lua.Runner, out io.W
 	var failures []error
 	for _, script := range sources.Scripts() {
 		next := row{Customization: script.Origin, Operation: string(script.Operation)}
-		if err := runner.Check(script.Source, next.Operation); err != nil {
+		if err := runner.Check(ctx, script.Source, next.Operation); err != nil {
 			next.Error = err.Error()
 			failures = append(failures, errors.New(printer.Plain(fmt.Sprintf("%s: %v", script, err))))
 		}

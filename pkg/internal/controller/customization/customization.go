@@ -57,12 +57,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &apiextensionsv1.CustomResourceDefinition{}, func(e loop.Event[*apiextensionsv1.CustomResourceDefinition]) {
 			if !e.Initial && e.Edited() {
-				c.Hub.Rules.Recheck(ctx)
+				c.Hub.Rules.Reload(ctx)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &rulebook.Customization{}, func(e loop.Event[*rulebook.Customization]) {
 			if !e.Initial {
-				c.Hub.Rules.Recheck(ctx)
+				c.Hub.Rules.Reload(ctx)
 			}
 			queue.EnqueueEvent(e.Initial, e.Object.Name)
 		}))
@@ -84,7 +84,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 		again = loop.RequeueAfter(remindAfter)
 	}
 	for _, script := range interpret.Scripts(&customization) {
-		if err := rulebook.Check(script); err != nil {
+		if err := rulebook.Check(ctx, script); err != nil {
 			warn("InvalidScript", err)
 		}
 	}
