@@ -67,10 +67,10 @@ func agentCommand() *cobra.Command {
 	return command
 }
 
-// runAgent does without controller-runtime's manager, whose one cache would last as long as the process.
+// runAgent does not use controller-runtime's manager, because the agent replaces its cache when it connects again.
 func runAgent(ctx context.Context, a *agent.Agent, o processOptions) error {
 	probes, series, profiles := http.NewServeMux(), http.NewServeMux(), http.NewServeMux()
-	// Liveness must not rest on the hub: a restart would lose what the agent last knew.
+	// Liveness must not depend on the hub, because a restart would lose the agent's last known state.
 	probes.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "ok") })
 	probes.HandleFunc("/readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !a.Ready() {
@@ -87,7 +87,8 @@ func runAgent(ctx context.Context, a *agent.Agent, o processOptions) error {
 	for name, server := range map[string]*http.Server{
 		"health-probe": {Addr: o.probeAddress, Handler: probes}, "metrics": {Addr: o.metricsAddress, Handler: series}, "pprof": {Addr: o.pprofAddress, Handler: profiles},
 	} {
-		if server.ReadHeaderTimeout = 30 * time.Second; server.Addr == "0" || server.Addr == "" {
+		server.ReadHeaderTimeout = 30 * time.Second
+		if server.Addr == "0" || server.Addr == "" {
 			continue
 		}
 		group.Go(func() error {

@@ -23,7 +23,7 @@ var (
 	snapshots = etcd.SnapshotDir(etcd.SnapshotVolume)
 )
 
-// etcdCommand holds the sidecar, and the far ends of `navarch backup` and `navarch restore`.
+// etcdCommand has the sidecar of etcd, and the commands that `navarch backup` and `navarch restore` run in its Pod.
 func etcdCommand() *cobra.Command {
 	command := &cobra.Command{Use: "etcd", Short: "Look after the etcd member in this Pod"}
 	command.AddCommand(upkeepCommand(), sendCommand(),
@@ -101,7 +101,7 @@ func sendCommand() *cobra.Command {
 	return command
 }
 
-// send marks the end itself and waits for the reader to hang up: when an exec'd process ends first, what is still on its way can be lost.
+// send marks the end of the data and waits for the reader to hang up. If an exec'd process exits first, data in transit can be lost.
 func send(c *cobra.Command, snapshot etcd.Snapshot, dump func(io.Writer) error) error {
 	if err := json.NewEncoder(c.OutOrStdout()).Encode(snapshot); err != nil {
 		return err

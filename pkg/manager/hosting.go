@@ -24,7 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// hostingCommands are what the chart runs beside the controllers. They are hidden, as their flags are the chart's business.
+// hostingCommands are what the chart runs besides the controllers. They are hidden, because only the chart uses them.
 func hostingCommands() []*cobra.Command {
 	all := []*cobra.Command{initCommand(), certificatesCommand(), etcdCommand()}
 	for _, command := range all {

@@ -11,7 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 )
 
-// processOptions are about the process, whichever controllers it runs.
+// processOptions are the options that the manager and the agent share.
 type processOptions struct {
 	leaderElect                                bool
 	metricsAddress, probeAddress, pprofAddress string

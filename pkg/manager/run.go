@@ -50,16 +50,16 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	if err := errors.Join(mgr.Add(connection), mgr.Add(runControllers(connection, o))); err != nil {
 		return err
 	}
-	// Readiness is about the hub alone: a member that hangs must not keep the manager out of service.
-	cachesFilled := func(request *http.Request) error {
+	// Readiness depends only on the hub, so that a hanging member cannot make the manager unready.
+	cachesSynced := func(request *http.Request) error {
 		ctx, cancel := context.WithTimeout(request.Context(), 200*time.Millisecond)
 		defer cancel()
 		if !connection.GetCache().WaitForCacheSync(ctx) {
-			return errors.New("the hub's caches are filling")
+			return errors.New("the hub's caches have not synced")
 		}
 		return nil
 	}
-	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesFilled)); err != nil {
+	if err := errors.Join(mgr.AddHealthzCheck("ping", healthz.Ping), mgr.AddReadyzCheck("caches", cachesSynced)); err != nil {
 		return err
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)

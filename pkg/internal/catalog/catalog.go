@@ -1,4 +1,4 @@
-// Package catalog remembers which kinds an API server serves.
+// Package catalog caches an API server's discovery. Unlike client-go's caches, it keeps the last good answer for an API group that fails.
 package catalog
 
 import (
@@ -33,7 +33,7 @@ func (r Resource) GroupVersionKind() schema.GroupVersionKind {
 
 // Snapshot is the result of one discovery. It is never changed.
 type Snapshot struct {
-	// Kinds has each kind's versions, the preferred one first. Those of a failed group are the last known.
+	// Kinds has each kind's versions, the preferred one first. For a group that failed, it has the last known ones.
 	Kinds map[schema.GroupKind][]Resource
 	// Failed are the group versions that did not answer.
 	Failed []schema.GroupVersion
@@ -49,7 +49,7 @@ func (e NotServedError) Error() string {
 	return fmt.Sprintf("%s %s is not served there: install or propagate its CRD", e.Kind.GroupVersion(), e.Kind.Kind)
 }
 
-// Catalog is safe for concurrent use.
+// Catalog holds the latest Snapshot of one server. It is safe for concurrent use.
 type Catalog struct {
 	client     *discovery.DiscoveryClient
 	refreshing sync.Mutex
@@ -66,7 +66,7 @@ func New(client *discovery.DiscoveryClient) *Catalog {
 // Latest returns what is known, without asking the server.
 func (c *Catalog) Latest() *Snapshot { return c.latest.Load() }
 
-// Resource finds a kind in one version. For one that is not known it asks the server, at most once a second.
+// Resource finds a kind in one version. If the kind is not known, it asks the server, at most once a second.
 func (c *Catalog) Resource(ctx context.Context, kind schema.GroupVersionKind) (Resource, error) {
 	if resource, ok := c.Latest().find(kind); ok {
 		return resource, nil
@@ -84,7 +84,7 @@ func (c *Catalog) Resource(ctx context.Context, kind schema.GroupVersionKind) (R
 	return Resource{}, NotServedError{Kind: kind}
 }
 
-// Refresh asks the server, unless the last answer is younger than maxAge. A failure loses nothing.
+// Refresh asks the server, unless the last answer is younger than maxAge. On failure it keeps the last answer.
 func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot, error) {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
@@ -99,7 +99,7 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 	if err != nil && !partial {
 		return old, fmt.Errorf("listing APIs: %w", err)
 	}
-	// Every API server has the core API and other groups. To believe a list without them would be to take their objects for gone.
+	// Every API server has the core group and other groups. If we believed a list without them, their objects would seem deleted.
 	lacks := func(core bool) bool {
 		return !slices.ContainsFunc(groups, func(g *metav1.APIGroup) bool { return len(g.Versions) > 0 && (g.Name == "") == core })
 	}

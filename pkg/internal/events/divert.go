@@ -6,17 +6,17 @@ import (
 	"k8s.io/client-go/tools/record"
 )
 
-// Divert returns a Recorder that hands each event worth a write to take, which must not block.
+// Divert returns a Recorder that passes each event to take in place of writing it. take must not block.
 func Divert(scheme *runtime.Scheme, take func(object *corev1.ObjectReference, kind, reason, message string)) *Recorder {
-	return &Recorder{scheme: scheme, gate: newGate(), lanes: map[string]record.EventRecorder{}, newLane: func() record.EventRecorder { return diversion{take: take} }}
+	return &Recorder{scheme: scheme, limiter: newLimiter(), senders: map[string]record.EventRecorder{}, newSender: func() record.EventRecorder { return callbackRecorder{take: take} }}
 }
 
-// diversion has the one method that a Recorder calls.
-type diversion struct {
+// callbackRecorder implements only Event, which is the one method that a Recorder calls.
+type callbackRecorder struct {
 	record.EventRecorder
 	take func(object *corev1.ObjectReference, kind, reason, message string)
 }
 
-func (d diversion) Event(object runtime.Object, kind, reason, message string) {
+func (d callbackRecorder) Event(object runtime.Object, kind, reason, message string) {
 	d.take(object.(*corev1.ObjectReference), kind, reason, message)
 }

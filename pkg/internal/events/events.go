@@ -20,18 +20,18 @@ const MaxMessageBytes = 1024
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
-	scheme  *runtime.Scheme
-	gate    *gate
-	newLane func() record.EventRecorder
+	scheme    *runtime.Scheme
+	limiter   *limiter
+	newSender func() record.EventRecorder
 
 	mu sync.Mutex
-	// A lane sends one event at a time. Each reason for a warning has its own, so that a flood of one delays no other.
-	lanes map[string]record.EventRecorder
+	// A sender writes one event at a time. Each reason for a warning has its own, so that a flood of one reason does not delay another.
+	senders map[string]record.EventRecorder
 }
 
 // New records until ctx ends.
 func New(ctx context.Context, client typedcorev1.CoreV1Interface, scheme *runtime.Scheme) *Recorder {
-	return &Recorder{scheme: scheme, gate: newGate(), lanes: map[string]record.EventRecorder{}, newLane: func() record.EventRecorder {
+	return &Recorder{scheme: scheme, limiter: newLimiter(), senders: map[string]record.EventRecorder{}, newSender: func() record.EventRecorder {
 		return newBroadcaster(ctx, client).NewRecorder(scheme, corev1.EventSource{Component: "navarch"})
 	}}
 }
@@ -39,26 +39,26 @@ func New(ctx context.Context, client typedcorev1.CoreV1Interface, scheme *runtim
 func newBroadcaster(ctx context.Context, client typedcorev1.CoreV1Interface) record.EventBroadcaster {
 	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		LRUCacheSize: 1024,
-		// By default an object's events share one budget, and chatter of one reason would silence the others.
+		// By default all events of an object share one budget, so many events of one reason would silence the others.
 		SpamKeyFunc: func(event *corev1.Event) string { return subject(&event.InvolvedObject) + event.Reason },
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
 	return broadcaster
 }
 
-func (r *Recorder) lane(kind, reason string) record.EventRecorder {
+func (r *Recorder) sender(kind, reason string) record.EventRecorder {
 	if kind == corev1.EventTypeNormal {
 		reason = ""
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.lanes[reason] == nil {
-		r.lanes[reason] = r.newLane()
+	if r.senders[reason] == nil {
+		r.senders[reason] = r.newSender()
 	}
-	return r.lanes[reason]
+	return r.senders[reason]
 }
 
-// Success reports that something went well. In a burst most are dropped: the status says the same.
+// Success reports that something went well. In a burst most of these are dropped, because the status says the same.
 func (r *Recorder) Success(reason, message string, objects ...runtime.Object) {
 	r.record(corev1.EventTypeNormal, reason, message, objects)
 }
@@ -69,7 +69,7 @@ func (r *Recorder) Warning(reason, message string, objects ...runtime.Object) {
 }
 
 func (r *Recorder) record(kind, reason, message string, objects []runtime.Object) {
-	if r.gate.spent(time.Now(), kind, reason) {
+	if r.limiter.exhausted(time.Now(), kind, reason) {
 		return
 	}
 	message = Clip(message)
@@ -78,13 +78,13 @@ func (r *Recorder) record(kind, reason, message string, objects []runtime.Object
 		if err != nil {
 			panic(fmt.Sprintf("an event's subject must be in the scheme: %v", err))
 		}
-		if r.gate.admit(time.Now(), ref, kind, reason, message) {
-			r.lane(kind, reason).Event(ref, kind, reason, message)
+		if r.limiter.allow(time.Now(), ref, kind, reason, message) {
+			r.sender(kind, reason).Event(ref, kind, reason, message)
 		}
 	}
 }
 
-// Clip shortens a message that quotes too much. It keeps the end too, where API servers say what is wrong.
+// Clip shortens a long message. It keeps the end as well as the start, because API servers say what is wrong at the end.
 func Clip(message string) string {
 	if len(message) <= MaxMessageBytes {
 		return message

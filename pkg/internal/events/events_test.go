@@ -12,14 +12,14 @@ import (
 	"pgregory.net/rapid"
 )
 
-var _ = Describe("The gate", func() {
+var _ = Describe("The limiter", func() {
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
-	var g *gate
-	BeforeEach(func() { g = newGate() })
+	var g *limiter
+	BeforeEach(func() { g = newLimiter() })
 	// burst counts how many events on a thousand objects pass.
 	burst := func(at time.Time, kind, reason string) (passed int) {
 		for i := range 1000 {
-			if g.admit(at, &corev1.ObjectReference{Name: fmt.Sprint(i)}, kind, reason, "") {
+			if g.allow(at, &corev1.ObjectReference{Name: fmt.Sprint(i)}, kind, reason, "") {
 				passed++
 			}
 		}
@@ -28,15 +28,15 @@ var _ = Describe("The gate", func() {
 
 	It("leaves a repeated event out for five minutes", func() {
 		web := &corev1.ObjectReference{Name: "web", UID: "1"}
-		Expect(g.admit(start, web, "Warning", "SyncFailed", "denied")).To(BeTrue())
-		Expect(g.admit(start.Add(4*time.Minute), web, "Warning", "SyncFailed", "denied")).To(BeFalse())
-		Expect(g.admit(start.Add(5*time.Minute), web, "Warning", "SyncFailed", "denied")).To(BeTrue())
+		Expect(g.allow(start, web, "Warning", "SyncFailed", "denied")).To(BeTrue())
+		Expect(g.allow(start.Add(4*time.Minute), web, "Warning", "SyncFailed", "denied")).To(BeFalse())
+		Expect(g.allow(start.Add(5*time.Minute), web, "Warning", "SyncFailed", "denied")).To(BeTrue())
 	})
 
 	It("tells messages and objects apart, also those with no UID", func() {
 		for _, object := range []corev1.ObjectReference{{Name: "a"}, {Name: "b"}, {Name: "a", Namespace: "n"}, {Name: "a", Kind: "Job"}, {Name: "a", UID: "1"}} {
-			Expect(g.admit(start, &object, "Warning", "SyncFailed", "denied")).To(BeTrue())
-			Expect(g.admit(start, &object, "Warning", "SyncFailed", "too large")).To(BeTrue())
+			Expect(g.allow(start, &object, "Warning", "SyncFailed", "denied")).To(BeTrue())
+			Expect(g.allow(start, &object, "Warning", "SyncFailed", "too large")).To(BeTrue())
 		}
 	})
 

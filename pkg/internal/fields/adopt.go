@@ -12,9 +12,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Adopt returns live's managedFields with its authors' fields moved to Navarch, so that the next apply
-// removes what the manifest does not have. What controllers added stays theirs, as do labels,
-// annotations, finalizers and owners that the manifest does not name.
+// Adopt returns the managedFields of live with its authors' fields moved to Navarch, so that the next apply removes
+// the fields that the manifest lacks. Fields that controllers added keep their owners. So do the labels,
+// annotations, finalizers and owner references that the manifest does not name.
 func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
 	entries := live.GetManagedFields()
 	ours := Ours(entries)
@@ -47,7 +47,7 @@ func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntr
 	return append(result, entry), err
 }
 
-// leftAlone includes the mark of `kubectl rollout restart`: removing that would restart the Pods once more.
+// leftAlone reports whether an entry keeps its fields. Removing the annotation of `kubectl rollout restart` would restart the Pods again.
 func leftAlone(entry metav1.ManagedFieldsEntry) bool {
 	return byCluster(entry) || entry.Manager == "kubectl-rollout"
 }
@@ -58,7 +58,7 @@ func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {
 	return err
 }
 
-// isAuthor tells a manager that wrote the object from one that filled something in, such as an injector.
+// isAuthor reports whether a manager wrote the object, as opposed to adding to it as a sidecar injector does.
 func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unstructured.Unstructured) bool {
 	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm"
 	walk(desired.Object, nil, set, "", func(path string, owned bool, want, _ any) {
@@ -69,7 +69,7 @@ func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unst
 }
 
 func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
-	// Karmada lists the keys that it set, and those would have gone with its next update.
+	// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
 	stated := func(kind, key string, keys map[string]string, listed string) (fieldpath.Path, bool) {
 		_, ok := keys[key]
 		return fieldpath.MakePathOrDie("metadata", kind, key), ok || slices.Contains(strings.Split(live.GetAnnotations()[listed], ","), key)

@@ -13,7 +13,7 @@ import (
 // Edit is a field of ours that someone else has changed.
 type Edit struct {
 	Path string
-	// Manager is who has the field now. It is empty if nobody does: a removal leaves no record.
+	// Manager owns the field now. It is empty if nobody does, because a removal leaves no record.
 	Manager string
 	Removed bool
 }
@@ -64,7 +64,7 @@ type writer struct {
 	recent bool
 }
 
-// writers are the latest first.
+// writers returns the other managers, the most recent first.
 func writers(entries []metav1.ManagedFieldsEntry) []writer {
 	var applied time.Time
 	var all []writer
@@ -87,7 +87,8 @@ func writers(entries []metav1.ManagedFieldsEntry) []writer {
 	return all
 }
 
-// writerOf prefers the owner of the field itself, then of an atomic value around it, then of what has lately come in its place.
+// writerOf finds who changed a field. It tries the owner of the field, then the owner of an atomic value that contains it,
+// and then the owner of something that has recently replaced it.
 func writerOf(all []writer, path string, got any) string {
 	for _, owns := range []func(w writer, leaf string) bool{
 		func(_ writer, leaf string) bool { return leaf == path },
@@ -105,7 +106,7 @@ func writerOf(all []writer, path string, got any) string {
 	return ""
 }
 
-// Trim returns of live only the fields that desired states, for comparing the two.
+// Trim returns only those fields of live that desired has, so that the two can be compared.
 func Trim(live, desired any) any {
 	switch desired := desired.(type) {
 	case map[string]any:

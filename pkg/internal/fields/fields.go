@@ -1,4 +1,4 @@
-// Package fields reads managedFields: who wrote a field, which of ours were lost, and what adoption moves over.
+// Package fields reads managedFields, to find who wrote a field, which of our fields have drifted, and which fields an adoption takes over.
 package fields
 
 import (
@@ -42,8 +42,7 @@ func drifted(desired, live map[string]any, ours *fieldpath.Set, visit visitor) {
 		case ".apiVersion", ".kind", ".metadata.name", ".metadata.namespace":
 			return
 		}
-		// A map that is owned, with nothing owned below it, is either atomic or has lost every key.
-		// Only its value can tell.
+		// If we own a map but nothing inside it, it is either atomic or has lost every key. Only its value shows which.
 		if (!owned || isMap(want)) && changed(owned, want, got) {
 			visit(path, owned, want, got)
 		}
@@ -63,7 +62,7 @@ func byCluster(entry metav1.ManagedFieldsEntry) bool {
 	return entry.Subresource != ""
 }
 
-// setOf gives an empty set for an entry that cannot be read, which errs towards applying again.
+// setOf returns an empty set for an entry that cannot be read. At worst this causes one more apply.
 func setOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 	set := &fieldpath.Set{}
 	if entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
@@ -74,8 +73,8 @@ func setOf(entry metav1.ManagedFieldsEntry) *fieldpath.Set {
 
 type visitor func(path string, owned bool, want, got any)
 
-// walk visits desired down to where set stops describing it. It needs no schema: the set's own
-// elements say how the items of a list are identified.
+// walk visits the fields of desired, as deep as set describes them. It needs no schema, because the
+// elements of the set say how the items of a list are identified.
 func walk(desired, live any, set *fieldpath.Set, path string, visit visitor) {
 	step := func(element fieldpath.PathElement, want, got any) {
 		if below, ok := set.Children.Get(element); ok {
@@ -96,7 +95,7 @@ func walk(desired, live any, set *fieldpath.Set, path string, visit visitor) {
 			if element, ok := identify(set, want); ok {
 				step(element, want, find(liveList, func(item any) bool { return identifies(element, item) }))
 			} else if ownable(want) {
-				// With nothing to name the item by, it is the list that has changed.
+				// The item has no key that could name it, so the whole list is reported as changed.
 				visit(path, false, []any{want}, []any{find(liveList, func(item any) bool { return within(want, item) })})
 			}
 		}
@@ -140,13 +139,13 @@ func find(items []any, match func(any) bool) any {
 	return nil
 }
 
-// same compares a field that nobody or somebody else owns. Absent is not zero here:
-// an apply owns a zero even if the server does not store it, so someone has removed this one.
+// same compares a field that we do not own. Here an absent field does not equal zero: our apply would
+// own a zero even if the server did not store it, so someone must have removed this field.
 func same(want, got any) bool {
 	return !ownable(want) || value.Equals(value.NewValueInterface(want), value.NewValueInterface(got))
 }
 
-// ownable is false of a value that an apply may leave no record of, so that applying it again would never end.
+// ownable is false for a value that an apply may not record in managedFields. Treating it as drift would cause endless applies.
 func ownable(want any) bool {
 	switch want := want.(type) {
 	case []any:

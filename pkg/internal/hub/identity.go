@@ -33,11 +33,11 @@ func init() {
 	utilruntime.Must(builder.AddToScheme(Scheme))
 }
 
-// Mode says whether a hub does anything else.
+// Mode says whether a hub also runs workloads.
 type Mode string
 
 const (
-	// Dedicated is a hub that runs no workloads, so its templates' status is Navarch's to write.
+	// Dedicated is a hub that runs no workloads, so Navarch writes the status of its templates.
 	Dedicated Mode = "dedicated"
 	// Shared is a hub that runs its templates too.
 	Shared Mode = "shared"

@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// The CRDs whose deletion deletes what members' copies rest on.
+// Deleting one of these CRDs deletes the objects that keep the members' copies in place.
 const (
 	ClusterCRD = "clusters.cluster.karmada.io"
 	WorkCRD    = "works.work.karmada.io"
@@ -28,7 +28,7 @@ func BindingCRD(binding *Binding) string {
 	return "resourcebindings.work.karmada.io"
 }
 
-// CRDDeleted reports whether a CRD is being deleted. Nobody then meant anything by the deletion of its objects.
+// CRDDeleted reports whether a CRD is being deleted. If so, the deletion of its objects does not mean that a user wants their copies removed.
 func CRDDeleted(ctx context.Context, live client.Reader, name string) (bool, error) {
 	return deleted(ctx, live, apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"), name)
 }
@@ -38,7 +38,7 @@ func NamespaceDeleted(ctx context.Context, live client.Reader, name string) (boo
 	return deleted(ctx, live, corev1.SchemeGroupVersion.WithKind("Namespace"), name)
 }
 
-// deleted asks the hub itself, as the watch of the deleted objects may be ahead of any other.
+// deleted asks the hub itself, because the cache may lag behind the watch that showed the deleted objects.
 func deleted(ctx context.Context, live client.Reader, kind schema.GroupVersionKind, name string) (bool, error) {
 	object := &metav1.PartialObjectMetadata{}
 	object.SetGroupVersionKind(kind)
@@ -46,7 +46,7 @@ func deleted(ctx context.Context, live client.Reader, kind schema.GroupVersionKi
 	return apierrors.IsNotFound(err) || object.DeletionTimestamp != nil, client.IgnoreNotFound(err)
 }
 
-// DeleteExecutionNamespace deletes that of a member which is leaving. Admission refuses it without the annotation.
+// DeleteExecutionNamespace deletes the execution namespace of a leaving member. It first sets the annotation that admission requires.
 func DeleteExecutionNamespace(ctx context.Context, writer client.Writer, member string) error {
 	space := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: names.ExecutionNamespace(member)}}
 	patch := client.MergeFrom(space.DeepCopy())

@@ -19,7 +19,7 @@ func (l BindingLister) FailingOver(ctx context.Context, binding *Binding) bool {
 	})
 }
 
-// Urgent returns the test, for loop.Loop.UrgentIf, of whether a binding is failing over or still has the old copy of a failover to remove.
+// Urgent returns a test for loop.Loop.UrgentIf. It is true for a binding that is failing over, or whose old copy is yet to be removed.
 func (l BindingLister) Urgent(ctx context.Context) func(client.ObjectKey) bool {
 	return func(key client.ObjectKey) bool {
 		binding := l.peek(ctx, key)

@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// LagKey (in a reflected status) is the object's generation in the member. It is there only while an observedGeneration is behind that.
+// LagKey is the key, in a reflected status, of the object's generation in the member. It is present only while an observedGeneration is lower.
 const LagKey = "navarch.io/generation"
 
 // ObservedKey is the field, at any depth of a status, that says which generation it describes.
@@ -54,7 +54,7 @@ func lags(field any, generation int64) bool {
 	return false
 }
 
-// current is kstatus's verdict. It is shown only the fields that it reads, in the types that it insists on.
+// current reports whether kstatus finds an object Current. kstatus fails on unexpected types, so it gets only the fields that it reads.
 func current(live *unstructured.Unstructured) bool {
 	status := at[map[string]any](live.Object, "status")
 	if status == nil && kindOf(live) != CRD {
@@ -62,7 +62,7 @@ func current(live *unstructured.Unstructured) bool {
 	}
 	var conditions []any
 	for _, condition := range items(status, "conditions") {
-		// kstatus would take a Ready that was said of an earlier version.
+		// kstatus would accept a Ready condition that describes an earlier generation.
 		if observed, ok := Generation(condition[ObservedKey]); ok && condition["type"] == "Ready" && observed < live.GetGeneration() {
 			return false
 		}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// ServiceImport is the kind whose dependencies always follow it.
+// ServiceImport is the one kind whose dependencies are always propagated with it.
 var ServiceImport = schema.GroupKind{Group: "multicluster.x-k8s.io", Kind: "ServiceImport"}
 
 // KnowsDependencies reports whether an empty answer from Dependencies means that there are none.
@@ -20,7 +20,7 @@ func (r Rule) KnowsDependencies() bool {
 		slices.Contains([]schema.GroupKind{Pod, Deployment, ReplicaSet, DaemonSet, Job, CronJob, StatefulSet, Ingress, ServiceImport}, r.kind)
 }
 
-// Dependencies lists what an object of a built-in kind needs beside it.
+// Dependencies lists the objects that an object of a built-in kind needs in the same member.
 func Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	o, namespace := object.Object, object.GetNamespace()
 	switch kindOf(object) {
@@ -103,7 +103,7 @@ type references struct {
 	all       []configv1alpha1.DependentObjectReference
 }
 
-// add takes the name at path, if there is one.
+// add records the object whose name is at path, if there is one.
 func (r *references) add(kind string, from map[string]any, path ...string) {
 	if name := at[string](from, path...); name != "" {
 		r.all = append(r.all, configv1alpha1.DependentObjectReference{APIVersion: "v1", Kind: kind, Namespace: r.namespace, Name: name})

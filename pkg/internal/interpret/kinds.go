@@ -1,5 +1,5 @@
-// Package interpret holds what Navarch knows of each kind: what not to send, what to keep from a member,
-// where its replicas are, and what its status means.
+// Package interpret holds what Navarch knows about each kind: which fields are not sent to members, which fields
+// a member keeps, where the replicas are, and what the status means.
 package interpret
 
 import (
@@ -41,7 +41,7 @@ var builtInGroups = []string{
 	"rbac.authorization.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io", "storagemigration.k8s.io",
 }
 
-// IsCustom reports whether a kind is not one of Kubernetes' own. It needs no CRD, which a member's controllers may have no right to read.
+// IsCustom reports whether a kind is not one of Kubernetes' own. It does not read the CRD, as a member's controllers may lack that right.
 func IsCustom(kind schema.GroupKind) bool {
 	return strings.Contains(kind.Group, ".") && !slices.Contains(builtInGroups, kind.Group)
 }
@@ -68,7 +68,7 @@ func items(object map[string]any, path ...string) []map[string]any {
 	return maps
 }
 
-// put sets the value at path, unless something on the way is not a map; the member then refuses the manifest.
+// put sets the value at path. It does nothing if a field on the path is not a map, and the member will then refuse the manifest.
 func put(object map[string]any, value any, path ...string) {
 	_ = unstructured.SetNestedField(object, value, path...)
 }
@@ -85,5 +85,5 @@ func drop(object map[string]any, path []string, keys ...string) {
 	}
 }
 
-// HoldsOthers is true of the kinds whose deletion takes other objects along.
+// HoldsOthers reports whether deleting an object of a kind also deletes other objects.
 func HoldsOthers(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }

@@ -2,7 +2,7 @@ package interpret
 
 import "k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-// Label reads one label without a copy of them all.
+// Label reads one label. Unlike GetLabels, it does not copy the map.
 func Label(object *unstructured.Unstructured, key string) string {
 	return at[string](object.Object, "metadata", "labels", key)
 }

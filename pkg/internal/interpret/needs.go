@@ -14,7 +14,7 @@ import (
 // maxListed bounds the components and the dependencies that one script returns.
 const maxListed = 1000
 
-// Needs is what an object asks of a member. It has either Replicas or Components.
+// Needs is the capacity that an object needs in a member. It has either Replicas or Components.
 type Needs struct {
 	Replicas     int32
 	Requirements *workv1alpha2.ReplicaRequirements
@@ -26,7 +26,7 @@ func (r Rule) HasReplicas() bool {
 	return !r.has(GetComponents) && (r.has(GetReplicas) || r.Definition().SpecReplicasPath != "" || HasReplicas(r.kind))
 }
 
-// NeedsFunction names the operation that Needs is, which its events are named for.
+// NeedsFunction names the operation that Needs runs. The reasons of its events start with that name.
 func (r Rule) NeedsFunction() string {
 	if r.has(GetComponents) {
 		return string(GetComponents)
@@ -34,7 +34,7 @@ func (r Rule) NeedsFunction() string {
 	return string(GetReplicas)
 }
 
-// Needs reads a template.
+// Needs returns the replicas or components of a template, and what each needs.
 func (r Rule) Needs(object *unstructured.Unstructured) (needs Needs, err error) {
 	if script, ok := r.Script(GetComponents); ok {
 		err = r.call(script, needs.readComponents, object)
@@ -52,7 +52,7 @@ func (r Rule) Needs(object *unstructured.Unstructured) (needs Needs, err error) 
 	return needs, nil
 }
 
-// Wants is how many Pods an object asks for, its components' included.
+// Wants returns how many Pods an object asks for, including those of its components.
 func (r Rule) Wants(object *unstructured.Unstructured) (int32, error) {
 	if r.Plain() {
 		return Replicas(object), nil
@@ -64,7 +64,7 @@ func (r Rule) Wants(object *unstructured.Unstructured) (int32, error) {
 	return needs.Replicas, err
 }
 
-// SetReplicas gives an object its share.
+// SetReplicas sets an object's replicas to a member's share.
 func (r Rule) SetReplicas(object *unstructured.Unstructured, replicas int32) error {
 	if !r.HasReplicas() {
 		return nil
@@ -82,7 +82,7 @@ func (r Rule) SetReplicas(object *unstructured.Unstructured, replicas int32) err
 		SetReplicas(object, replicas)
 		return nil
 	}
-	// A member that takes all the replicas needs no edit. Any other would silently run them all too.
+	// A member that gets all the replicas needs no edit. A member with a smaller share would silently run all of them.
 	needs, err := r.Needs(object)
 	if err == nil && needs.Replicas != replicas {
 		err = fmt.Errorf("%s has GetReplicas but no way to set a share of %d: add replicaRevision to its ResourceInterpreterCustomization, or place it whole", r.kind, replicas)
@@ -91,15 +91,16 @@ func (r Rule) SetReplicas(object *unstructured.Unstructured, replicas int32) err
 }
 
 func (n *Needs) readScale(object *unstructured.Unstructured, path string) error {
-	// As in Kubernetes' own workloads, no count means one.
+	// As in Kubernetes' own workloads, a missing count means one replica.
 	n.Replicas = 1
 	if field := at[any](object.Object, splitPath(path)...); field != nil {
 		var ok bool
-		if n.Replicas, ok = asCount(field); !ok {
+		n.Replicas, ok = asCount(field)
+		if !ok {
 			return fmt.Errorf("%s, where its CRD's scale subresource has the replicas, must be a whole number from 0 to %d", path, math.MaxInt32)
 		}
 	}
-	// Most scalable kinds hold a Pod template where a Deployment does. Anything else there asks for nothing.
+	// Most scalable kinds have a Pod template where a Deployment has it. If the field is something else, the object needs no resources.
 	if spec := at[map[string]any](object.Object, "spec", "template", "spec"); spec["containers"] != nil {
 		n.Requirements, _ = PodRequirements(spec)
 	}
@@ -113,7 +114,8 @@ func PodRequirements(spec map[string]any) (*workv1alpha2.ReplicaRequirements, er
 
 func (n *Needs) readReplicas(replicas, requirements any) error {
 	var ok bool
-	if n.Replicas, ok = asCount(replicas); !ok {
+	n.Replicas, ok = asCount(replicas)
+	if !ok {
 		return unexpected(replicas, fmt.Sprintf("a whole number from 0 to %d first", math.MaxInt32))
 	}
 	if err := checkQuantities(requirements, ""); err != nil {

@@ -18,14 +18,14 @@ type Phase string
 
 // The phases, named after a Pod's.
 const (
-	// Pending has done no work, so a move loses nothing.
+	// Pending means that the workload has done no work yet, so moving it loses nothing.
 	Pending   Phase = "Pending"
 	Running   Phase = "Running"
 	Succeeded Phase = "Succeeded"
 	Failed    Phase = "Failed"
 )
 
-// PhaseKey holds the Phase in a reflected status, so that the hub needs no script to read it. A Job's is in its conditions.
+// PhaseKey holds the Phase in a reflected status, so that the hub needs no script to read it. A Job's phase comes from its conditions.
 const PhaseKey = "navarch.io/phase"
 
 // Finished reports whether the workload has ended, so that creating it again would repeat its work.
@@ -39,7 +39,7 @@ func (r Rule) IsBatch() bool {
 // CanFinish reports whether objects of the kind can have a Phase.
 func (r Rule) CanFinish() bool { return r.IsBatch() || IsCustom(r.kind) }
 
-// Phase judges a member's object.
+// Phase returns the phase of a member's object.
 func (r Rule) Phase(live *unstructured.Unstructured) (phase Phase, err error) {
 	status := at[map[string]any](live.Object, "status")
 	switch script, scripted := r.Script(InterpretPhase); {
@@ -47,7 +47,7 @@ func (r Rule) Phase(live *unstructured.Unstructured) (phase Phase, err error) {
 		err = r.call(script, phase.read, live)
 	case r.kind == Job:
 		return jobPhase(status), nil
-	// Removing a CronJob removes its Jobs, and no other member makes up for that run.
+	// Removing a CronJob removes its Jobs, and no other member would repeat that run.
 	case r.kind == CronJob && len(items(status, "active")) > 0:
 		phase = Running
 	case r.kind == Pod:
@@ -82,7 +82,7 @@ func jobPhase(status map[string]any) Phase {
 		return Succeeded
 	case holds(status, "Failed"):
 		return Failed
-	// The Job controller writes startTime together with the count of its first Pods, so with no Pod it has tried in vain.
+	// The Job controller writes startTime together with the count of its first Pods. A startTime with no Pods means that it failed to create any.
 	case !hadPods(status) && (holds(status, "Suspended") || at[string](status, "startTime") != ""):
 		return Pending
 	}
@@ -94,7 +94,7 @@ func hadPods(job map[string]any) bool {
 	return uncounted > 0 || at[int64](job, "active")+at[int64](job, "succeeded")+at[int64](job, "failed")+at[int64](job, "terminating") > 0
 }
 
-// RefusedSince is when a Job first tried in vain to create a Pod, by its reflected status. It is zero for any other object.
+// RefusedSince returns when a Job first failed to create a Pod, from its reflected status. It is zero for any other object.
 func RefusedSince(kind schema.GroupKind, reflected []byte) (since time.Time) {
 	var status map[string]any
 	if kind == Job && utiljson.Unmarshal(reflected, &status) == nil && jobPhase(status) == Pending && !holds(status, "Suspended") {
@@ -119,7 +119,7 @@ func podPhase(pod *unstructured.Unstructured) Phase {
 func customPhase(status map[string]any) Phase {
 	var outcomeIsFalse bool
 	for _, condition := range items(status, "conditions") {
-		// These belong to services, for which Failed or Complete is about one step, such as an upgrade.
+		// Long-running services have these conditions. For them, Failed or Complete describes one step, such as an upgrade.
 		if condition["type"] == "Ready" || condition["type"] == "Available" {
 			return ""
 		}
@@ -150,13 +150,14 @@ func WithPhase(kind schema.GroupKind, status map[string]any, phase Phase) map[st
 // HasPhase reports whether WithPhase has added to a reflected status.
 func HasPhase(reflected []byte) bool { return bytes.Contains(reflected, []byte(PhaseKey)) }
 
-// WithoutPhase is a reflected status as the member's object has it, or nil if that has none.
+// WithoutPhase removes the phase from a reflected status. It returns nil if nothing is left.
 func WithoutPhase(reflected []byte) []byte {
 	var fields map[string]json.RawMessage
 	if !HasPhase(reflected) || json.Unmarshal(reflected, &fields) != nil {
 		return reflected
 	}
-	if delete(fields, PhaseKey); len(fields) == 0 {
+	delete(fields, PhaseKey)
+	if len(fields) == 0 {
 		return nil
 	}
 	stripped, _ := json.Marshal(fields) // Each field has just been parsed.

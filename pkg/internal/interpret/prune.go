@@ -17,7 +17,7 @@ import (
 
 var annotations = []string{"metadata", "annotations"}
 
-// Prune returns a copy of object without what belongs to the cluster that stores it.
+// Prune returns a copy of an object without the fields that belong to the cluster that stores it.
 func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	pruned := &unstructured.Unstructured{Object: map[string]any{}}
 	for key, field := range object.Object {
@@ -80,7 +80,7 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	return pruned
 }
 
-// Plain is true where nothing that Prune or the rule does rests on managedFields, and no status, health or count on the Pod template.
+// Plain reports whether neither Prune nor the rule ever reads the managedFields of the kind's objects.
 func (r Rule) Plain() bool {
 	return r.custom == nil && slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
 }
@@ -91,7 +91,7 @@ type written func(path ...any) bool
 func writtenIn(object *unstructured.Unstructured) written {
 	entries := object.GetManagedFields()
 	if len(entries) == 0 {
-		// A manifest that no API server has stored is all its author's.
+		// No API server has stored this manifest, so its author wrote every field.
 		return func(...any) bool { return true }
 	}
 	set := fields.Written(entries)
@@ -118,7 +118,7 @@ func pruneService(service map[string]any, w written) {
 	}
 }
 
-// foldStringData states a Secret as it will be stored. Owning a key of stringData neither guards nor removes it.
+// foldStringData moves stringData into data, as the server will. Server-side apply cannot detect drift in stringData, or remove a key from it.
 func foldStringData(secret map[string]any) {
 	for key, field := range at[map[string]any](secret, "stringData") {
 		if text, ok := field.(string); ok && unstructured.SetNestedField(secret, base64.StdEncoding.EncodeToString([]byte(text)), "data", key) == nil {
@@ -128,7 +128,7 @@ func foldStringData(secret map[string]any) {
 }
 
 func pruneJob(job map[string]any) {
-	// The hub cleans up, once it has the result.
+	// The hub deletes the finished Job, once it has the result.
 	drop(job, []string{"spec"}, "ttlSecondsAfterFinished")
 	if at[bool](job, "spec", "manualSelector") {
 		return
@@ -164,8 +164,8 @@ func keepItems(parent map[string]any, key string, keep func(name string) bool) {
 	parent[key] = kept
 }
 
-// emptyTimestamps finds the metadata with the null that API servers before 1.34 print in embedded templates.
-// It is dropped so that upgrading the hub changes no hash.
+// emptyTimestamps finds embedded templates with the null creationTimestamp that API servers before 1.34 print.
+// Prune drops it, so that an upgrade of the hub does not change any hash.
 func emptyTimestamps(spec map[string]any) (found []map[string]any) {
 	for _, template := range append(items(spec, "volumeClaimTemplates"), at[map[string]any](spec, "template"), at[map[string]any](spec, "jobTemplate")) {
 		metadata := at[map[string]any](template, "metadata")

@@ -10,13 +10,13 @@ import (
 const maxQuantityBytes = 64
 
 var (
-	// quantityKeys are the fields of a Pod's spec, and of replica requirements, at or below which quantities are.
+	// quantityKeys are the fields that hold quantities, in a Pod's spec and in replica requirements.
 	quantityKeys = []string{"requests", "limits", "overhead", "sizeLimit", "divisor", "resourceRequest"}
 	hugeExponent = regexp.MustCompile(`[eE][+-]?[0-9]{3,}\s*$`)
 )
 
-// checkQuantities must come before decoding what no API server has parsed. The library computes ten to the power
-// of whatever exponent it is given, which can take hours and cannot be interrupted.
+// checkQuantities must run before decoding input that no API server has validated. The quantity parser computes ten to the
+// power of any exponent, which can take hours and cannot be interrupted.
 func checkQuantities(field any, within string) error {
 	switch field := field.(type) {
 	case string:

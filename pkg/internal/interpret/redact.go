@@ -13,10 +13,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// shortestLine keeps a file's lone braces from being cut out of every message.
+// shortestLine keeps very short lines of a file, such as a lone brace, from being redacted in every message.
 const shortestLine = 4
 
-// Redact takes a Secret's values out of a message about it. API servers and webhooks quote what they refuse.
+// Redact removes a Secret's values from a message about it, because API servers and webhooks quote what they refuse.
 func Redact(message string, about ...*unstructured.Unstructured) string {
 	var values []any
 	for _, version := range about {
@@ -41,7 +41,7 @@ func Redact(message string, about ...*unstructured.Unstructured) string {
 			}
 		}
 	}
-	// Longest first, so that a value inside another does not leave the rest of that one behind.
+	// The longest come first. Otherwise a value inside a longer one would leave the rest of the longer one visible.
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	var pairs []string
 	for _, form := range forms {
@@ -52,7 +52,7 @@ func Redact(message string, about ...*unstructured.Unstructured) string {
 	return strings.NewReplacer(pairs...).Replace(message)
 }
 
-// leaves goes to any depth, as a hand-written manifest may have any shape.
+// leaves returns every scalar at any depth, because a hand-written manifest may have any shape.
 func leaves(field any) (texts []string) {
 	switch field := field.(type) {
 	case nil:

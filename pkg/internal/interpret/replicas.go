@@ -24,7 +24,7 @@ func Replicas(object *unstructured.Unstructured) int32 {
 	return 0
 }
 
-// SetReplicas gives an object its share.
+// SetReplicas sets the replicas of an object of a built-in kind.
 func SetReplicas(object *unstructured.Unstructured, replicas int32) {
 	switch kindOf(object) {
 	case Deployment, StatefulSet, ReplicaSet:

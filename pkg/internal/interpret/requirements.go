@@ -40,20 +40,20 @@ func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequi
 	return needs, nil
 }
 
-// Details is what decides a replica's fit beside its Requirements.
+// Details holds what else, besides its Requirements, decides whether a replica fits in a member.
 type Details struct {
-	// Limits has those above their requests.
+	// Limits has only the limits that are above their requests.
 	Limits corev1.ResourceList `json:"limits,omitempty"`
-	// Node is the one that the template names.
+	// Node is the nodeName in the template.
 	Node string       `json:"node,omitempty"`
 	GPU  *vgpu.Demand `json:"gpu,omitempty"`
-	// These three are what a quota's scopes ask about.
+	// The scopes of a ResourceQuota select Pods by these three.
 	PriorityClass  string `json:"priorityClass,omitempty"`
 	Terminating    bool   `json:"terminating,omitempty"`
 	CrossNamespace bool   `json:"crossNamespace,omitempty"`
 }
 
-// PodDetails is a template's Details as JSON. It is empty if there are none, or no readable Pod template where a Deployment has one.
+// PodDetails returns a template's Details as JSON. It is empty if there are none, or if spec.template is not a readable Pod template.
 func PodDetails(object *unstructured.Unstructured) string {
 	pod, err := replicaOf(object)
 	if err != nil || len(pod.Spec.Containers) == 0 {
@@ -75,7 +75,7 @@ func PodDetails(object *unstructured.Unstructured) string {
 	return ""
 }
 
-// replicaOf is the Pod that a member would make of an object. An API server defaults a Pod's requests, though not a template's.
+// replicaOf returns the Pod that a member would create for an object. It defaults the requests, as an API server does for Pods but not for templates.
 func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
 	template := at[map[string]any](object.Object, "spec", "template")
 	if kindOf(object) == Pod {
@@ -95,7 +95,7 @@ func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
 		}
 	}
 	if pod.Spec.Resources != nil {
-		// A limit on the whole Pod stands in only where no container asks, but for huge pages, which cannot be overcommitted.
+		// A Pod-level limit becomes the request only if no container requests that resource. Huge pages are an exception, as they cannot be overcommitted.
 		asked := resource.AggregateContainerRequests(&pod, resource.PodResourcesOptions{})
 		for name := range asked {
 			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
@@ -107,7 +107,7 @@ func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
 	return &pod, nil
 }
 
-// defaultRequests lets a limit stand in for a request that is missing, also from asked.
+// defaultRequests uses each limit as the request, if neither resources nor asked has a request for that resource.
 func defaultRequests(resources *corev1.ResourceRequirements, asked corev1.ResourceList) {
 	for name, limit := range resources.Limits {
 		_, own := resources.Requests[name]

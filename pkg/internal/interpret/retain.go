@@ -13,8 +13,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Retain changes desired so that applying it keeps what the member has decided. live is nil before the first apply.
-// Server-side apply already keeps fields that we never state, so only the rest need a rule.
+// Retain changes desired so that applying it keeps the values that the member has decided. live is nil before the first apply.
+// Server-side apply already keeps the fields that the manifest lacks, so only the others need a rule.
 func Retain(desired, live *unstructured.Unstructured) {
 	retainReplicas(desired, live, "spec", "replicas")
 	retainByKind(desired, live)
@@ -24,7 +24,7 @@ func retainReplicas(desired, live *unstructured.Unstructured, path ...string) {
 	if live == nil || Label(desired, names.RetainReplicasLabel) != "true" {
 		return
 	}
-	// A move sets the count once. An object that is only now being adopted keeps its own.
+	// A move between members sets the count once. An object that is only now being adopted keeps its own count.
 	handover := Annotation(desired, v1alpha1.SetReplicasAnnotation)
 	if handover != "" && handover != Annotation(live, v1alpha1.SetReplicasAnnotation) && Label(live, names.ManagedLabel) == "true" {
 		return
@@ -46,7 +46,7 @@ func retainByKind(desired, live *unstructured.Unstructured) {
 			put(desired.Object, field, path...)
 		}
 	}
-	// Leaving out a field that we own would reset it, and these cannot be reset. Adoption can make them ours.
+	// Leaving out a field that we own would reset it, and these fields are immutable. We can come to own them through adoption.
 	keepIfOurs := func(specKeys ...string) {
 		ours := fields.Ours(live.GetManagedFields())
 		for _, key := range specKeys {
@@ -82,7 +82,7 @@ func retainByKind(desired, live *unstructured.Unstructured) {
 	case Pod:
 		keepIfOurs("nodeName", "tolerations")
 		keep("spec", "serviceAccountName")
-		// A gate that the member has opened cannot be shut again.
+		// A scheduling gate that the member has removed cannot be added again.
 		keepItems(at[map[string]any](desired.Object, "spec"), "schedulingGates", func(name string) bool {
 			return slices.ContainsFunc(items(live.Object, "spec", "schedulingGates"), func(gate map[string]any) bool { return gate["name"] == name })
 		})
@@ -93,7 +93,7 @@ func retainByKind(desired, live *unstructured.Unstructured) {
 	}
 }
 
-// retainPullSecrets merges an atomic list. It notes which entries are the hub's, so that those can be removed again.
+// retainPullSecrets merges an atomic list. An annotation records which entries came from the hub, so that they can be removed later.
 func retainPullSecrets(desired, live *unstructured.Unstructured) {
 	var wanted []string
 	for _, secret := range items(desired.Object, "imagePullSecrets") {
@@ -115,7 +115,7 @@ func retainPullSecrets(desired, live *unstructured.Unstructured) {
 		return
 	}
 	put(desired.Object, union(merged, at[[]any](desired.Object, "imagePullSecrets")), "imagePullSecrets")
-	// The note stays, even when empty of names, for as long as we own the list: leaving the list out would clear it.
+	// The annotation stays for as long as we own the list, even with no names in it, because leaving the list out would clear it.
 	put(desired.Object, strings.Join(wanted, ","), "metadata", "annotations", v1alpha1.PullSecretsAnnotation)
 }
 

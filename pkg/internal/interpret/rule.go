@@ -28,7 +28,7 @@ type Definition struct {
 	CRD, StatusSubresource bool
 	// SpecReplicasPath and StatusReplicasPath are those of its scale subresource, such as ".spec.replicas".
 	SpecReplicasPath, StatusReplicasPath string
-	// Scripts are those in force: one for each operation, but any number for GetDependencies.
+	// Scripts are the scripts in use: one for each operation, but any number for GetDependencies.
 	Scripts []Script
 }
 
@@ -109,7 +109,7 @@ func (r Rule) Retain(desired, live *unstructured.Unstructured) error {
 	return r.call(script, func(result, _ any) error { return replace(desired, result) }, desired, live)
 }
 
-// Reflect is the status that goes back to the hub, or nil.
+// Reflect returns the status that is reported to the hub, or nil.
 func (r Rule) Reflect(live *unstructured.Unstructured) (status map[string]any, err error) {
 	script, ok := r.Script(ReflectStatus)
 	if !ok {
@@ -128,7 +128,7 @@ func (r Rule) Reflect(live *unstructured.Unstructured) (status map[string]any, e
 	return status, nil
 }
 
-// Healthy judges a member's object.
+// Healthy reports whether a member's object is healthy.
 func (r Rule) Healthy(live *unstructured.Unstructured) (healthy bool, err error) {
 	script, ok := r.Script(InterpretHealth)
 	if !ok {
@@ -146,7 +146,7 @@ func (r Rule) Healthy(live *unstructured.Unstructured) (healthy bool, err error)
 // JudgesHealth reports whether the kind has a health rule of its own.
 func (r Rule) JudgesHealth() bool { return HasHealthRule(r.kind) || r.has(InterpretHealth) }
 
-// Aggregate returns the status that the kind's AggregateStatus script, which it must have, gives a template.
+// Aggregate runs the kind's AggregateStatus script, which must exist, and returns the status for the template.
 func (r Rule) Aggregate(template *unstructured.Unstructured, items []workv1alpha2.AggregatedStatusItem) (status map[string]any, err error) {
 	script, _ := r.Script(AggregateStatus)
 	var list any
@@ -166,7 +166,7 @@ func (r Rule) Aggregate(template *unstructured.Unstructured, items []workv1alpha
 	return status, err
 }
 
-// Dependencies lists what an object needs beside it.
+// Dependencies lists the objects that an object needs in the same member.
 func (r Rule) Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	if !r.has(GetDependencies) {
 		return Dependencies(object)

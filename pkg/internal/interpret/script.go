@@ -49,7 +49,7 @@ func (s Script) String() string {
 	return fmt.Sprintf("%s of ResourceInterpreterCustomization %s", s.Operation, s.Origin)
 }
 
-// Scripts lists a customization's.
+// Scripts lists the scripts of a customization.
 func Scripts(customization *configv1alpha1.ResourceInterpreterCustomization) (scripts []Script) {
 	add := func(operation Operation, source string) {
 		scripts = append(scripts, Script{Operation: operation, Origin: customization.Name, Source: source})
@@ -182,7 +182,7 @@ func reshape(result, into any, wanted string) error {
 	return nil
 }
 
-// replace gives object the content that a script returned. Its identity, status and our marks are not a script's to change.
+// replace gives object the content that a script returned. A script cannot change its identity, its status, or our labels and annotations.
 func replace(object *unstructured.Unstructured, result any) error {
 	content, ok := result.(map[string]any)
 	if !ok {
@@ -209,12 +209,14 @@ func replace(object *unstructured.Unstructured, result any) error {
 				merged[key] = value
 			}
 		}
-		if delete(metadata, field); len(merged) > 0 {
+		delete(metadata, field)
+		if len(merged) > 0 {
 			metadata[field] = merged
 		}
 	}
 	content["metadata"] = metadata
-	if delete(content, "status"); object.Object["status"] != nil {
+	delete(content, "status")
+	if object.Object["status"] != nil {
 		content["status"] = object.Object["status"]
 	}
 	object.Object = content

@@ -46,7 +46,7 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 			picked["resourceTemplateRevision"] = revision
 		}
 	}
-	// The hub does not know this count, and a move has to.
+	// An autoscaler in the member sets this count, and a move to another member needs it.
 	if (kind == Deployment || kind == StatefulSet || kind == ReplicaSet) && Label(live, names.RetainReplicasLabel) == "true" {
 		picked["specReplicas"] = int64(Replicas(live))
 		if handover := Annotation(live, v1alpha1.SetReplicasAnnotation); handover != "" {
@@ -54,7 +54,7 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 		}
 	}
 	if kind == Deployment && status["conditions"] != nil {
-		// Without their times, which move when nothing else does.
+		// The timestamps are left out, because they change even when nothing else does.
 		var conditions []any
 		for _, condition := range items(status, "conditions") {
 			conditions = append(conditions, pick(condition, "type", "status", "reason", "message"))
@@ -64,7 +64,7 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 	return picked
 }
 
-// Healthy judges a member's object. A kind with no rule is judged by its conditions, as kstatus does.
+// Healthy reports whether a member's object is healthy. A kind with no rule is judged by its conditions, through kstatus.
 func Healthy(live *unstructured.Unstructured) bool {
 	count := func(key string) int64 { return at[int64](live.Object, "status", key) }
 	observed := count("observedGeneration") >= live.GetGeneration()
@@ -105,7 +105,7 @@ func Healthy(live *unstructured.Unstructured) bool {
 	return current(live)
 }
 
-// HasHealthRule reports whether Healthy has a rule for that very kind.
+// HasHealthRule reports whether Healthy has a specific rule for a kind.
 func HasHealthRule(kind schema.GroupKind) bool {
 	switch kind {
 	case Deployment, StatefulSet, ReplicaSet, DaemonSet, Service, Ingress, Pod, PersistentVolumeClaim, DisruptionBudget:

@@ -6,7 +6,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
-// Idle is how many of its replicas a member's object will run no Pod for, as it is suspended or has done that much of its work.
+// Idle returns how many replicas of a member's object need no Pod, because the object is suspended or has finished that part of its work.
 func Idle(live *unstructured.Unstructured) int32 {
 	replicas := Replicas(live)
 	switch kindOf(live) {
@@ -28,9 +28,9 @@ func Idle(live *unstructured.Unstructured) int32 {
 	return 0
 }
 
-// RefusedPods says since when and why a member has refused to create an object's Pods. since is zero if it does not, or does not say.
+// RefusedPods says since when, and why, a member has refused to create an object's Pods. since is zero if no refusal is reported.
 func RefusedPods(live *unstructured.Unstructured) (since time.Time, why string) {
-	// In a rollout it is the new template that is refused, and a lower count would only take running Pods.
+	// During a rollout only the new Pods are refused, and lowering the count would only remove old Pods that run.
 	if kindOf(live) == Deployment && at[int64](live.Object, "status", "updatedReplicas") < at[int64](live.Object, "status", "replicas") {
 		return time.Time{}, ""
 	}

@@ -17,10 +17,10 @@ const maxDepth = 200
 // decode reads JSON as unstructured objects hold it, with whole numbers as int64.
 func decode(raw []byte, into *[]any) error { return json.Unmarshal(raw, into) }
 
-// converter takes JSON values into one state and back.
+// converter converts JSON values to the values of one Lua state, and back.
 type converter struct {
 	state *glua.LState
-	// lists says, of each table that came from JSON, whether it was a list. An empty table cannot tell.
+	// lists records whether each table that came from JSON was a list, which an empty table does not show.
 	lists map[*glua.LTable]bool
 	room  int
 }
@@ -48,7 +48,7 @@ func (c *converter) toLua(value any) glua.LValue {
 		return table
 	case map[string]any:
 		table := c.state.CreateTable(0, len(value))
-		// pairs follows the order of insertion. A random one would change results, and cause writes, for no reason.
+		// Lua's pairs follows the order of insertion. A random order would change results, and so cause needless writes.
 		for _, key := range slices.Sorted(maps.Keys(value)) {
 			table.RawSetString(key, c.toLua(value[key]))
 		}
@@ -58,7 +58,7 @@ func (c *converter) toLua(value any) glua.LValue {
 	return glua.LNil
 }
 
-// fromLua converts a result. The inputs say what Lua has lost: whether an empty table is a list, and a large number's last digits.
+// fromLua converts a result. The inputs supply what Lua loses: whether an empty table is a list, and the last digits of a large number.
 func (c *converter) fromLua(value glua.LValue, inputs ...any) (any, error) {
 	converted, known, err := c.convert(value, inputs, nil)
 	if !known {
@@ -67,7 +67,7 @@ func (c *converter) fromLua(value glua.LValue, inputs ...any) (any, error) {
 	return converted, err
 }
 
-// convert is given what the inputs have at the same path. known is false for an empty table that could be either kind.
+// convert takes the values that the inputs have at the same path. known is false for an empty table that could be a list or a map.
 func (c *converter) convert(value glua.LValue, inputs []any, path []string) (_ any, known bool, _ error) {
 	if c.room -= 4; c.room < 0 {
 		return nil, true, fmt.Errorf("is larger than %d MiB", resultLimit>>20)

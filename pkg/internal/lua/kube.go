@@ -12,7 +12,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// kube is the module of that name.
+// kube is the Lua module named "kube".
 var kube = map[string]glua.LGFunction{
 	"accuratePodRequirements": func(state *glua.LState) int {
 		requirements, err := interpret.PodRequirements(podSpec(state))
@@ -21,7 +21,7 @@ var kube = map[string]glua.LGFunction{
 	"getPodDependencies": func(state *glua.LState) int {
 		dependencies, err := interpret.PodDependencies(podSpec(state), cmp.Or(state.OptString(2, ""), metav1.NamespaceDefault))
 		if len(dependencies) == 0 {
-			// A table, so that scripts can add to it.
+			// The result is an empty table and not nil, so that scripts can add to it.
 			return give(state, []any{}, err)
 		}
 		return give(state, dependencies, err)
@@ -39,7 +39,7 @@ var kube = map[string]glua.LGFunction{
 		if amount.Sign() < 0 {
 			state.ArgError(1, "the quantity is negative")
 		}
-		// By way of decimal text, so that 700m is the number that a script writes as 0.7.
+		// Going through decimal text makes 700m equal to the number that a script writes as 0.7.
 		number, err := strconv.ParseFloat(amount.AsDec().String(), 64)
 		return give(state, number, err)
 	},

@@ -15,7 +15,7 @@ var refused = map[string][]string{
 	glua.StringLibName: {"gsub", "rep", "dump"},
 }
 
-// newState returns a state with no way out: no io, no loader of files, and of os only the clock.
+// newState returns a sandboxed state: it has no io library, cannot load files, and has only the clock functions of os.
 func newState(printed *strings.Builder) *glua.LState {
 	state := glua.NewState(glua.Options{
 		SkipOpenLibs: true, CallStackSize: 200, MinimizeStackMemory: true, RegistrySize: 256, RegistryGrowStep: 4096, RegistryMaxSize: 1 << 18,

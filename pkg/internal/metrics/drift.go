@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxDriftSeries bounds one member's series: whoever writes there chooses the fields and the managers' names.
+	// maxDriftSeries limits the series of one member, because anyone who can write there chooses the fields and manager names.
 	maxDriftSeries = 200
 	maxLabelBytes  = 128
 )
@@ -52,7 +52,7 @@ func (d *Drift) Count(kind, field, manager string) {
 	drifts.WithLabelValues(d.Member, labels[0], labels[1], labels[2]).Inc()
 }
 
-// Move takes a Work from one reason to another. Either is empty for no drift.
+// Move counts a Work under another reason. An empty reason means no drift.
 func (d *Drift) Move(from, to string) {
 	if from != "" && from != to {
 		driftedWorks.WithLabelValues(d.Member, from).Dec()
@@ -62,7 +62,7 @@ func (d *Drift) Move(from, to string) {
 	}
 }
 
-// Forget drops the series, for when the member's controllers stop.
+// Forget drops the series. Call it when the member's controllers stop.
 func (d *Drift) Forget() {
 	drifts.DeletePartialMatch(prometheus.Labels{member: d.Member})
 	driftedWorks.DeletePartialMatch(prometheus.Labels{member: d.Member})

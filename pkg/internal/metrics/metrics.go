@@ -60,7 +60,7 @@ func ForgetMember(name string) {
 	ForgetToken(name)
 }
 
-// ForgetToken drops the series of a member for which the hub has no token that ends.
+// ForgetToken drops the series of a member for which the hub has no expiring token.
 func ForgetToken(name string) {
 	TokenExpiry.DeleteLabelValues(name)
 	TokenLifetime.DeleteLabelValues(name)

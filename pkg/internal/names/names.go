@@ -21,13 +21,13 @@ func ClusterOf(namespace string) (cluster string, ok bool) {
 	return strings.CutPrefix(namespace, executionPrefix)
 }
 
-// Binding lists the names that a template's binding may have, best first.
-// The last one is always valid, and no other template's.
+// Binding lists the names that a template's binding may have, in order of preference.
+// The last one is always valid, and is unique to the template.
 func Binding(ref Ref) []string {
 	return candidates(flatten(ref.Name+"-"+ref.Kind), ref)
 }
 
-// Work is Binding for a template's Works.
+// Work lists the names that a template's Works may have, in the same way.
 func Work(ref Ref) []string {
 	name := flatten(ref.Name)
 	hashed := name + "-" + strings.ToLower(ref.Kind)

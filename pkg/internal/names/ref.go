@@ -8,7 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// Ref identifies an object in whichever version it is served.
+// Ref identifies an object, regardless of its API version.
 type Ref struct {
 	Group, Kind, Namespace, Name string
 }
@@ -32,7 +32,7 @@ func TemplateOf(resource workv1alpha2.ObjectReference) Ref {
 // GroupKind is the object's kind.
 func (r Ref) GroupKind() schema.GroupKind { return schema.GroupKind{Group: r.Group, Kind: r.Kind} }
 
-// Key is different for any two objects, since no part can hold a slash.
+// Key returns a string that is unique to the object, because no part can contain a slash.
 func (r Ref) Key() string { return r.Group + "/" + r.Kind + "/" + r.Namespace + "/" + r.Name }
 
 // String is the form used in messages, such as "Deployment shop/web".

@@ -44,13 +44,13 @@ func Projected(rules []v1alpha1.MemberRule) (sources Sources) {
 		kind := schema.FromAPIVersionAndKind(rule.APIVersion, rule.Kind)
 		sources.setShape(kind, interpret.Definition{SpecReplicasPath: rule.ReplicasPath})
 		for _, s := range rule.Scripts {
-			sources.addScript(kind, dated{Script: interpret.Script{Operation: interpret.Operation(s.Function), Origin: s.Customization, Source: s.Lua, Unusable: s.Unusable}})
+			sources.addScript(kind, datedScript{Script: interpret.Script{Operation: interpret.Operation(s.Function), Origin: s.Customization, Source: s.Lua, Unusable: s.Unusable}})
 		}
 	}
 	return sources
 }
 
-// ForMembers is what a member's controllers need of the rules, by kind. They have the bundled ones themselves.
+// ForMembers returns the parts of the rules that a member's controllers need, by kind. It leaves out the bundled rules, which they have.
 func (s Sources) ForMembers() []v1alpha1.MemberRule {
 	rules := map[schema.GroupVersionKind]v1alpha1.MemberRule{}
 	for kind, shape := range s.shapes {
@@ -59,18 +59,18 @@ func (s Sources) ForMembers() []v1alpha1.MemberRule {
 		}
 	}
 	type targeted struct {
-		dated
+		datedScript
 		kind schema.GroupVersionKind
 	}
 	var scripts []targeted
 	for _, kind := range s.customized() {
-		for _, script := range s.inForce(kind) {
+		for _, script := range s.effectiveScripts(kind) {
 			if slices.Contains(inMembers, script.Operation) {
 				scripts = append(scripts, targeted{script, kind})
 			}
 		}
 	}
-	// Oldest first, so that a new customization cannot push out one that works.
+	// The oldest come first, so that a new customization cannot displace one that already works.
 	slices.SortFunc(scripts, func(a, b targeted) int { return cmp.Or(a.created.Compare(b.created), byName(a.Script, b.Script)) })
 	room := maxProjectedBytes
 	for _, script := range scripts {

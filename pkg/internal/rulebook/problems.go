@@ -7,11 +7,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// Unused says, for each of a customization's scripts that is not in force, why. With no name it covers them all.
+// Unused explains why each unused script of a customization is not used. An empty name covers all customizations.
 func (s Sources) Unused(name string) (problems []error) {
 	lost := map[interpret.Script]string{}
 	for kind, scripts := range s.scripts {
-		chosen := s.inForce(kind)
+		chosen := s.effectiveScripts(kind)
 		for _, script := range scripts {
 			for _, winner := range chosen {
 				switch {

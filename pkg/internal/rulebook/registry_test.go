@@ -14,24 +14,24 @@ import (
 
 var _ = Describe("A Registry", func() {
 	widget := schema.GroupVersionKind{Group: "example.com", Version: "v1", Kind: "Widget"}
-	var book *Registry
+	var registry *Registry
 	var rules []v1alpha1.MemberRule
 	var unread error
 	var told []string
 	recheck := func(ctx context.Context) []string {
 		told = nil
-		book.Reload(ctx)
+		registry.Reload(ctx)
 		return told
 	}
 	BeforeEach(func() {
 		rules, unread = nil, nil
-		book = &Registry{read: func(context.Context) (Sources, error) { return Projected(rules), unread }}
-		book.Listen(func(kind schema.GroupKind) { told = append(told, kind.Kind) })
+		registry = &Registry{read: func(context.Context) (Sources, error) { return Projected(rules), unread }}
+		registry.Listen(func(kind schema.GroupKind) { told = append(told, kind.Kind) })
 	})
 
 	It("does not guess, and tells of exactly the kinds whose rule has become known or has changed", func(ctx SpecContext) {
 		unread = mirror.ErrNotSynced
-		Expect(book.For(ctx, widget)).Error().To(MatchError(mirror.ErrNotSynced))
+		Expect(registry.For(ctx, widget)).Error().To(MatchError(mirror.ErrNotSynced))
 		unread = nil
 		Expect(recheck(ctx)).To(ConsistOf("Widget"))
 		Expect(recheck(ctx)).To(BeEmpty())
@@ -42,10 +42,10 @@ var _ = Describe("A Registry", func() {
 		By("keeping the rules while they cannot be read")
 		rules, unread = nil, mirror.ErrNotSynced
 		Expect(recheck(ctx)).To(BeEmpty())
-		Expect(book.For(ctx, widget)).To(HaveField("HasReplicas()", true))
+		Expect(registry.For(ctx, widget)).To(HaveField("HasReplicas()", true))
 		unread = nil
 		Expect(recheck(ctx)).To(ConsistOf("Widget"))
-		Expect(book.For(ctx, widget)).To(HaveField("HasReplicas()", false))
+		Expect(registry.For(ctx, widget)).To(HaveField("HasReplicas()", false))
 	})
 
 	It("tries a file's customization in place of the stored one, which stays as it is", func(ctx SpecContext) {
@@ -53,7 +53,7 @@ var _ = Describe("A Registry", func() {
 		edited := &unstructured.Unstructured{}
 		Expect(edited.UnmarshalJSON([]byte(`{"apiVersion":"config.karmada.io/v1alpha1","kind":"ResourceInterpreterCustomization","metadata":{"name":"c"},
 			"spec":{"target":{"apiVersion":"example.com/v1","kind":"Widget"},"customizations":{"replicaResource":{"luaScript":"x"}}}}`))).To(Succeed())
-		Expect(book.With(edited).For(ctx, widget)).To(And(HaveField("HasReplicas()", true), HaveField("JudgesHealth()", false)))
-		Expect(book.For(ctx, widget)).To(And(HaveField("HasReplicas()", false), HaveField("JudgesHealth()", true)))
+		Expect(registry.With(edited).For(ctx, widget)).To(And(HaveField("HasReplicas()", true), HaveField("JudgesHealth()", false)))
+		Expect(registry.For(ctx, widget)).To(And(HaveField("HasReplicas()", false), HaveField("JudgesHealth()", true)))
 	})
 })

@@ -37,23 +37,23 @@ var (
 	bundledFiles embed.FS
 )
 
-// Sources is what rules are made from, beside the bundled ones. The zero value is ready.
+// Sources holds the CRDs and customizations that rules are made from, besides the bundled rules. The zero value is ready to use.
 type Sources struct {
-	// shapes is what CRDs say of their kinds. It has no scripts.
+	// shapes has what CRDs say about their kinds, such as subresources. It has no scripts.
 	shapes map[schema.GroupVersionKind]interpret.Definition
-	// scripts is by target.
-	scripts map[schema.GroupVersionKind][]dated
+	// scripts has the customizations' scripts by target kind.
+	scripts map[schema.GroupVersionKind][]datedScript
 	// preferred has the preferred version of each kind whose CRD has no conversion, so that all its versions have the same fields.
 	preferred map[schema.GroupKind]string
 }
 
-// dated is a script, and when its customization was created.
-type dated struct {
+// datedScript is a script, and when its customization was created.
+type datedScript struct {
 	interpret.Script
 	created time.Time
 }
 
-// New returns the hub's rules, as reader has them. Without calls of Reload, they are read once.
+// New returns a Registry of the hub's rules. It reads them once, and again at each Reload.
 func New(reader client.Reader) *Registry {
 	return &Registry{read: func(ctx context.Context) (sources Sources, err error) {
 		var crds apiextensionsv1.CustomResourceDefinitionList
@@ -77,9 +77,9 @@ func New(reader client.Reader) *Registry {
 }
 
 // With returns the rules as they would be if the CRDs and customizations among objects were applied.
-func (b *Registry) With(objects ...*unstructured.Unstructured) *Registry {
+func (r *Registry) With(objects ...*unstructured.Unstructured) *Registry {
 	return &Registry{read: func(ctx context.Context) (Sources, error) {
-		sources, err := b.Sources(ctx)
+		sources, err := r.Sources(ctx)
 		if err != nil {
 			return sources, err
 		}
@@ -120,13 +120,13 @@ func (s Sources) With(objects ...*unstructured.Unstructured) (Sources, error) {
 			s.addCRD(&crd)
 		case customizationKind:
 			var customization Customization
-			// Strictly, as a misspelt operation would otherwise be passed over.
+			// The decoding is strict, because a misspelled operation would otherwise be ignored.
 			err = converter.FromUnstructuredWithValidation(object.Object, &customization, true)
 			if target := customization.Spec.Target; err == nil && (customization.Name == "" || target.APIVersion == "" || target.Kind == "") {
 				err = errors.New("it needs metadata.name, spec.target.apiVersion and spec.target.kind")
 			}
 			for kind, scripts := range s.scripts {
-				s.scripts[kind] = slices.DeleteFunc(slices.Clone(scripts), func(d dated) bool { return d.Origin == customization.Name })
+				s.scripts[kind] = slices.DeleteFunc(slices.Clone(scripts), func(d datedScript) bool { return d.Origin == customization.Name })
 			}
 			s.addCustomization(&customization)
 		}
@@ -142,7 +142,8 @@ func (s *Sources) addCRD(crd *apiextensionsv1.CustomResourceDefinition) {
 	for _, version := range crd.Spec.Versions {
 		shape := interpret.Definition{CRD: true}
 		if sub := version.Subresources; sub != nil {
-			if shape.StatusSubresource = sub.Status != nil; sub.Scale != nil {
+			shape.StatusSubresource = sub.Status != nil
+			if sub.Scale != nil {
 				shape.SpecReplicasPath, shape.StatusReplicasPath = sub.Scale.SpecReplicasPath, sub.Scale.StatusReplicasPath
 			}
 		}
@@ -159,13 +160,13 @@ func (s *Sources) setShape(kind schema.GroupVersionKind, shape interpret.Definit
 
 func (s *Sources) addCustomization(customization *Customization) {
 	for _, script := range interpret.Scripts(customization) {
-		s.addScript(Target(customization), dated{script, customization.CreationTimestamp.Time})
+		s.addScript(Target(customization), datedScript{script, customization.CreationTimestamp.Time})
 	}
 }
 
-func (s *Sources) addScript(kind schema.GroupVersionKind, script dated) {
+func (s *Sources) addScript(kind schema.GroupVersionKind, script datedScript) {
 	if s.scripts == nil {
-		s.scripts = map[schema.GroupVersionKind][]dated{}
+		s.scripts = map[schema.GroupVersionKind][]datedScript{}
 	}
 	s.scripts[kind] = append(s.scripts[kind], script)
 }
@@ -175,7 +176,7 @@ func Target(customization *Customization) schema.GroupVersionKind {
 	return schema.FromAPIVersionAndKind(customization.Spec.Target.APIVersion, customization.Spec.Target.Kind)
 }
 
-// Scripts lists the customizations' scripts, in force or not, by name.
+// Scripts lists the scripts of all customizations, used or not, sorted by name.
 func (s Sources) Scripts() (all []interpret.Script) {
 	for _, scripts := range s.scripts {
 		for _, script := range scripts {
@@ -190,23 +191,23 @@ func byName(a, b interpret.Script) int {
 	return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Operation, b.Operation))
 }
 
-// inForce is a kind's scripts less those that an earlier name has for the same operation.
-func (s Sources) inForce(kind schema.GroupVersionKind) (chosen []dated) {
-	for _, script := range slices.SortedFunc(slices.Values(s.scripts[s.Lender(kind)]), func(a, b dated) int { return byName(a.Script, b.Script) }) {
-		if script.Operation == interpret.GetDependencies || !slices.ContainsFunc(chosen, func(d dated) bool { return d.Operation == script.Operation }) {
+// effectiveScripts returns the scripts that a kind uses. If two customizations define one operation, the first by name wins.
+func (s Sources) effectiveScripts(kind schema.GroupVersionKind) (chosen []datedScript) {
+	for _, script := range slices.SortedFunc(slices.Values(s.scripts[s.EffectiveTarget(kind)]), func(a, b datedScript) int { return byName(a.Script, b.Script) }) {
+		if script.Operation == interpret.GetDependencies || !slices.ContainsFunc(chosen, func(d datedScript) bool { return d.Operation == script.Operation }) {
 			chosen = append(chosen, script)
 		}
 	}
 	return chosen
 }
 
-// Definitions has every kind of which more is known than the built-in rules say.
+// Definitions returns the definition of every kind that has a CRD, a customization or a bundled rule.
 func (s Sources) Definitions() map[schema.GroupVersionKind]interpret.Definition {
 	all := map[schema.GroupVersionKind]interpret.Definition{}
 	maps.Copy(all, s.shapes)
 	for _, kind := range s.customized() {
 		definition := all[kind]
-		for _, script := range s.inForce(kind) {
+		for _, script := range s.effectiveScripts(kind) {
 			definition.Scripts = append(definition.Scripts, script.Script)
 		}
 		all[kind] = definition
@@ -215,7 +216,7 @@ func (s Sources) Definitions() map[schema.GroupVersionKind]interpret.Definition 
 		definition := all[kind]
 		own := definition.Scripts
 		for _, script := range scripts {
-			// Components would keep a customization's GetReplicas from ever being asked.
+			// A bundled GetComponents would hide a customization's GetReplicas, so it is left out too.
 			if !slices.ContainsFunc(own, func(o interpret.Script) bool {
 				return o.Operation == script.Operation || o.Operation == interpret.GetReplicas && script.Operation == interpret.GetComponents
 			}) {

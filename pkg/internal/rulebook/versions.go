@@ -23,14 +23,14 @@ func (s *Sources) notePreferred(crd *apiextensionsv1.CustomResourceDefinition) {
 	}
 }
 
-// newer orders versions as an API server's discovery does. Any is newer than none.
+// newer orders versions as an API server's discovery does. Any version is newer than the empty one.
 func newer(candidate, than string) bool {
 	return than == "" || version.CompareKubeAwareVersionStrings(candidate, than) > 0
 }
 
-// Lender is the target whose customizations apply to a kind. A preferred version that has none
-// uses those of the newest version that has some, if the two have the same fields.
-func (s Sources) Lender(kind schema.GroupVersionKind) schema.GroupVersionKind {
+// EffectiveTarget returns the target whose customizations apply to a kind. If the preferred version has none,
+// it uses those of the newest version that has some, provided that the two versions have the same fields.
+func (s Sources) EffectiveTarget(kind schema.GroupVersionKind) schema.GroupVersionKind {
 	if len(s.scripts[kind]) > 0 || s.preferred[kind.GroupKind()] != kind.Version {
 		return kind
 	}

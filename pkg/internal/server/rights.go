@@ -9,10 +9,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Right is something that a command will do.
+// Right is a permission that a command needs.
 type Right = authorizationv1.ResourceAttributes
 
-// Rights are several verbs on one resource.
+// Rights returns one Right for each verb on a resource.
 func Rights(on Right, verbs ...string) []Right {
 	rights := make([]Right, len(verbs))
 	for i, verb := range verbs {
@@ -22,7 +22,7 @@ func Rights(on Right, verbs ...string) []Right {
 	return rights
 }
 
-// Lacking returns those of some rights that the credentials do not have.
+// Lacking returns the rights that the credentials do not have.
 func (s *Server) Lacking(ctx context.Context, rights ...Right) (missing []Right, err error) {
 	for _, right := range rights {
 		review, err := s.Typed.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
@@ -37,7 +37,7 @@ func (s *Server) Lacking(ctx context.Context, rights ...Right) (missing []Right,
 	return missing, nil
 }
 
-// Require checks rights before the first write, so that a refusal leaves nothing half made.
+// Require fails if a right is missing. Commands call it before their first write, so that a refusal leaves nothing half done.
 func (s *Server) Require(ctx context.Context, rights ...Right) error {
 	lacking, err := s.Lacking(ctx, rights...)
 	if len(lacking) == 0 {

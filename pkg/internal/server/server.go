@@ -24,10 +24,10 @@ const (
 	requestTimeout     = 30 * time.Second
 )
 
-// Role is what a server is to the command.
+// Role says whether a server is the hub or a member, for messages and for the oldest supported version.
 type Role struct {
 	Name string
-	// Flags are those that chose the server.
+	// Flags names the command-line flags that choose this server.
 	Flags  string
 	Oldest *version.Version
 }
@@ -60,7 +60,7 @@ func Connect(ctx context.Context, config *rest.Config, role Role) (*Server, erro
 	s := &Server{Typed: typed, Config: config, Role: role}
 	ctx, cancel := context.WithTimeout(ctx, firstAnswerTimeout)
 	defer cancel()
-	// Anyone may read /version, so /api is what shows that the credentials count.
+	// Anyone may read /version, so a request for /api checks the credentials.
 	if err := typed.RESTClient().Get().AbsPath("/api").MaxRetries(0).Do(ctx).Error(); err != nil {
 		return nil, s.Explain(err)
 	}
@@ -79,7 +79,7 @@ func Connect(ctx context.Context, config *rest.Config, role Role) (*Server, erro
 	return s, err
 }
 
-// explained is an error that names its server, so that it is never put down to another.
+// explained marks an error that already names its server, so that it is not blamed on another server later.
 type explained struct{ error }
 
 func (e explained) Unwrap() error { return e.error }

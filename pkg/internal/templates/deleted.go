@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// Deleted reports whether a template has been deleted, is being deleted, or has gone with its kind. An empty UID stands for any.
+// Deleted reports whether a template is deleted, is being deleted, or has gone with its kind. An empty UID matches any.
 func (t *Templates) Deleted(ctx context.Context, ref names.Ref, uid types.UID) (bool, error) {
 	deleted := func(template *mirror.Object) bool {
 		return template == nil || !template.DeletionTimestamp.IsZero() || uid != "" && template.UID != uid
@@ -24,7 +24,7 @@ func (t *Templates) Deleted(ctx context.Context, ref names.Ref, uid types.UID) (
 		return true, nil
 	}
 	if err == nil && !deleted(template) {
-		// The watch that showed the deletion of its binding or Work may be ahead of the template's.
+		// The cache of templates may lag behind the watch that showed the deletion of the binding or Work.
 		template, err = kind.Fetch(ctx, ref.Namespace, ref.Name)
 	}
 	return err == nil && deleted(template), err

@@ -9,10 +9,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Find returns the templates of a kind that have a namespace and name. Empty stands for any.
-// A kind that is not served has none. An error means that they are not known.
+// Find returns the templates of a kind with a namespace and name. An empty string matches all.
+// A kind that is not served has no templates. An error means that they are not known.
 func (t *Templates) Find(ctx context.Context, where names.Ref) ([]metav1.Object, error) {
-	// Get tells whether the copy can be trusted.
+	// Get fails if the cache cannot be trusted.
 	kind, _, err := t.Get(ctx, where)
 	if errors.Is(err, ErrNotServed) {
 		return nil, nil

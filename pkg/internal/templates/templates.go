@@ -1,4 +1,4 @@
-// Package templates watches the kinds on the hub that policies and bindings name, from when they are first named or served.
+// Package templates caches the templates on the hub. It watches a kind once a policy or binding names it and the hub serves it.
 package templates
 
 import (
@@ -22,19 +22,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// ErrNotServed says that the hub has no such kind at present. That does not show that its objects are gone.
+// ErrNotServed says that the hub does not serve a kind at present. This does not prove that its objects are deleted.
 var ErrNotServed = errors.New("the hub does not serve it")
 
-// Templates is safe for concurrent use.
+// Templates reads templates of any kind. It is safe for concurrent use.
 type Templates struct {
 	catalog *catalog.Catalog
 	mirror  *mirror.Mirror
 	wanted  sync.Map
-	// alertUntil is when, in Unix milliseconds, discovery stops being likely to change.
-	alertUntil atomic.Int64
+	// pollFastUntil is the time, in Unix milliseconds, until which discovery is likely to change.
+	pollFastUntil atomic.Int64
 }
 
-// New needs a catalog that has been filled.
+// New returns a Templates. The catalog must be refreshed before its first use.
 func New(catalog *catalog.Catalog, mirror *mirror.Mirror) *Templates {
 	return &Templates{catalog: catalog, mirror: mirror}
 }
@@ -48,7 +48,7 @@ func Edited(change mirror.Change) bool {
 		change.Old.Generation != change.New.Generation || !loop.SameMetadata(change.Old, change.New)
 }
 
-// Kind returns the copy of a kind, in its preferred version. One that is not served is watched as soon as it is.
+// Kind returns the cache of a kind, in its preferred version. A kind that is not served yet is watched as soon as it is.
 func (t *Templates) Kind(kind schema.GroupKind) (*mirror.Kind, error) {
 	if !claim.EligibleKind(kind) {
 		return nil, fmt.Errorf("%s is never propagated", kind)
@@ -58,7 +58,7 @@ func (t *Templates) Kind(kind schema.GroupKind) (*mirror.Kind, error) {
 	switch {
 	case len(served) == 0:
 		if !known {
-			t.alert()
+			t.pollFast()
 		}
 		return nil, fmt.Errorf("%s: %w", kind, ErrNotServed)
 	case !served[0].Manageable:
@@ -77,7 +77,7 @@ func (t *Templates) Get(ctx context.Context, ref names.Ref) (*mirror.Kind, *mirr
 	return kind, template, err
 }
 
-// SelectedBy returns the templates known so far that a policy's selectors look at, whatever their labels.
+// SelectedBy returns the cached templates whose kind, namespace and name match a policy's selectors. It does not look at labels.
 func (t *Templates) SelectedBy(policy *claim.Policy) []*mirror.Object {
 	var selected []*mirror.Object
 	for _, selector := range policy.Spec.ResourceSelectors {
@@ -89,7 +89,7 @@ func (t *Templates) SelectedBy(policy *claim.Policy) []*mirror.Object {
 	return selected
 }
 
-// Versions lists those in which the hub serves a kind.
+// Versions lists the versions in which the hub serves a kind.
 func (t *Templates) Versions(kind schema.GroupKind) []string {
 	var versions []string
 	for _, resource := range t.catalog.Latest().Kinds[kind] {
@@ -98,7 +98,7 @@ func (t *Templates) Versions(kind schema.GroupKind) []string {
 	return versions
 }
 
-// Follower keeps Templates up with the hub's kinds.
+// Follower polls the hub's discovery, and starts and stops the watches of templates as kinds come and go.
 type Follower struct {
 	Templates *Templates
 	Informers cache.Informers
@@ -106,9 +106,8 @@ type Follower struct {
 
 // Watch implements loop.Controller.
 func (f *Follower) Watch(ctx context.Context) (loop.Runner, error) {
-	// The rules come from this same watch, so a new kind's rule is known by the time its objects are.
 	return f.Templates.run, loop.Watch(ctx, f.Informers, &apiextensionsv1.CustomResourceDefinition{},
-		func(loop.Event[*apiextensionsv1.CustomResourceDefinition]) { f.Templates.alert() })
+		func(loop.Event[*apiextensionsv1.CustomResourceDefinition]) { f.Templates.pollFast() })
 }
 
 func (t *Templates) run(ctx context.Context) error {
@@ -121,7 +120,7 @@ func (t *Templates) run(ctx context.Context) error {
 		case <-tick.C:
 		}
 		maxAge := 20 * time.Second
-		if time.Now().UnixMilli() < t.alertUntil.Load() {
+		if time.Now().UnixMilli() < t.pollFastUntil.Load() {
 			maxAge = 0
 		}
 		before := t.catalog.Latest()
@@ -133,8 +132,8 @@ func (t *Templates) run(ctx context.Context) error {
 	}
 }
 
-// alert has discovery read often for a while, since it shows a new CRD a moment after the CRD's own watch does.
-func (t *Templates) alert() { t.alertUntil.Store(time.Now().Add(3 * time.Second).UnixMilli()) }
+// pollFast makes the Follower poll often for a while, because discovery shows a new CRD a moment later than the watch of CRDs does.
+func (t *Templates) pollFast() { t.pollFastUntil.Store(time.Now().Add(3 * time.Second).UnixMilli()) }
 
 func (t *Templates) follow(before, now *catalog.Snapshot) {
 	// A kind whose versions changed is listed afresh, so that selectors are matched again.

@@ -36,7 +36,7 @@ func (e *examiner) checkRules(ctx context.Context, c *check) error {
 			c.add(warning, subject, problem.Error(), "Keep one script for each operation on a kind.")
 		}
 		target := rulebook.Target(customization)
-		if versions := e.versions(target.GroupKind()); len(versions) == 0 || sources.Lender(target.GroupKind().WithVersion(versions[0])) != target {
+		if versions := e.versions(target.GroupKind()); len(versions) == 0 || sources.EffectiveTarget(target.GroupKind().WithVersion(versions[0])) != target {
 			c.add(warning, subject, fmt.Sprintf("no template is read as %s %s, so no template uses this rule", target.GroupVersion(), target.Kind),
 				"Install the kind's CRD on the hub, and name its preferred version in spec.target.")
 		}

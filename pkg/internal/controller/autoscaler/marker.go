@@ -23,7 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-// Marker labels the target of each propagated autoscaler retain-replicas, for as long as there is one.
+// Marker puts the retain-replicas label on the target of each propagated autoscaler, and removes it when the autoscaler goes.
 type Marker struct {
 	Hub       *hub.View
 	Events    *events.Recorder
@@ -31,12 +31,12 @@ type Marker struct {
 
 	// scaled has the targets that have an autoscaler, whether or not they exist.
 	scaled ledger.Map[names.Ref, struct{}]
-	// aims spares decoding every autoscaler of a namespace for each target.
-	aims ledger.Map[names.Ref, aim]
+	// targets caches the target of each autoscaler, so that a reconcile need not decode all autoscalers of a namespace.
+	targets ledger.Map[names.Ref, cachedTarget]
 }
 
-// aim is the target of one version of an autoscaler.
-type aim struct {
+// cachedTarget is the target of one version of an autoscaler.
+type cachedTarget struct {
 	version string
 	target  names.Ref
 }
@@ -58,7 +58,7 @@ func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
 		if ref.GroupKind() != interpret.Autoscaler || !e.Created && !e.Deleted {
 			return
 		}
-		// If the kind is not listed yet, its first list queues the targets.
+		// If the cache of autoscalers has not synced yet, its first list enqueues the targets.
 		if kind, err := m.Templates.Kind(interpret.Autoscaler); err == nil {
 			for _, autoscaler := range kind.Select(ref.Namespace, ref.Name) {
 				queue.EnqueueEvent(e.Initial, m.targetOf(autoscaler))
@@ -71,7 +71,7 @@ func (m *Marker) Watch(ctx context.Context) (loop.Runner, error) {
 func (m *Marker) retargeted(change mirror.Change) []names.Ref {
 	switch {
 	case change.New == nil:
-		defer m.aims.Delete(change.Old.Ref)
+		defer m.targets.Delete(change.Old.Ref)
 		fallthrough
 	case change.Old == nil || change.Old == change.New:
 		return []names.Ref{m.targetOf(change.Object())}
@@ -83,12 +83,12 @@ func (m *Marker) retargeted(change mirror.Change) []names.Ref {
 }
 
 func (m *Marker) targetOf(autoscaler *mirror.Object) names.Ref {
-	if known, _ := m.aims.Get(autoscaler.Ref); known.version == autoscaler.ResourceVersion {
+	if known, _ := m.targets.Get(autoscaler.Ref); known.version == autoscaler.ResourceVersion {
 		return known.target
 	}
 	field, _, _ := unstructured.NestedStringMap(autoscaler.Unpack().Object, "spec", "scaleTargetRef")
 	target := names.NewRef(schema.FromAPIVersionAndKind(field["apiVersion"], field["kind"]).GroupKind(), autoscaler.Namespace, field["name"])
-	m.aims.Set(autoscaler.Ref, aim{autoscaler.ResourceVersion, target})
+	m.targets.Set(autoscaler.Ref, cachedTarget{autoscaler.ResourceVersion, target})
 	return target
 }
 
@@ -104,9 +104,9 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result
 	}
 	kind, target, _ := m.Templates.Get(ctx, ref)
 	if target == nil {
-		return reconcile.Result{}, nil // It is queued when it comes, or can be read.
+		return reconcile.Result{}, nil // The target is enqueued again when it is created or can be read.
 	}
-	// A label that a user wrote has no annotation beside it, and is theirs whatever its value.
+	// A label without our annotation was written by a user, so it is left alone.
 	if label := target.Labels[names.RetainReplicasLabel]; target.Annotations[v1alpha1.AutoscaledByAnnotation] == "" && label != "" {
 		return reconcile.Result{}, nil
 	}
@@ -136,13 +136,14 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result
 	return reconcile.Result{}, err
 }
 
-// Autoscaled reports whether a target is to have the label.
+// Autoscaled reports whether a target should have the label.
 func (m *Marker) Autoscaled(ctx context.Context, target names.Ref) (bool, error) {
 	autoscaler, err := m.autoscalerOf(ctx, target)
 	return autoscaler != "", err
 }
 
-// autoscalerOf names the first of a target's autoscalers that has a binding. One whose policy has gone still runs in its members.
+// autoscalerOf names the first of a target's autoscalers that has a binding. The binding counts, and not the policy,
+// because an autoscaler still runs in its members after its policy is deleted.
 func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, error) {
 	autoscalers, err := m.Templates.Find(ctx, names.NewRef(interpret.Autoscaler, target.Namespace, ""))
 	if err != nil {

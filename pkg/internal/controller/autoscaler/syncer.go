@@ -33,9 +33,9 @@ type Syncer struct {
 // Watch implements loop.Controller.
 func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("replicas", 2, s.Hub.Clock)
-	// Templates need no watch: a count leaves its share only once the label is in the member, and that shows in the binding's status.
+	// Templates need no watch. A member's count can only differ from its share once the label has arrived there, which changes the binding's status.
 	return queue.Runner(s.reconcile), s.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
-		// A hub that runs workloads has an autoscaler of its own at that field.
+		// On a hub that runs workloads, the hub's own autoscaler writes spec.replicas.
 		if spec := &e.Object.Spec; !e.Deleted && !s.Hub.RunsWorkloads() && names.Divided(spec) && names.TemplateOf(spec.Resource).GroupKind() == interpret.Deployment {
 			queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 		}
@@ -44,7 +44,7 @@ func (s *Syncer) Watch(ctx context.Context) (loop.Runner, error) {
 
 func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 	binding, err := hub.GetBinding(ctx, s.Hub.Cache, key)
-	// With no policy the edit would not reach the binding.
+	// Without a policy, an edit of the template would not reach the binding.
 	if binding == nil || !binding.DeletionTimestamp.IsZero() || !claim.MarkOn(binding).Held() {
 		return reconcile.Result{}, err
 	}
@@ -53,7 +53,7 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) (reconcile
 	if template == nil || template.Labels[names.RetainReplicasLabel] != "true" || template.UID != binding.Spec.Resource.UID {
 		return reconcile.Result{}, err
 	}
-	total, settled := running(binding, template.Generation)
+	total, settled := memberReplicas(binding, template.Generation)
 	if !settled || total == binding.Spec.Replicas {
 		return reconcile.Result{}, nil
 	}
@@ -87,8 +87,8 @@ func (s *Syncer) lazyChangeWaits(ctx context.Context, binding *hub.Binding, temp
 	return err == nil && bind.Changed(binding, activated), err
 }
 
-// running adds up the members' replicas, if each count is the one that its member wants, for this generation of the template.
-func running(binding *hub.Binding, generation int64) (total int32, settled bool) {
+// memberReplicas adds up the members' replicas. settled is true only if every member runs the count that it wants, for this generation of the template.
+func memberReplicas(binding *hub.Binding, generation int64) (total int32, settled bool) {
 	conditions := binding.Status.Conditions
 	scheduled, applied := meta.FindStatusCondition(conditions, workv1alpha2.Scheduled), meta.FindStatusCondition(conditions, workv1alpha2.FullyApplied)
 	if scheduled == nil || scheduled.ObservedGeneration != binding.Generation || len(binding.Spec.GracefulEvictionTasks) > 0 || bind.Shifting(binding) ||
@@ -97,7 +97,7 @@ func running(binding *hub.Binding, generation int64) (total int32, settled bool)
 	}
 	for _, item := range binding.Status.AggregatedStatus {
 		if !binding.Spec.TargetContains(item.ClusterName) {
-			continue // It is there as a dependency, with all the replicas.
+			continue // The Deployment is in this member only as a dependency, with all its replicas.
 		}
 		var status struct {
 			appsv1.DeploymentStatus
@@ -108,7 +108,7 @@ func running(binding *hub.Binding, generation int64) (total int32, settled bool)
 			return 0, false
 		}
 		current := status.ResourceTemplateGeneration == generation && status.ObservedGeneration >= status.Generation
-		// A rollout's surge is not the autoscaler's wish, and neither is a count that Pods are still being made for.
+		// The count is not the autoscaler's choice during a rollout's surge, or while Pods are still being created.
 		steady := status.Replicas == status.UpdatedReplicas && status.AvailableReplicas+status.UnavailableReplicas == status.UpdatedReplicas
 		if !current || !steady || status.Replicas == 0 || status.SpecReplicas != nil && *status.SpecReplicas != status.Replicas {
 			return 0, false

@@ -18,9 +18,9 @@ var _ = DescribeTable("The members' total",
 			conditions: [{type: Scheduled, status: "True", observedGeneration: 2}, {type: FullyApplied, %s}],
 			aggregatedStatus: [{clusterName: m1, status: {%s, replicas: 2, updatedReplicas: 2, availableReplicas: 2}}, {clusterName: m2, status: {%[2]s, %s}}]}}`,
 			applied, current, second), &binding)).To(Succeed())
-		total, settled := running(&binding, 4)
+		total, settled := memberReplicas(&binding, 4)
 		Expect([]any{int(total), settled}).To(Equal([]any{want, want > 0}))
-		_, settled = running(&binding, 5)
+		_, settled = memberReplicas(&binding, 5)
 		Expect(settled).To(BeFalse(), "the template has been edited since")
 	},
 	Entry("counts Pods that are not ready yet", `status: "True", observedGeneration: 2`, "replicas: 3, updatedReplicas: 3, availableReplicas: 1, unavailableReplicas: 2", 5),

@@ -1,5 +1,5 @@
-// Package customization keeps the hub's rules up to date, and says on a ResourceInterpreterCustomization
-// what admission could not: that a script does not compile, or will never run.
+// Package customization keeps the hub's interpreter rules up to date. It also records events on a ResourceInterpreterCustomization
+// for the problems that admission cannot find: a script that does not compile, or that will never run.
 package customization
 
 import (
@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// remindAfter keeps a warning in sight, as the hub deletes events after an hour.
+	// remindAfter is how often a warning is repeated, because the hub deletes events after an hour.
 	remindAfter = 30 * time.Minute
 	// discoveredWithin is how long the hub's discovery takes to show a CRD's change.
 	discoveredWithin = 3 * time.Second
@@ -36,14 +36,14 @@ type Controller struct {
 	Hub    *hub.View
 	Events *events.Recorder
 	Kinds  *catalog.Catalog
-	// missing has those whose target the hub does not serve. Its CRD is often applied in the same breath.
+	// missing times the customizations whose target the hub does not serve. The warning waits, as the CRD is often applied together with them.
 	missing ledger.Stopwatch[string]
 }
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("customization", 2, c.Hub.Clock)
-	// A sibling may have begun to hide a script, or the target to be served.
+	// When a kind's rule changes, another customization may now hide a script, or the hub may now serve the target.
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
 		var list configv1alpha1.ResourceInterpreterCustomizationList
 		_ = c.Hub.Cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
@@ -53,7 +53,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}
 	})
-	// The Book reads the caches only once they are full, so it has what was there at the start.
+	// The registry first reads the caches once they have synced, so initial events need no reload.
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &apiextensionsv1.CustomResourceDefinition{}, func(e loop.Event[*apiextensionsv1.CustomResourceDefinition]) {
 			if !e.Initial && e.Edited() {
@@ -102,7 +102,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	return again, nil
 }
 
-// checkTarget finds a target that no template has: templates are read in the version that the hub prefers.
+// checkTarget fails for a target that no template can have. Templates are read in the version that the hub prefers.
 func (c *Controller) checkTarget(target schema.GroupVersionKind, sources rulebook.Sources) error {
 	kinds := c.Kinds.Latest()
 	served := kinds.Kinds[target.GroupKind()]
@@ -110,7 +110,7 @@ func (c *Controller) checkTarget(target schema.GroupVersionKind, sources ruleboo
 	case slices.Contains(kinds.Failed, target.GroupVersion()):
 	case len(served) == 0:
 		return fmt.Errorf("the hub does not serve %s, so no template uses this: install its CRD, or correct spec.target", target.GroupKind())
-	case sources.Lender(served[0].GroupVersionKind()) != target:
+	case sources.EffectiveTarget(served[0].GroupVersionKind()) != target:
 		return fmt.Errorf("templates of %s are read as %s, so none uses this: set spec.target.apiVersion to that", target.GroupKind(), served[0].GroupVersion())
 	}
 	return nil

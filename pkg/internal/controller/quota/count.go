@@ -28,10 +28,10 @@ func counted(limit corev1.ResourceName) (schema.GroupResource, bool) {
 	return schema.ParseGroupResource(name), found
 }
 
-// count returns the status of a quota that holds on the hub.
+// count returns the status of a quota that applies to the hub itself.
 func (c *Controller) count(ctx context.Context, quota *corev1.ResourceQuota) (corev1.ResourceQuotaStatus, error) {
 	status := corev1.ResourceQuotaStatus{Hard: corev1.ResourceList{}, Used: corev1.ResourceList{}}
-	// Scopes choose among running Pods and their volumes.
+	// Scopes select running Pods and their volumes, and the hub has neither.
 	if len(quota.Spec.Scopes) > 0 || quota.Spec.ScopeSelector != nil {
 		return status, nil
 	}
@@ -48,7 +48,7 @@ func (c *Controller) count(ctx context.Context, quota *corev1.ResourceQuota) (co
 	return status, nil
 }
 
-// used asks the API server, since a cache that is behind would give room for objects that exist already.
+// used asks the API server, because a stale cache would count too few objects.
 func (c *Controller) used(ctx context.Context, namespace string, limit corev1.ResourceName) (int, error) {
 	wanted, _ := counted(limit)
 	served, found := c.watches.ensure(c.Kinds.Latest(), wanted)

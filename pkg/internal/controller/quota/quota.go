@@ -1,7 +1,7 @@
-// Package quota makes object-count quotas hold on a dedicated hub.
+// Package quota enforces object-count quotas on a dedicated hub.
 //
-// The API server enforces what a ResourceQuota's status says. Kubernetes' own controller would fill in the status of
-// every quota, also of those that are templates for members, so the hub does not run it.
+// The API server enforces the limits in a ResourceQuota's status. Kubernetes' own controller would fill in the status of
+// every quota, including those that are only templates for members, so a dedicated hub does not run it.
 package quota
 
 import (
@@ -24,7 +24,7 @@ import (
 )
 
 const (
-	// recountEvery gives back what the API server charged for a creation that then failed. It is Kubernetes' own period.
+	// recountEvery corrects the usage after a creation that the API server charged and that then failed. Kubernetes uses the same period.
 	recountEvery = 5 * time.Minute
 	// recountAfter lets many deletions share one count.
 	recountAfter = 500 * time.Millisecond
@@ -64,10 +64,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}))
 }
 
-// recount queues a namespace's quotas.
+// recount enqueues a namespace's quotas.
 func (c *Controller) recount(ctx context.Context, namespace string) {
 	var quotas corev1.ResourceQuotaList
-	// The cache is filled, and the periodic count would make up for an error.
+	// The cache has synced, and the periodic count would correct any error.
 	_ = c.Hub.Cache.List(ctx, &quotas, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
 	for i := range quotas.Items {
 		c.queue.EnqueueAfter(recountAfter, client.ObjectKeyFromObject(&quotas.Items[i]))

@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 )
 
-// watches follows the kinds that quotas count, to learn when a namespace may use less.
+// watches watches the kinds that quotas count, to learn when a namespace's usage may have dropped.
 type watches struct {
 	start func(schema.GroupVersionResource) context.CancelFunc
 
