@@ -46,7 +46,8 @@ func agentCommand() *cobra.Command {
 				return err
 			}
 			ctx := process.startLogging(command.Context())
-			if a.Member, err = kubeconfig.Load(path, contextName); err != nil {
+			a.Member, err = kubeconfig.Load(path, contextName)
+			if err != nil {
 				return fmt.Errorf("reading the member's kubeconfig: %w; name one with --kubeconfig", err)
 			}
 			a.LeaderElect, a.Controllers, a.RenewAfter = process.leaderElect, members.controllers(), members.token.RenewAfter

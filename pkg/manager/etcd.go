@@ -51,7 +51,8 @@ func upkeepCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "upkeep", Short: "Take snapshots and defragment, on a schedule", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) (err error) {
-			if schedule.Index, err = strconv.Atoi(name[strings.LastIndex(name, "-")+1:]); err != nil {
+			schedule.Index, err = strconv.Atoi(name[strings.LastIndex(name, "-")+1:])
+			if err != nil {
 				return fmt.Errorf("--name is %q: give the name of a StatefulSet's Pod", name)
 			}
 			if schedule.Keep < 1 || schedule.Members < 1 {

@@ -49,7 +49,8 @@ func initCommand() *cobra.Command {
 				p.Hub = func() (*rest.Config, error) { return kubeconfig.Load(hubKubeconfig, "") }
 			}
 			if p.Namespace != "" {
-				if p.Host, err = hostClient(); err != nil {
+				p.Host, err = hostClient()
+				if err != nil {
 					return err
 				}
 			}

@@ -125,7 +125,8 @@ func (n *Needs) readReplicas(replicas, requirements any) error {
 	if err := reshape(requirements, &read, "replica requirements or nil second"); err != nil {
 		return err
 	}
-	if read.NodeClaim = unlessEmpty(read.NodeClaim); len(read.ResourceRequest) == 0 {
+	read.NodeClaim = unlessEmpty(read.NodeClaim)
+	if len(read.ResourceRequest) == 0 {
 		read.ResourceRequest = nil
 	}
 	n.Requirements = unlessEmpty(&read)

@@ -91,7 +91,7 @@ type Runner func(source, function string, args ...any) ([]any, error)
 
 // ScriptError is a script's own failure.
 type ScriptError struct {
-	// Line counts from the script's first. It is 0 if no one line is at fault.
+	// Line is the line in the script, starting at 1. It is 0 if no single line is at fault.
 	Line    int
 	Message string
 	// AtLimit is set when the script was stopped for its time or memory.
@@ -105,7 +105,7 @@ func (e *ScriptError) Error() string {
 	return fmt.Sprintf("line %d: %s", e.Line, e.Message)
 }
 
-// call runs a script, and has read take its results. Every error names the script.
+// call runs a script and passes its results to read. Every error names the script.
 func (r Rule) call(script Script, read func(first, second any) error, args ...any) error {
 	if script.Unusable != "" {
 		return fmt.Errorf("%s: %s", script, script.Unusable)

@@ -38,7 +38,8 @@ func Paged[L runtime.Object](list func(context.Context, metav1.ListOptions) (L, 
 			if err != nil {
 				return nil, err
 			}
-			if all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue(); options.Continue == "" {
+			all.ResourceVersion, options.Continue = position.GetResourceVersion(), position.GetContinue()
+			if options.Continue == "" {
 				return all, nil
 			}
 		}

@@ -25,7 +25,8 @@ func totalOf(template *unstructured.Unstructured, members ...*unstructured.Unstr
 		if live != nil {
 			healthy, err := rule.Healthy(live)
 			Expect(err).NotTo(HaveOccurred())
-			if item.Health = workv1alpha2.ResourceUnhealthy; healthy {
+			item.Health = workv1alpha2.ResourceUnhealthy
+			if healthy {
 				item.Health = workv1alpha2.ResourceHealthy
 			}
 			status, err := rule.Reflect(live)

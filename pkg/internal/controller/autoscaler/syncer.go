@@ -77,10 +77,12 @@ func (s *Syncer) lazyChangeWaits(ctx context.Context, binding *hub.Binding, temp
 		return false, err
 	}
 	from := bind.Source{Template: template.Unpack(), Policy: policy, Priority: binding.Spec.SchedulePriorityValue()}
-	if from.Rule, err = s.Hub.Rules.For(ctx, from.Template.GroupVersionKind()); err != nil {
+	from.Rule, err = s.Hub.Rules.For(ctx, from.Template.GroupVersionKind())
+	if err != nil {
 		return false, err
 	}
-	if from.Revision, err = claim.ContentOf(from.Template); err != nil {
+	from.Revision, err = claim.ContentOf(from.Template)
+	if err != nil {
 		return false, err
 	}
 	activated, err := bind.Make(binding, from)
