@@ -22,7 +22,7 @@ func (w *workload) drawForAutoscaled(a *app, roll int) action {
 		return w.override(a)
 	case roll < 80:
 		r := ref{pick(w.Rand, a.members), deploymentKind, w.namespace, a.name}
-		return action{says: fmt.Sprintf("autoscale %s up by one in %s", a.name, r.cluster), run: func(ctx context.Context, fleet *Fleet) {
+		return action{says: fmt.Sprintf("autoscale %s up by one in %s", a.name, r.cluster), run: func(ctx context.Context, fleet *Testbed) {
 			if held := fleet.Checker.Now()[r]; held != nil {
 				// It fails if the copy has just changed or the member is down, and then this load goes unanswered.
 				_ = fleet.autoscale(ctx, r, held, held.replicas+1)
@@ -34,7 +34,7 @@ func (w *workload) drawForAutoscaled(a *app, roll int) action {
 	template := a.template(w.namespace)
 	pod, err := json.Marshal(a.pod("Always"))
 	Expect(err).NotTo(HaveOccurred())
-	return action{says: fmt.Sprintf("edit %s: %s %s", a.name, a.content, a.config), run: func(ctx context.Context, fleet *Fleet) {
+	return action{says: fmt.Sprintf("edit %s: %s %s", a.name, a.content, a.config), run: func(ctx context.Context, fleet *Testbed) {
 		fleet.Hub.Merge(ctx, template, `{"spec": {"template": %s}}`, pod)
 	}}
 }
@@ -42,7 +42,7 @@ func (w *workload) drawForAutoscaled(a *app, roll int) action {
 // load waits for an app's first shares, and has its autoscalers raise them to autoscaledTotal, out of proportion to the weights.
 func (w *workload) load(a *app) action {
 	template, members := ref{hubName, deploymentKind, w.namespace, a.name}, a.members
-	return action{says: "put load on " + a.name, run: func(ctx context.Context, fleet *Fleet) {
+	return action{says: "put load on " + a.name, run: func(ctx context.Context, fleet *Testbed) {
 		for i, member := range members {
 			replicas := int32(4)
 			if i == 0 {
@@ -57,6 +57,6 @@ func (w *workload) load(a *app) action {
 	}}
 }
 
-func (f *Fleet) autoscale(ctx context.Context, r ref, held *fact, replicas int32) error {
+func (f *Testbed) autoscale(ctx context.Context, r ref, held *fact, replicas int32) error {
 	return f.Members[r.cluster].Patch(ctx, &appsv1.Deployment{ObjectMeta: r.meta()}, held.patch("", fmt.Sprintf(`"spec": {"replicas": %d}`, replicas)))
 }

@@ -15,26 +15,21 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
-// Cluster is an administrator's view of the hub or a member. Its writes outlast an outage.
-type Cluster struct {
-	client.Client
-	Name   string
-	Config *rest.Config
-}
+// retryingCluster repeats each write until it succeeds, so that a write outlasts an outage.
+type retryingCluster struct{ *harness.Cluster }
 
-func (f *Fleet) connect(name string) *Cluster {
+func retrying(cluster *harness.Cluster) *retryingCluster {
 	GinkgoHelper()
-	config, err := f.Config(name)
-	Expect(err).NotTo(HaveOccurred())
-	config.QPS, config.Timeout, config.WarningHandler = -1, 30*time.Second, rest.NoWarnings{}
-	c, err := client.New(config, client.Options{})
-	Expect(err).NotTo(HaveOccurred())
-	return &Cluster{Client: c, Name: name, Config: config}
+	config := rest.CopyConfig(cluster.Config)
+	config.Timeout, config.WarningHandler = 30*time.Second, rest.NoWarnings{}
+	return &retryingCluster{harness.Connect(cluster.Name, config)}
 }
 
-func (c *Cluster) patch(ctx context.Context, u *unstructured.Unstructured, patch client.Patch, options ...client.PatchOption) {
+func (c *retryingCluster) patch(ctx context.Context, u *unstructured.Unstructured, patch client.Patch, options ...client.PatchOption) {
 	GinkgoHelper()
 	Eventually(ctx, func() error {
 		err := c.Patch(ctx, manifest(u.GetAPIVersion(), u.GetKind(), u.GetNamespace(), u.GetName(), object{}), patch, options...)
@@ -46,7 +41,7 @@ func (c *Cluster) patch(ctx context.Context, u *unstructured.Unstructured, patch
 }
 
 // Apply is a server-side apply of each object.
-func (c *Cluster) Apply(ctx context.Context, objects ...*unstructured.Unstructured) {
+func (c *retryingCluster) Apply(ctx context.Context, objects ...*unstructured.Unstructured) {
 	GinkgoHelper()
 	for _, u := range objects {
 		data, err := u.MarshalJSON()
@@ -56,13 +51,13 @@ func (c *Cluster) Apply(ctx context.Context, objects ...*unstructured.Unstructur
 }
 
 // Merge sends a JSON merge patch, given as a format and its arguments.
-func (c *Cluster) Merge(ctx context.Context, u *unstructured.Unstructured, format string, args ...any) {
+func (c *retryingCluster) Merge(ctx context.Context, u *unstructured.Unstructured, format string, args ...any) {
 	GinkgoHelper()
 	c.patch(ctx, u, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, format, args...)))
 }
 
 // Remove deletes objects as kubectl does, but does not wait for them to go.
-func (c *Cluster) Remove(ctx context.Context, objects ...*unstructured.Unstructured) {
+func (c *retryingCluster) Remove(ctx context.Context, objects ...*unstructured.Unstructured) {
 	GinkgoHelper()
 	for _, u := range objects {
 		Eventually(ctx, func() error {

@@ -46,7 +46,7 @@ func runControllers(ctx context.Context, member *Member, checker *Checker) {
 	}
 }
 
-func (c *Cluster) runDeployment(ctx context.Context, r ref, d *fact, age time.Duration) error {
+func (c *retryingCluster) runDeployment(ctx context.Context, r ref, d *fact, age time.Duration) error {
 	ready := d.replicas
 	if strings.HasPrefix(d.content, brokenImage) {
 		ready = 0
@@ -64,7 +64,7 @@ func (c *Cluster) runDeployment(ctx context.Context, r ref, d *fact, age time.Du
 }
 
 // runClaim binds a claim, and lets one that is deleted go.
-func (c *Cluster) runClaim(ctx context.Context, r ref, f *fact) error {
+func (c *retryingCluster) runClaim(ctx context.Context, r ref, f *fact) error {
 	claim := &corev1.PersistentVolumeClaim{ObjectMeta: r.meta()}
 	switch {
 	case f.deleting:
@@ -89,7 +89,7 @@ func (f *fact) patch(metadata, rest string) client.Patch {
 	return client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata": {%s "resourceVersion": "%d"}, %s}`, metadata, f.revision, rest))
 }
 
-func (c *Cluster) setStatus(ctx context.Context, r ref, d *fact, ready int32) error {
+func (c *retryingCluster) setStatus(ctx context.Context, r ref, d *fact, ready int32) error {
 	available, progress := corev1.ConditionTrue, "NewReplicaSetAvailable"
 	if ready < d.replicas {
 		available, progress = corev1.ConditionFalse, "ReplicaSetUpdated"

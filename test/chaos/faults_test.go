@@ -33,7 +33,7 @@ type kind struct {
 }
 
 // injector makes a fault and ends it. It reports whether the product met it.
-type injector func(context.Context, *Fleet, *fault) (met bool)
+type injector func(context.Context, *Testbed, *fault) (met bool)
 
 type fault struct {
 	*kind
@@ -85,14 +85,14 @@ func (f *fault) hold(ctx context.Context, count func() int, begin func()) (met b
 }
 
 func cut(choose func(*Member) *harness.Link, mode harness.LinkMode) injector {
-	return func(ctx context.Context, fleet *Fleet, f *fault) bool {
+	return func(ctx context.Context, fleet *Testbed, f *fault) bool {
 		link := choose(fleet.Members[f.target])
 		defer link.Set(harness.Open)
 		return f.hold(ctx, link.Dials, func() { link.Set(mode) })
 	}
 }
 
-func (f *fault) intercept(ctx context.Context, fleet *Fleet, t trouble, endWatches bool) bool {
+func (f *fault) intercept(ctx context.Context, fleet *Testbed, t trouble, endWatches bool) bool {
 	gateway := fleet.Members[f.target].Gateway
 	defer gateway.trouble.Store(nil)
 	return f.hold(ctx, func() int { return int(gateway.met.Load()) }, func() {
@@ -104,7 +104,7 @@ func (f *fault) intercept(ctx context.Context, fleet *Fleet, t trouble, endWatch
 }
 
 // hang drops connections and never answers new ones. If harsh, they all stay open, and requests and watches go silent on them.
-func hang(ctx context.Context, fleet *Fleet, f *fault) bool {
+func hang(ctx context.Context, fleet *Testbed, f *fault) bool {
 	if !f.harsh {
 		return cut(func(m *Member) *harness.Link { return m.Link }, harness.Hanging)(ctx, fleet, f)
 	}
@@ -121,7 +121,7 @@ func hang(ctx context.Context, fleet *Fleet, f *fault) bool {
 
 // failing has two forms. In the harsh one all requests fail and watches end. In the other the member goes on passing its health check.
 func failing(answer func(http.ResponseWriter, *http.Request, http.Handler)) injector {
-	return func(ctx context.Context, fleet *Fleet, f *fault) bool {
+	return func(ctx context.Context, fleet *Testbed, f *fault) bool {
 		return f.intercept(ctx, fleet, trouble{func(r *http.Request) bool { return f.harsh || !isProbe(r) }, answer}, f.harsh)
 	}
 }
@@ -148,7 +148,7 @@ func forgetUser(w http.ResponseWriter, r *http.Request, member http.Handler) {
 }
 
 // loseAnswers makes writes, and says that they failed.
-func loseAnswers(ctx context.Context, fleet *Fleet, f *fault) bool {
+func loseAnswers(ctx context.Context, fleet *Testbed, f *fault) bool {
 	return f.intercept(ctx, fleet, trouble{isWrite, func(w http.ResponseWriter, r *http.Request, member http.Handler) {
 		member.ServeHTTP(httptest.NewRecorder(), r)
 		crash(w, r, member)
@@ -156,7 +156,7 @@ func loseAnswers(ctx context.Context, fleet *Fleet, f *fault) bool {
 }
 
 // failDiscovery answers with an error or, if harsh, claims that the member serves nothing.
-func failDiscovery(ctx context.Context, fleet *Fleet, f *fault) bool {
+func failDiscovery(ctx context.Context, fleet *Testbed, f *fault) bool {
 	return f.intercept(ctx, fleet, trouble{isDiscovery, func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		if f.harsh {
 			reply(w, http.StatusOK, object{})
@@ -168,7 +168,7 @@ func failDiscovery(ctx context.Context, fleet *Fleet, f *fault) bool {
 
 // compact lets watchers fall behind, and compacts etcd. An API server would resume their watches from its own cache,
 // so the gateway gives the answer of one whose cache has moved on too.
-func compact(ctx context.Context, fleet *Fleet, f *fault) bool {
+func compact(ctx context.Context, fleet *Testbed, f *fault) bool {
 	compacted := make(chan struct{})
 	defer close(compacted)
 	resumes := func(r *http.Request) bool { return isWatch(r) && !r.URL.Query().Has("sendInitialEvents") }
@@ -182,7 +182,7 @@ func compact(ctx context.Context, fleet *Fleet, f *fault) bool {
 }
 
 // restart kills an API server or etcd, and returns once it serves again.
-func restart(ctx context.Context, fleet *Fleet, f *fault) bool {
+func restart(ctx context.Context, fleet *Testbed, f *fault) bool {
 	Expect(fleet.Kill(ctx, f.target)).To(Succeed())
 	pass(ctx, f.lasts)
 	// An API server that starts while etcd is down may give up.
@@ -190,7 +190,7 @@ func restart(ctx context.Context, fleet *Fleet, f *fault) bool {
 	return true
 }
 
-func loseSecret(ctx context.Context, fleet *Fleet, f *fault) bool {
+func loseSecret(ctx context.Context, fleet *Testbed, f *fault) bool {
 	var secret corev1.Secret
 	Eventually(ctx, func() error {
 		return fleet.Hub.Get(ctx, client.ObjectKey{Namespace: "karmada-cluster", Name: f.target}, &secret)
@@ -202,14 +202,14 @@ func loseSecret(ctx context.Context, fleet *Fleet, f *fault) bool {
 	return true
 }
 
-func killAgent(ctx context.Context, fleet *Fleet, f *fault) bool {
+func killAgent(ctx context.Context, fleet *Testbed, f *fault) bool {
 	defer fleet.Members[f.target].Agent.Stop(syscall.SIGKILL)()
 	pass(ctx, f.lasts)
 	return true
 }
 
 // leader waits until a manager leads, and returns it with the Lease that it holds.
-func (f *Fleet) leader(ctx context.Context) (manager *Program, lease *coordinationv1.Lease) {
+func (f *Testbed) leader(ctx context.Context) (manager *Program, lease *coordinationv1.Lease) {
 	lease = &coordinationv1.Lease{}
 	Eventually(ctx, func(g Gomega) {
 		i := slices.IndexFunc(f.Managers, (*Program).Leads)
@@ -222,7 +222,7 @@ func (f *Fleet) leader(ctx context.Context) (manager *Program, lease *coordinati
 }
 
 // killManager kills the leader, and then ends its Lease, which spares the run 15 s in which nothing would happen.
-func killManager(ctx context.Context, fleet *Fleet, f *fault) bool {
+func killManager(ctx context.Context, fleet *Testbed, f *fault) bool {
 	manager, lease := fleet.leader(ctx)
 	defer manager.Stop(syscall.SIGKILL)()
 	pass(ctx, f.lasts)
@@ -233,7 +233,7 @@ func killManager(ctx context.Context, fleet *Fleet, f *fault) bool {
 }
 
 // changeLeader ends the leader as an upgrade would, and keeps it down until the other has taken over.
-func changeLeader(ctx context.Context, fleet *Fleet, _ *fault) bool {
+func changeLeader(ctx context.Context, fleet *Testbed, _ *fault) bool {
 	manager, _ := fleet.leader(ctx)
 	defer manager.Stop(syscall.SIGTERM)()
 	fleet.leader(ctx)

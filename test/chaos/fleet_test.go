@@ -23,6 +23,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
 	"github.com/navarch-io/navarch/test/harness"
+	"github.com/navarch-io/navarch/test/harness/testfleet"
 )
 
 var (
@@ -31,24 +32,22 @@ var (
 	memberNames = slices.Concat(pushMembers, pullMembers)
 )
 
-// Fleet is a sandbox of bare members, with two managers, the agents, and a checker that follows it all.
+// Testbed is a sandbox of bare members, with two managers, the agents, and a checker that follows it all.
 //
 //	manager or agent ─▶ Link ─▶ Gateway ─▶ member        agent ─▶ Uplink ─▶ hub
-type Fleet struct {
-	*sandbox.Sandbox
-	Hub      *Cluster
+type Testbed struct {
+	*testfleet.Fleet
+	Hub      *retryingCluster
 	Members  map[string]*Member
 	Managers []*Program
 	Store    *Store
 	Checker  *Checker
-	dir      string
 	journal  *os.File
 }
 
 // Member is an administrator's view of one, and what stands between it and Navarch.
 type Member struct {
-	*Cluster
-	Link    *harness.Link
+	*retryingCluster
 	Gateway *Gateway
 	// Agent and Uplink are nil for a push member.
 	Agent  *Program
@@ -67,30 +66,29 @@ var quick = tuning{
 var quickHealth = []string{"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s"}
 
 // startFleet starts one that lasts as long as the calling spec, container or suite.
-func startFleet(ctx context.Context, flags tuning) *Fleet {
+func startFleet(ctx context.Context, flags tuning) *Testbed {
 	GinkgoHelper()
-	f := &Fleet{dir: GinkgoT().TempDir(), Members: map[string]*Member{}, Checker: newChecker()}
-	var err error
-	f.Sandbox, err = sandbox.Up(ctx, sandbox.Options{Dir: f.dir, Members: len(memberNames), Bare: true, Manager: []string{*managerPath, "--leader-elect=false"}})
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func(ctx SpecContext) { Expect(f.Down(ctx)).To(Succeed()) })
+	f := &Testbed{Members: map[string]*Member{}, Checker: newChecker()}
+	f.Fleet = testfleet.Start(ctx, testfleet.Programs{Navarch: *navarchPath},
+		sandbox.Options{Members: len(memberNames), Bare: true, Manager: []string{*managerPath, "--leader-elect=false"}})
 	Expect(f.Stop(ctx, "manager")).To(Succeed())
+	var err error
 	f.journal, err = os.Create(filepath.Join(*logs, "steps.log"))
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(f.journal.Close)
 
-	f.Hub = f.connect(hubName)
-	f.Store = openStore(f.dir, f.Hub.Config)
+	f.Hub = retrying(f.Fleet.Hub)
+	f.Store = openStore(f.Dir, f.Hub.Config)
 	f.follow()
 	f.Hub.Apply(ctx, widgetDefinition(), taintPolicy(), manifest("v1", namespaceKind, "", floodNamespace, object{}), floodPolicy())
-	for _, name := range memberNames {
-		member := &Member{Cluster: f.connect(name)}
-		member.Gateway = newGateway(f.dir, member.Config)
+	for _, cluster := range f.Fleet.Members {
+		member := &Member{retryingCluster: retrying(cluster)}
+		member.Gateway = newGateway(f.Dir, member.Config)
 		member.Link = harness.NewLink(member.Gateway.Address)
 		member.Apply(ctx, widgetDefinition())
 		member.addNode(ctx)
 		background(func(ctx context.Context) { runControllers(ctx, member, f.Checker) })
-		f.Members[name] = member
+		f.Members[member.Name] = member
 	}
 	for _, name := range pushMembers {
 		f.route(ctx, f.Members[name])
@@ -108,7 +106,7 @@ func startFleet(ctx context.Context, flags tuning) *Fleet {
 }
 
 // follow feeds the checker, and keeps the history of what it reads for whoever has a violation to explain.
-func (f *Fleet) follow() {
+func (f *Testbed) follow() {
 	history, err := os.Create(filepath.Join(*logs, "history.log"))
 	Expect(err).NotTo(HaveOccurred())
 	background(func(ctx context.Context) {
@@ -134,8 +132,8 @@ func describe(r ref, w write) string {
 }
 
 // Navarch runs the CLI against the hub, and keeps its output with the steps.
-func (f *Fleet) Navarch(ctx context.Context, args ...string) error {
-	output, err := harness.Run(ctx, []string{"KUBECONFIG=" + f.Kubeconfig()}, *navarchPath, args...).Cmd.CombinedOutput()
+func (f *Testbed) Navarch(ctx context.Context, args ...string) error {
+	output, err := f.Fleet.Navarch(ctx, args...).Cmd.CombinedOutput()
 	f.Record(fmt.Sprintf("navarch %v: %v\n%s", args, err, output))
 	if err != nil {
 		return fmt.Errorf("navarch %v: %w: %s", args, err, output)
@@ -144,7 +142,7 @@ func (f *Fleet) Navarch(ctx context.Context, args ...string) error {
 }
 
 // Repeat runs the CLI until it succeeds, as an operator would through an outage.
-func (f *Fleet) Repeat(ctx context.Context, args ...string) {
+func (f *Testbed) Repeat(ctx context.Context, args ...string) {
 	GinkgoHelper()
 	Eventually(ctx, func() error { return f.Navarch(ctx, args...) }).WithPolling(time.Second).Should(Succeed())
 }
@@ -154,20 +152,20 @@ func clusterObject(member string) *unstructured.Unstructured {
 }
 
 // route has the manager dial a push member through its Link.
-func (f *Fleet) route(ctx context.Context, member *Member) {
+func (f *Testbed) route(ctx context.Context, member *Member) {
 	GinkgoHelper()
 	f.Hub.Merge(ctx, clusterObject(member.Name), `{"spec": {"apiEndpoint": "https://%s"}}`, member.Link.Address)
 }
 
-func (f *Fleet) label(ctx context.Context, member, env string) {
+func (f *Testbed) label(ctx context.Context, member, env string) {
 	GinkgoHelper()
 	f.Hub.Merge(ctx, clusterObject(member), `{"metadata": {"labels": {%q: %q}}}`, envLabel, env)
 }
 
 // enrol joins a member in pull mode, and returns the file with which its agent dials the hub through the Uplink.
-func (f *Fleet) enrol(ctx context.Context, member *Member) (enrolment string) {
+func (f *Testbed) enrol(ctx context.Context, member *Member) (enrolment string) {
 	GinkgoHelper()
-	enrolment = filepath.Join(f.dir, member.Name, "enrolment")
+	enrolment = filepath.Join(f.Dir, member.Name, "enrolment")
 	f.Repeat(ctx, "join", member.Name, "--cluster-kubeconfig", f.Kubeconfig(), "--mode", "pull", "--enrolment-out", enrolment, "--wait=0s")
 	rewrite(enrolment, enrolment, func(config *clientcmdapi.Config) {
 		config.Clusters[config.Contexts[config.CurrentContext].Cluster].Server = "https://" + member.Uplink.Address
@@ -176,12 +174,12 @@ func (f *Fleet) enrol(ctx context.Context, member *Member) (enrolment string) {
 }
 
 // startAgent turns a member to pull mode.
-func (f *Fleet) startAgent(ctx context.Context, member *Member, flags []string) {
+func (f *Testbed) startAgent(ctx context.Context, member *Member, flags []string) {
 	GinkgoHelper()
 	hub, err := url.Parse(f.Hub.Config.Host)
 	Expect(err).NotTo(HaveOccurred())
 	member.Uplink = harness.NewLink(hub.Host)
-	enrolment, own := f.enrol(ctx, member), filepath.Join(f.dir, member.Name, "agent.kubeconfig")
+	enrolment, own := f.enrol(ctx, member), filepath.Join(f.Dir, member.Name, "agent.kubeconfig")
 
 	member.Apply(ctx, manifest("v1", "ServiceAccount", "default", "agent", object{}), manifest("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", "", "agent", object{
 		"roleRef":  object{"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
@@ -209,12 +207,12 @@ func rewrite(from, to string, edit func(*clientcmdapi.Config)) {
 const clock = "15:04:05.000"
 
 // Record notes a step, with the revision by which to find it in the history.
-func (f *Fleet) Record(text string) {
+func (f *Testbed) Record(text string) {
 	fmt.Fprintf(f.journal, "%s %d %s\n", time.Now().Format(clock), f.Checker.Revision(), text)
 }
 
 // CatchUp waits until the checker has seen every write so far.
-func (f *Fleet) CatchUp(ctx context.Context) {
+func (f *Testbed) CatchUp(ctx context.Context) {
 	GinkgoHelper()
 	var revision int64
 	Eventually(ctx, func() (err error) { revision, err = f.Store.Revision(ctx); return err }).Should(Succeed())
@@ -222,13 +220,13 @@ func (f *Fleet) CatchUp(ctx context.Context) {
 }
 
 // WritesWithin lists the write requests that any API server takes in the time to come, other than heartbeats.
-func (f *Fleet) WritesWithin(ctx context.Context, span time.Duration) map[string]int {
+func (f *Testbed) WritesWithin(ctx context.Context, span time.Duration) map[string]int {
 	GinkgoHelper()
 	counts := map[string]int{}
 	add := func(sign int) {
-		clusters := []*Cluster{f.Hub}
+		clusters := []*retryingCluster{f.Hub}
 		for _, member := range f.Members {
-			clusters = append(clusters, member.Cluster)
+			clusters = append(clusters, member.retryingCluster)
 		}
 		for _, cluster := range clusters {
 			for resource, count := range harness.Writes(ctx, cluster.Config) {
@@ -246,7 +244,7 @@ func (f *Fleet) WritesWithin(ctx context.Context, span time.Duration) map[string
 }
 
 // Crashes lists the panics and data races of the managers and agents.
-func (f *Fleet) Crashes() (found []string) {
+func (f *Testbed) Crashes() (found []string) {
 	for _, manager := range f.Managers {
 		found = append(found, manager.Crashes()...)
 	}

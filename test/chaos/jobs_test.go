@@ -21,7 +21,7 @@ func (w *workload) drawForJob(a *app, roll int) action {
 		return w.delete(a)
 	}
 	placed, job := w.place(a), ref{hubName, jobKind, w.namespace, a.name}
-	return action{says: placed.says + ", if it has finished", run: func(ctx context.Context, fleet *Fleet) {
+	return action{says: placed.says + ", if it has finished", run: func(ctx context.Context, fleet *Testbed) {
 		fleet.CatchUp(ctx)
 		if fleet.Checker.Now()[job].finished {
 			placed.do(ctx, fleet)
@@ -30,7 +30,7 @@ func (w *workload) drawForJob(a *app, roll int) action {
 }
 
 // runJob starts a Job, and then ends its indexes in order, as many at a time as it may run.
-func (c *Cluster) runJob(ctx context.Context, r ref, job *fact, age time.Duration) error {
+func (c *retryingCluster) runJob(ctx context.Context, r ref, job *fact, age time.Duration) error {
 	if job.finished || job.started && age < indexRun {
 		return nil
 	}

@@ -12,6 +12,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 // The faults in this file are made by people: an operator's commands and slips, and another tenant's flood.
@@ -25,7 +27,7 @@ const (
 )
 
 // drain empties a member for as long as the fault lasts, and then takes it back into use.
-func drain(ctx context.Context, fleet *Fleet, f *fault) bool {
+func drain(ctx context.Context, fleet *Testbed, f *fault) bool {
 	// It exits with 1, as some apps have no other member.
 	_ = fleet.Navarch(ctx, "drain", f.target, "--timeout", (reaction + f.lasts).String())
 	if f.harsh {
@@ -38,7 +40,7 @@ func drain(ctx context.Context, fleet *Fleet, f *fault) bool {
 
 // unjoin repeats the command until it succeeds. It calls the unjoin off if that does not get as far as deleting the Cluster,
 // as when a replacement has a revision that never turns ready.
-func unjoin(ctx context.Context, fleet *Fleet, member string) (done bool) {
+func unjoin(ctx context.Context, fleet *Testbed, member string) (done bool) {
 	patience := time.Now().Add(35 * time.Second)
 	Eventually(ctx, func() error {
 		err := fleet.Navarch(ctx, "unjoin", member, "--cluster-kubeconfig", fleet.Kubeconfig(), "--yes", "--wait=15s")
@@ -51,7 +53,7 @@ func unjoin(ctx context.Context, fleet *Fleet, member string) (done bool) {
 	return done
 }
 
-func rejoin(ctx context.Context, fleet *Fleet, f *fault) bool {
+func rejoin(ctx context.Context, fleet *Testbed, f *fault) bool {
 	if !unjoin(ctx, fleet, f.target) {
 		return false
 	}
@@ -70,7 +72,7 @@ func rejoin(ctx context.Context, fleet *Fleet, f *fault) bool {
 
 // mislabel takes a member out of the herd's policy by mistake, and corrects that. It does nothing to a member that has only
 // a part of the herd, as after an unjoin, since the brake lets a few removals through.
-func mislabel(ctx context.Context, fleet *Fleet, f *fault) bool {
+func mislabel(ctx context.Context, fleet *Testbed, f *fault) bool {
 	var held int
 	for r := range fleet.Checker.Now() {
 		if r.cluster == f.target && styleOf(r.name) == herd {
@@ -86,12 +88,10 @@ func mislabel(ctx context.Context, fleet *Fleet, f *fault) bool {
 	return true
 }
 
-func executionNamespace(member string) string { return "karmada-es-" + member }
-
 // deleteExecutionNamespace takes a refusal too. The checker judges what becomes of the member.
-func deleteExecutionNamespace(ctx context.Context, fleet *Fleet, f *fault) bool {
+func deleteExecutionNamespace(ctx context.Context, fleet *Testbed, f *fault) bool {
 	Eventually(ctx, func() error {
-		err := fleet.Hub.Delete(ctx, manifest("v1", namespaceKind, "", executionNamespace(f.target), object{}))
+		err := fleet.Hub.Delete(ctx, manifest("v1", namespaceKind, "", harness.ExecutionNamespace(f.target), object{}))
 		if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) {
 			return nil
 		}
@@ -100,9 +100,9 @@ func deleteExecutionNamespace(ctx context.Context, fleet *Fleet, f *fault) bool 
 	return true
 }
 
-func deleteWorks(ctx context.Context, fleet *Fleet, f *fault) bool {
+func deleteWorks(ctx context.Context, fleet *Testbed, f *fault) bool {
 	Eventually(ctx, func() error {
-		return fleet.Hub.DeleteAllOf(ctx, manifest("work.karmada.io/v1alpha1", workKind, "", "", object{}), client.InNamespace(executionNamespace(f.target)))
+		return fleet.Hub.DeleteAllOf(ctx, manifest("work.karmada.io/v1alpha1", workKind, "", "", object{}), client.InNamespace(harness.ExecutionNamespace(f.target)))
 	}).Should(Succeed())
 	pass(ctx, f.lasts)
 	return true
@@ -116,7 +116,7 @@ func floodPolicy() *unstructured.Unstructured {
 }
 
 // flood creates ConfigMaps in another namespace as fast as the hub takes them, and then deletes them all.
-func flood(ctx context.Context, fleet *Fleet, f *fault) bool {
+func flood(ctx context.Context, fleet *Testbed, f *fault) bool {
 	var objects []*unstructured.Unstructured
 	for i := range floodSize {
 		objects = append(objects, configMap(floodNamespace, fmt.Sprint("flood-", i), "value"))

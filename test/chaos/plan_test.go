@@ -79,7 +79,7 @@ func (s step) String() string {
 }
 
 // Do takes actions, one after the other.
-func (f *Fleet) Do(ctx context.Context, actions []action) {
+func (f *Testbed) Do(ctx context.Context, actions []action) {
 	for _, a := range actions {
 		f.Record(a.says)
 		a.do(ctx, f)
@@ -87,7 +87,7 @@ func (f *Fleet) Do(ctx context.Context, actions []action) {
 }
 
 // Storm starts each step in its order, and returns once the last fault is over. It counts the faults that the product met, by kind.
-func (f *Fleet) Storm(ctx context.Context, steps []step) (met map[string]int) {
+func (f *Testbed) Storm(ctx context.Context, steps []step) (met map[string]int) {
 	met = map[string]int{}
 	var mu sync.Mutex
 	var running sync.WaitGroup

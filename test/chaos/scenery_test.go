@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 func widgetDefinition() *unstructured.Unstructured {
@@ -42,7 +44,7 @@ func (m *Member) addNode(ctx context.Context) {
 }
 
 // Prepare makes a namespace, with foreign objects in every member. Some have the name of a template, and some another hub's marks.
-func (f *Fleet) Prepare(ctx context.Context, namespace string) {
+func (f *Testbed) Prepare(ctx context.Context, namespace string) {
 	GinkgoHelper()
 	f.Hub.Apply(ctx, manifest("v1", namespaceKind, "", namespace, object{}))
 	// The label comes last, as the checker allows no write after it.
@@ -50,7 +52,7 @@ func (f *Fleet) Prepare(ctx context.Context, namespace string) {
 		u.SetLabels(nil)
 		if otherHubs {
 			u.SetLabels(map[string]string{"karmada.io/managed": "true"})
-			u.SetAnnotations(map[string]string{"navarch.io/hub": "another", "work.karmada.io/namespace": executionNamespace(member), "work.karmada.io/name": u.GetName()})
+			u.SetAnnotations(map[string]string{"navarch.io/hub": "another", "work.karmada.io/namespace": harness.ExecutionNamespace(member), "work.karmada.io/name": u.GetName()})
 		}
 		f.Members[member].Apply(ctx, u)
 		if u.GetKind() == deploymentKind {

@@ -16,7 +16,7 @@ import (
 )
 
 // Settle waits until the fleet is as it must be once faults have stopped.
-func (f *Fleet) Settle(ctx context.Context, namespace string) {
+func (f *Testbed) Settle(ctx context.Context, namespace string) {
 	GinkgoHelper()
 	f.CatchUp(ctx)
 	Eventually(ctx, func() []string { return f.Checker.Unsettled(namespace) }).Should(BeEmpty())
@@ -31,7 +31,7 @@ func listed(counts map[string]int) (text string) {
 }
 
 var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFailure, func() {
-	var fleet *Fleet
+	var fleet *Testbed
 	met, judged := map[string]int{}, map[string]int{}
 	BeforeAll(func(ctx SpecContext) { fleet = startFleet(ctx, quick) })
 	AfterAll(func() {

@@ -11,11 +11,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/format"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 var (
@@ -35,13 +34,9 @@ func TestChaos(t *testing.T) {
 	if err := os.MkdirAll(*logs, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	RegisterFailHandler(Fail)
 	// Retries back off for up to a minute.
-	SetDefaultEventuallyTimeout(150 * time.Second)
-	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
-	EnforceDefaultTimeoutsWhenUsingContexts()
+	harness.Configure(150*time.Second, 200*time.Millisecond)
 	format.MaxLength = 0
-	log.SetLogger(logr.Discard())
 	RunSpecs(t, "Faults")
 }
 

@@ -15,7 +15,7 @@ import (
 
 var _ = Describe("At default settings, replicas leave", Label("timing"), Ordered, ContinueOnFailure, func() {
 	const namespace, backup = "timing", "member4"
-	var fleet *Fleet
+	var fleet *Testbed
 	BeforeAll(func(ctx SpecContext) {
 		fleet = startFleet(ctx, tuning{})
 		fleet.Hub.Apply(ctx, manifest("v1", namespaceKind, "", namespace, object{}))

@@ -32,10 +32,10 @@ type action struct {
 	says          string
 	apply, remove []*unstructured.Unstructured
 	// run is for what is neither an apply nor a deletion. It may be nil.
-	run func(context.Context, *Fleet)
+	run func(context.Context, *Testbed)
 }
 
-func (a action) do(ctx context.Context, fleet *Fleet) {
+func (a action) do(ctx context.Context, fleet *Testbed) {
 	fleet.Hub.Apply(ctx, a.apply...)
 	fleet.Hub.Remove(ctx, a.remove...)
 	if a.run != nil {

@@ -18,6 +18,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // Metrics reads the series of a component's first Pod.

@@ -21,6 +21,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 var _ = Describe("The chart with its defaults", Ordered, Label("default"), func() {
@@ -38,7 +40,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		}
 		Eventually(ctx, host.Kubectl(ctx, noted(`kubectl (.*) &`)...).Start()).Should(gbytes.Say("Forwarding"))
 		Navarch(ctx, append(noted(`navarch (kubeconfig .*) hub.yaml`), r.Path("hub.yaml"))...).OK()
-		r.Hub = Connect(r.Path("hub.yaml"), "")
+		r.Hub = connect(r.Path("hub.yaml"))
 		r.Join(ctx)
 		r.Redial(ctx)
 	})
@@ -73,7 +75,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 			if cert != nil {
 				args = append(args, "--cert", r.Write("cert", string(cert)), "--key", r.Write("key", string(key)))
 			}
-			return Run(ctx, nil, "etcdctl", args...)
+			return shell.Run(ctx, "etcdctl", args...)
 		}
 		Expect(status(files["etcd.crt"], files["etcd.key"]).OK()).To(ContainSubstring(`"dbSizeQuota":2147483648`))
 		status(nil, nil).Fails()
@@ -155,7 +157,7 @@ var _ = Describe("The chart with its defaults", Ordered, Label("default"), func(
 		Eventually(ctx, r.Left).Should(BeEmpty())
 
 		r.Helm(ctx, "install").OK()
-		r.Hub = Connect(r.Write("empty.yaml", r.Navarch(ctx, "kubeconfig", "--address", r.URL(ctx)).OK()), "")
+		r.Hub = connect(r.Write("empty.yaml", r.Navarch(ctx, "kubeconfig", "--address", r.URL(ctx)).OK()))
 		Expect(r.Hub.Kubectl(ctx, "get", "clusters", "-o", "name").OK()).To(BeEmpty())
 		r.Join(ctx)
 		r.Hub.Kubectl(ctx, "create", "namespace", r.Shop+"-sign").OK()

@@ -5,12 +5,15 @@ package chart
 import (
 	"fmt"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 var _ = Describe("The chart with high availability", Ordered, Label("ha"), func() {
@@ -121,9 +124,15 @@ var _ = Describe("The chart with the host as the hub", Ordered, Label("host"), f
 
 	It("uninstalls and reinstalls with nothing lost", func(ctx SpecContext) { reinstall(ctx, r) })
 
-	It("lets go of its members and templates", func(ctx SpecContext) {
+	It("removes the copies of deleted templates, and keeps nothing of a member that is unjoined", func(ctx SpecContext) {
 		host.Kubectl(ctx, "delete", "namespace", r.Shop, "--timeout=3m").OK()
-		host.Navarch(ctx, "unjoin", m1.Name, "--yes").OK()
-		host.Navarch(ctx, "unjoin", m2.Name, "--yes").OK()
+		for _, member := range []*Cluster{m1, m2} {
+			AwaitGone[appsv1.Deployment](ctx, member, r.Shop, "web")
+			AwaitGone[corev1.Secret](ctx, member, r.Shop, "web")
+			host.Navarch(ctx, "unjoin", member.Name, "--yes").OK()
+			AwaitGone[clusterv1alpha1.Cluster](ctx, host, "", member.Name)
+			AwaitGone[corev1.Namespace](ctx, host, "", ExecutionNamespace(member.Name))
+			AwaitGone[corev1.Secret](ctx, host, "karmada-cluster", member.Name)
+		}
 	})
 })

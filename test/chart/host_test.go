@@ -13,12 +13,14 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 var hostDir = os.Getenv("NAVARCH_CHART_HOST")
 
 // Helm prepares a run of helm against the host.
-func Helm(ctx context.Context, args ...string) *Command { return Run(ctx, nil, "helm", args...) }
+func Helm(ctx context.Context, args ...string) *Command { return shell.Run(ctx, "helm", args...) }
 
 // Navarch prepares a run of navarch against the host.
 func Navarch(ctx context.Context, args ...string) *Command { return host.Navarch(ctx, args...) }
@@ -32,19 +34,19 @@ func NodeIP(ctx context.Context) string {
 // LoadImage builds our image and loads it under a tag, which is also its version. The flags are for `go build`.
 func LoadImage(ctx context.Context, tag string, flags ...string) {
 	GinkgoHelper()
-	Run(ctx, []string{"GOFLAGS=" + strings.Join(flags, " ")}, "host", "load", tag).OK()
+	shell.Run(ctx, "env", "GOFLAGS="+strings.Join(flags, " "), "host", "load", tag).OK()
 }
 
 // TagImage gives a loaded image another name, as a mirror would.
 func TagImage(ctx context.Context, name, alias string) {
 	GinkgoHelper()
-	Run(ctx, nil, "ctr", "images", "tag", "--force", name, alias).OK()
+	shell.Run(ctx, "ctr", "images", "tag", "--force", name, alias).OK()
 }
 
 // StartDNS gives pods cluster DNS until the spec ends, or its container if called in BeforeAll.
 func StartDNS(ctx context.Context) {
 	GinkgoHelper()
-	Run(context.WithoutCancel(ctx), nil, "host", "dns").Start()
+	shell.Run(context.WithoutCancel(ctx), "host", "dns").Start()
 	server := net.JoinHostPort(NodeIP(ctx), "53")
 	resolver := net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, server)
@@ -57,7 +59,7 @@ func Kill(ctx context.Context, namespace, name string) {
 	GinkgoHelper()
 	for _, container := range Get[corev1.Pod](ctx, Default, host, namespace, name).Status.ContainerStatuses {
 		Expect(container.State.Running).NotTo(BeNil(), "%s of %s is not running", container.Name, name)
-		Run(ctx, nil, "ctr", "tasks", "kill", "--signal=SIGKILL", strings.TrimPrefix(container.ContainerID, "containerd://")).OK()
+		shell.Run(ctx, "ctr", "tasks", "kill", "--signal=SIGKILL", strings.TrimPrefix(container.ContainerID, "containerd://")).OK()
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // The steps that the chart's forms share. Each takes a release whose workload has been propagated.

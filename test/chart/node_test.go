@@ -10,6 +10,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // The other specs prove little unless the host is as hard on a chart as a real one.

@@ -15,6 +15,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 var _ = Describe("The chart with its options", Ordered, Label("options"), func() {
@@ -31,7 +33,7 @@ var _ = Describe("The chart with its options", Ordered, Label("options"), func()
 		r.Kubectl(ctx, "create", "secret", "tls", "our-ca", "--cert", outside.CertFile, "--key", outside.KeyFile).OK()
 		r.Kubectl(ctx, "create", "secret", "generic", "our-etcd",
 			"--from-file=ca.crt="+outside.CertFile, "--from-file=tls.crt="+outside.CertFile, "--from-file=tls.key="+outside.KeyFile).OK()
-		for name := range strings.FieldsSeq(Run(ctx, nil, "ctr", "images", "list", "--quiet").OK()) {
+		for name := range strings.FieldsSeq(shell.Run(ctx, "ctr", "images", "list", "--quiet").OK()) {
 			if registry, path, _ := strings.Cut(name, "/"); registry == "ghcr.io" || registry == "registry.k8s.io" {
 				TagImage(ctx, name, "mirror.test/cache/"+path)
 			}
@@ -62,7 +64,7 @@ var _ = Describe("The chart with its options", Ordered, Label("options"), func()
 		r.Join(ctx)
 		r.Propagate(ctx)
 		Expect(r.Hub.Kubectl(ctx, "api-versions").OK()).NotTo(ContainSubstring("batch/v1"))
-		Expect(Run(ctx, nil, "etcdctl", "--endpoints", etcd, "--cacert", outside.CertFile, "--cert", outside.CertFile, "--key", outside.KeyFile,
+		Expect(shell.Run(ctx, "etcdctl", "--endpoints", etcd, "--cacert", outside.CertFile, "--cert", outside.CertFile, "--key", outside.KeyFile,
 			"get", "/navarch/secrets/"+r.Shop+"/web").OK()).To(ContainSubstring("k8s:enc:secretbox"))
 	})
 
@@ -110,7 +112,7 @@ var _ = Describe("The chart", Label("options"), func() {
 		r.Kubectl(ctx, "create", "secret", "generic", "hub", "--from-file", kubeconfig).OK()
 		r.Helm(ctx, "install").OK()
 		Expect(r.Pods(ctx, "")).To(HaveLen(1))
-		r.Hub = Connect(kubeconfig, "")
+		r.Hub = connect(kubeconfig)
 		r.Join(ctx)
 		r.Propagate(ctx)
 		Expect(Get[corev1.Secret](ctx, Default, m1, r.Shop, "web").Annotations).To(HaveKeyWithValue("navarch.io/hub", "north"))

@@ -20,6 +20,8 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // Outside is what a user runs beside the host cluster. One self-signed RSA certificate is its CA, its servers' and its clients'.

@@ -13,6 +13,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // The host is the member here, as only it runs Pods. The hub is the chart's own API server.

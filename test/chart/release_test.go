@@ -21,6 +21,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // Release is an install of the chart, in a namespace of its own.
@@ -90,7 +92,7 @@ func (r *Release) Navarch(ctx context.Context, args ...string) *Command {
 // Connect gets an administrator's kubeconfig.
 func (r *Release) Connect(ctx context.Context, flags ...string) {
 	GinkgoHelper()
-	r.Hub = Connect(r.Write("hub.yaml", r.Navarch(ctx, append([]string{"kubeconfig"}, flags...)...).OK()), "")
+	r.Hub = connect(r.Write("hub.yaml", r.Navarch(ctx, append([]string{"kubeconfig"}, flags...)...).OK()))
 }
 
 // URL is the hub's inside the host cluster.
@@ -103,9 +105,9 @@ func (r *Release) URL(ctx context.Context) string {
 func (r *Release) Redial(ctx context.Context) {
 	GinkgoHelper()
 	if r.Hub != host {
-		held, err := os.ReadFile(r.Hub.Kubeconfig)
+		held, err := os.ReadFile(r.Hub.Shell.Kubeconfig)
 		Expect(err).NotTo(HaveOccurred())
-		r.Hub = Connect(r.Write("hub.yaml", strings.ReplaceAll(string(held), r.Hub.Config.Host, r.URL(ctx))), "")
+		r.Hub = connect(r.Write("hub.yaml", strings.ReplaceAll(string(held), r.Hub.Config.Host, r.URL(ctx))))
 	}
 }
 

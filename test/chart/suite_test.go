@@ -9,30 +9,35 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	. "github.com/navarch-io/navarch/test/harness"
 )
 
 // host has the one Node. m1 and m2 are API servers alone, which pods can reach.
 var host, m1, m2 *Cluster
 
+// shell has helm, kubectl, navarch, etcdctl and ctr on PATH, and the kubeconfig of the host.
+var shell = Shell{Kubeconfig: os.Getenv("KUBECONFIG"), Env: []string{"NAVARCH_BACKUP_PASSPHRASE=only for the chart's tests"}, Timeout: 10 * time.Minute}
+
+// connect returns a client for the current context of another kubeconfig.
+func connect(kubeconfig string) *Cluster {
+	GinkgoHelper()
+	other := shell
+	other.Kubeconfig = kubeconfig
+	return other.Connect("")
+}
+
 func TestChart(t *testing.T) {
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(3 * time.Minute)
-	SetDefaultEventuallyPollingInterval(500 * time.Millisecond)
+	Configure(3*time.Minute, 500*time.Millisecond)
 	SetDefaultConsistentlyDuration(5 * time.Second)
-	SetDefaultConsistentlyPollingInterval(500 * time.Millisecond)
-	EnforceDefaultTimeoutsWhenUsingContexts()
-	log.SetLogger(logr.Discard())
 	RunSpecs(t, "Chart")
 }
 
 var _ = BeforeSuite(func() {
 	Expect(hostDir).NotTo(BeEmpty(), "run these specs with `make test-chart`")
-	kubeconfig := os.Getenv("KUBECONFIG")
-	host, m1, m2 = Connect(kubeconfig, "host"), Connect(kubeconfig, "member1"), Connect(kubeconfig, "member2")
+	host, m1, m2 = shell.Connect("host"), shell.Connect("member1"), shell.Connect("member2")
 })
 
 var _ = JustAfterEach(func(ctx SpecContext) {

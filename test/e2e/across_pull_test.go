@@ -85,7 +85,7 @@ var _ = Describe("A pull member that commands cannot dial", func() {
 
 		both, enrolment := withContext(hubOnlyKubeconfig(), "edge", edge.Config.Host, edge), filepath.Join(GinkgoT().TempDir(), "enrolment")
 		fleet.Navarch(ctx, "join", "edge", "--mode", "pull", "--cluster-kubeconfig", both, "--enrolment-out", enrolment).OK()
-		Run(ctx, nil, managerPath, slices.Concat([]string{
+		Run(ctx, nil, programs.Manager, slices.Concat([]string{
 			"agent", "--cluster-name", "edge", "--hub-kubeconfig", enrolment, "--kubeconfig", both, "--context", "edge", "--metrics-bind-address=0", "--health-probe-bind-address=0",
 		}, quickManager, []string{patientLease})...).Start()
 		fleet.AwaitReady(ctx, &Cluster{Name: "edge"}, true)

@@ -30,7 +30,7 @@ import (
 // runManagerFor runs a manager for a cluster of a sandbox that has none running.
 func runManagerFor(ctx context.Context, f *Fleet, c *Cluster, flags ...string) {
 	GinkgoHelper()
-	Run(ctx, nil, managerPath, slices.Concat(quickManager, flags,
+	Run(ctx, nil, programs.Manager, slices.Concat(quickManager, flags,
 		[]string{"--kubeconfig", filepath.Join(f.Dir, c.Name, "kubeconfig"), "--metrics-bind-address=0", "--health-probe-bind-address=0"})...).Start()
 }
 
@@ -80,7 +80,7 @@ var _ = Describe("A fresh member", Label("long"), Ordered, func() {
 		const ns = "second-hub"
 		own.Navarch(ctx, "join", member.Name, "--cluster-kubeconfig", own.Kubeconfig()).OK()
 		objects := []client.Object{&corev1.Namespace{ObjectMeta: named("", ns)}}
-		helm := strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "helm").Within(20 * time.Minute).OK())
+		helm := programs.Which(ctx, "helm")
 		rendered := Run(ctx, nil, helm, "template", "navarch", "../../charts/navarch", "-n", ns, "--set", "highAvailability=true", "--kube-version", "1.34.0").OK()
 		var manager string
 		for decoder := yaml.NewYAMLOrJSONDecoder(strings.NewReader(rendered), 4096); ; {

@@ -149,7 +149,7 @@ var _ = Describe("A member's credential", func() {
 
 	It("is renewed long before a token of ten minutes runs out, and the member stays ready throughout", Label("long"), func(ctx SpecContext) {
 		// The manager has its default thresholds.
-		own := StartFleet(ctx, sandbox.Options{Members: 1, Bare: true, Manager: []string{managerPath, "--leader-elect=false"}})
+		own := StartFleet(ctx, sandbox.Options{Members: 1, Bare: true, Manager: []string{programs.Manager, "--leader-elect=false"}})
 		member, ns := own.Members[0], own.Namespace(ctx)
 		before, metric := Get[clusterv1alpha1.Cluster](ctx, Default, own.Hub, "", member.Name), expiry(ctx, own, member)
 		short := request(ctx, member, authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(600))})

@@ -15,12 +15,14 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 func coreSelector(kind string) Selector { return Selector{APIVersion: "v1", Kind: kind} }
 
 // touchAndAwait labels a template, and returns a member's copy once that has the label.
-func touchAndAwait[T any, P Object[T]](ctx context.Context, template P, member *Cluster) *T {
+func touchAndAwait[T any, P harness.Object[T]](ctx context.Context, template P, member *Cluster) *T {
 	GinkgoHelper()
 	hub.Merge(ctx, template, `{"metadata":{"labels":{"touched":"yes"}}}`)
 	return Await[T, P](ctx, member, template.GetNamespace(), template.GetName(), func(g Gomega, object *T) {

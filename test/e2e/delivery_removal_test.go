@@ -14,9 +14,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
-func isReleased[T any, P Object[T]](g Gomega, object *T) {
+func isReleased[T any, P harness.Object[T]](g Gomega, object *T) {
 	g.Expect(P(object).GetLabels()).NotTo(HaveKey(ContainSubstring("karmada.io")))
 	g.Expect(P(object).GetAnnotations()).NotTo(HaveKey(Or(ContainSubstring("karmada.io"), Equal("navarch.io/hub"))))
 	g.Expect(P(object).GetDeletionTimestamp()).To(BeNil())

@@ -202,7 +202,7 @@ var _ = Describe("Dependencies", func() {
 		Await[appsv1.Deployment](ctx, m1, ns, "first")
 		settings := Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings")
 
-		arriving, letIn := m1.Detain(ctx, ns, "deployments", func(ctx context.Context) error {
+		arriving, letIn := detain(ctx, m1, ns, "deployments", func(ctx context.Context) error {
 			return m1.Create(ctx, newDeployment(ns, "probe", 1), client.DryRunAll)
 		})
 		hub.Make(ctx, mounting("second", "settings"))

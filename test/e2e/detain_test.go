@@ -16,9 +16,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Detain has the cluster's admission hold each create of a resource in a namespace, until the spec ends or calls letIn.
+// detain has the cluster's admission hold each create of a resource in a namespace, until the spec ends or calls letIn.
 // arriving tells of one that is held. probe makes such a request as a dry run, to show when that is in force.
-func (c *Cluster) Detain(ctx context.Context, namespace, resource string, probe func(context.Context) error) (arriving <-chan struct{}, letIn func()) {
+func detain(ctx context.Context, c *Cluster, namespace, resource string, probe func(context.Context) error) (arriving <-chan struct{}, letIn func()) {
 	GinkgoHelper()
 	held, open := make(chan struct{}, 1), make(chan struct{})
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -43,7 +43,7 @@ var _ = Describe("Membership: a Cluster", func() {
 	// withManager swaps the fleet's manager for one with more flags.
 	withManager := func(ctx context.Context, flags []string, meanwhile func(*gexec.Session)) {
 		fleet.RestartManager(ctx, func() {
-			session := Run(ctx, nil, managerPath, slices.Concat(quickManager,
+			session := Run(ctx, nil, programs.Manager, slices.Concat(quickManager,
 				[]string{"--kubeconfig", fleet.Kubeconfig(), "--context=hub", "--metrics-bind-address=0", "--health-probe-bind-address=0"}, flags)...).Start()
 			defer func() { session.Kill().Wait(promptly) }()
 			meanwhile(session)

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"path/filepath"
-	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,7 +12,7 @@ import (
 var _ = Describe("Helm against the hub", func() {
 	It("installs, upgrades and uninstalls an ordinary chart, and waits for every member", func(ctx SpecContext) {
 		ns, home := fleet.Namespace(ctx), GinkgoT().TempDir()
-		path := strings.TrimSpace(Run(ctx, nil, navarchPath, "sandbox", "which", "helm").Within(20 * time.Minute).OK())
+		path := programs.Which(ctx, "helm")
 		helm := func(args ...string) *Command {
 			env := []string{"KUBECONFIG=" + fleet.Kubeconfig(), "KUBECACHEDIR=" + home, "HELM_CACHE_HOME=" + home, "HELM_CONFIG_HOME=" + home, "HELM_DATA_HOME=" + home}
 			return Run(ctx, env, path, append(args, "--kube-context", hub.Name, "-n", ns)...)

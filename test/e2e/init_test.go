@@ -24,7 +24,7 @@ var _ = Describe("Membership: init", Ordered, ContinueOnFailure, func() {
 		for _, command := range []*Command{
 			own.Navarch(ctx, "join", "member1", "--cluster-kubeconfig", fleet.Kubeconfig()),
 			own.Navarch(ctx, "unjoin", "member1", "--yes"),
-			Run(ctx, nil, managerPath, "--kubeconfig", own.Kubeconfig(), "--metrics-bind-address=0", "--health-probe-bind-address=0"),
+			Run(ctx, nil, programs.Manager, "--kubeconfig", own.Kubeconfig(), "--metrics-bind-address=0", "--health-probe-bind-address=0"),
 		} {
 			Expect(command.Within(promptly).Fails()).To(And(ContainSubstring("it has no CRD"), ContainSubstring("run `navarch init`")))
 		}

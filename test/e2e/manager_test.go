@@ -36,7 +36,7 @@ func runManager(ctx context.Context) managerProcess {
 	for _, listener := range listeners {
 		Expect(listener.Close()).To(Succeed())
 	}
-	session := Run(ctx, nil, managerPath, "--kubeconfig", fleet.Kubeconfig(), "--metrics-bind-address", addresses[0], "--health-probe-bind-address", addresses[1]).Start()
+	session := Run(ctx, nil, programs.Manager, "--kubeconfig", fleet.Kubeconfig(), "--metrics-bind-address", addresses[0], "--health-probe-bind-address", addresses[1]).Start()
 	return managerProcess{Session: session, metrics: addresses[0], probes: addresses[1]}
 }
 

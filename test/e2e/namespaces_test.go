@@ -106,7 +106,7 @@ var _ = Describe("A hub that runs workloads", Label("long"), func() {
 		host, member := f.Members[0], f.Members[1]
 		Expect(f.Navarch(ctx, "init", "--context", host.Name).OK()).To(ContainSubstring("This hub runs workloads"))
 		flags := []string{"--kubeconfig", filepath.Join(f.Dir, host.Name, "kubeconfig"), "--metrics-bind-address=0", "--health-probe-bind-address=0"}
-		Run(ctx, nil, managerPath, append(flags, quickManager...)...).Start()
+		Run(ctx, nil, programs.Manager, append(flags, quickManager...)...).Start()
 		f.Navarch(ctx, "join", member.Name, "--context", host.Name, "--cluster-kubeconfig", f.Kubeconfig(), "--cluster-context", member.Name).OK()
 
 		shop := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: "shop", Labels: map[string]string{"navarch.io/auto-propagate": "true"}}}

@@ -18,13 +18,14 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	const shutdown, secretKey = "node.cloudprovider.kubernetes.io/shutdown", "never-in-a-log"
 	var own *Fleet
 	var east, west *Cluster
-	var sky *cloud
+	var cloud *harness.Cloud
 
 	setReady := func(ctx context.Context, member *Cluster, name string, ready bool) {
 		GinkgoHelper()
@@ -37,8 +38,8 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	// addNode makes a Node whose machine is in the given state. Only those that exist start Ready.
 	addNode := func(ctx context.Context, member *Cluster, name, state string) {
 		GinkgoHelper()
-		sky.set(name, state)
-		Expect(member.Create(ctx, &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: machineID(name)}})).To(Succeed())
+		cloud.Set(name, state)
+		Expect(member.Create(ctx, &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: harness.MachineID(name)}})).To(Succeed())
 		setReady(ctx, member, name, state == "Exists")
 	}
 	nodeNames := func(ctx context.Context, member *Cluster) (names []string, err error) {
@@ -52,7 +53,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	duration := func(d time.Duration) *metav1.Duration { return &metav1.Duration{Duration: d} }
 	quick := func(name string, member *Cluster) *v1alpha1.NodeLifecyclePolicy {
 		return &v1alpha1.NodeLifecyclePolicy{ObjectMeta: named("", name), Spec: v1alpha1.NodeLifecycleSpec{
-			Clusters: *on(member).ClusterAffinity, Action: v1alpha1.ActionDelete, Provider: v1alpha1.MachineProvider{HTTP: &v1alpha1.HTTPProvider{URL: sky.URL}},
+			Clusters: *on(member).ClusterAffinity, Action: v1alpha1.ActionDelete, Provider: v1alpha1.MachineProvider{HTTP: &v1alpha1.HTTPProvider{URL: cloud.URL}},
 			ConfirmFor: duration(300 * time.Millisecond), MinNodeAge: duration(0), PollInterval: duration(200 * time.Millisecond),
 			DeleteInterval: duration(0), RequestsPerSecond: 200,
 		}}
@@ -60,7 +61,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	huawei := func(name string, member *Cluster) *v1alpha1.NodeLifecyclePolicy {
 		policy := quick(name, member)
 		policy.Spec.Provider = v1alpha1.MachineProvider{Huawei: &v1alpha1.HuaweiProvider{
-			Region: "xx-test-1", ProjectID: "p1", Endpoint: sky.URL, SecretRef: v1alpha1.SecretReference{Namespace: "navarch-system", Name: name},
+			Region: "xx-test-1", ProjectID: "p1", Endpoint: cloud.URL, SecretRef: v1alpha1.SecretReference{Namespace: "navarch-system", Name: name},
 		}}
 		return policy
 	}
@@ -76,7 +77,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	// survives waits out more than twice the rounds that a deletion needs.
 	survives := func(ctx context.Context, member *Cluster, name string) {
 		GinkgoHelper()
-		Eventually(ctx, sky.askedAbout).WithArguments(name).Should(BeNumerically(">", sky.askedAbout(name)+8))
+		Eventually(ctx, cloud.AskedAbout).WithArguments(name).Should(BeNumerically(">", cloud.AskedAbout(name)+8))
 		Get[corev1.Node](ctx, Default, member, "", name)
 	}
 
@@ -98,7 +99,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 	})
 
 	BeforeEach(func(ctx SpecContext) {
-		sky = newCloud()
+		cloud = harness.NewCloud()
 		for _, member := range own.Members {
 			Await(ctx, own.Hub, "karmada-es-"+member.Name, member.Name, func(g Gomega, m *v1alpha1.Member) {
 				g.Expect(m.Spec.NodeLifecycle).To(BeNil())
@@ -118,7 +119,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		addNode(ctx, west, "gone", "Gone")
 		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`member2 +gone +\S+ +Unknown +nothing .*no NodeLifecyclePolicy`))
 
-		sky.intercept(func(r *http.Request, _ string, _ int) {
+		cloud.Intercept(func(r *http.Request, _ string, _ int) {
 			if r.FormValue("cluster") == west.Name {
 				<-r.Context().Done()
 			}
@@ -160,7 +161,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", memberWrites["nodes"]))
 
 		By("lifting the taints on return, with no word from the provider")
-		sky.intercept(func(r *http.Request, _ string, _ int) { <-r.Context().Done() })
+		cloud.Intercept(func(r *http.Request, _ string, _ int) { <-r.Context().Done() })
 		setReady(ctx, east, "stopped", true)
 		Await(ctx, east, "", "stopped", func(g Gomega, n *corev1.Node) {
 			g.Expect(n.Spec.Taints).NotTo(ContainElement(HaveField("Key", BeElementOf(shutdown, corev1.TaintNodeOutOfService))))
@@ -188,7 +189,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 				`{"metadata":{"annotations":{"cluster.x-k8s.io/machine":%q,"cluster.x-k8s.io/cluster-name":"member1","cluster.x-k8s.io/cluster-namespace":"default"}}}`, name)
 			if name != "orphan" {
 				objects += fmt.Sprintf("---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: default, name: %s}, "+
-					"spec: {clusterName: member1, providerID: %q}, status: {phase: Running}}\n", name, machineID(name))
+					"spec: {clusterName: member1, providerID: %q}, status: {phase: Running}}\n", name, harness.MachineID(name))
 			}
 		}
 		east.Kubectl(ctx, "create", "--validate=false", "-f", "-").Stdin("---\n" + objects).OK()
@@ -239,19 +240,19 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		policy := quick("reuse", east)
 		policy.Spec.ConfirmFor = duration(0)
 		replaced := make(chan struct{})
-		sky.intercept(func(_ *http.Request, id string, asked int) {
+		cloud.Intercept(func(_ *http.Request, id string, asked int) {
 			defer GinkgoRecover()
-			if id == machineID("reused") && asked == 3 {
+			if id == harness.MachineID("reused") && asked == 3 {
 				defer close(replaced)
-				sky.set("successor", "Exists")
+				cloud.Set("successor", "Exists")
 				Expect(east.Delete(ctx, &corev1.Node{ObjectMeta: named("", "reused")})).To(Succeed())
-				Expect(east.Create(ctx, &corev1.Node{ObjectMeta: named("", "reused"), Spec: corev1.NodeSpec{ProviderID: machineID("successor")}})).To(Succeed())
+				Expect(east.Create(ctx, &corev1.Node{ObjectMeta: named("", "reused"), Spec: corev1.NodeSpec{ProviderID: harness.MachineID("successor")}})).To(Succeed())
 			}
 		})
 		own.Hub.Make(ctx, policy)
 		Eventually(replaced).Should(BeClosed())
-		Eventually(ctx, sky.askedAbout).WithArguments("successor").Should(BeNumerically(">", 8))
-		Expect(Get[corev1.Node](ctx, Default, east, "", "reused").Spec.ProviderID).To(Equal(machineID("successor")))
+		Eventually(ctx, cloud.AskedAbout).WithArguments("successor").Should(BeNumerically(">", 8))
+		Expect(Get[corev1.Node](ctx, Default, east, "", "reused").Spec.ProviderID).To(Equal(harness.MachineID("successor")))
 	})
 
 	It("spares a Node with a fresh Lease, a control-plane Node and one that has opted out", func(ctx SpecContext) {
@@ -269,7 +270,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		AwaitGone[corev1.Node](ctx, east, "", "beating")
 		survives(ctx, east, "master")
 		Expect(nodeNames(ctx, east)).To(ContainElement("exempt"))
-		Expect(sky.askedAbout("exempt")).To(BeZero())
+		Expect(cloud.AskedAbout("exempt")).To(BeZero())
 	})
 
 	It("holds a mass absence until released, and keeps the hourly limit through a restart", func(ctx SpecContext) {
@@ -297,18 +298,18 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		policy := quick("slow", east)
 		policy.Spec.Confirmations = 20
 		own.Hub.Make(ctx, policy)
-		Eventually(ctx, sky.askedAbout).WithArguments("gone").Should(BeNumerically(">=", 5))
+		Eventually(ctx, cloud.AskedAbout).WithArguments("gone").Should(BeNumerically(">=", 5))
 		var before int
 		own.RestartManager(ctx, func() {
-			before = sky.askedAbout("gone")
+			before = cloud.AskedAbout("gone")
 			own.Cut(east, Refusing)
 		})
 		awaitReason(ctx, "slow", "MemberUnreachable")
-		Expect(sky.askedAbout("gone")).To(Equal(before))
+		Expect(cloud.AskedAbout("gone")).To(Equal(before))
 
 		east.Link.Set(Open)
 		AwaitGone[corev1.Node](ctx, east, "", "gone")
-		Expect(sky.askedAbout("gone")).To(BeNumerically(">=", before+20))
+		Expect(cloud.AskedAbout("gone")).To(BeNumerically(">=", before+20))
 	})
 
 	It("refuses or reports a bad policy by name, and touches no Node for it", func(ctx SpecContext) {
@@ -336,7 +337,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 			awaitReason(ctx, name, "Overlap", HaveField("Message", ContainSubstring("first, second")))
 		}
 		Expect(own.Navarch(ctx, "nodes").OK()).To(ContainSubstring("first, second"))
-		Expect(sky.askedAbout("gone")).To(BeZero())
+		Expect(cloud.AskedAbout("gone")).To(BeZero())
 		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
 		AwaitGone[corev1.Secret](ctx, own.Hub, "karmada-es-member1", v1alpha1.ProviderSecretName)
 	})

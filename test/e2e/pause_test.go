@@ -20,6 +20,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 // The members are bare, so every write that one counts is Navarch's or the spec's.
@@ -70,10 +71,10 @@ var _ = Describe("Pausing", Ordered, func() {
 		drifted, web := Await[corev1.ConfigMap](ctx, east, ns, "drifted"), Await[appsv1.Deployment](ctx, east, ns, "web")
 		Expect(own.Navarch(ctx, "pause", east.Name, "--reason", "etcd repair").OK()).To(ContainSubstring("Writes have stopped"))
 
-		sky := newCloud()
+		cloud := harness.NewCloud()
 		for name, state := range map[string]string{"a": "Exists", "b": "Exists", "c": "Exists", "d": "Exists", "e": "Exists", "gone": "Gone", "stopped": "Stopped"} {
-			sky.set(name, state)
-			node := &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: machineID(name)}}
+			cloud.Set(name, state)
+			node := &corev1.Node{ObjectMeta: named("", name), Spec: corev1.NodeSpec{ProviderID: harness.MachineID(name)}}
 			node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, LastTransitionTime: metav1.NewTime(time.Now().Add(-time.Hour))}}
 			if state == "Exists" {
 				node.Status.Conditions[0].Status = corev1.ConditionTrue
@@ -91,7 +92,7 @@ var _ = Describe("Pausing", Ordered, func() {
 				ResourceSelectors: []Selector{{APIVersion: "apps/v1", Kind: "Deployment", Name: "local"}}, WellKnown: []v1alpha1.TaintSet{v1alpha1.ControlPlane}, IncludeUnmanaged: true,
 			}},
 			&v1alpha1.NodeLifecyclePolicy{ObjectMeta: named("", "east"), Spec: v1alpha1.NodeLifecycleSpec{
-				Clusters: *on(east).ClusterAffinity, Action: v1alpha1.ActionDelete, Provider: v1alpha1.MachineProvider{HTTP: &v1alpha1.HTTPProvider{URL: sky.URL}},
+				Clusters: *on(east).ClusterAffinity, Action: v1alpha1.ActionDelete, Provider: v1alpha1.MachineProvider{HTTP: &v1alpha1.HTTPProvider{URL: cloud.URL}},
 				ConfirmFor: short, MinNodeAge: &metav1.Duration{}, PollInterval: short, RequestsPerSecond: 200,
 			}})
 		own.Hub.Merge(ctx, edited, `{"stringData":{"password":%q}}`, password)
@@ -99,7 +100,7 @@ var _ = Describe("Pausing", Ordered, func() {
 		Await[corev1.ConfigMap](ctx, west, ns, "created")
 		AwaitGone[corev1.ConfigMap](ctx, west, ns, "deleted")
 		Await(ctx, own.Hub, ns, "web", hasReady(1))
-		Eventually(ctx, sky.askedAbout).WithArguments("gone").Should(BeNumerically(">", 8))
+		Eventually(ctx, cloud.AskedAbout).WithArguments("gone").Should(BeNumerically(">", 8))
 
 		Eventually(ctx, func() string { return own.Navarch(ctx, "status").OK() }).Should(And(
 			MatchRegexp(`member1 +True,Paused`), MatchRegexp(`paused since \S+ \(etcd repair\)`),

@@ -67,7 +67,7 @@ func (f *pullFleet) enrolment(ctx context.Context, name string, flags ...string)
 
 // agent prepares a run of an agent in a cluster.
 func (f *pullFleet) agent(ctx context.Context, name, enrolment string, in *Cluster, flags ...string) *Command {
-	return Run(ctx, nil, managerPath, slices.Concat([]string{
+	return Run(ctx, nil, programs.Manager, slices.Concat([]string{
 		"agent", "--cluster-name", name, "--hub-kubeconfig", enrolment, "--kubeconfig", f.Kubeconfig(), "--context", in.Name,
 		"--metrics-bind-address=0", "--health-probe-bind-address=0",
 	}, quickManager, []string{patientLease}, flags)...)

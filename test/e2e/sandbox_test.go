@@ -43,7 +43,7 @@ var _ = Describe("navarch sandbox", Label("long"), func() {
 	BeforeEach(func() {
 		// The program alone, as `go install` leaves it.
 		dir, program = filepath.Join(GinkgoT().TempDir(), "my sandbox"), filepath.Join(GinkgoT().TempDir(), "navarch")
-		content, err := os.ReadFile(navarchPath)
+		content, err := os.ReadFile(programs.Navarch)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(os.WriteFile(program, content, 0o755)).To(Succeed())
 		DeferCleanup(func(ctx SpecContext) { run(ctx, "sandbox", "down").OK() })

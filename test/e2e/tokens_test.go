@@ -37,13 +37,13 @@ const accountNamespace = "karmada-cluster"
 // hubToken is the one that a member's hub holds for it.
 func hubToken(ctx context.Context, member *Cluster) string {
 	GinkgoHelper()
-	return string(Get[corev1.Secret](ctx, Default, member.fleet.Hub, accountNamespace, member.Name).Data["token"])
+	return string(Get[corev1.Secret](ctx, Default, member.Hub, accountNamespace, member.Name).Data["token"])
 }
 
 // hubAccount is the name of the ServiceAccount that a member's hub uses now.
 func hubAccount(ctx context.Context, member *Cluster) string {
 	GinkgoHelper()
-	return filepath.Base(Get[corev1.Secret](ctx, Default, member.fleet.Hub, accountNamespace, member.Name).Annotations["navarch.io/service-account"])
+	return filepath.Base(Get[corev1.Secret](ctx, Default, member.Hub, accountNamespace, member.Name).Annotations["navarch.io/service-account"])
 }
 
 func withToken(member *Cluster, token string) *kubernetes.Clientset {

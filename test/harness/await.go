@@ -9,6 +9,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
 // Configure connects Gomega to Ginkgo, and sets how long Eventually waits and how often it and Consistently check.
@@ -19,6 +20,7 @@ func Configure(timeout, interval time.Duration) {
 	SetDefaultConsistentlyDuration(1500 * time.Millisecond)
 	SetDefaultConsistentlyPollingInterval(interval)
 	EnforceDefaultTimeoutsWhenUsingContexts()
+	log.SetLogger(GinkgoLogr)
 }
 
 // Object is a pointer to an API type.

@@ -40,6 +40,17 @@ type Cluster struct {
 	client.WithWatch
 	Name   string
 	Config *rest.Config
+	// Shell is what Kubectl and Navarch run in. It is set if the Cluster came from Shell.Connect.
+	Shell Shell
+
+	// The remaining fields are set for a member of a sandbox.
+
+	// Hub is the hub of that sandbox.
+	Hub *Cluster
+	// Link is the proxy through which Navarch reaches the member, if the suite has put one in.
+	Link *Link
+	// Pulls is set if the sandbox runs an agent for the member.
+	Pulls bool
 }
 
 // Connect returns a client that knows the kinds of Kubernetes, Karmada and Navarch. The name appears in failure messages.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onsi/ginkgo/v2"
-	"github.com/onsi/gomega"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gexec"
 )
 
@@ -19,14 +19,14 @@ type Command struct {
 	limit time.Duration
 }
 
-// Run prepares a program. It sees no kubeconfig of the developer's.
+// Run prepares a run of a program. The program does not see the developer's kubeconfig.
 func Run(ctx context.Context, env []string, path string, args ...string) *Command {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Env = append(append(os.Environ(), "KUBECONFIG="+os.DevNull), env...)
 	return &Command{Cmd: cmd, limit: 90 * time.Second}
 }
 
-// Stdin gives it its input.
+// Stdin sets the program's standard input.
 func (c *Command) Stdin(text string) *Command {
 	c.Cmd.Stdin = strings.NewReader(text)
 	return c
@@ -38,36 +38,36 @@ func (c *Command) Within(limit time.Duration) *Command {
 	return c
 }
 
-// Start runs it in the background, until the spec ends at the latest.
+// Start runs the program in the background. It is killed when the spec ends.
 func (c *Command) Start() *gexec.Session {
-	ginkgo.GinkgoHelper()
-	session, err := gexec.Start(c.Cmd, ginkgo.GinkgoWriter, ginkgo.GinkgoWriter)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
-	ginkgo.DeferCleanup(func() { session.Kill().Wait() })
+	GinkgoHelper()
+	session, err := gexec.Start(c.Cmd, GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(func() { session.Kill().Wait() })
 	return session
 }
 
-// Finish runs it to its end, whatever that is. It registers no clean-up, so that clean-ups may use it.
+// Finish runs the program to its end, whether it succeeds or not. It registers no clean-up, so a clean-up may call it.
 func (c *Command) Finish() *gexec.Session {
-	ginkgo.GinkgoHelper()
-	session, err := gexec.Start(c.Cmd, ginkgo.GinkgoWriter, ginkgo.GinkgoWriter)
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	GinkgoHelper()
+	session, err := gexec.Start(c.Cmd, GinkgoWriter, GinkgoWriter)
+	Expect(err).NotTo(HaveOccurred())
 	defer session.Kill()
 	return session.Wait(c.limit, 10*time.Millisecond)
 }
 
-// OK runs it, expects success, and returns its standard output.
+// OK runs the program, expects success, and returns its standard output.
 func (c *Command) OK() string {
-	ginkgo.GinkgoHelper()
+	GinkgoHelper()
 	session := c.Finish()
-	gomega.Expect(session.ExitCode()).To(gomega.BeZero(), "%v: %s\n%s", c.Cmd.Args, session.Err.Contents(), session.Out.Contents())
+	Expect(session.ExitCode()).To(BeZero(), "%v: %s\n%s", c.Cmd.Args, session.Err.Contents(), session.Out.Contents())
 	return string(session.Out.Contents())
 }
 
-// Fails runs it, expects failure, and returns its standard error.
+// Fails runs the program, expects failure, and returns its standard error.
 func (c *Command) Fails() string {
-	ginkgo.GinkgoHelper()
+	GinkgoHelper()
 	session := c.Finish()
-	gomega.Expect(session.ExitCode()).NotTo(gomega.BeZero(), "%v: %s", c.Cmd.Args, session.Out.Contents())
+	Expect(session.ExitCode()).NotTo(BeZero(), "%v: %s", c.Cmd.Args, session.Out.Contents())
 	return string(session.Err.Contents())
 }

@@ -6,15 +6,15 @@ import (
 	"net"
 	"sync"
 
-	"github.com/onsi/ginkgo/v2"
-	"github.com/onsi/gomega"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 )
 
 // LinkMode is how a Link treats connections.
 type LinkMode int
 
 const (
-	// Open passes them on.
+	// Open forwards connections.
 	Open LinkMode = iota
 	// Refusing closes them at once.
 	Refusing
@@ -22,7 +22,7 @@ const (
 	Hanging
 )
 
-// Link is a TCP proxy on loopback, before one of the sandbox's API servers.
+// Link is a TCP proxy on loopback, in front of an API server.
 type Link struct {
 	Address string
 
@@ -34,13 +34,13 @@ type Link struct {
 
 // NewLink listens for as long as the calling spec, container or suite lasts.
 func NewLink(server string) *Link {
-	ginkgo.GinkgoHelper()
+	GinkgoHelper()
 	listener, err := new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
-	gomega.Expect(err).NotTo(gomega.HaveOccurred())
+	Expect(err).NotTo(HaveOccurred())
 	link := &Link{Address: listener.Addr().String()}
-	ginkgo.DeferCleanup(func() {
+	DeferCleanup(func() {
 		link.Set(Refusing)
-		gomega.Expect(listener.Close()).To(gomega.Succeed())
+		Expect(listener.Close()).To(Succeed())
 	})
 	go func() {
 		for {

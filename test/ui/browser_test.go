@@ -123,5 +123,5 @@ func (b *browser) shoot(name string) {
 	GinkgoHelper()
 	picture, err := chromedp.Run(b.tab, chromedp.CaptureScreenshot())
 	Expect(err).NotTo(HaveOccurred())
-	Expect(os.WriteFile(filepath.Join(bin, "screenshots", name+".png"), picture, 0o644)).To(Succeed())
+	Expect(os.WriteFile(filepath.Join(screenshots, name+".png"), picture, 0o644)).To(Succeed())
 }

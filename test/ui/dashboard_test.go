@@ -10,10 +10,11 @@ import (
 	"github.com/onsi/gomega/gexec"
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness/testfleet"
 )
 
 var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
-	var f fleet
+	var f *testfleet.Fleet
 	var b *browser
 	var address string
 	var session *gexec.Session
@@ -21,9 +22,9 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 
 	BeforeAll(func(ctx SpecContext) {
 		f = startFleet(ctx, sandbox.Options{Members: 3})
-		f.kubectl(ctx, "member2", "apply", "-f", "testdata/refusal.yaml").OK()
-		f.kubectl(ctx, "hub", "apply", "-f", "../../examples/web.yaml", "-f", "testdata/rollout.yaml", "-f", "testdata/shop.yaml").OK()
-		address, session = f.serve(ctx)
+		f.Members[1].Kubectl(ctx, "apply", "-f", "testdata/refusal.yaml").OK()
+		f.Hub.Kubectl(ctx, "apply", "-f", "../../examples/web.yaml", "-f", "testdata/rollout.yaml", "-f", "testdata/shop.yaml").OK()
+		address, session = serve(ctx, f)
 		b = startBrowser()
 	})
 	AfterEach(func() {
@@ -49,13 +50,13 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.sees("#tree", "PropagationPolicy shop/web", "ResourceBinding shop/web-deployment", "member1 ✓ Healthy 3/3 ready Work karmada-es-member1/")
 		b.sees("#reasons", "Won PropagationPolicy shop/web", "Lost ClusterPropagationPolicy everywhere", "member1 placed 3")
 		b.shoot("object")
-		f.kubectl(ctx, "hub", "scale", "-n", "shop", "deployment/web", "--replicas=12").OK()
+		f.Hub.Kubectl(ctx, "scale", "-n", "shop", "deployment/web", "--replicas=12").OK()
 		b.sees("#tree", "member1 ✓ Healthy 6/6 ready")
 		b.sees("#reasons", "member1 placed 6")
 	})
 
 	It("shows drift", func(ctx SpecContext) {
-		f.kubectl(ctx, "member3", "patch", "-n", "shop", "configmap/settings", "-p", `{"data":{"currency":"USD"}}`).OK()
+		f.Members[2].Kubectl(ctx, "patch", "-n", "shop", "configmap/settings", "-p", `{"data":{"currency":"USD"}}`).OK()
 		b.open(address + "#workloads?show=drifted")
 		b.sees("#grid tbody", "shop/settings Drifted ConfigMap ✓ ✓ ≠")
 		b.do(chromedp.Click(chromedp.CSS("#grid td.drift")))
@@ -66,7 +67,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 	It("shows a rollout's progress", func(ctx SpecContext) {
 		b.open(address + "#object?group=apps&kind=Deployment&namespace=shop&name=checkout")
 		b.sees("#rollout h2", "Complete")
-		f.kubectl(ctx, "hub", "set", "image", "-n", "shop", "deployment/checkout", "main=checkout:2").OK()
+		f.Hub.Kubectl(ctx, "set", "image", "-n", "shop", "deployment/checkout", "main=checkout:2").OK()
 		b.sees("#rollout", "canary Passed", "member1 revision 2", "rest Awaiting approval", "member2 revision 1")
 		b.shoot("rollout")
 		b.press("1")
@@ -94,7 +95,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.press(kb.Enter, kb.ArrowDown, kb.ArrowDown, kb.End, kb.ArrowLeft)
 		b.sees("#detail", "Deployment shop/web in member2")
 
-		f.kubectl(ctx, "hub", "create", "-n", "shop", "deployment", "api", "--image=api:1").OK()
+		f.Hub.Kubectl(ctx, "create", "-n", "shop", "deployment", "api", "--image=api:1").OK()
 		b.sees("#range", "1–4 of 4")
 		Expect(b.eval(`document.activeElement.dataset.key`)).To(HaveSuffix("name=web 2"))
 		Expect(b.count("#grid [tabindex='0']")).To(Equal(1))
@@ -125,7 +126,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 
 	It("shows markup in names, messages and the address as text", func(ctx SpecContext) {
 		const script = "</p><script id=injected>alert(2)</script>"
-		f.kubectl(ctx, "hub", "apply", "-f", "testdata/markup.yaml").OK()
+		f.Hub.Kubectl(ctx, "apply", "-f", "testdata/markup.yaml").OK()
 		b.open(address)
 		b.sees("#problems", "ClusterRole "+markup+" in member2", script)
 		b.check()
@@ -146,7 +147,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("shows a tenant their namespace", func(ctx SpecContext) {
-		theirs, _ := f.serve(ctx, "--as", "alice", "--as-group", "navarch:tenants", "-n", "payments")
+		theirs, _ := serve(ctx, f, "--as", "alice", "--as-group", "navarch:tenants", "-n", "payments")
 		b.open(theirs + "#workloads")
 		b.sees("#scope", "hub · namespace payments")
 		b.sees("#range", "1–2 of 2")
@@ -171,7 +172,7 @@ var _ = Describe("A small fleet", Ordered, ContinueOnFailure, func() {
 		b.shoot("outage")
 		Expect(f.Start(ctx, "hub")).To(Succeed())
 		b.sees("#link", "Live")
-		f.kubectl(ctx, "hub", "patch", "cluster/member1", "--type=merge", "-p", `{"spec":{"region":"north"}}`).OK()
+		f.Hub.Kubectl(ctx, "patch", "cluster/member1", "--type=merge", "-p", `{"spec":{"region":"north"}}`).OK()
 		b.sees("#members", "north")
 
 		Eventually(session.Interrupt()).Should(gexec.Exit(0))

@@ -22,13 +22,14 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness/testfleet"
 )
 
 const members, objects, namespaces = 100, 5000, 10
 
 // The hub is real. What a manager would write to it is made up, as a hundred members do not fit on one machine.
 var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
-	var f fleet
+	var f *testfleet.Fleet
 	var b *browser
 	var hub client.Client
 	var address string
@@ -41,14 +42,8 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 	BeforeAll(func(ctx SpecContext) {
 		f = startFleet(ctx, sandbox.Options{Members: 1, Bare: true, Empty: true})
 		Expect(f.Stop(ctx, "member1")).To(Succeed())
-		f.navarch(ctx, "init").OK()
-		config, err := f.Config("hub")
-		Expect(err).NotTo(HaveOccurred())
-		config.QPS = -1
-		scheme, builder := runtime.NewScheme(), runtime.NewSchemeBuilder(corev1.AddToScheme, clusterv1alpha1.Install, workv1alpha2.Install, v1alpha1.Install)
-		Expect(builder.AddToScheme(scheme)).To(Succeed())
-		hub, err = client.New(config, client.Options{Scheme: scheme})
-		Expect(err).NotTo(HaveOccurred())
+		f.Navarch(ctx, "init").OK()
+		hub = f.Hub
 		for i := range namespaces {
 			Expect(hub.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("team", i)}})).To(Succeed())
 		}
@@ -62,7 +57,7 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 		}
 		Expect(group.Wait()).To(Succeed())
 		b = startBrowser()
-		timed("Start", func() { address, _ = f.serve(ctx) })
+		timed("Start", func() { address, _ = serve(ctx, f) })
 	})
 	AfterEach(func() { b.check() })
 
@@ -114,7 +109,7 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("shows an object that is in every member, with what is wrong first", func(ctx SpecContext) {
-		f.kubectl(ctx, "hub", "create", "-n", "team0", "deployment", "app-0000", "--image=app:1").OK()
+		f.Hub.Kubectl(ctx, "create", "-n", "team0", "deployment", "app-0000", "--image=app:1").OK()
 		timed("An object, with its reasons", func() {
 			b.open(address + "#object?group=apps&kind=Deployment&namespace=team0&name=app-0000")
 			b.sees("#reasons", "edge-099")

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/navarch-io/navarch/test/harness"
+	"github.com/navarch-io/navarch/test/harness/testfleet"
 	"github.com/navarch-io/navarch/test/monitoring"
 )
 
@@ -26,10 +26,8 @@ var _ = It("fires each alert for what it is about, and none while all is well", 
 })
 
 // queryPrometheus has a Prometheus scrape the manager of a fleet that is well and has seen some use, and asks it every query.
-func queryPrometheus(ctx context.Context, f fleet) {
-	log, err := os.ReadFile(filepath.Join(f.dir, "manager", "navarch-manager.log"))
-	Expect(err).NotTo(HaveOccurred())
-	target := regexp.MustCompile(`"bindAddress":"(127\.0\.0\.1:\d+)"`).FindSubmatch(log)
+func queryPrometheus(ctx context.Context, f *testfleet.Fleet) {
+	target := regexp.MustCompile(`"bindAddress":"(127\.0\.0\.1:\d+)"`).FindSubmatch([]byte(f.ManagerLog()))
 	Expect(target).NotTo(BeNil())
 	dir := GinkgoT().TempDir()
 	Expect(os.WriteFile(dir+"/config.yaml", fmt.Appendf(nil,

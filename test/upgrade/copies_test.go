@@ -34,7 +34,7 @@ type ref struct{ member, kind, name string }
 type Copies map[ref]map[string]any
 
 // Copies reads them.
-func (f *Fleet) Copies(ctx context.Context, g Gomega) Copies {
+func (f *Installation) Copies(ctx context.Context, g Gomega) Copies {
 	copies := Copies{}
 	for _, member := range members {
 		for kind, apiVersion := range apiVersions {
@@ -44,7 +44,7 @@ func (f *Fleet) Copies(ctx context.Context, g Gomega) Copies {
 			list := &unstructured.UnstructuredList{}
 			list.SetAPIVersion(apiVersion)
 			list.SetKind(kind + "List")
-			g.Expect(f.clients[member].List(ctx, list, client.InNamespace(namespace))).To(Succeed())
+			g.Expect(f.clusters[member].List(ctx, list, client.InNamespace(namespace))).To(Succeed())
 			for _, u := range list.Items {
 				delete(u.Object, "status")
 				u.SetResourceVersion("")

@@ -14,7 +14,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/util/jsonpath"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -41,54 +40,46 @@ var (
 	}
 )
 
-// Fleet is a sandbox that is managed only through the installed CLI, as a user's is.
-type Fleet struct {
-	dir, installed, kubectl string
-	clients                 map[string]client.Client
+// Installation is a CLI and the sandbox that it has made. Only that CLI manages the sandbox, because it may be of the last release.
+type Installation struct {
+	harness.Shell
+	dir      string
+	clusters map[string]*harness.Cluster
 }
 
-// startFleet installs a CLI, and starts a sandbox with it that lasts as long as the calling container.
-func startFleet(ctx context.Context, program string) *Fleet {
+// install installs a CLI, and starts a sandbox with it that lasts as long as the calling container.
+func install(ctx context.Context, program string) *Installation {
 	GinkgoHelper()
 	home := GinkgoT().TempDir()
-	f := &Fleet{dir: filepath.Join(home, "sandbox"), installed: filepath.Join(home, "navarch"), clients: map[string]client.Client{}}
+	f := &Installation{dir: filepath.Join(home, "sandbox"), clusters: map[string]*harness.Cluster{}}
+	f.Shell = harness.Shell{
+		Kubeconfig: filepath.Join(f.dir, "kubeconfig"), NavarchPath: filepath.Join(home, "navarch"), Timeout: 3 * time.Minute,
+		Env: []string{"NAVARCH_SANDBOX=" + f.dir, "KUBECACHEDIR=" + filepath.Join(home, "kubectl")},
+	}
 	f.Install(program)
 	DeferCleanup(func(ctx SpecContext) { f.Navarch(ctx, "sandbox", "down").OK() })
 	// The first run downloads and builds the sandbox's programs.
-	f.kubectl = strings.TrimSpace(f.Navarch(ctx, "sandbox", "which", "kubectl").Within(20 * time.Minute).OK())
+	f.KubectlPath = strings.TrimSpace(f.Navarch(ctx, "sandbox", "which", "kubectl").Within(20 * time.Minute).OK())
 	f.Navarch(ctx, up...).Within(20 * time.Minute).OK()
 	for _, name := range append([]string{hub}, members...) {
-		config, err := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(
-			&clientcmd.ClientConfigLoadingRules{ExplicitPath: f.kubeconfig()}, &clientcmd.ConfigOverrides{CurrentContext: name}).ClientConfig()
-		Expect(err).NotTo(HaveOccurred())
-		config.QPS = -1
-		f.clients[name], err = client.New(config, client.Options{})
-		Expect(err).NotTo(HaveOccurred())
+		f.clusters[name] = f.Connect(name)
 	}
 	return f
 }
 
-func (f *Fleet) kubeconfig() string { return filepath.Join(f.dir, "kubeconfig") }
-
 // Install puts a CLI in the place of the last one. Processes that are running keep the old file.
-func (f *Fleet) Install(program string) {
+func (f *Installation) Install(program string) {
 	GinkgoHelper()
 	content, err := os.ReadFile(program)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(os.WriteFile(f.installed+".new", content, 0o755)).To(Succeed())
-	Expect(os.Rename(f.installed+".new", f.installed)).To(Succeed())
-}
-
-// Navarch prepares a run of the installed CLI.
-func (f *Fleet) Navarch(ctx context.Context, args ...string) *harness.Command {
-	return harness.Run(ctx, []string{"KUBECONFIG=" + f.kubeconfig(), "NAVARCH_SANDBOX=" + f.dir}, f.installed, args...).Within(3 * time.Minute)
+	Expect(os.WriteFile(f.NavarchPath+".new", content, 0o755)).To(Succeed())
+	Expect(os.Rename(f.NavarchPath+".new", f.NavarchPath)).To(Succeed())
 }
 
 // Kubectl runs kubectl against a cluster, and expects success.
-func (f *Fleet) Kubectl(ctx context.Context, cluster string, args ...string) string {
+func (f *Installation) Kubectl(ctx context.Context, cluster string, args ...string) string {
 	GinkgoHelper()
-	env := []string{"KUBECONFIG=" + f.kubeconfig(), "KUBECACHEDIR=" + filepath.Join(filepath.Dir(f.dir), "kubectl")}
-	return harness.Run(ctx, env, f.kubectl, append([]string{"--context", cluster, "--namespace", namespace}, args...)...).OK()
+	return f.clusters[cluster].Kubectl(ctx, append([]string{"--namespace", namespace}, args...)...).OK()
 }
 
 type part struct {
@@ -97,7 +88,7 @@ type part struct {
 }
 
 // Parts is what `sandbox status` says.
-func (f *Fleet) Parts(ctx context.Context) []part {
+func (f *Installation) Parts(ctx context.Context) []part {
 	GinkgoHelper()
 	var status struct{ Parts []part }
 	Expect(json.Unmarshal([]byte(f.Navarch(ctx, "sandbox", "status", "-o", "json").OK()), &status)).To(Succeed())
@@ -105,20 +96,20 @@ func (f *Fleet) Parts(ctx context.Context) []part {
 }
 
 // Restart stops and starts a part, and checks that it then runs the installed program.
-func (f *Fleet) Restart(ctx context.Context, name string) {
+func (f *Installation) Restart(ctx context.Context, name string) {
 	GinkgoHelper()
 	f.Navarch(ctx, "sandbox", "stop", name).OK()
 	f.Navarch(ctx, "sandbox", "start", name).OK()
 	var started part
 	Expect(f.Parts(ctx)).To(ContainElement(HaveField("Name", name), &started))
 	// The link of a process whose file was replaced ends in " (deleted)".
-	installed, err := filepath.EvalSymlinks(f.installed)
+	installed, err := filepath.EvalSymlinks(f.NavarchPath)
 	Expect(err).NotTo(HaveOccurred())
 	Expect(os.Readlink(fmt.Sprintf("/proc/%d/exe", started.PID))).To(Equal(installed))
 }
 
 // Log is all that the manager and the agent have logged.
-func (f *Fleet) Log() string {
+func (f *Installation) Log() string {
 	manager, _ := os.ReadFile(filepath.Join(f.dir, "manager", "navarch-manager.log"))
 	agent, _ := os.ReadFile(filepath.Join(f.dir, agent, "navarch-agent.log"))
 	return string(manager) + string(agent)
@@ -128,12 +119,12 @@ func (f *Fleet) Log() string {
 const absent = "(absent)"
 
 // Field returns a function for Eventually, which reads an object with a JSONPath template.
-func (f *Fleet) Field(cluster, kind, name, template string) func(context.Context) (string, error) {
+func (f *Installation) Field(cluster, kind, name, template string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (string, error) {
 		u := &unstructured.Unstructured{}
 		u.SetAPIVersion(apiVersions[kind])
 		u.SetKind(kind)
-		if err := f.clients[cluster].Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, u); err != nil {
+		if err := f.clusters[cluster].Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, u); err != nil {
 			return absent, client.IgnoreNotFound(err)
 		}
 		path := jsonpath.New(name).AllowMissingKeys(true)
@@ -147,7 +138,7 @@ func (f *Fleet) Field(cluster, kind, name, template string) func(context.Context
 }
 
 // Await waits until Field gives a value.
-func (f *Fleet) Await(ctx context.Context, cluster, kind, name, template, want string) {
+func (f *Installation) Await(ctx context.Context, cluster, kind, name, template, want string) {
 	GinkgoHelper()
 	Eventually(ctx, f.Field(cluster, kind, name, template)).Should(Equal(want), "%s of %s %s in %s", template, kind, name, cluster)
 }

@@ -8,11 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/format"
-	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/test/harness"
 )
 
 // The CLI holds the manager and the agent too, and a sandbox runs those.
@@ -25,13 +25,9 @@ func TestUpgrade(t *testing.T) {
 	if *oldProgram == "" || *newProgram == "" {
 		t.Fatal("run this suite through `make test-upgrade`, which builds the programs")
 	}
-	RegisterFailHandler(Fail)
-	SetDefaultEventuallyTimeout(2 * time.Minute)
-	SetDefaultEventuallyPollingInterval(250 * time.Millisecond)
+	harness.Configure(2*time.Minute, 250*time.Millisecond)
 	SetDefaultConsistentlyDuration(3 * time.Second)
 	SetDefaultConsistentlyPollingInterval(time.Second)
-	EnforceDefaultTimeoutsWhenUsingContexts()
 	format.MaxLength = 0
-	log.SetLogger(logr.Discard())
 	RunSpecs(t, "Upgrade")
 }

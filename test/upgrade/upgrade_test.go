@@ -22,7 +22,7 @@ const (
 )
 
 var _ = Describe("A fleet that the last release made", Ordered, func() {
-	var fleet *Fleet
+	var fleet *Installation
 	var before Copies
 	// edited has the names of the objects that the specs have changed on purpose since.
 	edited := []string{"probe"}
@@ -44,7 +44,7 @@ var _ = Describe("A fleet that the last release made", Ordered, func() {
 	}
 
 	BeforeAll(func(ctx SpecContext) {
-		fleet = startFleet(ctx, *oldProgram)
+		fleet = install(ctx, *oldProgram)
 		fleet.Kubectl(ctx, push, "apply", "-f", "testdata/volume.yaml")
 		fleet.Kubectl(ctx, hub, "apply", "-f", "testdata/policies.yaml", "-f", "testdata/templates.yaml")
 		for name, replicas := range map[string]string{"web": "5", "staged": "2", "moving": "1", "lazy": "1", "database": "1", "autoscaled": "4"} {

@@ -19,7 +19,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	clocktesting "k8s.io/utils/clock/testing"
-	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -33,7 +32,6 @@ import (
 // RunSpecs runs a package's specs. The servers start when a spec first needs them, and stop when all specs have run.
 func RunSpecs(t *testing.T, description string) {
 	harness.Configure(45*time.Second, 50*time.Millisecond)
-	log.SetLogger(ginkgo.GinkgoLogr)
 	klog.SetLogger(ginkgo.GinkgoLogr)
 	servers.suite = t
 	ginkgo.RunSpecs(t, description)

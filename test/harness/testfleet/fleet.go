@@ -1,13 +1,12 @@
-package e2e
+// Package testfleet starts a sandbox for a suite, and has the helpers that act on a whole fleet.
+package testfleet
 
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -18,60 +17,40 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
+	"github.com/navarch-io/navarch/test/harness"
 )
-
-// quickManager shortens the health thresholds, so that an outage takes seconds to show.
-var quickManager = []string{
-	"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s", "--leader-elect=false",
-}
-
-// patientLease gives an agent's Lease eight seconds, which a loaded machine does not miss.
-const patientLease = "--cluster-failure-threshold=7s"
 
 // Fleet is a sandbox, with clients for it.
 type Fleet struct {
 	*sandbox.Sandbox
 	Dir     string
-	Hub     *Cluster
-	Members []*Cluster
+	Hub     *harness.Cluster
+	Members []*harness.Cluster
 }
 
-// StartFleet starts a sandbox that lasts as long as the calling spec, container or suite.
-// Unless it is Empty, each member's controllers reach it through its Link, be they the manager's or an agent's. With E2E_MODE=pull all have agents.
-func StartFleet(ctx context.Context, o sandbox.Options) *Fleet {
+// Start starts a sandbox that lasts as long as the calling spec, container or suite.
+func Start(ctx context.Context, programs Programs, o sandbox.Options) *Fleet {
 	GinkgoHelper()
 	o.Dir, o.Progress = GinkgoT().TempDir(), GinkgoWriter
-	if os.Getenv("E2E_MODE") == "pull" && o.Pull == nil && !o.Empty {
-		for i := range o.Members {
-			o.Pull = append(o.Pull, fmt.Sprintf("member%d", i+1))
-		}
-	}
-	if o.Manager == nil {
-		if o.Manager = append([]string{managerPath}, quickManager...); o.Pull != nil {
-			o.Manager = append(o.Manager, patientLease)
-		}
-	}
 	box, err := sandbox.Up(ctx, o)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func(ctx SpecContext) { Expect(box.Down(ctx)).To(Succeed()) })
 
-	f := &Fleet{Sandbox: box, Dir: o.Dir}
-	f.Hub = f.connect("hub")
+	shell := harness.Shell{
+		Kubeconfig: box.Kubeconfig(), NavarchPath: programs.Navarch, KubectlPath: programs.Kubectl,
+		Env: []string{"NAVARCH_SANDBOX=" + o.Dir, "KUBECACHEDIR=" + filepath.Join(o.Dir, "kubectl")},
+	}
+	f := &Fleet{Sandbox: box, Dir: o.Dir, Hub: shell.Connect("hub")}
 	for i := range o.Members {
-		member := f.connect(fmt.Sprintf("member%d", i+1))
-		server, err := url.Parse(member.Config.Host)
-		Expect(err).NotTo(HaveOccurred())
-		member.Link, member.Pulls = NewLink(server.Host), slices.Contains(o.Pull, member.Name)
+		member := shell.Connect(fmt.Sprintf("member%d", i+1))
+		member.Hub, member.Pulls = f.Hub, slices.Contains(o.Pull, member.Name)
 		f.Members = append(f.Members, member)
-		if !o.Empty {
-			f.UseLink(ctx, member)
-		}
 	}
 	return f
 }
 
-// UseLink has a joined member's controllers dial it through its Link, and waits until the member is ready.
-func (f *Fleet) UseLink(ctx context.Context, member *Cluster) {
+// UseLink makes the manager or the agent reach a joined member through its Link, and waits until the member is ready.
+func (f *Fleet) UseLink(ctx context.Context, member *harness.Cluster) {
 	GinkgoHelper()
 	dials := member.Link.Dials()
 	if member.Pulls {
@@ -83,25 +62,25 @@ func (f *Fleet) UseLink(ctx context.Context, member *Cluster) {
 	f.AwaitReady(ctx, member, true)
 }
 
-// Join joins a member with the CLI, and puts its Link before it.
-func (f *Fleet) Join(ctx context.Context, member *Cluster, flags ...string) {
+// Join joins a member with the CLI, and then calls UseLink.
+func (f *Fleet) Join(ctx context.Context, member *harness.Cluster, flags ...string) {
 	GinkgoHelper()
 	f.Navarch(ctx, append([]string{"join", member.Name, "--cluster-kubeconfig", f.Kubeconfig()}, flags...)...).OK()
 	f.UseLink(ctx, member)
 }
 
-// AwaitReady waits until a member's Ready condition, and the taint that follows it, say ready or not.
-func (f *Fleet) AwaitReady(ctx context.Context, member *Cluster, ready bool) {
+// AwaitReady waits until a member's Ready condition and its not-ready taint both show that it is ready, or that it is not.
+func (f *Fleet) AwaitReady(ctx context.Context, member *harness.Cluster, ready bool) {
 	GinkgoHelper()
 	Eventually(ctx, func(g Gomega) {
-		cluster := Get[clusterv1alpha1.Cluster](ctx, g, f.Hub, "", member.Name)
+		cluster := harness.Get[clusterv1alpha1.Cluster](ctx, g, f.Hub, "", member.Name)
 		g.Expect(meta.IsStatusConditionTrue(cluster.Status.Conditions, "Ready")).To(Equal(ready), "%v", cluster.Status.Conditions)
 		tainted := slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Key == clusterv1alpha1.TaintClusterNotReady })
 		g.Expect(tainted).To(Equal(!ready))
 	}).Should(Succeed())
 }
 
-// Untaint takes every taint but that of health off the members.
+// Untaint removes every taint from the Clusters, except the not-ready taint.
 func (f *Fleet) Untaint(ctx SpecContext) {
 	Eventually(ctx, func(g Gomega) {
 		var clusters clusterv1alpha1.ClusterList
@@ -116,12 +95,12 @@ func (f *Fleet) Untaint(ctx SpecContext) {
 	}).Should(Succeed())
 }
 
-// Cut makes a member refuse or hang for the manager, though not for the spec, until the spec ends or calls the result.
-func (f *Fleet) Cut(member *Cluster, mode LinkMode) (restore func(context.Context)) {
+// Cut makes a member refuse or hang Navarch's connections, until the spec ends or calls restore. The spec's own client still works.
+func (f *Fleet) Cut(member *harness.Cluster, mode harness.LinkMode) (restore func(context.Context)) {
 	member.Link.Set(mode)
 	restore = func(ctx context.Context) {
 		GinkgoHelper()
-		member.Link.Set(Open)
+		member.Link.Set(harness.Open)
 		f.AwaitReady(ctx, member, true)
 	}
 	DeferCleanup(func(ctx SpecContext) { restore(ctx) })
@@ -153,19 +132,14 @@ func (f *Fleet) ManagerLog() string {
 }
 
 // AgentLog is all that a pull member's agent has logged.
-func (f *Fleet) AgentLog(member *Cluster) string {
+func (f *Fleet) AgentLog(member *harness.Cluster) string {
 	log, _ := os.ReadFile(filepath.Join(f.Dir, sandbox.Agent(member.Name), "navarch-agent.log"))
 	return string(log)
 }
 
-func lastLines(log string) string {
-	lines := strings.Split(log, "\n")
-	return strings.Join(lines[max(0, len(lines)-15):], "\n")
-}
-
 // Navarch prepares a run of the CLI against the hub.
-func (f *Fleet) Navarch(ctx context.Context, args ...string) *Command {
-	return Run(ctx, []string{"KUBECONFIG=" + f.Kubeconfig(), "NAVARCH_SANDBOX=" + f.Dir}, navarchPath, args...)
+func (f *Fleet) Navarch(ctx context.Context, args ...string) *harness.Command {
+	return f.Hub.Shell.Navarch(ctx, args...)
 }
 
 // Namespace makes a namespace on the hub, waits until every member has it, and deletes it after the spec.
@@ -175,7 +149,7 @@ func (f *Fleet) Namespace(ctx context.Context) string {
 	Expect(f.Hub.Create(ctx, namespace)).To(Succeed())
 	DeferCleanup(func(ctx SpecContext) { Expect(client.IgnoreNotFound(f.Hub.Delete(ctx, namespace))).To(Succeed()) })
 	for _, member := range f.Members {
-		Await[corev1.Namespace](ctx, member, "", namespace.Name)
+		harness.Await[corev1.Namespace](ctx, member, "", namespace.Name)
 	}
 	return namespace.Name
 }

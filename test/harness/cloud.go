@@ -1,4 +1,4 @@
-package e2e
+package harness
 
 import (
 	"crypto/sha256"
@@ -12,19 +12,20 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 )
 
-// cloud is a provider of machines on loopback. It speaks both Huawei's ECS API, to the access key "right", and the HTTP provider's.
-type cloud struct {
+// Cloud is a machine provider on loopback. It serves the API of the HTTP provider, and that of Huawei ECS.
+// As ECS, it has machines only for the access key "right".
+type Cloud struct {
 	*httptest.Server
 	mu sync.Mutex
 	// states is by machine ID: Exists, Stopped, Gone or Error. Any other machine is absent.
 	states map[string]string
 	asked  map[string]int
-	// before, if set, runs before each answer, and may hang.
 	before func(r *http.Request, id string, asked int)
 }
 
-func newCloud() *cloud {
-	c := &cloud{states: map[string]string{}, asked: map[string]int{}}
+// NewCloud starts a Cloud that lasts as long as the calling spec.
+func NewCloud() *Cloud {
+	c := &Cloud{states: map[string]string{}, asked: map[string]int{}}
 	c.Server = httptest.NewServer(c)
 	DeferCleanup(func() {
 		c.CloseClientConnections()
@@ -33,31 +34,34 @@ func newCloud() *cloud {
 	return c
 }
 
-// machineID is a UUID that stands for a name.
-func machineID(name string) string {
+// MachineID is the provider ID of the machine with a name. It has the form of a UUID.
+func MachineID(name string) string {
 	sum := sha256.Sum256([]byte(name))
 	return fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
 }
 
-func (c *cloud) set(name, state string) {
+// Set changes the state of the machine with a name.
+func (c *Cloud) Set(name, state string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.states[machineID(name)] = state
+	c.states[MachineID(name)] = state
 }
 
-func (c *cloud) intercept(before func(r *http.Request, id string, asked int)) {
+// Intercept calls before ahead of each answer, with the number of requests for that machine so far. It may block.
+func (c *Cloud) Intercept(before func(r *http.Request, id string, asked int)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.before = before
 }
 
-func (c *cloud) askedAbout(name string) int {
+// AskedAbout counts the requests for the machine with a name.
+func (c *Cloud) AskedAbout(name string) int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.asked[machineID(name)]
+	return c.asked[MachineID(name)]
 }
 
-func (c *cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (c *Cloud) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id, huawei := r.FormValue("providerID"), strings.Contains(r.URL.Path, "/cloudservers/")
 	if huawei {
 		id = path.Base(r.URL.Path)
