@@ -1,13 +1,9 @@
-package status
+package status_test
 
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestStatus(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Status")
-}
+func TestBindingStatus(t *testing.T) { controllertest.RunSpecs(t, "BindingStatus") }
