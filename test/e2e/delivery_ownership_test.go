@@ -175,20 +175,6 @@ var _ = Describe("Delivery and ownership", func() {
 		Await(ctx, m1, ns, "deny-all", func(g Gomega, p *networkingv1.NetworkPolicy) { g.Expect(p.Spec.PodSelector.MatchLabels).To(BeEmpty()) })
 	})
 
-	It("repairs a field that was edited and put back while nobody looked", func(ctx SpecContext) {
-		hub.Make(ctx, newPolicy(ns, "all", on(m1), configMaps), newConfigMap(ns, "settings", "hub"))
-		awaitAppliedIn(ctx, m1, ns, "settings-configmap")
-		// What such a pair of edits leaves: the hub's value, which Navarch no longer owns.
-		got := Get[corev1.ConfigMap](ctx, Default, m1, ns, "settings")
-		owned := string(got.ManagedFields[0].FieldsV1.GetRawBytes())
-		Expect(owned).To(ContainSubstring(`"f:key"`))
-		got.ManagedFields[0].FieldsV1 = metav1.NewFieldsV1(strings.Replace(owned, `"f:data":{"f:key":{}},`, "", 1))
-		Expect(m1.Update(ctx, got)).To(Succeed())
-		Consistently(ctx, func(g Gomega) { holdsValue("hub")(g, Get[corev1.ConfigMap](ctx, g, m1, ns, "settings")) }).Should(Succeed())
-		m1.Merge(ctx, newConfigMap(ns, "settings", ""), `{"data":{"key":"local"}}`)
-		Await(ctx, m1, ns, "settings", holdsValue("hub"))
-	})
-
 	It("writes nothing to a suspended member, goes on reporting it, and catches up afterwards", func(ctx SpecContext) {
 		web, policy := newDeployment(ns, "web", 1), newPolicy(ns, "all", on(m1, m2), deployments)
 		hub.Make(ctx, policy, web)

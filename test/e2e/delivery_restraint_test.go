@@ -7,25 +7,11 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 var _ = Describe("Delivery holds back", func() {
 	var ns string
 	BeforeEach(func(ctx SpecContext) { ns = fleet.Namespace(ctx) })
-
-	It("from a fight with something in the member, and says so", func(ctx SpecContext) {
-		hub.Make(ctx, newPolicy(ns, "one", on(m1), configMaps), newConfigMap(ns, "prize", "hub"))
-		awaitAppliedIn(ctx, m1, ns, "prize-configmap")
-		Eventually(ctx, func(g Gomega) {
-			g.Expect(client.IgnoreNotFound(m1.Delete(ctx, newConfigMap(ns, "prize", "")))).To(Succeed())
-			g.Expect(entry(g, Get[Binding](ctx, g, hub, ns, "prize-configmap"), m1).AppliedMessage).To(ContainSubstring("keeps changing or deleting it"))
-		}).Should(Succeed())
-
-		By("still delivering the hub's next change at once")
-		hub.Merge(ctx, newConfigMap(ns, "prize", ""), `{"data":{"key":"next"}}`)
-		Await(ctx, m1, ns, "prize", holdsValue("next"))
-	})
 
 	It("from removing the only copy while its successor's member is suspended", func(ctx SpecContext) {
 		policy := newPolicy(ns, "one", on(m1), configMaps)

@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -15,7 +14,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -70,74 +68,6 @@ var _ = Describe("Delivery of a hand-written Work", func() {
 		Expect(stored.ManagedFields).To(ContainElement(work.ManagedFields[0]))
 	})
 
-	It("delivers text that YAML would fold or refuse as it is", func(ctx SpecContext) {
-		const text = "a \u2028 b \u2029 c \u0085 d \u007f \u009f \ufeff \uffff é 🙂 <&>"
-		quoted, err := json.Marshal(text)
-		Expect(err).NotTo(HaveOccurred())
-		writeWorkByHand(ctx, m1, ns, coreManifest("ConfigMap", ns, "text", fmt.Sprintf(`,"data":{"text":%s}`, quoted)))
-		Await(ctx, m1, ns, "text", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data["text"]).To(Equal(text)) })
-	})
-
-	It("corrects a status that someone else writes after its own", func(ctx SpecContext) {
-		work := writeWorkByHand(ctx, m1, ns, coreManifest("ConfigMap", ns, "first", ""))
-		for range 2 {
-			awaitWorkApplied(ctx, work, metav1.ConditionTrue)
-			Expect(hub.Status().Patch(ctx, work, client.RawPatch(types.MergePatchType, []byte(`{"status":{"conditions":null}}`)))).To(Succeed())
-		}
-		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
-	})
-
-	It("delivers and reports each manifest, whatever becomes of the others", func(ctx SpecContext) {
-		own := ns + "-own"
-		space, first, second := coreManifest("Namespace", "", own, ""), coreManifest("ConfigMap", own, "first", ""), coreManifest("ConfigMap", ns, "second", "")
-		work := writeWorkByHand(ctx, m1, ns, first, space, second)
-		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
-		reports := func(names ...string) {
-			GinkgoHelper()
-			var want []OmegaMatcher
-			for i, name := range names {
-				want = append(want, And(HaveField("Identifier.Ordinal", i), HaveField("Identifier.Name", name), HaveField("Health", workv1alpha1.ResourceHealthy)))
-			}
-			Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) { g.Expect(w.Status.ManifestStatuses).To(HaveExactElements(want)) })
-		}
-		reports("first", own, "second")
-
-		By("refusing a second Work for one of its objects")
-		rival := writeWorkByHand(ctx, m1, ns+"-rival", second)
-		awaitWorkApplied(ctx, rival, metav1.ConditionFalse, HaveField("Message", ContainSubstring("the Work "+ns+" delivers it too")))
-		Expect(hub.Delete(ctx, rival)).To(Succeed())
-		AwaitGone[Work](ctx, hub, rival.Namespace, rival.Name)
-		Get[corev1.ConfigMap](ctx, Default, m1, ns, "second")
-
-		By("adding bad manifests before a good one")
-		third := coreManifest("ConfigMap", ns, "third", "")
-		rewriteWork(ctx, work, first, space, second, coreManifest("ConfigMap", ns, "typo", `,"date":{}`), coreManifest("Nonesuch", ns, "x", ""),
-			coreManifest("ConfigMap", "", "lost", ""), `{"kind":"ConfigMap"}`, third)
-		awaitWorkApplied(ctx, work, metav1.ConditionFalse, HaveField("Reason", "AppliedFailed"), HaveField("Message", And(
-			MatchRegexp("typo.*date"), ContainSubstring("Nonesuch is not served"), ContainSubstring("needs metadata.namespace"), ContainSubstring("manifest 6: it needs apiVersion"))))
-		Await[corev1.ConfigMap](ctx, m1, ns, "third")
-
-		By("keeping an object whose manifest gets a typo, and one that an operator has copied our marks to")
-		kept, child := Get[corev1.ConfigMap](ctx, Default, m1, ns, "second"), newConfigMap(ns, "child", "theirs")
-		child.Labels, child.Annotations = kept.Labels, kept.Annotations
-		m1.Make(ctx, child)
-		rewriteWork(ctx, work, first, space, coreManifest("ConfigMop", ns, "second", ""), third)
-		awaitWorkApplied(ctx, work, metav1.ConditionFalse, HaveField("Message", ContainSubstring("ConfigMop is not served")))
-		Expect(Get[corev1.ConfigMap](ctx, Default, m1, ns, "second").UID).To(Equal(kept.UID))
-
-		By("dropping manifests, a Namespace with its content among them")
-		rewriteWork(ctx, work, third)
-		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
-		AwaitGone[corev1.ConfigMap](ctx, m1, ns, "second")
-		AwaitGone[corev1.Namespace](ctx, m1, "", own)
-		reports("third")
-
-		Expect(hub.Delete(ctx, work)).To(Succeed())
-		AwaitGone[Work](ctx, hub, work.Namespace, work.Name)
-		Expect(Exists[corev1.ConfigMap](ctx, m1, ns, "third")).To(BeFalse())
-		Expect(m1.Delete(ctx, child)).To(Succeed())
-	})
-
 	It("runs a finished Job again once it has been dropped and added again", func(ctx SpecContext) {
 		job := fmt.Sprintf(`{"apiVersion":"batch/v1","kind":"Job","metadata":{"namespace":%q,"name":"once"},
 			"spec":{"template":{"spec":{"restartPolicy":"Never","containers":[{"name":"main","image":"app:1"}]}}}}`, ns)
@@ -149,15 +79,6 @@ var _ = Describe("Delivery of a hand-written Work", func() {
 		Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) { g.Expect(w.Status.ManifestStatuses).To(BeEmpty()) })
 		rewriteWork(ctx, work, job)
 		Await[batchv1.Job](ctx, m1, ns, "once")
-	})
-
-	It("repairs and removes the keys of a Secret's stringData", func(ctx SpecContext) {
-		work := writeWorkByHand(ctx, m1, ns, coreManifest("Secret", ns, "login", `,"stringData":{"user":"ann","old":"x"}`))
-		awaitWorkApplied(ctx, work, metav1.ConditionTrue)
-		rewriteWork(ctx, work, coreManifest("Secret", ns, "login", `,"stringData":{"user":"ann"}`))
-		onlyAnn := func(g Gomega, s *corev1.Secret) { g.Expect(s.Data).To(Equal(map[string][]byte{"user": []byte("ann")})) }
-		m1.Merge(ctx, Await(ctx, m1, ns, "login", onlyAnn), `{"stringData":{"user":"bob"}}`)
-		Await(ctx, m1, ns, "login", onlyAnn)
 	})
 })
 

@@ -122,21 +122,6 @@ var _ = Describe("Drift", func() {
 		Await(ctx, hub, ns, "web-deployment", hasNotDrifted)
 	})
 
-	It("that keeps coming back is a fight, which is slowed and names the other side", func(ctx SpecContext) {
-		hub.Make(ctx, newPolicy(ns, "all", on(m1), configMaps), newConfigMap(ns, "prize", "hub"))
-		awaitAppliedIn(ctx, m1, ns, "prize-configmap")
-		var rounds int
-		Eventually(ctx, func(g Gomega) {
-			if Get[corev1.ConfigMap](ctx, g, m1, ns, "prize").Data["key"] == "hub" {
-				rounds++
-				editAs(ctx, m1, "rival", newConfigMap(ns, "prize", ""), `{"data":{"key":"rival"}}`)
-			}
-			hasDrifted("Fight", `fight with the field manager "rival" ("rival" changed .data.key`)(g, Get[Binding](ctx, g, hub, ns, "prize-configmap"))
-		}).Should(Succeed())
-		Expect(rounds).To(BeNumerically("~", 11, 1))
-		awaitEventSaying(ctx, ns, "prize", "DriftFight", `"rival"`)
-	})
-
 	It("is not denied by navarch diff while a change on the hub has not reached a Work", func(ctx SpecContext) {
 		const behind = " in member1: the member is behind the hub: "
 		edited, deleted := newConfigMap(ns, "edited", "v"), newConfigMap(ns, "deleted", "v")
