@@ -104,9 +104,7 @@ var _ = Describe("Delivery's removals", func() {
 			isNext(g, Get[appsv1.Deployment](ctx, g, m3, ns, "web"))
 		}).WithTimeout(beforeAnyTimeout).Should(Succeed())
 		fleet.AwaitReady(ctx, m1, false)
-		Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) {
-			g.Expect(w.Annotations).To(HaveKeyWithValue("navarch.io/awaited", "true"))
-		})
+		Await(ctx, hub, work.Namespace, work.Name, func(g Gomega, w *Work) { g.Expect(w.DeletionTimestamp).NotTo(BeNil()) })
 
 		restore(ctx)
 		Await(ctx, m1, ns, "web", isNext, hasReady(2))

@@ -1,4 +1,4 @@
-// Package drift decides what counts as an edit made in a member, how it is told, and when repairing it has become a fight.
+// Package drift decides what counts as an edit made in a member, how it is described, and how repairs back off when it keeps coming back.
 package drift
 
 import (
@@ -20,28 +20,28 @@ import (
 const (
 	// maxNamed is how many fields a message names.
 	maxNamed = 5
-	// maxPath bounds one field's name in it.
+	// maxPath bounds the length of one field's name.
 	maxPath = 120
 )
 
-// Kept reports whether edits of an object are only reported. Its own annotation wins over its Work's, which is the policy's.
-func Kept(object, work metav1.Object) bool {
+// ReportOnly reports whether edits of an object are reported and not repaired. The object's annotation overrides the Work's, which comes from the policy.
+func ReportOnly(object, work metav1.Object) bool {
 	return cmp.Or(object.GetAnnotations()[v1alpha1.OnDriftAnnotation], work.GetAnnotations()[v1alpha1.OnDriftAnnotation]) == v1alpha1.OnDriftReport
 }
 
 // HubUnchanged reports whether live was last applied from object, so that any difference was made in the member.
-// delivered says that the Work's present generation has been applied.
+// delivered says that the Work's current generation has been applied.
 func HubUnchanged(object, live *unstructured.Unstructured, delivered bool) bool {
 	want, got := object.GetAnnotations(), live.GetAnnotations()
 	if want[v1alpha1.ManifestHashAnnotation] != got[v1alpha1.ManifestHashAnnotation] {
-		// `kubectl rollout undo` brings back the old annotations too.
+		// `kubectl rollout undo` restores the old annotations too. Then the hash differs, but we no longer own it.
 		hash := fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.ManifestHashAnnotation)
 		return delivered && !fields.Ours(live.GetManagedFields()).Has(hash)
 	}
 	return want[v1alpha1.TolerationsAnnotation] == got[v1alpha1.TolerationsAnnotation] && want[v1alpha1.RetentionAnnotation] == got[v1alpha1.RetentionAnnotation]
 }
 
-// Drift is what has been done to one object in a member. It never holds a value.
+// Drift is what has been done to one object in a member. It names fields and never holds their values, which may be secret.
 type Drift struct {
 	Object names.Ref
 	// Edits is empty if the object was deleted.
@@ -54,7 +54,7 @@ func Of(object, live *unstructured.Unstructured) *Drift {
 	if len(edits) == 0 {
 		return nil
 	}
-	// Beside a real edit, Navarch's marks are noise.
+	// Changes to Navarch's own labels and annotations are named only if nothing else has changed.
 	if others := slices.DeleteFunc(slices.Clone(edits), isMark); len(others) > 0 {
 		edits = others
 	}
@@ -103,8 +103,8 @@ func actor(manager string) string {
 	return fmt.Sprintf("%q", manager)
 }
 
-// Fight says that the drift keeps coming back, and what to do.
-func (d *Drift) Fight() string {
+// FightMessage says that the drift keeps coming back, and what to do about it.
+func (d *Drift) FightMessage() string {
 	var managers []string
 	remedy := "stop that, leave the field out of the template, or set " + v1alpha1.OnDriftAnnotation + ": Report"
 	for _, edit := range d.Edits {
@@ -116,7 +116,7 @@ func (d *Drift) Fight() string {
 		}
 	}
 	if len(d.Edits) == 0 {
-		remedy = "the member's audit log says what, so stop that"
+		remedy = "find it in the member's audit log, and stop it"
 	}
 	who := "something in the member keeps changing or deleting it"
 	if len(managers) > 0 {

@@ -28,13 +28,13 @@ var _ = Describe("A drift", func() {
 
 	It("that is a fight over replicas names the label that ends it", func() {
 		d := &drift.Drift{Object: web, Edits: []fields.Edit{{Path: ".spec.replicas", Manager: "keda"}}}
-		Expect(d.Fight()).To(And(ContainSubstring(`fight with the field manager "keda"`), ContainSubstring("retain-replicas=true")))
+		Expect(d.FightMessage()).To(And(ContainSubstring(`fight with the field manager "keda"`), ContainSubstring("retain-replicas=true")))
 	})
 })
 
-var _ = Describe("A streak", func() {
+var _ = Describe("A backoff", func() {
 	// fight has something undo each repair after a delay, and returns the time of the last repair and the waits.
-	fight := func(s *drift.Streak, rounds int, reaction time.Duration) (now time.Time, waits []time.Duration) {
+	fight := func(s *drift.Backoff, rounds int, reaction time.Duration) (now time.Time, waits []time.Duration) {
 		now = time.Unix(1e9, 0)
 		for range rounds {
 			now = now.Add(reaction)
@@ -46,22 +46,22 @@ var _ = Describe("A streak", func() {
 	}
 
 	It("slows repairs after ten, and is over once the object is left alone", func() {
-		var s drift.Streak
+		var s drift.Backoff
 		last, waits := fight(&s, 14, 0)
 		Expect(waits[9:]).To(HaveExactElements(time.Duration(0), 10*time.Second, 20*time.Second, 30*time.Second, 30*time.Second))
-		Expect(s.Settled(last.Add(time.Second))).To(Equal(9 * time.Second))
-		Expect(s.Settled(last.Add(10 * time.Second))).To(BeZero())
+		Expect(s.InSync(last.Add(time.Second))).To(Equal(9 * time.Second))
+		Expect(s.InSync(last.Add(10 * time.Second))).To(BeZero())
 		Expect(s.Drifted(last.Add(time.Hour))).To(BeZero())
 		Expect(s.Fighting()).To(BeFalse())
 	})
 
 	It("notices an opponent of any pace up to five minutes, and outlasts its pauses", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
-			var s drift.Streak
+			var s drift.Backoff
 			reaction := time.Duration(rapid.IntRange(0, 600).Draw(t, "seconds")) * time.Second
 			last, _ := fight(&s, 12, reaction)
 			NewWithT(t).Expect(s.Fighting()).To(Equal(reaction <= 5*time.Minute))
-			NewWithT(t).Expect(s.Settled(last) >= max(reaction, time.Second)).To(Equal(s.Fighting()))
+			NewWithT(t).Expect(s.InSync(last) >= max(reaction, time.Second)).To(Equal(s.Fighting()))
 		})
 	})
 })

@@ -18,19 +18,24 @@ type Node struct {
 	Ref     names.Ref
 	Version string
 	Work    *workv1alpha1.Work
-	// Ordinal is its place among the Work's manifests.
+	// Ordinal is its index among the Work's manifests.
 	Ordinal int
-	// After must be healthy before it, and Needs present.
+	// Before it is applied, the objects in After must be healthy, and those in Needs must exist.
 	After, Needs []names.Ref
-	// Needed must outlast the version that it replaces.
+	// Needed has the objects that must stay while the previous version may still run.
 	Needed []names.Ref
-	// Defines is a CRD's kind.
+	// Defines is the kind that it defines, if it is a CRD.
 	Defines schema.GroupKind
-	// PodSecurity is a Namespace's labels for that.
+	// PodSecurity has its Pod Security labels, if it is a Namespace.
 	PodSecurity map[string]string
 }
 
-// Nodes reads a Work. What cannot be read is left out: delivery reports it.
+// GroupVersionKind is the kind in the version that the manifest has.
+func (n Node) GroupVersionKind() schema.GroupVersionKind {
+	return n.Ref.GroupKind().WithVersion(n.Version)
+}
+
+// Nodes returns a node for each manifest of a Work. It skips those that cannot be read, which delivery reports.
 func Nodes(work *workv1alpha1.Work) []Node {
 	var nodes []Node
 	needs, needed := Needs(work), Needed(work)
@@ -53,7 +58,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 		node.After, _ = DependsOn(head.Metadata.Annotations)
 		switch kind.GroupKind() {
 		case interpret.CRD:
-			node.Defines = defined(manifest.Raw)
+			node.Defines = definedKind(manifest.Raw)
 		case interpret.Namespace:
 			node.PodSecurity = PodSecurity(head.Metadata.Labels)
 		}
@@ -62,7 +67,7 @@ func Nodes(work *workv1alpha1.Work) []Node {
 	return nodes
 }
 
-func defined(crd []byte) schema.GroupKind {
+func definedKind(crd []byte) schema.GroupKind {
 	var head struct {
 		Spec struct {
 			Group string `json:"group"`
@@ -81,7 +86,7 @@ type Key string
 // Is finds an object's node.
 func Is(ref names.Ref) Key { return Key("is " + ref.Key()) }
 
-// Follows finds the nodes that name an object.
+// Follows finds the nodes that depend on an object.
 func Follows(ref names.Ref) Key { return Key("follows " + ref.Key()) }
 
 // Defining finds a kind's CRD.
@@ -90,7 +95,7 @@ func Defining(kind schema.GroupKind) Key { return Key("defines " + kind.String()
 // NeedingIn finds the nodes of a namespace that need any object.
 func NeedingIn(namespace string) Key { return Key("needing " + namespace) }
 
-// Keys lists those that find the node.
+// Keys lists the keys that find the node.
 func (n Node) Keys() []Key {
 	keys := []Key{Is(n.Ref)}
 	for _, ref := range slices.Concat(n.After, n.Needs, n.Needed) {
@@ -105,60 +110,62 @@ func (n Node) Keys() []Key {
 	return keys
 }
 
-// Graph is one member's nodes, by key and in a fixed order.
+// Graph looks up one member's nodes by key, and returns them in a fixed order.
 type Graph func(Key) []Node
 
-// Holders returns the nodes of an object's Namespace and CRD.
-func (g Graph) Holders(ref names.Ref) []Node {
-	var holders []Node
+// Containers returns the nodes of an object's Namespace and CRD.
+func (g Graph) Containers(ref names.Ref) []Node {
+	var containers []Node
 	if ref.Namespace != "" {
-		holders = g(Is(names.NewRef(interpret.Namespace, "", ref.Namespace)))
+		containers = g(Is(names.NewRef(interpret.Namespace, "", ref.Namespace)))
 	}
-	// A CRD's group has a dot.
+	// Only a group with a dot in its name can come from a CRD.
 	if strings.Contains(ref.Group, ".") {
-		holders = slices.Concat(holders, g(Defining(ref.GroupKind())))
+		containers = slices.Concat(containers, g(Defining(ref.GroupKind())))
 	}
-	return holders
+	return containers
 }
 
-// strictly lists what must come directly before an object.
-func (g Graph) strictly(ref names.Ref) []names.Ref {
+// prerequisites lists an object's direct prerequisites: its depends-on, its Namespace and its CRD.
+func (g Graph) prerequisites(ref names.Ref) []names.Ref {
 	var refs []names.Ref
 	for _, node := range g(Is(ref)) {
 		refs = append(refs, node.After...)
 	}
-	for _, holder := range g.Holders(ref) {
-		refs = append(refs, holder.Ref)
+	for _, container := range g.Containers(ref) {
+		refs = append(refs, container.Ref)
 	}
 	return refs
 }
 
-// before adds what it needs.
-func (g Graph) before(ref names.Ref) []names.Ref {
-	refs := g.strictly(ref)
+// prerequisitesAndNeeds also lists the objects that it needs.
+func (g Graph) prerequisitesAndNeeds(ref names.Ref) []names.Ref {
+	refs := g.prerequisites(ref)
 	for _, node := range g(Is(ref)) {
 		refs = append(refs, node.Needs...)
 	}
 	return refs
 }
 
-// Cycle returns a shortest chain of prerequisites from an object back to itself, or nil. Needs make no cycle: they give way.
-func (g Graph) Cycle(ref names.Ref) Chain { return Path(ref, ref, g.strictly) }
+// Cycle returns a shortest chain of prerequisites from an object back to itself, or nil. Needs never count towards a cycle, because they yield to any other order.
+func (g Graph) Cycle(ref names.Ref) Chain { return Path(ref, ref, g.prerequisites) }
 
-// Behind reports whether an object comes after another, directly or not, for any reason.
-func (g Graph) Behind(ref, other names.Ref) bool { return Path(ref, other, g.before) != nil }
+// ComesAfter reports whether an object comes after another, directly or not, for any reason.
+func (g Graph) ComesAfter(ref, other names.Ref) bool {
+	return Path(ref, other, g.prerequisitesAndNeeds) != nil
+}
 
-// Dependents returns the nodes that must leave before an object. Within a cycle none must, or none could.
+// Dependents returns the nodes that must be removed before an object. It leaves out those in a cycle with it, as they would wait for ever.
 func (g Graph) Dependents(ref names.Ref) []Node {
 	return slices.DeleteFunc(slices.Clone(g(Follows(ref))), func(node Node) bool {
 		if slices.Contains(node.After, ref) {
-			return Path(ref, node.Ref, g.strictly) != nil
+			return Path(ref, node.Ref, g.prerequisites) != nil
 		}
-		return g.Behind(ref, node.Ref)
+		return g.ComesAfter(ref, node.Ref)
 	})
 }
 
-// Chain is objects of which each comes after the next.
+// Chain is a list of objects, each of which depends on the next.
 type Chain []names.Ref
 
 func (c Chain) String() string {
@@ -169,7 +176,7 @@ func (c Chain) String() string {
 	return strings.Join(texts, " → ")
 }
 
-// Path returns a shortest chain of at least one step, with both its ends, or nil.
+// Path returns a shortest chain from one object to another, including both, or nil. The chain has at least one step.
 func Path(from, to names.Ref, before func(names.Ref) []names.Ref) Chain {
 	reachedFrom := map[names.Ref]names.Ref{from: from}
 	for queue := []names.Ref{from}; len(queue) > 0; queue = queue[1:] {

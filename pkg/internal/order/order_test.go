@@ -112,9 +112,9 @@ var _ = Describe("A Work's needs", func() {
 var _ = Describe("The graph", func() {
 	It("puts an object's Namespace and CRD before it", func() {
 		g := graph(work(shop), work(crd), work(widget), work(web))
-		Expect(g.Holders(widget)).To(HaveExactElements(HaveField("Ref", shop), HaveField("Ref", crd)))
-		Expect(g.Holders(web)).To(HaveExactElements(HaveField("Ref", shop)))
-		Expect(g.Holders(crd)).To(BeEmpty())
+		Expect(g.Containers(widget)).To(HaveExactElements(HaveField("Ref", shop), HaveField("Ref", crd)))
+		Expect(g.Containers(web)).To(HaveExactElements(HaveField("Ref", shop)))
+		Expect(g.Containers(crd)).To(BeEmpty())
 	})
 
 	It("names a cycle from the object that is in it", func() {
@@ -132,7 +132,7 @@ var _ = Describe("The graph", func() {
 	It("has a need give way to a depends-on that points the other way", func() {
 		g := graph(work(config, web), needing(work(web), config))
 		Expect(g.Cycle(config)).To(BeNil())
-		Expect(g.Behind(config, web)).To(BeTrue())
+		Expect(g.ComesAfter(config, web)).To(BeTrue())
 		Expect(g.Dependents(web)).To(HaveExactElements(HaveField("Ref", config)))
 		Expect(g.Dependents(config)).To(BeEmpty())
 	})

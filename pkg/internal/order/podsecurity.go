@@ -13,11 +13,11 @@ import (
 
 const (
 	podSecurityPrefix = "pod-security.kubernetes.io/"
-	// EnforceLabel is a Namespace's Pod Security level.
+	// EnforceLabel holds a Namespace's Pod Security level.
 	EnforceLabel = podSecurityPrefix + "enforce"
 )
 
-// levels are from the most lenient. A Namespace with none has the member's default, which may be any.
+// levels starts with the most lenient. A Namespace with no level has the member's default, which is unknown, and so ranks lowest.
 var levels = []string{"", "privileged", "baseline", "restricted"}
 
 // PodSecurity picks a Namespace's Pod Security labels. It is nil if there are none.
@@ -33,8 +33,8 @@ func PodSecurity(labels map[string]string) (picked map[string]string) {
 	return picked
 }
 
-// checksOf orders by the release whose checks are enforced, as later ones have more. The default is the latest.
-func checksOf(labels map[string]string) int {
+// enforcedMinor is the Kubernetes minor version whose checks are enforced. Later versions have more checks, and the default is the latest.
+func enforcedMinor(labels map[string]string) int {
 	minor, err := strconv.Atoi(strings.TrimPrefix(labels[EnforceLabel+"-version"], "v1."))
 	if err != nil {
 		return math.MaxInt
@@ -42,17 +42,17 @@ func checksOf(labels map[string]string) int {
 	return minor
 }
 
-// MayMakePods is false only of kinds that running Pods may be waiting for. Any custom kind can have an operator.
+// MayMakePods is false only for Secrets and ConfigMaps, which running Pods may be waiting for. Any other kind could have an operator that creates Pods.
 func MayMakePods(kind schema.GroupKind) bool {
 	return kind != interpret.Secret && kind != schema.GroupKind{Kind: "ConfigMap"}
 }
 
-// Secured reports whether a Namespace with the labels got may take workloads that were meant for the Pod Security labels wanted.
-// Once delivery has done what it can, it is enough that no Pod gets in that wanted would refuse.
-func Secured(wanted, got map[string]string, settled bool) bool {
-	if settled {
+// Secured reports whether a Namespace with the labels got may receive workloads that are meant to run under the Pod Security labels wanted.
+// The labels must match while the Namespace is being delivered. Once that has finished, it is enough that got is at least as strict.
+func Secured(wanted, got map[string]string, finished bool) bool {
+	if finished {
 		want := slices.Index(levels, wanted[EnforceLabel])
-		return want <= slices.Index(levels, "privileged") || slices.Index(levels, got[EnforceLabel]) >= want && checksOf(got) >= checksOf(wanted)
+		return want <= slices.Index(levels, "privileged") || slices.Index(levels, got[EnforceLabel]) >= want && enforcedMinor(got) >= enforcedMinor(wanted)
 	}
 	for key, value := range wanted {
 		if got[key] != value {

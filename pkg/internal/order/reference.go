@@ -1,4 +1,4 @@
-// Package order decides what comes before what in one member.
+// Package order decides in which order the objects of one member are applied and removed.
 package order
 
 import (
@@ -23,7 +23,7 @@ const MaxPrerequisites = 100
 
 var kindName = regexp.MustCompile(`^[A-Z][-A-Za-z0-9]*$`)
 
-// DependsOn reads what an object's annotations say must be healthy before it.
+// DependsOn reads an object's depends-on annotation: the objects that must be healthy before it is applied.
 func DependsOn(annotations map[string]string) ([]names.Ref, error) {
 	refs, err := parseList(annotations[v1alpha1.DependsOnAnnotation])
 	if err == nil && len(refs) > MaxPrerequisites {
@@ -40,26 +40,28 @@ func After(manifest *unstructured.Unstructured) ([]names.Ref, error) {
 	return DependsOn(map[string]string{v1alpha1.DependsOnAnnotation: interpret.Annotation(manifest, v1alpha1.DependsOnAnnotation)})
 }
 
-// Free reports at little cost that a Work which Navarch has encoded waits for no object.
+// Free reports whether a Work waits for no object. It does not parse the manifests, so it is reliable only for Works that Navarch has encoded.
 func Free(work *workv1alpha1.Work) bool {
 	return len(Needs(work)) == 0 && !slices.ContainsFunc(work.Spec.Workload.Manifests, func(manifest workv1alpha1.Manifest) bool {
 		return bytes.Contains(manifest.Raw, []byte(v1alpha1.DependsOnAnnotation))
 	})
 }
 
-// Needs reads what must be in the member before a Work's object, healthy or not.
-func Needs(work metav1.Object) []names.Ref { return listed(work, v1alpha1.NeedsAnnotation) }
+// Needs reads the objects that must exist in the member before a Work's object is applied. They do not have to be healthy.
+func Needs(work metav1.Object) []names.Ref { return readRefs(work, v1alpha1.NeedsAnnotation) }
 
 // SetNeeds is the inverse of Needs.
-func SetNeeds(work metav1.Object, refs []names.Ref) { list(work, v1alpha1.NeedsAnnotation, refs) }
+func SetNeeds(work metav1.Object, refs []names.Ref) { writeRefs(work, v1alpha1.NeedsAnnotation, refs) }
 
-// Needed reads what is not waited for, but must stay in the member for as long as the earlier version of a Work's object may run.
-func Needed(work metav1.Object) []names.Ref { return listed(work, v1alpha1.NeededAnnotation) }
+// Needed reads the objects that must stay in the member while the previous version of a Work's object may still run. Nothing waits for them to arrive.
+func Needed(work metav1.Object) []names.Ref { return readRefs(work, v1alpha1.NeededAnnotation) }
 
 // SetNeeded is the inverse of Needed.
-func SetNeeded(work metav1.Object, refs []names.Ref) { list(work, v1alpha1.NeededAnnotation, refs) }
+func SetNeeded(work metav1.Object, refs []names.Ref) {
+	writeRefs(work, v1alpha1.NeededAnnotation, refs)
+}
 
-func listed(work metav1.Object, key string) []names.Ref {
+func readRefs(work metav1.Object, key string) []names.Ref {
 	var refs []names.Ref
 	for text := range strings.SplitSeq(work.GetAnnotations()[key], ",") {
 		if ref, ok := Parse(text); ok {
@@ -69,7 +71,7 @@ func listed(work metav1.Object, key string) []names.Ref {
 	return refs
 }
 
-func list(work metav1.Object, key string, refs []names.Ref) {
+func writeRefs(work metav1.Object, key string, refs []names.Ref) {
 	texts := make([]string, len(refs))
 	for i, ref := range refs {
 		texts[i] = Format(ref)
@@ -86,7 +88,7 @@ func list(work metav1.Object, key string, refs []names.Ref) {
 	work.SetAnnotations(annotations)
 }
 
-// Format is how the annotations name an object.
+// Format returns an object's name as the annotations write it.
 func Format(ref names.Ref) string {
 	if ref.Namespace == "" {
 		return ref.Group + "/" + ref.Kind + "/" + ref.Name
@@ -113,7 +115,8 @@ func parseList(list string) ([]names.Ref, error) {
 		case !kindName.MatchString(ref.Kind):
 			return nil, fmt.Errorf("%.300q does not have a kind: write it as a manifest does, such as Deployment", text)
 		case !seen[ref]:
-			seen[ref], refs = true, append(refs, ref)
+			seen[ref] = true
+			refs = append(refs, ref)
 		}
 	}
 	return refs, nil

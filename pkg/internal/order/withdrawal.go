@@ -7,7 +7,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// Withdrawal is the recorded reason for which a deleted Work may take its objects out of the member, or empty. cluster may be nil.
+// Withdrawal returns the recorded reason why a deleted Work's objects may be removed from the member. It is empty if there is none. cluster may be nil.
 func Withdrawal(work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) string {
 	switch why := work.Annotations[v1alpha1.WithdrawAnnotation]; {
 	case why == v1alpha1.WithdrawDeleted || why == v1alpha1.WithdrawDisposed:
@@ -18,7 +18,7 @@ func Withdrawal(work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) strin
 	return ""
 }
 
-// Dismissed reports whether a member is leaving, and all its Works may be withdrawn.
+// Dismissed reports whether a member is being unjoined on purpose, so that all its Works may be withdrawn.
 func Dismissed(cluster *clusterv1alpha1.Cluster) bool {
 	return !cluster.DeletionTimestamp.IsZero() && cluster.Annotations[v1alpha1.UnjoinAnnotation]+cluster.Annotations[v1alpha1.WithdrawAnnotation] != ""
 }

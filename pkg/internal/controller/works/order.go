@@ -50,19 +50,18 @@ func deletionWaits(work *workv1alpha1.Work) bool {
 	return !work.DeletionTimestamp.IsZero() && applied != nil && applied.Reason == "DeleteWaiting"
 }
 
-// supersede clears the way for an object that is wanted again. Its old Work may be lingering, or waiting for its
-// dependents, which would be for ever. In that case the same template keeps its copy; a new one gets a new copy.
+// supersede clears the way for an object that is wanted again while its old Work waits for its dependents,
+// which would be for ever. The same template keeps its copy; a new one gets a new copy.
 func (b *batch) supersede(ctx context.Context, work *workv1alpha1.Work) error {
-	plea := order.AwaitedAnnotation
-	if deletionWaits(work) && len(work.Spec.Workload.Manifests) == 1 {
-		manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
-		if err == nil && manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation] == string(b.template.GetUID()) {
-			return hub.AbandonWorks(ctx, b.Hub.Client, []*workv1alpha1.Work{work})
-		}
-		plea = v1alpha1.RemoveNowAnnotation
+	if !deletionWaits(work) || len(work.Spec.Workload.Manifests) != 1 {
+		return nil
 	}
-	_, err := hub.PutWork(ctx, b.Hub.Client, work, func(work *workv1alpha1.Work) error {
-		names.Annotate(work, plea, "true")
+	manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
+	if err == nil && manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation] == string(b.template.GetUID()) {
+		return hub.AbandonWorks(ctx, b.Hub.Client, []*workv1alpha1.Work{work})
+	}
+	_, err = hub.PutWork(ctx, b.Hub.Client, work, func(work *workv1alpha1.Work) error {
+		names.Annotate(work, v1alpha1.RemoveNowAnnotation, "true")
 		return nil
 	})
 	return client.IgnoreNotFound(err)

@@ -2,19 +2,16 @@ package deliver
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -28,289 +25,336 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/order"
 	"github.com/navarch-io/navarch/pkg/internal/ownership"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/tolerate"
 )
 
-// onlyIfAbsent is a resourceVersion that no object has. An apply that carries it creates a missing object and
-// gets Conflict on an existing one, so that the first apply cannot overwrite a stranger and needs no GET.
-const onlyIfAbsent = "1"
+const (
+	// onlyIfAbsent is a resourceVersion that no object has. An apply that carries it creates a missing object, and gets
+	// Conflict if the object exists. So the first apply needs no GET, and cannot overwrite somebody else's object.
+	onlyIfAbsent = "1"
+	// maxAttempts bounds the writes for one object that keeps changing under us.
+	maxAttempts = 5
+)
 
-// delivery is the work on one manifest.
-type delivery struct {
-	deliverer
-	work    *workv1alpha1.Work
+// applier creates and updates the objects of Works in a member, with server-side apply.
+type applier struct {
+	member   *member.Member
+	ordering *ordering
+	drifts   *driftTracker
+}
+
+// applyResult is what came of applying all of a Work's manifests.
+type applyResult struct {
+	problems
+	// wanted has the objects that the manifests name.
+	wanted sets.Set[names.Ref]
+	// recreated is set if an object that had been applied was missing.
+	recreated bool
+}
+
+// objectApply is the state of applying one manifest.
+type objectApply struct {
+	request
+	ref     names.Ref
 	kind    *mirror.Kind
 	rule    interpret.Rule
 	desired *unstructured.Unstructured
-	// policies and taints decide its tolerations, and tolerated is what came of them.
+	// policies and taints decide the object's tolerations, and tolerated is the result.
 	policies  []tolerate.Policy
 	taints    []v1alpha1.SeenTaint
 	tolerated tolerate.Result
-	// live is the member's object as last judged, or nil.
+	// live is the version in the member that was last compared, or nil.
 	live *mirror.Object
-	// action is "apply" or "repair" once a write is due. creates is set if that is of a missing object.
+	// action is "apply" or "repair" once a write is due. creates is set if that write is of a missing object.
 	action  string
 	creates bool
-	// drift is what has been done to the object in the member, or nil.
+	// drift is what has been changed in the member, or nil.
 	drift *drift.Drift
 }
 
-// deliver brings one manifest to the member, and adds it to wanted. It reports whether the object was missing.
-func (d deliverer) deliver(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured, wanted sets.Set[names.Ref]) (bool, error) {
+// applyWork applies each manifest of a Work, whatever happens to the others.
+func (a *applier) applyWork(ctx context.Context, req request) applyResult {
+	result := applyResult{wanted: sets.New[names.Ref]()}
+	for i, raw := range req.work.Spec.Workload.Manifests {
+		manifest, err := render.Parse(raw)
+		if err != nil {
+			result.add(nil, fmt.Errorf("manifest %d: %w", i, err))
+			continue
+		}
+		o := &objectApply{request: req}
+		result.add(a.applyManifest(ctx, o, manifest, result.wanted))
+		result.recreated = result.recreated || o.creates && wasApplied(req.work)
+	}
+	return result
+}
+
+// applyManifest applies one manifest, adds its object to wanted, and records events and metrics.
+func (a *applier) applyManifest(ctx context.Context, o *objectApply, manifest *unstructured.Unstructured, wanted sets.Set[names.Ref]) (block *blocked, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	start := time.Now()
-	job := &delivery{deliverer: d, work: work}
-	var err error
-	job.kind, err = d.Locate(ctx, manifest)
-	ref := names.RefOf(manifest)
-	if errors.As(err, &catalog.NotServedError{}) {
-		err = d.turnOf(ctx, work).unserved(ctx, ref, err)
-	}
-	if err == nil {
-		err = confine(work, ref)
-	}
-	if err == nil && wanted.Has(ref) {
+	m, start := a.member, a.member.Clock.Now()
+	o.kind, err = m.Locate(ctx, manifest)
+	o.ref = names.RefOf(manifest)
+	switch {
+	case errors.As(err, &catalog.NotServedError{}):
+		block, err = a.ordering.check(ctx, o.request).kindNotServed(ctx, o.ref, err)
+	case err != nil:
+	case wanted.Has(o.ref):
 		err = errors.New("the Work has it twice: keep one")
+	default:
+		block, err = a.sync(ctx, o, manifest)
+		err = redact(err, manifest, o.live)
 	}
-	wanted.Insert(ref)
-	if err == nil {
-		err = job.run(ctx, manifest)
-		err = redact(err, manifest, job.live)
+	wanted.Insert(o.ref)
+	succeeded := block == nil && err == nil
+	if succeeded {
+		m.NoteTolerated(o.ref, o.tolerated)
 	}
 
-	if err == nil {
-		d.NoteTolerated(ref, job.tolerated)
+	subjects := member.Subjects(o.work, manifest)
+	conclusive := !inconclusive(ctx, m, err) && !block.is(reasonSettling)
+	if conclusive {
+		a.drifts.record(o, succeeded, block, subjects)
 	}
-
-	subjects := member.Subjects(work, manifest)
-	if !d.inconclusive(ctx, err) {
-		job.noteDrift(ref, err, subjects)
-	}
-	switch wait, waits := errors.AsType[*awaiting](err); {
-	case waits:
-		if wait.reason == reasonCycle {
-			d.Hub.Events.Warning(reasonCycle, fmt.Sprintf("In %s: %s: %v", d.Name, ref, err), subjects...)
+	switch {
+	case block.waitsForObject():
+		if block.is(reasonDependencyCycle) {
+			m.Hub.Events.Warning(string(block.reason), fmt.Sprintf("In %s: %s: %s", m.Name, o.ref, block.message), subjects...)
 		}
-		if len(work.Spec.Workload.Manifests) > 1 {
-			err = fmt.Errorf("%s: %w", ref, err)
+		if len(o.work.Spec.Workload.Manifests) > 1 {
+			block.message = fmt.Sprintf("%s: %s", o.ref, block.message)
 		}
-	case errors.As(err, new(held)), errors.As(err, new(fight)):
-	case err == nil && job.action != "":
-		metrics.MemberWrites.WithLabelValues(d.Name, job.action).Inc()
-		metrics.WorkSyncSeconds.WithLabelValues("success").Observe(time.Since(start).Seconds())
-		d.Hub.Events.Success("SyncSucceed", fmt.Sprintf("Applied %s in %s", ref, d.Name), subjects...)
-	case err != nil && !errors.Is(err, errSuspended) && !d.inconclusive(ctx, err):
-		err = fmt.Errorf("%s: %w", ref, err)
-		metrics.WorkSyncSeconds.WithLabelValues("error").Observe(time.Since(start).Seconds())
-		d.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %v", d.Name, err), subjects...)
+	case succeeded && o.action != "":
+		metrics.MemberWrites.WithLabelValues(m.Name, o.action).Inc()
+		metrics.WorkSyncSeconds.WithLabelValues("success").Observe(m.Clock.Since(start).Seconds())
+		m.Hub.Events.Success("SyncSucceed", fmt.Sprintf("Applied %s in %s", o.ref, m.Name), subjects...)
+	case err != nil && conclusive:
+		err = fmt.Errorf("%s: %w", o.ref, err)
+		metrics.WorkSyncSeconds.WithLabelValues("error").Observe(m.Clock.Since(start).Seconds())
+		m.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %v", m.Name, err), subjects...)
 	}
-	return job.creates, err
+	return block, err
 }
 
-func (j *delivery) run(ctx context.Context, manifest *unstructured.Unstructured) (err error) {
-	if j.desired, err = ownership.ForMember(manifest, j.work, j.Hub.Hub); err != nil {
+// sync creates or updates one object. Every write is conditional on the version that was compared.
+// If that version is stale, sync reads the object from the member and tries again.
+func (a *applier) sync(ctx context.Context, o *objectApply, manifest *unstructured.Unstructured) (block *blocked, err error) {
+	if err := a.prepare(ctx, o, manifest); err != nil {
+		return nil, err
+	}
+	live, err := a.read(ctx, o)
+	if err != nil {
+		return nil, err
+	}
+	unlock, err := a.ordering.locks.lockPrerequisites(ctx, o.prerequisites())
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	for attempt := 1; ; attempt++ {
+		if live == nil {
+			block, err = a.create(ctx, o, refusesVersion(err))
+		} else {
+			block, err = a.update(ctx, o, live)
+		}
+		// An object that is missing from the cache may exist without our label. Its create can be refused, or be
+		// delayed as a repair, before the server has compared versions.
+		mayExist := live == nil && attempt == 1 && (block.is(reasonDriftBackoff) || err != nil && !apierrors.IsNotFound(err))
+		if attempt == maxAttempts || !mayExist && !apierrors.IsConflict(err) {
+			return block, err
+		}
+		var readErr error
+		if live, readErr = o.kind.Fetch(ctx, o.ref.Namespace, o.ref.Name); readErr != nil {
+			return nil, readErr
+		}
+		if live == nil && !apierrors.IsConflict(err) && !refusesVersion(err) {
+			return block, err
+		}
+	}
+}
+
+// prepare works out the desired object, and the rules that apply to it.
+func (a *applier) prepare(ctx context.Context, o *objectApply, manifest *unstructured.Unstructured) (err error) {
+	if err := checkNamespace(o.work, o.ref); err != nil {
 		return err
 	}
-	if j.rule, err = j.Rules.For(ctx, j.desired.GroupVersionKind()); err != nil {
-		return err
-	}
-	if j.policies, j.taints, err = j.TolerationPolicies(ctx, j.desired); err != nil {
-		return err
-	}
-	namespace, name := j.desired.GetNamespace(), j.desired.GetName()
-	live, err := j.kind.Get(ctx, namespace, name)
-	// A stranger is not in the cache, and should not be sent a write at every retry, nor be taken for missing by a pause.
-	last, _ := j.Outcomes.Get(j.work.Name)
-	unsure := live == nil && err == nil && (j.paused || last.UID == j.work.UID && !last.Applied && !last.Waits)
-	// A change need not wait for a long first list.
-	if unsure || errors.Is(err, mirror.ErrSyncInProgress) && !j.delivered() {
-		live, err = j.kind.Fetch(ctx, namespace, name)
-	}
+	o.desired, err = ownership.ForMember(manifest, o.work, a.member.Hub.Hub)
 	if err != nil {
 		return err
 	}
-	defer j.interlock.restOn(j.footing())()
-	// Every write is conditional on the version that was judged. When that is stale, the member is asked.
-	for attempt := 0; ; attempt++ {
-		if live == nil {
-			err = j.create(ctx, refusedVersion(err))
-		} else {
-			err = j.update(ctx, live)
-		}
-		if len(sortOut([]error{err}).failed) == 0 || errors.Is(err, errSettling) {
-			return err
-		}
-		// A create can be refused for other reasons before its version is looked at, yet be of an object that exists.
-		if err == nil || attempt == 4 || !apierrors.IsConflict(err) && (live != nil || attempt > 0 || apierrors.IsNotFound(err)) {
-			return err
-		}
-		var unread error
-		if live, unread = j.kind.Fetch(ctx, namespace, name); unread != nil {
-			return unread
-		}
-		if live == nil && !apierrors.IsConflict(err) && !refusedVersion(err) {
-			return err
-		}
-	}
-}
-
-// footing lists what the object rests on. A malformed depends-on is reported by toArrive.
-func (j *delivery) footing() []names.Ref {
-	after, _ := order.After(j.desired)
-	return slices.Concat(after, order.Needs(j.work), []names.Ref{
-		names.NewRef(interpret.Namespace, "", j.desired.GetNamespace()), names.NewRef(interpret.CRD, "", j.kind.GroupResource().String()),
-	})
-}
-
-// refusedVersion is for servers, such as some aggregated ones, that take no resourceVersion on a create.
-func refusedVersion(err error) bool {
-	return err != nil && strings.Contains(err.Error(), "resourceVersion should not be set on objects to be created")
-}
-
-func (j *delivery) create(ctx context.Context, unguarded bool) error {
-	if result, err := j.Result(ctx, j.work, names.RefOf(j.desired)); err != nil || result.Phase.Finished() {
+	o.rule, err = a.member.Rules.For(ctx, o.desired.GroupVersionKind())
+	if err != nil {
 		return err
+	}
+	o.policies, o.taints, err = a.member.TolerationPolicies(ctx, o.desired)
+	return err
+}
+
+// read returns the object that the member has, or nil. It asks the member when the cache is not good enough.
+func (a *applier) read(ctx context.Context, o *objectApply) (*mirror.Object, error) {
+	live, err := o.kind.Get(ctx, o.ref.Namespace, o.ref.Name)
+	// The cache does not hold objects that we do not manage. Such an object must not get a write at every retry,
+	// and a pause must not report it as missing.
+	last, _ := a.member.Outcomes.Get(o.work.Name)
+	mayBeUnmanaged := live == nil && err == nil && (o.paused || last.UID == o.work.UID && !last.Applied && !last.Waits)
+	// A change does not wait for a long first list.
+	if mayBeUnmanaged || errors.Is(err, mirror.ErrSyncInProgress) && !a.drifts.wasDelivered(o) {
+		return o.kind.Fetch(ctx, o.ref.Namespace, o.ref.Name)
+	}
+	return live, err
+}
+
+// create sends no resourceVersion if unguarded is set.
+func (a *applier) create(ctx context.Context, o *objectApply, unguarded bool) (*blocked, error) {
+	// A batch workload that has finished is not run again.
+	if result, err := a.member.Result(ctx, o.work, o.ref); err != nil || result.Phase.Finished() {
+		return nil, err
 	}
 	action := "apply"
-	if j.drift = nil; j.delivered() {
-		action, j.drift = "repair", &drift.Drift{Object: names.RefOf(j.desired)}
+	o.drift = nil
+	if a.drifts.wasDelivered(o) {
+		action, o.drift = "repair", &drift.Drift{Object: o.ref}
 	}
-	if suspended(j.work) {
-		return errSuspended
+	if suspended(o.work) {
+		return blockedBySuspension(), nil
 	}
-	if j.paused {
-		return hold("create", names.RefOf(j.desired), "")
+	if o.paused {
+		return blockedByPause("create", o.ref, ""), nil
 	}
-	if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
-		return err
+	if block, err := a.ordering.check(ctx, o.request).readyToApply(ctx, o.desired); block != nil || err != nil {
+		return block, err
 	}
-	j.action, j.creates = action, true
-	object, err := j.over(nil)
+	o.action, o.creates = action, true
+	object, err := o.objectFor(nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if !unguarded {
 		object.SetResourceVersion(onlyIfAbsent)
 	}
-	return j.apply(ctx, object)
+	return a.write(ctx, o, object)
 }
 
-func (j *delivery) update(ctx context.Context, live *mirror.Object) error {
-	j.live, j.action, j.creates, j.drift = live, "", false, nil
-	owner := ownership.Owner(live, j.work, j.Hub.Hub)
-	if err := j.mayTake(ctx, live, owner); err != nil {
-		return err
+func (a *applier) update(ctx context.Context, o *objectApply, live *mirror.Object) (*blocked, error) {
+	o.live, o.action, o.creates, o.drift = live, "", false, nil
+	owner := ownership.Owner(live, o.work, a.member.Hub.Hub)
+	if err := a.checkOwner(ctx, o, owner); err != nil {
+		return nil, err
 	}
 	if !live.DeletionTimestamp.IsZero() {
-		return fmt.Errorf("the member's copy is being deleted (finalizers: %v), and is made again once it has gone", live.Finalizers)
+		return nil, fmt.Errorf("the member's copy is being deleted (finalizers: %v), and will be created again once it has gone", live.Finalizers)
 	}
 
 	current := live.Unpack()
-	object, err := j.over(current)
+	object, err := o.objectFor(current)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	action := "apply"
-	if owner == ownership.Ours && drift.HubUnchanged(object, current, j.delivered()) {
-		if j.drift = drift.Of(object, current); j.drift == nil || drift.Kept(object, j.work) {
-			return nil
+	action, verb := "apply", "update"
+	if owner != ownership.Ours {
+		verb = "adopt"
+	} else if drift.HubUnchanged(object, current, a.drifts.wasDelivered(o)) {
+		o.drift = drift.Of(object, current)
+		if o.drift == nil || drift.ReportOnly(object, o.work) {
+			return nil, nil
 		}
-		action = "repair"
+		action, verb = "repair", "repair"
 	}
-	if suspended(j.work) {
-		return errSuspended
+	if suspended(o.work) {
+		return blockedBySuspension(), nil
 	}
-	if j.paused {
-		verb := map[string]string{"apply": "update", "repair": "repair"}[action]
-		if owner != ownership.Ours {
-			verb = "adopt"
-		}
-		return hold(verb, live.Ref, difference(object, current))
+	if o.paused {
+		return blockedByPause(verb, live.Ref, describeDifference(object, current)), nil
 	}
-	// The version that the member has is kept in order whatever becomes of its prerequisites: repaired, scaled and given tolerations.
+	// Only a new version waits for its prerequisites. The version that the member already has is always repaired, scaled and given tolerations.
 	same := func(key string) bool {
 		return live.Annotations[key] != "" && live.Annotations[key] == interpret.Annotation(object, key)
 	}
-	sameVersion := j.drift != nil || same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation)
+	sameVersion := o.drift != nil || same(v1alpha1.ManifestHashAnnotation) || same(v1alpha1.RevisionAnnotation)
 	if owner != ownership.Ours || !sameVersion {
-		if err := j.turnOf(ctx, j.work).toArrive(ctx, j.desired); err != nil {
-			return err
+		if block, err := a.ordering.check(ctx, o.request).readyToApply(ctx, o.desired); block != nil || err != nil {
+			return block, err
 		}
 	}
-	j.action = action
+	o.action = action
 	if owner != ownership.Ours {
-		if current, err = j.adopt(ctx, current, owner); err != nil {
-			return err
+		if current, err = o.adopt(ctx, current, owner); err != nil {
+			return nil, err
 		}
-		if object, err = j.over(current); err != nil {
-			return err
+		if object, err = o.objectFor(current); err != nil {
+			return nil, err
 		}
 	}
 	object.SetUID(current.GetUID())
 	object.SetResourceVersion(current.GetResourceVersion())
-	return j.apply(ctx, object)
+	return a.write(ctx, o, object)
 }
 
-// over is the object to apply over live, which is nil if the member has none.
-func (j *delivery) over(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object := j.desired.DeepCopy()
-	j.tolerated = tolerate.Delivered(object, live, j.policies, j.taints)
-	return object, j.rule.Retain(object, live)
+// write sends the server-side apply, unless it is a repair that has to back off.
+func (a *applier) write(ctx context.Context, o *objectApply, object *unstructured.Unstructured) (*blocked, error) {
+	if block := a.drifts.backoff(o); block != nil {
+		return block, nil
+	}
+	_, err := o.kind.Apply(ctx, object)
+	return nil, err
 }
 
-func (j *delivery) mayTake(ctx context.Context, live *mirror.Object, owner ownership.Ownership) error {
-	switch owner {
-	case ownership.Stranger:
-		if j.desired.GetAnnotations()[workv1alpha2.ResourceConflictResolutionAnnotation] != workv1alpha2.ResourceConflictResolutionOverwrite {
-			return fmt.Errorf("conflict: it already exists in the member, and Navarch does not manage it; to adopt it, set conflictResolution: Overwrite in the policy or annotate it on the hub with %s=overwrite",
-				workv1alpha2.ResourceConflictResolutionAnnotation)
-		}
-	case ownership.OtherHub:
-		return fmt.Errorf("conflict: the hub %s manages it; to take the member's objects over, run `navarch join %s --take-over`", live.Annotations[v1alpha1.HubAnnotation], j.Name)
-	case ownership.OtherWork:
-		other, err := j.Work(ctx, member.WorkName(live))
-		if other != nil {
-			return fmt.Errorf("conflict: the Work %s delivers it too; remove it from one of them", other.Name)
-		}
+// objectFor returns the object to apply over live, which is nil if the member has none.
+func (o *objectApply) objectFor(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	object := o.desired.DeepCopy()
+	o.tolerated = tolerate.Delivered(object, live, o.policies, o.taints)
+	return object, o.rule.Retain(object, live)
+}
+
+// prerequisites lists the objects that must not be deleted while this one is written. readyToApply reports a malformed depends-on.
+func (o *objectApply) prerequisites() []names.Ref {
+	after, _ := order.After(o.desired)
+	return slices.Concat(after, order.Needs(o.work), []names.Ref{
+		names.NewRef(interpret.Namespace, "", o.ref.Namespace), names.NewRef(interpret.CRD, "", o.kind.GroupResource().String()),
+	})
+}
+
+// refusesVersion recognises servers, such as some aggregated ones, that accept no resourceVersion in a create.
+func refusesVersion(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "resourceVersion should not be set on objects to be created")
+}
+
+// wasApplied reports whether the Work's status shows that this generation has been in the member.
+func wasApplied(work *workv1alpha1.Work) bool {
+	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
+	return applied != nil && applied.ObservedGeneration == work.Generation &&
+		(applied.Status == metav1.ConditionTrue || applied.Reason == "ReCreateFailed")
+}
+
+// describeDifference names the fields that applying object would change.
+func describeDifference(object, live *unstructured.Unstructured) string {
+	const maxFields = 5
+	unmarked := object.DeepCopy()
+	render.Release(unmarked)
+	paths := fields.Differing(unmarked.Object, live.Object)
+	switch {
+	case len(paths) == 0:
+		return "only Navarch's own labels and annotations, and any fields that were removed from the manifest"
+	case len(paths) > maxFields:
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:maxFields], ", "), len(paths)-maxFields)
+	}
+	return strings.Join(paths, ", ")
+}
+
+// redact removes a Secret's desired and live values from an error that the member returned. Either version may be nil.
+// Our own errors are left alone: they quote no content, and replacing a short value would garble them.
+func redact(err error, desired *unstructured.Unstructured, live *mirror.Object) error {
+	var answer apierrors.APIStatus
+	if !errors.As(err, &answer) {
 		return err
 	}
-	return nil
-}
-
-// adopt moves the object's fields to us. It changes managedFields only, so it restarts nothing.
-func (j *delivery) adopt(ctx context.Context, live *unstructured.Unstructured, owner ownership.Ownership) (*unstructured.Unstructured, error) {
-	metadata := map[string]any{}
-	// What a Navarch hub delivered is under our name already, and the rest is the member's.
-	if owner == ownership.Stranger || fields.Ours(live.GetManagedFields()).Empty() {
-		entries, err := fields.Adopt(j.desired, live)
-		if err != nil {
-			return nil, err
-		}
-		metadata["managedFields"] = entries
+	var versions []*unstructured.Unstructured
+	if desired != nil {
+		versions = append(versions, desired)
 	}
-	if _, ok := live.GetAnnotations()[v1alpha1.ReleasedByAnnotation]; ok {
-		// In one step with the label, so that an apply that then fails does not leave a stranger.
-		metadata["labels"] = map[string]string{names.ManagedLabel: "true"}
-		metadata["annotations"] = map[string]any{v1alpha1.ReleasedByAnnotation: nil}
+	if live != nil {
+		versions = append(versions, live.Unpack())
 	}
-	if len(metadata) == 0 {
-		return live, nil
-	}
-	metadata["resourceVersion"] = live.GetResourceVersion()
-	patch, err := json.Marshal(map[string]any{"metadata": metadata})
-	if err != nil {
-		return nil, err
-	}
-	return j.kind.Client(live.GetNamespace()).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
-}
-
-func (j *delivery) apply(ctx context.Context, object *unstructured.Unstructured) error {
-	if j.drift != nil {
-		if err := j.slowed(); err != nil {
-			return err
-		}
-	}
-	_, err := j.kind.Apply(ctx, object)
-	return err
+	return errors.New(interpret.Redact(err.Error(), versions...))
 }

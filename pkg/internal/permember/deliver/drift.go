@@ -2,7 +2,6 @@ package deliver
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -20,186 +18,190 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/drift"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/fields"
+	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/metrics"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// gravity orders the reasons of the Drifted condition, the gravest first.
-var gravity = []string{v1alpha1.DriftFight, v1alpha1.DriftUnrepaired, v1alpha1.DriftReported}
+// driftSeverity lists the reasons of the Drifted condition, the most serious first.
+var driftSeverity = []string{v1alpha1.DriftFight, v1alpha1.DriftUnrepaired, v1alpha1.DriftReported}
 
-// fight is a repair that is put off.
-type fight struct {
-	drift *drift.Drift
-	wait  time.Duration
-}
-
-func (f fight) Error() string { return f.drift.Fight() }
-
-// drifts remembers the objects that have drifted. A restart finds again in the member all but the count of repairs.
-type drifts struct {
-	// byWork needs no lock within an entry, as a Work has one worker at a time.
+// driftTracker remembers which objects have drifted. After a restart, everything except the count of repairs is found again in the member.
+type driftTracker struct {
+	member *member.Member
+	// An entry of byWork needs no lock, because only one worker reconciles a Work at a time.
 	byWork  ledger.Map[string, *workDrift]
 	metrics metrics.Drift
 }
 
 type workDrift struct {
 	objects map[names.Ref]*objectDrift
-	// reason is the one that the metric counts the Work under.
+	// reason is the label under which the metric counts the Work.
 	reason string
 }
 
 type objectDrift struct {
-	drift.Streak
-	// hash is that of a manifest which is known to have been delivered. A Work's generation also rises with a suspension.
-	hash string
-	// standing are the edits that have been announced and not undone.
-	standing []fields.Edit
-	// reason and message are for the condition, and empty if there is nothing to say.
+	backoff drift.Backoff
+	// deliveredHash is the hash of a manifest that has been applied. The Work's generation cannot serve, as a suspension also raises it.
+	deliveredHash string
+	// reported has the edits that have had an event and have not been undone.
+	reported []fields.Edit
+	// reason and message are for the Drifted condition. An empty reason means that there is no condition.
 	reason, message string
-	// again is when to look once more, or zero.
-	again time.Duration
+	// retryAfter is zero unless the object has to be checked again.
+	retryAfter time.Duration
 }
 
-// of returns nil for an object of which nothing is remembered.
-func (d *drifts) of(work string, ref names.Ref) *objectDrift {
-	if known, ok := d.byWork.Get(work); ok {
-		return known.objects[ref]
+// find returns nil if nothing is remembered about the object.
+func (t *driftTracker) find(o *objectApply) *objectDrift {
+	if known, ok := t.byWork.Get(o.work.Name); ok {
+		return known.objects[o.ref]
 	}
 	return nil
 }
 
-func (d *drifts) open(work string, ref names.Ref) *objectDrift {
-	known, ok := d.byWork.Get(work)
+func (t *driftTracker) findOrAdd(o *objectApply) *objectDrift {
+	known, ok := t.byWork.Get(o.work.Name)
 	if !ok {
 		known = &workDrift{objects: map[names.Ref]*objectDrift{}}
-		d.byWork.Set(work, known)
+		t.byWork.Set(o.work.Name, known)
 	}
-	if known.objects[ref] == nil {
-		known.objects[ref] = &objectDrift{}
+	if known.objects[o.ref] == nil {
+		known.objects[o.ref] = &objectDrift{}
 	}
-	return known.objects[ref]
+	return known.objects[o.ref]
 }
 
-func (d *drifts) forget(work string) {
-	if known, ok := d.byWork.Get(work); ok {
-		d.metrics.Move(known.reason, "")
-		d.byWork.Delete(work)
+func (t *driftTracker) forget(work string) {
+	if known, ok := t.byWork.Get(work); ok {
+		t.metrics.Move(known.reason, "")
+		t.byWork.Delete(work)
 	}
 }
 
-// condition sums up a Work's objects, and says when they are to be looked at again. Both may be zero.
-func (d *drifts) condition(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) (condition *metav1.Condition, again time.Duration) {
-	known, ok := d.byWork.Get(work.Name)
+// condition returns a Work's Drifted condition or nil, and when to check the Work again or zero.
+func (t *driftTracker) condition(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) (_ *metav1.Condition, retryAfter time.Duration) {
+	known, ok := t.byWork.Get(work.Name)
 	if !ok {
 		return nil, 0
 	}
 	maps.DeleteFunc(known.objects, func(ref names.Ref, _ *objectDrift) bool { return !wanted.Has(ref) })
 	objects := slices.DeleteFunc(slices.Collect(maps.Values(known.objects)), func(o *objectDrift) bool { return o.reason == "" })
 	slices.SortFunc(objects, func(a, b *objectDrift) int {
-		return cmp.Or(slices.Index(gravity, a.reason)-slices.Index(gravity, b.reason), strings.Compare(a.message, b.message))
+		return cmp.Or(slices.Index(driftSeverity, a.reason)-slices.Index(driftSeverity, b.reason), strings.Compare(a.message, b.message))
 	})
 	var reason string
 	var messages []string
 	for _, object := range objects {
 		reason, messages = cmp.Or(reason, object.reason), append(messages, object.message)
-		if object.again > 0 && (again == 0 || object.again < again) {
-			again = object.again
+		if object.retryAfter > 0 && (retryAfter == 0 || object.retryAfter < retryAfter) {
+			retryAfter = object.retryAfter
 		}
 	}
-	d.metrics.Move(known.reason, reason)
-	if known.reason = reason; reason == "" {
+	t.metrics.Move(known.reason, reason)
+	known.reason = reason
+	if reason == "" {
 		return nil, 0
 	}
 	return &metav1.Condition{
 		Type: v1alpha1.ConditionDrifted, Status: metav1.ConditionTrue, Reason: reason, Message: events.Clip(strings.Join(messages, "; ")), ObservedGeneration: work.Generation,
-	}, again
+	}, retryAfter
 }
 
-// delivered reports whether the present manifest has been in the member.
-func (j *delivery) delivered() bool {
-	if object := j.drifts.of(j.work.Name, names.RefOf(j.desired)); object != nil && object.hash == j.hash() {
+// wasDelivered reports whether the current manifest has been in the member, so that any difference from it is drift.
+func (t *driftTracker) wasDelivered(o *objectApply) bool {
+	if object := t.find(o); object != nil && object.deliveredHash == o.hash() {
 		return true
 	}
-	last, looked := j.Outcomes.Get(j.work.Name)
-	// A restart may have come in the middle of a fight.
-	recorded := meta.FindStatusCondition(j.work.Status.Conditions, v1alpha1.ConditionDrifted)
-	return wasApplied(j.work) || last.Of(j.work) && last.Applied ||
-		!looked && recorded != nil && recorded.ObservedGeneration == j.work.Generation && len(j.work.Spec.Workload.Manifests) == 1
+	last, reconciled := t.member.Outcomes.Get(o.work.Name)
+	// After a restart during a fight, only the Drifted condition shows that the manifest was delivered.
+	recorded := meta.FindStatusCondition(o.work.Status.Conditions, v1alpha1.ConditionDrifted)
+	return wasApplied(o.work) || last.Of(o.work) && last.Applied ||
+		!reconciled && recorded != nil && recorded.ObservedGeneration == o.work.Generation && len(o.work.Spec.Workload.Manifests) == 1
 }
 
-func (j *delivery) hash() string {
-	hash, _, _ := unstructured.NestedString(j.desired.Object, "metadata", "annotations", v1alpha1.ManifestHashAnnotation)
-	return hash
+func (o *objectApply) hash() string {
+	return interpret.Annotation(o.desired, v1alpha1.ManifestHashAnnotation)
 }
 
-// slowed returns a fight if the repair of j.drift must wait.
-func (j *delivery) slowed() error {
-	if wait := j.drifts.open(j.work.Name, j.drift.Object).Drifted(time.Now()); wait > 0 {
-		return fight{j.drift, wait}
+// backoff returns nil unless the write is a repair that has to wait.
+func (t *driftTracker) backoff(o *objectApply) *blocked {
+	if o.drift == nil {
+		return nil
+	}
+	if wait := t.findOrAdd(o).backoff.Drifted(t.member.Clock.Now()); wait > 0 {
+		return &blocked{reason: reasonDriftBackoff, message: o.drift.FightMessage(), retryAfter: wait}
 	}
 	return nil
 }
 
-// noteDrift records what a delivery that ended in err has found, and announces what is new in that.
-func (j *delivery) noteDrift(ref names.Ref, err error, subjects []runtime.Object) {
-	// In a Work with several objects, one that fails hides that the others were applied.
-	if j.drift != nil || err == nil && len(j.work.Spec.Workload.Manifests) > 1 {
-		j.drifts.open(j.work.Name, ref).hash = j.hash()
-	}
-	if j.drift == nil {
-		// Until a delivery gets through, what was found last still stands.
-		if object := j.drifts.of(j.work.Name, ref); object != nil && err == nil {
-			object.hash = j.hash()
-			object.standing, object.again = nil, object.Settled(time.Now())
-			if object.again == 0 || object.reason != v1alpha1.DriftFight {
-				object.reason, object.message, object.again = "", "", 0
-			}
+// record remembers the drift that an apply has found, and sends events about what is new.
+func (t *driftTracker) record(o *objectApply, succeeded bool, block *blocked, subjects []runtime.Object) {
+	now := t.member.Clock.Now()
+	if o.drift == nil {
+		if succeeded {
+			t.recordInSync(o, now)
 		}
 		return
 	}
-	object := j.drifts.open(j.work.Name, ref)
-	fought, slowed := errors.AsType[fight](err)
-	repaired := err == nil && j.action == "repair"
-	wasFight := object.reason == v1alpha1.DriftFight
+	object := t.findOrAdd(o)
+	object.deliveredHash, object.retryAfter = o.hash(), 0
+	repaired := succeeded && o.action == "repair"
 	switch {
-	case slowed, repaired && object.Fighting():
-		object.reason, object.message, object.again = v1alpha1.DriftFight, j.drift.Fight(), fought.wait
-		if !wasFight {
-			j.Hub.Events.Warning("DriftFight", fmt.Sprintf("In %s: %s", j.Name, object.message), subjects...)
+	case block.is(reasonDriftBackoff), repaired && object.backoff.Fighting():
+		if object.reason != v1alpha1.DriftFight {
+			t.member.Hub.Events.Warning("DriftFight", fmt.Sprintf("In %s: %s", t.member.Name, o.drift.FightMessage()), subjects...)
+		}
+		object.reason, object.message = v1alpha1.DriftFight, o.drift.FightMessage()
+		if block != nil {
+			object.retryAfter = block.retryAfter
 		}
 	case repaired:
-		object.reason, object.message, object.again = "", j.drift.String()+", which has been undone", 0
-	case err == nil:
-		object.reason, object.message, object.again = v1alpha1.DriftReported, j.drift.String()+", which stays until the hub's next change", 0
+		object.reason, object.message = "", o.drift.String()+", which has been undone"
+	case succeeded:
+		object.reason, object.message = v1alpha1.DriftReported, o.drift.String()+", which stays until the hub's next change"
 	default:
-		object.reason, object.message, object.again = v1alpha1.DriftUnrepaired, j.drift.String()+", which cannot be undone at present", 0
+		object.reason, object.message = v1alpha1.DriftUnrepaired, o.drift.String()+", which cannot be undone at present"
 	}
-	j.announce(object, subjects)
+	t.reportNewEdits(o, object, subjects)
 	if repaired {
-		object.Repaired(time.Now())
-		object.standing, object.again = nil, object.Settled(time.Now())
+		object.backoff.Repaired(now)
+		object.reported, object.retryAfter = nil, object.backoff.InSync(now)
 	}
 }
 
-func (j *delivery) announce(object *objectDrift, subjects []runtime.Object) {
-	edits := j.drift.Edits
+// recordInSync clears an object's drift. A fight stays reported until the object has been left alone for long enough.
+func (t *driftTracker) recordInSync(o *objectApply, now time.Time) {
+	// In a Work with several objects, the Applied condition does not show which of them were applied.
+	if t.find(o) == nil && len(o.work.Spec.Workload.Manifests) == 1 {
+		return
+	}
+	object := t.findOrAdd(o)
+	object.deliveredHash, object.reported, object.retryAfter = o.hash(), nil, object.backoff.InSync(now)
+	if object.retryAfter == 0 || object.reason != v1alpha1.DriftFight {
+		object.reason, object.message, object.retryAfter = "", "", 0
+	}
+}
+
+func (t *driftTracker) reportNewEdits(o *objectApply, object *objectDrift, subjects []runtime.Object) {
+	edits := o.drift.Edits
 	if len(edits) == 0 {
 		edits = []fields.Edit{{Path: ".", Removed: true}}
 	}
-	var fresh bool
-	// After a restart, the Work says what has been announced.
-	recorded := meta.FindStatusCondition(j.work.Status.Conditions, v1alpha1.ConditionDrifted)
-	if _, looked := j.Outcomes.Get(j.work.Name); looked || recorded == nil || !strings.Contains(recorded.Message, j.drift.String()) {
-		standing := sets.New(object.standing...)
-		for _, edit := range edits {
-			if !standing.Has(edit) {
-				fresh = true
-				j.drifts.metrics.Count(j.drift.Object.Kind, edit.Path, edit.Manager)
-			}
-		}
+	reported := sets.New(object.reported...)
+	object.reported = edits
+	// After a restart, the Work's condition shows what has been reported.
+	recorded := meta.FindStatusCondition(o.work.Status.Conditions, v1alpha1.ConditionDrifted)
+	if _, reconciled := t.member.Outcomes.Get(o.work.Name); !reconciled && recorded != nil && strings.Contains(recorded.Message, o.drift.String()) {
+		return
 	}
-	if object.standing = edits; fresh && object.reason != v1alpha1.DriftFight {
-		j.Hub.Events.Warning("DriftDetected", fmt.Sprintf("In %s: %s", j.Name, object.message), subjects...)
+	fresh := slices.DeleteFunc(slices.Clone(edits), reported.Has)
+	for _, edit := range fresh {
+		t.metrics.Count(o.ref.Kind, edit.Path, edit.Manager)
+	}
+	if len(fresh) > 0 && object.reason != v1alpha1.DriftFight {
+		t.member.Hub.Events.Warning("DriftDetected", fmt.Sprintf("In %s: %s", t.member.Name, object.message), subjects...)
 	}
 }

@@ -63,7 +63,9 @@ var _ = Describe("Removing a Work", func() {
 		withdraw(ctx, space)
 		awaitNotApplied(ctx, space, "DeleteWaiting", "removing Namespace "+own+": waiting for ConfigMap "+own+"/content to be removed")
 
-		env.FastForward(ctx, 10*time.Second, func(g Gomega) { g.Expect(harness.Exists[Work](ctx, env.Hub, space.Namespace, space.Name)).To(BeFalse()) })
+		env.FastForward(ctx, 10*time.Second, func(g Gomega) {
+			g.Expect(harness.Exists[Work](ctx, env.Hub, space.Namespace, space.Name)).To(BeFalse())
+		})
 		left := harness.Get[corev1.Namespace](ctx, Default, member, "", own)
 		Expect(left.DeletionTimestamp).To(BeNil())
 		Expect(left.Labels).NotTo(HaveKey(names.ManagedLabel))

@@ -7,23 +7,23 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// Unfinished says what an object that counts as healthy has yet to do before anything may build on it, or is empty.
+// Unfinished says what a healthy object still has to do before its dependents may be applied, such as "to be established". It is empty if nothing is left.
 func Unfinished(kind schema.GroupKind, status map[string]any) string {
 	count := func(key string) int64 {
 		n, _, _ := unstructured.NestedInt64(status, key)
 		return n
 	}
 	switch {
-	// The old version's Pods count as available, and would stand in for new ones that never start.
+	// The old version's Pods count as available, so the Deployment looks healthy even if the new Pods never start.
 	case kind == interpret.Deployment && count("replicas") > count("updatedReplicas"):
 		return "to finish its rollout"
-	case kind == interpret.CRD && !holds(status, "Established"):
+	case kind == interpret.CRD && !conditionIsTrue(status, "Established"):
 		return "to be established"
 	}
 	return ""
 }
 
-// Incomplete is Unfinished for a batch workload.
+// Incomplete is the same as Unfinished, for a batch workload.
 func Incomplete(phase interpret.Phase) string {
 	switch phase {
 	case interpret.Failed:
@@ -34,7 +34,7 @@ func Incomplete(phase interpret.Phase) string {
 	return ""
 }
 
-func holds(status map[string]any, conditionType string) bool {
+func conditionIsTrue(status map[string]any, conditionType string) bool {
 	conditions, _ := status["conditions"].([]any)
 	for _, item := range conditions {
 		if condition, _ := item.(map[string]any); condition["type"] == conditionType {

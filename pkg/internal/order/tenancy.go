@@ -8,11 +8,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// MayHold reports whether a tenant's template may hold up the deletion of its prerequisite, which has these annotations.
-// Anyone may name any object in depends-on, so one in another namespace must have agreed to wait.
+// MayHold reports whether a tenant's template may delay the deletion of its prerequisite, which has the given annotations.
+// Anyone may name any object in depends-on, so a prerequisite in another namespace has to allow that in an annotation.
 func MayHold(dependent, prerequisite names.Ref, annotations map[string]string) bool {
 	from := Home(dependent)
-	// Only a policy that names a kube- namespace sends anything from there.
+	// Objects in a kube- namespace are trusted, because they are delivered only if a policy names that namespace.
 	if from == "" || from == Home(prerequisite) || names.Kubernetes(from) {
 		return true
 	}
@@ -24,7 +24,7 @@ func MayHold(dependent, prerequisite names.Ref, annotations map[string]string) b
 	return false
 }
 
-// Home is the namespace in which a role can give the right to edit an object. For a Namespace, that is itself.
+// Home is the namespace whose roles can allow editing an object. For a Namespace, it is that Namespace.
 func Home(ref names.Ref) string {
 	if ref.GroupKind() == interpret.Namespace {
 		return ref.Name
