@@ -33,7 +33,7 @@ func (o *memberOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.health.SuccessThreshold, "cluster-success-threshold", 30*time.Second, "How long probes must succeed before a member is Ready again")
 	flags.DurationVar(&o.token.RenewAfter, "renew-tokens-after", 24*time.Hour, "How old a member's token, or an agent's certificate, gets before it is renewed")
 	flags.DurationVar(&o.stuckAfter, "move-unschedulable-after", capacity.DefaultStuckAfter, "How long replicas stay unschedulable in a member before they are moved")
-	flags.DurationVar(&o.debounce.Idle, "status-debounce-idle", 100*time.Millisecond, "How long a status write waits for further changes while no deliveries are queued")
+	flags.DurationVar(&o.debounce.Idle, "status-debounce-idle", 100*time.Millisecond, "How long a status write waits for further changes. A binding's status waits up to ten times as long for members that have yet to report")
 	flags.DurationVar(&o.debounce.Max, "status-debounce-max", 5*time.Second, "The longest that a status write waits while deliveries of its namespace are queued")
 }
 

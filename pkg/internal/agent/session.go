@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -17,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/member"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -120,7 +122,7 @@ func (s *session) reconcile(ctx context.Context) error {
 	}
 	started, err := s.supervisor.Ensure(ctx, s.Cluster, settings, member.Hub{
 		Hub: ownership.Hub{ID: hubID}, Client: lastKnown{s.cached, s}, Cache: s.cache, Live: s.live, Events: s.events,
-		Clock: s.Clock, Debounce: s.Debounce, Deliveries: &loop.Depth{}, Reports: &loop.Depth{},
+		Clock: s.Clock, Debounce: s.Debounce, Deliveries: &loop.Depth{}, Reports: &loop.Depth{}, Reporting: &ledger.Map[types.UID, string]{},
 		Unprojected: s.unprojected, CutOff: s.link.cutOff,
 	})
 	if started {

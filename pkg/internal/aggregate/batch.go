@@ -14,8 +14,8 @@ import (
 
 type jobMember = member[batchv1.JobStatus]
 
-// job keeps to what an API server demands of a Job's status: counters never fall, startTime is written once,
-// a final condition follows its herald and leaves nothing active, and a finished Job never changes.
+// job follows the API server's rules for a Job's status. Counters never fall, and startTime is written once. Complete needs
+// SuccessCriteriaMet, Failed needs FailureTarget, and neither allows active Pods. The status of a finished Job never changes.
 func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, totals Totals) batchv1.JobStatus {
 	if jobHas(before, batchv1.JobComplete) || jobHas(before, batchv1.JobFailed) {
 		return before
@@ -39,7 +39,7 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 		}
 		mostSucceeded = max(mostSucceeded, m.Status.Succeeded)
 		status.Active += m.Status.Active
-		// The record has the successes of a copy that is being removed.
+		// The successes of a copy that is being removed are already counted in Completions.Departed.
 		if m.Target || totals.Completions == nil {
 			status.Succeeded += m.Status.Succeeded
 		}
@@ -74,7 +74,7 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 		}
 		status.Conditions = append(status.Conditions, condition)
 	}
-	// A member that refused the Job will not finish it; one that cannot be asked may be running it.
+	// A member that refused the Job will never finish it, but an unreachable member may still be running it.
 	over := func(m jobMember) bool {
 		return jobHas(m.Status, batchv1.JobComplete) || jobHas(m.Status, batchv1.JobFailed) || !m.Present && !m.Unknown && !m.Awaited
 	}
@@ -119,7 +119,7 @@ func jobHas(status batchv1.JobStatus, kind batchv1.JobConditionType) bool {
 }
 
 func cronJob(_ *batchv1.CronJob, before batchv1.CronJobStatus, members []member[batchv1.CronJobStatus], _ Totals) batchv1.CronJobStatus {
-	// A run that happened stays the latest when its member cannot be asked.
+	// The stored times are kept, so that they do not go back when a member becomes unreachable.
 	status := batchv1.CronJobStatus{LastScheduleTime: before.LastScheduleTime, LastSuccessfulTime: before.LastSuccessfulTime}
 	for _, m := range members {
 		status.Active = append(status.Active, m.Status.Active...)

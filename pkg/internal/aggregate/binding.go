@@ -1,4 +1,4 @@
-// Package aggregate decides what members' reports add up to, on a binding and on its template.
+// Package aggregate adds up the members' reports: into a binding's status (binding.go), and into its template's status (template.go).
 package aggregate
 
 import (
@@ -23,7 +23,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-// maxStatusBytes bounds what a binding holds of its members' statuses, so that it can always be stored.
+// maxStatusBytes bounds the total size of the members' statuses in a binding, so that the binding can always be stored.
 const maxStatusBytes = 1 << 20
 
 // Messages of an entry that is not applied although nothing has failed.
@@ -36,10 +36,8 @@ const (
 type Fleet struct {
 	Works    map[string]*workv1alpha1.Work
 	Clusters map[string]*clusterv1alpha1.Cluster
-	// Unwritten says why a Work could not be created or updated. It is nil until that has been tried.
+	// Unwritten says why a Work could not be created or updated. It is nil until that has been tried since the manager started.
 	Unwritten map[string]string
-	// Outdated marks the members whose Work lacks the present overrides.
-	Outdated map[string]bool
 	// Rollout is nil unless the object is staged.
 	Rollout *v1alpha1.StagedRolloutStatus
 }
@@ -47,14 +45,14 @@ type Fleet struct {
 // Report is what one member contributes to the totals.
 type Report struct {
 	Cluster string
-	// Target is false for a copy that is still there although the placement has moved on.
+	// Target is false for a copy that is still there although its member is no longer in the placement.
 	Target bool
 	Share  int32
-	// Status is what the member runs now, as JSON. It is nil if the member has no such object, or cannot be asked.
+	// Status is what the member runs now, as JSON. It is nil if the member has no such object, or cannot be reached.
 	Status []byte
-	// Unknown is set when the member cannot be asked.
+	// Unknown is set when the member cannot be reached, or its report is not trusted.
 	Unknown bool
-	// Current is set when Status is of an object that has the binding's present content and share.
+	// Current is set when Status is of an object that has the binding's current content and share.
 	Current bool
 	// Awaited is set while a report is expected at any moment.
 	Awaited bool
@@ -79,18 +77,19 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 
 	var items []workv1alpha2.AggregatedStatusItem
 	var reports []Report
-	room := maxStatusBytes
+	bytesLeft := maxStatusBytes
 	for _, name := range slices.Sorted(maps.Keys(members)) {
 		report := members[name]
 		if !report.Target && volume.Kept(fleet.Works[name]) {
-			// It is listed, and counts for nothing.
+			// A kept volume is listed, but is not part of the totals.
 			items = append(items, workv1alpha2.AggregatedStatusItem{ClusterName: name, Health: workv1alpha2.ResourceUnknown, AppliedMessage: volume.KeptMessage})
 			continue
 		}
 		item := entry(binding, fleet, &report)
-		screen(names.TemplateOf(binding.Spec.Resource).GroupKind(), fleet.Clusters[name], &item, &report)
+		sanitize(names.TemplateOf(binding.Spec.Resource).GroupKind(), fleet.Clusters[name], &item, &report)
 		report.Health, report.Unapplied = item.Health, item.AppliedMessage
-		if room -= len(report.Status); room < 0 && item.Status != nil {
+		bytesLeft -= len(report.Status)
+		if bytesLeft < 0 && item.Status != nil {
 			item.Status = nil
 			item.AppliedMessage = strings.TrimPrefix(item.AppliedMessage+"; its status does not fit in the binding: read its Work", "; ")
 		}
@@ -109,10 +108,11 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	if work != nil {
 		report.source = work.Annotations[v1alpha1.TemplateHashAnnotation]
 	}
-	// Whatever became of delivery, the member's last word stands.
+	// The member's last report counts even if delivery has failed since.
 	if work != nil && len(work.Status.ManifestStatuses) > 0 {
 		observed := work.Status.ManifestStatuses[0]
-		if item.Status = observed.Status; item.Status != nil {
+		item.Status = observed.Status
+		if item.Status != nil {
 			report.Status = item.Status.Raw
 		}
 		if observed.Health != "" {
@@ -124,11 +124,11 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	if item.Applied {
 		report.Share = render.Replicas(work, report.Share)
 	}
-	// A member that a rollout holds back has all that is asked of it, so that a failover to it can end.
+	// A member that a rollout holds back counts as applied, so that a failover to it can finish. But it is not current.
 	report.Current = item.Applied && !staging.HeldBack(work)
 	report.Awaited = Awaited(item)
 
-	// A batch workload's result stays true when its member goes dark.
+	// A batch workload's result stays true when its member becomes unreachable.
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	if why := Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpret.FinishedStatus(kind, report.Status) {
 		*report = Report{Cluster: report.Cluster, Target: report.Target, Share: report.Share, Unknown: true}
@@ -137,21 +137,21 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	return item
 }
 
-// notApplied says why a member does not have the binding's present content, or is empty if it does.
+// notApplied says why a member does not have the binding's current content, or is empty if it does.
 func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1alpha1.Work, report Report) string {
 	if why := fleet.Unwritten[report.Cluster]; why != "" {
 		return why
 	}
-	hash := cmp.Or(binding.Annotations[v1alpha1.TemplateHashAnnotation], report.source)
-	// A Work that is marked for removal may be deleted at any moment, so no other copy must be given up for it.
-	withdrawn := work != nil && work.Annotations[v1alpha1.WithdrawAnnotation] != ""
-	if work == nil || report.Target && (withdrawn || fleet.Outdated[report.Cluster] || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
-		// After a restart, the recorded reason stands until there is a new one.
-		for _, before := range binding.Status.AggregatedStatus {
-			if fleet.Unwritten == nil && before.ClusterName == report.Cluster && !before.Applied && before.AppliedMessage != "" && !Kept(before) {
-				return before.AppliedMessage
-			}
+	// After a restart, the stored reason stays until the Works have been reconciled. A Work does not show that an override has failed.
+	for _, stored := range binding.Status.AggregatedStatus {
+		if fleet.Unwritten == nil && stored.ClusterName == report.Cluster && !stored.Applied && stored.AppliedMessage != "" && !Kept(stored) && !Awaited(stored) {
+			return stored.AppliedMessage
 		}
+	}
+	hash := cmp.Or(binding.Annotations[v1alpha1.TemplateHashAnnotation], report.source)
+	// A Work that is marked for removal may be deleted at any moment, so it must not count as the replacement of another copy.
+	withdrawn := work != nil && work.Annotations[v1alpha1.WithdrawAnnotation] != ""
+	if work == nil || report.Target && (withdrawn || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
 		return WaitingForWork
 	}
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
@@ -164,7 +164,7 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	return ""
 }
 
-// LacksStatus reports whether a member has a custom resource whose health is unknown for want of a status.
+// LacksStatus reports whether a member has a custom resource whose health is unknown because it has no status.
 func LacksStatus(binding *workv1alpha2.ResourceBinding, item workv1alpha2.AggregatedStatusItem) bool {
 	return item.Applied && item.Health == workv1alpha2.ResourceUnknown && item.Status == nil && interpret.IsCustom(names.TemplateOf(binding.Spec.Resource).GroupKind())
 }
@@ -195,7 +195,7 @@ func Kept(item workv1alpha2.AggregatedStatusItem) bool {
 	return item.AppliedMessage == volume.KeptMessage
 }
 
-// FullyApplied is the condition of that name.
+// FullyApplied returns a binding's FullyApplied condition.
 func FullyApplied(binding *workv1alpha2.ResourceBinding, items []workv1alpha2.AggregatedStatusItem) metav1.Condition {
 	condition := metav1.Condition{
 		Type: workv1alpha2.FullyApplied, Status: metav1.ConditionFalse, Reason: "FullyAppliedFailed", ObservedGeneration: binding.Generation,

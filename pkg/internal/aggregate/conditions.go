@@ -10,8 +10,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// troubleName matches the condition types that are True when something is wrong or unfinished.
-var troubleName = regexp.MustCompile(`^(Reconciling|Stalled|Paused|Suspended|Terminating)$|Degraded|Fail(ed|ure|ing)|Error|Invalid|Pressure|^(Unhealthy|Unavailable|Unready|NotReady)`)
+// negativePolarity matches the condition types that are True when something is wrong or unfinished.
+var negativePolarity = regexp.MustCompile(`^(Reconciling|Stalled|Paused|Suspended|Terminating)$|Degraded|Fail(ed|ure|ing)|Error|Invalid|Pressure|^(Unhealthy|Unavailable|Unready|NotReady)`)
 
 // conditionsIn returns a list's conditions, or nil unless every item has a type.
 func conditionsIn(field any) (conditions []map[string]any) {
@@ -35,57 +35,57 @@ func findCondition(field, kind any) map[string]any {
 	return nil
 }
 
-// conditions merges lists by type. They are sorted, so that a change of the leading member does not reorder them.
-func (m merger) conditions(stored any, voices []voice) (merged []any) {
+// conditions merges lists by type. The result is sorted, so that its order does not depend on which member comes first.
+func (m merger) conditions(stored any, values []memberValue) (merged []any) {
 	samples := map[string]map[string]any{}
-	for _, v := range slices.Backward(voices) {
+	for _, v := range slices.Backward(values) {
 		for _, condition := range conditionsIn(v.value) {
-			if v.Target || !voices[0].Target {
+			if v.Target || !values[0].Target {
 				samples[condition["type"].(string)] = condition
 			}
 		}
 	}
 	for _, kind := range slices.Sorted(maps.Keys(samples)) {
-		said := slices.Clone(voices)
-		for i := range said {
-			said[i].value = findCondition(said[i].value, kind)
+		reported := slices.Clone(values)
+		for i := range reported {
+			reported[i].value = findCondition(reported[i].value, kind)
 		}
-		merged = append(merged, m.condition(samples[kind], findCondition(stored, kind), said))
+		merged = append(merged, m.condition(samples[kind], findCondition(stored, kind), reported))
 	}
 	return merged
 }
 
-// condition is the worst that a target says of one type. sample gives its shape where no member does.
-func (m merger) condition(sample, stored map[string]any, voices []voice) map[string]any {
+// condition returns the worst condition of one type among the targets. For a member that has not reported it, one is made from sample.
+func (m merger) condition(sample, stored map[string]any, values []memberValue) map[string]any {
 	kind := sample["type"].(string)
 	worst, best := "False", "True"
-	if troubleName.MatchString(kind) {
+	if negativePolarity.MatchString(kind) {
 		worst, best = best, worst
 	}
-	invent := func(status, reason, message string) map[string]any {
+	synthesize := func(status, reason, message string) map[string]any {
 		condition := maps.Clone(sample)
 		condition["status"], condition["reason"], condition["message"] = status, reason, message
 		return condition
 	}
 	var all []map[string]any
 	var members []string
-	for _, v := range voices {
+	for _, v := range values {
 		own, _ := v.value.(map[string]any)
 		switch {
 		case !v.Target:
 			continue
 		case v.Unknown:
-			own = invent("Unknown", "MemberUnreachable", "it cannot be reached")
-		case own == nil && v.heard && best == "False":
+			own = synthesize("Unknown", "MemberUnreachable", "it cannot be reached")
+		case own == nil && v.hasStatus && best == "False":
 			// Such conditions are often left out while all is well.
 			continue
 		case own == nil:
-			own = invent("Unknown", "NotReported", "it has not reported this")
+			own = synthesize("Unknown", "NotReported", "it has not reported this")
 		}
 		all, members = append(all, own), append(members, v.Cluster)
 	}
 	if len(all) == 0 {
-		all, members = append(all, invent("Unknown", "NotReported", "no member of the placement reports this")), []string{""}
+		all, members = append(all, synthesize("Unknown", "NotReported", "no member of the placement reports this")), []string{""}
 	}
 
 	rank := func(condition map[string]any) int {
@@ -93,7 +93,7 @@ func (m merger) condition(sample, stored map[string]any, voices []voice) map[str
 		case status != worst && status != best:
 			return 1
 		case kind == "Progressing":
-			// False means stuck in some kinds and done in others, so the leading member speaks.
+			// False means stuck in some kinds and done in others, so the first member's condition is used.
 			return 2
 		case status == worst:
 			return 0
@@ -118,7 +118,8 @@ func (m merger) condition(sample, stored map[string]any, voices []voice) map[str
 	}
 	const since = "lastTransitionTime"
 	if merged[since] != nil {
-		if merged[since] = m.Now.UTC().Format(time.RFC3339); stored[since] != nil && stored["status"] == merged["status"] {
+		merged[since] = m.Now.UTC().Format(time.RFC3339)
+		if stored[since] != nil && stored["status"] == merged["status"] {
 			merged[since] = stored[since]
 		}
 	}

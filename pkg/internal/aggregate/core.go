@@ -18,7 +18,7 @@ func service(template *corev1.Service, _ corev1.ServiceStatus, members []member[
 	}
 	for _, m := range members {
 		for _, entry := range m.Status.LoadBalancer.Ingress {
-			// The hub would fill this in for a member too old to, and the two would never agree.
+			// An old member leaves this empty. The hub would default it, and we would then rewrite the status for ever.
 			if entry.IP != "" && entry.IPMode == nil {
 				entry.IPMode = new(corev1.LoadBalancerIPModeVIP)
 			}
@@ -43,7 +43,7 @@ func distinct[E any](entries []E, key func(E) string) []E {
 	return slices.CompactFunc(entries, func(a, b E) bool { return key(a) == key(b) })
 }
 
-// worstPhase is the earliest of order that any member is in. One that has not reported, like none at all, is pending.
+// worstPhase returns the first phase in order that any member is in. A member with no report counts as pending, and so does having no member.
 func worstPhase[S any, P ~string](members []member[S], phase func(S) P, pending P, order ...P) P {
 	for _, candidate := range order {
 		if slices.ContainsFunc(members, func(m member[S]) bool { return cmp.Or(phase(m.Status), pending) == candidate }) {

@@ -52,14 +52,14 @@ func custom(template *unstructured.Unstructured, totals Totals) (status map[stri
 	return status, nil
 }
 
-// hasOurStatus is false of a status that is only the CRD's default, or that someone else wrote.
+// hasOurStatus is false for a status that is only the CRD's default, or that someone else wrote.
 func hasOurStatus(template *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(template.GetManagedFields(), func(entry metav1.ManagedFieldsEntry) bool {
 		return entry.Manager == names.FieldManager && entry.Subresource == "status"
 	})
 }
 
-// itemsOf is the binding's entries, with the statuses that it had no room for.
+// itemsOf rebuilds the binding's entries, including the statuses that did not fit in the binding.
 func itemsOf(reports []Report) (items []workv1alpha2.AggregatedStatusItem) {
 	for _, report := range reports {
 		item := workv1alpha2.AggregatedStatusItem{
@@ -73,7 +73,7 @@ func itemsOf(reports []Report) (items []workv1alpha2.AggregatedStatusItem) {
 	return items
 }
 
-// Reports takes entries as the present word of a placement's members, for trying a rule with no hub.
+// Reports turns a binding's entries into current reports, so that a rule can be tried without a hub.
 func Reports(items []workv1alpha2.AggregatedStatusItem) (reports []Report) {
 	for _, item := range items {
 		report := Report{Cluster: item.ClusterName, Target: true, Current: item.Applied, Health: item.Health, Unapplied: item.AppliedMessage}

@@ -36,8 +36,8 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	done := func(m deploymentMember) bool { return m.Present && rolledOut(m.Status, want(m)) }
 
 	var status appsv1.DeploymentStatus
-	for _, m := range counted(members, totals, func(m deploymentMember) advance {
-		return advance{done: done(m), surplus: !retained && m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas + m.Status.UpdatedReplicas}
+	for _, m := range counted(members, totals, func(m deploymentMember) memberProgress {
+		return memberProgress{done: done(m), surplus: !retained && m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas + m.Status.UpdatedReplicas}
 	}) {
 		status.Replicas += m.Status.Replicas
 		status.UpdatedReplicas += m.Status.UpdatedReplicas
@@ -53,7 +53,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	progressing := progress(members, observed, done)
 	// Once every member has all its Pods, the sums can look finished only when each member is.
 	short := summed(members, totals) && !everyTarget(members, func(m deploymentMember) bool { return m.Status.Replicas >= want(m) })
-	// kubectl reports a missed deadline whatever the counts are, but only of an observed generation.
+	// kubectl reports a missed deadline whatever the counts are, but only if the generation is observed.
 	inTime := progressing.Reason != reasonTimedOut
 	status.ObservedGeneration = rollout{
 		observed: observed, done: everyTarget(members, done),
@@ -62,7 +62,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 
 	switch {
 	case totals.Stopped != "":
-		// kubectl and kstatus know no other way for a rollout to fail.
+		// A missed deadline is the only failure of a rollout that kubectl and kstatus recognise.
 		progressing.Status, progressing.Reason, progressing.Message = corev1.ConditionFalse, reasonTimedOut, totals.Stopped
 		status.ObservedGeneration = d.Generation
 	case totals.Staging != "" && inTime:
@@ -78,7 +78,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 		}
 	}
 	for i := range status.Conditions {
-		stamp(&status.Conditions[i], conditionOf(before, status.Conditions[i].Type), metav1.NewTime(totals.Now))
+		setTimes(&status.Conditions[i], conditionOf(before, status.Conditions[i].Type), metav1.NewTime(totals.Now))
 	}
 	return status
 }
@@ -118,7 +118,7 @@ func progress(members []deploymentMember, observed bool, done func(deploymentMem
 		Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "ReplicaSetUpdated", Message: "The members are rolling it out.",
 	}
 	for _, m := range members {
-		// A deadline that an earlier version missed says nothing of this one.
+		// A deadline that an earlier version missed says nothing about this version.
 		if own := conditionOf(m.Status, appsv1.DeploymentProgressing); m.Target && m.Observed && own != nil && own.Reason == reasonTimedOut {
 			condition.Status, condition.Reason, condition.Message = corev1.ConditionFalse, reasonTimedOut, m.Cluster+": "+own.Message
 			return condition
@@ -144,7 +144,7 @@ func conditionOf(status appsv1.DeploymentStatus, kind appsv1.DeploymentCondition
 	return nil
 }
 
-func stamp(condition, before *appsv1.DeploymentCondition, now metav1.Time) {
+func setTimes(condition, before *appsv1.DeploymentCondition, now metav1.Time) {
 	condition.LastUpdateTime, condition.LastTransitionTime = now, now
 	if before == nil || before.Status != condition.Status {
 		return

@@ -12,8 +12,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// Drifted is a binding's condition of that name, or nil if no member that can be asked has drifted.
-// It quotes one member, the first with a fight if there is one, and names the others.
+// Drifted returns a binding's Drifted condition, or nil if no reachable member has drifted.
+// It quotes the message of one member, preferring the first that is in a fight, and names the other members.
 func Drifted(fleet Fleet) *metav1.Condition {
 	var members []string
 	var quoted *metav1.Condition

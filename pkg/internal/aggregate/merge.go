@@ -18,48 +18,48 @@ import (
 var countName = regexp.MustCompile(`(?i)^number|(replicas|instances|pods|nodes|count|ready|available|updated|desired|current|total|` +
 	`active|pending|running|succeeded|failed|terminating|unknown)$`)
 
-// voice is one member's say on a part of the status.
-type voice struct {
+// memberValue is one member's value for a part of the status.
+type memberValue struct {
 	*Report
-	// heard is set when the member has a status at all.
-	heard bool
-	value any
+	// hasStatus is set when the member has a status at all.
+	hasStatus bool
+	value     any
 }
 
-// merger is the general rule, for kinds that have no other.
+// merger implements the general rule, for kinds that have no rule of their own.
 type merger struct {
 	Totals
 	generation int64
 }
 
-// merge mirrors one member's status, or merges several.
+// merge copies the status of a single member, or merges those of several.
 func merge(stored map[string]any, generation int64, totals Totals) map[string]any {
 	m := merger{Totals: totals, generation: generation}
-	voices := make([]voice, len(totals.Reports))
+	values := make([]memberValue, len(totals.Reports))
 	for i := range totals.Reports {
-		voices[i].Report = &totals.Reports[i]
+		values[i].Report = &totals.Reports[i]
 		var status map[string]any
-		if json.Unmarshal(voices[i].Status, &status) == nil && status != nil {
+		if json.Unmarshal(values[i].Status, &status) == nil && status != nil {
 			own, _ := status[interpret.LagKey].(int64)
 			delete(status, interpret.LagKey)
-			m.translate(status, own, voices[i].Current && totals.Bound)
-			voices[i].heard, voices[i].value = true, status
+			m.translate(status, own, values[i].Current && totals.Bound)
+			values[i].hasStatus, values[i].value = true, status
 		}
 	}
-	// The first leads: fields that cannot be merged are the ones of a member in trouble, if there is one.
-	slices.SortStableFunc(voices, func(a, b voice) int { return cmp.Compare(a.standing(), b.standing()) })
-	if len(voices) == 1 && voices[0].heard && voices[0].Target {
-		return voices[0].value.(map[string]any)
+	// Fields that cannot be merged are taken from the first member, so an unhealthy member is sorted first.
+	slices.SortStableFunc(values, func(a, b memberValue) int { return cmp.Compare(a.precedence(), b.precedence()) })
+	if len(values) == 1 && values[0].hasStatus && values[0].Target {
+		return values[0].value.(map[string]any)
 	}
-	if len(voices) == 0 || !voices[0].heard {
-		return m.blank(".status", runtime.DeepCopyJSON(stored), voices)
+	if len(values) == 0 || !values[0].hasStatus {
+		return m.blank(".status", runtime.DeepCopyJSON(stored), values)
 	}
-	return m.fields(".status", stored, voices)
+	return m.fields(".status", stored, values)
 }
 
-func (v voice) standing() int {
+func (v memberValue) precedence() int {
 	switch {
-	case !v.heard:
+	case !v.hasStatus:
 		return 4
 	case !v.Target:
 		return 3
@@ -71,7 +71,7 @@ func (v voice) standing() int {
 	return 2
 }
 
-// translate puts the template's generation, or the one before it, in place of each of the member's.
+// translate replaces each observedGeneration of a member with the template's generation, or with the one before it if the member is behind.
 func (m merger) translate(field any, own int64, current bool) {
 	switch field := field.(type) {
 	case map[string]any:
@@ -88,7 +88,7 @@ func (m merger) translate(field any, own int64, current bool) {
 	}
 }
 
-// observed is an observedGeneration of the same type as like.
+// observed returns an observedGeneration of the same JSON type as like.
 func (m merger) observed(like any, seen bool) any {
 	generation := m.generation
 	if !seen {
@@ -100,55 +100,55 @@ func (m merger) observed(like any, seen bool) any {
 	return generation
 }
 
-// seenByAll reports whether every target's observedGeneration, given as its voice, is the template's.
-func (m merger) seenByAll(voices []voice) bool {
-	return voices[0].Target && !slices.ContainsFunc(voices, func(v voice) bool {
+// seenByAll reports whether the value of every target, which is its observedGeneration, equals the template's generation.
+func (m merger) seenByAll(values []memberValue) bool {
+	return values[0].Target && !slices.ContainsFunc(values, func(v memberValue) bool {
 		observed, _ := interpret.Generation(v.value)
 		return v.Target && observed != m.generation
 	})
 }
 
-func below(voices []voice, key string) []voice {
-	voices = slices.Clone(voices)
-	for i := range voices {
-		fields, _ := voices[i].value.(map[string]any)
-		voices[i].value = fields[key]
+func fieldOf(values []memberValue, key string) []memberValue {
+	values = slices.Clone(values)
+	for i := range values {
+		fields, _ := values[i].value.(map[string]any)
+		values[i].value = fields[key]
 	}
-	return voices
+	return values
 }
 
-func (m merger) fields(path string, stored map[string]any, voices []voice) map[string]any {
+func (m merger) fields(path string, stored map[string]any, values []memberValue) map[string]any {
 	// Any member's value shows a field's type.
 	samples := map[string]any{}
-	for _, v := range slices.Backward(voices) {
+	for _, v := range slices.Backward(values) {
 		fields, _ := v.value.(map[string]any)
 		maps.Copy(samples, fields)
 	}
 	merged := map[string]any{}
 	for key, sample := range samples {
-		said := below(voices, key)
-		value := said[0].value
+		reported := fieldOf(values, key)
+		value := reported[0].value
 		_, isMap := sample.(map[string]any)
 		_, isGeneration := interpret.Generation(sample)
 		switch {
 		case key == interpret.ObservedKey && isGeneration:
-			value = m.observed(sample, m.seenByAll(said))
-		case key == "conditions" && slices.ContainsFunc(said, func(v voice) bool { return len(conditionsIn(v.value)) > 0 }):
-			value = m.conditions(stored[key], said)
+			value = m.observed(sample, m.seenByAll(reported))
+		case key == "conditions" && slices.ContainsFunc(reported, func(v memberValue) bool { return len(conditionsIn(v.value)) > 0 }):
+			value = m.conditions(stored[key], reported)
 		case m.isCount(path, key, sample) && m.PerMember:
-			if slices.ContainsFunc(said, func(v voice) bool { return v.Target && !v.heard }) {
+			if slices.ContainsFunc(reported, func(v memberValue) bool { return v.Target && !v.hasStatus }) {
 				value = int64(0)
 			}
 		case m.isCount(path, key, sample):
 			var sum int64
-			for _, v := range said {
+			for _, v := range reported {
 				count, _ := v.value.(int64)
 				sum += count
 			}
 			value = sum
 		case isMap:
 			before, _ := stored[key].(map[string]any)
-			if inner := m.fields(path+"."+key, before, said); len(inner) > 0 {
+			if inner := m.fields(path+"."+key, before, reported); len(inner) > 0 {
 				value = inner
 			}
 		}
@@ -164,8 +164,8 @@ func (m merger) isCount(path, key string, value any) bool {
 	return whole && (countName.MatchString(key) || path+"."+key == m.Rule.Definition().StatusReplicasPath)
 }
 
-// blank is what is left of a stored status when no member has one: nothing is counted, and nothing is known.
-func (m merger) blank(path string, stored map[string]any, voices []voice) map[string]any {
+// blank is the status when no member has one. It sets the stored counts to zero and the stored conditions to Unknown.
+func (m merger) blank(path string, stored map[string]any, values []memberValue) map[string]any {
 	left := map[string]any{}
 	for key, value := range stored {
 		inner, isMap := value.(map[string]any)
@@ -175,13 +175,13 @@ func (m merger) blank(path string, stored map[string]any, voices []voice) map[st
 		case key == "conditions" && len(conditions) > 0:
 			var unknown []any
 			for _, condition := range conditions {
-				unknown = append(unknown, m.condition(condition, condition, voices))
+				unknown = append(unknown, m.condition(condition, condition, values))
 			}
 			left[key] = unknown
 		case m.isCount(path, key, value):
 			left[key] = int64(0)
 		case isMap:
-			if inner = m.blank(path+"."+key, inner, voices); len(inner) > 0 || m.KeepStale {
+			if inner = m.blank(path+"."+key, inner, values); len(inner) > 0 || m.KeepStale {
 				left[key] = inner
 			}
 		case m.KeepStale:

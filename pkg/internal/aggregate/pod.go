@@ -39,16 +39,16 @@ func pod(template *corev1.Pod, before corev1.PodStatus, members []member[corev1.
 	return status
 }
 
-// containers names each after its member, since the API server takes entries of one name for one container.
-func containers(cluster string, own []corev1.ContainerStatus) (briefs []corev1.ContainerStatus) {
+// containers prefixes each name with its member, because the API server treats entries with the same name as one container.
+func containers(cluster string, own []corev1.ContainerStatus) (statuses []corev1.ContainerStatus) {
 	for _, container := range own {
-		briefs = append(briefs, corev1.ContainerStatus{Name: cluster + "/" + container.Name, Ready: container.Ready, State: container.State})
+		statuses = append(statuses, corev1.ContainerStatus{Name: cluster + "/" + container.Name, Ready: container.Ready, State: container.State})
 	}
-	return briefs
+	return statuses
 }
 
-// withoutRevived is for a Pod that a member has made anew. The API server lets no terminated container
-// run again, so its entry goes in one write and comes back in the next.
+// withoutRevived handles a Pod that a member has created again. The API server does not let a terminated
+// container run again, so its entry is removed in one write and added in the next.
 func withoutRevived(after, before []corev1.ContainerStatus) []corev1.ContainerStatus {
 	return slices.DeleteFunc(after, func(is corev1.ContainerStatus) bool {
 		return is.State.Terminated == nil &&

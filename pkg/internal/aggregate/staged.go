@@ -14,13 +14,13 @@ import (
 	staging "github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// The condition of a template whose staged rollout has stopped. kstatus takes its type for a failure.
+// A template whose staged rollout has stopped gets this condition. kstatus treats its type as a failure.
 const (
 	conditionStalled = "Stalled"
 	reasonStopped    = "RolloutFailed"
 )
 
-// RolledOut is a binding's condition of that name, or nil if its object is not staged.
+// RolledOut returns a binding's RolledOut condition, or nil if its object is not staged.
 func RolledOut(fleet Fleet) *metav1.Condition {
 	if fleet.Rollout == nil {
 		return nil
@@ -34,12 +34,12 @@ func RolledOut(fleet Fleet) *metav1.Condition {
 	return condition
 }
 
-// Stage takes a template's rollout, which may be nil, into account. Until its last soak is over, the template does not count as observed.
-func (t *Totals) Stage(template metav1.Object, status *v1alpha1.StagedRolloutStatus) {
+// AddRollout takes a template's staged rollout, which may be nil, into account. The template does not count as observed until the rollout is complete.
+func (t *Totals) AddRollout(template metav1.Object, status *v1alpha1.StagedRolloutStatus) {
 	if status == nil {
 		return
 	}
-	// With no generation, the version moves with each write of the status that is being made.
+	// An object with no generation could be compared only by resourceVersion, which our own status writes change.
 	current := template.GetGeneration() == 0 || staging.Covers(status, template, nil)
 	t.Bound = t.Bound && current && status.Phase == v1alpha1.RolloutComplete
 	switch {
@@ -50,9 +50,9 @@ func (t *Totals) Stage(template metav1.Object, status *v1alpha1.StagedRolloutSta
 	}
 }
 
-// withStop gives a new status, which is nil if the stored one is right, the Stalled condition while a rollout is stopped.
-// It is for the kinds that have room for one, but for Deployments, which have a way of their own.
-func withStop(template *unstructured.Unstructured, status map[string]any, totals Totals) map[string]any {
+// withStalled adds the Stalled condition to a status while a rollout is stopped, and removes it afterwards. A nil status, as argument or
+// result, means that the stored one is right. Kinds with no conditions do not get it, and Deployments use their Progressing condition.
+func withStalled(template *unstructured.Unstructured, status map[string]any, totals Totals) map[string]any {
 	stored, _ := template.Object["status"].(map[string]any)
 	ours := func(item any) bool {
 		condition, _ := item.(map[string]any)
@@ -69,10 +69,10 @@ func withStop(template *unstructured.Unstructured, status map[string]any, totals
 	conditions, listed := status["conditions"].([]any)
 	conditions = slices.DeleteFunc(slices.Clone(conditions), ours)
 	kind := template.GroupVersionKind().GroupKind()
-	room := kind == interpret.StatefulSet || kind == interpret.DaemonSet || kind == interpret.ReplicaSet || listed && totals.Rule.Definition().CRD
+	hasConditions := kind == interpret.StatefulSet || kind == interpret.DaemonSet || kind == interpret.ReplicaSet || listed && totals.Rule.Definition().CRD
 
 	status = maps.Clone(status)
-	if totals.Stopped != "" && room && status != nil && findCondition(conditions, conditionStalled) == nil {
+	if totals.Stopped != "" && hasConditions && status != nil && findCondition(conditions, conditionStalled) == nil {
 		var since any = totals.Now.UTC().Format(time.RFC3339)
 		if had >= 0 {
 			since = before[had].(map[string]any)["lastTransitionTime"]

@@ -14,7 +14,7 @@ var _ = Describe("A staged template", func() {
 	current := rollout.Version(&template, nil)
 	in := func(phase v1alpha1.RolloutPhase, version string) aggregate.Totals {
 		totals := divided(runs(1, `{"replicas":1,"updatedReplicas":1,"readyReplicas":1,"availableReplicas":1}`))
-		totals.Stage(&template, &rollout.Status{Phase: phase, ObservedTemplate: version, Message: "how it goes", GoodRevision: 1})
+		totals.AddRollout(&template, &rollout.Status{Phase: phase, ObservedTemplate: version, Message: "how it goes", GoodRevision: 1})
 		return totals
 	}
 

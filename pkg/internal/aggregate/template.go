@@ -21,7 +21,7 @@ import (
 // Totals is what a template's status is made from.
 type Totals struct {
 	Reports []Report
-	// Bound is set when the binding was made from the template as it is now, and its shares add up.
+	// Bound is set when the binding was made from the template's current version, and its shares add up to its replicas.
 	Bound bool
 	// Duplicated is set when each member runs all the replicas.
 	Duplicated bool
@@ -30,9 +30,9 @@ type Totals struct {
 	Now       time.Time
 	// Rule is that of the template's kind.
 	Rule interpret.Rule
-	// KeepStale keeps, when no member has a status, the fields that are neither counts nor conditions. A schema may require them.
+	// KeepStale keeps the stored fields other than counts and conditions when no member has a status. A schema may require them.
 	KeepStale bool
-	// Stopped says where and why the staged rollout of the template as it is now has failed, and Staging how far one has got.
+	// Stopped says where and why the staged rollout of the current version has failed. Staging says how far a running one has got.
 	Stopped, Staging string
 	// Completions is nil unless the template is a Job whose completions are divided.
 	Completions *names.Completions
@@ -90,16 +90,16 @@ var rules = map[schema.GroupKind]rule{
 // HasRule reports whether a kind has a built-in rule.
 func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
 
-// Template returns the status for a template of a kind that Writes, or nil if it has that status already.
+// Template returns a template's new status, or nil if the stored status is right. Writes must be true for its kind.
 func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
 	status, err := fromMembers(template, totals)
 	if err != nil {
 		return nil, err
 	}
-	return withStop(template, status, totals), nil
+	return withStalled(template, status, totals), nil
 }
 
-// fromMembers is Template with no regard to a staged rollout's failure.
+// fromMembers is Template without the Stalled condition.
 func fromMembers(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
 	builtIn := rules[template.GroupVersionKind().GroupKind()]
 	if _, scripted := totals.Rule.Script(interpret.AggregateStatus); scripted || builtIn == nil {
@@ -114,11 +114,11 @@ type member[S any] struct {
 	Status S
 	// Present is set when the member has the object.
 	Present bool
-	// Observed is set when the member's own controller has seen the present content.
+	// Observed is set when the member's own controller has seen the current content.
 	Observed bool
 }
 
-// typed adapts a rule that is given the template and its present status, and returns the new status.
+// typed adapts a rule that is given the template and its stored status, and returns the new status.
 func typed[T, S any](decide func(template *T, before S, members []member[S], totals Totals) S) rule {
 	return func(object *unstructured.Unstructured, totals Totals) (map[string]any, error) {
 		var template T
@@ -147,7 +147,7 @@ func typed[T, S any](decide func(template *T, before S, members []member[S], tot
 	}
 }
 
-// withoutPodTemplate leaves out what takes longest to convert, and bears on no status.
+// withoutPodTemplate drops the Pod template, which is slow to convert and affects no status.
 func withoutPodTemplate(object map[string]any) map[string]any {
 	spec, _ := object["spec"].(map[string]any)
 	if spec["template"] == nil {
@@ -159,7 +159,7 @@ func withoutPodTemplate(object map[string]any) map[string]any {
 	return object
 }
 
-// decode takes a report that does not parse as unknown, so that it harms no other member's.
+// decode treats a report that cannot be parsed as unknown, so that the other members' reports still count.
 func decode[S any](report Report) member[S] {
 	m := member[S]{Report: report}
 	if report.Status == nil {
@@ -175,7 +175,7 @@ func decode[S any](report Report) member[S] {
 	return m
 }
 
-// everyTarget reports whether all members of the placement pass. With none, they do.
+// everyTarget reports whether all members of the placement pass. It is true if there are none.
 func everyTarget[S any](members []member[S], pass func(member[S]) bool) bool {
 	for _, m := range members {
 		if m.Target && !pass(m) {

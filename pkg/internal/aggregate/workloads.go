@@ -19,8 +19,8 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 	done := func(m member[appsv1.StatefulSetStatus]) bool { return m.Present && rolledOut(m.Status, m.Share) }
 
 	var status appsv1.StatefulSetStatus
-	for _, m := range counted(members, totals, func(m member[appsv1.StatefulSetStatus]) advance {
-		return advance{done: done(m), surplus: m.Status.Replicas > m.Share, pods: m.Status.ReadyReplicas + m.Status.UpdatedReplicas}
+	for _, m := range counted(members, totals, func(m member[appsv1.StatefulSetStatus]) memberProgress {
+		return memberProgress{done: done(m), surplus: m.Status.Replicas > m.Share, pods: m.Status.ReadyReplicas + m.Status.UpdatedReplicas}
 	}) {
 		status.Replicas += m.Status.Replicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
@@ -41,8 +41,8 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 
 func replicaSet(set *appsv1.ReplicaSet, before appsv1.ReplicaSetStatus, members []member[appsv1.ReplicaSetStatus], totals Totals) appsv1.ReplicaSetStatus {
 	status := appsv1.ReplicaSetStatus{ObservedGeneration: before.ObservedGeneration}
-	for _, m := range counted(members, totals, func(m member[appsv1.ReplicaSetStatus]) advance {
-		return advance{done: m.Present && m.Status.AvailableReplicas >= m.Share, surplus: m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas}
+	for _, m := range counted(members, totals, func(m member[appsv1.ReplicaSetStatus]) memberProgress {
+		return memberProgress{done: m.Present && m.Status.AvailableReplicas >= m.Share, surplus: m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas}
 	}) {
 		status.Replicas += m.Status.Replicas
 		status.FullyLabeledReplicas += m.Status.FullyLabeledReplicas

@@ -1,10 +1,12 @@
 package hub
 
 import (
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
@@ -32,4 +34,6 @@ type View struct {
 	Debounce loop.DebounceOptions
 	// Deliveries counts the changes that wait to be placed, rendered or applied. Reports counts the Works whose status waits to be read.
 	Deliveries, Reports loop.Depth
+	// Reporting has each Work whose status is about to be written, with the resourceVersion that the write will replace.
+	Reporting ledger.Map[types.UID, string]
 }

@@ -6,6 +6,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -36,6 +37,8 @@ type Hub struct {
 	Debounce loop.DebounceOptions
 	// Deliveries and Reports count the changes that wait in this process's queues, on their way to members and back.
 	Deliveries, Reports *loop.Depth
+	// Reporting has each Work whose status is about to be written, with the resourceVersion that the write will replace.
+	Reporting *ledger.Map[types.UID, string]
 	// Unprojected returns the pause that the Member object should show. It is needed because that object is written
 	// after the pause begins, and is deleted before the Works are.
 	Unprojected func(context.Context) (*v1alpha1.Pause, error)

@@ -95,7 +95,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 	}
 	_, err = c.supervisor.Ensure(lifetime, name, member.SettingsOf(cluster, secret), member.Hub{
 		Hub: ownership.Hub{ID: c.Hub.ID}, Client: c.Hub.Client, Cache: c.Hub.Cache, Live: c.Hub.Live, Events: c.Events,
-		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports,
+		Clock: c.Hub.Clock, Debounce: c.Hub.Debounce, Deliveries: &c.Hub.Deliveries, Reports: &c.Hub.Reports, Reporting: &c.Hub.Reporting,
 		TemplateDeleted: c.Templates.DeletedFor,
 		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Clusters.Pause(ctx, name) },
 	})

@@ -13,32 +13,35 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/enrol"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
-// subject is a template whose status is ours to write.
-type subject struct {
+// writableTemplate is a template whose status we write.
+type writableTemplate struct {
 	*unstructured.Unstructured
 	kind *mirror.Kind
 	rule interpret.Rule
 }
 
-// settled is what a template's status was last made from, and the template's version afterwards.
-type settled struct {
+// templateWrite is a hash of what a template's status was made from, and the template's resourceVersion after the write.
+type templateWrite struct {
 	inputs  [sha256.Size]byte
 	version string
 }
 
 func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, staged *v1alpha1.StagedRolloutStatus, reports []aggregate.Report) error {
-	// One that cannot be read is queued once it can.
+	// If the template cannot be read, its watch enqueues the binding once it can.
 	template, _ := c.template(ctx, binding.Spec.Resource)
 	if template == nil {
 		return nil
@@ -47,42 +50,48 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 	if err != nil {
 		return err
 	}
-	totals := aggregate.NewTotals(template, revision.TemplateHash, binding, reports, time.Now())
-	totals.Stage(template, staged)
+	totals := aggregate.NewTotals(template, revision.TemplateHash, binding, reports, c.Hub.Clock.Now())
+	totals.AddRollout(template, staged)
 	if template.rule.Hash() == "" {
-		return c.storeWarily(ctx, template, totals)
+		return c.storeWithoutInvalidReport(ctx, template, totals)
 	}
-	// Our own write must not bring on another: a script may add to the status that it finds, and a schema may drop what we write.
+	// Our own write must not cause another one. A script may add to the status that it finds, and a schema may drop what we write.
 	key := client.ObjectKeyFromObject(binding)
 	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.Bound, totals.PerMember, totals.Stopped))
-	if last, _ := c.settled.Get(key); last == (settled{inputs, template.GetResourceVersion()}) {
+	if last, _ := c.scripted.Get(key); last == (templateWrite{inputs, template.GetResourceVersion()}) {
 		return nil
 	}
-	if err = c.storeWarily(ctx, template, totals); err == nil {
-		c.settled.Set(key, settled{inputs, template.GetResourceVersion()})
+	if err = c.storeWithoutInvalidReport(ctx, template, totals); err == nil {
+		c.scripted.Set(key, templateWrite{inputs, template.GetResourceVersion()})
 	}
 	return err
 }
 
-// clearTemplate takes the counts off a template that has outlived its binding.
-func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.ObjectReference) error {
+// clearTemplate resets the counts of a template whose last binding has been deleted.
+func (c *Controller) clearTemplate(ctx context.Context, resource workv1alpha2.ObjectReference) (reconcile.Result, error) {
 	bindings, err := c.Hub.Bindings.OfTemplate(ctx, names.TemplateOf(resource))
 	if err != nil || len(bindings) > 0 {
-		return err
+		return reconcile.Result{}, err
 	}
 	template, err := c.template(ctx, resource)
-	if rulebook.IsTransient(err) {
-		// With no binding left, nothing else would bring us back to it.
-		return requeue(time.Second)
+	if template != nil {
+		err = c.store(ctx, template, aggregate.Totals{Now: c.Hub.Clock.Now()})
+	} else if !rulebook.IsTransient(err) {
+		err = nil
 	}
-	if template == nil {
-		return nil
-	}
-	return c.store(ctx, template, aggregate.Totals{Now: time.Now()})
+	return retryIfTransient(err)
 }
 
-// template returns nil unless the status is ours to write.
-func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*subject, error) {
+// retryIfTransient requeues without back-off if a cache was not synced or a script runner was busy.
+func retryIfTransient(err error) (reconcile.Result, error) {
+	if rulebook.IsTransient(err) {
+		return loop.RequeueAfter(time.Second), nil
+	}
+	return reconcile.Result{}, err
+}
+
+// template returns nil unless we write the template's status.
+func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectReference) (*writableTemplate, error) {
 	if c.Hub.RunsWorkloads() {
 		return nil, nil
 	}
@@ -95,20 +104,41 @@ func (c *Controller) template(ctx context.Context, resource workv1alpha2.ObjectR
 	if err != nil || !aggregate.Writes(ref.GroupKind(), rule) {
 		return nil, err
 	}
-	return &subject{Unstructured: template.UnpackFor(rule), kind: kind, rule: rule}, nil
+	return &writableTemplate{Unstructured: template.UnpackFor(rule), kind: kind, rule: rule}, nil
 }
 
-// store leaves template with the version that the hub then has.
-func (c *Controller) store(ctx context.Context, template *subject, totals aggregate.Totals) error {
+// storeWithoutInvalidReport is store. If the hub rejects the totals as invalid, it tries them again without each agent's report in turn.
+func (c *Controller) storeWithoutInvalidReport(ctx context.Context, template *writableTemplate, totals aggregate.Totals) error {
+	refusal := c.store(ctx, template, totals)
+	if !apierrors.IsInvalid(refusal) {
+		return refusal
+	}
+	for i, report := range totals.Reports {
+		if cluster, _ := c.Hub.Clusters.Get(ctx, report.Cluster); !enrol.Pulls(cluster) || report.Status == nil {
+			continue
+		}
+		without := totals
+		without.Reports = slices.Clone(totals.Reports)
+		without.Reports[i] = report.Disregarded()
+		if err := c.store(ctx, template, without); !apierrors.IsInvalid(err) {
+			if err == nil {
+				c.Events.Warning("ReportDisregarded", fmt.Sprintf("The report from %s is malformed, and left out of the totals: %v", report.Cluster, refusal), template.Unstructured)
+			}
+			return err
+		}
+	}
+	return refusal
+}
+
+// store writes the totals as the template's status, if that changes it, and updates the resourceVersion in template.
+func (c *Controller) store(ctx context.Context, template *writableTemplate, totals aggregate.Totals) error {
 	totals.Rule = template.rule
 	status, err := aggregate.Template(template.Unstructured, totals)
-	switch {
-	case rulebook.IsTransient(err):
-		return requeue(time.Second)
-	case err != nil:
-		return c.announce(template.Unstructured, err)
-	case status == nil:
-		return nil
+	if err != nil && !rulebook.IsTransient(err) {
+		return c.recordWrite(template.Unstructured, err)
+	}
+	if status == nil {
+		return err
 	}
 	update := func() error {
 		object := &unstructured.Unstructured{Object: maps.Clone(template.Object)}
@@ -124,17 +154,18 @@ func (c *Controller) store(ctx context.Context, template *subject, totals aggreg
 	case template.kind.GroupVersionKind().GroupKind() == interpret.Job && dropSuccessCriteria(status):
 		err = update()
 	case template.rule.Definition().CRD && totals.Stopped != "":
-		// The schema has no room for the condition that says so.
+		// The schema may not allow the Stalled condition.
 		totals.Stopped = ""
 		return c.store(ctx, template, totals)
 	case template.rule.Definition().CRD && !totals.KeepStale && !slices.ContainsFunc(totals.Reports, func(r aggregate.Report) bool { return r.Status != nil }):
+		// The schema may require fields that no member reports at present.
 		totals.KeepStale = true
 		return c.store(ctx, template, totals)
 	}
-	return c.announce(template.Unstructured, client.IgnoreNotFound(err))
+	return c.recordWrite(template.Unstructured, client.IgnoreNotFound(err))
 }
 
-// dropSuccessCriteria is for a Job on Kubernetes 1.30, which refuses the condition that later releases demand.
+// dropSuccessCriteria removes a Job's SuccessCriteriaMet condition. Kubernetes 1.30 rejects that condition, and later releases require it.
 func dropSuccessCriteria(status map[string]any) (dropped bool) {
 	conditions, _ := status["conditions"].([]any)
 	rest := slices.DeleteFunc(slices.Clone(conditions), func(condition any) bool {

@@ -23,56 +23,73 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
 
-// maxStatusBytes bounds the statuses in one Work, so that it can be stored beside the largest manifest.
-const maxStatusBytes = 64 << 10
+const (
+	// maxStatusBytes bounds the statuses in one Work, so that they can be stored beside the largest manifest.
+	maxStatusBytes = 64 << 10
+	// statusGracePeriod is how long a new custom resource may be without a status before it gets a warning.
+	statusGracePeriod = time.Minute
+	// syncTimeout is how long the last report stays while the first list of a kind does not arrive.
+	syncTimeout = 20 * time.Second
+)
 
-// statusDue is how long a custom resource may be without a status before that is worth a warning.
-const statusDue = time.Minute
+// workObservation is what the member has of a Work's objects.
+type workObservation struct {
+	entries []workv1alpha1.ManifestStatus
+	// reread is set if something could not be read, and is reported as unknown.
+	reread bool
+	// syncing is set while a cache is syncing or a slow script has not answered. There is nothing to report then. It lasts a bounded time.
+	syncing bool
+}
 
-// observe fails only while a cache is filling or a slow script has yet to answer, and that for a bounded time. Anything else that cannot be read is
-// reported as unknown, and sets unread.
-func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entries []workv1alpha1.ManifestStatus, unread bool, err error) {
-	room := maxStatusBytes
-	add := func(ordinal int, manifest *unstructured.Unstructured, onlyIfPresent bool) error {
-		entry, absent, err := r.observeOne(ctx, work, manifest)
-		if rulebook.IsTransient(err) && (r.filling.Start(work.Name, r.Clock.Now()) < whileFilling || errors.Is(err, mirror.ErrSyncInProgress)) || ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
+// objectObservation is what the member has of one object.
+type objectObservation struct {
+	workv1alpha1.ManifestStatus
+	// absent is set if the member is known not to have the object.
+	absent bool
+	// reread is set if the object has to be read again although there was no error.
+	reread bool
+}
+
+func (c *controller) observe(ctx context.Context, work *workv1alpha1.Work) (seen workObservation) {
+	m, bytesLeft := c.member, maxStatusBytes
+	add := func(ordinal int, manifest *unstructured.Unstructured, dropped bool) {
+		object, err := c.observeObject(ctx, work, manifest)
+		if ctx.Err() != nil || rulebook.IsTransient(err) && (c.syncing.Start(work.Name, m.Clock.Now()) < syncTimeout || errors.Is(err, mirror.ErrSyncInProgress)) {
+			seen.syncing = true
+			return
 		}
-		unread = unread || err != nil && !absent
-		if entry.Status != nil && len(entry.Status.Raw) > room {
-			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(entry.Status.Raw)>>10, maxStatusBytes>>10)
-			entry.Status = phaseOnly(names.RefOf(manifest), entry.Status.Raw)
+		seen.reread = seen.reread || (err != nil || object.reread) && !object.absent
+		if object.Status != nil && len(object.Status.Raw) > bytesLeft {
+			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(object.Status.Raw)>>10, maxStatusBytes>>10)
+			object.Status = phaseOnly(names.RefOf(manifest), object.Status.Raw)
 		}
-		if err != nil && !errors.Is(err, errReported) {
-			r.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), r.Name, err), work)
+		if err != nil {
+			m.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), m.Name, err), work)
 		}
-		if entry.Status != nil {
-			room -= len(entry.Status.Raw)
+		if object.Status != nil {
+			bytesLeft -= len(object.Status.Raw)
 		}
-		entry.Identifier.Ordinal = ordinal
-		// An entry that has not changed keeps its bytes, which the hub may have encoded differently.
+		object.Identifier.Ordinal = ordinal
+		// An unchanged status keeps its stored bytes, because the hub may have encoded it differently.
 		for _, old := range work.Status.ManifestStatuses {
-			if old.Identifier == entry.Identifier && old.Status != nil && entry.Status != nil && render.SameJSON(old.Status.Raw, entry.Status.Raw) {
-				entry.Status = old.Status
+			if old.Identifier == object.Identifier && old.Status != nil && object.Status != nil && render.SameJSON(old.Status.Raw, object.Status.Raw) {
+				object.Status = old.Status
 			}
 		}
-		if !absent || !onlyIfPresent {
-			entries = append(entries, entry)
+		if !object.absent || !dropped {
+			seen.entries = append(seen.entries, object.ManifestStatus)
 		}
-		return nil
 	}
 
 	for i, raw := range work.Spec.Workload.Manifests {
-		if manifest, err := render.ParseHead(raw); err == nil {
-			if err := add(i, manifest, false); err != nil {
-				return nil, true, err
-			}
+		if manifest, err := render.ParseHead(raw); err == nil && !seen.syncing {
+			add(i, manifest, false)
 		}
 	}
 	// An object whose manifest was dropped stays listed until it is gone, so that a restart does not lose track of it.
 	for _, old := range work.Status.ManifestStatuses {
 		ref, kind := member.Identified(old.Identifier)
-		if slices.ContainsFunc(entries, func(e workv1alpha1.ManifestStatus) bool {
+		if seen.syncing || slices.ContainsFunc(seen.entries, func(e workv1alpha1.ManifestStatus) bool {
 			listed, _ := member.Identified(e.Identifier)
 			return listed == ref
 		}) {
@@ -82,61 +99,60 @@ func (r *reflector) observe(ctx context.Context, work *workv1alpha1.Work) (entri
 		dropped.SetGroupVersionKind(kind)
 		dropped.SetNamespace(ref.Namespace)
 		dropped.SetName(ref.Name)
-		if err := add(len(work.Spec.Workload.Manifests), dropped, true); err != nil {
-			return nil, true, err
-		}
+		add(len(work.Spec.Workload.Manifests), dropped, true)
 	}
-	if !unread {
-		r.filling.Stop(work.Name, r.Clock.Now())
+	if !seen.reread && !seen.syncing {
+		c.syncing.Stop(work.Name, m.Clock.Now())
 	}
-	return entries, unread, nil
+	return seen
 }
 
-func (r *reflector) observeOne(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured) (entry workv1alpha1.ManifestStatus, absent bool, err error) {
-	kind, err := r.Locate(ctx, manifest)
+// observeObject returns an observation even with an error. Whatever could not be read is unknown in it.
+func (c *controller) observeObject(ctx context.Context, work *workv1alpha1.Work, manifest *unstructured.Unstructured) (seen objectObservation, err error) {
+	m := c.member
+	kind, err := m.Locate(ctx, manifest)
 	gvk, ref := manifest.GroupVersionKind(), names.RefOf(manifest)
-	entry.Health = workv1alpha1.ResourceUnknown
-	entry.Identifier = workv1alpha1.ResourceIdentifier{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Namespace: ref.Namespace, Name: ref.Name}
+	seen.Health = workv1alpha1.ResourceUnknown
+	seen.Identifier = workv1alpha1.ResourceIdentifier{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind, Namespace: ref.Namespace, Name: ref.Name}
 	var live *mirror.Object
 	if err == nil {
-		entry.Identifier.Resource = kind.Resource.Resource
+		seen.Identifier.Resource = kind.Resource.Resource
 		live, err = kind.Get(ctx, ref.Namespace, ref.Name)
 	} else {
-		// A manifest of a known kind that cannot be located, for want of a namespace, has no object.
-		_, unknown := r.Kind(ctx, gvk)
-		absent = unknown == nil || errors.As(err, &catalog.NotServedError{})
+		// If the kind is known, the manifest lacks a namespace, and so there can be no object.
+		_, kindErr := m.Kind(ctx, gvk)
+		seen.absent = kindErr == nil || errors.As(err, &catalog.NotServedError{})
 	}
-	if live != nil && ownership.Owner(live, work, r.Hub.Hub) < ownership.Inherited {
+	if live != nil && ownership.Owner(live, work, m.Hub.Hub) < ownership.Inherited {
 		live = nil
 	}
-	absent = absent || live == nil && err == nil
-	// A batch workload's result outlasts it, and our right to read it: this record is what keeps it from being run again.
+	seen.absent = seen.absent || live == nil && err == nil
+	// A batch workload's result stays in the status after the workload is deleted or becomes unreadable. That keeps it from being run again.
 	if live == nil || live.DeletionTimestamp != nil {
-		switch result, unknown := r.Result(ctx, work, ref); {
-		case unknown != nil:
-			return entry, absent, unknown
+		switch result, resultErr := m.Result(ctx, work, ref); {
+		case resultErr != nil:
+			return seen, resultErr
 		case result.Last != nil:
 			live = result.Last
 		case result.Recorded != nil:
-			entry.Status, entry.Health = result.Recorded, workv1alpha1.ResourceHealthy
+			seen.Status, seen.Health = result.Recorded, workv1alpha1.ResourceHealthy
 			if result.Phase == interpret.Failed && ref.GroupKind() != interpret.Job {
-				entry.Health = workv1alpha1.ResourceUnhealthy
+				seen.Health = workv1alpha1.ResourceUnhealthy
 			}
-			return entry, absent, err
+			return seen, err
 		case live == nil:
-			return entry, absent, err
+			return seen, err
 		}
 	}
 
-	rule, err := r.Rules.For(ctx, gvk)
-	if err != nil {
-		return entry, absent, err
+	rule, err := m.Rules.For(ctx, gvk)
+	if err == nil {
+		err = c.evaluate(&seen, rule, live.UnpackFor(rule), work, member.Subjects(work, manifest))
 	}
-	err = r.judge(&entry, rule, live.UnpackFor(rule), work, member.Subjects(work, manifest))
-	return entry, absent, err
+	return seen, err
 }
 
-// phaseOnly is what is kept of a status that is too large: without it a finished workload could run again.
+// phaseOnly is what is kept of a status that is too large. Without its phase, a finished workload could run again.
 func phaseOnly(ref names.Ref, status []byte) *runtime.RawExtension {
 	phase := interpret.ReflectedPhase(ref.GroupKind(), status)
 	if phase == "" {
@@ -145,44 +161,41 @@ func phaseOnly(ref names.Ref, status []byte) *runtime.RawExtension {
 	return &runtime.RawExtension{Raw: fmt.Appendf(nil, "{%q:%q}", interpret.PhaseKey, phase)}
 }
 
-// errReported has an object read again, and needs no further event.
-var errReported = errors.New("it could not be judged")
-
-// judge fills in health and status. Neither is lost because the other's script fails.
-func (r *reflector) judge(entry *workv1alpha1.ManifestStatus, rule interpret.Rule, object *unstructured.Unstructured, work *workv1alpha1.Work, subjects []runtime.Object) error {
-	var result error
+// evaluate fills in an object's health and status. If the script for one of them fails, it sends a warning and still fills in the other.
+// It returns only transient errors.
+func (c *controller) evaluate(seen *objectObservation, rule interpret.Rule, object *unstructured.Unstructured, work *workv1alpha1.Work, subjects []runtime.Object) (transient error) {
+	m, ref := c.member, names.RefOf(object)
 	healthy, healthErr := rule.Healthy(object)
 	switch {
 	case healthErr != nil:
-	case rule.AwaitsStatus(object) && r.Catalog.Latest().HasStatus(object.GroupVersionKind()):
-		if time.Since(object.GetCreationTimestamp().Time) < statusDue {
-			result = errReported
-		} else {
-			r.Hub.Events.Warning("StatusMissing", fmt.Sprintf("The health of %s in %s is unknown, as %s", names.RefOf(object), r.Name, interpret.NoStatus), subjects...)
+	case rule.AwaitsStatus(object) && m.Catalog.Latest().HasStatus(object.GroupVersionKind()):
+		seen.reread = m.Clock.Since(object.GetCreationTimestamp().Time) < statusGracePeriod
+		if !seen.reread {
+			m.Hub.Events.Warning("StatusMissing", fmt.Sprintf("The health of %s in %s is unknown, as %s", ref, m.Name, interpret.NoStatus), subjects...)
 		}
 	case healthy:
-		entry.Health = workv1alpha1.ResourceHealthy
+		seen.Health = workv1alpha1.ResourceHealthy
 	default:
-		entry.Health = workv1alpha1.ResourceUnhealthy
+		seen.Health = workv1alpha1.ResourceUnhealthy
 	}
 	status, statusErr := rule.Reflect(object)
 	phase, phaseErr := rule.Phase(object)
 	if phaseErr != nil {
-		// With no phase it would be free to move, and to run again.
-		recorded, _ := member.RecordedPhase(work, names.RefOf(object))
+		// A workload with no phase could be moved to another member, and would run again there.
+		recorded, _ := member.RecordedPhase(work, ref)
 		phase = cmp.Or(recorded, interpret.Running)
 	}
-	if status = interpret.WithPhase(names.RefOf(object).GroupKind(), status, phase); status != nil {
+	if status = interpret.WithPhase(ref.GroupKind(), status, phase); status != nil {
 		raw, err := json.Marshal(status)
-		entry.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
+		seen.Status, statusErr = &runtime.RawExtension{Raw: raw}, cmp.Or(statusErr, err)
 	}
 	for reason, err := range map[string]error{"InterpretHealthFailed": healthErr, "ReflectStatusFailed": statusErr, "InterpretPhaseFailed": phaseErr} {
 		if rulebook.IsTransient(err) {
-			result = err
+			transient = err
 		} else if err != nil {
-			r.Hub.Events.Warning(reason, fmt.Sprintf("%s in %s: %v", names.RefOf(object), r.Name, err), subjects...)
-			result = cmp.Or(result, errReported)
+			m.Hub.Events.Warning(reason, fmt.Sprintf("%s in %s: %v", ref, m.Name, err), subjects...)
+			seen.reread = true
 		}
 	}
-	return result
+	return transient
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 )
 
-var _ = It("An applied Work is current only while it has the present overrides", func() {
+var _ = It("An applied Work is not current while a change cannot be written to it, also after a restart", func() {
 	binding := &workv1alpha2.ResourceBinding{Spec: workv1alpha2.ResourceBindingSpec{Clusters: []workv1alpha2.TargetCluster{{Name: "m1", Replicas: 2}}}}
 	fleet := aggregate.Fleet{
 		Works: map[string]*workv1alpha1.Work{"m1": {
@@ -24,8 +24,17 @@ var _ = It("An applied Work is current only while it has the present overrides",
 	_, reports := aggregate.Binding(binding, fleet)
 	Expect(reports).To(ConsistOf(And(HaveField("Current", true), HaveField("Share", int32(5)))))
 
-	fleet.Outdated = map[string]bool{"m1": true}
+	const why = "the override broken fails"
+	fleet.Unwritten = map[string]string{"m1": why}
 	items, reports := aggregate.Binding(binding, fleet)
-	Expect(items).To(ConsistOf(And(HaveField("Applied", false), HaveField("AppliedMessage", aggregate.WaitingForWork))))
+	Expect(items).To(ConsistOf(And(HaveField("Applied", false), HaveField("AppliedMessage", why))))
 	Expect(reports).To(ConsistOf(HaveField("Current", false)))
+
+	binding.Status.AggregatedStatus, fleet.Unwritten = items, nil
+	afterRestart, _ := aggregate.Binding(binding, fleet)
+	Expect(afterRestart).To(Equal(items))
+
+	fleet.Unwritten = map[string]string{}
+	items, _ = aggregate.Binding(binding, fleet)
+	Expect(items).To(ConsistOf(HaveField("Applied", true)))
 })

@@ -7,23 +7,23 @@ import (
 
 // rollout is how far the members have got, and what the hub's counts suggest.
 type rollout struct {
-	// observed is set when every target has seen the present template, and done when each has finished rolling.
+	// observed is set when every target has seen the current template, and done when each has finished rolling.
 	observed, done bool
 	// looksDone is set when `kubectl rollout status` would finish on the hub's counts, and mayMislead when
 	// they can come to that before every member is done.
 	looksDone, mayMislead bool
 }
 
-// generation is the template's observedGeneration, the one field that can keep clients waiting when true counts would not.
-func (r rollout) generation(before, present int64) int64 {
+// generation returns the template's observedGeneration. Holding it back is the only way to keep clients waiting when the true counts look finished.
+func (r rollout) generation(before, current int64) int64 {
 	switch {
 	case r.observed && r.done:
-		return present
+		return current
 	case r.looksDone:
-		// It may have to go back: a member can go dark or be added while the template stays the same.
-		return max(0, min(before, present-1))
+		// It may have to go back: a member can become unreachable or be added while the template stays the same.
+		return max(0, min(before, current-1))
 	case r.observed && !r.mayMislead:
-		return present
+		return current
 	}
 	return before
 }
@@ -33,15 +33,15 @@ func summed[S any](members []member[S], totals Totals) bool {
 	return totals.Duplicated && !totals.PerMember && len(members) > 1
 }
 
-// advance is how far one member has got.
-type advance struct {
+// memberProgress is how far one member has got.
+type memberProgress struct {
 	done bool
-	// surplus is set while it has more Pods than its share, which kstatus waits out and kubectl does not.
+	// surplus is set while it has more Pods than its share, for which kstatus waits and kubectl does not.
 	surplus bool
 	pods    int32
 }
 
-func (a advance) stage() int {
+func (a memberProgress) stage() int {
 	switch {
 	case !a.done:
 		return 0
@@ -52,7 +52,7 @@ func (a advance) stage() int {
 }
 
 // counted returns the members whose counts are shown: all, or under PerMember the least advanced target.
-func counted[S any](members []member[S], totals Totals, measure func(member[S]) advance) []member[S] {
+func counted[S any](members []member[S], totals Totals, measure func(member[S]) memberProgress) []member[S] {
 	targets := slices.DeleteFunc(slices.Clone(members), func(m member[S]) bool { return !m.Target })
 	if !totals.PerMember || len(targets) == 0 {
 		return members

@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// Bounds on what one agent adds to a binding. One that works as it should stays within them.
+// These bound what one agent can add to a binding. A correct agent stays within them.
 const (
 	maxReportBytes  = 64 << 10
 	maxMessageBytes = 1024
@@ -23,11 +23,11 @@ const (
 	maxCount = 1 << 20
 )
 
-// hugeQuantity would take hours to parse or to add.
+// hugeQuantity matches a quantity that would take hours to parse or to add.
 var hugeQuantity = regexp.MustCompile(`"\s*[+-]?[0-9.]*[eE][+-]?[0-9]{3,}\s*"`)
 
-// screen cuts off what an agent has no business reporting, and names it in the member's entry. The member then counts as unknown.
-func screen(kind schema.GroupKind, cluster *clusterv1alpha1.Cluster, item *workv1alpha2.AggregatedStatusItem, report *Report) {
+// sanitize drops an agent's report if it is too large or malformed, and says so in the member's entry. The member then counts as unknown.
+func sanitize(kind schema.GroupKind, cluster *clusterv1alpha1.Cluster, item *workv1alpha2.AggregatedStatusItem, report *Report) {
 	if cluster == nil || cluster.Spec.SyncMode != clusterv1alpha1.Pull {
 		return
 	}
@@ -42,7 +42,7 @@ func screen(kind schema.GroupKind, cluster *clusterv1alpha1.Cluster, item *workv
 	}
 }
 
-// Disregarded is what is left of a report that is not believed.
+// Disregarded returns the report of the same member with nothing known, to replace one that is not trusted.
 func (r Report) Disregarded() Report {
 	return Report{Cluster: r.Cluster, Target: r.Target, Share: r.Share, Unknown: true, Health: workv1alpha2.ResourceUnknown}
 }

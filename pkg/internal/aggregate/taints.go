@@ -11,7 +11,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// Pending is a binding's TaintsTolerated condition, or nil if no member that can be asked has Pods Pending on a taint.
+// Pending is a binding's TaintsTolerated condition, or nil if no member that can be reached has Pods Pending on a taint.
 func Pending(fleet Fleet) *metav1.Condition {
 	var first *metav1.Condition
 	var others int
