@@ -32,6 +32,9 @@ type PauseReport struct {
 	Survey *Survey `json:"survey,omitempty"`
 }
 
+// MaxHeldChanges is the limit of Survey.Changes.
+const MaxHeldChanges = 500
+
 // Survey is what resuming a member would change in it.
 type Survey struct {
 	// ID is the value of the SurveyAnnotation that this answers.

@@ -24,6 +24,12 @@ const (
 	ConditionVolumesBound = "VolumesBound"
 )
 
+// The limits of MemberStatus.KeptClaims.
+const (
+	MaxKeptClaims         = 1000
+	MaxKeptWorkloadLength = 400
+)
+
 // KeptClaim is a claim that a member made for a workload which has since moved away, such as a StatefulSet's.
 type KeptClaim struct {
 	// +kubebuilder:validation:MaxLength=63

@@ -1,5 +1,5 @@
-// Package keptclaims lists on the Member the claims that were made in the member for workloads which have since moved away.
-// They have no template and no Work, so the hub would not know of them otherwise.
+// Package keptclaims lists, in the Member's status, the claims that a member created for workloads that have since moved away.
+// Such claims have no template and no Work, so the hub would not otherwise know about them.
 package keptclaims
 
 import (
@@ -19,12 +19,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/order"
 )
 
-const (
-	// debounce gathers the claims of one workload into one write.
-	debounce = 250 * time.Millisecond
-	// maxListed is the API's limit.
-	maxListed = 1000
-)
+// debounce gathers the claims of one workload into one write.
+const debounce = 250 * time.Millisecond
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
@@ -49,7 +45,8 @@ func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
 	if errors.Is(err, mirror.ErrNotSynced) {
 		return loop.RequeueAfter(time.Second), nil
 	} else if err != nil {
-		return reconcile.Result{}, nil // The last list stands, and the watch tells when the claims can be read again.
+		// The last list stays. The watch reports when the claims can be read again.
+		return reconcile.Result{}, nil
 	}
 	claims = slices.DeleteFunc(claims, func(claim *mirror.Object) bool { return claim.Annotations[v1alpha1.KeptForAnnotation] == "" })
 	slices.SortFunc(claims, func(a, b *mirror.Object) int { return names.Compare(a.Ref, b.Ref) })
@@ -61,7 +58,7 @@ func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
 		if err != nil {
 			return reconcile.Result{}, err
 		}
-		if name := workload.Kind + " " + workload.Name; valid && len(name) <= 400 && len(returned) == 0 && len(kept) < maxListed {
+		if name := workload.Kind + " " + workload.Name; valid && len(name) <= v1alpha1.MaxKeptWorkloadLength && len(returned) == 0 && len(kept) < v1alpha1.MaxKeptClaims {
 			kept = append(kept, v1alpha1.KeptClaim{Namespace: claim.Namespace, Name: claim.Name, Workload: name})
 		}
 	}

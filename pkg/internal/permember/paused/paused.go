@@ -1,4 +1,4 @@
-// Package paused tells the hub that a member's pause has taken hold, and what it holds back.
+// Package paused tells the hub that a member's pause is in effect, and which changes it holds back.
 package paused
 
 import (
@@ -19,12 +19,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 )
 
-// reporter has one worker.
+// reporter needs no lock, because it has one worker.
 type reporter struct {
-	*member.Member
-	// asked is the survey under way, and since when.
-	asked string
-	since time.Time
+	member *member.Member
+	// surveyID identifies the survey that is being answered, and surveyStart is when we first saw it.
+	surveyID    string
+	surveyStart time.Time
 }
 
 // Run is a member.Controller.
@@ -38,25 +38,26 @@ func Run(ctx context.Context, m *member.Member) error {
 		}
 	})
 	queue.Enqueue(m.Name)
-	return queue.Run(ctx, (&reporter{Member: m}).reconcile)
+	return queue.Run(ctx, (&reporter{member: m}).reconcile)
 }
 
 func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
-	projection, err := r.Projection(ctx)
+	projection, err := r.member.Projection(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	stop := r.Pause()
-	if stop != nil && r.Writing() {
+	current := r.member.Pause()
+	// The pause is not reported while a write may still be in flight.
+	if current != nil && r.member.Writing() {
 		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
-	if err := r.mark(ctx, stop); err != nil || projection == nil {
+	if err := r.updateCluster(ctx, current); err != nil || projection == nil {
 		return reconcile.Result{}, err
 	}
 
 	want := projection.DeepCopy()
-	var again reconcile.Result
-	var unread error
+	var result reconcile.Result
+	var surveyErr error
 	if projection.Spec.Pause == nil {
 		want.Status.Pause = nil
 	} else {
@@ -65,42 +66,42 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 		}
 		report := want.Status.Pause
 		if id := projection.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
-			report.Survey, unread = r.survey(ctx, projection, id)
+			report.Survey, surveyErr = r.survey(ctx, projection, id)
 			if report.Survey == nil {
-				again = loop.RequeueAfter(250 * time.Millisecond)
+				result = loop.RequeueAfter(250 * time.Millisecond)
 			}
 		}
 	}
 	if !equality.Semantic.DeepEqual(projection.Status, want.Status) {
-		if err := r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+		if err := r.member.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
-	return again, unread
+	return result, surveyErr
 }
 
-// mark shows the pause on the Cluster, which tenants may read.
-func (r *reporter) mark(ctx context.Context, stop *v1alpha1.Pause) error {
-	cluster, err := r.Cluster(ctx)
+// updateCluster sets the Paused condition on the Cluster, where tenants can read it.
+func (r *reporter) updateCluster(ctx context.Context, current *v1alpha1.Pause) error {
+	cluster, err := r.member.Cluster(ctx)
 	if err != nil {
 		return client.IgnoreNotFound(err)
 	}
 	before := cluster.DeepCopy()
-	if !setCondition(cluster, stop) {
+	if !setCondition(cluster, current) {
 		return nil
 	}
-	// The conditions are one list, with other writers.
-	return client.IgnoreNotFound(r.Hub.Client.Status().Patch(ctx, cluster, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
+	// Other controllers write the same list of conditions, so the patch needs the optimistic lock.
+	return client.IgnoreNotFound(r.member.Hub.Client.Status().Patch(ctx, cluster, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})))
 }
 
-func setCondition(cluster *clusterv1alpha1.Cluster, stop *v1alpha1.Pause) (changed bool) {
+func setCondition(cluster *clusterv1alpha1.Cluster, current *v1alpha1.Pause) (changed bool) {
 	gauge := metrics.MemberPaused.WithLabelValues(cluster.Name)
-	if stop == nil {
+	if current == nil {
 		gauge.Set(0)
 		return meta.RemoveStatusCondition(&cluster.Status.Conditions, v1alpha1.ConditionPaused)
 	}
 	gauge.Set(1)
 	return meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{
-		Type: v1alpha1.ConditionPaused, Status: metav1.ConditionTrue, Reason: "Paused", Message: pause.Describe(stop),
+		Type: v1alpha1.ConditionPaused, Status: metav1.ConditionTrue, Reason: "Paused", Message: pause.Describe(current),
 	})
 }
