@@ -59,7 +59,7 @@ func (w *workload) failOver(ctx context.Context) error {
 		return err
 	}
 	arrived := time.Since(start)
-	if err := w.reportReadyIn(ctx, w.members[1], nameOf(0)); err != nil {
+	if err := w.reportReadyIn(ctx, w.members[1], nameOf(0), replicasEach); err != nil {
 		return err
 	}
 	if err := w.onMembers[0].await(ctx, func(held map[string]sighting) bool { return len(held) == 0 }); err != nil {

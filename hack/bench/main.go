@@ -33,12 +33,13 @@ type scenario struct {
 }
 
 var scenarios = map[string]scenario{
-	"phases":   {3, 1000, phases},
-	"restart":  {3, 10000, restart},
-	"fairness": {3, 5000, fairness},
-	"failover": {3, 3000, failoverInFlood},
-	"members":  {0, 100, manyMembers},
-	"large":    {0, 1, largeMember},
+	"phases":    {3, 1000, phases},
+	"restart":   {3, 10000, restart},
+	"fairness":  {3, 5000, fairness},
+	"freshness": {3, 10000, freshness},
+	"failover":  {3, 3000, failoverInFlood},
+	"members":   {0, 100, manyMembers},
+	"large":     {0, 1, largeMember},
 }
 
 func main() {

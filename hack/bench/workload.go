@@ -132,15 +132,19 @@ func (w *workload) awaitCount(ctx context.Context, count int) (err error) {
 }
 
 // reportReady plays the members' Deployment controllers.
-func (w *workload) reportReady(ctx context.Context, name string) (err error) {
+func (w *workload) reportReady(ctx context.Context, name string) error {
+	return w.reportCount(ctx, name, replicasEach)
+}
+
+func (w *workload) reportCount(ctx context.Context, name string, ready int) (err error) {
 	for _, member := range w.members {
-		err = errors.Join(err, w.reportReadyIn(ctx, member, name))
+		err = errors.Join(err, w.reportReadyIn(ctx, member, name, ready))
 	}
 	return err
 }
 
-func (w *workload) reportReadyIn(ctx context.Context, member *cluster, name string) error {
-	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d}}`, 1, replicasEach)
+func (w *workload) reportReadyIn(ctx context.Context, member *cluster, name string, ready int) error {
+	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d}}`, 1, ready)
 	_, err := member.AppsV1().Deployments(w.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
