@@ -8,13 +8,16 @@ LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/version.stamped=$(VERSI
 # Property tests draw the same cases on every run. Try others with `make test-unit SEED=7`.
 SEED ?= 1
 FOCUS ?=
+RACE ?= -race
+# How many packages are built or tested at once. Each package of controller tests runs one or two API servers.
+TEST_PACKAGES ?= $(shell cores=$$(getconf _NPROCESSORS_ONLN); echo $$((cores < 4 ? cores : 4)))
 # Specs mostly wait, so several processes run them, each with a sandbox of its own.
 PROCS ?= $(if $(FOCUS),1,3)
 E2E := go tool ginkgo run --procs=$(PROCS) --timeout=80m --no-color --fail-on-empty --focus='$(FOCUS)'
 
 .PHONY: help build demo demo-down test test-unit test-e2e test-long test-skew bench-nodes lint vet generate check-generated clean
 
-# The compiler and the specs' API servers spend much of their time collecting garbage.
+# A higher GOGC saves much time in the compiler and in the API servers that the specs run.
 vet test-unit test-e2e test-long test-skew: export GOGC := 300
 
 help: ## List the targets
@@ -31,8 +34,14 @@ demo-down: build ## Stop the demo's sandbox and delete its data
 
 test: test-unit test-dist test-e2e ## Run the tests, getting the programs that they need
 
-test-unit: ## Run the packages' own tests
-	RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true go test $$(go list ./... | grep -v /test/e2e)
+# The controller tests need etcd and kube-apiserver. They are fetched first, so that several packages do not each fetch them.
+test-unit: ## Run the unit and controller tests with the race detector, which needs a C compiler; RACE= runs them without
+	@[ -z '$(RACE)' ] || command -v "$$(go env CC)" >/dev/null || \
+	  { echo "The race detector needs a C compiler. Install one (on Debian: apt-get install gcc libc6-dev), or add RACE= to this command." >&2; exit 1; }
+	go build -ldflags '-s -w' -o bin/e2e/ ./cmd/navarch
+	for program in etcd kube-apiserver; do bin/e2e/navarch sandbox which $$program >/dev/null; done
+	CGO_ENABLED=$(if $(RACE),1,0) GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true \
+	  go test $(RACE) -p $(TEST_PACKAGES) -vet=off -ldflags '-s -w' -timeout=20m $$(go list ./... | grep -v /test/e2e)
 
 test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
 	$(E2E) --label-filter='!long' $(E2E_FLAGS) ./test/e2e
@@ -40,7 +49,7 @@ test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
 test-long: ## Run the end-to-end specs that are too slow for every change; FOCUS=regexp picks some
 	$(E2E) --label-filter=long $(E2E_FLAGS) ./test/e2e
 
-test-skew: ## Run the specs that rest on API server behaviour against the oldest Kubernetes supported (long)
+test-skew: ## Run the specs that depend on API server behaviour against the oldest Kubernetes supported (long)
 	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) --label-filter=skew $(E2E_FLAGS) ./test/e2e
 
 bench-nodes: ## Measure the requests that 5,000 Nodes cost a provider (a minute)

@@ -32,7 +32,7 @@ func madeByJoin(ctx context.Context, c *Cluster) []string {
 }
 
 // No manager runs here: join and unjoin must do their own part without one.
-var _ = Describe("Membership: join", Label("long"), Ordered, ContinueOnFailure, func() {
+var _ = Describe("Membership: join", Ordered, ContinueOnFailure, func() {
 	var own *Fleet
 	var plain, other *Cluster
 	BeforeAll(func(ctx SpecContext) {

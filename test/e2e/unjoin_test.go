@@ -19,7 +19,7 @@ import (
 )
 
 // Each spec starts from where the last one ended, as each removal waits five seconds for the hub's namespace controller.
-var _ = Describe("Membership: unjoin", Label("long"), Ordered, func() {
+var _ = Describe("Membership: unjoin", Ordered, func() {
 	const space, crd, managed = "shop", "gadgets.unjoin.example", "karmada.io/managed"
 	var own *Fleet
 	var first, second *Cluster
