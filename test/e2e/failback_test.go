@@ -31,7 +31,7 @@ var _ = Describe("Failback", func() {
 		member := Get[clusterv1alpha1.Cluster](ctx, Default, hub, "", m1.Name)
 		for range 3 {
 			hub.Merge(ctx, member, `{"spec":{"taints":null}}`)
-			Consistently(ctx, generations).Should(Equal(settled))
+			Consistently(ctx, generations, "1500ms").Should(Equal(settled))
 			hub.Merge(ctx, member, `{"spec":{"taints":[{"key":"broken","effect":"NoExecute"}]}}`)
 			Consistently(ctx, generations, "500ms").Should(Equal(settled))
 		}

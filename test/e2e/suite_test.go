@@ -27,6 +27,8 @@ var (
 
 func TestE2E(t *testing.T) {
 	harness.Configure(45*time.Second, 100*time.Millisecond)
+	// Controllers delay some writes by up to a second. A check that nothing happens must last well beyond that.
+	SetDefaultConsistentlyDuration(3 * time.Second)
 	RunSpecs(t, "End to end")
 }
 
