@@ -46,7 +46,7 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 	view, recorder, kinds, all := connection.View, connection.Events, connection.Kinds, connection.Templates
 	outcomes, marker := &hub.Outcomes{}, &autoscaler.Marker{Hub: view, Events: recorder, Templates: all}
 	// Members that fail together are found to within a period, and the two seconds of a last probe. Times on the hub are cut to seconds.
-	doubt := o.members.health.Period + 3*time.Second
+	settle := o.members.health.Period + 3*time.Second
 	return []loop.Controller{
 		&customization.Controller{Hub: view, Events: recorder, Kinds: kinds},
 
@@ -61,7 +61,7 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 		&autoscaler.Syncer{Hub: view, Events: recorder, Templates: all},
 
 		// From a template to its binding.
-		&binding.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes, EvictionRate: o.evictionRate, Doubt: doubt, FailureThreshold: o.members.health.FailureThreshold},
+		&binding.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes, EvictionRate: o.evictionRate, EvictionSettlePeriod: settle, FailureThreshold: o.members.health.FailureThreshold},
 		&rebalancer.Controller{Hub: view, Events: recorder},
 		&taint.Controller{Hub: view, Events: recorder},
 		&policy.Controller{Hub: view, Events: recorder, Templates: all},

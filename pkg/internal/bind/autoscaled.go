@@ -36,9 +36,9 @@ func (m *mover) readAutoscalers() {
 	for i, share := range m.running {
 		count := m.countIn(share.Name, share.Replicas)
 		m.running[i].Replicas = count
-		// What an autoscaler adds or removes during a shift is not part of what moves.
-		if goal := m.memory.Shrinking[share.Name]; goal > 0 {
-			m.memory.Shrinking[share.Name] = max(1, goal+count-share.Replicas)
+		// Replicas that an autoscaler adds or removes during a shift are not part of what moves.
+		if goal := m.state.Shrinking[share.Name]; goal > 0 {
+			m.state.Shrinking[share.Name] = max(1, goal+count-share.Replicas)
 		}
 	}
 }
@@ -52,11 +52,11 @@ func (m *mover) countIn(member string, share int32) int32 {
 	if c.SpecReplicas != nil {
 		return max(1, *c.SpecReplicas)
 	}
-	// Its Pods may still be on their way.
+	// The member's Pods may not have been created yet.
 	return max(1, c.Replicas, share)
 }
 
-// handOver has a move set the counts that it changes. Outside a move, the shares only follow the template's total.
+// handOver tells the members' autoscalers the counts that a move changes. Outside a move, the shares only follow the template's total.
 func (m *mover) handOver(want schedule.Demand, decision schedule.Decision) []schedule.Share {
 	spec := &m.binding.Spec
 	if !m.autoscaled() || len(m.running) == 0 {
@@ -74,7 +74,7 @@ func (m *mover) handOver(want schedule.Demand, decision schedule.Decision) []sch
 		}
 	}
 	switch {
-	case len(m.handovers)+len(m.memory.Shrinking) > 0 || !slices.Equal(decision.Shares, m.running):
+	case len(m.handovers)+len(m.state.Shrinking) > 0 || !slices.Equal(decision.Shares, m.running):
 		return decision.Shares
 	case !decision.Fits || sum(spec.Clusters) == spec.Replicas:
 		return spec.Clusters

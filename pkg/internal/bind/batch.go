@@ -19,7 +19,7 @@ const (
 	hasFinished  = "it has finished there"
 	// awaitFirstReport is how soon a batch workload is looked at again while its member has not reported.
 	awaitFirstReport = 2 * time.Second
-	// awaitFirstPod is how long a Job with no Pod counts as running. Its next try may have succeeded, and reports lag.
+	// awaitFirstPod is how long a Job whose Pod was refused counts as running, because a retry may have succeeded and reports lag.
 	awaitFirstPod = 30 * time.Second
 )
 
@@ -65,7 +65,7 @@ func (m *mover) startedIn(member string) bool {
 	if status := m.lastStatus(member); status != nil {
 		return m.phaseIn(member) == interpret.Running || m.pending(interpret.RefusedSince(kindOf(m.binding), status).Add(awaitFirstPod))
 	}
-	// Reports lag, so it may run unless the member is known not to have it.
+	// Reports lag, so the workload is assumed to run unless the member is known not to have it.
 	for _, item := range m.binding.Status.AggregatedStatus {
 		due := item.Applied || item.AppliedMessage == aggregate.WaitingForWork || item.AppliedMessage == aggregate.WaitingForMember
 		if item.ClusterName == member && (!due || item.Health != workv1alpha2.ResourceUnknown) {
@@ -110,7 +110,7 @@ func (m *mover) keepStarted(want schedule.Demand, decision schedule.Decision) sc
 	for _, share := range want.Current {
 		placed += share.Replicas
 	}
-	// A lower parallelism stops Pods in one cluster too.
+	// Lowering the parallelism would stop Pods in a single cluster too, so it may stop them here.
 	if m.divided() && want.Replicas < placed && !want.Edited && !want.Afresh {
 		return decision
 	}

@@ -35,7 +35,7 @@ func fleetOf(size int, roomy bool) (world bind.World) {
 		}
 		world.Clusters, world.Members = append(world.Clusters, c), append(world.Members, member(c.Name, groups...))
 	}
-	world.Book = booking.Of(world.Members, nil)
+	world.Reservations = booking.Of(world.Members, nil)
 	return world
 }
 

@@ -68,7 +68,7 @@ var _ = Describe("A binding", func() {
 	var web *bind.Binding
 	BeforeEach(func() {
 		web, world = nil, bind.World{Now: time.Unix(1e9, 0), Clusters: []*clusterv1alpha1.Cluster{cluster("a"), cluster("b"), cluster("c")}}
-		world.Book = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 4)), member("b", nodes(1, 2))}, nil)
+		world.Reservations = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 4)), member("b", nodes(1, 2))}, nil)
 	})
 	made := func(stored *bind.Binding, from bind.Source) *bind.Binding {
 		GinkgoHelper()
@@ -81,7 +81,7 @@ var _ = Describe("A binding", func() {
 		outcome := bind.Place(binding, subject, world)
 		binding.Generation++
 		outcome.Done(true)
-		world.Book.Observe(binding.DeepCopy())
+		world.Reservations.Observe(binding.DeepCopy())
 		return outcome
 	}
 	apply := func(replicas int, placement string) bind.Outcome {
@@ -120,7 +120,7 @@ var _ = Describe("A binding", func() {
 	It("is explained without the members' room, and with all of it", func() {
 		apply(3, dynamic)
 		blind, survey := world, world
-		blind.Book, survey.Survey = nil, true
+		blind.Reservations, survey.Survey = nil, true
 		Expect(bind.Place(web.DeepCopy(), deployments, blind)).To(And(HaveField("Blind", true), HaveField("Shares", web.Spec.Clusters)))
 		plain := made(nil, source("plain", 1, only("b")))
 		Expect(bind.Place(plain.DeepCopy(), deployments, blind).Blind).To(BeFalse())
@@ -207,7 +207,7 @@ var _ = Describe("A binding", func() {
 				if keep < web.Spec.AssignedReplicasForCluster(name) {
 					summary.Status.Capacity.Stuck = []v1alpha1.StuckWorkload{{Namespace: "shop", Name: "web", ID: fit.IDOf(web), Keep: keep}}
 				}
-				world.Book.SetMember(name, summary)
+				world.Reservations.SetMember(name, summary)
 			}
 			apply(4, aggregated)
 			return state(web)

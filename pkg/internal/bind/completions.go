@@ -15,7 +15,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// hasCopy is why a member cannot take more of a Job's completions: those of its copy cannot be changed.
+// hasCopy is why a member cannot take more of a Job's completions. The completions of an existing Job are immutable.
 const hasCopy = "JobCopyPresent"
 
 // readCompletions loads the record of a Job whose completions are divided, or starts one, and notes its members' results.
@@ -60,7 +60,7 @@ func (m *mover) succeededIn(record *names.Completions, member string) int32 {
 	return min(record.Shares[member], max(status.Succeeded, record.Succeeded[member]))
 }
 
-// unplaced counts the completions that have not succeeded in a member outside a placement, and that none within it has.
+// unplaced counts the completions that are neither assigned to a member of the placement, nor have succeeded in a member outside it.
 func (m *mover) unplaced(shares []schedule.Share) int32 {
 	record := m.completions
 	if record == nil || record.Failed {
@@ -79,8 +79,8 @@ func (m *mover) unplaced(shares []schedule.Share) int32 {
 	return max(0, count)
 }
 
-// placeCompletions changes a decision so that the completions which a member has left undone run in another.
-// A member that has none of the Job comes first. Failing that, one that has finished its share gives up its copy, and gets a new one.
+// placeCompletions changes a decision so that the completions that a member has left undone run in another member.
+// It prefers a member that has no copy of the Job. Otherwise a member that has finished its share loses its copy, and then gets a new one.
 func (m *mover) placeCompletions(want schedule.Demand, decision schedule.Decision) schedule.Decision {
 	record := m.completions
 	if record == nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Runs start on the minute. A CronJob with an active run begins to move only in this part of a minute,
+// Cron runs start on the minute. A CronJob with an active run begins to move only in this part of a minute,
 // so that the new copy exists and the old one is suspended before the next run is due.
 const (
 	cronMovesFrom  = 5 * time.Second
@@ -27,7 +27,7 @@ func (m *mover) hasActiveRun(member string) bool {
 
 // betweenStarts reports whether a CronJob may begin to move now. If not, the binding is placed again when it may.
 func (m *mover) betweenStarts() bool {
-	// This is the next minute once the present one's part is over.
+	// Once this minute's window has passed, this rounds up to the next minute.
 	minute := m.Now.Add(time.Minute - cronMovesUntil).Truncate(time.Minute)
 	return !m.pending(minute.Add(cronMovesFrom))
 }

@@ -1,6 +1,6 @@
 package bind
 
-// Delay is a move to or from a member that has not been made.
+// Delay is a move to or from a member that has not been made yet.
 type Delay struct {
 	Member string
 	Kind   DelayKind
@@ -10,19 +10,19 @@ type Delay struct {
 
 func (d Delay) String() string { return d.Member + " " + d.Why }
 
-// DelayKind says what it takes for a delayed move to be made.
+// DelayKind says what a delayed move waits for.
 type DelayKind int
 
 const (
-	// Pending takes only time.
+	// Pending waits only for time to pass.
 	Pending DelayKind = iota
-	// Blocked takes a change in the fleet, and is worth a warning.
+	// Blocked waits for a change in the fleet, and is worth a warning.
 	Blocked
-	// Running takes the end of a batch workload, which then stays as Finished.
+	// Running waits for a batch workload to end. The delay then becomes Finished.
 	Running
-	// Exempt is as the user wants it. The binding does not mention it.
+	// Exempt means that the user does not want the move. The binding's condition does not mention it.
 	Exempt
-	// Finished is Exempt for a batch workload that has run to its end.
+	// Finished is like Exempt, for a batch workload that has ended.
 	Finished
 )
 

@@ -22,10 +22,10 @@ const (
 	maxTaskMessage = 1024
 )
 
-// departure is a member that the object is to leave.
+// departure is a member that the object has to leave.
 type departure struct {
 	member string
-	// reason is that of its task, and cause completes a sentence whose subject is the member.
+	// reason is the Reason of its task, and cause completes a sentence whose subject is the member.
 	reason, cause string
 	// forced is set if it leaves even with nowhere to go.
 	forced bool
@@ -43,7 +43,7 @@ func (m *mover) divided() bool {
 	return m.subject.Rule.HasReplicas() && names.Divided(&m.binding.Spec)
 }
 
-// clusterFailover is how the policy wants the object to leave a member that is not its own fault.
+// clusterFailover returns the policy's settings for leaving a member when the member, and not the application, has failed.
 func (m *mover) clusterFailover() policyv1alpha1.ClusterFailoverBehavior {
 	if settings := m.binding.Spec.Failover; settings != nil && settings.Cluster != nil {
 		return *settings.Cluster
@@ -58,9 +58,9 @@ func (m *mover) purgesFirst(d departure) bool {
 	return names.PurgesFirst(task{PurgeMode: m.clusterFailover().PurgeMode})
 }
 
-// inVain reports whether a member is down and no other takes over. A purge would then make way for nothing, and
-// could not run before the member's return.
-func (m *mover) inVain(d departure, before []schedule.Share) bool {
+// purgeIsPointless reports whether a member is down and no other takes over. A direct purge would then make way for nothing,
+// and it could not run before the member returns.
+func (m *mover) purgeIsPointless(d departure, before []schedule.Share) bool {
 	had := byMember(before)
 	return m.outcome.Skipped == "" && !slices.ContainsFunc(m.binding.Spec.Clusters, func(share schedule.Share) bool {
 		replicas, held := had[share.Name]
@@ -82,10 +82,11 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 		if m.binding.Namespace == "" {
 			t.Producer = "cluster-" + t.Producer
 		}
-	case m.inVain(d, before), m.awaitsRuns(d.member) && m.purgesFirst(d):
+	case m.purgeIsPointless(d, before), m.awaitsRuns(d.member) && m.purgesFirst(d):
 		mode = policyv1alpha1.PurgeModeGracefully
 	}
-	if t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully); mode == policyv1alpha1.Never {
+	t.PurgeMode = cmp.Or(mode, policyv1alpha1.PurgeModeGracefully)
+	if mode == policyv1alpha1.Never {
 		t.SuppressDeletion = new(true)
 	} else if d.failure() && t.GracePeriodSeconds == nil && !names.PurgesFirst(t) {
 		t.GracePeriodSeconds = new(int32(defaultGraceSeconds))
@@ -94,7 +95,7 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 		if share.Name == d.member && share.Replicas > 0 {
 			t.Replicas = &share.Replicas
 		}
-		// The list would keep the state from a member that takes over after a taint.
+		// After a taint eviction with a direct purge, the list stays empty, because a member that is in it does not get the preserved state.
 		if d.failure() || !names.PurgesFirst(t) {
 			t.ClustersBeforeFailover = append(t.ClustersBeforeFailover, share.Name)
 		}
@@ -108,7 +109,7 @@ func (m *mover) taskFor(d departure, before []schedule.Share) task {
 	return t
 }
 
-// preserve reads the state to hand over. What cannot be read is said in the task's message, and does not hold up the move.
+// preserve reads the state to hand over. State that cannot be read is mentioned in the task's message, and does not delay the move.
 func (m *mover) preserve(t *task, rules []policyv1alpha1.StatePreservationRule) {
 	status := m.lastStatus(t.FromCluster)
 	for _, rule := range rules {

@@ -13,10 +13,10 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// rejoining is how long after a member has become ready its copies may still be missing from a binding's status.
-const rejoining = time.Minute
+// rejoinGrace is how long after a member has become ready its copies may still be missing from a binding's status.
+const rejoinGrace = time.Minute
 
-// selected returns a member's Cluster if it is in the fleet to stay and the policy selects it, or else nil.
+// selected returns a member's Cluster if that is not being deleted and the policy selects it. Otherwise it returns nil.
 func (m *mover) selected(want schedule.Demand, member string) *clusterv1alpha1.Cluster {
 	for _, cluster := range m.Clusters {
 		if cluster.Name == member && cluster.DeletionTimestamp.IsZero() && selects(want.Placement, cluster) {
@@ -26,8 +26,8 @@ func (m *mover) selected(want schedule.Demand, member string) *clusterv1alpha1.C
 	return nil
 }
 
-// noteDisplaced remembers the members that an object had before an edit made one of them unfit and others took over.
-// The scheduler leaves a placement that fits alone, so undoing the edit would not bring the object back.
+// noteDisplaced records the members that an object had before an edit excluded one of them and others took over.
+// The scheduler does not change a placement that fits, so without this record, undoing the edit would not bring the object back.
 func (m *mover) noteDisplaced(want schedule.Demand, shares []schedule.Share) {
 	displaced := func(share schedule.Share) bool {
 		return !has(shares, share.Name) && m.selected(want, share.Name) == nil
@@ -36,17 +36,17 @@ func (m *mover) noteDisplaced(want schedule.Demand, shares []schedule.Share) {
 		return has(want.Current, c.Name) && c.Annotations[v1alpha1.UnjoinAnnotation] != ""
 	})
 	if !unjoined && slices.ContainsFunc(want.Current, displaced) && len(gainersOf(want.Current, shares)) > 0 {
-		m.memory.Displaced = nil
+		m.state.Displaced = nil
 		for _, share := range want.Current {
-			m.memory.Displaced = append(m.memory.Displaced, share.Name)
+			m.state.Displaced = append(m.state.Displaced, share.Name)
 		}
 	}
 }
 
-// undoDisplacement has the scheduler go back to those members if one of them fits again while the brake still holds its copy.
+// undoDisplacement returns to the recorded members if one of them fits again while the brake still holds its copy.
 func (m *mover) undoDisplacement(want schedule.Demand) schedule.Demand {
 	var awaited bool
-	for _, member := range m.memory.Displaced {
+	for _, member := range m.state.Displaced {
 		if has(want.Current, member) {
 			continue
 		}
@@ -56,17 +56,17 @@ func (m *mover) undoDisplacement(want schedule.Demand) schedule.Demand {
 			continue
 		}
 		ready, since := failover.Readiness(m.Clusters[i])
-		// A status that is behind does not show that the copy has gone.
+		// A stale status does not prove that the copy is gone.
 		hasCopy := entryOf(m.binding, member).ClusterName != "" || !reported(m.binding)
 		if ready && hasCopy && m.selected(want, member) != nil && meta.IsStatusConditionTrue(m.Clusters[i].Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
-			want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.memory.Displaced...), "", m.subject.HasCompletions
-			m.memory.Displaced, m.undoing = nil, true
+			want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.state.Displaced...), "", m.subject.HasCompletions
+			m.state.Displaced, m.undoing = nil, true
 			return want
 		}
-		awaited = awaited || hasCopy || !ready || m.pending(since.Add(rejoining))
+		awaited = awaited || hasCopy || !ready || m.pending(since.Add(rejoinGrace))
 	}
 	if !awaited {
-		m.memory.Displaced = nil
+		m.state.Displaced = nil
 	}
 	return want
 }

@@ -26,17 +26,17 @@ type task = workv1alpha2.GracefulEvictionTask
 // defaultGraceSeconds is how long a task may last before it is worth a warning.
 const defaultGraceSeconds = 600
 
-// untainting is how long a member that has returned gets to lose its taints, which other controllers take off.
-const untainting = time.Minute
+// taintRemovalGrace is how long other controllers get to remove the taints of a member that has returned.
+const taintRemovalGrace = time.Minute
 
-// revocable reports whether a task's member may be chosen again, which undoes the move. One that a taint emptied
-// is kept out by that taint for as long as it matters. Tasks that others wrote bar their members.
+// revocable reports whether a task's member may be chosen again, which undoes the move. After a taint eviction,
+// the taint itself keeps the object out for as long as that matters. A task that someone else wrote excludes its member.
 func revocable(t task) bool {
 	return t.Producer == v1alpha1.EvictionProducer ||
 		t.Producer == workv1alpha2.EvictionProducerTaintManager && (len(t.ClustersBeforeFailover) > 0 || names.PurgesFirst(t))
 }
 
-// evictions sorts the members that have a task.
+// evictions groups the members that have a task, as schedule.Demand needs them.
 func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]string, vacating map[string]int32, missed sets.Set[string]) {
 	evicted, vacating, missed = map[string]string{}, map[string]int32{}, sets.New[string]()
 	for _, t := range spec.GracefulEvictionTasks {
@@ -44,7 +44,8 @@ func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]strin
 		case !revocable(t):
 			evicted[t.FromCluster] = t.Reason
 		case !names.PurgesFirst(t):
-			if vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1); unreplaced(t, spec) {
+			vacating[t.FromCluster] = ptr.Deref(t.Replicas, 1)
+			if unreplaced(t, spec) {
 				missed.Insert(t.FromCluster)
 			}
 		}
@@ -97,8 +98,8 @@ func (m *mover) startEvictions(want schedule.Demand, decision schedule.Decision)
 	}
 }
 
-// endEvictions removes the tasks that are over, and dates new ones. complete says that the binding's members are all that it needs.
-// Time alone ends none: an old copy is better than no copy.
+// endEvictions removes the tasks that are over, and timestamps new ones. complete says that the binding has all the members it needs.
+// Time alone never ends a task, because an old copy is better than no copy.
 func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []task) {
 	binding, spec := m.binding, &m.binding.Spec
 	if len(spec.GracefulEvictionTasks) == 0 {
@@ -124,8 +125,8 @@ func (m *mover) endEvictions(before []schedule.Share, complete bool) (ended []ta
 	return ended
 }
 
-// servedWithout reports whether a whole copy that nobody takes over can go, since the members that stay serve the workload.
-// It was kept only because that was not known, so it need not wait for every one of them.
+// servedWithout reports whether a full copy that no member takes over can go, because the remaining members serve the workload.
+// It was kept only because that was not known, so it does not wait for all of them to be healthy.
 func (m *mover) servedWithout(t task) bool {
 	shares := m.binding.Spec.Clusters
 	if t.Producer != v1alpha1.EvictionProducer || len(t.ClustersBeforeFailover) == 0 || t.Reason == reasonFailback ||
@@ -143,19 +144,19 @@ func unreplaced(t task, spec *workv1alpha2.ResourceBindingSpec) bool {
 	if t.Producer != workv1alpha2.EvictionProducerTaintManager || len(t.ClustersBeforeFailover) == 0 || t.Replicas != nil && names.Divided(spec) {
 		return false
 	}
-	// Where every member that fits gets a copy, one that joins or returns stands in for no other.
+	// If every member that fits gets a copy, a member that joins or returns is no replacement for another.
 	everywhere := spec.Placement != nil && !foreign(spec) && len(spec.Placement.SpreadConstraints)+len(spec.Placement.ClusterAffinities) == 0
 	return everywhere || !slices.ContainsFunc(spec.Clusters, func(share schedule.Share) bool { return !slices.Contains(t.ClustersBeforeFailover, share.Name) })
 }
 
-// awaitsReturn keeps a task open while its member is down, if nothing has replaced the copy. The deletion could
-// not run before the member's return, when the copy is most likely wanted again.
+// awaitsReturn keeps a task open while its member is down and nothing has replaced the copy. The deletion could
+// only run once the member returns, and by then the copy is most likely wanted again.
 func (m *mover) awaitsReturn(t task, cluster *clusterv1alpha1.Cluster) bool {
 	if !unreplaced(t, &m.binding.Spec) || failover.Drained(cluster) {
 		return false
 	}
 	ready, since := failover.Readiness(cluster)
-	return !ready || t.CreationTimestamp != nil && !t.CreationTimestamp.After(since) && m.pending(m.believed(since).Add(untainting))
+	return !ready || t.CreationTimestamp != nil && !t.CreationTimestamp.After(since) && m.pending(m.settledAt(since).Add(taintRemovalGrace))
 }
 
 // Suppressed reports whether a task waits for a person.
@@ -163,7 +164,7 @@ func Suppressed(t workv1alpha2.GracefulEvictionTask) bool {
 	return ptr.Deref(t.SuppressDeletion, t.PurgeMode == policyv1alpha1.Never)
 }
 
-// reported reports whether a binding's status is of its present generation.
+// reported reports whether a binding's status describes its current generation.
 func reported(binding *Binding) bool {
 	applied := meta.FindStatusCondition(binding.Status.Conditions, workv1alpha2.FullyApplied)
 	return applied != nil && applied.ObservedGeneration == binding.Generation
@@ -172,7 +173,7 @@ func reported(binding *Binding) bool {
 // Healthy reports whether every member of a binding runs its present content and share, and is healthy.
 func Healthy(binding *Binding) bool { return healthy(binding, "") }
 
-// healthy reports whether each of a binding's members, but for one, has said that it runs the present content and share, and is healthy.
+// healthy is Healthy, except that it ignores one member.
 func healthy(binding *Binding, except string) bool {
 	if !reported(binding) || len(binding.Spec.Clusters) == 0 {
 		return false
@@ -184,7 +185,7 @@ func healthy(binding *Binding, except string) bool {
 	return !slices.ContainsFunc(binding.Spec.Clusters, func(share schedule.Share) bool { return !well[share.Name] && share.Name != except })
 }
 
-// covered reports whether someone else's placement has all the replicas.
+// covered reports whether a placement that someone else made has all the replicas.
 func covered(spec *workv1alpha2.ResourceBindingSpec) bool {
 	var sum int64
 	for _, share := range spec.Clusters {
@@ -193,7 +194,8 @@ func covered(spec *workv1alpha2.ResourceBindingSpec) bool {
 	return !names.Divided(spec) || sum >= int64(spec.Replicas)
 }
 
-// GraceEnds is when a task has waited too long for a healthy replacement. One that waits for a person, or keeps no copy, never has.
+// GraceEnds is when a task has waited too long for a healthy replacement.
+// ever is false for a task that waits for a person, or that keeps no old copy.
 func GraceEnds(t workv1alpha2.GracefulEvictionTask) (at time.Time, ever bool) {
 	if Suppressed(t) || names.PurgesFirst(t) || t.CreationTimestamp == nil {
 		return at, false
@@ -209,7 +211,7 @@ func TaskOf(spec *workv1alpha2.ResourceBindingSpec, member string) *workv1alpha2
 	return nil
 }
 
-// Removal says when a task's old copy goes.
+// Removal says when a task's old copy is removed. The text follows the word "until".
 func Removal(t workv1alpha2.GracefulEvictionTask, spec *workv1alpha2.ResourceBindingSpec) string {
 	switch {
 	case Suppressed(t):

@@ -14,15 +14,15 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// failBack returns a placement that the policy prefers to a settled one, if it gives only to members that have stayed healthy.
+// failBack returns a placement that the policy prefers to the current one, provided that only members that have stayed healthy gain replicas.
 func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back schedule.Decision, ok bool) {
 	text := m.binding.Annotations[v1alpha1.FailbackAfterAnnotation]
-	if text == "" || len(pinned(m.binding)) > 0 || !stay.Fits || want.Edited || want.Afresh || len(m.memory.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
+	if text == "" || len(pinned(m.binding)) > 0 || !stay.Fits || want.Edited || want.Afresh || len(m.state.Shrinking) > 0 || !slices.Equal(stay.Shares, want.Current) {
 		return back, false
 	}
 	// A batch workload that is moved starts again.
 	after, err := time.ParseDuration(text)
-	if err != nil || m.isBatch() || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() && len(m.memory.Home) == 0 {
+	if err != nil || m.isBatch() || groupRank(want, stay.Affinity) == 0 && !want.ByWeight() && len(m.state.Home) == 0 {
 		return back, false
 	}
 	if outage := failover.OutageOf(m.Clusters, m.Now); outage.Suspect() {
@@ -30,12 +30,12 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 		return back, false
 	}
 
-	unsteady := m.unsteady(after)
+	recovering := m.recovering(after)
 	if m.Survey {
-		m.foresee(want, *stay, unsteady)
+		m.forecast(want, *stay, recovering)
 	}
 	avoid := map[string]schedule.Code{}
-	for member := range unsteady {
+	for member := range recovering {
 		avoid[member] = schedule.Recovering
 	}
 	maps.Copy(avoid, want.Avoid)
@@ -51,7 +51,7 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 			leaving = append(leaving, departure{member: old.Name, reason: reasonFailback, cause: "gives way to members that the policy prefers"})
 		}
 	}
-	if m.unsound(want.Current, back.Shares, leaving) != "" || m.Turn != nil && !m.Turn(true) {
+	if m.whyUnsafe(want.Current, back.Shares, leaving) != "" || m.AllowEviction != nil && !m.AllowEviction(true) {
 		return back, false
 	}
 
@@ -59,11 +59,11 @@ func (m *mover) failBack(want schedule.Demand, stay *schedule.Decision) (back sc
 	return back, true
 }
 
-// lacksCapacity reports whether more room in some member might make a decision a failback.
+// lacksCapacity reports whether more capacity in some member might make a failback possible.
 func (m *mover) lacksCapacity(back schedule.Decision) bool {
 	return back.WaitsForCapacity || slices.ContainsFunc(back.Failed, func(f schedule.GroupFailure) bool { return f.WaitsForCapacity }) ||
 		slices.ContainsFunc(back.Verdicts, func(v schedule.Verdict) bool {
-			return !v.Placed && v.Estimate != nil && slices.Contains(m.memory.Home, v.Member)
+			return !v.Placed && v.Estimate != nil && slices.Contains(m.state.Home, v.Member)
 		})
 }
 
@@ -71,8 +71,8 @@ func groupRank(want schedule.Demand, group string) int {
 	return max(0, slices.IndexFunc(want.Placement.ClusterAffinities, func(g policyv1alpha1.ClusterAffinityTerm) bool { return g.AffinityName == group }))
 }
 
-// unsteady has the members that get nothing back yet, and when they will. That is the zero time for those that are down or tainted.
-func (m *mover) unsteady(after time.Duration) map[string]time.Time {
+// recovering returns the members that get nothing back yet, each with the time at which it will. The time is zero if it is down or tainted.
+func (m *mover) recovering(after time.Duration) map[string]time.Time {
 	members := map[string]time.Time{}
 	for _, cluster := range m.Clusters {
 		since, ready := failover.HealthySince(cluster, m.Now)
@@ -81,17 +81,18 @@ func (m *mover) unsteady(after time.Duration) map[string]time.Time {
 			return ends
 		}) {
 			members[cluster.Name] = time.Time{}
-		} else if at := later(since.Add(after), m.believed(time.Time{})); m.pending(at) {
+		} else if at := later(since.Add(after), m.settledAt(time.Time{})); m.pending(at) {
 			members[cluster.Name] = at
 		}
 	}
 	return members
 }
 
-// preferred decides afresh. better is set if that is in an earlier affinity group, nearer to the weights, or back in a member that a taint took it from.
+// preferred decides from scratch. better is set if the result is in an earlier affinity group, is closer to the weights,
+// or returns to a member that a taint took the object from.
 func (m *mover) preferred(want schedule.Demand, stay schedule.Decision) (back schedule.Decision, gainers []string, better bool) {
 	autoscaled := want.Pinned
-	want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.memory.Home...), "", false
+	want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.state.Home...), "", false
 	want.Together, _ = peers(m.binding, m.Bindings, func(other *Binding) bool {
 		return other.Annotations[v1alpha1.FailbackAfterAnnotation] != "" &&
 			slices.EqualFunc(other.Spec.Clusters, want.Current, func(a, b schedule.Share) bool { return a.Name == b.Name })
@@ -108,11 +109,11 @@ func (m *mover) preferred(want schedule.Demand, stay schedule.Decision) (back sc
 	return back, gainers, back.Fits && (to < from || to == from && (homeward || want.ByWeight() && len(gainers) > 0))
 }
 
-// foresee says which members will get replicas back if they stay healthy.
-func (m *mover) foresee(want schedule.Demand, stay schedule.Decision, unsteady map[string]time.Time) {
+// forecast adds a delay for each member that will get replicas back if it stays healthy.
+func (m *mover) forecast(want schedule.Demand, stay schedule.Decision, recovering map[string]time.Time) {
 	_, gainers, better := m.preferred(want, stay)
 	for _, member := range gainers {
-		if at := unsteady[member]; better && !at.IsZero() {
+		if at := recovering[member]; better && !at.IsZero() {
 			m.delay(member, Exempt, "gets its share back at "+stamp(at)+", if it stays healthy")
 		}
 	}

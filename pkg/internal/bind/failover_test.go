@@ -44,7 +44,7 @@ func newStory(replicas int, placement, settings, failbackAfter string) *story {
 	for _, c := range s.Clusters {
 		c.Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.Now.Add(-24 * time.Hour))
 	}
-	s.Book = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 100)), member("b", nodes(1, 100)), member("c", nodes(1, 100))}, nil)
+	s.Reservations = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 100)), member("b", nodes(1, 100)), member("c", nodes(1, 100))}, nil)
 	s.from.Revision.Hash, s.from.Policy.Annotations = "1", map[string]string{"navarch.io/failback-after": failbackAfter}
 	if settings != "" {
 		s.from.Policy.Spec.Failover = parse[policyv1alpha1.FailoverBehavior]("{%s}", settings)
@@ -133,7 +133,7 @@ var _ = Describe("Cluster failover", func() {
 
 	It("doubts a member's failure for a moment, and its taint on its return", func() {
 		s := newStory(3, evenly, "", "")
-		s.Doubt = 10 * time.Second
+		s.EvictionSettlePeriod = 10 * time.Second
 		s.fail("a")
 		Expect(s.after(9 * time.Second)).To(Equal("a:1, b:1, c:1"))
 		s.fail("b")
@@ -164,14 +164,14 @@ var _ = Describe("Cluster failover", func() {
 	It("evicts nothing after a restart until the manager could have found the others down too", func() {
 		s := newStory(3, evenly, "", "")
 		s.fail("a")
-		s.Doubt, s.FailureThreshold, s.Started = 13*time.Second, 30*time.Second, s.Now.Add(5*time.Second)
+		s.EvictionSettlePeriod, s.FailureThreshold, s.Started = 13*time.Second, 30*time.Second, s.Now.Add(5*time.Second)
 		Expect(s.after(47 * time.Second)).To(Equal("a:1, b:1, c:1"))
 		Expect(s.after(time.Second)).To(HaveSuffix("(a TaintUntolerated)"))
 	})
 
 	It("doubts a taint that is dated in the second of its member's return", func() {
 		s := newStory(3, evenly, "", "")
-		s.Doubt = 10 * time.Second
+		s.EvictionSettlePeriod = 10 * time.Second
 		s.revive("a")
 		s.taint("a", "down", "")
 		Expect(s.after(9 * time.Second)).To(Equal("a:1, b:1, c:1"))
@@ -220,7 +220,7 @@ var _ = Describe("Cluster failover", func() {
 
 	It("asks for a turn only for a move that it can make", func() {
 		s, asked := newStory(1, groups, "", ""), 0
-		s.Turn = func(bool) bool { asked++; return asked > 1 }
+		s.AllowEviction = func(bool) bool { asked++; return asked > 1 }
 		s.taint("a", "down", "")
 		s.taint("b", "down", "")
 		Expect(s.after(0)).To(Equal("a:1"))
@@ -263,7 +263,7 @@ var _ = Describe("Cluster failover", func() {
 
 	It("removes by force only in turn", func() {
 		s := newStory(1, only("a"), "", "")
-		s.Turn = func(bool) bool { return false }
+		s.AllowEviction = func(bool) bool { return false }
 		s.taint("a", "navarch.io/drain", "force")
 		Expect(s.after(0)).To(Equal("a:1"))
 	})

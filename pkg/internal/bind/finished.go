@@ -43,12 +43,12 @@ func (m *mover) finishedMembers() []string {
 func (m *mover) recordFinishedMembers() {
 	var text []byte
 	if members := m.finishedMembers(); len(members) > 0 {
-		text, _ = json.Marshal(finishedIn{UID: m.binding.Spec.Resource.UID, Members: members}) // It holds nothing that JSON cannot.
+		text, _ = json.Marshal(finishedIn{UID: m.binding.Spec.Resource.UID, Members: members}) // This type always encodes.
 	}
 	names.Annotate(m.binding, v1alpha1.FinishedInAnnotation, string(text))
 }
 
-// withoutReruns takes from a decision the new members that would stand in for one that finished the workload and left.
+// withoutReruns removes from a decision the new members that would replace one that finished the workload and left.
 func (m *mover) withoutReruns(want schedule.Demand, decision schedule.Decision) schedule.Decision {
 	finished := m.finishedMembers()
 	if len(finished) == 0 {

@@ -15,17 +15,17 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// mover is the part that failover and failback have in one call of Place. A member is left only in the write
-// that places the object elsewhere, so nothing but a forced drain empties a placement of Navarch's.
+// mover holds the state of failover and failback during one call of Place. An object leaves a member only in the
+// same write that places it elsewhere, so only a forced drain can empty a placement that Navarch made.
 type mover struct {
 	World
 	binding *Binding
 	subject Subject
 	outcome *Outcome
-	memory  memory
+	state   failoverState
 	// leaving are the members that this decision takes the object from.
 	leaving []departure
-	// running is the placement before this decision. Where autoscalers set the counts, it has theirs.
+	// running is the placement before this decision. If autoscalers set the counts, it has their counts.
 	running []schedule.Share
 	// handovers are the counts that autoscaled members have yet to apply.
 	handovers map[string]names.Handover
@@ -38,10 +38,10 @@ type mover struct {
 }
 
 func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {
-	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, memory: recall(binding), running: binding.Spec.Clusters}
+	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, state: loadState(binding), running: binding.Spec.Clusters}
 }
 
-// pending reports whether a time is yet to come, and then has the binding placed again at that time.
+// pending reports whether a time is still in the future. If so, it has the binding placed again at that time.
 func (m *mover) pending(at time.Time) bool {
 	if !m.Now.Before(at) {
 		return false
@@ -52,13 +52,13 @@ func (m *mover) pending(at time.Time) bool {
 	return true
 }
 
-// believed is when a change in a member may be acted on.
-func (m *mover) believed(changed time.Time) time.Time {
-	// A pull member gives the time itself, and must not put off its eviction for good.
+// settledAt is the earliest time at which a change in a member may cause an eviction.
+func (m *mover) settledAt(changed time.Time) time.Time {
+	// A pull member writes this time itself, and a wrong clock there must not put off its eviction forever.
 	if changed.Sub(m.Now) > time.Minute {
 		changed = time.Time{}
 	}
-	return later(changed, m.Started.Add(m.FailureThreshold)).Add(m.Doubt)
+	return later(changed, m.Started.Add(m.FailureThreshold)).Add(m.EvictionSettlePeriod)
 }
 
 func later(a, b time.Time) time.Time {
@@ -75,11 +75,11 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 // decide is schedule.Place, with the evictions that are due, or else a failback.
 func (m *mover) decide(want schedule.Demand) schedule.Decision {
 	m.readAutoscalers()
-	want = m.undoDisplacement(m.aim(want))
+	want = m.undoDisplacement(m.fromGoal(want))
 	if want.Edited || want.Afresh {
-		m.memory.Barred, m.memory.Home = nil, nil
+		m.state.Barred, m.state.Home = nil, nil
 	}
-	want.Avoid = m.barred()
+	want.Avoid = m.backedOff()
 	decision := m.placeAvoiding(want)
 	newFirst := true
 	if due := m.due(decision.Shares); len(due) > 0 {
@@ -142,12 +142,12 @@ func without(shares []schedule.Share, departures []departure) []schedule.Share {
 // evict returns the decision without the members that are due, or stay if that is not possible yet.
 func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []departure) schedule.Decision {
 	moved, obstacle := m.replace(want, due)
-	// Failed copies with nowhere to go must not keep the object in a tainted member.
+	// A failed copy that has nowhere to go must not keep the object in another member that is tainted.
 	if byTaint := slices.DeleteFunc(slices.Clone(due), departure.failure); obstacle != "" && len(byTaint) > 0 && len(byTaint) < len(due) {
 		due = byTaint
 		moved, obstacle = m.replace(want, due)
 	}
-	// What no other member takes over stays until the unjoin itself removes it.
+	// If no other member takes the object over, it stays until the unjoin itself removes it.
 	if unjoined(due) && (obstacle != "" || len(gainersOf(stay.Shares, moved.Shares)) == 0) {
 		return stay
 	}
@@ -157,14 +157,14 @@ func (m *mover) evict(want schedule.Demand, stay schedule.Decision, due []depart
 		stay.Shares = m.abandon(stay.Shares, due, Blocked, obstacle)
 		return stay
 	}
-	if !m.inTurn(due...) {
+	if !m.rateAllows(due...) {
 		return stay
 	}
 	m.leaving = due
 	return moved
 }
 
-// replace decides as if the members were gone. obstacle is why that decision cannot be used.
+// replace decides as if the members that are due were gone. obstacle says why that decision cannot be used, if so.
 func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.Decision, obstacle string) {
 	if m.subject.HasCompletions && m.divided() && len(without(want.Current, due)) > 0 {
 		return moved, "a Job's completions cannot be shared out again"
@@ -178,7 +178,7 @@ func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.D
 	want.Together, _ = peers(m.binding, m.Bindings, func(other *Binding) bool { return want.Edited && edited(other) || m.evictedToo(other, due) })
 	if slices.ContainsFunc(due, departure.failure) {
 		moved = schedule.Place(m.Clusters, want)
-		if moved.Fits && !slices.ContainsFunc(moved.Shares, func(share schedule.Share) bool { return m.memory.Unhealthy[share.Name].Since.IsZero() }) {
+		if moved.Fits && !slices.ContainsFunc(moved.Shares, func(share schedule.Share) bool { return m.state.Unhealthy[share.Name].Since.IsZero() }) {
 			return moved, "it is unhealthy in each of its other members too"
 		}
 	} else {
@@ -187,11 +187,11 @@ func (m *mover) replace(want schedule.Demand, due []departure) (moved schedule.D
 	if !moved.Fits {
 		return moved, "no other member fits: " + moved.Message()
 	}
-	return moved, m.unsound(want.Current, moved.Shares, due)
+	return moved, m.whyUnsafe(want.Current, moved.Shares, due)
 }
 
-// unsound says why a move would leave replicas with no member to run them, or is empty.
-func (m *mover) unsound(from, to []schedule.Share, due []departure) string {
+// whyUnsafe says why a move would leave replicas with no member to run them, or returns "".
+func (m *mover) whyUnsafe(from, to []schedule.Share, due []departure) string {
 	had, gets := byMember(from), byMember(to)
 	direct, anyReady := slices.ContainsFunc(due, m.purgesFirst), false
 	for _, cluster := range m.Clusters {
@@ -214,9 +214,9 @@ func (m *mover) unsound(from, to []schedule.Share, due []departure) string {
 	return ""
 }
 
-// inTurn reports whether the eviction rate allows some departures now.
-func (m *mover) inTurn(due ...departure) bool {
-	if m.Turn == nil || unjoined(due) || m.Turn(false) {
+// rateAllows reports whether the eviction rate allows the departures now.
+func (m *mover) rateAllows(due ...departure) bool {
+	if m.AllowEviction == nil || unjoined(due) || m.AllowEviction(false) {
 		return true
 	}
 	for _, d := range due {
@@ -225,19 +225,19 @@ func (m *mover) inTurn(due ...departure) bool {
 	return false
 }
 
-// abandon is for departures that cannot be made. Only a forced drain takes the object away all the same.
+// abandon handles departures that have no replacement. Only a forced drain removes the object anyway.
 func (m *mover) abandon(shares []schedule.Share, due []departure, kind DelayKind, obstacle string) []schedule.Share {
 	for _, d := range due {
 		if !d.forced {
 			m.delay(d.member, kind, d.cause+", but keeps it, as "+obstacle)
-		} else if m.inTurn(d) {
+		} else if m.rateAllows(d) {
 			shares, m.outcome.Abandoned = without(shares, []departure{d}), append(m.outcome.Abandoned, d.member)
 		}
 	}
 	return shares
 }
 
-// unscheduled is decide for a binding that is not Navarch's to place. Another scheduler is left to find the replacement.
+// unscheduled is decide for a binding that Navarch does not schedule. Finding a replacement is left to the other scheduler.
 func (m *mover) unscheduled(shares []schedule.Share) []schedule.Share {
 	due, spec := m.due(shares), &m.binding.Spec
 	switch {
@@ -246,26 +246,26 @@ func (m *mover) unscheduled(shares []schedule.Share) []schedule.Share {
 		return m.abandon(shares, due, Finished, m.outcome.Skipped)
 	case !foreign(spec) || !claim.MarkOn(m.binding).Held() || spec.SchedulingSuspended():
 		return m.abandon(shares, due, Exempt, m.outcome.Skipped)
-	case m.inTurn(due...):
+	case m.rateAllows(due...):
 		m.leaving = due
 		return without(shares, due)
 	}
 	return shares
 }
 
-// record gives the departures their tasks, and stores what has to be remembered.
+// record adds an eviction task for each departure, and stores the failover state.
 func (m *mover) record(before []schedule.Share) {
 	for _, d := range m.leaving {
 		t := m.taskFor(d, before)
 		m.binding.Spec.GracefulEvictionTasks, m.outcome.Begun = append(m.binding.Spec.GracefulEvictionTasks, t), append(m.outcome.Begun, t)
 		if d.failure() {
-			m.bar(d.member)
-		} else if d.reason != reasonFailback && m.memory.Home == nil {
+			m.backOff(d.member)
+		} else if d.reason != reasonFailback && m.state.Home == nil {
 			for _, share := range before {
-				m.memory.Home = append(m.memory.Home, share.Name)
+				m.state.Home = append(m.state.Home, share.Name)
 			}
 		}
 	}
-	m.forget()
-	m.memory.store(m.binding)
+	m.pruneState()
+	m.state.store(m.binding)
 }

@@ -37,7 +37,7 @@ func groupsOf(template metav1.Object, affinity *policyv1alpha1.WorkloadAffinity)
 	return &groups
 }
 
-// peers finds the placed workloads that a binding must join, and those that it must avoid. It need not join those that move with it.
+// peers finds the placed workloads that a binding must join, and those that it must avoid.
 func peers(binding *Binding, all []*Binding, movesToo func(*Binding) bool) (together, apart schedule.Peers) {
 	own := binding.Spec.WorkloadAffinityGroups
 	if own == nil || binding.Namespace == "" {
@@ -53,7 +53,7 @@ func peers(binding *Binding, all []*Binding, movesToo func(*Binding) bool) (toge
 		for _, share := range other.Spec.Clusters {
 			peer.Members.Insert(share.Name)
 		}
-		// If each waited for the others to go first, nothing could ever move a group.
+		// Peers that move too are left out. If each waited for the others, a group could never move.
 		if own.AffinityGroup != "" && theirs.AffinityGroup == own.AffinityGroup && !movesToo(other) {
 			together.Workloads = append(together.Workloads, peer)
 		}

@@ -30,22 +30,24 @@ type World struct {
 	Clusters []*clusterv1alpha1.Cluster
 	// Bindings must include those that share a workload affinity group with the one to place.
 	Bindings []*Binding
-	// Book knows the members' room. It is nil for a reader who may not know it, and then no member has any.
-	Book *booking.Cache
-	// Members are those that Book was made from, for a caller that wants to make another.
+	// Reservations knows the members' available capacity. It is nil for a reader who may not know that, and then no member has any.
+	Reservations *booking.Cache
+	// Members are those that Reservations was made from, for a caller that wants to make another.
 	Members []*v1alpha1.Member
 	Now     time.Time
-	// Survey measures every member's room, also where that decides nothing.
+	// Survey estimates every member's capacity, even where that does not affect the decision.
 	Survey bool
 
-	// Doubt is how long after a member's Ready condition has changed nothing is evicted on the strength of it.
-	// Members that fail together are not found to at the same moment, and one that returns has yet to lose its taints.
-	Doubt time.Duration
-	// A manager that has Started finds no member down before the FailureThreshold has passed, so its first Doubt begins then.
+	// EvictionSettlePeriod is how long evictions wait after a member's Ready condition has changed. Members that
+	// fail together are not noticed at the same moment, and a member that returns needs time to lose its taints.
+	EvictionSettlePeriod time.Duration
+	// After the manager has Started, it cannot notice that a member is down until FailureThreshold has passed.
+	// So the first settle period begins then.
 	Started          time.Time
 	FailureThreshold time.Duration
-	// Turn reports whether the eviction rate allows a move now. It is asked only for one that is due and possible. Nil allows all.
-	Turn func(failback bool) bool
+	// AllowEviction reports whether the eviction rate allows a move now. It is called only for a move that is due and possible.
+	// If it is nil, every move is allowed.
+	AllowEviction func(failback bool) bool
 	// Reflected returns the last status, as JSON, that a member reported of the object. It may be nil.
 	Reflected func(member string) []byte
 }
@@ -77,11 +79,11 @@ func SubjectOf(template *unstructured.Unstructured, rule interpret.Rule) Subject
 // Outcome is what Place has done to a binding.
 type Outcome struct {
 	schedule.Decision
-	// Skipped says why the binding is not Navarch's to place. Then there is no Decision.
+	// Skipped says why Navarch does not schedule the binding. There is then no Decision.
 	Skipped string
-	// Blind is set if room counted and the World has no Book. The manager may have decided otherwise.
+	// Blind is set if capacity affects the decision and the World has no Reservations. The manager may then decide otherwise.
 	Blind bool
-	// Ended are the eviction tasks that are over, so that their members' copies go.
+	// Ended are the eviction tasks that have just ended, so that the old copies are removed.
 	Ended []workv1alpha2.GracefulEvictionTask
 	// Begun are the tasks that failover or failback has just added.
 	Begun []workv1alpha2.GracefulEvictionTask
@@ -91,15 +93,15 @@ type Outcome struct {
 	Recycled string
 	// Delays are the moves that failover or failback has not made.
 	Delays []Delay
-	// Stranded is the scheduler's refusal of a move that is due, and otherwise empty.
+	// Stranded is the reason why the scheduler has refused a move that is due. It is empty otherwise.
 	Stranded string
 	// Again is when time alone may change the outcome. It is zero if it cannot.
 	Again time.Time
-	// Done tells the Book whether the binding has been stored. Whoever stores it must call it.
+	// Done tells the Reservations whether the binding has been written. The caller of Place must call it.
 	Done func(stored bool)
 }
 
-// Place sets a binding's members and eviction tasks, and books the room that they take.
+// Place sets a binding's members and eviction tasks, and reserves the capacity that they take.
 func Place(binding *Binding, subject Subject, world World) Outcome {
 	spec, outcome := &binding.Spec, Outcome{Done: func(bool) {}}
 	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
@@ -124,18 +126,19 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 		outcome.Decision = moves.placeCompletions(want, moves.decide(want))
 		spec.Clusters = outcome.Shares
 	}
-	if world.Book == nil {
+	if world.Reservations == nil {
 		want.Estimate = func(string) fit.Result {
 			outcome.Blind = true
 			return fit.Result{Code: fit.Unreported}
 		}
 		decide()
 	} else {
-		outcome.Done = world.Book.Decide(binding, func(snapshot booking.Snapshot) {
+		outcome.Done = world.Reservations.Decide(binding, func(snapshot booking.Snapshot) {
 			workload := sync.OnceValue(func() *fit.Workload { return fit.Parse(binding, subject.Labels) })
 			want.Estimate = func(member string) fit.Result { return inSets(snapshot.Estimate(member, workload()), spec.Components) }
 			want.Stuck = func(member string, share int32) int32 {
-				// A member may give up running Pods for pending ones, so it loses no more until the last ones moved are healthy.
+				// A member that scales down may remove running Pods and keep pending ones.
+				// So it loses no more replicas until those that were moved last are healthy.
 				if _, lost := want.Ceilings[member]; lost && !healthy(binding, member) {
 					return 0
 				}
@@ -161,7 +164,8 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	return outcome
 }
 
-// triggered reports whether a binding's rescheduleTriggeredAt has yet to be acted on. Another control plane left no record of that but the status.
+// triggered reports whether a binding's rescheduleTriggeredAt has yet to be acted on.
+// For a binding that another control plane placed, only the status shows that.
 func triggered(binding *Binding, trigger string) bool {
 	served := binding.Annotations[v1alpha1.RescheduledAnnotation]
 	if trigger == "" || trigger == served {
@@ -170,7 +174,7 @@ func triggered(binding *Binding, trigger string) bool {
 	return served != "" || binding.Annotations[v1alpha1.RebalancerAnnotation] != "" || !binding.Spec.RescheduleTriggeredAt.Before(binding.Status.LastScheduledTime)
 }
 
-// skipped says why a binding only loses the members that have left, or is empty.
+// skipped says why a binding is not scheduled, or returns "". Such a binding still loses the members that have left the fleet.
 func skipped(binding *Binding, subject Subject) string {
 	switch spec := &binding.Spec; {
 	case !claim.MarkOn(binding).Held() && binding.Labels[workv1alpha2.BindingManagedByLabel] == "":
@@ -201,7 +205,7 @@ func demand(binding *Binding, subject Subject, world World, isEdited, afresh boo
 		HasReplicas: subject.Rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters, Edited: isEdited, Afresh: afresh, Now: world.Now,
 	}
 	want.HasComponents = !want.HasReplicas && len(spec.Components) > 0
-	// Where the members' autoscalers set the count, the Pods already run, and a member that was dropped or added would fight them.
+	// If the members' autoscalers set the counts, the Pods already run. Dropping or adding a member would work against them.
 	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !isEdited && !afresh && spec.Replicas > 0
 	want.Pinned = subject.HasCompletions || autoscaled
 	want.Whole = WhyWhole(binding, subject)
@@ -240,24 +244,24 @@ func sameGroupsUpTo(binding *Binding, group string) bool {
 	return equality.Semantic.DeepEqual(upTo(applied.ClusterAffinities), upTo(binding.Spec.Placement.ClusterAffinities))
 }
 
-// inSets counts a lone component's room as that of several is counted.
-func inSets(room fit.Result, components []workv1alpha2.Component) fit.Result {
+// inSets converts an estimate for a single component from replicas to sets, which is the unit for several components.
+func inSets(estimate fit.Result, components []workv1alpha2.Component) fit.Result {
 	if len(components) == 1 {
-		room.Replicas /= max(1, components[0].Replicas)
+		estimate.Replicas /= max(1, components[0].Replicas)
 	}
-	return room
+	return estimate
 }
 
-func survey(verdicts []schedule.Verdict, room func(string) fit.Result) {
+func survey(verdicts []schedule.Verdict, estimate func(string) fit.Result) {
 	for i, verdict := range verdicts {
 		if verdict.Estimate == nil {
-			verdicts[i].Estimate = new(room(verdict.Member))
+			verdicts[i].Estimate = new(estimate(verdict.Member))
 		}
 	}
 }
 
 func encode(placement *policyv1alpha1.Placement) string {
-	text, _ := json.Marshal(placement) // It holds nothing that JSON cannot.
+	text, _ := json.Marshal(placement) // This type always encodes.
 	return string(text)
 }
 

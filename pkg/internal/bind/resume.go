@@ -10,8 +10,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Resume gives a new binding the members that still run its object, as if it had placed them itself. So only what would have
-// moved the binding before it moves this one. Its affinity group is the first that has the most of those members.
+// Resume gives a new binding the members that still run its object, as if it had chosen them itself. So the object moves
+// only if it would have moved under the earlier binding. The affinity group is the first one with the most of those members.
 func Resume(binding *Binding, shares []schedule.Share, fleet []*clusterv1alpha1.Cluster) {
 	binding.Spec.Clusters = shares
 	if len(shares) == 0 || binding.Spec.Placement == nil {

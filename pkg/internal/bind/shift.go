@@ -66,7 +66,7 @@ func Serves(binding *Binding, member string) bool {
 	return pods > 0 || item.Health == workv1alpha2.ResourceHealthy
 }
 
-// readyIn is how many of the replicas that a member runs are ready. known is false unless its report is up to date and says so.
+// readyIn is how many of a member's replicas are ready. known is false if its report is stale or has no count.
 func (m *mover) readyIn(member string, runs int32) (ready int32, known bool) {
 	if runs == 0 {
 		return 0, true
@@ -77,30 +77,31 @@ func (m *mover) readyIn(member string, runs int32) (ready int32, known bool) {
 		return 0, false
 	}
 	pods, counted := c.available(m.binding)
-	// An override may have lowered the count, so health goes first. A kind with no health rule is healthy too early.
+	// Health is checked first, because an override may have lowered the count.
+	// But a kind with no health rule is healthy as soon as it is applied, so for it the counts must agree too.
 	if item.Health == workv1alpha2.ResourceHealthy && (m.subject.Rule.JudgesHealth() || !counted || pods > 0 && pods >= c.Replicas) {
 		return runs, true
 	}
 	return min(max(0, pods), runs), counted
 }
 
-// aim has the scheduler start from the goal of a shift that is under way. A member's surplus is room for replicas that return.
-func (m *mover) aim(want schedule.Demand) schedule.Demand {
-	want.Current = goalOf(m.running, m.memory.Shrinking)
+// fromGoal makes the scheduler start from the goal of a shift in progress. A member's surplus counts as capacity for replicas that return to it.
+func (m *mover) fromGoal(want schedule.Demand) schedule.Demand {
+	want.Current = goalOf(m.running, m.state.Shrinking)
 	if m.autoscaled() && m.divided() && len(m.running) > 0 {
 		want.Replicas = sum(want.Current)
-		// Another program may take a member out as it adds the task, which has no date until it is first seen here.
+		// Another program may remove a member and add its task in one write. Such a task has no timestamp until it is first seen here.
 		for _, t := range m.binding.Spec.GracefulEvictionTasks {
 			if t.CreationTimestamp == nil && !has(m.running, t.FromCluster) {
 				want.Replicas += m.countIn(t.FromCluster, ptr.Deref(t.Replicas, 0))
 			}
 		}
 	}
-	if len(m.memory.Shrinking) > 0 {
+	if len(m.state.Shrinking) > 0 {
 		vacating := map[string]int32{}
 		maps.Copy(vacating, want.Vacating)
 		for _, share := range m.running {
-			if goal, shrinks := m.memory.Shrinking[share.Name]; shrinks {
+			if goal, shrinks := m.state.Shrinking[share.Name]; shrinks {
 				vacating[share.Name] = max(0, share.Replicas-goal)
 			}
 		}
@@ -149,8 +150,8 @@ func (m *mover) runs() map[string]int32 {
 
 // shift returns a decision's shares with the surplus that members must keep so that ready replicas do not fall.
 func (m *mover) shift(want schedule.Demand, decision schedule.Decision) []schedule.Share {
-	shrinking, growing := m.memory.Shrinking, m.memory.Growing
-	m.memory.Shrinking, m.memory.Growing = nil, nil
+	shrinking, growing := m.state.Shrinking, m.state.Growing
+	m.state.Shrinking, m.state.Growing = nil, nil
 	if m.subject.HasCompletions || len(m.running) == 0 || len(shrinking) == 0 && slices.Equal(decision.Shares, m.running) {
 		return decision.Shares
 	}
@@ -168,8 +169,8 @@ func (m *mover) shift(want schedule.Demand, decision schedule.Decision) []schedu
 		return decision.Shares
 	}
 
-	// Members that gain nothing do not hold up a shift. They do if the total falls or an earlier move
-	// is unfinished, as the surplus may then stand in for their Pods too.
+	// A shift normally waits only for the members that gain. If the total falls or an earlier move is unfinished,
+	// it waits for all members, because the surplus may then be standing in for their Pods too.
 	awaited := decision.Shares
 	if sum(want.Current) > want.Replicas || len(runs) > len(m.running) || len(shrinking) > 0 && len(growing) == 0 {
 		growing = nil
@@ -190,7 +191,7 @@ func (m *mover) shift(want schedule.Demand, decision schedule.Decision) []schedu
 		if known && ready == 0 && !underWay || m.losesOnlyStuck(share.Name, decision) {
 			continue
 		}
-		// Unready Pods are kept too: a lower count might take ready ones in their place.
+		// Unready Pods are kept too, because with a lower count the member might remove ready Pods instead of them.
 		shares[i].Replicas = max(share.Replicas, min(runs[share.Name], want.Replicas))
 		spare[i] = max(0, min(ready, shares[i].Replicas)-share.Replicas)
 		missing -= spare[i]
@@ -205,7 +206,7 @@ func (m *mover) shift(want schedule.Demand, decision schedule.Decision) []schedu
 		}
 	}
 	if len(kept) > 0 {
-		m.memory.Shrinking, m.memory.Growing = kept, growing
+		m.state.Shrinking, m.state.Growing = kept, growing
 	}
 	return slices.DeleteFunc(shares, func(share schedule.Share) bool { return share.Replicas == 0 && !has(decision.Shares, share.Name) })
 }
@@ -252,12 +253,12 @@ func (m *mover) losesOnlyStuck(member string, decision schedule.Decision) bool {
 
 // Shifting reports whether a binding's members have yet to reach the counts that a move gives them.
 func Shifting(binding *Binding) bool {
-	return len(recall(binding).Shrinking) > 0 || binding.Annotations[v1alpha1.HandoverAnnotation] != ""
+	return len(loadState(binding).Shrinking) > 0 || binding.Annotations[v1alpha1.HandoverAnnotation] != ""
 }
 
 // Goal returns the share that a member is left with at the end of a shift, and whether it has more than that now.
 func Goal(binding *Binding, member string) (replicas int32, shrinks bool) {
-	if goal, shrinks := recall(binding).Shrinking[member]; shrinks && binding.Spec.TargetContains(member) {
+	if goal, shrinks := loadState(binding).Shrinking[member]; shrinks && binding.Spec.TargetContains(member) {
 		return goal, true
 	}
 	return binding.Spec.AssignedReplicasForCluster(member), false
@@ -265,23 +266,23 @@ func Goal(binding *Binding, member string) (replicas int32, shrinks bool) {
 
 // Shifted returns a binding, which may be nil, as it will be at the end of its shift. The result must not be changed.
 func Shifted(binding *Binding) *Binding {
-	if binding == nil || len(recall(binding).Shrinking) == 0 {
+	if binding == nil || len(loadState(binding).Shrinking) == 0 {
 		return binding
 	}
-	shifted, shrinking, handovers := binding.DeepCopy(), recall(binding).Shrinking, names.Handovers(binding)
+	shifted, shrinking, handovers := binding.DeepCopy(), loadState(binding).Shrinking, names.Handovers(binding)
 	shifted.Spec.Clusters = goalOf(binding.Spec.Clusters, shrinking)
 	maps.DeleteFunc(handovers, func(member string, _ names.Handover) bool { _, shrinks := shrinking[member]; return shrinks })
 	names.SetHandovers(shifted, handovers)
 	return shifted
 }
 
-// Shrinkage says how a member reaches its goal.
+// Shrinkage describes how a member reaches its goal.
 func Shrinkage(goal int32) string {
 	return fmt.Sprintf("goes down to %d as the replicas that move become ready", goal)
 }
 
 func describeShift(binding *Binding) string {
-	shrinking := recall(binding).Shrinking
+	shrinking := loadState(binding).Shrinking
 	var delays []Delay
 	for _, member := range slices.Sorted(maps.Keys(shrinking)) {
 		delays = append(delays, Delay{Member: member, Why: Shrinkage(shrinking[member])})

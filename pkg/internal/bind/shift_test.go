@@ -263,7 +263,7 @@ var _ = Describe("An autoscaled workload", func() {
 
 var _ = DescribeTable("The drain that begins an unjoin", func(placement string, preserve bool, want string) {
 	f := newFleet(6, placement)
-	f.Turn, f.from.Policy.Spec.PreserveResourcesOnDeletion = func(bool) bool { return false }, &preserve
+	f.AllowEviction, f.from.Policy.Spec.PreserveResourcesOnDeletion = func(bool) bool { return false }, &preserve
 	f.taint("a", "navarch.io/drain", "unjoin")
 	Expect(f.place()).To(Equal(want))
 	Expect(f.outcome.Stranded).To(BeEmpty())

@@ -10,18 +10,18 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// ceilingsLast is how long a member that could not schedule some replicas gets no more.
-const ceilingsLast = time.Hour
+// ceilingDuration is how long a member that could not schedule some replicas gets no more of them.
+const ceilingDuration = time.Hour
 
-// ceilings are the shares that members were left with when stuck replicas were moved. Their summaries
-// show room for more, so without this record the replicas would go back and forth.
+// ceilings are the shares that members were left with when their stuck replicas were moved. Those members' summaries
+// still show capacity, so without this record the replicas would move back and forth.
 type ceilings struct {
 	Template string           `json:"template"`
 	Until    time.Time        `json:"until"`
 	Shares   map[string]int32 `json:"shares"`
 }
 
-// ceilingsOf returns those that still hold: an edit of the template ends them, as time does.
+// ceilingsOf returns the ceilings that still apply. They end after ceilingDuration, or when the template is edited.
 func ceilingsOf(binding *Binding, now time.Time) map[string]int32 {
 	var c ceilings
 	text := binding.Annotations[v1alpha1.CeilingsAnnotation]
@@ -31,7 +31,7 @@ func ceilingsOf(binding *Binding, now time.Time) map[string]int32 {
 	return c.Shares
 }
 
-// recordCeilings adds to those that hold one for each stuck member that has just lost replicas.
+// recordCeilings adds a ceiling for each stuck member that has just lost replicas.
 func recordCeilings(binding *Binding, before []schedule.Share, holding map[string]int32, stuck []string, now time.Time) {
 	if len(holding) == 0 {
 		delete(binding.Annotations, v1alpha1.CeilingsAnnotation)
@@ -43,7 +43,7 @@ func recordCeilings(binding *Binding, before []schedule.Share, holding map[strin
 		}
 		if left, _ := Goal(binding, share.Name); left < share.Replicas {
 			holding[share.Name] = left
-			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingsLast).UTC().Truncate(time.Second), Shares: holding})
+			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingDuration).UTC().Truncate(time.Second), Shares: holding})
 			names.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))
 		}
 	}

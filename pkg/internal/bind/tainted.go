@@ -17,16 +17,16 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Expulsion finds the NoExecute taint that first evicts a binding from a member, and when.
-// taint is nil if the member has none, and ever is false if all are tolerated for good.
-func Expulsion(binding *Binding, cluster *clusterv1alpha1.Cluster, now time.Time) (taint *corev1.Taint, at time.Time, ever bool) {
+// EvictingTaint finds the NoExecute taint that first evicts a binding from a member, and the time of that eviction.
+// taint is nil if the member has none, and ever is false if all of them are tolerated forever.
+func EvictingTaint(binding *Binding, cluster *clusterv1alpha1.Cluster, now time.Time) (taint *corev1.Taint, at time.Time, ever bool) {
 	for i := range cluster.Spec.Taints {
 		candidate := &cluster.Spec.Taints[i]
 		if candidate.Effect != corev1.TaintEffectNoExecute {
 			continue
 		}
 		until, ends := schedule.ToleratedUntil(tolerationsOf(binding), *candidate, now)
-		// A person's word goes before a policy's.
+		// A drain comes before any other taint, because a person has asked for it.
 		if ends && candidate.Key == v1alpha1.DrainTaint && !until.After(now) {
 			return candidate, until, true
 		}
@@ -51,16 +51,16 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 	}
 	outage := sync.OnceValue(func() failover.Outage { return failover.OutageOf(m.Clusters, m.Now) })
 	for _, cluster := range m.Clusters {
-		taint, at, ever := Expulsion(m.binding, cluster, m.Now)
+		taint, at, ever := EvictingTaint(m.binding, cluster, m.Now)
 		if taint == nil || !has(shares, cluster.Name) {
 			continue
 		}
-		// A person's word needs no confirming, and nor does a taint that a member has got since it became ready.
-		// Both times are in whole seconds, so the same one leaves the order open.
+		// A drain has no settle period, and neither has a taint that a member got after it became ready.
+		// Both times are in whole seconds, so if they are equal the order is unknown, and the settle period applies.
 		ready, since := failover.Readiness(cluster)
 		asked := taint.Key == v1alpha1.DrainTaint
 		if !asked && (!ready || taint.TimeAdded != nil && !taint.TimeAdded.After(since)) {
-			at = later(at, m.believed(since))
+			at = later(at, m.settledAt(since))
 		}
 		d := departure{member: cluster.Name, reason: workv1alpha2.EvictionReasonTaintUntolerated, cause: "is tainted " + taint.ToString(), forced: schedule.Forces(*taint)}
 		d.unjoin = schedule.Unjoins(*taint)
@@ -94,7 +94,7 @@ func stamp(at time.Time) string { return at.UTC().Format(time.RFC3339) }
 // evictedToo reports whether a taint will take another binding from one of the same members.
 func (m *mover) evictedToo(other *Binding, due []departure) bool {
 	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		_, _, ever := Expulsion(other, cluster, m.Now)
+		_, _, ever := EvictingTaint(other, cluster, m.Now)
 		return ever && leaves(due, cluster.Name) && other.Spec.TargetContains(cluster.Name)
 	})
 }

@@ -14,23 +14,23 @@ import (
 
 const (
 	defaultTolerationSeconds = 300
-	// leastStartUp is the least extra time for a copy that has yet to be healthy with its share.
-	leastStartUp = time.Minute
-	// firstBar is how long a member does not get an object that has failed there. It doubles each time, up to mostDoublings.
-	firstBar      = time.Hour
-	mostDoublings = 5
+	// minStartupGrace is the least extra time for a copy that has never been healthy with its share.
+	minStartupGrace = time.Minute
+	// initialBackoff is how long a member does not get an object that has failed there. It doubles each time, at most maxDoublings times.
+	initialBackoff = time.Hour
+	maxDoublings   = 5
 )
 
-// failed runs the clocks of application failover, and lists the members of a placement in which they have run out.
+// failed updates the timers of application failover, and lists the members of a placement whose timers have run out.
 func (m *mover) failed(shares []schedule.Share) (due []departure) {
 	settings := applicationFailover(m.binding)
 	if settings == nil || !m.subject.Rule.JudgesHealth() {
-		m.memory.Proven, m.memory.Unhealthy = nil, nil
+		m.state.Proven, m.state.Unhealthy = nil, nil
 		return nil
 	}
 	tolerated := time.Duration(ptr.Deref(settings.DecisionConditions.TolerationSeconds, defaultTolerationSeconds)) * time.Second
-	proven, running, current := map[string]int32{}, map[string]clock{}, byMember(m.binding.Spec.Clusters)
-	maps.Copy(proven, m.memory.Proven)
+	proven, running, current := map[string]int32{}, map[string]unhealthyTimer{}, byMember(m.binding.Spec.Clusters)
+	maps.Copy(proven, m.state.Proven)
 	for _, item := range m.binding.Status.AggregatedStatus {
 		member := item.ClusterName
 		share, placed := current[member]
@@ -41,24 +41,24 @@ func (m *mover) failed(shares []schedule.Share) (due []departure) {
 			continue
 		}
 		progress, givenUp := progressOf(item)
-		c, started := m.memory.Unhealthy[member]
+		c, started := m.state.Unhealthy[member]
 		if !started || progress > c.Progress {
-			c = clock{Since: m.Now.UTC(), Progress: progress}
+			c = unhealthyTimer{Since: m.Now.UTC(), Progress: progress}
 		}
 		running[member] = c
 		at := c.Since.Add(tolerated)
 		if most, ever := proven[member]; (!ever || most < share) && !givenUp {
-			at = at.Add(max(tolerated, leastStartUp))
+			at = at.Add(max(tolerated, minStartupGrace))
 		}
 		d := departure{member: member, reason: workv1alpha2.EvictionReasonApplicationFailure, cause: "has had an unhealthy copy since " + stamp(c.Since)}
-		// After a restart the status is old until the member has been heard.
-		if at = later(at, m.believed(time.Time{})); m.pending(at) {
+		// After a restart of the manager, the status is stale until the member has reported again.
+		if at = later(at, m.settledAt(time.Time{})); m.pending(at) {
 			m.delay(member, Pending, d.cause+", and keeps it until "+stamp(at))
 		} else {
 			due = append(due, d)
 		}
 	}
-	m.memory.Proven, m.memory.Unhealthy = proven, running
+	m.state.Proven, m.state.Unhealthy = proven, running
 	return due
 }
 
@@ -79,21 +79,21 @@ func progressOf(item workv1alpha2.AggregatedStatusItem) (progress int64, givenUp
 	return status.ReadyReplicas + status.UpdatedReplicas + status.NumberReady + status.UpdatedNumberScheduled, givenUp
 }
 
-func (m *mover) bar(member string) {
-	if m.memory.Barred == nil {
-		m.memory.Barred = map[string]bar{}
+func (m *mover) backOff(member string) {
+	if m.state.Barred == nil {
+		m.state.Barred = map[string]clusterBackoff{}
 	}
-	times := max(0, m.memory.Barred[member].Times)
-	m.memory.Barred[member] = bar{Until: m.Now.Add(firstBar << min(times, mostDoublings)).UTC().Truncate(time.Second), Times: times + 1}
+	times := max(0, m.state.Barred[member].Times)
+	m.state.Barred[member] = clusterBackoff{Until: m.Now.Add(initialBackoff << min(times, maxDoublings)).UTC().Truncate(time.Second), Times: times + 1}
 }
 
-// barred has the members to keep the object from, so that it does not go back and forth.
-func (m *mover) barred() map[string]schedule.Code {
-	if applicationFailover(m.binding) == nil || len(m.memory.Barred) == 0 {
+// backedOff returns the members in which the object has recently failed. Avoiding them keeps it from moving back and forth.
+func (m *mover) backedOff() map[string]schedule.Code {
+	if applicationFailover(m.binding) == nil || len(m.state.Barred) == 0 {
 		return nil
 	}
 	avoid := map[string]schedule.Code{}
-	for member, b := range m.memory.Barred {
+	for member, b := range m.state.Barred {
 		if m.pending(b.Until) {
 			avoid[member] = schedule.FailedThere
 		}

@@ -18,10 +18,10 @@ func FailingOver(binding *Binding) bool {
 func AboutToFailOver(binding *Binding, cluster func(name string) *clusterv1alpha1.Cluster, now time.Time) bool {
 	for _, share := range binding.Spec.Clusters {
 		if member := cluster(share.Name); member != nil {
-			if _, _, ever := Expulsion(binding, member, now); ever {
+			if _, _, ever := EvictingTaint(binding, member, now); ever {
 				return true
 			}
 		}
 	}
-	return len(recall(binding).Unhealthy) > 0
+	return len(loadState(binding).Unhealthy) > 0
 }

@@ -29,7 +29,7 @@ func noteVolumes(binding *Binding, from Source) {
 // pinnedByVolumes completes a sentence whose subject is a member that keeps a workload.
 const pinnedByVolumes = "keeps it, as its volumes pin it there (" + v1alpha1.VolumesAnnotation + " is Pinned)"
 
-// pinned lists the members of a binding that only a policy edit or a forced drain takes it from.
+// pinned lists the members that a binding's volumes tie it to. Only a policy edit or a forced drain takes it from them.
 func pinned(binding *Binding) (members []string) {
 	for _, share := range binding.Spec.Clusters {
 		if volume.Pins(binding, share.Name) {
@@ -50,7 +50,7 @@ func (m *mover) withoutPinned(due []departure) []departure {
 	})
 }
 
-// keepPinned replaces a decision that moves replicas away from their volumes, as a rebalance or a lack of room would.
+// keepPinned replaces a decision that moves replicas away from their volumes, as a rebalance or a lack of capacity would.
 func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) schedule.Decision {
 	if !volume.Reported(m.binding) || want.Edited || m.undoing || len(gainersOf(want.Current, decision.Shares)) == 0 {
 		return decision
@@ -58,7 +58,7 @@ func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) sch
 	gets := byMember(decision.Shares)
 	for _, share := range schedule.Remaining(m.Clusters, want.Current) {
 		_, evicted := want.Evicted[share.Name]
-		// A Cluster that the policy no longer selects has been edited, which is as good as an edit of the policy.
+		// If the policy no longer selects the Cluster, someone has edited the Cluster. That counts as an edit of the policy.
 		unselected := m.selected(want, share.Name) == nil
 		if replicas, stays := gets[share.Name]; evicted || unselected || stays && replicas >= share.Replicas || !volume.Pins(m.binding, share.Name) {
 			continue
@@ -75,7 +75,7 @@ func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) sch
 	return schedule.Place(m.Clusters, want)
 }
 
-// describePinned is for as long as nothing tries to move the workload.
+// describePinned names the pinned members that no delay mentions already.
 func describePinned(binding *Binding, delays []Delay) string {
 	members := slices.DeleteFunc(pinned(binding), func(member string) bool {
 		return slices.ContainsFunc(delays, func(d Delay) bool { return d.Member == member && strings.HasSuffix(d.Why, pinnedByVolumes) })

@@ -33,7 +33,7 @@ func ReadWorld(ctx context.Context, reader client.Reader, namespace string) (wor
 	switch {
 	case err == nil:
 		world.Members = Pointers(members.Items)
-		world.Book = booking.Of(world.Members, world.Bindings)
+		world.Reservations = booking.Of(world.Members, world.Bindings)
 	case !apierrors.IsForbidden(err):
 		return world, fmt.Errorf("listing the bindings and Members: %w", err)
 	case world.Bindings == nil && namespace != "":

@@ -98,7 +98,7 @@ func Leaving(works []*workv1alpha1.Work, copies Copies, cluster *clusterv1alpha1
 	ready, _ := failover.Readiness(cluster)
 	awaiting := prerequisites(works)
 	for _, c := range copies {
-		_, _, evicted := bind.Expulsion(c.Binding, cluster, now)
+		_, _, evicted := bind.EvictingTaint(c.Binding, cluster, now)
 		switch {
 		case !c.Work.DeletionTimestamp.IsZero() && !ready:
 			// It goes when the member returns, and nothing else could go before then.

@@ -58,7 +58,7 @@ func New(ctx context.Context, h *Hub, kinds *catalog.Snapshot, namespace string)
 	for i, binding := range s.World.Bindings {
 		s.bindings[client.ObjectKeyFromObject(binding)] = i
 	}
-	if s.World.Book == nil {
+	if s.World.Reservations == nil {
 		s.Unread = append(s.Unread, "the members' capacity")
 	}
 	// A tenant may not read it, and then loses one reason for an object being unclaimed.

@@ -20,7 +20,7 @@ func (d *drain) keepPrerequisites(s *whatif.Simulation, found map[client.ObjectK
 		return names.Compare(names.TemplateOf(stored[a].Spec.Resource), names.TemplateOf(stored[b].Spec.Resource))
 	})
 	stuck := slices.DeleteFunc(slices.Clone(keys), func(key client.ObjectKey) bool {
-		_, _, evicted := bind.Expulsion(stored[key], cluster, s.World.Now)
+		_, _, evicted := bind.EvictingTaint(stored[key], cluster, s.World.Now)
 		return found[key].State != stays || !evicted && names.IsTarget(&stored[key].Spec, d.member)
 	})
 	// An object that stays can make other objects stay too.

@@ -33,8 +33,8 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	// EvictionRate is how many objects failover and failback may move in a second.
 	EvictionRate float64
-	// Doubt and FailureThreshold are bind.World's.
-	Doubt, FailureThreshold time.Duration
+	// EvictionSettlePeriod and FailureThreshold are bind.World's.
+	EvictionSettlePeriod, FailureThreshold time.Duration
 
 	started time.Time
 	turns   *turns

@@ -46,9 +46,9 @@ func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) 
 		return errNotItsTurn
 	}
 	var inLine bool
-	world := bind.World{Book: c.book, Now: time.Now(), Doubt: c.Doubt, Started: c.started, FailureThreshold: c.FailureThreshold}
+	world := bind.World{Reservations: c.book, Now: time.Now(), EvictionSettlePeriod: c.EvictionSettlePeriod, Started: c.started, FailureThreshold: c.FailureThreshold}
 	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, c.Hub.Cache, s.ref, member) }
-	world.Turn = func(failback bool) bool {
+	world.AllowEviction = func(failback bool) bool {
 		inLine = !c.turns.ask(evictionOf(want), s.priority, failback, time.Now())
 		return !inLine
 	}
