@@ -47,7 +47,7 @@ spec:
   - expression: request.kind.kind == 'ResourceBinding' || size(object.spec.?workloadAffinityGroups.orValue({})) == 0
     reason: Forbidden
     message: 'spec.workloadAffinityGroups holds within a namespace: remove it from a ClusterResourceBinding'
-  # The manager places a binding before it creates it. Told that a webhook has suspended this one, it creates it unplaced.
+  # The manager places a binding before it creates it. If a webhook has suspended this one, the refusal makes it create the binding unplaced.
   - expression: >-
       oldObject != null || !object.spec.?suspension.?scheduling.orValue(false) || !has(object.spec.clusters) ||
       request.?options.?fieldManager.orValue('') != 'navarch'

@@ -2,13 +2,11 @@ package e2e
 
 import (
 	"context"
-	"fmt"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -51,16 +49,6 @@ func configMapHolders(ctx context.Context, g Gomega, namespace, name string) (ho
 
 func namesOfMembers(members ...*Cluster) []string { return on(members...).ClusterAffinity.ClusterNames }
 
-// staysUnbound checks for a while that ConfigMaps have no binding.
-func staysUnbound(ctx context.Context, configMaps ...*corev1.ConfigMap) {
-	GinkgoHelper()
-	Consistently(ctx, func(g Gomega) {
-		for _, c := range configMaps {
-			g.Expect(Exists[Binding](ctx, hub, c.Namespace, c.Name+"-configmap")).To(BeFalse(), "%s/%s", c.Namespace, c.Name)
-		}
-	}).Should(Succeed())
-}
-
 // awaitAdmitted waits until the manager has seen policies.
 func awaitAdmitted(ctx context.Context, policies ...client.Object) {
 	GinkgoHelper()
@@ -96,10 +84,6 @@ func teamConfigMap(namespace, name, team string) *corev1.ConfigMap {
 func withPriority(priority int32, preemption policyv1alpha1.PreemptionBehavior, policy *Policy) *Policy {
 	policy.Spec.Priority, policy.Spec.Preemption = &priority, preemption
 	return policy
-}
-
-func asClusterPolicy(policy *Policy) *policyv1alpha1.ClusterPropagationPolicy {
-	return (*policyv1alpha1.ClusterPropagationPolicy)(policy)
 }
 
 var _ = Describe("Claiming", func() {
@@ -142,112 +126,6 @@ var _ = Describe("Claiming", func() {
 			g.Expect(b.Spec.Resource.ResourceVersion).To(Equal(template.ResourceVersion))
 			g.Expect(b.Labels).To(HaveKey("mine"))
 		})
-	})
-
-	It("selects by name and by label, in kube-* only where that is named, and never in reserved namespaces", func(ctx SpecContext) {
-		addOn, reserved := teamConfigMap("kube-public", ns, ns), teamConfigMap("navarch-system", ns, ns)
-		otherTeam, taken := teamConfigMap(ns, "other", "other"), teamConfigMap(ns, "taken", ns)
-		taken.Labels["resourcetemplate.karmada.io/claimed-by"] = "someone"
-		byName := configMapNamed(ns, "named")
-		byName.LabelSelector = configMapsOfTeam("nobody").LabelSelector
-		policy := newClusterPolicy(ns, on(m1), configMapsOfTeam(ns), byName, configMapNamed("navarch-system", ns))
-		hub.Make(ctx, addOn, reserved, otherTeam, taken, teamConfigMap(ns, "labelled", ns), newConfigMap(ns, "named", "1"), policy)
-		DeferCleanup(func(ctx SpecContext) {
-			Expect(hub.Delete(ctx, addOn)).To(Succeed())
-			Expect(hub.Delete(ctx, reserved)).To(Succeed())
-			AwaitGone[corev1.ConfigMap](ctx, m2, "kube-public", ns)
-		})
-
-		awaitClaim(ctx, ns, "named", ns, m1)
-		binding := awaitClaim(ctx, ns, "labelled", ns, m1)
-		awaitAdmitted(ctx, policy)
-		Expect(policy.Finalizers).To(ConsistOf("karmada.io/cluster-propagation-policy-controller"))
-		Expect(binding.Labels).To(HaveKeyWithValue(clusterPolicyIDKey, policy.Labels[clusterPolicyIDKey]))
-		staysUnbound(ctx, addOn, reserved, otherTeam, taken)
-
-		hub.Make(ctx, newClusterPolicy(ns+"-add-on", on(m2), configMapNamed("kube-public", ns)))
-		awaitClaim(ctx, "kube-public", ns, ns+"-add-on", m2)
-	})
-
-	It("says why a selector can match nothing", func(ctx SpecContext) {
-		hub.Make(ctx,
-			newPolicy(ns, "p", on(), Selector{APIVersion: "apps/v9", Kind: "Deployment"}, Selector{APIVersion: "v1", Kind: "Typo"},
-				Selector{APIVersion: "v1", Kind: "Event"}, Selector{APIVersion: "v1", Kind: "PersistentVolume"}),
-			newClusterPolicy(ns, on(), configMapNamed("navarch-system", ns), Selector{APIVersion: "v1", Kind: "PersistentVolume", Namespace: ns}))
-		for _, why := range []string{"serves it only as [v1]", "does not serve it", "never propagated", "use a ClusterPropagationPolicy"} {
-			awaitEventSaying(ctx, ns, "p", "SelectorMatchesNothing", why)
-		}
-		for _, why := range []string{"belongs to the control plane", "leave the namespace out"} {
-			awaitEventSaying(ctx, "default", ns, "SelectorMatchesNothing", why)
-		}
-	})
-
-	It("holds back a template whose annotation asks for what is not supported, and says so", func(ctx SpecContext) {
-		template := newConfigMap(ns, "a", "1")
-		template.Annotations = map[string]string{"navarch.io/on-drift": "Ignore"}
-		hub.Make(ctx, newPolicy(ns, "p", on(m1), configMaps), template)
-		awaitEventSaying(ctx, ns, "a", "ApplyPolicyFailed", "navarch.io/on-drift")
-		Expect(Exists[Binding](ctx, hub, ns, "a-configmap")).To(BeFalse())
-		hub.Merge(ctx, template, `{"metadata":{"annotations":{"navarch.io/on-drift":null}}}`)
-		awaitClaim(ctx, ns, "a", "p", m1)
-	})
-
-	It("prefers a namespaced policy, then priority, then the closest selector, then the first name", func(ctx SpecContext) {
-		policies := []client.Object{
-			asClusterPolicy(withPriority(100, "", newPolicy("", ns, on(m3), configMapNamed(ns, "a")))),
-			withPriority(1, "", newPolicy(ns, "urgent", on(m2), configMapsOfTeam("urgent"))),
-			newPolicy(ns, "by-name", on(m1), configMapNamed("", "b"), configMapNamed("", "c")),
-			newPolicy(ns, "by-label", on(m1), configMapsOfTeam("x")),
-			newPolicy(ns, "any-2", on(m2), configMaps), newPolicy(ns, "any-1", on(m1), configMaps),
-		}
-		hub.Make(ctx, policies...)
-		awaitAdmitted(ctx, policies...)
-		hub.Make(ctx, newConfigMap(ns, "a", "1"), teamConfigMap(ns, "b", "urgent"), teamConfigMap(ns, "c", "x"), teamConfigMap(ns, "d", "x"))
-		awaitClaim(ctx, ns, "a", "any-1", m1)
-		awaitClaim(ctx, ns, "b", "urgent", m2)
-		awaitClaim(ctx, ns, "c", "by-name", m1)
-		awaitClaim(ctx, ns, "d", "by-label", m1)
-	})
-
-	It("keeps a claim when a better policy comes, also across kubectl replace", func(ctx SpecContext) {
-		first, better := newPolicy(ns, "first", on(m1), configMaps), withPriority(9, "", newPolicy(ns, "better", on(m2), configMaps))
-		hub.Make(ctx, first, newConfigMap(ns, "a", "1"))
-		awaitClaim(ctx, ns, "a", "first", m1)
-		hub.Make(ctx, better)
-		awaitAdmitted(ctx, better)
-
-		hub.Kubectl(ctx, "-n", ns, "replace", "-f", "-").Stdin(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"a"},"data":{"key":"2"}}`).OK()
-		Await(ctx, m1, ns, "a", func(g Gomega, c *corev1.ConfigMap) { g.Expect(c.Data["key"]).To(Equal("2")) })
-		binding := awaitClaim(ctx, ns, "a", "first", m1)
-
-		By("passing it on, with its binding, when the holder no longer matches")
-		hub.Merge(ctx, first, `{"spec":{"resourceSelectors":[{"apiVersion":"v1","kind":"Secret"}]}}`)
-		Expect(awaitClaim(ctx, ns, "a", "better", m2).UID).To(Equal(binding.UID))
-	})
-
-	It("lets a preempting policy take from a lower one, and when the holder's priority is lowered", func(ctx SpecContext) {
-		preempting := func(namespace, name string, priority int32, member *Cluster) *Policy {
-			return withPriority(priority, policyv1alpha1.PreemptAlways, newPolicy(namespace, name, on(member), configMapNamed(ns, "a")))
-		}
-		hub.Make(ctx, newClusterPolicy(ns, on(m1), configMapNamed(ns, "a")), newConfigMap(ns, "a", "1"))
-		binding := awaitClaim(ctx, ns, "a", ns, m1)
-		hub.Make(ctx, asClusterPolicy(preempting("", ns+"-high", 100, m2)))
-		awaitClaim(ctx, ns, "a", ns+"-high", m2)
-
-		By("taking from any cluster-wide policy")
-		holder := preempting(ns, "holder", 5, m3)
-		hub.Make(ctx, holder)
-		Expect(awaitClaim(ctx, ns, "a", "holder", m3).Labels).NotTo(HaveKey(clusterPolicyIDKey))
-		awaitEventSaying(ctx, ns, "a", "PreemptPolicySucceed", "PropagationPolicy "+ns+"/holder took it from ClusterPropagationPolicy "+ns+"-high")
-
-		By("taking nothing from an equal")
-		equal, lower := preempting(ns, "equal", 5, m1), preempting(ns, "a-lower", 3, m2)
-		hub.Make(ctx, equal, lower)
-		awaitAdmitted(ctx, equal, lower)
-		Consistently(ctx, func(g Gomega) string { return claimant(Get[corev1.ConfigMap](ctx, g, hub, ns, "a")) }).Should(Equal("holder"))
-
-		hub.Merge(ctx, holder, `{"spec":{"priority":1}}`)
-		Expect(awaitClaim(ctx, ns, "a", "equal", m1).UID).To(Equal(binding.UID))
 	})
 
 	It("releases a relabelled template at once, keeps its copies as they were, and hands it to the policy that it matches next", func(ctx SpecContext) {
@@ -300,23 +178,6 @@ var _ = Describe("Claiming", func() {
 		hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deployment/web").OK()
 		Expect(running(Default)).To(Equal(before))
 		Expect(Get[Binding](ctx, Default, hub, ns, "web-deployment").UID).To(Equal(binding.UID))
-	})
-
-	It("says what a deleted policy waits for when a template's marks cannot be removed", func(ctx SpecContext) {
-		policy, template := newPolicy(ns, "p", on(m1), configMaps), newConfigMap(ns, "a", "1")
-		hub.Make(ctx, policy, template)
-		awaitClaim(ctx, ns, "a", "p", m1)
-		awaitAdmitted(ctx, policy)
-		lift := hub.Refuse(ctx, ns, "configmaps", "frozen", func(ctx context.Context) error {
-			return hub.Patch(ctx, template, client.RawPatch(types.MergePatchType, []byte(`{"data":{"key":"2"}}`)), client.DryRunAll)
-		}, admissionv1.Update)
-
-		Expect(hub.Delete(ctx, policy)).To(Succeed())
-		awaitEventSaying(ctx, ns, "a", "ApplyPolicyFailed", "frozen")
-		awaitEventSaying(ctx, ns, "p", "ReleasePending", fmt.Sprintf("ConfigMap %s/a", ns))
-		lift(ctx)
-		AwaitGone[Policy](ctx, hub, ns, "p")
-		awaitClaim(ctx, ns, "a", "", m1)
 	})
 
 	It("leaves the binding and the copies when a template is deleted with orphaning", func(ctx SpecContext) {

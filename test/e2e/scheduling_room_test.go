@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"time"
 
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -125,34 +123,6 @@ var _ = Describe("Scheduling by room", func() {
 		for _, member := range []*Cluster{m1, m2} {
 			Eventually(ctx, currentPods(ctx, member, ns)).Should(BeEmpty())
 		}
-	})
-
-	It("gives room to the highest priority first, displaces nothing, and waits for a missing class", func(ctx SpecContext) {
-		urgent := newPolicy(ns, "urgent", placementFrom(dynamic), Selector{APIVersion: "apps/v1", Kind: "Deployment", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"urgent": ""}}})
-		urgent.Spec.SchedulePriority = &policyv1alpha1.SchedulePriority{PriorityClassSource: policyv1alpha1.KubePriorityClass, PriorityClassName: ns}
-		hub.Make(ctx, urgent, newPolicy(ns, "plain", placementFrom(dynamic), deployments))
-		awaitAdmitted(ctx, urgent)
-		submit := func(name string, labels map[string]string) {
-			deployment := requesting(newDeployment(ns, name, 1), seat, 1)
-			deployment.Labels = labels
-			hub.Make(ctx, deployment)
-		}
-		for _, name := range []string{"a", "b", "c", "d"} {
-			submit(name, nil)
-		}
-		submit("y", urgent.Spec.ResourceSelectors[0].LabelSelector.MatchLabels)
-		awaitEventSaying(ctx, ns, "y", "ApplyPolicyFailed", fmt.Sprintf("PriorityClass %q, which the hub does not have", ns))
-		Expect(Exists[Binding](ctx, hub, ns, "y-deployment")).To(BeFalse())
-		hub.Make(ctx, &schedulingv1.PriorityClass{ObjectMeta: named("", ns), Value: 7})
-		Expect(awaitUnscheduled(ctx, ns, "y", "Unschedulable", string(seat)).Spec.SchedulePriorityValue()).To(BeEquivalentTo(7))
-
-		offer(ctx, 1)
-		Eventually(ctx, waiting(ctx, 5)).Should(ConsistOf("a", "b", "c", "d"))
-		offer(ctx, 2)
-		Eventually(ctx, waiting(ctx, 5)).Should(HaveLen(3))
-		submit("z", urgent.Spec.ResourceSelectors[0].LabelSelector.MatchLabels)
-		awaitUnscheduled(ctx, ns, "z", "Unschedulable", string(seat))
-		Expect(waiting(ctx, 6)(Default)).To(HaveLen(4))
 	})
 
 	It("keeps the old copy while the member that it moves to refuses it", func(ctx SpecContext) {

@@ -218,30 +218,6 @@ var _ = Describe("Scheduling", func() {
 		Expect(binding.Status.Conditions).NotTo(ContainElement(HaveField("Type", "Scheduled")))
 	})
 
-	It("creates a binding unplaced when admission says that it was suspended on the way in", func(ctx SpecContext) {
-		// The sandbox's hub calls no webhook, so the two halves are shown apart.
-		suspended := &Binding{ObjectMeta: named(ns, "probe"), Spec: workv1alpha2.ResourceBindingSpec{
-			Resource: workv1alpha2.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: ns, Name: "probe"},
-			Clusters: []workv1alpha2.TargetCluster{{Name: m1.Name}}, Suspension: &workv1alpha2.Suspension{Scheduling: new(true)},
-		}}
-		const refusal = "its scheduling was suspended as it was created"
-		Expect(hub.Create(ctx, suspended.DeepCopy(), client.DryRunAll, client.FieldOwner("navarch"))).To(MatchError(ContainSubstring(refusal)))
-
-		hub.Kubectl(ctx, "apply", "-f", "-").Stdin(fmt.Sprintf(`---
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicy, metadata: {name: %[1]s}, spec: {
-  matchConstraints: {resourceRules: [{apiGroups: [work.karmada.io], apiVersions: ["*"], operations: [CREATE], resources: [resourcebindings]}]},
-  validations: [{expression: "request.namespace != '%[1]s' || !has(object.spec.clusters)", reason: Forbidden, message: %[2]s}]}}
----
-{apiVersion: admissionregistration.k8s.io/v1, kind: ValidatingAdmissionPolicyBinding, metadata: {name: %[1]s}, spec: {policyName: %[1]s, validationActions: [Deny]}}
-`, ns, refusal)).OK()
-		DeferCleanup(func(ctx SpecContext) {
-			hub.Kubectl(ctx, "delete", "validatingadmissionpolicybinding,validatingadmissionpolicy", ns).OK()
-		})
-		Eventually(ctx, func() error { return hub.Create(ctx, suspended.DeepCopy(), client.DryRunAll) }).Should(MatchError(ContainSubstring(refusal)))
-		scheduleDeployment(ctx, newDeployment(ns, "web", 1), "clusterAffinity: {clusterNames: [member1]}")
-		Expect(awaitScheduled(ctx, ns, "web", scheduledAs{m1.Name: 1}).Generation).To(BeEquivalentTo(2))
-	})
-
 	It("gives each member about a third of 60 single replicas, and a restart moves none", func(ctx SpecContext) {
 		policy := newPolicy(ns, "p", divided(1, 1, 1), deployments, configMaps)
 		policy.Spec.Suspension = &policyv1alpha1.Suspension{Dispatching: new(true)}

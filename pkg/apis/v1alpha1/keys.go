@@ -46,6 +46,8 @@ const (
 	RescheduledAnnotation = "navarch.io/rescheduled"
 	// LazyHoldAnnotation, on a template that waits under a Lazy policy, is the hash that a user's edit will change.
 	LazyHoldAnnotation = "navarch.io/lazy-hold"
+	// BlockedAnnotation, on a template, says as JSON why its policy cannot be applied to it. The manager removes it when the cause is gone.
+	BlockedAnnotation = "navarch.io/blocked"
 	// CreatedVersionAnnotation, on a Lazy policy, is its resourceVersion before Navarch first wrote to it.
 	CreatedVersionAnnotation = "navarch.io/created-version"
 	// PullSecretsAnnotation, on a member's ServiceAccount, lists the imagePullSecrets that came from the hub.

@@ -13,6 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 )
 
 // fleetOf has members in 20 regions, each with 8 groups of Nodes, and room for over a billion replicas if roomy.
@@ -42,7 +43,7 @@ func fleetOf(size int, roomy bool) (world bind.World) {
 // place times a first placement, with its booking and its message. It also reports CPU time and the best run, which a busy machine distorts less.
 // It takes the worlds in turn.
 func place(b *testing.B, worlds []bind.World, replicas int, placement string, fits bool) {
-	binding, err := bind.Make(nil, source("web", replicas, "clusterAffinity: {labelSelector: {matchLabels: {tier: gold}}}, "+placement))
+	binding, err := claim.MakeBinding(nil, source("web", replicas, "clusterAffinity: {labelSelector: {matchLabels: {tier: gold}}}, "+placement))
 	if err != nil {
 		b.Fatal(err)
 	}

@@ -37,8 +37,8 @@ func parse[T any](format string, args ...any) *T {
 }
 
 // source is a Deployment whose replicas each ask for a CPU, and its policy.
-func source(name string, replicas int, placement string) bind.Source {
-	return bind.Source{
+func source(name string, replicas int, placement string) claim.Source {
+	return claim.Source{
 		Name: name, Rule: deployments.Rule,
 		Template: parse[unstructured.Unstructured](`{apiVersion: apps/v1, kind: Deployment, metadata: {namespace: shop, name: %[1]s, uid: %[1]s, labels: {app: x}},
 			spec: {replicas: %d, template: {spec: {containers: [{name: main, resources: {requests: {cpu: 1, memory: 1Gi}}}]}}}}`, name, replicas),
@@ -70,9 +70,9 @@ var _ = Describe("A binding", func() {
 		web, world = nil, bind.World{Now: time.Unix(1e9, 0), Clusters: []*clusterv1alpha1.Cluster{cluster("a"), cluster("b"), cluster("c")}}
 		world.Reservations = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 4)), member("b", nodes(1, 2))}, nil)
 	})
-	made := func(stored *bind.Binding, from bind.Source) *bind.Binding {
+	made := func(stored *bind.Binding, from claim.Source) *bind.Binding {
 		GinkgoHelper()
-		binding, err := bind.Make(stored, from)
+		binding, err := claim.MakeBinding(stored, from)
 		Expect(err).NotTo(HaveOccurred())
 		return binding
 	}
@@ -108,7 +108,7 @@ var _ = Describe("A binding", func() {
 		Expect(web.Spec.WorkloadAffinityGroups).To(Equal(&workv1alpha2.WorkloadAffinityGroups{AffinityGroup: "app=x"}))
 		again := made(web, source("web", 3, dynamic+", workloadAffinity: {affinity: {groupByLabelKey: app}, antiAffinity: {groupByLabelKey: absent}}"))
 		bind.Place(again, deployments, world)
-		Expect(bind.Changed(web, again)).To(BeFalse())
+		Expect(claim.Changed(web, again)).To(BeFalse())
 	})
 
 	It("takes room that the next one cannot have", func() {

@@ -1,5 +1,7 @@
 package bind
 
+import "strings"
+
 // Delay is a move to or from a member that has not been made yet.
 type Delay struct {
 	Member string
@@ -40,3 +42,10 @@ func describeDelays(delays []Delay) (text string) {
 	}
 	return text
 }
+
+// HasObstacle reports whether the message of a Scheduled condition says that something is in the way although the object is placed:
+// a member cannot take it, or keeps it although it should lose it.
+func HasObstacle(message string) bool { return strings.Contains(message, but) }
+
+// but joins the cause of a move to its obstacle.
+const but = ", but "

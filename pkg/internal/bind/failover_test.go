@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/booking"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -32,7 +33,7 @@ const (
 // story is one Deployment in three members, as time passes.
 type story struct {
 	bind.World
-	from    bind.Source
+	from    claim.Source
 	subject bind.Subject
 	web     *bind.Binding
 	outcome bind.Outcome
@@ -45,7 +46,7 @@ func newStory(replicas int, placement, settings, failbackAfter string) *story {
 		c.Status.Conditions[0].LastTransitionTime = metav1.NewTime(s.Now.Add(-24 * time.Hour))
 	}
 	s.Reservations = booking.Of([]*v1alpha1.Member{member("a", nodes(1, 100)), member("b", nodes(1, 100)), member("c", nodes(1, 100))}, nil)
-	s.from.Revision.Hash, s.from.Policy.Annotations = "1", map[string]string{"navarch.io/failback-after": failbackAfter}
+	s.subject.Revision, s.from.Policy.Annotations = "1", map[string]string{"navarch.io/failback-after": failbackAfter}
 	if settings != "" {
 		s.from.Policy.Spec.Failover = parse[policyv1alpha1.FailoverBehavior]("{%s}", settings)
 	}
@@ -57,7 +58,7 @@ func newStory(replicas int, placement, settings, failbackAfter string) *story {
 func (s *story) after(wait time.Duration) string {
 	s.Now = s.Now.Add(wait)
 	stored := s.web
-	s.web, _ = bind.Make(stored, s.from)
+	s.web, _ = claim.MakeBinding(stored, s.from)
 	s.outcome = bind.Place(s.web, s.subject, s.World)
 	s.outcome.Done(false)
 	if stored == nil || !slices.Equal(stored.Spec.Clusters, s.web.Spec.Clusters) {
@@ -350,7 +351,7 @@ var _ = Describe("Application failover", func() {
 		Expect(s.after(time.Minute)).To(Equal("a:1, b:1"))
 		failIn()
 		Expect(s.after(119 * time.Minute)).To(Equal("b:1"))
-		s.from.Revision.Hash = "2"
+		s.subject.Revision = "2"
 		Expect(s.after(0)).To(Equal("a:1, b:1"))
 	})
 
@@ -476,6 +477,6 @@ var _ = It("never has fewer replicas than asked for, whatever fails, and comes t
 		}
 		stored := s.web
 		g.Expect(s.after(time.Hour)).To(Equal(home))
-		g.Expect(bind.Changed(stored, s.web)).To(BeFalse())
+		g.Expect(claim.Changed(stored, s.web)).To(BeFalse())
 	})
 })

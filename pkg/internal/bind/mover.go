@@ -229,7 +229,7 @@ func (m *mover) rateAllows(due ...departure) bool {
 func (m *mover) abandon(shares []schedule.Share, due []departure, kind DelayKind, obstacle string) []schedule.Share {
 	for _, d := range due {
 		if !d.forced {
-			m.delay(d.member, kind, d.cause+", but keeps it, as "+obstacle)
+			m.delay(d.member, kind, d.cause+but+"keeps it, as "+obstacle)
 		} else if m.rateAllows(d) {
 			shares, m.outcome.Abandoned = without(shares, []departure{d}), append(m.outcome.Abandoned, d.member)
 		}

@@ -4,38 +4,11 @@ import (
 	"slices"
 	"strings"
 
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
-
-// groupsOf reads a template's workload affinity groups from its labels. Groups end at the namespace, so a cluster-scoped one has none.
-func groupsOf(template metav1.Object, affinity *policyv1alpha1.WorkloadAffinity) *workv1alpha2.WorkloadAffinityGroups {
-	if affinity == nil || template.GetNamespace() == "" {
-		return nil
-	}
-	group := func(key string) string {
-		if value, ok := template.GetLabels()[key]; ok {
-			return key + "=" + value
-		}
-		return ""
-	}
-	var groups workv1alpha2.WorkloadAffinityGroups
-	if affinity.Affinity != nil {
-		groups.AffinityGroup = group(affinity.Affinity.GroupByLabelKey)
-	}
-	if affinity.AntiAffinity != nil {
-		groups.AntiAffinityGroup = group(affinity.AntiAffinity.GroupByLabelKey)
-	}
-	if groups == (workv1alpha2.WorkloadAffinityGroups{}) {
-		return nil
-	}
-	return &groups
-}
 
 // peers finds the placed workloads that a binding must join, and those that it must avoid.
 func peers(binding *Binding, all []*Binding, movesToo func(*Binding) bool) (together, apart schedule.Peers) {

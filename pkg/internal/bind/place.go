@@ -1,3 +1,4 @@
+// Package bind places a binding: it chooses the members and their shares, and starts and ends the moves between them.
 package bind
 
 import (
@@ -24,6 +25,12 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
+
+// Binding is a ResourceBinding or, with no namespace, a ClusterResourceBinding.
+type Binding = workv1alpha2.ResourceBinding
+
+// DefaultEvictionSettlePeriod is the World.EvictionSettlePeriod of a manager with the default flags.
+const DefaultEvictionSettlePeriod = 13 * time.Second
 
 // World is what a placement depends on besides the binding and its template.
 type World struct {
@@ -56,6 +63,8 @@ type World struct {
 type Subject struct {
 	Rule   interpret.Rule
 	Labels map[string]string
+	// Revision is claim.Result.Revision. It is empty if the binding has not just been made from the template.
+	Revision string
 	// Finished is set for a batch workload that has ended. Place also finds that out from the members' reports.
 	Finished bool
 	// HasCompletions and Indexed are about a Job.
@@ -64,9 +73,10 @@ type Subject struct {
 	Completions int32
 }
 
-// SubjectOf reads a template, which is nil if it cannot be had.
-func SubjectOf(template *unstructured.Unstructured, rule interpret.Rule) Subject {
-	subject := Subject{Rule: rule}
+// SubjectOf reads a template, which is nil if it does not exist or if readErr says why it cannot be read. The caller sets Rule and Revision.
+func SubjectOf(ref names.Ref, template *unstructured.Unstructured, readErr error) Subject {
+	// A Job that cannot be read must not be moved: it may have finished, or have divided its completions.
+	subject := Subject{Finished: readErr != nil && ref.GroupKind() == interpret.Job}
 	if template != nil {
 		subject.Labels, subject.Finished, subject.Indexed = template.GetLabels(), interpret.JobFinished(template), interpret.Indexed(template)
 		if count, ok := interpret.Completions(template); ok {
@@ -103,6 +113,7 @@ type Outcome struct {
 
 // Place sets a binding's members and eviction tasks, and reserves the capacity that they take.
 func Place(binding *Binding, subject Subject, world World) Outcome {
+	noteRevision(binding, subject.Revision)
 	spec, outcome := &binding.Spec, Outcome{Done: func(bool) {}}
 	before, moves := spec.Clusters, newMover(binding, subject, world, &outcome)
 	moves.readCompletions()
@@ -185,7 +196,7 @@ func skipped(binding *Binding, subject Subject) string {
 		return "its binding has no placement"
 	case spec.SchedulingSuspended():
 		return "its binding has spec.suspension.scheduling"
-	case lostReplicas(binding, subject.Rule):
+	case claim.LostReplicas(binding, subject.Rule):
 		return "its kind no longer has a rule for its replicas"
 	case subject.Finished && binding.ResourceVersion != "":
 		return "it has finished, and would run again wherever it was moved"

@@ -15,6 +15,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
@@ -348,6 +349,6 @@ var _ = It("never lets ready replicas fall, whatever moves, and comes to rest wi
 		}
 		stored := f.web
 		f.step()
-		g.Expect(bind.Changed(stored, f.web)).To(BeFalse())
+		g.Expect(claim.Changed(stored, f.web)).To(BeFalse())
 	})
 })

@@ -84,7 +84,7 @@ func (m *mover) pruneState() {
 
 // noteRevision ends the back-offs when the template's content changes, because the change may fix the failure.
 func noteRevision(binding *Binding, hash string) {
-	if applicationFailover(binding) == nil {
+	if hash == "" || applicationFailover(binding) == nil {
 		return
 	}
 	if m := loadState(binding); m.Revision != hash {

@@ -70,14 +70,14 @@ func (m *mover) tainted(shares []schedule.Share) (due []departure) {
 		case !ever:
 			m.delay(d.member, Exempt, d.cause+", which the policy tolerates")
 		case !d.forced && m.phaseIn(d.member).Finished():
-			m.delay(d.member, Finished, d.cause+", but keeps it, as "+hasFinished)
+			m.delay(d.member, Finished, d.cause+but+"keeps it, as "+hasFinished)
 		case !d.forced && m.runsIn(d.member):
-			m.delay(d.member, Running, d.cause+", but keeps it, as "+wouldRestart)
+			m.delay(d.member, Running, d.cause+but+"keeps it, as "+wouldRestart)
 		case !asked && failover.RejectsCredential(cluster):
-			m.delay(d.member, Blocked, d.cause+", but keeps it, as it only rejects Navarch's credential: run `navarch join` for it again, or `navarch drain` if it is lost")
+			m.delay(d.member, Blocked, d.cause+but+"keeps it, as it only rejects Navarch's credential: run `navarch join` for it again, or `navarch drain` if it is lost")
 		case !asked && !ready && outage().Suspect():
 			m.pending(outage().Until)
-			m.delay(d.member, Blocked, d.cause+", but "+outage().String())
+			m.delay(d.member, Blocked, d.cause+but+outage().String())
 		case m.pending(at):
 			m.delay(d.member, Pending, d.cause+", and keeps it until "+stamp(at))
 		default:

@@ -73,7 +73,7 @@ func progressOf(item workv1alpha2.AggregatedStatusItem) (progress int64, givenUp
 		_ = json.Unmarshal(item.Status.Raw, &status) // A field of another type shows no progress.
 	}
 	if status.ObservedGeneration > 0 && status.ObservedGeneration < status.Generation {
-		return 0, false // The rest is still of the version before.
+		return 0, false // The other fields still describe the previous version.
 	}
 	givenUp = slices.ContainsFunc(status.Conditions, func(c struct{ Reason string }) bool { return c.Reason == "ProgressDeadlineExceeded" })
 	return status.ReadyReplicas + status.UpdatedReplicas + status.NumberReady + status.UpdatedNumberScheduled, givenUp

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,21 +9,9 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
-
-// noteVolumes records on a binding what its template and policy say about volumes, and which claims it mounts.
-func noteVolumes(binding *Binding, from Source) {
-	const key = v1alpha1.VolumesAnnotation
-	names.Annotate(binding, key, cmp.Or(interpret.Annotation(from.Template, key), from.Policy.Annotations[key]))
-	// A rule that fails is reported where the dependencies are sent.
-	if use, err := volume.UseOf(from.Template, from.Rule); err == nil {
-		names.Annotate(binding, v1alpha1.ClaimsAnnotation, strings.Join(use.Mounted, ","))
-	}
-}
 
 // pinnedByVolumes completes a sentence whose subject is a member that keeps a workload.
 const pinnedByVolumes = "keeps it, as its volumes pin it there (" + v1alpha1.VolumesAnnotation + " is Pinned)"
@@ -44,7 +31,7 @@ func (m *mover) withoutPinned(due []departure) []departure {
 	return slices.DeleteFunc(due, func(d departure) bool {
 		stays := !d.forced && !d.unjoin && volume.Pins(m.binding, d.member)
 		if stays {
-			m.delay(d.member, Blocked, d.cause+", but "+pinnedByVolumes)
+			m.delay(d.member, Blocked, d.cause+but+pinnedByVolumes)
 		}
 		return stays
 	})

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/internal/bind"
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
@@ -89,7 +90,7 @@ var _ = Describe("Undoing the deletion of a Cluster", func() {
 
 var _ = It("keeps the affinity group in use when a deleted binding is made again", func() {
 	s := newStory(1, groups, "", "")
-	s.web, _ = bind.Make(nil, s.from)
+	s.web, _ = claim.MakeBinding(nil, s.from)
 	bind.Resume(s.web, []schedule.Share{{Name: "b", Replicas: 1}}, s.Clusters)
 	Expect(s.after(0)).To(Equal("b:1"))
 })

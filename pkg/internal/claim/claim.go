@@ -1,4 +1,4 @@
-// Package claim decides which policy has a template.
+// Package claim decides which policy claims a template, and what the template's binding is before it is placed. See Plan.
 package claim
 
 import (
@@ -37,7 +37,7 @@ const (
 	ByName
 )
 
-// Decide returns the policy that has the template, or nil. holder names the one that had it, if any.
+// Decide returns the policy that claims a template, or nil. holder names the policy that has claimed it so far, if any.
 func Decide(template Template, holder types.NamespacedName, policies []*Policy) *Policy {
 	type candidate struct {
 		*Policy
@@ -68,7 +68,7 @@ func Decide(template Template, holder types.NamespacedName, policies []*Policy) 
 	}).Policy
 }
 
-// outranks compares by class, then by explicit priority.
+// outranks compares two policies. A namespaced one beats a cluster-wide one, and then the higher priority wins.
 func outranks(a, b *Policy) int {
 	class := func(p *Policy) int { return min(1, len(p.Namespace)) }
 	return cmp.Or(cmp.Compare(class(a), class(b)), cmp.Compare(a.ExplicitPriority(), b.ExplicitPriority()))
@@ -86,7 +86,7 @@ func Match(policy *Policy, template Template) Rank {
 	return best
 }
 
-// Selected says where a selector looks. An empty namespace or name stands for any.
+// Selected returns the kind, namespace and name that a selector is limited to. An empty namespace or name stands for any.
 func Selected(policy *Policy, selector policyv1alpha1.ResourceSelector) names.Ref {
 	kind := schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).GroupKind()
 	return names.NewRef(kind, cmp.Or(policy.Namespace, selector.Namespace), selector.Name)

@@ -18,8 +18,8 @@ func HelmRecord(ref names.Ref) bool {
 }
 
 // Withdraw empties the placement of a Helm record that its holder, which may be nil, selects without naming it.
-// Other templates that lose their policy keep their copies, but these copies expose the release's values.
-// Copies that the policy preserves may be the member's own records, and stay.
+// Other templates that lose their policy keep their copies, but these copies would expose the release's values.
+// Copies that the policy preserves stay, because they may be the member's own records.
 func Withdraw(binding *workv1alpha2.ResourceBinding, holder *Policy) {
 	ref := names.TemplateOf(binding.Spec.Resource)
 	if !HelmRecord(ref) || holder == nil || ptr.Deref(binding.Spec.PreserveResourcesOnDeletion, false) {

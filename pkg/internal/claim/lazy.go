@@ -13,9 +13,9 @@ func Lazy(policy *Policy) bool {
 	return policy.Spec.ActivationPreference == policyv1alpha1.LazyActivation
 }
 
-// Active reports whether a policy's current content applies to a template now. Under Lazy it applies only
-// after a user's edit, which shows as a hash that differs from the recorded one: the template's own hold,
-// else the binding's (bound, empty with no binding). holder is the claim that the template had until now.
+// Active reports whether a policy's current spec applies to a template now. A Lazy policy applies only after a user
+// has edited the template. An edit shows as a hash that differs from the recorded one, which is the template's hold annotation
+// or else bound, the hash on its binding. holder is the claim that the template had until now.
 // Nothing is kept in memory, so a restart activates nothing.
 func Active(policy *Policy, template metav1.Object, holder Mark, hash, bound string) bool {
 	held := template.GetAnnotations()[v1alpha1.LazyHoldAnnotation]
@@ -29,7 +29,7 @@ func Active(policy *Policy, template metav1.Object, holder Mark, hash, bound str
 	case bound != "" && holder == MarkFor(policy):
 		return true
 	}
-	// The template is new to this policy, and an edit counts only if it came second.
+	// The template is new to this policy, so an edit counts only if it was made after the policy was written.
 	return writtenAfter(template, policy)
 }
 

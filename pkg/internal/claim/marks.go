@@ -43,9 +43,9 @@ func MarkOn(object metav1.Object) Mark {
 	return mark
 }
 
-// Copied reports whether an object's marks are not this hub's to remove, since whoever put them there would
-// put them back. Kubernetes copies a Deployment's annotations to its ReplicaSets and a Service's labels to its
-// endpoints, each half a mark, and another hub delivers its own marks with its objects.
+// Copied reports whether an object's marks were put there by someone else, who would restore them if we removed them.
+// Kubernetes copies a Deployment's annotations to its ReplicaSets, and a Service's labels to its endpoints, so each gets
+// half a mark. Another hub delivers its own marks with its objects.
 func Copied(object metav1.Object) bool {
 	mark := MarkOn(object)
 	return !mark.Held() || mark.ID == "" || object.GetLabels()[names.ManagedLabel] == "true"

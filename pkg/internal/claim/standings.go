@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Standing is how one policy fares with a template.
+// Standing says whether one policy claims a template, and why.
 type Standing struct {
 	Policy       *Policy
 	Matches, Won bool
@@ -50,7 +50,7 @@ func Standings(template Template, holder types.NamespacedName, policies []*Polic
 	return standings
 }
 
-// lost gives the first rule by which a policy that matches comes after the winner.
+// lost gives the first rule by which a matching policy loses to the winner.
 func lost(policy, winner *Policy, template Template) string {
 	if !policy.DeletionTimestamp.IsZero() {
 		return "is being deleted"
@@ -81,7 +81,7 @@ func nearMiss(policy *Policy, template Template) string {
 	return ""
 }
 
-// misses lists the respects in which a selector does not match. One for quite another kind has none worth listing.
+// misses lists the ways in which a selector does not match. It returns nothing for a selector of an unrelated kind.
 func misses(selector policyv1alpha1.ResourceSelector, selected names.Ref, template Template) (found []string) {
 	add := func(format string, args ...any) { found = append(found, fmt.Sprintf(format, args...)) }
 	version := schema.FromAPIVersionAndKind(selector.APIVersion, selector.Kind).Version

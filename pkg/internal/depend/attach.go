@@ -17,25 +17,27 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
 // Binding is a ResourceBinding or, with no namespace, a ClusterResourceBinding.
 type Binding = workv1alpha2.ResourceBinding
 
-// Parent is the binding of a workload that needs a dependency. If it is being deleted, it needed it until now.
+// Share is a member and its replicas.
+type Share = workv1alpha2.TargetCluster
+
+// Parent is the binding of a workload that needs a dependency, or that needed it and is being deleted.
 type Parent struct {
 	Binding *Binding
-	// Members are where it needs it.
-	Members []schedule.Share
+	// Members are the members in which the workload needs the dependency.
+	Members []Share
 }
 
 // Members are where a workload runs: its placement, and the members that it has yet to leave.
-func Members(spec *workv1alpha2.ResourceBindingSpec) []schedule.Share {
+func Members(spec *workv1alpha2.ResourceBindingSpec) []Share {
 	members := slices.Clone(spec.Clusters)
 	for _, task := range spec.GracefulEvictionTasks {
 		if !spec.TargetContains(task.FromCluster) {
-			members = append(members, schedule.Share{Name: task.FromCluster, Replicas: ptr.Deref(task.Replicas, 0)})
+			members = append(members, Share{Name: task.FromCluster, Replicas: ptr.Deref(task.Replicas, 0)})
 		}
 	}
 	return members
@@ -50,7 +52,7 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 		want = &Binding{ObjectMeta: metav1.ObjectMeta{Namespace: template.GetNamespace(), Name: name}}
 		want.Finalizers = []string{names.FinalizerOf(want)}
 	}
-	// A binding that has outlived its template passes to the next of that name.
+	// A binding that has outlived its template passes to the next template of that name.
 	if uid := want.Spec.Resource.UID; stored == nil || template != nil && uid != "" && uid != template.GetUID() && metav1.GetControllerOfNoCopy(want) == nil {
 		want.OwnerReferences = append(want.OwnerReferences, *metav1.NewControllerRef(template, template.GroupVersionKind()))
 		want.Spec.Resource = workv1alpha2.ObjectReference{
@@ -67,7 +69,7 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 		}
 	}
 	parents = staying(parents)
-	enter(want, parents)
+	setRequiredBy(want, parents)
 	for _, target := range names.Targets(&want.Spec) {
 		preserved.Delete(target.Name)
 	}
@@ -85,15 +87,15 @@ func Attach(stored *Binding, name string, template *unstructured.Unstructured, p
 	if slices.ContainsFunc(parents, overwrites) {
 		want.Spec.ConflictResolution = policyv1alpha1.ConflictOverwrite
 	}
-	// The hash of a policy that has gone would keep the template's edits from the workloads.
+	// A hash that is left from an earlier policy would keep the template's edits from reaching the members.
 	if template != nil && !claim.MarkOn(template).Held() {
 		names.Annotate(want, v1alpha1.TemplateHashAnnotation, "")
 	}
 	return want
 }
 
-// enter replaces the entries that Navarch made, which are those with a label, by the parents'.
-func enter(binding *Binding, parents []Parent) {
+// setRequiredBy replaces the entries that Navarch made, which are those with a label, by entries for the parents.
+func setRequiredBy(binding *Binding, parents []Parent) {
 	entries := map[types.NamespacedName]workv1alpha2.BindingSnapshot{}
 	for _, entry := range binding.Spec.RequiredBy {
 		if _, ours := binding.Labels[names.DependedByLabel(KeyOf(entry))]; !ours {
@@ -103,8 +105,8 @@ func enter(binding *Binding, parents []Parent) {
 	maps.DeleteFunc(binding.Labels, isDependedBy)
 	for _, parent := range parents {
 		members := slices.Clone(parent.Members)
-		slices.SortStableFunc(members, func(a, b schedule.Share) int { return strings.Compare(a.Name, b.Name) })
-		members = slices.CompactFunc(members, func(a, b schedule.Share) bool { return a.Name == b.Name })
+		slices.SortStableFunc(members, func(a, b Share) int { return strings.Compare(a.Name, b.Name) })
+		members = slices.CompactFunc(members, func(a, b Share) bool { return a.Name == b.Name })
 		entry := workv1alpha2.BindingSnapshot{Namespace: parent.Binding.Namespace, Name: parent.Binding.Name, Clusters: members}
 		entries[KeyOf(entry)] = entry
 		metav1.SetMetaDataLabel(&binding.ObjectMeta, names.DependedByLabel(KeyOf(entry)), parent.Binding.Labels[names.BindingIDLabel(parent.Binding)])
@@ -114,22 +116,22 @@ func enter(binding *Binding, parents []Parent) {
 	})
 }
 
-// Confined is parents without the workloads and members that a binding, which may be nil, does not serve already.
-func Confined(stored *Binding, parents []Parent) (confined []Parent) {
+// confined limits parents to the workloads and members that a binding, which may be nil, already serves.
+func confined(stored *Binding, parents []Parent) (kept []Parent) {
 	if stored == nil {
 		return nil
 	}
 	for _, entry := range stored.Spec.RequiredBy {
 		for _, parent := range parents {
 			if parent.Binding.Namespace == entry.Namespace && parent.Binding.Name == entry.Name {
-				parent.Members = slices.DeleteFunc(slices.Clone(parent.Members), func(member schedule.Share) bool {
-					return !slices.ContainsFunc(entry.Clusters, func(had schedule.Share) bool { return had.Name == member.Name })
+				parent.Members = slices.DeleteFunc(slices.Clone(parent.Members), func(member Share) bool {
+					return !slices.ContainsFunc(entry.Clusters, func(had Share) bool { return had.Name == member.Name })
 				})
-				confined = append(confined, parent)
+				kept = append(kept, parent)
 			}
 		}
 	}
-	return confined
+	return kept
 }
 
 // KeyOf names the binding behind an entry of requiredBy.
@@ -153,7 +155,7 @@ func Attached(binding *Binding) bool {
 	return binding.Annotations[v1alpha1.PreserveInAnnotation] != ""
 }
 
-// Vacant reports whether a binding serves neither a workload nor a policy, past or present.
+// Vacant reports whether a binding serves no workload, and has never been placed for a policy.
 func Vacant(binding *Binding) bool {
 	return len(binding.Spec.RequiredBy) == 0 && len(binding.Spec.Clusters) == 0 && binding.Spec.Placement == nil && !claim.MarkOn(binding).Held()
 }
@@ -161,7 +163,7 @@ func Vacant(binding *Binding) bool {
 // Preserved reports whether a dependency's copy is to stay in a member, since a workload that needs it has.
 func Preserved(binding *Binding, member string) bool { return preservedIn(binding).Has(member) }
 
-// Disagreement says what the parents of a binding with no policy of its own differ in, or is empty.
+// Disagreement says in which settings the parents differ. It is empty if they agree, or if the binding has a policy of its own.
 func Disagreement(binding *Binding, parents []Parent) string {
 	if claim.MarkOn(binding).Held() {
 		return ""

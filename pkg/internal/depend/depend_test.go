@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"pgregory.net/rapid"
@@ -124,10 +125,18 @@ var _ = Describe("Attach", func() {
 		Expect([]bool{depend.Preserved(after, "m1"), depend.Preserved(after, "m2")}).To(Equal([]bool{true, false}))
 	})
 
-	It("gains no workload or member once it is confined", func() {
+	It("gains no workload or member once its template may not be sent", func() {
 		stored := attach(nil, parent("a", "clusters: [{name: m1}, {name: m2}]"))
-		confined := depend.Confined(stored, []depend.Parent{parent("a", "clusters: [{name: m2}, {name: m3}]"), parent("b", "clusters: [{name: m1}]")})
-		Expect(names.Targets(&attach(stored, confined...).Spec)).To(Equal([]schedule.Share{{Name: "m2"}}))
+		in := depend.Input{
+			Ref: names.RefOf(template), Template: template.DeepCopy(), Stored: stored, Copies: map[types.NamespacedName][]string{}, Workloads: map[types.NamespacedName]*depend.Binding{},
+		}
+		in.Template.SetLabels(map[string]string{names.ClaimedByLabel: "someone"})
+		for name, members := range map[string][]string{"a": {"m2", "m3"}, "b": {"m1"}} {
+			key := types.NamespacedName{Namespace: "default", Name: name}
+			in.Workloads[key], in.Copies[key] = parent(name, "propagateDeps: true").Binding, members
+		}
+		planned, _ := depend.Plan(in)
+		Expect(names.Targets(&planned.Spec)).To(Equal([]schedule.Share{{Name: "m2"}}))
 	})
 
 	It("leaves an entry that someone else wrote", func() {

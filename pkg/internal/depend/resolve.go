@@ -24,13 +24,13 @@ const MaxDependencies = 1000
 // Reference names one object, or selects some by their labels.
 type Reference = configv1alpha1.DependentObjectReference
 
-// Where says where a reference looks. An empty name stands for any.
+// Where returns the kind, namespace and name that a reference is limited to. An empty name stands for any.
 func Where(reference Reference) names.Ref {
 	return names.NewRef(schema.FromAPIVersionAndKind(reference.APIVersion, reference.Kind).GroupKind(), reference.Namespace, reference.Name)
 }
 
-// Allowed returns, sorted, those of a rule's references that a workload may have, and says why not the others.
-// Whoever can make a workload could otherwise fetch any Secret of the hub into a member.
+// Allowed returns, sorted, the references that a workload may have, and an error for the others.
+// Without this check, anyone who can create a workload could copy any Secret of the hub into a member.
 func Allowed(workload names.Ref, references []Reference) (allowed []Reference, refused error) {
 	for _, reference := range references {
 		reference.Namespace = cmp.Or(reference.Namespace, workload.Namespace)
@@ -78,7 +78,7 @@ func Selects(reference Reference, object names.Ref, objectLabels map[string]stri
 
 // Sendable reports whether an object of the hub may be sent to members as a dependency.
 func Sendable(ref names.Ref, object metav1.Object, hubRunsWorkloads bool) bool {
-	// Every cluster puts its own in every namespace.
+	// Every cluster creates its own copy of this ConfigMap in every namespace.
 	rootCA := ref == names.Ref{Kind: "ConfigMap", Namespace: ref.Namespace, Name: "kube-root-ca.crt"}
 	return !rootCA && object.GetDeletionTimestamp().IsZero() && claim.Ineligible(ref, object, hubRunsWorkloads) == ""
 }
@@ -111,7 +111,7 @@ func Resolve(workload names.Ref, references []Reference, hubRunsWorkloads bool, 
 func Declare(binding metav1.Object, references []Reference) {
 	var encoded []byte
 	if len(references) > 0 {
-		encoded, _ = json.Marshal(references) // It holds only strings.
+		encoded, _ = json.Marshal(references) // This type always encodes.
 	}
 	names.Annotate(binding, names.DependenciesAnnotation, string(encoded))
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 )
 
-// Switched reports whether a member is done with a Work's earlier content, and so with what only that needed.
+// Switched reports whether a member has finished with a Work's earlier content, so that the dependencies of that content can go.
 func Switched(work *workv1alpha1.Work) bool {
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	if applied == nil || applied.Status != metav1.ConditionTrue || applied.ObservedGeneration != work.Generation {

@@ -7,8 +7,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// replanPatience bounds the wait for a binding that cannot be placed, as when its kind cannot be read.
-const replanPatience = time.Minute
+// replanTimeout limits the wait for a binding that cannot be placed, for example because its kind cannot be read.
+const replanTimeout = time.Minute
 
 // Replans has the templates that an edit of a Cluster or a policy has queued, until they have been placed again.
 // Only then is it known how much the edit removes. The zero value is ready, and safe for concurrent use.
@@ -51,7 +51,7 @@ func (r *Replans) Pending(template names.Ref, now time.Time) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	edits, known := r.queued[template]
-	return known && now.Sub(edits.first) < replanPatience
+	return known && now.Sub(edits.first) < replanTimeout
 }
 
 // DoneUntil is the time before which every edit has reached all its templates.
@@ -60,7 +60,7 @@ func (r *Replans) DoneUntil(now time.Time) time.Time {
 	defer r.mu.Unlock()
 	until := now
 	for _, edits := range r.queued {
-		if edits.first.Before(until) && now.Sub(edits.first) < replanPatience {
+		if edits.first.Before(until) && now.Sub(edits.first) < replanTimeout {
 			until = edits.first
 		}
 	}

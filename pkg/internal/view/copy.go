@@ -16,6 +16,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -91,7 +92,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 			node.RolloutReason = condition.Reason
 			failed = condition.Reason != string(v1alpha1.RolloutProgressing)
 		}
-		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && strings.Contains(condition.Message, ", but ") {
+		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && bind.HasObstacle(condition.Message) {
 			node.Errors = append(node.Errors, condition.Message)
 		}
 	}

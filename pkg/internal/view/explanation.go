@@ -63,8 +63,8 @@ type memberVerdict struct {
 	Error     string   `json:"error,omitempty"`
 }
 
-func explain(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *Explanation {
-	r := &Explanation{Object: f.Ref.String(), Held: f.Held, Unread: s.Unread}
+func explain(s *whatif.Simulation, f *whatif.Result, passedOver []schedule.GroupFailure, copies map[string]whatif.Copy) *Explanation {
+	r := &Explanation{Object: f.Ref.String(), Held: f.Blocked.String(), Unread: s.Unread}
 	r.addClaim(f)
 	if f.Binding == nil && !f.Everywhere {
 		return r
@@ -77,7 +77,7 @@ func explain(s *whatif.Simulation, f *whatif.Fate, passedOver []schedule.GroupFa
 	return r
 }
 
-func (r *Explanation) addClaim(f *whatif.Fate) {
+func (r *Explanation) addClaim(f *whatif.Result) {
 	for _, s := range f.Standings {
 		result := "NearMiss"
 		if s.Won {
@@ -99,7 +99,7 @@ func (r *Explanation) addClaim(f *whatif.Fate) {
 	}
 }
 
-func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFailure) {
+func (r *Explanation) addPlacement(f *whatif.Result, passedOver []schedule.GroupFailure) {
 	if f.Binding == nil {
 		r.Placement = "every member, because it is a Namespace"
 		return
@@ -112,7 +112,7 @@ func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFa
 		r.Placement = "wherever its workloads run"
 	case f.Outcome.Skipped != "":
 		r.Placement = "not scheduled, because " + f.Outcome.Skipped
-		if why := bind.WhyWhole(f.Binding, bind.SubjectOf(f.Template, f.Rule)); why != "" {
+		if why := bind.WhyWhole(f.Binding, f.Subject()); why != "" {
 			r.Placement += "; " + why
 		}
 	case f.Outcome.Blind:
@@ -141,7 +141,7 @@ func (r *Explanation) addPlacement(f *whatif.Fate, passedOver []schedule.GroupFa
 	}
 }
 
-func explainMember(f *whatif.Fate, name string, copies map[string]whatif.Copy) memberVerdict {
+func explainMember(f *whatif.Result, name string, copies map[string]whatif.Copy) memberVerdict {
 	made, sent := copies[name]
 	m := memberVerdict{Name: name, Placed: sent}
 	var verdict schedule.Verdict
@@ -202,7 +202,7 @@ func oldCopy(spec *workv1alpha2.ResourceBindingSpec, member string) string {
 }
 
 // addFailover lists the moves that are under way, and those that are not made and why.
-func (r *Explanation) addFailover(f *whatif.Fate) {
+func (r *Explanation) addFailover(f *whatif.Result) {
 	if f.Binding == nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -19,7 +20,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 )
 
@@ -119,32 +119,12 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 
 // heldUp says why the template as it is now has not reached its binding, which may be nil.
 func heldUp(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
-	mark := claim.MarkOn(template)
-	if why := claim.Ineligible(names.RefOf(template), template, identity.RunsWorkloads()); why != "" {
-		return "no policy can claim it, as " + why
+	blocked := claim.WhyBlocked(template, binding, identity.RunsWorkloads())
+	// If the hub refuses the manager's writes, the manager can store no reason. It keeps retrying, which renews its event.
+	if blocked.Is(claim.ReasonNoPolicy) || blocked.Is(claim.ReasonNotSeen) {
+		return cmp.Or(lastFailure(ctx, api, template), blocked.Message)
 	}
-	if !mark.Held() && claim.HelmRecord(names.RefOf(template)) && (binding == nil || claim.Withdrawn(binding)) {
-		return "it is Helm's record of a release, which only a policy that names it sends to members"
-	}
-	if !mark.Held() && binding != nil {
-		return "no policy claims it any more: its copies stay as they are, and edits do not reach them"
-	}
-	if err := claim.Check(template.GetAnnotations()); mark.Held() && err != nil {
-		return err.Error()
-	}
-	if mark.Held() && (template.GetAnnotations()[v1alpha1.LazyHoldAnnotation] != "" || binding != nil && claim.MarkOn(binding) != mark) {
-		return "its policy is Lazy, and takes effect when it is next edited"
-	}
-	if revision, err := render.NewRevision(template); err == nil && binding != nil && binding.Annotations[v1alpha1.TemplateHashAnnotation] == revision.TemplateHash {
-		return ""
-	}
-	if failure := lastFailure(ctx, api, template); failure != "" {
-		return failure
-	}
-	if !mark.Held() {
-		return "no policy claims it: write a PropagationPolicy or ClusterPropagationPolicy that selects it"
-	}
-	return "the manager has not seen this version yet"
+	return blocked.String()
 }
 
 func lastFailure(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {

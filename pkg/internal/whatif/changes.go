@@ -62,7 +62,7 @@ func (p *Plan) warn(ref names.Ref, format string, args ...any) {
 }
 
 // add compares what members are sent of a template with what they would be. asked is set if the template was supposed.
-func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, asked bool) error {
+func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Result, asked bool) error {
 	had, err := before.sent(ctx, f)
 	if err != nil {
 		return err
@@ -110,8 +110,8 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 		}
 	}
 	switch placed := f.Binding != nil && f.Outcome.Done != nil && f.Outcome.Skipped == ""; {
-	case f.Held != "" && (asked || f.Policy != nil):
-		p.warn(f.Ref, "%s", f.Held)
+	case f.Blocked != nil && (asked || f.Policy != nil):
+		p.warn(f.Ref, "%s", f.Blocked)
 	case f.Outcome.Blind:
 		p.warn(f.Ref, "where it goes depends on the members' capacity, which you may not read")
 	case placed && !f.Outcome.Fits && f.Outcome.WaitsForCapacity:
@@ -129,7 +129,7 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Fate, aske
 }
 
 // foreseen is the binding at the end of its shift. A shift that is under way already is no news, and is shown where it stands.
-func (f *Fate) foreseen() *hub.Binding {
+func (f *Result) foreseen() *hub.Binding {
 	switch shifted := bind.Shifted(f.Binding); {
 	case f.Outcome.Blind || shifted == nil:
 		return f.Binding
@@ -143,7 +143,7 @@ func (f *Fate) foreseen() *hub.Binding {
 	}
 }
 
-func (f *Fate) held(manifest *unstructured.Unstructured, share int32) *Held {
+func (f *Result) held(manifest *unstructured.Unstructured, share int32) *Held {
 	if !f.Rule.HasReplicas() {
 		return &Held{Manifest: manifest}
 	}
@@ -157,7 +157,7 @@ func (f *Fate) held(manifest *unstructured.Unstructured, share int32) *Held {
 }
 
 // sent is what members are sent of a template now: its Works, or for a reader who may not read those, what they are made from.
-func (s *Simulation) sent(ctx context.Context, f *Fate) (map[string]*Held, error) {
+func (s *Simulation) sent(ctx context.Context, f *Result) (map[string]*Held, error) {
 	members := sets.New[string]()
 	if f.Stored != nil {
 		for _, share := range names.Targets(&f.Stored.Spec) {
@@ -211,7 +211,7 @@ func (s *Simulation) rendered(ctx context.Context, ref names.Ref) (map[string]*H
 }
 
 // compare lists the members whose copy differs.
-func compare(f *Fate, had, has map[string]*Held, after *Simulation) (changes []Change) {
+func compare(f *Result, had, has map[string]*Held, after *Simulation) (changes []Change) {
 	var entered, left []string
 	for _, member := range sets.List(sets.KeySet(had).Union(sets.KeySet(has))) {
 		change := Change{Ref: f.Ref, Member: member, Action: Edit, Before: had[member].unmarked(), After: has[member].unmarked()}

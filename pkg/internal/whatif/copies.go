@@ -35,7 +35,7 @@ func (s *Simulation) overridesFor(ctx context.Context, namespace string) ([]*ove
 }
 
 // Copies renders a template, by member, for a binding, which may be nil.
-func (s *Simulation) Copies(ctx context.Context, f *Fate, binding *hub.Binding) (map[string]Copy, error) {
+func (s *Simulation) Copies(ctx context.Context, f *Result, binding *hub.Binding) (map[string]Copy, error) {
 	policies, err := s.overridesFor(ctx, f.Ref.Namespace)
 	if err != nil {
 		return nil, err

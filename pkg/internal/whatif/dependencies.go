@@ -2,10 +2,7 @@ package whatif
 
 import (
 	"context"
-	"maps"
-	"slices"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,84 +11,118 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// attach has dependencies follow the placed workloads, and adds those that it touches to fates.
-func (s *Simulation) attach(ctx context.Context, fates map[names.Ref]*Fate) error {
-	namespaces := sets.New[string]()
-	for _, f := range fates {
-		namespaces.Insert(f.Ref.Namespace)
-		if f.Binding != nil && f.Binding.Spec.PropagateDeps && f.Template != nil && f.Held == "" {
-			references, err := f.Rule.Dependencies(f.Template)
-			if err != nil {
-				f.Held, f.blocked = "its dependencies cannot be read: "+err.Error(), true
-				continue
-			}
-			references, _ = depend.Allowed(f.Ref, references)
-			depend.Declare(f.Binding, references)
-		}
-	}
-	// required is what each workload's binding has attached on the hub.
-	required := map[client.ObjectKey][]names.Ref{}
-	for _, binding := range s.World.Bindings {
-		for _, entry := range binding.Spec.RequiredBy {
-			required[depend.KeyOf(entry)] = append(required[depend.KeyOf(entry)], names.TemplateOf(binding.Spec.Resource))
-		}
-	}
+// reasonDependenciesUnreadable means that a workload's rule has failed to list its dependencies.
+const reasonDependenciesUnreadable names.BlockedReason = "DependenciesUnreadable"
 
-	parents, touched := map[names.Ref][]depend.Parent{}, sets.New[names.Ref]()
+// dependents indexes the workloads as the dependency controller's cache does.
+type dependents struct {
+	// declaring has the workloads by depend.Where of each reference.
+	declaring map[names.Ref][]client.ObjectKey
+	// copies has depend.Input.Copies for each dependency.
+	copies map[names.Ref]map[client.ObjectKey][]string
+}
+
+// attach has dependencies follow the placed workloads, and adds to results the dependencies that this affects.
+func (s *Simulation) attach(ctx context.Context, results map[names.Ref]*Result) error {
+	namespaces, affected := sets.New[string](), sets.KeySet(results)
+	for _, f := range results {
+		namespaces.Insert(f.Ref.Namespace)
+		f.declareDependencies()
+	}
+	index := dependents{declaring: map[names.Ref][]client.ObjectKey{}, copies: map[names.Ref]map[client.ObjectKey][]string{}}
 	for _, binding := range s.World.Bindings {
-		workload, before := names.TemplateOf(binding.Spec.Resource), required[client.ObjectKeyFromObject(binding)]
-		if binding.Namespace != "" && !namespaces.Has(binding.Namespace) {
+		ref, key := names.TemplateOf(binding.Spec.Resource), client.ObjectKeyFromObject(binding)
+		for _, entry := range binding.Spec.RequiredBy {
+			if workload := s.binding(depend.KeyOf(entry)); workload != nil && results[names.TemplateOf(workload.Spec.Resource)] != nil {
+				affected.Insert(ref)
+			}
+		}
+		for _, reference := range depend.Declared(binding) {
+			index.declaring[depend.Where(reference)] = append(index.declaring[depend.Where(reference)], key)
+		}
+		if !binding.Spec.PropagateDeps || binding.Namespace != "" && !namespaces.Has(binding.Namespace) {
 			continue
 		}
-		needed, err := s.needs(ctx, binding, fates[workload])
-		if apierrors.IsForbidden(err) {
-			needed = everywhere(before, binding)
-		}
-		if err := s.excuse("some dependencies", err); err != nil {
+		needed, err := s.needs(ctx, binding, results[ref])
+		if s.excuse("some dependencies", err) != nil {
 			return err
 		}
-		for ref, members := range needed {
-			parents[ref] = append(parents[ref], depend.Parent{Binding: binding, Members: members})
-			if fates[ref] != nil {
-				touched.Insert(ref)
+		for dependency, members := range needed {
+			if index.copies[dependency] == nil {
+				index.copies[dependency] = map[client.ObjectKey][]string{}
+			}
+			index.copies[dependency][key] = members
+			if results[ref] != nil {
+				affected.Insert(dependency)
 			}
 		}
-		if fates[workload] != nil {
-			touched.Insert(slices.AppendSeq(before, maps.Keys(needed))...)
-		}
 	}
-	for ref := range touched {
-		if fates[ref] == nil {
+	for ref := range affected {
+		if results[ref] == nil {
 			f, err := s.Claim(ctx, ref)
 			if err != nil {
 				return err
 			}
-			fates[ref] = f
+			results[ref] = f
 		}
-		if f := fates[ref]; f.Binding != nil || f.Template != nil {
-			f.Binding = depend.Attach(f.Binding, f.freeName, f.Template, parents[ref])
-		}
+		s.planDependency(results[ref], index)
 	}
 	return nil
 }
 
-// needs lists a workload's dependencies, each with the members that need it. f is nil if the plan does not change the workload.
-func (s *Simulation) needs(ctx context.Context, binding *hub.Binding, f *Fate) (map[names.Ref][]schedule.Share, error) {
-	workload := names.TemplateOf(binding.Spec.Resource)
-	resolve := func(references []depend.Reference) ([]names.Ref, error) {
-		return depend.Resolve(workload, references, s.identity.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) { return s.find(ctx, where) })
+func (f *Result) declareDependencies() {
+	if f.Binding == nil || !f.Binding.Spec.PropagateDeps || f.Template == nil || f.Blocked != nil {
+		return
 	}
-	declared, err := resolve(depend.Declared(binding))
-	if err != nil || !binding.Spec.PropagateDeps {
+	references, err := f.Rule.Dependencies(f.Template)
+	if err != nil {
+		f.Blocked, f.blocked = &names.Blocked{Reason: reasonDependenciesUnreadable, Message: "its dependencies cannot be read: " + err.Error()}, true
+		return
+	}
+	references, _ = depend.Allowed(f.Ref, references)
+	depend.Declare(f.Binding, references)
+}
+
+func (s *Simulation) planDependency(f *Result, index dependents) {
+	in := depend.Input{
+		Ref: f.Ref, Template: f.Template, Stored: f.Binding, NewName: f.newName, Copies: index.copies[f.Ref],
+		Fleet: s.World.Clusters, HubRunsWorkloads: s.identity.RunsWorkloads(), Workloads: map[client.ObjectKey]*hub.Binding{},
+	}
+	keys := in.Named()
+	for _, place := range depend.Places(f.Ref) {
+		keys = append(keys, index.declaring[place]...)
+	}
+	for _, key := range keys {
+		if workload := s.binding(key); workload != nil {
+			// A plan shows the fleet once the old copies have gone.
+			settled := *workload
+			settled.Spec.GracefulEvictionTasks = nil
+			in.Workloads[key] = &settled
+		}
+	}
+	if planned, _ := depend.Plan(in); planned != nil {
+		f.Binding = planned
+	}
+}
+
+// needs lists a workload's dependencies that exist, each with the members in which an override names it.
+// f is nil if the plan does not change the workload.
+func (s *Simulation) needs(ctx context.Context, binding *hub.Binding, f *Result) (map[names.Ref][]string, error) {
+	workload, needed := names.TemplateOf(binding.Spec.Resource), map[names.Ref][]string{}
+	add := func(references []depend.Reference, members ...string) error {
+		found, err := depend.Resolve(workload, references, s.identity.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) { return s.find(ctx, where) })
+		for _, ref := range found {
+			needed[ref] = append(needed[ref], members...)
+		}
+		return err
+	}
+	if err := add(depend.Declared(binding)); err != nil {
 		return nil, err
 	}
-	needed := everywhere(declared, binding)
-
-	// An override can name a further dependency for one member.
-	if policies, err := s.overridesFor(ctx, workload.Namespace); err != nil || len(policies) == 0 {
+	policies, err := s.overridesFor(ctx, workload.Namespace)
+	if err != nil || len(policies) == 0 {
 		return needed, err
 	}
 	if f == nil {
@@ -100,36 +131,14 @@ func (s *Simulation) needs(ctx context.Context, binding *hub.Binding, f *Fate) (
 		}
 	}
 	copies, err := s.Copies(ctx, f, binding)
-	if err != nil {
-		return needed, err
-	}
 	for _, share := range binding.Spec.Clusters {
-		made := copies[share.Name]
-		if made.Err != nil || !made.Changed {
-			continue
-		}
-		references, _ := f.Rule.Dependencies(made.Manifest) // The manager sends nothing new if the rule fails.
-		references, _ = depend.Allowed(workload, references)
-		found, err := resolve(references)
-		if err != nil {
-			return needed, err
-		}
-		for _, ref := range found {
-			if !slices.Contains(declared, ref) {
-				needed[ref] = append(needed[ref], share)
-			}
+		if made := copies[share.Name]; err == nil && made.Err == nil && made.Changed {
+			references, _ := f.Rule.Dependencies(made.Manifest) // The manager sends nothing new if the rule fails.
+			references, _ = depend.Allowed(workload, references)
+			err = add(references, share.Name)
 		}
 	}
-	return needed, nil
-}
-
-// everywhere has some dependencies needed in all the members of a workload.
-func everywhere(dependencies []names.Ref, binding *hub.Binding) map[names.Ref][]schedule.Share {
-	needed := map[names.Ref][]schedule.Share{}
-	for _, ref := range dependencies {
-		needed[ref] = binding.Spec.Clusters
-	}
-	return needed
+	return needed, err
 }
 
 // find returns the objects at a place, in which an empty name stands for any.

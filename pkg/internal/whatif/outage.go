@@ -18,7 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// retaint brings the Clusters in line with supposed ClusterTaintPolicies, and supposed Clusters with the policies.
+// retaint applies the ClusterTaintPolicies to the Clusters, if the plan changes either.
 func retaint(ctx context.Context, h *Hub, what Supposition) error {
 	if !slices.ContainsFunc(what.Objects, func(object *unstructured.Unstructured) bool {
 		return object.GroupVersionKind().GroupKind() == clusterKind || object.GetKind() == policyv1alpha1.ResourceKindClusterTaintPolicy
@@ -42,8 +42,8 @@ func retaint(ctx context.Context, h *Hub, what Supposition) error {
 	return nil
 }
 
-// addOutage says where an outage of some members would do less than their leaving the fleet does. s is the hub as it is.
-func (p *Plan) addOutage(ctx context.Context, s *Simulation, lost []string, fates []*Fate) error {
+// addOutage warns where an outage of the lost members would move less than their leaving the fleet does. s is the unchanged hub.
+func (p *Plan) addOutage(ctx context.Context, s *Simulation, lost []string, results []*Result) error {
 	if len(lost) == 0 {
 		return nil
 	}
@@ -73,16 +73,16 @@ func (p *Plan) addOutage(ctx context.Context, s *Simulation, lost []string, fate
 			evicting = append(evicting, cluster.Name)
 		}
 	}
-	for _, f := range fates {
+	for _, f := range results {
 		if f.Stored == nil || f.Binding == nil || !slices.ContainsFunc(evicting, f.Stored.Spec.TargetContains) {
 			continue
 		}
 		trial := f.Binding.DeepCopy()
 		trial.Spec.Clusters, trial.Spec.GracefulEvictionTasks = slices.Clone(f.Stored.Spec.Clusters), slices.Clone(f.Stored.Spec.GracefulEvictionTasks)
-		outcome := bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), world)
+		outcome := bind.Place(trial, f.Subject(), world)
 		outcome.Done(false)
 		for _, delay := range outcome.Delays {
-			// What fits nowhere has its warning already.
+			// An object that fits nowhere has a warning already.
 			if slices.Contains(evicting, delay.Member) && !outcome.Blind && (delay.Kind != bind.Blocked || f.Outcome.Fits) {
 				p.warn(f.Ref, "in an outage that began now, %s", delay)
 			}
@@ -91,7 +91,7 @@ func (p *Plan) addOutage(ctx context.Context, s *Simulation, lost []string, fate
 	return nil
 }
 
-// cutOff is a Cluster as it is once its member is found to be down.
+// cutOff returns a Cluster as it will be once its member is found to be down.
 func cutOff(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.ClusterTaintPolicy, now time.Time) *clusterv1alpha1.Cluster {
 	cluster = cluster.DeepCopy()
 	ready := metav1.Condition{Type: clusterv1alpha1.ClusterConditionReady, Status: metav1.ConditionFalse, LastTransitionTime: metav1.NewTime(now)}

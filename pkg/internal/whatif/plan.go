@@ -70,23 +70,25 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 	if err != nil {
 		return nil, err
 	}
+	// A plan shows the fleet once it has settled.
+	before.World.EvictionSettlePeriod, after.World.EvictionSettlePeriod = 0, 0
 	refs, err := after.affected(ctx, what)
 	if err != nil {
 		return nil, err
 	}
 
-	fates := map[names.Ref]*Fate{}
-	var queue []*Fate
+	results := map[names.Ref]*Result{}
+	var queue []*Result
 	for _, ref := range refs {
-		if fates[ref] != nil {
+		if results[ref] != nil {
 			continue
 		}
-		if fates[ref], err = after.Claim(ctx, ref); err != nil {
+		if results[ref], err = after.Claim(ctx, ref); err != nil {
 			return nil, err
 		}
-		queue = append(queue, fates[ref])
+		queue = append(queue, results[ref])
 	}
-	slices.SortStableFunc(queue, func(a, b *Fate) int { return cmp.Compare(priority(b), priority(a)) })
+	slices.SortStableFunc(queue, func(a, b *Result) int { return cmp.Compare(priority(b), priority(a)) })
 	plan := &Plan{}
 	for ref := range what.New {
 		if ref.GroupKind() == clusterKind {
@@ -99,11 +101,11 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 		}
 		after.Place(ctx, f)
 	}
-	if err := after.attach(ctx, fates); err != nil {
+	if err := after.attach(ctx, results); err != nil {
 		return nil, err
 	}
-	for _, ref := range slices.SortedFunc(maps.Keys(fates), names.Compare) {
-		if err := plan.add(ctx, before, after, fates[ref], changed.supposed[ref] != nil); err != nil {
+	for _, ref := range slices.SortedFunc(maps.Keys(results), names.Compare) {
+		if err := plan.add(ctx, before, after, results[ref], changed.supposed[ref] != nil); err != nil {
 			return nil, err
 		}
 	}
@@ -115,7 +117,7 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 	return plan, nil
 }
 
-func priority(f *Fate) int32 {
+func priority(f *Result) int32 {
 	if f.Binding == nil {
 		return 0
 	}

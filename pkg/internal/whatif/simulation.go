@@ -1,15 +1,14 @@
 package whatif
 
 import (
-	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -27,11 +26,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Simulation takes templates through the manager's steps. Each sees the room that the earlier ones have taken.
+// Simulation takes templates through the manager's steps. Each template sees the capacity that earlier ones have left.
 type Simulation struct {
 	Hub   *Hub
 	World bind.World
-	// Unread names what the reader may not read, and the results therefore leave out.
+	// Unread names what the reader may not read. The results do not take it into account.
 	Unread []string
 
 	kinds     *catalog.Snapshot
@@ -47,7 +46,7 @@ type Simulation struct {
 	bindings map[client.ObjectKey]int
 }
 
-// New reads what every template's fate depends on. namespace is where a tenant, who may read no other, works.
+// New reads what the result of every template depends on. namespace is the one that a tenant may read.
 func New(ctx context.Context, h *Hub, kinds *catalog.Snapshot, namespace string) (*Simulation, error) {
 	s := &Simulation{Hub: h, kinds: kinds, rules: rulebook.New(h), namespace: namespace, overrides: map[string][]*override.Policy{}}
 	var err error
@@ -87,7 +86,7 @@ func byName[T client.Object](objects []T) map[string]T {
 	return index
 }
 
-// excuse notes a lack of rights, and returns any other error.
+// excuse records in Unread that the reader may not read something, and returns any other error.
 func (s *Simulation) excuse(what string, err error) error {
 	if !apierrors.IsForbidden(err) {
 		return err
@@ -98,8 +97,8 @@ func (s *Simulation) excuse(what string, err error) error {
 	return nil
 }
 
-// Fate is what becomes of one template.
-type Fate struct {
+// Result is what becomes of one template.
+type Result struct {
 	Ref names.Ref
 	// Template is nil if it does not exist, or is Unreadable.
 	Template   *unstructured.Unstructured
@@ -112,28 +111,29 @@ type Fate struct {
 	Holder claim.Mark
 	// Policy is nil if none claims it.
 	Policy *claim.Policy
-	// Held says why the template, or its policy, does not take effect as it is now.
-	Held string
+	// Blocked says why the template, or its policy, does not take effect as it is now.
+	Blocked *names.Blocked
 	// Stored is its binding on the hub, and Binding what that becomes. Either may be nil.
 	Stored, Binding *hub.Binding
 	Outcome         bind.Outcome
 	// Everywhere is set for a Namespace that goes to every member with no policy.
 	Everywhere bool
 
-	freeName string
+	// newName is the name for a new binding, and revision is claim.Result.Revision.
+	newName, revision string
 	// blocked is set if something that its Works need is missing.
 	blocked bool
 }
 
-// Claim settles which policy has a template, and what its binding is before it is placed.
-func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Fate, error) {
-	f := &Fate{Ref: ref, Rule: interpret.BuiltIn(ref.GroupKind())}
+// Claim decides which policy claims a template, and what its binding is before it is placed.
+func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Result, error) {
+	f := &Result{Ref: ref, Rule: interpret.BuiltIn(ref.GroupKind())}
 	var err error
-	if f.Stored, f.freeName, err = hub.FindBinding(ctx, s.Hub, ref); s.excuse("the binding of "+ref.String(), err) != nil {
+	if f.Stored, f.newName, err = hub.FindBinding(ctx, s.Hub, ref); s.excuse("the binding of "+ref.String(), err) != nil {
 		return nil, err
 	}
 	if f.Stored != nil && !f.Stored.DeletionTimestamp.IsZero() {
-		f.Stored, f.freeName = nil, f.Stored.Name
+		f.skipOldBinding()
 	}
 	f.Binding = f.Stored.DeepCopy()
 	versions := s.versions(ref.GroupKind())
@@ -153,27 +153,56 @@ func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Fate, error) {
 	f.Template = template
 	f.Everywhere = ref.GroupKind() == interpret.Namespace && claim.AutoPropagated(template, s.identity.RunsWorkloads())
 
-	if f.Holder = claim.MarkOn(template); !f.Holder.Held() && f.Stored != nil {
-		f.Holder = claim.MarkOn(f.Stored)
+	if f.Stored != nil && claim.Superseded(f.Stored, template) {
+		f.skipOldBinding()
 	}
-	if f.Ineligible = claim.Ineligible(ref, template, s.identity.RunsWorkloads()); f.Ineligible == "" {
+	f.Holder, f.Ineligible = claim.Holder(template, f.Stored), claim.Ineligible(ref, template, s.identity.RunsWorkloads())
+	if f.Ineligible == "" {
 		f.Standings = claim.Standings(claim.Template{Ref: ref, Versions: versions, Labels: template.GetLabels()}, f.Holder.Policy, s.policies)
 	}
 	if len(f.Standings) > 0 && f.Standings[0].Won {
 		f.Policy = f.Standings[0].Policy
-		return f, s.bind(ctx, f)
 	}
-	// The holder may be a policy that the reader cannot see.
-	if f.Binding != nil && (f.Holder.Policy.Namespace != "" || !slices.Contains(s.Unread, "ClusterPropagationPolicies")) {
-		claim.Mark{}.Stamp(f.Binding)
-		if i := slices.IndexFunc(s.policies, func(p *claim.Policy) bool { return claim.MarkFor(p).Policy == f.Holder.Policy }); i >= 0 {
-			claim.Withdraw(f.Binding, s.policies[i])
-		}
-		if !f.Everywhere && !claim.Withdrawn(f.Binding) && f.Binding.Annotations[v1alpha1.TemplateHashAnnotation] != "" && len(f.Binding.Spec.RequiredBy) == 0 {
-			f.Held = "no policy claims it any more: its copies stay as they are, and edits do not reach them"
-		}
+	if f.Policy == nil && f.Holder.Policy.Namespace == "" && slices.Contains(s.Unread, "ClusterPropagationPolicies") {
+		return f, nil // A policy that the reader cannot see may have it.
 	}
-	return f, nil
+	return f, s.planClaim(ctx, f)
+}
+
+// skipOldBinding goes on to the time when the stored binding is gone. The manager waits for that before it makes a new one.
+func (f *Result) skipOldBinding() { f.Stored, f.Binding, f.newName = nil, nil, f.Stored.Name }
+
+func (s *Simulation) planClaim(ctx context.Context, f *Result) error {
+	in := claim.Input{
+		Template: f.Template, Stored: f.Stored, NewName: f.newName, NewSalt: rand.Text(), Rule: f.Rule, Policy: f.Policy, HubRunsWorkloads: s.identity.RunsWorkloads(),
+	}
+	if err := hub.CompleteClaimInput(ctx, s.Hub, &in, s.excuse); err != nil {
+		return err
+	}
+	plan, err := claim.Plan(in)
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Ref, err)
+	}
+	// The binding's hash is of the template with its salt.
+	if salt := plan.Marks.Annotations[v1alpha1.HashSaltAnnotation]; salt != "" {
+		names.Annotate(f.Template, v1alpha1.HashSaltAnnotation, salt)
+	}
+	f.Binding, f.revision, f.blocked = plan.Binding, plan.Revision, in.MissingOverrides != ""
+	// For a template that no policy has claimed, Standings and Ineligible give the reason in more detail.
+	if f.Policy != nil || plan.Blocked.Is(claim.ReasonReleased) {
+		f.Blocked = plan.Blocked
+	}
+	if f.Binding == nil {
+		return nil
+	}
+	return s.excuse("some policies", hub.ReleaseIfPolicyGone(ctx, s.Hub, f.Binding))
+}
+
+// Subject is what placing needs to know of the template.
+func (f *Result) Subject() bind.Subject {
+	subject := bind.SubjectOf(f.Ref, f.Template, f.Unreadable)
+	subject.Rule, subject.Revision = f.Rule, f.revision
+	return subject
 }
 
 // Rule is a kind's, or the built-in one if the kind is not served or the reader may not read its rule.
@@ -202,47 +231,8 @@ func (s *Simulation) versions(kind schema.GroupKind) (versions []string) {
 	return versions
 }
 
-func (s *Simulation) bind(ctx context.Context, f *Fate) (err error) {
-	if f.Held, err = hub.AwaitedOverrides(ctx, s.Hub, f.Policy); s.excuse("override policies", err) != nil {
-		return err
-	}
-	if f.blocked = f.Held != ""; f.blocked && f.Stored == nil {
-		return nil
-	}
-	revision, err := claim.ContentOf(f.Template)
-	if err != nil {
-		return fmt.Errorf("%s: %w", f.Ref, err)
-	}
-	var boundHash string
-	if f.Stored != nil {
-		boundHash = f.Stored.Annotations[v1alpha1.TemplateHashAnnotation]
-	}
-	if !claim.Active(f.Policy, f.Template, f.Holder, revision.TemplateHash, boundHash) {
-		if revision.TemplateHash != boundHash || f.Stored != nil && !samePlacement(f.Stored, f.Policy) {
-			f.Held = fmt.Sprintf("%s is Lazy, and takes effect when the object is next edited", claim.MarkFor(f.Policy))
-		}
-		return nil
-	}
-	priority, err := hub.Priority(ctx, s.Hub, f.Policy)
-	if err = s.excuse("PriorityClasses", err); err != nil && !errors.As(err, new(hub.MissingPriorityError)) {
-		return err
-	}
-	if err = cmp.Or(claim.Check(f.Template.GetAnnotations()), err); err == nil {
-		var made *hub.Binding
-		if made, err = bind.Make(f.Stored, bind.Source{
-			Name: f.freeName, Template: f.Template, Revision: revision, Rule: f.Rule, Policy: f.Policy, Priority: priority,
-		}); err == nil {
-			f.Binding = made
-		}
-	}
-	if err != nil {
-		f.Held = err.Error()
-	}
-	return nil
-}
-
 // frozen reports whether no Work can be written, as the binding was made from a version of the template that the hub no longer has.
-func (f *Fate) frozen() bool {
+func (f *Result) frozen() bool {
 	if f.blocked || f.Binding == nil || f.Template == nil {
 		return f.blocked && !f.Everywhere
 	}
@@ -252,13 +242,13 @@ func (f *Fate) frozen() bool {
 }
 
 // Place schedules a claimed template's binding, if it has one.
-func (s *Simulation) Place(ctx context.Context, f *Fate) {
+func (s *Simulation) Place(ctx context.Context, f *Result) {
 	if f.Binding == nil {
 		return
 	}
 	world := s.World
 	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, s.Hub, f.Ref, member) }
-	f.Outcome = bind.Place(f.Binding, bind.SubjectOf(f.Template, f.Rule), world)
+	f.Outcome = bind.Place(f.Binding, f.Subject(), world)
 	if f.Outcome.Blind {
 		f.Binding.Spec.Clusters, f.Binding.Spec.GracefulEvictionTasks = nil, nil
 		if f.Stored != nil {
@@ -280,9 +270,13 @@ func (s *Simulation) record(binding *hub.Binding) {
 	s.World.Bindings = append(s.World.Bindings, binding)
 }
 
+// binding returns one of World.Bindings, or nil.
+func (s *Simulation) binding(key client.ObjectKey) *hub.Binding {
+	if i, known := s.bindings[key]; known {
+		return s.World.Bindings[i]
+	}
+	return nil
+}
+
 // Cluster returns a member's, or nil.
 func (s *Simulation) Cluster(name string) *clusterv1alpha1.Cluster { return s.clusters[name] }
-
-func samePlacement(binding *hub.Binding, policy *claim.Policy) bool {
-	return equality.Semantic.DeepEqual(binding.Spec.Placement, &policy.Spec.Placement)
-}

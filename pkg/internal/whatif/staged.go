@@ -17,7 +17,7 @@ import (
 )
 
 // staged says of one template's changes what its rollout policy, if it has one, makes of them.
-func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, changes []Change) ([]Change, error) {
+func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Result, changes []Change) ([]Change, error) {
 	if f.Template == nil || f.Binding == nil {
 		return changes, nil
 	}
@@ -66,7 +66,7 @@ func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Fate, c
 }
 
 // onHold is staged for a template that no policy selects. An unfinished rollout still keeps its content from the members, unless it is edited.
-func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Fate, changes []Change) ([]Change, error) {
+func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Result, changes []Change) ([]Change, error) {
 	if f.Stored == nil || !meta.IsStatusConditionFalse(f.Stored.Status.Conditions, v1alpha1.ConditionRolledOut) {
 		return changes, nil
 	}
@@ -92,14 +92,14 @@ func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Fate, c
 }
 
 // revisions returns a template as it is, and as it is supposed to become.
-func revisions(was, f *Fate) (then, now render.Revision, err error) {
+func revisions(was, f *Result) (then, now render.Revision, err error) {
 	then, thenErr := render.NewRevision(was.Template)
 	now, err = render.NewRevision(f.Template)
 	return then, now, cmp.Or(thenErr, err)
 }
 
 // revised reports whether what is supposed makes a new revision of a template.
-func revised(ctx context.Context, before, after *Simulation, f *Fate) (bool, error) {
+func revised(ctx context.Context, before, after *Simulation, f *Result) (bool, error) {
 	was, err := before.Claim(ctx, f.Ref)
 	if err != nil || was.Template == nil {
 		return true, err

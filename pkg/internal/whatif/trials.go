@@ -13,11 +13,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// tieTrials is how many UIDs are tried. All would agree on a tie of two in one case of 2^23.
+// tieTrials is how many UIDs are tried. The chance that all of them break a two-way tie alike is 1 in 2^23.
 const tieTrials = 24
 
 // tied reports whether the placement of a template that does not exist yet depends on its UID.
-func (s *Simulation) tied(f *Fate) bool {
+func (s *Simulation) tied(f *Result) bool {
 	if f.Binding == nil {
 		return false
 	}
@@ -25,7 +25,7 @@ func (s *Simulation) tied(f *Fate) bool {
 	for i := range tieTrials {
 		trial := f.Binding.DeepCopy()
 		trial.Spec.Resource.UID = types.UID(strconv.Itoa(i))
-		bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), s.World).Done(false)
+		bind.Place(trial, f.Subject(), s.World).Done(false)
 		if i == 0 {
 			first = trial.Spec.Clusters
 		} else if !slices.Equal(first, trial.Spec.Clusters) {
@@ -37,14 +37,14 @@ func (s *Simulation) tied(f *Fate) bool {
 
 // PassedOver says why each affinity group before the one in use would not fit now, up to the first that would.
 // The scheduler looks back at those only for failback. Call it before Place.
-func (s *Simulation) PassedOver(f *Fate) []schedule.GroupFailure {
+func (s *Simulation) PassedOver(f *Result) []schedule.GroupFailure {
 	if f.Binding == nil || f.Binding.Spec.Placement == nil || len(f.Binding.Spec.Placement.ClusterAffinities) == 0 {
 		return nil
 	}
 	trial := f.Binding.DeepCopy()
 	trial.Spec.RescheduleTriggeredAt = new(metav1.NewTime(s.World.Now))
 	names.Annotate(trial, v1alpha1.RescheduledAnnotation, "")
-	outcome := bind.Place(trial, bind.SubjectOf(f.Template, f.Rule), s.World)
+	outcome := bind.Place(trial, f.Subject(), s.World)
 	outcome.Done(false)
 	if outcome.Blind {
 		return nil

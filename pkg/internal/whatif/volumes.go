@@ -24,7 +24,7 @@ type Data struct {
 }
 
 // DataIn says what becomes of the data of a claim, a volume or a workload that leaves a member.
-func (s *Simulation) DataIn(ctx context.Context, f *Fate, member string) Data {
+func (s *Simulation) DataIn(ctx context.Context, f *Result, member string) Data {
 	if f.Binding == nil {
 		return Data{}
 	}
@@ -49,7 +49,7 @@ func (s *Simulation) DataIn(ctx context.Context, f *Fate, member string) Data {
 	return Data{Kept: true, Note: "it is kept in " + member + " with its data, which is not copied"}
 }
 
-func (s *Simulation) ownClaimsIn(ctx context.Context, f *Fate, member string) Data {
+func (s *Simulation) ownClaimsIn(ctx context.Context, f *Result, member string) Data {
 	if !volume.BoundIn(f.Binding, member) {
 		return Data{}
 	}
@@ -67,14 +67,14 @@ func (s *Simulation) ownClaimsIn(ctx context.Context, f *Fate, member string) Da
 }
 
 // unboundIn reports whether a member has said that a claim or volume is not bound.
-func (s *Simulation) unboundIn(ctx context.Context, f *Fate, member string) bool {
+func (s *Simulation) unboundIn(ctx context.Context, f *Result, member string) bool {
 	var status map[string]any
 	return json.Unmarshal(hub.LastStatus(ctx, s.Hub, f.Ref, member), &status) == nil && !volume.Bound(&unstructured.Unstructured{Object: map[string]any{"status": status}})
 }
 
 // noteData adds to a change that takes an object from a member what becomes of its data, and whether it is the last copy.
 // has is what each member will have.
-func (s *Simulation) noteData(ctx context.Context, f *Fate, change *Change, has map[string]*Held) {
+func (s *Simulation) noteData(ctx context.Context, f *Result, change *Change, has map[string]*Held) {
 	if change.After != nil {
 		if before := change.Before; before != nil && ptr.Deref(change.After.Replicas, 0) < ptr.Deref(before.Replicas, 0) &&
 			f.Binding != nil && volume.BoundIn(f.Binding, change.Member) && f.Template != nil && volume.DeletesScaled(f.Template) {

@@ -76,17 +76,18 @@ func (s *Syncer) lazyChangeWaits(ctx context.Context, binding *hub.Binding, temp
 	if policy == nil || !claim.Lazy(policy) {
 		return false, err
 	}
-	from := bind.Source{Template: template.Unpack(), Policy: policy, Priority: binding.Spec.SchedulePriorityValue()}
+	from := claim.Source{Template: template.Unpack(), Policy: policy, Priority: binding.Spec.SchedulePriorityValue()}
 	from.Rule, err = s.Hub.Rules.For(ctx, from.Template.GroupVersionKind())
 	if err != nil {
 		return false, err
 	}
-	from.Revision, err = claim.ContentOf(from.Template)
+	content, err := claim.ContentOf(from.Template)
 	if err != nil {
 		return false, err
 	}
-	activated, err := bind.Make(binding, from)
-	return err == nil && bind.Changed(binding, activated), err
+	from.TemplateHash = content.TemplateHash
+	activated, err := claim.MakeBinding(binding, from)
+	return err == nil && claim.Changed(binding, activated), err
 }
 
 // memberReplicas adds up the members' replicas. settled is true only if every member runs the count that it wants, for this generation of the template.

@@ -1,229 +1,175 @@
 package binding
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
-	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-// errPolicyStale needs no retry: the policy's change is on its way, and queues the template.
-var errPolicyStale = errors.New("the cache is behind on its policy")
+// nameRetry is how often a template is tried while other bindings have all its names. No index leads from those to the template.
+const nameRetry = 20 * time.Second
 
-// claim settles which policy has the template, marks the template, and brings s.want in line with both.
-func (c *Controller) claim(ctx context.Context, s *subject) error {
-	// A binding on its way out is an earlier template's, or has to go before it can be made again.
-	leaving := s.stored != nil && (!s.stored.DeletionTimestamp.IsZero() || ownedByAnother(s.stored, s.template.UID))
-	bound := s.stored != nil && !leaving
-	holder := claim.MarkOn(s.template)
-	if !holder.Held() && bound {
-		// `kubectl replace` drops the marks, and must not change who has the template.
-		holder = claim.MarkOn(s.stored)
+// claimer carries out claim.Plan, up to the write of the binding.
+type claimer struct {
+	Hub       *hub.View
+	Events    *events.Recorder
+	Templates *templates.Templates
+	late      *latePolicies
+}
+
+// claimed is what the claim step hands to the place step. It is valid even along with an error.
+type claimed struct {
+	// binding is nil if the template is to have none.
+	binding *hub.Binding
+	// revision is claim.Result.Revision.
+	revision string
+	// policyIsStale is set if the cache is behind on the policy. Nothing is written then, and the policy's event will enqueue the template.
+	policyIsStale bool
+	retryAt       time.Time
+}
+
+func (c *claimer) claim(ctx context.Context, t *template, stored *hub.Binding, newName string) (claimed, error) {
+	if t.object == nil {
+		return claimed{binding: stored.DeepCopy()}, nil
 	}
+	holder := claim.Holder(t.object, stored)
+	in, plan, err := c.plan(ctx, t, holder, stored, newName)
+	if err != nil {
+		return claimed{binding: stored.DeepCopy()}, err
+	}
+	// A binding that was made from the template is used only if the template's marks can be written.
+	result := claimed{binding: plan.Binding}
+	if plan.Revision != "" {
+		result.binding = stored.DeepCopy()
+	}
+	if plan.Active && claim.Lazy(in.Policy) {
+		result.policyIsStale, err = c.isStale(ctx, in.Policy)
+		if result.policyIsStale || err != nil {
+			return result, err
+		}
+	}
+	if rulebook.IsTransient(plan.RuleErr) {
+		delete(plan.Marks.Annotations, v1alpha1.BlockedAnnotation)
+	}
+	err = c.mark(ctx, t, plan.Marks)
+	c.announcePreemption(ctx, t, holder, plan.Marks.Claim, err)
+	switch {
+	case err != nil || t.cached == nil:
+		return result, err
+	case plan.RuleErr != nil:
+		if in.RuleErr == nil && !rulebook.IsTransient(plan.RuleErr) {
+			c.Events.Warning(in.Rule.NeedsFunction()+"Failed", plan.RuleErr.Error(), t.object)
+		}
+		return result, plan.RuleErr
+	case plan.Marks.Annotations[v1alpha1.BlockedAnnotation] != "":
+		c.Events.Warning("ApplyPolicyFailed", plan.Blocked.Message, t.object)
+		if plan.Blocked.Is(claim.ReasonNoBindingName) {
+			result.retryAt = c.Hub.Clock.Now().Add(nameRetry)
+		}
+		return result, nil
+	case plan.Revision == "":
+		return result, nil
+	}
+
+	if stored != nil && metav1.GetControllerOfNoCopy(stored) == nil {
+		// The binding may just have been orphaned, by a deletion that the cached template does not show yet.
+		if live, err := t.kind.Fetch(ctx, t.ref.Namespace, t.ref.Name); live == nil || !live.DeletionTimestamp.IsZero() {
+			return result, err
+		}
+	}
+	if claim.Changed(stored, plan.Binding) {
+		plan.Binding.Spec.Resource.ResourceVersion = t.cached.ResourceVersion // Marking the template has changed it.
+	}
+	return claimed{binding: plan.Binding, revision: plan.Revision}, nil
+}
+
+func (c *claimer) plan(ctx context.Context, t *template, holder claim.Mark, stored *hub.Binding, newName string) (in claim.Input, plan claim.Result, err error) {
 	if !holder.Held() {
-		c.overlooked.begin(s.template)
+		c.late.begin(t.cached)
 	}
-	policy, err := c.decide(ctx, s.template, holder)
+	in = claim.Input{Template: t.object, Stored: stored, NewName: newName, NewSalt: rand.Text(), Rule: t.rule, RuleErr: t.ruleErr, HubRunsWorkloads: c.Hub.RunsWorkloads()}
+	in.Policy, err = c.choosePolicy(ctx, t.cached, holder)
 	if err != nil {
-		return err
+		return in, plan, err
 	}
-	if policy == nil {
-		return c.release(ctx, s, bound)
+	if err := hub.CompleteClaimInput(ctx, c.Hub.Cache, &in, nil); err != nil {
+		return in, plan, err
 	}
-
-	// An error waits until the rule is needed.
-	rule, ruleErr := c.Hub.Rules.For(ctx, s.kind.GroupVersionKind())
-	object := s.template.UnpackFor(rule)
-	if !bound {
-		// Once there is a binding, its Works do the waiting.
-		if why, err := hub.AwaitedOverrides(ctx, c.Hub.Cache, policy); why != "" || err != nil {
-			if why != "" {
-				c.Events.Warning("ApplyPolicyFailed", why, object)
-			}
-			return err
-		}
-	}
-	s.salt = claim.Salt(object, rand.Text)
-	revision, err := claim.ContentOf(object)
-	if err != nil {
-		return err
-	}
-	var boundHash, hold string
-	if bound {
-		boundHash = s.stored.Annotations[v1alpha1.TemplateHashAnnotation]
-	}
-	active := claim.Active(policy, s.template, holder, revision.TemplateHash, boundHash)
-	if !active && revision.TemplateHash != boundHash {
-		hold = revision.TemplateHash
-	}
-	if active && claim.Lazy(policy) {
-		if err := c.confirmCurrent(ctx, policy); err != nil {
-			return err
-		}
-	}
-	mark := claim.MarkFor(policy)
-	if err := c.markAndAnnounce(ctx, s, object, holder, mark, hold); err != nil {
-		return err
-	}
-	if !active || leaving || s.template == nil || !s.template.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	priority, err := hub.Priority(ctx, c.Hub.Cache, policy)
-	if err != nil && !errors.As(err, new(hub.MissingPriorityError)) {
-		return err
-	}
-	if err := cmp.Or(claim.Check(s.template.Annotations), err); err != nil {
-		c.Events.Warning("ApplyPolicyFailed", err.Error(), object)
-		if bound {
-			// These protect members' copies, and must arrive whatever the template says.
-			bind.Control(&s.want.Spec, policy.Spec.DeepCopy())
-		}
-		return nil // What can help is watched, and queues the template.
-	}
-	if bound && metav1.GetControllerOfNoCopy(s.stored) == nil {
-		// It may just have been orphaned, by a deletion that our copy of the template does not show yet.
-		if live, err := s.kind.Fetch(ctx, s.ref.Namespace, s.ref.Name); live == nil || !live.DeletionTimestamp.IsZero() {
-			return err
-		}
-	}
-	object.SetResourceVersion(s.template.ResourceVersion)
-	if ruleErr != nil {
-		return ruleErr
-	}
-	return c.makeBinding(s, bind.Source{Name: s.freeName, Template: object, Revision: revision, Rule: rule, Policy: policy, Priority: priority})
+	plan, err = claim.Plan(in)
+	return in, plan, err
 }
 
-func (c *Controller) makeBinding(s *subject, from bind.Source) error {
-	want, err := bind.Make(s.stored, from)
-	if err == nil {
-		s.want = want
-	} else if errors.As(err, new(bind.NeedsError)) && !rulebook.IsTransient(err) {
-		c.Events.Warning(from.Rule.NeedsFunction()+"Failed", err.Error(), from.Template)
-	}
-	return err
-}
-
-// release takes the marks off a template that no policy has, and off its binding.
-func (c *Controller) release(ctx context.Context, s *subject, bound bool) error {
-	if !bound && claim.Copied(s.template) {
-		return nil
-	}
-	if bound {
-		if mark := claim.MarkOn(s.want); mark.Held() && claim.HelmRecord(s.ref) {
-			holder, err := hub.GetPolicy(ctx, c.Hub.Cache, mark.Policy)
-			if err != nil {
-				return err
-			}
-			claim.Withdraw(s.want, holder)
-		}
-		claim.Mark{}.Stamp(s.want)
-	}
-	// A Namespace's Works stay with the binding, and auto-propagation's updates must still get through them.
-	if bound && s.ref.GroupKind() == interpret.Namespace && claim.AutoPropagated(s.template, c.Hub.RunsWorkloads()) &&
-		s.want.Annotations[v1alpha1.TemplateHashAnnotation] != "" {
-		revision, err := claim.ContentOf(s.template.Unpack())
-		if err != nil {
-			return err
-		}
-		names.Annotate(s.want, v1alpha1.TemplateHashAnnotation, revision.TemplateHash)
-	}
-	return c.mark(ctx, s, claim.Mark{}, "")
-}
-
-// confirmCurrent waits until the cache has a Lazy policy's latest spec. The template's watch may be ahead of
-// the policy's, and an edit that activated the older spec would leave the newer one waiting for the next.
-func (c *Controller) confirmCurrent(ctx context.Context, policy *claim.Policy) error {
-	live, err := hub.GetPolicy(ctx, c.Hub.Live, client.ObjectKeyFromObject(policy))
-	if err == nil && (live == nil || live.UID != policy.UID || live.Generation != policy.Generation) {
-		return errPolicyStale
-	}
-	return err
-}
-
-func (c *Controller) decide(ctx context.Context, object *mirror.Object, holder claim.Mark) (*claim.Policy, error) {
-	ref := object.Ref
-	if claim.Ineligible(ref, object, c.Hub.RunsWorkloads()) != "" {
+// choosePolicy returns the policy that should have a template, or nil.
+func (c *claimer) choosePolicy(ctx context.Context, object *mirror.Object, holder claim.Mark) (*claim.Policy, error) {
+	if claim.Ineligible(object.Ref, object, c.Hub.RunsWorkloads()) != "" {
 		return nil, nil
 	}
-	policies, err := c.Hub.Policies.For(ctx, ref)
-	template := claim.Template{Ref: ref, Versions: c.Templates.Versions(ref.GroupKind()), Labels: object.Labels}
+	policies, err := c.Hub.Policies.For(ctx, object.Ref)
+	template := claim.Template{Ref: object.Ref, Versions: c.Templates.Versions(object.Ref.GroupKind()), Labels: object.Labels}
 	if err == nil && len(template.Versions) == 0 {
-		err = fmt.Errorf("the hub has stopped serving %s", ref.GroupKind())
+		err = fmt.Errorf("the hub has stopped serving %s", object.Ref.GroupKind())
 	}
 	winner := claim.Decide(template, holder.Policy, policies)
-	if rivals := c.overlooked.among(policies, object); winner != nil && len(rivals) > 0 {
+	if rivals := c.late.among(policies, object); winner != nil && len(rivals) > 0 {
 		winner = claim.Decide(template, types.NamespacedName{}, append(rivals, winner))
 	}
 	return winner, err
 }
 
-func (c *Controller) markAndAnnounce(ctx context.Context, s *subject, object *unstructured.Unstructured, holder, mark claim.Mark, hold string) error {
-	err := c.mark(ctx, s, mark, hold)
-	if !holder.Held() || holder.Policy == mark.Policy || loop.IsConflict(err) {
-		return err
-	}
-	// A holder that still matches can only have lost by preemption, or to a policy that was overlooked.
-	previous, _ := hub.GetPolicy(ctx, c.Hub.Cache, holder.Policy)
-	template := claim.Template{Ref: s.ref, Versions: c.Templates.Versions(s.ref.GroupKind()), Labels: object.GetLabels()}
-	switch {
-	case previous == nil || !previous.DeletionTimestamp.IsZero() || claim.Match(previous, template) == claim.NoMatch:
-	case err != nil:
-		c.Events.Warning("PreemptPolicyFailed", fmt.Sprintf("%s could not take it from %s: %v", mark, holder, err), object)
-	default:
-		c.Events.Success("PreemptPolicySucceed", fmt.Sprintf("%s took it from %s", mark, holder), object)
-	}
-	return err
+// isStale reports whether the hub has a newer spec of a Lazy policy. The watch of templates can be ahead of the watch of
+// policies, and an edit that activated the older spec would leave the newer one waiting for another edit.
+func (c *claimer) isStale(ctx context.Context, policy *claim.Policy) (bool, error) {
+	live, err := hub.GetPolicy(ctx, c.Hub.Live, client.ObjectKeyFromObject(policy))
+	return err == nil && (live == nil || live.UID != policy.UID || live.Generation != policy.Generation), err
 }
 
-// mark comes before the binding is written: it raises a Deployment's generation, which the Works carry.
-func (c *Controller) mark(ctx context.Context, s *subject, mark claim.Mark, hold string) error {
-	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: s.template.Labels, Annotations: s.template.Annotations}}
+// mark patches the template, and sets t.cached to the result, or to nil if the template has gone.
+// It comes before the binding is written, because it raises a Deployment's generation, which the Works carry.
+func (c *claimer) mark(ctx context.Context, t *template, marks claim.Marks) error {
+	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: t.cached.Labels, Annotations: t.cached.Annotations}}
 	after := before.DeepCopy()
-	mark.Stamp(after)
-	names.Annotate(after, v1alpha1.LazyHoldAnnotation, hold)
-	if s.salt != "" {
-		names.Annotate(after, v1alpha1.HashSaltAnnotation, s.salt)
-	}
+	marks.ApplyTo(after)
 	if loop.SameMetadata(before, after) {
 		return nil
 	}
-	patch, err := s.template.PatchTo(after)
+	patch, err := t.cached.PatchTo(after)
 	if err != nil {
 		return err
 	}
-	answer, err := s.kind.MergePatch(ctx, s.ref, patch)
+	patched, err := t.kind.MergePatch(ctx, t.ref, patch)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("recording the claim: %w", err)
 	}
-	if s.template = answer; err == nil {
-	}
+	t.cached = patched
 	return nil
 }
 
-// dropDeadClaim releases a binding whose policy is gone, even if its template cannot be read or waits under a Lazy one.
-func (c *Controller) dropDeadClaim(ctx context.Context, binding *hub.Binding) error {
-	if binding == nil || !claim.MarkOn(binding).Held() {
-		return nil
+// announcePreemption records an event if one policy has taken the template from another that still selects it.
+func (c *claimer) announcePreemption(ctx context.Context, t *template, from claim.Mark, to *claim.Mark, markErr error) {
+	if !from.Held() || to == nil || !to.Held() || from.Policy == to.Policy || loop.IsConflict(markErr) {
+		return
 	}
-	policy, err := hub.GetPolicy(ctx, c.Hub.Cache, claim.MarkOn(binding).Policy)
-	if err == nil && (policy == nil || !policy.DeletionTimestamp.IsZero()) {
-		claim.Mark{}.Stamp(binding)
+	previous, _ := hub.GetPolicy(ctx, c.Hub.Cache, from.Policy)
+	template := claim.Template{Ref: t.ref, Versions: c.Templates.Versions(t.ref.GroupKind()), Labels: t.object.GetLabels()}
+	switch {
+	case previous == nil || !previous.DeletionTimestamp.IsZero() || claim.Match(previous, template) == claim.NoMatch:
+	case markErr != nil:
+		c.Events.Warning("PreemptPolicyFailed", fmt.Sprintf("%s could not take it from %s: %v", to, from, markErr), t.object)
+	default:
+		c.Events.Success("PreemptPolicySucceed", fmt.Sprintf("%s took it from %s", to, from), t.object)
 	}
-	return err
 }

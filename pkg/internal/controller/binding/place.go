@@ -2,22 +2,22 @@ package binding
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
@@ -25,102 +25,169 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-// errNotItsTurn holds a binding back while one of higher priority may want the same room.
-var errNotItsTurn = errors.New("a binding of higher priority comes first")
+// placer places bindings and writes them.
+type placer struct {
+	Hub      *hub.View
+	Events   *events.Recorder
+	Outcomes *hub.Outcomes
+	// world has the fields that are the same for every decision.
+	world         bind.World
+	unschedulable *unschedulableQueue
+	evictions     *evictionLimiter
+	// groupLocks has a lock for the workload affinity groups of each namespace.
+	groupLocks keymutex.KeyMutex
+}
 
-// suspendedAtCreation is in the admission policy's refusal of a new, placed binding that a webhook has suspended.
-const suspendedAtCreation = "suspended as it was created"
+// placement is what the place step tells the rest of the reconcile.
+type placement struct {
+	// binding is the one on the hub afterwards, or nil.
+	binding  *hub.Binding
+	priority int64
+	// waitsForCapacity is set if more capacity in some member may change the decision.
+	waitsForCapacity bool
+	// yieldFor is set if nothing was written because a binding of higher priority goes first. It is the longest wait.
+	yieldFor time.Duration
+	// again is when time alone can change the decision or its events, or zero.
+	again time.Time
+}
 
-func usesRoom(binding *hub.Binding) bool {
+// earliest returns the earlier of two times. The zero time stands for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// merge adds the result for another binding of the same template.
+func (p *placement) merge(other placement) {
+	p.waitsForCapacity = p.waitsForCapacity || other.waitsForCapacity
+	p.yieldFor = max(p.yieldFor, other.yieldFor)
+	p.again = earliest(p.again, other.again)
+}
+
+func usesCapacity(binding *hub.Binding) bool {
 	return binding.Spec.Placement != nil && schedule.UsesCapacity(*binding.Spec.Placement)
 }
 
-// placeAndStore schedules s.want, writes it if it has changed, and reports.
-func (c *Controller) placeAndStore(ctx context.Context, s *subject) (err error) {
-	want := s.want
+// place schedules want, writes it if it differs from stored, and reports the outcome. Both bindings may be nil.
+func (p *placer) place(ctx context.Context, stored, want *hub.Binding, subject bind.Subject) (placement, error) {
+	result := placement{binding: stored}
 	if want == nil || !want.DeletionTimestamp.IsZero() {
-		return nil
+		return result, nil
 	}
-	s.priority = c.priorityOf(ctx, want)
-	if usesRoom(want) && c.line.behind(s.ref, s.priority, time.Now()) {
-		return errNotItsTurn
+	if err := hub.ReleaseIfPolicyGone(ctx, p.Hub.Cache, want); err != nil {
+		return result, err
 	}
-	var inLine bool
-	world := bind.World{Reservations: c.book, Now: time.Now(), EvictionSettlePeriod: c.EvictionSettlePeriod, Started: c.started, FailureThreshold: c.FailureThreshold}
-	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, c.Hub.Cache, s.ref, member) }
-	world.AllowEviction = func(failback bool) bool {
-		inLine = !c.turns.ask(evictionOf(want), s.priority, failback, time.Now())
-		return !inLine
-	}
-	if world.Clusters, err = c.Hub.Clusters.List(ctx); err != nil {
-		return err
-	}
-	if s.Rule, err = c.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind)); err != nil {
-		return err
-	}
-	if want.Spec.WorkloadAffinityGroups != nil {
-		// Held until it is written, so that the next of its group sees where it went.
-		c.grouped.LockKey(want.Namespace)
-		defer func() { _ = c.grouped.UnlockKey(want.Namespace) }()
-		if world.Bindings, err = hub.PeersOf(ctx, c.Hub.Client, want); err != nil {
-			return err
+	ref, world := names.TemplateOf(want.Spec.Resource), p.world
+	world.Now = p.Hub.Clock.Now()
+	result.priority = priorityOf(ctx, p.Hub, want)
+	if usesCapacity(want) {
+		result.yieldFor = p.unschedulable.yield(ref, result.priority, world.Now)
+		if result.yieldFor > 0 {
+			return result, nil
 		}
 	}
 
-	before, err := c.takeOverWorks(ctx, s, world)
-	if err != nil {
-		return err
+	var waitsToEvict bool
+	var err error
+	world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, p.Hub.Cache, ref, member) }
+	world.AllowEviction = func(failback bool) bool {
+		waitsToEvict = !p.evictions.allow(evictionOf(want), result.priority, failback, p.Hub.Clock.Now())
+		return !waitsToEvict
 	}
-	outcome := bind.Place(want, s.Subject, world)
+	world.Clusters, err = p.Hub.Clusters.List(ctx)
+	if err != nil {
+		return result, err
+	}
+	subject.Rule, err = p.Hub.Rules.For(ctx, schema.FromAPIVersionAndKind(want.Spec.Resource.APIVersion, want.Spec.Resource.Kind))
+	if err != nil {
+		return result, err
+	}
+	if want.Spec.WorkloadAffinityGroups != nil {
+		// The lock is held until the binding is written, so that the next workload of its group sees where it went.
+		p.groupLocks.LockKey(want.Namespace)
+		defer func() { _ = p.groupLocks.UnlockKey(want.Namespace) }()
+		world.Bindings, err = hub.PeersOf(ctx, p.Hub.Client, want)
+		if err != nil {
+			return result, err
+		}
+	}
+
+	outcome, err := p.decideAndWrite(ctx, stored, want, subject, world)
+	if err != nil {
+		return result, err
+	}
+	if !waitsToEvict {
+		p.evictions.forget(evictionOf(want))
+	}
+	p.report(stored, want, subject, outcome)
+	result.binding, result.waitsForCapacity = want, outcome.WaitsForCapacity
+	result.again = earliest(outcome.Again, p.reportEvictions(want, outcome, world.Now))
+	return result, nil
+}
+
+func (p *placer) decideAndWrite(ctx context.Context, stored, want *hub.Binding, subject bind.Subject, world bind.World) (bind.Outcome, error) {
+	before, err := p.resumeFromWorks(ctx, stored, want, world)
+	if err != nil {
+		return bind.Outcome{}, err
+	}
+	outcome := bind.Place(want, subject, world)
 	if before != nil {
 		removal.Drop(before, want, removal.Edited(before, want, outcome, world.Clusters), world.Now)
 	}
-	// Only a write is sure to be followed by the watch event that ends its booking.
-	written := bind.Changed(s.stored, want)
-	if written {
-		err = c.store(ctx, s)
+	if !claim.Changed(stored, want) {
+		// With no write, no watch event would end the decision's reservation.
+		outcome.Done(false)
+		return outcome, nil
 	}
-	outcome.Done(written && err == nil)
-	if apierrors.IsForbidden(err) && strings.Contains(err.Error(), suspendedAtCreation) {
-		want.Spec.Clusters, outcome = nil, bind.Outcome{Skipped: suspendedAtCreation}
-		delete(want.Annotations, names.AppliedPlacementAnnotation)
-		delete(want.Annotations, v1alpha1.AffinityGroupAnnotation)
-		err = c.store(ctx, s)
+	err = p.write(ctx, stored, want)
+	outcome.Done(err == nil)
+	if stored == nil && apierrors.IsForbidden(err) && p.unplaceIfSuspended(ctx, want) {
+		return bind.Outcome{Skipped: "its scheduling was suspended as it was created"}, p.write(ctx, nil, want)
 	}
-	if err != nil {
-		return err
-	}
-	if !inLine {
-		c.turns.leave(evictionOf(want))
-	}
-	if !outcome.Again.IsZero() {
-		c.queue.EnqueueAfter(time.Until(outcome.Again), s.ref)
-	}
-	c.report(s, outcome)
-	s.stored, s.waits = want, s.waits || outcome.WaitsForCapacity
-	return nil
+	return outcome, err
 }
 
-// takeOverWorks has the successor of a binding that was deleted while its template stood start from what the members
-// still run, with their volumes. It returns the binding as it is before it is placed, or nil if it starts from nothing.
-func (c *Controller) takeOverWorks(ctx context.Context, s *subject, world bind.World) (*hub.Binding, error) {
-	want := s.want
-	if len(want.Status.Conditions) > 0 {
-		return s.stored, nil
+// unplaceIfSuspended is for a new binding that the hub has refused. A webhook, such as that of a batch queue, can suspend
+// a binding's scheduling as it is created, and our admission policy then refuses it for being placed already.
+// A dry run without the placement shows whether that has happened. If so, the placement is removed from want.
+func (p *placer) unplaceIfSuspended(ctx context.Context, want *hub.Binding) bool {
+	if len(want.Spec.Clusters) == 0 {
+		return false
 	}
-	works, err := hub.WorksOf(ctx, c.Hub.Cache, client.ObjectKeyFromObject(want))
-	// Until the binding's status is written, only the Works say so.
+	unplaced := want.DeepCopy()
+	unplaced.Spec.Clusters = nil
+	delete(unplaced.Annotations, names.AppliedPlacementAnnotation)
+	delete(unplaced.Annotations, v1alpha1.AffinityGroupAnnotation)
+	admitted := unplaced.DeepCopy()
+	if p.Hub.Live.Create(ctx, hub.BindingObject(admitted), client.DryRunAll) != nil || !admitted.Spec.SchedulingSuspended() {
+		return false
+	}
+	*want = *unplaced
+	return true
+}
+
+// resumeFromWorks is for a binding that is created again after the template's earlier binding was deleted. It starts the
+// new one from what the members still run, with their volumes. It returns the binding as it is before this placement,
+// or nil if nothing runs yet.
+func (p *placer) resumeFromWorks(ctx context.Context, stored, want *hub.Binding, world bind.World) (*hub.Binding, error) {
+	if len(want.Status.Conditions) > 0 {
+		return stored, nil
+	}
+	works, err := hub.WorksOf(ctx, p.Hub.Cache, client.ObjectKeyFromObject(want))
+	// Until the binding has a status, only its Works show that it has volumes.
 	if bound := volume.BindingCondition(want, works); bound != nil {
 		want.Status.Conditions = []metav1.Condition{*bound}
 	}
-	if s.stored != nil || len(works) == 0 {
-		return s.stored, err
+	if stored != nil || len(works) == 0 {
+		return stored, err
 	}
 	var shares []schedule.Share
 	for _, member := range slices.Sorted(maps.Keys(works)) {
 		work := works[member]
-		replicas, unread := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
-		if unread == nil && work.Annotations[v1alpha1.UnboundAnnotation] != "" && work.DeletionTimestamp.IsZero() && !volume.Kept(work) {
+		replicas, err := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
+		if err == nil && work.Annotations[v1alpha1.UnboundAnnotation] != "" && work.DeletionTimestamp.IsZero() && !volume.Kept(work) {
 			shares = append(shares, schedule.Share{Name: member, Replicas: int32(replicas)})
 		}
 	}
@@ -128,30 +195,18 @@ func (c *Controller) takeOverWorks(ctx context.Context, s *subject, world bind.W
 	return want.DeepCopy(), nil
 }
 
-func (c *Controller) store(ctx context.Context, s *subject) (err error) {
-	if s.stored == nil {
-		err = c.Hub.Client.Create(ctx, hub.BindingObject(s.want))
+func (p *placer) write(ctx context.Context, stored, want *hub.Binding) (err error) {
+	if stored == nil {
+		// The admission policy for bindings recognises the manager by this option.
+		err = p.Hub.Client.Create(ctx, hub.BindingObject(want), client.FieldOwner(names.FieldManager))
 	} else {
-		err = c.Hub.Client.Update(ctx, hub.BindingObject(s.want))
+		err = p.Hub.Client.Update(ctx, hub.BindingObject(want))
 	}
 	if err != nil {
 		return fmt.Errorf("writing the binding: %w", err)
 	}
-	if mark := claim.MarkOn(s.want); mark.Held() {
-		c.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(s.want))
+	if mark := claim.MarkOn(want); mark.Held() {
+		p.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(want))
 	}
 	return nil
-}
-
-// placeHandWritten covers further bindings that someone wrote for the template under other names.
-func (c *Controller) placeHandWritten(ctx context.Context, s *subject) error {
-	bindings, err := c.Hub.Bindings.OfTemplate(ctx, s.ref)
-	for _, binding := range bindings {
-		if (s.want == nil || binding.Name != s.want.Name) && binding.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
-			other := &subject{Subject: s.Subject, ref: s.ref, stored: binding, want: binding.DeepCopy()}
-			err = errors.Join(err, c.dropDeadClaim(ctx, other.want), c.placeAndStore(ctx, other))
-			s.waits = s.waits || other.waits
-		}
-	}
-	return err
 }

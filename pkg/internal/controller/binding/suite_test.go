@@ -52,8 +52,8 @@ const evictionEvery = 10 * time.Minute
 func run() {
 	outcomes = &hub.Outcomes{}
 	env.Run(
-		&binding.Controller{Hub: env.View, Templates: env.Templates, Outcomes: outcomes, EvictionRate: 1 / evictionEvery.Seconds()},
-		&policy.Controller{Hub: env.View, Templates: env.Templates})
+		&binding.Controller{Hub: env.View, Events: env.Events, Templates: env.Templates, Outcomes: outcomes, EvictionRate: 1 / evictionEvery.Seconds()},
+		&policy.Controller{Hub: env.View, Events: env.Events, Templates: env.Templates})
 }
 
 // restart stops the controllers, calls meanwhile, and starts them with empty caches.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/keymutex"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
@@ -30,142 +32,157 @@ import (
 
 const (
 	workers = 8
-	// ownWriteDelay lets a change reach its members before the controller checks its own write.
-	ownWriteDelay = 60 * time.Millisecond
-	// roundEvery is the least time between two tries of all that waits for room, however often the members report.
-	roundEvery = 250 * time.Millisecond
+	// flushDebounce is the least time between two retries of all that waits for capacity, however often the members report.
+	flushDebounce = 250 * time.Millisecond
 )
 
 // Watch implements loop.Controller.
-func (c *Controller) Watch(ctx context.Context) (runner loop.Runner, err error) {
-	c.queue, c.rounds, c.grouped = loop.New[names.Ref]("binding", workers, c.Hub.Clock), loop.New[struct{}]("room", 1, c.Hub.Clock), keymutex.NewHashed(4*workers)
-	c.turns, c.overlooked = newTurns(c.EvictionRate), newOverlooked()
-	c.queue.ByNamespace(func(template names.Ref) string { return template.Namespace }).CountIn(&c.Hub.Deliveries).
-		UrgentIf(func(template names.Ref) bool { return c.urgent(ctx, template) })
-	if c.book, err = hub.Book(ctx, c.Hub.Cache); err != nil {
+func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
+	reservations, err := hub.WatchReservations(ctx, c.Hub.Cache)
+	if err != nil {
 		return nil, err
 	}
-	c.book.Listen(func(string) {
-		if c.line.grow() {
-			c.rounds.EnqueueAfter(roundEvery, struct{}{})
+	c.queue = loop.New[names.Ref]("binding", workers, c.Hub.Clock).
+		ByNamespace(func(template names.Ref) string { return template.Namespace }).CountIn(&c.Hub.Deliveries).
+		UrgentIf(func(template names.Ref) bool {
+			bindings, _ := c.Hub.Bindings.OfTemplate(ctx, template)
+			return slices.ContainsFunc(bindings, func(binding *hub.Binding) bool { return isEvicted(ctx, c.Hub, binding) })
+		})
+	flushes, grants := loop.New[struct{}]("unschedulable", 1, c.Hub.Clock), loop.New[struct{}]("eviction", 1, c.Hub.Clock)
+	c.claimer = &claimer{Hub: c.Hub, Events: c.Events, Templates: c.Templates, late: newLatePolicies(c.Hub.Clock)}
+	c.collector = &collector{Hub: c.Hub}
+	c.placer = &placer{
+		Hub: c.Hub, Events: c.Events, Outcomes: c.Outcomes, groupLocks: keymutex.NewHashed(4 * workers),
+		world:     bind.World{Reservations: reservations, EvictionSettlePeriod: c.EvictionSettlePeriod, FailureThreshold: c.FailureThreshold},
+		evictions: newEvictionLimiter(c.EvictionRate, func() { grants.Enqueue(struct{}{}) }),
+		unschedulable: newUnschedulableQueue(
+			func(ref names.Ref, priority int64) { c.queue.RecheckAfter(0, priority, ref) },
+			func() { flushes.EnqueueAfter(flushDebounce, struct{}{}) }),
+	}
+
+	return func(ctx context.Context) error {
+		c.placer.world.Started = c.Hub.Clock.Now()
+		group, ctx := errgroup.WithContext(ctx)
+		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
+		group.Go(func() error {
+			return flushes.Run(ctx, func(context.Context, struct{}) (reconcile.Result, error) {
+				c.placer.unschedulable.flush()
+				return reconcile.Result{}, nil
+			})
+		})
+		group.Go(func() error {
+			return grants.Run(ctx, func(context.Context, struct{}) (reconcile.Result, error) {
+				granted, wait := c.placer.evictions.grant(c.Hub.Clock.Now())
+				c.queue.EnqueueUrgent(granted...)
+				return reconcile.Result{RequeueAfter: wait}, nil
+			})
+		})
+		return group.Wait()
+	}, (&handlers{Controller: c}).register(ctx)
+}
+
+// handlers turn the events of the watches into templates to reconcile.
+type handlers struct {
+	*Controller
+	// anyPriority is set once a policy has had a schedulePriority. Until then, no template's priority needs looking up.
+	anyPriority atomic.Bool
+}
+
+func (h *handlers) register(ctx context.Context) error {
+	reservations := h.placer.world.Reservations
+	reservations.Listen(func(string) { h.placer.unschedulable.capacityGrew() })
+	reservations.ListenStuck(func(key client.ObjectKey) {
+		if binding, _ := hub.GetBinding(ctx, h.Hub.Cache, key); binding != nil && usesCapacity(binding) {
+			h.enqueueBindings(ctx, true, binding)
 		}
 	})
-	c.book.ListenStuck(func(key client.ObjectKey) {
-		if binding, _ := hub.GetBinding(ctx, c.Hub.Cache, key); binding != nil && usesRoom(binding) {
-			c.noticeBindings(ctx, true, binding)
-		}
-	})
-	c.Templates.Listen(func(change mirror.Change) {
+	h.Templates.Listen(func(change mirror.Change) {
 		if change.New == nil {
-			c.deleted.Set(change.Old.Ref, change.Old.UID)
+			h.collector.deleted.Set(change.Old.Ref, change.Old.UID)
 		}
 		if templates.Edited(change) {
-			c.notice(ctx, change.Initial, change.Object())
+			h.enqueueTemplate(ctx, change.Initial, change.Object())
 		}
 	})
-	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
-		bindings, _ := c.Hub.Bindings.OfKind(ctx, kind)
-		c.noticeBindings(ctx, true, bindings...)
+	h.Hub.Rules.Listen(func(kind schema.GroupKind) {
+		bindings, _ := h.Hub.Bindings.OfKind(ctx, kind)
+		h.enqueueBindings(ctx, true, bindings...)
 	})
-	err = errors.Join(
-		loop.Watch(ctx, c.Hub.Cache, &schedulingv1.PriorityClass{}, func(e loop.Event[*schedulingv1.PriorityClass]) {
+	return errors.Join(
+		loop.Watch(ctx, h.Hub.Cache, &schedulingv1.PriorityClass{}, func(e loop.Event[*schedulingv1.PriorityClass]) {
 			if !e.Initial {
-				c.onPriorityClass(ctx, e.Object.Name)
+				h.onPriorityClass(ctx, e.Object.Name)
 			}
 		}),
-		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { c.onPolicy(ctx, e) }),
-		c.Hub.Policies.WatchAwaitedOverrides(ctx, func(policy *claim.Policy) { c.noticeSelected(ctx, false, policy) }),
-		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) { c.onBinding(ctx, e) }),
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+		h.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { h.onPolicy(ctx, e) }),
+		h.Hub.Policies.WatchAwaitedOverrides(ctx, func(policy *claim.Policy) { h.enqueueSelected(ctx, false, policy) }),
+		h.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) { h.onBinding(ctx, e) }),
+		loop.Watch(ctx, h.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if !e.Initial && affectsPlacement(e) {
-				c.onCluster(ctx)
+				h.onCluster(ctx)
 			}
 		}))
-	return func(ctx context.Context) error {
-		c.started = time.Now()
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return c.turns.run(ctx, func(ref names.Ref) { c.queue.EnqueueUrgent(ref) }) })
-		group.Go(func() error { return c.queue.Run(ctx, withRequeue(c.reconcile)) })
-		group.Go(func() error { return c.rounds.Run(ctx, withRequeue(c.round)) })
-		return group.Wait()
-	}, err
 }
 
-// round queues all that waits for room.
-func (c *Controller) round(context.Context, struct{}) error {
-	waiting, ok := c.line.call()
-	if !ok {
-		return requeue(roundEvery)
-	}
-	for ref, priority := range waiting {
-		c.enqueue(ref, priority, true)
-	}
-	return nil
-}
-
-func (c *Controller) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) {
+func (h *handlers) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) {
 	if e.Object.Spec.SchedulePriority != nil {
-		c.prioritised.Store(true)
+		h.anyPriority.Store(true)
 	}
-	claimed, _ := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
-	c.expectReplans(claimed)
+	claimed, _ := h.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(e.Object))
+	h.expectReplans(claimed)
 	for _, policy := range []*claim.Policy{e.Old, e.New} {
 		if policy != nil {
-			c.noticeSelected(ctx, e.Initial, policy)
+			h.enqueueSelected(ctx, e.Initial, policy)
 		}
 	}
-	c.noticeBindings(ctx, e.Initial, claimed...)
+	h.enqueueBindings(ctx, e.Initial, claimed...)
 }
 
-func (c *Controller) onPriorityClass(ctx context.Context, name string) {
-	policies, _ := hub.ListPolicies(ctx, c.Hub.Cache, client.UnsafeDisableDeepCopy)
+func (h *handlers) onPriorityClass(ctx context.Context, name string) {
+	policies, _ := hub.ListPolicies(ctx, h.Hub.Cache, client.UnsafeDisableDeepCopy)
 	for _, policy := range policies {
 		if named := policy.Spec.SchedulePriority; named != nil && named.PriorityClassName == name {
-			c.noticeSelected(ctx, false, policy)
+			h.enqueueSelected(ctx, false, policy)
 		}
 	}
 }
 
-func (c *Controller) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
+func (h *handlers) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
 	if e.Deleted {
-		c.turns.leave(evictionOf(e.Object))
+		h.placer.evictions.forget(evictionOf(e.Object))
 	}
 	if !e.Edited() && !bind.ReadsStatus(e.Object) {
 		return
 	}
-	// Most are our own writes.
-	if e.Deleted || e.Initial {
-		c.noticeBindings(ctx, !e.Deleted, e.Object)
-	} else {
-		c.queue.RecheckAfter(ownWriteDelay, c.priorityOf(ctx, e.Object), names.TemplateOf(e.Object.Spec.Resource))
-	}
+	// Most other events are for our own writes, so they are only rechecks.
+	h.enqueueBindings(ctx, !e.Deleted, e.Object)
 	for _, binding := range []*hub.Binding{e.Old, e.New} {
 		if binding != nil && binding.Spec.WorkloadAffinityGroups != nil && !e.Initial && e.Edited() {
-			peers, _ := hub.PeersOf(ctx, c.Hub.Cache, binding)
-			c.noticeBindings(ctx, true, peers...)
+			peers, _ := hub.PeersOf(ctx, h.Hub.Cache, binding)
+			h.enqueueBindings(ctx, true, peers...)
 		}
 	}
 }
 
-func (c *Controller) onCluster(ctx context.Context) {
-	all, _ := c.Hub.Bindings.List(ctx)
-	c.expectReplans(all)
-	// A member that has just become usable goes to the highest priority first.
+func (h *handlers) onCluster(ctx context.Context) {
+	all, _ := h.Hub.Bindings.List(ctx)
+	h.expectReplans(all)
+	// The capacity of a member that has just become usable goes to the highest priority first.
 	for _, binding := range all {
-		if usesRoom(binding) {
-			c.line.expect(names.TemplateOf(binding.Spec.Resource), c.priorityOf(ctx, binding))
+		if usesCapacity(binding) {
+			h.placer.unschedulable.expect(names.TemplateOf(binding.Spec.Resource), priorityOf(ctx, h.Hub, binding))
 		}
 	}
-	// Workloads are queued first, or another object could take the eviction that the rate allows at once.
-	c.noticeBindings(ctx, true, slices.DeleteFunc(slices.Clone(all), func(binding *hub.Binding) bool { return !runsPods(binding) })...)
-	c.noticeBindings(ctx, true, slices.DeleteFunc(all, runsPods)...)
+	// Workloads are enqueued first, or another object could take the one eviction that the rate allows at once.
+	h.enqueueBindings(ctx, true, slices.DeleteFunc(slices.Clone(all), func(binding *hub.Binding) bool { return !runsPods(binding) })...)
+	h.enqueueBindings(ctx, true, slices.DeleteFunc(all, runsPods)...)
 }
 
-// expectReplans comes before the bindings are queued, so that none is removed from a member before the brake has seen them all.
-func (c *Controller) expectReplans(bindings []*hub.Binding) {
-	now := time.Now()
+// expectReplans must come before the bindings are enqueued, so that none is removed from a member before the brake has seen them all.
+func (h *handlers) expectReplans(bindings []*hub.Binding) {
+	now := h.Hub.Clock.Now()
 	for _, binding := range bindings {
-		c.Outcomes.Replans.Expect(now, names.TemplateOf(binding.Spec.Resource))
+		h.Outcomes.Replans.Expect(now, names.TemplateOf(binding.Spec.Resource))
 	}
 }
 
@@ -177,43 +194,44 @@ func affectsPlacement(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 		!equality.Semantic.DeepEqual(e.Old.Status.APIEnablements, e.New.Status.APIEnablements)
 }
 
-func (c *Controller) noticeBindings(ctx context.Context, initial bool, bindings ...*hub.Binding) {
+func (h *handlers) enqueueBindings(ctx context.Context, recheck bool, bindings ...*hub.Binding) {
 	for _, binding := range bindings {
-		c.enqueue(names.TemplateOf(binding.Spec.Resource), c.priorityOf(ctx, binding), initial)
+		h.enqueue(names.TemplateOf(binding.Spec.Resource), priorityOf(ctx, h.Hub, binding), recheck)
 	}
 }
 
-func (c *Controller) noticeSelected(ctx context.Context, initial bool, policy *claim.Policy) {
-	for _, template := range c.Templates.SelectedBy(policy) {
-		c.overlooked.seen(policy, template)
+func (h *handlers) enqueueSelected(ctx context.Context, initial bool, policy *claim.Policy) {
+	for _, template := range h.Templates.SelectedBy(policy) {
+		h.claimer.late.observe(policy, template)
 		if claim.MarkOn(template).Held() {
-			c.Outcomes.Replans.Expect(time.Now(), template.Ref) // The policy may take it from another.
+			h.Outcomes.Replans.Expect(h.Hub.Clock.Now(), template.Ref) // The policy may take it from another.
 		}
-		c.notice(ctx, initial, template)
+		h.enqueueTemplate(ctx, initial, template)
 	}
 }
 
-// notice queues a template, by the priority of the policy that will have it.
-func (c *Controller) notice(ctx context.Context, initial bool, template *mirror.Object) {
+// enqueueTemplate enqueues a template with the priority of the policy that will claim it.
+func (h *handlers) enqueueTemplate(ctx context.Context, initial bool, template *mirror.Object) {
+	recheck := initial
 	if initial && !claim.MarkOn(template).Held() {
-		// What was applied while no manager ran is no recheck.
-		policy, _ := c.decide(ctx, template, claim.Mark{})
-		initial = policy == nil
+		// A template that was created while no manager ran is a real change.
+		policy, _ := h.claimer.choosePolicy(ctx, template, claim.Mark{})
+		recheck = policy == nil
 	}
 	var priority int32
-	if c.prioritised.Load() {
-		if policy, _ := c.decide(ctx, template, claim.MarkOn(template)); policy != nil {
-			priority, _ = hub.Priority(ctx, c.Hub.Cache, policy)
+	if h.anyPriority.Load() {
+		if policy, _ := h.claimer.choosePolicy(ctx, template, claim.MarkOn(template)); policy != nil {
+			priority, _, _ = hub.Priority(ctx, h.Hub.Cache, policy)
 		}
-		c.line.expect(template.Ref, int64(priority))
+		h.placer.unschedulable.expect(template.Ref, int64(priority))
 	}
-	c.enqueue(template.Ref, int64(priority), initial)
+	h.enqueue(template.Ref, int64(priority), recheck)
 }
 
-func (c *Controller) enqueue(ref names.Ref, priority int64, recheck bool) {
+func (h *handlers) enqueue(ref names.Ref, priority int64, recheck bool) {
 	if recheck {
-		c.queue.RecheckAfter(0, priority, ref)
+		h.queue.RecheckAfter(0, priority, ref)
 	} else {
-		c.queue.EnqueueWithPriority(priority, ref)
+		h.queue.EnqueueWithPriority(priority, ref)
 	}
 }

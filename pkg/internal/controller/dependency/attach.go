@@ -2,54 +2,43 @@ package dependency
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/depend"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// attach brings one dependency's binding in line with the workloads that need it.
+// attach carries out depend.Plan for one dependency.
 func (c *Controller) attach(ctx context.Context, ref names.Ref) (reconcile.Result, error) {
-	stored, freeName, err := hub.FindBinding(ctx, c.Hub.Client, ref)
+	stored, newName, err := hub.FindBinding(ctx, c.Hub.Client, ref)
 	if err != nil || stored != nil && !stored.DeletionTimestamp.IsZero() {
-		return reconcile.Result{}, err // Its going queues the dependency again.
+		return reconcile.Result{}, err // The event for the binding's removal enqueues the dependency again.
 	}
-	// One that cannot be read is queued once it can. Meanwhile workloads can still let go of it.
-	_, template, _ := c.Templates.Get(ctx, ref)
-	parents, err := c.parents(ctx, ref, template, stored)
-	if err != nil {
+	in := depend.Input{Ref: ref, Stored: stored, NewName: newName, HubRunsWorkloads: c.Hub.RunsWorkloads()}
+	// A template that cannot be read is enqueued once it can be. Until then, workloads can still let go of it.
+	if _, template, _ := c.Templates.Get(ctx, ref); template != nil {
+		in.Template = template.Unpack()
+	}
+	if err := c.addWorkloads(ctx, &in); err != nil {
 		return reconcile.Result{}, err
 	}
-	if template != nil && !depend.Sendable(ref, template, c.Hub.RunsWorkloads()) {
-		// It keeps the members that it has, and gains none.
-		template, parents = nil, depend.Confined(stored, parents)
-	}
-	if stored == nil && template == nil || len(parents) == 0 && (stored == nil || !depend.Attached(stored)) {
+	want, parents := depend.Plan(in)
+	if want == nil {
 		return reconcile.Result{}, nil
 	}
-	var object *unstructured.Unstructured
-	if template != nil {
-		object = template.Unpack()
-	}
-	want := depend.Attach(stored, freeName, object, parents)
-	if err := c.recordDropped(ctx, stored, want); err != nil {
-		return reconcile.Result{}, err
+	if stored != nil {
+		removal.Drop(stored, want, droppedByPolicy(in, want), c.Hub.Clock.Now())
 	}
 	written, err := c.store(ctx, stored, want)
 	if apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
@@ -61,98 +50,66 @@ func (c *Controller) attach(ctx context.Context, ref names.Ref) (reconcile.Resul
 	return reconcile.Result{}, err
 }
 
-// parents finds the workloads that need a dependency, and those on their way out that did. template and stored may be nil.
-func (c *Controller) parents(ctx context.Context, ref names.Ref, template *mirror.Object, stored *hub.Binding) ([]depend.Parent, error) {
-	found, err := c.seekersOf(ctx, ref)
+// addWorkloads reads the Fleet, Copies and Workloads of an input.
+func (c *Controller) addWorkloads(ctx context.Context, in *depend.Input) error {
+	declaring, works, err := c.dependentsOf(ctx, in.Ref)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	before := requiring(stored)
-	selecting := slices.DeleteFunc(found.selecting, func(binding *hub.Binding) bool {
-		if template == nil {
-			return !before.Has(client.ObjectKeyFromObject(binding))
-		}
-		return !slices.ContainsFunc(depend.Declared(binding), func(r depend.Reference) bool { return depend.Selects(r, ref, template.Labels) })
-	})
-	fleet, err := c.Hub.Clusters.List(ctx)
-	if err != nil {
-		return nil, err
+	in.Copies, in.Workloads = map[client.ObjectKey][]string{}, map[client.ObjectKey]*hub.Binding{}
+	for _, binding := range declaring {
+		in.Workloads[client.ObjectKeyFromObject(binding)] = binding
 	}
-	parents := map[client.ObjectKey]depend.Parent{}
-	for _, binding := range slices.Concat(found.naming, selecting) {
-		if binding.DeletionTimestamp.IsZero() {
-			parents[client.ObjectKeyFromObject(binding)] = depend.Parent{Binding: binding, Members: schedule.Remaining(fleet, depend.Members(&binding.Spec))}
+	for _, work := range works {
+		if key, bound := names.BindingOf(work); bound {
+			member, _ := names.ClusterOf(work.Namespace)
+			in.Copies[key] = append(in.Copies[key], member)
 		}
 	}
-	// A Work needs what its own content names: that may be older than the template's, or changed by an override.
-	for _, work := range found.works {
-		key, bound := names.BindingOf(work)
-		member, _ := names.ClusterOf(work.Namespace)
-		parent := parents[key]
-		if parent.Binding == nil && bound {
-			if parent.Binding, err = hub.GetBinding(ctx, c.Hub.Cache, key); err != nil {
-				return nil, err
-			}
-		}
-		listed := slices.ContainsFunc(parent.Members, func(s schedule.Share) bool { return s.Name == member })
-		if binding := parent.Binding; !listed && binding != nil && binding.Spec.PropagateDeps && binding.DeletionTimestamp.IsZero() {
-			parent.Members = append(parent.Members, schedule.Share{Name: member, Replicas: binding.Spec.AssignedReplicasForCluster(member)})
-			parents[key] = parent
-		}
-	}
-	if stored == nil {
-		return slices.Collect(maps.Values(parents)), nil
-	}
-	for _, entry := range stored.Spec.RequiredBy {
-		if key := depend.KeyOf(entry); parents[key].Binding == nil {
-			binding, err := hub.GetBinding(ctx, c.Hub.Cache, key)
-			if err != nil {
-				return nil, err
-			}
-			if binding != nil && !binding.DeletionTimestamp.IsZero() {
-				parents[key] = depend.Parent{Binding: binding, Members: entry.Clusters}
-			}
-		}
-	}
-	return slices.Collect(maps.Values(parents)), nil
-}
-
-// recordDropped notes for the brake the members that a dependency leaves because a policy has turned propagateDeps off.
-func (c *Controller) recordDropped(ctx context.Context, stored, want *hub.Binding) error {
-	if stored == nil {
-		return nil
-	}
-	var dropped []string
-	for _, entry := range stored.Spec.RequiredBy {
-		left := slices.DeleteFunc(slices.Clone(entry.Clusters), func(share schedule.Share) bool { return names.IsTarget(&want.Spec, share.Name) })
-		if len(left) == 0 {
+	for _, key := range in.Named() {
+		if in.Workloads[key] != nil {
 			continue
 		}
-		workload, err := hub.GetBinding(ctx, c.Hub.Cache, depend.KeyOf(entry))
+		binding, err := hub.GetBinding(ctx, c.Hub.Cache, key)
 		if err != nil {
 			return err
 		}
-		for _, share := range left {
-			if workload != nil && workload.DeletionTimestamp.IsZero() && !workload.Spec.PropagateDeps {
-				dropped = append(dropped, share.Name)
+		if binding != nil {
+			in.Workloads[key] = binding
+		}
+	}
+	in.Fleet, err = c.Hub.Clusters.List(ctx)
+	return err
+}
+
+// droppedByPolicy lists, for the brake, the members that a dependency leaves because a policy has turned propagateDeps off.
+func droppedByPolicy(in depend.Input, want *hub.Binding) (members []string) {
+	for _, entry := range in.Stored.Spec.RequiredBy {
+		workload := in.Workloads[depend.KeyOf(entry)]
+		if workload == nil || !workload.DeletionTimestamp.IsZero() || workload.Spec.PropagateDeps {
+			continue
+		}
+		for _, share := range entry.Clusters {
+			if !names.IsTarget(&want.Spec, share.Name) {
+				members = append(members, share.Name)
 			}
 		}
 	}
-	removal.Drop(stored, want, dropped, time.Now())
-	return nil
+	return members
 }
 
-// store writes with a version check, since a policy's controller may be writing the same binding. One that is left vacant is deleted after its Works.
+// store writes with a version check, because the binding controller may be writing the same binding.
+// It does not delete a binding that has become vacant. The works controller does, after the binding's Works.
 func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (written bool, err error) {
 	switch {
 	case stored == nil && depend.Vacant(want):
 		return false, nil
 	case stored == nil && want.Name == "":
-		return false, fmt.Errorf("other bindings have taken each of the names %v", names.Binding(names.TemplateOf(want.Spec.Resource)))
+		return false, errors.New(claim.NamesTaken(names.TemplateOf(want.Spec.Resource)))
 	case stored == nil:
 		names.Label(want, names.BindingIDLabel(want), string(uuid.NewUUID()))
 		err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
-	case equality.Semantic.DeepEqual(stored.ObjectMeta, want.ObjectMeta) && equality.Semantic.DeepEqual(stored.Spec, want.Spec):
+	case !claim.Changed(stored, want):
 		return false, nil
 	default:
 		err = c.Hub.Client.Update(ctx, hub.BindingObject(want))

@@ -44,7 +44,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		})
 	workloads := loop.New[client.ObjectKey]("dependent", 4, c.Hub.Clock).ByNamespace(hub.TenantOf).UrgentIf(urgent)
 	c.Templates.Listen(func(change mirror.Change) {
-		if ref := change.Object().Ref; templates.Edited(change) && c.sought(ctx, ref) {
+		if ref := change.Object().Ref; templates.Edited(change) && c.mayBeNeeded(ctx, ref) {
 			dependencies.EnqueueEvent(change.Initial, ref)
 		}
 	})
@@ -53,10 +53,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if !e.Edited() {
 				return
 			}
-			if follows(e.Old) || follows(e.New) {
+			if propagatesDeps(e.Old) || propagatesDeps(e.New) {
 				workloads.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 			}
-			if ref := names.TemplateOf(e.Object.Spec.Resource); depend.Attached(e.Object) || c.sought(ctx, ref) {
+			if ref := names.TemplateOf(e.Object.Spec.Resource); depend.Attached(e.Object) || c.mayBeNeeded(ctx, ref) {
 				dependencies.EnqueueEvent(e.Initial, ref)
 			}
 			if !e.Initial {
@@ -73,15 +73,15 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		group.Go(func() error { return dependencies.Run(ctx, c.attach) })
 		group.Go(func() error {
 			return workloads.Run(ctx, func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
-				return reconcile.Result{}, c.spread(ctx, key, dependencies)
+				return reconcile.Result{}, c.reconcileWorkload(ctx, key, dependencies)
 			})
 		})
 		return group.Wait()
 	}, err
 }
 
-// follows reports whether dependencies follow a binding, which may be nil, or did.
-func follows(binding *hub.Binding) bool {
+// propagatesDeps reports whether a binding, which may be nil, has or had propagateDeps.
+func propagatesDeps(binding *hub.Binding) bool {
 	return binding != nil && (binding.Spec.PropagateDeps || slices.Contains(binding.Finalizers, names.DependenciesFinalizer))
 }
 
@@ -98,7 +98,8 @@ func requiring(binding *hub.Binding) sets.Set[client.ObjectKey] {
 	return keys
 }
 
-// needs is empty for a Work that is nil or deleted: the member's own controllers then see to the order of leaving.
+// needs lists the dependencies that a Work names. It is empty for a Work that is nil or being deleted,
+// because the member's own controllers then take care of the order of removal.
 func needs(work *workv1alpha1.Work) sets.Set[names.Ref] {
 	if work == nil || !work.DeletionTimestamp.IsZero() {
 		return nil
@@ -106,15 +107,16 @@ func needs(work *workv1alpha1.Work) sets.Set[names.Ref] {
 	return sets.New(order.Needs(work)...)
 }
 
-// spread queues what a workload needs or needed, and keeps its binding until each of those has seen whether it is preserved.
-func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependencies *loop.Loop[names.Ref]) error {
+// reconcileWorkload enqueues the dependencies that a workload has or had. A finalizer keeps the workload's binding
+// until each dependency has recorded whether the workload was preserved.
+func (c *Controller) reconcileWorkload(ctx context.Context, key client.ObjectKey, dependencies *loop.Loop[names.Ref]) error {
 	serving, err := c.bindings(ctx, byWorkload, key.String())
 	if err != nil {
 		return err
 	}
 	var attached bool
 	for _, binding := range serving {
-		// One that was written by hand would never let go.
+		// A binding that was written by hand is not reconciled, so it would never drop the workload.
 		own, err := c.Hub.Bindings.IsPrimary(ctx, binding)
 		if err != nil {
 			return err
@@ -134,7 +136,7 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 	if !deleted {
 		declared = depend.Declared(binding)
 	}
-	found, unread := depend.Resolve(names.TemplateOf(binding.Spec.Resource), declared, c.Hub.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {
+	found, resolveErr := depend.Resolve(names.TemplateOf(binding.Spec.Resource), declared, c.Hub.RunsWorkloads(), func(where names.Ref) ([]metav1.Object, error) {
 		return c.Templates.Find(ctx, where)
 	})
 	dependencies.Enqueue(found...)
@@ -148,5 +150,5 @@ func (c *Controller) spread(ctx context.Context, key client.ObjectKey, dependenc
 	if changed {
 		err = client.IgnoreNotFound(c.Hub.Client.Update(ctx, hub.BindingObject(binding)))
 	}
-	return errors.Join(err, unread)
+	return errors.Join(err, resolveErr)
 }

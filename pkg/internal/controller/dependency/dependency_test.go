@@ -31,7 +31,7 @@ var _ = Describe("A dependency", func() {
 	var ns string
 	var settings *corev1.ConfigMap
 	byName := depend.Reference{APIVersion: "v1", Kind: "ConfigMap", Name: "settings"}
-	run := func() { env.Run(&dependency.Controller{Hub: env.View, Templates: env.Templates}) }
+	run := func() { env.Run(&dependency.Controller{Hub: env.View, Events: env.Events, Templates: env.Templates}) }
 	BeforeEach(func(ctx SpecContext) {
 		env = controllertest.New(ctx)
 		ns, settings = env.Namespace, harness.NewConfigMap(env.Namespace, "settings", "1")

@@ -3,7 +3,6 @@ package dependency
 import (
 	"context"
 	"errors"
-	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -15,9 +14,9 @@ import (
 )
 
 const (
-	// byDependency finds workloads' bindings and Works by where they look for a dependency.
+	// byDependency indexes the bindings and Works of workloads by depend.Where of each of their dependencies.
 	byDependency = "dependency"
-	// byWorkload finds dependencies' bindings by a workload's.
+	// byWorkload indexes the bindings of dependencies by the workloads that they serve.
 	byWorkload = "workload"
 )
 
@@ -54,24 +53,22 @@ func (c *Controller) bindings(ctx context.Context, index, key string) ([]*hub.Bi
 	return hub.ListBindings(ctx, c.Hub.Cache, client.MatchingFields{index: key}, client.UnsafeDisableDeepCopy)
 }
 
-// seekers are the workloads that may need an object.
-type seekers struct {
-	// naming have it by name, and selecting have a label selector for its kind.
-	naming, selecting []*hub.Binding
-	works             []*workv1alpha1.Work
-}
-
-func (c *Controller) seekersOf(ctx context.Context, ref names.Ref) (seekers, error) {
-	naming, namingErr := c.bindings(ctx, byDependency, ref.Key())
-	selecting, selectingErr := c.bindings(ctx, byDependency, names.NewRef(ref.GroupKind(), ref.Namespace, "").Key())
+// dependentsOf returns the bindings that may declare an object as a dependency, and the Works that name it.
+func (c *Controller) dependentsOf(ctx context.Context, ref names.Ref) (declaring []*hub.Binding, _ []*workv1alpha1.Work, _ error) {
+	for _, place := range depend.Places(ref) {
+		found, err := c.bindings(ctx, byDependency, place.Key())
+		if err != nil {
+			return nil, nil, err
+		}
+		declaring = append(declaring, found...)
+	}
 	var works workv1alpha1.WorkList
 	err := c.Hub.Cache.List(ctx, &works, client.MatchingFields{byDependency: ref.Key()}, client.UnsafeDisableDeepCopy)
-	selecting = slices.DeleteFunc(selecting, func(b *hub.Binding) bool { return names.TemplateOf(b.Spec.Resource) == ref })
-	return seekers{naming, selecting, hub.Pointers(works.Items)}, errors.Join(namingErr, selectingErr, err)
+	return declaring, hub.Pointers(works.Items), err
 }
 
-// sought reports whether any workload may need an object.
-func (c *Controller) sought(ctx context.Context, ref names.Ref) bool {
-	found, err := c.seekersOf(ctx, ref)
-	return err != nil || len(found.naming)+len(found.selecting)+len(found.works) > 0
+// mayBeNeeded reports whether any workload may depend on an object.
+func (c *Controller) mayBeNeeded(ctx context.Context, ref names.Ref) bool {
+	declaring, works, err := c.dependentsOf(ctx, ref)
+	return err != nil || len(declaring)+len(works) > 0
 }

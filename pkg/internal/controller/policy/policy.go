@@ -9,6 +9,7 @@ import (
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -19,15 +20,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/mirror"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/templates"
 )
 
-// crdGrace lets a CRD that was applied along with a policy be served before the policy is said to lack it.
-const crdGrace = 3 * time.Second
-
-// releaseGrace is how long a deleted policy's claims may take to go before it says that it waits for them.
-const releaseGrace = 3 * time.Second
+const (
+	// crdGrace is how long a policy may name a kind that is not served before it gets a warning. Its CRD may be applied along with it.
+	crdGrace = 3 * time.Second
+	// releaseGrace is how long a deleted policy waits for its marks to come off before it gets a warning.
+	releaseGrace = 3 * time.Second
+	// releaseDebounce lets one reconcile cover many marks that come off together.
+	releaseDebounce = 100 * time.Millisecond
+)
 
 // Controller reconciles both kinds of policy.
 type Controller struct {
@@ -39,8 +44,24 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("policy", 4, c.Hub.Clock)
-	err := c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object)) })
-	return queue.Runner(c.reconcile), err
+	// A deleted policy is enqueued when something loses its mark. Its requeue covers the rarer ways in which the wait ends, such as a deletion.
+	released := func(before, after metav1.Object) {
+		if mark := claim.MarkOn(before); mark.Held() && claim.MarkOn(after) != mark {
+			queue.EnqueueAfter(releaseDebounce, mark.Policy)
+		}
+	}
+	c.Templates.Listen(func(change mirror.Change) {
+		if change.Old != nil && change.New != nil {
+			released(change.Old, change.New)
+		}
+	})
+	return queue.Runner(c.reconcile), errors.Join(
+		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) { queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object)) }),
+		c.Hub.Bindings.Watch(ctx, func(e loop.Event[*hub.Binding]) {
+			if e.Old != nil && e.New != nil {
+				released(e.Old, e.New)
+			}
+		}))
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
@@ -56,7 +77,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 
 	if policy.DeletionTimestamp.IsZero() {
 		mark := claim.MarkFor(policy)
-		// By the ID, since a policy made from another's YAML comes with the finalizer and that one's version.
+		// A new policy is recognised by its ID. One that was made from another's YAML has the finalizer and that one's version already.
 		if policy.Labels[mark.IDLabel()] != mark.ID && policy.Generation == 1 && claim.Lazy(policy) {
 			names.Annotate(policy, v1alpha1.CreatedVersionAnnotation, policy.ResourceVersion)
 		}
@@ -69,14 +90,14 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 		controllerutil.RemoveFinalizer(policy, finalizer)
 	}
 	if !loop.SameMetadata(before, policy) {
-		// A patch, since an update would write our Go type's idea of the spec over the user's.
+		// This is a patch, because an update would rewrite the user's spec as our Go type encodes it.
 		patch := client.MergeFromWithOptions(hub.PolicyObject(before), client.MergeFromWithOptimisticLock{})
 		return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Patch(ctx, hub.PolicyObject(policy), patch))
 	}
 	return c.reportIdleSelectors(policy)
 }
 
-// awaitRelease requeues until nothing carries a deleted policy's marks.
+// awaitRelease requeues until nothing has a deleted policy's marks.
 func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (reconcile.Result, error) {
 	bindings, err := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(policy))
 	if err != nil {
@@ -87,7 +108,7 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (re
 		if !binding.DeletionTimestamp.IsZero() || policy.Namespace != "" && policy.Namespace != binding.Namespace {
 			continue
 		}
-		// Anyone can have marked a binding that was written by hand, and its marks may never come off.
+		// Anyone can mark a binding that was written by hand, and such marks may never come off.
 		switch own, err := c.Hub.Bindings.IsPrimary(ctx, binding); {
 		case err != nil:
 			return reconcile.Result{}, err
@@ -96,18 +117,19 @@ func (c *Controller) awaitRelease(ctx context.Context, policy *claim.Policy) (re
 		}
 	}
 	for _, template := range c.Templates.SelectedBy(policy) {
-		if claim.MarkOn(template) == claim.MarkFor(policy) && !claim.Copied(template) {
+		block := claim.OwnBlock(template)
+		if claim.MarkOn(template) == claim.MarkFor(policy) && !claim.Copied(template) || block != nil && block.Policy == policy.UID {
 			marked = append(marked, template.Ref.String())
 		}
 	}
-	switch {
-	case len(marked) == 0:
+	if len(marked) == 0 {
 		return reconcile.Result{}, nil
-	case time.Since(policy.DeletionTimestamp.Time) < releaseGrace || c.Hub.Deliveries.Total() > 0:
-		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
-	message := fmt.Sprintf("Its deletion waits for its marks to come off %s: see that object's events", slices.Min(marked))
-	c.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
+	// While deliveries are queued, the marks are probably just waiting their turn.
+	if c.Hub.Clock.Since(policy.DeletionTimestamp.Time) >= releaseGrace && c.Hub.Deliveries.Total() == 0 {
+		message := fmt.Sprintf("Its deletion waits for its marks to come off %s: see that object's events", slices.Min(marked))
+		c.Events.Warning("ReleasePending", message, hub.PolicyObject(policy))
+	}
 	return loop.RequeueAfter(time.Second), nil
 }
 
@@ -117,7 +139,7 @@ func (c *Controller) reportIdleSelectors(policy *claim.Policy) (reconcile.Result
 		if err == nil {
 			continue
 		}
-		if wait := crdGrace - time.Since(policy.CreationTimestamp.Time); wait > 0 {
+		if wait := crdGrace - c.Hub.Clock.Since(policy.CreationTimestamp.Time); wait > 0 {
 			return loop.RequeueAfter(wait), nil
 		}
 		c.Events.Warning("SelectorMatchesNothing", fmt.Sprintf("The selector for %s %s matches nothing: %v", selector.APIVersion, selector.Kind, err), hub.PolicyObject(policy))

@@ -68,7 +68,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 			c.Events.Warning("RebalanceFailed", failure.Error(), r)
 		}
 	case r.Status.FinishTime == nil || !slices.Equal(before.ObservedWorkloads, r.Status.ObservedWorkloads):
-		r.Status.FinishTime = new(metav1.Now())
+		r.Status.FinishTime = new(metav1.NewTime(c.Hub.Clock.Now()))
 		fallthrough
 	default:
 		r.Status.ObservedGeneration = r.Generation
@@ -84,7 +84,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	return c.expire(ctx, r)
 }
 
-// entries has one for each workload that is listed, and for each that was and has been triggered, with the results so far.
+// entries returns a status entry for each listed workload, and for each that was triggered before it left the list.
 func entries(r *rebalancer) []observed {
 	all := map[workload]observed{}
 	for _, w := range r.Spec.Workloads {
@@ -111,7 +111,7 @@ func (c *Controller) trigger(ctx context.Context, r *rebalancer, w workload) (ob
 		return observed{Workload: w, Result: appsv1alpha1.RebalanceFailed, Reason: appsv1alpha1.RebalanceObjectNotFound}, nil
 	case binding.Annotations[v1alpha1.RebalancerAnnotation] != string(r.UID):
 		patch, at := client.MergeFrom(hub.BindingObject(binding.DeepCopy())), r.CreationTimestamp
-		// Only a new value counts, and times are in whole seconds.
+		// Only a new value triggers a placement, and times are in whole seconds.
 		if last := binding.Spec.RescheduleTriggeredAt; last != nil && !last.Before(&at) {
 			at = metav1.NewTime(last.Add(time.Second))
 		}
@@ -130,7 +130,7 @@ func (c *Controller) expire(ctx context.Context, r *rebalancer) (reconcile.Resul
 	if r.Spec.TTLSecondsAfterFinished == nil {
 		return reconcile.Result{}, nil
 	}
-	if left := time.Until(r.Status.FinishTime.Add(time.Duration(*r.Spec.TTLSecondsAfterFinished) * time.Second)); left > 0 {
+	if left := time.Duration(*r.Spec.TTLSecondsAfterFinished)*time.Second - c.Hub.Clock.Since(r.Status.FinishTime.Time); left > 0 {
 		return loop.RequeueAfter(left), nil
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Delete(ctx, r, client.Preconditions{UID: &r.UID, ResourceVersion: &r.ResourceVersion}))

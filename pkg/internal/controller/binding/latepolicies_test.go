@@ -4,6 +4,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/mirror"
@@ -14,21 +15,21 @@ var _ = DescribeTable("A policy that is seen after a template's first claim", fu
 		return &mirror.Object{ObjectMeta: metav1.ObjectMeta{UID: "web", ResourceVersion: version}}
 	}
 	policy := &claim.Policy{ObjectMeta: metav1.ObjectMeta{UID: "late", ResourceVersion: storedAt, Generation: 1}}
-	o := newOverlooked()
-	o.begin(at("100"))
-	o.seen(policy, at("120"))
+	l := newLatePolicies(clock.RealClock{})
+	l.begin(at("100"))
+	l.observe(policy, at("120"))
 	// A claim whose answer was lost is begun again.
-	o.begin(at("100"))
+	l.begin(at("100"))
 
 	policy.ResourceVersion, policy.Generation = "130", int64(generationNow)
 	other := &claim.Policy{ObjectMeta: metav1.ObjectMeta{UID: "other", ResourceVersion: "5", Generation: 1}}
-	if found := o.among([]*claim.Policy{other, policy}, at("120")); counts {
+	if found := l.among([]*claim.Policy{other, policy}, at("120")); counts {
 		Expect(found).To(ConsistOf(policy))
 	} else {
 		Expect(found).To(BeEmpty())
 	}
 },
-	Entry("was overlooked if it was stored first", "99", 1, true),
-	Entry("was not if it was stored between the template and its mark", "110", 1, false),
-	Entry("loses that right by an edit", "99", 2, false),
+	Entry("is late if it was stored first", "99", 1, true),
+	Entry("is not late if it was stored between the template and its mark", "110", 1, false),
+	Entry("is no longer late once it is edited", "99", 2, false),
 )
