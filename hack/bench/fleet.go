@@ -114,7 +114,7 @@ func (f *fleet) startManager(ctx context.Context) error {
 	if f.profiles != "" {
 		manager.Args = append(manager.Args, "--pprof-bind-address", f.pprof)
 	}
-	// These would replace the manager's own pacing of the collector.
+	// The figures are for Go's default garbage collection.
 	manager.Env = append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
 	manager.Stderr = os.Stderr
 	if err := manager.Start(); err != nil {
