@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 )
 
@@ -23,7 +24,7 @@ func (l ClusterLister) List(ctx context.Context) ([]*clusterv1alpha1.Cluster, er
 
 // Get returns a Cluster, or nil if there is none.
 func (l ClusterLister) Get(ctx context.Context, name string) (*clusterv1alpha1.Cluster, error) {
-	return Peek[clusterv1alpha1.Cluster](ctx, l.cache, client.ObjectKey{Name: name})
+	return loop.Peek[clusterv1alpha1.Cluster](ctx, l.cache, client.ObjectKey{Name: name})
 }
 
 // Pause returns the pause that stops writes to a member, or nil.

@@ -14,7 +14,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/failover"
-	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -79,7 +78,7 @@ func (h *HubObjects) Projection(ctx context.Context) (*v1alpha1.Member, error) {
 
 // cachedProjection is Projection without the wait for our own writes. The result must not be changed.
 func (h *HubObjects) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
-	return hub.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
+	return loop.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
 }
 
 // OnProjection calls listener, which must not block, for each later change.
@@ -136,11 +135,11 @@ func (h *HubObjects) Urgent(name string) bool {
 	if work == nil || work.DeletionTimestamp.IsZero() {
 		return work != nil && render.Urgent(work)
 	}
-	cluster, _ := hub.Peek[clusterv1alpha1.Cluster](h.lifetime, h.hub.Cache, client.ObjectKey{Name: h.name})
+	cluster, _ := loop.Peek[clusterv1alpha1.Cluster](h.lifetime, h.hub.Cache, client.ObjectKey{Name: h.name})
 	return work.Annotations[v1alpha1.PurgeAnnotation] == "true" || cluster != nil && failover.Evicts(cluster)
 }
 
 func (h *HubObjects) peekWork(name string) *workv1alpha1.Work {
-	work, _ := hub.Peek[workv1alpha1.Work](h.lifetime, h.hub.Cache, h.key(name))
+	work, _ := loop.Peek[workv1alpha1.Work](h.lifetime, h.hub.Cache, h.key(name))
 	return work
 }

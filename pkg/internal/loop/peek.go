@@ -1,4 +1,4 @@
-package hub
+package loop
 
 import (
 	"context"
@@ -16,13 +16,4 @@ func Peek[T any, P interface {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return object, nil
-}
-
-// Pointers points to each item of a list.
-func Pointers[T any](items []T) []*T {
-	pointers := make([]*T, len(items))
-	for i := range items {
-		pointers[i] = &items[i]
-	}
-	return pointers
 }
