@@ -26,12 +26,6 @@ import (
 // maxStatusBytes bounds the total size of the members' statuses in a binding, so that the binding can always be stored.
 const maxStatusBytes = 1 << 20
 
-// Messages of an entry that is not applied although nothing has failed.
-const (
-	WaitingForWork   = "waiting for its Work to be written"
-	WaitingForMember = "waiting for the member to apply it"
-)
-
 // Fleet is what is known of a binding's members. Each map is by member name.
 type Fleet struct {
 	Works    map[string]*workv1alpha1.Work
@@ -152,12 +146,12 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	// A Work that is marked for removal may be deleted at any moment, so it must not count as the replacement of another copy.
 	withdrawn := work != nil && work.Annotations[v1alpha1.WithdrawAnnotation] != ""
 	if work == nil || report.Target && (withdrawn || !render.Carries(work, hash, schedule.Share{Replicas: report.Share})) {
-		return WaitingForWork
+		return names.WaitingForWork
 	}
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	switch {
 	case applied == nil || applied.ObservedGeneration != work.Generation, applied.Reason == volume.ReasonKept, applied.Reason == volume.ReasonNothingKept:
-		return WaitingForMember
+		return names.WaitingForMember
 	case applied.Status != metav1.ConditionTrue:
 		return cmp.Or(applied.Message, "its Work is not applied")
 	}
@@ -187,7 +181,7 @@ func Unreachable(cluster *clusterv1alpha1.Cluster) string {
 
 // Awaited reports whether an entry is not applied only because a step of delivery has not happened yet.
 func Awaited(item workv1alpha2.AggregatedStatusItem) bool {
-	return item.AppliedMessage == WaitingForWork || item.AppliedMessage == WaitingForMember
+	return item.AppliedMessage == names.WaitingForWork || item.AppliedMessage == names.WaitingForMember
 }
 
 // Kept reports whether an entry is that of a claim or volume which stays in its member only for its data.

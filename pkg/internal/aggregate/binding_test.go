@@ -14,6 +14,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 var _ = Describe("A binding", func() {
@@ -73,17 +74,17 @@ var _ = Describe("A binding", func() {
 		Expect(reports[0]).To(And(HaveField("Current", false), HaveField("Awaited", isAwaited)))
 		Expect(fullyApplied()).To(And(HaveField("Status", metav1.ConditionFalse), HaveField("Message", And(ContainSubstring("1 of 2 members; m1: "), ContainSubstring(why)))))
 	},
-		Entry("no Work yet", func() { delete(fleet.Works, "m1") }, aggregate.WaitingForWork, false, true),
-		Entry("a Work that is being deleted", func() { work.DeletionTimestamp = minute(0) }, aggregate.WaitingForWork, false, true),
-		Entry("a Work that is marked for removal", func() { work.Annotations[v1alpha1.WithdrawAnnotation] = v1alpha1.WithdrawMoved }, aggregate.WaitingForWork, true, true),
-		Entry("a Work with old content", func() { work.Annotations[v1alpha1.TemplateHashAnnotation] = "old" }, aggregate.WaitingForWork, true, true),
-		Entry("a Work with an old share", func() { work.Annotations[v1alpha1.ReplicasAnnotation] = "1" }, aggregate.WaitingForWork, true, true),
+		Entry("no Work yet", func() { delete(fleet.Works, "m1") }, names.WaitingForWork, false, true),
+		Entry("a Work that is being deleted", func() { work.DeletionTimestamp = minute(0) }, names.WaitingForWork, false, true),
+		Entry("a Work that is marked for removal", func() { work.Annotations[v1alpha1.WithdrawAnnotation] = v1alpha1.WithdrawMoved }, names.WaitingForWork, true, true),
+		Entry("a Work with old content", func() { work.Annotations[v1alpha1.TemplateHashAnnotation] = "old" }, names.WaitingForWork, true, true),
+		Entry("a Work with an old share", func() { work.Annotations[v1alpha1.ReplicasAnnotation] = "1" }, names.WaitingForWork, true, true),
 		Entry("a Work that cannot be written", func() { fleet.Unwritten["m1"] = "denied" }, "denied", true, false),
 		Entry("the same, just after a restart", func() {
 			fleet.Unwritten, work.Annotations = nil, nil
 			binding.Status.AggregatedStatus = []workv1alpha2.AggregatedStatusItem{{ClusterName: "m1", AppliedMessage: "denied"}}
 		}, "denied", true, false),
-		Entry("a Work that is yet to be applied", func() { work.Generation++ }, aggregate.WaitingForMember, true, true),
+		Entry("a Work that is yet to be applied", func() { work.Generation++ }, names.WaitingForMember, true, true),
 		Entry("a refused apply", func() { work.Status.Conditions[0].Status, work.Status.Conditions[0].Message = "False", "frozen" }, "frozen", true, false),
 		Entry("a failed apply with no message", func() { work.Status.Conditions[0].Status = "False" }, "not applied", true, false),
 		Entry("a member that is not ready", goDark, "not ready (ClusterNotReachable)", false, false),

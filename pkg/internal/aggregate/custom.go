@@ -78,7 +78,7 @@ func Reports(items []workv1alpha2.AggregatedStatusItem) (reports []Report) {
 	for _, item := range items {
 		report := Report{Cluster: item.ClusterName, Target: true, Current: item.Applied, Health: item.Health, Unapplied: item.AppliedMessage}
 		if !item.Applied && report.Unapplied == "" {
-			report.Unapplied = WaitingForMember
+			report.Unapplied = names.WaitingForMember
 		}
 		if item.Status != nil {
 			report.Status = interpret.WithoutPhase(item.Status.Raw)

@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -67,7 +66,7 @@ func (m *mover) startedIn(member string) bool {
 	}
 	// Reports lag, so the workload is assumed to run unless the member is known not to have it.
 	for _, item := range m.binding.Status.AggregatedStatus {
-		due := item.Applied || item.AppliedMessage == aggregate.WaitingForWork || item.AppliedMessage == aggregate.WaitingForMember
+		due := item.Applied || item.AppliedMessage == names.WaitingForWork || item.AppliedMessage == names.WaitingForMember
 		if item.ClusterName == member && (!due || item.Health != workv1alpha2.ResourceUnknown) {
 			return false
 		}

@@ -75,3 +75,9 @@ func PurgesFirst(task workv1alpha2.GracefulEvictionTask) bool {
 func RequiresIn(entry workv1alpha2.BindingSnapshot, member string) bool {
 	return slices.ContainsFunc(entry.Clusters, func(target workv1alpha2.TargetCluster) bool { return target.Name == member })
 }
+
+// These are the messages of an entry in a binding's status that is not applied although nothing has failed.
+const (
+	WaitingForWork   = "waiting for its Work to be written"
+	WaitingForMember = "waiting for the member to apply it"
+)

@@ -176,7 +176,7 @@ func describeWork(work *workv1alpha1.Work) Copy {
 	case !work.DeletionTimestamp.IsZero():
 		member.fail("it is being removed from the member")
 	case applied == nil || applied.ObservedGeneration != work.Generation:
-		member.wait(aggregate.WaitingForMember)
+		member.wait(names.WaitingForMember)
 	default:
 		member.Applied = true
 	}

@@ -197,7 +197,7 @@ func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref 
 		member := describeWork(work)
 		if work.ResourceVersion == "" {
 			member = Copy{Name: cluster.Name, Health: string(workv1alpha1.ResourceUnknown)}
-			member.wait(aggregate.WaitingForWork)
+			member.wait(names.WaitingForWork)
 		}
 		if why := aggregate.Unreachable(cluster); why != "" {
 			member = Copy{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
@@ -53,8 +52,8 @@ var _ = Describe("The view of a fleet", func() {
 		Entry("healthy, and changed in the member", item{Applied: true, Health: "Healthy"}, false, true, StateDrifted),
 		Entry("unhealthy, and changed in the member", item{Applied: true, Health: "Unhealthy"}, false, true, StateUnhealthy),
 		Entry("applied, with no health reported", item{Applied: true, Health: "Unknown"}, false, false, StateUnknown),
-		Entry("waiting for its Work", item{AppliedMessage: aggregate.WaitingForWork}, false, false, StatePending),
-		Entry("waiting for the member", item{Health: "Healthy", AppliedMessage: aggregate.WaitingForMember}, false, false, StatePending),
+		Entry("waiting for its Work", item{AppliedMessage: names.WaitingForWork}, false, false, StatePending),
+		Entry("waiting for the member", item{Health: "Healthy", AppliedMessage: names.WaitingForMember}, false, false, StatePending),
 		Entry("refused by the member", item{Health: "Healthy", AppliedMessage: "denied"}, false, false, StateFailed),
 		Entry("in a member that is not ready", item{Health: "Unknown", AppliedMessage: "the member is not ready"}, true, false, StateUnknown),
 	)

@@ -15,11 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/controller/status"
 	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -180,7 +180,7 @@ var _ = Describe("The status of a binding and its template", func() {
 			pass(ctx, forReports-2*idle)
 			pass(ctx, idle)
 			writtenOnce(ctx, 4)
-			Expect(bindingStatus(ctx)).To(entry("west", HaveField("AppliedMessage", aggregate.WaitingForMember)))
+			Expect(bindingStatus(ctx)).To(entry("west", HaveField("AppliedMessage", names.WaitingForMember)))
 		})
 
 		It("waits for a silent member for at most the longest wait in a burst, counted from the first report", func(ctx SpecContext) {
