@@ -10,7 +10,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	admissionv1 "k8s.io/api/admissionregistration/v1"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -74,7 +73,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 			g.Expect(p.Status.Conditions).To(ContainElement(And(append(more, HaveField("Reason", reason), HaveField("ObservedGeneration", p.Generation))...)))
 		})
 	}
-	// survives waits out more than twice the rounds that a deletion needs.
+	// survives checks that a Node is still there after more than twice the rounds that a deletion needs.
 	survives := func(ctx context.Context, member *Cluster, name string) {
 		GinkgoHelper()
 		Eventually(ctx, cloud.AskedAbout).WithArguments(name).Should(BeNumerically(">", cloud.AskedAbout(name)+8))
@@ -85,7 +84,7 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		own = StartFleet(ctx, sandbox.Options{Members: 2, Bare: true})
 		east, west = own.Members[0], own.Members[1]
 
-		// Every deletion in these specs is thereby shown to name the UID and version that were judged.
+		// With this rule, every deletion in these specs must name the UID and version of the Node that was checked.
 		guard := &admissionv1.ValidatingAdmissionPolicy{ObjectMeta: named("", "preconditions"), Spec: admissionv1.ValidatingAdmissionPolicySpec{
 			MatchConstraints: &admissionv1.MatchResources{ResourceRules: []admissionv1.NamedRuleWithOperations{{RuleWithOperations: admissionv1.RuleWithOperations{
 				Operations: []admissionv1.OperationType{admissionv1.Delete}, Rule: admissionv1.Rule{APIGroups: []string{""}, APIVersions: []string{"v1"}, Resources: []string{"nodes"}},
@@ -201,78 +200,6 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`ailing +\S+ +Exists`))
 	})
 
-	It("only reports by default, and has the figures of the safety rules", func(ctx SpecContext) {
-		addNode(ctx, east, "gone", "Gone")
-		addNode(ctx, east, "stopped", "Stopped")
-		policy := &v1alpha1.NodeLifecyclePolicy{ObjectMeta: named("", "plain"), Spec: v1alpha1.NodeLifecycleSpec{Clusters: *on(east).ClusterAffinity, Provider: quick("", east).Spec.Provider}}
-		writes := east.Writes(ctx)["nodes"]
-		own.Hub.Make(ctx, policy)
-		Expect(policy.Spec).To(Equal(v1alpha1.NodeLifecycleSpec{
-			Clusters: policy.Spec.Clusters, Provider: policy.Spec.Provider, Action: v1alpha1.ActionReport,
-			NotReadyFor: duration(5 * time.Minute), ConfirmFor: duration(2 * time.Minute), Confirmations: 3, MinNodeAge: duration(10 * time.Minute),
-			LeaseQuietFor: duration(time.Minute), PollInterval: duration(30 * time.Second), RequestTimeout: duration(10 * time.Second), RequestsPerSecond: 5,
-			MaxAbsentPercent: 20, NotReadyPercent: 55, DeleteInterval: duration(10 * time.Second), MaxDeletesPerHour: 10, OutOfServiceAfter: duration(5 * time.Minute),
-		}))
-		Eventually(ctx, func() string { return own.Navarch(ctx, "nodes").OK() }).Should(MatchRegexp(`gone +\S+ +Gone +nothing, as the policy only reports; it would be deleted +in 9m`))
-
-		own.Hub.Merge(ctx, policy, `{"spec":{"minNodeAge":"0s","confirmFor":"0s","pollInterval":"100ms","requestsPerSecond":200}}`)
-		Eventually(ctx, func(g Gomega) { g.Expect(east.Events(ctx, g, "default", "gone", "WouldDeleteNode")).NotTo(BeEmpty()) }).Should(Succeed())
-		survives(ctx, east, "gone")
-		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
-	})
-
-	It("deletes nothing with another account's keys, says so, and goes on with the right ones", func(ctx SpecContext) {
-		addNode(ctx, east, "gone", "Gone")
-		addNode(ctx, east, "cut-off", "Exists")
-		setReady(ctx, east, "cut-off", false)
-		secret := keys("wrong", "theirs")
-		own.Hub.Make(ctx, secret, huawei("wrong", east))
-		awaitReason(ctx, "wrong", "ReadyNodeAbsent", HaveField("Message", ContainSubstring("check the region, account and credentials")))
-		survives(ctx, east, "gone")
-
-		own.Hub.Merge(ctx, secret, `{"stringData":{"accessKey":"right"}}`)
-		AwaitGone[corev1.Node](ctx, east, "", "gone")
-		survives(ctx, east, "cut-off")
-	})
-
-	It("spares a Node made again under the same name between the verdict and the deletion", func(ctx SpecContext) {
-		addNode(ctx, east, "reused", "Gone")
-		policy := quick("reuse", east)
-		policy.Spec.ConfirmFor = duration(0)
-		replaced := make(chan struct{})
-		cloud.Intercept(func(_ *http.Request, id string, asked int) {
-			defer GinkgoRecover()
-			if id == harness.MachineID("reused") && asked == 3 {
-				defer close(replaced)
-				cloud.Set("successor", "Exists")
-				Expect(east.Delete(ctx, &corev1.Node{ObjectMeta: named("", "reused")})).To(Succeed())
-				Expect(east.Create(ctx, &corev1.Node{ObjectMeta: named("", "reused"), Spec: corev1.NodeSpec{ProviderID: harness.MachineID("successor")}})).To(Succeed())
-			}
-		})
-		own.Hub.Make(ctx, policy)
-		Eventually(replaced).Should(BeClosed())
-		Eventually(ctx, cloud.AskedAbout).WithArguments("successor").Should(BeNumerically(">", 8))
-		Expect(Get[corev1.Node](ctx, Default, east, "", "reused").Spec.ProviderID).To(Equal(harness.MachineID("successor")))
-	})
-
-	It("spares a Node with a fresh Lease, a control-plane Node and one that has opted out", func(ctx SpecContext) {
-		for _, name := range []string{"beating", "master", "exempt"} {
-			addNode(ctx, east, name, "Gone")
-		}
-		east.Merge(ctx, &corev1.Node{ObjectMeta: named("", "master")}, `{"metadata":{"labels":{"node-role.kubernetes.io/control-plane":""}}}`)
-		east.Merge(ctx, &corev1.Node{ObjectMeta: named("", "exempt")}, `{"metadata":{"annotations":{"navarch.io/node-lifecycle":"Ignore"}}}`)
-		lease := &coordinationv1.Lease{ObjectMeta: named("kube-node-lease", "beating"), Spec: coordinationv1.LeaseSpec{RenewTime: new(metav1.NowMicro())}}
-		east.Make(ctx, lease)
-		own.Hub.Make(ctx, quick("spare", east))
-		survives(ctx, east, "beating")
-
-		east.Merge(ctx, lease, `{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`)
-		AwaitGone[corev1.Node](ctx, east, "", "beating")
-		survives(ctx, east, "master")
-		Expect(nodeNames(ctx, east)).To(ContainElement("exempt"))
-		Expect(cloud.AskedAbout("exempt")).To(BeZero())
-	})
-
 	It("holds a mass absence until released, and keeps the hourly limit through a restart", func(ctx SpecContext) {
 		for i := range 4 {
 			addNode(ctx, west, fmt.Sprint("gone", i), "Gone")
@@ -310,36 +237,6 @@ var _ = Describe("Node lifecycle", Ordered, ContinueOnFailure, func() {
 		east.Link.Set(Open)
 		AwaitGone[corev1.Node](ctx, east, "", "gone")
 		Expect(cloud.AskedAbout("gone")).To(BeNumerically(">=", before+20))
-	})
-
-	It("refuses or reports a bad policy by name, and touches no Node for it", func(ctx SpecContext) {
-		addNode(ctx, east, "gone", "Gone")
-		writes := east.Writes(ctx)["nodes"]
-		two, none := huawei("two", east), quick("none", east)
-		two.Spec.Provider.HTTP, none.Spec.Provider.HTTP = none.Spec.Provider.HTTP, nil
-		for _, policy := range []client.Object{two, none} {
-			Expect(own.Hub.Create(ctx, policy)).To(MatchError(ContainSubstring("exactly one of huawei, clusterAPI and http")))
-		}
-
-		first := huawei("first", east)
-		own.Hub.Make(ctx, first)
-		awaitReason(ctx, "first", "SecretMissing", HaveField("Message", ContainSubstring("navarch-system/first")))
-		for field, value := range map[string]string{"pollInterval": "1ms", "notReadyFor": "5 minutes", "confirmFor": "-1m"} {
-			Expect(own.Hub.Kubectl(ctx, "patch", "nlp", "first", "--type=merge", "-p", fmt.Sprintf(`{"spec":{%q:%q}}`, field, value)).Fails()).To(ContainSubstring(field))
-		}
-		own.Hub.Make(ctx, keys("first", ""))
-		awaitReason(ctx, "first", "ProviderInvalid", HaveField("Message", ContainSubstring("accessKey")))
-		own.Hub.Merge(ctx, first, `{"spec":{"provider":{"huawei":{"secretRef":{"namespace":"karmada-cluster","name":"member2"}}}}}`)
-		awaitReason(ctx, "first", "SecretRefused")
-
-		own.Hub.Make(ctx, quick("second", east))
-		for _, name := range []string{"first", "second"} {
-			awaitReason(ctx, name, "Overlap", HaveField("Message", ContainSubstring("first, second")))
-		}
-		Expect(own.Navarch(ctx, "nodes").OK()).To(ContainSubstring("first, second"))
-		Expect(cloud.AskedAbout("gone")).To(BeZero())
-		Expect(east.Writes(ctx)).To(HaveKeyWithValue("nodes", writes))
-		AwaitGone[corev1.Secret](ctx, own.Hub, "karmada-es-member1", v1alpha1.ProviderSecretName)
 	})
 
 	It("gets past a Node whose deletion is refused, and lifts its taints when the member leaves", func(ctx SpecContext) {

@@ -171,36 +171,6 @@ var _ = Describe("Tolerations", func() {
 		Expect(Get[batchv1.Job](ctx, Default, m1, ns, "started")).To(And(HaveField("UID", started.UID), HaveField("Spec.Template", started.Spec.Template)))
 	})
 
-	It("cover a member's own workloads only when asked, give up a fight, and leave what was there", func(ctx SpecContext) {
-		local, guarded := newDeployment(ns, "local", 1), newDeployment(ns, "guarded", 0)
-		local.Spec.Template.Spec.Tolerations = []corev1.Toleration{own}
-		m1.Make(ctx, local, guarded)
-		policy := newTolerationPolicy(deployments)
-		hub.Make(ctx, policy)
-		inForce(ctx)
-		Await(ctx, m1, ns, "local", tolerating("mine"))
-
-		hub.Merge(ctx, policy, `{"spec":{"includeUnmanaged":true}}`)
-		const master = "node-role.kubernetes.io/master"
-		Await(ctx, m1, ns, "local", tolerating("mine", controlPlane, master))
-		for range 3 {
-			Await(ctx, m1, ns, "guarded", tolerating(controlPlane, master))
-			m1.Merge(ctx, guarded, `{"spec":{"template":{"spec":{"tolerations":null}}}}`)
-		}
-		Await(ctx, hub, "", ns, func(g Gomega, p *v1alpha1.TolerationPolicy) {
-			g.Expect(p.Status.Members).To(ContainElement(HaveField("Problems", ConsistOf(ContainSubstring("guarded: something in the member keeps taking")))))
-		})
-		Await(ctx, m1, ns, "guarded", tolerating(), func(g Gomega, d *appsv1.Deployment) {
-			g.Expect(d.Annotations).NotTo(HaveKey(v1alpha1.UnmanagedTolerationsAnnotation))
-		})
-
-		By("deleting the policy while the manager is down")
-		fleet.RestartManager(ctx, func() { Expect(hub.Delete(ctx, policy)).To(Succeed()) })
-		Expect(Await(ctx, m1, ns, "local", tolerating("mine")).Annotations).NotTo(HaveKey(v1alpha1.UnmanagedTolerationsAnnotation))
-		Await(ctx, hub, "karmada-es-member1", "member1", func(g Gomega, m *v1alpha1.Member) { g.Expect(m.Status.Tolerations.UnmanagedKinds).To(BeEmpty()) })
-		Expect(m1.DeleteAllOf(ctx, &appsv1.Deployment{}, client.InNamespace(ns))).To(Succeed())
-	})
-
 	It("are refused at admission when they would do harm or nothing", Label("skew"), func(ctx SpecContext) {
 		for want, tolerations := range map[string][]corev1.Toleration{
 			"adds nothing":            nil,

@@ -3,11 +3,7 @@ package capacity_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestCapacity(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Capacity")
-}
+func TestCapacity(t *testing.T) { controllertest.RunSpecs(t, "Capacity") }

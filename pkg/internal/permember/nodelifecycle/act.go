@@ -71,7 +71,7 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, de
 		return client.IgnoreNotFound(err)
 	}
 	// Record the deletion before making it. A crash in between then leads to fewer deletions than the limit allows, never more.
-	now := metav1.NowMicro()
+	now := metav1.NewMicroTime(c.Clock.Now())
 	if err := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = append(r.Deletions, now) }); err != nil {
 		return fmt.Errorf("counting the deletion on the hub: %w", err)
 	}

@@ -3,11 +3,7 @@ package nodelifecycle_test
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestNodeLifecycle(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "NodeLifecycle")
-}
+func TestNodeLifecycle(t *testing.T) { controllertest.RunSpecs(t, "Node lifecycle") }
