@@ -60,7 +60,7 @@ func (t tables) fields(at place, parent schema) {
 	}
 }
 
-// note returns where the same fields were spelled out, if they were.
+// note returns where the same fields were already listed, if they were.
 func (t tables) note(object schema, at place) (earlier place, repeated bool) {
 	if len(object.Properties) < 2 {
 		return earlier, false

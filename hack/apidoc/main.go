@@ -54,7 +54,7 @@ func read(dir string) ([]apiextensionsv1.CustomResourceDefinitionSpec, error) {
 		}
 		crds = append(crds, crd.Spec)
 	}
-	// What users write comes first, and a kind before its cluster-wide twin, so that later tables point to those.
+	// Kinds that users write come first, and a namespaced kind comes before its cluster-scoped one, so that later tables can refer to them.
 	rank := func(crd apiextensionsv1.CustomResourceDefinitionSpec) int {
 		switch {
 		case crd.Group == "policy.karmada.io":

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// fairness times single changes, and single reports of status, while something else is in the way.
+// fairness times single changes and single status reports while the manager is busy with something else.
 func fairness(ctx context.Context, f *fleet) error {
 	quiet, err := f.propagated(ctx, "quiet", 10)
 	if err != nil {

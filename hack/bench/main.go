@@ -25,7 +25,7 @@ type options struct {
 }
 
 type scenario struct {
-	// realMembers is how many API servers it needs besides the hub.
+	// realMembers is how many API servers the scenario needs besides the hub.
 	realMembers int
 	// objects is the default number of Deployments.
 	objects int

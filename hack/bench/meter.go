@@ -52,7 +52,7 @@ func (w writes) total() (sum float64) {
 	return sum
 }
 
-// per lists the writes for each of so many objects.
+// per lists the writes, divided by a number of objects.
 func (w writes) per(objects int) string {
 	var parts []string
 	for _, resource := range slices.Sorted(maps.Keys(w)) {
@@ -126,7 +126,7 @@ func (f *fleet) settle(ctx context.Context) (writes, error) {
 	}
 }
 
-// cost is that of a phase. Only took stops with it: the rest is counted until the hub is quiet, so that putting work off hides none.
+// cost is the cost of a phase. Only took ends with the phase. The rest is counted until the hub is quiet, so that deferred work is included.
 type cost struct {
 	took, quiet time.Duration
 	cpuSeconds  float64

@@ -123,7 +123,7 @@ func (s *standIn) apply(w http.ResponseWriter, r *http.Request, resource string)
 	s.applied[resource][key] = object
 }
 
-// own records that a manager has applied all of an object. Without that, it would see drift.
+// own records that a field manager has applied all fields of an object. Without that record, Navarch would see drift.
 func own(object *unstructured.Unstructured, manager string) error {
 	typed, err := schemas.ObjectToTyped(object)
 	if err != nil {
@@ -151,7 +151,7 @@ func (s *standIn) publish(resource string, change watch.EventType, object client
 		select {
 		case watcher <- event{change, object}:
 		default:
-			// As a real server does with a watcher that falls behind.
+			// Close the watch, as a real server does when a watcher falls behind.
 			close(watcher)
 			delete(s.watchers, watcher)
 		}

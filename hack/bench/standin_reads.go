@@ -25,7 +25,7 @@ type snapshot struct {
 	item    func(int) client.Object
 }
 
-// snapshot needs the lock.
+// The caller must hold the lock.
 func (s *standIn) snapshot(resource string) snapshot {
 	version, oldest := strconv.Itoa(s.version), s.oldestPod
 	switch resource {

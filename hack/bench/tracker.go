@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// sighting is what is kept of a Deployment.
+// sighting is what the tracker keeps of a Deployment.
 type sighting struct {
 	image string
 	ready int32

@@ -92,7 +92,7 @@ func resourceOf(kind schema.GroupVersionKind, plural string) schema.GroupVersion
 
 func nameOf(i int) string { return fmt.Sprint("app-", i) }
 
-// each has the writers share the Deployments out.
+// each divides the Deployments among the writers.
 func (w *workload) each(write func(name string) error) error {
 	var group errgroup.Group
 	group.SetLimit(writers)
@@ -131,7 +131,7 @@ func (w *workload) awaitCount(ctx context.Context, count int) (err error) {
 	return err
 }
 
-// reportReady plays the members' Deployment controllers.
+// reportReady writes the status that the members' Deployment controllers would.
 func (w *workload) reportReady(ctx context.Context, name string) error {
 	return w.reportCount(ctx, name, replicasEach)
 }

@@ -14,8 +14,8 @@ const (
 	timePattern = `^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(\.[0-9]{1,9})?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
 )
 
-// bound has a schema refuse the values that its Go type cannot decode. One such object,
-// in any namespace, would stop the manager's watch of its whole kind.
+// bound makes a schema refuse the values that its Go type cannot decode. One such object,
+// in any namespace, would stop the manager's watch of the whole kind.
 func bound(schema *apiextensionsv1.JSONSchemaProps) {
 	switch {
 	case schema.XIntOrString && strings.Contains(schema.Pattern, "[KMGTPE]i"):

@@ -67,7 +67,7 @@ func (r *release) image(ctx context.Context, p platform) (v1.Image, error) {
 		Config: v1.Config{
 			Entrypoint: []string{"/usr/local/bin/navarch-manager"},
 			Env:        []string{"PATH=/usr/local/bin"},
-			// A number, because runAsNonRoot cannot check a name.
+			// The user is a number, because runAsNonRoot cannot check a name.
 			User: "65532:65532",
 			Labels: map[string]string{
 				"org.opencontainers.image.title": "navarch", "org.opencontainers.image.version": r.version,

@@ -50,7 +50,7 @@ func (r *release) all(ctx context.Context, dir string) error {
 	if err := os.RemoveAll(sums); err != nil {
 		return err
 	}
-	// The charts go first, as they fail in a second if they are going to.
+	// The charts are packaged first, because a failure there shows within a second.
 	err := execute(exec.CommandContext(ctx, r.helm, "package", "charts/navarch", "charts/navarch-agent", "--destination", dir,
 		"--version", chartVersion(r.version), "--app-version", r.version))
 	if err != nil {
@@ -102,7 +102,7 @@ func (r *release) writeCLI(ctx context.Context, p platform, path string) error {
 	return os.WriteFile(path, archive, 0o644)
 }
 
-// build returns a static program. Nothing of the machine or the hour goes into it, unless the build is a quick one.
+// build returns a static program. Unless the build is a quick one, it does not depend on the machine or the time.
 func (r *release) build(ctx context.Context, p platform, program string) ([]byte, error) {
 	// Kept between runs, so that Go links a program only when it has changed.
 	path := filepath.Join("bin", p.os+"-"+p.arch, program)

@@ -11,7 +11,7 @@ import (
 
 type object = map[string]any
 
-// style is how an app is placed. It begins the app's name, which is how the checker learns what may happen to it.
+// style is how an app is placed. An app's name begins with its style, which tells the checker what may happen to the app.
 type style string
 
 const (
@@ -21,7 +21,7 @@ const (
 	duplicated style = "duplicated"
 	// weighted is divided by static weights, fails over and fails back. It has a replica for each member, or none at all.
 	weighted style = "weighted"
-	// dynamic is divided by room, and fails over.
+	// dynamic is divided by available capacity, and fails over.
 	dynamic style = "dynamic"
 	// single has one member at a time, and at least one replica.
 	single style = "single"
@@ -29,7 +29,7 @@ const (
 	standby style = "standby"
 	// widget is pinned, of a custom kind.
 	widget style = "widget"
-	// herd is a widget of many that share one policy, which picks members by a label and tolerates every taint.
+	// herd is one of many widgets that share a policy. The policy picks members by a label and tolerates every taint.
 	herd style = "herd"
 	// autoscaled is weighted, with an autoscaler in each member that sets the copy's replicas.
 	autoscaled style = "autoscaled"
@@ -70,7 +70,7 @@ func disposable(name string) bool  { return volumes[name] == "Disposable" }
 // app is a template and its policy, as their user last wrote them.
 type app struct {
 	name string
-	// life, policy and claim number the template, the policy and the claim's template. They are 0 while there is none.
+	// life, policy and claim count how often the template, the policy and the claim's template were created. Each is 0 while its object does not exist.
 	life, policy, claim int
 	content, config     string
 	replicas            int

@@ -24,7 +24,7 @@ func (w *workload) drawForAutoscaled(a *app, roll int) action {
 		r := ref{pick(w.Rand, a.members), deploymentKind, w.namespace, a.name}
 		return action{says: fmt.Sprintf("autoscale %s up by one in %s", a.name, r.cluster), run: func(ctx context.Context, fleet *Testbed) {
 			if held := fleet.Checker.Now()[r]; held != nil {
-				// It fails if the copy has just changed or the member is down, and then this load goes unanswered.
+				// The patch fails if the copy has just changed or the member is down. The autoscaler then skips this step.
 				_ = fleet.autoscale(ctx, r, held, held.replicas+1)
 			}
 		}}

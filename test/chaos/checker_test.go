@@ -33,13 +33,13 @@ const (
 	endlessWrites = "writes do not stop"
 )
 
-// Checker judges every write as it is made. What is allowed follows from what users wrote and what the members hold:
-// never from a binding or a Work, which are the product's own opinion.
+// Checker checks every write as it is made. It derives what is allowed from what users wrote and what the members hold.
+// It never uses a binding or a Work for that, because those are Navarch's own decisions.
 type Checker struct {
 	mu       sync.Mutex
 	revision int64
 	now      map[ref]*fact
-	// policies has each template's latest. Deleting a policy asks for nothing, so it stays here.
+	// policies has the latest policy of each template. Deleting a policy does not ask for any change, so a deleted one stays here.
 	policies map[ref]*fact
 	// past has each template's moments, oldest first.
 	past map[ref][]moment
@@ -48,7 +48,7 @@ type Checker struct {
 	// released has the claims that an unjoin left in a member. The hub need not know of them any more.
 	released   sets.Set[ref]
 	violations []string
-	// tally counts what was judged, to show that a run was not idle.
+	// tally counts the writes that were checked, to show that a run was not idle.
 	tally map[string]int
 }
 
@@ -72,7 +72,7 @@ func (m moment) String() string {
 	return text
 }
 
-// momentsSince are those from when the hub first had some content. There are none if it is from an earlier template of that name.
+// momentsSince returns the moments since the hub first had some content. There are none if the content is from an earlier template of that name.
 func momentsSince(past []moment, content string) []moment {
 	if i := slices.IndexFunc(past, func(m moment) bool { return m.template.content == content }); i >= 0 {
 		return past[i:]
@@ -87,7 +87,7 @@ func newChecker() *Checker {
 	}
 }
 
-// See takes the next write.
+// See checks the next write.
 func (c *Checker) See(w write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -132,7 +132,7 @@ func (c *Checker) See(w write) {
 	}
 }
 
-// release takes the deletion of an object. A Cluster leaves its member's claims behind.
+// release handles the deletion of an object. When a Cluster is deleted, its member's claims stay behind.
 func (c *Checker) release(gone ref) {
 	c.released.Delete(gone)
 	if gone.kind != clusterKind {
@@ -145,7 +145,7 @@ func (c *Checker) release(gone ref) {
 	}
 }
 
-// standing is what a Cluster says that can make objects leave its member.
+// standing holds the parts of a Cluster that can make objects leave its member.
 type standing struct{ noExecute, drained, unjoined bool }
 
 func standingOf(cluster *fact) standing {
@@ -171,7 +171,7 @@ func (c *Checker) countOnHub(before, after *fact) {
 	}
 }
 
-// judge takes a write in a member.
+// judge checks a write in a member.
 func (c *Checker) judge(r ref, before, after *fact) {
 	switch {
 	case before != nil && before.foreign:
@@ -208,7 +208,7 @@ func (c *Checker) remember(template ref) {
 	}
 	m := moment{revision: c.revision, template: *wanted, copies: c.copies(template)}
 	if styleOf(template.name) == autoscaled {
-		// The template's count is the product's own sum.
+		// The template's replica count is a sum that Navarch wrote, so it is not used.
 		m.template.replicas = autoscaledTotal
 	}
 	if policy := c.policies[template]; policy != nil {
@@ -255,7 +255,7 @@ func (c *Checker) violate(r ref, rule string) {
 	c.violations = append(c.violations, strings.Join(slices.Delete(lines, 1, max(1, len(lines)-25)), "\n  "))
 }
 
-// Violations returns those since the last call.
+// Violations returns the violations that were found since the last call.
 func (c *Checker) Violations() (found []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -271,7 +271,7 @@ func (c *Checker) Tally() (counts map[string]int) {
 	return counts
 }
 
-// Revision is the last one seen.
+// Revision is the last etcd revision that the checker has seen.
 func (c *Checker) Revision() int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// podStart is how long a change takes to turn healthy: long enough for whatever does not wait for that to show.
+	// podStart is how long a change takes to become healthy. It is long enough to expose code that does not wait for health.
 	podStart = 700 * time.Millisecond
 	// brokenImage begins the images whose Pods never turn ready.
 	brokenImage = "broken:"
@@ -33,7 +33,7 @@ func runControllers(ctx context.Context, member *Member, checker *Checker) {
 			if changed[f.revision].IsZero() {
 				changed[f.revision] = time.Now()
 			}
-			// A failure is a conflict or an outage, and the next round sees to either.
+			// A failure is a conflict or an outage, and the next round tries again.
 			switch age := time.Since(changed[f.revision]); r.kind {
 			case deploymentKind:
 				_ = member.runDeployment(ctx, r, f, age)

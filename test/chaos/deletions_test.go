@@ -54,8 +54,8 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 		return ""
 	}
 
-	// A decision may take any time to reach a member, so a cause counts even if it has since passed. But the decision
-	// cannot be older than the content that the copy has, which was delivered in order to stay.
+	// A decision may take any time to reach a member, so a cause counts even if it has ended since. But the decision
+	// cannot be older than the copy's content, because that content was delivered in order to stay.
 	past := c.past[r.in(hubName)]
 	since := momentsSince(past, gone.content)
 	evicted := slices.ContainsFunc(since, func(m moment) bool { return slices.Contains(m.noExecute, r.cluster) })
@@ -63,7 +63,7 @@ func (c *Checker) whyDeleted(r ref, gone *fact) string {
 
 	switch style := styleOf(r.name); {
 	case style == single || style == standby:
-		// These only ever move, so nothing but an unjoin of the new member excuses a moment with nothing running.
+		// These apps only move. A moment with no copy running is allowed only if the new member was unjoined.
 		if past[len(past)-1].readyBeside(r.cluster) > 0 || slices.ContainsFunc(since, func(m moment) bool {
 			return slices.ContainsFunc(m.unjoined, func(other string) bool {
 				return other != r.cluster && m.copies[other] != nil && m.copies[other].serving() > 0
@@ -106,7 +106,7 @@ func dropped(moments []moment, member string) bool {
 	return false
 }
 
-// sinceMade leaves out the lives of a member's earlier copies.
+// sinceMade leaves out the moments before a member's current copy was created.
 func sinceMade(moments []moment, member string) []moment {
 	for i := len(moments) - 1; i > 0; i-- {
 		if moments[i].copies[member] == nil && moments[i-1].copies[member] != nil {
@@ -142,7 +142,7 @@ func replaced(moments []moment, member string, keeps int32, evicted bool) bool {
 	return false
 }
 
-// judgeShrinking takes the lowering of a member's share, or the deletion of its copy, which keeps no replicas.
+// judgeShrinking checks a write that lowers a member's share. Deleting the copy counts as lowering it to 0.
 func (c *Checker) judgeShrinking(r ref, before *fact, keeps int32) {
 	past := c.past[r.in(hubName)]
 	since := momentsSince(past, before.content)
@@ -166,7 +166,7 @@ func shrank(moments []moment) bool {
 	return false
 }
 
-// setBack reports whether a copy was given a count that nobody asked for or, with no rollback to explain it, older content.
+// setBack reports whether a copy was given a replica count that nobody asked for, or older content without a rollback.
 func (c *Checker) setBack(r ref, before, after *fact) bool {
 	past := c.past[r.in(hubName)]
 	age, style := len(momentsSince(past, after.content)), styleOf(r.name)

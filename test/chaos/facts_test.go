@@ -23,7 +23,7 @@ import (
 
 const (
 	hubName = "hub"
-	// lifeLabel tells a template from an earlier one of its name.
+	// lifeLabel distinguishes a template from an earlier one with the same name.
 	lifeLabel = "chaos.example/life"
 	// foreignLabel is on what the hub did not deliver.
 	foreignLabel = "chaos.example/foreign"
@@ -89,7 +89,7 @@ type fact struct {
 	revision, generation int64
 	foreign, deleting    bool
 
-	// Of a template or a copy. No two edits have the same content.
+	// These fields are set for a template or a copy. No two edits have the same content.
 	life, content, config string
 	replicas              int32
 	status                appsv1.DeploymentStatus
@@ -97,21 +97,21 @@ type fact struct {
 	variant string
 	// retained is set on a Deployment whose replicas Navarch leaves to an autoscaler.
 	retained bool
-	// Of a Job. Its indexes end in order, so those below succeeded have ended.
+	// These fields are set for a Job. Its indexes finish in order, so those below succeeded have finished.
 	completions, succeeded int32
 	started, finished      bool
-	// Of a claim.
+	// This is set for a claim.
 	bound bool
 
 	// about is the template of a binding, or the copy of a Work.
 	about ref
-	// Of a policy or an override: its templates, the members that it names, the preferred first, and their weights.
+	// These fields are set for a policy or an override: its templates, the members that it names with the preferred one first, and their weights.
 	selects []ref
 	members []string
 	weights map[string]int64
-	// Of a binding: the members that have an eviction task, with its reason.
+	// This is set for a binding: the members that have an eviction task, with the task's reason.
 	leaving map[string]string
-	// Of a Cluster.
+	// These fields are set for a Cluster.
 	ready, tainted, noExecute, drained bool
 }
 
@@ -210,7 +210,7 @@ func (f *fact) readPolicy(stored []byte) (metav1.Object, error) {
 	switch affinity := placement.ClusterAffinity; {
 	case affinity == nil:
 	case affinity.LabelSelector != nil:
-		// Every member is meant to have the label. A slip that takes it off asks for nothing.
+		// Every member should have the label. Removing it is a mistake, and does not ask for any deletion.
 		f.members = memberNames
 	default:
 		f.members = affinity.ClusterNames

@@ -21,18 +21,18 @@ import (
 	"github.com/navarch-io/navarch/test/harness"
 )
 
-// kind is a way in which things go wrong.
+// kind is a kind of fault.
 type kind struct {
 	name    string
 	targets []string
-	// odds is its share of the faults beyond the one that every seed has. Restarts cost too much for more.
+	// odds is the kind's share of the faults beyond the one that every seed has. Restarts are too slow to have more.
 	odds int
 	// outage is set if it can make a member count as down.
 	outage bool
 	inject injector
 }
 
-// injector makes a fault and ends it. It reports whether the product met it.
+// injector causes a fault and ends it. It reports whether Navarch ran into the fault.
 type injector func(context.Context, *Testbed, *fault) (met bool)
 
 type fault struct {
@@ -70,7 +70,7 @@ var kinds = []*kind{
 	{"flood the hub", []string{floodNamespace}, 0, false, flood},
 }
 
-// hold waits out a fault, and a little longer if count has not risen, which means that nobody has met it.
+// hold waits for the length of a fault. It waits a little longer if count has not risen, because then no request has run into the fault.
 func (f *fault) hold(ctx context.Context, count func() int, begin func()) (met bool) {
 	before := count()
 	begin()
@@ -135,19 +135,19 @@ func crash(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 	reply(w, http.StatusInternalServerError, failure(http.StatusInternalServerError, metav1.StatusReasonInternalError))
 }
 
-// rejectToken gets the member's own 401.
+// rejectToken makes the member itself answer 401.
 func rejectToken(w http.ResponseWriter, r *http.Request, member http.Handler) {
 	r.Header.Set("Authorization", "Bearer revoked")
 	member.ServeHTTP(w, r)
 }
 
-// forgetUser gets the member's own 403.
+// forgetUser makes the member itself answer 403.
 func forgetUser(w http.ResponseWriter, r *http.Request, member http.Handler) {
 	r.Header.Del("Authorization")
 	member.ServeHTTP(w, r)
 }
 
-// loseAnswers makes writes, and says that they failed.
+// loseAnswers lets writes through to the member, but answers that they failed.
 func loseAnswers(ctx context.Context, fleet *Testbed, f *fault) bool {
 	return f.intercept(ctx, fleet, trouble{isWrite, func(w http.ResponseWriter, r *http.Request, member http.Handler) {
 		member.ServeHTTP(httptest.NewRecorder(), r)
@@ -221,7 +221,7 @@ func (f *Testbed) leader(ctx context.Context) (manager *Program, lease *coordina
 	return manager, lease
 }
 
-// killManager kills the leader, and then ends its Lease, which spares the run 15 s in which nothing would happen.
+// killManager kills the leader and ends its Lease, so that the run does not wait 15 s for the Lease to expire.
 func killManager(ctx context.Context, fleet *Testbed, f *fault) bool {
 	manager, lease := fleet.leader(ctx)
 	defer manager.Stop(syscall.SIGKILL)()

@@ -45,7 +45,7 @@ type Testbed struct {
 	journal  *os.File
 }
 
-// Member is an administrator's view of one, and what stands between it and Navarch.
+// Member is a member's client, and the proxies between the member and Navarch.
 type Member struct {
 	*retryingCluster
 	Gateway *Gateway
@@ -65,7 +65,7 @@ var quick = tuning{
 
 var quickHealth = []string{"--cluster-status-update-frequency=1s", "--cluster-failure-threshold=2s", "--cluster-success-threshold=1s"}
 
-// startFleet starts one that lasts as long as the calling spec, container or suite.
+// startFleet starts a Testbed that lasts as long as the calling spec, container or suite.
 func startFleet(ctx context.Context, flags tuning) *Testbed {
 	GinkgoHelper()
 	f := &Testbed{Members: map[string]*Member{}, Checker: newChecker()}
@@ -105,7 +105,7 @@ func startFleet(ctx context.Context, flags tuning) *Testbed {
 	return f
 }
 
-// follow feeds the checker, and keeps the history of what it reads for whoever has a violation to explain.
+// follow passes every write to the checker, and logs it so that a violation can be investigated.
 func (f *Testbed) follow() {
 	history, err := os.Create(filepath.Join(*logs, "history.log"))
 	Expect(err).NotTo(HaveOccurred())
@@ -219,7 +219,7 @@ func (f *Testbed) CatchUp(ctx context.Context) {
 	Eventually(ctx, f.Checker.Revision).Should(BeNumerically(">=", revision))
 }
 
-// WritesWithin lists the write requests that any API server takes in the time to come, other than heartbeats.
+// WritesWithin waits for a time, and counts the write requests that the API servers received meanwhile. It leaves out Leases.
 func (f *Testbed) WritesWithin(ctx context.Context, span time.Duration) map[string]int {
 	GinkgoHelper()
 	counts := map[string]int{}

@@ -29,7 +29,7 @@ type Gateway struct {
 	member  http.Handler
 	trouble atomic.Pointer[trouble]
 	met     atomic.Int64
-	// stall, while it is locked, holds back what open watches have to say.
+	// While stall is locked, open watches deliver no events.
 	stall sync.RWMutex
 
 	mu         sync.Mutex
@@ -37,7 +37,7 @@ type Gateway struct {
 	endWatches context.CancelFunc
 }
 
-// trouble picks requests, and answers them in the member's place.
+// trouble selects requests, and answers them instead of the member.
 type trouble struct {
 	picks  func(*http.Request) bool
 	answer func(w http.ResponseWriter, r *http.Request, member http.Handler)
@@ -98,7 +98,7 @@ func (s stallable) Write(data []byte) (int, error) {
 	return s.ResponseWriter.Write(data)
 }
 
-// EndWatches ends those that are open.
+// EndWatches ends the watches that are open.
 func (g *Gateway) EndWatches() {
 	g.mu.Lock()
 	defer g.mu.Unlock()

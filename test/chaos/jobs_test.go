@@ -66,13 +66,13 @@ type jobIndex struct {
 	index    int32
 }
 
-// judgeIndexes takes a write of a Job's copy.
+// judgeIndexes checks a write of a Job's copy.
 func (c *Checker) judgeIndexes(r ref, before, after *fact) {
 	if before == nil {
 		return
 	}
 	past := momentsSince(c.past[r.in(hubName)], after.content)
-	// An unjoin takes the progress of a Job that has not finished with it.
+	// When a member is unjoined, the progress of its unfinished Jobs is lost.
 	lost := func(member string) bool {
 		return slices.ContainsFunc(past, func(m moment) bool { return !m.template.finished && slices.Contains(m.unjoined, member) })
 	}
@@ -86,7 +86,7 @@ func (c *Checker) judgeIndexes(r ref, before, after *fact) {
 	}
 }
 
-// completion holds a Job's result on the hub against what has run.
+// completion compares a Job's result on the hub with the indexes that have run.
 func (s *survey) completion(r ref, template *fact) {
 	for index := range template.completions {
 		if len(s.ended[jobIndex{r, template.life, index}]) == 0 {

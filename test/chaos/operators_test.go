@@ -16,7 +16,7 @@ import (
 	"github.com/navarch-io/navarch/test/harness"
 )
 
-// The faults in this file are made by people: an operator's commands and slips, and another tenant's flood.
+// The faults in this file are caused by people: an operator's commands and mistakes, and another tenant's flood.
 
 const (
 	// reaction is time enough for the manager to act on what an operator has done.
@@ -88,7 +88,7 @@ func mislabel(ctx context.Context, fleet *Testbed, f *fault) bool {
 	return true
 }
 
-// deleteExecutionNamespace takes a refusal too. The checker judges what becomes of the member.
+// deleteExecutionNamespace accepts that the hub may refuse the deletion. The checker checks what happens in the member.
 func deleteExecutionNamespace(ctx context.Context, fleet *Testbed, f *fault) bool {
 	Eventually(ctx, func() error {
 		err := fleet.Hub.Delete(ctx, manifest("v1", namespaceKind, "", harness.ExecutionNamespace(f.target), object{}))

@@ -14,7 +14,7 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// tick is the least time between two steps.
+// tick is the shortest time between two steps.
 const tick = 250 * time.Millisecond
 
 // Plan is all that a seed decides.
@@ -59,7 +59,8 @@ func newPlan(seed uint64, count int, namespace string) Plan {
 			free = slices.DeleteFunc(slices.Clone(k.targets), func(target string) bool { return busyUntil[target] > now() })
 		}
 		f := &fault{kind: k, target: pick(random, free), lasts: time.Duration(200+random.IntN(800)) * time.Millisecond, harsh: random.IntN(2) == 0}
-		// Long enough for a member to be given up, and for its workloads to leave. Mostly one at a time, as nothing moves while most are down.
+		// This is long enough for a member to count as failed and for its workloads to leave. Such outages rarely overlap,
+		// because nothing moves while most members are down.
 		if k.outage && longUntil <= now() {
 			f.lasts += 9 * time.Second
 			longUntil = now() + f.lasts + time.Duration(random.IntN(8)-4)*time.Second
@@ -78,7 +79,7 @@ func (s step) String() string {
 	return fmt.Sprintf("FAULT %s: %s for %s, harsh %t", s.fault.target, s.fault.name, s.fault.lasts, s.fault.harsh)
 }
 
-// Do takes actions, one after the other.
+// Do runs actions, one after the other.
 func (f *Testbed) Do(ctx context.Context, actions []action) {
 	for _, a := range actions {
 		f.Record(a.says)
@@ -86,7 +87,7 @@ func (f *Testbed) Do(ctx context.Context, actions []action) {
 	}
 }
 
-// Storm starts each step in its order, and returns once the last fault is over. It counts the faults that the product met, by kind.
+// Storm starts the steps in order, and returns when the last fault is over. It counts, by kind, the faults that Navarch ran into.
 func (f *Testbed) Storm(ctx context.Context, steps []step) (met map[string]int) {
 	met = map[string]int{}
 	var mu sync.Mutex

@@ -91,7 +91,7 @@ var _ = Describe("The checker catches a manager that", Label("planted"), Ordered
 		buildWithBugs(ctx)
 		fleet := startFleet(ctx, quick)
 		const namespace = "planted"
-		// A sound manager passes each rule sooner or later, so only what lasts counts.
+		// A correct manager satisfies each rule sooner or later, so only problems that last are counted.
 		lasting := func() []string {
 			found := fleet.Checker.Unsettled(namespace)
 			for range 20 {
@@ -109,7 +109,7 @@ var _ = Describe("The checker catches a manager that", Label("planted"), Ordered
 		staged := ref{hubName, deploymentKind, namespace, "pinned-staged"}
 		fleet.Hub.Merge(ctx, app{name: staged.name}.template(namespace), `{"spec": {"template": {"spec": {"containers": [{"name": "main", "image": "%s0"}]}}}}`, brokenImage)
 		Eventually(ctx, func() string { return fleet.Checker.Now()[staged.in(stages[staged.name][0])].content }).Should(HavePrefix(brokenImage))
-		// The workload alone, so that nothing but a bug can be the cause.
+		// Run the workload with no faults, so that only a bug can cause a finding.
 		fleet.Storm(ctx, slices.DeleteFunc(plan.storm, func(s step) bool { return s.fault != nil }))
 		fleet.Do(ctx, plan.closing)
 		findings = lasting()

@@ -63,7 +63,7 @@ func (p *Program) run(ctx context.Context, args []string) {
 	p.leads = false
 }
 
-// Write takes its output.
+// Write receives the program's output.
 func (p *Program) Write(output []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

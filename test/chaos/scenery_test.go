@@ -34,7 +34,7 @@ func taintPolicy() *unstructured.Unstructured {
 	}})
 }
 
-// addNode gives a bare member room.
+// addNode gives a bare member some capacity.
 func (m *Member) addNode(ctx context.Context) {
 	GinkgoHelper()
 	room := object{"cpu": "1000", "memory": "1000Gi", "pods": "1000"}

@@ -100,7 +100,7 @@ func (s *Store) Follow(ctx context.Context, each func(write)) error {
 	return nil
 }
 
-// Revision is the latest.
+// Revision is the latest revision of etcd.
 func (s *Store) Revision(ctx context.Context) (int64, error) {
 	var answer struct {
 		Header struct {

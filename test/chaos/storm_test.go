@@ -92,8 +92,8 @@ var _ = Describe("A fleet under faults", Label("storm"), Ordered, ContinueOnFail
 			AddReportEntry("Settled after", time.Since(start).Round(100*time.Millisecond).String())
 			Eventually(ctx, func() map[string]int { return fleet.WritesWithin(ctx, *quiet) }).Should(BeEmpty(), endlessWrites)
 			if i == len(strings.Fields(*seeds))-1 && *silence > 0 {
-				// Longer than any retry's back-off. The warning about a contested object is rightly repeated every five minutes,
-				// so it falls in only a few such spans, and a loop in all.
+				// This is longer than any retry's back-off. The warning about a contested object is repeated every five minutes by design.
+				// So it appears in only a few of these spans, while a write loop appears in all of them.
 				Eventually(ctx, func() map[string]int { return fleet.WritesWithin(ctx, *silence) }).Within(5*time.Minute).Should(BeEmpty(), endlessWrites)
 			}
 			Expect(fleet.Checker.Unsettled(namespace)).To(BeEmpty())

@@ -40,7 +40,7 @@ func TestChaos(t *testing.T) {
 	RunSpecs(t, "Faults")
 }
 
-// pass lets time go by, where time is what a step is made of.
+// pass waits for a time. It is for steps whose length matters, such as a fault.
 func pass(ctx context.Context, span time.Duration) {
 	select {
 	case <-ctx.Done():

@@ -66,7 +66,7 @@ func (w *workload) next() int {
 	return w.serial
 }
 
-// opening creates everything.
+// opening returns the actions that create everything.
 func (w *workload) opening() (actions []action) {
 	actions = append(actions, action{says: "stage rollouts, with a deadline that they can miss", apply: rolloutPolicies(w.namespace, "3s")})
 	for _, name := range configNames {
@@ -116,7 +116,8 @@ func (w *workload) draw() action {
 	}
 }
 
-// closing makes each template due in its members: it gets a policy again and, if it is staged, a revision that will not be rolled back.
+// closing returns the actions after which every template should be in its members. Each gets a policy again and,
+// if it is staged, a revision that will not be rolled back.
 func (w *workload) closing() (actions []action) {
 	actions = append(actions, action{says: "give rollouts time", apply: rolloutPolicies(w.namespace, "10m")})
 	for _, a := range w.apps {
@@ -131,7 +132,7 @@ func (w *workload) closing() (actions []action) {
 	return actions
 }
 
-// clearing deletes every template that has copies.
+// clearing returns the actions that delete every template that has copies.
 func (w *workload) clearing() (actions []action) {
 	for _, a := range w.apps {
 		if a.life != 0 {

@@ -49,7 +49,7 @@ var _ = Describe("Certificates that last ten minutes", Ordered, Label("certifica
 	expiry := func(ctx context.Context, name string) time.Time {
 		return time.Unix(int64(r.Metrics(ctx, "manager", "8082")[`navarch_certificate_expiry_timestamp_seconds{certificate="`+name+`"}`]), 0)
 	}
-	// Every component has a part in this: kube-controller-manager's is to collect an orphan.
+	// This involves every component. The part of kube-controller-manager is to collect an orphan.
 	useEverything := func(ctx context.Context, tag string) {
 		GinkgoHelper()
 		Expect(r.SetImage(ctx, tag)).To(Succeed())

@@ -145,7 +145,7 @@ func restore(ctx context.Context, r *Release) {
 
 var reported = 100
 
-// awaitStatusFlow shows that a manager leads and watches member1, by a count that it must bring to the hub.
+// awaitStatusFlow shows that a manager leads and watches member1. It waits until a status from there reaches the hub.
 func awaitStatusFlow(ctx context.Context, r *Release) {
 	GinkgoHelper()
 	reported++

@@ -14,7 +14,7 @@ import (
 	. "github.com/navarch-io/navarch/test/harness"
 )
 
-// The other specs prove little unless the host is as hard on a chart as a real one.
+// The other specs prove little unless the host is as strict with a chart as a real cluster is.
 var _ = Describe("The host", Label("node"), func() {
 	const pod = `
 apiVersion: v1

@@ -33,7 +33,7 @@ type Outside struct {
 	release           *Release
 }
 
-// NewOutside makes that certificate.
+// NewOutside creates an Outside and its certificate.
 func NewOutside(ctx context.Context, r *Release) *Outside {
 	GinkgoHelper()
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
@@ -64,7 +64,7 @@ func (o *Outside) freeAddress(ctx context.Context) string {
 	return listener.Addr().String()
 }
 
-// Etcd starts one that asks for client certificates, and returns its URL.
+// Etcd starts an etcd that requires client certificates, and returns its URL.
 func (o *Outside) Etcd(ctx context.Context) string {
 	url, peer := "https://"+o.freeAddress(ctx), "http://"+o.freeAddress(ctx)
 	Run(context.WithoutCancel(ctx), nil, "etcd", "--data-dir="+o.release.Path("etcd"), "--unsafe-no-fsync", "--log-level=error",
@@ -73,7 +73,7 @@ func (o *Outside) Etcd(ctx context.Context) string {
 	return url
 }
 
-// APIServer starts one on an etcd of its own, and returns an administrator's kubeconfig.
+// APIServer starts an API server with its own etcd, and returns an administrator's kubeconfig.
 func (o *Outside) APIServer(ctx context.Context) string {
 	GinkgoHelper()
 	etcd, address := o.Etcd(ctx), o.freeAddress(ctx)
@@ -102,7 +102,7 @@ func (o *Outside) Issuer(ctx context.Context) string {
 	return url
 }
 
-// Token is one of that issuer's, for the client "navarch".
+// Token returns a token from that issuer for the client "navarch".
 func (o *Outside) Token(issuer, user, group string) string {
 	GinkgoHelper()
 	encode := base64.RawURLEncoding.EncodeToString

@@ -38,7 +38,7 @@ type Release struct {
 	dir  string
 }
 
-// NewRelease prepares one that lasts as long as the calling spec or container. The values are as for --set.
+// NewRelease prepares a release that lasts as long as the calling spec or container. The values have the form of --set.
 func NewRelease(name string, values ...string) *Release {
 	suffix := name + "-" + rand.String(4)
 	r := &Release{Namespace: "navarch-" + suffix, Shop: "shop-" + suffix, Chart: "charts/navarch", dir: GinkgoT().TempDir()}
@@ -60,7 +60,7 @@ func (r *Release) Set(values ...string) {
 // Path names a file that goes with the release.
 func (r *Release) Path(name string) string { return filepath.Join(r.dir, name) }
 
-// Write makes such a file.
+// Write writes a file at Path, and returns its path.
 func (r *Release) Write(name, content string) string {
 	GinkgoHelper()
 	Expect(os.WriteFile(r.Path(name), []byte(content), 0o600)).To(Succeed())
@@ -156,7 +156,7 @@ func (r *Release) Join(ctx context.Context) {
 	r.AwaitMembers(ctx)
 }
 
-// AwaitMembers waits until both are ready.
+// AwaitMembers waits until both members are ready.
 func (r *Release) AwaitMembers(ctx context.Context) {
 	GinkgoHelper()
 	for _, member := range []*Cluster{m1, m2} {

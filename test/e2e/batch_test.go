@@ -66,7 +66,7 @@ var _ = Describe("A batch workload", func() {
 	})
 
 	It("is waited for by a drain while it runs, and moved only by force", func(ctx SpecContext) {
-		// A drain is about everything in the member.
+		// A drain affects everything in the member.
 		Eventually(ctx, func(g Gomega) {
 			var earlier workv1alpha2.ResourceBindingList
 			g.Expect(hub.List(ctx, &earlier)).To(Succeed())

@@ -21,7 +21,7 @@ import (
 // plotLabel marks the Nodes of one spec, with its namespace.
 const plotLabel = "e2e.navarch.io/plot"
 
-// plot is a namespace with Nodes of its own, so that a spec knows all the room that its workloads have.
+// plot is a namespace with its own Nodes, so that a spec knows all the capacity that its workloads have.
 type plot struct {
 	ns    string
 	nodes map[*Cluster][]*corev1.Node
@@ -34,7 +34,7 @@ func newPlot(ctx context.Context) *plot {
 			Expect(hub.DeleteAllOf(ctx, kind, client.InNamespace(p.ns), client.PropagationPolicy(metav1.DeletePropagationBackground))).To(Succeed())
 		}
 		for member := range p.nodes {
-			// The Pods first: on a Node that has gone they would linger for a minute.
+			// Delete the Pods first. On a deleted Node they would stay for a minute.
 			Eventually(ctx, func(g Gomega) {
 				g.Expect(member.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(p.ns), client.GracePeriodSeconds(0))).To(Succeed())
 				g.Expect(p.pods(ctx, g, member)).To(BeEmpty())
@@ -107,7 +107,7 @@ func awaitSummary(ctx context.Context, member *Cluster, checks ...func(Gomega, *
 	})
 }
 
-// showsFree checks that some group of Nodes has so much free.
+// showsFree checks that some group of Nodes has these resources free.
 func showsFree(name corev1.ResourceName, amount string) func(Gomega, *v1alpha1.Capacity) {
 	return func(g Gomega, summary *v1alpha1.Capacity) {
 		g.Expect(summary.Pools).To(ContainElement(HaveField("Groups", ContainElement(HaveField("Free", HaveKeyWithValue(name, BeComparableTo(resource.MustParse(amount))))))))
@@ -124,7 +124,7 @@ func (p *plot) deployment(name string, replicas int32, limits string) *appsv1.De
 	return made
 }
 
-// pod is one of the member's own. With no node it is left to the member's scheduler.
+// pod is a Pod that Navarch did not deliver. If it names no Node, the member's scheduler places it.
 func (p *plot) pod(name, node, limits string) *corev1.Pod {
 	made := &corev1.Pod{ObjectMeta: named(p.ns, name), Spec: podTemplate(name).Spec}
 	p.confine(&made.Spec, limits)
@@ -138,7 +138,7 @@ func (p *plot) pods(ctx context.Context, g Gomega, member *Cluster, options ...c
 	return list.Items
 }
 
-// policy places the plot's Deployments and Jobs by room.
+// policy places the plot's Deployments and Jobs by available capacity.
 func (p *plot) policy(preference policyv1alpha1.ReplicaDivisionPreference) *Policy {
 	strategy := &policyv1alpha1.ReplicaSchedulingStrategy{ReplicaSchedulingType: policyv1alpha1.ReplicaSchedulingTypeDivided, ReplicaDivisionPreference: preference}
 	if preference == policyv1alpha1.ReplicaDivisionPreferenceWeighted {

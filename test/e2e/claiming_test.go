@@ -26,7 +26,7 @@ func claimant(object metav1.Object) string {
 	return object.GetAnnotations()[policyNameKey] + object.GetAnnotations()[clusterPolicyNameKey]
 }
 
-// awaitClaim waits until a ConfigMap and its binding are a policy's, or with "" nobody's, and it is in exactly these members.
+// awaitClaim waits until a policy has claimed a ConfigMap and its binding, and exactly these members have it. An empty name means no policy.
 func awaitClaim(ctx context.Context, namespace, name, policy string, members ...*Cluster) *Binding {
 	GinkgoHelper()
 	return Await(ctx, hub, namespace, name+"-configmap", func(g Gomega, binding *Binding) {

@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
-// expectGuardedFirstApply pins what delivery relies on, and Kubernetes does not document.
+// expectGuardedFirstApply checks a behaviour that delivery depends on, and that Kubernetes does not document.
 func expectGuardedFirstApply(ctx context.Context, c *Cluster, namespace string) {
 	GinkgoHelper()
 	apply := func(value string) error {

@@ -72,7 +72,7 @@ var _ = Describe("Dependencies", func() {
 		By("taking no writes once settled")
 		Await(ctx, hub, ns, "a", hasReady(2))
 		Await(ctx, hub, ns, "b", hasReady(2))
-		// By version, since the hub's count of writes includes the clearing up after other specs.
+		// Compare versions, because the hub's count of writes includes the clean-up after other specs.
 		versions := func(g Gomega) (all []string) {
 			for _, name := range []string{"a-deployment", "b-deployment", "login-secret"} {
 				binding := Get[Binding](ctx, g, hub, ns, name)

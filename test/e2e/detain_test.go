@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// detain has the cluster's admission hold each create of a resource in a namespace, until the spec ends or calls letIn.
-// arriving tells of one that is held. probe makes such a request as a dry run, to show when that is in force.
+// detain makes the cluster's admission hold each create of a resource in a namespace, until the spec ends or calls letIn.
+// arriving signals that a request is being held. probe must make such a request as a dry run, to show when the rule is in force.
 func detain(ctx context.Context, c *Cluster, namespace, resource string, probe func(context.Context) error) (arriving <-chan struct{}, letIn func()) {
 	GinkgoHelper()
 	held, open := make(chan struct{}, 1), make(chan struct{})

@@ -20,7 +20,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// doctorSays is doctor's findings as "CHECK SEVERITY SUBJECT: MESSAGE". It holds each to a remedy, and the exit code to the worst.
+// doctorSays returns doctor's findings as "CHECK SEVERITY SUBJECT: MESSAGE".
+// It checks that each has a remedy, and that the exit code matches the worst.
 func doctorSays(ctx context.Context, args ...string) (findings []string) {
 	GinkgoHelper()
 	session := fleet.Navarch(ctx, append([]string{"doctor", "-o", "json"}, args...)...).Finish()
@@ -43,7 +44,7 @@ func doctorSays(ctx context.Context, args ...string) (findings []string) {
 	return findings
 }
 
-// endingKubeconfig is an administrator's whose certificate has a day of its year left.
+// endingKubeconfig is an administrator's kubeconfig whose certificate expires in a day.
 func endingKubeconfig() string {
 	GinkgoHelper()
 	authority, err := tls.LoadX509KeyPair(filepath.Join(fleet.Dir, "pki", "ca.crt"), filepath.Join(fleet.Dir, "pki", "ca.key"))

@@ -39,7 +39,7 @@ var _ = Describe("Emptying a member", func() {
 	})
 
 	It("drains at the eviction rate, waits for replacements, names what cannot move, and removes that only by force", func(ctx SpecContext) {
-		// A drain is about everything in the member.
+		// A drain affects everything in the member.
 		Eventually(ctx, func(g Gomega) {
 			var earlier workv1alpha2.ResourceBindingList
 			g.Expect(hub.List(ctx, &earlier)).To(Succeed())

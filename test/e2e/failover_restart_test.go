@@ -27,7 +27,7 @@ var _ = Describe("A restart among thousands of settled objects", Label("long"), 
 			creates.Go(func() error { return f.Hub.Create(ctx, newConfigMap(ns, fmt.Sprint("settled-", i), "1")) })
 		}
 		Expect(creates.Wait()).To(Succeed())
-		// applied has the version of each binding that says so.
+		// applied has the resource version of each binding that reports that it is applied.
 		applied := func(g Gomega) map[string]string {
 			var list workv1alpha2.ResourceBindingList
 			g.Expect(f.Hub.List(ctx, &list, client.InNamespace(ns))).To(Succeed())

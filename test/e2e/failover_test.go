@@ -62,7 +62,7 @@ func needingSettings(deployment *appsv1.Deployment) *appsv1.Deployment {
 	return deployment
 }
 
-// unharmedIn waits for objects in a member, and returns a check that it still has the very same.
+// unharmedIn waits for objects in a member, and returns a check that the member still has those same objects.
 func unharmedIn(ctx context.Context, member *Cluster, objects ...client.Object) func(Gomega) {
 	GinkgoHelper()
 	uids := make([]types.UID, len(objects))

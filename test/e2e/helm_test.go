@@ -20,7 +20,7 @@ var _ = Describe("Helm against the hub", func() {
 		chart := filepath.Join(home, "shop")
 		helm("create", chart).OK()
 		hub.Make(ctx, newPolicy(ns, "shop", on(m1, m2), deployments, Selector{APIVersion: "v1", Kind: "Service"}, Selector{APIVersion: "v1", Kind: "ServiceAccount"}))
-		// No waiting here: that is Helm's to do.
+		// Do not wait here, because the spec checks that Helm waits.
 		runs := func(image string, replicas int32) {
 			GinkgoHelper()
 			for _, member := range []*Cluster{m1, m2} {

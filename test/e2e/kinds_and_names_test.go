@@ -22,7 +22,7 @@ var _ = Describe("Kinds and names", func() {
 			"apiVersion": apiVersion, "kind": kind, "metadata": map[string]any{"namespace": namespace, "name": name}, "spec": map[string]any{"size": "small"},
 		}}
 	}
-	// createOnceServed waits out the moment that a new CRD takes.
+	// createOnceServed retries until a new CRD is served.
 	createOnceServed := func(ctx context.Context, object client.Object) {
 		GinkgoHelper()
 		Eventually(ctx, func() error { return hub.Create(ctx, object) }).Should(Succeed())

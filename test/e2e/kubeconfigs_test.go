@@ -17,7 +17,7 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
-// promptly bounds a refusal of bad input, with room for a loaded machine.
+// promptly is how long a refusal of bad input may take. It allows for a busy machine.
 const promptly = 20 * time.Second
 
 // editedKubeconfig writes an administrator's kubeconfig for one cluster alone, with a change.
@@ -34,7 +34,7 @@ func editedKubeconfig(c *Cluster, edit func(*clientcmdapi.Cluster, *clientcmdapi
 	return path
 }
 
-// limitedKubeconfig is that of a new account that has only some rights.
+// limitedKubeconfig is the kubeconfig of a new account that has only some rights.
 func limitedKubeconfig(ctx context.Context, c *Cluster, rules ...rbacv1.PolicyRule) string {
 	GinkgoHelper()
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: "kube-system", GenerateName: "limited-"}}

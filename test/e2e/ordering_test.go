@@ -21,7 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// pastSettling is longer than a new version with depends-on is kept back in any case.
+// pastSettling is longer than the time for which any new version with depends-on is held back.
 const pastSettling = 3 * time.Second
 
 func dependingOn[T client.Object](object T, references ...string) T {

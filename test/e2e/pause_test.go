@@ -32,7 +32,7 @@ var _ = Describe("Pausing", Ordered, func() {
 	writesTo := func(ctx context.Context, member *Cluster) func() map[string]int {
 		return func() map[string]int {
 			counts := member.Writes(ctx)
-			// The API server's own.
+			// The API server makes these writes itself.
 			maps.DeleteFunc(counts, func(resource string, _ int) bool { return resource == "leases" })
 			return counts
 		}

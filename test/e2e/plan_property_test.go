@@ -106,7 +106,7 @@ func (a *application) files() string {
 
 var _ = DescribeTable("navarch plan equals what then happens, over a random walk of edits", func(ctx SpecContext, seed uint64, steps int) {
 	ns := fleet.Namespace(ctx)
-	// Quotas make each member's room exact, whatever other specs have left on its Nodes.
+	// Quotas make each member's capacity exact, whatever other specs have left on its Nodes.
 	quotas := map[string]int32{m1.Name: 61, m2.Name: 37, m3.Name: 19}
 	for _, member := range fleet.Members {
 		hard := corev1.ResourceList{corev1.ResourcePods: *resource.NewQuantity(int64(quotas[member.Name]), resource.DecimalSI)}
@@ -114,7 +114,7 @@ var _ = DescribeTable("navarch plan equals what then happens, over a random walk
 	}
 	hub.Make(ctx, newConfigMap(ns, "settings", "v"))
 	app, random := &application{replicas: 3, placement: "clusterAffinity: {clusterNames: [member1]}"}, rand.New(rand.NewPCG(seed, 0))
-	// applied is the last that was applied of each document, which are edited one at a time: the manager acts between any two.
+	// applied is the last applied version of each document. They are edited one at a time, so that the manager acts between any two edits.
 	applied, changes := map[string]bool{}, 0
 
 	for step := range steps {

@@ -79,7 +79,7 @@ func (f *pullFleet) certificate(ctx context.Context, member *Cluster) *corev1.Se
 	return Await(ctx, member, "karmada-cluster", "navarch-agent-"+member.Name+"-credential", func(g Gomega, s *corev1.Secret) { g.Expect(s.Data).To(HaveKey("tls.crt")) })
 }
 
-// asAgent is the hub as a member's agent has it.
+// asAgent is a client for the hub with the credentials of a member's agent.
 func (f *pullFleet) asAgent(ctx context.Context, member *Cluster) *Cluster {
 	GinkgoHelper()
 	config, secret := rest.AnonymousClientConfig(f.Hub.Config), f.certificate(ctx, member)
@@ -87,7 +87,7 @@ func (f *pullFleet) asAgent(ctx context.Context, member *Cluster) *Cluster {
 	return f.as(config)
 }
 
-// asEnrolment is the hub as the holder of an enrolment has it.
+// asEnrolment is a client for the hub with the credentials of an enrolment.
 func (f *pullFleet) asEnrolment(path string) *Cluster {
 	GinkgoHelper()
 	config, err := clientcmd.BuildConfigFromFlags("", path)
@@ -134,7 +134,7 @@ func (f *pullFleet) awaitReadiness(ctx context.Context, member *Cluster, status 
 	})
 }
 
-// editedEnrolment is a changed copy of one.
+// editedEnrolment writes a changed copy of an enrolment, and returns its path.
 func editedEnrolment(path string, edit func(*clientcmdapi.Cluster, *clientcmdapi.AuthInfo)) string {
 	GinkgoHelper()
 	config, err := clientcmd.LoadFromFile(path)

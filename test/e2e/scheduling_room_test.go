@@ -180,7 +180,7 @@ var _ = Describe("Scheduling by room", func() {
 
 	It("moves the replicas that a member has long been unable to schedule", func(ctx SpecContext) {
 		offer(ctx, 9, 4)
-		// One Pod to a Node is more than the summary can tell.
+		// The summary cannot show a limit of one Pod on each Node.
 		web := requesting(newDeployment(ns, "web", 3), seat, 1)
 		web.Spec.Template.Spec.Containers[0].Ports = []corev1.ContainerPort{{ContainerPort: 80, HostPort: 18080}}
 		scheduleDeployment(ctx, web, aggregated)

@@ -20,7 +20,7 @@ func newQuota(namespace, name, hard string) *corev1.ResourceQuota {
 	return &corev1.ResourceQuota{ObjectMeta: named(namespace, name), Spec: corev1.ResourceQuotaSpec{Hard: amountsOf(hard)}}
 }
 
-// tenantWho may do anything to policies, bindings and the given resources of a group, and nothing else.
+// tenantWho returns a tenant who may do anything to policies, bindings and the given resources of a group, and nothing else.
 func tenantWho(ctx context.Context, namespace, group string, resources ...string) *Cluster {
 	GinkgoHelper()
 	role := &rbacv1.ClusterRole{ObjectMeta: named("", namespace), Rules: []rbacv1.PolicyRule{

@@ -34,7 +34,7 @@ import (
 
 const accountNamespace = "karmada-cluster"
 
-// hubToken is the one that a member's hub holds for it.
+// hubToken is the token that the hub holds for a member.
 func hubToken(ctx context.Context, member *Cluster) string {
 	GinkgoHelper()
 	return string(Get[corev1.Secret](ctx, Default, member.Hub, accountNamespace, member.Name).Data["token"])

@@ -29,7 +29,7 @@ const usage = `usage: host up              start the host, unless it runs, and l
 // dirVariable names the host's folder. Each folder can have a host of its own.
 const dirVariable = "NAVARCH_CHART_HOST"
 
-// host is its folder.
+// host is the path of a host's folder.
 type host string
 
 func (h host) path(elements ...string) string {

@@ -40,7 +40,7 @@ func (h host) serve(ctx context.Context) error {
 	if err := h.write(readyFile, ""); err != nil {
 		return err
 	}
-	// Orphans, such as containerd's shims, fall to the first process.
+	// Orphaned processes, such as containerd's shims, become children of the first process.
 	for {
 		if _, err := syscall.Wait4(-1, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
 			return err
@@ -48,7 +48,7 @@ func (h host) serve(ctx context.Context) error {
 	}
 }
 
-// spawn starts a server. The host ends with any of them, so that no spec waits on a half-dead one.
+// spawn starts a server. If any server exits, the host stops, so that no spec waits on a broken host.
 func (h host) spawn(name, program string, args ...string) error {
 	log, err := os.Create(h.path("logs", name+".log"))
 	if err != nil {
