@@ -84,7 +84,7 @@ func (l OverrideLister) WatchAffected(ctx context.Context, listener func(binding
 			if !Retargeted(e) {
 				return
 			}
-			// Most labels matter to no rule, and must not cost a pass over every binding.
+			// Most labels match no rule, and a change of those must not cost a pass over every binding.
 			policies, _ := overrideKinds.list(ctx, l.cache, client.UnsafeDisableDeepCopy)
 			policies = slices.DeleteFunc(policies, func(p *override.Policy) bool {
 				before, _ := render.OverridesIn([]*override.Policy{p}, e.New.Name, e.Old)
@@ -98,7 +98,7 @@ func (l OverrideLister) WatchAffected(ctx context.Context, listener func(binding
 		}))
 }
 
-// Retargeted reports whether other override rules may now be for a Cluster.
+// Retargeted reports whether a change of a Cluster may change which override rules match it.
 func Retargeted(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 	if e.Created || e.Deleted {
 		return e.Created && !e.Initial
@@ -108,7 +108,7 @@ func Retargeted(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 		before.Zone != after.Zone || !slices.Equal(before.Zones, after.Zones)
 }
 
-// AnnounceOverrides records what became of a member's overrides when its Work was put. It reports whether err is the failure of one.
+// AnnounceOverrides records events for the overrides of a member after PutWork. It reports whether err is the failure of an override.
 func AnnounceOverrides(recorder *events.Recorder, source render.Source, written bool, err error, subjects ...runtime.Object) (failed bool) {
 	failure, failed := errors.AsType[*override.Error](err)
 	switch {

@@ -60,7 +60,7 @@ func GetRollout(ctx context.Context, reader client.Reader, binding client.Object
 	return staged, nil
 }
 
-// FindRollout returns a template's StagedRollout, or nil. It needs no more than the right to get those.
+// FindRollout returns a template's StagedRollout, or nil. It needs only the right to get StagedRollouts.
 func FindRollout(ctx context.Context, reader client.Reader, template names.Ref) (*v1alpha1.StagedRollout, error) {
 	for _, name := range names.Binding(template) {
 		if staged, err := GetRollout(ctx, reader, client.ObjectKey{Namespace: template.Namespace, Name: name}); err != nil || staged != nil && rollout.Template(staged) == template {

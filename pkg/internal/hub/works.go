@@ -18,8 +18,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// FindWork returns the Work for a template in a member, trying each of the names. If there is none it
-// returns a new one, with a free name, a permanent ID and its finalizer, that is yet to be stored.
+// FindWork returns the Work for a template in a member, trying each candidate name. If there is none, it returns
+// a new Work that is not stored yet, with a free name, a permanent ID and its finalizer.
 func FindWork(ctx context.Context, reader client.Reader, template names.Ref, cluster string, candidates []string) (*workv1alpha1.Work, error) {
 	fresh := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{
 		Namespace:  names.ExecutionNamespace(cluster),
@@ -75,7 +75,7 @@ func PutWork(ctx context.Context, writer client.Writer, work *workv1alpha1.Work,
 	return true, nil
 }
 
-// AbandonWorks lets Works be deleted with their objects left in the member as they are.
+// AbandonWorks removes the finalizer of Works, so that deleting them leaves their objects in the member.
 func AbandonWorks(ctx context.Context, writer client.Writer, works []*workv1alpha1.Work) error {
 	for _, work := range works {
 		freed := work.DeepCopy()
