@@ -25,7 +25,8 @@ func ReadWorld(ctx context.Context, reader client.Reader, namespace string) (wor
 	world.Clusters, world.Now, world.EvictionSettlePeriod = Pointers(clusters.Items), time.Now(), bind.DefaultEvictionSettlePeriod
 
 	var members v1alpha1.MemberList
-	if world.Bindings, err = ListBindings(ctx, reader); err == nil {
+	world.Bindings, err = ListBindings(ctx, reader)
+	if err == nil {
 		err = reader.List(ctx, &members)
 	}
 	switch {

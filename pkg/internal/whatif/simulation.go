@@ -50,7 +50,8 @@ type Simulation struct {
 func New(ctx context.Context, h *Hub, kinds *catalog.Snapshot, namespace string) (*Simulation, error) {
 	s := &Simulation{Hub: h, kinds: kinds, rules: rulebook.New(h), namespace: namespace, overrides: map[string][]*override.Policy{}}
 	var err error
-	if s.World, err = hub.ReadWorld(ctx, h, namespace); err != nil {
+	s.World, err = hub.ReadWorld(ctx, h, namespace)
+	if err != nil {
 		return nil, err
 	}
 	s.clusters, s.members, s.bindings = byName(s.World.Clusters), byName(s.World.Members), map[client.ObjectKey]int{}
@@ -129,7 +130,8 @@ type Result struct {
 func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Result, error) {
 	f := &Result{Ref: ref, Rule: interpret.BuiltIn(ref.GroupKind())}
 	var err error
-	if f.Stored, f.newName, err = hub.FindBinding(ctx, s.Hub, ref); s.excuse("the binding of "+ref.String(), err) != nil {
+	f.Stored, f.newName, err = hub.FindBinding(ctx, s.Hub, ref)
+	if s.excuse("the binding of "+ref.String(), err) != nil {
 		return nil, err
 	}
 	if f.Stored != nil && !f.Stored.DeletionTimestamp.IsZero() {
@@ -141,7 +143,8 @@ func (s *Simulation) Claim(ctx context.Context, ref names.Ref) (*Result, error) 
 		return f, nil
 	}
 	kind := ref.GroupKind().WithVersion(versions[0])
-	if f.Rule, err = s.Rule(ctx, ref.GroupKind()); err != nil {
+	f.Rule, err = s.Rule(ctx, ref.GroupKind())
+	if err != nil {
 		return nil, err
 	}
 	template := &unstructured.Unstructured{}
