@@ -5,6 +5,8 @@ package chaos
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,67 +19,90 @@ import (
 	"github.com/navarch-io/navarch/test/harness"
 )
 
-// bug is an edit of a file under pkg/internal, the rule that must catch it, and a pattern that tells its finding from those of other bugs.
+// bug is an edit of a source file, the rule that must catch it, and a pattern that distinguishes its finding from those of other bugs.
 type bug struct{ does, file, right, wrong, caughtAs, about string }
 
 var bugs = []bug{
 	{
-		"deletes the old copy before its replacement is healthy", "bind/eviction.go",
+		"deletes the old copy before its replacement is healthy", "eviction.go",
 		`slices.Equal(before, spec.Clusters) && healthy(binding, "")`, `binding != nil`, unaskedDeletion, "/s(ingle|tandby)-",
 	},
 	{
-		"takes another hub's objects", "render/member.go",
+		"takes another hub's objects", "ownership.go",
 		`return OtherHub`, `return Inherited`, foreignTouched, "-contested",
 	},
 	{
-		"gives a revision to every stage at once", "rollout/advance.go",
+		"gives a revision to every stage at once", "advance.go",
 		`if !s.pass(i) {`, `for j := range s.Members { s.Members[j].Revision = s.Revision }; if !s.pass(i) {`, stageSkipped, "-staged",
 	},
 	{
-		"does not update custom resources", "permember/deliver/apply.go",
-		`live *mirror.Object) error {`, `live *mirror.Object) error { if live.Ref.Kind == "Widget" { return nil };`, mismatch, "Widget .* it has app",
+		"does not update custom resources", "apply.go",
+		`live *mirror.Object) (*blocked, error) {`, `live *mirror.Object) (*blocked, error) { if live.Ref.Kind == "Widget" { return nil, nil };`, mismatch, "Widget .* it has app",
 	},
 	{
-		"shows one member's ready replicas for the sum", "aggregate/deployment.go",
+		"shows one member's ready replicas for the sum", "deployment.go",
 		`status.ReadyReplicas += `, `status.ReadyReplicas = `, wrongTotals, "it shows",
 	},
 	{
-		"lets a Work go without its copy", "permember/deliver/withdraw.go",
-		`kind, err := d.anyVersion(ctx, gvk)`, `if gvk.Kind == "Widget" { return nil }; kind, err := d.anyVersion(ctx, gvk)`, orphaned, "Widget .* nothing sends it there",
+		"lets a Work go without its copy", "remove.go",
+		`kind, err := servedKind(ctx, r.member, t.kind)`, `if t.kind.Kind == "Widget" { return nil, nil }; kind, err := servedKind(ctx, r.member, t.kind)`, orphaned, "Widget .* nothing sends it there",
 	},
 	{
-		"writes a status that has not changed", "controller/status/template.go",
-		`case status == nil:`, `case status == nil:
+		"writes a status that has not changed", "template.go",
+		`if status == nil {`, `if status == nil {
 		_, _ = template.kind.UpdateStatus(ctx, template.Unstructured)
-		return requeue(time.Second)`, endlessWrites, "deployments in hub",
+		err = mirror.ErrNotSynced`, endlessWrites, "deployments in hub",
 	},
 	{
-		"removes a claim as it does any other dependency", "volume/volume.go",
+		"removes a claim as it does any other dependency", "volume.go",
 		`kind == interpret.PersistentVolumeClaim || `, ``, claimLost, "/s(ingle-claim|tandby-kept)",
 	},
 	{
-		"lowers a share before the replicas that move are ready", "bind/shift.go",
+		"lowers a share before the replicas that move are ready", "shift.go",
 		`if missing <= 0 {`, `if missing <= want.Replicas {`, readyFell, `to [1-9]\d*: Deployment \w+/weighted-`,
 	},
 	{
-		"divides an Indexed Job", "interpret/replicas.go",
+		"divides an Indexed Job", "replicas.go",
 		`"completionMode") == "Indexed"`, `"completionMode") == "indexed"`, ranTwice, "/indexed-",
 	},
 }
+
+// find returns the one file under pkg/internal that has the bug's file name and the text to replace.
+func (b bug) find() (path, source string) {
+	GinkgoHelper()
+	root, err := filepath.Abs(filepath.Join("pkg", "internal"))
+	Expect(err).NotTo(HaveOccurred())
+	var found []string
+	Expect(filepath.WalkDir(root, func(candidate string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Name() != b.file {
+			return err
+		}
+		content, err := os.ReadFile(candidate)
+		if strings.Contains(string(content), b.right) {
+			found, source = append(found, candidate), string(content)
+		}
+		return err
+	})).To(Succeed())
+	Expect(found).To(HaveLen(1), "one file named %s must have %q: plant the bug that %s again", b.file, b.right, b.does)
+	return found[0], source
+}
+
+// This runs with every storm, so that a change to the code cannot leave the rarely run planted bugs behind unnoticed.
+var _ = It("Each planted bug still has its place in the source", Label("storm", "planted"), func() {
+	for _, b := range bugs {
+		b.find()
+	}
+})
 
 // buildWithBugs makes the manager from edited copies of its files. The source stays as it is.
 func buildWithBugs(ctx context.Context) {
 	GinkgoHelper()
 	dir, replace := GinkgoT().TempDir(), map[string]string{}
-	for _, b := range bugs {
-		path, err := filepath.Abs(filepath.Join("pkg", "internal", b.file))
-		Expect(err).NotTo(HaveOccurred())
-		source, err := os.ReadFile(path)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(strings.Contains(string(source), b.right)).To(BeTrue(), "%s no longer has %q: plant the bug that %s anew", b.file, b.right, b.does)
+	for i, b := range bugs {
+		path, source := b.find()
 		Expect(replace).NotTo(HaveKey(path), "a file takes one bug")
-		replace[path] = filepath.Join(dir, strings.ReplaceAll(b.file, "/", "-"))
-		Expect(os.WriteFile(replace[path], []byte(strings.Replace(string(source), b.right, b.wrong, 1)), 0o600)).To(Succeed())
+		replace[path] = filepath.Join(dir, fmt.Sprint(i, b.file))
+		Expect(os.WriteFile(replace[path], []byte(strings.Replace(source, b.right, b.wrong, 1)), 0o600)).To(Succeed())
 	}
 	overlay, err := json.Marshal(object{"Replace": replace})
 	Expect(err).NotTo(HaveOccurred())
