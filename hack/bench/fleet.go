@@ -39,13 +39,16 @@ type fleet struct {
 }
 
 func (f *fleet) up(ctx context.Context, members int) (err error) {
-	if f.dir, err = os.MkdirTemp("", "navarch-bench"); err != nil {
+	f.dir, err = os.MkdirTemp("", "navarch-bench")
+	if err != nil {
 		return err
 	}
-	if f.box, err = sandbox.Up(ctx, sandbox.Options{Dir: filepath.Join(f.dir, "sandbox"), Members: members, Bare: true, Empty: true}); err != nil {
+	f.box, err = sandbox.Up(ctx, sandbox.Options{Dir: filepath.Join(f.dir, "sandbox"), Members: members, Bare: true, Empty: true})
+	if err != nil {
 		return err
 	}
-	if f.hub, err = f.connect("hub"); err != nil {
+	f.hub, err = f.connect("hub")
+	if err != nil {
 		return err
 	}
 	if err := f.navarch(ctx, "init"); err != nil {

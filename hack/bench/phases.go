@@ -29,7 +29,8 @@ func phases(ctx context.Context, f *fleet) error {
 		if err != nil {
 			return err
 		}
-		if c.writes["deployments"] -= float64(ownWrites); c.writes["deployments"] == 0 {
+		c.writes["deployments"] -= float64(ownWrites)
+		if c.writes["deployments"] == 0 {
 			delete(c.writes, "deployments")
 		}
 		report(name, "%.1f s, %.2f times the floor; quiet after %.0f s", c.took.Seconds(), c.took.Seconds()/floor, c.quiet.Seconds())

@@ -15,7 +15,8 @@ func restart(ctx context.Context, f *fleet) error {
 	}
 	var newcomers [2]*workload
 	for i := range newcomers {
-		if newcomers[i], err = f.propagated(ctx, fmt.Sprint("new-", i), 1); err != nil {
+		newcomers[i], err = f.propagated(ctx, fmt.Sprint("new-", i), 1)
+		if err != nil {
 			return err
 		}
 	}

@@ -40,10 +40,12 @@ func run(ctx context.Context) error {
 		return fmt.Errorf("the version %q cannot be an image's tag: give one such as VERSION=v1.2.3", r.version)
 	}
 	var err error
-	if r.platforms, err = parsePlatforms(*platforms); err != nil {
+	r.platforms, err = parsePlatforms(*platforms)
+	if err != nil {
 		return err
 	}
-	if r.scratch, err = os.MkdirTemp("", "navarch-dist-"); err != nil {
+	r.scratch, err = os.MkdirTemp("", "navarch-dist-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(r.scratch)

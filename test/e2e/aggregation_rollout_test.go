@@ -99,7 +99,8 @@ var _ = Describe("Aggregated status of a rollout", func() {
 		for _, c := range cases {
 			policy := newPolicy(ns, c.name, on(m1, m2),
 				Selector{APIVersion: "apps/v1", Kind: "Deployment", Name: c.name}, Selector{APIVersion: "apps/v1", Kind: "StatefulSet", Name: c.name + "-db"})
-			if policy.Annotations = c.policy.Annotations; c.divided {
+			policy.Annotations = c.policy.Annotations
+			if c.divided {
 				policy.Spec.Placement = divided(1, 1)
 			}
 			hub.Make(ctx, policy)

@@ -55,7 +55,8 @@ func (p planned) after(before map[string]running) map[string]running {
 		if image := addedImage.FindStringSubmatch(change.Diff); image != nil {
 			next.Image = image[1]
 		}
-		if after[key] = next; change.Action == "Remove" || change.Action == "MoveOut" {
+		after[key] = next
+		if change.Action == "Remove" || change.Action == "MoveOut" {
 			delete(after, key)
 		}
 	}

@@ -259,7 +259,8 @@ var _ = Describe("A staged rollout", func() {
 
 	DescribeTable("keeps what the old revision needs in every member, even once the hub has lost it", func(ctx SpecContext, propagated bool) {
 		placement, old := newPolicy(ns, "all", on(m1, m2), deployments), newConfigMap(ns, "old", "1")
-		if placement.Spec.PropagateDeps = propagated; !propagated {
+		placement.Spec.PropagateDeps = propagated
+		if !propagated {
 			hub.Make(ctx, newPolicy(ns, "settings", on(), configMaps))
 		}
 		hub.Make(ctx, newRolloutPolicy(ns, "careful", stagesDeployments+", "+canaryThenGate), placement, old, newConfigMap(ns, "new", "2"), mountConfigMap(web, "old"))

@@ -81,7 +81,8 @@ func (h host) writeCredentials() error {
 			return err
 		}
 	}
-	if files["kubeconfig"], err = clientcmd.Write(*config); err != nil {
+	files["kubeconfig"], err = clientcmd.Write(*config)
+	if err != nil {
 		return err
 	}
 	// The Node's programs have a copy, so that specs may change theirs.
