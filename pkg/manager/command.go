@@ -4,7 +4,6 @@ package manager
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -60,8 +59,8 @@ func NewCommand() *cobra.Command {
 	o.addFlags(flags, "navarch-system/navarch-manager")
 	o.members.addFlags(flags)
 	flags.Float64Var(&o.evictionRate, "resource-eviction-rate", 0.5, "How many objects failover and failback may move in a second")
-	flags.IntVar(&o.brake.Threshold, "brake-threshold", 20, "How many objects one edit of a Cluster or a policy may remove from a member at once")
-	flags.DurationVar(&o.brake.Period, "brake-period", 15*time.Minute, "How long the removals of a larger edit are held; 0 switches the brake off")
+	flags.IntVar(&o.brake.Threshold, "brake-threshold", removal.DefaultBrake.Threshold, "How many objects one edit of a Cluster or a policy may remove from a member at once")
+	flags.DurationVar(&o.brake.Period, "brake-period", removal.DefaultBrake.Period, "How long the removals of a larger edit are held; 0 switches the brake off")
 	command.AddCommand(hostingCommands()...)
 	command.AddCommand(agentCommand())
 	return command

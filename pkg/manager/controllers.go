@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/navarch-io/navarch/pkg/internal/controller/agents"
@@ -24,7 +23,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/staging"
 	"github.com/navarch-io/navarch/pkg/internal/controller/status"
 	"github.com/navarch-io/navarch/pkg/internal/controller/taint"
-	"github.com/navarch-io/navarch/pkg/internal/controller/tenancy"
 	"github.com/navarch-io/navarch/pkg/internal/controller/withdrawal"
 	"github.com/navarch-io/navarch/pkg/internal/controller/works"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -52,7 +50,7 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 
 		// From a binding to its Works, and back.
 		&status.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes},
-		&works.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled, Brake: o.brake, Clock: clock.RealClock{}},
+		&works.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled, Brake: o.brake},
 		&withdrawal.Controller{Hub: view, Events: recorder, Templates: all},
 		&dependency.Controller{Hub: view, Events: recorder, Templates: all},
 		&staging.Policies{Hub: view, Events: recorder},
@@ -66,7 +64,6 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 		&taint.Controller{Hub: view, Events: recorder},
 		&policy.Controller{Hub: view, Events: recorder, Templates: all},
 		&namespace.Controller{Hub: view, Events: recorder},
-		&tenancy.Controller{Hub: view},
 		&quota.Controller{Hub: view, Kinds: kinds, Metadata: connection.Metadata},
 		&policystatus.Controller{Hub: view, Events: recorder},
 

@@ -31,8 +31,8 @@ var bindingKinds = pair[*Binding, *workv1alpha2.ClusterResourceBinding]{
 func BindingObject(binding *Binding) client.Object { return bindingKinds.object(binding) }
 
 // GetBinding returns a binding, or nil if there is none.
-func GetBinding(ctx context.Context, reader client.Reader, key client.ObjectKey) (*Binding, error) {
-	return bindingKinds.get(ctx, reader, key)
+func GetBinding(ctx context.Context, reader client.Reader, key client.ObjectKey, options ...client.GetOption) (*Binding, error) {
+	return bindingKinds.get(ctx, reader, key, options...)
 }
 
 // ListBindings lists the bindings of both kinds.

@@ -10,12 +10,10 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
-	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
@@ -106,20 +104,4 @@ func Retargeted(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 	before, after := &e.Old.Spec, &e.New.Spec
 	return !maps.Equal(e.Old.Labels, e.New.Labels) || before.Provider != after.Provider || before.Region != after.Region ||
 		before.Zone != after.Zone || !slices.Equal(before.Zones, after.Zones)
-}
-
-// AnnounceOverrides records events for the overrides of a member after PutWork. It reports whether err is the failure of an override.
-func AnnounceOverrides(recorder *events.Recorder, source render.Source, written bool, err error, subjects ...runtime.Object) (failed bool) {
-	failure, failed := errors.AsType[*override.Error](err)
-	switch {
-	case source.Cluster == nil:
-	case failed:
-		recorder.Warning("ApplyOverridePolicyFailed", fmt.Sprintf("For %s: %v", source.Cluster.Name, failure), subjects...)
-	case written:
-		rules, _ := source.Overrides(source.Cluster.Name)
-		for _, rule := range rules {
-			recorder.Success("ApplyOverridePolicySucceed", fmt.Sprintf("Applied %s for %s", rule, source.Cluster.Name), source.Template)
-		}
-	}
-	return failed
 }

@@ -61,6 +61,11 @@ func PutWork(ctx context.Context, writer client.Writer, work *workv1alpha1.Work,
 	if err := change(want); err != nil {
 		return false, err
 	}
+	return StoreWork(ctx, writer, work, want)
+}
+
+// StoreWork stores want in place of work, unless they are the same. work has no resourceVersion if it is new.
+func StoreWork(ctx context.Context, writer client.Writer, work, want *workv1alpha1.Work) (written bool, err error) {
 	switch {
 	case work.ResourceVersion == "":
 		err = writer.Create(ctx, want)

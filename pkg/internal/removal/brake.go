@@ -1,9 +1,11 @@
 package removal
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"sort"
+	"strings"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -23,6 +25,26 @@ type Brake struct {
 	Threshold int
 	// Period is how long more than that are held.
 	Period time.Duration
+}
+
+// DefaultBrake has the settings that the manager uses unless its flags change them.
+var DefaultBrake = Brake{Threshold: 20, Period: 15 * time.Minute}
+
+// HeldUntil is the reason for a removal that the brake holds.
+func HeldUntil(member string, until time.Time) *names.Blocked {
+	return &names.Blocked{Reason: ReasonBrake, Message: fmt.Sprintf("%s %s: undo the edit, or run `navarch resume %s`", heldPrefix, until.UTC().Format(time.RFC3339), member)}
+}
+
+const heldPrefix = "it is no longer placed here, and the brake holds its removal until"
+
+// HeldIn returns the message of HeldUntil if a binding's status has it for a member, and is empty otherwise.
+func HeldIn(binding *Binding, member string) string {
+	for _, entry := range binding.Status.AggregatedStatus {
+		if entry.ClusterName == member && strings.HasPrefix(entry.AppliedMessage, heldPrefix) && !names.IsTarget(&binding.Spec, member) {
+			return entry.AppliedMessage
+		}
+	}
+	return ""
 }
 
 // Engaged reports whether the brake holds removals from a member.

@@ -94,7 +94,7 @@ func Pending(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work, copie
 		}
 		at, leaves := Dropped(c.Binding)[member]
 		for _, entry := range spec.RequiredBy {
-			if !slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member }) {
+			if !names.RequiresIn(entry, member) {
 				continue
 			}
 			if at, leaves = releases(copies[depend.KeyOf(entry)].Binding, member, now); !leaves {

@@ -65,29 +65,39 @@ func Ordered(binding *Binding) bool {
 	return binding.Spec.Placement != nil && rankOf(binding) > movable
 }
 
+// traits are all that the order of leaving needs to know about an object. Many objects have the same traits.
+type traits struct {
+	rank      rank
+	kind      schema.GroupKind
+	namespace string
+	policy    claim.Mark
+}
+
+func traitsOf(binding *Binding) traits {
+	return traits{rank: rankOf(binding), kind: kindOf(binding), namespace: binding.Namespace, policy: claim.MarkOn(binding)}
+}
+
 // Outlasts reports whether an object stays in a member until another one, which is leaving, has gone.
-// Across namespaces that is so only if they leave for the same cause, so that no tenant can hold up another's edit.
+// Across namespaces that is so only if they leave for the same cause, so that no tenant can delay another's edit.
 func Outlasts(object, other *Binding, cluster *clusterv1alpha1.Cluster) bool {
-	own, others := rankOf(object), rankOf(other)
+	return Ordered(object) && outlasts(traitsOf(object), object.Spec.Resource.Name, traitsOf(other), emptying(cluster))
+}
+
+func outlasts(own traits, name string, other traits, memberEmptying bool) bool {
 	switch {
-	case !Ordered(object) || others >= own || volume.Stores(kindOf(other)):
+	case other.rank >= own.rank || volume.Stores(other.kind):
 		return false
-	case own == support && object.Namespace != "":
-		return object.Namespace == other.Namespace
-	case kindOf(object) == interpret.Namespace && object.Spec.Resource.Name != other.Namespace:
+	case own.rank == support && own.namespace != "":
+		return own.namespace == other.namespace
+	case own.kind == interpret.Namespace && name != other.namespace:
 		return false
-	case kindOf(object) == interpret.CRD && others == support && !defines(object, other):
+	case own.kind == interpret.CRD && other.rank == support && schema.ParseGroupResource(name).Group != other.kind.Group:
 		return false
 	}
-	mark := claim.MarkOn(object)
-	return emptying(cluster) || mark.Held() && mark == claim.MarkOn(other)
+	return memberEmptying || own.policy.Held() && own.policy == other.policy
 }
 
-// defines reports whether a CRD is of an object's group.
-func defines(crd, object *Binding) bool {
-	return schema.ParseGroupResource(crd.Spec.Resource.Name).Group == kindOf(object).Group
-}
-
+// emptying reports whether everything is being taken from a member.
 func emptying(cluster *clusterv1alpha1.Cluster) bool {
 	return !cluster.DeletionTimestamp.IsZero() ||
 		slices.ContainsFunc(cluster.Spec.Taints, func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute })
@@ -144,37 +154,10 @@ func phaseOf(c Copy) interpret.Phase {
 	return interpret.ReflectedPhase(kindOf(c.Binding), reports[0].Status.Raw)
 }
 
-// Waits reports whether a copy must stay for one of those that are Leaving.
-func Waits(c Copy, leaving []Copy, cluster *clusterv1alpha1.Cluster) bool {
-	return slices.ContainsFunc(leaving, func(other Copy) bool { return Outlasts(c.Binding, other.Binding, cluster) })
-}
-
 // Unreplaced reports whether a healthy workload in a Cluster that was deleted with kubectl has yet to be healthy elsewhere.
 // Such a member gets no eviction task, and nobody has waited for the replacement as `navarch unjoin` does.
 func Unreplaced(c Copy, cluster *clusterv1alpha1.Cluster) bool {
 	reports := c.Work.Status.ManifestStatuses
 	return !cluster.DeletionTimestamp.IsZero() && !order.Dismissed(cluster) && rankOf(c.Binding) == movable && !phaseOf(c).Finished() &&
 		len(reports) > 0 && reports[0].Health == workv1alpha1.ResourceHealthy && len(c.Binding.Spec.Clusters) > 0 && !bind.Healthy(c.Binding)
-}
-
-// Anchored lists the workloads that stay in a member when others would move: those that are pinned, and batch work that runs.
-func Anchored(copies Copies, member string) (anchored []Copy) {
-	for _, c := range copies {
-		if c.Binding.Spec.TargetContains(member) && (volume.Pins(c.Binding, member) || phaseOf(c) == interpret.Running) {
-			anchored = append(anchored, c)
-		}
-	}
-	return anchored
-}
-
-// Serves reports whether an object that runs no Pods stays for one of the Anchored workloads in its namespace, although it has moved
-// without it. An edit of its own policy does remove it, unless that is the workload's policy too.
-func Serves(c Copy, anchored []Copy, member string) bool {
-	if !Ordered(c.Binding) || rankOf(c.Binding) != support || c.Binding.Namespace == "" {
-		return false
-	}
-	_, edited := Dropped(c.Binding)[member]
-	return slices.ContainsFunc(anchored, func(workload Copy) bool {
-		return workload.Binding.Namespace == c.Binding.Namespace && (!edited || claim.MarkOn(workload.Binding) == claim.MarkOn(c.Binding))
-	})
 }

@@ -53,6 +53,6 @@ func Elsewhere(binding *Binding, member string) bool {
 // and nor is an object that someone has required there by hand.
 func ByBinding(c Copy, member string) bool {
 	return c.Work.DeletionTimestamp.IsZero() && !volume.Kept(c.Work) && !slices.ContainsFunc(c.Binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
-		return !depend.Serves(c.Binding, entry) && slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member })
+		return !depend.Serves(c.Binding, entry) && names.RequiresIn(entry, member)
 	})
 }

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/override"
@@ -41,16 +42,16 @@ var _ = Describe("A member's copy", func() {
 		work := newWork()
 		source := render.Source{Template: template, Rule: rule, Binding: binding, Revision: revision(template).With(template, policies(
 			`plaintext: [{operator: replace, path: /spec/replicas, value: 7}], annotationsOverrider: [{operator: add, value: {navarch.io/hub: other}}]`))}
-		Expect(render.Work(work, source, schedule.Share{Name: "m1", Replicas: 2})).To(Succeed())
+		Expect(render.Work(work, source, schedule.Share{Name: "m1", Replicas: 2})).Error().NotTo(HaveOccurred())
 		manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
 		Expect(err).NotTo(HaveOccurred())
 		Expect([]int32{interpret.Replicas(manifest), render.Replicas(work, 2)}).To(HaveEach(int32(7)))
 		Expect(manifest.GetAnnotations()).NotTo(HaveKey("navarch.io/hub"))
-		Expect(render.CarriesOverrides(work, nil)).To(BeFalse())
+		Expect(work.Annotations).To(HaveKey(v1alpha1.OverridesHashAnnotation))
 
 		source.Revision = revision(template)
-		Expect(render.Work(work, source, schedule.Share{Name: "m1", Replicas: 2})).To(Succeed())
-		Expect(render.CarriesOverrides(work, nil)).To(BeTrue())
+		Expect(render.Work(work, source, schedule.Share{Name: "m1", Replicas: 2})).Error().NotTo(HaveOccurred())
+		Expect(work.Annotations).NotTo(HaveKey(v1alpha1.OverridesHashAnnotation))
 		Expect(render.Replicas(work, 2)).To(BeEquivalentTo(2))
 	})
 })

@@ -28,8 +28,8 @@ func suspendForMove(manifest *unstructured.Unstructured, binding *workv1alpha2.R
 	return unstructured.SetNestedField(manifest.Object, true, "spec", "suspend")
 }
 
-// StopRuns suspends the CronJob in a Work that is no longer rendered, if the binding asks for that.
-func StopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, member string) error {
+// stopRuns suspends the CronJob in a Work that is no longer rendered, if the binding asks for that.
+func stopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, member string) error {
 	if !slices.Contains(names.CronMoveOf(binding).Stopped, member) {
 		return nil
 	}
@@ -45,8 +45,8 @@ func StopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, me
 	return err
 }
 
-// RunsStopped reports whether a Work has a suspended CronJob.
-func RunsStopped(work *workv1alpha1.Work) bool {
+// runsStopped reports whether a Work has a suspended CronJob.
+func runsStopped(work *workv1alpha1.Work) bool {
 	_, suspended := cronJobIn(work)
 	return suspended
 }

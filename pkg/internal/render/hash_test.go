@@ -20,7 +20,7 @@ var _ = DescribeTable("The stored hashes and manifest stay the same", func(conte
 	Expect(err).NotTo(HaveOccurred())
 	made, work := revision(template), newWork()
 	source := render.Source{Template: template, Revision: made, Rule: interpret.BuiltIn(template.GroupVersionKind().GroupKind())}
-	Expect(render.Work(work, source, schedule.Share{Name: "m1"})).To(Succeed())
+	Expect(render.Work(work, source, schedule.Share{Name: "m1"})).Error().NotTo(HaveOccurred())
 	Expect(fmt.Sprintf("%s %s %.10x", made.Hash, made.TemplateHash, sha256.Sum256(work.Spec.Workload.Manifests[0].Raw))).To(Equal(want))
 },
 	Entry("for a Deployment", `{"kind":"Deployment","apiVersion":"apps/v1","metadata":{"name":"web","namespace":"shop","labels":{"b":"1","a":"2"}},

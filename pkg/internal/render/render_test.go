@@ -47,7 +47,7 @@ func revision(template *unstructured.Unstructured) render.Revision {
 func rendered(work *workv1alpha1.Work, template *unstructured.Unstructured, spec workv1alpha2.ResourceBindingSpec, share schedule.Share) *unstructured.Unstructured {
 	GinkgoHelper()
 	binding := &workv1alpha2.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-deployment"}, Spec: spec}
-	Expect(render.Work(work, render.Source{Template: template, Revision: revision(template), Rule: interpret.BuiltIn(template.GroupVersionKind().GroupKind()), Binding: binding}, share)).To(Succeed())
+	Expect(render.Work(work, render.Source{Template: template, Revision: revision(template), Rule: interpret.BuiltIn(template.GroupVersionKind().GroupKind()), Binding: binding}, share)).Error().NotTo(HaveOccurred())
 	manifest, err := render.Parse(work.Spec.Workload.Manifests[0])
 	Expect(err).NotTo(HaveOccurred())
 	return manifest

@@ -1,4 +1,3 @@
-// Package render decides what a member's copy of a template is.
 package render
 
 import (

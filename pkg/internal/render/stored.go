@@ -78,8 +78,8 @@ func (r Revision) Unpack(data []byte, rule interpret.Rule) (Revision, error) {
 	return r.earlier(stored, rule)
 }
 
-// Found is the revision that a Work of the same template has, with no overrides but those that went into it.
-func (r Revision) Found(work *workv1alpha1.Work, rule interpret.Rule) (Revision, error) {
+// FromWork is the revision that a Work of the same template has, with no overrides but those that went into it.
+func (r Revision) FromWork(work *workv1alpha1.Work, rule interpret.Rule) (Revision, error) {
 	manifest, err := soleManifest(work)
 	if err != nil {
 		return Revision{}, err
@@ -183,8 +183,8 @@ func Has(work *workv1alpha1.Work, made Copy, rule interpret.Rule) (bool, error) 
 	return Alike(manifest, wanted, rule)
 }
 
-// Rescale gives a Work another share of the content that it has, unless an override has set its count.
-func Rescale(work *workv1alpha1.Work, rule interpret.Rule, share schedule.Share) error {
+// setShare gives a Work another share of the content that it has, unless an override has set its count.
+func setShare(work *workv1alpha1.Work, rule interpret.Rule, share schedule.Share) error {
 	count := strconv.Itoa(int(share.Replicas))
 	if !scalable(rule) || work.Annotations[v1alpha1.ReplicasAnnotation] == count || work.Annotations[v1alpha1.OverriddenReplicasAnnotation] != "" {
 		return nil

@@ -31,11 +31,11 @@ var _ = Describe("A stored revision", func() {
 		template := deployment("generation: 3", "replicas: 3, paused: true")
 		unpacked, err := revision(template).Unpack(pack(deployment("generation: 1", "replicas: 1, minReadySeconds: 9007199254740993")), builtIn)
 		Expect(err).NotTo(HaveOccurred())
-		found, err := revision(template).Found(work, builtIn)
+		found, err := revision(template).FromWork(work, builtIn)
 		Expect(err).NotTo(HaveOccurred())
 		for _, earlier := range []render.Revision{unpacked, found} {
 			binding := &workv1alpha2.ResourceBinding{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-deployment"}, Spec: spec}
-			Expect(render.Work(work, render.Source{Template: template, Revision: earlier, Rule: builtIn, Binding: binding}, share)).To(Succeed())
+			Expect(render.Work(work, render.Source{Template: template, Revision: earlier, Rule: builtIn, Binding: binding}, share)).Error().NotTo(HaveOccurred())
 			Expect(render.Parse(work.Spec.Workload.Manifests[0])).To(Equal(before))
 		}
 	})

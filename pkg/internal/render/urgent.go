@@ -10,8 +10,8 @@ import (
 // It tells the member's controllers, which cannot see bindings, to take the Work first.
 const urgentAnnotation = "navarch.io/urgent"
 
-// MarkUrgent sets or clears the mark on want, the next version of stored. A Work that does not change is not marked, as that would cost a write.
-func MarkUrgent(want, stored *workv1alpha1.Work, failingOver bool) {
+// markUrgent sets or clears the mark on want, the next version of stored. A Work that does not change is not marked, as that would cost a write.
+func markUrgent(want, stored *workv1alpha1.Work, failingOver bool) {
 	if !failingOver {
 		names.Annotate(want, urgentAnnotation, "")
 	} else if !Same(stored.Spec, want.Spec) {

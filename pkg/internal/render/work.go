@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
@@ -26,17 +27,17 @@ import (
 // MaxManifestBytes leaves room for a Work's metadata and status within etcd's default limit of 1.5 MiB.
 const MaxManifestBytes = 1400 << 10
 
-// Work fills in work, which has its namespace, name and permanent ID, for one share. Others' metadata stays.
-func Work(work *workv1alpha1.Work, source Source, share schedule.Share) error {
+// Work fills in work, which has its namespace, name and permanent ID, for one share. It keeps the metadata that others have added.
+func Work(work *workv1alpha1.Work, source Source, share schedule.Share) (Copy, error) {
 	made, err := source.Copy(share)
-	if err != nil {
-		return err
+	if err == nil {
+		err = wrap(work, source, made)
 	}
-	return Wrap(work, source, made)
+	return made, err
 }
 
-// Wrap is Work for a Copy that has been made already.
-func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
+// wrap puts a Copy into a Work.
+func wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	manifest, share, generation := made.Manifest.DeepCopy(), made.share, source.generationFor(work, made)
 	var resolution string
 	if binding := source.Binding; binding != nil {
@@ -45,7 +46,7 @@ func Wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 		markAsBindings(manifest, binding)
 		markAsBindings(work, binding)
 		names.Annotate(work, v1alpha1.ReplicasAnnotation, strconv.Itoa(int(share.Replicas)))
-		Control(work, binding, share.Name)
+		copySettings(work, binding, share.Name)
 	}
 	names.Annotate(work, resolutionKey, conflictResolution(manifest, resolution))
 	names.Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
@@ -84,11 +85,6 @@ func recordOverrides(work *workv1alpha1.Work, made Copy) {
 	names.Annotate(work, v1alpha1.OverriddenReplicasAnnotation, replicas)
 }
 
-// CarriesOverrides reports whether a Work was made with these rules.
-func CarriesOverrides(work *workv1alpha1.Work, rules []override.Rule) bool {
-	return work.Annotations[v1alpha1.OverridesHashAnnotation] == override.Hash(rules)
-}
-
 // Replicas is how many a Work asks of its member: the share, unless an override says otherwise.
 func Replicas(work *workv1alpha1.Work, share int32) int32 {
 	if count, err := strconv.ParseInt(work.Annotations[v1alpha1.OverriddenReplicasAnnotation], 10, 32); err == nil {
@@ -97,8 +93,8 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 	return share
 }
 
-// Control copies to a Work the settings that say how it is delivered, as opposed to what.
-func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
+// copySettings copies to a Work the settings that say how it is delivered, as opposed to what.
+func copySettings(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
 	names.Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
 	names.Annotate(work, v1alpha1.UnboundAnnotation, "")
 	volume.NoteMounters(work, binding, cluster)
@@ -111,6 +107,22 @@ func Control(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, clu
 	if names.Suspended(&binding.Spec, cluster) {
 		work.Spec.SuspendDispatching = new(true)
 	}
+}
+
+// Lacks says which change has not reached a Work, or is empty if the Work is up to date. templateHash is that of the template
+// that it should have been made from. The overrides are not compared if a rollout holds the Work back, or if s has no revision.
+func (s Source) Lacks(work *workv1alpha1.Work, templateHash string, share schedule.Share) string {
+	rules, err := s.Overrides(share.Name)
+	overridesDiffer := err != nil || work.Annotations[v1alpha1.OverridesHashAnnotation] != override.Hash(rules)
+	switch {
+	case work.Annotations[v1alpha1.TemplateHashAnnotation] != templateHash:
+		return "a change of its template"
+	case overridesDiffer && s.Revision.Hash != "" && !rollout.HeldBack(work):
+		return "a change of its overrides"
+	case s.Binding != nil && !Carries(work, templateHash, share):
+		return "its new share of replicas"
+	}
+	return ""
 }
 
 // Carries reports whether a Work was made from the template with this hash, for this share.

@@ -43,7 +43,7 @@ func (s *step) pass(index int) bool {
 		return false
 	}
 	// A pause holds even a stage that has no members now, as one that came would be given the revision.
-	paused := s.Asked.Paused && stage.Revision != s.Revision &&
+	paused := s.Requested.Paused && stage.Revision != s.Revision &&
 		s.any(v1alpha1.ProgressPending, v1alpha1.ProgressUpdating, v1alpha1.ProgressSoaking, v1alpha1.ProgressPassed, v1alpha1.ProgressSkipped)
 	if paused && stage.State != v1alpha1.ProgressUpdating {
 		stage.State = v1alpha1.ProgressPending
@@ -62,7 +62,7 @@ func (s *step) pass(index int) bool {
 	open := paused
 	for _, member := range members {
 		switch pending := member.State == v1alpha1.ProgressPending; {
-		case underWay(member) && s.Targets[member.Name].Away == "":
+		case underWay(member) && s.Targets[member.Name].UnavailableReason == "":
 			working = append(working, member.Name)
 		case underWay(member) || pending && member.Message != "":
 			waiting = append(waiting, member.Name+": "+member.Message)
@@ -75,7 +75,7 @@ func (s *step) pass(index int) bool {
 	switch {
 	case !open:
 		stage.State, stage.Revision = v1alpha1.ProgressPassed, s.Revision
-	case s.Asked.Paused:
+	case s.Requested.Paused:
 		s.say(ReasonPaused, "is paused in stage %s", stage.Name)
 	case len(working) == 0 && len(waiting) > 0:
 		s.say(ReasonWaiting, "waits in stage %s for %s", stage.Name, waiting[0])
@@ -96,7 +96,7 @@ func (s *step) awaitedFrom(index int) bool {
 }
 
 // gate shuts a manual stage once a member is behind it. It stays shut if that member leaves, as it does in a failover.
-func (s *step) gate() {
+func (s *step) requireApprovals() {
 	for i := range s.Stages {
 		stage := &s.Stages[i]
 		if stage.Manual = StageNamed(s.Rules, stage.Name).Approval == v1alpha1.ApprovalManual && (stage.Manual || s.awaitedFrom(i)); stage.Manual {
@@ -133,12 +133,12 @@ func (s *step) start(members []*v1alpha1.MemberProgress, slots int, later bool) 
 			continue
 		}
 		target := s.Targets[member.Name]
-		switch member.Message = target.Away; {
+		switch member.Message = target.UnavailableReason; {
 		case s.skips(target):
 			member.State = v1alpha1.ProgressSkipped
-		case target.Away != "" || slots <= 0 || s.Asked.Paused || taken && !s.Idle(member.Name):
+		case target.UnavailableReason != "" || slots <= 0 || s.Requested.Paused || taken && !s.Idle(member.Name):
 		default:
-			if member.Message = s.Blocked(member.Name); member.Message == "" {
+			if member.Message = s.Prerequisite(member.Name); member.Message == "" {
 				slots--
 				taken = taken || alone && !s.Idle(member.Name)
 				member.State, member.Revision = v1alpha1.ProgressUpdating, s.Revision

@@ -46,7 +46,7 @@ var _ = Describe("A rollout that loses its policy", func() {
 	It("can still be undone", func() {
 		w.change("second")
 		lose()
-		w.facts.Asked.Undo = &v1alpha1.Undo{From: 2}
+		w.facts.Requested.Undo = &v1alpha1.Undo{From: 2}
 		w.after(0)
 		Expect(w.members()).To(Equal("a:1:RolledBack b:1:Pending"))
 	})

@@ -25,34 +25,34 @@ func (s *step) judge() {
 		switch {
 		case s.Phase != v1alpha1.RolloutProgressing || !underWay(member):
 		case s.skips(target):
-			move(member, v1alpha1.ProgressSkipped, target.Away)
-		case target.Away != "":
-			move(member, v1alpha1.ProgressUpdating, target.Away)
+			move(member, v1alpha1.ProgressSkipped, target.UnavailableReason)
+		case target.UnavailableReason != "":
+			move(member, v1alpha1.ProgressUpdating, target.UnavailableReason)
 		default:
-			s.follow(member, s.Look(member.Name, s.Revision))
+			s.follow(member, s.Observe(member.Name, s.Revision))
 		}
 	}
 }
 
-func (s *step) follow(member *v1alpha1.MemberProgress, sight Sight) {
+func (s *step) follow(member *v1alpha1.MemberProgress, health MemberHealth) {
 	switch {
-	case sight.Healthy:
+	case health.Healthy:
 		if member.SoakingSince == nil {
 			member.SoakingSince = s.stamp()
 		} else if member.UnreadySince != nil {
 			// Only healthy time is soak.
 			member.SoakingSince = &metav1.MicroTime{Time: member.SoakingSince.Add(s.stamp().Sub(member.UnreadySince.Time))}
 		}
-		member.State, member.UnreadySince, member.Shape, member.Message = v1alpha1.ProgressSoaking, nil, sight.Shape, ""
+		member.State, member.UnreadySince, member.Shape, member.Message = v1alpha1.ProgressSoaking, nil, health.Shape, ""
 		soak := length(StageNamed(s.Rules, member.Stage).Soak)
-		if s.due(member.SoakingSince.Add(soak), s.Watching.Add(min(soak, catchUp))) {
+		if s.due(member.SoakingSince.Add(soak), s.WatchingSince.Add(min(soak, catchUp))) {
 			move(member, v1alpha1.ProgressPassed, "")
 		}
 	// One that has just been scaled gets a deadline instead.
-	case sight.Unhealthy && member.State == v1alpha1.ProgressSoaking && member.UnreadySince == nil && sight.Shape == member.Shape:
-		s.fail(member, ReasonUnhealthy, "it turned unhealthy in the soak: "+sight.Why)
+	case health.Unhealthy && member.State == v1alpha1.ProgressSoaking && member.UnreadySince == nil && health.Shape == member.Shape:
+		s.fail(member, ReasonUnhealthy, "it turned unhealthy in the soak: "+health.Why)
 	default:
-		s.unready(member, sight.Why)
+		s.unready(member, health.Why)
 	}
 }
 
@@ -61,7 +61,7 @@ func (s *step) unready(member *v1alpha1.MemberProgress, why string) {
 	if member.Message = why; member.UnreadySince == nil {
 		member.UnreadySince = s.stamp()
 	}
-	if deadline := length(s.Rules.ProgressDeadline); s.due(member.UnreadySince.Add(deadline), s.Watching.Add(deadline)) {
+	if deadline := length(s.Rules.ProgressDeadline); s.due(member.UnreadySince.Add(deadline), s.WatchingSince.Add(deadline)) {
 		s.fail(member, ReasonDeadline, fmt.Sprintf("it was not healthy within %s: %s", deadline, why))
 	}
 }
@@ -85,10 +85,10 @@ func (s *step) stamp() *metav1.MicroTime {
 	return &metav1.MicroTime{Time: s.Now.Truncate(time.Microsecond)}
 }
 
-// noteOusted keeps a failover from hiding a failure: with its canary gone, a broken revision would go on to the next stage.
-func (s *step) noteOusted() {
+// failEvicted keeps a failover from hiding a failure: with its canary gone, a broken revision would go on to the next stage.
+func (s *step) failEvicted() {
 	for i := range s.Members {
-		if member := &s.Members[i]; s.Phase == v1alpha1.RolloutProgressing && underWay(member) && s.Ousted[member.Name] {
+		if member := &s.Members[i]; s.Phase == v1alpha1.RolloutProgressing && underWay(member) && s.Evicted[member.Name] {
 			s.fail(member, ReasonUnhealthy, "it was evicted from there for being unhealthy")
 		}
 	}

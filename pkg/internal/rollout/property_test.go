@@ -29,7 +29,7 @@ var _ = It("keeps its promises whatever happens in whatever order, and ends once
 			},
 			"place":  func(*rapid.T) { w.place(anyMember()) },
 			"remove": func(*rapid.T) { delete(w.facts.Targets, anyMember()) },
-			"pause":  func(*rapid.T) { w.facts.Asked.Paused = !w.facts.Asked.Paused },
+			"pause":  func(*rapid.T) { w.facts.Requested.Paused = !w.facts.Requested.Paused },
 			"cut": func(*rapid.T) {
 				if member := anyMember(); w.facts.Targets[member].Stage != "" {
 					w.cut(member)
@@ -38,7 +38,7 @@ var _ = It("keeps its promises whatever happens in whatever order, and ends once
 			"approve": func(*rapid.T) { w.facts.Approvers["rest"], allowed[w.content[w.status.Revision]] = "ann", true },
 			"undo": func(*rapid.T) {
 				if to, ok := rollout.Previous(&w.status); ok {
-					w.facts.Asked.Undo = &v1alpha1.Undo{From: w.status.Revision, To: to}
+					w.facts.Requested.Undo = &v1alpha1.Undo{From: w.status.Revision, To: to}
 				}
 			},
 			"": func(*rapid.T) {
@@ -66,7 +66,7 @@ var _ = It("keeps its promises whatever happens in whatever order, and ends once
 				}
 				if started > 0 {
 					g.Expect(underWay).To(Equal(1), w.stored())
-					g.Expect(w.facts.Asked.Paused).To(BeFalse())
+					g.Expect(w.facts.Requested.Paused).To(BeFalse())
 					if canary := rollout.Member(&w.status, "a"); canary != nil {
 						g.Expect(canary.State).To(BeElementOf(v1alpha1.ProgressPassed, v1alpha1.ProgressSkipped, v1alpha1.ProgressUnchanged), w.stored())
 					}
@@ -78,7 +78,7 @@ var _ = It("keeps its promises whatever happens in whatever order, and ends once
 		for _, member := range fleet {
 			w.place(member)
 		}
-		w.facts.Asked.Paused = false
+		w.facts.Requested.Paused = false
 		w.change("last")
 		w.facts.Approvers["rest"] = "ann"
 		for range fleet {

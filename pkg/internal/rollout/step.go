@@ -25,34 +25,34 @@ const (
 // Target is a member that the object is placed on.
 type Target struct {
 	Stage string
-	// Away says why nothing can be delivered to it or learnt of it now.
-	Away string
+	// UnavailableReason says why nothing can be delivered to it or learnt of it now.
+	UnavailableReason string
 	// Unreachable is set if that is an outage, as opposed to somebody's wish.
 	Unreachable bool
 }
 
 // Facts is what a Step goes by. Its functions are asked only about the members that matter.
 type Facts struct {
-	Rules *v1alpha1.RolloutSpec
-	Asked v1alpha1.StagedRolloutSpec
+	Rules     *v1alpha1.RolloutSpec
+	Requested v1alpha1.StagedRolloutSpec
 	// OnHold is set if no policy selects the object. Rules are then from HoldRules.
 	OnHold  bool
 	Targets map[string]Target
 	// Approvers has, by stage, who has approved the template's revision.
 	Approvers map[string]string
-	// Ousted has the members that the object is leaving because it is unhealthy there.
-	Ousted map[string]bool
-	// Watching is when the manager started. What happened before is not known.
-	Now, Watching time.Time
+	// Evicted has the members that the object is leaving because it is unhealthy there.
+	Evicted map[string]bool
+	// WatchingSince is when the manager started. What happened before is not known.
+	Now, WatchingSince time.Time
 
 	// Same reports whether the template's revision gives a member just what an earlier one does.
 	Same func(member string, revision int64) bool
-	// Look says how a member fares with a revision.
-	Look func(member string, revision int64) Sight
+	// Observe says how a member fares with a revision.
+	Observe func(member string, revision int64) MemberHealth
 	// Idle reports whether nothing runs in a member that a bad revision could harm.
 	Idle func(member string) bool
-	// Blocked says what else must reach a member before the template's revision does, or is empty.
-	Blocked func(member string) string
+	// Prerequisite says what else must reach a member before the template's revision does, or is empty.
+	Prerequisite func(member string) string
 }
 
 type step struct {
@@ -64,13 +64,13 @@ type step struct {
 // Step takes a rollout as far as the facts allow. wake is when time alone will take it further, or zero.
 func Step(status *Status, facts Facts) (wake time.Time) {
 	s := &step{Status: status, Facts: facts}
-	s.noteOusted()
+	s.failEvicted()
 	s.regroup()
 	s.undo()
 	if s.Phase == v1alpha1.RolloutProgressing && s.OnHold {
 		s.hold()
 	} else if s.Phase == v1alpha1.RolloutProgressing {
-		s.gate()
+		s.requireApprovals()
 		s.judge()
 	}
 	if s.Phase == v1alpha1.RolloutProgressing && !s.OnHold {

@@ -66,20 +66,20 @@ var _ = Describe("Step", func() {
 		Expect(w.status.Phase).To(Equal(v1alpha1.RolloutComplete))
 	})
 
-	DescribeTable("in the soak", func(sight rollout.Sight, atOnce, afterDeadline string) {
+	DescribeTable("in the soak", func(health rollout.MemberHealth, atOnce, afterDeadline string) {
 		w := newWorld(Default, "onFailure: Pause, "+gated, "a", "b")
 		w.change("second")
 		w.after(0)
-		w.sights["a"] = sight
+		w.sights["a"] = health
 		w.after(time.Second)
 		Expect(w.status.Reason).To(Equal(atOnce))
 		w.after(10 * time.Minute)
 		Expect(w.status.Reason).To(Equal(afterDeadline))
 		Expect(w.members()).To(Equal("a:2:Failed b:1:Pending"))
 	},
-		Entry("fails a member that turns unhealthy", rollout.Sight{Unhealthy: true}, rollout.ReasonUnhealthy, rollout.ReasonUnhealthy),
-		Entry("gives one that was scaled a deadline", rollout.Sight{Unhealthy: true, Shape: "larger"}, rollout.ReasonUpdating, rollout.ReasonDeadline),
-		Entry("gives one of unknown health a deadline", rollout.Sight{}, rollout.ReasonUpdating, rollout.ReasonDeadline),
+		Entry("fails a member that turns unhealthy", rollout.MemberHealth{Unhealthy: true}, rollout.ReasonUnhealthy, rollout.ReasonUnhealthy),
+		Entry("gives one that was scaled a deadline", rollout.MemberHealth{Unhealthy: true, Shape: "larger"}, rollout.ReasonUpdating, rollout.ReasonDeadline),
+		Entry("gives one of unknown health a deadline", rollout.MemberHealth{}, rollout.ReasonUpdating, rollout.ReasonDeadline),
 	)
 
 	It("stops the clocks of a member that is away, and of a manager that was", func() {
@@ -90,7 +90,7 @@ var _ = Describe("Step", func() {
 		Expect(w.status.Reason).To(Equal(rollout.ReasonWaiting))
 		w.place("a")
 		w.after(0)
-		w.facts.Watching = w.facts.Now.Add(time.Hour)
+		w.facts.WatchingSince = w.facts.Now.Add(time.Hour)
 		w.after(time.Hour + 9*time.Minute)
 		Expect(w.status.Reason).To(Equal(rollout.ReasonUpdating))
 		w.after(time.Minute)
@@ -110,7 +110,7 @@ var _ = Describe("Step", func() {
 
 	It("never skips a member that is paused", func() {
 		w := newWorld(Default, "onUnreachable: Skip, stages: ["+canary+"]", "a", "b")
-		w.facts.Targets["a"] = rollout.Target{Stage: "canary", Away: "the member is paused"}
+		w.facts.Targets["a"] = rollout.Target{Stage: "canary", UnavailableReason: "the member is paused"}
 		w.change("second")
 		Expect(w.members()).To(Equal("a:1:Pending b:1:Pending"))
 	})
@@ -119,7 +119,7 @@ var _ = Describe("Step", func() {
 		w := newWorld(Default, "stages: ["+canary+"]", "a", "b")
 		w.change(broken)
 		delete(w.facts.Targets, "a")
-		w.facts.Ousted["a"] = true
+		w.facts.Evicted["a"] = true
 		w.after(0)
 		Expect(w.members()).To(Equal("b:1:Pending"))
 		Expect(w.status.Message).To(ContainSubstring("failed in a (stage canary): it was evicted"))
@@ -130,7 +130,7 @@ var _ = Describe("Step", func() {
 		w.change("second")
 		w.after(0)
 		w.after(time.Minute)
-		w.facts.Asked.Paused = true
+		w.facts.Requested.Paused = true
 		w.change("third")
 		w.place("z")
 		w.place("c")
@@ -154,12 +154,12 @@ var _ = Describe("Step", func() {
 			w.after(0)
 		}
 		to, _ := rollout.Previous(&w.status)
-		w.facts.Asked.Undo = &v1alpha1.Undo{From: 3, To: to}
+		w.facts.Requested.Undo = &v1alpha1.Undo{From: 3, To: to}
 		w.after(0)
 		Expect(w.members()).To(Equal("a:2:RolledBack"))
 		to, _ = rollout.Previous(&w.status)
 		Expect(to).To(Equal(int64(2)))
-		w.facts.Asked.Undo.To = 1
+		w.facts.Requested.Undo.To = 1
 		w.after(0)
 		Expect(w.members()).To(Equal("a:1:RolledBack"))
 		w.change("fourth")
@@ -171,7 +171,7 @@ var _ = Describe("Step", func() {
 		w := newWorld(Default, spec, "a", "b")
 		w.change("second")
 		delete(w.facts.Targets, "b")
-		w.facts.Asked.Paused = paused
+		w.facts.Requested.Paused = paused
 		w.after(0)
 		w.after(time.Hour)
 		Expect(w.status.Reason).To(Equal(reason))
@@ -187,7 +187,7 @@ var _ = Describe("Step", func() {
 		w := newWorld(Default, gated, "a", "b")
 		w.change("second")
 		w.after(0)
-		w.sights["a"] = rollout.Sight{Unhealthy: true, Shape: "larger"}
+		w.sights["a"] = rollout.MemberHealth{Unhealthy: true, Shape: "larger"}
 		w.after(10 * time.Second)
 		delete(w.sights, "a")
 		w.after(5 * time.Minute)

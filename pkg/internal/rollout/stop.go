@@ -28,7 +28,7 @@ func (s *step) fail(failed *v1alpha1.MemberProgress, reason, why string) {
 
 // undo does what was asked, once: afterwards there is nothing left for it to change.
 func (s *step) undo() {
-	asked := s.Asked.Undo
+	asked := s.Requested.Undo
 	if asked == nil || asked.From != s.Revision {
 		return
 	}
@@ -85,15 +85,15 @@ func (s *step) awaitReturn() {
 	done := true
 	for i := range s.Members {
 		member := &s.Members[i]
-		if member.State != v1alpha1.ProgressRolledBack && member.State != v1alpha1.ProgressFailed || s.Targets[member.Name].Away != "" {
+		if member.State != v1alpha1.ProgressRolledBack && member.State != v1alpha1.ProgressFailed || s.Targets[member.Name].UnavailableReason != "" {
 			continue
 		}
-		sight := s.Look(member.Name, member.Revision)
-		if done = done && sight.Applied; sight.Applied {
-			sight.Why = ""
+		health := s.Observe(member.Name, member.Revision)
+		if done = done && health.Applied; health.Applied {
+			health.Why = ""
 		}
 		if member.State == v1alpha1.ProgressRolledBack {
-			member.Message = sight.Why
+			member.Message = health.Why
 		}
 	}
 	if done {

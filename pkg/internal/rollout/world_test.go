@@ -19,7 +19,7 @@ type world struct {
 	facts  rollout.Facts
 	// content has what each revision gives every member.
 	content map[int64]string
-	sights  map[string]rollout.Sight
+	sights  map[string]rollout.MemberHealth
 	blocked map[string]string
 	idle    map[string]bool
 	wake    time.Time
@@ -30,17 +30,17 @@ const broken = "broken"
 
 // newWorld has some members at their first revision.
 func newWorld(g Gomega, spec string, members ...string) *world {
-	w := &world{g: g, content: map[int64]string{}, sights: map[string]rollout.Sight{}, blocked: map[string]string{}, idle: map[string]bool{}}
+	w := &world{g: g, content: map[int64]string{}, sights: map[string]rollout.MemberHealth{}, blocked: map[string]string{}, idle: map[string]bool{}}
 	w.facts = rollout.Facts{
-		Rules: &v1alpha1.RolloutSpec{}, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Targets: map[string]rollout.Target{}, Ousted: map[string]bool{},
-		Same:    func(_ string, revision int64) bool { return w.content[revision] == w.content[w.status.Revision] },
-		Idle:    func(member string) bool { return w.idle[member] },
-		Blocked: func(member string) string { return w.blocked[member] },
-		Look: func(member string, revision int64) rollout.Sight {
-			if sight, told := w.sights[member]; told {
-				return sight
+		Rules: &v1alpha1.RolloutSpec{}, Now: time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC), Targets: map[string]rollout.Target{}, Evicted: map[string]bool{},
+		Same:         func(_ string, revision int64) bool { return w.content[revision] == w.content[w.status.Revision] },
+		Idle:         func(member string) bool { return w.idle[member] },
+		Prerequisite: func(member string) string { return w.blocked[member] },
+		Observe: func(member string, revision int64) rollout.MemberHealth {
+			if health, told := w.sights[member]; told {
+				return health
 			}
-			return rollout.Sight{Applied: true, Healthy: w.content[revision] != broken, Unhealthy: w.content[revision] == broken, Why: "it crashes"}
+			return rollout.MemberHealth{Applied: true, Healthy: w.content[revision] != broken, Unhealthy: w.content[revision] == broken, Why: "it crashes"}
 		},
 	}
 	g.Expect(yaml.UnmarshalStrict([]byte("{progressDeadline: 10m, revisionHistoryLimit: 3, "+spec+"}"), w.facts.Rules)).To(Succeed())
@@ -57,7 +57,7 @@ func (w *world) place(member string) {
 }
 
 func (w *world) cut(member string) {
-	w.facts.Targets[member] = rollout.Target{Stage: w.facts.Targets[member].Stage, Away: "it is down", Unreachable: true}
+	w.facts.Targets[member] = rollout.Target{Stage: w.facts.Targets[member].Stage, UnavailableReason: "it is down", Unreachable: true}
 }
 
 func (w *world) change(content string) {

@@ -131,7 +131,7 @@ func (o *origin) check(ctx context.Context, api *server.Server, clusters []clust
 		case o.binding != nil && !targeted:
 			// A copy that is being evicted is meant to stay as it is.
 		default:
-			note = o.lack(w.Work, render.Source{Template: template, Revision: revision, Cluster: cluster}, share)
+			note = o.lack(w.Work, render.Source{Template: template, Revision: revision, Binding: o.binding, Cluster: cluster}, share)
 		}
 		if note != "" {
 			found.Differences = append(found.Differences, Difference{Member: cluster.Name, Object: o.ref.String(), Cause: CauseBehind, Note: "the member is behind the hub: " + note})
@@ -179,13 +179,8 @@ func (o *origin) lack(work *workv1alpha1.Work, source render.Source, share sched
 		}
 		return note
 	}
-	switch rules, err := source.Overrides(share.Name); {
-	case work.Annotations[v1alpha1.TemplateHashAnnotation] != source.Revision.TemplateHash:
-		return "a change of its template has not reached its Work" + o.why(share.Name)
-	case err != nil || !render.CarriesOverrides(work, rules):
-		return "a change of its overrides has not reached its Work" + o.why(share.Name)
-	case o.binding != nil && !render.Carries(work, source.Revision.TemplateHash, share):
-		return "its new share of replicas has not reached its Work" + o.why(share.Name)
+	if change := source.Lacks(work, source.Revision.TemplateHash, share); change != "" {
+		return change + " has not reached its Work" + o.why(share.Name)
 	}
 	return ""
 }

@@ -69,7 +69,7 @@ func NoteMounters(work metav1.Object, binding *Binding, member string) {
 	}
 	known := mounters(work)
 	for _, entry := range binding.Spec.RequiredBy {
-		if known.Has(entry.Name) || !slices.ContainsFunc(entry.Clusters, func(share workv1alpha2.TargetCluster) bool { return share.Name == member }) {
+		if known.Has(entry.Name) || !names.RequiresIn(entry, member) {
 			continue
 		}
 		if known.Len() < maxMounters {

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/controller/workwriter"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
@@ -30,6 +31,8 @@ import (
 type Controller struct {
 	Hub    *hub.View
 	Events *events.Recorder
+
+	writer *workwriter.Writer
 }
 
 // Watch implements loop.Controller.
@@ -42,7 +45,9 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			queue.Enqueue(list.Items[i].Name)
 		}
 	}
-	err := errors.Join(
+	writer, err := workwriter.New(ctx, c.Hub, c.Events, func(namespace string) { queue.Recheck(namespace) })
+	c.writer = writer
+	err = errors.Join(err,
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
 			queue.EnqueueEvent(e.Initial, e.Object.Name)
 			if _, execution := names.ClusterOf(e.Object.Name); execution && e.Created && !e.Initial {
@@ -73,7 +78,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	var namespace corev1.Namespace
 	if err := c.Hub.Cache.Get(ctx, client.ObjectKey{Name: name}, &namespace); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err) // The garbage collector has its Works.
+		return reconcile.Result{}, client.IgnoreNotFound(err) // The garbage collector deletes its Works.
 	}
 	if !namespace.DeletionTimestamp.IsZero() || !claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()) {
 		return reconcile.Result{}, nil
@@ -105,20 +110,27 @@ func (c *Controller) send(ctx context.Context, template *unstructured.Unstructur
 	if err != nil {
 		return err
 	}
-	// Where a policy sends the Namespace, its binding has the Work.
+	// If a policy sends the Namespace to this member, the works controller writes the Work.
 	if _, bound := names.BindingOf(work); bound || !work.DeletionTimestamp.IsZero() {
 		return nil
 	}
 	source := render.Source{Template: template, Revision: revision, Rule: interpret.BuiltIn(interpret.Namespace), Cluster: cluster}
-	written, err := hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
-		work.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, template.GroupVersionKind())}
-		return render.Work(work, source, schedule.Share{Name: cluster.Name})
-	})
-	// Only an edit mends an override that fails.
-	if hub.AnnounceOverrides(c.Events, source, written, err, template) {
+	want := work.DeepCopy()
+	want.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(template, template.GroupVersionKind())}
+	made, err := render.Work(want, source, schedule.Share{Name: cluster.Name})
+	// Only an edit can mend an override, so it is not retried.
+	if failure, failed := errors.AsType[*override.Error](err); failed {
+		c.writer.OverrideFailed(cluster.Name, failure.Error(), template)
 		return nil
 	}
-	// An execution namespace that is not there yet queues every Namespace when it comes.
+	var written bool
+	if err == nil {
+		written, err = c.writer.Write(ctx, work, want)
+	}
+	if written {
+		c.writer.OverridesApplied(template, cluster.Name, made.Overrides)
+	}
+	// If the execution namespace does not exist yet, its creation will queue every Namespace.
 	if err == nil || apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
 		return nil
 	}

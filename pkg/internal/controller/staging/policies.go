@@ -1,5 +1,3 @@
-// Package staging looks after what surrounds rollouts: their policies' status, and the revisions and approvals that are left over.
-// The rollouts themselves move where Works are written.
 package staging
 
 import (

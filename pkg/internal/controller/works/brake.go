@@ -18,31 +18,27 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/removal"
 )
 
-// undoGrace is how long the brake stays engaged after its removals have become few. An undo reaches the bindings one by one,
+// undoGrace is how long the brake stays engaged after the number of removals has fallen below its threshold.
+// An undo reaches the bindings one by one,
 // and the last of them must not be removed meanwhile.
 const undoGrace = 10 * time.Second
 
 // braked says until when each pending removal from a member is held. replanning is set while an edit has yet to reach all its bindings.
-func (g *removalGate) braked(cluster *clusterv1alpha1.Cluster, pending map[names.Ref]time.Time, replanning bool, now time.Time) map[names.Ref]time.Time {
-	held := g.Brake.Holds(pending, cluster, now)
+func (r *reviewer) braked(cluster *clusterv1alpha1.Cluster, pending map[names.Ref]time.Time, replanning bool, now time.Time) map[names.Ref]time.Time {
+	held := r.brake.Holds(pending, cluster, now)
 	if len(held) > 0 {
-		g.lastBraked.Set(cluster.Name, now)
+		r.lastBraked.Set(cluster.Name, now)
 		return held
 	}
-	if last, _ := g.lastBraked.Get(cluster.Name); removal.Engaged(cluster) && (replanning || now.Sub(last) < undoGrace) {
-		return removal.Brake{Period: g.Brake.Period}.Holds(pending, cluster, now)
+	if last, _ := r.lastBraked.Get(cluster.Name); removal.Engaged(cluster) && (replanning || now.Sub(last) < undoGrace) {
+		return removal.Brake{Period: r.brake.Period}.Holds(pending, cluster, now)
 	}
-	g.lastBraked.Delete(cluster.Name)
+	r.lastBraked.Delete(cluster.Name)
 	return nil
 }
 
-func brakeReason(member string, until time.Time) string {
-	return fmt.Sprintf("it is no longer placed here, and the brake holds its removal until %s: undo the edit, or run `navarch resume %s`",
-		until.UTC().Format(time.RFC3339), member)
-}
-
-// showBrake keeps a member's condition, event and metric in line with the removals that are held. cluster may be nil.
-func (c *Controller) showBrake(ctx context.Context, member string, cluster *clusterv1alpha1.Cluster, held map[names.Ref]time.Time) error {
+// showBrake updates the condition, the event and the metric that show which removals the brake holds. cluster may be nil.
+func (r *reviewer) showBrake(ctx context.Context, member string, cluster *clusterv1alpha1.Cluster, held map[names.Ref]time.Time) error {
 	if len(held) == 0 {
 		metrics.RemovalsHeld.DeleteLabelValues(member)
 	} else {
@@ -65,16 +61,16 @@ func (c *Controller) showBrake(ctx context.Context, member string, cluster *clus
 		message = fmt.Sprintf("%s would remove %d objects from %s, so the brake holds them until %s. %s to keep them, or run `navarch resume %[3]s` to list them and let them go now",
 			cause, len(held), member, first.UTC().Format(time.RFC3339), undo)
 		changed = meta.SetStatusCondition(&want.Status.Conditions, metav1.Condition{
-			Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionTrue, Reason: "ManyRemovals", Message: message, LastTransitionTime: metav1.NewTime(c.Clock.Now()),
+			Type: v1alpha1.ConditionRemovalsHeld, Status: metav1.ConditionTrue, Reason: "ManyRemovals", Message: message, LastTransitionTime: metav1.NewTime(r.hub.Clock.Now()),
 		})
 	}
 	if !changed {
 		return nil
 	}
-	// The conditions are one list, with other writers.
-	err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
+	// Other controllers write to the same list of conditions, so the patch must not overwrite a later version.
+	err := r.hub.Client.Status().Patch(ctx, want, client.MergeFromWithOptions(cluster, client.MergeFromWithOptimisticLock{}))
 	if err == nil && !removal.Engaged(cluster) {
-		c.Events.Warning(v1alpha1.ConditionRemovalsHeld, message, want)
+		r.events.Warning(v1alpha1.ConditionRemovalsHeld, message, want)
 	}
 	return client.IgnoreNotFound(err)
 }

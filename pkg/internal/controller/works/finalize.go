@@ -3,7 +3,6 @@ package works
 import (
 	"context"
 	"errors"
-	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,19 +15,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
 )
 
-// finalize does not wait for the Works to vanish, so a member that is down does not hold up the template's successor.
-func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
+// finalize releases a deleted binding. It does not wait for the Works to be gone, so that a member that is down
+// does not delay a new template of the same name.
+func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, works map[string]*workv1alpha1.Work) error {
 	if !controllerutil.ContainsFinalizer(binding, names.FinalizerOf(binding)) {
-		return c.collect(ctx, client.ObjectKeyFromObject(binding), existing)
+		return c.collect(ctx, client.ObjectKeyFromObject(binding), works)
 	}
-	if err := errors.Join(c.release(ctx, binding, existing), c.releaseRollout(ctx, binding)); rulebook.IsTransient(err) {
-		return requeue(time.Second)
-	} else if err != nil {
-		if !loop.IsConflict(err) {
+	if err := errors.Join(c.release(ctx, binding, works), c.releaseRollout(ctx, binding)); err != nil {
+		if !loop.IsConflict(err) && !rulebook.IsTransient(err) {
 			c.Events.Warning("CleanupWorkFailed", err.Error(), hub.BindingObject(binding))
 		}
 		return err
@@ -38,8 +37,8 @@ func (c *Controller) finalize(ctx context.Context, binding *hub.Binding, existin
 }
 
 // release deletes a deleted binding's Works, or leaves them for the binding that will take its place.
-func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing map[string]*workv1alpha1.Work) error {
-	if len(existing) == 0 {
+func (c *Controller) release(ctx context.Context, binding *hub.Binding, works map[string]*workv1alpha1.Work) error {
+	if len(works) == 0 {
 		return nil
 	}
 	ref := names.TemplateOf(binding.Spec.Resource)
@@ -54,7 +53,7 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 			return err
 		}
 	}
-	for member, work := range existing {
+	for member, work := range works {
 		preserve := binding.Spec.PreserveResourcesOnDeletion
 		if depend.Preserved(binding, member) {
 			preserve = new(true)
@@ -68,7 +67,7 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 				return nil
 			})
 		} else {
-			err = c.withdraw(ctx, work, why, preserve)
+			_, err = c.carryOut(ctx, render.Withdraw(work, why, preserve))
 		}
 		if client.IgnoreNotFound(err) != nil {
 			return err
@@ -77,7 +76,7 @@ func (c *Controller) release(ctx context.Context, binding *hub.Binding, existing
 	return nil
 }
 
-// madeAgain reports whether another binding will take a deleted one's place, provided that its template stands.
+// madeAgain reports whether another binding will take a deleted one's place, provided that its template still exists.
 func (c *Controller) madeAgain(ctx context.Context, binding *hub.Binding) (bool, error) {
 	if claim.MarkOn(binding).Held() || len(binding.Spec.RequiredBy) > 0 && depend.Attached(binding) {
 		return true, nil
@@ -85,7 +84,7 @@ func (c *Controller) madeAgain(ctx context.Context, binding *hub.Binding) (bool,
 	return hub.CRDDeleted(ctx, c.Hub.Live, hub.BindingCRD(binding))
 }
 
-// releaseRollout deletes the rollout of a binding that nothing replaces, which its template would otherwise keep.
+// releaseRollout deletes the rollout of a binding that nothing replaces, because the template, its other owner, would keep it alive.
 func (c *Controller) releaseRollout(ctx context.Context, binding *hub.Binding) error {
 	staged, err := hub.GetRollout(ctx, c.Hub.Client, client.ObjectKeyFromObject(binding))
 	if staged == nil || !metav1.IsControlledBy(staged, binding) {
@@ -97,25 +96,41 @@ func (c *Controller) releaseRollout(ctx context.Context, binding *hub.Binding) e
 	return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, staged, client.Preconditions{UID: &staged.UID}))
 }
 
-// collect deletes the Works that have outlived their binding once their template is deleted too, or a kept one has no data left.
-func (c *Controller) collect(ctx context.Context, key client.ObjectKey, existing map[string]*workv1alpha1.Work) error {
-	for _, work := range existing {
+// collect looks after the Works whose binding is gone. It deletes one when its template is deleted too, or when it was kept for data that no longer exists.
+func (c *Controller) collect(ctx context.Context, key client.ObjectKey, works map[string]*workv1alpha1.Work) error {
+	for _, work := range works {
 		if work.Annotations[v1alpha1.UnboundAnnotation] == "" || !work.DeletionTimestamp.IsZero() {
 			continue
 		}
-		c.sought.add(key, hub.SoleManifest(work))
+		c.dependencies.add(key, hub.SoleManifest(work))
 		deleted, err := c.Templates.DeletedFor(ctx, work)
 		switch {
 		case rulebook.IsTransient(err):
-			return requeue(time.Second)
+			return err
 		case deleted:
-			err = c.withdraw(ctx, work, v1alpha1.WithdrawDeleted, work.Spec.PreserveResourcesOnDeletion)
+			_, err = c.carryOut(ctx, render.Withdraw(work, v1alpha1.WithdrawDeleted, work.Spec.PreserveResourcesOnDeletion))
 		case volume.NothingKept(work):
-			err = c.withdraw(ctx, work, v1alpha1.WithdrawMoved, nil)
+			_, err = c.carryOut(ctx, render.Withdraw(work, v1alpha1.WithdrawMoved, nil))
+		case err == nil:
+			// The writer may have to mark it as a tenant's.
+			_, err = c.writer.Write(ctx, work, work.DeepCopy())
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// deleteIfVacated deletes the binding of a dependency that nothing needs, once no member has a copy left to remove or to keep.
+func (c *Controller) deleteIfVacated(ctx context.Context, binding *hub.Binding, works map[string]*workv1alpha1.Work) error {
+	if binding.Annotations[v1alpha1.VacatedAnnotation] == "" || !depend.Vacant(binding) {
+		return nil
+	}
+	for _, work := range works {
+		if work.DeletionTimestamp.IsZero() || work.Annotations[v1alpha1.WithdrawAnnotation] == "" {
+			return nil // The next change of this Work queues the binding.
+		}
+	}
+	return client.IgnoreNotFound(c.Hub.Client.Delete(ctx, hub.BindingObject(binding), client.Preconditions{UID: &binding.UID, ResourceVersion: &binding.ResourceVersion}))
 }

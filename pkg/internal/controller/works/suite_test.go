@@ -42,7 +42,7 @@ var _ = BeforeEach(func(ctx SpecContext) {
 func start() {
 	outcomes = &hub.Outcomes{}
 	env.Run(&works.Controller{
-		Hub: env.View, Events: env.Events, Templates: env.Templates, Outcomes: outcomes, Clock: env.Clock,
+		Hub: env.View, Events: env.Events, Templates: env.Templates, Outcomes: outcomes,
 		Autoscaled: func(context.Context, names.Ref) (bool, error) { return false, nil },
 		Brake:      removal.Brake{Threshold: 2, Period: 15 * time.Minute},
 	})

@@ -19,8 +19,8 @@ import (
 
 const unwritten = "waiting for its Work to be written"
 
-// Sight is how a member fares with a revision. With neither Healthy nor Unhealthy set, it has yet to say.
-type Sight struct {
+// MemberHealth is how a member fares with a revision. With neither Healthy nor Unhealthy set, it has yet to say.
+type MemberHealth struct {
 	Applied, Healthy, Unhealthy bool
 	// Why says what keeps it from being healthy.
 	Why string
@@ -51,33 +51,33 @@ func HeldBack(work *workv1alpha1.Work) bool {
 	return work.Annotations[v1alpha1.HeldBackAnnotation] != ""
 }
 
-// Look reads a member's Work, which may be nil. refusal is why it could not be written, if that is known.
+// Observe reads a member's Work, which may be nil. refusal is why it could not be written, if that is known.
 // users are the Works, in that member, of the workloads by which the object is judged.
-func Look(work *workv1alpha1.Work, revision int64, refusal string, users []*workv1alpha1.Work) Sight {
+func Observe(work *workv1alpha1.Work, revision int64, refusal string, users []*workv1alpha1.Work) MemberHealth {
 	if work == nil || !work.DeletionTimestamp.IsZero() || NumberOf(work) != revision {
-		return Sight{Why: cmp.Or(refusal, unwritten)}
+		return MemberHealth{Why: cmp.Or(refusal, unwritten)}
 	}
-	sight := health(work)
+	health := healthOf(work)
 	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
 	case applied == nil || applied.ObservedGeneration != work.Generation:
-		return Sight{Why: "waiting for the member to apply it"}
+		return MemberHealth{Why: "waiting for the member to apply it"}
 	case applied.Status != metav1.ConditionTrue:
-		return Sight{Why: cmp.Or(applied.Message, "its Work is not applied")}
+		return MemberHealth{Why: cmp.Or(applied.Message, "its Work is not applied")}
 	}
 	// Its health would be that of somebody's repair.
 	if drifted := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
-		return Sight{Applied: true, Why: "it has been edited in the member: " + drifted.Message}
+		return MemberHealth{Applied: true, Why: "it has been edited in the member: " + drifted.Message}
 	}
-	shape := sight.Shape
+	shape := health.Shape
 	for _, user := range users {
-		own := health(user)
+		own := healthOf(user)
 		shape += own.Shape
-		if !own.Healthy && !sight.Unhealthy && (sight.Healthy || own.Unhealthy) {
-			sight = Sight{Unhealthy: own.Unhealthy, Why: fmt.Sprintf("for %s, which uses it, %s", subject(user), own.Why)}
+		if !own.Healthy && !health.Unhealthy && (health.Healthy || own.Unhealthy) {
+			health = MemberHealth{Unhealthy: own.Unhealthy, Why: fmt.Sprintf("for %s, which uses it, %s", subject(user), own.Why)}
 		}
 	}
-	sight.Applied, sight.Shape = true, digest(shape)
-	return sight
+	health.Applied, health.Shape = true, digest(shape)
+	return health
 }
 
 // Idle reports whether a Work, which may be nil, is of a workload that has no Pods, and so is healthy whatever its content.
@@ -105,9 +105,9 @@ func subject(work *workv1alpha1.Work) string {
 	return names.Ref{Kind: id.Kind, Namespace: id.Namespace, Name: id.Name}.String()
 }
 
-func health(work *workv1alpha1.Work) Sight {
+func healthOf(work *workv1alpha1.Work) MemberHealth {
 	if len(work.Status.ManifestStatuses) == 0 {
-		return Sight{Why: "the member has not reported"}
+		return MemberHealth{Why: "the member has not reported"}
 	}
 	observed := work.Status.ManifestStatuses[0]
 	var status map[string]any
@@ -118,24 +118,24 @@ func health(work *workv1alpha1.Work) Sight {
 		n, _ := status[key].(int64)
 		return n
 	}
-	sight := Sight{Shape: fmt.Sprintln(work.Name, work.Generation, count("generation"), count("desiredNumberScheduled"))}
+	health := MemberHealth{Shape: fmt.Sprintln(work.Name, work.Generation, count("generation"), count("desiredNumberScheduled"))}
 	kind := schema.GroupKind{Group: observed.Identifier.Group, Kind: observed.Identifier.Kind}
 	// A batch workload need not have finished, which may take longer than any deadline.
 	unfinished := order.Unfinished(kind, status) != ""
 	switch {
 	case observed.Health == workv1alpha1.ResourceUnknown && observed.Status == nil:
-		sight.Why = "its health is not known, as it has no status"
+		health.Why = "its health is not known, as it has no status"
 	case observed.Health != workv1alpha1.ResourceHealthy && observed.Health != workv1alpha1.ResourceUnhealthy:
-		sight.Why = "its health is not known"
+		health.Why = "its health is not known"
 	case count("observedGeneration") < count("generation") || status[interpret.LagKey] != nil:
-		sight.Why = "its controller in the member has not seen it yet"
+		health.Why = "its controller in the member has not seen it yet"
 	case observed.Health == workv1alpha1.ResourceHealthy && !unfinished:
-		sight.Healthy = true
+		health.Healthy = true
 	default:
-		sight.Unhealthy, sight.Why = observed.Health == workv1alpha1.ResourceUnhealthy, "the member reports it unhealthy"
+		health.Unhealthy, health.Why = observed.Health == workv1alpha1.ResourceUnhealthy, "the member reports it unhealthy"
 		if total := count("replicas"); total > 0 && (kind == interpret.Deployment || kind == interpret.StatefulSet) {
-			sight.Why = fmt.Sprintf("%d of %d replicas are up to date, and %d available", count("updatedReplicas"), total, count("availableReplicas"))
+			health.Why = fmt.Sprintf("%d of %d replicas are up to date, and %d available", count("updatedReplicas"), total, count("availableReplicas"))
 		}
 	}
-	return sight
+	return health
 }

@@ -1,10 +1,9 @@
-package works
+package staging
 
 import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -12,59 +11,64 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// watchRollouts queues a binding when its rollout may be able to move.
-func (c *Controller) watchRollouts(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
-	c.started = time.Now()
+// Watch queues a binding when its rollout may be able to move.
+func (s *Stepper) Watch(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
+	s.started = s.Hub.Clock.Now()
 	active := &activeRollouts{byNamespace: map[string]map[string]bool{}}
 	return errors.Join(
-		c.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) {
+		s.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) {
 			if e.Initial || !e.Edited() {
 				return
 			}
-			bindings, _ := hub.ListBindings(ctx, c.Hub.Cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
+			bindings, _ := hub.ListBindings(ctx, s.Hub.Cache, client.InNamespace(e.Object.Namespace), client.UnsafeDisableDeepCopy)
 			for _, binding := range bindings {
 				if ref := names.TemplateOf(binding.Spec.Resource); rollout.MayMatch(e.Object, ref) || e.Old != nil && rollout.MayMatch(e.Old, ref) {
 					queue.Enqueue(client.ObjectKeyFromObject(binding))
 				}
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
+		loop.Watch(ctx, s.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			binding, moving := hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)), !e.Deleted && rollout.Active(&e.Object.Status)
 			active.set(binding, moving, judgedByUsers(rollout.Template(e.Object)))
 			if moving || e.Edited() {
 				queue.EnqueueEvent(e.Initial && !moving, binding)
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.RolloutApproval{}, func(e loop.Event[*v1alpha1.RolloutApproval]) {
+		loop.Watch(ctx, s.Hub.Cache, &v1alpha1.RolloutApproval{}, func(e loop.Event[*v1alpha1.RolloutApproval]) {
 			if e.Created && !e.Initial {
 				queue.Enqueue(hub.RolloutBinding(client.ObjectKey{Namespace: e.New.Namespace, Name: e.New.Spec.Rollout}))
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+		loop.Watch(ctx, s.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if binding, ok := names.BindingOf(e.Object); ok && !e.Initial {
 				for _, key := range active.judgedBy(binding) {
 					queue.Enqueue(key)
 				}
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			paused := func(cluster *clusterv1alpha1.Cluster) bool {
-				return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionPaused)
-			}
-			if !e.Initial && (e.Edited() || aggregate.Unreachable(e.Old) != aggregate.Unreachable(e.New) || paused(e.Old) != paused(e.New)) {
+		loop.Watch(ctx, s.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
+			if AvailabilityChanged(e) {
 				queue.Enqueue(active.all()...)
 			}
 		}))
 }
 
-// activeRollouts has the bindings whose rollouts move by themselves, so that a member's reports cost the others nothing.
+// AvailabilityChanged reports whether a Cluster was edited, paused or resumed, or has become reachable or unreachable.
+func AvailabilityChanged(e loop.Event[*clusterv1alpha1.Cluster]) bool {
+	paused := func(cluster *clusterv1alpha1.Cluster) bool {
+		return meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionPaused)
+	}
+	return !e.Initial && (e.Edited() || failover.Unreachable(e.Old) != failover.Unreachable(e.New) || paused(e.Old) != paused(e.New))
+}
+
+// activeRollouts has the bindings whose rollouts are under way. Only those are queued when a member reports.
 type activeRollouts struct {
 	mu sync.Mutex
 	// byNamespace says, by binding name, whether the object is judged by the workloads that use it.
@@ -75,7 +79,8 @@ func (a *activeRollouts) set(binding client.ObjectKey, active, byUsers bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !active {
-		if delete(a.byNamespace[binding.Namespace], binding.Name); len(a.byNamespace[binding.Namespace]) == 0 {
+		delete(a.byNamespace[binding.Namespace], binding.Name)
+		if len(a.byNamespace[binding.Namespace]) == 0 {
 			delete(a.byNamespace, binding.Namespace)
 		}
 		return
@@ -86,7 +91,7 @@ func (a *activeRollouts) set(binding client.ObjectKey, active, byUsers bool) {
 	a.byNamespace[binding.Namespace][binding.Name] = byUsers
 }
 
-// judgedBy returns the bindings whose rollouts may go by the Works of one.
+// judgedBy returns the bindings whose rollouts may depend on the health of the Works of this one.
 func (a *activeRollouts) judgedBy(binding client.ObjectKey) (keys []client.ObjectKey) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

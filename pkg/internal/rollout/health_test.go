@@ -9,7 +9,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-var _ = Describe("Look", func() {
+var _ = Describe("Observe", func() {
 	const applied = "{type: Applied, status: 'True', observedGeneration: 5}"
 	work := func(condition, health, status string) *workv1alpha1.Work {
 		made := &workv1alpha1.Work{}
@@ -20,7 +20,7 @@ var _ = Describe("Look", func() {
 	}
 
 	DescribeTable("takes a member for neither healthy nor unhealthy", func(condition, health, status string, revision int, why string) {
-		Expect(rollout.Look(work(condition, health, status), int64(revision), "", nil)).To(And(
+		Expect(rollout.Observe(work(condition, health, status), int64(revision), "", nil)).To(And(
 			HaveField("Healthy", false), HaveField("Unhealthy", false), HaveField("Why", ContainSubstring(why))))
 	},
 		Entry("while its Work has another revision", applied, "Healthy", "", 3, "its Work to be written"),
@@ -39,7 +39,7 @@ var _ = Describe("Look", func() {
 
 	It("goes by the worst of an object's users, and notices when one is scaled", func() {
 		own, well := work(applied, "Healthy", ""), work(applied, "Healthy", "generation: 1, observedGeneration: 1")
-		look := func(users ...*workv1alpha1.Work) rollout.Sight { return rollout.Look(own, 2, "", users) }
+		look := func(users ...*workv1alpha1.Work) rollout.MemberHealth { return rollout.Observe(own, 2, "", users) }
 		Expect(look(well).Healthy).To(BeTrue())
 		Expect(look(well).Shape).NotTo(Equal(look(work(applied, "Healthy", "generation: 2, observedGeneration: 2")).Shape))
 		Expect(look(work(applied, "Unknown", ""), work(applied, "Unhealthy", ""), well)).To(And(
