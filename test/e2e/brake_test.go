@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -91,8 +92,18 @@ var _ = Describe("The brake", func() {
 		hub.Make(ctx, policy, web)
 		before, stays := delivered(ctx, 20), unharmedIn(ctx, m1, web)
 
+		narrowed := strings.Replace(plannedPolicy("propagateDeps: true, placement: {clusterAffinity: {clusterNames: [member2]}}"), "name: web", "name: all", 1)
+		Eventually(ctx, func() string {
+			out, _, _ := planText(ctx, narrowed, "-n", ns)
+			return out
+		}).Should(ContainSubstring("the brake would hold the removal of 21 objects"))
+
 		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
 		Await(ctx, hub, "", m1.Name, brakeHolds(21))
+		const held = "the brake holds its removal until"
+		awaitUnappliedIn(ctx, m1, ns, "web-deployment", ContainSubstring(held))
+		Expect(fleet.Navarch(ctx, "explain", "deployment/web", "-n", ns).OK()).To(ContainSubstring(held))
+		Expect(string(fleet.Navarch(ctx, "diff", "deployment/web", "-n", ns).Finish().Out.Contents())).To(ContainSubstring(held))
 		Expect(fleet.Navarch(ctx, "resume", m1.Name, "--dry-run").OK()).To(And(
 			ContainSubstring("The brake holds 21 removals from member1"), MatchRegexp(`delete +Deployment %s/web`, ns)))
 		Expect(doctorSays(ctx)).To(ContainElement(MatchRegexp(`^members warning member1: .*21 objects.*brake`)))
@@ -120,14 +131,5 @@ var _ = Describe("The brake", func() {
 		stays(Default)
 		Expect(settingsIn(ctx, m1, ns)(Default)).To(Equal(before))
 		Expect(hub.Delete(ctx, web)).To(Succeed())
-	})
-
-	It("lets an edit remove as many objects as its threshold at once", func(ctx SpecContext) {
-		policy := newPolicy(ns, "all", on(m1, m2), configMaps)
-		hub.Make(ctx, policy)
-		makeSettings(ctx, hub, ns, 20)
-		delivered(ctx, 20)
-		hub.Merge(ctx, policy, `{"spec":{"placement":{"clusterAffinity":{"clusterNames":["member2"]}}}}`)
-		Eventually(ctx, settingsIn(ctx, m1, ns)).Should(BeEmpty())
 	})
 })

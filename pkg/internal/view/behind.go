@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/override"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
@@ -129,7 +130,8 @@ func (o *origin) check(ctx context.Context, api *server.Server, clusters []clust
 		case template == nil:
 			note = "its template has been deleted, but its Work still exists" + o.why(cluster.Name)
 		case o.binding != nil && !targeted:
-			// A copy that is being evicted is meant to stay as it is.
+			// A copy that is being evicted is meant to stay as it is, so only one that the brake holds is reported.
+			note = removal.HeldIn(o.binding, cluster.Name)
 		default:
 			note = o.lack(w.Work, render.Source{Template: template, Revision: revision, Binding: o.binding, Cluster: cluster}, share)
 		}

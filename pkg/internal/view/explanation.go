@@ -12,6 +12,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/removal"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/server"
 	"github.com/navarch-io/navarch/pkg/internal/whatif"
@@ -172,6 +173,9 @@ func explainMember(f *whatif.Result, name string, copies map[string]whatif.Copy)
 	}
 	if f.Binding != nil {
 		m.Verdict += oldCopy(&f.Binding.Spec, name)
+		if held := removal.HeldIn(f.Binding, name); held != "" {
+			m.Verdict += "; " + held
+		}
 		if goal, shrinks := bind.Goal(f.Binding, name); shrinks && !f.Outcome.Blind {
 			m.Verdict += "; " + bind.Shrinkage(goal)
 		}

@@ -3,21 +3,14 @@ package whatif
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/bind"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
-	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
@@ -43,14 +36,14 @@ type Change struct {
 	Member string
 	Action Action
 	// Before and After are nil where there is no copy.
-	Before, After *Held
+	Before, After *Sent
 	Note          string
 	// LastCopy is set if no other member will have an object that is removed or lost.
 	LastCopy bool
 }
 
-// Held is a member's copy.
-type Held struct {
+// Sent is the copy that a member is sent.
+type Sent struct {
 	// Manifest is nil if it may not be read.
 	Manifest *unstructured.Unstructured
 	// Replicas is nil for a kind that has none.
@@ -61,39 +54,15 @@ func (p *Plan) warn(ref names.Ref, format string, args ...any) {
 	p.Warnings = append(p.Warnings, Warning{Ref: ref, Message: fmt.Sprintf(format, args...)})
 }
 
-// add compares what members are sent of a template with what they would be. asked is set if the template was supposed.
+// add compares what the members are sent of a template now with what they would be sent. asked is set if the supposition has the template.
 func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Result, asked bool) error {
-	had, err := before.sent(ctx, f)
+	had, works, err := before.sent(ctx, f)
 	if err != nil {
 		return err
 	}
-	copies, err := after.Copies(ctx, f, f.foreseen())
+	has, err := p.foresee(ctx, after, f, had, works)
 	if err != nil {
 		return err
-	}
-	has, frozen, complete := map[string]*Held{}, f.frozen(), true
-	for _, member := range slices.Sorted(maps.Keys(copies)) {
-		made := copies[member]
-		if made.Err != nil {
-			p.warn(f.Ref, "%s keeps what it has: %v", member, made.Err)
-		}
-		if made.Err != nil || frozen {
-			has[member] = had[member]
-			complete = complete && made.Err == nil && had[member] != nil
-			continue
-		}
-		var earlier *unstructured.Unstructured
-		if had[member] != nil {
-			earlier = had[member].Manifest
-		}
-		has[member] = f.held(after.tolerated(member, made.Manifest, earlier), made.Replicas)
-	}
-	for member, old := range had {
-		// No copy goes until every target has its Work, and one that is on its way out already is no news.
-		_, target := has[member]
-		if leaving := f.Stored != nil && !f.Everywhere && !names.IsTarget(&f.Stored.Spec, member); !target && (!complete || leaving) {
-			has[member] = old
-		}
 	}
 	changes, err := p.staged(ctx, before, after, f, compare(f, had, has, after))
 	if err != nil {
@@ -128,90 +97,8 @@ func (p *Plan) add(ctx context.Context, before, after *Simulation, f *Result, as
 	return nil
 }
 
-// foreseen is the binding at the end of its shift. A shift that is under way already is no news, and is shown where it stands.
-func (f *Result) foreseen() *hub.Binding {
-	switch shifted := bind.Shifted(f.Binding); {
-	case f.Outcome.Blind || shifted == nil:
-		return f.Binding
-	case f.Stored != nil && bind.Shifting(f.Stored) && slices.Equal(shifted.Spec.Clusters, bind.Shifted(f.Stored).Spec.Clusters):
-		standing := f.Binding.DeepCopy()
-		standing.Spec.Clusters = f.Stored.Spec.Clusters
-		names.SetHandovers(standing, names.Handovers(f.Stored))
-		return standing
-	default:
-		return shifted
-	}
-}
-
-func (f *Result) held(manifest *unstructured.Unstructured, share int32) *Held {
-	if !f.Rule.HasReplicas() {
-		return &Held{Manifest: manifest}
-	}
-	// An override may have set the count.
-	if manifest != nil {
-		if needs, err := f.Rule.Needs(manifest); err == nil {
-			share = needs.Replicas
-		}
-	}
-	return &Held{Manifest: manifest, Replicas: &share}
-}
-
-// sent is what members are sent of a template now: its Works, or for a reader who may not read those, what they are made from.
-func (s *Simulation) sent(ctx context.Context, f *Result) (map[string]*Held, error) {
-	members := sets.New[string]()
-	if f.Stored != nil {
-		for _, share := range names.Targets(&f.Stored.Spec) {
-			members.Insert(share.Name)
-		}
-		// These include the members that still have a copy though the placement has left them.
-		for _, item := range f.Stored.Status.AggregatedStatus {
-			members.Insert(item.ClusterName)
-		}
-	}
-	for _, cluster := range s.World.Clusters {
-		if f.Everywhere {
-			members.Insert(cluster.Name)
-		}
-	}
-	sent := map[string]*Held{}
-	for member := range members {
-		work, err := hub.FindWork(ctx, s.Hub, f.Ref, member, names.Work(f.Ref))
-		if apierrors.IsForbidden(err) {
-			return s.rendered(ctx, f.Ref)
-		} else if err != nil {
-			return nil, err
-		}
-		if manifest := soleManifest(work); manifest != nil {
-			share, _ := strconv.ParseInt(work.Annotations[v1alpha1.ReplicasAnnotation], 10, 32)
-			sent[member] = f.held(s.tolerated(member, manifest, nil), int32(share))
-		}
-	}
-	return sent, nil
-}
-
-func soleManifest(work *workv1alpha1.Work) *unstructured.Unstructured {
-	if len(work.Spec.Workload.Manifests) != 1 || !work.DeletionTimestamp.IsZero() {
-		return nil
-	}
-	manifest, _ := render.Parse(work.Spec.Workload.Manifests[0])
-	return manifest
-}
-
-func (s *Simulation) rendered(ctx context.Context, ref names.Ref) (map[string]*Held, error) {
-	f, err := s.Claim(ctx, ref)
-	if err != nil {
-		return nil, err
-	}
-	copies, err := s.Copies(ctx, f, f.Stored)
-	sent := map[string]*Held{}
-	for member, made := range copies {
-		sent[member] = f.held(s.tolerated(member, made.Manifest, nil), made.Replicas)
-	}
-	return sent, err
-}
-
 // compare lists the members whose copy differs.
-func compare(f *Result, had, has map[string]*Held, after *Simulation) (changes []Change) {
+func compare(f *Result, had, has map[string]*Sent, after *Simulation) (changes []Change) {
 	var entered, left []string
 	for _, member := range sets.List(sets.KeySet(had).Union(sets.KeySet(has))) {
 		change := Change{Ref: f.Ref, Member: member, Action: Edit, Before: had[member].unmarked(), After: has[member].unmarked()}
@@ -261,12 +148,12 @@ func compare(f *Result, had, has map[string]*Held, after *Simulation) (changes [
 	return changes
 }
 
-// unmarked is a copy without Navarch's marks, which change with everything and tell the reader nothing.
-func (h *Held) unmarked() *Held {
-	if h == nil {
+// unmarked is a copy without Navarch's marks, which differ after every change and tell the reader nothing.
+func (s *Sent) unmarked() *Sent {
+	if s == nil {
 		return nil
 	}
-	plain := &Held{Manifest: h.Manifest.DeepCopy(), Replicas: h.Replicas}
+	plain := &Sent{Manifest: s.Manifest.DeepCopy(), Replicas: s.Replicas}
 	if plain.Manifest != nil {
 		render.Release(plain.Manifest)
 	}

@@ -109,6 +109,7 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 			return nil, err
 		}
 	}
+	plan.addBrake(after, results)
 	if err := plan.addOutage(ctx, before, what.Without, queue); err != nil {
 		return nil, err
 	}

@@ -234,16 +234,6 @@ func (s *Simulation) versions(kind schema.GroupKind) (versions []string) {
 	return versions
 }
 
-// frozen reports whether no Work can be written, as the binding was made from a version of the template that the hub no longer has.
-func (f *Result) frozen() bool {
-	if f.blocked || f.Binding == nil || f.Template == nil {
-		return f.blocked && !f.Everywhere
-	}
-	hash := f.Binding.Annotations[v1alpha1.TemplateHashAnnotation]
-	revision, err := claim.ContentOf(f.Template)
-	return !f.Everywhere && hash != "" && (err != nil || hash != revision.TemplateHash)
-}
-
 // Place schedules a claimed template's binding, if it has one.
 func (s *Simulation) Place(ctx context.Context, f *Result) {
 	if f.Binding == nil {

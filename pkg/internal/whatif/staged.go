@@ -1,7 +1,6 @@
 package whatif
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -11,12 +10,11 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/override"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// staged says of one template's changes what its rollout policy, if it has one, makes of them.
+// staged adjusts one template's changes for its rollout policy, if it has one.
 func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Result, changes []Change) ([]Change, error) {
 	if f.Template == nil || f.Binding == nil {
 		return changes, nil
@@ -74,16 +72,12 @@ func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Result,
 	if staged == nil || !rollout.Unfinished(&staged.Status) {
 		return changes, after.excuse("rollouts", err)
 	}
-	was, err := before.Claim(ctx, f.Ref)
-	if err != nil || was.Template == nil {
+	last, in, err := revisions(ctx, before, after, f)
+	if in == nil {
 		return changes, err
 	}
-	then, now, err := revisions(was, f)
-	if err != nil {
-		return nil, err
-	}
-	// What its rule cannot read has changed, and has its warning.
-	if edited, _ := now.ChangesBeyondLabels(then, f.Rule); edited {
+	// If the kind's rule fails, that counts as an edit. The failure has its own warning.
+	if edited, _ := in.Revision.ChangesBeyondLabels(last, f.Rule); edited {
 		p.warn(f.Ref, "%s; no rollout policy selects it, so this edit goes to every member at once", rollout.Outcome(&staged.Status))
 		return changes, nil
 	}
@@ -91,39 +85,31 @@ func (p *Plan) onHold(ctx context.Context, before, after *Simulation, f *Result,
 	return scaleOnly(changes), nil
 }
 
-// revisions returns a template as it is, and as it is supposed to become.
-func revisions(was, f *Result) (then, now render.Revision, err error) {
-	then, thenErr := render.NewRevision(was.Template)
-	now, err = render.NewRevision(f.Template)
-	return then, now, cmp.Or(thenErr, err)
-}
-
-// revised reports whether what is supposed makes a new revision of a template.
-func revised(ctx context.Context, before, after *Simulation, f *Result) (bool, error) {
+// revisions returns the template's revision as it is now, and the input for the supposed one. in is nil if the template is new.
+func revisions(ctx context.Context, before, after *Simulation, f *Result) (last render.Revision, in *render.Input, err error) {
 	was, err := before.Claim(ctx, f.Ref)
 	if err != nil || was.Template == nil {
+		return last, nil, err
+	}
+	earlier, err := before.input(ctx, was, f.Binding, nil)
+	if err != nil {
+		return last, nil, err
+	}
+	if in, err = after.input(ctx, f, f.Binding, nil); err != nil {
+		return last, nil, err
+	}
+	return earlier.Revision, in, nil
+}
+
+// revised reports whether the supposition makes a new revision of a template.
+func revised(ctx context.Context, before, after *Simulation, f *Result) (bool, error) {
+	last, in, err := revisions(ctx, before, after, f)
+	if in == nil {
 		return true, err
 	}
-	then, now, err := revisions(was, f)
-	if err != nil {
-		return false, err
-	}
-	// What its rule cannot read has changed, and has its warning.
-	if template, _, err := now.Changes(then, f.Rule); template || err != nil {
-		return true, nil
-	}
-	had, hadErr := before.Copies(ctx, was, f.Stored)
-	has, err := after.Copies(ctx, f, f.Stored)
-	for member, made := range has {
-		if old := had[member]; old.Manifest == nil || made.Manifest == nil {
-			if override.Hash(old.Overrides) != override.Hash(made.Overrides) {
-				return true, nil
-			}
-		} else if alike, _ := render.Alike(old.Manifest, made.Manifest, f.Rule); !alike {
-			return true, nil
-		}
-	}
-	return false, cmp.Or(hadErr, err)
+	// If the kind's rule fails, that counts as a change. The failure has its own warning.
+	change, ruleErr := in.ChangeSince(last)
+	return change >= render.OverridesChanged || ruleErr != nil, nil
 }
 
 // scaleOnly is what is left of changes while a stopped rollout keeps the template's content from every member.

@@ -74,7 +74,7 @@ func (s *Simulation) unboundIn(ctx context.Context, f *Result, member string) bo
 
 // noteData adds to a change that takes an object from a member what becomes of its data, and whether it is the last copy.
 // has is what each member will have.
-func (s *Simulation) noteData(ctx context.Context, f *Result, change *Change, has map[string]*Held) {
+func (s *Simulation) noteData(ctx context.Context, f *Result, change *Change, has map[string]*Sent) {
 	if change.After != nil {
 		if before := change.Before; before != nil && ptr.Deref(change.After.Replicas, 0) < ptr.Deref(before.Replicas, 0) &&
 			f.Binding != nil && volume.BoundIn(f.Binding, change.Member) && f.Template != nil && volume.DeletesScaled(f.Template) {
