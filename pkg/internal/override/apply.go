@@ -45,7 +45,7 @@ func Apply(manifest, template *unstructured.Unstructured, rules []Rule) error {
 }
 
 func applyRule(manifest, template *unstructured.Unstructured, all policyv1alpha1.Overriders) (part string, err error) {
-	// The overriders that take a path could reach anything.
+	// An overrider that takes a path can change any field, so the result has to be checked.
 	guarded := func(err error) error {
 		if err != nil {
 			return err
@@ -127,7 +127,7 @@ func plaintext(manifest, template *unstructured.Unstructured, o policyv1alpha1.P
 	if err != nil {
 		return err
 	}
-	// Authors write paths for the object that they see on the hub, where a claim has made these two maps.
+	// Authors write paths for the object that they see on the hub, which always has labels and annotations once a policy has claimed it.
 	if len(path) > 1 && path[0] == "metadata" && (path[1] == "labels" || path[1] == "annotations") {
 		if existing, _ := path[:2].in(manifest.Object); existing == nil {
 			path[:2].set(manifest.Object, map[string]any{})
@@ -140,10 +140,11 @@ func plaintext(manifest, template *unstructured.Unstructured, o policyv1alpha1.P
 		}
 		operator = add
 	}
-	if manifest.Object, err = patchObject(manifest.Object, operation{operator, o.Path, o.Value.Raw}); err != nil {
+	manifest.Object, err = patchObject(manifest.Object, operation{operator, o.Path, o.Value.Raw})
+	if err != nil {
 		return err
 	}
-	// What the hub allocated is pruned from a template, but an override's values count as written by their author.
+	// Values that the hub allocated are pruned from a template. An override's values are kept, because a person wrote them.
 	if operator != remove && !strings.HasPrefix(o.Path, "/stringData") && pruned(manifest, path) {
 		return errors.New("that field is each cluster's own, and is never delivered: drop the operation")
 	}
@@ -153,7 +154,7 @@ func plaintext(manifest, template *unstructured.Unstructured, o policyv1alpha1.P
 // pruned reports whether an object has a value at path that delivery leaves out.
 func pruned(object *unstructured.Unstructured, path pointer) bool {
 	value, _ := path.in(object.Object)
-	// An empty list is there for the next operation to fill.
+	// An empty list is kept, because the next operation may fill it.
 	if list, isList := value.([]any); value == nil || isList && len(list) == 0 {
 		return false
 	}

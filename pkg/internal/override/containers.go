@@ -19,7 +19,7 @@ var (
 
 // containers returns the object's own containers and init containers: a Pod's, or those of its Pod templates at any depth.
 func containers(object *unstructured.Unstructured) (found []map[string]any) {
-	// Only under a key such as template: policy engines' objects hold patterns that look like Pods.
+	// A Pod spec counts only under a key such as template, because the objects of policy engines have patterns that look like Pods.
 	var search func(node any, isTemplate bool)
 	search = func(node any, isTemplate bool) {
 		switch node := node.(type) {
@@ -64,7 +64,8 @@ func words(manifest *unstructured.Unstructured, key string, o policyv1alpha1.Com
 				list = slices.DeleteFunc(list, func(item any) bool { return item == word })
 			}
 		}
-		if container[key] = list; len(list) == 0 {
+		container[key] = list
+		if len(list) == 0 {
 			delete(container, key)
 		}
 	}
@@ -151,7 +152,7 @@ func (i *image) retag(value string) {
 	case validDigest.MatchString(value):
 		i.tag, i.digest = "", value
 	case validTag.MatchString(value) && value != i.tag:
-		// A digest wins over a tag, so the old one would go on running the old image.
+		// A digest wins over a tag, so keeping the old digest would keep the old image running.
 		i.tag, i.digest = value, ""
 	case validTag.MatchString(tag) && validDigest.MatchString(digest):
 		i.tag, i.digest = tag, digest

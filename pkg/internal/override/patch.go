@@ -89,7 +89,7 @@ type operation struct {
 	Value    json.RawMessage                  `json:"value"`
 }
 
-// failure stands in for a library's error, which may quote the document.
+// failure replaces the error of a library, which may quote the document.
 func (o operation) failure() error {
 	switch o.Operator {
 	case add:

@@ -40,7 +40,7 @@ func record(rules []Rule) string {
 		entries[i] = entry{rule.Policy.Name, rule.Overriders}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return strings.Compare(a.PolicyName, b.PolicyName) })
-	// Its values are JSON that an API server has stored, or that Apply has taken.
+	// This cannot fail: the values are JSON that an API server has stored, or that Apply has accepted.
 	encoded, _ := json.Marshal(entries)
 	if len(encoded) > maxRecordBytes {
 		for i := range entries {
@@ -59,7 +59,7 @@ func Hash(rules []Rule) string {
 	hash := sha256.New()
 	encoder := json.NewEncoder(hash)
 	for _, rule := range rules {
-		// Without the index, which moves when a rule for another member is added.
+		// The index is left out, because it changes when a rule for another member is added.
 		_ = encoder.Encode([]any{rule.Policy, rule.Overriders})
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:10])

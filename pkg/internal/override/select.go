@@ -20,7 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Policy is an OverridePolicy or, with no namespace, a ClusterOverridePolicy. The two have one shape.
+// Policy is an OverridePolicy or, with no namespace, a ClusterOverridePolicy. The two have the same fields.
 type Policy = policyv1alpha1.OverridePolicy
 
 // Rule is one rule of a policy.
@@ -65,7 +65,7 @@ func Select(template names.Ref, templateLabels map[string]string, policies []*Po
 func beyondTenants(policy *Policy, template names.Ref, templateLabels map[string]string) bool {
 	switch kind := template.GroupKind(); {
 	case kind.Group == rbacv1.GroupName:
-		// The hub checks a template, and not its copies, for rights that its author lacks.
+		// The hub checks that a template grants no rights that its author lacks, but it cannot check the overridden copies.
 		return true
 	case len(policy.Spec.ResourceSelectors) > 0 || claim.TenantKind(kind):
 		return false
@@ -86,7 +86,7 @@ func MayMatch(policy *Policy, template names.Ref) bool {
 		slices.ContainsFunc(selectors, func(s policyv1alpha1.ResourceSelector) bool { return looksAt(s, template) }))
 }
 
-// match differs from a claim's in that a wildcard spares nothing: what is delivered was chosen by a policy already.
+// match differs from the matching of a claim in that a wildcard excludes no object. A policy has already chosen what is delivered.
 func match(policy *Policy, template names.Ref, templateLabels map[string]string) claim.Rank {
 	if !reaches(policy, template) {
 		return claim.NoMatch

@@ -30,7 +30,7 @@ func editYAML(text string, operations []policyv1alpha1.YAMLPatchOperation) (stri
 		}
 	}
 	walk(document, func(node *yaml.Node) {
-		// The encoder would write the tag out.
+		// The tag is cleared, or the encoder would write it into the text.
 		if node.Tag == "!!merge" {
 			node.Tag = ""
 		}
@@ -70,7 +70,8 @@ func patchYAML(document *yaml.Node, o operation) error {
 	}
 	if shared(document.Content[0], path) {
 		budget := maxExpandedNodes
-		if document.Content[0] = expand(document.Content[0], &budget); budget < 0 {
+		document.Content[0] = expand(document.Content[0], &budget)
+		if budget < 0 {
 			return fmt.Errorf("its aliases expand to more than %d nodes", maxExpandedNodes)
 		}
 	}
@@ -132,7 +133,7 @@ func child(node *yaml.Node, step string) int {
 	return -1
 }
 
-// shared reports whether a path meets an anchor, an alias or a merge, so that a change there would not stay there.
+// shared reports whether a path meets an anchor, an alias or a merge, in which case a change would also affect other paths.
 func shared(node *yaml.Node, path pointer) (found bool) {
 	for _, step := range path {
 		if node.Anchor != "" || node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, isMerge) {

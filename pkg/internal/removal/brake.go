@@ -16,7 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/order"
 )
 
-// sameEdit is how close in time two removals are if they count together. An edit reaches its bindings one by one.
+// sameEdit is how close in time two removals must be to count as one edit. An edit reaches its bindings one by one.
 const sameEdit = time.Minute
 
 // Brake holds back the removals of an edit that takes many objects from one member.
@@ -61,7 +61,7 @@ func Released(cluster *clusterv1alpha1.Cluster) time.Time {
 // Holds says until when each of a member's Pending removals is held. It leaves out those that may go.
 func (b Brake) Holds(pending map[names.Ref]time.Time, cluster *clusterv1alpha1.Cluster, now time.Time) map[names.Ref]time.Time {
 	if order.Dismissed(cluster) {
-		return nil // An unjoin says what it does.
+		return nil // An unjoin lists what it removes, so it is no mistake.
 	}
 	released := Released(cluster)
 	times := slices.DeleteFunc(slices.SortedFunc(maps.Values(pending), time.Time.Compare), func(at time.Time) bool { return !at.After(released) })

@@ -49,7 +49,7 @@ func Drop(stored, want *Binding, members []string, now time.Time) {
 }
 
 // Edited lists the members that placing has just taken a binding from because a Cluster or a policy was edited, or a Cluster deleted.
-// Failover, a drain, an unjoin, a rebalance and scaling all say what they do, and are left out.
+// Failover, a drain, an unjoin, a rebalance and scaling are left out, because moving the object is their purpose.
 func Edited(stored, want *Binding, outcome bind.Outcome, fleet []*clusterv1alpha1.Cluster) (members []string) {
 	changed := func(key string) bool { return stored.Annotations[key] != want.Annotations[key] }
 	asked := !changed(names.AppliedPlacementAnnotation) && (changed(v1alpha1.RescheduledAnnotation) || stored.Spec.Replicas != want.Spec.Replicas)

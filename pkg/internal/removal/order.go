@@ -111,9 +111,9 @@ func Leaving(works []*workv1alpha1.Work, copies Copies, cluster *clusterv1alpha1
 		_, _, evicted := bind.EvictingTaint(c.Binding, cluster, now)
 		switch {
 		case !c.Work.DeletionTimestamp.IsZero() && !ready:
-			// It goes when the member returns, and nothing else could go before then.
+			// It is removed when the member returns. Nothing else can be removed before then either, so nothing waits for it.
 		case !c.Work.DeletionTimestamp.IsZero() && awaiting.Has(names.TemplateOf(c.Binding.Spec.Resource)):
-			// It goes after its dependents, so nothing that they may wait for must wait for it.
+			// It is removed after its dependents. If other objects waited for it, and the dependents for those, none would ever go.
 		case phaseOf(c).Finished():
 		case !names.IsTarget(&c.Binding.Spec, cluster.Name), evicted && c.Binding.Spec.TargetContains(cluster.Name):
 			leaving = append(leaving, c)

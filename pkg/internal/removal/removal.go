@@ -1,5 +1,5 @@
-// Package removal decides when a copy may leave a member while its template stands: not while the brake holds it,
-// and not before the workloads that may need it.
+// Package removal decides when a copy may leave a member while its template still exists. It may not while the brake
+// holds it, nor before the workloads that may need it have left.
 package removal
 
 import (

@@ -88,7 +88,7 @@ func (s Source) Copy(share schedule.Share) (Copy, error) {
 		return Copy{Overrides: made.Overrides}, err
 	}
 	if s.Binding != nil {
-		// After the hashes: state is no content, and makes no revision.
+		// These come after the hashes, because the state that a move hands over must not count as a new revision.
 		handOverState(made.Manifest, &s.Binding.Spec, share.Name)
 		if err := handOverReplicas(made.Manifest, s.Rule, s.Binding, share.Name); err != nil {
 			return Copy{}, err
@@ -107,7 +107,8 @@ func (s Source) override(made *Copy) error {
 	}
 	claim.Unmark(made.Manifest)
 	// Rules that change nothing must not cost the member a write.
-	if made.Changed = !reflect.DeepEqual(plain.Object, made.Manifest.Object); !made.Changed {
+	made.Changed = !reflect.DeepEqual(plain.Object, made.Manifest.Object)
+	if !made.Changed {
 		return nil
 	}
 	broken := func(err error) error {

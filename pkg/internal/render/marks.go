@@ -14,7 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// Release takes every trace of delivery off a member's object that is to stay.
+// Release removes all that Navarch has added to the metadata of an object that is to stay in its member.
 func Release(object *unstructured.Unstructured) {
 	names.RemoveKeys(object, func(key string) bool { return claim.IsMark(key) || key == resolutionKey })
 }

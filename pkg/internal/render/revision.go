@@ -29,7 +29,8 @@ func NewRevision(template *unstructured.Unstructured) (Revision, error) {
 
 // With returns the revision with those of the policies that match its template.
 func (r Revision) With(template *unstructured.Unstructured, policies []*override.Policy) Revision {
-	if r.overrides = nil; len(policies) > 0 {
+	r.overrides = nil
+	if len(policies) > 0 {
 		r.overrides = override.Select(names.RefOf(template), template.GetLabels(), policies)
 	}
 	return r

@@ -14,5 +14,5 @@ var equalities = func() conversion.Equalities {
 	return all
 }()
 
-// Same is equality.Semantic.DeepEqual for what embeds a manifest or a status, which that would compare by reflection, byte by byte.
+// Same is equality.Semantic.DeepEqual for objects that embed raw JSON. It compares byte slices whole, and not one byte at a time by reflection.
 func Same[T any](a, b T) bool { return equalities.DeepEqual(a, b) }

@@ -13,7 +13,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
-// handOverState labels a manifest with the state of the copy that it replaces. Only a sole successor gets it: two copies must not resume one state.
+// handOverState labels a manifest with the state of the copy that it replaces.
+// It does so only if there is one successor, because two copies must not resume from the same state.
 func handOverState(manifest metav1.Object, spec *workv1alpha2.ResourceBindingSpec, member string) {
 	if len(spec.GracefulEvictionTasks) == 0 || len(spec.Clusters) != 1 || spec.Clusters[0].Name != member {
 		return

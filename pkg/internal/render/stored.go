@@ -22,7 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// The most that a stored revision may take. Packed, it must fit in etcd as base64.
+// The size limits of a stored revision. The packed form must fit in etcd after it is encoded as base64.
 const (
 	maxPackedBytes   = 1100 << 10
 	maxUnpackedBytes = 32 << 20
@@ -31,7 +31,7 @@ const (
 // ErrDamaged is a stored revision that cannot be read, or is another object's.
 var ErrDamaged = errors.New("its data is damaged")
 
-// packed is a stored format.
+// packed is the form in which a revision is stored. Later releases must still be able to read it.
 type packed struct {
 	Content    *unstructured.Unstructured `json:"content"`
 	Overrides  []*override.Policy         `json:"overrides,omitempty"`
@@ -55,7 +55,7 @@ func (r Revision) Pack() ([]byte, error) {
 	return data.Bytes(), nil
 }
 
-// rules are the overrides without what does not bear on the result.
+// rules are the override policies without the fields that have no effect on a copy.
 func (r Revision) rules() (policies []*override.Policy) {
 	for _, policy := range r.overrides {
 		bare := &override.Policy{ObjectMeta: metav1.ObjectMeta{Namespace: policy.Namespace, Name: policy.Name}, Spec: policy.Spec}
@@ -90,7 +90,7 @@ func (r Revision) FromWork(work *workv1alpha1.Work, rule interpret.Rule) (Revisi
 	if value := r.content.GetAnnotations()[resolution]; value != "" {
 		names.Annotate(manifest, resolution, value)
 	}
-	// The Work has a share of them.
+	// The Work has only its member's share of a Job's completions.
 	if completions, ok := interpret.Completions(r.content); ok {
 		interpret.SetCompletions(manifest, completions)
 	}
@@ -119,7 +119,7 @@ func (r Revision) earlier(stored packed, rule interpret.Rule) (Revision, error) 
 	}
 	if retain := r.content.GetLabels()[names.RetainReplicasLabel]; retain != stored.Content.GetLabels()[names.RetainReplicasLabel] {
 		names.Label(stored.Content, names.RetainReplicasLabel, retain)
-		claim.Unmark(stored.Content) // It drops a map that is left empty.
+		claim.Unmark(stored.Content) // This removes the labels if none is left.
 	}
 	hash, err := claim.UnscaledHash(stored.Content)
 	return Revision{content: stored.Content, overrides: stored.Overrides, generation: stored.Generation, past: true, Hash: hash, TemplateHash: r.TemplateHash}, err
@@ -135,7 +135,7 @@ func scalable(rule interpret.Rule) bool {
 // Changes says in which parts a revision differs from an earlier one, its scale aside.
 func (r Revision) Changes(earlier Revision, rule interpret.Rule) (template, overrides bool, err error) {
 	alike, err := Alike(r.content, earlier.content, rule)
-	// These are JSON that an API server has stored.
+	// This cannot fail, because the rules came from an API server as JSON.
 	now, _ := json.Marshal(r.rules())
 	then, _ := json.Marshal(earlier.rules())
 	return !alike, !SameJSON(now, then), err
@@ -151,7 +151,7 @@ func (r Revision) ChangesBeyondLabels(earlier Revision, rule interpret.Rule) (bo
 }
 
 // Alike reports whether two versions of an object differ only in their scale and in Navarch's marks.
-// Revision.Hash cannot tell: it has the replica count of a kind that is not built in.
+// Revision.Hash cannot tell that, because it includes the replica count of a kind that is not built in.
 func Alike(a, b *unstructured.Unstructured, rule interpret.Rule) (bool, error) {
 	var hashes [2]string
 	for i, object := range []*unstructured.Unstructured{a.DeepCopy(), b.DeepCopy()} {
@@ -201,8 +201,8 @@ func setShare(work *workv1alpha1.Work, rule interpret.Rule, share schedule.Share
 	return err
 }
 
-// generationFor is the template's generation that a Work is to name. One that stays on a past revision keeps its own,
-// or the change that it is held back from would be a write to its member after all.
+// generationFor is the template's generation that a Work is to name. A Work that stays on a past revision keeps the
+// generation that it has. Otherwise the change that it is held back from would still cause a write to its member.
 func (s Source) generationFor(work *workv1alpha1.Work, made Copy) int64 {
 	if !s.Revision.past {
 		return s.Template.GetGeneration()

@@ -133,8 +133,8 @@ func Carries(work *workv1alpha1.Work, templateHash string, share schedule.Share)
 
 func giveShare(manifest *unstructured.Unstructured, rule interpret.Rule, binding *workv1alpha2.ResourceBinding, share schedule.Share) error {
 	spec := &binding.Spec
-	// A kind's rule may have gained replicas since the binding was made, or fail to count them. The zero is then no count,
-	// and a true one is in the template already.
+	// A kind's rule may have gained replicas since the binding was made, or may fail to count them. Zero then means
+	// that the count is unknown. If the count really is zero, the template already says so.
 	if rule.Hash() != "" && spec.Replicas == 0 && share.Replicas == 0 {
 		return nil
 	}

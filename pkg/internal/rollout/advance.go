@@ -9,7 +9,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// advance passes the stages that are done, and starts members of the first that is not.
+// advance moves past the stages that are done, and starts members of the first stage that is not.
 func (s *step) advance() {
 	for i := range s.Stages {
 		if !s.pass(i) {
@@ -34,7 +34,7 @@ func (s *step) say(reason, format string, args ...any) {
 	s.Reason, s.Message = reason, fmt.Sprintf("revision %d ", s.Revision)+fmt.Sprintf(format, args...)
 }
 
-// pass reports whether a stage is done. If not, it says why.
+// pass reports whether a stage is done. If it is not, pass records why in the status.
 func (s *step) pass(index int) bool {
 	stage := &s.Stages[index]
 	if stage.Manual && stage.ApprovedBy == "" {
@@ -42,7 +42,7 @@ func (s *step) pass(index int) bool {
 		s.say(ReasonAwaitingApproval, "waits for approval of stage %s", stage.Name)
 		return false
 	}
-	// A pause holds even a stage that has no members now, as one that came would be given the revision.
+	// A pause also stops a stage that has no members now, because a member that joined it later would be given the revision.
 	paused := s.Requested.Paused && stage.Revision != s.Revision &&
 		s.any(v1alpha1.ProgressPending, v1alpha1.ProgressUpdating, v1alpha1.ProgressSoaking, v1alpha1.ProgressPassed, v1alpha1.ProgressSkipped)
 	if paused && stage.State != v1alpha1.ProgressUpdating {
@@ -95,17 +95,19 @@ func (s *step) awaitedFrom(index int) bool {
 	})
 }
 
-// gate shuts a manual stage once a member is behind it. It stays shut if that member leaves, as it does in a failover.
+// requireApprovals makes a manual stage wait for approval once a member in it, or in a later stage, needs the revision.
+// The stage still waits if that member leaves, as it does in a failover.
 func (s *step) requireApprovals() {
 	for i := range s.Stages {
 		stage := &s.Stages[i]
-		if stage.Manual = StageNamed(s.Rules, stage.Name).Approval == v1alpha1.ApprovalManual && (stage.Manual || s.awaitedFrom(i)); stage.Manual {
+		stage.Manual = StageNamed(s.Rules, stage.Name).Approval == v1alpha1.ApprovalManual && (stage.Manual || s.awaitedFrom(i))
+		if stage.Manual {
 			stage.ApprovedBy = cmp.Or(stage.ApprovedBy, s.Approvers[stage.Name])
 		}
 	}
 }
 
-// tried reports whether a member in one of the states runs something that puts the revision to the test.
+// tried reports whether a member in one of the states runs a workload that would show a fault of the revision.
 func (s *step) tried(states ...v1alpha1.Progress) bool {
 	return slices.ContainsFunc(s.Members, func(m v1alpha1.MemberProgress) bool { return slices.Contains(states, m.State) && !s.Idle(m.Name) })
 }
@@ -117,10 +119,10 @@ func (s *step) start(members []*v1alpha1.MemberProgress, slots int, later bool) 
 			slots--
 		}
 	}
-	// If the earlier stages have proved nothing, someone has to be the canary.
+	// If no workload has run the revision in an earlier stage, one member of this stage goes alone, as the canary.
 	alone := later && !s.tried(v1alpha1.ProgressPassed)
 	taken := alone && s.tried(v1alpha1.ProgressUpdating, v1alpha1.ProgressSoaking)
-	// Those on a superseded revision go first, as this one may be its repair.
+	// The members that have a superseded revision go first, because this revision may be its repair.
 	proved := func(member *v1alpha1.MemberProgress) int {
 		if member.Revision == member.GoodRevision {
 			return 1
@@ -133,12 +135,14 @@ func (s *step) start(members []*v1alpha1.MemberProgress, slots int, later bool) 
 			continue
 		}
 		target := s.Targets[member.Name]
-		switch member.Message = target.UnavailableReason; {
+		member.Message = target.UnavailableReason
+		switch {
 		case s.skips(target):
 			member.State = v1alpha1.ProgressSkipped
 		case target.UnavailableReason != "" || slots <= 0 || s.Requested.Paused || taken && !s.Idle(member.Name):
 		default:
-			if member.Message = s.Prerequisite(member.Name); member.Message == "" {
+			member.Message = s.Prerequisite(member.Name)
+			if member.Message == "" {
 				slots--
 				taken = taken || alone && !s.Idle(member.Name)
 				member.State, member.Revision = v1alpha1.ProgressUpdating, s.Revision

@@ -19,12 +19,12 @@ import (
 
 const unwritten = "waiting for its Work to be written"
 
-// MemberHealth is how a member fares with a revision. With neither Healthy nor Unhealthy set, it has yet to say.
+// MemberHealth is the health of a revision in one member. If neither Healthy nor Unhealthy is set, it is not known yet.
 type MemberHealth struct {
 	Applied, Healthy, Unhealthy bool
 	// Why says what keeps it from being healthy.
 	Why string
-	// Shape changes with whatever gives its controllers new work, scaling above all.
+	// Shape is a hash that changes whenever the member's controllers get new work, for example when the workload is scaled.
 	Shape string
 }
 
@@ -64,7 +64,7 @@ func Observe(work *workv1alpha1.Work, revision int64, refusal string, users []*w
 	case applied.Status != metav1.ConditionTrue:
 		return MemberHealth{Why: cmp.Or(applied.Message, "its Work is not applied")}
 	}
-	// Its health would be that of somebody's repair.
+	// The health of an edited copy says nothing about the revision.
 	if drifted := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionDrifted); drifted != nil {
 		return MemberHealth{Applied: true, Why: "it has been edited in the member: " + drifted.Message}
 	}
@@ -112,7 +112,7 @@ func healthOf(work *workv1alpha1.Work) MemberHealth {
 	observed := work.Status.ManifestStatuses[0]
 	var status map[string]any
 	if observed.Status != nil {
-		_ = json.Unmarshal(observed.Status.Raw, &status) // What does not parse has no counts.
+		_ = json.Unmarshal(observed.Status.Raw, &status) // If the status cannot be parsed, every count is zero.
 	}
 	count := func(key string) int64 {
 		n, _ := status[key].(int64)

@@ -74,14 +74,14 @@ func Begin(status *Status, record v1alpha1.RevisionRecord) {
 	}
 }
 
-// CanReturnTo reports whether an undo may choose a revision. It passes no gate, so the revision must have passed them all once.
+// CanReturnTo reports whether an undo may choose a revision. An undo skips the stages and approvals, so the revision must have passed them all once.
 func CanReturnTo(status *Status, number int64) bool {
 	record := Record(status, number)
 	return record != nil && record.Outcome == v1alpha1.RolloutComplete && number != status.Revision
 }
 
 // Previous is what an undo chooses by default: the last good revision, or the one before it if that is the template's.
-// So an undo that comes just after a rollback, or after another undo, takes nobody further back.
+// So an undo that comes just after a rollback, or after another undo, does not go further back.
 // It is 0 with ok set if each member is to return to a revision of its own.
 func Previous(status *Status) (number int64, ok bool) {
 	if status.Phase != v1alpha1.RolloutComplete {

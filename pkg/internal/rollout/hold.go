@@ -32,7 +32,7 @@ func HoldRules(status *Status) *v1alpha1.RolloutSpec {
 			continue
 		}
 		stage := v1alpha1.Stage{Name: progress.Name}
-		// With no names at all, the stage would take every member.
+		// An empty list of names would select every member, so the list starts with a name that none has.
 		stage.Clusters.ClusterNames = []string{""}
 		for _, member := range status.Members {
 			if member.Stage == stage.Name {
@@ -44,7 +44,7 @@ func HoldRules(status *Status) *v1alpha1.RolloutSpec {
 	return rules
 }
 
-// hold stops the members' clocks, so that the time without a policy counts towards no deadline and no soak.
+// hold resets the members' timers, so that the time without a policy counts towards no deadline and no soak.
 func (s *step) hold() {
 	for i := range s.Members {
 		if member := &s.Members[i]; underWay(member) {

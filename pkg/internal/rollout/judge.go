@@ -9,16 +9,17 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// catchUp is how long after the manager's start no soak ends, so that what happened meanwhile can be reported first.
+// catchUp is the time after the manager's start in which no soak ends. It lets members report what happened while no manager ran.
 const catchUp = 20 * time.Second
 
-// judge moves on the members that have been given the revision, until one fails.
+// judge updates the state of each member that has been given the revision. It stops when one fails.
 func (s *step) judge() {
 	for i := range s.Members {
 		member := &s.Members[i]
 		target := s.Targets[member.Name]
 		if member.State == v1alpha1.ProgressSkipped && !s.skips(target) {
-			if move(member, v1alpha1.ProgressPending, ""); member.Revision == s.Revision {
+			move(member, v1alpha1.ProgressPending, "")
+			if member.Revision == s.Revision {
 				member.State = v1alpha1.ProgressUpdating
 			}
 		}
@@ -40,7 +41,7 @@ func (s *step) follow(member *v1alpha1.MemberProgress, health MemberHealth) {
 		if member.SoakingSince == nil {
 			member.SoakingSince = s.stamp()
 		} else if member.UnreadySince != nil {
-			// Only healthy time is soak.
+			// Only the time in which the member was healthy counts for the soak.
 			member.SoakingSince = &metav1.MicroTime{Time: member.SoakingSince.Add(s.stamp().Sub(member.UnreadySince.Time))}
 		}
 		member.State, member.UnreadySince, member.Shape, member.Message = v1alpha1.ProgressSoaking, nil, health.Shape, ""
@@ -48,7 +49,7 @@ func (s *step) follow(member *v1alpha1.MemberProgress, health MemberHealth) {
 		if s.due(member.SoakingSince.Add(soak), s.WatchingSince.Add(min(soak, catchUp))) {
 			move(member, v1alpha1.ProgressPassed, "")
 		}
-	// One that has just been scaled gets a deadline instead.
+	// A member whose workload has just been scaled is not failed here. It gets a deadline instead.
 	case health.Unhealthy && member.State == v1alpha1.ProgressSoaking && member.UnreadySince == nil && health.Shape == member.Shape:
 		s.fail(member, ReasonUnhealthy, "it turned unhealthy in the soak: "+health.Why)
 	default:
@@ -56,9 +57,11 @@ func (s *step) follow(member *v1alpha1.MemberProgress, health MemberHealth) {
 	}
 }
 
-// unready runs a member's deadline. It starts again with the manager, which may have stopped before it wrote the Work.
+// unready fails a member that has not become healthy by its deadline. The deadline starts again when the manager does,
+// because the manager may have stopped before it wrote the Work.
 func (s *step) unready(member *v1alpha1.MemberProgress, why string) {
-	if member.Message = why; member.UnreadySince == nil {
+	member.Message = why
+	if member.UnreadySince == nil {
 		member.UnreadySince = s.stamp()
 	}
 	if deadline := length(s.Rules.ProgressDeadline); s.due(member.UnreadySince.Add(deadline), s.WatchingSince.Add(deadline)) {
@@ -66,7 +69,7 @@ func (s *step) unready(member *v1alpha1.MemberProgress, why string) {
 	}
 }
 
-// due reports whether both times have come. If not, the rollout is to wake when they have.
+// due reports whether both times have come. If not, it records when the rollout has to be looked at again.
 func (s *step) due(at, notBefore time.Time) bool {
 	if at.Before(notBefore) {
 		at = notBefore
@@ -80,12 +83,13 @@ func (s *step) due(at, notBefore time.Time) bool {
 	return false
 }
 
-// stamp is the present, as it will read once stored.
+// stamp is the present time, at the precision with which it is stored.
 func (s *step) stamp() *metav1.MicroTime {
 	return &metav1.MicroTime{Time: s.Now.Truncate(time.Microsecond)}
 }
 
-// failEvicted keeps a failover from hiding a failure: with its canary gone, a broken revision would go on to the next stage.
+// failEvicted fails the rollout if a failover has evicted the workload from a member that was trying the revision.
+// Otherwise the canary would be gone, and a broken revision would go on to the next stage.
 func (s *step) failEvicted() {
 	for i := range s.Members {
 		if member := &s.Members[i]; s.Phase == v1alpha1.RolloutProgressing && underWay(member) && s.Evicted[member.Name] {

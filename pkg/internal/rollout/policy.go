@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
-// Policy is a RolloutPolicy or, with no namespace, a ClusterRolloutPolicy. The two have one shape.
+// Policy is a RolloutPolicy or, with no namespace, a ClusterRolloutPolicy. The two have the same fields.
 type Policy = v1alpha1.RolloutPolicy
 
 // Name is how messages name a policy.
@@ -31,7 +31,7 @@ func Name(policy *Policy) string {
 }
 
 // Select returns the policies that match a template. The first is in force: a ClusterRolloutPolicy, so that
-// a tenant cannot write a way round its gates, and then the oldest.
+// a tenant cannot bypass its stages and approvals, and then the oldest.
 func Select(template names.Ref, labels map[string]string, policies []*Policy) (selected []*Policy) {
 	for _, policy := range policies {
 		if policy.DeletionTimestamp.IsZero() && template.GroupKind() != interpret.Namespace && override.Matches(selectors(policy), template, labels) {
@@ -49,7 +49,8 @@ func MayMatch(policy *Policy, template names.Ref) bool {
 	return override.MayMatch(selectors(policy), template)
 }
 
-// selectors match as an override policy's do: both kinds only say how to deliver what another policy has chosen.
+// selectors returns a policy's selectors as those of an override policy. They match in the same way, because both
+// kinds of policy only say how to deliver what another policy has chosen.
 func selectors(policy *Policy) *override.Policy {
 	return &override.Policy{
 		ObjectMeta: metav1.ObjectMeta{Namespace: policy.Namespace},
@@ -103,7 +104,7 @@ func slots(stage v1alpha1.Stage, members int) int {
 	if stage.MaxConcurrent == nil {
 		return members
 	}
-	// What does not parse, which admission refuses, is one.
+	// Admission refuses a value that cannot be parsed. Here it would count as one.
 	count, _ := intstr.GetScaledValueFromIntOrPercent(stage.MaxConcurrent, members, false)
 	return max(1, count)
 }

@@ -25,13 +25,13 @@ const (
 // Target is a member that the object is placed on.
 type Target struct {
 	Stage string
-	// UnavailableReason says why nothing can be delivered to it or learnt of it now.
+	// UnavailableReason says why nothing can be delivered to the member, or learned about it, at present.
 	UnavailableReason string
-	// Unreachable is set if that is an outage, as opposed to somebody's wish.
+	// Unreachable is set if the cause is an outage, and not a pause or a suspension.
 	Unreachable bool
 }
 
-// Facts is what a Step goes by. Its functions are asked only about the members that matter.
+// Facts is the input of a Step. Its functions are called only for the members whose answer is needed.
 type Facts struct {
 	Rules     *v1alpha1.RolloutSpec
 	Requested v1alpha1.StagedRolloutSpec
@@ -47,7 +47,7 @@ type Facts struct {
 
 	// Same reports whether the template's revision gives a member just what an earlier one does.
 	Same func(member string, revision int64) bool
-	// Observe says how a member fares with a revision.
+	// Observe returns the health of a revision in a member.
 	Observe func(member string, revision int64) MemberHealth
 	// Idle reports whether nothing runs in a member that a bad revision could harm.
 	Idle func(member string) bool
@@ -61,7 +61,7 @@ type step struct {
 	wake time.Time
 }
 
-// Step takes a rollout as far as the facts allow. wake is when time alone will take it further, or zero.
+// Step takes a rollout as far as the facts allow. wake is when the passing of time will take it further, or zero.
 func Step(status *Status, facts Facts) (wake time.Time) {
 	s := &step{Status: status, Facts: facts}
 	s.failEvicted()
@@ -116,7 +116,8 @@ func (s *step) regroup() {
 	s.Members = nil
 	for _, name := range slices.Sorted(maps.Keys(s.Targets)) {
 		member, listed := known[name]
-		if member.Name, member.Stage = name, s.Targets[name].Stage; !listed {
+		member.Name, member.Stage = name, s.Targets[name].Stage
+		if !listed {
 			member.Revision = cmp.Or(s.stage(member.Stage).Revision, s.Revision)
 			member.GoodRevision = cmp.Or(s.GoodRevision, member.Revision)
 		}
@@ -134,7 +135,7 @@ func (s *step) enter(member *v1alpha1.MemberProgress) {
 		member.State = v1alpha1.ProgressPassed
 	case s.Phase != v1alpha1.RolloutProgressing:
 		member.State = v1alpha1.ProgressPending
-	// Not what it has now: that may be a superseded revision, which has proved nothing.
+	// The comparison is with the member's last good revision. The one that it has now may be superseded, and was then never proved.
 	case member.GoodRevision == s.Revision || s.Same(member.Name, member.GoodRevision):
 		member.State, member.Revision = v1alpha1.ProgressUnchanged, s.Revision
 	case member.Revision == s.Revision:
@@ -159,7 +160,7 @@ func underWay(member *v1alpha1.MemberProgress) bool {
 	return member.State == v1alpha1.ProgressUpdating || member.State == v1alpha1.ProgressSoaking
 }
 
-// move gives a member a state, and stops its clocks.
+// move gives a member a state, and resets its deadline and its soak.
 func move(member *v1alpha1.MemberProgress, state v1alpha1.Progress, message string) {
 	member.State, member.Message = state, message
 	member.UnreadySince, member.SoakingSince, member.Shape = nil, nil, ""

@@ -20,13 +20,14 @@ func (s *step) fail(failed *v1alpha1.MemberProgress, reason, why string) {
 	move(failed, v1alpha1.ProgressFailed, why)
 	for i := range s.Stages {
 		stage := &s.Stages[i]
-		if stage.Revision = s.GoodRevision; stage.Name == failed.Stage {
+		stage.Revision = s.GoodRevision
+		if stage.Name == failed.Stage {
 			stage.State = v1alpha1.ProgressFailed
 		}
 	}
 }
 
-// undo does what was asked, once: afterwards there is nothing left for it to change.
+// undo carries out the request in spec.undo. The request may stay in the spec, because a second call changes nothing.
 func (s *step) undo() {
 	asked := s.Requested.Undo
 	if asked == nil || asked.From != s.Revision {
@@ -48,7 +49,7 @@ func (s *step) undo() {
 	if record := Record(s.Status, s.Revision); record.Outcome == v1alpha1.RolloutProgressing {
 		record.Outcome = v1alpha1.RolloutUndone
 	}
-	// Of a revision that has failed, where and why is the better thing to know.
+	// If the revision has failed, its message is kept, because that says where and why.
 	if !Stopped(s.Status) {
 		s.Stage = ""
 		s.say(ReasonUndone, "was undone")
@@ -56,7 +57,7 @@ func (s *step) undo() {
 	s.rollBack()
 }
 
-// rollBack returns every member at once: a stage at a time would leave the fault in place for longer.
+// rollBack returns all members to their last good revision at once. Going stage by stage would leave the fault in place for longer.
 func (s *step) rollBack() {
 	s.Phase = v1alpha1.RolloutRollingBack
 	if record := Record(s.Status, s.Revision); record.Outcome == v1alpha1.RolloutFailed {
@@ -64,7 +65,8 @@ func (s *step) rollBack() {
 	}
 	for i := range s.Stages {
 		stage := &s.Stages[i]
-		switch stage.Revision = s.GoodRevision; stage.State {
+		stage.Revision = s.GoodRevision
+		switch stage.State {
 		case v1alpha1.ProgressPassed, v1alpha1.ProgressUpdating:
 			stage.State = v1alpha1.ProgressRolledBack
 		case v1alpha1.ProgressAwaitingApproval:
@@ -80,7 +82,7 @@ func (s *step) rollBack() {
 	}
 }
 
-// awaitReturn ends a rollback once every member that can be asked has applied its revision. The others will when they are back.
+// awaitReturn ends a rollback once every available member has applied its revision. The others apply it when they are back.
 func (s *step) awaitReturn() {
 	done := true
 	for i := range s.Members {
@@ -89,7 +91,8 @@ func (s *step) awaitReturn() {
 			continue
 		}
 		health := s.Observe(member.Name, member.Revision)
-		if done = done && health.Applied; health.Applied {
+		done = done && health.Applied
+		if health.Applied {
 			health.Why = ""
 		}
 		if member.State == v1alpha1.ProgressRolledBack {

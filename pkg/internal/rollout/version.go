@@ -13,7 +13,7 @@ import (
 )
 
 // Version changes with every edit of a template, and of the overrides that select it. It says nothing of
-// the content, which may be a Secret's. It has a word for each, as not everyone may read them all.
+// the content, which may be a Secret's. It has a separate word for each of these objects, because a user may be unable to read some.
 func Version(template metav1.Object, overrides []*override.Policy) string {
 	words := []string{template.GetResourceVersion()}
 	if generation := template.GetGeneration(); generation > 0 {

@@ -20,7 +20,7 @@ const (
 	ReasonNothingKept = "NothingKept"
 )
 
-// KeptMessage is that of a member's entry in the binding of a claim or volume that is kept there.
+// KeptMessage is the message in a binding's status for a member in which its claim or volume is kept.
 const KeptMessage = "kept for its data"
 
 const (

@@ -36,7 +36,7 @@ func Bound(object *unstructured.Unstructured) bool {
 // Kept reports whether a Work stays only for the data of its claim or volume.
 func Kept(work metav1.Object) bool { return work.GetAnnotations()[v1alpha1.KeptAnnotation] == "true" }
 
-// Check refuses a value of the annotation that means nothing.
+// Check refuses an unknown value of the annotation navarch.io/volumes.
 func Check(annotations map[string]string) error {
 	mode, set := annotations[v1alpha1.VolumesAnnotation]
 	if set && mode != v1alpha1.VolumesPinned && mode != v1alpha1.VolumesKeep && mode != v1alpha1.VolumesDisposable {
@@ -94,18 +94,18 @@ func Disposable(binding *Binding, template map[string]string, work metav1.Object
 	if mode, set := template[v1alpha1.VolumesAnnotation]; set || Kept(work) {
 		return mode == v1alpha1.VolumesDisposable
 	}
-	claim, unheard := names.TemplateOf(binding.Spec.Resource), mounters(work)
+	claim, missing := names.TemplateOf(binding.Spec.Resource), mounters(work)
 	var deciders []*Binding
 	for _, workload := range workloads {
-		if workload.Namespace == claim.Namespace && unheard.Has(workload.Name) || mounts(workload, claim) {
+		if workload.Namespace == claim.Namespace && missing.Has(workload.Name) || mounts(workload, claim) {
 			deciders = append(deciders, workload)
-			unheard.Delete(workload.Name)
+			missing.Delete(workload.Name)
 		}
 	}
 	if len(deciders) == 0 {
 		deciders = []*Binding{binding}
 	}
-	return unheard.Len() == 0 && !slices.ContainsFunc(deciders, func(decider *Binding) bool {
+	return missing.Len() == 0 && !slices.ContainsFunc(deciders, func(decider *Binding) bool {
 		return Mode(decider) != v1alpha1.VolumesDisposable || !decider.DeletionTimestamp.IsZero()
 	})
 }

@@ -23,7 +23,7 @@ import (
 
 var clusterKind = schema.GroupKind{Group: clusterv1alpha1.GroupName, Kind: "Cluster"}
 
-// Supposition is what a plan is asked about.
+// Supposition is the change to the hub that a plan is made for.
 type Supposition struct {
 	// Objects are as the hub would store them.
 	Objects []*unstructured.Unstructured
@@ -31,16 +31,16 @@ type Supposition struct {
 	New sets.Set[names.Ref]
 	// Without are members that leave the fleet.
 	Without []string
-	// Namespace is where a tenant, who may read no other, works.
+	// Namespace is the one that is read if the user may not list all namespaces.
 	Namespace string
 }
 
-// Plan is what would change in members, once all has settled.
+// Plan is what would have changed in the members once the manager has finished.
 type Plan struct {
 	// Changes are sorted by object, then by member.
 	Changes  []Change
 	Warnings []Warning
-	// Unread is the Simulation's.
+	// Unread names what the user may not read, and what the plan therefore leaves out.
 	Unread []string
 }
 
@@ -83,7 +83,8 @@ func Suppose(ctx context.Context, h *Hub, kinds *catalog.Snapshot, what Supposit
 		if results[ref] != nil {
 			continue
 		}
-		if results[ref], err = after.Claim(ctx, ref); err != nil {
+		results[ref], err = after.Claim(ctx, ref)
+		if err != nil {
 			return nil, err
 		}
 		queue = append(queue, results[ref])
@@ -140,7 +141,8 @@ func reproject(ctx context.Context, h *Hub) error {
 			continue
 		}
 		var err error
-		if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, named[member.Name]); err != nil {
+		member.Spec.Tolerations, err = hub.TolerationsFor(ctx, h, named[member.Name])
+		if err != nil {
 			return err
 		}
 		if err := h.PutTyped(member); err != nil {
@@ -167,7 +169,7 @@ func (s *Simulation) affected(ctx context.Context, what Supposition) (refs []nam
 		}
 	}
 	for _, policy := range s.policies {
-		// A policy may have been waiting for an override policy or a PriorityClass, with no binding to show for it.
+		// A policy may have been waiting for an override policy or a PriorityClass, so its templates may have no binding yet.
 		supposed := s.Hub.supposed[policyRef(policy)] != nil
 		if waits := len(policy.Spec.DependentOverrides) > 0 || policy.Spec.SchedulePriority != nil; supposed || waits && namespaces.HasAny("", policy.Namespace) {
 			for _, selector := range policy.Spec.ResourceSelectors {

@@ -116,7 +116,8 @@ func revised(ctx context.Context, before, after *Simulation, f *Result) (bool, e
 func scaleOnly(changes []Change) []Change {
 	for i := range changes {
 		if change := &changes[i]; change.After != nil {
-			if change.After.Manifest = nil; change.Before != nil {
+			change.After.Manifest = nil
+			if change.Before != nil {
 				change.Before.Manifest = nil
 			}
 		}

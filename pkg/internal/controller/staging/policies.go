@@ -24,8 +24,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/rollout"
 )
 
-// recount puts a policy's status off, so that many objects coming under it cost one write.
-const recount = 300 * time.Millisecond
+// recountDelay delays a policy's status, so that many objects that come under it together cost one write.
+const recountDelay = 300 * time.Millisecond
 
 // Policies writes the status of both kinds of rollout policy.
 type Policies struct {
@@ -36,35 +36,37 @@ type Policies struct {
 // Watch implements loop.Controller.
 func (c *Policies) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("rolloutpolicy", 1, c.Hub.Clock)
-	reaching := func(namespace string) {
+	enqueueFor := func(namespace string) {
 		policies, _ := hub.RolloutPoliciesFor(ctx, c.Hub.Cache, namespace, client.UnsafeDisableDeepCopy)
 		for _, policy := range policies {
-			queue.EnqueueAfter(recount, client.ObjectKeyFromObject(policy))
+			queue.EnqueueAfter(recountDelay, client.ObjectKeyFromObject(policy))
 		}
 	}
 	return queue.Runner(c.reconcile), errors.Join(
-		c.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) { queue.EnqueueAfter(recount, client.ObjectKeyFromObject(e.Object)) }),
+		c.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) {
+			queue.EnqueueAfter(recountDelay, client.ObjectKeyFromObject(e.Object))
+		}),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			count(e.Old, -1)
 			count(e.New, 1)
 			if e.Deleted || !e.Created && !slices.Equal(policiesOf(e.Old), policiesOf(e.New)) || e.Created && !e.Initial {
-				reaching(e.Object.Namespace)
+				enqueueFor(e.Object.Namespace)
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if !hub.Retargeted(e) && !e.Deleted {
 				return
 			}
-			reaching("")
+			enqueueFor("")
 			var namespaced v1alpha1.RolloutPolicyList
 			_ = c.Hub.Cache.List(ctx, &namespaced, client.UnsafeDisableDeepCopy)
 			for _, policy := range hub.Pointers(namespaced.Items) {
-				queue.EnqueueAfter(recount, client.ObjectKeyFromObject(policy))
+				queue.EnqueueAfter(recountDelay, client.ObjectKeyFromObject(policy))
 			}
 		}))
 }
 
-// count keeps the gauge up with a rollout, which may be nil.
+// count adds a rollout, which may be nil, to the gauge of its phase.
 func count(staged *v1alpha1.StagedRollout, by float64) {
 	if staged != nil && staged.Status.Phase != "" {
 		metrics.Rollouts.WithLabelValues(string(staged.Status.Phase)).Add(by)
@@ -116,7 +118,7 @@ func readiness(empty []string, shared []*v1alpha1.StagedRollout) metav1.Conditio
 	var problems []string
 	if len(empty) > 0 {
 		ready.Reason = "StageWithoutMembers"
-		problems = append(problems, "no member belongs to the stage "+strings.Join(empty, ", nor to ")+": mend its clusters, or take it out")
+		problems = append(problems, "no member belongs to the stage "+strings.Join(empty, ", nor to ")+": correct its clusters, or remove the stage")
 	}
 	if len(shared) > 0 {
 		first := slices.MinFunc(shared, func(a, b *v1alpha1.StagedRollout) int { return names.Compare(rollout.Template(a), rollout.Template(b)) })
@@ -126,7 +128,8 @@ func readiness(empty []string, shared []*v1alpha1.StagedRollout) metav1.Conditio
 		}
 		ready.Reason, problems = "PolicyConflict", append(problems, problem+": narrow their resourceSelectors")
 	}
-	if ready.Message = events.Clip(strings.Join(problems, "; ")); len(problems) == 0 {
+	ready.Message = events.Clip(strings.Join(problems, "; "))
+	if len(problems) == 0 {
 		ready.Status, ready.Reason, ready.Message = metav1.ConditionTrue, "Ready", "every stage has a member"
 	}
 	return ready

@@ -18,8 +18,8 @@ import (
 
 const byRollout = "rollout"
 
-// unclaimedFor is how long a new revision may wait for the status that names it. It outlasts the step that writes both.
-const unclaimedFor = 3 * time.Minute
+// unlistedFor is how long a new revision may wait for the status that names it. It is longer than the reconcile that writes both can take.
+const unlistedFor = 3 * time.Minute
 
 // Sweeper deletes the revisions and approvals that no rollout's history has. A revision can have no owner,
 // since it is not in its rollout's namespace.
@@ -76,7 +76,7 @@ func (c *Sweeper) reconcile(ctx context.Context, key client.ObjectKey) (reconcil
 		ahead := revision.Labels[v1alpha1.RolloutLabel] == string(staged.UID) && rollout.NumberOf(revision) > staged.Status.Revision
 		switch {
 		case kept(revision.Name):
-		case ahead && time.Since(revision.CreationTimestamp.Time) < unclaimedFor:
+		case ahead && c.Hub.Clock.Since(revision.CreationTimestamp.Time) < unlistedFor:
 			again = loop.RequeueAfter(time.Minute)
 		default:
 			surplus = append(surplus, revision.DeepCopy())

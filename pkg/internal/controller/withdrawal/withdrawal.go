@@ -1,5 +1,5 @@
 // Package withdrawal judges the Works that were deleted with no reason recorded. It either allows the deletion to reach
-// the member, or undoes it: the Work goes without its objects, and is made again.
+// the member, or undoes it: the Work is deleted, its objects stay in the member, and the Work is created again.
 package withdrawal
 
 import (
@@ -37,7 +37,7 @@ type Controller struct {
 	Events    *events.Recorder
 	Templates *templates.Templates
 
-	// undone has the Works that are to be made again, which takes until their namespace and CRD are back.
+	// undone has the Works that are to be created again. That may have to wait until their namespace and CRD are back.
 	undone ledger.Map[client.ObjectKey, *workv1alpha1.Work]
 }
 
@@ -57,11 +57,12 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			if !e.Deleted && e.Edited() && unjudged(e.Object) {
-				queue.Enqueue(client.ObjectKeyFromObject(e.Object))
+			key := client.ObjectKeyFromObject(e.Object)
+			if _, undone := c.undone.Get(key); e.Deleted && undone || !e.Deleted && e.Edited() && unjudged(e.Object) {
+				queue.Enqueue(key)
 			}
 		}),
-		// An agent needs the annotation that a member in push mode could do without.
+		// In pull mode the reason for a deletion must be recorded on the Work. In push mode it may have been left out.
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Old == nil || e.New == nil || e.Old.Spec.SyncMode == e.New.Spec.SyncMode {
 				return
@@ -100,22 +101,22 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 			return reconcile.Result{}, err
 		}
 	}
-	return c.restore(ctx, key, cluster)
+	return reconcile.Result{}, c.restore(ctx, key, cluster)
 }
 
 func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster *clusterv1alpha1.Cluster) error {
 	deleted, err := c.Templates.DeletedFor(ctx, work)
-	// A member's controllers that run in the manager see for themselves that the template is gone, which saves a write.
+	// In push mode the member's controllers can see that the template is gone, so no reason has to be written.
 	if err != nil || deleted && cluster != nil && !enrol.Pulls(cluster) {
 		return err
 	}
 	why := v1alpha1.WithdrawDeleted
 	if !deleted {
-		if why, err = c.meant(ctx, work); err != nil {
+		if why, err = c.intent(ctx, work); err != nil {
 			return err
 		}
 	} else if space := (&corev1.Namespace{}); c.Hub.Cache.Get(ctx, client.ObjectKey{Name: work.Namespace}, space) == nil && space.DeletionTimestamp != nil {
-		why = "" // The agent's role goes with the namespace, so it can withdraw the Work only once both are back.
+		why = "" // The agent's role is deleted with the namespace, so it can remove the objects only once both are back.
 	}
 	_, err = hub.PutWork(ctx, c.Hub.Client, work, func(work *workv1alpha1.Work) error {
 		names.Annotate(work, v1alpha1.WithdrawAnnotation, why)
@@ -130,8 +131,8 @@ func (c *Controller) judge(ctx context.Context, work *workv1alpha1.Work, cluster
 	return err
 }
 
-// meant says why someone wants a Work's objects removed although no template was deleted. It is empty if nobody does.
-func (c *Controller) meant(ctx context.Context, work *workv1alpha1.Work) (why string, err error) {
+// intent says why someone wants a Work's objects removed although no template was deleted. It is empty if nobody does.
+func (c *Controller) intent(ctx context.Context, work *workv1alpha1.Work) (why string, err error) {
 	why = v1alpha1.WithdrawDeleted
 	if work.Annotations[v1alpha1.RevisionAnnotation] != "" {
 		if placed, err := c.placed(ctx, work); placed || err != nil {
@@ -158,32 +159,32 @@ func (c *Controller) placed(ctx context.Context, work *workv1alpha1.Work) (bool,
 	return err == nil && claim.AutoPropagated(&namespace, c.Hub.RunsWorkloads()), client.IgnoreNotFound(err)
 }
 
-// restore makes a Work again as it was. The controller that writes it could do so only if it is still placed and can be rendered.
-func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster *clusterv1alpha1.Cluster) (reconcile.Result, error) {
+// restore creates a Work again as it was. The controller that wrote it could do that only if the object is still placed and can be rendered.
+func (c *Controller) restore(ctx context.Context, key client.ObjectKey, cluster *clusterv1alpha1.Cluster) error {
 	old, undone := c.undone.Get(key)
 	if !undone {
-		return reconcile.Result{}, nil
+		return nil
 	}
 	work := &workv1alpha1.Work{Spec: old.Spec, ObjectMeta: metav1.ObjectMeta{
 		Namespace: key.Namespace, Name: key.Name, Labels: maps.Clone(old.Labels), Annotations: maps.Clone(old.Annotations),
 		OwnerReferences: old.OwnerReferences, Finalizers: []string{names.WorkFinalizer},
 	}}
 	if _, bound := names.BindingOf(work); bound {
-		// Its binding may go before the Work is back. One that stays takes the mark off.
+		// Its binding may be deleted before the Work is back. If the binding stays, it removes this mark.
 		names.Annotate(work, v1alpha1.UnboundAnnotation, "true")
 	}
 	err := c.Hub.Client.Create(ctx, work.DeepCopy())
 	if apierrors.IsAlreadyExists(err) {
 		if err = c.Hub.Live.Get(ctx, key, work); err == nil && work.UID == old.UID {
-			return loop.RequeueAfter(time.Second), nil // Another finalizer holds the old one.
+			return nil // Another finalizer keeps the old Work. Its deletion queues this key.
 		}
 	}
 	if err != nil && cluster != nil {
-		return reconcile.Result{}, err
+		return err
 	}
 	c.undone.Delete(key)
 	if cluster != nil {
 		c.Events.Warning("DeletionUndone", "A Work was deleted while its objects were still wanted. They were left in the member, and the Work was made again", cluster)
 	}
-	return reconcile.Result{}, nil
+	return nil
 }
