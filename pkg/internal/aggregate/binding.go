@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
@@ -124,7 +125,7 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 
 	// A batch workload's result stays true when its member becomes unreachable.
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
-	if why := Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpret.FinishedStatus(kind, report.Status) {
+	if why := failover.Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpret.FinishedStatus(kind, report.Status) {
 		*report = Report{Cluster: report.Cluster, Target: report.Target, Share: report.Share, Unknown: true}
 		return workv1alpha2.AggregatedStatusItem{ClusterName: report.Cluster, Health: workv1alpha2.ResourceUnknown, AppliedMessage: why}
 	}
@@ -161,22 +162,6 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 // LacksStatus reports whether a member has a custom resource whose health is unknown because it has no status.
 func LacksStatus(binding *workv1alpha2.ResourceBinding, item workv1alpha2.AggregatedStatusItem) bool {
 	return item.Applied && item.Health == workv1alpha2.ResourceUnknown && item.Status == nil && interpret.IsCustom(names.TemplateOf(binding.Spec.Resource).GroupKind())
-}
-
-// Unreachable says why a member's reports cannot be taken as current, or is empty if they can.
-func Unreachable(cluster *clusterv1alpha1.Cluster) string {
-	if cluster == nil {
-		return "the member is not joined"
-	}
-	ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
-	switch {
-	case ready == nil:
-		return "the member has not been reached yet"
-	case ready.Status != metav1.ConditionTrue:
-		// The condition's message can change with every probe, and each change would rewrite every binding.
-		return fmt.Sprintf("the member is not ready (%s), so what it runs is unknown", ready.Reason)
-	}
-	return ""
 }
 
 // Awaited reports whether an entry is not applied only because a step of delivery has not happened yet.

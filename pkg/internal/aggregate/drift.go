@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 )
 
 // Drifted returns a binding's Drifted condition, or nil if no reachable member has drifted.
@@ -21,7 +22,7 @@ func Drifted(fleet Fleet) *metav1.Condition {
 		work := fleet.Works[name]
 		own := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionDrifted)
 		switch {
-		case own == nil || !work.DeletionTimestamp.IsZero() || Unreachable(fleet.Clusters[name]) != "":
+		case own == nil || !work.DeletionTimestamp.IsZero() || failover.Unreachable(fleet.Clusters[name]) != "":
 		case quoted == nil || own.Reason == v1alpha1.DriftFight && quoted.Reason != own.Reason:
 			quoted, members = own, slices.Insert(members, 0, name)
 		default:

@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 )
 
 // Pending is a binding's TaintsTolerated condition, or nil if no member that can be reached has Pods Pending on a taint.
@@ -19,7 +20,7 @@ func Pending(fleet Fleet) *metav1.Condition {
 		work := fleet.Works[name]
 		own := meta.FindStatusCondition(work.Status.Conditions, v1alpha1.ConditionTaintsTolerated)
 		switch {
-		case own == nil || !work.DeletionTimestamp.IsZero() || Unreachable(fleet.Clusters[name]) != "":
+		case own == nil || !work.DeletionTimestamp.IsZero() || failover.Unreachable(fleet.Clusters[name]) != "":
 		case first == nil:
 			first = &metav1.Condition{Type: own.Type, Status: own.Status, Reason: own.Reason, Message: "in " + name + ", " + own.Message}
 		default:

@@ -9,7 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/server"
@@ -55,7 +55,7 @@ func ReadNodes(ctx context.Context, api *server.Server, clusters []clusterv1alph
 
 func (r *Nodes) add(cluster *clusterv1alpha1.Cluster, nodes *v1alpha1.NodeLifecycleReport) {
 	say := func(message string) { r.Notes = append(r.Notes, NodeNote{Member: cluster.Name, Message: message}) }
-	if why := aggregate.Unreachable(cluster); why != "" || nodes == nil {
+	if why := failover.Unreachable(cluster); why != "" || nodes == nil {
 		say(cmp.Or(why, "it has not reported its Nodes yet"))
 		return
 	}

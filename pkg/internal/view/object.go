@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -199,7 +199,7 @@ func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref 
 			member = Copy{Name: cluster.Name, Health: string(workv1alpha1.ResourceUnknown)}
 			member.wait(names.WaitingForWork)
 		}
-		if why := aggregate.Unreachable(cluster); why != "" {
+		if why := failover.Unreachable(cluster); why != "" {
 			member = Copy{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}
 		}
 		r.Members = append(r.Members, member)

@@ -14,8 +14,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/enrol"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -26,7 +26,7 @@ import (
 func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alpha1.Cluster, namespace *corev1.Namespace) (_ reconcile.Result, err error) {
 	var state string
 	if enrol.Pulls(cluster) {
-		state = fmt.Sprintln(cluster.UID, cluster.Generation, namespace.UID, enrol.User(cluster), aggregate.Unreachable(cluster))
+		state = fmt.Sprintln(cluster.UID, cluster.Generation, namespace.UID, enrol.User(cluster), failover.Unreachable(cluster))
 	}
 	if last, known := c.rights.Load(cluster.Name); known && last == state {
 		return reconcile.Result{}, nil

@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -49,7 +49,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { enqueue() }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(loop.Event[*v1alpha1.Member]) { enqueue() }),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Edited() || aggregate.Unreachable(e.Old) != aggregate.Unreachable(e.New) {
+			if e.Edited() || failover.Unreachable(e.Old) != failover.Unreachable(e.New) {
 				enqueue()
 			}
 		}))
@@ -123,7 +123,7 @@ func readyCondition(members fleet, problems []metav1.Condition) metav1.Condition
 
 // missingReport says why a member has no current report, or is nil if it has one.
 func missingReport(m member, projected bool, observed int64) *metav1.Condition {
-	if why := aggregate.Unreachable(m.cluster); why != "" {
+	if why := failover.Unreachable(m.cluster); why != "" {
 		return &metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: "MemberUnreachable", Message: why}
 	}
 	if !projected || observed != m.Generation {

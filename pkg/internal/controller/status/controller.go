@@ -19,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/aggregate"
 	"github.com/navarch-io/navarch/pkg/internal/events"
+	"github.com/navarch-io/navarch/pkg/internal/failover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
@@ -81,7 +82,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Initial || !e.Edited() && aggregate.Unreachable(e.Old) == aggregate.Unreachable(e.New) {
+			if e.Initial || !e.Edited() && failover.Unreachable(e.Old) == failover.Unreachable(e.New) {
 				return
 			}
 			bindings, _ := c.Hub.Bindings.List(ctx)
