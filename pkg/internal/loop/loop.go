@@ -92,9 +92,6 @@ func (l *Loop[K]) RecheckAfter(delay time.Duration, priority int64, key K) {
 	l.queue.enqueue(delay, recheckRank, priority, key)
 }
 
-// Len counts the keys that wait for a worker.
-func (l *Loop[K]) Len() int { return l.queue.ready.Len() }
-
 // IsUrgent reports whether a key that is being reconciled was queued as urgent.
 func (l *Loop[K]) IsUrgent(key K) bool { return l.queue.runningAt(key).Rank == urgentRank }
 

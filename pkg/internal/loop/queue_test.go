@@ -26,7 +26,7 @@ var _ = ginkgo.Describe("A loop's queue in a flood", func() {
 	})
 	take := func(count int) (keys []string) {
 		for range count {
-			if l.Len() > 0 {
+			if l.queue.Len() > 0 {
 				key, _ := l.queue.Get()
 				keys = append(keys, key)
 				l.queue.Done(key)
@@ -65,7 +65,7 @@ var _ = ginkgo.Describe("A loop's queue in a flood", func() {
 	ginkgo.It("hands out a delayed key on time, and as urgent if it is urgent by then", func() {
 		l.RecheckAfter(time.Minute, 0, "quiet/evicted")
 		Expect(take(10)).NotTo(ContainElement("quiet/evicted"))
-		Eventually(func() int { clock.Step(time.Minute); return l.Len() }).Should(Equal(991))
+		Eventually(func() int { clock.Step(time.Minute); return l.queue.Len() }).Should(Equal(991))
 		Expect(take(1)).To(ConsistOf("quiet/evicted"))
 	})
 
