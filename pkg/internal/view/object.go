@@ -98,7 +98,7 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 		}
 		return r, markMembers(ctx, api, r.Members)
 	}
-	if why := heldUp(ctx, api, template, binding, identity); why != "" {
+	if why := whyBlocked(ctx, api, template, binding, identity); why != "" {
 		r.Errors = []string{why}
 	}
 	if binding == nil {
@@ -117,17 +117,17 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	return r, markMembers(ctx, api, r.Binding.Members)
 }
 
-// heldUp says why the template as it is now has not reached its binding, which may be nil.
-func heldUp(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
+// whyBlocked says why the template as it is now has not reached its binding, which may be nil.
+func whyBlocked(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
 	blocked := claim.WhyBlocked(template, binding, identity.RunsWorkloads())
 	// If the hub refuses the manager's writes, the manager can store no reason. It keeps retrying, which renews its event.
 	if blocked.Is(claim.ReasonNoPolicy) || blocked.Is(claim.ReasonNotSeen) {
-		return cmp.Or(lastFailure(ctx, api, template), blocked.Message)
+		return cmp.Or(lastRefusedWrite(ctx, api, template), blocked.Message)
 	}
 	return blocked.String()
 }
 
-func lastFailure(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {
+func lastRefusedWrite(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {
 	var list corev1.EventList
 	namespace := template.GetNamespace()
 	if namespace == "" {
