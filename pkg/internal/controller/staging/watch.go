@@ -3,7 +3,6 @@ package staging
 import (
 	"context"
 	"errors"
-	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -21,8 +20,15 @@ import (
 // Watch queues a binding when its rollout may be able to move.
 func (s *Stepper) Watch(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
 	s.started = s.Hub.Clock.Now()
-	active := &activeRollouts{byNamespace: map[string]map[string]bool{}}
+	enqueueFor := func(trigger string) {
+		var list v1alpha1.StagedRolloutList
+		_ = s.Hub.Cache.List(ctx, &list, client.MatchingFields{byTrigger: trigger}, client.UnsafeDisableDeepCopy)
+		for _, staged := range hub.Pointers(list.Items) {
+			queue.Enqueue(hub.RolloutBinding(client.ObjectKeyFromObject(staged)))
+		}
+	}
 	return errors.Join(
+		s.Hub.Cache.IndexField(ctx, &v1alpha1.StagedRollout{}, byTrigger, triggers),
 		s.Hub.RolloutPolicies.Watch(ctx, func(e loop.Event[*rollout.Policy]) {
 			if e.Initial || !e.Edited() {
 				return
@@ -36,7 +42,6 @@ func (s *Stepper) Watch(ctx context.Context, queue *loop.Loop[client.ObjectKey])
 		}),
 		loop.Watch(ctx, s.Hub.Cache, &v1alpha1.StagedRollout{}, func(e loop.Event[*v1alpha1.StagedRollout]) {
 			binding, moving := hub.RolloutBinding(client.ObjectKeyFromObject(e.Object)), !e.Deleted && rollout.Active(&e.Object.Status)
-			active.set(binding, moving, judgedByUsers(rollout.Template(e.Object)))
 			if moving || e.Edited() {
 				queue.EnqueueEvent(e.Initial && !moving, binding)
 			}
@@ -48,14 +53,13 @@ func (s *Stepper) Watch(ctx context.Context, queue *loop.Loop[client.ObjectKey])
 		}),
 		loop.Watch(ctx, s.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			if binding, ok := names.BindingOf(e.Object); ok && !e.Initial {
-				for _, key := range active.judgedBy(binding) {
-					queue.Enqueue(key)
-				}
+				enqueueFor(binding.String())
+				enqueueFor(anyWorkIn + binding.Namespace)
 			}
 		}),
 		loop.Watch(ctx, s.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if AvailabilityChanged(e) {
-				queue.Enqueue(active.all()...)
+				enqueueFor(anyCluster)
 			}
 		}))
 }
@@ -68,48 +72,21 @@ func AvailabilityChanged(e loop.Event[*clusterv1alpha1.Cluster]) bool {
 	return !e.Initial && (e.Edited() || failover.Unreachable(e.Old) != failover.Unreachable(e.New) || paused(e.Old) != paused(e.New))
 }
 
-// activeRollouts has the bindings whose rollouts are under way. Only those are queued when a member reports.
-type activeRollouts struct {
-	mu sync.Mutex
-	// byNamespace says, by binding name, whether the object is judged by the workloads that use it.
-	byNamespace map[string]map[string]bool
-}
+// byTrigger indexes the rollouts that are under way by the changes that can move them on. Other rollouts are not
+// in the index, so that they cost nothing when a member reports.
+const byTrigger = "trigger"
 
-func (a *activeRollouts) set(binding client.ObjectKey, active, byUsers bool) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if !active {
-		delete(a.byNamespace[binding.Namespace], binding.Name)
-		if len(a.byNamespace[binding.Namespace]) == 0 {
-			delete(a.byNamespace, binding.Namespace)
-		}
-		return
-	}
-	if a.byNamespace[binding.Namespace] == nil {
-		a.byNamespace[binding.Namespace] = map[string]bool{}
-	}
-	a.byNamespace[binding.Namespace][binding.Name] = byUsers
-}
+// The values of that index are anyCluster, the key of the rollout's binding, and anyWorkIn followed by a namespace.
+const anyCluster, anyWorkIn = "clusters", "works:"
 
-// judgedBy returns the bindings whose rollouts may depend on the health of the Works of this one.
-func (a *activeRollouts) judgedBy(binding client.ObjectKey) (keys []client.ObjectKey) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for name, byUsers := range a.byNamespace[binding.Namespace] {
-		if byUsers || name == binding.Name {
-			keys = append(keys, client.ObjectKey{Namespace: binding.Namespace, Name: name})
-		}
+func triggers(object client.Object) []string {
+	staged := object.(*v1alpha1.StagedRollout)
+	binding := hub.RolloutBinding(client.ObjectKeyFromObject(staged))
+	switch {
+	case !rollout.Active(&staged.Status):
+		return nil
+	case judgedByUsers(rollout.Template(staged)):
+		return []string{anyCluster, anyWorkIn + binding.Namespace}
 	}
-	return keys
-}
-
-func (a *activeRollouts) all() (keys []client.ObjectKey) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	for namespace, bindings := range a.byNamespace {
-		for name := range bindings {
-			keys = append(keys, client.ObjectKey{Namespace: namespace, Name: name})
-		}
-	}
-	return keys
+	return []string{anyCluster, binding.String()}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -15,10 +16,32 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/claim"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/render"
 	"github.com/navarch-io/navarch/pkg/internal/rulebook"
 )
+
+// worksOf returns a binding's Works, once the cache shows this process's writes to them. It gets each Work through the
+// client, because a list through the client would wait for the writes of all other bindings too.
+func (c *Controller) worksOf(ctx context.Context, binding client.ObjectKey) (map[string]*workv1alpha1.Work, error) {
+	listed, err := hub.WorksOf(ctx, c.Hub.Cache, binding)
+	if err != nil {
+		return nil, err
+	}
+	created, _ := c.created.Get(binding)
+	keys := sets.New(created...)
+	for _, work := range listed {
+		keys.Insert(client.ObjectKeyFromObject(work))
+	}
+	for key := range keys {
+		if _, err := loop.Peek[workv1alpha1.Work](ctx, c.Hub.Client, key); err != nil {
+			return nil, err
+		}
+	}
+	c.created.Delete(binding)
+	return hub.WorksOf(ctx, c.Hub.Cache, binding)
+}
 
 // gather reads what a binding's plan depends on.
 func (c *Controller) gather(ctx context.Context, binding *hub.Binding, works map[string]*workv1alpha1.Work) (*render.Input, *lookups, error) {
@@ -124,7 +147,8 @@ func (l *lookups) NewWork(member string) (*workv1alpha1.Work, error) {
 		// This is an error so that it is retried: changes of that Work do not queue this binding.
 		return nil, fmt.Errorf("the Work %s/%s has this object already", work.Namespace, work.Name)
 	}
-	l.c.created.add(key, client.ObjectKeyFromObject(work))
+	created, _ := l.c.created.Get(key)
+	l.c.created.Set(key, append(slices.Clip(created), client.ObjectKeyFromObject(work)))
 	return work, nil
 }
 

@@ -107,9 +107,6 @@ func (c *Controller) watchWorks(ctx context.Context, queue *loop.Loop[client.Obj
 			return
 		}
 		queue.Enqueue(c.awaited.of(progressOf(binding))...)
-		if e.Created {
-			c.created.forget(binding, client.ObjectKeyFromObject(work))
-		}
 		hasNeeds := work.Annotations[v1alpha1.NeedsAnnotation]+work.Annotations[v1alpha1.NeededAnnotation] != ""
 		switch {
 		case e.Deleted:

@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/controller/workwriter"
 	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/names"
 	"github.com/navarch-io/navarch/pkg/internal/removal"
@@ -51,7 +52,8 @@ type Controller struct {
 	dependencies interests
 	// awaited has the objects that each waiting binding waits for.
 	awaited interests
-	created createdWorks
+	// created has the Works that a binding's last reconcile set out to create. The cache's index may not list them yet.
+	created ledger.Map[client.ObjectKey, []client.ObjectKey]
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {

@@ -55,7 +55,7 @@ func (c *Controller) writeTargets(ctx context.Context, in *render.Input, steps [
 		case why == nil && written[i] && step.Copy != nil:
 			c.writer.OverridesApplied(in.Template, step.Member, step.Copy.Overrides)
 		case loop.IsConflict(err):
-			results.err = errors.Join(results.err, err)
+			results.err = cmp.Or(results.err, err)
 		case why == nil, passing(why):
 			results.notSynced = results.notSynced || why.Is(render.ReasonNotSynced)
 		case why.Is(render.ReasonOverrideFailed):
@@ -66,7 +66,7 @@ func (c *Controller) writeTargets(ctx context.Context, in *render.Input, steps [
 			message := redact(in, why.Message)
 			results.reasons[step.Member] = events.Clip(message)
 			if why.Is(render.ReasonFailed) || why.Is(render.ReasonLoadFailed) {
-				results.err = errors.Join(results.err, errors.New(message))
+				results.err = errors.New(message)
 				c.Events.Warning("SyncWorkFailed", message, binding, template)
 			}
 		}
