@@ -143,7 +143,7 @@ func checkJobUpdate(g Gomega, before, after batchv1.JobStatus) {
 }
 
 var _ = Describe("A CronJob", func() {
-	It("lists the active Jobs, and keeps the latest times when their member goes dark", func() {
+	It("lists the active Jobs, and keeps the latest times when their member becomes unreachable", func() {
 		first := runs(0, batchv1.CronJobStatus{Active: []corev1.ObjectReference{{Name: "a"}}, LastScheduleTime: minute(5), LastSuccessfulTime: minute(1)})
 		second := runs(0, batchv1.CronJobStatus{Active: []corev1.ObjectReference{{Name: "b"}}, LastScheduleTime: minute(4), LastSuccessfulTime: minute(2)})
 		cron := add(Default, &batchv1.CronJob{ObjectMeta: template}, duplicated(first, second))

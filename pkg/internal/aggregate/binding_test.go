@@ -92,7 +92,7 @@ var _ = Describe("A binding", func() {
 		Entry("a member that is gone", func() { delete(fleet.Clusters, "m1") }, "not joined", false, false),
 	)
 
-	It("keeps a Job's result when its member goes dark", func() {
+	It("keeps a Job's result when its member becomes unreachable", func() {
 		binding.Spec.Resource = workv1alpha2.ObjectReference{APIVersion: "batch/v1", Kind: "Job"}
 		work.Status.ManifestStatuses[0].Status.Raw = complete(1, 2).Status
 		goDark()
@@ -127,7 +127,7 @@ var _ = Describe("A binding", func() {
 		Expect(reports[1].Status).NotTo(BeNil())
 	})
 
-	It("speaks for the template only if it was made from it, and its shares add up", func() {
+	It("counts as current for the template only if it was made from it, and its shares add up", func() {
 		Expect(totals(template, "new")).To(And(HaveField("Bound", true), HaveField("Duplicated", true)))
 		Expect(totals(template, "newer").Bound).To(BeFalse())
 		binding.Spec.Replicas = 4
@@ -138,7 +138,7 @@ var _ = Describe("A binding", func() {
 		Expect(totals(template, "new").Bound).To(BeFalse())
 	})
 
-	It("that was written by hand speaks for the template only once its Works do", func() {
+	It("that was written by hand counts as current for the template only once its Works do", func() {
 		binding.Annotations = nil
 		Expect(totals(template, "new").Reports).To(HaveEach(HaveField("Current", true)))
 		Expect(totals(template, "newer").Reports).To(HaveEach(HaveField("Current", false)))

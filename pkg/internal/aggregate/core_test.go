@@ -67,7 +67,7 @@ var _ = Describe("A Pod", func() {
 		Expect(status.InitContainerStatuses).To(HaveExactElements(HaveField("Name", "m1/main"), HaveField("Name", "m2/main")))
 	})
 
-	It("leaves a terminated container out for one write when its member makes the Pod anew", func() {
+	It("leaves a terminated container out for one write when its member creates the Pod again", func() {
 		pod := add(Default, &corev1.Pod{Spec: corev1.PodSpec{RestartPolicy: corev1.RestartPolicyNever}}, duplicated(runs(0, `{"containerStatuses":`+exited+`}`), ready))
 		pod, _ = write(Default, pod, duplicated(ready, ready))
 		Expect(pod.Status.ContainerStatuses).To(HaveExactElements(HaveField("Name", "m2/main")))

@@ -64,13 +64,13 @@ var _ = Describe("A Deployment", func() {
 		Entry("not for a missed deadline while a member has old content", int32(2), duplicated(outdated(done), runs(2, pods(0, 0, 0, timedOut))), false),
 	)
 
-	It("takes its generation back when a member goes dark and the rest look finished", func() {
+	It("takes its generation back when a member becomes unreachable and the rest look finished", func() {
 		rolling := duplicated(done, runs(2, pods(3, 1, 2)))
 		Expect(status(2, rolling).ObservedGeneration).To(BeEquivalentTo(generation))
 		Expect(status(2, rolling, duplicated(done, unreachable(2))).ObservedGeneration).To(BeEquivalentTo(generation - 1))
 	})
 
-	It("keeps its generation when the counts themselves show that a member went dark", func() {
+	It("keeps its generation when the counts themselves show that a member became unreachable", func() {
 		Expect(status(4, divided(done, done), divided(done, unreachable(2))).ObservedGeneration).To(BeEquivalentTo(generation))
 	})
 

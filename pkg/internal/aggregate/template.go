@@ -3,7 +3,6 @@ package aggregate
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -92,20 +91,15 @@ func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
 
 // Template returns a template's new status, or nil if the stored status is right. Writes must be true for its kind.
 func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
-	status, err := fromMembers(template, totals)
+	aggregate := rules[template.GroupVersionKind().GroupKind()]
+	if _, scripted := totals.Rule.Script(interpret.AggregateStatus); scripted || aggregate == nil {
+		aggregate = custom
+	}
+	status, err := aggregate(template, totals)
 	if err != nil {
 		return nil, err
 	}
 	return withStalled(template, status, totals), nil
-}
-
-// fromMembers is Template without the Stalled condition.
-func fromMembers(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
-	builtIn := rules[template.GroupVersionKind().GroupKind()]
-	if _, scripted := totals.Rule.Script(interpret.AggregateStatus); scripted || builtIn == nil {
-		return custom(template, totals)
-	}
-	return builtIn(template, totals)
 }
 
 // member is a Report with its status decoded. Status is the zero value if there is none.
@@ -124,7 +118,7 @@ func typed[T, S any](decide func(template *T, before S, members []member[S], tot
 		var template T
 		var before S
 		converter := runtime.DefaultUnstructuredConverter
-		if err := converter.FromUnstructured(withoutPodTemplate(object.Object), &template); err != nil {
+		if err := converter.FromUnstructured(object.Object, &template); err != nil {
 			return nil, fmt.Errorf("reading the template: %w", err)
 		}
 		stored, _ := object.Object["status"].(map[string]any)
@@ -145,18 +139,6 @@ func typed[T, S any](decide func(template *T, before S, members []member[S], tot
 		}
 		return converter.ToUnstructured(&after)
 	}
-}
-
-// withoutPodTemplate drops the Pod template, which is slow to convert and affects no status.
-func withoutPodTemplate(object map[string]any) map[string]any {
-	spec, _ := object["spec"].(map[string]any)
-	if spec["template"] == nil {
-		return object
-	}
-	object, spec = maps.Clone(object), maps.Clone(spec)
-	delete(spec, "template")
-	object["spec"] = spec
-	return object
 }
 
 // decode treats a report that cannot be parsed as unknown, so that the other members' reports still count.

@@ -16,7 +16,7 @@ import (
 var _ = Describe("A drift", func() {
 	web := names.Ref{Kind: "Deployment", Namespace: "shop", Name: "web"}
 
-	It("is told by manager, with a bounded number of fields", func() {
+	It("is described by field manager, with a bounded number of fields", func() {
 		d := &drift.Drift{Object: web}
 		Expect(d.String()).To(Equal("someone deleted Deployment shop/web"))
 		d.Edits = []fields.Edit{{Path: ".a", Manager: "x\n"}, {Path: ".b", Removed: true}}

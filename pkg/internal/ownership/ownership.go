@@ -1,4 +1,4 @@
-// Package ownership marks an object as this hub's before it is applied in a member, and tells whose an object in a member is.
+// Package ownership marks an object as this hub's before it is applied in a member, and decides who owns an object that a member has.
 package ownership
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/render"
 )
 
-// Hub is who delivers to a member.
+// Hub identifies the hub that delivers to a member.
 type Hub struct {
 	ID string
 	// TakeOver is when this hub was told to take the member's objects from others, in RFC 3339 and UTC, or empty.
@@ -34,24 +34,24 @@ func ForMember(manifest *unstructured.Unstructured, work *workv1alpha1.Work, hub
 	return desired, err
 }
 
-// Ownership is whose a member's object is, from the point of view of one Work.
+// Ownership says who owns a member's object, from the point of view of one Work.
 type Ownership int
 
-// From the least ours to the most. The zero value permits nothing.
+// The values are ordered by how much we may do with the object. The zero value permits nothing.
 const (
 	// Stranger is an object that no hub delivered.
 	Stranger Ownership = iota
-	// OtherHub is one that another hub delivered, and still has.
+	// OtherHub is an object that another hub delivered and still manages.
 	OtherHub
-	// OtherWork is one that this hub delivered for a different Work.
+	// OtherWork is an object that this hub delivered for a different Work.
 	OtherWork
-	// Inherited is one to take over in place: Karmada's, another hub's after `join --take-over`, or one that we left behind.
+	// Inherited is an object that we may adopt in place: Karmada's, another hub's after `join --take-over`, or one that we released.
 	Inherited
-	// Ours is this Work's.
+	// Ours is an object that this Work delivered.
 	Ours
 )
 
-// Owner says whose live is.
+// Owner decides who owns a member's object.
 func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 	annotations := live.GetAnnotations()
 	if live.GetLabels()[names.ManagedLabel] != "true" {
@@ -62,16 +62,16 @@ func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 	}
 	switch id := annotations[v1alpha1.HubAnnotation]; {
 	case id == "" && annotations[workv1alpha2.WorkNameAnnotation] == "" && len(live.GetOwnerReferences()) > 0:
-		// Its owner has copied the label to it.
+		// A controller created it, and copied the label from an object of ours.
 		return Stranger
 	case id == "":
 		return Inherited
-	case id != hub.ID && hub.TakeOver > annotations[v1alpha1.TakeOverAnnotation] && hub.TakeOver > madeAt(live):
+	case id != hub.ID && hub.TakeOver > annotations[v1alpha1.TakeOverAnnotation] && hub.TakeOver > createdAt(live):
 		return Inherited
 	case id != hub.ID:
 		return OtherHub
 	case annotations[workv1alpha2.WorkNamespaceAnnotation] != work.Namespace, annotations[workv1alpha2.WorkNameAnnotation] == "":
-		// The member was joined under another name, or someone has removed a mark.
+		// The member was joined under another name, or someone has removed our annotation.
 		return Inherited
 	case annotations[workv1alpha2.WorkNameAnnotation] != work.Name:
 		return OtherWork
@@ -79,7 +79,8 @@ func Owner(live metav1.Object, work *workv1alpha1.Work, hub Hub) Ownership {
 	return Ours
 }
 
-// madeAt is in the form of Hub.TakeOver, which does not cover what another hub makes later. It allows a minute for the member's clock.
-func madeAt(live metav1.Object) string {
+// createdAt returns the creation time in the format of Hub.TakeOver, because a take-over does not cover objects that another hub
+// creates later. It allows for a member's clock being a minute ahead.
+func createdAt(live metav1.Object) string {
 	return live.GetCreationTimestamp().Add(-time.Minute).UTC().Format(time.RFC3339)
 }

@@ -2,13 +2,13 @@ package status
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -37,14 +37,12 @@ func (c *Controller) fleet(ctx context.Context, binding *hub.Binding) (fleet agg
 	if staged != nil && staged.Status.Phase != "" && metav1.IsControlledBy(staged, binding) {
 		fleet.Rollout = &staged.Status
 	}
-	members := slices.Collect(maps.Keys(fleet.Works))
+	members := sets.KeySet(fleet.Works)
 	for _, target := range names.Targets(&binding.Spec) {
-		if fleet.Works[target.Name] == nil {
-			members = append(members, target.Name)
-		}
+		members.Insert(target.Name)
 	}
 	fleet.Clusters = make(map[string]*clusterv1alpha1.Cluster, len(members))
-	for _, name := range members {
+	for name := range members {
 		fleet.Clusters[name], err = c.Hub.Clusters.Get(ctx, name)
 		if err != nil {
 			return fleet, err

@@ -52,11 +52,9 @@ func (r *remover) propagationPolicy(ctx context.Context, work *workv1alpha1.Work
 	}
 	var written metav1.LabelSelector
 	content, _, _ := unstructured.NestedMap(live.Unpack().Object, "spec", "selector")
-	if runtime.DefaultUnstructuredConverter.FromUnstructured(content, &written) != nil {
-		return metav1.DeletePropagationBackground
-	}
+	parseErr := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &written)
 	selector, err := metav1.LabelSelectorAsSelector(&written)
-	if err != nil || selector.Empty() {
+	if parseErr != nil || err != nil || selector.Empty() {
 		return metav1.DeletePropagationBackground
 	}
 	pods, err := r.member.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(live.Namespace).List(ctx, metav1.ListOptions{LabelSelector: selector.String(), Limit: 1})
