@@ -9,11 +9,11 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/names"
 )
 
 // maxDepth is how far into an object Pod templates are looked for.
@@ -104,16 +104,9 @@ func (a added) store(object *unstructured.Unstructured, annotation string) {
 	if len(a) > 0 {
 		record, _ = json.Marshal(a)
 	}
-	annotations := object.GetAnnotations()
-	switch {
-	case annotations[annotation] == string(record):
-		return
-	case record == nil:
-		delete(annotations, annotation)
-	default:
-		annotations = labels.Merge(annotations, labels.Set{annotation: string(record)})
+	if object.GetAnnotations()[annotation] != string(record) {
+		names.Annotate(object, annotation, string(record))
 	}
-	object.SetAnnotations(annotations)
 }
 
 // Disown updates the annotation of a member's own workload to leave out tolerations that have been removed.
@@ -131,7 +124,7 @@ func Disown(object *unstructured.Unstructured) {
 	after.store(object, v1alpha1.UnmanagedTolerationsAnnotation)
 }
 
-func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
 
 // isImmutable reports whether a member would refuse any change to an object's Pod template.
 func isImmutable(live *unstructured.Unstructured) bool {
