@@ -7,7 +7,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,11 +54,7 @@ func (a *Agent) session(ctx context.Context) error {
 	if err := s.watch(ctx); err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, run := range []loop.Runner{s.cache.Start, s.heartbeat, s.follow, s.renewCertificates, s.sendEvents, s.supervise} {
-		group.Go(func() error { return run(ctx) })
-	}
-	return group.Wait()
+	return loop.Together(s.cache.Start, s.heartbeat, s.follow, s.renewCertificates, s.sendEvents, s.supervise)(ctx)
 }
 
 func (s *session) watch(ctx context.Context) (err error) {

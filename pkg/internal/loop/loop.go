@@ -178,9 +178,21 @@ func (l *Loop[K]) Runner(reconciler reconcile.TypedFunc[K]) Runner {
 	return func(ctx context.Context) error { return l.Run(ctx, reconciler) }
 }
 
+// Together returns a Runner that runs all the runners at once. The first error stops the others, and is returned when they have stopped.
+func Together(runners ...Runner) Runner {
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for _, run := range runners {
+			group.Go(func() error { return run(ctx) })
+		}
+		return group.Wait()
+	}
+}
+
 // RunAll runs the controllers once all have subscribed, so that none misses a change that another one makes.
 func RunAll(ctx context.Context, controllers ...Controller) error {
-	group, ctx := errgroup.WithContext(ctx)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	runners := make([]Runner, len(controllers))
 	for i, c := range controllers {
 		run, err := c.Watch(ctx)
@@ -189,8 +201,5 @@ func RunAll(ctx context.Context, controllers ...Controller) error {
 		}
 		runners[i] = run
 	}
-	for _, run := range runners {
-		group.Go(func() error { return run(ctx) })
-	}
-	return group.Wait()
+	return Together(runners...)(ctx)
 }

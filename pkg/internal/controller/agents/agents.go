@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/cache"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -43,9 +42,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			return nil
 		case <-needed:
 		}
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return (&monitor{hub: c.Hub}).run(ctx) })
-		group.Go(func() error { return loop.RunAll(ctx, approver{c.Hub, c.Events}) })
-		return group.Wait()
+		approve := func(ctx context.Context) error { return loop.RunAll(ctx, approver{c.Hub, c.Events}) }
+		return loop.Together((&monitor{hub: c.Hub}).run, approve)(ctx)
 	}, err
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	schedulingv1 "k8s.io/api/scheduling/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -60,24 +59,18 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			func() { flushes.EnqueueAfter(flushDebounce, struct{}{}) }),
 	}
 
+	flush := func(context.Context, struct{}) (reconcile.Result, error) {
+		c.placer.unschedulable.flush()
+		return reconcile.Result{}, nil
+	}
+	grant := func(context.Context, struct{}) (reconcile.Result, error) {
+		granted, wait := c.placer.evictions.grant(c.Hub.Clock.Now())
+		c.queue.EnqueueUrgent(granted...)
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
 	return func(ctx context.Context) error {
 		c.placer.world.Started = c.Hub.Clock.Now()
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return c.queue.Run(ctx, c.reconcile) })
-		group.Go(func() error {
-			return flushes.Run(ctx, func(context.Context, struct{}) (reconcile.Result, error) {
-				c.placer.unschedulable.flush()
-				return reconcile.Result{}, nil
-			})
-		})
-		group.Go(func() error {
-			return grants.Run(ctx, func(context.Context, struct{}) (reconcile.Result, error) {
-				granted, wait := c.placer.evictions.grant(c.Hub.Clock.Now())
-				c.queue.EnqueueUrgent(granted...)
-				return reconcile.Result{RequeueAfter: wait}, nil
-			})
-		})
-		return group.Wait()
+		return loop.Together(c.queue.Runner(c.reconcile), flushes.Runner(flush), grants.Runner(grant))(ctx)
 	}, (&handlers{Controller: c}).register(ctx)
 }
 

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -68,16 +67,10 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				dependencies.EnqueueEvent(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
 			}
 		}))
-	return func(ctx context.Context) error {
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return dependencies.Run(ctx, c.attach) })
-		group.Go(func() error {
-			return workloads.Run(ctx, func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
-				return reconcile.Result{}, c.reconcileWorkload(ctx, key, dependencies)
-			})
-		})
-		return group.Wait()
-	}, err
+	reconcileWorkload := func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
+		return reconcile.Result{}, c.reconcileWorkload(ctx, key, dependencies)
+	}
+	return loop.Together(dependencies.Runner(c.attach), workloads.Runner(reconcileWorkload)), err
 }
 
 // propagatesDeps reports whether a binding, which may be nil, has or had propagateDeps.

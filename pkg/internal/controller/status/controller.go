@@ -11,7 +11,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -92,12 +91,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				}
 			}
 		}))
-	return func(ctx context.Context) error {
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
-		group.Go(func() error { return unbound.Run(ctx, c.clearTemplate) })
-		return group.Wait()
-	}, err
+	return loop.Together(queue.Runner(c.reconcile), unbound.Runner(c.clearTemplate)), err
 }
 
 func mentions(binding *hub.Binding, cluster string) bool {

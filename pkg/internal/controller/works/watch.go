@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,12 +38,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	})
 	c.writer = writer
 	err = errors.Join(err, c.watchInputs(ctx, queue), c.watchWorks(ctx, queue), c.watchAwaited(ctx, queue), c.rollouts.Watch(ctx, queue), c.removals.watch(ctx))
-	return func(ctx context.Context) error {
-		group, ctx := errgroup.WithContext(ctx)
-		group.Go(func() error { return queue.Run(ctx, c.reconcile) })
-		group.Go(func() error { return c.removals.members.Run(ctx, c.removals.review) })
-		return group.Wait()
-	}, err
+	return loop.Together(queue.Runner(c.reconcile), c.removals.members.Runner(c.removals.review)), err
 }
 
 // watchInputs queues a binding when it changes, or anything else that its Works are made from.

@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -106,14 +105,10 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
 	// Rounds use ctx, because the timeout of a reconcile is too short for thousands of unready Nodes at five requests a second.
-	group.Go(func() error {
-		return rounds.Run(ctx, func(context.Context, string) (reconcile.Result, error) { return c.reconcile(ctx) })
-	})
+	round := func(context.Context, string) (reconcile.Result, error) { return c.reconcile(ctx) }
 	// Taints are removed in a queue of their own, so that a provider that hangs cannot keep a healthy Node tainted.
-	group.Go(func() error { return untaints.Run(ctx, c.removeTaints) })
-	return group.Wait()
+	return loop.Together(rounds.Runner(round), untaints.Runner(c.removeTaints))(ctx)
 }
 
 // samePolicy ignores a release of the breaker. A release must not reset the confirmations of the Nodes that it is meant for.

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -39,7 +38,6 @@ type reporter struct {
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
-	group, ctx := errgroup.WithContext(ctx)
 	r := &reporter{Member: m, unmanaged: newUnmanaged(ctx, m)}
 	reports := loop.New[string]("toleration", 1, m.Clock)
 	enqueue := func() { reports.Enqueue(m.Name) }
@@ -60,10 +58,8 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.Objects.Listen(forget)
 	r.unmanaged.objects.Listen(forget)
 
-	group.Go(func() error { return reports.Run(ctx, r.reconcile) })
-	group.Go(func() error { return r.unmanaged.queue.Run(ctx, r.unmanaged.reconcile) })
-	group.Go(func() error { return watchPending(ctx, m) })
-	return group.Wait()
+	pending := func(ctx context.Context) error { return watchPending(ctx, m) }
+	return loop.Together(reports.Runner(r.reconcile), r.unmanaged.queue.Runner(r.unmanaged.reconcile), pending)(ctx)
 }
 
 func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
