@@ -71,16 +71,8 @@ func (s *session) watch(ctx context.Context) (err error) {
 	s.cached, cachedErr = s.hub.newClient(&http.Client{Transport: s.link}, &client.CacheOptions{Reader: s.cache})
 	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
 	return errors.Join(cachedErr, liveErr, s.supervisor.Watch(ctx, s.cache),
-		loop.Watch(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Edited() {
-				signal(s.changed)
-			}
-		}),
-		loop.Watch(ctx, s.cache, &v1alpha1.Member{}, func(e member.ProjectionEvent) {
-			if e.Edited() {
-				signal(s.changed)
-			}
-		}))
+		loop.WatchEdits(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(loop.Event[*clusterv1alpha1.Cluster]) { signal(s.changed) }),
+		loop.WatchEdits(ctx, s.cache, &v1alpha1.Member{}, func(member.ProjectionEvent) { signal(s.changed) }))
 }
 
 // supervise keeps the member's controllers running, as the manager does for a push member.

@@ -47,6 +47,15 @@ func Watch[T client.Object](ctx context.Context, informers cache.Informers, kind
 	return nil
 }
 
+// WatchEdits is Watch for the events that are Edited. It skips a change of status alone.
+func WatchEdits[T client.Object](ctx context.Context, informers cache.Informers, kind T, listener func(Event[T])) error {
+	return Watch(ctx, informers, kind, func(e Event[T]) {
+		if e.Edited() {
+			listener(e)
+		}
+	})
+}
+
 // Handler passes the notifications of an informer to listener as typed events.
 func Handler[T runtime.Object](listener func(Event[T])) toolscache.ResourceEventHandler {
 	return toolscache.ResourceEventHandlerDetailedFuncs{

@@ -62,10 +62,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				workloads.Recheck(requiring(e.Old).SymmetricDifference(requiring(e.New)).UnsortedList()...)
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
-			if e.Edited() {
-				dependencies.EnqueueEvent(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
-			}
+		loop.WatchEdits(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
+			dependencies.EnqueueEvent(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
 		}))
 	reconcileWorkload := func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 		return reconcile.Result{}, c.reconcileWorkload(ctx, key, dependencies)

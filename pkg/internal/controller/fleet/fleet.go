@@ -49,11 +49,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 				queue.Enqueue(c.supervisor.Names()...)
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Edited() {
-				queue.Enqueue(e.Object.Name)
-			}
-		}),
+		loop.WatchEdits(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Enqueue(e.Object.Name) }),
 		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
 			clusters, _ := c.Hub.Clusters.List(ctx)
 			for _, cluster := range clusters {

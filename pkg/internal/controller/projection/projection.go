@@ -42,23 +42,17 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("projection", 4, c.Hub.Clock)
-	all := func(edited bool) {
-		if edited {
-			clusters, _ := c.Hub.Clusters.List(ctx)
-			for _, cluster := range clusters {
-				queue.Enqueue(cluster.Name)
-			}
+	all := func() {
+		clusters, _ := c.Hub.Clusters.List(ctx)
+		for _, cluster := range clusters {
+			queue.Enqueue(cluster.Name)
 		}
 	}
-	c.watchRules(func() { all(true) })
+	c.watchRules(all)
 	return queue.Runner(c.reconcile), errors.Join(
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(e loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all(e.Edited()) }),
-		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(e loop.Event[*v1alpha1.TolerationPolicy]) { all(e.Edited()) }),
-		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
-			if e.Edited() {
-				queue.Enqueue(e.Object.Name)
-			}
-		}),
+		loop.WatchEdits(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all() }),
+		loop.WatchEdits(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { all() }),
+		loop.WatchEdits(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Enqueue(e.Object.Name) }),
 		loop.Watch(ctx, c.Hub.Cache, &v1alpha1.Member{}, func(e loop.Event[*v1alpha1.Member]) {
 			if e.Edited() || e.Old.Status.Greeting != e.New.Status.Greeting {
 				queue.Enqueue(e.Object.Name)
@@ -68,7 +62,9 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			if name, ok := names.ClusterOf(e.Object.Name); ok && e.Created {
 				queue.Enqueue(name)
 			}
-			all(e.Object.Name == v1alpha1.SystemNamespace && e.Edited())
+			if e.Object.Name == v1alpha1.SystemNamespace && e.Edited() {
+				all()
+			}
 		}))
 }
 

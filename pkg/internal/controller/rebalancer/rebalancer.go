@@ -39,10 +39,8 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("rebalancer", 1, c.Hub.Clock)
-	return queue.Runner(c.reconcile), loop.Watch(ctx, c.Hub.Cache, &rebalancer{}, func(e loop.Event[*rebalancer]) {
-		if e.Edited() {
-			queue.EnqueueEvent(e.Initial, e.Object.Name)
-		}
+	return queue.Runner(c.reconcile), loop.WatchEdits(ctx, c.Hub.Cache, &rebalancer{}, func(e loop.Event[*rebalancer]) {
+		queue.EnqueueEvent(e.Initial, e.Object.Name)
 	})
 }
 
