@@ -205,6 +205,16 @@ var _ = Describe("The status of a binding and its template", func() {
 			writtenOnce(ctx, 6)
 		})
 
+		It("gives a new binding's first reports the longest wait while a member's controller still holds one", func(ctx SpecContext) {
+			report(ctx, 2, "east", "north")
+			env.View.Reporting.Set(works["west"].UID, works["west"].ResourceVersion)
+			start(debounce)
+			pass(ctx, 2*forReports)
+			pass(ctx, 0)
+			report(ctx, 2, "west")
+			writtenOnce(ctx, 6)
+		})
+
 		It("waits while reports are queued, for at most the longest wait", func(ctx SpecContext) {
 			env.KeepQueued(ctx, &env.View.Reports, env.Namespace)
 			report(ctx, 2, members...)

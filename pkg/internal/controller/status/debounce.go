@@ -24,13 +24,17 @@ func (c *Controller) delay(binding *hub.Binding, fleet aggregate.Fleet, reports 
 	queued := reportsQueued || mayWait && c.Hub.Deliveries.Queued(key.Namespace) > 0
 	awaited := slices.ContainsFunc(reports, func(r aggregate.Report) bool { return r.Awaited })
 	heard := slices.ContainsFunc(reports, func(r aggregate.Report) bool { return !r.Awaited || r.Status != nil })
-	if queued && awaited && !heard && len(binding.Status.AggregatedStatus) == 0 {
+	isNew := len(binding.Status.AggregatedStatus) == 0
+	if isNew && queued && awaited && !heard {
 		// A new binding that is still in the queues has nothing to show, so its wait has not begun. The first report will enqueue it.
 		c.endWait(key)
 		return 2 * c.Hub.Debounce.Max
 	}
-	wait, waitForReports := c.debouncer.Delay(key, false), c.reportDebouncer.Delay(key, queued)
-	if awaited || reportsQueued || mayWait && c.reporting(fleet) {
+	// A Work's first report that waits for deliveries is in no queue, and members notice at different times that the queues are empty.
+	// So a new binding treats such a report as queued. An older binding does not, as under steady edits it would always have one.
+	reporting := mayWait && c.reporting(fleet)
+	wait, waitForReports := c.debouncer.Delay(key, false), c.reportDebouncer.Delay(key, queued || isNew && awaited && reporting)
+	if awaited || reportsQueued || reporting {
 		return waitForReports
 	}
 	return wait
