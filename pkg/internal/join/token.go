@@ -6,7 +6,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -84,13 +83,6 @@ func (j *joining) printKarmadaAccounts(ctx context.Context) {
 
 // HubCredential reads the settings with which the manager connects to a push member.
 func HubCredential(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (member.Settings, error) {
-	ref := cluster.Spec.SecretRef
-	if ref == nil {
-		return member.SettingsOf(cluster, nil), nil
-	}
-	var secret corev1.Secret
-	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
-		return member.SettingsOf(cluster, nil), client.IgnoreNotFound(err)
-	}
-	return member.SettingsOf(cluster, &secret), nil
+	secret, err := member.SecretOf(ctx, hub, cluster)
+	return member.SettingsOf(cluster, secret), err
 }

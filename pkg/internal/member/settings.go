@@ -1,6 +1,7 @@
 package member
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/connrotation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/names"
@@ -34,6 +36,19 @@ type Settings struct {
 	Fault string
 	// Own is an agent's connection to the member that it runs in. If it is set, the fields above other than TakeOver are used only in messages.
 	Own *rest.Config
+}
+
+// SecretOf reads a Cluster's Secret. It returns nil if the Cluster names none, or it does not exist.
+func SecretOf(ctx context.Context, hub client.Reader, cluster *clusterv1alpha1.Cluster) (*corev1.Secret, error) {
+	ref := cluster.Spec.SecretRef
+	if ref == nil {
+		return nil, nil
+	}
+	var secret corev1.Secret
+	if err := hub.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return &secret, nil
 }
 
 // SettingsOf reads a Cluster and its Secret, which is nil if it does not exist.

@@ -9,7 +9,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -81,7 +80,7 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 		}
 		return reconcile.Result{}, nil
 	}
-	secret, err := c.secret(ctx, cluster)
+	secret, err := member.SecretOf(ctx, c.Hub.Live, cluster)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -96,17 +95,4 @@ func (c *Controller) reconcile(ctx, lifetime context.Context, name string) (reco
 		Unprojected:     func(ctx context.Context) (*v1alpha1.Pause, error) { return c.Hub.Clusters.Pause(ctx, name) },
 	})
 	return loop.RequeueAfter(rereadSecret), err
-}
-
-// secret returns nil if the Cluster names no Secret, or the Secret does not exist.
-func (c *Controller) secret(ctx context.Context, cluster *clusterv1alpha1.Cluster) (*corev1.Secret, error) {
-	ref := cluster.Spec.SecretRef
-	if ref == nil {
-		return nil, nil
-	}
-	var secret corev1.Secret
-	if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return &secret, nil
 }

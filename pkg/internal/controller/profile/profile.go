@@ -20,6 +20,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
 func init() { utilruntime.Must(inventory.AddToScheme(hub.Scheme)) }
@@ -79,12 +80,12 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	case leaving:
 		return reconcile.Result{}, client.IgnoreNotFound(c.Hub.Client.Delete(ctx, stored, client.Preconditions{UID: &stored.UID}))
 	}
-	authority, err := c.authority(ctx, cluster)
+	secret, err := member.SecretOf(ctx, c.Hub.Live, cluster)
 	if err != nil {
-		return reconcile.Result{}, err
+		return reconcile.Result{}, fmt.Errorf("reading the member's CA: %w", err)
 	}
 
-	wanted := publish(stored, cluster, authority)
+	wanted := publish(stored, cluster, []byte(member.SettingsOf(cluster, secret).CA))
 	status := wanted.Status
 	if !exists {
 		err = c.Hub.Client.Create(ctx, wanted)
@@ -96,17 +97,4 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	wanted.Status = status
 	return reconcile.Result{}, c.Hub.Client.Status().Update(ctx, wanted)
-}
-
-// authority returns the CA of a member's API server, if the hub has it.
-func (c *Controller) authority(ctx context.Context, cluster *clusterv1alpha1.Cluster) ([]byte, error) {
-	ref := cluster.Spec.SecretRef
-	if ref == nil {
-		return nil, nil
-	}
-	var secret corev1.Secret
-	if err := c.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, &secret); client.IgnoreNotFound(err) != nil {
-		return nil, fmt.Errorf("reading the member's CA: %w", err)
-	}
-	return secret.Data[clusterv1alpha1.SecretCADataKey], nil
 }

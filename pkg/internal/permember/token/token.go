@@ -138,11 +138,11 @@ func (r *renewer) reconcile(ctx context.Context, now time.Time) (reconcile.Resul
 func (r *renewer) read(ctx context.Context) (*credential, error) {
 	m := r.member
 	cluster, err := m.Cluster(ctx)
-	if err != nil || cluster.Spec.SecretRef == nil {
+	if err != nil {
 		return nil, err
 	}
-	secret, ref := &corev1.Secret{}, cluster.Spec.SecretRef
-	if err := m.Hub.Live.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, secret); err != nil {
+	secret, err := member.SecretOf(ctx, m.Hub.Live, cluster)
+	if secret == nil {
 		return nil, err
 	}
 	namespace, recorded, _ := strings.Cut(secret.Annotations[v1alpha1.ServiceAccountAnnotation], "/")
