@@ -4,6 +4,8 @@ import (
 	"context"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -20,6 +22,29 @@ func (l ClusterLister) List(ctx context.Context) ([]*clusterv1alpha1.Cluster, er
 	var list clusterv1alpha1.ClusterList
 	err := l.cache.List(ctx, &list, client.UnsafeDisableDeepCopy)
 	return Pointers(list.Items), err
+}
+
+// Names returns the names of all Clusters, for an event handler to enqueue.
+func (l ClusterLister) Names(ctx context.Context) (all []string) {
+	clusters, _ := l.List(ctx)
+	for _, cluster := range clusters {
+		all = append(all, cluster.Name)
+	}
+	return all
+}
+
+// WatchSecrets calls listener with the name of each Cluster whose Secret changes. initial marks a Secret that existed before the watch began.
+func (l ClusterLister) WatchSecrets(ctx context.Context, listener func(cluster string, initial bool)) error {
+	secret := &metav1.PartialObjectMetadata{}
+	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
+	return loop.Watch(ctx, l.cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
+		clusters, _ := l.List(ctx)
+		for _, cluster := range clusters {
+			if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
+				listener(cluster.Name, e.Initial)
+			}
+		}
+	})
 }
 
 // Get returns a Cluster, or nil if there is none.

@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -39,8 +38,6 @@ type Controller struct {
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("fleet", 4, c.Hub.Clock)
 	c.supervisor.Controllers = c.Controllers
-	secret := &metav1.PartialObjectMetadata{}
-	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	err := errors.Join(
 		c.supervisor.Watch(ctx, c.Hub.Cache),
 		loop.Watch(ctx, c.Hub.Cache, &corev1.Namespace{}, func(e loop.Event[*corev1.Namespace]) {
@@ -49,14 +46,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			}
 		}),
 		loop.WatchEdits(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) { queue.Enqueue(e.Object.Name) }),
-		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
-			clusters, _ := c.Hub.Clusters.List(ctx)
-			for _, cluster := range clusters {
-				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
-					queue.Enqueue(cluster.Name)
-				}
-			}
-		}))
+		c.Hub.Clusters.WatchSecrets(ctx, func(cluster string, _ bool) { queue.Enqueue(cluster) }))
 	return func(ctx context.Context) error {
 		defer func() { c.supervisor.Stop(c.supervisor.Names()...) }()
 		return queue.Run(ctx, func(reconcileCtx context.Context, name string) (reconcile.Result, error) {

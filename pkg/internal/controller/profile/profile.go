@@ -7,10 +7,8 @@ import (
 	"fmt"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	inventory "sigs.k8s.io/cluster-inventory-api/apis/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -43,23 +41,15 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		log.FromContext(ctx).Info("No ClusterProfiles are published, as the hub does not serve " + inventory.GroupVersion.String())
 		return queue.Runner(c.reconcile), nil
 	}
-	secret := &metav1.PartialObjectMetadata{}
-	secret.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("Secret"))
 	return queue.Runner(c.reconcile), errors.Join(err,
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if e.Edited() || e.Old.Status.KubernetesVersion != e.New.Status.KubernetesVersion || health(e.Old) != health(e.New) {
 				queue.EnqueueEvent(e.Initial, e.Object.Name)
 			}
 		}),
-		loop.Watch(ctx, c.Hub.Cache, secret, func(e loop.Event[*metav1.PartialObjectMetadata]) {
-			if e.Initial {
-				return
-			}
-			clusters, _ := c.Hub.Clusters.List(ctx)
-			for _, cluster := range clusters {
-				if ref := cluster.Spec.SecretRef; ref != nil && ref.Namespace == e.Object.Namespace && ref.Name == e.Object.Name {
-					queue.Enqueue(cluster.Name)
-				}
+		c.Hub.Clusters.WatchSecrets(ctx, func(cluster string, initial bool) {
+			if !initial {
+				queue.Enqueue(cluster)
 			}
 		}))
 }

@@ -42,12 +42,7 @@ type Controller struct {
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("projection", 4, c.Hub.Clock)
-	all := func() {
-		clusters, _ := c.Hub.Clusters.List(ctx)
-		for _, cluster := range clusters {
-			queue.Enqueue(cluster.Name)
-		}
-	}
+	all := func() { queue.Enqueue(c.Hub.Clusters.Names(ctx)...) }
 	c.watchRules(all)
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.WatchEdits(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all() }),

@@ -63,10 +63,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (c *Controller) enqueueAll(ctx context.Context) {
-	fleet, _ := c.Hub.Clusters.List(ctx)
-	for _, cluster := range fleet {
-		c.queue.Enqueue(cluster.Name)
-	}
+	c.queue.Enqueue(c.Hub.Clusters.Names(ctx)...)
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
