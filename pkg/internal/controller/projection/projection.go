@@ -2,6 +2,7 @@
 package projection
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,9 +14,9 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -43,7 +44,7 @@ type Controller struct {
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[string]("projection", 4, c.Hub.Clock)
 	all := func() { queue.Enqueue(c.Hub.Clusters.Names(ctx)...) }
-	c.watchRules(all)
+	c.Hub.Rules.Listen(func(schema.GroupKind) { all() })
 	return queue.Runner(c.reconcile), errors.Join(
 		loop.WatchEdits(ctx, c.Hub.Cache, &v1alpha1.NodeLifecyclePolicy{}, func(loop.Event[*v1alpha1.NodeLifecyclePolicy]) { all() }),
 		loop.WatchEdits(ctx, c.Hub.Cache, &v1alpha1.TolerationPolicy{}, func(loop.Event[*v1alpha1.TolerationPolicy]) { all() }),
@@ -69,10 +70,26 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 		return reconcile.Result{}, err
 	}
 	member := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace(name), Name: name}}
-	if err := client.IgnoreNotFound(c.Hub.Client.Get(ctx, client.ObjectKeyFromObject(member), member)); err != nil {
-		return reconcile.Result{}, err
+	var usesSecret bool
+	_, err = controllerutil.CreateOrUpdate(ctx, c.Hub.Client, member, func() (err error) {
+		usesSecret, err = c.project(ctx, cluster, member)
+		return err
+	})
+	// If the execution namespace does not exist yet, its creation enqueues the member again.
+	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
+		return reconcile.Result{}, nil
 	}
-	before, marked := member.Spec, maps.Clone(member.Annotations)
+	if lifecycle := member.Spec.NodeLifecycle; err == nil && (lifecycle == nil || lifecycle.SecretVersion == "") {
+		err = c.dropCopy(ctx, member.Namespace)
+	}
+	if err == nil && usesSecret {
+		return loop.RequeueAfter(rereadSecret), nil
+	}
+	return reconcile.Result{}, err
+}
+
+// project sets a Member's spec and annotations. It reports whether they depend on a provider's Secret.
+func (c *Controller) project(ctx context.Context, cluster *clusterv1alpha1.Cluster, member *v1alpha1.Member) (usesSecret bool, err error) {
 	// An agent has no right to read any other object that shows the hub's ID.
 	var hubID, greeting string
 	if enrol.Pulls(cluster) {
@@ -80,38 +97,19 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	}
 	names.Annotate(member, v1alpha1.HubAnnotation, hubID)
 	names.Annotate(member, v1alpha1.GreetedAnnotation, greeting)
-	if member.Spec.Pause, err = c.Hub.Clusters.Pause(ctx, name); err != nil {
-		return reconcile.Result{}, err
-	}
-	if member.Spec.Tolerations, err = hub.TolerationsFor(ctx, c.Hub.Cache, cluster); err != nil {
-		return reconcile.Result{}, err
-	}
-	if member.Spec.Rules, err = c.rules(ctx, name); err != nil {
-		return reconcile.Result{}, err
+	pause, pauseErr := c.Hub.Clusters.Pause(ctx, cluster.Name)
+	tolerations, tolerationsErr := hub.TolerationsFor(ctx, c.Hub.Cache, cluster)
+	sources, rulesErr := c.Hub.Rules.Sources(ctx)
+	if err := cmp.Or(pauseErr, tolerationsErr, rulesErr); err != nil {
+		return false, err
 	}
 	// A Secret that cannot be read must not delay the tolerations or the creation of the Member.
 	lifecycle, usesSecret, unread := c.nodeLifecycle(ctx, cluster)
-	if member.Spec.NodeLifecycle = lifecycle; unread != nil {
+	if unread != nil {
 		lifecycle.Spec, lifecycle.Blocked = nil, &v1alpha1.Blocked{Reason: "SecretUnreadable", Message: unread.Error()}
 	}
-
-	switch {
-	case member.ResourceVersion == "":
-		err = c.Hub.Client.Create(ctx, member)
-	case !maps.Equal(marked, member.Annotations) || !equality.Semantic.DeepEqual(before, member.Spec):
-		err = c.Hub.Client.Update(ctx, member)
-	}
-	// If the execution namespace does not exist yet, its creation enqueues the member again.
-	if apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause) {
-		return reconcile.Result{}, nil
-	}
-	if err == nil && (lifecycle == nil || lifecycle.SecretVersion == "") {
-		err = c.dropCopy(ctx, member.Namespace)
-	}
-	if err == nil && usesSecret {
-		return loop.RequeueAfter(rereadSecret), nil
-	}
-	return reconcile.Result{}, err
+	member.Spec.Pause, member.Spec.Tolerations, member.Spec.Rules, member.Spec.NodeLifecycle = pause, tolerations, sources.ForMembers(), lifecycle
+	return usesSecret, nil
 }
 
 // nodeLifecycle returns a result with every error, so that the caller can record the error in the result.
