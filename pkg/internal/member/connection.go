@@ -3,7 +3,7 @@ package member
 import (
 	"cmp"
 	"net/http"
-	"sync"
+	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
+	"github.com/navarch-io/navarch/pkg/internal/ledger"
 )
 
 // Connection has the clients of one member, and knows whether it answers. It needs no cache and no controller, and is safe for concurrent use.
@@ -30,9 +31,8 @@ type Connection struct {
 	token  tokenState
 	pause  pauseState
 
-	mu       sync.Mutex
-	online   bool
-	onOnline []func()
+	online   atomic.Bool
+	onOnline ledger.Listeners[struct{}]
 }
 
 // NewConnection makes the clients. It does not dial.
@@ -63,19 +63,13 @@ func NewConnection(name string, settings Settings, guard Guard) (*Connection, er
 }
 
 // Online reports whether the last probe succeeded. Unlike the Ready condition, it changes without waiting for a threshold.
-func (c *Connection) Online() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.online
-}
+func (c *Connection) Online() bool { return c.online.Load() }
 
 // OnOnline calls listener, which must not block, each time the member comes online, and now if it is.
 func (c *Connection) OnOnline(listener func()) {
-	c.mu.Lock()
-	c.onOnline = append(c.onOnline, listener)
-	online := c.online
-	c.mu.Unlock()
-	if online {
+	// The listener is added before the check, so it may be called twice but cannot miss a change.
+	c.onOnline.Add(func(struct{}) { listener() })
+	if c.Online() {
 		listener()
 	}
 }
@@ -85,28 +79,18 @@ func (c *Connection) CutOff() bool { return c.guard.CutOff != nil && c.guard.Cut
 
 // HubReturned makes the controllers recheck everything, as when the member comes online.
 func (c *Connection) HubReturned() {
-	c.mu.Lock()
-	online, listeners := c.online, c.onOnline
-	c.mu.Unlock()
-	if online {
-		for _, listener := range listeners {
-			listener()
-		}
+	if c.Online() {
+		c.onOnline.Notify(struct{}{})
 	}
 }
 
 // SetOnline records the result of a probe.
 func (c *Connection) SetOnline(online bool) {
-	c.mu.Lock()
-	was, listeners := c.online, c.onOnline
-	c.online = online
-	c.mu.Unlock()
+	was := c.online.Swap(online)
 	if !online {
 		// This frees the workers and watches that wait on a dead connection.
 		c.Disconnect()
 	} else if !was {
-		for _, listener := range listeners {
-			listener()
-		}
+		c.onOnline.Notify(struct{}{})
 	}
 }
