@@ -90,15 +90,6 @@ func (m *Member) stop() {
 	<-m.done
 }
 
-func (m *Member) stopped() bool {
-	select {
-	case <-m.done:
-		return true
-	default:
-		return false
-	}
-}
-
 // Follow enqueues the name of a Work when it changes in a way that matters, and rechecks every Work when the member comes online.
 func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {
 	m.OnWork(func(event WorkEvent) {

@@ -40,7 +40,7 @@ func (s *Supervisor) Watch(ctx context.Context, hubCache cache.Cache) error {
 
 // Ensure starts a member's controllers, unless they already run with these settings. They run until lifetime ends or Stop is called.
 func (s *Supervisor) Ensure(lifetime context.Context, name string, settings Settings, hub Hub) (started bool, err error) {
-	if m := s.Running(name); m != nil && !m.stopped() && m.Hub.ID == hub.ID && m.accepts(settings) {
+	if m := s.Running(name); m != nil && m.lifetime.Err() == nil && m.Hub.ID == hub.ID && m.accepts(settings) {
 		m.Pause() // This notifies the controllers if the pause has changed.
 		return false, nil
 	}
