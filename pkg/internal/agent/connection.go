@@ -122,12 +122,9 @@ func (a *Agent) try(ctx context.Context, config *rest.Config, certificate *tls.C
 		return nil, err
 	}
 	var cluster clusterv1alpha1.Cluster
-	if err = c.Get(ctx, client.ObjectKey{Name: a.Cluster}, &cluster); err == nil {
+	err = c.explain(client.IgnoreNotFound(c.Get(ctx, client.ObjectKey{Name: a.Cluster}, &cluster)))
+	if err == nil {
 		err = a.mayServe(&cluster)
-	} else if apierrors.IsNotFound(err) {
-		err = a.mayServe(nil)
-	} else {
-		err = c.explain(err)
 	}
 	if err != nil {
 		c.disconnect()

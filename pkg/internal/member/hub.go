@@ -112,11 +112,7 @@ func (h *HubObjects) RecheckWorks(ctx context.Context, queue *loop.Loop[string])
 
 // Work returns one of the member's Works, or nil. Its maps and slices are the cache's own, and must not be changed.
 func (h *HubObjects) Work(ctx context.Context, name string) (*workv1alpha1.Work, error) {
-	var work workv1alpha1.Work
-	if err := h.hub.Client.Get(ctx, h.key(name), &work, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return &work, nil
+	return loop.Peek[workv1alpha1.Work](ctx, h.hub.Client, h.key(name))
 }
 
 // TenantOf returns the hub namespace that a Work comes from, or "".

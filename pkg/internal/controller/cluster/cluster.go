@@ -57,10 +57,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
-	namespace := &corev1.Namespace{}
-	if err := c.Hub.Client.Get(ctx, client.ObjectKey{Name: names.ExecutionNamespace(name)}, namespace); apierrors.IsNotFound(err) {
-		namespace = nil
-	} else if err != nil {
+	namespace, err := loop.Peek[corev1.Namespace](ctx, c.Hub.Client, client.ObjectKey{Name: names.ExecutionNamespace(name)})
+	if err != nil {
 		return reconcile.Result{}, err
 	}
 	var cluster clusterv1alpha1.Cluster
@@ -78,7 +76,7 @@ func (c *Controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	if !cluster.DeletionTimestamp.IsZero() {
 		return c.remove(ctx, &cluster, namespace)
 	}
-	err := c.reconcileSpec(ctx, &cluster)
+	err = c.reconcileSpec(ctx, &cluster)
 	if namespace != nil {
 		// The rights are written even if the update failed, because a member's own status writes could make it conflict for ever.
 		result, rightsErr := c.reconcileRights(ctx, &cluster, namespace)
