@@ -7,11 +7,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 const (
@@ -20,21 +15,6 @@ const (
 	// recoveryGracePeriod is how long the other members get to recover after the first one has returned from an outage.
 	recoveryGracePeriod = time.Minute
 )
-
-// Readiness returns whether a member is ready, and when that last changed. since is zero if the member has never been probed.
-func Readiness(cluster *clusterv1alpha1.Cluster) (ready bool, since time.Time) {
-	if condition := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); condition != nil {
-		return condition.Status == metav1.ConditionTrue, condition.LastTransitionTime.Time
-	}
-	return false, since
-}
-
-// Drained reports whether a person has asked for a member to be emptied.
-func Drained(cluster *clusterv1alpha1.Cluster) bool {
-	return slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == v1alpha1.DrainTaint && t.Effect == corev1.TaintEffectNoExecute
-	})
-}
 
 // Outage is how much of the fleet looks down at once.
 type Outage struct {

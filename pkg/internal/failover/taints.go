@@ -18,6 +18,18 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 )
 
+// Evicts reports whether a member has a NoExecute taint, as it does in a failover or a drain.
+func Evicts(cluster *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+}
+
+// Drained reports whether a person has asked for a member to be emptied.
+func Drained(cluster *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == v1alpha1.DrainTaint && t.Effect == corev1.TaintEffectNoExecute
+	})
+}
+
 // ApplyTaints adds and removes the taints of a Cluster as the policies require. It removes only taints that a policy added.
 func ApplyTaints(cluster *clusterv1alpha1.Cluster, policies []policyv1alpha1.ClusterTaintPolicy, now time.Time) {
 	policies = slices.SortedFunc(slices.Values(policies), func(a, b policyv1alpha1.ClusterTaintPolicy) int {
