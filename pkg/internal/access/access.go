@@ -221,45 +221,40 @@ func tokenRule(serviceAccounts ...string) rbacv1.PolicyRule {
 	return rbacv1.PolicyRule{Verbs: []string{"create"}, APIGroups: []string{""}, Resources: []string{"serviceaccounts/token"}, ResourceNames: serviceAccounts}
 }
 
-// part is an object that join makes.
-type part struct {
-	kind   string
-	object client.Object
-}
-
 // Revoke removes what Grant, CreateNext and Deploy made, unless another hub uses it. It returns what it deleted.
 func (a Account) Revoke(ctx context.Context) (deleted []string, err error) {
-	var parts []part
+	var parts []client.Object
 	if a.Agent {
-		parts = []part{
-			{"Deployment", &appsv1.Deployment{ObjectMeta: a.meta()}},
-			{"Secret", a.credential()},
-			{"Secret", &corev1.Secret{ObjectMeta: a.meta()}},
-			{"ServiceAccount", a.serviceAccount(a.Name())},
+		parts = []client.Object{
+			&appsv1.Deployment{ObjectMeta: a.meta()},
+			a.credential(),
+			&corev1.Secret{ObjectMeta: a.meta()},
+			a.serviceAccount(a.Name()),
 		}
 	} else {
 		parts = a.legacyParts()
 		for _, name := range a.ServiceAccounts() {
-			parts = append(parts, part{"ServiceAccount", a.serviceAccount(name)})
+			parts = append(parts, a.serviceAccount(name))
 		}
 	}
-	parts = append(parts, []part{
-		{"RoleBinding", &rbacv1.RoleBinding{ObjectMeta: a.meta()}},
-		{"Role", &rbacv1.Role{ObjectMeta: a.meta()}},
-		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.bindingName()}}},
-		{"ClusterRole", &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}},
-	}...)
+	parts = append(parts,
+		&rbacv1.RoleBinding{ObjectMeta: a.meta()},
+		&rbacv1.Role{ObjectMeta: a.meta()},
+		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.bindingName()}},
+		&rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}},
+	)
 	if a.Agent {
 		// This is deleted after the agent's rights. Otherwise an agent that is still running would create it again.
-		parts = append(parts, part{"Lease", &coordinationv1.Lease{ObjectMeta: a.meta()}})
+		parts = append(parts, &coordinationv1.Lease{ObjectMeta: a.meta()})
 	}
 	return a.release(ctx, parts)
 }
 
 // release removes this hub from the users of each part, and deletes the parts that have no other user.
-func (a Account) release(ctx context.Context, parts []part) (deleted []string, err error) {
-	for _, part := range parts {
-		object := part.object
+func (a Account) release(ctx context.Context, parts []client.Object) (deleted []string, err error) {
+	for _, object := range parts {
+		// Every part is of a built-in kind, which the scheme knows.
+		kind, _ := a.Member.GroupVersionKindFor(object)
 		err = errors.Join(err, client.IgnoreNotFound(retry.RetryOnConflict(retry.DefaultRetry, func() error {
 			if err := a.Member.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil || !slices.Contains(users(object), a.HubID) {
 				return err
@@ -270,7 +265,7 @@ func (a Account) release(ctx context.Context, parts []part) (deleted []string, e
 			}
 			err := a.Member.Delete(ctx, object, client.Preconditions{ResourceVersion: new(object.GetResourceVersion())})
 			if err == nil {
-				deleted = append(deleted, names.Ref{Kind: part.kind, Namespace: object.GetNamespace(), Name: object.GetName()}.String())
+				deleted = append(deleted, names.Ref{Kind: kind.Kind, Namespace: object.GetNamespace(), Name: object.GetName()}.String())
 			}
 			return err
 		})))

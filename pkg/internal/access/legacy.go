@@ -50,11 +50,11 @@ func (a Account) CheckKeepsRights(ctx context.Context) error {
 	return fmt.Errorf("the hub has the full rights of %s, and a new account would have only those of --rbac: check that they allow every kind that you deliver", karmada)
 }
 
-func (a Account) legacyParts() []part {
-	return []part{
-		{"Secret", &corev1.Secret{ObjectMeta: a.serviceAccount(a.LegacyName()).ObjectMeta}},
-		{"ServiceAccount", a.serviceAccount(a.LegacyName())},
-		{"ClusterRoleBinding", &rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}}},
+func (a Account) legacyParts() []client.Object {
+	return []client.Object{
+		&corev1.Secret{ObjectMeta: a.serviceAccount(a.LegacyName()).ObjectMeta},
+		a.serviceAccount(a.LegacyName()),
+		&rbacv1.ClusterRoleBinding{ObjectMeta: metav1.ObjectMeta{Name: a.RoleName()}},
 	}
 }
 
