@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"strings"
-	"time"
 )
 
 // TokenClaims are the unverified claims of a JWT. The member checks the signature. Navarch only needs the subject and the expiry.
@@ -23,12 +22,6 @@ func ParseToken(token string) (c TokenClaims, ok bool) {
 	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
 	ok = err == nil && json.Unmarshal(payload, &c) == nil && c.Issued > 0 && c.Expires > c.Issued
 	return c, ok
-}
-
-// TokenValidity returns the lifetime that a token claims. ends is false if it claims none.
-func TokenValidity(token string) (from, until time.Time, ends bool) {
-	c, ends := ParseToken(token)
-	return time.Unix(c.Issued, 0), time.Unix(c.Expires, 0), ends
 }
 
 // ServiceAccountOf returns the name of a token's ServiceAccount, or "" if that is not in the given namespace.

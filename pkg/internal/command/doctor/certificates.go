@@ -55,8 +55,8 @@ func (e *examiner) checkCertificates(ctx context.Context, c *check) error {
 	}
 	for _, m := range members {
 		l.bundle("the CA of "+m.Name, []byte(m.settings.CA), "Renew it in the member, and run "+m.rejoin()+".")
-		if from, until, ends := access.TokenValidity(m.settings.Token); ends {
-			l.checkExpiry("the hub's token for "+m.Name, from, until, "The manager renews this token daily. The Cluster's events say why that fails. To get a new token now, run "+m.rejoin()+".")
+		if token, ends := access.ParseToken(m.settings.Token); ends {
+			l.checkExpiry("the hub's token for "+m.Name, time.Unix(token.Issued, 0), time.Unix(token.Expires, 0), "The manager renews this token daily. The Cluster's events say why that fails. To get a new token now, run "+m.rejoin()+".")
 		}
 		if m.reached == nil {
 			continue
