@@ -2,14 +2,17 @@ package hub
 
 import (
 	"context"
+	"fmt"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pause"
 )
@@ -63,4 +66,22 @@ func (l ClusterLister) Pause(ctx context.Context, name string) (*v1alpha1.Pause,
 		return &v1alpha1.Pause{Reason: "it has left the fleet"}, nil
 	}
 	return pause.OfMember(ctx, l.cache, cluster)
+}
+
+// UpdateTaints stores a Cluster. If its taints differ from before, it records the outcome in an event, whose message starts with lead on success.
+func UpdateTaints(ctx context.Context, writer client.Writer, recorder *events.Recorder, cluster *clusterv1alpha1.Cluster, before []corev1.Taint, lead string) error {
+	retainted := !equality.Semantic.DeepEqual(before, cluster.Spec.Taints)
+	err := writer.Update(ctx, cluster)
+	switch {
+	case !retainted || loop.IsConflict(err):
+	case err != nil:
+		recorder.Warning("TaintClusterFailed", err.Error(), cluster)
+	default:
+		listed := make([]string, len(cluster.Spec.Taints))
+		for i, taint := range cluster.Spec.Taints {
+			listed[i] = taint.ToString()
+		}
+		recorder.Success("TaintClusterSucceed", fmt.Sprintf("%s %v", lead, listed), cluster)
+	}
+	return err
 }

@@ -4,7 +4,6 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -101,24 +100,12 @@ func (c *Controller) reconcileSpec(ctx context.Context, cluster *clusterv1alpha1
 			taints[i].TimeAdded = new(metav1.NewTime(c.Hub.Clock.Now()))
 		}
 	}
-	retainted := !equality.Semantic.DeepEqual(taints, cluster.Spec.Taints)
-	if !controllerutil.AddFinalizer(cluster, names.ClusterFinalizer) && !retainted {
+	before := cluster.Spec.Taints
+	cluster.Spec.Taints = taints
+	if !controllerutil.AddFinalizer(cluster, names.ClusterFinalizer) && equality.Semantic.DeepEqual(before, taints) {
 		return nil
 	}
-	cluster.Spec.Taints = taints
-	err := c.Hub.Client.Update(ctx, cluster)
-	switch {
-	case !retainted || loop.IsConflict(err):
-	case err != nil:
-		c.Events.Warning("TaintClusterFailed", err.Error(), cluster)
-	default:
-		listed := make([]string, len(taints))
-		for i, taint := range taints {
-			listed[i] = taint.ToString()
-		}
-		c.Events.Success("TaintClusterSucceed", fmt.Sprintf("The taints are now %v", listed), cluster)
-	}
-	return err
+	return hub.UpdateTaints(ctx, c.Hub.Client, c.Events, cluster, before, "The taints are now")
 }
 
 // remove takes the finalizer off a Cluster once its execution namespace is gone and no binding lists it.

@@ -113,24 +113,13 @@ func (c *Controller) writeTaints(ctx context.Context, cluster *clusterv1alpha1.C
 	if c.failback.Load() || want.Annotations[v1alpha1.TaintHistoryAnnotation] != "" {
 		failover.RecordHistory(want, c.Hub.Clock.Now())
 	}
-	retainted := !equality.Semantic.DeepEqual(want.Spec.Taints, cluster.Spec.Taints)
-	if !retainted && loop.SameMetadata(want, cluster) {
+	if equality.Semantic.DeepEqual(want.Spec.Taints, cluster.Spec.Taints) && loop.SameMetadata(want, cluster) {
 		return nil
 	}
-	if err := c.Hub.Client.Update(ctx, want); err != nil {
-		if retainted && !loop.IsConflict(err) {
-			c.Events.Warning("TaintClusterFailed", err.Error(), cluster)
-		}
+	if err := hub.UpdateTaints(ctx, c.Hub.Client, c.Events, want, cluster.Spec.Taints, "By the ClusterTaintPolicies, the taints are now"); err != nil {
 		return err
 	}
 	*cluster = *want
-	if retainted {
-		listed := make([]string, len(want.Spec.Taints))
-		for i, taint := range want.Spec.Taints {
-			listed[i] = taint.ToString()
-		}
-		c.Events.Success("TaintClusterSucceed", fmt.Sprintf("By the ClusterTaintPolicies, the taints are now %v", listed), want)
-	}
 	return nil
 }
 
