@@ -127,7 +127,7 @@ func (p Preparation) pauseIfRestored(ctx context.Context, api *server.Server) er
 		if !restored {
 			return nil
 		}
-		if err := pause.All(ctx, api, reason); err != nil {
+		if err := pause.All(ctx, api, reason, time.Now()); err != nil {
 			return fmt.Errorf("pausing the restored hub: %w", err)
 		}
 		log.FromContext(ctx).Info("Delivery is paused until `navarch resume --all`", "reason", reason)

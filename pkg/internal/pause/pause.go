@@ -83,14 +83,14 @@ func Describe(pause *v1alpha1.Pause) string {
 }
 
 // One pauses a member.
-func One(ctx context.Context, writer client.Writer, name, reason string) error {
-	return annotate(ctx, writer, clusterNamed(name), map[string]any{v1alpha1.PausedAnnotation: encode(begin(reason))})
+func One(ctx context.Context, writer client.Writer, name, reason string, now time.Time) error {
+	return annotate(ctx, writer, clusterNamed(name), map[string]any{v1alpha1.PausedAnnotation: encode(begin(reason, now))})
 }
 
 // All pauses every member, including those that were resumed during an earlier pause and those that join later.
 // It works without a manager, and a manager that starts afterwards writes to no member.
-func All(ctx context.Context, c client.Client, reason string) error {
-	all := begin(reason)
+func All(ctx context.Context, c client.Client, reason string, now time.Time) error {
+	all := begin(reason, now)
 	if err := annotate(ctx, c, systemNamespace(), map[string]any{v1alpha1.PausedAnnotation: encode(all)}); err != nil {
 		return fmt.Errorf("pausing the hub: %w", err)
 	}
@@ -110,12 +110,12 @@ func All(ctx context.Context, c client.Client, reason string) error {
 }
 
 // Resume ends a member's own pause, and exempts the member from all, which is the pause of the whole hub or nil.
-func Resume(ctx context.Context, writer client.Writer, name string, all *v1alpha1.Pause) error {
+func Resume(ctx context.Context, writer client.Writer, name string, all *v1alpha1.Pause, now time.Time) error {
 	changes := map[string]any{v1alpha1.PausedAnnotation: nil, v1alpha1.ResumedAnnotation: nil}
 	if all != nil {
 		if all.Since == nil {
 			// An exemption names its pause by the start time. Otherwise it would also apply to the next pause.
-			dated := begin(all.Reason)
+			dated := begin(all.Reason, now)
 			if err := annotate(ctx, writer, systemNamespace(), map[string]any{v1alpha1.PausedAnnotation: encode(dated)}); err != nil {
 				return err
 			}
@@ -137,8 +137,8 @@ func Ask(ctx context.Context, writer client.Writer, name, id string) error {
 	return annotate(ctx, writer, member, map[string]any{v1alpha1.SurveyAnnotation: id})
 }
 
-func begin(reason string) *v1alpha1.Pause {
-	return &v1alpha1.Pause{Since: new(metav1.NewMicroTime(time.Now().Truncate(time.Microsecond))), Reason: events.Clip(reason)}
+func begin(reason string, now time.Time) *v1alpha1.Pause {
+	return &v1alpha1.Pause{Since: new(metav1.NewMicroTime(now.Truncate(time.Microsecond))), Reason: events.Clip(reason)}
 }
 
 func encode(pause *v1alpha1.Pause) string {

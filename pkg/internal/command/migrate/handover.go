@@ -167,7 +167,7 @@ func (m *migration) release(ctx context.Context, member *command.Reached, toAdop
 		return errors.New("it is not ready: see `navarch doctor`")
 	}
 	if own := pause.Of(&cluster, nil); own != nil && own.Reason == pauseReason {
-		if err := pause.Resume(ctx, m.hub, member.Name, nil); err != nil {
+		if err := pause.Resume(ctx, m.hub, member.Name, nil, time.Now()); err != nil {
 			return m.hub.Explain(err)
 		}
 		names.Annotate(&cluster, v1alpha1.PausedAnnotation, "")

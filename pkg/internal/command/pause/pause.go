@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,10 +39,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 func (s *scope) pause(ctx context.Context, out io.Writer, reason string) (err error) {
 	subject, undo := "Every member", "--all"
 	if s.all {
-		err = pause.All(ctx, s.hub, reason)
+		err = pause.All(ctx, s.hub, reason, time.Now())
 	} else {
 		subject, undo = s.clusters[0].Name, s.clusters[0].Name
-		err = pause.One(ctx, s.hub, subject, reason)
+		err = pause.One(ctx, s.hub, subject, reason, time.Now())
 	}
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
@@ -181,7 +182,7 @@ func (r *resuming) lift(ctx context.Context, all *v1alpha1.Pause) error {
 		now = nil
 	}
 	for _, cluster := range r.clusters {
-		if err := client.IgnoreNotFound(pause.Resume(ctx, r.hub, cluster.Name, now)); err != nil {
+		if err := client.IgnoreNotFound(pause.Resume(ctx, r.hub, cluster.Name, now, time.Now())); err != nil {
 			return fmt.Errorf("resuming %s: %w", cluster.Name, err)
 		}
 	}
