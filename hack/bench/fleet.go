@@ -117,7 +117,7 @@ func (f *fleet) startManager(ctx context.Context) error {
 	if f.profiles != "" {
 		manager.Args = append(manager.Args, "--pprof-bind-address", f.pprof)
 	}
-	// The figures are for Go's default garbage collection.
+	// The figures are for the manager's default garbage collection.
 	manager.Env = append(os.Environ(), "GOGC=", "GOMEMLIMIT=")
 	manager.Stderr = os.Stderr
 	if err := manager.Start(); err != nil {

@@ -45,7 +45,7 @@ func agentCommand() *cobra.Command {
 			if err := members.check(); err != nil {
 				return err
 			}
-			ctx := process.startLogging(command.Context())
+			ctx := process.start(command.Context())
 			a.Member, err = kubeconfig.Load(path, contextName)
 			if err != nil {
 				return fmt.Errorf("reading the member's kubeconfig: %w; name one with --kubeconfig", err)

@@ -45,7 +45,7 @@ func NewCommand() *cobra.Command {
 			if err := o.check(); err != nil {
 				return err
 			}
-			ctx := o.startLogging(command.Context())
+			ctx := o.start(command.Context())
 			config, err := kubeconfig.Load(path, contextName)
 			if err != nil {
 				return fmt.Errorf("reading the hub's kubeconfig: %w; name one with --kubeconfig", err)

@@ -3,6 +3,9 @@ package manager
 import (
 	"context"
 	"flag"
+	"os"
+	"runtime"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap/zapcore"
@@ -29,8 +32,17 @@ func (o *processOptions) addFlags(flags *pflag.FlagSet, lease string) {
 	flags.AddGoFlagSet(logFlags)
 }
 
-// startLogging sets the logger of the libraries, and of the context that it returns.
-func (o *processOptions) startLogging(ctx context.Context) context.Context {
+// gcPercent is the default for GOGC. Most of the heap is caches, so Go's default of 100 would double the memory that they need.
+const gcPercent = 50
+
+// start configures Go's runtime, and sets the logger of the libraries and of the returned context.
+func (o *processOptions) start(ctx context.Context) context.Context {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	if o.pprofAddress == "0" || o.pprofAddress == "" {
+		runtime.MemProfileRate = 0 // Nobody could fetch the samples.
+	}
 	logger := zap.New(zap.UseFlagOptions(&o.logging))
 	log.SetLogger(logger)
 	klog.SetLogger(logger)

@@ -47,7 +47,7 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 	hub, err := cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.NewClient = Scheme, NewClient
 		o.Cache = cache.Options{
-			DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultTransform: mirror.Compact,
 			SyncPeriod:       new(time.Duration(0)),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},

@@ -60,6 +60,7 @@ func (o *Object) fill(content map[string]any) (err error) {
 	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(metadata, &o.ObjectMeta); err != nil {
 		return err
 	}
+	internKeys(&o.ObjectMeta)
 	delete(metadata, "labels")
 	delete(metadata, "annotations")
 	if len(entries) > 0 {
