@@ -53,7 +53,7 @@ var _ = It("Status stays fresh in a burst and under steady edits, and costs few 
 		return And(HaveLen(count), HaveEach(HaveField("Status.AggregatedStatus", And(HaveLen(2), HaveEach(HaveField("Health", health))))))
 	}
 	reportReady := func(ctx context.Context, i, ready int) error {
-		patch := mergePatch(fmt.Sprintf(`{"status":{"observedGeneration":1,"replicas":%d,"updatedReplicas":%[1]d,"readyReplicas":%[1]d,"availableReplicas":%[1]d}}`, ready))
+		patch := mergePatch(`{"status":{"observedGeneration":1,"replicas":%d,"updatedReplicas":%[1]d,"readyReplicas":%[1]d,"availableReplicas":%[1]d}}`, ready)
 		for _, member := range f.Members {
 			if err := member.Status().Patch(ctx, web(i), patch); err != nil {
 				return err
