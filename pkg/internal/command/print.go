@@ -32,6 +32,22 @@ func (f *Format) Set(value string) error {
 	return nil
 }
 
+// Progress is where messages for people go: standard error with -o, so that they are not mixed with the data.
+func (f *Format) Progress(c *cobra.Command) io.Writer {
+	if *f != "" {
+		return c.ErrOrStderr()
+	}
+	return c.OutOrStdout()
+}
+
+// Show writes a command's result in the format, or with printText if the user chose none.
+func Show[T any](format Format, out io.Writer, result T, printText func(io.Writer, T) error) error {
+	if format == "" {
+		return printText(out, result)
+	}
+	return format.Print(out, result)
+}
+
 // Print writes data in the format, which is not empty.
 func (f *Format) Print(out io.Writer, data any) error {
 	encoded, err := json.MarshalIndent(data, "", "  ")

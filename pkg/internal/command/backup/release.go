@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,7 +14,7 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/streaming/pkg/httpstream"
+	kubectlexec "k8s.io/kubectl/pkg/cmd/exec"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -80,16 +79,5 @@ func (r *release) stream(ctx context.Context, pod, how string, options runtime.O
 	config.Timeout = 0
 	url := r.Typed.CoreV1().RESTClient().Post().Timeout(0).Namespace(r.namespace).Resource("pods").Name(pod).SubResource(how).
 		VersionedParams(options, scheme.ParameterCodec).URL()
-	socket, socketErr := remotecommand.NewWebSocketExecutor(config, http.MethodGet, url.String())
-	spdy, spdyErr := remotecommand.NewSPDYExecutor(config, http.MethodPost, url)
-	if err := errors.Join(socketErr, spdyErr); err != nil {
-		return err
-	}
-	either, err := remotecommand.NewFallbackExecutor(socket, spdy, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	})
-	if err != nil {
-		return err
-	}
-	return either.StreamWithContext(ctx, streams)
+	return new(kubectlexec.DefaultRemoteExecutor).ExecuteWithContext(ctx, url, config, streams.Stdin, streams.Stdout, streams.Stderr, false, nil)
 }

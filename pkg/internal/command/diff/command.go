@@ -39,12 +39,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Example: "  navarch diff\n  navarch diff deployment/web -n shop --clusters member1",
 		RunE: func(c *cobra.Command, args []string) error {
 			found, err := o.run(c.Context(), flags, args)
-			switch {
-			case err != nil:
-			case o.format != "":
-				err = o.format.Print(c.OutOrStdout(), found)
-			default:
-				err = printComparison(c.OutOrStdout(), found)
+			if err == nil {
+				err = command.Show(o.format, c.OutOrStdout(), found, printComparison)
 			}
 			if err == nil {
 				err = failure(found)

@@ -39,17 +39,12 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			"The exit code is 0 if all is well, 1 if there are only warnings, and 2 if there is an error.",
 		Example: "  navarch doctor\n  navarch doctor -o json",
 		Args:    cobra.ArbitraryArgs,
-		RunE: func(c *cobra.Command, args []string) (err error) {
+		RunE: func(c *cobra.Command, args []string) error {
 			if len(args) > 0 || e.stuckAfter < 0 || e.wait <= 0 {
 				return command.Exit{Code: exitErrors, Err: errors.New("doctor takes no arguments, and its durations cannot be negative: see `navarch doctor --help`")}
 			}
 			found := e.run(c.Context(), flags)
-			if format != "" {
-				err = format.Print(c.OutOrStdout(), found)
-			} else {
-				err = found.print(c.OutOrStdout())
-			}
-			if err != nil {
+			if err := command.Show(format, c.OutOrStdout(), found, printReport); err != nil {
 				return command.Exit{Code: exitErrors, Err: err}
 			}
 			return found.exit()

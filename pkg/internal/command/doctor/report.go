@@ -86,7 +86,7 @@ func (r report) exit() error {
 	return nil
 }
 
-func (r report) print(out io.Writer) error {
+func printReport(out io.Writer, r report) error {
 	var text strings.Builder
 	for _, c := range r.Checks {
 		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, printer.Plain(c.Summary))))

@@ -48,10 +48,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if d.timeout < 0 {
 				return errors.New("--timeout cannot be negative: use 0 for no limit")
 			}
-			d.member, d.progress = args[0], c.OutOrStdout()
-			if d.format != "" {
-				d.progress = c.ErrOrStderr()
-			}
+			d.member, d.progress = args[0], d.format.Progress(c)
 			d.api, err = flags.Installed(c.Context())
 			if err != nil {
 				return err

@@ -29,13 +29,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 				return err
 			}
 			found, err := view.Explain(c.Context(), api, target.Ref)
-			switch {
-			case err != nil:
+			if err != nil {
 				return api.Explain(err)
-			case format != "":
-				return format.Print(c.OutOrStdout(), found)
 			}
-			return printExplanation(c.OutOrStdout(), found)
+			return command.Show(format, c.OutOrStdout(), found, printExplanation)
 		},
 	}
 	format.Add(c)

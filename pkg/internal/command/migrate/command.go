@@ -63,10 +63,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if o.wait <= 0 {
 				return errors.New("--wait must be above 0")
 			}
-			m := &migration{options: o, flags: flags, progress: c.OutOrStdout()}
-			if o.format != "" {
-				m.progress = c.ErrOrStderr()
-			}
+			m := &migration{options: o, flags: flags, progress: o.format.Progress(c)}
 			return m.run(c.Context(), c.InOrStdin(), c.OutOrStdout())
 		},
 	}
@@ -90,12 +87,7 @@ func (m *migration) run(ctx context.Context, in io.Reader, out io.Writer) error 
 	if err := m.survey(ctx, export); err != nil {
 		return err
 	}
-	if m.format != "" {
-		err = m.format.Print(out, m.report())
-	} else {
-		err = m.report().print(out)
-	}
-	if err != nil {
+	if err := command.Show(m.format, out, m.report(), printReport); err != nil {
 		return err
 	}
 	switch {

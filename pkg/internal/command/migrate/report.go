@@ -42,7 +42,7 @@ func (p *plan) report() report {
 	return r
 }
 
-func (r report) print(out io.Writer) error {
+func printReport(out io.Writer, r report) error {
 	var text strings.Builder
 	list := func(title string, findings []finding) {
 		if len(findings) == 0 {

@@ -30,13 +30,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 				return err
 			}
 			found, err := view.ReadNodes(c.Context(), api, clusters)
-			switch {
-			case err != nil:
+			if err != nil {
 				return api.Explain(err)
-			case format != "":
-				return format.Print(c.OutOrStdout(), found)
 			}
-			return printNodes(c.OutOrStdout(), found, time.Now())
+			return command.Show(format, c.OutOrStdout(), found, printNodes)
 		},
 	}
 	format.Add(c)
@@ -45,8 +42,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func printNodes(out io.Writer, r view.Nodes, now time.Time) error {
-	table := printer.NewTable(out)
+func printNodes(out io.Writer, r view.Nodes) error {
+	table, now := printer.NewTable(out), time.Now()
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(table, "No member reports an unhealthy Node.")
 	} else {

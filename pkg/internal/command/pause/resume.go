@@ -38,10 +38,7 @@ func NewResumeCommand(flags command.Flags) *cobra.Command {
 		Short:   "End a member's pause or release its brake, after listing what that will change",
 		Example: "  navarch resume --all --dry-run\n  navarch resume member1",
 		RunE: func(c *cobra.Command, args []string) error {
-			r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), c.OutOrStdout()
-			if r.format != "" {
-				r.notes = c.ErrOrStderr()
-			}
+			r.in, r.out, r.notes = c.InOrStdin(), c.OutOrStdout(), r.format.Progress(c)
 			if err := r.connect(c.Context(), flags, args); err != nil {
 				return err
 			}
@@ -76,11 +73,7 @@ func (r *resuming) run(ctx context.Context) error {
 	if err := r.survey(ctx, previews); err != nil {
 		return err
 	}
-	if r.format != "" {
-		err = r.format.Print(r.out, previews)
-	} else {
-		err = printPreviews(r.out, previews)
-	}
+	err = command.Show(r.format, r.out, previews, printPreviews)
 	subject := "every member"
 	if !r.all {
 		subject = r.clusters[0].Name

@@ -98,10 +98,7 @@ func (o options) run(c *cobra.Command, flags command.Flags, args []string) (chan
 	if err != nil {
 		return false, err
 	}
-	if o.format != "" {
-		return len(plan.Changes) > 0, o.format.Print(c.OutOrStdout(), found)
-	}
-	return len(plan.Changes) > 0, found.print(c.OutOrStdout())
+	return len(plan.Changes) > 0, command.Show(o.format, c.OutOrStdout(), found, printReport)
 }
 
 func (o options) plan(ctx context.Context, api *server.Server, apply *dryRun, sources []command.Source) (*whatif.Plan, error) {

@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/kubernetes/scheme"
+	kubectlutil "k8s.io/kubectl/pkg/util"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -195,14 +196,7 @@ func unchecked(wanted *unstructured.Unstructured) *unstructured.Unstructured {
 
 // threeWay is the patch of kubectl's client-side apply, which removes what the last applied file had and this one lacks.
 func threeWay(wanted, live *unstructured.Unstructured) (client.Patch, error) {
-	modified := wanted.DeepCopy()
-	names.Annotate(modified, corev1.LastAppliedConfigAnnotation, "")
-	record, err := json.Marshal(modified.Object)
-	if err != nil {
-		return nil, err
-	}
-	names.Annotate(modified, corev1.LastAppliedConfigAnnotation, string(record)+"\n")
-	after, afterErr := json.Marshal(modified.Object)
+	after, afterErr := kubectlutil.GetModifiedConfiguration(wanted.DeepCopy(), true, unstructured.UnstructuredJSONScheme)
 	current, currentErr := json.Marshal(live.Object)
 	if err := errors.Join(afterErr, currentErr); err != nil {
 		return nil, err

@@ -68,7 +68,7 @@ var verbs = map[whatif.Action]string{
 	whatif.Keep: "keep",
 }
 
-func (r *report) print(out io.Writer) error {
+func printReport(out io.Writer, r *report) error {
 	var text strings.Builder
 	if len(r.Changes) == 0 {
 		text.WriteString("No member would change.\n")

@@ -31,13 +31,10 @@ func (s screen[T]) show(c *cobra.Command, watch bool) error {
 
 func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
 	found, err := s.read(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return s.api.Explain(err)
-	case s.format != "":
-		return s.format.Print(out, found)
 	}
-	return s.print(out, found)
+	return command.Show(s.format, out, found, s.print)
 }
 
 // follow prints errors and continues, because the user may be waiting for the hub to restart or for the object to appear.
