@@ -24,6 +24,7 @@ type Resource struct {
 	Namespaced bool
 	// Manageable is set when its objects can be listed, watched and deleted.
 	Manageable bool
+	hasStatus  bool
 }
 
 // GroupVersionKind is the resource's kind.
@@ -37,9 +38,7 @@ type Snapshot struct {
 	Kinds map[schema.GroupKind][]Resource
 	// Failed are the group versions that did not answer.
 	Failed []schema.GroupVersion
-	// withStatus has the kinds with a status subresource.
-	withStatus sets.Set[schema.GroupVersionKind]
-	taken      time.Time
+	taken  time.Time
 }
 
 // NotServedError says that a server does not have a kind.
@@ -107,7 +106,7 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 		return old, errors.New("listing APIs: the list is empty")
 	}
 
-	next := &Snapshot{Kinds: index(groups, lists), withStatus: withStatus(lists), taken: time.Now()}
+	next := &Snapshot{Kinds: index(groups, lists), taken: time.Now()}
 	for version := range failed {
 		next.Failed = append(next.Failed, version)
 	}
@@ -115,11 +114,6 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 	for kind, versions := range old.Kinds {
 		if slices.ContainsFunc(versions, func(r Resource) bool { return failed[r.GroupVersion()] != nil }) {
 			next.Kinds[kind] = versions
-			for _, resource := range versions {
-				if old.HasStatus(resource.GroupVersionKind()) {
-					next.withStatus.Insert(resource.GroupVersionKind())
-				}
-			}
 		}
 	}
 	c.latest.Store(next)
@@ -136,21 +130,25 @@ func (s *Snapshot) find(kind schema.GroupVersionKind) (Resource, bool) {
 }
 
 func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) map[schema.GroupKind][]Resource {
-	byVersion := map[string][]metav1.APIResource{}
+	byVersion, subresources := map[string][]metav1.APIResource{}, sets.New[string]()
 	for _, list := range lists {
-		byVersion[list.GroupVersion] = list.APIResources
+		for _, served := range list.APIResources {
+			if strings.Contains(served.Name, "/") {
+				subresources.Insert(list.GroupVersion + "/" + served.Name)
+			} else {
+				byVersion[list.GroupVersion] = append(byVersion[list.GroupVersion], served)
+			}
+		}
 	}
 	kinds := map[schema.GroupKind][]Resource{}
 	for _, group := range groups {
 		for _, version := range group.Versions {
 			for _, served := range byVersion[version.GroupVersion] {
-				if strings.Contains(served.Name, "/") {
-					continue
-				}
 				has := func(verb string) bool { return slices.Contains(served.Verbs, verb) }
 				resource := Resource{
 					GroupVersionResource: schema.GroupVersionResource{Group: group.Name, Version: version.Version, Resource: served.Name},
 					Kind:                 served.Kind, Namespaced: served.Namespaced, Manageable: has("list") && has("watch") && has("delete"),
+					hasStatus: subresources.Has(version.GroupVersion + "/" + served.Name + "/status"),
 				}
 				kind := schema.GroupKind{Group: group.Name, Kind: served.Kind}
 				position := len(kinds[kind])
@@ -164,20 +162,11 @@ func index(groups []*metav1.APIGroup, lists []*metav1.APIResourceList) map[schem
 	return kinds
 }
 
-func withStatus(lists []*metav1.APIResourceList) sets.Set[schema.GroupVersionKind] {
-	kinds := sets.New[schema.GroupVersionKind]()
-	for _, list := range lists {
-		for _, served := range list.APIResources {
-			if strings.HasSuffix(served.Name, "/status") {
-				kinds.Insert(schema.FromAPIVersionAndKind(list.GroupVersion, served.Kind))
-			}
-		}
-	}
-	return kinds
-}
-
 // HasStatus reports whether a kind has a status subresource.
-func (s *Snapshot) HasStatus(kind schema.GroupVersionKind) bool { return s.withStatus.Has(kind) }
+func (s *Snapshot) HasStatus(kind schema.GroupVersionKind) bool {
+	found, _ := s.find(kind)
+	return found.hasStatus
+}
 
 // Serves reports whether a resource is among the kinds.
 func (s *Snapshot) Serves(resource Resource) bool {

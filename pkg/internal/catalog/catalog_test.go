@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
@@ -21,7 +22,7 @@ var _ = DescribeTable("A discovery that lists nothing is a failure, and loses no
 		"/api":          `{"versions": ["v1"]}`,
 		"/api/v1":       `{"groupVersion": "v1", "resources": [{"name": "secrets", "kind": "Secret"}]}`,
 		"/apis":         `{"groups": [{"name": "apps", "versions": [{"groupVersion": "apps/v1", "version": "v1"}]}]}`,
-		"/apis/apps/v1": `{"groupVersion": "apps/v1", "resources": [{"name": "deployments", "kind": "Deployment"}]}`,
+		"/apis/apps/v1": `{"groupVersion": "apps/v1", "resources": [{"name": "deployments/status", "kind": "Deployment"}, {"name": "deployments", "kind": "Deployment"}]}`,
 	}
 	var broken atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -40,6 +41,8 @@ var _ = DescribeTable("A discovery that lists nothing is a failure, and loses no
 	_, err := kinds.Refresh(ctx, 0)
 	Expect(err).To(MatchError(ContainSubstring("the list is empty")))
 	Expect(kinds.Latest().Kinds).To(HaveLen(2))
+	Expect(kinds.Latest().HasStatus(schema.FromAPIVersionAndKind("apps/v1", "Deployment"))).To(BeTrue())
+	Expect(kinds.Latest().HasStatus(schema.FromAPIVersionAndKind("v1", "Secret"))).To(BeFalse())
 },
 	Entry("at all", "/api", "/apis"),
 	Entry("of the core API", "/api"),
