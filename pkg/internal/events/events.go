@@ -20,20 +20,33 @@ const MaxMessageBytes = 1024
 
 // Recorder is safe for concurrent use.
 type Recorder struct {
-	scheme    *runtime.Scheme
-	limiter   *limiter
-	newSender func() record.EventRecorder
-
-	mu sync.Mutex
-	// A sender writes one event at a time. Each reason for a warning has its own, so that a flood of one reason does not delay another.
-	senders map[string]record.EventRecorder
+	scheme  *runtime.Scheme
+	limiter *limiter
+	send    func(object *corev1.ObjectReference, kind, reason, message string)
 }
 
-// New records until ctx ends.
+// Divert returns a Recorder that passes each event to send in place of writing it. send must not block.
+func Divert(scheme *runtime.Scheme, send func(object *corev1.ObjectReference, kind, reason, message string)) *Recorder {
+	return &Recorder{scheme: scheme, limiter: newLimiter(), send: send}
+}
+
+// New returns a Recorder that writes events until ctx ends.
 func New(ctx context.Context, client typedcorev1.CoreV1Interface, scheme *runtime.Scheme) *Recorder {
-	return &Recorder{scheme: scheme, limiter: newLimiter(), senders: map[string]record.EventRecorder{}, newSender: func() record.EventRecorder {
-		return newBroadcaster(ctx, client).NewRecorder(scheme, corev1.EventSource{Component: "navarch"})
-	}}
+	var mu sync.Mutex
+	// A broadcaster writes one event at a time. Each reason for a warning has its own, so that a flood of one reason does not delay another.
+	queues := map[string]record.EventRecorder{}
+	return Divert(scheme, func(object *corev1.ObjectReference, kind, reason, message string) {
+		queue := reason
+		if kind == corev1.EventTypeNormal {
+			queue = ""
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if queues[queue] == nil {
+			queues[queue] = newBroadcaster(ctx, client).NewRecorder(scheme, corev1.EventSource{Component: "navarch"})
+		}
+		queues[queue].Event(object, kind, reason, message)
+	})
 }
 
 func newBroadcaster(ctx context.Context, client typedcorev1.CoreV1Interface) record.EventBroadcaster {
@@ -44,18 +57,6 @@ func newBroadcaster(ctx context.Context, client typedcorev1.CoreV1Interface) rec
 	}))
 	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: client.Events("")})
 	return broadcaster
-}
-
-func (r *Recorder) sender(kind, reason string) record.EventRecorder {
-	if kind == corev1.EventTypeNormal {
-		reason = ""
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.senders[reason] == nil {
-		r.senders[reason] = r.newSender()
-	}
-	return r.senders[reason]
 }
 
 // Success reports that something went well. In a burst most of these are dropped, because the status says the same.
@@ -69,9 +70,6 @@ func (r *Recorder) Warning(reason, message string, objects ...runtime.Object) {
 }
 
 func (r *Recorder) record(kind, reason, message string, objects []runtime.Object) {
-	if r.limiter.exhausted(time.Now(), kind, reason) {
-		return
-	}
 	message = Clip(message)
 	for _, object := range objects {
 		ref, err := reference.GetReference(r.scheme, object)
@@ -79,7 +77,7 @@ func (r *Recorder) record(kind, reason, message string, objects []runtime.Object
 			panic(fmt.Sprintf("an event's subject must be in the scheme: %v", err))
 		}
 		if r.limiter.allow(time.Now(), ref, kind, reason, message) {
-			r.sender(kind, reason).Event(ref, kind, reason, message)
+			r.send(ref, kind, reason, message)
 		}
 	}
 }

@@ -24,14 +24,6 @@ func newLimiter() *limiter {
 	return &limiter{recent: lru.New(4096), budgets: map[string]*rate.Limiter{}}
 }
 
-// exhausted reports whether allow would refuse any event of a reason.
-func (l *limiter) exhausted(now time.Time, kind, reason string) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	budget := l.budgets[kind+reason]
-	return budget != nil && budget.TokensAt(now) < 1
-}
-
 func (l *limiter) allow(now time.Time, object *corev1.ObjectReference, kind, reason, message string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
