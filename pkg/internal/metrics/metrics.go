@@ -49,6 +49,34 @@ var (
 	}, []string{member})
 )
 
+// Failover's metrics.
+var (
+	Evictions = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "navarch_evictions_total", Help: "Copies that failover or failback has moved out of a member, by the task's reason.",
+	}, []string{"reason"})
+	EvictionsWaiting = factory.NewGauge(prometheus.GaugeOpts{
+		Name: "navarch_evictions_waiting", Help: "Objects that the eviction rate holds back.",
+	})
+	FailoverStopped = factory.NewGauge(prometheus.GaugeOpts{
+		Name: "navarch_failover_stopped", Help: "1 while most members look down, so that nothing is evicted from them, else 0.",
+	})
+)
+
+// RemovalsHeld lets an alert reach someone before the brake releases the removals.
+var RemovalsHeld = factory.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "navarch_removals_held", Help: "Objects whose removal from the member the brake holds. Absent while it holds none.",
+}, []string{member})
+
+// MemberPaused lets an alert report a pause that someone has forgotten.
+var MemberPaused = factory.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "navarch_member_paused", Help: "1 while writes to the member are stopped, else 0.",
+}, []string{member})
+
+// Rollouts lets an alert report an object whose members do not run its current template.
+var Rollouts = factory.NewGaugeVec(prometheus.GaugeOpts{
+	Name: "navarch_rollouts", Help: "Staged objects, by the phase of their latest rollout.",
+}, []string{"phase"})
+
 // ForgetMember drops the series of a member that has left.
 func ForgetMember(name string) {
 	labels := prometheus.Labels{member: name}
