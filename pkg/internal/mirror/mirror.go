@@ -8,6 +8,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -45,7 +47,7 @@ type Mirror struct {
 	client   dynamic.Interface
 	selector string
 
-	mu        sync.RWMutex
+	mu        sync.Mutex
 	kinds     map[schema.GroupVersionResource]*Kind
 	listeners ledger.Listeners[Change]
 }
@@ -60,12 +62,6 @@ func (m *Mirror) Listen(listener func(Change)) { m.listeners.Add(listener) }
 
 // Watch returns the cache of one kind, and starts it if necessary.
 func (m *Mirror) Watch(resource catalog.Resource) *Kind {
-	m.mu.RLock()
-	kind := m.kinds[resource.GroupVersionResource]
-	m.mu.RUnlock()
-	if kind != nil {
-		return kind
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.kinds[resource.GroupVersionResource] == nil {
@@ -76,13 +72,9 @@ func (m *Mirror) Watch(resource catalog.Resource) *Kind {
 
 // Kinds lists what is being watched.
 func (m *Mirror) Kinds() []*Kind {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	kinds := make([]*Kind, 0, len(m.kinds))
-	for _, kind := range m.kinds {
-		kinds = append(kinds, kind)
-	}
-	return kinds
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.kinds))
 }
 
 // Retain stops watching the kinds for which keep is false. Their objects are not reported as deleted.

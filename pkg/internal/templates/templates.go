@@ -12,6 +12,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -111,14 +112,7 @@ func (f *Follower) Watch(ctx context.Context) (loop.Runner, error) {
 }
 
 func (t *Templates) run(ctx context.Context) error {
-	tick := time.NewTicker(300 * time.Millisecond)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-tick.C:
-		}
+	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		maxAge := 20 * time.Second
 		if time.Now().UnixMilli() < t.pollFastUntil.Load() {
 			maxAge = 0
@@ -129,7 +123,8 @@ func (t *Templates) run(ctx context.Context) error {
 		} else if now != before {
 			t.follow(before, now)
 		}
-	}
+	}, 300*time.Millisecond)
+	return nil
 }
 
 // pollFast makes the Follower poll often for a while, because discovery shows a new CRD a moment later than the watch of CRDs does.
