@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -16,6 +17,7 @@ import (
 )
 
 // gcGracePeriod lets Kubernetes' garbage collector go first, so that a binding is not deleted twice.
+// It starts again whenever the garbage collector deletes a binding of the same kind, because it will then get to the others too.
 const gcGracePeriod = 2 * time.Second
 
 // collector deletes the bindings of templates that are gone. The garbage collector does that too, but it takes up
@@ -25,10 +27,21 @@ type collector struct {
 	// deleted has the UID of each template whose deletion the watch has shown, until its binding is gone too.
 	deleted ledger.Map[names.Ref, types.UID]
 	waiting ledger.Stopwatch[names.Ref]
+	// lastCollected is when the garbage collector last deleted a waiting binding, by the kind of its template.
+	lastCollected ledger.Map[schema.GroupKind, time.Time]
+}
+
+// observeDeletion is called when the watch shows that a template's binding is deleted.
+func (c *collector) observeDeletion(ref names.Ref) {
+	now := c.Hub.Clock.Now()
+	if _, wasWaiting := c.waiting.Stop(ref, now); wasWaiting {
+		c.lastCollected.Set(ref.GroupKind(), now)
+	}
 }
 
 // collect deletes a template's binding, which may be nil, if its owner is gone.
 func (c *collector) collect(ctx context.Context, t *template, binding *hub.Binding) (reconcile.Result, error) {
+	now := c.Hub.Clock.Now()
 	var owner *metav1.OwnerReference
 	if binding != nil && binding.DeletionTimestamp.IsZero() {
 		owner = metav1.GetControllerOfNoCopy(binding)
@@ -36,10 +49,11 @@ func (c *collector) collect(ctx context.Context, t *template, binding *hub.Bindi
 	// A binding with no owner was orphaned on purpose.
 	if owner == nil || owner.UID != binding.Spec.Resource.UID || t.cached != nil && t.cached.UID == owner.UID {
 		c.deleted.Delete(t.ref)
-		c.waiting.Stop(t.ref, c.Hub.Clock.Now())
+		c.waiting.Stop(t.ref, now)
 		return reconcile.Result{}, nil
 	}
-	if left := gcGracePeriod - c.waiting.Start(t.ref, c.Hub.Clock.Now()); left > 0 {
+	collected, _ := c.lastCollected.Get(t.ref.GroupKind())
+	if left := gcGracePeriod - min(c.waiting.Start(t.ref, now), now.Sub(collected)); left > 0 {
 		return loop.RequeueAfter(left), nil
 	}
 	// An empty cache proves nothing. Either the watch has shown the deletion, or the hub must confirm it.
@@ -52,6 +66,8 @@ func (c *collector) collect(ctx context.Context, t *template, binding *hub.Bindi
 			return reconcile.Result{}, err
 		}
 	}
+	// Our own deletion must not count as one by the garbage collector.
+	c.waiting.Stop(t.ref, now)
 	err := c.Hub.Client.Delete(ctx, hub.BindingObject(binding), client.Preconditions{UID: &binding.UID, ResourceVersion: &binding.ResourceVersion})
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }

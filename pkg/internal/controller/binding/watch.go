@@ -144,6 +144,9 @@ func (h *handlers) onBinding(ctx context.Context, e loop.Event[*hub.Binding]) {
 	if e.Deleted {
 		h.placer.evictions.forget(evictionOf(e.Object))
 	}
+	if e.Deleted || !e.Object.DeletionTimestamp.IsZero() {
+		h.collector.observeDeletion(names.TemplateOf(e.Object.Spec.Resource))
+	}
 	if !e.Edited() && !bind.ReadsStatus(e.Object) {
 		return
 	}
