@@ -46,6 +46,8 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 	config.QPS, config.UserAgent = -1, names.FieldManager
 	hub, err := cluster.New(config, func(o *cluster.Options) {
 		o.Scheme, o.NewClient = Scheme, NewClient
+		// The admission policy for bindings recognises the manager by this option.
+		o.Client.FieldOwner = names.FieldManager
 		o.Cache = cache.Options{
 			DefaultTransform: mirror.Compact,
 			SyncPeriod:       new(time.Duration(0)),

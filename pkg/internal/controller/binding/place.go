@@ -197,8 +197,7 @@ func (p *placer) resumeFromWorks(ctx context.Context, stored, want *hub.Binding,
 
 func (p *placer) write(ctx context.Context, stored, want *hub.Binding) (err error) {
 	if stored == nil {
-		// The admission policy for bindings recognises the manager by this option.
-		err = p.Hub.Client.Create(ctx, hub.BindingObject(want), client.FieldOwner(names.FieldManager))
+		err = p.Hub.Client.Create(ctx, hub.BindingObject(want))
 	} else {
 		err = p.Hub.Client.Update(ctx, hub.BindingObject(want))
 	}
