@@ -105,12 +105,8 @@ func (m *mover) keepStarted(want schedule.Demand, decision schedule.Decision) sc
 	if !m.subject.Rule.CanFinish() {
 		return decision
 	}
-	var placed int32
-	for _, share := range want.Current {
-		placed += share.Replicas
-	}
 	// Lowering the parallelism would stop Pods in a single cluster too, so it may stop them here.
-	if m.divided() && want.Replicas < placed && !want.Edited && !want.Afresh {
+	if m.divided() && want.Replicas < sum(want.Current) && !want.Edited && !want.Afresh {
 		return decision
 	}
 	for _, share := range schedule.Remaining(m.Clusters, want.Current) {

@@ -133,10 +133,8 @@ func (m *mover) preserve(t *task, rules []policyv1alpha1.StatePreservationRule) 
 
 // lastStatus is what a member last reported of the object, or nil.
 func (m *mover) lastStatus(member string) []byte {
-	for _, item := range m.binding.Status.AggregatedStatus {
-		if item.ClusterName == member && item.Status != nil {
-			return item.Status.Raw
-		}
+	if status := entryOf(m.binding, member).Status; status != nil {
+		return status.Raw
 	}
 	if m.Reflected == nil {
 		return nil

@@ -36,10 +36,7 @@ func (m *mover) noteDisplaced(want schedule.Demand, shares []schedule.Share) {
 		return has(want.Current, c.Name) && c.Annotations[v1alpha1.UnjoinAnnotation] != ""
 	})
 	if !unjoined && slices.ContainsFunc(want.Current, displaced) && len(gainersOf(want.Current, shares)) > 0 {
-		m.state.Displaced = nil
-		for _, share := range want.Current {
-			m.state.Displaced = append(m.state.Displaced, share.Name)
-		}
+		m.state.Displaced = membersOf(want.Current)
 	}
 }
 

@@ -225,9 +225,6 @@ func Removal(t workv1alpha2.GracefulEvictionTask, spec *workv1alpha2.ResourceBin
 }
 
 func describeEvictions(spec *workv1alpha2.ResourceBindingSpec) (text string) {
-	if len(spec.GracefulEvictionTasks) == 0 {
-		return ""
-	}
 	members := map[string][]string{}
 	for _, t := range spec.GracefulEvictionTasks {
 		if until := Removal(t, spec); !names.PurgesFirst(t) {

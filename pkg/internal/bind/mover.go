@@ -127,6 +127,13 @@ func has(shares []schedule.Share, member string) bool {
 	return slices.ContainsFunc(shares, func(share schedule.Share) bool { return share.Name == member })
 }
 
+func membersOf(shares []schedule.Share) (members []string) {
+	for _, share := range shares {
+		members = append(members, share.Name)
+	}
+	return members
+}
+
 func byMember(shares []schedule.Share) map[string]int32 {
 	replicas := make(map[string]int32, len(shares))
 	for _, share := range shares {
@@ -261,9 +268,7 @@ func (m *mover) record(before []schedule.Share) {
 		if d.failure() {
 			m.backOff(d.member)
 		} else if d.reason != reasonFailback && m.state.Home == nil {
-			for _, share := range before {
-				m.state.Home = append(m.state.Home, share.Name)
-			}
+			m.state.Home = membersOf(before)
 		}
 	}
 	m.pruneState()

@@ -22,10 +22,7 @@ func peers(binding *Binding, all []*Binding, movesToo func(*Binding) bool) (toge
 		if theirs == nil || other.Namespace != binding.Namespace || other.Name == binding.Name || !other.DeletionTimestamp.IsZero() || len(other.Spec.Clusters) == 0 {
 			continue
 		}
-		peer := schedule.Peer{Name: names.TemplateOf(other.Spec.Resource).String(), Members: sets.New[string]()}
-		for _, share := range other.Spec.Clusters {
-			peer.Members.Insert(share.Name)
-		}
+		peer := schedule.Peer{Name: names.TemplateOf(other.Spec.Resource).String(), Members: sets.New(membersOf(other.Spec.Clusters)...)}
 		// Peers that move too are left out. If each waited for the others, a group could never move.
 		if own.AffinityGroup != "" && theirs.AffinityGroup == own.AffinityGroup && !movesToo(other) {
 			together.Workloads = append(together.Workloads, peer)
