@@ -16,21 +16,18 @@ import (
 // rejoinGrace is how long after a member has become ready its copies may still be missing from a binding's status.
 const rejoinGrace = time.Minute
 
-// selected returns a member's Cluster if that is not being deleted and the policy selects it. Otherwise it returns nil.
-func (m *mover) selected(want schedule.Demand, member string) *clusterv1alpha1.Cluster {
-	for _, cluster := range m.Clusters {
-		if cluster.Name == member && cluster.DeletionTimestamp.IsZero() && selects(want.Placement, cluster) {
-			return cluster
-		}
-	}
-	return nil
+// selected reports whether a member has a Cluster that is not being deleted, and that the policy selects.
+func (m *mover) selected(want schedule.Demand, member string) bool {
+	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
+		return cluster.Name == member && cluster.DeletionTimestamp.IsZero() && schedule.Selects(want.Placement, cluster)
+	})
 }
 
 // noteDisplaced records the members that an object had before an edit excluded one of them and others took over.
 // The scheduler does not change a placement that fits, so without this record, undoing the edit would not bring the object back.
 func (m *mover) noteDisplaced(want schedule.Demand, shares []schedule.Share) {
 	displaced := func(share schedule.Share) bool {
-		return !has(shares, share.Name) && m.selected(want, share.Name) == nil
+		return !has(shares, share.Name) && !m.selected(want, share.Name)
 	}
 	unjoined := slices.ContainsFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool {
 		return has(want.Current, c.Name) && c.Annotations[v1alpha1.UnjoinAnnotation] != ""
@@ -55,7 +52,7 @@ func (m *mover) undoDisplacement(want schedule.Demand) schedule.Demand {
 		ready, since := failover.Readiness(m.Clusters[i])
 		// A stale status does not prove that the copy is gone.
 		hasCopy := entryOf(m.binding, member).ClusterName != "" || !reported(m.binding)
-		if ready && hasCopy && m.selected(want, member) != nil && meta.IsStatusConditionTrue(m.Clusters[i].Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
+		if ready && hasCopy && m.selected(want, member) && meta.IsStatusConditionTrue(m.Clusters[i].Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
 			want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.state.Displaced...), "", m.subject.HasCompletions
 			m.state.Displaced, m.undoing = nil, true
 			return want

@@ -5,9 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/schedule"
 	"github.com/navarch-io/navarch/pkg/internal/volume"
@@ -46,7 +43,7 @@ func (m *mover) keepPinned(want schedule.Demand, decision schedule.Decision) sch
 	for _, share := range schedule.Remaining(m.Clusters, want.Current) {
 		_, evicted := want.Evicted[share.Name]
 		// If the policy no longer selects the Cluster, someone has edited the Cluster. That counts as an edit of the policy.
-		unselected := m.selected(want, share.Name) == nil
+		unselected := !m.selected(want, share.Name)
 		if replicas, stays := gets[share.Name]; evicted || unselected || stays && replicas >= share.Replicas || !volume.Pins(m.binding, share.Name) {
 			continue
 		}
@@ -74,13 +71,4 @@ func describePinned(binding *Binding, delays []Delay) string {
 		return fmt.Sprintf("; its volumes pin it to %d members", len(members))
 	}
 	return "; its volumes pin it to " + strings.Join(members, ", ")
-}
-
-func selects(placement policyv1alpha1.Placement, cluster *clusterv1alpha1.Cluster) bool {
-	if len(placement.ClusterAffinities) == 0 {
-		return placement.ClusterAffinity == nil || schedule.Chooses(*placement.ClusterAffinity, cluster)
-	}
-	return slices.ContainsFunc(placement.ClusterAffinities, func(group policyv1alpha1.ClusterAffinityTerm) bool {
-		return schedule.Chooses(group.ClusterAffinity, cluster)
-	})
 }

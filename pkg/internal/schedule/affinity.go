@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 )
 
 // Matches reports whether an affinity selects a Cluster. A nil or empty one selects all.
@@ -21,6 +22,19 @@ func Matches(affinity *policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.
 func Chooses(affinity policyv1alpha1.ClusterAffinity, cluster *clusterv1alpha1.Cluster) bool {
 	matches, _ := Matches(&affinity, cluster)
 	return matches
+}
+
+// Selects reports whether any affinity group of a placement chooses a Cluster.
+func Selects(placement policyv1alpha1.Placement, cluster *clusterv1alpha1.Cluster) bool {
+	return slices.ContainsFunc(groupsOf(placement), func(group policyv1alpha1.ClusterAffinityTerm) bool { return Chooses(group.ClusterAffinity, cluster) })
+}
+
+// groupsOf returns a placement's affinity groups. One that lists none has a single group with no name.
+func groupsOf(placement policyv1alpha1.Placement) []policyv1alpha1.ClusterAffinityTerm {
+	if len(placement.ClusterAffinities) > 0 {
+		return placement.ClusterAffinities
+	}
+	return []policyv1alpha1.ClusterAffinityTerm{{ClusterAffinity: ptr.Deref(placement.ClusterAffinity, policyv1alpha1.ClusterAffinity{})}}
 }
 
 // matcher is an affinity that has been parsed once for the whole fleet.

@@ -175,13 +175,7 @@ func byName(fleet []*clusterv1alpha1.Cluster) []*clusterv1alpha1.Cluster {
 
 // decide tries the affinity groups in order. It starts with the one in use, and wraps around to the one before it.
 func (p *placer) decide() Decision {
-	groups := p.Placement.ClusterAffinities
-	if len(groups) == 0 {
-		groups = []policyv1alpha1.ClusterAffinityTerm{{}}
-		if affinity := p.Placement.ClusterAffinity; affinity != nil {
-			groups[0].ClusterAffinity = *affinity
-		}
-	}
+	groups := groupsOf(p.Placement)
 	first := max(0, slices.IndexFunc(groups, func(g policyv1alpha1.ClusterAffinityTerm) bool { return g.AffinityName == p.Affinity }))
 	settled := p.settled()
 	if settled && len(p.stuck) == 0 {
