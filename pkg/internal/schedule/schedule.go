@@ -126,7 +126,8 @@ type placer struct {
 func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 	// A binding that was written by hand can have negative counts.
 	want.Replicas = max(0, want.Replicas)
-	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: byName(fleet), current: Remaining(fleet, want.Current)}
+	fleet = slices.SortedFunc(slices.Values(fleet), func(a, b *clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
+	p := &placer{Demand: want, strategy: strategyOf(want), spread: spreadOf(want.Placement), fleet: fleet, current: Remaining(fleet, want.Current)}
 	if p.Whole != "" {
 		p.spread = p.spread.single(p.strategy.byCapacity())
 	}
@@ -154,23 +155,6 @@ func Place(fleet []*clusterv1alpha1.Cluster, want Demand) Decision {
 		decision.Verdicts[next].Placed, decision.Verdicts[next].Share = true, share.Replicas
 	}
 	return decision
-}
-
-// byName returns a sorted copy. It reads each name only once, because reading a Cluster of a large fleet is a cache miss.
-func byName(fleet []*clusterv1alpha1.Cluster) []*clusterv1alpha1.Cluster {
-	type named struct {
-		name    string
-		cluster *clusterv1alpha1.Cluster
-	}
-	entries, sorted := make([]named, len(fleet)), make([]*clusterv1alpha1.Cluster, len(fleet))
-	for i, cluster := range fleet {
-		entries[i] = named{cluster.Name, cluster}
-	}
-	slices.SortFunc(entries, func(a, b named) int { return strings.Compare(a.name, b.name) })
-	for i, entry := range entries {
-		sorted[i] = entry.cluster
-	}
-	return sorted
 }
 
 // decide tries the affinity groups in order. It starts with the one in use, and wraps around to the one before it.
