@@ -147,15 +147,20 @@ func fewest(count int32, parts []part, base []int32) {
 	}
 }
 
-// rescaled scales the current shares. Each member keeps at least one replica, or else its part of a Job would never be done.
-func (p *placer) rescaled() []Share {
+// staying is the current placement, scaled to the current number of replicas.
+func (p *placer) staying() []Share {
 	var shares []Share
 	var parts []part
+	// Each member keeps at least one replica, or else its part of a Job would never be done.
 	least := min(1, p.Replicas)
 	for _, share := range p.current {
 		if _, stays := p.held[share.Name]; stays {
-			shares, parts = append(shares, share), append(parts, part{weight: max(1, int64(share.Replicas)), share: least, most: p.Replicas})
+			shares = append(shares, Share{Name: share.Name, Replicas: p.Replicas})
+			parts = append(parts, part{weight: max(1, int64(share.Replicas)), share: least, most: p.Replicas})
 		}
+	}
+	if p.strategy == duplicated {
+		return shares
 	}
 	apportion(max(p.Replicas, least*int32(len(parts))), parts, p.UID)
 	for i := range shares {

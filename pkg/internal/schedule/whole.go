@@ -22,20 +22,6 @@ func (p *placer) heaviest(members []*candidate) []*candidate {
 	return members[i : i+1]
 }
 
-// staying is the current placement, scaled to the current number of replicas.
-func (p *placer) staying() []Share {
-	if p.strategy != duplicated {
-		return p.rescaled()
-	}
-	var shares []Share
-	for _, share := range p.current {
-		if _, stays := p.held[share.Name]; stays {
-			shares = append(shares, Share{Name: share.Name, Replicas: p.Replicas})
-		}
-	}
-	return shares
-}
-
 // sayWhole puts the reason why an object is not divided in the message, instead of the spread constraint that enforced it.
 func (d *Decision) sayWhole(why string) {
 	for i, verdict := range d.Verdicts {
