@@ -78,6 +78,11 @@ func (l BindingLister) index(ctx context.Context) error {
 		bindingKinds.index(ctx, l.cache, byWorkloadGroup, workloadGroups))
 }
 
+// Index adds an index to both kinds, for ListBindings.
+func (l BindingLister) Index(ctx context.Context, name string, keys func(*Binding) []string) error {
+	return bindingKinds.index(ctx, l.cache, name, keys)
+}
+
 // List returns all bindings.
 func (l BindingLister) List(ctx context.Context) ([]*Binding, error) {
 	return ListBindings(ctx, l.cache, client.UnsafeDisableDeepCopy)

@@ -5,7 +5,6 @@ import (
 	"errors"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/depend"
@@ -21,21 +20,14 @@ const (
 )
 
 func (c *Controller) index(ctx context.Context) error {
-	bindings := func(name string, keys func(*hub.Binding) []string) error {
-		return errors.Join(
-			c.Hub.Cache.IndexField(ctx, &hub.Binding{}, name, func(object client.Object) []string { return keys(object.(*hub.Binding)) }),
-			c.Hub.Cache.IndexField(ctx, &workv1alpha2.ClusterResourceBinding{}, name, func(object client.Object) []string {
-				return keys((*hub.Binding)(object.(*workv1alpha2.ClusterResourceBinding)))
-			}))
-	}
 	return errors.Join(
-		bindings(byDependency, func(binding *hub.Binding) (keys []string) {
+		c.Hub.Bindings.Index(ctx, byDependency, func(binding *hub.Binding) (keys []string) {
 			for _, reference := range depend.Declared(binding) {
 				keys = append(keys, depend.Where(reference).Key())
 			}
 			return keys
 		}),
-		bindings(byWorkload, func(binding *hub.Binding) (keys []string) {
+		c.Hub.Bindings.Index(ctx, byWorkload, func(binding *hub.Binding) (keys []string) {
 			for workload := range requiring(binding) {
 				keys = append(keys, workload.String())
 			}
