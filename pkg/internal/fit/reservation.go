@@ -155,15 +155,9 @@ func (m *Member) displaced(t *tally, try *trial, reserved []reserved) int64 {
 	return min(byPod, byResource)
 }
 
-// covers reports whether free is at least count times amount.
-func covers(free, amount, count int64) bool {
-	high, low := bits.Mul64(uint64(amount), uint64(count))
-	return free >= 0 && high == 0 && low <= uint64(free)
-}
-
 // times and plus stop at a ceiling instead of overflowing. They take no negative numbers.
 func times(a, b int64) int64 {
-	if covers(ceiling, a, b) {
+	if high, low := bits.Mul64(uint64(a), uint64(b)); high == 0 && low <= ceiling {
 		return a * b
 	}
 	return ceiling
