@@ -40,7 +40,7 @@ func (l *latePolicies) begin(template *mirror.Object) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if first := l.of(template); first == nil || first.version != template.ResourceVersion {
-		l.claims.Set(template.UID, &firstClaim{version: template.ResourceVersion}, watchLag)
+		l.claims.Set(template.UID, &firstClaim{version: template.ResourceVersion, missed: map[types.UID]int64{}}, watchLag)
 	}
 }
 
@@ -53,9 +53,6 @@ func (l *latePolicies) observe(policy *claim.Policy, template *mirror.Object) {
 		return
 	}
 	if order, err := resourceversion.CompareResourceVersion(policy.ResourceVersion, first.version); err == nil && order < 0 {
-		if first.missed == nil {
-			first.missed = map[types.UID]int64{}
-		}
 		first.missed[policy.UID] = policy.Generation
 	}
 }
@@ -65,7 +62,7 @@ func (l *latePolicies) among(policies []*claim.Policy, template *mirror.Object) 
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	first := l.of(template)
-	if first == nil || first.missed == nil {
+	if first == nil || len(first.missed) == 0 {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(policies), func(p *claim.Policy) bool { return first.missed[p.UID] != p.Generation })
