@@ -18,7 +18,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
-var _ = It("Status stays fresh in a burst and under steady edits, and costs few writes", func(ctx SpecContext) {
+// It runs alone, because the bounds hold only if the hub gets the processor time for the writes.
+var _ = It("Status stays fresh in a burst and under steady edits, and costs few writes", Serial, func(ctx SpecContext) {
 	const count, ns = 120, "burst"
 	// burstBound is the promise for any burst. editBound allows for a loaded machine: the benchmark holds the promise of one second.
 	const burstBound, editBound = 15 * time.Second, 3 * time.Second
