@@ -123,6 +123,10 @@ func (l *Loop[K]) Run(ctx context.Context, reconciler reconcile.TypedFunc[K]) er
 				conflicts.Forget(key)
 				return result, nil
 			}
+			if result.RequeueAfter > 0 {
+				// controller-runtime ignores the result that comes with an error, and its back-off would make a deadline late.
+				l.queue.AddAfter(key, max(result.RequeueAfter, time.Second))
+			}
 			if onlyConflicts(err) {
 				if delay := conflicts.When(key); delay > 0 {
 					return RequeueAfter(delay), nil

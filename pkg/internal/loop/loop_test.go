@@ -99,6 +99,15 @@ var _ = Describe("A loop", func() {
 		Consistently(runsAfter(100 * time.Millisecond)).WithTimeout(300 * time.Millisecond).WithPolling(10 * time.Millisecond).Should(BeNumerically("<=", before+1))
 	})
 
+	It("does not let the back-off of a lasting error make a requeue late", func() {
+		returning(1000, loop.RequeueAfter(2*time.Second), errors.New("denied"))
+		Eventually(runsAfter(time.Hour)).Should(BeNumerically(">=", 20))
+		before, start := runs.Load(), clock.Now()
+		Eventually(runsAfter(500 * time.Millisecond)).WithTimeout(time.Minute).Should(BeNumerically(">=", before+10))
+		// Ten back-offs would take 200 seconds.
+		Expect(clock.Since(start)).To(BeNumerically("<", 2*time.Minute))
+	})
+
 	It("requeues by its clock, and does not make a change wait for that", func() {
 		returning(2, loop.RequeueAfter(time.Hour), nil)
 		Eventually(runs.Load).Should(BeEquivalentTo(1))

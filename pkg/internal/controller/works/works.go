@@ -128,10 +128,11 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 	} else {
 		c.awaited.forget(key)
 	}
-	if err := errors.Join(removeErr, targets.err, c.deleteIfVacated(ctx, binding, works)); err != nil || len(delays) == 0 {
+	err = errors.Join(removeErr, targets.err, c.deleteIfVacated(ctx, binding, works))
+	if len(delays) == 0 {
 		return reconcile.Result{}, err
 	}
-	return loop.RequeueAfter(slices.Min(delays)), nil
+	return loop.RequeueAfter(slices.Min(delays)), err
 }
 
 // initialize gives a binding that a person wrote its ID and its finalizer.
