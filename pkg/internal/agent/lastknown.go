@@ -40,7 +40,7 @@ func (l lastKnown) Get(ctx context.Context, key client.ObjectKey, object client.
 }
 
 // awaitCluster fails for a deleted Work until the cached Cluster is up to date. The Cluster says whether the Work's objects
-// are to stay, as in an unjoin or a delay, and its watch may be behind that of the Works.
+// are to stay, as in an unjoin or a pause, and its watch may be behind that of the Works.
 func (l lastKnown) awaitCluster(ctx context.Context) error {
 	key := client.ObjectKey{Name: l.session.Cluster}
 	var cached clusterv1alpha1.Cluster
