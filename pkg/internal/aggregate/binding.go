@@ -139,7 +139,9 @@ func notApplied(binding *workv1alpha2.ResourceBinding, fleet Fleet, work *workv1
 	}
 	// After a restart, the stored reason stays until the Works have been reconciled. A Work does not show that an override has failed.
 	for _, stored := range binding.Status.AggregatedStatus {
-		if fleet.Unwritten == nil && stored.ClusterName == report.Cluster && !stored.Applied && stored.AppliedMessage != "" && !Kept(stored) && !Awaited(stored) {
+		// These reasons are worked out anew from the Work and the Cluster.
+		derived := Kept(stored) || Awaited(stored) || failover.SaysUnreachable(stored.AppliedMessage)
+		if fleet.Unwritten == nil && stored.ClusterName == report.Cluster && !stored.Applied && stored.AppliedMessage != "" && !derived {
 			return stored.AppliedMessage
 		}
 	}

@@ -38,3 +38,24 @@ var _ = It("An applied Work is not current while a change cannot be written to i
 	items, _ = aggregate.Binding(binding, fleet)
 	Expect(items).To(ConsistOf(HaveField("Applied", true)))
 })
+
+var _ = DescribeTable("A member that answers again counts as applied, although no Work has been reconciled since the start", func(before *clusterv1alpha1.Cluster) {
+	binding := &workv1alpha2.ResourceBinding{Spec: workv1alpha2.ResourceBindingSpec{Clusters: []workv1alpha2.TargetCluster{{Name: "m1", Replicas: 2}}}}
+	fleet := aggregate.Fleet{
+		Works: map[string]*workv1alpha1.Work{"m1": {
+			ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.ReplicasAnnotation: "2"}},
+			Status:     workv1alpha1.WorkStatus{Conditions: []metav1.Condition{{Type: "Applied", Status: "True"}}},
+		}},
+		Clusters: map[string]*clusterv1alpha1.Cluster{"m1": before},
+	}
+	binding.Status.AggregatedStatus, _ = aggregate.Binding(binding, fleet)
+	Expect(binding.Status.AggregatedStatus).To(ConsistOf(HaveField("Applied", false)))
+
+	fleet.Clusters["m1"] = &clusterv1alpha1.Cluster{Status: clusterv1alpha1.ClusterStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: "True"}}}}
+	items, _ := aggregate.Binding(binding, fleet)
+	Expect(items).To(ConsistOf(And(HaveField("AppliedMessage", ""), HaveField("Applied", true))))
+},
+	Entry("after it was not joined", nil),
+	Entry("after it had not been probed", &clusterv1alpha1.Cluster{}),
+	Entry("after it was not ready", &clusterv1alpha1.Cluster{Status: clusterv1alpha1.ClusterStatus{Conditions: []metav1.Condition{{Type: "Ready", Status: "False", Reason: "ClusterNotReachable"}}}}),
+)

@@ -22,20 +22,31 @@ func Readiness(cluster *clusterv1alpha1.Cluster) (ready bool, since time.Time) {
 	return false, since
 }
 
+const (
+	notJoined  = "the member is not joined"
+	notReached = "the member has not been reached yet"
+	notReady   = "the member is not ready"
+)
+
 // Unreachable says why a member's reports cannot be taken as current, or is empty if they can.
 func Unreachable(cluster *clusterv1alpha1.Cluster) string {
 	if cluster == nil {
-		return "the member is not joined"
+		return notJoined
 	}
 	ready := readyCondition(cluster)
 	switch {
 	case ready == nil:
-		return "the member has not been reached yet"
+		return notReached
 	case ready.Status != metav1.ConditionTrue:
 		// The condition's message can change with every probe, and each change would rewrite every binding.
-		return fmt.Sprintf("the member is not ready (%s), so what it runs is unknown", ready.Reason)
+		return fmt.Sprintf("%s (%s), so what it runs is unknown", notReady, ready.Reason)
 	}
 	return ""
+}
+
+// SaysUnreachable reports whether a message came from Unreachable.
+func SaysUnreachable(message string) bool {
+	return message == notJoined || message == notReached || strings.HasPrefix(message, notReady)
 }
 
 // AuthenticationFailed begins the message of the Ready condition of a member that rejects the hub's or its agent's credential.
