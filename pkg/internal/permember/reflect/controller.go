@@ -61,7 +61,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	return queue.Run(ctx, c.reconcile)
 }
 
-// needsReconcile is false for our own status write. If somebody else has replaced that version first, a retry of ours is already due.
+// needsReconcile is false for our own status write. If somebody else has replaced that version first, reconcile enqueues the Work again.
 func (c *controller) needsReconcile(e member.WorkEvent) bool {
 	version, reporting := c.member.Hub.Reporting.Get(e.Object.UID)
 	replaced := reporting && e.Old != nil && e.Old.ResourceVersion == version
@@ -102,6 +102,10 @@ func (c *controller) reconcile(ctx context.Context, name string) (reconcile.Resu
 	result, err := c.report(ctx, work, outcome)
 	if work.ResourceVersion == version {
 		m.Hub.Reporting.Delete(work.UID)
+		// We wrote nothing, so needsReconcile may have taken somebody else's write for ours.
+		if latest, _ := m.Work(ctx, name); latest != nil && latest.ResourceVersion != version {
+			c.queue.Enqueue(name)
+		}
 	}
 	return result, client.IgnoreNotFound(err)
 }

@@ -2,6 +2,7 @@ package reflect_test
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -10,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/controllertest"
@@ -22,6 +24,17 @@ import (
 )
 
 type Work = workv1alpha1.Work
+
+// observedClock lets a spec act in the middle of a reconcile.
+type observedClock struct {
+	clock.WithTicker
+	onNow func()
+}
+
+func (c observedClock) Now() time.Time {
+	c.onNow()
+	return c.WithTicker.Now()
+}
 
 var _ = Describe("A Work's status", func() {
 	// The longest wait is far above any timeout, so it can end only when a spec moves the clock.
@@ -89,6 +102,38 @@ var _ = Describe("A Work's status", func() {
 			env.Hub.MergeStatus(ctx, work, `{"status":{"conditions":null}}`)
 		}
 		await(ctx, applied)
+	})
+
+	It("is corrected when someone overwrites it during a reconcile that has nothing to write", func(ctx SpecContext) {
+		var settled atomic.Pointer[Work]
+		entered, resume := make(chan struct{}), make(chan struct{})
+		env.View.Debounce = loop.DebounceOptions{}
+		m := env.RunMember(ctx, func(ctx context.Context, m *member.Member) error {
+			m.Clock = observedClock{m.Clock, func() {
+				if work := settled.Load(); work != nil {
+					if version, _ := m.Hub.Reporting.Get(work.UID); version == work.ResourceVersion && settled.CompareAndSwap(work, nil) {
+						close(entered)
+						select {
+						case <-resume:
+						case <-ctx.Done():
+						}
+					}
+				}
+			}}
+			return reflect.Run(ctx, m)
+		})
+		reporting := func() bool { _, found := m.Hub.Reporting.Get(work.UID); return found }
+		dispatching := HaveField("Conditions", harness.HaveCondition(workv1alpha1.WorkDispatching, metav1.ConditionTrue))
+		makeWork(ctx, web())
+		await(ctx, dispatching)
+
+		settled.Store(harness.Get[Work](ctx, Default, env.Hub, work.Namespace, work.Name))
+		m.Pending.Set(work.Name, "")
+		Eventually(ctx, entered).Should(BeClosed())
+		env.Hub.MergeStatus(ctx, work, `{"status":{"conditions":null}}`)
+		Eventually(ctx, reporting).Should(BeFalse())
+		close(resume)
+		await(ctx, dispatching)
 	})
 
 	It("follows the member after a restart although nothing delivers", func(ctx SpecContext) {
