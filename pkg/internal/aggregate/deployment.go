@@ -69,7 +69,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 		progressing.Message = totals.Staging
 	}
 
-	status.Conditions = []appsv1.DeploymentCondition{availability(members), progressing}
+	status.Conditions = []appsv1.DeploymentCondition{availableCondition(members), progressing}
 	for _, m := range members {
 		if failure := conditionOf(m.Status, appsv1.DeploymentReplicaFailure); failure != nil {
 			failure.Message = m.Cluster + ": " + failure.Message
@@ -83,8 +83,8 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	return status
 }
 
-// availability is True only while every member has its minimum.
-func availability(members []deploymentMember) appsv1.DeploymentCondition {
+// availableCondition is True only while every member has its minimum.
+func availableCondition(members []deploymentMember) appsv1.DeploymentCondition {
 	condition := appsv1.DeploymentCondition{Type: appsv1.DeploymentAvailable, Status: corev1.ConditionFalse, Reason: "MinimumReplicasUnavailable"}
 	if !slices.ContainsFunc(members, func(m deploymentMember) bool { return m.Target }) {
 		condition.Message = "It is placed on no member."

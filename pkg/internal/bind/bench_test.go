@@ -40,9 +40,9 @@ func fleetOf(size int, roomy bool) (world bind.World) {
 	return world
 }
 
-// place times a first placement, with its booking and its message. It also reports CPU time and the best run, which a busy machine distorts less.
+// timePlacement times a first placement, with its booking and its message. It also reports CPU time and the best run, which a busy machine distorts less.
 // It takes the worlds in turn.
-func place(b *testing.B, worlds []bind.World, replicas int, placement string, fits bool) {
+func timePlacement(b *testing.B, worlds []bind.World, replicas int, placement string, fits bool) {
 	binding, err := claim.MakeBinding(nil, source("web", replicas, "clusterAffinity: {labelSelector: {matchLabels: {tier: gold}}}, "+placement))
 	if err != nil {
 		b.Fatal(err)
@@ -86,13 +86,13 @@ func BenchmarkPlace(b *testing.B) {
 			{"no room", dynamic, 1e9, false},
 			{"no room within the spread", dynamic + ", spreadConstraints: [{}, {spreadByField: region, maxGroups: 3}]", 1500 * size, false},
 		} {
-			b.Run(fmt.Sprint(size, " members/", c.name), func(b *testing.B) { place(b, worlds[:1], c.replicas, c.placement, c.fits) })
+			b.Run(fmt.Sprint(size, " members/", c.name), func(b *testing.B) { timePlacement(b, worlds[:1], c.replicas, c.placement, c.fits) })
 			// With as many members in all at every size, none is in the CPU's cache, and the sizes can be compared.
-			b.Run(fmt.Sprint(size, " members, cold/", c.name), func(b *testing.B) { place(b, worlds, c.replicas, c.placement, c.fits) })
+			b.Run(fmt.Sprint(size, " members, cold/", c.name), func(b *testing.B) { timePlacement(b, worlds, c.replicas, c.placement, c.fits) })
 		}
 	}
 	world := fleetOf(1000, true)
 	for _, replicas := range []int{10, 1e4, 1e9} {
-		b.Run(fmt.Sprint("1000 members/", replicas, " replicas"), func(b *testing.B) { place(b, []bind.World{world}, replicas, dynamic, true) })
+		b.Run(fmt.Sprint("1000 members/", replicas, " replicas"), func(b *testing.B) { timePlacement(b, []bind.World{world}, replicas, dynamic, true) })
 	}
 }

@@ -25,8 +25,8 @@ var _ = Describe("A Divided Job's completions", func() {
 		s.subject.Rule = interpret.NewRule(interpret.Deployment, interpret.Definition{Scripts: []interpret.Script{{Operation: interpret.InterpretPhase}}}, nil)
 		s.subject.HasCompletions, s.subject.Completions, s.web.ResourceVersion = true, completions, "1"
 	}
-	// place places the binding with the members' reports, and returns its record.
-	place := func() *names.Completions {
+	// placeAgain places the binding with the members' reports, and returns its record.
+	placeAgain := func() *names.Completions {
 		s.web.Status.AggregatedStatus = nil
 		for member, report := range reports {
 			s.web.Status.AggregatedStatus = append(s.web.Status.AggregatedStatus, workv1alpha2.AggregatedStatusItem{
@@ -42,28 +42,28 @@ var _ = Describe("A Divided Job's completions", func() {
 	It("do not run again if a member leaves after finishing, even when its report goes first", func() {
 		start(3, 9, evenly)
 		reports["a"] = progress{interpret.Succeeded, 3}
-		place()
+		placeAgain()
 		delete(reports, "a")
 		unjoin("a")
-		Expect(place()).To(And(HaveField("Shares", shares{"b": 3, "c": 3}), HaveField("Departed", int32(3)), HaveField("Unplaced", int32(0))))
+		Expect(placeAgain()).To(And(HaveField("Shares", shares{"b": 3, "c": 3}), HaveField("Departed", int32(3)), HaveField("Unplaced", int32(0))))
 	})
 
 	It("wait for a member to finish, and then for its old copy to go", func() {
 		start(3, 9, evenly)
 		reports = map[string]progress{"a": {interpret.Running, 1}, "b": {interpret.Running, 0}, "c": {interpret.Running, 0}}
 		unjoin("a")
-		Expect(place()).To(And(HaveField("Shares", shares{"b": 3, "c": 3}), HaveField("Unplaced", int32(2))))
+		Expect(placeAgain()).To(And(HaveField("Shares", shares{"b": 3, "c": 3}), HaveField("Unplaced", int32(2))))
 		Expect(s.message()).To(ContainSubstring("2 of its completions undone"))
 
 		reports["b"], reports["c"] = progress{interpret.Succeeded, 3}, progress{interpret.Succeeded, 3}
-		kept := place().Shares
+		kept := placeAgain().Shares
 		Expect(kept).To(HaveLen(1))
 		recycled := s.outcome.Recycled
-		Expect(place().Shares).To(Equal(kept))
+		Expect(placeAgain().Shares).To(Equal(kept))
 
 		delete(reports, recycled)
 		kept[recycled] = 2
-		Expect(place()).To(And(HaveField("Shares", kept), HaveField("Departed", int32(4)), HaveField("Unplaced", int32(0))))
+		Expect(placeAgain()).To(And(HaveField("Shares", kept), HaveField("Departed", int32(4)), HaveField("Unplaced", int32(0))))
 	})
 
 	It("are not placed again once the Job has failed", func() {
@@ -71,16 +71,16 @@ var _ = Describe("A Divided Job's completions", func() {
 		left := s.web.Spec.Clusters[0].Name
 		reports[left] = progress{interpret.Failed, 1}
 		unjoin(left)
-		place()
+		placeAgain()
 		delete(reports, left)
-		Expect(place()).To(And(HaveField("Shares", HaveLen(1)), HaveField("Unplaced", int32(0))))
+		Expect(placeAgain()).To(And(HaveField("Shares", HaveLen(1)), HaveField("Unplaced", int32(0))))
 	})
 
 	It("fail over without those that have succeeded, and with no old copy left to run them twice", func() {
 		start(1, 5, groups+", "+evenly)
 		reports["a"] = progress{interpret.Running, 2}
 		s.fail("a")
-		Expect(place().Shares).To(Equal(shares{"b": 3}))
+		Expect(placeAgain().Shares).To(Equal(shares{"b": 3}))
 		Expect(s.web.Spec.GracefulEvictionTasks).To(BeEmpty())
 	})
 })

@@ -10,7 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
+	clientdiscovery "k8s.io/client-go/discovery"
 	"k8s.io/client-go/rest"
 
 	"github.com/navarch-io/navarch/pkg/internal/catalog"
@@ -34,7 +34,7 @@ var _ = DescribeTable("A discovery that lists nothing is a failure, and loses no
 		_, _ = io.WriteString(w, answer)
 	}))
 	DeferCleanup(server.Close)
-	kinds := catalog.New(discovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}))
+	kinds := catalog.New(clientdiscovery.NewDiscoveryClientForConfigOrDie(&rest.Config{Host: server.URL}))
 	Expect(kinds.Refresh(ctx, 0)).To(HaveField("Kinds", HaveLen(2)))
 
 	broken.Store(true)

@@ -41,7 +41,7 @@ var _ = Describe("A simulation, like the manager,", func() {
 		env.Hub.Make(ctx, binding)
 		return binding
 	}
-	simulate := func(ctx context.Context, g Gomega, reader client.Client, ref names.Ref) *whatif.Result {
+	resultOf := func(ctx context.Context, g Gomega, reader client.Client, ref names.Ref) *whatif.Result {
 		simulation, err := whatif.New(ctx, whatif.NewHub(reader), env.Kinds.Latest(), ns)
 		g.Expect(err).NotTo(HaveOccurred())
 		result, err := simulation.Claim(ctx, ref)
@@ -50,7 +50,7 @@ var _ = Describe("A simulation, like the manager,", func() {
 		return result
 	}
 	web := func(ctx context.Context) *whatif.Result {
-		return simulate(ctx, Default, env.Hub, names.NewRef(interpret.Deployment, ns, "web"))
+		return resultOf(ctx, Default, env.Hub, names.NewRef(interpret.Deployment, ns, "web"))
 	}
 
 	It("applies a policy's suspension while its PriorityClass is missing", func(ctx SpecContext) {
@@ -84,7 +84,7 @@ var _ = Describe("A simulation, like the manager,", func() {
 		config := rest.CopyConfig(env.Hub.Config)
 		config.Impersonate.UserName = "reader"
 		Eventually(ctx, func(g Gomega) {
-			result := simulate(ctx, g, harness.Connect("hub", config), names.NewRef(interpret.Job, ns, "once"))
+			result := resultOf(ctx, g, harness.Connect("hub", config), names.NewRef(interpret.Job, ns, "once"))
 			g.Expect(result.Unreadable).To(HaveOccurred())
 			g.Expect(harness.Shares(result.Binding)).To(HaveKey("a"))
 		}).Should(Succeed())

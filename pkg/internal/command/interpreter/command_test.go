@@ -18,7 +18,7 @@ const (
 	live  = `{apiVersion: kinds.example.com/v1, kind: Cache, metadata: {name: sessions}, spec: {shards: 2, paused: true}, status: {serving: 2}}`
 )
 
-func interpret(stdin string, args ...string) (out, printed string, err error) {
+func runInterpret(stdin string, args ...string) (out, printed string, err error) {
 	var stdout, stderr bytes.Buffer
 	c := interpreter.NewCommand()
 	c.SilenceUsage, c.SilenceErrors = true, true
@@ -37,12 +37,12 @@ func withHealth(script string) string {
 
 var _ = Describe("navarch interpret", func() {
 	It("runs every operation that one object allows", func() {
-		Expect(interpret("", "-f", rule, "-f", cache)).To(MatchYAML(`{subject: Cache sessions, replicas: 3, replicaRequirements: {resourceRequest: {cpu: 100m}},
+		Expect(runInterpret("", "-f", rule, "-f", cache)).To(MatchYAML(`{subject: Cache sessions, replicas: 3, replicaRequirements: {resourceRequest: {cpu: 100m}},
   status: {serving: 0}, healthy: false, dependencies: [{apiVersion: v1, kind: ConfigMap, namespace: default, name: cache-settings}]}`))
 	})
 
 	DescribeTable("runs one operation", func(stdin, flags, want string) {
-		Expect(interpret(stdin, strings.Fields("-o json -f "+rule+" --desired-file "+cache+" "+flags)...)).To(
+		Expect(runInterpret(stdin, strings.Fields("-o json -f "+rule+" --desired-file "+cache+" "+flags)...)).To(
 			WithTransform(func(out string) string { return strings.Join(strings.Fields(out), "") }, ContainSubstring(want)))
 	},
 		Entry("by Karmada's name", "", "--operation interpretReplica", `"replicas":3`),
@@ -55,19 +55,19 @@ var _ = Describe("navarch interpret", func() {
 	)
 
 	It("runs the bundled and built-in rules with no customization", func() {
-		Expect(interpret("{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {name: a}, spec: {tasks: [{name: ps, replicas: 2}]}}\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: b}, spec: {replicas: 7}}",
+		Expect(runInterpret("{apiVersion: batch.volcano.sh/v1alpha1, kind: Job, metadata: {name: a}, spec: {tasks: [{name: ps, replicas: 2}]}}\n---\n{apiVersion: apps/v1, kind: Deployment, metadata: {name: b}, spec: {replicas: 7}}",
 			"-f", "-")).To(And(ContainSubstring("name: ps"), ContainSubstring("replicas: 7")))
 	})
 
 	It("shows what a script prints, its failure, and the other answers", func() {
-		out, printed, err := interpret(withHealth(`function InterpretHealth(c) print(c.spec.shards)\nreturn c.status.ok end`), "-f", "-", "-f", cache)
+		out, printed, err := runInterpret(withHealth(`function InterpretHealth(c) print(c.spec.shards)\nreturn c.status.ok end`), "-f", "-", "-f", cache)
 		Expect(err).To(MatchError(HavePrefix("Cache sessions: InterpretHealth of ResourceInterpreterCustomization mine: line 2: attempt to index")))
 		Expect(printed).To(Equal("InterpretHealth: 3\n"))
 		Expect(out).To(And(ContainSubstring("dependencies:"), Not(ContainSubstring("healthy"))))
 	})
 
 	It("warns when the customization is for another kind", func() {
-		_, printed, err := interpret(strings.Replace(live, "/v1", "/v2", 1), "-f", rule, "-f", "-")
+		_, printed, err := runInterpret(strings.Replace(live, "/v1", "/v2", 1), "-f", rule, "-f", "-")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(printed).To(ContainSubstring("no customization targets kinds.example.com/v2 Cache"))
 	})
@@ -77,11 +77,11 @@ var _ = Describe("navarch interpret", func() {
 		Expect(err).NotTo(HaveOccurred())
 		saved := filepath.Join(GinkgoT().TempDir(), "rule.yaml")
 		Expect(os.WriteFile(saved, []byte("\ufeff"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600)).To(Succeed())
-		Expect(interpret("", "--check", "-f", saved)).To(MatchRegexp(`^CUSTOMIZATION +OPERATION +RESULT\n(cache +\w+ +ok\n){7}$`))
+		Expect(runInterpret("", "--check", "-f", saved)).To(MatchRegexp(`^CUSTOMIZATION +OPERATION +RESULT\n(cache +\w+ +ok\n){7}$`))
 	})
 
 	DescribeTable("refuses", func(stdin, flags, message string) {
-		_, _, err := interpret(stdin, strings.Fields(flags)...)
+		_, _, err := runInterpret(stdin, strings.Fields(flags)...)
 		Expect(err).To(MatchError(ContainSubstring(message)))
 	},
 		Entry("no input", "", "", "there is no object"),

@@ -8,8 +8,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/member"
 )
 
-// discovery is a member's version and APIs.
-type discovery struct {
+// discovered is a member's version and APIs.
+type discovered struct {
 	version string
 	apis    *catalog.Snapshot
 	apisErr error
@@ -19,15 +19,15 @@ type discovery struct {
 // or their objects would be evicted before it is known that most members are down.
 type discoverer struct {
 	// answer is nil unless a discovery is in progress.
-	answer chan *discovery
+	answer chan *discovered
 	cancel context.CancelFunc
 }
 
 // await starts a discovery unless one is in progress. At the deadline it returns nil, and the discovery continues.
-func (s *discoverer) await(ctx context.Context, m *member.Member, deadline time.Time) *discovery {
+func (s *discoverer) await(ctx context.Context, m *member.Member, deadline time.Time) *discovered {
 	if s.answer == nil {
 		discoveryCtx, cancel := context.WithTimeout(ctx, probeTimeout)
-		answer := make(chan *discovery, 1)
+		answer := make(chan *discovered, 1)
 		s.answer, s.cancel = answer, cancel
 		go func() { answer <- discover(discoveryCtx, m) }()
 	}
@@ -49,8 +49,8 @@ func (s *discoverer) stop() {
 	}
 }
 
-func discover(ctx context.Context, m *member.Member) *discovery {
-	var found discovery
+func discover(ctx context.Context, m *member.Member) *discovered {
+	var found discovered
 	if info, err := m.Client.ServerVersionWithContext(ctx); err == nil {
 		found.version = info.GitVersion
 	}

@@ -74,7 +74,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 			streak.Rejected = streak.Until
 		}
 		m.SetOnline(streak.Ready)
-		var found *discovery
+		var found *discovered
 		if streak.Ready {
 			found = discovering.await(ctx, m, o.Next(streak))
 		} else {
@@ -94,7 +94,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 }
 
 // publish leaves the version and the APIs as they are if found is nil.
-func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak, found *discovery) error {
+func (o Options) publish(ctx context.Context, m *member.Member, observed metav1.Condition, streak Streak, found *discovered) error {
 	if found != nil && found.apisErr == nil && len(found.apis.Kinds) > 0 {
 		m.Objects.Retain(m.Catalog.Latest().Serves)
 	}
