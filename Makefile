@@ -4,7 +4,7 @@ SHELL := bash
 export CGO_ENABLED := 0
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/version.stamped=$(VERSION)
+LDFLAGS := -X github.com/navarch-io/navarch/pkg/internal/kube/version.stamped=$(VERSION)
 # Property tests draw the same cases on every run. Try others with `make test-unit SEED=7`.
 SEED ?= 1
 FOCUS ?=
@@ -53,7 +53,7 @@ test-skew: ## Run the specs that depend on API server behaviour against the olde
 	E2E_KUBERNETES_VERSION=1.30.3 $(E2E) --label-filter=skew $(E2E_FLAGS) ./test/e2e
 
 bench-nodes: ## Measure the requests that 5,000 Nodes cost a provider (a minute)
-	go test ./pkg/internal/permember/nodelifecycle -run '^$$' -bench Round -benchtime 1x
+	go test ./pkg/internal/node/permember/nodelifecycle -run '^$$' -bench Round -benchtime 1x
 
 # The linter's cache names files by their absolute path, so checkouts must not share one.
 lint: ## Run golangci-lint

@@ -15,4 +15,4 @@ test-pull-short: ## Run the first user's journey with every member in pull mode
 	E2E_MODE=pull $(E2E) --procs=1 --focus-file='/journey_test.go' $(E2E_FLAGS) ./test/e2e
 
 bench-agent: ## Measure an idle agent's memory (two minutes)
-	go test ./pkg/internal/agent -run '^$$' -bench IdleAgent -benchtime 1x
+	go test ./pkg/internal/cluster/agent -run '^$$' -bench IdleAgent -benchtime 1x

@@ -74,11 +74,11 @@ var _ = Describe("A release", func() {
 		tree := GinkgoT().TempDir()
 		Expect(os.CopyFS(filepath.Join(tree, "charts"), os.DirFS("../../charts"))).To(Succeed())
 		for path, content := range map[string]string{
-			"go.mod":                          "module github.com/navarch-io/navarch",
-			"pkg/internal/version/version.go": `package version; var stamped string; func Print() { print(stamped) }`,
-			"pkg/cli/cli.go":                  `package cli; import "github.com/navarch-io/navarch/pkg/internal/version"; func Run() { version.Print() }`,
-			"cmd/navarch/main.go":             `package main; import "github.com/navarch-io/navarch/pkg/cli"; func main() { cli.Run() }`,
-			"cmd/navarch-manager/main.go":     `package main; import "github.com/navarch-io/navarch/pkg/cli"; func main() { print("manager "); cli.Run() }`,
+			"go.mod":                               "module github.com/navarch-io/navarch",
+			"pkg/internal/kube/version/version.go": `package version; var stamped string; func Print() { print(stamped) }`,
+			"pkg/cli/cli.go":                       `package cli; import "github.com/navarch-io/navarch/pkg/internal/kube/version"; func Run() { version.Print() }`,
+			"cmd/navarch/main.go":                  `package main; import "github.com/navarch-io/navarch/pkg/cli"; func main() { cli.Run() }`,
+			"cmd/navarch-manager/main.go":          `package main; import "github.com/navarch-io/navarch/pkg/cli"; func main() { print("manager "); cli.Run() }`,
 		} {
 			Expect(os.MkdirAll(filepath.Dir(filepath.Join(tree, path)), 0o755)).To(Succeed())
 			Expect(os.WriteFile(filepath.Join(tree, path), []byte(content), 0o644)).To(Succeed())

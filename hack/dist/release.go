@@ -13,7 +13,7 @@ import (
 	"strings"
 )
 
-const versionVariable = "github.com/navarch-io/navarch/pkg/internal/version.stamped"
+const versionVariable = "github.com/navarch-io/navarch/pkg/internal/kube/version.stamped"
 
 var (
 	validTag = regexp.MustCompile(`^\w[\w.-]{0,127}$`)

@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/kube/version"
 	"github.com/navarch-io/navarch/pkg/manager"
 )
 

@@ -4,26 +4,26 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/command/backup"
-	"github.com/navarch-io/navarch/pkg/internal/command/diff"
-	"github.com/navarch-io/navarch/pkg/internal/command/doctor"
-	"github.com/navarch-io/navarch/pkg/internal/command/drain"
-	"github.com/navarch-io/navarch/pkg/internal/command/explain"
-	"github.com/navarch-io/navarch/pkg/internal/command/initialize"
-	"github.com/navarch-io/navarch/pkg/internal/command/interpreter"
-	"github.com/navarch-io/navarch/pkg/internal/command/join"
-	"github.com/navarch-io/navarch/pkg/internal/command/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/command/migrate"
-	"github.com/navarch-io/navarch/pkg/internal/command/nodes"
-	"github.com/navarch-io/navarch/pkg/internal/command/pause"
-	"github.com/navarch-io/navarch/pkg/internal/command/plan"
-	"github.com/navarch-io/navarch/pkg/internal/command/promote"
+	"github.com/navarch-io/navarch/pkg/internal/command/admin/backup"
+	"github.com/navarch-io/navarch/pkg/internal/command/admin/initialize"
+	"github.com/navarch-io/navarch/pkg/internal/command/admin/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/command/adopt/migrate"
+	"github.com/navarch-io/navarch/pkg/internal/command/adopt/promote"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/diff"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/doctor"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/explain"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/nodes"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/plan"
+	"github.com/navarch-io/navarch/pkg/internal/command/inspect/status"
+	"github.com/navarch-io/navarch/pkg/internal/command/interpret"
+	"github.com/navarch-io/navarch/pkg/internal/command/membership/drain"
+	"github.com/navarch-io/navarch/pkg/internal/command/membership/join"
+	"github.com/navarch-io/navarch/pkg/internal/command/membership/pause"
+	"github.com/navarch-io/navarch/pkg/internal/command/membership/unjoin"
 	"github.com/navarch-io/navarch/pkg/internal/command/resource"
 	"github.com/navarch-io/navarch/pkg/internal/command/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/command/sandbox"
-	"github.com/navarch-io/navarch/pkg/internal/command/status"
 	"github.com/navarch-io/navarch/pkg/internal/command/ui"
-	"github.com/navarch-io/navarch/pkg/internal/command/unjoin"
 )
 
 func addCommands(root *cobra.Command, flags command.Flags, manager *cobra.Command) {
@@ -38,7 +38,7 @@ func addCommands(root *cobra.Command, flags command.Flags, manager *cobra.Comman
 		status.NewCommand(flags), explain.NewCommand(flags), plan.NewCommand(flags), diff.NewCommand(flags), nodes.NewCommand(flags), ui.NewCommand(flags))
 	group("Workloads",
 		resource.NewGetCommand(flags), resource.NewDescribeCommand(flags), resource.NewLogsCommand(flags), resource.NewExecCommand(flags),
-		rollout.NewCommand(flags), promote.NewCommand(flags), interpreter.NewCommand())
+		rollout.NewCommand(flags), promote.NewCommand(flags), interpret.NewCommand())
 	group("Members",
 		join.NewCommand(flags), unjoin.NewCommand(flags), pause.NewCommand(flags), pause.NewResumeCommand(flags),
 		drain.NewCordonCommand(flags), drain.NewUncordonCommand(flags), drain.NewTaintCommand(flags), drain.NewCommand(flags))

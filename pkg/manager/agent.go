@@ -17,10 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/navarch-io/navarch/pkg/internal/agent"
-	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/agent"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/kube/version"
 )
 
 func agentCommand() *cobra.Command {

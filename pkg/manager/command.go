@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/removal"
-	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/kube/version"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
 )
 
 type options struct {

@@ -6,28 +6,28 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/navarch-io/navarch/pkg/internal/controller/agents"
-	"github.com/navarch-io/navarch/pkg/internal/controller/autoscaler"
-	"github.com/navarch-io/navarch/pkg/internal/controller/binding"
-	"github.com/navarch-io/navarch/pkg/internal/controller/cluster"
-	"github.com/navarch-io/navarch/pkg/internal/controller/customization"
-	"github.com/navarch-io/navarch/pkg/internal/controller/dependency"
-	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
-	"github.com/navarch-io/navarch/pkg/internal/controller/namespace"
-	"github.com/navarch-io/navarch/pkg/internal/controller/policy"
-	"github.com/navarch-io/navarch/pkg/internal/controller/policystatus"
-	"github.com/navarch-io/navarch/pkg/internal/controller/profile"
-	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
-	"github.com/navarch-io/navarch/pkg/internal/controller/quota"
-	"github.com/navarch-io/navarch/pkg/internal/controller/rebalancer"
-	"github.com/navarch-io/navarch/pkg/internal/controller/staging"
-	"github.com/navarch-io/navarch/pkg/internal/controller/status"
-	"github.com/navarch-io/navarch/pkg/internal/controller/taint"
-	"github.com/navarch-io/navarch/pkg/internal/controller/withdrawal"
-	"github.com/navarch-io/navarch/pkg/internal/controller/works"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/clusterprofile"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/lifecycle"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/memberconfig"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/pullagent"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/pushmember"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/taint"
+	"github.com/navarch-io/navarch/pkg/internal/federation/controller/autoscaler"
+	"github.com/navarch-io/navarch/pkg/internal/federation/controller/quota"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/hub/templates"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter/controller/customization"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/node/controller/policystatus"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/controller/policy"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/controller/attachedbinding"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/controller/binding"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/controller/rebalancer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/namespace"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/stagedrollout"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/withdrawal"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/works"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/controller/bindingstatus"
 )
 
 // runControllers returns what the manager runs while it is the leader.
@@ -49,12 +49,12 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 		&customization.Controller{Hub: view, Events: recorder, Kinds: kinds},
 
 		// From a binding to its Works, and back.
-		&status.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes},
+		&bindingstatus.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes},
 		&works.Controller{Hub: view, Events: recorder, Templates: all, Outcomes: outcomes, Autoscaled: marker.Autoscaled, Brake: o.brake},
 		&withdrawal.Controller{Hub: view, Events: recorder, Templates: all},
-		&dependency.Controller{Hub: view, Events: recorder, Templates: all},
-		&staging.Policies{Hub: view, Events: recorder},
-		&staging.Sweeper{Hub: view},
+		&attachedbinding.Controller{Hub: view, Events: recorder, Templates: all},
+		&stagedrollout.Policies{Hub: view, Events: recorder},
+		&stagedrollout.Sweeper{Hub: view},
 		marker,
 		&autoscaler.Syncer{Hub: view, Events: recorder, Templates: all},
 
@@ -68,11 +68,11 @@ func hubControllers(connection *hub.Connection, o options) []loop.Controller {
 		&policystatus.Controller{Hub: view, Events: recorder},
 
 		// Members.
-		&cluster.Controller{Hub: view, Events: recorder, Brake: o.brake},
-		&projection.Controller{Hub: view},
-		&fleet.Controller{Hub: view, Events: recorder, Templates: all, Controllers: o.members.controllers()},
-		&agents.Controller{Hub: view, Events: recorder},
-		&profile.Controller{Hub: view},
+		&lifecycle.Controller{Hub: view, Events: recorder, Brake: o.brake},
+		&memberconfig.Controller{Hub: view},
+		&pushmember.Controller{Hub: view, Events: recorder, Templates: all, Controllers: o.members.controllers()},
+		&pullagent.Controller{Hub: view, Events: recorder},
+		&clusterprofile.Controller{Hub: view},
 
 		&templates.Follower{Templates: all, Informers: view.Cache},
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
-	"github.com/navarch-io/navarch/pkg/internal/etcd"
+	"github.com/navarch-io/navarch/pkg/internal/install/etcd"
 )
 
 // Where the chart puts things in etcd's Pod.

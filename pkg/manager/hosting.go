@@ -18,10 +18,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
-	"github.com/navarch-io/navarch/pkg/internal/hosting"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/install/chart"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
 )
 
 // hostingCommands are what the chart runs besides the controllers. They are hidden, because only the chart uses them.
@@ -39,7 +39,7 @@ func hostingCommands() []*cobra.Command {
 }
 
 func initCommand() *cobra.Command {
-	var p hosting.Preparation
+	var p chart.Preparation
 	var hubKubeconfig string
 	command := &cobra.Command{
 		Use: "init", Short: "Wait for the hub, and install or upgrade Navarch on it", Args: cobra.NoArgs,
@@ -76,7 +76,7 @@ func certificatesCommand() *cobra.Command {
 				return err
 			}
 			registry := prometheus.NewRegistry()
-			return withMetrics(command.Context(), address, registry, hosting.NewKeeper(host, namespace, dir, registry).Run)
+			return withMetrics(command.Context(), address, registry, chart.NewKeeper(host, namespace, dir, registry).Run)
 		},
 	}
 	flags := command.Flags()

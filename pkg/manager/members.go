@@ -6,17 +6,17 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/permember/capacity"
-	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
-	"github.com/navarch-io/navarch/pkg/internal/permember/health"
-	"github.com/navarch-io/navarch/pkg/internal/permember/keptclaims"
-	"github.com/navarch-io/navarch/pkg/internal/permember/nodelifecycle"
-	"github.com/navarch-io/navarch/pkg/internal/permember/paused"
-	"github.com/navarch-io/navarch/pkg/internal/permember/reflect"
-	"github.com/navarch-io/navarch/pkg/internal/permember/token"
-	"github.com/navarch-io/navarch/pkg/internal/permember/toleration"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/permember/capacity"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/permember/health"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/permember/token"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/node/permember/nodelifecycle"
+	"github.com/navarch-io/navarch/pkg/internal/node/permember/toleration"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/apply"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/paused"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/keptclaims"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/workstatus"
 )
 
 // memberOptions tune the controllers that start and stop with a member.
@@ -49,6 +49,6 @@ func (o *memberOptions) check() error {
 
 // controllers are the same in the manager and in an agent.
 func (o *memberOptions) controllers() []member.Controller {
-	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, deliver.Run, reflect.Run,
+	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, apply.Run, workstatus.Run,
 		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run, keptclaims.Run}
 }

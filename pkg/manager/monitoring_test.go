@@ -10,14 +10,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	"github.com/navarch-io/navarch/pkg/internal/hosting"
+	"github.com/navarch-io/navarch/pkg/internal/install/chart"
 	"github.com/navarch-io/navarch/test/monitoring"
 )
 
 // declared has the labels of every metric in the registries that are served, also of those with no sample yet.
 func declared() map[string][]string {
 	upkeep := prometheus.NewRegistry()
-	hosting.NewKeeper(nil, "", "", upkeep)
+	chart.NewKeeper(nil, "", "", upkeep)
 	descriptions := make(chan *prometheus.Desc)
 	go func() {
 		defer close(descriptions)

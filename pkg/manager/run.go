@@ -16,9 +16,9 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/server"
-	"github.com/navarch-io/navarch/pkg/internal/version"
+	"github.com/navarch-io/navarch/pkg/internal/kube/version"
 )
 
 func run(ctx context.Context, config *rest.Config, o options) error {

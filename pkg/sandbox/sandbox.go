@@ -8,8 +8,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/navarch-io/navarch/pkg/internal/programs"
-	"github.com/navarch-io/navarch/pkg/internal/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/install/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/install/sandbox/binaries"
 )
 
 // Options are the flags of `navarch sandbox up`.
@@ -34,7 +34,7 @@ type Sandbox struct{ inner *sandbox.Sandbox }
 func Up(ctx context.Context, o Options) (*Sandbox, error) {
 	inner, err := sandbox.Up(ctx, sandbox.Options{
 		Dir: o.Dir, Members: o.Members, Bare: o.Bare, Empty: o.Empty, Pull: o.Pull, Manager: o.Manager,
-		Kubernetes: cmp.Or(o.Kubernetes, programs.KubernetesVersion), Progress: cmp.Or(o.Progress, io.Discard),
+		Kubernetes: cmp.Or(o.Kubernetes, binaries.KubernetesVersion), Progress: cmp.Or(o.Progress, io.Discard),
 	})
 	if err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ var bugs = []bug{
 	},
 	{
 		"does not update custom resources", "apply.go",
-		`live *mirror.Object) (*blocked, error) {`, `live *mirror.Object) (*blocked, error) { if live.Ref.Kind == "Widget" { return nil, nil };`, mismatch, "Widget .* it has app",
+		`live *dynamiccache.Object) (*blocked, error) {`, `live *dynamiccache.Object) (*blocked, error) { if live.Ref.Kind == "Widget" { return nil, nil };`, mismatch, "Widget .* it has app",
 	},
 	{
 		"shows one member's ready replicas for the sum", "deployment.go",
@@ -51,11 +51,11 @@ var bugs = []bug{
 		"writes a status that has not changed", "template.go",
 		`if status == nil {`, `if status == nil {
 		_, _ = template.kind.UpdateStatus(ctx, template.Unstructured)
-		err = mirror.ErrNotSynced`, endlessWrites, "deployments in hub",
+		err = dynamiccache.ErrNotSynced`, endlessWrites, "deployments in hub",
 	},
 	{
 		"removes a claim as it does any other dependency", "volume.go",
-		`kind == interpret.PersistentVolumeClaim || `, ``, claimLost, "/s(ingle-claim|tandby-kept)",
+		`kind == interpreter.PersistentVolumeClaim || `, ``, claimLost, "/s(ingle-claim|tandby-kept)",
 	},
 	{
 		"lowers a share before the replicas that move are ready", "shift.go",

@@ -12,9 +12,9 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
 )
 
 // Flags are kubectl's connection flags. They choose the hub.

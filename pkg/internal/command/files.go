@@ -11,7 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/navarch-io/navarch/pkg/internal/manifest"
+	"github.com/navarch-io/navarch/pkg/internal/kube/manifest"
 )
 
 // Source is an object and the file that it came from.

@@ -15,12 +15,12 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/navarch-io/navarch/pkg/internal/access"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/access"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/join"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/join"
-	"github.com/navarch-io/navarch/pkg/internal/kubeconfig"
-	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
 )
 
 // ErrPullMember is in the error of Reach for a member that only its own agent can reach.

@@ -3,7 +3,7 @@ package command
 import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/navarch-io/navarch/pkg/internal/claim"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 )
 
 // PolicySeen reports whether a manager has processed a policy. The manager labels each policy with its ID when it first sees it.

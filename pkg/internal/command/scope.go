@@ -11,7 +11,7 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
 
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 )
 
 // batchWindow is how long AskInBatches waits for another answer, so that answers can be printed together and in order.

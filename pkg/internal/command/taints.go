@@ -11,7 +11,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 )
 
 // WithTaint adds a taint. If one with the same key and effect exists, only its value changes, so that it keeps its timeAdded.

@@ -21,11 +21,11 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/events"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/templates"
+	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
+	"github.com/navarch-io/navarch/pkg/internal/kube/events"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -51,7 +51,7 @@ type Env struct {
 	View      *hub.View
 	Events    *events.Recorder
 	Templates *templates.Templates
-	Kinds     *catalog.Catalog
+	Kinds     *discovery.Catalog
 
 	member *harness.Cluster
 	// process stands for the life of one navarch-manager.

@@ -12,7 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/navarch-io/navarch/pkg/internal/controllertest"
-	"github.com/navarch-io/navarch/pkg/internal/permember/deliver"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/apply"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -40,12 +40,12 @@ var _ = Describe("An Env", func() {
 		work := harness.NewWork(member.Name, "web", harness.NewDeployment(env.Namespace, "web", 2))
 		work.Finalizers = []string{"example.com/keep"}
 		env.Hub.Make(ctx, work)
-		env.RunMember(ctx, deliver.Run)
+		env.RunMember(ctx, apply.Run)
 		harness.Await[appsv1.Deployment](ctx, member, env.Namespace, "web")
 
 		env.Restart(ctx)
 		env.Hub.Make(ctx, harness.NewWork(member.Name, "later", harness.NewConfigMap(env.Namespace, "later", "1")))
-		env.RunMember(ctx, deliver.Run)
+		env.RunMember(ctx, apply.Run)
 		harness.Await[corev1.ConfigMap](ctx, member, env.Namespace, "later")
 	}, Entry("the first time"), Entry("the second time"))
 

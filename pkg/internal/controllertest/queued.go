@@ -8,7 +8,7 @@ import (
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 // KeepQueued makes a Depth count a waiting change of a namespace, as in a burst, until the spec ends or calls stop.

@@ -18,9 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/install"
-	"github.com/navarch-io/navarch/pkg/internal/programs"
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/install/sandbox/binaries"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -113,7 +113,7 @@ exec '%s' "$@"
 // program returns the path of a launcher for a program, which it fetches if need be.
 func (p *serverPool) program(ctx context.Context, name string) string {
 	ginkgo.GinkgoHelper()
-	finder, err := programs.NewFinder(programs.KubernetesVersion, func(step string) { ginkgo.GinkgoWriter.Println(step) })
+	finder, err := binaries.NewFinder(binaries.KubernetesVersion, func(step string) { ginkgo.GinkgoWriter.Println(step) })
 	Expect(err).NotTo(HaveOccurred())
 	found, err := finder.Find(ctx, name)
 	Expect(err).NotTo(HaveOccurred())

@@ -9,13 +9,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/controller/fleet"
-	"github.com/navarch-io/navarch/pkg/internal/controller/projection"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/memberconfig"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/controller/pushmember"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/member"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/templates"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -91,7 +91,7 @@ func (e *Env) RunMember(ctx context.Context, controllers ...member.Controller) *
 		<-ctx.Done()
 		return nil
 	}
-	e.Run(&projection.Controller{Hub: e.View}, &fleet.Controller{Hub: e.View, Events: e.Events, Templates: e.Templates, Controllers: append(controllers, goOnline)})
+	e.Run(&memberconfig.Controller{Hub: e.View}, &pushmember.Controller{Hub: e.View, Events: e.Events, Templates: e.Templates, Controllers: append(controllers, goOnline)})
 	var m *member.Member
 	Eventually(ctx, online).Should(Receive(&m))
 	harness.Await[v1alpha1.Member](ctx, e.Hub, names.ExecutionNamespace(name), name)

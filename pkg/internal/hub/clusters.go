@@ -12,9 +12,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/events"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/pause"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/pause"
+	"github.com/navarch-io/navarch/pkg/internal/kube/events"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 // ClusterLister reads Clusters from the cache. Its results must not be changed.

@@ -20,12 +20,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
-	"github.com/navarch-io/navarch/pkg/internal/events"
-	"github.com/navarch-io/navarch/pkg/internal/mirror"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/rulebook"
-	"github.com/navarch-io/navarch/pkg/internal/templates"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/templates"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
+	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
+	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
+	"github.com/navarch-io/navarch/pkg/internal/kube/events"
 )
 
 // Connection is the manager's connection to the hub. Its caches sync once Start is called.
@@ -34,7 +34,7 @@ type Connection struct {
 	View   *View
 	Events *events.Recorder
 	// Kinds is empty until its first Refresh.
-	Kinds     *catalog.Catalog
+	Kinds     *discovery.Catalog
 	Templates *templates.Templates
 	Metadata  metadata.Interface
 }
@@ -49,11 +49,11 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 		// The admission policy for bindings recognises the manager by this option.
 		o.Client.FieldOwner = names.FieldManager
 		o.Cache = cache.Options{
-			DefaultTransform: mirror.Compact,
+			DefaultTransform: dynamiccache.Compact,
 			SyncPeriod:       new(time.Duration(0)),
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},
-				&apiextensionsv1.CustomResourceDefinition{}: {Transform: rulebook.SlimCRD},
+				&apiextensionsv1.CustomResourceDefinition{}: {Transform: registry.SlimCRD},
 			},
 		}
 	})
@@ -69,14 +69,14 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 		return nil, err
 	}
 	view := &View{
-		Identity: identity, Client: hub.GetClient(), Cache: cached, Live: live, Clock: clock, Rules: rulebook.New(cached),
+		Identity: identity, Client: hub.GetClient(), Cache: cached, Live: live, Clock: clock, Rules: registry.New(cached),
 		Bindings: BindingLister{cached}, Policies: PolicyLister{cached}, Works: WorkLister{cached}, Clusters: ClusterLister{cached},
 		Overrides: OverrideLister{cached}, RolloutPolicies: RolloutPolicyLister{cached},
 		Namespaces: NamespaceReader{cache: cached, live: live, answers: lru.New(1024), locks: keymutex.NewHashed(64)},
 	}
-	kinds := catalog.New(typed.DiscoveryClient)
+	kinds := discovery.New(typed.DiscoveryClient)
 	return &Connection{
 		Cluster: hub, View: view, Events: events.New(ctx, typed.CoreV1(), Scheme),
-		Kinds: kinds, Templates: templates.New(kinds, mirror.New(ctx, untyped, "")), Metadata: partial,
+		Kinds: kinds, Templates: templates.New(kinds, dynamiccache.New(ctx, untyped, "")), Metadata: partial,
 	}, errors.Join(view.Bindings.index(ctx), view.Policies.index(ctx), view.Works.index(ctx))
 }

@@ -4,13 +4,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/navarch-io/navarch/pkg/internal/ledger"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 )
 
 // Outcomes is what the controllers that act on bindings tell those that come after them. Keys name bindings.
 type Outcomes struct {
-	Scheduled ledger.Map[types.NamespacedName, Scheduled]
-	Unwritten ledger.Map[types.NamespacedName, Unwritten]
+	Scheduled syncmap.Map[types.NamespacedName, Scheduled]
+	Unwritten syncmap.Map[types.NamespacedName, Unwritten]
 	Replans   Replans
 }
 

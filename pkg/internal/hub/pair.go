@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 // pair is a namespaced kind and a cluster-scoped kind with the same fields, such as ResourceBinding and ClusterResourceBinding.

@@ -5,7 +5,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 // LastStatus returns what a member last reported of an object, as JSON, or nil if that cannot be had.

@@ -4,7 +4,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 // replanTimeout limits the wait for a binding that cannot be placed, for example because its kind cannot be read.

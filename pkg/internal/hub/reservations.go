@@ -12,15 +12,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/booking"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/reservation"
 )
 
 // WatchReservations returns a cache that follows the Members and the bindings.
 // It returns only once the cache has them all, because an earlier decision could overcommit.
-func WatchReservations(ctx context.Context, informers cache.Informers) (*booking.Cache, error) {
-	reservations := &booking.Cache{}
+func WatchReservations(ctx context.Context, informers cache.Informers) (*reservation.Cache, error) {
+	reservations := &reservation.Cache{}
 	members := func(e loop.Event[*v1alpha1.Member]) {
 		switch {
 		case e.Object.Namespace != names.ExecutionNamespace(e.Object.Name):

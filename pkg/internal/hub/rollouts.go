@@ -8,9 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 )
 
 var rolloutPolicyKinds = pair[*rollout.Policy, *v1alpha1.ClusterRolloutPolicy]{

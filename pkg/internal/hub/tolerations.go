@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/schedule"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 )
 
 // TolerationsFor returns the TolerationPolicies that choose a member, as its Member lists them.
@@ -21,7 +21,7 @@ func TolerationsFor(ctx context.Context, reader client.Reader, cluster *clusterv
 	}
 	var chosen []v1alpha1.MemberToleration
 	for _, policy := range list.Items {
-		if schedule.Chooses(policy.Spec.Clusters, cluster) && policy.DeletionTimestamp.IsZero() {
+		if scheduler.Chooses(policy.Spec.Clusters, cluster) && policy.DeletionTimestamp.IsZero() {
 			// A member has no need to know of the others.
 			policy.Spec.Clusters = policyv1alpha1.ClusterAffinity{}
 			chosen = append(chosen, v1alpha1.MemberToleration{Policy: policy.Name, Since: policy.CreationTimestamp, Spec: policy.Spec})

@@ -7,15 +7,15 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/bind"
-	"github.com/navarch-io/navarch/pkg/internal/failover"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/availability"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
 )
 
 // FailingOver reports whether a failover or a drain is moving a binding, or a workload that requires it.
 func (l BindingLister) FailingOver(ctx context.Context, binding *Binding) bool {
-	return bind.FailingOver(binding) || slices.ContainsFunc(binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
+	return place.FailingOver(binding) || slices.ContainsFunc(binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
 		workload := l.peek(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name})
-		return workload != nil && bind.FailingOver(workload)
+		return workload != nil && place.FailingOver(workload)
 	})
 }
 
@@ -34,7 +34,7 @@ func (l BindingLister) hasEvictedCopy(ctx context.Context, binding *Binding) boo
 		if binding.Spec.TargetContains(member) {
 			continue
 		}
-		if cluster, _ := ClusterLister(l).Get(ctx, member); binding.Spec.Failover != nil || cluster != nil && failover.Evicts(cluster) {
+		if cluster, _ := ClusterLister(l).Get(ctx, member); binding.Spec.Failover != nil || cluster != nil && availability.Evicts(cluster) {
 			return true
 		}
 	}

@@ -6,9 +6,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/navarch-io/navarch/pkg/internal/ledger"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/rulebook"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 )
 
 // View is what the hub's controllers share: clients, listers, and a clock. It has no behaviour of its own.
@@ -27,7 +27,7 @@ type View struct {
 	Works           WorkLister
 	Clusters        ClusterLister
 	Namespaces      NamespaceReader
-	Rules           *rulebook.Registry
+	Rules           *registry.Registry
 
 	Clock clock.WithTicker
 	// Debounce says how long status writes wait.
@@ -35,5 +35,5 @@ type View struct {
 	// Deliveries counts the changes that wait to be placed, rendered or applied. Reports counts the Works whose status waits to be read.
 	Deliveries, Reports loop.Depth
 	// Reporting has each Work whose status is about to be written, with the resourceVersion that the write will replace.
-	Reporting ledger.Map[types.UID, string]
+	Reporting syncmap.Map[types.UID, string]
 }

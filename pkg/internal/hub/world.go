@@ -11,18 +11,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/bind"
-	"github.com/navarch-io/navarch/pkg/internal/booking"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/reservation"
 )
 
 // ReadWorld gathers what placements depend on. A reader who may not list the Members and every binding
 // gets the bindings of one namespace, and no Reservations.
-func ReadWorld(ctx context.Context, reader client.Reader, namespace string) (world bind.World, err error) {
+func ReadWorld(ctx context.Context, reader client.Reader, namespace string) (world place.World, err error) {
 	var clusters clusterv1alpha1.ClusterList
 	if err := reader.List(ctx, &clusters); err != nil {
 		return world, fmt.Errorf("listing the Clusters: %w", err)
 	}
-	world.Clusters, world.Now, world.EvictionSettlePeriod = Pointers(clusters.Items), time.Now(), bind.DefaultEvictionSettlePeriod
+	world.Clusters, world.Now, world.EvictionSettlePeriod = Pointers(clusters.Items), time.Now(), place.DefaultEvictionSettlePeriod
 
 	var members v1alpha1.MemberList
 	world.Bindings, err = ListBindings(ctx, reader)
@@ -32,7 +32,7 @@ func ReadWorld(ctx context.Context, reader client.Reader, namespace string) (wor
 	switch {
 	case err == nil:
 		world.Members = Pointers(members.Items)
-		world.Reservations = booking.Of(world.Members, world.Bindings)
+		world.Reservations = reservation.Of(world.Members, world.Bindings)
 	case !apierrors.IsForbidden(err):
 		return world, fmt.Errorf("listing the bindings and Members: %w", err)
 	case world.Bindings == nil && namespace != "":

@@ -24,11 +24,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/catalog"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/loop"
-	"github.com/navarch-io/navarch/pkg/internal/names"
-	"github.com/navarch-io/navarch/pkg/internal/server"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 // ErrCRDDeleted says that one of the CRDs is being deleted, which nothing can stop.
@@ -190,7 +190,7 @@ func Served(ctx context.Context, api *server.Server) error {
 	if err != nil {
 		return err
 	}
-	snapshot, err := catalog.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	snapshot, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
 	if err != nil {
 		return api.Explain(err)
 	}

@@ -9,8 +9,8 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/navarch-io/navarch/crds"
-	"github.com/navarch-io/navarch/pkg/internal/manifest"
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/manifest"
 )
 
 const (

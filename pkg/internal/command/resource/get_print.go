@@ -15,7 +15,7 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 	kubectlget "k8s.io/kubectl/pkg/cmd/get"
 
-	"github.com/navarch-io/navarch/pkg/internal/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 // These annotations are added to printed objects, and are never stored.

@@ -8,7 +8,7 @@ import (
 	"os"
 	"sync"
 
-	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 // maxLine limits the buffer for an unfinished line. A longer line is split.

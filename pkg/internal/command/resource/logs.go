@@ -20,7 +20,7 @@ import (
 	"k8s.io/kubectl/pkg/util/completion"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 type logsOptions struct {

@@ -12,7 +12,7 @@ import (
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 // unknownKind is the start of kubectl's error for a kind that a server lacks. kubectl has no error type for it.

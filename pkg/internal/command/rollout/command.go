@@ -15,11 +15,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/override"
-	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/rollout"
-	"github.com/navarch-io/navarch/pkg/internal/server"
-	"github.com/navarch-io/navarch/pkg/internal/view"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/override"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
 // NewCommand returns the command.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 )
 
 // patchSpec stores a request in the rollout's spec, so that it works even if the manager starts later. decide edits the spec, and returns the

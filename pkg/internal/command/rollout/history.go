@@ -12,7 +12,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/printer"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 type revision struct {

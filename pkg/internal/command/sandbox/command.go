@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/printer"
-	"github.com/navarch-io/navarch/pkg/internal/programs"
-	"github.com/navarch-io/navarch/pkg/internal/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/install/sandbox"
+	"github.com/navarch-io/navarch/pkg/internal/install/sandbox/binaries"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 // NewCommand returns the command. manager becomes a hidden subcommand, so that the sandbox needs no second program.
@@ -59,7 +59,7 @@ func upCommand(dir *string, manager string) *cobra.Command {
 	c.Flags().BoolVar(&o.Bare, "bare", false, "Start only an API server for each member, so that members run no workloads")
 	c.Flags().StringSliceVar(&o.Pull, "pull", nil, "Members to join in pull mode, such as member2; each gets an agent named member2-agent")
 	c.Flags().BoolVar(&o.Empty, "empty", false, "Do not install Navarch, join the members or start the manager")
-	c.Flags().StringVar(&o.Kubernetes, "kubernetes-version", programs.KubernetesVersion, "The release of Kubernetes")
+	c.Flags().StringVar(&o.Kubernetes, "kubernetes-version", binaries.KubernetesVersion, "The release of Kubernetes")
 	c.Flags().StringArrayVar(&managerFlags, "manager-flag", nil, "A flag for the manager and any agents, such as --cluster-failure-threshold=5s; may be repeated")
 	return c
 }
@@ -103,10 +103,10 @@ func partCommand(dir *string, verb, short, result string, act func(*sandbox.Sand
 func whichCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "which PROGRAM", Short: "Print the path of kubectl or another program that the sandbox uses, and fetch it if necessary",
-		ValidArgs: programs.Names(),
+		ValidArgs: binaries.Names(),
 		Args:      cobra.MatchAll(command.OneName, cobra.OnlyValidArgs),
 		RunE: func(c *cobra.Command, args []string) error {
-			finder, err := programs.NewFinder(programs.KubernetesVersion, func(step string) { fmt.Fprintln(c.ErrOrStderr(), step) })
+			finder, err := binaries.NewFinder(binaries.KubernetesVersion, func(step string) { fmt.Fprintln(c.ErrOrStderr(), step) })
 			if err != nil {
 				return err
 			}

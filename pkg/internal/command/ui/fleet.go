@@ -6,7 +6,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 
-	"github.com/navarch-io/navarch/pkg/internal/view"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
 // maxProblems limits the problems on the first page. The grid has every object.

@@ -1,6 +1,6 @@
 package ui
 
-import "github.com/navarch-io/navarch/pkg/internal/view"
+import "github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 
 // ref is names.Ref as the page has it.
 type ref struct {

@@ -1,0 +1,101 @@
+// Package member holds all that belongs to one member cluster: its connection, its caches and its controllers. No other package dials a member.
+package member
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
+	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
+	"github.com/navarch-io/navarch/pkg/internal/kube/events"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+)
+
+// Controller runs for one member until ctx ends.
+type Controller func(ctx context.Context, m *Member) error
+
+// Member is what the controllers of one member work with. It is safe for concurrent use.
+type Member struct {
+	*Connection
+	*Caches
+	*HubObjects
+	DeliveryStore
+	TolerationStore
+	PauseStore
+
+	Hub   Hub
+	Clock clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Events records in the member. Most members never need it, so it is made on first use.
+	Events func() *events.Recorder
+	Rules  *registry.Registry
+
+	lifetime context.Context
+	cancel   context.CancelFunc
+	done     chan struct{}
+}
+
+// newMember returns a Member that lives until ctx ends or it is stopped. It does not dial.
+func newMember(ctx context.Context, name string, settings Settings, hub Hub) (*Member, error) {
+	hub.TakeOver = settings.TakeOver
+	ctx, cancel := context.WithCancel(log.IntoContext(ctx, log.FromContext(ctx).WithValues("member", name)))
+	objects := &HubObjects{name: name, hub: hub, lifetime: ctx}
+	connection, err := NewConnection(name, settings, Guard{Pause: objects.readPause, CutOff: hub.CutOff})
+	if err != nil {
+		cancel()
+		return nil, fmt.Errorf("making clients for %s: %w", name, err)
+	}
+	m := &Member{
+		Connection: connection, Caches: newCaches(ctx, connection), HubObjects: objects,
+		Hub: hub, Clock: hub.Clock, Debounce: hub.Debounce, Rules: registry.OfMember(hub.Cache, objects.key(name)),
+		Events:   sync.OnceValue(func() *events.Recorder { return events.New(ctx, connection.Client.CoreV1(), runtime.NewScheme()) }),
+		lifetime: ctx, cancel: cancel, done: make(chan struct{}),
+	}
+	m.OnProjection(func(e ProjectionEvent) {
+		if e.Edited() {
+			m.Rules.Reload(ctx)
+			m.Pause()
+		}
+	})
+	m.Objects.Listen(func(change dynamiccache.Change) { m.rememberDeleted(ctx, change) })
+	return m, nil
+}
+
+// start runs the controllers, and returns at once.
+func (m *Member) start(controllers []Controller) {
+	group, ctx := errgroup.WithContext(m.lifetime)
+	for _, controller := range controllers {
+		group.Go(func() error { return controller(ctx, m) })
+	}
+	go func() {
+		defer close(m.done)
+		if err := group.Wait(); err != nil {
+			log.FromContext(ctx).Error(err, "A controller stopped, so the member will be started again")
+		}
+		m.cancel()
+		m.Disconnect()
+	}()
+}
+
+// stop returns once every controller has returned.
+func (m *Member) stop() {
+	m.cancel()
+	<-m.done
+}
+
+// Follow enqueues the name of a Work when it changes in a way that matters, and rechecks every Work when the member comes online.
+func (m *Member) Follow(ctx context.Context, queue *loop.Loop[string], matters func(WorkEvent) bool) {
+	m.OnWork(func(event WorkEvent) {
+		if matters(event) {
+			queue.EnqueueEvent(event.Initial, event.Object.Name)
+		}
+	})
+	m.OnOnline(func() { m.RecheckWorks(ctx, queue) })
+}

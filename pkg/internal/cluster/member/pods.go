@@ -1,0 +1,148 @@
+package member
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/component-helpers/resource"
+
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/vgpu"
+)
+
+// maxShapes bounds the table of shared shapes. When it is cleared, later Pods only share less memory.
+const maxShapes = 4096
+
+// Pod is the part of an unfinished Pod that the cache keeps.
+type Pod struct {
+	Namespace, Name, ResourceVersion string
+
+	Node string
+	*PodShape
+	Terminating bool
+	// Cards lists the shared GPUs that the Pod was given.
+	Cards string
+	// Unscheduled is set for a Pod that waits for a Node. It has the Pod's UID, owners and scheduling constraints.
+	Unscheduled *corev1.Pod
+	// Refusal is set while the scheduler has no Node for it.
+	Refusal *Refusal
+}
+
+// PodShape is what the Pods of one owner usually have in common. Pods with the same shape share one value, to save memory.
+type PodShape struct {
+	Requests corev1.ResourceList
+	Asks     []vgpu.Ask
+	// Owner is the controller, or nil.
+	Owner *metav1.OwnerReference
+	// Deployment is the name of the owning ReplicaSet's Deployment, if the ReplicaSet's name shows it.
+	Deployment string
+	// Revision is the hash of the Pod template of its Deployment or StatefulSet.
+	Revision string
+}
+
+// Refusal says why the scheduler found no Node for a Pod, and since when.
+type Refusal struct {
+	Since   time.Time
+	Message string
+}
+
+// GetObjectMeta builds the metadata that an informer needs, so that each Pod does not have to store a whole ObjectMeta.
+func (p *Pod) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: p.Namespace, Name: p.Name, ResourceVersion: p.ResourceVersion}
+}
+
+// GetObjectKind implements runtime.Object.
+func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
+
+// DeepCopyObject implements runtime.Object. A Pod is never changed, so it is its own copy.
+func (p *Pod) DeepCopyObject() runtime.Object { return p }
+
+func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
+	var trimmer podTrimmer
+	unfinished := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed"))
+	return slimInformer(unfinished, &corev1.Pod{}, func(object any) (any, error) {
+		if pod, ok := object.(*corev1.Pod); ok {
+			return trimmer.trim(pod), nil
+		}
+		return object, nil
+	})
+}
+
+type podTrimmer struct {
+	mu     sync.Mutex
+	shapes map[string]*PodShape
+}
+
+func (k *podTrimmer) trim(pod *corev1.Pod) *Pod {
+	kept := &Pod{
+		Namespace: unique.Make(pod.Namespace).Value(), Name: pod.Name, ResourceVersion: pod.ResourceVersion, Node: unique.Make(pod.Spec.NodeName).Value(),
+		PodShape: k.shapeOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
+	}
+	if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || kept.Terminating {
+		return kept
+	}
+	kept.Unscheduled = &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, UID: pod.UID, OwnerReferences: pod.OwnerReferences},
+		Spec:       corev1.PodSpec{NodeSelector: pod.Spec.NodeSelector, Affinity: pod.Spec.Affinity, Tolerations: pod.Spec.Tolerations},
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse && c.Reason == corev1.PodReasonUnschedulable {
+			kept.Refusal = &Refusal{Since: c.LastTransitionTime.Time, Message: unique.Make(c.Message).Value()}
+			if kept.Refusal.Since.IsZero() {
+				kept.Refusal.Since = pod.CreationTimestamp.Time
+			}
+		}
+	}
+	return kept
+}
+
+func (k *podTrimmer) shapeOf(pod *corev1.Pod) *PodShape {
+	// A Pod that is being resized holds the larger of its two sizes.
+	options := resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true}
+	shape := &PodShape{Requests: resource.PodRequests(pod, options), Asks: vgpu.AsksOf(&pod.Spec), Owner: metav1.GetControllerOf(pod)}
+	shape.Revision = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] + pod.Labels[appsv1.ControllerRevisionHashLabelKey]
+	key := []string{shape.Revision}
+	if owner := shape.Owner; owner != nil {
+		name, cut := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+		if cut && owner.Kind == "ReplicaSet" {
+			shape.Deployment = name
+		}
+		key = append(key, string(owner.UID), owner.Kind, owner.Name, shape.Deployment)
+	}
+	for _, name := range slices.Sorted(maps.Keys(shape.Requests)) {
+		quantity := shape.Requests[name]
+		key = append(key, string(name), quantity.String())
+	}
+	joined := strings.Join(key, " ")
+
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if known := k.shapes[joined]; known != nil && slices.Equal(known.Asks, shape.Asks) {
+		return known
+	}
+	if k.shapes == nil || len(k.shapes) >= maxShapes {
+		k.shapes = map[string]*PodShape{}
+	}
+	k.shapes[joined] = shape
+	return shape
+}
+
+// AllPods returns the cache's own Pods, which must not be changed.
+func (c *Caches) AllPods() []*Pod { return contents[*Pod](c.Pods) }
+
+// OnPod calls listener for every Pod and every later change. before is nil for a new Pod, and after is nil for one that is gone.
+func (c *Caches) OnPod(listener func(before, after *Pod)) error {
+	_, err := onChange(c.Pods, listener)
+	return err
+}

@@ -1,0 +1,68 @@
+package explain
+
+import (
+	"cmp"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
+)
+
+var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
+
+func printExplanation(out io.Writer, r *view.Explanation) error {
+	table := printer.NewTable(out)
+	row := table.Row
+	row(r.Object)
+	row()
+	row("Policy: " + cmp.Or(r.Policy, "none: "+r.Unclaimed))
+	for _, s := range r.Policies {
+		row("  "+s.Policy, results[s.Result]+" "+s.Why)
+	}
+	if r.Held != "" {
+		row("Held: " + r.Held)
+	}
+	if r.Placement != "" {
+		row()
+		row("Placement: " + r.Placement)
+	}
+	for _, g := range r.Groups {
+		row("  group "+g.Name, cmp.Or(g.Message, "is in use"))
+	}
+	for _, line := range r.Failover {
+		row("Failover: " + line)
+	}
+	if len(r.RequiredBy) > 0 {
+		row("Required by: " + strings.Join(r.RequiredBy, ", "))
+	}
+	if len(r.Members) > 0 {
+		row()
+		row("MEMBER", "VERDICT", "SHARE", "ROOM FOR MORE", "OVERRIDES")
+	}
+	for _, m := range r.Members {
+		room := count(m.Room)
+		if m.Limit != "" && !strings.HasSuffix(m.Verdict, m.Limit) {
+			room += " (then it " + m.Limit + ")"
+		}
+		row(m.Name, m.Verdict, count(m.Share), room, cmp.Or(strings.Join(m.Overrides, ", "), "-"))
+	}
+	for _, m := range r.Members {
+		if m.Error != "" {
+			row("Error: " + m.Name + " keeps its current copy: " + m.Error)
+		}
+	}
+	if len(r.Unread) > 0 {
+		row()
+		row("Left out, because you may not read them: " + strings.Join(r.Unread, "; "))
+	}
+	return table.Flush()
+}
+
+func count(n *int32) string {
+	if n == nil {
+		return "-"
+	}
+	return strconv.Itoa(int(*n))
+}

@@ -1,0 +1,42 @@
+package nodes
+
+import (
+	"fmt"
+	"time"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+)
+
+func releaseCommand(flags command.Flags) *cobra.Command {
+	return &cobra.Command{
+		Use:   "release MEMBER",
+		Short: "Allow the cleanup of a member's unready Nodes, which the breaker has stopped",
+		Long: "The breaker stops the cleanup of Nodes when too many fail at once. This command releases it for one day, for the member's Nodes that are unready now.\n" +
+			"All other rules still apply. The release does not cover Nodes that fail later.",
+		Args: command.OneName,
+		RunE: func(c *cobra.Command, args []string) error {
+			api, err := flags.Installed(c.Context())
+			if err != nil {
+				return err
+			}
+			before := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: args[0]}}
+			after := before.DeepCopy()
+			names.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
+			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
+				return command.NoMemberError(args[0])
+			} else if err != nil {
+				return api.Explain(err)
+			}
+			fmt.Fprintf(c.OutOrStdout(), "The breaker of %s is released for the Nodes that are unready now. Follow them with `navarch nodes`.\n", args[0])
+			return nil
+		},
+	}
+}

@@ -1,0 +1,121 @@
+package plan
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/navarch-io/navarch/pkg/internal/kube/manifest"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
+)
+
+type report struct {
+	Changes  []change  `json:"changes"`
+	Warnings []warning `json:"warnings,omitempty"`
+	// Unread is what the user may not read, and the plan leaves out.
+	Unread []string `json:"unread,omitempty"`
+}
+
+type change struct {
+	Object         string          `json:"object"`
+	Member         string          `json:"member"`
+	Action         simulate.Action `json:"action"`
+	ReplicasBefore *int32          `json:"replicasBefore,omitempty"`
+	ReplicasAfter  *int32          `json:"replicasAfter,omitempty"`
+	Note           string          `json:"note,omitempty"`
+	LastCopy       bool            `json:"lastCopy,omitempty"`
+	Diff           string          `json:"diff,omitempty"`
+}
+
+type warning struct {
+	Object  string `json:"object"`
+	Message string `json:"message"`
+}
+
+func describe(plan *simulate.Plan, withDiffs bool) (*report, error) {
+	r := &report{Changes: []change{}, Unread: plan.Unread}
+	for _, planned := range plan.Changes {
+		row := change{Object: planned.Ref.String(), Member: planned.Member, Action: planned.Action, Note: planned.Note, LastCopy: planned.LastCopy}
+		var before, after *unstructured.Unstructured
+		if planned.Before != nil {
+			before, row.ReplicasBefore = planned.Before.Manifest, planned.Before.Replicas
+		}
+		if planned.After != nil {
+			after, row.ReplicasAfter = planned.After.Manifest, planned.After.Replicas
+		}
+		// Nothing is sent to a member that is lost.
+		if withDiffs && planned.Action != simulate.Lose {
+			var err error
+			row.Diff, err = manifest.Diff(planned.Member, planned.Ref, before, after)
+			if err != nil {
+				return nil, err
+			}
+		}
+		r.Changes = append(r.Changes, row)
+	}
+	for _, w := range plan.Warnings {
+		r.Warnings = append(r.Warnings, warning{Object: w.Ref.String(), Message: w.Message})
+	}
+	return r, nil
+}
+
+var verbs = map[simulate.Action]string{
+	simulate.Create: "create", simulate.Edit: "change", simulate.MoveIn: "move in", simulate.MoveOut: "move out", simulate.Remove: "remove", simulate.Lose: "lose",
+	simulate.Keep: "keep",
+}
+
+func printReport(out io.Writer, r *report) error {
+	var text strings.Builder
+	if len(r.Changes) == 0 {
+		text.WriteString("No member would change.\n")
+	} else {
+		table := printer.NewTable(&text)
+		fmt.Fprintln(table, "OBJECT\tMEMBER\tACTION\tREPLICAS\tNOTE")
+		for _, c := range r.Changes {
+			if c.LastCopy {
+				c.Note = strings.TrimSpace(c.Note + " (last copy)")
+			}
+			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printer.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
+		}
+		_ = table.Flush() // A Builder cannot fail.
+	}
+	for _, c := range r.Changes {
+		if c.Diff != "" {
+			text.WriteString("\n")
+		}
+		printer.Lines(&text, c.Diff)
+	}
+	// Warnings come last, so that a long diff does not push them off the screen.
+	if len(r.Warnings)+len(r.Unread) > 0 {
+		text.WriteString("\n")
+	}
+	for _, w := range r.Warnings {
+		fmt.Fprintln(&text, printer.Plain("Warning: "+w.Object+": "+w.Message))
+	}
+	if len(r.Unread) > 0 {
+		fmt.Fprintln(&text, printer.Plain("Left out, because you may not read them: "+strings.Join(r.Unread, "; ")))
+	}
+	_, err := io.WriteString(out, text.String())
+	return err
+}
+
+func (c change) replicas() string {
+	count := func(replicas *int32) string {
+		if replicas == nil {
+			return "0"
+		}
+		return strconv.Itoa(int(*replicas))
+	}
+	switch before, after := count(c.ReplicasBefore), count(c.ReplicasAfter); {
+	case c.ReplicasBefore == nil && c.ReplicasAfter == nil:
+		return "-"
+	case before == after:
+		return after
+	default:
+		return before + " -> " + after
+	}
+}

@@ -1,9 +1,0 @@
-package fleet_test
-
-import (
-	"testing"
-
-	"github.com/navarch-io/navarch/pkg/internal/controllertest"
-)
-
-func TestFleet(t *testing.T) { controllertest.RunSpecs(t, "Fleet") }

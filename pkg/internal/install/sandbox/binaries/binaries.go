@@ -1,0 +1,171 @@
+// Package binaries finds or fetches the Kubernetes programs that a sandbox runs.
+package binaries
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// KubernetesVersion is the release that the sandbox runs unless told otherwise.
+const KubernetesVersion = "1.34.3"
+
+const etcdVersion = "3.6.17"
+
+// DirVariable names a folder whose programs are used as they are, before any other source.
+const DirVariable = "NAVARCH_PROGRAMS"
+
+// goModule is a program that can be built from source, which Go checks against its checksum database.
+type goModule struct {
+	pkg, version string
+	// conda names a package of conda-forge's that saves the build.
+	conda string
+}
+
+var goModules = map[string]goModule{
+	"coredns": {"github.com/coredns/coredns", "1.8.4", "coredns"},
+	"etcd":    {"go.etcd.io/etcd/server/v3", etcdVersion, ""},
+	"etcdctl": {"go.etcd.io/etcd/etcdctl/v3", etcdVersion, ""},
+	"etcdutl": {"go.etcd.io/etcd/etcdutl/v3", etcdVersion, ""},
+	"helm":    {"helm.sh/helm/v4/cmd/helm", "4.2.0", "kubernetes-helm"},
+	"kwok":    {"sigs.k8s.io/kwok/cmd/kwok", "0.8.0", ""},
+}
+
+var (
+	controlPlane = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl"}
+	// nodePrograms are made for Linux only.
+	nodePrograms = []string{"kubelet", "kube-proxy"}
+)
+
+// Names lists the programs that a Finder can get.
+func Names() []string {
+	return slices.Concat(controlPlane, nodePrograms, slices.Sorted(maps.Keys(goModules)))
+}
+
+// Finder looks in Dir, on PATH and in Cache, and then fetches into Cache.
+type Finder struct {
+	Dir, Cache string
+	// Kubernetes is the release of the kube-* programs and kubectl.
+	Kubernetes string
+	// Releases is the URL under which Kubernetes' makers publish their programs.
+	Releases string
+	// Progress is called before each slow step.
+	Progress func(step string)
+}
+
+// NewFinder returns a Finder with the user's settings.
+func NewFinder(kubernetes string, progress func(string)) (*Finder, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return nil, fmt.Errorf("finding a cache folder: %w; set XDG_CACHE_HOME", err)
+	}
+	return &Finder{
+		Dir:        os.Getenv(DirVariable),
+		Cache:      filepath.Join(cache, "navarch", "programs"),
+		Kubernetes: strings.TrimPrefix(kubernetes, "v"),
+		Releases:   "https://dl.k8s.io/release",
+		Progress:   progress,
+	}, nil
+}
+
+// Find returns the absolute path of a program.
+func (f *Finder) Find(ctx context.Context, name string) (string, error) {
+	if f.Dir != "" {
+		if path, err := exec.LookPath(filepath.Join(f.Dir, name)); err == nil {
+			return filepath.Abs(path)
+		}
+	}
+	family, version := "kubernetes", f.Kubernetes
+	module, fromSource := goModules[name]
+	if fromSource {
+		family, version = name, module.version
+	}
+	if path, err := exec.LookPath(name); err == nil && sameMinor(ctx, path, version) {
+		return path, nil
+	}
+	path := filepath.Join(f.Cache, family+"-"+version, name)
+	if _, err := os.Stat(path); err == nil {
+		return path, nil
+	}
+
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return "", err
+	}
+	// Programs are renamed into place, so an interrupted fetch never leaves a partial file that would be used.
+	scratch, err := os.MkdirTemp(f.Cache, "fetch-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	if fromSource {
+		err = f.fetchModule(ctx, module, scratch, path)
+	} else {
+		err = f.fetchKubernetes(ctx, scratch, path)
+	}
+	if err != nil {
+		return "", fmt.Errorf("getting %s %s: %w\nput it on PATH, or in a folder named by %s", name, version, err, DirVariable)
+	}
+	return path, nil
+}
+
+func (f *Finder) fetchModule(ctx context.Context, module goModule, scratch, path string) error {
+	name := filepath.Base(path)
+	var condaErr error
+	if _, err := exec.LookPath("micromamba"); err == nil && module.conda != "" {
+		f.Progress(fmt.Sprintf("Installing %s %s from conda-forge (once)", name, module.version))
+		if condaErr = installFromConda(ctx, scratch, filepath.Dir(path), []string{name}, module.conda+"="+module.version); condaErr == nil {
+			return nil
+		}
+	}
+	f.Progress(fmt.Sprintf("Building %s %s (once, about a minute)", name, module.version))
+	if err := build(ctx, module.pkg, module.version, scratch, path); err != nil {
+		return errors.Join(condaErr, err)
+	}
+	return nil
+}
+
+func (f *Finder) fetchKubernetes(ctx context.Context, scratch, path string) error {
+	var condaErr error
+	if _, err := exec.LookPath("micromamba"); err == nil {
+		f.Progress("Installing Kubernetes " + f.Kubernetes + " from conda-forge (once)")
+		names := controlPlane
+		if slices.Contains(nodePrograms, filepath.Base(path)) {
+			names = nodePrograms
+		}
+		condaErr = installFromConda(ctx, scratch, filepath.Dir(path), names, "kubernetes-server="+f.Kubernetes, "kubernetes-client="+f.Kubernetes)
+		if condaErr == nil {
+			return nil
+		}
+	}
+	f.Progress(fmt.Sprintf("Downloading %s %s (once)", filepath.Base(path), f.Kubernetes))
+	if err := download(ctx, f.Releases, f.Kubernetes, scratch, path); err != nil {
+		return errors.Join(condaErr, err)
+	}
+	return nil
+}
+
+// sameMinor keeps a stray program of another release from being used just because it is on PATH.
+func sameMinor(ctx context.Context, path, version string) bool {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	args := []string{"--version"}
+	switch filepath.Base(path) {
+	case "kubectl":
+		args = []string{"version", "--client"}
+	case "etcdctl", "etcdutl":
+		args = []string{"version"}
+	case "helm":
+		args = []string{"version", "--template=helm {{.Version}}"}
+	}
+	out, err := exec.CommandContext(ctx, path, args...).Output()
+	firstLine, _, _ := strings.Cut(string(out), "\n")
+	minor := version[:strings.LastIndex(version, ".")+1]
+	return err == nil && (strings.Contains(firstLine, " v"+minor) || strings.Contains(firstLine, " "+minor))
+}

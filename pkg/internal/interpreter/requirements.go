@@ -1,0 +1,138 @@
+package interpreter
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/component-helpers/resource"
+
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/vgpu"
+)
+
+// Requirements is what one replica needs of a Node, or nil if nothing.
+func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequirements, error) {
+	if !HasReplicas(kindOf(object)) {
+		return nil, nil
+	}
+	pod, err := replicaOf(object)
+	if err != nil {
+		return nil, err
+	}
+	needs := &workv1alpha2.ReplicaRequirements{}
+	if requests := resource.PodRequests(pod, resource.PodResourcesOptions{}); len(requests) > 0 {
+		needs.ResourceRequest = requests
+	}
+	claim := workv1alpha2.NodeClaim{NodeSelector: pod.Spec.NodeSelector, Tolerations: pod.Spec.Tolerations}
+	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
+		claim.HardNodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
+	}
+	if len(claim.NodeSelector) > 0 || len(claim.Tolerations) > 0 || claim.HardNodeAffinity != nil {
+		needs.NodeClaim = &claim
+	}
+	if needs.NodeClaim == nil && needs.ResourceRequest == nil {
+		return nil, nil
+	}
+	return needs, nil
+}
+
+// Details holds what else, besides its Requirements, decides whether a replica fits in a member.
+type Details struct {
+	// Limits has only the limits that are above their requests.
+	Limits corev1.ResourceList `json:"limits,omitempty"`
+	// Node is the nodeName in the template.
+	Node string       `json:"node,omitempty"`
+	GPU  *vgpu.Demand `json:"gpu,omitempty"`
+	// The scopes of a ResourceQuota select Pods by these three.
+	PriorityClass  string `json:"priorityClass,omitempty"`
+	Terminating    bool   `json:"terminating,omitempty"`
+	CrossNamespace bool   `json:"crossNamespace,omitempty"`
+}
+
+// PodDetails returns a template's Details as JSON. It is empty if there are none, or if spec.template is not a readable Pod template.
+func PodDetails(object *unstructured.Unstructured) string {
+	pod, err := replicaOf(object)
+	if err != nil || len(pod.Spec.Containers) == 0 {
+		return ""
+	}
+	details := Details{
+		Limits: resource.PodLimits(pod, resource.PodResourcesOptions{}), Node: pod.Spec.NodeName, GPU: vgpu.NewDemand(vgpu.AsksOf(&pod.Spec), pod.Annotations),
+		PriorityClass: pod.Spec.PriorityClassName, Terminating: pod.Spec.ActiveDeadlineSeconds != nil, CrossNamespace: crossesNamespaces(pod.Spec.Affinity),
+	}
+	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
+	for name, limit := range details.Limits {
+		if limit.Cmp(requests[name]) <= 0 {
+			delete(details.Limits, name)
+		}
+	}
+	if encoded, err := json.Marshal(details); err == nil && string(encoded) != "{}" {
+		return string(encoded)
+	}
+	return ""
+}
+
+// replicaOf returns the Pod that a member would create for an object. It defaults the requests, as an API server does for Pods but not for templates.
+func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
+	template := at[map[string]any](object.Object, "spec", "template")
+	if kindOf(object) == Pod {
+		template = object.Object
+	}
+	if err := checkQuantities(template["spec"], ""); err != nil {
+		return nil, fmt.Errorf("reading the Pod template: %w", err)
+	}
+	var pod corev1.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(at[map[string]any](template, "spec"), &pod.Spec); err != nil {
+		return nil, fmt.Errorf("reading the Pod template: %w", err)
+	}
+	pod.Annotations, _, _ = unstructured.NestedStringMap(template, "metadata", "annotations")
+	for _, containers := range [][]corev1.Container{pod.Spec.Containers, pod.Spec.InitContainers} {
+		for i := range containers {
+			defaultRequests(&containers[i].Resources, nil)
+		}
+	}
+	if pod.Spec.Resources != nil {
+		// A Pod-level limit becomes the request only if no container requests that resource. Huge pages are an exception, as they cannot be overcommitted.
+		asked := resource.AggregateContainerRequests(&pod, resource.PodResourcesOptions{})
+		for name := range asked {
+			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
+				delete(asked, name)
+			}
+		}
+		defaultRequests(pod.Spec.Resources, asked)
+	}
+	return &pod, nil
+}
+
+// defaultRequests uses each limit as the request, if neither resources nor asked has a request for that resource.
+func defaultRequests(resources *corev1.ResourceRequirements, asked corev1.ResourceList) {
+	for name, limit := range resources.Limits {
+		_, own := resources.Requests[name]
+		if _, elsewhere := asked[name]; !own && !elsewhere {
+			if resources.Requests == nil {
+				resources.Requests = corev1.ResourceList{}
+			}
+			resources.Requests[name] = limit
+		}
+	}
+}
+
+func crossesNamespaces(affinity *corev1.Affinity) bool {
+	var terms []corev1.PodAffinityTerm
+	add := func(required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		terms = append(terms, required...)
+		for _, weighted := range preferred {
+			terms = append(terms, weighted.PodAffinityTerm)
+		}
+	}
+	if affinity != nil && affinity.PodAffinity != nil {
+		add(affinity.PodAffinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PodAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	if affinity != nil && affinity.PodAntiAffinity != nil {
+		add(affinity.PodAntiAffinity.RequiredDuringSchedulingIgnoredDuringExecution, affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution)
+	}
+	return slices.ContainsFunc(terms, func(t corev1.PodAffinityTerm) bool { return len(t.Namespaces) > 0 || t.NamespaceSelector != nil })
+}

@@ -1,0 +1,89 @@
+package managedfields
+
+import (
+	"slices"
+	"strings"
+
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+)
+
+// Adopt returns the managedFields of live with its authors' fields moved to Navarch, so that the next apply removes
+// the fields that the manifest lacks. Fields that controllers added keep their owners. So do the labels,
+// annotations, finalizers and owner references that the manifest does not name.
+func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntry, error) {
+	entries := live.GetManagedFields()
+	ours := Ours(entries)
+	entries = slices.DeleteFunc(entries, IsOurs)
+	writers := 0
+	if !ours.Empty() {
+		writers++
+	}
+	for _, entry := range entries {
+		if !leftAlone(entry) {
+			writers++
+		}
+	}
+
+	var result []metav1.ManagedFieldsEntry
+	for _, entry := range entries {
+		if set := setOf(entry); !leftAlone(entry) && (writers == 1 || isAuthor(entry, set, desired)) {
+			moved := movable(set, desired, live)
+			ours = ours.Union(moved)
+			if err := encode(&entry, set.Difference(moved)); err != nil {
+				return nil, err
+			}
+		}
+		result = append(result, entry)
+	}
+	entry := metav1.ManagedFieldsEntry{
+		Manager: names.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: desired.GetAPIVersion(), FieldsType: "FieldsV1",
+	}
+	err := encode(&entry, ours)
+	return append(result, entry), err
+}
+
+// leftAlone reports whether an entry keeps its fields. Removing the annotation of `kubectl rollout restart` would restart the Pods again.
+func leftAlone(entry metav1.ManagedFieldsEntry) bool {
+	return byCluster(entry) || entry.Manager == "kubectl-rollout"
+}
+
+func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {
+	raw, err := set.ToJSON()
+	entry.FieldsV1 = metav1.NewFieldsV1(string(raw))
+	return err
+}
+
+// isAuthor reports whether a manager wrote the object, as opposed to adding to it as a sidecar injector does.
+func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unstructured.Unstructured) bool {
+	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm"
+	walk(desired.Object, nil, set, "", func(path string, owned bool, want, _ any) {
+		isKey := strings.HasSuffix(path, "].name")
+		author = author || owned && !isMap(want) && !isKey && !strings.HasPrefix(path, ".metadata.")
+	})
+	return author
+}
+
+func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
+	// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
+	stated := func(kind, key string, keys map[string]string, listed string) (fieldpath.Path, bool) {
+		_, ok := keys[key]
+		return fieldpath.MakePathOrDie("metadata", kind, key), ok || slices.Contains(strings.Split(live.GetAnnotations()[listed], ","), key)
+	}
+	moved := set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status")))
+	for key := range live.GetLabels() {
+		if path, ok := stated("labels", key, desired.GetLabels(), workv1alpha2.ManagedLabels); ok && set.Has(path) {
+			moved.Insert(path)
+		}
+	}
+	for key := range live.GetAnnotations() {
+		if path, ok := stated("annotations", key, desired.GetAnnotations(), workv1alpha2.ManagedAnnotation); ok && set.Has(path) {
+			moved.Insert(path)
+		}
+	}
+	return moved
+}

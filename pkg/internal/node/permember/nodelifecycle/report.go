@@ -1,0 +1,158 @@
+package nodelifecycle
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/kube/events"
+	"github.com/navarch-io/navarch/pkg/internal/node/lifecycle"
+	"github.com/navarch-io/navarch/pkg/internal/node/provider"
+)
+
+// maxListed is the CRD's limit on status.nodeLifecycle.unhealthy.
+const maxListed = 200
+
+// planWithoutPolicy describes the unready Nodes of a member where no policy is in force.
+func planWithoutPolicy(nodes []lifecycle.Node, blocked *v1alpha1.Blocked) lifecycle.Plan {
+	cause := "no NodeLifecyclePolicy chooses this member"
+	if blocked != nil {
+		cause = blocked.Message
+	}
+	var plan lifecycle.Plan
+	for _, node := range nodes {
+		if !node.Ready {
+			plan.Decisions = append(plan.Decisions, lifecycle.Decision{Node: node, Cause: cause, Next: "nothing"})
+		}
+	}
+	return plan
+}
+
+func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, plan lifecycle.Plan, blocked *v1alpha1.Blocked) error {
+	conditions := plan.Conditions
+	if blocked != nil {
+		conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: blocked.Reason, Message: blocked.Message}}
+	} else if c.evaluator != nil {
+		conditions = append(conditions, metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionTrue, Reason: "InForce", Message: "the policy is in force"})
+	}
+	var worsened []metav1.Condition
+	err := c.patchReport(ctx, projection, func(report *v1alpha1.NodeLifecycleReport) {
+		report.ObservedGeneration = projection.Generation
+		report.Conditions = slices.DeleteFunc(report.Conditions, func(old metav1.Condition) bool { return meta.FindStatusCondition(conditions, old.Type) == nil })
+		for _, condition := range conditions {
+			if condition.Status == metav1.ConditionFalse && !meta.IsStatusConditionFalse(report.Conditions, condition.Type) {
+				worsened = append(worsened, condition)
+			}
+			condition.Message = events.Clip(condition.Message)
+			meta.SetStatusCondition(&report.Conditions, condition)
+		}
+		fillReport(report, len(c.Nodes.GetStore().ListKeys()), plan.Decisions)
+	})
+	if cluster, getErr := c.Cluster(ctx); getErr == nil {
+		for _, condition := range worsened {
+			c.Hub.Events.Warning(condition.Reason, "Node lifecycle: "+condition.Message, cluster)
+		}
+	}
+	return err
+}
+
+func fillReport(report *v1alpha1.NodeLifecycleReport, total int, decisions []lifecycle.Decision) {
+	report.NodeCounts = v1alpha1.NodeCounts{Nodes: int32(total), NotReady: int32(len(decisions)), Deleted: report.Deleted}
+	counts := map[provider.State]*int32{
+		provider.Unknown: &report.Unknown, provider.Exists: &report.Exists, provider.Stopped: &report.Stopped, provider.Gone: &report.Gone,
+	}
+	report.Unhealthy = nil
+	for _, decision := range slices.SortedStableFunc(slices.Values(decisions), func(a, b lifecycle.Decision) int { return cmp.Compare(b.State, a.State) }) {
+		*counts[decision.State]++
+		if len(report.Unhealthy) == maxListed {
+			continue
+		}
+		node := v1alpha1.UnhealthyNode{
+			Name: decision.Name, UID: decision.UID, NotReadySince: metav1.NewTime(decision.NotReadySince),
+			Verdict: decision.State.String(), Cause: events.Clip(decision.Cause), Next: events.Clip(decision.Next),
+		}
+		if !decision.At.IsZero() {
+			// The hub stores whole seconds. A more precise time would look like a change on every reconcile.
+			node.At = new(metav1.NewTime(decision.At.Truncate(time.Second)))
+		}
+		report.Unhealthy = append(report.Unhealthy, node)
+	}
+}
+
+// patchReport edits this controller's part of the Member's status, both on the hub and in projection.
+func (c *controller) patchReport(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
+	want := projection.DeepCopy()
+	report := cmp.Or(want.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
+	want.Status.NodeLifecycle = report
+	edit(report)
+	if equality.Semantic.DeepEqual(projection.Status, want.Status) {
+		return nil
+	}
+	// Keep the latest deletion however old it is, because deleteInterval may be longer than an hour.
+	for len(report.Deletions) > 1 && c.Clock.Since(report.Deletions[0].Time) > time.Hour {
+		report.Deletions = report.Deletions[1:]
+	}
+	if err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+		return err
+	}
+	projection.Status = want.Status
+	return nil
+}
+
+func deletions(projection *v1alpha1.Member) []time.Time {
+	var times []time.Time
+	if report := projection.Status.NodeLifecycle; report != nil {
+		for _, at := range report.Deletions {
+			times = append(times, at.Time)
+		}
+	}
+	return times
+}
+
+// recordVerdicts records an event for each Node whose verdict has changed.
+func (c *controller) recordVerdicts(ctx context.Context, plan lifecycle.Plan) {
+	lastReasons := map[types.UID]string{}
+	for _, decision := range plan.Decisions {
+		if !decision.Asked {
+			continue
+		}
+		reason, kind := "Machine"+decision.State.String(), corev1.EventTypeWarning
+		message := fmt.Sprintf("the verdict on its machine is %s: %s", decision.State, decision.Cause)
+		switch {
+		case decision.Due && c.evaluator.Spec.Action != v1alpha1.ActionDelete:
+			reason, message = "WouldDeleteNode", "its machine is gone, and it would be deleted now if the policy's action were Delete"
+		case decision.State == provider.Exists:
+			kind = corev1.EventTypeNormal
+		}
+		lastReasons[decision.UID] = reason
+		if c.lastReasons[decision.UID] != reason {
+			c.recordEvent(ctx, decision.Node, kind, reason, message)
+		}
+	}
+	c.lastReasons = lastReasons
+}
+
+// recordEvent records an event on the Node in the member, and on the Cluster in the hub.
+func (c *controller) recordEvent(ctx context.Context, node lifecycle.Node, kind, reason, message string) {
+	message = "Node " + node.Name + ": " + message
+	record := (*events.Recorder).Warning
+	if kind == corev1.EventTypeNormal {
+		record = (*events.Recorder).Success
+	}
+	if !c.Paused() {
+		record(c.Events(), reason, message, &corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID})
+	}
+	if cluster, err := c.Cluster(ctx); err == nil {
+		record(c.Hub.Events, reason, message, cluster)
+	}
+}

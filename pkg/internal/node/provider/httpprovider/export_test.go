@@ -1,0 +1,10 @@
+package httpprovider
+
+import (
+	"net/http"
+
+	"github.com/navarch-io/navarch/pkg/internal/node/provider"
+)
+
+// TransportOf lets a test confine the provider to the test's own server.
+func TransportOf(p provider.Provider) *http.Transport { return p.(*service).transport }

@@ -1,9 +1,0 @@
-package deliver_test
-
-import (
-	"testing"
-
-	"github.com/navarch-io/navarch/pkg/internal/controllertest"
-)
-
-func TestDeliver(t *testing.T) { controllertest.RunSpecs(t, "Deliver") }

@@ -1,0 +1,61 @@
+package render
+
+import (
+	"encoding/json"
+	"slices"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	batchv1 "k8s.io/api/batch/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+)
+
+// suspendForMove suspends a member's copy of a CronJob if the binding asks for that.
+func suspendForMove(manifest *unstructured.Unstructured, binding *workv1alpha2.ResourceBinding, member string) error {
+	move := names.CronMoveOf(binding)
+	suspend := slices.Contains(move.Stopped, member)
+	if !suspend && slices.Contains(move.Waiting, member) {
+		policy, _, _ := unstructured.NestedString(manifest.Object, "spec", "concurrencyPolicy")
+		suspend = policy != "" && policy != string(batchv1.AllowConcurrent)
+	}
+	if !suspend {
+		return nil
+	}
+	return unstructured.SetNestedField(manifest.Object, true, "spec", "suspend")
+}
+
+// stopRuns suspends the CronJob in a Work that is no longer rendered, if the binding asks for that.
+func stopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, member string) error {
+	if !slices.Contains(names.CronMoveOf(binding).Stopped, member) {
+		return nil
+	}
+	manifest, suspended := cronJobIn(work)
+	if manifest == nil || suspended {
+		return nil
+	}
+	if err := suspendForMove(manifest, binding, member); err != nil {
+		return err
+	}
+	raw, err := json.Marshal(manifest.Object)
+	work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
+	return err
+}
+
+// runsStopped reports whether a Work has a suspended CronJob.
+func runsStopped(work *workv1alpha1.Work) bool {
+	_, suspended := cronJobIn(work)
+	return suspended
+}
+
+func cronJobIn(work *workv1alpha1.Work) (manifest *unstructured.Unstructured, suspended bool) {
+	manifest = &unstructured.Unstructured{}
+	if all := work.Spec.Workload.Manifests; len(all) != 1 || manifest.UnmarshalJSON(all[0].Raw) != nil || names.RefOf(manifest).GroupKind() != interpreter.CronJob {
+		return nil, false
+	}
+	suspended, _, _ = unstructured.NestedBool(manifest.Object, "spec", "suspend")
+	return manifest, suspended
+}

@@ -1,0 +1,53 @@
+package render
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
+)
+
+// Release removes all that Navarch has added to the metadata of an object that is to stay in its member.
+func Release(object *unstructured.Unstructured) {
+	names.RemoveKeys(object, func(key string) bool { return claim.IsMark(key) || key == resolutionKey })
+}
+
+// MarkForWork gives a manifest the labels and annotations that tie it to its Work. Doing so twice changes nothing.
+func MarkForWork(manifest *unstructured.Unstructured, work *workv1alpha1.Work) {
+	names.Label(manifest, names.ManagedLabel, "true")
+	names.Label(manifest, workv1alpha2.WorkPermanentIDLabel, work.Labels[workv1alpha2.WorkPermanentIDLabel])
+	annotations := labels.Merge(manifest.GetAnnotations(), map[string]string{
+		workv1alpha2.WorkNamespaceAnnotation: work.Namespace,
+		workv1alpha2.WorkNameAnnotation:      work.Name,
+		resolutionKey:                        conflictResolution(manifest, work.Annotations[resolutionKey]),
+		workv1alpha2.ManagedLabels:           keysOf(manifest.GetLabels()),
+		// The list of keys includes its own.
+		workv1alpha2.ManagedAnnotation: "",
+	})
+	annotations[workv1alpha2.ManagedAnnotation] = keysOf(annotations)
+	manifest.SetAnnotations(annotations)
+}
+
+func keysOf(entries map[string]string) string {
+	return strings.Join(slices.Sorted(maps.Keys(entries)), ",")
+}
+
+const resolutionKey = workv1alpha2.ResourceConflictResolutionAnnotation
+
+// conflictResolution is the manifest's setting if that is valid, or else the other, or else abort.
+func conflictResolution(manifest *unstructured.Unstructured, other string) string {
+	for _, value := range []string{manifest.GetAnnotations()[resolutionKey], other} {
+		switch value {
+		case workv1alpha2.ResourceConflictResolutionOverwrite, workv1alpha2.ResourceConflictResolutionAbort:
+			return value
+		}
+	}
+	return workv1alpha2.ResourceConflictResolutionAbort
+}

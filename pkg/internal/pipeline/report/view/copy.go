@@ -1,0 +1,193 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/aggregate"
+)
+
+// Binding is what an object's binding says about it.
+type Binding struct {
+	Name string `json:"name"`
+	// TrueConditions lists the conditions that are True.
+	TrueConditions []string `json:"conditions"`
+	Errors         []string `json:"errors,omitempty"`
+	Members        []Copy   `json:"members"`
+
+	// Drift sums up the drift in all members. It is nil if there is none.
+	Drift *Drift `json:"-"`
+	// RolloutReason says why a staged rollout is not complete. It is empty if none is under way or stopped.
+	RolloutReason string `json:"-"`
+	// Generation changes with the binding's spec.
+	Generation int64 `json:"-"`
+	key        client.ObjectKey
+}
+
+// Copy is the status of an object in one member.
+type Copy struct {
+	Name string `json:"name"`
+	// Work is empty if there is none, or the user may not see it.
+	Work     string `json:"work,omitempty"`
+	Replicas *int32 `json:"replicas,omitempty"`
+	Ready    *int32 `json:"ready,omitempty"`
+	Applied  bool   `json:"applied"`
+	Health   string `json:"health"`
+	Summary  string `json:"summary,omitempty"`
+	Paused   bool   `json:"paused,omitempty"`
+	// Kept is set for a claim or volume that stays only for its data.
+	Kept   bool     `json:"kept,omitempty"`
+	Errors []string `json:"errors,omitempty"`
+
+	// Drift is nil if there is none, or if the copy's Work was not read.
+	Drift                  *Drift `json:"-"`
+	failed, memberNotReady bool
+}
+
+// Description is the health and the summary in a few words.
+func (c Copy) Description() string {
+	state := strings.TrimSuffix(c.Health+", "+c.Summary, ", ")
+	if c.Paused {
+		state += ", paused"
+	}
+	return state
+}
+
+// problem says what is wrong with a copy that is not OK.
+func (c Copy) problem() string { return cmp.Or(strings.Join(c.Errors, "; "), c.Description()) }
+
+func describeBinding(binding *hub.Binding) *Binding {
+	node := &Binding{
+		Name: "ClusterResourceBinding " + binding.Name, TrueConditions: []string{}, Members: []Copy{},
+		Drift: driftIn(binding.Status.Conditions), Generation: binding.Generation, key: client.ObjectKeyFromObject(binding),
+	}
+	if binding.Namespace != "" {
+		node.Name = "ResourceBinding " + binding.Namespace + "/" + binding.Name
+	}
+	for _, condition := range binding.Status.Conditions {
+		if condition.Type == v1alpha1.ConditionVolumesBound {
+			continue // It is neither good nor bad.
+		}
+		if condition.Status == metav1.ConditionTrue {
+			node.TrueConditions = append(node.TrueConditions, condition.Type)
+		}
+		// FullyApplied is left out, because the reason is shown with the member that it concerns.
+		failed := condition.Status != metav1.ConditionTrue && condition.Type != workv1alpha2.FullyApplied
+		if condition.Type == v1alpha1.ConditionRolledOut && failed {
+			node.RolloutReason = condition.Reason
+			failed = condition.Reason != string(v1alpha1.RolloutProgressing)
+		}
+		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && place.HasObstacle(condition.Message) {
+			node.Errors = append(node.Errors, condition.Message)
+		}
+	}
+	switch {
+	case !binding.DeletionTimestamp.IsZero():
+		node.Errors = append(node.Errors, fmt.Sprintf("it is being deleted, and waits for the finalizers %v", binding.Finalizers))
+	case len(binding.Status.Conditions) == 0:
+		node.Errors = append(node.Errors, "it has no status yet")
+	}
+
+	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
+	for _, item := range binding.Status.AggregatedStatus {
+		if aggregate.Kept(item) {
+			node.Members = append(node.Members, Copy{Name: item.ClusterName, Health: "Kept", Summary: "for its data", Kept: true})
+			continue
+		}
+		member := Copy{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
+		if interpreter.HasReplicas(kind) || binding.Spec.Replicas > 0 {
+			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
+		}
+		switch {
+		case aggregate.Awaited(item):
+			member.wait(item.AppliedMessage)
+		case item.AppliedMessage != "":
+			member.fail(item.AppliedMessage)
+		case !names.IsTarget(&binding.Spec, item.ClusterName):
+			member.fail("it is no longer placed here, but its copy has not been removed yet")
+		}
+		if item.Status != nil {
+			member.readStatus(kind, item.Status.Raw)
+		} else if aggregate.LacksStatus(binding, item) {
+			member.fail(interpreter.NoStatus)
+		}
+		node.Members = append(node.Members, member)
+	}
+	for _, target := range names.Targets(&binding.Spec) {
+		if !slices.ContainsFunc(node.Members, func(m Copy) bool { return m.Name == target.Name }) {
+			node.Members = append(node.Members, Copy{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
+		}
+	}
+	return node
+}
+
+// readStatus summarizes the status that the member reported.
+func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
+	var status struct {
+		ReadyReplicas, NumberReady, DesiredNumberScheduled, Succeeded, Failed int32
+		Phase                                                                 string
+		Conditions                                                            []metav1.Condition
+	}
+	// A field of another shape, as a CronJob's or a custom resource's may be, is left at zero.
+	_ = json.Unmarshal(raw, &status)
+	switch kind {
+	case interpreter.Deployment, interpreter.StatefulSet, interpreter.ReplicaSet:
+		c.Ready = &status.ReadyReplicas
+	case interpreter.DaemonSet:
+		c.Ready, c.Replicas = &status.NumberReady, &status.DesiredNumberScheduled
+	case interpreter.Job:
+		c.Summary = fmt.Sprintf("%d succeeded, %d failed", status.Succeeded, status.Failed)
+	default:
+		c.Summary = status.Phase
+	}
+	if c.Ready != nil && c.Replicas != nil {
+		c.Summary = fmt.Sprintf("%d/%d ready", *c.Ready, *c.Replicas)
+	}
+	for _, condition := range status.Conditions {
+		failed := condition.Status == metav1.ConditionTrue && (condition.Type == "ReplicaFailure" || kind == interpreter.Job && condition.Type == "Failed")
+		if failed || condition.Reason == "ProgressDeadlineExceeded" {
+			c.fail(condition.Reason + ": " + condition.Message)
+		}
+	}
+}
+
+// describeWork describes a copy from its Work, for when no binding has an entry for it.
+func describeWork(work *workv1alpha1.Work) Copy {
+	cluster, _ := names.ClusterOf(work.Namespace)
+	member := Copy{Name: cluster, Work: work.Namespace + "/" + work.Name, Health: string(workv1alpha1.ResourceHealthy)}
+	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
+	case applied != nil && applied.ObservedGeneration == work.Generation && applied.Status != metav1.ConditionTrue:
+		member.fail(applied.Message)
+	case !work.DeletionTimestamp.IsZero():
+		member.fail("it is being removed from the member")
+	case applied == nil || applied.ObservedGeneration != work.Generation:
+		member.wait(names.WaitingForMember)
+	default:
+		member.Applied = true
+	}
+	if len(work.Status.ManifestStatuses) == 0 && len(work.Spec.Workload.Manifests) > 0 {
+		member.Health = string(workv1alpha1.ResourceUnknown)
+	}
+	for _, entry := range work.Status.ManifestStatuses {
+		if entry.Health != workv1alpha1.ResourceHealthy && member.Health != string(workv1alpha1.ResourceUnhealthy) {
+			member.Health = string(entry.Health)
+			member.Summary = names.Ref{Kind: entry.Identifier.Kind, Namespace: entry.Identifier.Namespace, Name: entry.Identifier.Name}.String()
+		}
+	}
+	return member
+}

@@ -1,0 +1,114 @@
+package view
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
+)
+
+// Member is the status of one member.
+type Member struct {
+	Name    string   `json:"name"`
+	Ready   string   `json:"ready"`
+	Version string   `json:"version,omitempty"`
+	Nodes   string   `json:"nodes,omitempty"`
+	CPU     string   `json:"cpu,omitempty"`
+	Memory  string   `json:"memory,omitempty"`
+	Taints  []string `json:"taints,omitempty"`
+	Paused  string   `json:"paused,omitempty"`
+
+	// IsReady reports whether Ready is True.
+	IsReady bool                            `json:"-"`
+	Mode    clusterv1alpha1.ClusterSyncMode `json:"-"`
+	// Location is the member's provider and region.
+	Location string `json:"-"`
+	// Usage is empty while the member's capacity is unknown.
+	Usage []Usage `json:"-"`
+}
+
+// Usage is how much of one resource the Pods of a member have requested.
+type Usage struct {
+	Name  corev1.ResourceName `json:"name"`
+	Used  float64             `json:"used"`
+	Total float64             `json:"total"`
+}
+
+func isReady(cluster *clusterv1alpha1.Cluster) bool {
+	return meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
+}
+
+// usageOf lists CPU, memory and Pods, in that order, and then devices such as GPUs.
+func usageOf(summary *clusterv1alpha1.ResourceSummary) (all []Usage) {
+	devices := slices.DeleteFunc(slices.Sorted(maps.Keys(summary.Allocatable)), func(name corev1.ResourceName) bool {
+		total := summary.Allocatable[name]
+		return !strings.Contains(string(name), "/") || total.IsZero()
+	})
+	for _, name := range append([]corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}, devices...) {
+		used, total := summary.Allocated[name], summary.Allocatable[name]
+		all = append(all, Usage{Name: name, Used: used.AsApproximateFloat64(), Total: total.AsApproximateFloat64()})
+	}
+	return all
+}
+
+// addMemberProblem records a problem of a member itself.
+func (r *Fleet) addMemberProblem(member, message string) {
+	r.Problems = append(r.Problems, Problem{Object: "Cluster " + member, Member: member, Message: message, OfMember: true})
+}
+
+func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
+	row := Member{
+		Name: cluster.Name, Ready: string(metav1.ConditionUnknown), IsReady: isReady(cluster), Version: cluster.Status.KubernetesVersion, Paused: paused,
+		Mode: cluster.Spec.SyncMode, Location: strings.TrimSpace(cluster.Spec.Provider + " " + cluster.Spec.Region),
+	}
+	add := func(message string) { r.addMemberProblem(cluster.Name, message) }
+	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
+		row.Ready = string(ready.Status)
+	} else {
+		add("it has not been probed yet: check that navarch-manager is running")
+	}
+	for _, condition := range cluster.Status.Conditions {
+		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
+		if ours && condition.Status != metav1.ConditionTrue {
+			add(condition.Reason + ": " + condition.Message)
+		}
+	}
+	if held := HeldRemovals(cluster); held != "" {
+		add(held)
+	}
+	if paused != "" {
+		add(paused + ": nothing is written to it until you run `navarch resume " + cluster.Name + "`")
+	}
+	if !cluster.DeletionTimestamp.IsZero() && !removal.Engaged(cluster) {
+		add("it is being unjoined: run `navarch unjoin " + cluster.Name + "` to see what that is waiting for")
+	}
+	for _, taint := range cluster.Spec.Taints {
+		row.Taints = append(row.Taints, taint.ToString())
+	}
+	// The figures of a member that is not ready are out of date, so they are left out.
+	if nodes, resources := cluster.Status.NodeSummary, cluster.Status.ResourceSummary; row.IsReady && nodes != nil && resources != nil {
+		const gibibyte = 1 << 30
+		row.Usage = usageOf(resources)
+		cpu, memory := row.Usage[0], row.Usage[1]
+		row.Nodes = fmt.Sprintf("%d/%d", nodes.ReadyNum, nodes.TotalNum)
+		row.CPU = fmt.Sprintf("%.1f/%.0f", cpu.Used, cpu.Total)
+		row.Memory = fmt.Sprintf("%.1f/%.0fGi", memory.Used/gibibyte, memory.Total/gibibyte)
+	}
+	r.Members = append(r.Members, row)
+}
+
+// HeldRemovals says which removals from a member the brake is holding, and what the user can do. It is empty if there are none.
+func HeldRemovals(cluster *clusterv1alpha1.Cluster) string {
+	if !removal.Engaged(cluster) {
+		return ""
+	}
+	return meta.FindStatusCondition(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld).Message
+}

@@ -1,0 +1,213 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/cluster/availability"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
+)
+
+// Object is what `navarch status KIND/NAME` reports.
+type Object struct {
+	Object  string   `json:"object"`
+	Summary string   `json:"summary,omitempty"`
+	Errors  []string `json:"errors,omitempty"`
+	Policy  string   `json:"policy,omitempty"`
+	Binding *Binding `json:"binding,omitempty"`
+	// Rollout is for an object that a rollout policy stages.
+	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
+	// Members is for a Namespace that is sent with no policy.
+	Members []Copy `json:"members,omitempty"`
+	Warning string `json:"warning,omitempty"`
+
+	// Ref is the object that Object names in words.
+	Ref names.Ref `json:"-"`
+}
+
+// ofBinding describes an object from its binding alone.
+func ofBinding(binding *hub.Binding) *Object {
+	ref, described := names.TemplateOf(binding.Spec.Resource), describeBinding(binding)
+	return &Object{Object: ref.String(), Ref: ref, Summary: total(binding, described.Members), Binding: described}
+}
+
+// ReadBinding describes an object for a user who may read its binding but not the object, as a viewer may for a Secret.
+func ReadBinding(ctx context.Context, api *server.Server, binding *hub.Binding) (*Object, error) {
+	r := ofBinding(binding)
+	if mark := claim.MarkOn(binding); mark.Held() {
+		r.Policy = mark.String()
+	}
+	if err := r.addWorks(ctx, api, binding); err != nil {
+		return nil, err
+	}
+	return r, markMembers(ctx, api, r.Binding.Members)
+}
+
+// NeedsAttention reports whether the object or one of its copies has a problem.
+func (r *Object) NeedsAttention() bool {
+	return len(r.Errors) > 0 || r.Binding != nil && len(r.Binding.Errors) > 0 || slices.ContainsFunc(r.Copies(), func(c Copy) bool { return !c.OK() })
+}
+
+// Copies lists the object's copies, whether or not it has a binding.
+func (r *Object) Copies() []Copy {
+	if r.Binding == nil {
+		return r.Members
+	}
+	return slices.Concat(r.Binding.Members, r.Members)
+}
+
+// ReadObject reads the status of one object.
+func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version string) (*Object, error) {
+	template := &unstructured.Unstructured{}
+	template.SetGroupVersionKind(ref.GroupKind().WithVersion(version))
+	if err := api.Get(ctx, client.ObjectKey{Namespace: ref.Namespace, Name: ref.Name}, template); apierrors.IsNotFound(err) {
+		return nil, NoObjectError(ref)
+	} else if err != nil {
+		return nil, err
+	}
+	binding, _, err := hub.FindBinding(ctx, api, ref)
+	if err != nil {
+		return nil, err
+	}
+	// A tenant may not read the identity. The only loss is one of the reasons why an object cannot be claimed.
+	identity, _ := hub.ReadIdentity(ctx, api)
+
+	r := &Object{Object: ref.String(), Ref: ref, Warning: managerWarning(ctx, api)}
+	if mark := claim.MarkOn(template); mark.Held() {
+		r.Policy = mark.String()
+	}
+	if binding == nil && ref.GroupKind() == interpreter.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
+		r.Summary = "sent to every member"
+		if err := r.addNamespaceWorks(ctx, api, ref); err != nil {
+			return nil, err
+		}
+		return r, markMembers(ctx, api, r.Members)
+	}
+	if why := whyBlocked(ctx, api, template, binding, identity); why != "" {
+		r.Errors = []string{why}
+	}
+	if binding == nil {
+		return r, nil
+	}
+	if staged, err := hub.FindRollout(ctx, api, ref); ignoreForbidden(err) != nil {
+		return nil, err
+	} else if staged != nil && staged.Status.Phase != "" {
+		r.Rollout = &staged.Status
+	}
+	r.Binding = describeBinding(binding)
+	r.Summary = total(binding, r.Binding.Members)
+	if err := r.addWorks(ctx, api, binding); err != nil {
+		return nil, err
+	}
+	return r, markMembers(ctx, api, r.Binding.Members)
+}
+
+// whyBlocked says why the template as it is now has not reached its binding, which may be nil.
+func whyBlocked(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
+	blocked := claim.WhyBlocked(template, binding, identity.RunsWorkloads())
+	// If the hub refuses the manager's writes, the manager can store no reason. It keeps retrying, which renews its event.
+	if blocked.Is(claim.ReasonNoPolicy) || blocked.Is(claim.ReasonNotSeen) {
+		return cmp.Or(lastRefusedWrite(ctx, api, template), blocked.Message)
+	}
+	return blocked.String()
+}
+
+func lastRefusedWrite(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {
+	var list corev1.EventList
+	namespace := template.GetNamespace()
+	if namespace == "" {
+		namespace = metav1.NamespaceDefault
+	}
+	err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{"involvedObject.uid": string(template.GetUID()), "reason": "ApplyPolicyFailed"})
+	if err != nil || len(list.Items) == 0 {
+		return ""
+	}
+	return slices.MaxFunc(list.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
+}
+
+func total(binding *hub.Binding, members []Copy) string {
+	var ready, wanted int32
+	healthy, counted := 0, false
+	members = slices.DeleteFunc(slices.Clone(members), func(member Copy) bool { return member.Kept })
+	for _, member := range members {
+		if member.OK() {
+			healthy++
+		}
+		if member.Replicas != nil {
+			wanted += *member.Replicas
+		}
+		if member.Ready != nil {
+			ready, counted = ready+*member.Ready, true
+		}
+	}
+	summary := fmt.Sprintf("healthy in %d of %d members", healthy, len(members))
+	switch {
+	case counted && names.Divided(&binding.Spec):
+		return fmt.Sprintf("%d/%d ready, divided, %s", ready, binding.Spec.Replicas, summary)
+	case counted:
+		return fmt.Sprintf("%d/%d ready, duplicated, %s", ready, wanted, summary)
+	}
+	return summary
+}
+
+// addWorks adds what only the Works show: their names, drift, and removals that are under way.
+func (r *Object) addWorks(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+	label := names.BindingIDLabel(binding)
+	var list workv1alpha1.WorkList
+	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
+		return ignoreForbidden(err)
+	}
+	for _, work := range hub.Pointers(list.Items) {
+		described := describeWork(work)
+		if i := slices.IndexFunc(r.Binding.Members, func(m Copy) bool { return m.Name == described.Name }); i >= 0 {
+			r.Binding.Members[i].Work, r.Binding.Members[i].Drift = described.Work, driftIn(work.Status.Conditions)
+		} else if !work.DeletionTimestamp.IsZero() {
+			described.Health, described.Summary = string(workv1alpha1.ResourceUnknown), ""
+			r.Binding.Members = append(r.Binding.Members, described)
+		}
+	}
+	return nil
+}
+
+func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref names.Ref) error {
+	var clusters clusterv1alpha1.ClusterList
+	if err := api.List(ctx, &clusters); err != nil {
+		return err
+	}
+	for _, cluster := range hub.Pointers(clusters.Items) {
+		work, err := hub.FindWork(ctx, api, ref, cluster.Name, names.Work(ref))
+		if err != nil {
+			return ignoreForbidden(err)
+		}
+		member := describeWork(work)
+		if work.ResourceVersion == "" {
+			member = Copy{Name: cluster.Name, Health: string(workv1alpha1.ResourceUnknown)}
+			member.wait(names.WaitingForWork)
+		}
+		if why := availability.Unreachable(cluster); why != "" {
+			member = Copy{Name: member.Name, Work: member.Work, Health: string(workv1alpha1.ResourceUnknown), Errors: []string{why}}
+		}
+		r.Members = append(r.Members, member)
+	}
+	return nil
+}
+
+// NoObjectError says that the hub does not have an object.
+func NoObjectError(ref names.Ref) error {
+	return fmt.Errorf("the hub has no %s: check the name and the namespace (-n)", ref)
+}

@@ -1,0 +1,72 @@
+package view
+
+import (
+	"encoding/json"
+
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+)
+
+var _ = Describe("The view of a fleet", func() {
+	type item = workv1alpha2.AggregatedStatusItem
+
+	// fleetWith has one ConfigMap, placed in the member east, whose binding holds this entry.
+	fleetWith := func(entry item, memberDown, drifted bool) *Fleet {
+		entry.ClusterName = "east"
+		binding := &hub.Binding{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "web-configmap"}}
+		binding.Spec.Resource = workv1alpha2.ObjectReference{APIVersion: "v1", Kind: "ConfigMap", Namespace: "shop", Name: "web"}
+		binding.Spec.Clusters = []workv1alpha2.TargetCluster{{Name: "east"}}
+		binding.Status.Conditions = []metav1.Condition{{Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue}}
+		binding.Status.AggregatedStatus = []item{entry}
+		fleet := &Fleet{}
+		fleet.addBinding(binding, map[string]bool{"east": memberDown})
+
+		work := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: names.ExecutionNamespace("east"), Annotations: map[string]string{
+			workv1alpha2.ResourceBindingNamespaceAnnotationKey: binding.Namespace, workv1alpha2.ResourceBindingNameAnnotationKey: binding.Name,
+		}}}
+		if drifted {
+			work.Status.Conditions = []metav1.Condition{{Type: v1alpha1.ConditionDrifted, Status: metav1.ConditionTrue, Message: "data.mode"}}
+		}
+		fleet.AddDrift([]*workv1alpha1.Work{work})
+		return fleet
+	}
+
+	DescribeTable("gives each copy a state, and lists it as a problem unless it is healthy", func(entry item, memberDown, drifted bool, want State) {
+		fleet := fleetWith(entry, memberDown, drifted)
+		Expect(fleet.Bound[0].Copies()[0].State()).To(Equal(want))
+		if want == StateHealthy || want == StateDrifted {
+			Expect(fleet.Problems).To(BeEmpty())
+		} else {
+			Expect(fleet.Problems).To(ConsistOf(And(HaveField("Member", "east"), HaveField("Template.Name", "web"))))
+		}
+		Expect(fleet.Bound[0].NeedsAttention()).To(Equal(len(fleet.Problems) > 0))
+	},
+		Entry("applied and healthy", item{Applied: true, Health: "Healthy"}, false, false, StateHealthy),
+		Entry("healthy, and changed in the member", item{Applied: true, Health: "Healthy"}, false, true, StateDrifted),
+		Entry("unhealthy, and changed in the member", item{Applied: true, Health: "Unhealthy"}, false, true, StateUnhealthy),
+		Entry("applied, with no health reported", item{Applied: true, Health: "Unknown"}, false, false, StateUnknown),
+		Entry("waiting for its Work", item{AppliedMessage: names.WaitingForWork}, false, false, StatePending),
+		Entry("waiting for the member", item{Health: "Healthy", AppliedMessage: names.WaitingForMember}, false, false, StatePending),
+		Entry("refused by the member", item{Health: "Healthy", AppliedMessage: "denied"}, false, false, StateFailed),
+		Entry("in a member that is not ready", item{Health: "Unknown", AppliedMessage: "the member is not ready"}, true, false, StateUnknown),
+	)
+
+	It("keeps the typed fields out of the JSON that scripts read", func() {
+		fleet := fleetWith(item{Health: "Unknown", AppliedMessage: "denied"}, false, true)
+		Expect(json.Marshal(fleet.Problems)).To(MatchJSON(`[{"object": "ConfigMap shop/web", "member": "east", "message": "denied"}]`))
+		Expect(json.Marshal(fleet.Bound[0])).To(MatchJSON(`{
+			"object": "ConfigMap shop/web", "summary": "healthy in 0 of 1 members",
+			"binding": {
+				"name": "ResourceBinding shop/web-configmap", "conditions": ["Scheduled"],
+				"members": [{"name": "east", "applied": false, "health": "Unknown", "errors": ["denied"]}]
+			}
+		}`))
+	})
+})
