@@ -12,7 +12,7 @@ linters:
     nolintlint: {require-explanation: true, require-specific: true}
     revive:
       rules: [{name: exported}, {name: package-comments}, {name: unused-parameter}, {name: indent-error-flow}, {name: var-naming}]
-    # Imports run one way: wiring → commands and controllers → member → decisions → apis.
+    # Imports run one way: from wiring to commands and controllers to decisions, and from a later stage of the pipeline to an earlier one.
     depguard:
       rules:
         everywhere:
@@ -31,31 +31,73 @@ linters:
           - {pkg: github.com/navarch-io/navarch/pkg/cli, desc: only programs and tests import the wiring}
           - {pkg: github.com/navarch-io/navarch/pkg/manager, desc: only programs and tests import the wiring}
           - {pkg: github.com/navarch-io/navarch/pkg/sandbox, desc: only programs and tests import the wiring}
-        below-controllers:
-          files:
-          - '**/pkg/internal/**'
-          - '!**/pkg/internal/command/**'
-          - '!**/pkg/internal/controller/**'
-          - '!**/pkg/internal/controllertest/**'
-          - '!**/pkg/internal/permember/**'
-          - '!$test'
+        below-commands:
+          files: ['**/pkg/internal/**', '!**/pkg/internal/command/**', '!$test']
           deny:
           - {pkg: github.com/navarch-io/navarch/pkg/internal/command, desc: only the wiring imports commands}
-          - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: only the wiring imports controllers}
-          - {pkg: github.com/navarch-io/navarch/pkg/internal/permember, desc: only the wiring imports controllers}
+        below-controllers:
+          files: ['**/pkg/internal/**', '!**/controller/**', '!**/pkg/internal/controllertest/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/claim/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/place/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/cluster/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/node/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/interpreter/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/federation/controller, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/cluster/permember, desc: only the wiring imports controllers}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/node/permember, desc: only the wiring imports controllers}
+        stage-claim:
+          files: ['**/pipeline/claim/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/place, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/render, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/deliver, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/simulate, desc: a stage imports only earlier stages}
+        stage-place:
+          files: ['**/pipeline/place/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/render, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/deliver, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/simulate, desc: a stage imports only earlier stages}
+        stage-render:
+          files: ['**/pipeline/render/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/deliver, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/simulate, desc: a stage imports only earlier stages}
+        stage-deliver:
+          files: ['**/pipeline/deliver/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/report, desc: a stage imports only earlier stages}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline/simulate, desc: a stage imports only earlier stages}
+        kube:
+          files: ['**/pkg/internal/kube/**', '!$test']
+          deny:
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/pipeline, desc: the plumbing knows nothing of this area}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/cluster, desc: the plumbing knows nothing of this area}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/node, desc: the plumbing knows nothing of this area}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/federation, desc: the plumbing knows nothing of this area}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/install, desc: the plumbing knows nothing of this area}
         manager:
           files: [$all, '!**/pkg/internal/command/**', '!**/pkg/cli/**']
           deny:
           - {pkg: k8s.io/kubectl, desc: it would add to the manager's memory}
         per-member:
-          files: ['**/pkg/internal/permember/**', '**/pkg/internal/member/**', '!$test']
+          files: ['**/permember/**', '**/pkg/internal/cluster/member/**', '!$test']
           deny:
-          - {pkg: github.com/navarch-io/navarch/pkg/internal/hub, desc: a member's controllers see the hub only through member.Hub}
-          - {pkg: github.com/navarch-io/navarch/pkg/internal/controller, desc: a member's controllers see the hub only through member.Hub}
+          - {pkg: github.com/navarch-io/navarch/pkg/internal/hub$, desc: a member's controllers see the hub only through member.Hub}
         decisions:
           list-mode: strict
           files:
-          - '**/pkg/internal/{aggregate,bind,claim,depend,drift,failover,fields,fit,interpret,names,nodefate,nodepool,order,override,ownership,removal,render,rollout,schedule,tolerate,vgpu,volume}/**'
+          - '**/pkg/internal/pipeline/{claim,place,render,deliver,report}/**'
+          - '**/pkg/internal/{cluster/availability,hub/names,interpreter,kube/managedfields,node/lifecycle,node/toleration}/*.go'
+          - '!**/{controller,permember,view}/**'
           - '!$test'
           allow:
           - $gostd
@@ -71,26 +113,17 @@ linters:
           - github.com/fluxcd/cli-utils/pkg/kstatus/status
           - go.yaml.in/yaml/v3
           - github.com/navarch-io/navarch/pkg/apis
-          - github.com/navarch-io/navarch/pkg/internal/aggregate
-          - github.com/navarch-io/navarch/pkg/internal/bind
-          - github.com/navarch-io/navarch/pkg/internal/booking
-          - github.com/navarch-io/navarch/pkg/internal/claim
-          - github.com/navarch-io/navarch/pkg/internal/depend
-          - github.com/navarch-io/navarch/pkg/internal/failover
-          - github.com/navarch-io/navarch/pkg/internal/fields
-          - github.com/navarch-io/navarch/pkg/internal/fit
-          - github.com/navarch-io/navarch/pkg/internal/interpret
-          - github.com/navarch-io/navarch/pkg/internal/names
-          - github.com/navarch-io/navarch/pkg/internal/nodepool
-          - github.com/navarch-io/navarch/pkg/internal/order
-          - github.com/navarch-io/navarch/pkg/internal/override
-          - github.com/navarch-io/navarch/pkg/internal/provider$
-          - github.com/navarch-io/navarch/pkg/internal/render
-          - github.com/navarch-io/navarch/pkg/internal/rollout
-          - github.com/navarch-io/navarch/pkg/internal/schedule
-          - github.com/navarch-io/navarch/pkg/internal/tolerate
-          - github.com/navarch-io/navarch/pkg/internal/vgpu
-          - github.com/navarch-io/navarch/pkg/internal/volume
+          - github.com/navarch-io/navarch/pkg/internal/cluster/availability
+          - github.com/navarch-io/navarch/pkg/internal/hub/names
+          - github.com/navarch-io/navarch/pkg/internal/interpreter$
+          - github.com/navarch-io/navarch/pkg/internal/kube/managedfields
+          - github.com/navarch-io/navarch/pkg/internal/kube/syncmap
+          - github.com/navarch-io/navarch/pkg/internal/node/provider$
+          - github.com/navarch-io/navarch/pkg/internal/node/toleration
+          - github.com/navarch-io/navarch/pkg/internal/pipeline/claim
+          - github.com/navarch-io/navarch/pkg/internal/pipeline/deliver
+          - github.com/navarch-io/navarch/pkg/internal/pipeline/place
+          - github.com/navarch-io/navarch/pkg/internal/pipeline/render
   exclusions:
     presets: [std-error-handling]
     rules:
