@@ -20,9 +20,9 @@ import (
 // Caches are the watched copies of a member's objects. They are safe for concurrent use.
 type Caches struct {
 	// Objects holds only the objects that some hub has delivered.
-	Objects *dynamiccache.Mirror
+	Objects *dynamiccache.Cache
 	// Claims holds every PersistentVolumeClaim, from the first call of ListClaims.
-	Claims *dynamiccache.Mirror
+	Claims *dynamiccache.Cache
 	// Nodes and Pods keep only the fields that controllers read.
 	Nodes, Pods toolscache.SharedIndexInformer
 	// NodesForbidden and PodsForbidden report whether the member refuses to list them.

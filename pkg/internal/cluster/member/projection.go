@@ -17,7 +17,7 @@ import (
 type ProjectionEvent = loop.Event[*v1alpha1.Member]
 
 // TolerationPolicies returns the policies that select an object, and the taints to evaluate them against.
-// While those are unknown for a workload it returns mirror.ErrNotSynced, because a wrong guess would restart the workload's Pods.
+// While those are unknown for a workload it returns dynamiccache.ErrNotSynced, because a wrong guess would restart the workload's Pods.
 func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]toleration.Policy, []v1alpha1.SeenTaint, error) {
 	projection, err := m.cachedProjection(ctx)
 	if projection == nil {

@@ -29,19 +29,19 @@ var ErrNotServed = errors.New("the hub does not serve it")
 // Templates reads templates of any kind. It is safe for concurrent use.
 type Templates struct {
 	catalog *discovery.Catalog
-	mirror  *dynamiccache.Mirror
+	cache   *dynamiccache.Cache
 	wanted  sync.Map
 	// pollFastUntil is the time, in Unix milliseconds, until which discovery is likely to change.
 	pollFastUntil atomic.Int64
 }
 
 // New returns a Templates. The catalog must be refreshed before its first use.
-func New(catalog *discovery.Catalog, mirror *dynamiccache.Mirror) *Templates {
-	return &Templates{catalog: catalog, mirror: mirror}
+func New(catalog *discovery.Catalog, cache *dynamiccache.Cache) *Templates {
+	return &Templates{catalog: catalog, cache: cache}
 }
 
 // Listen adds a function that is told of every change to a template. It must not block.
-func (t *Templates) Listen(listener func(dynamiccache.Change)) { t.mirror.Listen(listener) }
+func (t *Templates) Listen(listener func(dynamiccache.Change)) { t.cache.Listen(listener) }
 
 // Edited reports whether anything but a template's status may have changed.
 func Edited(change dynamiccache.Change) bool {
@@ -65,7 +65,7 @@ func (t *Templates) Kind(kind schema.GroupKind) (*dynamiccache.Kind, error) {
 	case !served[0].Manageable:
 		return nil, fmt.Errorf("%s cannot be listed, watched and deleted, so it is never propagated", kind)
 	}
-	return t.mirror.Watch(served[0]), nil
+	return t.cache.Watch(served[0]), nil
 }
 
 // Get returns a template, or nil if there is none. An error means that this is not known.
@@ -132,7 +132,7 @@ func (t *Templates) pollFast() { t.pollFastUntil.Store(time.Now().Add(3 * time.S
 
 func (t *Templates) follow(before, now *discovery.Snapshot) {
 	// A kind whose versions changed is listed afresh, so that selectors are matched again.
-	t.mirror.Retain(func(resource discovery.Resource) bool {
+	t.cache.Retain(func(resource discovery.Resource) bool {
 		kind := resource.GroupVersionKind().GroupKind()
 		return slices.Equal(before.Kinds[kind], now.Kinds[kind])
 	})

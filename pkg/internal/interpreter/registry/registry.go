@@ -38,7 +38,7 @@ type snapshot struct {
 	rules   map[schema.GroupVersionKind]interpreter.Rule
 }
 
-// For returns a kind's rule, whose scripts can run only until ctx ends. Until the rules are known, the error wraps mirror.ErrNotSynced.
+// For returns a kind's rule, whose scripts can run only until ctx ends. Until the rules are known, the error wraps dynamiccache.ErrNotSynced.
 func (r *Registry) For(ctx context.Context, kind schema.GroupVersionKind) (interpreter.Rule, error) {
 	now, err := r.snapshot(ctx, kind.GroupKind())
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 // Client returns a client for the kind's objects in the server. It bypasses the cache.
 func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
-	return k.mirror.client.Resource(k.GroupVersionResource).Namespace(namespace)
+	return k.cache.client.Resource(k.GroupVersionResource).Namespace(namespace)
 }
 
 // Apply is a forced server-side apply. Like MergePatch and UpdateStatus, it stores the server's answer in the cache.

@@ -41,8 +41,8 @@ func (c Change) Object() *Object {
 	return c.Old
 }
 
-// Mirror holds the caches of one API server. It starts to watch a kind when that is first asked for.
-type Mirror struct {
+// Cache holds the caches of one API server. It starts to watch a kind when that is first asked for.
+type Cache struct {
 	ctx      context.Context
 	client   dynamic.Interface
 	selector string
@@ -53,15 +53,15 @@ type Mirror struct {
 }
 
 // New caches the objects that match a label selector, until ctx ends.
-func New(ctx context.Context, client dynamic.Interface, selector string) *Mirror {
-	return &Mirror{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
+func New(ctx context.Context, client dynamic.Interface, selector string) *Cache {
+	return &Cache{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 
 // Listen adds a function that is told of every later change, in order within each kind. It must not block, or write through a Kind.
-func (m *Mirror) Listen(listener func(Change)) { m.listeners.Add(listener) }
+func (m *Cache) Listen(listener func(Change)) { m.listeners.Add(listener) }
 
 // Watch returns the cache of one kind, and starts it if necessary.
-func (m *Mirror) Watch(resource discovery.Resource) *Kind {
+func (m *Cache) Watch(resource discovery.Resource) *Kind {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.kinds[resource.GroupVersionResource] == nil {
@@ -71,14 +71,14 @@ func (m *Mirror) Watch(resource discovery.Resource) *Kind {
 }
 
 // Kinds lists what is being watched.
-func (m *Mirror) Kinds() []*Kind {
+func (m *Cache) Kinds() []*Kind {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return slices.Collect(maps.Values(m.kinds))
 }
 
 // Retain stops watching the kinds for which keep is false. Their objects are not reported as deleted.
-func (m *Mirror) Retain(keep func(discovery.Resource) bool) {
+func (m *Cache) Retain(keep func(discovery.Resource) bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for key, kind := range m.kinds {

@@ -20,7 +20,7 @@ var _ = DescribeTable("Gone", func(err error, gone bool) { Expect(Gone(err, "web
 
 var _ = Describe("A filled copy", func() {
 	It("outlasts a short failure of its kind, is distrusted after a long one, and is trusted again after a list", func(ctx SpecContext) {
-		k := &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, version: "5"}
+		k := &Kind{cache: &Cache{}, answered: make(chan struct{}), answer: func() {}, version: "5"}
 		close(k.answered)
 		broken := apierrors.NewServiceUnavailable("the webhook is down")
 		k.observeError(broken)

@@ -32,9 +32,9 @@ const staleAfter = 15 * time.Second
 // Kind is the cache of one kind.
 type Kind struct {
 	discovery.Resource
-	mirror *Mirror
-	stop   context.CancelFunc
-	began  time.Time
+	cache *Cache
+	stop  context.CancelFunc
+	began time.Time
 	// lastItemAt is when an item of a list last came.
 	lastItemAt atomic.Pointer[time.Time]
 	// answered is closed once the first list has arrived or been refused, or syncWait has passed.
@@ -55,9 +55,9 @@ type Kind struct {
 	failingSince time.Time
 }
 
-func startKind(m *Mirror, resource discovery.Resource) *Kind {
+func startKind(m *Cache, resource discovery.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
-	k := &Kind{Resource: resource, mirror: m, stop: stop, began: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
+	k := &Kind{Resource: resource, cache: m, stop: stop, began: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
 	time.AfterFunc(syncWait, k.answer)
 
@@ -98,7 +98,7 @@ func (k *Kind) Get(ctx context.Context, namespace, name string) (*Object, error)
 	return k.objects[namespace][name], nil
 }
 
-// Fetch is like Get, but asks the server. So it also finds objects that do not match the Mirror's selector.
+// Fetch is like Get, but asks the server. So it also finds objects that do not match the Cache's selector.
 func (k *Kind) Fetch(ctx context.Context, namespace, name string) (*Object, error) {
 	object, err := k.Client(namespace).Get(ctx, name, metav1.GetOptions{})
 	if Gone(err, name) {
@@ -161,7 +161,7 @@ func (k *Kind) update(change func() []Change) {
 	changes := change()
 	k.mu.Unlock()
 	for _, change := range changes {
-		k.mirror.listeners.Notify(change)
+		k.cache.listeners.Notify(change)
 	}
 }
 

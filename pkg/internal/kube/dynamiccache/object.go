@@ -118,7 +118,7 @@ func (o *Object) Unpack() *unstructured.Unstructured {
 	return object
 }
 
-// Reader is the code that an object is unpacked for, such as an interpret.Rule.
+// Reader is the code that an object is unpacked for, such as an interpreter.Rule.
 type Reader interface {
 	// Plain is true if the reader never looks at managedFields.
 	Plain() bool

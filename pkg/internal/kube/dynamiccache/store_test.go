@@ -23,9 +23,9 @@ var _ = Describe("The cache of a kind", func() {
 	isInProgress := func(err error) bool { return errors.Is(err, ErrSyncInProgress) }
 	BeforeEach(func() {
 		changes = nil
-		kind = &Kind{mirror: &Mirror{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
+		kind = &Kind{cache: &Cache{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
 		close(kind.answered)
-		kind.mirror.Listen(func(change Change) { changes = append(changes, change) })
+		kind.cache.Listen(func(change Change) { changes = append(changes, change) })
 		watch = (*store)(kind)
 	})
 
@@ -74,8 +74,8 @@ var _ = Describe("The cache of a kind", func() {
 		var last atomic.Pointer[Object]
 		var disordered atomic.Int32
 		last.Store(changes[0].New)
-		kind.mirror = &Mirror{}
-		kind.mirror.Listen(func(change Change) {
+		kind.cache = &Cache{}
+		kind.cache.Listen(func(change Change) {
 			runtime.Gosched()
 			if last.Swap(change.New) != change.Old {
 				disordered.Add(1)

@@ -9,5 +9,5 @@ import (
 
 func TestMirror(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Mirror")
+	RunSpecs(t, "Cache")
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 )
 
-var _ = Describe("A ledger", func() {
+var _ = Describe("A map", func() {
 	It("tells listeners of news only, and lets them read it", func() {
 		var book syncmap.Map[string, []int]
 		var heard [][]int

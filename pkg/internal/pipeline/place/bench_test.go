@@ -40,7 +40,7 @@ func fleetOf(size int, roomy bool) (world place.World) {
 	return world
 }
 
-// timePlacement times a first placement, with its booking and its message. It also reports CPU time and the best run, which a busy machine distorts less.
+// timePlacement times a first placement, with its reservation and its message. It also reports CPU time and the best run, which a busy machine distorts less.
 // It takes the worlds in turn.
 func timePlacement(b *testing.B, worlds []place.World, replicas int, placement string, fits bool) {
 	binding, err := claim.MakeBinding(nil, source("web", replicas, "clusterAffinity: {labelSelector: {matchLabels: {tier: gold}}}, "+placement))

@@ -36,7 +36,7 @@ func revocable(t task) bool {
 		t.Producer == workv1alpha2.EvictionProducerTaintManager && (len(t.ClustersBeforeFailover) > 0 || names.PurgesFirst(t))
 }
 
-// evictions groups the members that have a task, as schedule.Demand needs them.
+// evictions groups the members that have a task, as scheduler.Demand needs them.
 func evictions(spec *workv1alpha2.ResourceBindingSpec) (evicted map[string]string, vacating map[string]int32, missed sets.Set[string]) {
 	evicted, vacating, missed = map[string]string{}, map[string]int32{}, sets.New[string]()
 	for _, t := range spec.GracefulEvictionTasks {

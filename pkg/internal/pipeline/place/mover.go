@@ -72,7 +72,7 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 	m.outcome.Delays = append(m.outcome.Delays, Delay{Member: member, Kind: kind, Why: why})
 }
 
-// decide is schedule.Place, with the evictions that are due, or else a failback.
+// decide is scheduler.Place, with the evictions that are due, or else a failback.
 func (m *mover) decide(want scheduler.Demand) scheduler.Decision {
 	m.readAutoscalers()
 	want = m.undoDisplacement(m.fromGoal(want))

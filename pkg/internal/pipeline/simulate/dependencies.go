@@ -18,9 +18,9 @@ const reasonDependenciesUnreadable names.BlockedReason = "DependenciesUnreadable
 
 // dependents indexes the workloads as the dependency controller's cache does.
 type dependents struct {
-	// declaring has the workloads by depend.Where of each reference.
+	// declaring has the workloads by dependency.Where of each reference.
 	declaring map[names.Ref][]client.ObjectKey
-	// copies has depend.Input.Copies for each dependency.
+	// copies has dependency.Input.Copies for each dependency.
 	copies map[names.Ref]map[client.ObjectKey][]string
 }
 

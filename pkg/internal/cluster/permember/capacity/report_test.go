@@ -83,7 +83,7 @@ var _ = Describe("A share of four", func() {
 		Entry("counts those that stay", "RRTwu", 0, 2, 4, notStuck),
 		Entry("counts no more than the share", "RRRRR", 0, 4, 4, notStuck),
 		Entry("counts what a Job has done", "R", 3, 4, 4, notStuck),
-		Entry("gives up the stuck ones, and their booking", "RuUU", 0, 3, 4, 2),
+		Entry("gives up the stuck ones, and their reservation", "RuUU", 0, 3, 4, 2),
 		Entry("and those that wait behind them", "RU", 0, 4, 4, 1),
 		Entry("is not stuck for a rollout's extra Pod", "RRRRU", 0, 4, 4, notStuck),
 		Entry("nor in a rollout that has taken old Pods down", "OOOUU", 0, 4, 4, notStuck),

@@ -1,4 +1,4 @@
-// Package nodelifecycle asks a provider about a member's unready Nodes, and deletes or taints them as package nodefate decides.
+// Package nodelifecycle asks a provider about a member's unready Nodes, and deletes or taints them as package lifecycle decides.
 package nodelifecycle
 
 import (

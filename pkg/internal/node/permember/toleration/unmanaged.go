@@ -38,7 +38,7 @@ const (
 // unmanaged gives tolerations to the workloads that no hub delivered.
 type unmanaged struct {
 	*member.Member
-	objects *dynamiccache.Mirror
+	objects *dynamiccache.Cache
 	queue   *loop.Loop[names.Ref]
 	// writes has a repeatedWrite for each workload that was written recently, by UID.
 	writes *lru.Cache

@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
 )
 
-// attach carries out depend.Plan for one dependency.
+// attach carries out dependency.Plan for one dependency.
 func (c *Controller) attach(ctx context.Context, ref names.Ref) (reconcile.Result, error) {
 	stored, newName, err := hub.FindBinding(ctx, c.Hub.Client, ref)
 	if err != nil || stored != nil && !stored.DeletionTimestamp.IsZero() {

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// byDependency indexes the bindings and Works of workloads by depend.Where of each of their dependencies.
+	// byDependency indexes the bindings and Works of workloads by dependency.Where of each of their dependencies.
 	byDependency = "dependency"
 	// byWorkload indexes the bindings of dependencies by the workloads that they serve.
 	byWorkload = "workload"

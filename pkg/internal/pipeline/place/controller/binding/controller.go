@@ -36,7 +36,7 @@ type Controller struct {
 	Outcomes  *hub.Outcomes
 	// EvictionRate is how many objects failover and failback may move in a second.
 	EvictionRate float64
-	// EvictionSettlePeriod and FailureThreshold are described at bind.World.
+	// EvictionSettlePeriod and FailureThreshold are described at place.World.
 	EvictionSettlePeriod, FailureThreshold time.Duration
 
 	queue     *loop.Loop[names.Ref]
