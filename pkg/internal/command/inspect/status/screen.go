@@ -40,11 +40,12 @@ func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
 // follow prints errors and continues, because the user may be waiting for the hub to restart or for the object to appear.
 func (s screen[T]) follow(ctx context.Context, errOut io.Writer) error {
 	before, after := "", "\n"
-	if s.format == "" && printer.IsTerminal(s.out) {
+	switch {
+	case s.format == "" && printer.IsTerminal(s.out):
 		before, after = printer.ClearScreen, ""
-	} else if s.format == "yaml" {
+	case s.format == "yaml":
 		before, after = "---\n", ""
-	} else if s.format == "json" {
+	case s.format == "json":
 		after = ""
 	}
 	var last string

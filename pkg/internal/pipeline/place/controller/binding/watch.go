@@ -59,19 +59,21 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			func() { flushes.EnqueueAfter(flushDebounce, struct{}{}) }),
 	}
 
-	flush := func(context.Context, struct{}) (reconcile.Result, error) {
-		c.placer.unschedulable.flush()
-		return reconcile.Result{}, nil
-	}
-	grant := func(context.Context, struct{}) (reconcile.Result, error) {
-		granted, wait := c.placer.evictions.grant(c.Hub.Clock.Now())
-		c.queue.EnqueueUrgent(granted...)
-		return reconcile.Result{RequeueAfter: wait}, nil
-	}
 	return func(ctx context.Context) error {
 		c.placer.world.Started = c.Hub.Clock.Now()
-		return loop.Together(c.queue.Runner(c.reconcile), flushes.Runner(flush), grants.Runner(grant))(ctx)
+		return loop.Together(c.queue.Runner(c.reconcile), flushes.Runner(c.flushUnschedulable), grants.Runner(c.grantEvictions))(ctx)
 	}, (&handlers{Controller: c}).register(ctx)
+}
+
+func (c *Controller) flushUnschedulable(context.Context, struct{}) (reconcile.Result, error) {
+	c.placer.unschedulable.flush()
+	return reconcile.Result{}, nil
+}
+
+func (c *Controller) grantEvictions(context.Context, struct{}) (reconcile.Result, error) {
+	granted, wait := c.placer.evictions.grant(c.Hub.Clock.Now())
+	c.queue.EnqueueUrgent(granted...)
+	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
 // handlers turn the events of the watches into templates to reconcile.
