@@ -3,13 +3,11 @@ package member
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
-	toolscache "k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
@@ -24,9 +22,8 @@ type Caches struct {
 	// Claims holds every PersistentVolumeClaim, from the first call of ListClaims.
 	Claims *dynamiccache.Cache
 	// Nodes and Pods keep only the fields that controllers read.
-	Nodes, Pods toolscache.SharedIndexInformer
-	// NodesForbidden and PodsForbidden report whether the member refuses to list them.
-	NodesForbidden, PodsForbidden func() bool
+	Nodes *Informer[*corev1.Node]
+	Pods  *Informer[*Pod]
 
 	catalog *discovery.Catalog
 	taints  taintCount
@@ -34,19 +31,14 @@ type Caches struct {
 
 // newCaches returns caches that last until ctx ends. The watches of Nodes and Pods start when the member first comes online.
 func newCaches(ctx context.Context, connection *Connection) *Caches {
+	unfinished := fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")
 	c := &Caches{
 		Objects: dynamiccache.New(ctx, connection.Dynamic, names.ManagedLabel+"=true"), Claims: dynamiccache.New(ctx, connection.Dynamic, ""),
-		Nodes: nodeInformer(connection.Client), Pods: podInformer(connection.Client),
+		Nodes:   NewInformer(ctx, connection, &corev1.Node{}, "nodes", fields.Everything(), trimNode),
+		Pods:    NewInformer(ctx, connection, &corev1.Pod{}, "pods", unfinished, new(podTrimmer).trim),
 		catalog: connection.Catalog, taints: taintCount{nodes: map[corev1.Taint]int{}},
 	}
-	c.NodesForbidden, c.PodsForbidden = Forbidden(c.Nodes), Forbidden(c.Pods)
-	registration, err := onChange(c.Nodes, c.taints.update)
-	utilruntime.Must(err) // Only an informer that has stopped refuses a handler.
-	c.taints.counted = registration
-	connection.OnOnline(sync.OnceFunc(func() {
-		go c.Nodes.RunWithContext(ctx)
-		go c.Pods.RunWithContext(ctx)
-	}))
+	c.taints.counted = c.Nodes.OnChange(c.taints.update)
 	return c
 }
 

@@ -2,9 +2,12 @@ package member
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/tools/cache"
@@ -13,40 +16,62 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
-// slimInformer returns an informer that stores only what slim returns, and holds at most one page of whole objects while it lists.
-// slim must accept its own result as input.
-func slimInformer(source *cache.ListWatch, kind runtime.Object, slim cache.TransformFunc) cache.SharedIndexInformer {
-	paged := &cache.ListWatch{ListWithContextFunc: dynamiccache.Paged(source.ListWithContextFunc, slim), WatchFuncWithContext: source.WatchFuncWithContext}
-	informer := cache.NewSharedIndexInformer(paged, kind, 0, nil)
-	utilruntime.Must(informer.SetTransform(slim))
-	return informer
+// Informer watches one kind of the core API in a member. The objects that it returns are its own, and must not be changed.
+type Informer[T runtime.Object] struct {
+	cache.SharedIndexInformer
+	// refusedAt is the resource version at which the member last forbade a request. Any later version shows that it works again.
+	refusedAt atomic.Pointer[string]
 }
 
-func contents[T any](informer cache.SharedIndexInformer) []T {
-	stored := informer.GetStore().List()
+// NewInformer returns an Informer that runs from when the member first comes online until ctx ends. It stores only what trim returns,
+// and holds at most one page of whole objects while it lists. If trim returns the type that it takes, it must accept its own result.
+func NewInformer[W, T runtime.Object](ctx context.Context, c *Connection, kind W, resource string, selector fields.Selector, trim func(W) T) *Informer[T] {
+	transform := func(object any) (any, error) {
+		if whole, ok := object.(W); ok {
+			return trim(whole), nil
+		}
+		return object, nil
+	}
+	source := cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, selector)
+	paged := &cache.ListWatch{ListWithContextFunc: dynamiccache.Paged(source.ListWithContextFunc, transform), WatchFuncWithContext: source.WatchFuncWithContext}
+	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(paged, kind, 0, nil)}
+	utilruntime.Must(i.SetTransform(transform))
+	utilruntime.Must(i.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
+		if apierrors.IsForbidden(err) {
+			i.refusedAt.Store(new(i.LastSyncResourceVersion()))
+		}
+		cache.DefaultWatchErrorHandler(ctx, reflector, err)
+	}))
+	c.OnOnline(sync.OnceFunc(func() { go i.RunWithContext(ctx) }))
+	return i
+}
+
+// All returns every object.
+func (i *Informer[T]) All() []T {
+	stored := i.GetStore().List()
 	typed := make([]T, len(stored))
-	for i, object := range stored {
-		typed[i] = object.(T)
+	for n, object := range stored {
+		typed[n] = object.(T)
 	}
 	return typed
 }
 
-func onChange[T runtime.Object](informer cache.SharedIndexInformer, listener func(before, after T)) (cache.ResourceEventHandlerRegistration, error) {
-	return informer.AddEventHandler(loop.Handler(func(e loop.Event[T]) { listener(e.Old, e.New) }))
+// Get returns the object with a key, or nil.
+func (i *Informer[T]) Get(key string) T {
+	stored, _, _ := i.GetStore().GetByKey(key)
+	object, _ := stored.(T)
+	return object
 }
 
-// Forbidden returns a function that reports whether the member forbids an informer's requests. Call it before the informer starts.
-func Forbidden(informer cache.SharedIndexInformer) func() bool {
-	// This is the informer's resource version when it was refused. Any later version shows that it works again.
-	var refusedAt atomic.Pointer[string]
-	utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
-		if apierrors.IsForbidden(err) {
-			refusedAt.Store(new(informer.LastSyncResourceVersion()))
-		}
-		cache.DefaultWatchErrorHandler(ctx, reflector, err)
-	}))
-	return func() bool {
-		at := refusedAt.Load()
-		return at != nil && *at == informer.LastSyncResourceVersion()
-	}
+// OnChange calls listener for every object and every later change. before is nil for a new object, and after for one that is gone.
+func (i *Informer[T]) OnChange(listener func(before, after T)) cache.ResourceEventHandlerRegistration {
+	// Only an informer that has stopped refuses a handler, and it has no more changes to report.
+	registration, _ := i.AddEventHandler(loop.Handler(func(e loop.Event[T]) { listener(e.Old, e.New) }))
+	return registration
+}
+
+// Forbidden reports whether the member refuses to list or watch the kind.
+func (i *Informer[T]) Forbidden() bool {
+	at := i.refusedAt.Load()
+	return at != nil && *at == i.LastSyncResourceVersion()
 }

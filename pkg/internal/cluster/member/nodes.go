@@ -8,39 +8,30 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/vgpu"
 )
 
-func nodeInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	all := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "nodes", metav1.NamespaceAll, fields.Everything())
-	return slimInformer(all, &corev1.Node{}, func(object any) (any, error) {
-		node, ok := object.(*corev1.Node)
-		if !ok {
-			return object, nil
-		}
-		maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
-			return key != vgpu.NodeAnnotation && !strings.HasPrefix(key, "navarch.io/") && !strings.HasPrefix(key, "cluster.x-k8s.io/")
-		})
-		stripped := &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{
-				Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, Annotations: node.Annotations,
-				CreationTimestamp: node.CreationTimestamp, DeletionTimestamp: node.DeletionTimestamp,
-			},
-			Spec:   corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints},
-			Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
-		}
-		for _, c := range node.Status.Conditions {
-			if c.Type == corev1.NodeReady {
-				stripped.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
-			}
-		}
-		return stripped, nil
+func trimNode(node *corev1.Node) *corev1.Node {
+	maps.DeleteFunc(node.Annotations, func(key, _ string) bool {
+		return key != vgpu.NodeAnnotation && !strings.HasPrefix(key, "navarch.io/") && !strings.HasPrefix(key, "cluster.x-k8s.io/")
 	})
+	stripped := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, Annotations: node.Annotations,
+			CreationTimestamp: node.CreationTimestamp, DeletionTimestamp: node.DeletionTimestamp,
+		},
+		Spec:   corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable, ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints},
+		Status: corev1.NodeStatus{Allocatable: node.Status.Allocatable},
+	}
+	for _, c := range node.Status.Conditions {
+		if c.Type == corev1.NodeReady {
+			stripped.Status.Conditions = []corev1.NodeCondition{{Type: c.Type, Status: c.Status, LastTransitionTime: c.LastTransitionTime}}
+		}
+	}
+	return stripped
 }
 
 // NodeReady reports whether a Node's Ready condition is True.
@@ -48,22 +39,6 @@ func NodeReady(node *corev1.Node) bool {
 	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
-}
-
-// AllNodes returns the cache's own Nodes, which must not be changed.
-func (c *Caches) AllNodes() []*corev1.Node { return contents[*corev1.Node](c.Nodes) }
-
-// Node returns the cache's own Node, or nil.
-func (c *Caches) Node(name string) *corev1.Node {
-	stored, _, _ := c.Nodes.GetStore().GetByKey(name)
-	node, _ := stored.(*corev1.Node)
-	return node
-}
-
-// OnNode calls listener for every Node and every later change. before is nil for a new one, and after for one that is gone.
-func (c *Caches) OnNode(listener func(before, after *corev1.Node)) error {
-	_, err := onChange(c.Nodes, listener)
-	return err
 }
 
 // taintCount counts the Nodes that have each taint, so that delivery does not have to scan all Nodes.

@@ -11,11 +11,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/kubernetes"
-	"k8s.io/client-go/tools/cache"
 	"k8s.io/component-helpers/resource"
 
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/vgpu"
@@ -67,17 +64,6 @@ func (*Pod) GetObjectKind() schema.ObjectKind { return schema.EmptyObjectKind }
 
 // DeepCopyObject implements runtime.Object. A Pod is never changed, so it is its own copy.
 func (p *Pod) DeepCopyObject() runtime.Object { return p }
-
-func podInformer(client kubernetes.Interface) cache.SharedIndexInformer {
-	var trimmer podTrimmer
-	unfinished := cache.NewListWatchFromClient(client.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed"))
-	return slimInformer(unfinished, &corev1.Pod{}, func(object any) (any, error) {
-		if pod, ok := object.(*corev1.Pod); ok {
-			return trimmer.trim(pod), nil
-		}
-		return object, nil
-	})
-}
 
 type podTrimmer struct {
 	mu     sync.Mutex
@@ -136,13 +122,4 @@ func (k *podTrimmer) shapeOf(pod *corev1.Pod) *PodShape {
 	}
 	k.shapes[joined] = shape
 	return shape
-}
-
-// AllPods returns the cache's own Pods, which must not be changed.
-func (c *Caches) AllPods() []*Pod { return contents[*Pod](c.Pods) }
-
-// OnPod calls listener for every Pod and every later change. before is nil for a new Pod, and after is nil for one that is gone.
-func (c *Caches) OnPod(listener func(before, after *Pod)) error {
-	_, err := onChange(c.Pods, listener)
-	return err
 }

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
@@ -73,18 +74,16 @@ func (p *throttle) due(now time.Time) (due, urgent bool) {
 
 type reporter struct {
 	*member.Member
-	quotas    *quotaWatch
+	quotas    *member.Informer[*corev1.ResourceQuota]
 	workloads *workloads
 }
 
 // Run is a member.Controller.
 func (o Options) Run(ctx context.Context, m *member.Member) error {
 	throttle := newThrottle(o.Period)
-	quotas, err := watchQuotas(ctx, m, throttle)
-	if err := errors.Join(err, watchChanges(m, throttle)); err != nil {
-		return err
-	}
+	quotas := member.NewInformer(ctx, m.Connection, &corev1.ResourceQuota{}, "resourcequotas", fields.Everything(), trimQuota)
 	r := &reporter{Member: m, quotas: quotas, workloads: &workloads{Member: m, stuckAfter: cmp.Or(o.StuckAfter, DefaultStuckAfter)}}
+	r.watch(throttle)
 	tick := m.Clock.NewTicker(min(o.Period, debounce))
 	defer tick.Stop()
 	var totalsWritten time.Time
@@ -119,24 +118,31 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 	}
 }
 
-func watchChanges(m *member.Member, throttle *throttle) error {
-	m.OnProjection(func(e member.ProjectionEvent) {
+// watch tells throttle about the changes that need a new report.
+func (r *reporter) watch(throttle *throttle) {
+	r.OnProjection(func(e member.ProjectionEvent) {
 		if !e.Deleted && e.Object.Status.Capacity == nil {
 			throttle.urgent.Store(true)
 		}
 	})
-	return errors.Join(
-		m.OnNode(func(before, after *corev1.Node) {
-			if before == nil || after == nil || !sameNode(before, after) {
-				throttle.urgent.Store(true)
-			}
-		}),
-		m.OnPod(func(before, after *member.Pod) {
-			if before == nil || after == nil || before.Node != after.Node || before.PodShape != after.PodShape || before.Cards != after.Cards ||
-				(before.Refusal == nil) != (after.Refusal == nil) {
-				throttle.changed.Store(true)
-			}
-		}))
+	r.Nodes.OnChange(func(before, after *corev1.Node) {
+		if before == nil || after == nil || !sameNode(before, after) {
+			throttle.urgent.Store(true)
+		}
+	})
+	r.Pods.OnChange(func(before, after *member.Pod) {
+		if before == nil || after == nil || before.Node != after.Node || before.PodShape != after.PodShape || before.Cards != after.Cards ||
+			(before.Refusal == nil) != (after.Refusal == nil) {
+			throttle.changed.Store(true)
+		}
+	})
+	r.quotas.OnChange(func(before, after *corev1.ResourceQuota) {
+		// The usage changes with every Pod, so only a change of the spec is urgent.
+		throttle.changed.Store(true)
+		if before == nil || after == nil || !equality.Semantic.DeepEqual(before.Spec, after.Spec) {
+			throttle.urgent.Store(true)
+		}
+	})
 }
 
 func sameNode(a, b *corev1.Node) bool {
@@ -151,7 +157,7 @@ func (r *reporter) publishTotals(ctx context.Context) error {
 		return err
 	}
 	before := cluster.DeepCopy()
-	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(r.AllNodes(), r.AllPods(), cluster.Spec.ResourceModels)
+	cluster.Status.NodeSummary, cluster.Status.ResourceSummary = Summarize(r.Nodes.All(), r.Pods.All(), cluster.Spec.ResourceModels)
 	if equality.Semantic.DeepEqual(before.Status, cluster.Status) {
 		return nil
 	}
@@ -161,9 +167,9 @@ func (r *reporter) publishTotals(ctx context.Context) error {
 // unreadable says why the member's Nodes or Pods cannot be listed, if only a person can fix that.
 func (r *reporter) unreadable() string {
 	switch {
-	case r.NodesForbidden():
+	case r.Nodes.Forbidden():
 		return mayNotList("nodes")
-	case r.PodsForbidden():
+	case r.Pods.Forbidden():
 		return mayNotList("pods")
 	}
 	return ""
@@ -183,16 +189,16 @@ func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 		return r.write(ctx, projection, &v1alpha1.Capacity{Problem: problem})
 	}
 	// Both steps use the same list of Pods, so that each replica is either counted on a Node or still reserved.
-	pods := r.AllPods()
+	pods := r.Pods.All()
 	report, err := r.workloads.count(ctx, pods, r.Clock.Now())
 	if err != nil {
 		return err
 	}
-	summary := summarizeNodes(r.AllNodes(), pods)
+	summary := summarizeNodes(r.Nodes.All(), pods)
 	report.addTo(summary)
 	report.keepMoved(summary, projection.Status.Capacity, r.Clock.Now())
 	// Read the quotas after the Pods, because a quota is charged before its Pod exists.
-	if err := r.quotas.addTo(summary); err != nil {
+	if err := r.addQuotas(summary); err != nil {
 		return err
 	}
 	err = r.write(ctx, projection, summary)

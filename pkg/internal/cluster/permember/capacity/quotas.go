@@ -2,70 +2,33 @@ package capacity
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
-	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/nodesummary"
 )
 
-type quotaWatch struct {
-	informer  cache.SharedIndexInformer
-	forbidden func() bool
+func trimQuota(quota *corev1.ResourceQuota) *corev1.ResourceQuota {
+	quota.ObjectMeta = metav1.ObjectMeta{Namespace: quota.Namespace, Name: quota.Name, ResourceVersion: quota.ResourceVersion}
+	quota.Status.Hard = nil
+	return quota
 }
 
-func watchQuotas(ctx context.Context, m *member.Member, throttle *throttle) (*quotaWatch, error) {
-	w := &quotaWatch{informer: coreinformers.NewResourceQuotaInformer(m.Client, metav1.NamespaceAll, 0, nil)}
-	err := w.informer.SetTransform(func(object any) (any, error) {
-		if quota, ok := object.(*corev1.ResourceQuota); ok {
-			quota.ObjectMeta = metav1.ObjectMeta{Namespace: quota.Namespace, Name: quota.Name, ResourceVersion: quota.ResourceVersion}
-			quota.Status.Hard = nil
-		}
-		return object, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	w.forbidden = member.Forbidden(w.informer)
-	_, err = w.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc:    func(any) { throttle.urgent.Store(true) },
-		DeleteFunc: func(any) { throttle.urgent.Store(true) },
-		UpdateFunc: func(before, after any) {
-			// The usage changes with every Pod, so only a change of the spec is urgent.
-			throttle.changed.Store(true)
-			if !equality.Semantic.DeepEqual(before.(*corev1.ResourceQuota).Spec, after.(*corev1.ResourceQuota).Spec) {
-				throttle.urgent.Store(true)
-			}
-		},
-	})
-	m.OnOnline(sync.OnceFunc(func() { go w.informer.RunWithContext(ctx) }))
-	return w, err
-}
-
-func (w *quotaWatch) addTo(summary *v1alpha1.Capacity) error {
-	if w.forbidden() {
+func (r *reporter) addQuotas(summary *v1alpha1.Capacity) error {
+	if r.quotas.Forbidden() {
 		summary.QuotaProblem = mayNotList("resourcequotas")
 		return nil
 	}
-	if !w.informer.HasSynced() {
+	if !r.quotas.HasSynced() {
 		return fmt.Errorf("the member's ResourceQuotas: %w", dynamiccache.ErrNotSynced)
 	}
-	var quotas []*corev1.ResourceQuota
-	for _, object := range w.informer.GetStore().List() {
-		quotas = append(quotas, object.(*corev1.ResourceQuota))
-	}
-	summary.Quotas, summary.Omitted.Quotas = summarizeQuotas(quotas)
+	summary.Quotas, summary.Omitted.Quotas = summarizeQuotas(r.quotas.All())
 	return nil
 }
 

@@ -98,7 +98,7 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, de
 
 func (c *controller) updateTaints(ctx context.Context, decision lifecycle.Decision) error {
 	// Check the cache first, so that a Node that already has the right taints costs no request.
-	if cached := c.Node(decision.Name); cached != nil {
+	if cached := c.Nodes.Get(decision.Name); cached != nil {
 		wanted := cached.DeepCopy()
 		lifecycle.SetTaints(wanted, decision.WantTaints, c.Clock.Now())
 		if equality.Semantic.DeepEqual(wanted, cached) {

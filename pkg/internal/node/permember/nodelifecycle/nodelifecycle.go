@@ -78,7 +78,7 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 	})
 	m.OnPause(func() {
 		rounds.Enqueue(m.Name)
-		for _, node := range m.AllNodes() {
+		for _, node := range m.Nodes.All() {
 			if node.Annotations[v1alpha1.TaintsAnnotation] != "" {
 				untaints.Enqueue(node.Name)
 			}
@@ -94,7 +94,7 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			rounds.Enqueue(m.Name)
 		}
 	})
-	err := m.OnNode(func(before, after *corev1.Node) {
+	m.Nodes.OnChange(func(before, after *corev1.Node) {
 		if before == nil || after == nil || member.NodeReady(before) != member.NodeReady(after) {
 			rounds.EnqueueAfter(500*time.Millisecond, m.Name)
 		}
@@ -102,9 +102,6 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			untaints.Enqueue(after.Name)
 		}
 	})
-	if err != nil {
-		return err
-	}
 	// Rounds use ctx, because the timeout of a reconcile is too short for thousands of unready Nodes at five requests a second.
 	round := func(context.Context, string) (reconcile.Result, error) { return c.reconcile(ctx) }
 	// Taints are removed in a queue of their own, so that a provider that hangs cannot keep a healthy Node tainted.
@@ -252,7 +249,7 @@ func (c *controller) reset() {
 }
 
 func (c *controller) nodes() []lifecycle.Node {
-	stored := c.AllNodes()
+	stored := c.Nodes.All()
 	nodes := make([]lifecycle.Node, len(stored))
 	for i, node := range stored {
 		nodes[i] = lifecycle.NodeOf(node)

@@ -46,21 +46,17 @@ func watchPending(ctx context.Context, m *member.Member) error {
 			enqueue()
 		}
 	})
-	err := errors.Join(
-		m.OnPod(func(before, after *member.Pod) {
-			if before != nil && before.Unscheduled != nil || after != nil && after.Unscheduled != nil {
-				enqueue()
-			}
-		}),
-		m.OnNode(func(before, after *corev1.Node) {
-			if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
-				!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) {
-				enqueue()
-			}
-		}))
-	if err != nil {
-		return err
-	}
+	m.Pods.OnChange(func(before, after *member.Pod) {
+		if before != nil && before.Unscheduled != nil || after != nil && after.Unscheduled != nil {
+			enqueue()
+		}
+	})
+	m.Nodes.OnChange(func(before, after *corev1.Node) {
+		if before == nil || after == nil || !maps.Equal(before.Labels, after.Labels) ||
+			!slices.EqualFunc(before.Spec.Taints, after.Spec.Taints, func(a, b corev1.Taint) bool { return a.ToString() == b.ToString() }) {
+			enqueue()
+		}
+	})
 	return queue.Run(ctx, (&diagnoser{Member: m}).diagnose)
 }
 
@@ -73,7 +69,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, e
 	}
 	// Pods with the same owner have the same template, so one of them is enough.
 	samples := map[types.UID]*corev1.Pod{}
-	for _, pod := range d.AllPods() {
+	for _, pod := range d.Pods.All() {
 		if waiting := pod.Unscheduled; waiting != nil {
 			key := waiting.UID
 			if owner := metav1.GetControllerOfNoCopy(waiting); owner != nil {
@@ -85,7 +81,7 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, e
 		}
 	}
 
-	nodes, advice := d.AllNodes(), map[string]string{}
+	nodes, advice := d.Nodes.All(), map[string]string{}
 	var failure error
 	for _, pod := range samples {
 		taints := toleration.Blocking(pod, nodes)
