@@ -6,6 +6,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -76,6 +77,20 @@ func (h *HubObjects) Projection(ctx context.Context) (*v1alpha1.Member, error) {
 	return &projection, nil
 }
 
+// PatchStatus edits the status of the Member object, both on the hub and in projection. It writes nothing if edit changes nothing.
+func (h *HubObjects) PatchStatus(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.MemberStatus)) error {
+	want := projection.DeepCopy()
+	edit(&want.Status)
+	if equality.Semantic.DeepEqual(projection.Status, want.Status) {
+		return nil
+	}
+	if err := h.hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+		return err
+	}
+	projection.Status = want.Status
+	return nil
+}
+
 // cachedProjection is Projection without the wait for our own writes. The result must not be changed.
 func (h *HubObjects) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
 	return loop.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
@@ -99,14 +114,21 @@ func (h *HubObjects) readPause() *v1alpha1.Pause {
 // OnWork calls listener, which must not block, for each later change.
 func (h *HubObjects) OnWork(listener func(WorkEvent)) { h.onWork.Add(listener) }
 
+// Works returns all of the member's Works. Their maps and slices are the cache's own, and must not be changed.
+func (h *HubObjects) Works(ctx context.Context) ([]workv1alpha1.Work, error) {
+	var list workv1alpha1.WorkList
+	err := h.hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(h.name)), client.UnsafeDisableDeepCopy)
+	return list.Items, err
+}
+
 // RecheckWorks queues the name of every Work, behind the changes.
 func (h *HubObjects) RecheckWorks(ctx context.Context, queue *loop.Loop[string]) {
-	var list workv1alpha1.WorkList
-	if err := h.hub.Cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(h.name)), client.UnsafeDisableDeepCopy); err != nil {
+	works, err := h.Works(ctx)
+	if err != nil {
 		log.FromContext(ctx).Error(err, "Listing Works")
 	}
-	for i := range list.Items {
-		queue.Recheck(list.Items[i].Name)
+	for i := range works {
+		queue.Recheck(works[i].Name)
 	}
 }
 

@@ -210,10 +210,5 @@ func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 }
 
 func (r *reporter) write(ctx context.Context, projection *v1alpha1.Member, summary *v1alpha1.Capacity) error {
-	if equality.Semantic.DeepEqual(projection.Status.Capacity, summary) {
-		return nil
-	}
-	want := projection.DeepCopy()
-	want.Status.Capacity = summary
-	return r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection))
+	return r.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) { status.Capacity = summary })
 }

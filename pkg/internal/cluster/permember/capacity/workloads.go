@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -92,13 +91,13 @@ func (w *workloads) count(ctx context.Context, pods []*member.Pod, now time.Time
 
 // list returns the Works that may lead to Pods for which the hub has reserved capacity.
 func (w *workloads) list(ctx context.Context, now time.Time) (map[names.Ref]*delivered, error) {
-	var works workv1alpha1.WorkList
-	if err := w.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(w.Name)), client.UnsafeDisableDeepCopy); err != nil {
+	works, err := w.Works(ctx)
+	if err != nil {
 		return nil, err
 	}
 	known, byRef, rules := map[types.UID]*workload{}, map[names.Ref]*delivered{}, map[schema.GroupVersionKind]interpreter.Rule{}
-	for i := range works.Items {
-		work := &works.Items[i]
+	for i := range works {
+		work := &works[i]
 		binding, bound := names.BindingOf(work)
 		if !bound || len(work.Spec.Workload.Manifests) != 1 || !work.DeletionTimestamp.IsZero() {
 			continue

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/kube/events"
@@ -91,22 +90,16 @@ func fillReport(report *v1alpha1.NodeLifecycleReport, total int, decisions []lif
 
 // patchReport edits this controller's part of the Member's status, both on the hub and in projection.
 func (c *controller) patchReport(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
-	want := projection.DeepCopy()
-	report := cmp.Or(want.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
-	want.Status.NodeLifecycle = report
-	edit(report)
-	if equality.Semantic.DeepEqual(projection.Status, want.Status) {
-		return nil
-	}
-	// Keep the latest deletion however old it is, because deleteInterval may be longer than an hour.
-	for len(report.Deletions) > 1 && c.Clock.Since(report.Deletions[0].Time) > time.Hour {
-		report.Deletions = report.Deletions[1:]
-	}
-	if err := c.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
-		return err
-	}
-	projection.Status = want.Status
-	return nil
+	return c.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) {
+		report := cmp.Or(status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
+		status.NodeLifecycle = report
+		edit(report)
+		changed := !equality.Semantic.DeepEqual(projection.Status.NodeLifecycle, report)
+		// Keep the latest deletion however old it is, because deleteInterval may be longer than an hour.
+		for changed && len(report.Deletions) > 1 && c.Clock.Since(report.Deletions[0].Time) > time.Hour {
+			report.Deletions = report.Deletions[1:]
+		}
+	})
 }
 
 func deletions(projection *v1alpha1.Member) []time.Time {

@@ -7,18 +7,15 @@ import (
 	"slices"
 	"time"
 
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
-	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/kube/events"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
@@ -101,13 +98,13 @@ func (d *diagnoser) diagnose(ctx context.Context, _ string) (reconcile.Result, e
 
 	stale := d.Pending.Keys(func(text string) bool { return text != "" })
 	if !d.resumed {
-		var works workv1alpha1.WorkList
-		if err := d.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(d.Name)), client.UnsafeDisableDeepCopy); err != nil {
+		works, err := d.Works(ctx)
+		if err != nil {
 			return reconcile.Result{}, err
 		}
-		for i := range works.Items {
-			if meta.FindStatusCondition(works.Items[i].Status.Conditions, v1alpha1.ConditionTaintsTolerated) != nil {
-				stale = append(stale, works.Items[i].Name)
+		for i := range works {
+			if meta.FindStatusCondition(works[i].Status.Conditions, v1alpha1.ConditionTaintsTolerated) != nil {
+				stale = append(stale, works[i].Name)
 			}
 		}
 		d.resumed = true

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -96,12 +95,8 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 	if !stable {
 		requeueAfter = 2 * time.Second
 	}
-	if !equality.Semantic.DeepEqual(before, report) {
-		want := projection.DeepCopy()
-		want.Status.Tolerations = report
-		if err := r.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
+	if err := r.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) { status.Tolerations = report }); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	// Start watching only after the kinds are stored in the status, so that added tolerations can be removed even after a restart.
 	r.unmanaged.watch(report.UnmanagedKinds)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -43,8 +42,7 @@ type unmanaged struct {
 	// writes has a repeatedWrite for each workload that was written recently, by UID.
 	writes *lru.Cache
 
-	mu sync.Mutex
-	// unreadable says why a kind cannot be watched.
+	// unreadable says why a kind cannot be watched. Only the reporter's one worker uses it.
 	unreadable map[schema.GroupKind]string
 }
 
@@ -113,8 +111,6 @@ func (u *unmanaged) kinds(ctx context.Context, policies []toleration.Policy, bef
 			stable = stable && covered.Has(name) && kind != nil && err == nil
 		}
 	}
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	u.unreadable = unreadable
 	return kinds, stable
 }
@@ -152,8 +148,6 @@ func (u *unmanaged) watch(kinds []string) {
 }
 
 func (u *unmanaged) problems(policy toleration.Policy) (problems []string) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
 	for _, selector := range policy.Spec.ResourceSelectors {
 		if why := u.unreadable[toleration.KindOf(selector)]; why != "" && policy.Spec.IncludeUnmanaged && !slices.Contains(problems, why) {
 			problems = append(problems, why)
