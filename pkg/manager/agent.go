@@ -6,20 +6,18 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/pprof"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/agent"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/kube/version"
 )
 
@@ -84,21 +82,5 @@ func runAgent(ctx context.Context, a *agent.Agent, o processOptions) error {
 	profiles.HandleFunc("/debug/pprof/", pprof.Index)
 	profiles.HandleFunc("/debug/pprof/profile", pprof.Profile)
 
-	group, ctx := errgroup.WithContext(ctx)
-	for name, server := range map[string]*http.Server{
-		"health-probe": {Addr: o.probeAddress, Handler: probes}, "metrics": {Addr: o.metricsAddress, Handler: series}, "pprof": {Addr: o.pprofAddress, Handler: profiles},
-	} {
-		server.ReadHeaderTimeout = 30 * time.Second
-		if server.Addr == "0" || server.Addr == "" {
-			continue
-		}
-		group.Go(func() error {
-			if err := (&manager.Server{Name: name, Server: server, ShutdownTimeout: new(time.Second)}).Start(ctx); err != nil {
-				return fmt.Errorf("%w; choose another --%s-bind-address, or 0 for none", err, name)
-			}
-			return nil
-		})
-	}
-	group.Go(func() error { return a.Run(ctx) })
-	return group.Wait()
+	return loop.Together(serve("health-probe", o.probeAddress, probes), serve("metrics", o.metricsAddress, series), serve("pprof", o.pprofAddress, profiles), a.Run)(ctx)
 }

@@ -2,26 +2,20 @@ package manager
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/cobra"
-	"go.uber.org/zap/zapcore"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/install/chart"
 	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 // hostingCommands are what the chart runs besides the controllers. They are hidden, because only the chart uses them.
@@ -29,11 +23,7 @@ func hostingCommands() []*cobra.Command {
 	all := []*cobra.Command{initCommand(), certificatesCommand(), etcdCommand()}
 	for _, command := range all {
 		command.Hidden = true
-		command.PersistentPreRun = func(*cobra.Command, []string) {
-			logger := zap.New(zap.UseFlagOptions(&zap.Options{TimeEncoder: zapcore.RFC3339NanoTimeEncoder, StacktraceLevel: zapcore.PanicLevel}))
-			log.SetLogger(logger)
-			klog.SetLogger(logger)
-		}
+		command.PersistentPreRun = func(c *cobra.Command, _ []string) { c.SetContext(startLogging(c.Context(), defaultLogging)) }
 	}
 	return all
 }
@@ -95,18 +85,6 @@ func hostClient() (client.Client, error) {
 	return client.New(config, client.Options{Scheme: hub.Scheme, FieldOwner: names.FieldManager})
 }
 
-func withMetrics(ctx context.Context, address string, registry *prometheus.Registry, run func(context.Context) error) error {
-	server := &http.Server{Addr: address, Handler: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), ReadHeaderTimeout: 10 * time.Second}
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error {
-		defer server.Close()
-		return run(ctx)
-	})
-	group.Go(func() error {
-		if err := server.ListenAndServe(); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
-	})
-	return group.Wait()
+func withMetrics(ctx context.Context, address string, registry *prometheus.Registry, run loop.Runner) error {
+	return loop.Together(serve("metrics", address, promhttp.HandlerFor(registry, promhttp.HandlerOpts{})), run)(ctx)
 }
