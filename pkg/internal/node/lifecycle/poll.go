@@ -20,13 +20,6 @@ const (
 	clockSkew = 30 * time.Second
 )
 
-// Account is the part of a provider that the decisions use.
-type Account interface {
-	Scope() string
-	Region() string
-	Recognises(providerID string) bool
-}
-
 // Answer is a provider's verdict on a Node, with the state of its Lease if the verdict is Stopped or Gone.
 type Answer struct {
 	provider.Verdict
@@ -49,7 +42,7 @@ func (a Answer) found() bool  { return a.State == provider.Exists || a.State == 
 type Evaluator struct {
 	// Spec has its defaults filled in.
 	Spec    v1alpha1.NodeLifecycleSpec
-	Account Account
+	Account provider.Account
 
 	records map[types.UID]*record
 	round   int

@@ -41,14 +41,19 @@ type Machine struct {
 // Ask answers for one machine, and returns soon after ctx ends. It is safe for concurrent use.
 type Ask func(ctx context.Context, machine Machine) Verdict
 
-// Provider looks up the machines of one account. Creating a Provider sends no request.
-type Provider interface {
+// Account says which machines a provider can know. It is the part of a provider that the decisions use.
+type Account interface {
 	// Scope names the account, as in "huawei/cn-north-4/0a1b". It holds no secret, and is recorded on Nodes.
 	Scope() string
 	// Region is what the Nodes' region label must be, if they have one. Empty means any.
 	Region() string
 	// Recognises reports whether a provider ID, which is not empty, has this provider's form.
 	Recognises(providerID string) bool
+}
+
+// Provider looks up the machines of one account. Creating a Provider sends no request.
+type Provider interface {
+	Account
 	// Round begins a round of questions, whose answers may come from one listing. Nothing carries over between rounds.
 	Round() Ask
 	// Close closes idle connections.

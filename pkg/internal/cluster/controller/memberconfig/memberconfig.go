@@ -26,6 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/node/provider/providers"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 )
 
@@ -140,7 +141,8 @@ func (c *Controller) nodeLifecycle(ctx context.Context, cluster *clusterv1alpha1
 	if released, err := time.Parse(time.RFC3339, cluster.Annotations[v1alpha1.ReleaseBreakerAnnotation]); err == nil {
 		result.ReleasedAt = new(metav1.NewTime(released.Truncate(time.Second)))
 	}
-	ref := secretRef(spec.Provider)
+	named, _ := providers.Choose(spec.Provider) // The member's controller reports a provider that is not valid.
+	ref := named.SecretRef
 	if ref != nil {
 		result.SecretVersion, result.Blocked, err = c.copySecret(ctx, *ref, names.ExecutionNamespace(cluster.Name))
 	}
@@ -148,18 +150,6 @@ func (c *Controller) nodeLifecycle(ctx context.Context, cluster *clusterv1alpha1
 		result.Spec = &spec
 	}
 	return result, ref != nil, err
-}
-
-func secretRef(provider v1alpha1.MachineProvider) *v1alpha1.SecretReference {
-	switch {
-	case provider.Huawei != nil:
-		return &provider.Huawei.SecretRef
-	case provider.ClusterAPI != nil:
-		return provider.ClusterAPI.SecretRef
-	case provider.HTTP != nil:
-		return provider.HTTP.SecretRef
-	}
-	return nil
 }
 
 func (c *Controller) copySecret(ctx context.Context, ref v1alpha1.SecretReference, namespace string) (version string, blocked *v1alpha1.Blocked, err error) {

@@ -3,7 +3,6 @@ package nodelifecycle
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -25,9 +24,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/node/lifecycle"
 	"github.com/navarch-io/navarch/pkg/internal/node/provider"
-	"github.com/navarch-io/navarch/pkg/internal/node/provider/clusterapi"
-	"github.com/navarch-io/navarch/pkg/internal/node/provider/httpprovider"
-	"github.com/navarch-io/navarch/pkg/internal/node/provider/huawei"
+	"github.com/navarch-io/navarch/pkg/internal/node/provider/providers"
 )
 
 // maxBackOff is the longest wait between rounds while a provider throttles.
@@ -218,25 +215,17 @@ func (c *controller) configure(policy *v1alpha1.MemberNodeLifecycle, credentials
 	if policy.Spec == nil {
 		return policy.Blocked
 	}
-	created, err := c.newProvider(policy.Spec.Provider, credentials)
+	var created provider.Provider
+	chosen, err := providers.Choose(policy.Spec.Provider)
+	if err == nil {
+		created, err = chosen.New(c.Name, credentials, c.Dynamic)
+	}
 	if err != nil {
 		return &v1alpha1.Blocked{Reason: "ProviderInvalid", Message: "the provider of " + policy.Policy + ": " + err.Error()}
 	}
 	c.policy, c.provider, c.evaluator = policy, created, &lifecycle.Evaluator{Spec: *policy.Spec, Account: created}
 	c.evaluator.Inherit(c.previous)
 	return nil
-}
-
-func (c *controller) newProvider(spec v1alpha1.MachineProvider, secret map[string][]byte) (provider.Provider, error) {
-	switch {
-	case spec.Huawei != nil && spec.ClusterAPI == nil && spec.HTTP == nil:
-		return huawei.New(*spec.Huawei, secret)
-	case spec.ClusterAPI != nil && spec.Huawei == nil && spec.HTTP == nil:
-		return clusterapi.New(*spec.ClusterAPI, c.Name, secret, c.Dynamic)
-	case spec.HTTP != nil && spec.Huawei == nil && spec.ClusterAPI == nil:
-		return httpprovider.New(*spec.HTTP, c.Name, secret)
-	}
-	return nil, errors.New("spec.provider needs exactly one of huawei, clusterAPI and http")
 }
 
 // reset drops the provider and the evaluator, so that every confirmation starts again.
