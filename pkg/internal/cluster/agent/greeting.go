@@ -16,18 +16,18 @@ import (
 // greetAgain is how long the manager has to answer before the greeting is sent again.
 const greetAgain = 5 * time.Second
 
-// follow switches the controllers' link on each time the hub is reachable and its manager has answered a greeting.
+// openLinkAfterGreeting switches the controllers' link on each time the hub is reachable and its manager has answered a greeting.
 // A hub that comes back may have been restored from a backup. Its old Works must not arrive before the pause that the manager then sets.
-func (s *session) follow(ctx context.Context) error {
+func (s *session) openLinkAfterGreeting(ctx context.Context) error {
 	for s.reach.await(ctx) == nil && ctx.Err() == nil {
 		if up, epochCtx := s.reach.state(); up {
-			s.followFor(ctx, epochCtx)
+			s.holdLinkOpen(ctx, epochCtx)
 		}
 	}
 	return nil
 }
 
-func (s *session) followFor(ctx, epochCtx context.Context) {
+func (s *session) holdLinkOpen(ctx, epochCtx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(epochCtx, cancel)()

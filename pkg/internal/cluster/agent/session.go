@@ -54,7 +54,7 @@ func (a *Agent) session(ctx context.Context) error {
 	if err := s.watch(ctx); err != nil {
 		return err
 	}
-	return loop.Together(s.cache.Start, s.heartbeat, s.follow, s.renewCertificates, s.sendEvents, s.supervise)(ctx)
+	return loop.Together(s.cache.Start, s.heartbeat, s.openLinkAfterGreeting, s.renewCertificates, s.sendEvents, s.supervise)(ctx)
 }
 
 func (s *session) watch(ctx context.Context) (err error) {
