@@ -3,9 +3,12 @@ package access
 import (
 	"cmp"
 	"context"
+	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -132,4 +135,31 @@ func (a Account) RevokeOwn(ctx context.Context, current string) error {
 		return err
 	}
 	return client.IgnoreNotFound(a.Member.Delete(ctx, a.serviceAccount(current)))
+}
+
+// TokenClaims are the unverified claims of a JWT. The member checks the signature. Navarch only needs the subject and the expiry.
+type TokenClaims struct {
+	Subject string `json:"sub"`
+	Issued  int64  `json:"iat"`
+	Expires int64  `json:"exp"`
+}
+
+// ParseToken returns a token's claims, and reports whether the token expires.
+func ParseToken(token string) (c TokenClaims, ok bool) {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return c, false
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	ok = err == nil && json.Unmarshal(payload, &c) == nil && c.Issued > 0 && c.Expires > c.Issued
+	return c, ok
+}
+
+// ServiceAccountOf returns the name of a token's ServiceAccount, or "" if that is not in the given namespace.
+func ServiceAccountOf(token, namespace string) string {
+	c, _ := ParseToken(token)
+	if name, ok := strings.CutPrefix(c.Subject, "system:serviceaccount:"+namespace+":"); ok {
+		return name
+	}
+	return ""
 }

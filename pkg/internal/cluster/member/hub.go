@@ -161,3 +161,6 @@ func (h *HubObjects) peekWork(name string) *workv1alpha1.Work {
 	work, _ := loop.Peek[workv1alpha1.Work](h.lifetime, h.hub.Cache, h.key(name))
 	return work
 }
+
+// ProjectionEvent is a change of the member's Member object, into which the hub projects its policies.
+type ProjectionEvent = loop.Event[*v1alpha1.Member]

@@ -2,9 +2,12 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
+	"strconv"
 
 	"github.com/navarch-io/navarch/pkg/internal/install/sandbox/binaries"
 )
@@ -125,4 +128,49 @@ func (p *planner) address() string {
 	port := p.ports[0]
 	p.ports = p.ports[1:]
 	return net.JoinHostPort(loopback, port)
+}
+
+// Ports come from below the range that the kernel gives to outgoing connections,
+// so that none of those takes a member's port while it is stopped.
+const (
+	lowestPort = 20000
+	blockSize  = maxMembers + 10
+	blocks     = 300
+)
+
+// reservePorts finds a block of free ports, and listens on its first port until release is called. By then the sandbox listens on the
+// others, so sandboxes that start at the same time never choose the same block.
+func reservePorts(ctx context.Context) (ports []string, release func(), err error) {
+	listen := func(port int) (net.Listener, error) {
+		return new(net.ListenConfig).Listen(ctx, "tcp", net.JoinHostPort(loopback, strconv.Itoa(port)))
+	}
+	for _, block := range rand.Perm(blocks) {
+		first := lowestPort + block*blockSize
+		guard, err := listen(first)
+		if err != nil {
+			continue
+		}
+		release, ports = func() { _ = guard.Close() }, nil
+		for port := first + 1; port < first+blockSize; port++ {
+			if probe, err := listen(port); err == nil && probe.Close() == nil {
+				ports = append(ports, strconv.Itoa(port))
+			}
+		}
+		if len(ports) == blockSize-1 {
+			return ports, release, nil
+		}
+		release()
+	}
+	return nil, nil, errors.New("too few loopback ports from 20000 to 31999 are free")
+}
+
+// agent adds a member's agent as a local process, because the sandbox's Nodes cannot run Pods.
+func (p *planner) agent(member string, manager []string) {
+	p.Parts = append(p.Parts, Part{Name: Agent(member), Processes: []Process{{
+		Name: "navarch-agent", Dir: p.Path(Agent(member)),
+		Command: slices.Concat(manager, []string{
+			"agent", "--cluster-name=" + member, "--hub-kubeconfig=" + p.agentKubeconfig(member, HubPart), "--kubeconfig=" + p.agentKubeconfig(member, member),
+			"--metrics-bind-address=0", "--health-probe-bind-address=0",
+		}),
+	}}})
 }

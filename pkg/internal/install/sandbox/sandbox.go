@@ -219,3 +219,32 @@ func (s *Sandbox) Down(ctx context.Context) error {
 	_ = os.Remove(s.dir) // It stays if the user has put something in it.
 	return nil
 }
+
+// Agent names the part that is a pull member's agent.
+func Agent(member string) string { return member + "-agent" }
+
+// agentKubeconfig is the file with which a member's agent reaches cluster, which is the hub or that member.
+func (s *Sandbox) agentKubeconfig(member, cluster string) string {
+	return s.Path(Agent(member), cluster+".kubeconfig")
+}
+
+// Route restarts a member's agent, to dial cluster at another address. cluster is the hub or that member.
+func (s *Sandbox) Route(ctx context.Context, member, cluster, address string) error {
+	path := s.agentKubeconfig(member, cluster)
+	config, err := clientcmd.LoadFromFile(path)
+	if err != nil {
+		return fmt.Errorf("%s has no agent that dials %s: %w", member, cluster, err)
+	}
+	config.Clusters[cluster].Server = address
+	data, err := clientcmd.Write(*config)
+	if err != nil {
+		return err
+	}
+	if err := s.Stop(ctx, Agent(member)); err != nil {
+		return err
+	}
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		return err
+	}
+	return s.Start(ctx, Agent(member))
+}

@@ -4,17 +4,15 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
-	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 	"github.com/navarch-io/navarch/pkg/internal/node/toleration"
 )
-
-// ProjectionEvent is a change of the member's Member object, into which the hub projects its policies.
-type ProjectionEvent = loop.Event[*v1alpha1.Member]
 
 // TolerationPolicies returns the policies that select an object, and the taints to evaluate them against.
 // While those are unknown for a workload it returns dynamiccache.ErrNotSynced, because a wrong guess would restart the workload's Pods.
@@ -52,4 +50,27 @@ func (m *Member) SeenTaints(projection *v1alpha1.Member) (taints []v1alpha1.Seen
 		return taints, report != nil
 	}
 	return toleration.Remember(taints, present, projection.Spec.Tolerations, m.Clock.Now()), true
+}
+
+// TolerationStore is shared by the toleration controller and the controllers that deliver and report Works.
+type TolerationStore struct {
+	// Pending says, by Work name, which taint keeps its Pods Pending. The value is empty once no taint does.
+	Pending syncmap.Map[string, string]
+	// Offers has one entry, under the member's name. It changes whenever workloads may need other tolerations.
+	Offers syncmap.Map[string, []Offer]
+	// Tolerated has what the TolerationPolicies did to each workload.
+	Tolerated syncmap.Map[names.Ref, toleration.Result]
+}
+
+// Offer is one TolerationPolicy, and what it adds in this member at present.
+type Offer struct {
+	Spec v1alpha1.TolerationSpec
+	Due  []corev1.Toleration
+}
+
+// NoteTolerated records what policies did to a workload. Those that no policy has touched take no room.
+func (s *TolerationStore) NoteTolerated(ref names.Ref, result toleration.Result) {
+	if _, known := s.Tolerated.Get(ref); known || len(result.Applied)+len(result.Skipped) > 0 {
+		s.Tolerated.Set(ref, result)
+	}
 }

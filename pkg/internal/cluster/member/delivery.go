@@ -6,14 +6,48 @@ import (
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
 )
+
+// DeliveryStore passes what the delivery controller has done to the controller that writes the status of Works.
+type DeliveryStore struct {
+	// Outcomes has the result of the last delivery, by Work name.
+	Outcomes syncmap.Map[string, Outcome]
+	// Deliveries counts the changed Works that wait to be applied in the member.
+	Deliveries loop.Depth
+	// deleted has the last state of each batch workload that was deleted in the member.
+	deleted syncmap.Map[names.Ref, *dynamiccache.Object]
+}
+
+// Outcome is how delivering one generation of a Work went, as its Applied condition will say it.
+type Outcome struct {
+	UID             types.UID
+	Generation      int64
+	Applied         bool
+	Reason, Message string
+	// Waits is set if nothing has failed, and it goes on by itself once its turn comes or the member is resumed.
+	Waits bool
+	// Held is what a pause keeps from being written.
+	Held []v1alpha1.HeldChange
+	// Drifted is the Work's condition of that name, or nil.
+	Drifted *metav1.Condition
+}
+
+// Of reports whether the outcome is that of work as it is now.
+func (o Outcome) Of(work *workv1alpha1.Work) bool {
+	return o.UID == work.UID && o.Generation == work.Generation
+}
 
 // Result is how a batch workload ended before it was deleted in the member. Its Phase is empty if it had not ended.
 type Result struct {
