@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -93,6 +95,9 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 		return err
 	}
 	connection.View.Debounce = o.members.debounce
+	if err := watchCRDs(ctx, connection.GetCache()); err != nil {
+		return err
+	}
 	mgr, err := manager.New(connection.GetConfig(), manager.Options{
 		Metrics:                       metricsserver.Options{BindAddress: o.metricsAddress},
 		HealthProbeBindAddress:        o.probeAddress,
@@ -122,4 +127,17 @@ func run(ctx context.Context, config *rest.Config, o options) error {
 	}
 	log.FromContext(ctx).Info("Starting", "version", version.String(), "hub", identity.ID, "mode", identity.Mode)
 	return mgr.Start(ctx)
+}
+
+// watchCRDs makes the watches of all installed kinds start together. An API server answers the first watch of a custom kind with
+// "retry in a second", and the controllers would wait for one kind after another.
+func watchCRDs(ctx context.Context, informers cache.Informers) error {
+	all, err := install.CRDs()
+	for _, crd := range all {
+		// The CRD of ClusterProfiles may be another program's, in a version that we do not know.
+		if _, err := informers.GetInformerForKind(ctx, crd.Kind, cache.BlockUntilSynced(false)); err != nil && !meta.IsNoMatchError(err) {
+			return fmt.Errorf("watching %s: %w", crd.Name, err)
+		}
+	}
+	return err
 }

@@ -3,11 +3,7 @@ package manager
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestManager(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Manager")
-}
+func TestManager(t *testing.T) { controllertest.RunSpecs(t, "Manager") }

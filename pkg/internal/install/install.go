@@ -16,7 +16,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -186,7 +185,7 @@ func Verify(ctx context.Context, api *server.Server) (hub.Identity, error) {
 
 // Served checks that a server has every CRD. It needs no rights.
 func Served(ctx context.Context, api *server.Server) error {
-	all, err := manifests()
+	all, err := CRDs()
 	if err != nil {
 		return err
 	}
@@ -194,11 +193,9 @@ func Served(ctx context.Context, api *server.Server) error {
 	if err != nil {
 		return api.Explain(err)
 	}
-	for _, object := range all {
-		group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
-		kind, isCRD, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
-		if isCRD && len(snapshot.Kinds[schema.GroupKind{Group: group, Kind: kind}]) == 0 {
-			return hub.NotInstalledError{Missing: "CRD " + object.GetName()}
+	for _, crd := range all {
+		if len(snapshot.Kinds[crd.Kind.GroupKind()]) == 0 {
+			return hub.NotInstalledError{Missing: "CRD " + crd.Name}
 		}
 	}
 	return nil

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/crds"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -91,3 +93,24 @@ func Expected(mode hub.Mode) ([]*unstructured.Unstructured, error) {
 func Installed(object *unstructured.Unstructured) bool {
 	return object.GetLabels()[managedByLabel] == names.FieldManager
 }
+
+// CRD is one of the definitions that Install puts on a hub.
+type CRD struct {
+	Name string
+	Kind schema.GroupVersionKind
+}
+
+// CRDs lists those definitions, each of which has one version. The result must not be changed.
+var CRDs = sync.OnceValues(func() (found []CRD, err error) {
+	all, err := manifests()
+	for _, object := range all {
+		group, _, _ := unstructured.NestedString(object.Object, "spec", "group")
+		kind, isCRD, _ := unstructured.NestedString(object.Object, "spec", "names", "kind")
+		if isCRD {
+			versions, _, _ := unstructured.NestedSlice(object.Object, "spec", "versions")
+			version, _, _ := unstructured.NestedString(versions[0].(map[string]any), "name")
+			found = append(found, CRD{object.GetName(), schema.GroupVersionKind{Group: group, Version: version, Kind: kind}})
+		}
+	}
+	return found, err
+})
