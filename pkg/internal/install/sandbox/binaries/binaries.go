@@ -89,8 +89,7 @@ func (f *Finder) Find(ctx context.Context, name string) (string, error) {
 		}
 	}
 	family, version := "kubernetes", f.Kubernetes
-	module, fromSource := goModules[name]
-	if fromSource {
+	if module, fromSource := goModules[name]; fromSource {
 		family, version = name, module.version
 	}
 	if path, err := exec.LookPath(name); err == nil && sameMinor(ctx, path, version) {
@@ -110,48 +109,36 @@ func (f *Finder) Find(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	defer os.RemoveAll(scratch)
-	if fromSource {
-		err = f.fetchModule(ctx, module, scratch, path)
-	} else {
-		err = f.fetchKubernetes(ctx, scratch, path)
-	}
-	if err != nil {
+	if err := f.fetch(ctx, name, scratch, path); err != nil {
 		return "", fmt.Errorf("getting %s %s: %w\nput it on PATH, or in a folder named by %s", name, version, err, DirVariable)
 	}
 	return path, nil
 }
 
-func (f *Finder) fetchModule(ctx context.Context, module goModule, scratch, path string) error {
-	name := filepath.Base(path)
-	var condaErr error
-	if _, err := exec.LookPath("micromamba"); err == nil && module.conda != "" {
-		f.Progress(fmt.Sprintf("Installing %s %s from conda-forge (once)", name, module.version))
-		if condaErr = installFromConda(ctx, scratch, filepath.Dir(path), []string{name}, module.conda+"="+module.version); condaErr == nil {
+// fetch tries conda-forge first. If that fails, it builds the program or downloads it from Kubernetes' makers.
+func (f *Finder) fetch(ctx context.Context, name, scratch, path string) error {
+	module, fromSource := goModules[name]
+	title, names, packages := "Kubernetes "+f.Kubernetes, controlPlane, []string{"kubernetes-server=" + f.Kubernetes, "kubernetes-client=" + f.Kubernetes}
+	if fromSource {
+		title, names, packages = name+" "+module.version, []string{name}, []string{module.conda + "=" + module.version}
+	} else if slices.Contains(nodePrograms, name) {
+		names = nodePrograms
+	}
+	var condaErr, err error
+	if _, missing := exec.LookPath("micromamba"); missing == nil && (!fromSource || module.conda != "") {
+		f.Progress("Installing " + title + " from conda-forge (once)")
+		if condaErr = installFromConda(ctx, scratch, filepath.Dir(path), names, packages...); condaErr == nil {
 			return nil
 		}
 	}
-	f.Progress(fmt.Sprintf("Building %s %s (once, about a minute)", name, module.version))
-	if err := build(ctx, module.pkg, module.version, scratch, path); err != nil {
-		return errors.Join(condaErr, err)
+	if fromSource {
+		f.Progress("Building " + title + " (once, about a minute)")
+		err = build(ctx, module.pkg, module.version, scratch, path)
+	} else {
+		f.Progress(fmt.Sprintf("Downloading %s %s (once)", name, f.Kubernetes))
+		err = download(ctx, f.Releases, f.Kubernetes, scratch, path)
 	}
-	return nil
-}
-
-func (f *Finder) fetchKubernetes(ctx context.Context, scratch, path string) error {
-	var condaErr error
-	if _, err := exec.LookPath("micromamba"); err == nil {
-		f.Progress("Installing Kubernetes " + f.Kubernetes + " from conda-forge (once)")
-		names := controlPlane
-		if slices.Contains(nodePrograms, filepath.Base(path)) {
-			names = nodePrograms
-		}
-		condaErr = installFromConda(ctx, scratch, filepath.Dir(path), names, "kubernetes-server="+f.Kubernetes, "kubernetes-client="+f.Kubernetes)
-		if condaErr == nil {
-			return nil
-		}
-	}
-	f.Progress(fmt.Sprintf("Downloading %s %s (once)", filepath.Base(path), f.Kubernetes))
-	if err := download(ctx, f.Releases, f.Kubernetes, scratch, path); err != nil {
+	if err != nil {
 		return errors.Join(condaErr, err)
 	}
 	return nil
