@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -63,6 +65,9 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 		<-time.After(30 * time.Millisecond)
 		return object, nil
 	})
+	options.NewInformer = func(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+		return toolscache.NewSharedIndexInformer(withGaps(toolscache.ToListerWatcherWithContext(source)), kind, resync, indexers)
+	}
 	whole, err = cache.New(config, options)
 	Expect(err).NotTo(HaveOccurred())
 	connect = func(reader cache.Cache) client.Client {
@@ -79,6 +84,30 @@ var _ = BeforeSuite(func(ctx SpecContext) {
 	}
 	start(whole)
 })
+
+// gap is locked for as long as the watches are to miss every event.
+var gap sync.RWMutex
+
+// withGaps ends a watch that has missed an event as an API server does, so that its informer lists again.
+func withGaps(source toolscache.ListerWatcherWithContext) toolscache.ListerWatcher {
+	return &toolscache.ListWatch{
+		ListWithContextFunc: source.ListWithContext,
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			events, err := source.WatchWithContext(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			return watch.Filter(events, func(event watch.Event) (watch.Event, bool) {
+				if !gap.TryRLock() {
+					gap.RLock()
+					event = watch.Event{Type: watch.Error, Object: &apierrors.NewResourceExpired("too old").ErrStatus}
+				}
+				gap.RUnlock()
+				return event, true
+			}), nil
+		},
+	}
+}
 
 func start(c cache.Cache) {
 	running, stop := context.WithCancel(context.Background())
@@ -154,6 +183,45 @@ var _ = DescribeTableSubtree("The hub's client", func(agent bool) {
 		Expect(ours.Update(ctx, held)).To(Succeed())
 		Eventually(ctx, list).Should(BeEmpty())
 	}, SpecTimeout(time.Minute))
+
+	Context("after a gap in the watch", func() {
+		var endGap func()
+		BeforeEach(func(ctx SpecContext) {
+			Expect(read(ctx)).To(HaveField("UID", work.UID))
+			gap.Lock()
+			endGap = sync.OnceFunc(gap.Unlock)
+			DeferCleanup(endGap)
+		})
+		// expectWait also gives the event time to reach the watch before the gap ends.
+		expectWait := func(ctx context.Context, wait time.Duration) {
+			GinkgoHelper()
+			ctx, cancel := context.WithTimeout(ctx, wait)
+			defer cancel()
+			_, err := read(ctx)
+			Expect(err).To(MatchError(context.DeadlineExceeded))
+		}
+
+		It("reads an object that was made again after its deletion", func(ctx SpecContext) {
+			Expect(ours.Delete(ctx, work)).To(Succeed())
+			again := &workv1alpha1.Work{ObjectMeta: metav1.ObjectMeta{Namespace: work.Namespace, Name: work.Name}, Spec: work.Spec}
+			Expect(api.Create(ctx, again)).To(Succeed())
+			expectWait(ctx, time.Second)
+			endGap()
+			Expect(read(ctx)).To(HaveField("UID", again.UID))
+			Expect(list(ctx)).To(ConsistOf(HaveField("UID", again.UID)))
+		}, SpecTimeout(30*time.Second))
+
+		It("waits while the cache is behind, but not for an update whose object has gone", func(ctx SpecContext) {
+			work.Labels = nil
+			Expect(ours.Update(ctx, work)).To(Succeed())
+			Expect(api.Delete(ctx, work)).To(Succeed())
+			expectWait(ctx, 6*time.Second)
+			endGap()
+			_, err := read(ctx)
+			Expect(err).To(Satisfy(apierrors.IsNotFound))
+			Expect(list(ctx)).To(BeEmpty())
+		}, SpecTimeout(40*time.Second))
+	})
 
 	It("does not wait for a write that was refused", func(ctx SpecContext) {
 		Expect(ours.Delete(ctx, work, client.Preconditions{ResourceVersion: new("1")})).To(Satisfy(apierrors.IsConflict))
