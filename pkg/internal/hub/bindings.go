@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -55,6 +56,19 @@ func FindBinding(ctx context.Context, reader client.Reader, template names.Ref) 
 		}
 	}
 	return nil, free, nil
+}
+
+// StoreBinding writes want in place of stored, which is nil if the binding is new.
+func StoreBinding(ctx context.Context, writer client.Writer, stored, want *Binding) (err error) {
+	if stored == nil {
+		err = writer.Create(ctx, BindingObject(want))
+	} else {
+		err = writer.Update(ctx, BindingObject(want))
+	}
+	if err != nil {
+		return fmt.Errorf("writing the binding: %w", err)
+	}
+	return nil
 }
 
 // TenantOf returns the namespace of a binding, for loop.Loop.ByNamespace.

@@ -12,7 +12,30 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-// This file has the records that the place stage keeps in annotations of a binding, and that the render stage reads.
+// Record reads an annotation that holds JSON. One that is missing or damaged gives the zero value.
+func Record[T any](object metav1.Object, key string) (none T) {
+	text := object.GetAnnotations()[key]
+	if text == "" {
+		return none
+	}
+	var record T
+	if json.Unmarshal([]byte(text), &record) != nil {
+		return none
+	}
+	return record
+}
+
+// SetRecord is the inverse of Record. It removes the annotation if the record is empty.
+func SetRecord[T any](object metav1.Object, key string, record T) {
+	text, _ := json.Marshal(record) // No record holds anything that JSON cannot.
+	switch string(text) {
+	case "null", "{}", "[]":
+		text = nil
+	}
+	Annotate(object, key, string(text))
+}
+
+// The records below are those that the place stage keeps on a binding, and that the render stage reads.
 
 // Completions records where each of a Divided Job's completions runs. A member's share is fixed, as its Job's field is immutable.
 type Completions struct {
@@ -32,21 +55,16 @@ type Completions struct {
 
 // CompletionsOf returns a binding's record, or nil.
 func CompletionsOf(binding *workv1alpha2.ResourceBinding) *Completions {
-	text := binding.Annotations[v1alpha1.CompletionsAnnotation]
-	if text == "" {
+	record := Record[*Completions](binding, v1alpha1.CompletionsAnnotation)
+	if record == nil || record.UID != binding.Spec.Resource.UID || !Divided(&binding.Spec) {
 		return nil
 	}
-	var record Completions
-	if json.Unmarshal([]byte(text), &record) != nil || record.UID != binding.Spec.Resource.UID || !Divided(&binding.Spec) {
-		return nil
-	}
-	return &record
+	return record
 }
 
 // SetCompletions stores a record on a binding.
 func SetCompletions(binding *workv1alpha2.ResourceBinding, record *Completions) {
-	text, _ := json.Marshal(record) // It holds nothing that JSON cannot.
-	Annotate(binding, v1alpha1.CompletionsAnnotation, string(text))
+	SetRecord(binding, v1alpha1.CompletionsAnnotation, record)
 }
 
 // CronMove says which members' copies of a CronJob are suspended while it leaves a member in which it has active Jobs.
@@ -58,21 +76,11 @@ type CronMove struct {
 }
 
 // CronMoveOf returns a binding's record, which is empty if it has none.
-func CronMoveOf(binding *workv1alpha2.ResourceBinding) (move CronMove) {
-	text := binding.Annotations[v1alpha1.CronMoveAnnotation]
-	if text == "" || TemplateOf(binding.Spec.Resource).GroupKind() != (schema.GroupKind{Group: "batch", Kind: "CronJob"}) || json.Unmarshal([]byte(text), &move) != nil {
+func CronMoveOf(binding *workv1alpha2.ResourceBinding) CronMove {
+	if TemplateOf(binding.Spec.Resource).GroupKind() != (schema.GroupKind{Group: "batch", Kind: "CronJob"}) {
 		return CronMove{}
 	}
-	return move
-}
-
-// SetCronMove stores a record on a binding.
-func SetCronMove(binding *workv1alpha2.ResourceBinding, move CronMove) {
-	var text []byte
-	if len(move.Stopped)+len(move.Waiting) > 0 {
-		text, _ = json.Marshal(move) // It holds nothing that JSON cannot.
-	}
-	Annotate(binding, v1alpha1.CronMoveAnnotation, string(text))
+	return Record[CronMove](binding, v1alpha1.CronMoveAnnotation)
 }
 
 // Handover is a replica count that a move sets once in a member, whose autoscaler then goes on from there.
@@ -86,18 +94,11 @@ type Handover struct {
 func (h Handover) String() string { return fmt.Sprintf("%d@%d", h.Replicas, h.Generation) }
 
 // Handovers returns those that a binding's members have yet to apply, by member.
-func Handovers(binding metav1.Object) (handovers map[string]Handover) {
-	if text := binding.GetAnnotations()[v1alpha1.HandoverAnnotation]; text != "" && json.Unmarshal([]byte(text), &handovers) != nil {
-		return nil
-	}
-	return handovers
+func Handovers(binding metav1.Object) map[string]Handover {
+	return Record[map[string]Handover](binding, v1alpha1.HandoverAnnotation)
 }
 
 // SetHandovers is the reverse of Handovers.
 func SetHandovers(binding metav1.Object, handovers map[string]Handover) {
-	var text []byte
-	if len(handovers) > 0 {
-		text, _ = json.Marshal(handovers) // It holds nothing that JSON cannot.
-	}
-	Annotate(binding, v1alpha1.HandoverAnnotation, string(text))
+	SetRecord(binding, v1alpha1.HandoverAnnotation, handovers)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -107,10 +108,7 @@ func (c *Catalog) Refresh(ctx context.Context, maxAge time.Duration) (*Snapshot,
 	}
 
 	next := &Snapshot{Kinds: index(groups, lists), taken: time.Now()}
-	for version := range failed {
-		next.Failed = append(next.Failed, version)
-	}
-	slices.SortFunc(next.Failed, func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
+	next.Failed = slices.SortedFunc(maps.Keys(failed), func(a, b schema.GroupVersion) int { return strings.Compare(a.String(), b.String()) })
 	for kind, versions := range old.Kinds {
 		if slices.ContainsFunc(versions, func(r Resource) bool { return failed[r.GroupVersion()] != nil }) {
 			next.Kinds[kind] = versions

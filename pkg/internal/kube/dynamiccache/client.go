@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"strings"
 	"unicode/utf8"
 
@@ -35,6 +36,20 @@ func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*O
 func (k *Kind) MergePatch(ctx context.Context, ref names.Ref, patch []byte) (*Object, error) {
 	options := metav1.PatchOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore}
 	return k.storeAnswer(k.Client(ref.Namespace).Patch(ctx, ref.Name, types.MergePatchType, patch, options))
+}
+
+// EditMetadata patches this version of an object with what edit does to its labels and annotations. If that is nothing, it returns the object.
+func (k *Kind) EditMetadata(ctx context.Context, object *Object, edit func(metav1.Object)) (*Object, error) {
+	edited := &metav1.ObjectMeta{Labels: maps.Clone(object.Labels), Annotations: maps.Clone(object.Annotations)}
+	edit(edited)
+	if maps.Equal(object.Labels, edited.Labels) && maps.Equal(object.Annotations, edited.Annotations) {
+		return object, nil
+	}
+	patch, err := object.PatchTo(edited)
+	if err != nil {
+		return nil, err
+	}
+	return k.MergePatch(ctx, object.Ref, patch)
 }
 
 // UpdateStatus replaces the object's status.

@@ -59,12 +59,10 @@ func (b Block) encode() string {
 
 // OwnBlock returns the reason that the manager has stored on a template, or nil.
 func OwnBlock(template metav1.Object) *Block {
-	text := template.GetAnnotations()[v1alpha1.BlockedAnnotation]
-	var block Block
-	if text == "" || json.Unmarshal([]byte(text), &block) != nil || block.Template != template.GetUID() {
-		return nil
+	if block := names.Record[*Block](template, v1alpha1.BlockedAnnotation); block != nil && block.Template == template.GetUID() {
+		return block
 	}
-	return &block
+	return nil
 }
 
 // WhyBlocked says why a template, as it is now, has not reached its binding, which may be nil.

@@ -1,6 +1,8 @@
 package claim
 
 import (
+	"maps"
+
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -88,9 +90,7 @@ func (m Mark) Stamp(object metav1.Object) {
 
 func without(from map[string]string, keys []string) map[string]string {
 	rest := make(map[string]string, len(from)+2)
-	for key, value := range from {
-		rest[key] = value
-	}
+	maps.Copy(rest, from)
 	for _, key := range keys {
 		delete(rest, key)
 	}

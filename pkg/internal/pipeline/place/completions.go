@@ -6,10 +6,8 @@ import (
 	"maps"
 	"slices"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"k8s.io/utils/ptr"
 
-	"github.com/navarch-io/navarch/pkg/internal/cluster/availability"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
@@ -42,13 +40,6 @@ func (m *mover) readCompletions() {
 		}
 	}
 	m.completions = record
-}
-
-func (m *mover) ready(member string) bool {
-	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		ready, _ := availability.Readiness(cluster)
-		return ready && cluster.Name == member
-	})
 }
 
 // succeededIn is how much of a member's share is known to have succeeded.

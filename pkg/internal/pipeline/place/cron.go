@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
@@ -30,12 +29,6 @@ func (m *mover) betweenStarts() bool {
 	// Once this minute's window has passed, this rounds up to the next minute.
 	minute := m.Now.Add(time.Minute - cronMovesUntil).Truncate(time.Minute)
 	return !m.pending(minute.Add(cronMovesFrom))
-}
-
-func (m *mover) hasTaint(member string, match func(corev1.Taint) bool) bool {
-	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		return cluster.Name == member && slices.ContainsFunc(cluster.Spec.Taints, match)
-	})
 }
 
 // awaitsRuns reports whether a CronJob's copy must outlast a move, since removing it would remove its active Jobs.
@@ -76,5 +69,5 @@ func (m *mover) recordCronMove(before []scheduler.Share) {
 			move.Waiting = append(move.Waiting, member)
 		}
 	}
-	names.SetCronMove(m.binding, move)
+	names.SetRecord(m.binding, v1alpha1.CronMoveAnnotation, move)
 }

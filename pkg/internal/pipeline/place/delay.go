@@ -1,6 +1,10 @@
 package place
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
+)
 
 // Delay is a move to or from a member that has not been made yet.
 type Delay struct {
@@ -48,4 +52,4 @@ func describeDelays(delays []Delay) (text string) {
 func HasObstacle(message string) bool { return strings.Contains(message, but) }
 
 // but joins the cause of a move to its obstacle.
-const but = ", but "
+const but = scheduler.But

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 
@@ -65,10 +64,7 @@ func (m *mover) purgeIsPointless(d departure, before []scheduler.Share) bool {
 	return m.outcome.Skipped == "" && !slices.ContainsFunc(m.binding.Spec.Clusters, func(share scheduler.Share) bool {
 		replicas, held := had[share.Name]
 		return !held || m.divided() && share.Replicas > replicas
-	}) && slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		ready, _ := availability.Readiness(cluster)
-		return cluster.Name == d.member && !ready
-	})
+	}) && m.cluster(d.member) != nil && !m.ready(d.member)
 }
 
 func (m *mover) taskFor(d departure, before []scheduler.Share) task {

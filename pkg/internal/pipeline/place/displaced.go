@@ -18,9 +18,8 @@ const rejoinGrace = time.Minute
 
 // selected reports whether a member has a Cluster that is not being deleted, and that the policy selects.
 func (m *mover) selected(want scheduler.Demand, member string) bool {
-	return slices.ContainsFunc(m.Clusters, func(cluster *clusterv1alpha1.Cluster) bool {
-		return cluster.Name == member && cluster.DeletionTimestamp.IsZero() && scheduler.Selects(want.Placement, cluster)
-	})
+	cluster := m.cluster(member)
+	return joined(cluster) && scheduler.Selects(want.Placement, cluster)
 }
 
 // noteDisplaced records the members that an object had before an edit excluded one of them and others took over.
@@ -44,15 +43,15 @@ func (m *mover) undoDisplacement(want scheduler.Demand) scheduler.Demand {
 		if has(want.Current, member) {
 			continue
 		}
-		i := slices.IndexFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member && c.DeletionTimestamp.IsZero() })
-		if i < 0 {
+		cluster := m.cluster(member)
+		if !joined(cluster) {
 			awaited = true // It may be joined again.
 			continue
 		}
-		ready, since := availability.Readiness(m.Clusters[i])
+		ready, since := availability.Readiness(cluster)
 		// A stale status does not prove that the copy is gone.
 		hasCopy := entryOf(m.binding, member).ClusterName != "" || !reported(m.binding)
-		if ready && hasCopy && m.selected(want, member) && meta.IsStatusConditionTrue(m.Clusters[i].Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
+		if ready && hasCopy && m.selected(want, member) && meta.IsStatusConditionTrue(cluster.Status.Conditions, v1alpha1.ConditionRemovalsHeld) {
 			want.Afresh, want.Returning, want.Home, want.Affinity, want.Pinned = true, true, sets.New(m.state.Displaced...), "", m.subject.HasCompletions
 			m.state.Displaced, m.undoing = nil, true
 			return want

@@ -72,7 +72,7 @@ func (m *mover) startEvictions(want scheduler.Demand, decision scheduler.Decisio
 		if _, stays := placed[share.Name]; stays || want.HasReplicas && share.Replicas == 0 || spec.ClusterInGracefulEvictionTasks(share.Name) {
 			continue
 		}
-		needed := (moved || m.short) && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name)
+		needed := (moved || m.tooFewReady) && Serves(m.binding, share.Name) && !slices.Contains(m.outcome.Abandoned, share.Name)
 		if want.Kind.GroupKind() == interpreter.CronJob {
 			needed = m.awaitsRuns(share.Name)
 		}
@@ -108,11 +108,10 @@ func (m *mover) endEvictions(before []scheduler.Share, complete bool) (ended []t
 	replaced := complete && slices.Equal(before, spec.Clusters) && healthy(binding, "")
 	var open []task
 	for _, t := range spec.GracefulEvictionTasks {
-		i := slices.IndexFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == t.FromCluster && c.DeletionTimestamp.IsZero() })
-		switch {
-		case i < 0:
+		switch cluster := m.cluster(t.FromCluster); {
+		case !joined(cluster):
 		case !ptr.Deref(t.SuppressDeletion, true),
-			(replaced || complete && m.servedWithout(t)) && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, m.Clusters[i]) && !m.finishesRuns(t.FromCluster):
+			(replaced || complete && m.servedWithout(t)) && !Suppressed(t) && !spec.TargetContains(t.FromCluster) && !m.awaitsReturn(t, cluster) && !m.finishesRuns(t.FromCluster):
 			ended = append(ended, t)
 		default:
 			if t.CreationTimestamp == nil {
@@ -187,11 +186,7 @@ func healthy(binding *Binding, except string) bool {
 
 // covered reports whether a placement that someone else made has all the replicas.
 func covered(spec *workv1alpha2.ResourceBindingSpec) bool {
-	var sum int64
-	for _, share := range spec.Clusters {
-		sum += int64(share.Replicas)
-	}
-	return !names.Divided(spec) || sum >= int64(spec.Replicas)
+	return !names.Divided(spec) || scheduler.Total(spec.Clusters) >= int64(spec.Replicas)
 }
 
 // GraceEnds is when a task has waited too long for a healthy replacement.

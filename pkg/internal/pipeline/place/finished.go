@@ -1,7 +1,6 @@
 package place
 
 import (
-	"encoding/json"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -24,8 +23,8 @@ func (m *mover) finishedMembers() []string {
 	if !m.subject.Rule.CanFinish() || m.divided() || spec.Placement == nil || len(spec.Placement.SpreadConstraints) == 0 {
 		return nil
 	}
-	var record finishedIn
-	if json.Unmarshal([]byte(m.binding.Annotations[v1alpha1.FinishedInAnnotation]), &record) != nil || record.UID != spec.Resource.UID {
+	record := names.Record[finishedIn](m.binding, v1alpha1.FinishedInAnnotation)
+	if record.UID != spec.Resource.UID {
 		record.Members = nil
 	}
 	for _, share := range spec.Clusters {
@@ -41,11 +40,11 @@ func (m *mover) finishedMembers() []string {
 }
 
 func (m *mover) recordFinishedMembers() {
-	var text []byte
+	var record *finishedIn
 	if members := m.finishedMembers(); len(members) > 0 {
-		text, _ = json.Marshal(finishedIn{UID: m.binding.Spec.Resource.UID, Members: members}) // This type always encodes.
+		record = &finishedIn{UID: m.binding.Spec.Resource.UID, Members: members}
 	}
-	names.Annotate(m.binding, v1alpha1.FinishedInAnnotation, string(text))
+	names.SetRecord(m.binding, v1alpha1.FinishedInAnnotation, record)
 }
 
 // withoutReruns removes from a decision the new members that would replace one that finished the workload and left.

@@ -6,8 +6,10 @@ import (
 	"slices"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/availability"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -29,8 +31,8 @@ type mover struct {
 	running []scheduler.Share
 	// handovers are the counts that autoscaled members have yet to apply.
 	handovers map[string]names.Handover
-	// short is set if the new placement has too few ready replicas to do without a member that it drops.
-	short bool
+	// tooFewReady is set if the new placement has too few ready replicas to do without a member that it drops.
+	tooFewReady bool
 	// undoing is set if this decision takes the object back to where it was before an edit, and so to its own volumes.
 	undoing bool
 	// completions is nil unless the object is a Job whose completions are divided.
@@ -39,6 +41,31 @@ type mover struct {
 
 func newMover(binding *Binding, subject Subject, world World, outcome *Outcome) *mover {
 	return &mover{World: world, binding: binding, subject: subject, outcome: outcome, state: loadState(binding), running: binding.Spec.Clusters}
+}
+
+// cluster returns a member's Cluster, or nil if it has none.
+func (m *mover) cluster(member string) *clusterv1alpha1.Cluster {
+	if i := slices.IndexFunc(m.Clusters, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member }); i >= 0 {
+		return m.Clusters[i]
+	}
+	return nil
+}
+
+// joined reports whether a Cluster, which may be nil, exists and is not being deleted.
+func joined(cluster *clusterv1alpha1.Cluster) bool {
+	return cluster != nil && cluster.DeletionTimestamp.IsZero()
+}
+
+func (m *mover) ready(member string) (ready bool) {
+	if cluster := m.cluster(member); cluster != nil {
+		ready, _ = availability.Readiness(cluster)
+	}
+	return ready
+}
+
+func (m *mover) hasTaint(member string, match func(corev1.Taint) bool) bool {
+	cluster := m.cluster(member)
+	return cluster != nil && slices.ContainsFunc(cluster.Spec.Taints, match)
 }
 
 // pending reports whether a time is still in the future. If so, it has the binding placed again at that time.

@@ -126,12 +126,7 @@ func goalOf(shares []scheduler.Share, shrinking map[string]int32) []scheduler.Sh
 	return goal
 }
 
-func sum(shares []scheduler.Share) (replicas int32) {
-	for _, share := range shares {
-		replicas += share.Replicas
-	}
-	return replicas
-}
+func sum(shares []scheduler.Share) int32 { return int32(scheduler.Total(shares)) }
 
 // runs is how many replicas each member has before this decision, those of an old copy included.
 func (m *mover) runs() map[string]int32 {
@@ -156,12 +151,12 @@ func (m *mover) shift(want scheduler.Demand, decision scheduler.Decision) []sche
 		return decision.Shares
 	}
 	if !want.HasReplicas {
-		m.short = !slices.ContainsFunc(decision.Shares, func(share scheduler.Share) bool { return Serves(m.binding, share.Name) })
+		m.tooFewReady = !slices.ContainsFunc(decision.Shares, func(share scheduler.Share) bool { return Serves(m.binding, share.Name) })
 		return decision.Shares
 	}
 	runs := m.runs()
 	if !m.divided() && decision.Fits {
-		m.short = m.readyOf(decision.Shares, runs) < want.Replicas
+		m.tooFewReady = m.readyOf(decision.Shares, runs) < want.Replicas
 		return decision.Shares
 	}
 	gainers := gainersOf(want.Current, decision.Shares)
@@ -196,7 +191,7 @@ func (m *mover) shift(want scheduler.Demand, decision scheduler.Decision) []sche
 		spare[i] = max(0, min(ready, shares[i].Replicas)-share.Replicas)
 		missing -= spare[i]
 	}
-	m.short = missing > 0
+	m.tooFewReady = missing > 0
 	kept := map[string]int32{}
 	for i, share := range shares {
 		released := max(0, min(spare[i], -missing))

@@ -1,7 +1,6 @@
 package place
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -44,19 +43,12 @@ type clusterBackoff struct {
 	Times int       `json:"times"`
 }
 
-func loadState(binding *Binding) (m failoverState) {
-	if text := binding.Annotations[v1alpha1.FailoverAnnotation]; text != "" && json.Unmarshal([]byte(text), &m) != nil {
-		return failoverState{}
-	}
-	return m
+func loadState(binding *Binding) failoverState {
+	return names.Record[failoverState](binding, v1alpha1.FailoverAnnotation)
 }
 
 func (m failoverState) store(binding *Binding) {
-	text, _ := json.Marshal(m) // This type always encodes.
-	if string(text) == "{}" {
-		text = nil
-	}
-	names.Annotate(binding, v1alpha1.FailoverAnnotation, string(text))
+	names.SetRecord(binding, v1alpha1.FailoverAnnotation, m)
 }
 
 // pruneState drops the state of members that no longer matter.

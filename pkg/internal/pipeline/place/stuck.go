@@ -1,7 +1,6 @@
 package place
 
 import (
-	"encoding/json"
 	"slices"
 	"time"
 
@@ -23,9 +22,8 @@ type ceilings struct {
 
 // ceilingsOf returns the ceilings that still apply. They end after ceilingDuration, or when the template is edited.
 func ceilingsOf(binding *Binding, now time.Time) map[string]int32 {
-	var c ceilings
-	text := binding.Annotations[v1alpha1.CeilingsAnnotation]
-	if text == "" || json.Unmarshal([]byte(text), &c) != nil || c.Template != binding.Annotations[v1alpha1.TemplateHashAnnotation] || !now.Before(c.Until) {
+	c := names.Record[ceilings](binding, v1alpha1.CeilingsAnnotation)
+	if c.Template != binding.Annotations[v1alpha1.TemplateHashAnnotation] || !now.Before(c.Until) {
 		return nil
 	}
 	return c.Shares
@@ -43,8 +41,7 @@ func recordCeilings(binding *Binding, before []scheduler.Share, holding map[stri
 		}
 		if left, _ := Goal(binding, share.Name); left < share.Replicas {
 			holding[share.Name] = left
-			text, _ := json.Marshal(ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingDuration).UTC().Truncate(time.Second), Shares: holding})
-			names.Annotate(binding, v1alpha1.CeilingsAnnotation, string(text))
+			names.SetRecord(binding, v1alpha1.CeilingsAnnotation, ceilings{Template: binding.Annotations[v1alpha1.TemplateHashAnnotation], Until: now.Add(ceilingDuration).UTC().Truncate(time.Second), Shares: holding})
 		}
 	}
 }

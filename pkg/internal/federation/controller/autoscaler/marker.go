@@ -107,29 +107,24 @@ func (m *Marker) reconcile(ctx context.Context, ref names.Ref) (reconcile.Result
 		return reconcile.Result{}, nil // The target is enqueued again when it is created or can be read.
 	}
 	// A label without our annotation was written by a user, so it is left alone.
-	if label := target.Labels[names.RetainReplicasLabel]; target.Annotations[v1alpha1.AutoscaledByAnnotation] == "" && label != "" {
+	label := target.Labels[names.RetainReplicasLabel]
+	if target.Annotations[v1alpha1.AutoscaledByAnnotation] == "" && label != "" {
 		return reconcile.Result{}, nil
 	}
 
-	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: target.Labels, Annotations: target.Annotations}}
-	after := before.DeepCopy()
-	switch label := target.Labels[names.RetainReplicasLabel]; {
-	case label != "" && label != "true":
-		// The user has changed it, and so taken it over.
-		autoscaler = ""
-	case autoscaler == "":
-		names.Label(after, names.RetainReplicasLabel, "")
-	default:
-		names.Label(after, names.RetainReplicasLabel, "true")
-	}
-	names.Annotate(after, v1alpha1.AutoscaledByAnnotation, autoscaler)
-	if loop.SameMetadata(before, after) {
-		return reconcile.Result{}, nil
-	}
-	patch, err := target.PatchTo(after)
-	if err == nil {
-		err = write(ctx, kind, ref, patch)
-	}
+	_, err = kind.EditMetadata(ctx, target, func(edited metav1.Object) {
+		switch {
+		case label != "" && label != "true":
+			// The user has changed it, and so taken it over.
+			autoscaler = ""
+		case autoscaler == "":
+			names.Label(edited, names.RetainReplicasLabel, "")
+		default:
+			names.Label(edited, names.RetainReplicasLabel, "true")
+		}
+		names.Annotate(edited, v1alpha1.AutoscaledByAnnotation, autoscaler)
+	})
+	err = updateError(ref, err)
 	if err != nil && !loop.IsConflict(err) {
 		m.Events.Warning("RetainReplicasFailed", err.Error(), target.Unpack())
 	}
@@ -167,9 +162,9 @@ func (m *Marker) autoscalerOf(ctx context.Context, target names.Ref) (string, er
 	return slices.Min(found), nil
 }
 
-// write sends a merge patch to a template.
-func write(ctx context.Context, kind *dynamiccache.Kind, ref names.Ref, patch []byte) error {
-	if _, err := kind.MergePatch(ctx, ref, patch); client.IgnoreNotFound(err) != nil {
+// updateError names the template that could not be patched. One that has gone is no error.
+func updateError(ref names.Ref, err error) error {
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("updating %s: %w", ref, err)
 	}
 	return nil

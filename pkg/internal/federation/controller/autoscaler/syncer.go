@@ -60,8 +60,8 @@ func (s *Syncer) reconcile(ctx context.Context, key client.ObjectKey) (reconcile
 	if waits, err := s.lazyChangeWaits(ctx, binding, template); waits || err != nil {
 		return reconcile.Result{}, err
 	}
-	err = write(ctx, kind, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
-	switch {
+	_, err = kind.MergePatch(ctx, ref, fmt.Appendf(nil, `{"metadata":{"resourceVersion":%q},"spec":{"replicas":%d}}`, template.ResourceVersion, total))
+	switch err = updateError(ref, err); {
 	case err == nil:
 		s.Events.Success("SyncReplicasSucceed", fmt.Sprintf("Set spec.replicas to the %d that its members run", total), hub.TemplateSubject(binding))
 	case !loop.IsConflict(err):

@@ -3,7 +3,6 @@ package dependency
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -109,20 +108,15 @@ func Resolve(workload names.Ref, references []Reference, hubRunsWorkloads bool, 
 
 // Declare records allowed references on a workload's binding.
 func Declare(binding metav1.Object, references []Reference) {
-	var encoded []byte
-	if len(references) > 0 {
-		encoded, _ = json.Marshal(references) // This type always encodes.
-	}
-	names.Annotate(binding, names.DependenciesAnnotation, string(encoded))
+	names.SetRecord(binding, names.DependenciesAnnotation, references)
 }
 
 // Declared is the inverse of Declare. It is empty unless the binding has propagateDeps.
 func Declared(binding *Binding) []Reference {
-	var references []Reference
-	if !binding.Spec.PropagateDeps || json.Unmarshal([]byte(binding.Annotations[names.DependenciesAnnotation]), &references) != nil {
+	if !binding.Spec.PropagateDeps {
 		return nil
 	}
 	// The annotation could have been written by hand.
-	references, _ = Allowed(names.TemplateOf(binding.Spec.Resource), references)
+	references, _ := Allowed(names.TemplateOf(binding.Spec.Resource), names.Record[[]Reference](binding, names.DependenciesAnnotation))
 	return references
 }

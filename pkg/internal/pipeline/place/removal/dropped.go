@@ -1,7 +1,6 @@
 package removal
 
 import (
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -21,11 +20,7 @@ import (
 
 // Dropped says when an edit of a Cluster or a policy took a binding from each member.
 func Dropped(binding *Binding) map[string]time.Time {
-	var dropped map[string]time.Time
-	if text := binding.Annotations[v1alpha1.DroppedAnnotation]; text != "" && json.Unmarshal([]byte(text), &dropped) != nil {
-		return nil
-	}
-	return dropped
+	return names.Record[map[string]time.Time](binding, v1alpha1.DroppedAnnotation)
 }
 
 // Drop records that an edit has taken want from some members, and forgets those that it has gained since it was stored.
@@ -41,11 +36,7 @@ func Drop(stored, want *Binding, members []string, now time.Time) {
 	for _, member := range members {
 		dropped[member] = now.UTC()
 	}
-	var text []byte
-	if len(dropped) > 0 {
-		text, _ = json.Marshal(dropped) // It holds nothing that JSON cannot.
-	}
-	names.Annotate(want, v1alpha1.DroppedAnnotation, string(text))
+	names.SetRecord(want, v1alpha1.DroppedAnnotation, dropped)
 }
 
 // Edited lists the members that placing has just taken a binding from because a Cluster or a policy was edited, or a Cluster deleted.

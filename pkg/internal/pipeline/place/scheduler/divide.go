@@ -10,39 +10,32 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Weight is a member's relative part of the replicas. It is above zero.
-type Weight struct {
-	Name   string
-	Weight int64
-}
-
-// Divide shares count replicas out by Webster's method: each replica goes to the greatest weight ÷ (2 × share + 1).
+// Divide shares count replicas out among weights above zero, by Webster's method: each replica goes to the greatest weight ÷ (2 × share + 1).
 // A tie goes to the smaller share, and then to the next weight in order, starting from a position that uid picks.
-func Divide(count int32, weights []Weight, uid types.UID) []Share {
+func Divide(count int32, weights []int64, uid types.UID) []int32 {
 	if len(weights) == 0 {
 		return nil
 	}
-	parts := make([]part, len(weights))
-	for i, w := range weights {
-		parts[i] = part{weight: w.Weight, most: count}
+	parts, shares := make([]part, len(weights)), make([]int32, len(weights))
+	for i, weight := range weights {
+		parts[i] = part{weight: weight, most: count}
 	}
 	apportion(count, parts, uid)
-	shares := make([]Share, len(weights))
-	for i, w := range weights {
-		shares[i] = Share{Name: w.Name, Replicas: parts[i].share}
+	for i := range parts {
+		shares[i] = parts[i].share
 	}
 	return shares
 }
 
 // DivideCompletions shares out completions in proportion to the members' replicas.
 func DivideCompletions(completions int32, members []Share, uid types.UID) map[string]int32 {
-	weights := make([]Weight, len(members))
+	weights := make([]int64, len(members))
 	for i, member := range members {
-		weights[i] = Weight{Name: member.Name, Weight: max(1, int64(member.Replicas))}
+		weights[i] = max(1, int64(member.Replicas))
 	}
 	shares := make(map[string]int32, len(members))
-	for _, part := range Divide(completions, weights, uid) {
-		shares[part.Name] = part.Replicas
+	for i, share := range Divide(completions, weights, uid) {
+		shares[members[i].Name] = share
 	}
 	return shares
 }

@@ -14,15 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 )
 
-func divide(count int32, uid types.UID, values ...int64) (replicas []int32) {
-	var weights []scheduler.Weight
-	for i, value := range values {
-		weights = append(weights, scheduler.Weight{Name: fmt.Sprint("m", i), Weight: value})
-	}
-	for _, share := range scheduler.Divide(count, weights, uid) {
-		replicas = append(replicas, share.Replicas)
-	}
-	return replicas
+func divide(count int32, uid types.UID, weights ...int64) []int32 {
+	return scheduler.Divide(count, weights, uid)
 }
 
 var _ = Describe("Divide", func() {
@@ -73,17 +66,14 @@ var _ = Describe("Divide", func() {
 	It("hands out exactly the count, and one more replica takes from nobody", func() {
 		rapid.Check(GinkgoT(), func(t *rapid.T) {
 			g := NewWithT(t)
-			var weights []scheduler.Weight
-			for i, weight := range rapid.SliceOfN(rapid.Int64Min(1), 1, 12).Draw(t, "weights") {
-				weights = append(weights, scheduler.Weight{Name: fmt.Sprint("m", i), Weight: weight})
-			}
+			weights := rapid.SliceOfN(rapid.Int64Min(1), 1, 12).Draw(t, "weights")
 			count, uid := rapid.Int32Range(0, 1<<30).Draw(t, "count"), types.UID(rapid.String().Draw(t, "uid"))
 
 			var sum int32
 			more := scheduler.Divide(count+1, weights, uid)
 			for i, share := range scheduler.Divide(count, weights, uid) {
-				sum += share.Replicas
-				g.Expect(more[i].Replicas).To(BeNumerically(">=", share.Replicas))
+				sum += share
+				g.Expect(more[i]).To(BeNumerically(">=", share))
 			}
 			g.Expect(sum).To(Equal(count))
 		})
@@ -92,9 +82,9 @@ var _ = Describe("Divide", func() {
 
 func BenchmarkDivide(b *testing.B) {
 	for _, members := range []int{3, 1000} {
-		weights := make([]scheduler.Weight, members)
+		weights := make([]int64, members)
 		for i := range weights {
-			weights[i] = scheduler.Weight{Name: fmt.Sprint("m", i), Weight: int64(1 + i*7919%1009)}
+			weights[i] = int64(1 + i*7919%1009)
 		}
 		for _, count := range []int32{10, 1e9} {
 			b.Run(fmt.Sprintf("%d members/%d replicas", members, count), func(b *testing.B) {

@@ -85,6 +85,9 @@ func (r Rejection) phrase(count int) string {
 	return text
 }
 
+// But introduces an obstacle in the message about an object that is placed. The stored condition has no other sign of one.
+const But = ", but "
+
 // Message explains the decision, as in "0 of 3 members fit: 2 are tainted gpu:NoSchedule (a, b), 1 is leaving (c)".
 // If the object fits, the message leaves out the size of the fleet and the members that the policy does not select.
 // Otherwise it would change, and cost a write, whenever an unrelated member joins or leaves.
@@ -94,7 +97,7 @@ func (d Decision) Message() string {
 		if d.Affinity != "" {
 			placed += " in the affinity group " + d.Affinity
 		}
-		return join(", but ", placed, join("; ", d.Errors(), d.tally(func(v Verdict) bool { return v.Code == LacksAPI }), d.remark))
+		return join(But, placed, join("; ", d.Errors(), d.tally(func(v Verdict) bool { return v.Code == LacksAPI }), d.remark))
 	}
 	if len(d.Verdicts) == 0 {
 		return "0 of 0 members fit: join one with `navarch join`"

@@ -214,7 +214,7 @@ func (d *Decision) absorb(next Decision) {
 
 // settled reports whether divided replicas can stay where they are, even if members have joined or changed.
 func (p *placer) settled() bool {
-	if p.strategy == duplicated || p.Edited || p.Afresh || len(p.current) == 0 || len(p.held) != len(p.current) || total(p.current) != int64(p.Replicas) {
+	if p.strategy == duplicated || p.Edited || p.Afresh || len(p.current) == 0 || len(p.held) != len(p.current) || Total(p.current) != int64(p.Replicas) {
 		return false
 	}
 	if !p.spread.given {
@@ -272,7 +272,8 @@ func Remaining(fleet []*clusterv1alpha1.Cluster, current []Share) []Share {
 	return shares
 }
 
-func total(shares []Share) (sum int64) {
+// Total adds up the replicas of some shares.
+func Total(shares []Share) (sum int64) {
 	for _, share := range shares {
 		sum += int64(share.Replicas)
 	}

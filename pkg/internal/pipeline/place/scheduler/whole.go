@@ -1,6 +1,8 @@
 package scheduler
 
-import "slices"
+import (
+	"slices"
+)
 
 // single narrows a spread to one member. If byCapacity is set, that member needs capacity for every replica.
 func (s spread) single(byCapacity bool) spread {
@@ -13,11 +15,11 @@ func (s spread) single(byCapacity bool) spread {
 func (p *placer) heaviest(members []*candidate) []*candidate {
 	i := slices.IndexFunc(members, func(c *candidate) bool { return c.holder })
 	if i < 0 {
-		weights := make([]Weight, len(members))
+		weights := make([]int64, len(members))
 		for i, member := range members {
-			weights[i] = Weight{Name: member.Member, Weight: max(1, member.weight)}
+			weights[i] = max(1, member.weight)
 		}
-		i = slices.IndexFunc(Divide(1, weights, p.UID), func(share Share) bool { return share.Replicas == 1 })
+		i = slices.Index(Divide(1, weights, p.UID), 1)
 	}
 	return members[i : i+1]
 }

@@ -77,15 +77,7 @@ func writeRefs(work metav1.Object, key string, refs []names.Ref) {
 		texts[i] = Format(ref)
 	}
 	slices.Sort(texts)
-	annotations := work.GetAnnotations()
-	delete(annotations, key)
-	if len(texts) > 0 {
-		if annotations == nil {
-			annotations = map[string]string{}
-		}
-		annotations[key] = strings.Join(slices.Compact(texts), ",")
-	}
-	work.SetAnnotations(annotations)
+	names.Annotate(work, key, strings.Join(slices.Compact(texts), ","))
 }
 
 // Format returns an object's name as the annotations write it.

@@ -108,16 +108,11 @@ func (c *Controller) store(ctx context.Context, stored, want *hub.Binding) (writ
 		return false, errors.New(claim.NamesTaken(names.TemplateOf(want.Spec.Resource)))
 	case stored == nil:
 		names.Label(want, names.BindingIDLabel(want), string(uuid.NewUUID()))
-		err = c.Hub.Client.Create(ctx, hub.BindingObject(want))
 	case !claim.Changed(stored, want):
 		return false, nil
-	default:
-		err = c.Hub.Client.Update(ctx, hub.BindingObject(want))
 	}
-	if err != nil {
-		return false, fmt.Errorf("writing the binding: %w", err)
-	}
-	return true, nil
+	err = hub.StoreBinding(ctx, c.Hub.Client, stored, want)
+	return err == nil, err
 }
 
 func (c *Controller) announce(ref names.Ref, binding *hub.Binding, parents []dependency.Parent, written bool, err error) {

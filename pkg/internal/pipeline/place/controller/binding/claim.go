@@ -140,17 +140,7 @@ func (c *claimer) isStale(ctx context.Context, policy *claim.Policy) (bool, erro
 // mark patches the template, and sets t.cached to the result, or to nil if the template has gone.
 // It comes before the binding is written, because it raises a Deployment's generation, which the Works carry.
 func (c *claimer) mark(ctx context.Context, t *template, marks claim.Marks) error {
-	before := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Labels: t.cached.Labels, Annotations: t.cached.Annotations}}
-	after := before.DeepCopy()
-	marks.ApplyTo(after)
-	if loop.SameMetadata(before, after) {
-		return nil
-	}
-	patch, err := t.cached.PatchTo(after)
-	if err != nil {
-		return err
-	}
-	patched, err := t.kind.MergePatch(ctx, t.ref, patch)
+	patched, err := t.kind.EditMetadata(ctx, t.cached, marks.ApplyTo)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("recording the claim: %w", err)
 	}

@@ -2,7 +2,6 @@ package binding
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -195,14 +194,9 @@ func (p *placer) resumeFromWorks(ctx context.Context, stored, want *hub.Binding,
 	return want.DeepCopy(), nil
 }
 
-func (p *placer) write(ctx context.Context, stored, want *hub.Binding) (err error) {
-	if stored == nil {
-		err = p.Hub.Client.Create(ctx, hub.BindingObject(want))
-	} else {
-		err = p.Hub.Client.Update(ctx, hub.BindingObject(want))
-	}
-	if err != nil {
-		return fmt.Errorf("writing the binding: %w", err)
+func (p *placer) write(ctx context.Context, stored, want *hub.Binding) error {
+	if err := hub.StoreBinding(ctx, p.Hub.Client, stored, want); err != nil {
+		return err
 	}
 	if mark := claim.MarkOn(want); mark.Held() {
 		p.Events.Success("ApplyPolicySucceed", "Applied "+mark.String(), hub.TemplateSubject(want))
