@@ -41,7 +41,7 @@ spec:
       .map(k, (k[0] == 'endpoints' ? k[0] :
         k[0].matches('(s|x|z|ch|sh)$') ? k[0] + 'es' :
         k[0].matches('[^aeiou]y$') ? k[0].substring(0, size(k[0]) - 1) + 'ies' : k[0] + 's') + k[1])
-  # An OverridePolicy with no selector covers the kinds in pkg/internal/pipeline/claim/tenants.go. No namespaced policy matches the cluster-scoped ones.
+  # An OverridePolicy with no selector covers the kinds in pkg/internal/pipeline/claim/eligible.go. No namespaced policy matches the cluster-scoped ones.
   - name: left0
     expression: >-
       variables.named.filter(r, !(r in ['namespaces', 'customresourcedefinitions.apiextensions.k8s.io',

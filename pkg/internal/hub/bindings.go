@@ -12,9 +12,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/cluster/availability"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
 )
 
 // Binding is a ResourceBinding or, if it has no namespace, a ClusterResourceBinding.
@@ -127,4 +129,72 @@ func (l BindingLister) IsPrimary(ctx context.Context, binding *Binding) (bool, e
 // Watch is loop.Watch for both kinds.
 func (l BindingLister) Watch(ctx context.Context, listener func(loop.Event[*Binding])) error {
 	return bindingKinds.watch(ctx, l.cache, listener)
+}
+
+const byWorkloadGroup = "workloadGroup"
+
+// PeersOf returns the bindings that share a workload affinity or anti-affinity group with one, from a View's Cache or Client.
+func PeersOf(ctx context.Context, reader client.Reader, binding *Binding) (peers []*Binding, err error) {
+	seen := map[string]bool{binding.Name: true}
+	for _, group := range workloadGroups(binding) {
+		var list workv1alpha2.ResourceBindingList
+		if err := reader.List(ctx, &list, client.MatchingFields{byWorkloadGroup: group}, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, err
+		}
+		for _, peer := range Pointers(list.Items) {
+			if !seen[peer.Name] {
+				seen[peer.Name], peers = true, append(peers, peer)
+			}
+		}
+	}
+	return peers, nil
+}
+
+func workloadGroups(binding *Binding) (keys []string) {
+	groups := binding.Spec.WorkloadAffinityGroups
+	if groups == nil || binding.Namespace == "" {
+		return nil
+	}
+	for _, group := range []string{groups.AffinityGroup, groups.AntiAffinityGroup} {
+		if group != "" {
+			keys = append(keys, binding.Namespace+"/"+group)
+		}
+	}
+	return keys
+}
+
+// FailingOver reports whether a failover or a drain is moving a binding, or a workload that requires it.
+func (l BindingLister) FailingOver(ctx context.Context, binding *Binding) bool {
+	return place.FailingOver(binding) || slices.ContainsFunc(binding.Spec.RequiredBy, func(entry workv1alpha2.BindingSnapshot) bool {
+		workload := l.peek(ctx, client.ObjectKey{Namespace: entry.Namespace, Name: entry.Name})
+		return workload != nil && place.FailingOver(workload)
+	})
+}
+
+// Urgent returns a test for loop.Loop.UrgentIf. It is true for a binding that is failing over, or whose old copy is yet to be removed.
+func (l BindingLister) Urgent(ctx context.Context) func(client.ObjectKey) bool {
+	return func(key client.ObjectKey) bool {
+		binding := l.peek(ctx, key)
+		return binding != nil && (l.FailingOver(ctx, binding) || l.hasEvictedCopy(ctx, binding))
+	}
+}
+
+// hasEvictedCopy reports whether a binding has a Work outside its own placement, and a failover or a drain may be the cause.
+func (l BindingLister) hasEvictedCopy(ctx context.Context, binding *Binding) bool {
+	works, _ := WorksOf(ctx, l.cache, client.ObjectKeyFromObject(binding))
+	for member := range works {
+		if binding.Spec.TargetContains(member) {
+			continue
+		}
+		if cluster, _ := ClusterLister(l).Get(ctx, member); binding.Spec.Failover != nil || cluster != nil && availability.Evicts(cluster) {
+			return true
+		}
+	}
+	return false
+}
+
+// peek returns nil for a binding that does not exist or cannot be read.
+func (l BindingLister) peek(ctx context.Context, key client.ObjectKey) *Binding {
+	binding, _ := bindingKinds.get(ctx, l.cache, key, client.UnsafeDisableDeepCopy)
+	return binding
 }

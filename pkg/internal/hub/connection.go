@@ -9,6 +9,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
@@ -26,7 +27,36 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/kube/events"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 )
+
+// View is what the hub's controllers share: clients, listers, and a clock. It has no behaviour of its own.
+type View struct {
+	Identity
+	// Client reads from Cache, after waiting until that shows this process's writes. See NewClient.
+	Client client.Client
+	Cache  cache.Cache
+	// Live reads from the hub itself, for kinds that are not worth caching.
+	Live client.Client
+
+	Bindings        BindingLister
+	Policies        PolicyLister
+	Overrides       OverrideLister
+	RolloutPolicies RolloutPolicyLister
+	Works           WorkLister
+	Clusters        ClusterLister
+	Namespaces      NamespaceReader
+	Rules           *registry.Registry
+
+	Clock clock.WithTicker
+	// Debounce says how long status writes wait.
+	Debounce loop.DebounceOptions
+	// Deliveries counts the changes that wait to be placed, rendered or applied. Reports counts the Works whose status waits to be read.
+	Deliveries, Reports loop.Depth
+	// Reporting has each Work whose status is about to be written, with the resourceVersion that the write will replace.
+	Reporting syncmap.Map[types.UID, string]
+}
 
 // Connection is the manager's connection to the hub. Its caches sync once Start is called.
 type Connection struct {

@@ -102,3 +102,12 @@ func (p pair[N, C]) index(ctx context.Context, indexer client.FieldIndexer, name
 	extract := func(object client.Object) []string { return keys(p.convert(object)) }
 	return errors.Join(indexer.IndexField(ctx, p.namespaced, name, extract), indexer.IndexField(ctx, p.toCluster(p.namespaced), name, extract))
 }
+
+// Pointers points to each item of a list.
+func Pointers[T any](items []T) []*T {
+	pointers := make([]*T, len(items))
+	for i := range items {
+		pointers[i] = &items[i]
+	}
+	return pointers
+}

@@ -128,3 +128,13 @@ func (l WorkLister) InCluster(ctx context.Context, cluster string) ([]*workv1alp
 	err := l.cache.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(cluster)), client.UnsafeDisableDeepCopy)
 	return Pointers(list.Items), err
 }
+
+// LastStatus returns what a member last reported of an object, as JSON, or nil if that cannot be had.
+// Unlike the binding, the Work keeps it while the member is down.
+func LastStatus(ctx context.Context, reader client.Reader, template names.Ref, member string) []byte {
+	work, err := FindWork(ctx, reader, template, member, names.Work(template))
+	if err != nil || len(work.Status.ManifestStatuses) == 0 || work.Status.ManifestStatuses[0].Status == nil {
+		return nil
+	}
+	return work.Status.ManifestStatuses[0].Status.Raw
+}

@@ -3,6 +3,8 @@ package names
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
@@ -40,3 +42,18 @@ func Reserved(namespace string) bool {
 
 // Kubernetes reports whether every cluster has its own namespace of this name.
 func Kubernetes(namespace string) bool { return strings.HasPrefix(namespace, "kube-") }
+
+// Keys of Karmada's API for dependencies, which its Go module does not declare.
+const (
+	DependenciesAnnotation = "resourcebinding.karmada.io/dependencies"
+	DependenciesFinalizer  = "karmada.io/binding-dependencies-distributor"
+	DependedByPrefix       = "resourcebinding.karmada.io/depended-by-"
+)
+
+// DependedByLabel is the key under which a dependency's binding holds the ID of a workload's.
+func DependedByLabel(workload types.NamespacedName) string {
+	if workload.Namespace == "" {
+		return DependedByPrefix + shortHash(workload.Name)
+	}
+	return DependedByPrefix + shortHash(workload.String())
+}

@@ -78,3 +78,15 @@ func SameMetadata(a, b metav1.Object) bool {
 		maps.Equal(a.GetLabels(), b.GetLabels()) && maps.Equal(a.GetAnnotations(), b.GetAnnotations()) &&
 		slices.Equal(a.GetFinalizers(), b.GetFinalizers()) && len(a.GetOwnerReferences()) == len(b.GetOwnerReferences())
 }
+
+// Peek reads an object from a cache without a deep copy, so the caller must not change it. It returns nil if there is none.
+func Peek[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, reader client.Reader, key client.ObjectKey) (P, error) {
+	object := P(new(T))
+	if err := reader.Get(ctx, key, object, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
+}
