@@ -37,7 +37,7 @@ func totalOf(template *unstructured.Unstructured, members ...*unstructured.Unstr
 		}
 		items = append(items, item)
 	}
-	status, err := aggregate.Template(template, aggregate.Totals{Reports: aggregate.Reports(items), Bound: true, Rule: rule})
+	status, err := aggregate.Template(template, aggregate.Totals{Reports: aggregate.Reports(items), BindingCurrent: true, Rule: rule})
 	Expect(err).NotTo(HaveOccurred())
 	return status
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
-	staging "github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 )
 
 // maxStatusBytes bounds the total size of the members' statuses in a binding, so that the binding can always be stored.
@@ -120,7 +120,7 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 		report.Share = render.Replicas(work, report.Share)
 	}
 	// A member that a rollout holds back counts as applied, so that a failover to it can finish. But it is not current.
-	report.Current = item.Applied && !staging.HeldBack(work)
+	report.Current = item.Applied && !rollout.HeldBack(work)
 	report.Awaited = Awaited(item)
 
 	// A batch workload's result stays true when its member becomes unreachable.

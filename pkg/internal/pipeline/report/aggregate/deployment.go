@@ -55,7 +55,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	short := summed(members, totals) && !everyTarget(members, func(m deploymentMember) bool { return m.Status.Replicas >= want(m) })
 	// kubectl reports a missed deadline whatever the counts are, but only if the generation is observed.
 	inTime := progressing.Reason != reasonTimedOut
-	status.ObservedGeneration = rollout{
+	status.ObservedGeneration = readiness{
 		observed: observed, done: everyTarget(members, done),
 		looksDone: inTime && rolledOut(status, ptr.Deref(d.Spec.Replicas, 1)), mayMislead: inTime && short,
 	}.generation(before.ObservedGeneration, d.Generation)

@@ -44,8 +44,8 @@ var _ = Describe("A Deployment", func() {
 		Entry("per member, only targets", perMember(done, leftOver(pods(1, 0, 0))), pods(2, 2, 2)),
 	)
 
-	unbound := divided(done, done)
-	unbound.Bound = false
+	behind := divided(done, done)
+	behind.BindingCurrent = false
 	DescribeTable("has observed its generation", func(replicas int32, totals aggregate.Totals, observed bool) {
 		want := int64(generation - 2)
 		if observed {
@@ -55,7 +55,7 @@ var _ = Describe("A Deployment", func() {
 	},
 		Entry("once every member has", int32(4), divided(done, runs(2, pods(3, 1, 2))), true),
 		Entry("at once with no member", int32(4), divided(), true),
-		Entry("not while the binding is behind", int32(4), unbound, false),
+		Entry("not while the binding is behind", int32(4), behind, false),
 		Entry("not while a member has old content", int32(4), divided(done, outdated(done)), false),
 		Entry("not while a member's controller is behind", int32(4), divided(done, runs(2, `{"generation":9,"observedGeneration":8}`)), false),
 		Entry("not while a member is unreachable", int32(4), divided(done, unreachable(2)), false),

@@ -42,7 +42,7 @@ func merge(stored map[string]any, generation int64, totals Totals) map[string]an
 		if json.Unmarshal(values[i].Status, &status) == nil && status != nil {
 			own, _ := status[interpreter.LagKey].(int64)
 			delete(status, interpreter.LagKey)
-			m.translate(status, own, values[i].Current && totals.Bound)
+			m.translate(status, own, values[i].Current && totals.BindingCurrent)
 			values[i].hasStatus, values[i].value = true, status
 		}
 	}

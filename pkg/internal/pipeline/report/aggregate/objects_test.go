@@ -60,7 +60,7 @@ func divided(reports ...aggregate.Report) aggregate.Totals {
 	for i := range reports {
 		reports[i].Cluster = fmt.Sprint("m", i+1)
 	}
-	return aggregate.Totals{Reports: reports, Bound: true, Now: now}
+	return aggregate.Totals{Reports: reports, BindingCurrent: true, Now: now}
 }
 
 func duplicated(reports ...aggregate.Report) aggregate.Totals {

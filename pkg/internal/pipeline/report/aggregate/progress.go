@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// rollout is how far the members have got, and what the hub's counts suggest.
-type rollout struct {
+// readiness is how far the members have got, and what the hub's counts suggest.
+type readiness struct {
 	// observed is set when every target has seen the current template, and done when each has finished rolling.
 	observed, done bool
 	// looksDone is set when `kubectl rollout status` would finish on the hub's counts, and mayMislead when
@@ -15,7 +15,7 @@ type rollout struct {
 }
 
 // generation returns the template's observedGeneration. Holding it back is the only way to keep clients waiting when the true counts look finished.
-func (r rollout) generation(before, current int64) int64 {
+func (r readiness) generation(before, current int64) int64 {
 	switch {
 	case r.observed && r.done:
 		return current

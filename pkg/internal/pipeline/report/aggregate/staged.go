@@ -11,7 +11,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
-	staging "github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 )
 
 // A template whose staged rollout has stopped gets this condition. kstatus treats its type as a failure.
@@ -26,7 +26,7 @@ func RolledOut(fleet Fleet) *metav1.Condition {
 		return nil
 	}
 	condition := &metav1.Condition{
-		Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionFalse, Reason: string(fleet.Rollout.Phase), Message: staging.Summary(fleet.Rollout),
+		Type: v1alpha1.ConditionRolledOut, Status: metav1.ConditionFalse, Reason: string(fleet.Rollout.Phase), Message: rollout.Summary(fleet.Rollout),
 	}
 	if fleet.Rollout.Phase == v1alpha1.RolloutComplete {
 		condition.Status = metav1.ConditionTrue
@@ -40,13 +40,13 @@ func (t *Totals) AddRollout(template metav1.Object, status *v1alpha1.StagedRollo
 		return
 	}
 	// An object with no generation could be compared only by resourceVersion, which our own status writes change.
-	current := template.GetGeneration() == 0 || staging.Covers(status, template, nil)
-	t.Bound = t.Bound && current && status.Phase == v1alpha1.RolloutComplete
+	current := template.GetGeneration() == 0 || rollout.Covers(status, template, nil)
+	t.BindingCurrent = t.BindingCurrent && current && status.Phase == v1alpha1.RolloutComplete
 	switch {
-	case current && staging.Stopped(status):
-		t.Stopped = staging.Summary(status)
+	case current && rollout.Stopped(status):
+		t.Stopped = rollout.Summary(status)
 	case current && status.Phase == v1alpha1.RolloutProgressing:
-		t.Staging = staging.Summary(status)
+		t.Staging = rollout.Summary(status)
 	}
 }
 

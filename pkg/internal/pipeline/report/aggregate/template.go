@@ -20,8 +20,8 @@ import (
 // Totals is what a template's status is made from.
 type Totals struct {
 	Reports []Report
-	// Bound is set when the binding was made from the template's current version, and its shares add up to its replicas.
-	Bound bool
+	// BindingCurrent is set when the binding was made from the template's current version, and its shares add up to its replicas.
+	BindingCurrent bool
 	// Duplicated is set when each member runs all the replicas.
 	Duplicated bool
 	// PerMember shows the least advanced member of a Duplicated workload, in place of the sum.
@@ -41,7 +41,7 @@ type Totals struct {
 func NewTotals(template metav1.Object, hash string, binding *workv1alpha2.ResourceBinding, reports []Report, now time.Time) Totals {
 	totals := Totals{Reports: slices.Clone(reports), Duplicated: !names.Divided(&binding.Spec), Now: now, Completions: names.CompletionsOf(binding)}
 	recorded, ours := binding.Annotations[v1alpha1.TemplateHashAnnotation]
-	totals.Bound = !ours || recorded == hash
+	totals.BindingCurrent = !ours || recorded == hash
 	// A binding that was written by hand does not say which version it stands for, but its Works do.
 	for i, report := range totals.Reports {
 		totals.Reports[i].Current = report.Current && report.source == hash
@@ -49,9 +49,9 @@ func NewTotals(template metav1.Object, hash string, binding *workv1alpha2.Resour
 	var sum int32
 	for _, target := range binding.Spec.Clusters {
 		sum += target.Replicas
-		totals.Bound = totals.Bound && (!totals.Duplicated || target.Replicas == binding.Spec.Replicas)
+		totals.BindingCurrent = totals.BindingCurrent && (!totals.Duplicated || target.Replicas == binding.Spec.Replicas)
 	}
-	totals.Bound = totals.Bound && (totals.Duplicated || len(binding.Spec.Clusters) == 0 || sum == binding.Spec.Replicas)
+	totals.BindingCurrent = totals.BindingCurrent && (totals.Duplicated || len(binding.Spec.Clusters) == 0 || sum == binding.Spec.Replicas)
 	totals.PerMember = totals.Duplicated && perMember(template, binding)
 	return totals
 }
@@ -89,7 +89,7 @@ var rules = map[schema.GroupKind]rule{
 // HasRule reports whether a kind has a built-in rule.
 func HasRule(kind schema.GroupKind) bool { return rules[kind] != nil }
 
-// Template returns a template's new status, or nil if the stored status is right. Writes must be true for its kind.
+// Template returns a template's new status, or nil if the stored status is right. Call it only for a kind that is given a status, which Writes reports.
 func Template(template *unstructured.Unstructured, totals Totals) (map[string]any, error) {
 	aggregate := rules[template.GroupVersionKind().GroupKind()]
 	if _, scripted := totals.Rule.Script(interpreter.AggregateStatus); scripted || aggregate == nil {
@@ -168,5 +168,5 @@ func everyTarget[S any](members []member[S], pass func(member[S]) bool) bool {
 }
 
 func observedByAll[S any](members []member[S], totals Totals) bool {
-	return totals.Bound && everyTarget(members, func(m member[S]) bool { return m.Observed })
+	return totals.BindingCurrent && everyTarget(members, func(m member[S]) bool { return m.Observed })
 }

@@ -32,7 +32,7 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 			status.CurrentRevision, status.UpdateRevision = m.Status.CurrentRevision, m.Status.UpdateRevision
 		}
 	}
-	status.ObservedGeneration = rollout{
+	status.ObservedGeneration = readiness{
 		observed: observedByAll(members, totals), done: everyTarget(members, done),
 		looksDone: rolledOut(status, ptr.Deref(set.Spec.Replicas, 1)), mayMislead: summed(members, totals),
 	}.generation(before.ObservedGeneration, set.Generation)
@@ -70,7 +70,7 @@ func daemonSet(set *appsv1.DaemonSet, before appsv1.DaemonSetStatus, members []m
 		status.NumberUnavailable += m.Status.NumberUnavailable
 		status.NumberMisscheduled += m.Status.NumberMisscheduled
 	}
-	status.ObservedGeneration = rollout{
+	status.ObservedGeneration = readiness{
 		// With no member, zero of zero would look like a finished rollout.
 		observed: len(members) > 0 && observedByAll(members, totals), looksDone: rolledOut(status),
 		done: everyTarget(members, func(m member[appsv1.DaemonSetStatus]) bool { return rolledOut(m.Status) }),

@@ -158,8 +158,8 @@ func (a *applier) sync(ctx context.Context, o *objectApply, manifest *unstructur
 		} else {
 			block, err = a.update(ctx, o, live)
 		}
-		// An object that is missing from the cache may exist without our label. Its create can be refused, or be
-		// delayed as a repair, before the server has compared versions.
+		// The cache holds only objects with our label, so the member may have an object that the cache lacks. A create then usually
+		// gets a Conflict. But if the create failed for another reason, or was not sent because of a back-off, only a read can tell.
 		mayExist := live == nil && attempt == 1 && (block.is(reasonDriftBackoff) || err != nil && !apierrors.IsNotFound(err))
 		if attempt == maxAttempts || !mayExist && !apierrors.IsConflict(err) {
 			return block, err

@@ -57,7 +57,7 @@ func (c *Controller) writeTemplate(ctx context.Context, binding *hub.Binding, st
 	}
 	// Our own write must not cause another one. A script may add to the status that it finds, and a schema may drop what we write.
 	key := client.ObjectKeyFromObject(binding)
-	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.Bound, totals.PerMember, totals.Stopped))
+	inputs := sha256.Sum256(fmt.Append(nil, template.rule.Hash(), totals.Reports, totals.BindingCurrent, totals.PerMember, totals.Stopped))
 	if last, _ := c.scripted.Get(key); last == (templateWrite{inputs, template.GetResourceVersion()}) {
 		return nil
 	}
