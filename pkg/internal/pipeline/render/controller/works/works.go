@@ -108,10 +108,8 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 	if ctx.Err() != nil {
 		return reconcile.Result{}, ctx.Err()
 	}
-	if !passing(in.Blocked) {
-		maps.Copy(targets.reasons, delayed)
-		c.Outcomes.Unwritten.Set(key, hub.Unwritten{UID: binding.UID, Reasons: targets.reasons})
-	}
+	maps.Copy(targets.reasons, delayed)
+	c.postReasons(in, steps.Targets, targets.reasons)
 	if removeErr != nil && !loop.IsConflict(removeErr) {
 		c.Events.Warning("CleanupWorkFailed", removeErr.Error(), hub.BindingObject(binding))
 	}
@@ -133,6 +131,28 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 		return reconcile.Result{}, err
 	}
 	return loop.RequeueAfter(slices.Min(delays)), err
+}
+
+// postReasons tells the status controller why Works lack what the binding asks for, unless a cache could not answer.
+// It does so even while the binding is behind its template. That can last, and the reasons stored before a restart would stay as long.
+func (c *Controller) postReasons(in *render.Input, targets []render.Step, reasons map[string]string) {
+	if in.Blocked.Is(render.ReasonNotSynced) || in.Blocked.Is(render.ReasonCatchingUp) && in.Template == nil {
+		return
+	}
+	key := client.ObjectKeyFromObject(in.Binding)
+	last, _ := c.Outcomes.Unwritten.Get(key)
+	for _, step := range targets {
+		switch {
+		case !step.Blocked.Is(render.ReasonCatchingUp) || reasons[step.Member] != "":
+		// Nothing new has been tried for this member, so its last reason still holds.
+		case last.UID == in.Binding.UID && last.Reasons[step.Member] != "":
+			reasons[step.Member] = last.Reasons[step.Member]
+		// After a restart that reason is lost, but the outdated Work must not count as applied.
+		case last.UID != in.Binding.UID && step.Stored != nil:
+			reasons[step.Member] = step.Blocked.Message
+		}
+	}
+	c.Outcomes.Unwritten.Set(key, hub.Unwritten{UID: in.Binding.UID, Reasons: reasons})
 }
 
 // initialize gives a binding that a person wrote its ID and its finalizer.

@@ -3,6 +3,7 @@ package works_test
 import (
 	"context"
 
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
@@ -53,6 +54,27 @@ var _ = Describe("A binding's Works", func() {
 		env.Hub.Merge(ctx, p.binding, `{"spec":{"suspension":{"dispatching":true},"clusters":[{"name":"east"},{"name":"west"}]}}`)
 		Eventually(ctx, p.workIn(east)).Should(HaveField("Spec.SuspendDispatching", HaveValue(BeTrue())))
 		Consistently(ctx, p.workIn(east)).Should(haveManifest(`"key":"old"`))
+	})
+
+	It("are reported on after a restart, although the binding stays behind its template", func(ctx SpecContext) {
+		p := place(ctx, settings("settings"), east, west)
+		env.Hub.Merge(ctx, p.binding, `{"metadata":{"annotations":{%q:%q}}}`, v1alpha1.TemplateHashAnnotation, p.work(ctx, east).Annotations[v1alpha1.TemplateHashAnnotation])
+		broken := object("policy.karmada.io/v1alpha1", "OverridePolicy", "broken",
+			"overrideRules: [{targetCluster: {clusterNames: [west]}, overriders: {plaintext: [{path: /data/missing/deeper, operator: replace, value: x}]}}]")
+		env.Restart(ctx)
+		env.Hub.Make(ctx, broken)
+		// The binding and the template name the same policy, so the binding is behind and not released.
+		for _, claimed := range []client.Object{p.template, p.binding} {
+			env.Hub.Merge(ctx, claimed, `{"metadata":{"labels":{%q:"id"},"annotations":{%q:%q,%q:"policy"}}}`, policyv1alpha1.PropagationPolicyPermanentIDLabel,
+				policyv1alpha1.PropagationPolicyNamespaceAnnotation, env.Namespace, policyv1alpha1.PropagationPolicyNameAnnotation)
+		}
+		p.edit(ctx)
+		start()
+		Eventually(ctx, p.reasonIn(west)).Should(Equal("the binding is catching up with its template"))
+		Expect(p.reasonIn(east)()).To(BeEmpty())
+
+		Expect(env.Hub.Delete(ctx, broken)).To(Succeed())
+		Eventually(ctx, p.reasonIn(west)).Should(BeEmpty())
 	})
 
 	It("keep their content only in the member where an override fails", func(ctx SpecContext) {
