@@ -72,7 +72,7 @@ func Run(ctx context.Context, m *member.Member) error {
 
 func (c *controller) watch(ctx context.Context, queue *loop.Loop[string]) {
 	m := c.member
-	enqueueWaiters := func(keys ...order.Key) { queue.Enqueue(c.ordering.waiters.find(keys...)...) }
+	enqueueWaiters := func(keys ...order.Key) { queue.Enqueue(c.ordering.waiters.Find(keys...)...) }
 	m.Outcomes.Listen(func(name string) { enqueueWaiters(outcomeKey(name)) })
 	m.OnWork(func(e member.WorkEvent) {
 		if !e.Initial && !e.Deleted && (e.Created || e.Old.Generation != e.New.Generation) {
@@ -120,7 +120,7 @@ func mayHaveDrifted(change dynamiccache.Change) bool {
 
 func (c *controller) reconcile(ctx context.Context, name string) (reconcile.Result, error) {
 	m := c.member
-	c.ordering.waiters.remove(name)
+	c.ordering.waiters.Remove(name)
 	paused := m.Paused()
 	work, err := m.Work(ctx, name)
 	switch {

@@ -145,7 +145,7 @@ func (o *ordering) onObjectChange(change dynamiccache.Change) {
 		return
 	}
 	ref := change.Object().Ref
-	o.liveDependents.replace(ref, func() (prerequisites []names.Ref) {
+	o.liveDependents.Replace(ref, func() (prerequisites []names.Ref) {
 		for _, live := range o.cached(ref) {
 			prerequisites = append(prerequisites, dependsOn(live)...)
 		}
@@ -158,7 +158,7 @@ func (o *ordering) findLiveDependents(ctx context.Context, ref names.Ref) (found
 	if err := o.syncLiveDependents(ctx); err != nil {
 		return nil, err
 	}
-	for _, dependent := range slices.SortedFunc(slices.Values(o.liveDependents.find(ref)), names.Compare) {
+	for _, dependent := range slices.SortedFunc(slices.Values(o.liveDependents.Find(ref)), names.Compare) {
 		// The index may be a moment behind the cache.
 		versions := o.cached(dependent)
 		if i := slices.IndexFunc(versions, func(live *dynamiccache.Object) bool { return slices.Contains(dependsOn(live), ref) }); i >= 0 {

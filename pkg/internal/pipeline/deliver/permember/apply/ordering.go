@@ -33,13 +33,13 @@ type ordering struct {
 	member *member.Member
 	locks  objectLocks
 	// waiters files each waiting Work under what it has read, so that a change enqueues only the Works that it concerns.
-	waiters index[string, order.Key]
+	waiters syncmap.Index[string, order.Key]
 	// firstDue is when the current generation of each Work with depends-on was first due to be applied.
 	firstDue syncmap.Map[string, generationTime]
 
 	// liveDependents files the member's objects under their depends-on as the member has it. A Work may already have other
 	// prerequisites, or have dropped the manifest, while the member still runs the old version.
-	liveDependents index[names.Ref, names.Ref]
+	liveDependents syncmap.Index[names.Ref, names.Ref]
 	// synced is set once liveDependents covers every kind that a Work holds. syncing times the wait for that.
 	synced  atomic.Bool
 	syncing syncmap.Stopwatch[struct{}]
@@ -76,7 +76,7 @@ func (o *ordering) check(ctx context.Context, req request) *dependencyCheck {
 	return c
 }
 
-func (c *dependencyCheck) watch(key order.Key) { c.ordering.waiters.add(c.work.Name, key) }
+func (c *dependencyCheck) watch(key order.Key) { c.ordering.waiters.Add(c.work.Name, key) }
 
 // outcome returns the last outcome of a node's Work, and whether it is of the Work's current generation.
 func (c *dependencyCheck) outcome(node order.Node) (outcome member.Outcome, current bool) {

@@ -20,7 +20,7 @@ import (
 func (c *controller) recordApply(ctx context.Context, work *workv1alpha1.Work, result applyResult) (next reconcile.Result, err error) {
 	wait := result.wait()
 	if wait == nil {
-		c.ordering.waiters.remove(work.Name)
+		c.ordering.waiters.Remove(work.Name)
 	}
 	outcome := outcomeOf(work, result.problems)
 	outcome.Drifted, next.RequeueAfter = c.drifts.condition(work, result.wanted)

@@ -128,7 +128,7 @@ func (r *remover) remove(ctx context.Context, req removal, t target) (block *blo
 		return nil, nil
 	}
 	r.member.ForgetResult(ref)
-	r.ordering.waiters.add(req.work.Name, order.Is(ref))
+	r.ordering.waiters.Add(req.work.Name, order.Is(ref))
 
 	// The cache saves a request if it has the object. If it does not, the member may still have it.
 	cached, _ := kind.Get(ctx, ref.Namespace, ref.Name)

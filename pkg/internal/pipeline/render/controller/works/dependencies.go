@@ -36,7 +36,7 @@ type dependencies struct {
 func (d *dependencies) declare(ctx context.Context) error {
 	binding := d.in.Binding
 	if d.in.Blocked == nil {
-		d.c.dependencies.forget(client.ObjectKeyFromObject(binding))
+		d.c.dependencies.Remove(client.ObjectKeyFromObject(binding))
 	}
 	var references []dependency.Reference
 	if binding.Spec.PropagateDeps {
@@ -95,7 +95,7 @@ func (d *dependencies) resolve(ctx context.Context, object *unstructured.Unstruc
 
 // find records the binding's interest before it looks, so that an object that is created in between is not missed.
 func (d *dependencies) find(ctx context.Context, where names.Ref) ([]metav1.Object, error) {
-	d.c.dependencies.add(client.ObjectKeyFromObject(d.in.Binding), where)
+	d.c.dependencies.Add(client.ObjectKeyFromObject(d.in.Binding), where)
 	return d.c.Templates.Find(ctx, where)
 }
 
@@ -180,7 +180,7 @@ func (d *dependencies) stagedNeeds(ctx context.Context, member string, made rend
 			if ref.Name == "" || slices.Contains(needs, ref) || len(needs) >= dependency.MaxDependencies {
 				continue
 			}
-			d.c.dependencies.add(client.ObjectKeyFromObject(d.in.Binding), ref)
+			d.c.dependencies.Add(client.ObjectKeyFromObject(d.in.Binding), ref)
 			work, err := hub.FindWork(ctx, d.c.Hub.Cache, ref, member, names.Work(ref))
 			if err == nil && work.ResourceVersion != "" && (work.DeletionTimestamp.IsZero() || status.Phase != v1alpha1.RolloutComplete) {
 				needs = append(needs, ref)

@@ -102,7 +102,7 @@ func (c *Controller) collect(ctx context.Context, key client.ObjectKey, works ma
 		if work.Annotations[v1alpha1.UnboundAnnotation] == "" || !work.DeletionTimestamp.IsZero() {
 			continue
 		}
-		c.dependencies.add(key, hub.SoleManifest(work))
+		c.dependencies.Add(key, hub.SoleManifest(work))
 		deleted, err := c.Templates.DeletedFor(ctx, work)
 		switch {
 		case registry.IsTransient(err):

@@ -54,11 +54,11 @@ func (c *Controller) gather(ctx context.Context, binding *hub.Binding, works map
 	// Only a move can wait for the state of a member, or for the report of one of the binding's own Works.
 	moving := !members.IsSuperset(sets.KeySet(works))
 	if moving {
-		c.awaited.add(key, progressOf(key))
+		c.awaited.Add(key, progressOf(key))
 	}
 	for member := range members.Union(sets.KeySet(works)) {
 		if moving {
-			c.awaited.add(key, clusterRef(member))
+			c.awaited.Add(key, clusterRef(member))
 		}
 		cluster, clusterErr := c.Hub.Clusters.Get(ctx, member)
 		pause, pauseErr := c.Hub.Clusters.Pause(ctx, member)
@@ -154,7 +154,7 @@ func (l *lookups) NewWork(member string) (*workv1alpha1.Work, error) {
 
 func (l *lookups) Autoscaled() (bool, error) {
 	ref := l.in.Ref()
-	l.c.awaited.add(client.ObjectKeyFromObject(l.in.Binding), names.NewRef(interpreter.Autoscaler, ref.Namespace, ""))
+	l.c.awaited.Add(client.ObjectKeyFromObject(l.in.Binding), names.NewRef(interpreter.Autoscaler, ref.Namespace, ""))
 	return l.c.Autoscaled(l.ctx, ref)
 }
 

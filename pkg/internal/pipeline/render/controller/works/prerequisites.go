@@ -36,7 +36,7 @@ type prerequisite struct {
 }
 
 func (p *prerequisites) await(ref names.Ref) {
-	p.c.awaited.add(client.ObjectKeyFromObject(p.in.Binding), ref)
+	p.c.awaited.Add(client.ObjectKeyFromObject(p.in.Binding), ref)
 }
 
 // delayingWork says why a member's Work may not become want yet, or is nil.

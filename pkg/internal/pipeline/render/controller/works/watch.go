@@ -8,6 +8,7 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
@@ -144,4 +146,29 @@ func keysOf(bindings []*hub.Binding) []client.ObjectKey {
 		keys[i] = client.ObjectKeyFromObject(binding)
 	}
 	return keys
+}
+
+// interests records which objects each binding has looked at, so that a change of one can queue the binding.
+// A Ref with no name stands for all objects of a kind in a namespace.
+// It fills again after a restart, because every binding is then reconciled. The zero value is ready.
+type interests struct {
+	syncmap.Index[client.ObjectKey, names.Ref]
+}
+
+// of returns the bindings that have an interest in an object.
+func (i *interests) of(ref names.Ref) []client.ObjectKey {
+	return i.Find(ref, names.NewRef(ref.GroupKind(), ref.Namespace, ""))
+}
+
+// progressOf stands for the Works of a binding, its rollout, and the reasons why its Works were not written.
+func progressOf(binding client.ObjectKey) names.Ref {
+	return names.Ref{Group: workv1alpha2.GroupName, Kind: workv1alpha2.ResourceKindResourceBinding, Namespace: binding.Namespace, Name: binding.Name}
+}
+
+func workRef(namespace, name string) names.Ref {
+	return names.Ref{Group: workv1alpha1.GroupName, Kind: workv1alpha1.ResourceKindWork, Namespace: namespace, Name: name}
+}
+
+func clusterRef(member string) names.Ref {
+	return names.Ref{Group: clusterv1alpha1.GroupName, Kind: clusterv1alpha1.ResourceKindCluster, Name: member}
 }

@@ -57,7 +57,7 @@ type Controller struct {
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
-	c.awaited.forget(key)
+	c.awaited.Remove(key)
 	binding, err := hub.GetBinding(ctx, c.Hub.Client, key)
 	if err != nil {
 		return reconcile.Result{}, err
@@ -66,7 +66,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 	switch {
 	case err != nil:
 	case binding == nil:
-		c.dependencies.forget(key)
+		c.dependencies.Remove(key)
 		err = c.collect(ctx, key, works)
 	case !binding.DeletionTimestamp.IsZero():
 		err = c.finalize(ctx, binding, works)
@@ -124,7 +124,7 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 	if lookups.prerequisites.delaysRollout || slices.ContainsFunc(slices.Concat(steps.Purges, steps.Targets, steps.Leftovers), waitsForOthers) {
 		delays = append(delays, resyncWaiting)
 	} else {
-		c.awaited.forget(key)
+		c.awaited.Remove(key)
 	}
 	err = errors.Join(removeErr, targets.err, c.deleteIfVacated(ctx, binding, works))
 	if len(delays) == 0 {

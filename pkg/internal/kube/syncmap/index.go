@@ -1,4 +1,4 @@
-package apply
+package syncmap
 
 import (
 	"sync"
@@ -6,23 +6,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-// index files each item under any number of keys. The zero value is ready, and safe for concurrent use.
-type index[Item, Key comparable] struct {
+// Index files each item under any number of keys. The zero value is ready, and safe for concurrent use.
+type Index[Item, Key comparable] struct {
 	mu     sync.Mutex
 	byKey  map[Key]sets.Set[Item]
 	byItem map[Item][]Key
 }
 
-func (x *index[Item, Key]) add(item Item, key Key) {
+// Add files an item under one more key.
+func (x *Index[Item, Key]) Add(item Item, key Key) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	x.insert(item, key)
 }
 
-func (x *index[Item, Key]) remove(item Item) { x.replace(item, func() []Key { return nil }) }
+// Remove takes an item from under all its keys.
+func (x *Index[Item, Key]) Remove(item Item) { x.Replace(item, func() []Key { return nil }) }
 
-// replace calls keys while it holds the lock. So if keys reads the current state, concurrent calls leave the newest state in the index.
-func (x *index[Item, Key]) replace(item Item, keys func() []Key) {
+// Replace calls keys while it holds the lock. So if keys reads the current state, concurrent calls leave the newest state in the index.
+func (x *Index[Item, Key]) Replace(item Item, keys func() []Key) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, key := range x.byItem[item] {
@@ -36,7 +38,8 @@ func (x *index[Item, Key]) replace(item Item, keys func() []Key) {
 	}
 }
 
-func (x *index[Item, Key]) find(keys ...Key) (items []Item) {
+// Find returns the items under each of the keys.
+func (x *Index[Item, Key]) Find(keys ...Key) (items []Item) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for _, key := range keys {
@@ -45,7 +48,7 @@ func (x *index[Item, Key]) find(keys ...Key) (items []Item) {
 	return items
 }
 
-func (x *index[Item, Key]) insert(item Item, key Key) {
+func (x *Index[Item, Key]) insert(item Item, key Key) {
 	if x.byKey == nil {
 		x.byKey, x.byItem = map[Key]sets.Set[Item]{}, map[Item][]Key{}
 	}
