@@ -69,11 +69,7 @@ func (c *Controller) gather(ctx context.Context, binding *hub.Binding, works map
 	}
 	in.Blocked = c.loadTemplate(ctx, in)
 
-	l := &lookups{
-		ctx: ctx, c: c, in: in,
-		dependencies:  &dependencies{c: c, in: in},
-		prerequisites: &prerequisites{c: c, in: in, templates: map[names.Ref]prerequisite{}},
-	}
+	l := &lookups{ctx: ctx, c: c, in: in, templates: map[names.Ref]prerequisite{}}
 	in.Lookups = l
 	return in, l, nil
 }
@@ -121,13 +117,18 @@ func (c *Controller) missingOverrides(ctx context.Context, key client.ObjectKey)
 	return nil
 }
 
-// lookups implements render.Lookups for one reconcile.
+// lookups implements render.Lookups for one reconcile. It finds the objects that the template refers to (dependencies.go),
+// and those that its new content has to wait for (prerequisites.go).
 type lookups struct {
-	ctx           context.Context
-	c             *Controller
-	in            *render.Input
-	dependencies  *dependencies
-	prerequisites *prerequisites
+	ctx context.Context
+	c   *Controller
+	in  *render.Input
+	// needs are the template's dependencies, such as its ConfigMaps, that exist on the hub.
+	needs []names.Ref
+	// templates are the prerequisites, which are read once for all the members.
+	templates map[names.Ref]prerequisite
+	// delaysRollout is set once a member's turn in the rollout has had to wait.
+	delaysRollout bool
 }
 
 func (l *lookups) NewWork(member string) (*workv1alpha1.Work, error) {
@@ -154,15 +155,15 @@ func (l *lookups) NewWork(member string) (*workv1alpha1.Work, error) {
 
 func (l *lookups) Autoscaled() (bool, error) {
 	ref := l.in.Ref()
-	l.c.awaited.Add(client.ObjectKeyFromObject(l.in.Binding), names.NewRef(interpreter.Autoscaler, ref.Namespace, ""))
+	l.await(names.NewRef(interpreter.Autoscaler, ref.Namespace, ""))
 	return l.c.Autoscaled(l.ctx, ref)
 }
 
 func (l *lookups) Prerequisites(member string, stored, want *workv1alpha1.Work, made render.Copy) (*names.Blocked, error) {
-	if err := l.dependencies.setNeeds(l.ctx, member, stored, want, made); err != nil {
+	if err := l.setNeeds(member, stored, want, made); err != nil {
 		return nil, err
 	}
-	return l.prerequisites.delayingWork(l.ctx, member, stored, want)
+	return l.delayingWork(member, stored, want)
 }
 
 func (l *lookups) Neighbours() ([]*hub.Binding, error) {

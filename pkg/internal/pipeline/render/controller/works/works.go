@@ -89,7 +89,7 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if err := lookups.dependencies.declare(ctx); err != nil {
+	if err := lookups.declareDependencies(); err != nil {
 		return reconcile.Result{}, err
 	}
 	due, err := c.stepRollout(ctx, in, lookups)
@@ -121,7 +121,7 @@ func (c *Controller) sync(ctx context.Context, binding *hub.Binding, works map[s
 	if targets.notSynced || in.Blocked.Is(render.ReasonNotSynced) {
 		delays = append(delays, retryNotSynced)
 	}
-	if lookups.prerequisites.delaysRollout || slices.ContainsFunc(slices.Concat(steps.Purges, steps.Targets, steps.Leftovers), waitsForOthers) {
+	if lookups.delaysRollout || slices.ContainsFunc(slices.Concat(steps.Purges, steps.Targets, steps.Leftovers), waitsForOthers) {
 		delays = append(delays, resyncWaiting)
 	} else {
 		c.awaited.Remove(key)
@@ -175,9 +175,7 @@ func (c *Controller) stepRollout(ctx context.Context, in *render.Input, lookups 
 		return due, nil
 	}
 	unwritten, _ := c.Outcomes.Unwritten.Get(client.ObjectKeyFromObject(in.Binding))
-	result, err := c.rollouts.Step(ctx, stagedrollout.Request{Input: in, Unwritten: unwritten.Reasons, Prerequisite: func(member string) (string, error) {
-		return lookups.prerequisites.delayingRollout(ctx, member, lookups.dependencies.found)
-	}})
+	result, err := c.rollouts.Step(ctx, stagedrollout.Request{Input: in, Unwritten: unwritten.Reasons, Prerequisite: lookups.delayingRollout})
 	if loop.IsConflict(err) {
 		return due, err
 	}
