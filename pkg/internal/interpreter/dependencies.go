@@ -21,7 +21,7 @@ func (r Rule) KnowsDependencies() bool {
 }
 
 // Dependencies lists the objects that an object of a built-in kind needs in the same member.
-func Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
+func Dependencies(object *unstructured.Unstructured) []configv1alpha1.DependentObjectReference {
 	o, namespace := object.Object, object.GetNamespace()
 	switch kindOf(object) {
 	case Pod:
@@ -31,19 +31,19 @@ func Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.Dependent
 	case CronJob:
 		return PodDependencies(at[map[string]any](o, "spec", "jobTemplate", "spec", "template", "spec"), namespace)
 	case StatefulSet:
-		all, err := PodDependencies(at[map[string]any](o, "spec", "template", "spec"), namespace)
+		all := PodDependencies(at[map[string]any](o, "spec", "template", "spec"), namespace)
 		// The member makes these claims itself, one for each Pod.
 		return slices.DeleteFunc(all, func(d configv1alpha1.DependentObjectReference) bool {
 			return d.Kind == PersistentVolumeClaim.Kind && slices.ContainsFunc(items(o, "spec", "volumeClaimTemplates"), func(claim map[string]any) bool {
 				return at[string](claim, "metadata", "name") == d.Name
 			})
-		}), err
+		})
 	case Ingress:
 		found := references{namespace: namespace}
 		for _, tls := range items(o, "spec", "tls") {
 			found.add("Secret", tls, "secretName")
 		}
-		return found.sorted(), nil
+		return found.sorted()
 	case ServiceImport:
 		derived := "derived-" + object.GetName()
 		return []configv1alpha1.DependentObjectReference{
@@ -52,13 +52,13 @@ func Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.Dependent
 				APIVersion: discoveryv1.SchemeGroupVersion.String(), Kind: "EndpointSlice", Namespace: namespace,
 				LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{discoveryv1.LabelServiceName: derived}},
 			},
-		}, nil
+		}
 	}
-	return nil, nil
+	return nil
 }
 
 // PodDependencies lists the ConfigMaps, Secrets, ServiceAccount and claims that a Pod's spec names.
-func PodDependencies(podSpec map[string]any, namespace string) ([]configv1alpha1.DependentObjectReference, error) {
+func PodDependencies(podSpec map[string]any, namespace string) []configv1alpha1.DependentObjectReference {
 	found := references{namespace: namespace}
 	for _, volume := range items(podSpec, "volumes") {
 		found.add("ConfigMap", volume, "configMap", "name")
@@ -94,7 +94,7 @@ func PodDependencies(podSpec map[string]any, namespace string) ([]configv1alpha1
 	if at[string](podSpec, account) != "default" {
 		found.add("ServiceAccount", podSpec, account)
 	}
-	return found.sorted(), nil
+	return found.sorted()
 }
 
 // references gathers objects of the core group in one namespace.

@@ -16,8 +16,7 @@ var _ = DescribeTable("Dependencies",
 	func(apiVersion, kind, spec string, want ...string) {
 		workload := &unstructured.Unstructured{}
 		Expect(yaml.Unmarshal(fmt.Appendf(nil, `{apiVersion: %s, kind: %s, metadata: {namespace: shop, name: web}, spec: {%s}}`, apiVersion, kind, spec), &workload.Object)).To(Succeed())
-		references, err := interpreter.Dependencies(workload)
-		Expect(err).NotTo(HaveOccurred())
+		references := interpreter.Dependencies(workload)
 		var got []string
 		for _, reference := range references {
 			Expect(reference.Namespace).To(Equal("shop"))

@@ -182,10 +182,7 @@ func asCount(field any) (count int32, ok bool) {
 	return int32(whole), ok && whole >= 0 && whole <= math.MaxInt32
 }
 
-// splitPath takes a path of a scale subresource, which has no lists in it. It is nil for an empty one.
+// splitPath takes a path of a scale subresource, which has no lists in it.
 func splitPath(path string) []string {
-	if path == "" {
-		return nil
-	}
 	return strings.Split(strings.TrimPrefix(path, "."), ".")
 }

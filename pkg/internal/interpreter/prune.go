@@ -82,7 +82,7 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 
 // Plain reports whether neither Prune nor the rule ever reads the managedFields of the kind's objects.
 func (r Rule) Plain() bool {
-	return r.custom == nil && slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
+	return r.definition == nil && slices.Contains([]schema.GroupKind{Deployment, StatefulSet, DaemonSet, {Kind: "ConfigMap"}, Secret}, r.kind)
 }
 
 // written reports whether a user wrote the field at a path, rather than the cluster allocating it.

@@ -101,7 +101,7 @@ var _ = Describe("Prune", func() {
 			object.SetGroupVersionKind(kinds.Draw(t, "kind").WithVersion("v1"))
 			pruned := interpreter.Prune(object)
 			NewWithT(t).Expect(interpreter.Prune(pruned)).To(Equal(pruned))
-			interpreter.Retain(pruned, live)
+			NewWithT(t).Expect(interpreter.BuiltIn(pruned.GroupVersionKind().GroupKind()).Retain(pruned, live)).To(Succeed())
 		})
 	})
 })

@@ -13,13 +13,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/managedfields"
 )
 
-// Retain changes desired so that applying it keeps the values that the member has decided. live is nil before the first apply.
-// Server-side apply already keeps the fields that the manifest lacks, so only the others need a rule.
-func Retain(desired, live *unstructured.Unstructured) {
-	retainReplicas(desired, live, "spec", "replicas")
-	retainByKind(desired, live)
-}
-
 func retainReplicas(desired, live *unstructured.Unstructured, path ...string) {
 	if live == nil || Label(desired, names.RetainReplicasLabel) != "true" {
 		return

@@ -22,7 +22,7 @@ var _ = Describe("Retain", func() {
 	DescribeTable("keeps what the member decided",
 		func(kind schema.GroupKind, desired, live, ours, want string) {
 			object := manifestOf(kind, desired)
-			interpreter.Retain(object, appliedBy(manifestOf(kind, live), "navarch", ours))
+			Expect(interpreter.BuiltIn(kind).Retain(object, appliedBy(manifestOf(kind, live), "navarch", ours))).To(Succeed())
 			Expect(object).To(Equal(manifestOf(kind, want)))
 		},
 		Entry("no replicas by default", interpreter.Deployment, `spec: {replicas: 2}`, `spec: {replicas: 5}`, "", `spec: {replicas: 2}`),

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -12,14 +13,18 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 // Rule is how the objects of one kind are read and edited.
 type Rule struct {
-	kind   schema.GroupKind
-	custom *custom
+	kind schema.GroupKind
+	// definition is nil for a built-in rule.
+	definition *Definition
+	hash       string
+	run        Runner
 }
 
 // Definition is what the hub knows of a kind beyond the built-in rules.
@@ -32,25 +37,17 @@ type Definition struct {
 	Scripts []Script
 }
 
-type custom struct {
-	Definition
-	run  Runner
-	hash string
-}
-
 // BuiltIn is a kind's rule when nothing customises it.
 func BuiltIn(kind schema.GroupKind) Rule { return Rule{kind: kind} }
 
 // NewRule is a kind's rule by a definition, which must not be changed afterwards.
 func NewRule(kind schema.GroupKind, definition Definition, run Runner) Rule {
-	return Rule{kind: kind, custom: &custom{Definition: definition, run: run, hash: digest(fmt.Sprintf("%#v", definition))}}
+	return Rule{kind: kind, definition: &definition, hash: digest(fmt.Sprintf("%#v", definition)), run: run}
 }
 
 // WithRunner returns the rule with another Runner for its scripts.
 func (r Rule) WithRunner(run Runner) Rule {
-	if r.custom != nil {
-		r.custom = &custom{Definition: r.custom.Definition, run: run, hash: r.custom.hash}
-	}
+	r.run = run
 	return r
 }
 
@@ -60,20 +57,10 @@ func digest(text string) string {
 }
 
 // Hash changes with the rule. It is empty for a built-in one.
-func (r Rule) Hash() string {
-	if r.custom == nil {
-		return ""
-	}
-	return r.custom.hash
-}
+func (r Rule) Hash() string { return r.hash }
 
 // Definition is what the rule was made from. It must not be changed.
-func (r Rule) Definition() Definition {
-	if r.custom == nil {
-		return Definition{}
-	}
-	return r.custom.Definition
-}
+func (r Rule) Definition() Definition { return ptr.Deref(r.definition, Definition{}) }
 
 // Script returns the script for an operation, if there is one.
 func (r Rule) Script(operation Operation) (script Script, ok bool) {
@@ -90,13 +77,10 @@ func (r Rule) has(operation Operation) bool {
 	return ok
 }
 
-// Retain copies to desired what the member's object must keep. live is nil if there is none.
+// Retain changes desired so that applying it keeps the values that the member has decided. live is nil before the first apply.
+// Server-side apply already keeps the fields that the manifest lacks, so only the others need a rule.
 func (r Rule) Retain(desired, live *unstructured.Unstructured) error {
-	if path := splitPath(r.Definition().SpecReplicasPath); path != nil {
-		retainReplicas(desired, live, path...)
-	} else {
-		retainReplicas(desired, live, "spec", "replicas")
-	}
+	retainReplicas(desired, live, splitPath(cmp.Or(r.Definition().SpecReplicasPath, ".spec.replicas"))...)
 	script, ok := r.Script(RetainFields)
 	if !ok {
 		retainByKind(desired, live)
@@ -144,7 +128,10 @@ func (r Rule) Healthy(live *unstructured.Unstructured) (healthy bool, err error)
 }
 
 // JudgesHealth reports whether the kind has a health rule of its own.
-func (r Rule) JudgesHealth() bool { return HasHealthRule(r.kind) || r.has(InterpretHealth) }
+func (r Rule) JudgesHealth() bool {
+	return r.has(InterpretHealth) ||
+		slices.Contains([]schema.GroupKind{Deployment, StatefulSet, ReplicaSet, DaemonSet, Service, Ingress, Pod, PersistentVolumeClaim, DisruptionBudget}, r.kind)
+}
 
 // Aggregate runs the kind's AggregateStatus script, which must exist, and returns the status for the template.
 func (r Rule) Aggregate(template *unstructured.Unstructured, items []workv1alpha2.AggregatedStatusItem) (status map[string]any, err error) {
@@ -169,10 +156,10 @@ func (r Rule) Aggregate(template *unstructured.Unstructured, items []workv1alpha
 // Dependencies lists the objects that an object needs in the same member.
 func (r Rule) Dependencies(object *unstructured.Unstructured) ([]configv1alpha1.DependentObjectReference, error) {
 	if !r.has(GetDependencies) {
-		return Dependencies(object)
+		return Dependencies(object), nil
 	}
 	var all []configv1alpha1.DependentObjectReference
-	for _, script := range r.custom.Scripts {
+	for _, script := range r.definition.Scripts {
 		if script.Operation != GetDependencies {
 			continue
 		}

@@ -115,7 +115,7 @@ func (r Rule) call(script Script, read func(first, second any) error, args ...an
 			args[i] = input(object, script)
 		}
 	}
-	results, err := r.custom.run(script.Source, string(script.Operation), args...)
+	results, err := r.run(script.Source, string(script.Operation), args...)
 	failure, thrown := errors.AsType[*ScriptError](err)
 	if err == nil {
 		if err = read(results[0], results[1]); err == nil {

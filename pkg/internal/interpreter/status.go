@@ -105,15 +105,6 @@ func Healthy(live *unstructured.Unstructured) bool {
 	return current(live)
 }
 
-// HasHealthRule reports whether Healthy has a specific rule for a kind.
-func HasHealthRule(kind schema.GroupKind) bool {
-	switch kind {
-	case Deployment, StatefulSet, ReplicaSet, DaemonSet, Service, Ingress, Pod, PersistentVolumeClaim, DisruptionBudget:
-		return true
-	}
-	return false
-}
-
 func holds(status map[string]any, conditionType string) bool {
 	for _, condition := range items(status, "conditions") {
 		if condition["type"] == conditionType {

@@ -46,7 +46,7 @@ var _ = Describe("A member's status", func() {
 	const address = `status: {loadBalancer: {ingress: [{}, {hostname: lb}]}}`
 	DescribeTable("is judged", func(kind schema.GroupKind, healthy string, unhealthy ...string) {
 		Expect(interpreter.Healthy(live(kind, healthy))).To(BeTrue())
-		Expect(interpreter.HasHealthRule(kind)).To(Equal(len(unhealthy) > 0))
+		Expect(interpreter.BuiltIn(kind).JudgesHealth()).To(Equal(len(unhealthy) > 0))
 		for _, object := range unhealthy {
 			Expect(interpreter.Healthy(live(kind, object))).To(BeFalse(), object)
 		}

@@ -19,12 +19,12 @@ var kube = map[string]glua.LGFunction{
 		return give(state, requirements, err)
 	},
 	"getPodDependencies": func(state *glua.LState) int {
-		dependencies, err := interpreter.PodDependencies(podSpec(state), cmp.Or(state.OptString(2, ""), metav1.NamespaceDefault))
+		dependencies := interpreter.PodDependencies(podSpec(state), cmp.Or(state.OptString(2, ""), metav1.NamespaceDefault))
 		if len(dependencies) == 0 {
 			// The result is an empty table and not nil, so that scripts can add to it.
-			return give(state, []any{}, err)
+			return give(state, []any{}, nil)
 		}
-		return give(state, dependencies, err)
+		return give(state, dependencies, nil)
 	},
 	"resourceAdd": func(state *glua.LState) int {
 		var sum resource.Quantity

@@ -36,11 +36,7 @@ func (p *promotion) shared(ctx context.Context) (map[names.Ref]names.Ref, error)
 			if names.RefOf(root) == p.ref || root.GetAnnotations()[v1alpha1.HubAnnotation] == p.identity.ID {
 				continue
 			}
-			references, err := interpreter.Dependencies(object)
-			if err != nil {
-				return nil, err
-			}
-			for _, reference := range references {
+			for _, reference := range interpreter.Dependencies(object) {
 				users[dependency.Where(reference)] = names.RefOf(root)
 			}
 		}
