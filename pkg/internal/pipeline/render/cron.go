@@ -52,8 +52,8 @@ func runsStopped(work *workv1alpha1.Work) bool {
 }
 
 func cronJobIn(work *workv1alpha1.Work) (manifest *unstructured.Unstructured, suspended bool) {
-	manifest = &unstructured.Unstructured{}
-	if all := work.Spec.Workload.Manifests; len(all) != 1 || manifest.UnmarshalJSON(all[0].Raw) != nil || names.RefOf(manifest).GroupKind() != interpreter.CronJob {
+	manifest, err := soleManifest(work)
+	if err != nil || names.RefOf(manifest).GroupKind() != interpreter.CronJob {
 		return nil, false
 	}
 	suspended, _, _ = unstructured.NestedBool(manifest.Object, "spec", "suspend")

@@ -86,9 +86,8 @@ func (r Revision) FromWork(work *workv1alpha1.Work, rule interpreter.Rule) (Revi
 	}
 	stored := packed{Content: manifest, Generation: generationOf(manifest)}
 	Release(manifest)
-	const resolution = workv1alpha2.ResourceConflictResolutionAnnotation
-	if value := r.content.GetAnnotations()[resolution]; value != "" {
-		names.Annotate(manifest, resolution, value)
+	if value := r.content.GetAnnotations()[resolutionKey]; value != "" {
+		names.Annotate(manifest, resolutionKey, value)
 	}
 	// The Work has only its member's share of a Job's completions.
 	if completions, ok := interpreter.Completions(r.content); ok {

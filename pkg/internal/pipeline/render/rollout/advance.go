@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 // advance moves past the stages that are done, and starts members of the first stage that is not.
@@ -146,7 +147,7 @@ func (s *step) start(members []*v1alpha1.MemberProgress, slots int, later bool) 
 				slots--
 				taken = taken || alone && !s.Idle(member.Name)
 				member.State, member.Revision = v1alpha1.ProgressUpdating, s.Revision
-				s.unready(member, unwritten)
+				s.unready(member, names.WaitingForWork)
 			}
 		}
 	}

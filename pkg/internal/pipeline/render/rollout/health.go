@@ -17,8 +17,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency/order"
 )
 
-const unwritten = "waiting for its Work to be written"
-
 // MemberHealth is the health of a revision in one member. If neither Healthy nor Unhealthy is set, it is not known yet.
 type MemberHealth struct {
 	Applied, Healthy, Unhealthy bool
@@ -55,12 +53,12 @@ func HeldBack(work *workv1alpha1.Work) bool {
 // users are the Works, in that member, of the workloads by which the object is judged.
 func Observe(work *workv1alpha1.Work, revision int64, refusal string, users []*workv1alpha1.Work) MemberHealth {
 	if work == nil || !work.DeletionTimestamp.IsZero() || NumberOf(work) != revision {
-		return MemberHealth{Why: cmp.Or(refusal, unwritten)}
+		return MemberHealth{Why: cmp.Or(refusal, names.WaitingForWork)}
 	}
 	health := healthOf(work)
 	switch applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); {
 	case applied == nil || applied.ObservedGeneration != work.Generation:
-		return MemberHealth{Why: "waiting for the member to apply it"}
+		return MemberHealth{Why: names.WaitingForMember}
 	case applied.Status != metav1.ConditionTrue:
 		return MemberHealth{Why: cmp.Or(applied.Message, "its Work is not applied")}
 	}

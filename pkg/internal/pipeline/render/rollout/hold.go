@@ -43,13 +43,3 @@ func HoldRules(status *Status) *v1alpha1.RolloutSpec {
 	}
 	return rules
 }
-
-// hold resets the members' timers, so that the time without a policy counts towards no deadline and no soak.
-func (s *step) hold() {
-	for i := range s.Members {
-		if member := &s.Members[i]; underWay(member) {
-			move(member, v1alpha1.ProgressUpdating, "")
-		}
-	}
-	s.say(ReasonNoPolicy, "is on hold")
-}

@@ -68,7 +68,9 @@ func Step(status *Status, facts Facts) (wake time.Time) {
 	s.regroup()
 	s.undo()
 	if s.Phase == v1alpha1.RolloutProgressing && s.OnHold {
-		s.hold()
+		// The time without a policy counts towards no deadline and no soak.
+		s.resetTimers()
+		s.say(ReasonNoPolicy, "is on hold")
 	} else if s.Phase == v1alpha1.RolloutProgressing {
 		s.requireApprovals()
 		s.judge()
@@ -164,4 +166,13 @@ func underWay(member *v1alpha1.MemberProgress) bool {
 func move(member *v1alpha1.MemberProgress, state v1alpha1.Progress, message string) {
 	member.State, member.Message = state, message
 	member.UnreadySince, member.SoakingSince, member.Shape = nil, nil, ""
+}
+
+// resetTimers starts the deadline and the soak of each member that is under way again.
+func (s *step) resetTimers() {
+	for i := range s.Members {
+		if member := &s.Members[i]; underWay(member) {
+			move(member, v1alpha1.ProgressUpdating, "")
+		}
+	}
 }

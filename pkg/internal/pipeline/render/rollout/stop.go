@@ -12,11 +12,7 @@ func (s *step) fail(failed *v1alpha1.MemberProgress, reason, why string) {
 	s.say(reason, "failed in %s (stage %s): %s", failed.Name, failed.Stage, why)
 	record := Record(s.Status, s.Revision)
 	record.Outcome, record.Message = v1alpha1.RolloutFailed, s.Message
-	for i := range s.Members {
-		if member := &s.Members[i]; underWay(member) {
-			move(member, v1alpha1.ProgressUpdating, "")
-		}
-	}
+	s.resetTimers()
 	move(failed, v1alpha1.ProgressFailed, why)
 	for i := range s.Stages {
 		stage := &s.Stages[i]
