@@ -2,6 +2,7 @@ package interpreter
 
 import (
 	"maps"
+	"slices"
 	"strconv"
 
 	kstatus "github.com/fluxcd/cli-utils/pkg/kstatus/status"
@@ -45,11 +46,7 @@ func lags(field any, generation int64) bool {
 			}
 		}
 	case []any:
-		for _, item := range field {
-			if lags(item, generation) {
-				return true
-			}
-		}
+		return slices.ContainsFunc(field, func(item any) bool { return lags(item, generation) })
 	}
 	return false
 }

@@ -3,10 +3,12 @@ package interpreter
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	corev1 "k8s.io/api/core/v1"
+	apiresource "k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/component-helpers/resource"
@@ -64,11 +66,7 @@ func PodDetails(object *unstructured.Unstructured) string {
 		PriorityClass: pod.Spec.PriorityClassName, Terminating: pod.Spec.ActiveDeadlineSeconds != nil, CrossNamespace: crossesNamespaces(pod.Spec.Affinity),
 	}
 	requests := resource.PodRequests(pod, resource.PodResourcesOptions{})
-	for name, limit := range details.Limits {
-		if limit.Cmp(requests[name]) <= 0 {
-			delete(details.Limits, name)
-		}
-	}
+	maps.DeleteFunc(details.Limits, func(name corev1.ResourceName, limit apiresource.Quantity) bool { return limit.Cmp(requests[name]) <= 0 })
 	if encoded, err := json.Marshal(details); err == nil && string(encoded) != "{}" {
 		return string(encoded)
 	}
@@ -97,11 +95,9 @@ func replicaOf(object *unstructured.Unstructured) (*corev1.Pod, error) {
 	if pod.Spec.Resources != nil {
 		// A Pod-level limit becomes the request only if no container requests that resource. Huge pages are an exception, as they cannot be overcommitted.
 		asked := resource.AggregateContainerRequests(&pod, resource.PodResourcesOptions{})
-		for name := range asked {
-			if name != corev1.ResourceCPU && name != corev1.ResourceMemory {
-				delete(asked, name)
-			}
-		}
+		maps.DeleteFunc(asked, func(name corev1.ResourceName, _ apiresource.Quantity) bool {
+			return name != corev1.ResourceCPU && name != corev1.ResourceMemory
+		})
 		defaultRequests(pod.Spec.Resources, asked)
 	}
 	return &pod, nil

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"slices"
 	"strconv"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -119,12 +120,9 @@ func isLoadBalancer(service *unstructured.Unstructured) bool {
 }
 
 func hasAddress(object *unstructured.Unstructured) bool {
-	for _, entry := range items(object.Object, "status", "loadBalancer", "ingress") {
-		if at[string](entry, "ip") != "" || at[string](entry, "hostname") != "" {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(items(object.Object, "status", "loadBalancer", "ingress"), func(entry map[string]any) bool {
+		return at[string](entry, "ip") != "" || at[string](entry, "hostname") != ""
+	})
 }
 
 func pick(from map[string]any, keys ...string) map[string]any {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
@@ -45,7 +46,7 @@ func (s *step) follow(member *v1alpha1.MemberProgress, health MemberHealth) {
 			member.SoakingSince = &metav1.MicroTime{Time: member.SoakingSince.Add(s.stamp().Sub(member.UnreadySince.Time))}
 		}
 		member.State, member.UnreadySince, member.Shape, member.Message = v1alpha1.ProgressSoaking, nil, health.Shape, ""
-		soak := length(StageNamed(s.Rules, member.Stage).Soak)
+		soak := ptr.Deref(StageNamed(s.Rules, member.Stage).Soak, metav1.Duration{}).Duration
 		if s.due(member.SoakingSince.Add(soak), s.WatchingSince.Add(min(soak, catchUp))) {
 			move(member, v1alpha1.ProgressPassed, "")
 		}
@@ -64,7 +65,8 @@ func (s *step) unready(member *v1alpha1.MemberProgress, why string) {
 	if member.UnreadySince == nil {
 		member.UnreadySince = s.stamp()
 	}
-	if deadline := length(s.Rules.ProgressDeadline); s.due(member.UnreadySince.Add(deadline), s.WatchingSince.Add(deadline)) {
+	deadline := ptr.Deref(s.Rules.ProgressDeadline, metav1.Duration{}).Duration
+	if s.due(member.UnreadySince.Add(deadline), s.WatchingSince.Add(deadline)) {
 		s.fail(member, ReasonDeadline, fmt.Sprintf("it was not healthy within %s: %s", deadline, why))
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -107,11 +106,4 @@ func slots(stage v1alpha1.Stage, members int) int {
 	// Admission refuses a value that cannot be parsed. Here it would count as one.
 	count, _ := intstr.GetScaledValueFromIntOrPercent(stage.MaxConcurrent, members, false)
 	return max(1, count)
-}
-
-func length(duration *metav1.Duration) time.Duration {
-	if duration == nil {
-		return 0
-	}
-	return duration.Duration
 }

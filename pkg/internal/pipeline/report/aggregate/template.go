@@ -159,12 +159,7 @@ func decode[S any](report Report) member[S] {
 
 // everyTarget reports whether all members of the placement pass. It is true if there are none.
 func everyTarget[S any](members []member[S], pass func(member[S]) bool) bool {
-	for _, m := range members {
-		if m.Target && !pass(m) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(members, func(m member[S]) bool { return m.Target && !pass(m) })
 }
 
 func observedByAll[S any](members []member[S], totals Totals) bool {
