@@ -87,3 +87,23 @@ func drop(object map[string]any, path []string, keys ...string) {
 
 // HoldsOthers reports whether deleting an object of a kind also deletes other objects.
 func HoldsOthers(kind schema.GroupKind) bool { return kind == Namespace || kind == CRD }
+
+// Label reads one label. Unlike GetLabels, it does not copy the map.
+func Label(object *unstructured.Unstructured, key string) string {
+	return at[string](object.Object, "metadata", "labels", key)
+}
+
+// Annotation does the same for an annotation.
+func Annotation(object *unstructured.Unstructured, key string) string {
+	return at[string](object.Object, "metadata", "annotations", key)
+}
+
+func pick(from map[string]any, keys ...string) map[string]any {
+	picked := map[string]any{}
+	for _, key := range keys {
+		if field, ok := from[key]; ok {
+			picked[key] = field
+		}
+	}
+	return picked
+}

@@ -1,6 +1,7 @@
 package interpreter
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 
@@ -65,47 +66,6 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 	return picked
 }
 
-// Healthy reports whether a member's object is healthy. A kind with no rule is judged by its conditions, through kstatus.
-func Healthy(live *unstructured.Unstructured) bool {
-	count := func(key string) int64 { return at[int64](live.Object, "status", key) }
-	observed := count("observedGeneration") >= live.GetGeneration()
-	desired := int64(Replicas(live))
-	phase := at[string](live.Object, "status", "phase")
-	onDelete := at[string](live.Object, "spec", "updateStrategy", "type") == "OnDelete"
-
-	switch kindOf(live) {
-	case Deployment:
-		return observed && count("updatedReplicas") >= desired && count("availableReplicas") >= count("updatedReplicas")
-	case StatefulSet:
-		held := at[int64](live.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
-		if onDelete {
-			held = desired
-		}
-		return observed && count("updatedReplicas") >= desired-held && count("availableReplicas") >= desired
-	case ReplicaSet:
-		return observed && count("availableReplicas") >= desired
-	case DaemonSet:
-		updated := count("updatedNumberScheduled")
-		if onDelete {
-			updated = count("desiredNumberScheduled")
-		}
-		return observed && updated >= count("desiredNumberScheduled") && count("numberAvailable") >= updated
-	case Service:
-		return !isLoadBalancer(live) || hasAddress(live)
-	case Ingress:
-		return hasAddress(live)
-	case Pod:
-		return phase == "Succeeded" || phase == "Running" && holds(at[map[string]any](live.Object, "status"), "Ready")
-	case PersistentVolumeClaim:
-		return phase == "Bound"
-	case DisruptionBudget:
-		return count("currentHealthy") >= count("desiredHealthy")
-	case Job, CronJob, PersistentVolume, Autoscaler:
-		return true
-	}
-	return current(live)
-}
-
 func holds(status map[string]any, conditionType string) bool {
 	for _, condition := range items(status, "conditions") {
 		if condition["type"] == conditionType {
@@ -119,18 +79,44 @@ func isLoadBalancer(service *unstructured.Unstructured) bool {
 	return at[string](service.Object, "spec", "type") == "LoadBalancer"
 }
 
-func hasAddress(object *unstructured.Unstructured) bool {
-	return slices.ContainsFunc(items(object.Object, "status", "loadBalancer", "ingress"), func(entry map[string]any) bool {
-		return at[string](entry, "ip") != "" || at[string](entry, "hostname") != ""
-	})
+// LagKey is the key, in a reflected status, of the object's generation in the member. It is present only while an observedGeneration is lower.
+const LagKey = "navarch.io/generation"
+
+// ObservedKey is the field, at any depth of a status, that says which generation it describes.
+const ObservedKey = "observedGeneration"
+
+// Generation reads an observedGeneration, which some kinds hold as a string.
+func Generation(field any) (generation int64, ok bool) {
+	if text, isText := field.(string); isText {
+		generation, err := strconv.ParseInt(text, 10, 64)
+		return generation, err == nil
+	}
+	generation, ok = field.(int64)
+	return generation, ok
 }
 
-func pick(from map[string]any, keys ...string) map[string]any {
-	picked := map[string]any{}
-	for _, key := range keys {
-		if field, ok := from[key]; ok {
-			picked[key] = field
-		}
+func markLag(status map[string]any, generation int64) map[string]any {
+	if !lags(status, generation) {
+		return status
 	}
-	return picked
+	status = maps.Clone(status)
+	status[LagKey] = generation
+	return status
+}
+
+func lags(field any, generation int64) bool {
+	switch field := field.(type) {
+	case map[string]any:
+		if observed, ok := Generation(field[ObservedKey]); ok && observed < generation {
+			return true
+		}
+		for _, below := range field {
+			if lags(below, generation) {
+				return true
+			}
+		}
+	case []any:
+		return slices.ContainsFunc(field, func(item any) bool { return lags(item, generation) })
+	}
+	return false
 }

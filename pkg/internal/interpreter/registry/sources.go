@@ -191,16 +191,6 @@ func byName(a, b interpreter.Script) int {
 	return cmp.Or(cmp.Compare(a.Origin, b.Origin), cmp.Compare(a.Operation, b.Operation))
 }
 
-// effectiveScripts returns the scripts that a kind uses. If two customizations define one operation, the first by name wins.
-func (s Sources) effectiveScripts(kind schema.GroupVersionKind) (chosen []datedScript) {
-	for _, script := range slices.SortedFunc(slices.Values(s.scripts[s.EffectiveTarget(kind)]), func(a, b datedScript) int { return byName(a.Script, b.Script) }) {
-		if script.Operation == interpreter.GetDependencies || !slices.ContainsFunc(chosen, func(d datedScript) bool { return d.Operation == script.Operation }) {
-			chosen = append(chosen, script)
-		}
-	}
-	return chosen
-}
-
 // Definitions returns the definition of every kind that has a CRD, a customization or a bundled rule.
 func (s Sources) Definitions() map[schema.GroupVersionKind]interpreter.Definition {
 	all := map[schema.GroupVersionKind]interpreter.Definition{}

@@ -1,10 +1,8 @@
 package render
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strconv"
 	"strings"
 
@@ -170,18 +168,4 @@ func markAsBindings(object metav1.Object, binding *workv1alpha2.ResourceBinding)
 	}
 	names.Annotate(object, workv1alpha2.ResourceBindingNamespaceAnnotationKey, binding.Namespace)
 	names.Annotate(object, workv1alpha2.ResourceBindingNameAnnotationKey, binding.Name)
-}
-
-// SameJSON compares two documents whatever their key order and escapes.
-func SameJSON(a, b []byte) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	var left, right any
-	decode := func(raw []byte, into *any) bool {
-		decoder := json.NewDecoder(bytes.NewReader(raw))
-		decoder.UseNumber()
-		return decoder.Decode(into) == nil
-	}
-	return decode(a, &left) && decode(b, &right) && reflect.DeepEqual(left, right)
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -62,4 +63,12 @@ func (o *objectApply) adopt(ctx context.Context, live *unstructured.Unstructured
 		return nil, err
 	}
 	return o.kind.Client(live.GetNamespace()).Patch(ctx, live.GetName(), types.MergePatchType, patch, metav1.PatchOptions{FieldManager: names.FieldManager})
+}
+
+// checkNamespace refuses an object that would be outside its binding's namespace, as when the member defines its kind with another scope.
+func checkNamespace(work *workv1alpha1.Work, ref names.Ref) error {
+	if binding, _ := names.BindingOf(work); binding.Namespace != "" && binding.Namespace != ref.Namespace {
+		return fmt.Errorf("it is from the namespace %s, and in the member it would be outside that: give its kind the same scope there as on the hub", binding.Namespace)
+	}
+	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
@@ -221,4 +222,14 @@ func dependsOn(object *dynamiccache.Object) []names.Ref {
 	}
 	refs, _ := order.DependsOn(object.Annotations)
 	return refs
+}
+
+// mayDelayDeletion reports whether a prerequisite's deletion waits for a dependent that the given Work holds. If not, it sends a warning.
+func (c *dependencyCheck) mayDelayDeletion(prerequisite *dynamiccache.Object, dependent names.Ref, work *workv1alpha1.Work) bool {
+	if work.Annotations[v1alpha1.TenantAnnotation] == "" || order.MayHold(dependent, prerequisite.Ref, prerequisite.Annotations) {
+		return true
+	}
+	c.member.Hub.Events.Warning("DependentIgnored", fmt.Sprintf("In %s: the deletion of %s does not wait for %s, whose namespace its annotation %s does not list",
+		c.member.Name, prerequisite.Ref, dependent, v1alpha1.OutlastsAnnotation), c.work)
+	return false
 }

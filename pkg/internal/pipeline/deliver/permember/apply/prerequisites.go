@@ -226,3 +226,35 @@ func (c *dependencyCheck) fetch(ctx context.Context, ref names.Ref) (_ *dynamicc
 	}
 	return dynamiccache.Pack(object)
 }
+
+// awaitPodSecurity waits until an object's Namespace has its Pod Security labels. It keeps waiting if the Namespace's delivery fails.
+func (c *dependencyCheck) awaitPodSecurity(ctx context.Context, ref names.Ref) (*blocked, error) {
+	if ref.Namespace == "" || !order.MayMakePods(ref.GroupKind()) {
+		return nil, nil
+	}
+	node, _ := c.nodeOf(names.NewRef(interpreter.Namespace, "", ref.Namespace))
+	if node.PodSecurity == nil {
+		return nil, nil
+	}
+	// The outcome is read first, so that the Namespace is at least as new as the apply that the outcome describes.
+	outcome, current := c.outcome(node)
+	finished := current && !outcome.Waits
+	live, _, err := c.copyOf(ctx, node)
+	if errors.Is(err, dynamiccache.ErrNotSynced) {
+		return nil, err
+	}
+	wait := waitFor(node.Ref, "to have its Pod Security labels")
+	if live == nil {
+		if live, err = c.fetch(ctx, node.Ref); err != nil {
+			return nil, err
+		}
+		wait.retryAfter = pollInterval
+	}
+	if live != nil && order.Secured(node.PodSecurity, live.Labels, finished) {
+		return nil, nil
+	}
+	if finished && !outcome.Applied {
+		wait.message += ": " + outcome.Message
+	}
+	return wait, nil
+}
