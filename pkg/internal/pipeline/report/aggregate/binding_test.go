@@ -128,12 +128,12 @@ var _ = Describe("A binding", func() {
 	})
 
 	It("counts as current for the template only if it was made from it, and its shares add up", func() {
-		Expect(totals(template, "new")).To(And(HaveField("Bound", true), HaveField("Duplicated", true)))
+		Expect(totals(template, "new")).To(And(HaveField("BindingCurrent", true), HaveField("Duplicated", true)))
 		Expect(totals(template, "newer").BindingCurrent).To(BeFalse())
 		binding.Spec.Replicas = 4
 		Expect(totals(template, "new").BindingCurrent).To(BeFalse())
 		binding.Spec.Placement = &policyv1alpha1.Placement{ReplicaScheduling: &policyv1alpha1.ReplicaSchedulingStrategy{ReplicaSchedulingType: "Divided"}}
-		Expect(totals(template, "new")).To(And(HaveField("Bound", true), HaveField("Duplicated", false)))
+		Expect(totals(template, "new")).To(And(HaveField("BindingCurrent", true), HaveField("Duplicated", false)))
 		binding.Spec.Replicas = 5
 		Expect(totals(template, "new").BindingCurrent).To(BeFalse())
 	})
