@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 	"github.com/navarch-io/navarch/pkg/internal/kube/version"
 	"github.com/navarch-io/navarch/pkg/manager"
 )
@@ -68,11 +69,9 @@ func versionCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
 		RunE: func(c *cobra.Command, _ []string) error {
-			if format != "" {
-				return format.Print(c.OutOrStdout(), map[string]string{"version": version.String()})
-			}
-			_, err := fmt.Fprintln(c.OutOrStdout(), "navarch", version.String())
-			return err
+			return command.Show(format, c.OutOrStdout(), map[string]string{"version": version.String()}, func(out printer.Table, about map[string]string) {
+				out.Row("navarch " + about["version"])
+			})
 		},
 	}
 	format.Add(c)

@@ -99,10 +99,15 @@ func (f Flags) Other(ctx context.Context, role server.Role, path, chosen, usual 
 	if chosen == "" && raw.Contexts[usual] != nil {
 		chosen = usual
 	}
-	if err := kubeconfig.Check(*raw, chosen, clientcmdapi.Context{}); err != nil {
+	return connectThrough(ctx, role, *raw, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules)
+}
+
+// connectThrough connects through the context that the overrides choose.
+func connectThrough(ctx context.Context, role server.Role, raw clientcmdapi.Config, overrides *clientcmd.ConfigOverrides, files clientcmd.ConfigAccess) (*server.Server, error) {
+	if err := kubeconfig.Check(raw, overrides.CurrentContext, clientcmdapi.Context{}); err != nil {
 		return nil, unusable(role, err)
 	}
-	config, err := clientcmd.NewNonInteractiveClientConfig(*raw, chosen, &clientcmd.ConfigOverrides{CurrentContext: chosen}, rules).ClientConfig()
+	config, err := clientcmd.NewNonInteractiveClientConfig(raw, overrides.CurrentContext, overrides, files).ClientConfig()
 	if err != nil {
 		return nil, unusable(role, err)
 	}

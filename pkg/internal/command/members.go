@@ -20,7 +20,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
-	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
 )
 
 // ErrPullMember is in the error of Reach for a member that only its own agent can reach.
@@ -111,17 +110,10 @@ func (f Flags) ownContext(ctx context.Context, name string) (*server.Server, err
 	if raw.Contexts[name] == nil {
 		return nil, nil
 	}
-	if err := kubeconfig.Check(raw, name, clientcmdapi.Context{}); err != nil {
-		return nil, unusable(role, err)
-	}
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: name, Timeout: *f.Timeout, AuthInfo: clientcmdapi.AuthInfo{
 		Impersonate: *f.Impersonate, ImpersonateUID: *f.ImpersonateUID, ImpersonateGroups: *f.ImpersonateGroup,
 	}}
-	config, err := clientcmd.NewNonInteractiveClientConfig(raw, name, overrides, loader.ConfigAccess()).ClientConfig()
-	if err != nil {
-		return nil, unusable(role, err)
-	}
-	return server.Connect(ctx, config, role)
+	return connectThrough(ctx, role, raw, overrides, loader.ConfigAccess())
 }
 
 // isAnother reports whether a server is known not to be the member. A name such as "prod" is easily used twice.

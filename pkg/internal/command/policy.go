@@ -1,7 +1,11 @@
 package command
 
 import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 )
@@ -23,4 +27,16 @@ func MoveTo(object *unstructured.Unstructured, namespace string) {
 		}
 	}
 	object.SetNamespace(namespace)
+}
+
+// Find reads a server's object that has the same kind and name as another. It returns nil if the server has no such object or kind.
+func Find(ctx context.Context, api client.Reader, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	object := &unstructured.Unstructured{}
+	object.SetGroupVersionKind(like.GroupVersionKind())
+	if err := api.Get(ctx, client.ObjectKeyFromObject(like), object); meta.IsNoMatchError(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return object, nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
+
+	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
 // Format is the value of -o. If it is empty, the command prints text for people.
@@ -41,9 +43,11 @@ func (f *Format) Progress(c *cobra.Command) io.Writer {
 }
 
 // Show writes a command's result in the format, or with printText if the user chose none.
-func Show[T any](format Format, out io.Writer, result T, printText func(io.Writer, T) error) error {
+func Show[T any](format Format, out io.Writer, result T, printText func(printer.Table, T)) error {
 	if format == "" {
-		return printText(out, result)
+		table := printer.NewTable(out)
+		printText(table, result)
+		return table.Flush()
 	}
 	return format.Print(out, result)
 }

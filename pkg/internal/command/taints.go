@@ -8,9 +8,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 )
 
@@ -50,4 +52,12 @@ func EditTaints(ctx context.Context, api *server.Server, name string, dryRun boo
 		return nil, false, NoMemberError(name)
 	}
 	return cluster, changed, api.Explain(err)
+}
+
+// AnnotateCluster sets one annotation of a member's Cluster.
+func AnnotateCluster(ctx context.Context, api *server.Server, name, key, value string) error {
+	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: name}}
+	patch := client.MergeFrom(cluster.DeepCopy())
+	names.Annotate(cluster, key, value)
+	return api.Patch(ctx, cluster, patch)
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,7 +38,21 @@ func (e NoKindError) Error() string {
 	return fmt.Sprintf("%s has no kind %q: see `kubectl api-resources`", e.Server, e.Kind)
 }
 
-// Resolve finds the object that the arguments name, in the namespace that the flags choose.
+// Object connects to the hub, and finds the object that the arguments name.
+func (f Flags) Object(ctx context.Context, args []string) (*server.Server, Target, error) {
+	kind, name, err := KindAndName(args)
+	if err != nil {
+		return nil, Target{}, err
+	}
+	api, err := f.Installed(ctx)
+	if err != nil {
+		return nil, Target{}, err
+	}
+	target, err := f.Resolve(api, kind, name)
+	return api, target, err
+}
+
+// Resolve finds an object of a server, in the namespace that the flags choose.
 func (f Flags) Resolve(api *server.Server, kind, name string) (Target, error) {
 	namespace, _, err := f.ToRawKubeConfigLoader().Namespace()
 	if err != nil {

@@ -150,13 +150,11 @@ func (o options) checkAll(ctx context.Context, sources registry.Sources, runner 
 		return errors.New("there is no script to check: give a ResourceInterpreterCustomization with -f")
 	}
 	failures = append(failures, sources.Unused("")...)
-	if o.format != "" {
-		return errors.Join(append(failures, o.format.Print(out, rows))...)
-	}
-	table := printer.NewTable(out)
-	fmt.Fprintln(table, "CUSTOMIZATION\tOPERATION\tRESULT")
-	for _, r := range rows {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", printer.Plain(r.Customization), r.Operation, printer.Plain(cmp.Or(r.Error, "ok")))
-	}
-	return errors.Join(append(failures, table.Flush())...)
+	err := command.Show(o.format, out, rows, func(table printer.Table, rows []row) {
+		table.Row("CUSTOMIZATION", "OPERATION", "RESULT")
+		for _, r := range rows {
+			table.Row(r.Customization, r.Operation, cmp.Or(r.Error, "ok"))
+		}
+	})
+	return errors.Join(append(failures, err)...)
 }

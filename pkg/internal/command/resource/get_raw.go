@@ -21,28 +21,23 @@ func (o *getOptions) raw(ctx context.Context, args []string, out, errOut io.Writ
 		return err
 	}
 	lines, tally := NewLines(out), &Tally{Out: errOut, IgnoreAbsent: o.IgnoreNotFound}
-	copyAnswer := func(ctx context.Context, member *command.Reached) (none struct{}, _ error) {
+	tally.run(ctx, &o.scope, func(ctx context.Context, member *command.Reached) error {
 		typed, err := o.scope.StreamFactory(member.Server).KubernetesClientSet()
 		if err != nil {
-			return none, err
+			return err
 		}
 		body, err := typed.RESTClient().Get().RequestURI(o.Raw).Stream(ctx)
 		if err != nil {
-			return none, err
+			return err
 		}
 		defer body.Close()
 		if len(o.scope.Only) == 1 {
 			_, err = io.Copy(out, body)
-			return none, err
+			return err
 		}
 		prefixed := lines.From(member.Name, member.Name)
 		_, err = io.Copy(prefixed, body)
-		return none, cmp.Or(err, prefixed.Close())
-	}
-	for batch := range command.AskInBatches(ctx, &o.scope, copyAnswer) {
-		for _, answer := range batch {
-			tally.Add(answer.Cluster.Name, answer.Err)
-		}
-	}
+		return cmp.Or(err, prefixed.Close())
+	})
 	return cmp.Or(ctx.Err(), tally.Err())
 }

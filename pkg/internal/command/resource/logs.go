@@ -76,13 +76,7 @@ func (o *logsOptions) run(c *cobra.Command, args []string) error {
 	}
 	o.out, o.errOut = NewLines(c.OutOrStdout()), NewLines(c.ErrOrStderr())
 	tally := &Tally{Out: o.errOut}
-	for batch := range command.AskInBatches(ctx, &o.scope, func(ctx context.Context, member *command.Reached) (struct{}, error) {
-		return struct{}{}, o.stream(ctx, member, c, args)
-	}) {
-		for _, answer := range batch {
-			tally.Add(answer.Cluster.Name, answer.Err)
-		}
-	}
+	tally.run(ctx, &o.scope, func(ctx context.Context, member *command.Reached) error { return o.stream(ctx, member, c, args) })
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return nil
 	}

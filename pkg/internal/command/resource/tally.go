@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -60,6 +61,18 @@ func (t *Tally) Add(member string, err error) {
 		t.failed = append(t.failed, member)
 	} else {
 		t.answered++
+	}
+}
+
+// run calls do for every member of a scope at once, and adds each outcome.
+func (t *Tally) run(ctx context.Context, scope *command.Scope, do func(context.Context, *command.Reached) error) {
+	ask := func(ctx context.Context, member *command.Reached) (struct{}, error) {
+		return struct{}{}, do(ctx, member)
+	}
+	for batch := range command.AskInBatches(ctx, scope, ask) {
+		for _, answer := range batch {
+			t.Add(answer.Cluster.Name, answer.Err)
+		}
 	}
 }
 

@@ -46,20 +46,11 @@ type subject struct {
 // withSubject makes c a subcommand that takes KIND/NAME.
 func withSubject(flags command.Flags, c *cobra.Command, run func(context.Context, subject) error) *cobra.Command {
 	c.RunE = func(c *cobra.Command, args []string) error {
-		kind, name, err := command.KindAndName(args)
+		api, target, err := flags.Object(c.Context(), args)
 		if err != nil {
 			return err
 		}
-		s := subject{out: c.OutOrStdout()}
-		s.api, err = flags.Installed(c.Context())
-		if err != nil {
-			return err
-		}
-		s.Target, err = flags.Resolve(s.api, kind, name)
-		if err != nil {
-			return err
-		}
-		return s.api.Explain(run(c.Context(), s))
+		return api.Explain(run(c.Context(), subject{Target: target, api: api, out: c.OutOrStdout()}))
 	}
 	return c
 }

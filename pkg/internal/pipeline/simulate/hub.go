@@ -67,14 +67,8 @@ func NewHub(live client.Client) *Hub {
 	}}
 }
 
-// Fork returns a Hub whose further changes do not show in this one.
-func (h *Hub) Fork() *Hub { return &Hub{stored: h.stored, supposed: maps.Clone(h.supposed)} }
-
-// Put supposes that an object, which must not be changed afterwards, has been stored.
-func (h *Hub) Put(object *unstructured.Unstructured) { h.supposed[names.RefOf(object)] = object }
-
-// PutTyped is Put for an object of a Go type.
-func (h *Hub) PutTyped(object client.Object) error {
+// put supposes that an object of a Go type has been stored.
+func (h *Hub) put(object client.Object) error {
 	kind, err := h.live.GroupVersionKindFor(object)
 	if err != nil {
 		return err
@@ -85,12 +79,9 @@ func (h *Hub) PutTyped(object client.Object) error {
 	}
 	untyped := &unstructured.Unstructured{Object: content}
 	untyped.SetGroupVersionKind(kind)
-	h.Put(untyped)
+	h.supposed[names.RefOf(untyped)] = untyped
 	return nil
 }
-
-// Remove supposes that an object has gone.
-func (h *Hub) Remove(ref names.Ref) { h.supposed[ref] = nil }
 
 // Get implements client.Reader.
 func (h *Hub) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {

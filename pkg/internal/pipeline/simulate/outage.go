@@ -35,7 +35,7 @@ func retaint(ctx context.Context, h *Hub, what Supposition) error {
 	}
 	for i := range clusters.Items {
 		availability.ApplyTaints(&clusters.Items[i], policies.Items, time.Now())
-		if err := h.PutTyped(&clusters.Items[i]); err != nil {
+		if err := h.put(&clusters.Items[i]); err != nil {
 			return err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
@@ -51,13 +52,19 @@ type Warning struct {
 }
 
 // Suppose works out a Plan.
-func Suppose(ctx context.Context, h *Hub, kinds *discovery.Snapshot, what Supposition) (*Plan, error) {
-	changed := h.Fork()
+func Suppose(ctx context.Context, api *server.Server, what Supposition) (*Plan, error) {
+	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Both hubs share what has been read, so they differ only in what is supposed.
+	h := NewHub(api)
+	changed := &Hub{stored: h.stored, supposed: map[names.Ref]*unstructured.Unstructured{}}
 	for _, object := range what.Objects {
-		changed.Put(object)
+		changed.supposed[names.RefOf(object)] = object
 	}
 	for _, member := range what.Without {
-		changed.Remove(names.NewRef(clusterKind, "", member))
+		changed.supposed[names.NewRef(clusterKind, "", member)] = nil
 	}
 	if err := cmp.Or(retaint(ctx, changed, what), reproject(ctx, changed)); err != nil {
 		return nil, err
@@ -145,7 +152,7 @@ func reproject(ctx context.Context, h *Hub) error {
 		if err != nil {
 			return err
 		}
-		if err := h.PutTyped(member); err != nil {
+		if err := h.put(member); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
@@ -36,7 +37,6 @@ type Simulation struct {
 	kinds     *discovery.Snapshot
 	rules     *registry.Registry
 	identity  hub.Identity
-	namespace string
 	policies  []*claim.Policy
 	overrides map[string][]*override.Policy
 
@@ -46,9 +46,24 @@ type Simulation struct {
 	bindings map[client.ObjectKey]int
 }
 
+// Start returns a Simulation of a hub as it is now, except for the supposed objects. namespace is the one that a tenant may read.
+func Start(ctx context.Context, api *server.Server, namespace string, supposed ...client.Object) (*Simulation, error) {
+	h := NewHub(api)
+	for _, object := range supposed {
+		if err := h.put(object); err != nil {
+			return nil, err
+		}
+	}
+	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	return New(ctx, h, kinds, namespace)
+}
+
 // New reads what the result of every template depends on. namespace is the one that a tenant may read.
 func New(ctx context.Context, h *Hub, kinds *discovery.Snapshot, namespace string) (*Simulation, error) {
-	s := &Simulation{Hub: h, kinds: kinds, rules: registry.New(h), namespace: namespace, overrides: map[string][]*override.Policy{}}
+	s := &Simulation{Hub: h, kinds: kinds, overrides: map[string][]*override.Policy{}}
 	var err error
 	s.World, err = hub.ReadWorld(ctx, h, namespace)
 	if err != nil {
@@ -61,6 +76,26 @@ func New(ctx context.Context, h *Hub, kinds *discovery.Snapshot, namespace strin
 	if s.World.Reservations == nil {
 		s.Unread = append(s.Unread, "the members' capacity")
 	}
+	return s, s.prepareClaims(ctx, namespace)
+}
+
+// ClaimOf is Claim for one template. It does not read the fleet, which only the later steps need.
+func ClaimOf(ctx context.Context, api *server.Server, ref names.Ref) (*Result, error) {
+	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	s := &Simulation{Hub: NewHub(api), kinds: kinds}
+	if err := s.prepareClaims(ctx, ref.Namespace); err != nil {
+		return nil, err
+	}
+	return s.Claim(ctx, ref)
+}
+
+// prepareClaims reads what Claim depends on.
+func (s *Simulation) prepareClaims(ctx context.Context, namespace string) (err error) {
+	h := s.Hub
+	s.rules = registry.New(h)
 	// A tenant may not read it, and then loses one reason for an object being unclaimed.
 	s.identity, _ = hub.ReadIdentity(ctx, h)
 
@@ -69,14 +104,12 @@ func New(ctx context.Context, h *Hub, kinds *discovery.Snapshot, namespace strin
 	if err = h.List(ctx, &own); apierrors.IsForbidden(err) {
 		err = h.List(ctx, &own, client.InNamespace(namespace))
 	}
-	if err := errors.Join(s.excuse("PropagationPolicies", err), s.excuse("ClusterPropagationPolicies", h.List(ctx, &clusterWide))); err != nil {
-		return nil, err
-	}
+	err = errors.Join(s.excuse("PropagationPolicies", err), s.excuse("ClusterPropagationPolicies", h.List(ctx, &clusterWide)))
 	s.policies = hub.Pointers(own.Items)
 	for i := range clusterWide.Items {
 		s.policies = append(s.policies, (*claim.Policy)(&clusterWide.Items[i]))
 	}
-	return s, nil
+	return err
 }
 
 func byName[T client.Object](objects []T) map[string]T {

@@ -172,13 +172,11 @@ func (r *release) list(c *cobra.Command, output command.Format) error {
 			rows = append(rows, row{memberName(i) + "/" + snapshot.Name(), snapshot})
 		}
 	}
-	if output != "" {
-		return errors.Join(append(errs, output.Print(c.OutOrStdout(), rows))...)
-	}
-	table := printer.NewTable(c.OutOrStdout())
-	fmt.Fprintln(table, "NAME\tTAKEN\tSIZE")
-	for _, row := range rows {
-		fmt.Fprintf(table, "%s\t%s\t%.1f MiB\n", row.Name, row.Taken.Format(time.RFC3339), float64(row.Size)/(1<<20))
-	}
-	return errors.Join(append(errs, table.Flush())...)
+	err := command.Show(output, c.OutOrStdout(), rows, func(table printer.Table, rows []row) {
+		table.Row("NAME", "TAKEN", "SIZE")
+		for _, row := range rows {
+			table.Row(row.Name, row.Taken.Format(time.RFC3339), fmt.Sprintf("%.1f MiB", float64(row.Size)/(1<<20)))
+		}
+	})
+	return errors.Join(append(errs, err)...)
 }

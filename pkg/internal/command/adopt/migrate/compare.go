@@ -9,8 +9,6 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -57,11 +55,8 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 			continue
 		}
 		group.Go(func() error {
-			live := &unstructured.Unstructured{}
-			live.SetGroupVersionKind(one.GroupVersionKind())
-			if err := member.Get(ctx, client.ObjectKeyFromObject(one), live); apierrors.IsNotFound(err) || meta.IsNoMatchError(err) {
-				live = nil
-			} else if err != nil {
+			live, err := command.Find(ctx, member, one.Unstructured)
+			if err != nil {
 				return err
 			}
 			difference, adopts, err := m.compareObject(ctx, member, rules, work, live, expected)

@@ -96,7 +96,11 @@ func (m *migration) awaitWorks(ctx context.Context, clusters []clusterv1alpha1.C
 		pending, err := m.pending(ctx, placed)
 		if pending == 0 && err == nil {
 			// The Works of an earlier run all exist, but may still change because of what this run has copied.
-			pending, err = view.CountBehind(ctx, m.hub, clusters)
+			behind, _, err := view.FindBehind(ctx, m.hub, clusters, names.Ref{})
+			if err != nil {
+				return false, err
+			}
+			pending = len(behind.Differences)
 		}
 		if pending != before {
 			before, since = pending, time.Now()

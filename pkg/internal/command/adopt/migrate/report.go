@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -42,22 +41,21 @@ func (p *plan) report() report {
 	return r
 }
 
-func printReport(out io.Writer, r report) error {
-	var text strings.Builder
+func printReport(out printer.Table, r report) {
 	list := func(title string, findings []finding) {
 		if len(findings) == 0 {
 			return
 		}
-		fmt.Fprintf(&text, "%s:\n", title)
+		fmt.Fprintf(out, "%s:\n", title)
 		for _, f := range findings {
-			fmt.Fprintf(&text, "  %s: %s\n", printer.Plain(f.Object), printer.Plain(f.Message))
+			fmt.Fprintf(out, "  %s: %s\n", printer.Plain(f.Object), printer.Plain(f.Message))
 		}
-		text.WriteString("\n")
+		out.Row()
 	}
 	list("What stops the migration", r.Blockers)
 	list("Not supported", r.Unsupported)
 	if len(r.Unsupported) == 0 {
-		text.WriteString("Everything is supported.\n\n")
+		fmt.Fprint(out, "Everything is supported.\n\n")
 	}
 	list("Notes", r.Notes)
 	count := func(title string, kinds map[string]int) {
@@ -66,12 +64,10 @@ func printReport(out io.Writer, r report) error {
 			parts = append(parts, fmt.Sprintf("%s (%d)", printer.Plain(kind), kinds[kind]))
 		}
 		if len(parts) > 0 {
-			fmt.Fprintf(&text, "%s: %s\n", title, strings.Join(parts, ", "))
+			fmt.Fprintf(out, "%s: %s\n", title, strings.Join(parts, ", "))
 		}
 	}
 	count("To copy", r.Copy)
 	count("On the hub already, and kept as they are", r.Present)
-	fmt.Fprintf(&text, "Placements to keep: %d\n", r.Placements)
-	_, err := io.WriteString(out, text.String())
-	return err
+	fmt.Fprintf(out, "Placements to keep: %d\n", r.Placements)
 }

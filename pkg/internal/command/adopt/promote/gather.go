@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/adopt/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -125,19 +126,9 @@ func templateOf(live *unstructured.Unstructured) *unstructured.Unstructured {
 	return template
 }
 
-// stored returns the hub's object of the same name, or nil.
-func (p *promotion) stored(ctx context.Context, like *unstructured.Unstructured) (*unstructured.Unstructured, error) {
-	object := &unstructured.Unstructured{}
-	object.SetGroupVersionKind(like.GroupVersionKind())
-	if err := p.hub.Get(ctx, client.ObjectKeyFromObject(like), object); err != nil {
-		return nil, client.IgnoreNotFound(err)
-	}
-	return object, nil
-}
-
 // add skips an object that the hub already has. The simulation later shows whether the hub's version would change the member's.
 func (p *promotion) add(ctx context.Context, object *unstructured.Unstructured) error {
-	stored, err := p.stored(ctx, object)
+	stored, err := command.Find(ctx, p.hub, object)
 	if err == nil && stored == nil {
 		p.objects = append(p.objects, object)
 	}
@@ -173,7 +164,7 @@ func (p *promotion) addPolicy(ctx context.Context, workload *unstructured.Unstru
 		}
 		return fmt.Errorf("the hub has a %s already: to take the copy in %s over, add that member to it, with conflictResolution: Overwrite", claim.MarkFor(existing), p.from)
 	}
-	if template, err := p.stored(ctx, workload); err != nil {
+	if template, err := command.Find(ctx, p.hub, workload); err != nil {
 		return err
 	} else if template != nil {
 		return fmt.Errorf("the hub has a %s already: to take the copy in %s over, place it there by a policy with conflictResolution: Overwrite", p.ref, p.from)
@@ -224,7 +215,7 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 		user, shared := users[ref]
 		switch why := p.promotable(p.live[ref]); {
 		case why == nil && shared:
-			if stored, err := p.stored(ctx, p.live[ref]); err != nil {
+			if stored, err := command.Find(ctx, p.hub, p.live[ref]); err != nil {
 				return err
 			} else if stored != nil {
 				return fmt.Errorf("the hub has a %s, and would take over the one that %s uses in %s: leave the dependencies in the member with --dependencies=false", ref, user, p.from)

@@ -13,24 +13,19 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/command/adopt/takeover"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
-	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
 // simulate plans the promotion as `navarch plan` would. Policies that the hub has already can claim an object, or alter it.
 func (p *promotion) simulate(ctx context.Context) error {
-	kinds, err := discovery.New(p.hub.Typed.DiscoveryClient).Refresh(ctx, 0)
-	if err != nil {
-		return err
-	}
 	what := simulate.Supposition{Namespace: p.ref.Namespace}
 	for _, object := range p.objects {
 		supposed := object.DeepCopy()
 		supposed.SetUID(uuid.NewUUID())
 		what.Objects = append(what.Objects, supposed)
 	}
-	plan, err := simulate.Suppose(ctx, simulate.NewHub(p.hub), kinds, what)
+	plan, err := simulate.Suppose(ctx, p.hub, what)
 	if err != nil {
 		return err
 	}

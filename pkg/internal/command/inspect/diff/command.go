@@ -61,11 +61,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 }
 
 func (o options) run(ctx context.Context, flags command.Flags, args []string) (*view.Comparison, error) {
-	api, err := flags.Installed(ctx)
-	if err != nil {
-		return nil, err
-	}
-	scope, err := scopeOf(api, flags, args)
+	api, scope, err := connect(ctx, flags, args)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +73,7 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	if err != nil {
 		return nil, err
 	}
-	wanted, err := view.ReadWanted(ctx, api, clusters, scope)
-	if err != nil {
-		return nil, err
-	}
-	behind, err := view.FindBehind(ctx, api, clusters, scope, wanted)
+	behind, wanted, err := view.FindBehind(ctx, api, clusters, scope)
 	if err != nil {
 		return nil, err
 	}
@@ -109,15 +101,12 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	return all, ctx.Err()
 }
 
-// scopeOf returns the object to compare. A Ref with no name stands for a whole namespace, and an empty Ref for the whole hub.
-func scopeOf(api *server.Server, flags command.Flags, args []string) (names.Ref, error) {
+// connect returns the hub, and the object to compare. A Ref with no name stands for a whole namespace, and an empty Ref for the whole hub.
+func connect(ctx context.Context, flags command.Flags, args []string) (*server.Server, names.Ref, error) {
 	if len(args) == 0 {
-		return names.Ref{Namespace: *flags.Namespace}, nil
+		api, err := flags.Installed(ctx)
+		return api, names.Ref{Namespace: *flags.Namespace}, err
 	}
-	kind, name, err := command.KindAndName(args)
-	if err != nil {
-		return names.Ref{}, err
-	}
-	target, err := flags.Resolve(api, kind, name)
-	return target.Ref, err
+	api, target, err := flags.Object(ctx, args)
+	return api, target.Ref, err
 }

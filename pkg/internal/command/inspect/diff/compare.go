@@ -8,7 +8,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -112,21 +111,15 @@ func (c *comparer) compare(ctx context.Context, w view.Wanted) (*view.Difference
 // read returns nil if the member has no such object.
 func (c *comparer) read(ctx context.Context, w view.Wanted) (*unstructured.Unstructured, error) {
 	namespaced, err := c.member.IsObjectNamespaced(w.Manifest)
-	if err == nil && !namespaced {
-		w.Manifest.SetNamespace("")
-	}
-	live := &unstructured.Unstructured{}
-	live.SetGroupVersionKind(w.Manifest.GroupVersionKind())
-	if err == nil {
-		err = c.member.Get(ctx, client.ObjectKeyFromObject(w.Manifest), live)
-	}
 	switch {
-	case apierrors.IsNotFound(err), meta.IsNoMatchError(err):
+	case meta.IsNoMatchError(err):
 		return nil, nil
 	case err != nil:
 		return nil, err
+	case !namespaced:
+		w.Manifest.SetNamespace("")
 	}
-	return live, nil
+	return command.Find(ctx, c.member, w.Manifest)
 }
 
 // hasRun reports whether the manifest is a finished Job, which the member may delete.

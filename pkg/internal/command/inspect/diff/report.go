@@ -3,7 +3,6 @@ package diff
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -24,20 +23,17 @@ func unreached(member string, all []view.Wanted, err error) *view.Comparison {
 	return r
 }
 
-func printComparison(out io.Writer, r *view.Comparison) error {
-	var text strings.Builder
+func printComparison(out printer.Table, r *view.Comparison) {
 	for i, d := range r.Differences {
 		if i > 0 {
-			text.WriteString("\n")
+			out.Row()
 		}
-		fmt.Fprintln(&text, printer.Plain(fmt.Sprintf("# %s in %s: %s", d.Object, d.Member, d.Note)))
-		printer.Lines(&text, d.Diff)
+		fmt.Fprintln(out, printer.Plain(fmt.Sprintf("# %s in %s: %s", d.Object, d.Member, d.Note)))
+		printer.Lines(out, d.Diff)
 	}
 	if len(r.Differences)+len(r.Problems) == 0 {
-		fmt.Fprintf(&text, "No differences. Copies compared: %d.\n", r.Compared)
+		fmt.Fprintf(out, "No differences. Copies compared: %d.\n", r.Compared)
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
 }
 
 func failure(r *view.Comparison) (err error) {

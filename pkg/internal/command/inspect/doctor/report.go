@@ -2,7 +2,6 @@ package doctor
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -86,18 +85,15 @@ func (r report) exit() error {
 	return nil
 }
 
-func printReport(out io.Writer, r report) error {
-	var text strings.Builder
+func printReport(out printer.Table, r report) {
 	for _, c := range r.Checks {
-		fmt.Fprintln(&text, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, printer.Plain(c.Summary))))
+		fmt.Fprintln(out, strings.TrimSpace(fmt.Sprintf("%-8s %-13s %s", c.Result, c.Name, printer.Plain(c.Summary))))
 		for _, f := range c.Findings[:min(len(c.Findings), maxFindings)] {
-			fmt.Fprintf(&text, "  - %s: %s: %s\n    %s\n", f.Severity, printer.Plain(f.Subject), printer.Plain(f.Message), printer.Plain(f.Remedy))
+			fmt.Fprintf(out, "  - %s: %s: %s\n    %s\n", f.Severity, printer.Plain(f.Subject), printer.Plain(f.Message), printer.Plain(f.Remedy))
 		}
 		if more := len(c.Findings) - maxFindings; more > 0 {
-			fmt.Fprintf(&text, "  and %d more, which -o yaml lists\n", more)
+			fmt.Fprintf(out, "  and %d more, which -o yaml lists\n", more)
 		}
 	}
-	fmt.Fprintf(&text, "\nErrors: %d. Warnings: %d.\n", r.count(failure), r.count(warning))
-	_, err := io.WriteString(out, text.String())
-	return err
+	fmt.Fprintf(out, "\nErrors: %d. Warnings: %d.\n", r.count(failure), r.count(warning))
 }

@@ -16,15 +16,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Short:   "Show which policy claims an object, and why each member does or does not get it",
 		Example: "  navarch explain deployment/web -n shop",
 		RunE: func(c *cobra.Command, args []string) error {
-			kind, name, err := command.KindAndName(args)
-			if err != nil {
-				return err
-			}
-			api, err := flags.Installed(c.Context())
-			if err != nil {
-				return err
-			}
-			target, err := flags.Resolve(api, kind, name)
+			api, target, err := flags.Object(c.Context(), args)
 			if err != nil {
 				return err
 			}

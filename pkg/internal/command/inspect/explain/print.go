@@ -2,7 +2,6 @@ package explain
 
 import (
 	"cmp"
-	"io"
 	"strconv"
 	"strings"
 
@@ -12,8 +11,7 @@ import (
 
 var results = map[string]string{"Won": "wins:", "Lost": "loses:", "NearMiss": "near miss:"}
 
-func printExplanation(out io.Writer, r *view.Explanation) error {
-	table := printer.NewTable(out)
+func printExplanation(table printer.Table, r *view.Explanation) {
 	row := table.Row
 	row(r.Object)
 	row()
@@ -57,7 +55,6 @@ func printExplanation(out io.Writer, r *view.Explanation) error {
 		row()
 		row("Left out, because you may not read them: " + strings.Join(r.Unread, "; "))
 	}
-	return table.Flush()
 }
 
 func count(n *int32) string {

@@ -3,7 +3,6 @@ package nodes
 
 import (
 	"fmt"
-	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,8 +41,8 @@ func NewCommand(flags command.Flags) *cobra.Command {
 	return c
 }
 
-func printNodes(out io.Writer, r view.Nodes) error {
-	table, now := printer.NewTable(out), time.Now()
+func printNodes(table printer.Table, r view.Nodes) {
+	now := time.Now()
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(table, "No member reports an unhealthy Node.")
 	} else {
@@ -65,5 +64,4 @@ func printNodes(out io.Writer, r view.Nodes) error {
 	for _, note := range r.Notes {
 		fmt.Fprintf(table, "%s: %s\n", note.Member, printer.Plain(note.Message))
 	}
-	return table.Flush()
 }

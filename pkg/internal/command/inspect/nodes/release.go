@@ -4,15 +4,11 @@ import (
 	"fmt"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 func releaseCommand(flags command.Flags) *cobra.Command {
@@ -27,10 +23,7 @@ func releaseCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			before := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: args[0]}}
-			after := before.DeepCopy()
-			names.Annotate(after, v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339))
-			if err := api.Patch(c.Context(), after, client.MergeFrom(before)); apierrors.IsNotFound(err) {
+			if err := command.AnnotateCluster(c.Context(), api, args[0], v1alpha1.ReleaseBreakerAnnotation, time.Now().UTC().Format(time.RFC3339)); apierrors.IsNotFound(err) {
 				return command.NoMemberError(args[0])
 			} else if err != nil {
 				return api.Explain(err)

@@ -13,7 +13,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
-	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
@@ -109,10 +108,6 @@ func (o options) plan(ctx context.Context, api *server.Server, apply *dryRun, so
 			return nil, err
 		}
 	}
-	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
-	if err != nil {
-		return nil, err
-	}
 	objects, fresh, err := apply.all(ctx, sources)
 	if err != nil {
 		return nil, err
@@ -123,5 +118,5 @@ func (o options) plan(ctx context.Context, api *server.Server, apply *dryRun, so
 			what.Namespace = object.GetNamespace()
 		}
 	}
-	return simulate.Suppose(ctx, simulate.NewHub(api), kinds, what)
+	return simulate.Suppose(ctx, api, what)
 }

@@ -1,8 +1,6 @@
 package plan
 
 import (
-	"fmt"
-	"io"
 	"strconv"
 	"strings"
 
@@ -68,39 +66,34 @@ var verbs = map[simulate.Action]string{
 	simulate.Keep: "keep",
 }
 
-func printReport(out io.Writer, r *report) error {
-	var text strings.Builder
+func printReport(out printer.Table, r *report) {
 	if len(r.Changes) == 0 {
-		text.WriteString("No member would change.\n")
+		out.Row("No member would change.")
 	} else {
-		table := printer.NewTable(&text)
-		fmt.Fprintln(table, "OBJECT\tMEMBER\tACTION\tREPLICAS\tNOTE")
-		for _, c := range r.Changes {
-			if c.LastCopy {
-				c.Note = strings.TrimSpace(c.Note + " (last copy)")
-			}
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", printer.Plain(c.Object), c.Member, verbs[c.Action], c.replicas(), c.Note)
+		out.Row("OBJECT", "MEMBER", "ACTION", "REPLICAS", "NOTE")
+	}
+	for _, c := range r.Changes {
+		if c.LastCopy {
+			c.Note = strings.TrimSpace(c.Note + " (last copy)")
 		}
-		_ = table.Flush() // A Builder cannot fail.
+		out.Row(c.Object, c.Member, verbs[c.Action], c.replicas(), c.Note)
 	}
 	for _, c := range r.Changes {
 		if c.Diff != "" {
-			text.WriteString("\n")
+			out.Row()
 		}
-		printer.Lines(&text, c.Diff)
+		printer.Lines(out, c.Diff)
 	}
 	// Warnings come last, so that a long diff does not push them off the screen.
 	if len(r.Warnings)+len(r.Unread) > 0 {
-		text.WriteString("\n")
+		out.Row()
 	}
 	for _, w := range r.Warnings {
-		fmt.Fprintln(&text, printer.Plain("Warning: "+w.Object+": "+w.Message))
+		out.Row("Warning: " + w.Object + ": " + w.Message)
 	}
 	if len(r.Unread) > 0 {
-		fmt.Fprintln(&text, printer.Plain("Left out, because you may not read them: "+strings.Join(r.Unread, "; ")))
+		out.Row("Left out, because you may not read them: " + strings.Join(r.Unread, "; "))
 	}
-	_, err := io.WriteString(out, text.String())
-	return err
 }
 
 func (c change) replicas() string {

@@ -20,9 +20,15 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Example: "  navarch status\n  navarch status deployment/web -n shop --watch",
 		Args:    cobra.MaximumNArgs(2),
 		RunE: func(c *cobra.Command, args []string) error {
-			kind, name, err := command.KindAndName(args)
-			if err != nil && len(args) > 0 {
-				return err
+			if len(args) > 0 {
+				api, target, err := flags.Object(c.Context(), args)
+				if err != nil {
+					return err
+				}
+				return show(c, format, watch, printObject, func(ctx context.Context) (*view.Object, error) {
+					object, err := view.ReadObject(ctx, api, target.Ref, target.Version)
+					return object, api.Explain(err)
+				})
 			}
 			api, err := flags.Installed(c.Context())
 			if err != nil {
@@ -32,18 +38,10 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if name == "" {
-				read := func(ctx context.Context) (*view.Fleet, error) { return view.ReadFleet(ctx, api, namespace, chosen) }
-				return screen[*view.Fleet]{api: api, read: read, print: printFleet, format: format, out: c.OutOrStdout()}.show(c, watch)
-			}
-			target, err := flags.Resolve(api, kind, name)
-			if err != nil {
-				return err
-			}
-			read := func(ctx context.Context) (*view.Object, error) {
-				return view.ReadObject(ctx, api, target.Ref, target.Version)
-			}
-			return screen[*view.Object]{api: api, read: read, print: printObject, format: format, out: c.OutOrStdout()}.show(c, watch)
+			return show(c, format, watch, printFleet, func(ctx context.Context) (*view.Fleet, error) {
+				fleet, err := view.ReadFleet(ctx, api, namespace, chosen)
+				return fleet, api.Explain(err)
+			})
 		},
 	}
 	format.Add(c)

@@ -10,51 +10,39 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
-	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
-type screen[T any] struct {
-	api    *server.Server
-	read   func(context.Context) (T, error)
-	print  func(io.Writer, T) error
-	format command.Format
-	out    io.Writer
-}
-
-func (s screen[T]) show(c *cobra.Command, watch bool) error {
-	if watch {
-		return s.follow(c.Context(), c.ErrOrStderr())
+// show prints a status once, or with watch whenever it changes. A watch prints errors and continues, because the user may be waiting for the
+// hub to restart or for the object to appear.
+func show[T any](c *cobra.Command, format command.Format, watch bool, printText func(printer.Table, T), read func(context.Context) (T, error)) error {
+	ctx, out := c.Context(), c.OutOrStdout()
+	draw := func(to io.Writer) error {
+		found, err := read(ctx)
+		if err != nil {
+			return err
+		}
+		return command.Show(format, to, found, printText)
 	}
-	return s.draw(c.Context(), s.out)
-}
-
-func (s screen[T]) draw(ctx context.Context, out io.Writer) error {
-	found, err := s.read(ctx)
-	if err != nil {
-		return s.api.Explain(err)
+	if !watch {
+		return draw(out)
 	}
-	return command.Show(s.format, out, found, s.print)
-}
-
-// follow prints errors and continues, because the user may be waiting for the hub to restart or for the object to appear.
-func (s screen[T]) follow(ctx context.Context, errOut io.Writer) error {
 	before, after := "", "\n"
 	switch {
-	case s.format == "" && printer.IsTerminal(s.out):
+	case format == "" && printer.IsTerminal(out):
 		before, after = printer.ClearScreen, ""
-	case s.format == "yaml":
+	case format == "yaml":
 		before, after = "---\n", ""
-	case s.format == "json":
+	case format == "json":
 		after = ""
 	}
 	var last string
 	for {
 		start := time.Now()
 		var frame bytes.Buffer
-		to, text := s.out, ""
-		if err := s.draw(ctx, &frame); err != nil {
-			to, text = errOut, fmt.Sprintln("error:", printer.Plain(err.Error()))
+		to, text := out, ""
+		if err := draw(&frame); err != nil {
+			to, text = c.ErrOrStderr(), fmt.Sprintln("error:", printer.Plain(err.Error()))
 		} else {
 			text = before + frame.String() + after
 		}

@@ -3,7 +3,6 @@ package status
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -14,8 +13,7 @@ import (
 // maxProblems limits the rows of each table. The output of -o has them all.
 const maxProblems = 50
 
-func printFleet(out io.Writer, r *view.Fleet) error {
-	table := printer.NewTable(out)
+func printFleet(table printer.Table, r *view.Fleet) {
 	row := func(cells ...string) {
 		for i, cell := range cells {
 			cells[i] = cmp.Or(cell, "-")
@@ -48,32 +46,14 @@ func printFleet(out io.Writer, r *view.Fleet) error {
 	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
 	if len(r.Problems) == 0 {
 		row("Nothing is unhealthy.")
-		printKept(r, row)
-		return table.Flush()
+	} else {
+		fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
+		row("OBJECT", "MEMBER", "PROBLEM")
 	}
-	fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
-	row("OBJECT", "MEMBER", "PROBLEM")
 	// The problems of members come first, because they often explain those of objects.
-	var ofMembers, ofObjects []view.Problem
-	for _, p := range r.Problems {
-		if p.OfMember {
-			ofMembers = append(ofMembers, p)
-		} else {
-			ofObjects = append(ofObjects, p)
-		}
-	}
-	problems := slices.Concat(ofMembers, ofObjects)
-	for _, p := range problems[:min(len(problems), maxProblems)] {
-		row(p.Object, p.Member, p.Message)
-	}
-	if more := len(problems) - maxProblems; more > 0 {
-		fmt.Fprintf(table, "… and %d more: choose one namespace with -n, or list them all with -o yaml\n", more)
-	}
-	printKept(r, row)
-	return table.Flush()
-}
-
-func printKept(r *view.Fleet, row func(cells ...string)) {
+	ofMembers := slices.DeleteFunc(slices.Clone(r.Problems), func(p view.Problem) bool { return !p.OfMember })
+	ofObjects := slices.DeleteFunc(slices.Clone(r.Problems), func(p view.Problem) bool { return p.OfMember })
+	printFirst(table, slices.Concat(ofMembers, ofObjects), func(p view.Problem) { row(p.Object, p.Member, p.Message) })
 	if len(r.Kept) == 0 {
 		return
 	}
@@ -81,10 +61,15 @@ func printKept(r *view.Fleet, row func(cells ...string)) {
 	row(fmt.Sprintf("Kept for their data: %d. A kept volume is used again if its workload returns. To remove one, delete it in its member.", len(r.Kept)))
 	row()
 	row("OBJECT", "MEMBER", "MADE FOR")
-	for _, kept := range r.Kept[:min(len(r.Kept), maxProblems)] {
-		row(kept.Object, kept.Member, kept.For)
+	printFirst(table, r.Kept, func(kept view.Kept) { row(kept.Object, kept.Member, kept.For) })
+}
+
+// printFirst prints up to maxProblems items, and says how many it has left out.
+func printFirst[T any](table printer.Table, items []T, row func(T)) {
+	for _, item := range items[:min(len(items), maxProblems)] {
+		row(item)
 	}
-	if more := len(r.Kept) - maxProblems; more > 0 {
-		row(fmt.Sprintf("… and %d more: choose one namespace with -n, or list them all with -o yaml", more))
+	if more := len(items) - maxProblems; more > 0 {
+		fmt.Fprintf(table, "… and %d more: choose one namespace with -n, or list them all with -o yaml\n", more)
 	}
 }

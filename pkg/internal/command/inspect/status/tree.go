@@ -16,7 +16,7 @@ type branch struct {
 	children []branch
 }
 
-func printObject(out io.Writer, r *view.Object) error {
+func printObject(out printer.Table, r *view.Object) {
 	below := memberBranches(r.Members)
 	if b := r.Binding; b != nil {
 		below = []branch{{text: b.Name + "   " + strings.Join(b.TrueConditions, ", "), errors: b.Errors, children: memberBranches(b.Members)}}
@@ -27,13 +27,10 @@ func printObject(out io.Writer, r *view.Object) error {
 	if r.Rollout != nil {
 		below = append(below, branch{text: r.Rollout.Policy + "   " + rollout.Summary(r.Rollout)})
 	}
-	var text strings.Builder
 	if r.Warning != "" {
-		fmt.Fprintf(&text, "Warning: %s.\n\n", r.Warning)
+		fmt.Fprintf(out, "Warning: %s.\n\n", r.Warning)
 	}
-	branch{text: r.Object + "   " + r.Summary, errors: r.Errors, children: below}.write(&text, "", "")
-	_, err := io.WriteString(out, text.String())
-	return err
+	branch{text: r.Object + "   " + r.Summary, errors: r.Errors, children: below}.write(out, "", "")
 }
 
 func memberBranches(members []view.Copy) []branch {
@@ -52,14 +49,14 @@ func memberBranches(members []view.Copy) []branch {
 }
 
 // write prints a branch. lead goes before its own line, and indent before every line below it.
-func (b branch) write(out *strings.Builder, lead, indent string) {
-	out.WriteString(lead + strings.TrimSpace(printer.Plain(b.text)) + "\n")
+func (b branch) write(out io.Writer, lead, indent string) {
+	fmt.Fprintln(out, lead+strings.TrimSpace(printer.Plain(b.text)))
 	stem := "  "
 	if len(b.children) > 0 {
 		stem = "│ "
 	}
 	for _, message := range b.errors {
-		out.WriteString(indent + stem + "✗ " + printer.Plain(message) + "\n")
+		fmt.Fprintln(out, indent+stem+"✗ "+printer.Plain(message))
 	}
 	for i, child := range b.children {
 		if i < len(b.children)-1 {

@@ -14,10 +14,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
-	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
 type drain struct {
@@ -27,7 +25,6 @@ type drain struct {
 
 	member string
 	api    *server.Server
-	kinds  *discovery.Snapshot
 	// progress receives the messages for people. With -o it is standard error.
 	progress io.Writer
 }
@@ -52,10 +49,6 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			d.api, err = flags.Installed(c.Context())
 			if err != nil {
 				return err
-			}
-			d.kinds, err = discovery.New(d.api.Typed.DiscoveryClient).Refresh(c.Context(), 0)
-			if err != nil {
-				return d.api.Explain(err)
 			}
 			return d.run(c)
 		},
@@ -123,11 +116,7 @@ func (d *drain) simulate(ctx context.Context) ([]object, error) {
 	if held := view.HeldRemovals(cluster); held != "" {
 		fmt.Fprintf(d.progress, "Note: a drain does not release the brake. %s.\n", printer.Plain(held))
 	}
-	supposed := simulate.NewHub(d.api)
-	if err := supposed.PutTyped(cluster); err != nil {
-		return nil, err
-	}
-	left, err := d.survey(ctx, supposed)
+	left, err := d.survey(ctx, cluster)
 	return left, d.api.Explain(err)
 }
 
@@ -136,7 +125,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 	began, printed, total := time.Now(), map[string]object{}, len(left)
 	for {
 		start := time.Now()
-		now, err := d.survey(ctx, simulate.NewHub(d.api))
+		now, err := d.survey(ctx)
 		if ctx.Err() != nil {
 			return nil, fmt.Errorf("interrupted, but the drain continues: run this again to follow it, or `navarch uncordon %s` to end it", d.member)
 		} else if err != nil {

@@ -70,8 +70,8 @@ func (o object) String() string {
 }
 
 // survey lists the member's objects and their states, using the manager's own decisions.
-func (d *drain) survey(ctx context.Context, h *simulate.Hub) ([]object, error) {
-	s, err := simulate.New(ctx, h, d.kinds, "")
+func (d *drain) survey(ctx context.Context, supposed ...client.Object) ([]object, error) {
+	s, err := simulate.Start(ctx, d.api, "", supposed...)
 	if err != nil {
 		return nil, err
 	}

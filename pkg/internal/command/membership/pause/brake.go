@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
@@ -61,9 +62,5 @@ func (r *resuming) releaseBrake(ctx context.Context, p preview) error {
 	if p.lastEdit.IsZero() {
 		return nil
 	}
-	cluster := &clusterv1alpha1.Cluster{}
-	cluster.Name = p.Member
-	patch := client.MergeFrom(cluster.DeepCopy())
-	names.Annotate(cluster, v1alpha1.ReleaseBrakeAnnotation, p.lastEdit.UTC().Format(time.RFC3339Nano))
-	return client.IgnoreNotFound(r.hub.Patch(ctx, cluster, patch))
+	return client.IgnoreNotFound(command.AnnotateCluster(ctx, r.hub, p.Member, v1alpha1.ReleaseBrakeAnnotation, p.lastEdit.UTC().Format(time.RFC3339Nano)))
 }

@@ -26,8 +26,7 @@ type preview struct {
 	leaving  bool
 }
 
-func printPreviews(out io.Writer, previews []preview) error {
-	table := printer.NewTable(out)
+func printPreviews(table printer.Table, previews []preview) {
 	for _, p := range previews {
 		if len(p.Braked) > 0 {
 			fmt.Fprintf(table, "The brake holds %d removals from %s. Resuming it lets them go:\n", len(p.Braked), p.Member)
@@ -57,7 +56,6 @@ func printPreviews(out io.Writer, previews []preview) error {
 		}
 		fmt.Fprintln(table)
 	}
-	return table.Flush()
 }
 
 func printChanges(table io.Writer, changes []v1alpha1.HeldChange) {

@@ -6,22 +6,19 @@ import (
 	"fmt"
 	"time"
 
-	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/agent/bootstrap"
-	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/command"
 )
 
 // stopAgent revokes the rights of an agent that has not finished, even after an interrupt. It returns why, with the result added. It does
 // not rely on the manager, which may not be running.
-func (u *unjoining) stopAgent(ctx context.Context, cluster *clusterv1alpha1.Cluster, why error) error {
+func (u *unjoining) stopAgent(ctx context.Context, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	before := cluster.DeepCopy()
-	names.Annotate(cluster, v1alpha1.AgentRevokedAnnotation, "true")
-	marked := client.IgnoreNotFound(u.hub.Patch(ctx, cluster, client.MergeFrom(before)))
+	marked := client.IgnoreNotFound(command.AnnotateCluster(ctx, u.hub, u.name, v1alpha1.AgentRevokedAnnotation, "true"))
 	switch err := errors.Join(marked, bootstrap.Revoke(ctx, u.hub, u.name)); {
 	case err != nil && marked == nil:
 		return fmt.Errorf("%w\nThis command could not revoke the agent's rights (%s). The manager revokes them now, if it is running. Run this again to let the agent remove the remaining objects", why, err.Error())

@@ -11,8 +11,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
-	"github.com/navarch-io/navarch/pkg/internal/hub/server"
-	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
@@ -20,7 +18,7 @@ import (
 
 // announceBatch lists the batch workloads that would lose their work.
 func (u *unjoining) announceBatch(ctx context.Context) error {
-	running, err := RunningBatch(ctx, u.hub, u.name)
+	running, err := u.runningBatch(ctx)
 	if err != nil {
 		return u.continueIfForced(ctx, fmt.Errorf("finding the batch workloads that are running: %w", err), "Add --force to continue without waiting for them")
 	}
@@ -40,7 +38,7 @@ func (u *unjoining) awaitBatch(ctx context.Context) error {
 	var running []string
 	err := wait.PollUntilContextTimeout(ctx, time.Second, u.wait, true, func(context.Context) (done bool, err error) {
 		first := running == nil
-		if running, err = RunningBatch(ctx, u.hub, u.name); first && len(running) > 0 {
+		if running, err = u.runningBatch(ctx); first && len(running) > 0 {
 			fmt.Fprintln(u.out, "Waiting for the running batch workloads to end.")
 		}
 		return len(running) == 0, err
@@ -53,18 +51,14 @@ func (u *unjoining) awaitBatch(ctx context.Context) error {
 		u.wait, u.name, strings.Join(running[:min(3, len(running))], ", "))
 }
 
-// RunningBatch lists the batch workloads that have started in a member and not ended: those that a drain would wait for.
-func RunningBatch(ctx context.Context, api *server.Server, member string) (objects []string, err error) {
-	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
-	if err != nil {
-		return nil, err
-	}
-	s, err := simulate.New(ctx, simulate.NewHub(api), kinds, "")
+// runningBatch lists the batch workloads that have started in the member and not ended: those that a drain would wait for.
+func (u *unjoining) runningBatch(ctx context.Context) (objects []string, err error) {
+	s, err := simulate.Start(ctx, u.hub, "")
 	if err != nil {
 		return nil, err
 	}
 	for _, binding := range s.World.Bindings {
-		if !binding.DeletionTimestamp.IsZero() || !binding.Spec.TargetContains(member) && place.TaskOf(&binding.Spec, member) == nil {
+		if !binding.DeletionTimestamp.IsZero() || !binding.Spec.TargetContains(u.name) && place.TaskOf(&binding.Spec, u.name) == nil {
 			continue
 		}
 		ref, world := names.TemplateOf(binding.Spec.Resource), s.World
@@ -73,7 +67,7 @@ func RunningBatch(ctx context.Context, api *server.Server, member string) (objec
 			return nil, err
 		}
 		world.Reflected = func(member string) []byte { return hub.LastStatus(ctx, s.Hub, ref, member) }
-		if place.RunsIn(binding, rule, world, member) {
+		if place.RunsIn(binding, rule, world, u.name) {
 			objects = append(objects, printer.Plain(ref.String()))
 		}
 	}

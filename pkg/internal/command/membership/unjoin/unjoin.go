@@ -141,13 +141,9 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	}
 	// The user is told that the objects stay, which must hold even if the member answers again in the next moment.
 	u.keep = u.keep || down != nil
-	replacement, err := u.planReplacement(ctx, cluster)
+	replaced, err := u.planReplacement(ctx, cluster)
 	if err != nil {
 		return err
-	}
-	var replaced []string
-	if replacement != nil {
-		replaced = replacement.Objects
 	}
 	if err := u.announce(ctx, works, replaced, down); err != nil {
 		return err
@@ -163,12 +159,12 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 		}
 	}
 
-	if err := u.replace(ctx, replacement); err != nil {
+	if err := u.replace(ctx, replaced); err != nil {
 		return err
 	}
 	if err := u.deleteCluster(ctx, cluster); err != nil {
 		if bootstrap.Pulls(cluster) && !cluster.DeletionTimestamp.IsZero() {
-			return u.stopAgent(ctx, cluster, err)
+			return u.stopAgent(ctx, err)
 		}
 		return err
 	}
@@ -177,7 +173,7 @@ func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	case stuck == nil:
 		return nil
 	case bootstrap.Pulls(cluster) && (!u.force || ctx.Err() != nil):
-		return u.stopAgent(ctx, cluster, stuck)
+		return u.stopAgent(ctx, stuck)
 	case ctx.Err() != nil:
 		return stuck
 	case u.force:

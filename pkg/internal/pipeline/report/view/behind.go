@@ -34,26 +34,15 @@ type origin struct {
 	policies []*override.Policy
 }
 
-// CountBehind counts the copies in these members whose Works lack a change that the hub has.
-func CountBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster) (int, error) {
-	all, err := ReadWanted(ctx, api, clusters, names.Ref{})
+// FindBehind reports the members whose Works lack a change that the hub has, and returns each member's manifests. It reads only
+// the hub, and needs no manager.
+func FindBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (*Comparison, map[string][]Wanted, error) {
+	all, err := readWanted(ctx, api, clusters, scope)
 	if err != nil {
-		return 0, err
+		return nil, nil, err
 	}
-	behind, err := FindBehind(ctx, api, clusters, names.Ref{}, all)
-	if err != nil {
-		return 0, err
-	}
-	return len(behind.Differences), nil
-}
-
-// FindBehind reports the members whose Works lack a change that the hub has. It reads only the hub, and needs no manager.
-func FindBehind(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref, all map[string][]Wanted) (*Comparison, error) {
 	origins, err := readOrigins(ctx, api, scope, all)
-	if err != nil {
-		return nil, api.Explain(err)
-	}
-	return CompareEach(origins, func(o *origin) Comparison { return o.check(ctx, api, clusters) }), nil
+	return CompareEach(origins, func(o *origin) Comparison { return o.check(ctx, api, clusters) }), all, api.Explain(err)
 }
 
 func readOrigins(ctx context.Context, api *server.Server, scope names.Ref, all map[string][]Wanted) ([]*origin, error) {

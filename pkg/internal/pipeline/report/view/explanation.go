@@ -10,7 +10,6 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
-	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
@@ -62,20 +61,6 @@ type memberVerdict struct {
 	Share     *int32   `json:"share,omitempty"`
 	Overrides []string `json:"overrides,omitempty"`
 	Error     string   `json:"error,omitempty"`
-}
-
-func explain(s *simulate.Simulation, f *simulate.Result, passedOver []scheduler.GroupFailure, copies map[string]simulate.Copy) *Explanation {
-	r := &Explanation{Object: f.Ref.String(), Held: f.Blocked.String(), Unread: s.Unread}
-	r.addClaim(f)
-	if f.Binding == nil && !f.Everywhere {
-		return r
-	}
-	r.addPlacement(f, passedOver)
-	r.addFailover(f)
-	for _, cluster := range s.World.Clusters {
-		r.Members = append(r.Members, explainMember(f, cluster.Name, copies))
-	}
-	return r
 }
 
 func (r *Explanation) addClaim(f *simulate.Result) {
@@ -227,11 +212,7 @@ func (r *Explanation) addFailover(f *simulate.Result) {
 
 // Explain works out why an object is where it is.
 func Explain(ctx context.Context, api *server.Server, ref names.Ref) (*Explanation, error) {
-	kinds, err := discovery.New(api.Typed.DiscoveryClient).Refresh(ctx, 0)
-	if err != nil {
-		return nil, err
-	}
-	simulation, err := simulate.New(ctx, simulate.NewHub(api), kinds, ref.Namespace)
+	simulation, err := simulate.Start(ctx, api, ref.Namespace)
 	if err != nil {
 		return nil, err
 	}
@@ -251,5 +232,15 @@ func Explain(ctx context.Context, api *server.Server, ref names.Ref) (*Explanati
 	if err != nil {
 		return nil, err
 	}
-	return explain(simulation, fate, passedOver, copies), nil
+	r := &Explanation{Object: ref.String(), Held: fate.Blocked.String(), Unread: simulation.Unread}
+	r.addClaim(fate)
+	if fate.Binding == nil && !fate.Everywhere {
+		return r, nil
+	}
+	r.addPlacement(fate, passedOver)
+	r.addFailover(fate)
+	for _, cluster := range simulation.World.Clusters {
+		r.Members = append(r.Members, explainMember(fate, cluster.Name, copies))
+	}
+	return r, nil
 }

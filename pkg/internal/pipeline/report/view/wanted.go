@@ -25,8 +25,8 @@ type Wanted struct {
 	Work     *workv1alpha1.Work
 }
 
-// ReadWanted returns the manifests in a scope, sorted, by member.
-func ReadWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]Wanted, error) {
+// readWanted returns the manifests in a scope, sorted, by member.
+func readWanted(ctx context.Context, api *server.Server, clusters []clusterv1alpha1.Cluster, scope names.Ref) (map[string][]Wanted, error) {
 	// For one object with a binding, a label selector avoids reading every Work.
 	labels := client.MatchingLabels{}
 	if scope.Name != "" {
