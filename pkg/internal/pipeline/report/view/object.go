@@ -1,16 +1,13 @@
 package view
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
 // Object is what `navarch status KIND/NAME` reports.
@@ -120,24 +118,20 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 // whyBlocked says why the template as it is now has not reached its binding, which may be nil.
 func whyBlocked(ctx context.Context, api *server.Server, template *unstructured.Unstructured, binding *hub.Binding, identity hub.Identity) string {
 	blocked := claim.WhyBlocked(template, binding, identity.RunsWorkloads())
-	// If the hub refuses the manager's writes, the manager can store no reason. It keeps retrying, which renews its event.
-	if blocked.Is(claim.ReasonNoPolicy) || blocked.Is(claim.ReasonNotSeen) {
-		return cmp.Or(lastRefusedWrite(ctx, api, template), blocked.Message)
+	if !blocked.Is(claim.ReasonNoPolicy) && !blocked.Is(claim.ReasonNotSeen) {
+		return blocked.String()
 	}
-	return blocked.String()
-}
-
-func lastRefusedWrite(ctx context.Context, api *server.Server, template *unstructured.Unstructured) string {
-	var list corev1.EventList
-	namespace := template.GetNamespace()
-	if namespace == "" {
-		namespace = metav1.NamespaceDefault
+	// The manager has stored no reason if it is behind, or if the hub refuses its writes. So its decision is made here too.
+	const remedy = "; if this lasts, run `navarch doctor`, and see the object's events for a write that the hub refuses"
+	switch result, err := simulate.ClaimOf(ctx, api, names.RefOf(template)); {
+	case err != nil || result.Policy == nil:
+		return blocked.Message
+	case result.Blocked != nil:
+		return result.Blocked.Message
+	case blocked.Is(claim.ReasonNoPolicy):
+		return claim.MarkFor(result.Policy).String() + " selects it, but the manager has not claimed it yet" + remedy
 	}
-	err := api.List(ctx, &list, client.InNamespace(namespace), client.MatchingFields{"involvedObject.uid": string(template.GetUID()), "reason": "ApplyPolicyFailed"})
-	if err != nil || len(list.Items) == 0 {
-		return ""
-	}
-	return slices.MaxFunc(list.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
+	return blocked.Message + remedy
 }
 
 func total(binding *hub.Binding, members []Copy) string {

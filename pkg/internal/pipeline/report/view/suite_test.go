@@ -1,13 +1,9 @@
-package view
+package view_test
 
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestView(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "View")
-}
+func TestView(t *testing.T) { controllertest.RunSpecs(t, "View") }
