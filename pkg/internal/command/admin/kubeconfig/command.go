@@ -5,7 +5,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -14,10 +17,14 @@ import (
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/kubeconfig"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 )
 
@@ -126,6 +133,44 @@ func (o options) check() error {
 	}
 	if parsed, err := url.Parse(o.address); o.address != "" && (err != nil || parsed.Scheme != "https" || parsed.Hostname() == "" || parsed.User != nil) {
 		return errors.New("--address takes a URL such as https://hub.example.com:443")
+	}
+	return nil
+}
+
+// checkReplaceable allows a kubeconfig to be renewed in place, but stops a mistake such as --out ~/.kube/config from overwriting another
+// file.
+func checkReplaceable(path string) error {
+	info, err := os.Lstat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return fmt.Errorf("--out: %w", err)
+	}
+	if info.Mode().IsRegular() {
+		old, err := clientcmd.LoadFromFile(path)
+		if info.Size() == 0 || err == nil && len(old.Clusters) == 1 && len(old.AuthInfos) == 1 && old.Clusters[clusterName] != nil {
+			return nil
+		}
+	}
+	return fmt.Errorf("%s exists, and is not a file that this command wrote: choose another --out", path)
+}
+
+func write(config *clientcmdapi.Config, o options, stdout io.Writer) error {
+	data, err := clientcmd.Write(*config)
+	if err == nil && o.format == "json" {
+		data, err = yaml.YAMLToJSON(data)
+		data = append(data, '\n')
+	}
+	if err != nil {
+		return err
+	}
+	if o.out == "" {
+		_, err := stdout.Write(data)
+		return err
+	}
+	if err := kubeconfig.WriteFile(o.out, data); err != nil {
+		return fmt.Errorf("--out: %w", err)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package pause
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -8,9 +9,19 @@ import (
 	"strings"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/pause"
+	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/hub"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
 )
 
 // preview is what resuming one member will change.
@@ -62,4 +73,50 @@ func printChanges(table io.Writer, changes []v1alpha1.HeldChange) {
 	for _, change := range changes {
 		fmt.Fprintf(table, "  %s\t%s\t%s\n", printer.Plain(change.Action), printer.Plain(change.Object), printer.Plain(change.Detail))
 	}
+}
+
+// listBraked adds to a preview the removals that the brake holds in its member.
+func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv1alpha1.Cluster) error {
+	var works workv1alpha1.WorkList
+	if err := r.hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(p.Member))); err != nil {
+		return err
+	}
+	bindings, err := hub.ListBindings(ctx, r.hub)
+	if err != nil {
+		return err
+	}
+	all := hub.Pointers(works.Items)
+	copies, onlyHere := removal.CopiesOf(all, bindings), sets.New[names.Ref]()
+	for _, c := range copies {
+		if !removal.Elsewhere(c.Binding, p.Member) {
+			onlyHere.Insert(names.TemplateOf(c.Binding.Spec.Resource))
+		}
+	}
+	// The release time is that of the newest listed edit, as the hub recorded it. This machine's clock could be ahead, and would release later
+	// edits too.
+	for ref, at := range removal.Pending(cluster, all, copies, time.Time{}) {
+		if !at.IsZero() && !at.After(removal.Released(cluster)) {
+			continue
+		}
+		change := v1alpha1.HeldChange{Action: "delete", Object: ref.String()}
+		if volume.Stores(ref.GroupKind()) {
+			change.Action, change.Detail = "keep", "unless it is unbound or Disposable"
+		} else if onlyHere.Has(ref) {
+			change.Detail = "last copy"
+		}
+		p.Braked = append(p.Braked, change)
+		if at.After(p.lastEdit) {
+			p.lastEdit = at
+		}
+	}
+	slices.SortFunc(p.Braked, func(a, b v1alpha1.HeldChange) int { return strings.Compare(a.Object, b.Object) })
+	return nil
+}
+
+// releaseBrake releases the removals that were listed, but none that a later edit has added.
+func (r *resuming) releaseBrake(ctx context.Context, p preview) error {
+	if p.lastEdit.IsZero() {
+		return nil
+	}
+	return client.IgnoreNotFound(command.AnnotateCluster(ctx, r.hub, p.Member, v1alpha1.ReleaseBrakeAnnotation, p.lastEdit.UTC().Format(time.RFC3339Nano)))
 }

@@ -191,3 +191,93 @@ func describeWork(work *workv1alpha1.Work) Copy {
 	}
 	return member
 }
+
+// State sums up how one copy is doing. The values are those that the dashboard's page knows.
+type State string
+
+const (
+	// StateHealthy means that the copy is applied and healthy, or that it is kept only for its data.
+	StateHealthy State = "healthy"
+	// StateDrifted means that the copy is healthy, but someone has changed it in the member.
+	StateDrifted State = "drifted"
+	// StatePending means that the copy is not applied yet, and nothing has failed.
+	StatePending State = "pending"
+	// StateUnhealthy means that the copy is applied, and the member reports that it is not healthy.
+	StateUnhealthy State = "unhealthy"
+	// StateFailed means that the copy has an error that waiting alone is not expected to fix.
+	StateFailed State = "failed"
+	// StateUnknown means that the member is not ready, or has not reported the copy's health.
+	StateUnknown State = "unknown"
+)
+
+// State returns the copy's state.
+func (c Copy) State() State {
+	switch {
+	case c.OK() && c.Drift != nil:
+		return StateDrifted
+	case c.OK():
+		return StateHealthy
+	case c.memberNotReady:
+		return StateUnknown
+	case c.failed:
+		return StateFailed
+	case !c.Applied:
+		return StatePending
+	case c.Health == string(workv1alpha2.ResourceUnhealthy):
+		return StateUnhealthy
+	}
+	return StateUnknown
+}
+
+// OK reports whether the copy is applied and healthy, or is kept only for its data.
+func (c Copy) OK() bool {
+	return c.Kept || c.Applied && c.Health == string(workv1alpha2.ResourceHealthy) && len(c.Errors) == 0
+}
+
+// fail records an error that makes the copy Failed.
+func (c *Copy) fail(message string) {
+	c.Errors, c.failed = append(c.Errors, message), true
+}
+
+// wait records the step of delivery that a Pending copy is waiting for.
+func (c *Copy) wait(message string) {
+	c.Errors = append(c.Errors, message)
+}
+
+// Drift says how a copy has been changed in its member.
+type Drift struct {
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// driftIn returns the drift that the conditions of a binding or a Work report, or nil.
+func driftIn(conditions []metav1.Condition) *Drift {
+	condition := meta.FindStatusCondition(conditions, v1alpha1.ConditionDrifted)
+	if condition == nil || condition.Status != metav1.ConditionTrue {
+		return nil
+	}
+	return &Drift{Reason: condition.Reason, Message: condition.Message}
+}
+
+// AddDrift marks the copies whose Works report drift. ReadFleet does not do this itself,
+// because only a caller that watches the Works can afford to read all of them.
+func (r *Fleet) AddDrift(works []*workv1alpha1.Work) {
+	type copyKey struct {
+		binding client.ObjectKey
+		member  string
+	}
+	drifts := map[copyKey]*Drift{}
+	for _, work := range works {
+		if drift := driftIn(work.Status.Conditions); drift != nil {
+			binding, _ := names.BindingOf(work)
+			member, _ := names.ClusterOf(work.Namespace)
+			drifts[copyKey{binding, member}] = drift
+		}
+	}
+	for _, object := range r.Bound {
+		for i := range object.Binding.Members {
+			c := &object.Binding.Members[i]
+			c.Drift = drifts[copyKey{object.Binding.key, c.Name}]
+		}
+	}
+}

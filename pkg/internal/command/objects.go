@@ -2,13 +2,23 @@ package command
 
 import (
 	"context"
+	"time"
 
+	coordinationv1 "k8s.io/api/coordination/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 )
+
+// LeaseHeld reports whether a Lease has a holder and has not expired.
+func LeaseHeld(lease *coordinationv1.Lease, now time.Time) bool {
+	spec := lease.Spec
+	return ptr.Deref(spec.HolderIdentity, "") != "" && spec.RenewTime != nil &&
+		now.Sub(spec.RenewTime.Time) < time.Duration(ptr.Deref(spec.LeaseDurationSeconds, 0))*time.Second
+}
 
 // PolicySeen reports whether a manager has processed a policy. The manager labels each policy with its ID when it first sees it.
 func PolicySeen(policy *claim.Policy) bool {

@@ -1,9 +1,13 @@
 package command
 
 import (
+	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/yaml"
@@ -63,4 +67,45 @@ func (f *Format) Print(out io.Writer, data any) error {
 		_, err = out.Write(encoded)
 	}
 	return err
+}
+
+// Confirm asks a question, and fails unless the answer is yes. The command needs a flag --yes.
+func Confirm(ctx context.Context, in io.Reader, out io.Writer, question string) error {
+	fmt.Fprint(out, question, " [y/N] ")
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(in).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+	}
+	fmt.Fprintln(out)
+	return errors.New("not confirmed, so nothing was changed: answer y, or add --yes")
+}
+
+// Exit is an error that chooses the program's exit code. With no Err, nothing is printed.
+type Exit struct {
+	Code int
+	Err  error
+}
+
+func (e Exit) Error() string {
+	if e.Err == nil {
+		return ""
+	}
+	return e.Err.Error()
+}
+
+func (e Exit) Unwrap() error { return e.Err }
+
+// ExitOnFlagError makes a mistake in a command's flags end the program with code.
+func ExitOnFlagError(c *cobra.Command, code int) {
+	c.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
+		return Exit{Code: code, Err: c.Parent().FlagErrorFunc()(c, err)}
+	})
 }
