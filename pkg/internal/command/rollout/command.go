@@ -3,7 +3,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 
@@ -63,9 +62,6 @@ func (s subject) say(format string, args ...any) error {
 // permanentError is an error that will not go away by waiting.
 type permanentError struct{ error }
 
-// errNotBegun means that a policy selects the object, but it has no rollout yet.
-var errNotBegun = errors.New("has no rollout yet: check that a propagation policy claims it, and that the manager is running")
-
 // rollout returns the object's rollout, or says why it has none.
 func (s subject) rollout(ctx context.Context) (*v1alpha1.StagedRollout, error) {
 	staged, err := hub.FindRollout(ctx, s.api, s.Ref)
@@ -76,17 +72,16 @@ func (s subject) rollout(ctx context.Context) (*v1alpha1.StagedRollout, error) {
 	if err != nil {
 		return nil, err
 	}
-	if template != nil && staged == nil {
+	selected := staged != nil
+	if template != nil && !selected {
 		policies, err := hub.RolloutPoliciesFor(ctx, s.api, s.Namespace)
 		if err != nil && !apierrors.IsForbidden(err) {
 			return nil, err
 		}
-		if len(rollout.Select(s.Ref, template.Labels, policies)) > 0 {
-			return nil, fmt.Errorf("%s %w", s, errNotBegun)
-		}
+		selected = len(rollout.Select(s.Ref, template.Labels, policies)) > 0
 	}
-	if staged != nil {
-		return nil, fmt.Errorf("%s %w", s, errNotBegun)
+	if selected {
+		return nil, fmt.Errorf("%s has no rollout yet: check that a propagation policy claims it, and that the manager is running", s)
 	}
 	return nil, permanentError{fmt.Errorf("%s is not staged: write a RolloutPolicy that selects it, or follow it with `navarch status`", s)}
 }

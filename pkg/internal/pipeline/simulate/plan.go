@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
@@ -177,7 +178,7 @@ func (s *Simulation) affected(ctx context.Context, what Supposition) (refs []nam
 	}
 	for _, policy := range s.policies {
 		// A policy may have been waiting for an override policy or a PriorityClass, so its templates may have no binding yet.
-		supposed := s.Hub.supposed[policyRef(policy)] != nil
+		supposed := s.Hub.supposed[PolicyRef(client.ObjectKeyFromObject(policy))] != nil
 		if waits := len(policy.Spec.DependentOverrides) > 0 || policy.Spec.SchedulePriority != nil; supposed || waits && namespaces.HasAny("", policy.Namespace) {
 			for _, selector := range policy.Spec.ResourceSelectors {
 				places.Insert(claim.Selected(policy, selector))
@@ -209,7 +210,8 @@ func (s *Simulation) affected(ctx context.Context, what Supposition) (refs []nam
 	return append(refs, others...), nil
 }
 
-func policyRef(policy *claim.Policy) names.Ref {
+// PolicyRef names a propagation policy. One with no namespace is a ClusterPropagationPolicy.
+func PolicyRef(policy client.ObjectKey) names.Ref {
 	kind := policyv1alpha1.ResourceKindPropagationPolicy
 	if policy.Namespace == "" {
 		kind = policyv1alpha1.ResourceKindClusterPropagationPolicy

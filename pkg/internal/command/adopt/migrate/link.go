@@ -14,23 +14,15 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
-
-func policyRef(mark claim.Mark) names.Ref {
-	kind := policyv1alpha1.ResourceKindPropagationPolicy
-	if mark.Policy.Namespace == "" {
-		kind = policyv1alpha1.ResourceKindClusterPropagationPolicy
-	}
-	return names.Ref{Group: policyv1alpha1.GroupName, Kind: kind, Namespace: mark.Policy.Namespace, Name: mark.Policy.Name}
-}
 
 // link checks that the remaining templates, policies, bindings and members are consistent. A template whose policy or placement is missing
 // is left out too, because the manager would place it anew.
 func (p *plan) link() {
 	for _, template := range p.sorted(func(i *item) bool { return i.holder.Held() }) {
-		ref, policy := names.RefOf(template.Unstructured), p.items[policyRef(template.holder)]
+		ref, policy := names.RefOf(template.Unstructured), p.items[simulate.PolicyRef(template.holder.Policy)]
 		switch {
 		case policy == nil:
 			p.leaveOut(ref, fmt.Sprintf("its %s is not supported, or is not in the export", template.holder))

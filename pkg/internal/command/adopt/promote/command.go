@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
 type options struct {
@@ -200,12 +201,9 @@ func (p *promotion) adopted(ctx context.Context) (string, error) {
 		return "", err
 	}
 	lacking := fmt.Sprintf("the hub has not taken %s over", p.ref)
-	if binding, _, _ := hub.FindBinding(ctx, p.hub, p.ref); binding != nil {
-		for _, item := range binding.Status.AggregatedStatus {
-			if item.ClusterName == p.from && item.AppliedMessage != "" {
-				lacking += " (" + item.AppliedMessage + ")"
-			}
-		}
+	binding, _, _ := hub.FindBinding(ctx, p.hub, p.ref)
+	if message := view.AppliedMessage(binding, p.from); message != "" {
+		lacking += " (" + message + ")"
 	}
 	return lacking + ": see `navarch status`", nil
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/removal"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/aggregate"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
@@ -181,7 +182,7 @@ func (d *drain) needed(binding *hub.Binding, found map[client.ObjectKey]object, 
 	for _, entry := range binding.Spec.RequiredBy {
 		parent := dependency.KeyOf(entry)
 		switch {
-		case !slices.ContainsFunc(entry.Clusters, func(share scheduler.Share) bool { return share.Name == d.member }):
+		case !names.RequiresIn(entry, d.member):
 		case found[parent].State == stays:
 			return object{State: stays, Why: names.TemplateOf(stored[parent].Spec.Resource).String() + " needs it"}
 		case found[parent].State != idle:
@@ -227,7 +228,7 @@ func (d *drain) unplacedWorks(ctx context.Context, s *simulate.Simulation, found
 		case !ready:
 			o.State, o.Why = idle, "it is removed when the member is ready again"
 		case wanted:
-			o.Why = cmp.Or(whyNotRemoved(binding, d.member), o.Why)
+			o.Why = cmp.Or(view.AppliedMessage(binding, d.member), o.Why)
 		}
 		if binding != nil {
 			found[key] = o
@@ -236,16 +237,6 @@ func (d *drain) unplacedWorks(ctx context.Context, s *simulate.Simulation, found
 		}
 	}
 	return left, nil
-}
-
-// whyNotRemoved is the manager's reason for not having removed a copy yet, or empty.
-func whyNotRemoved(binding *hub.Binding, member string) string {
-	for _, item := range binding.Status.AggregatedStatus {
-		if item.ClusterName == member {
-			return item.AppliedMessage
-		}
-	}
-	return ""
 }
 
 // withData notes what happens to the data of an object that is leaving.

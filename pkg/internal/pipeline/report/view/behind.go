@@ -178,11 +178,8 @@ func (o *origin) lack(work *workv1alpha1.Work, source render.Source, share sched
 
 // why is the reason that the manager has given, or else the likeliest.
 func (o *origin) why(member string) string {
-	if o.binding != nil {
-		entries := o.binding.Status.AggregatedStatus
-		if i := slices.IndexFunc(entries, func(e workv1alpha2.AggregatedStatusItem) bool { return e.ClusterName == member }); i >= 0 && entries[i].AppliedMessage != "" {
-			return "; " + entries[i].AppliedMessage
-		}
+	if message := AppliedMessage(o.binding, member); message != "" {
+		return "; " + message
 	}
 	return "; the manager has given no reason: if this lasts, see `navarch status`, and run `navarch doctor` to check that the manager is running"
 }

@@ -136,6 +136,16 @@ func describeBinding(binding *hub.Binding) *Binding {
 	return node
 }
 
+// AppliedMessage is the manager's reason why a member's copy is not as its binding wants it, or empty. The binding may be nil.
+func AppliedMessage(binding *hub.Binding, member string) string {
+	for _, item := range cmp.Or(binding, &hub.Binding{}).Status.AggregatedStatus {
+		if item.ClusterName == member {
+			return item.AppliedMessage
+		}
+	}
+	return ""
+}
+
 // readStatus summarizes the status that the member reported.
 func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
 	var status struct {

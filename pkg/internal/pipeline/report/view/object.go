@@ -50,10 +50,7 @@ func ReadBinding(ctx context.Context, api *server.Server, binding *hub.Binding) 
 	if mark := claim.MarkOn(binding); mark.Held() {
 		r.Policy = mark.String()
 	}
-	if err := r.addWorks(ctx, api, binding); err != nil {
-		return nil, err
-	}
-	return r, markMembers(ctx, api, r.Binding.Members)
+	return r, r.addMembers(ctx, api, binding)
 }
 
 // NeedsAttention reports whether the object or one of its copies has a problem.
@@ -109,10 +106,7 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	}
 	r.Binding = describeBinding(binding)
 	r.Summary = total(binding, r.Binding.Members)
-	if err := r.addWorks(ctx, api, binding); err != nil {
-		return nil, err
-	}
-	return r, markMembers(ctx, api, r.Binding.Members)
+	return r, r.addMembers(ctx, api, binding)
 }
 
 // whyBlocked says why the template as it is now has not reached its binding, which may be nil.
@@ -159,12 +153,12 @@ func total(binding *hub.Binding, members []Copy) string {
 	return summary
 }
 
-// addWorks adds what only the Works show: their names, drift, and removals that are under way.
-func (r *Object) addWorks(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+// addMembers adds what only the Works and Clusters show: the Works' names, drift, removals that are under way, pauses and outages.
+func (r *Object) addMembers(ctx context.Context, api *server.Server, binding *hub.Binding) error {
 	label := names.BindingIDLabel(binding)
 	var list workv1alpha1.WorkList
-	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); err != nil {
-		return ignoreForbidden(err)
+	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); ignoreForbidden(err) != nil {
+		return err
 	}
 	for _, work := range hub.Pointers(list.Items) {
 		described := describeWork(work)
@@ -175,7 +169,7 @@ func (r *Object) addWorks(ctx context.Context, api *server.Server, binding *hub.
 			r.Binding.Members = append(r.Binding.Members, described)
 		}
 	}
-	return nil
+	return markMembers(ctx, api, r.Binding.Members)
 }
 
 func (r *Object) addNamespaceWorks(ctx context.Context, api *server.Server, ref names.Ref) error {
