@@ -160,10 +160,10 @@ var _ = Describe("Pausing", Ordered, func() {
 			Expect(own.Navarch(ctx, "resume", "--all", "--yes", "--wait", "200ms").Fails()).To(ContainSubstring("not fully known, so nothing was changed"))
 			Expect(own.Navarch(ctx, "resume", west.Name, "--yes", "--force", "--wait", "200ms").OK()).To(ContainSubstring("Resumed member2"))
 			own.Navarch(ctx, "pause", "--all", "--reason", "restored", "--wait", "0").OK()
-			projection := Get[v1alpha1.Member](ctx, Default, own.Hub, "karmada-es-"+east.Name, east.Name)
-			Expect(projection.Spec.Pause).To(HaveField("Reason", "restored"))
+			memberObject := Get[v1alpha1.Member](ctx, Default, own.Hub, "karmada-es-"+east.Name, east.Name)
+			Expect(memberObject.Spec.Pause).To(HaveField("Reason", "restored"))
 			By("leaving one Member as a backup would have it")
-			own.Hub.Merge(ctx, projection, `{"spec":{"pause":null}}`)
+			own.Hub.Merge(ctx, memberObject, `{"spec":{"pause":null}}`)
 			for _, member := range own.Members {
 				member.Merge(ctx, &corev1.ConfigMap{ObjectMeta: named(ns, "old")}, `{"data":{"key":"newer"}}`)
 				before = append(before, writesTo(ctx, member)())

@@ -47,19 +47,19 @@ func (f *pullFleet) webWork(ctx context.Context, member string) (work *Work) {
 func tryConfinement(ctx context.Context, f *pullFleet) {
 	agent, token := f.asAgent(ctx, f.pulled), f.asEnrolment(f.enrolment(ctx, "member10"))
 	lease := Await[coordinationv1.Lease](ctx, f.Hub, "karmada-cluster", "member10")
-	projection := Await[v1alpha1.Member](ctx, f.Hub, "karmada-es-member10", "member10")
+	memberObject := Await[v1alpha1.Member](ctx, f.Hub, "karmada-es-member10", "member10")
 	other := &clusterv1alpha1.Cluster{ObjectMeta: named("", "member10")}
 	var theirs workv1alpha1.WorkList
 	Eventually(ctx, func() ([]Work, error) {
-		err := f.Hub.List(ctx, &theirs, client.InNamespace(projection.Namespace))
+		err := f.Hub.List(ctx, &theirs, client.InNamespace(memberObject.Namespace))
 		return theirs.Items, err
 	}).ShouldNot(BeEmpty())
 
 	By("reading and writing nothing of member10's, or of the hub's")
 	for _, object := range []client.Object{
-		other, lease, projection, &theirs.Items[0], f.webWork(ctx, "member2"), newDeployment(pullSpace, "web", 0),
-		&corev1.Secret{ObjectMeta: named(projection.Namespace, v1alpha1.ProviderSecretName)}, &corev1.Secret{ObjectMeta: named("karmada-cluster", "member2")},
-		&corev1.Namespace{ObjectMeta: named("", projection.Namespace)}, &corev1.Event{ObjectMeta: named("default", "forged")},
+		other, lease, memberObject, &theirs.Items[0], f.webWork(ctx, "member2"), newDeployment(pullSpace, "web", 0),
+		&corev1.Secret{ObjectMeta: named(memberObject.Namespace, v1alpha1.ProviderSecretName)}, &corev1.Secret{ObjectMeta: named("karmada-cluster", "member2")},
+		&corev1.Namespace{ObjectMeta: named("", memberObject.Namespace)}, &corev1.Event{ObjectMeta: named("default", "forged")},
 		&rbacv1.ClusterRoleBinding{ObjectMeta: named("", "navarch:agent:member1")}, &certificatesv1.CertificateSigningRequest{ObjectMeta: named("", "navarch-agent-member10")},
 	} {
 		about := fmt.Sprintf("%T %s", object, object.GetName())
@@ -69,13 +69,13 @@ func tryConfinement(ctx context.Context, f *pullFleet) {
 		Expect(agent.Delete(ctx, object)).To(beForbidden, about)
 	}
 	for _, list := range []client.ObjectList{&clusterv1alpha1.ClusterList{}, &workv1alpha1.WorkList{}, &v1alpha1.MemberList{}, &coordinationv1.LeaseList{}, &corev1.SecretList{}} {
-		for _, namespace := range []string{"", projection.Namespace, "karmada-cluster"} {
+		for _, namespace := range []string{"", memberObject.Namespace, "karmada-cluster"} {
 			Expect(agent.List(ctx, list, client.InNamespace(namespace))).To(beForbidden, "%T in %q", list, namespace)
 			Expect(agent.Watch(ctx, list, client.InNamespace(namespace))).Error().To(beForbidden, "%T in %q", list, namespace)
 		}
 	}
 	Expect(token.Get(ctx, client.ObjectKeyFromObject(other), other)).To(beForbidden, "a token is for enrolment alone")
-	Expect(token.List(ctx, &workv1alpha1.WorkList{}, client.InNamespace(projection.Namespace))).To(beForbidden)
+	Expect(token.List(ctx, &workv1alpha1.WorkList{}, client.InNamespace(memberObject.Namespace))).To(beForbidden)
 
 	By("changing neither the labels nor the taints of its own Cluster")
 	own := Get[clusterv1alpha1.Cluster](ctx, Default, agent, "", "member1")
@@ -187,16 +187,16 @@ func tryReports(ctx context.Context, f *pullFleet) {
 	tooLarge := MatchError(ContainSubstring("the report from member1 is too large"))
 	Expect(report(`{"filler":"` + strings.Repeat("x", 600<<10) + `"}`)).To(tooLarge)
 	Expect(report(`{"deep":` + strings.Repeat("[", 9100) + strings.Repeat("]", 9100) + `}`)).To(tooLarge)
-	cluster, projection := &clusterv1alpha1.Cluster{ObjectMeta: named("", "member1")}, &v1alpha1.Member{ObjectMeta: named(work.Namespace, "member1")}
+	cluster, memberObject := &clusterv1alpha1.Cluster{ObjectMeta: named("", "member1")}, &v1alpha1.Member{ObjectMeta: named(work.Namespace, "member1")}
 	Expect(agent.Status().Patch(ctx, cluster, mergePatch(`{"status":{"apiEnablements":[{"groupVersion":%q}]}}`, strings.Repeat("x", 600<<10)))).To(tooLarge)
-	Expect(agent.Status().Patch(ctx, projection, mergePatch(`{"status":{"capacity":{"pools":[{"groups":[{"count":2000000000}]}]}}}`))).To(tooLarge)
+	Expect(agent.Status().Patch(ctx, memberObject, mergePatch(`{"status":{"capacity":{"pools":[{"groups":[{"count":2000000000}]}]}}}`))).To(tooLarge)
 	for field, status := range map[string]string{
 		"totalNum": `{"nodeSummary":{"totalNum":99999999999}}`, "cpu": `{"resourceSummary":{"allocatable":{"cpu":"1e999999999"}}}`,
 		"lastTransitionTime": `{"conditions":[{"type":"Ready","status":"True","reason":"A","message":"","lastTransitionTime":"2026-01-01t00:00:00z"}]}`,
 	} {
 		Expect(agent.Status().Patch(ctx, cluster, mergePatch(`{"status":%s}`, status))).To(MatchError(And(ContainSubstring(`"member1" is invalid`), ContainSubstring(field))))
 	}
-	Expect(agent.Status().Patch(ctx, projection, mergePatch(`{"status":{"nodeLifecycle":{"deletions":["2026-01-01T00:00:00Z"]}}}`), client.DryRunAll)).
+	Expect(agent.Status().Patch(ctx, memberObject, mergePatch(`{"status":{"nodeLifecycle":{"deletions":["2026-01-01T00:00:00Z"]}}}`), client.DryRunAll)).
 		To(MatchError(And(ContainSubstring(`"member1" is invalid`), ContainSubstring("deletions"))))
 
 	By("dating a change of readiness by the hub's clock")

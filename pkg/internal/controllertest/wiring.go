@@ -73,7 +73,7 @@ func (e *Env) Run(controllers ...loop.Controller) (stop func()) {
 }
 
 // RunMember runs per-member controllers for the server that Member returns, and returns once that member is online.
-// As in the manager, the fleet controller starts them, and the projection controller writes the Member object.
+// As in the manager, the fleet controller starts them, and the memberconfig controller writes the Member object.
 func (e *Env) RunMember(ctx context.Context, controllers ...member.Controller) *member.Member {
 	ginkgo.GinkgoHelper()
 	name := e.Member(ctx).Name

@@ -111,11 +111,11 @@ func (s *session) greet(ctx context.Context) bool {
 	greeting, warned := rand.Text(), false
 	var sent time.Time
 	for ok := true; ok; ok = loop.Sleep(ctx, s.Clock, 100*time.Millisecond) {
-		var projection v1alpha1.Member
-		if s.cache.Get(ctx, s.projectionKey(), &projection, client.UnsafeDisableDeepCopy) != nil {
+		var memberObject v1alpha1.Member
+		if s.cache.Get(ctx, s.memberObjectKey(), &memberObject, client.UnsafeDisableDeepCopy) != nil {
 			continue
 		}
-		if projection.Annotations[v1alpha1.GreetedAnnotation] == greeting {
+		if memberObject.Annotations[v1alpha1.GreetedAnnotation] == greeting {
 			return true
 		}
 		if s.Clock.Since(sent) < greetAgain {
@@ -133,9 +133,9 @@ func (s *session) greet(ctx context.Context) bool {
 
 // report writes the parts of the Member's status that are set.
 func (s *session) report(ctx context.Context, status v1alpha1.MemberStatus) error {
-	key := s.projectionKey()
-	projection := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
-	patch := client.MergeFrom(projection.DeepCopy())
-	projection.Status = status
-	return s.hub.Status().Patch(ctx, projection, patch)
+	key := s.memberObjectKey()
+	memberObject := &v1alpha1.Member{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}}
+	patch := client.MergeFrom(memberObject.DeepCopy())
+	memberObject.Status = status
+	return s.hub.Status().Patch(ctx, memberObject, patch)
 }

@@ -72,7 +72,7 @@ func (s *session) watch(ctx context.Context) (err error) {
 	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
 	return errors.Join(cachedErr, liveErr, s.supervisor.Watch(ctx, s.cache),
 		loop.WatchEdits(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(loop.Event[*clusterv1alpha1.Cluster]) { signal(s.changed) }),
-		loop.WatchEdits(ctx, s.cache, &v1alpha1.Member{}, func(member.ProjectionEvent) { signal(s.changed) }))
+		loop.WatchEdits(ctx, s.cache, &v1alpha1.Member{}, func(member.MemberObjectEvent) { signal(s.changed) }))
 }
 
 // supervise keeps the member's controllers running, as the manager does for a push member.
@@ -93,15 +93,15 @@ func (s *session) supervise(ctx context.Context) error {
 
 func (s *session) reconcile(ctx context.Context) error {
 	cluster := &clusterv1alpha1.Cluster{}
-	var projection v1alpha1.Member
+	var memberObject v1alpha1.Member
 	if err := errors.Join(client.IgnoreNotFound(s.cache.Get(ctx, client.ObjectKey{Name: s.Cluster}, cluster)),
-		client.IgnoreNotFound(s.cache.Get(ctx, s.projectionKey(), &projection))); err != nil {
+		client.IgnoreNotFound(s.cache.Get(ctx, s.memberObjectKey(), &memberObject))); err != nil {
 		return err
 	}
 	if err := s.mayServe(cluster); err != nil {
 		return err
 	}
-	hubID := projection.Annotations[v1alpha1.HubAnnotation]
+	hubID := memberObject.Annotations[v1alpha1.HubAnnotation]
 	settings := member.Settings{Own: s.Member, Endpoint: s.Member.Host, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]}
 	if hubID == "" {
 		s.supervisor.Stop(s.Cluster)
@@ -119,7 +119,7 @@ func (s *session) reconcile(ctx context.Context) error {
 	return err
 }
 
-func (s *session) projectionKey() client.ObjectKey {
+func (s *session) memberObjectKey() client.ObjectKey {
 	return client.ObjectKey{Namespace: names.ExecutionNamespace(s.Cluster), Name: s.Cluster}
 }
 

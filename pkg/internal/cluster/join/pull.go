@@ -190,9 +190,9 @@ func (j *joining) followAgent(ctx context.Context) {
 }
 
 func (j *joining) greeting(ctx context.Context) string {
-	var projection v1alpha1.Member
-	if j.hub.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(j.Name), Name: j.Name}, &projection) != nil {
+	var memberObject v1alpha1.Member
+	if j.hub.Get(ctx, client.ObjectKey{Namespace: names.ExecutionNamespace(j.Name), Name: j.Name}, &memberObject) != nil {
 		return ""
 	}
-	return projection.Status.Greeting
+	return memberObject.Status.Greeting
 }

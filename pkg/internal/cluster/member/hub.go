@@ -50,11 +50,11 @@ type Hub struct {
 
 // HubObjects reads the objects that the hub has for one member: its Cluster, its Member and its Works.
 type HubObjects struct {
-	name         string
-	hub          Hub
-	lifetime     context.Context
-	onWork       syncmap.Listeners[WorkEvent]
-	onProjection syncmap.Listeners[ProjectionEvent]
+	name           string
+	hub            Hub
+	lifetime       context.Context
+	onWork         syncmap.Listeners[WorkEvent]
+	onMemberObject syncmap.Listeners[MemberObjectEvent]
 }
 
 // key names an object in the member's execution namespace.
@@ -68,41 +68,41 @@ func (h *HubObjects) Cluster(ctx context.Context, options ...client.GetOption) (
 	return &cluster, h.hub.Client.Get(ctx, client.ObjectKey{Name: h.name}, &cluster, options...)
 }
 
-// Projection returns the Member object, or nil.
-func (h *HubObjects) Projection(ctx context.Context) (*v1alpha1.Member, error) {
-	var projection v1alpha1.Member
-	if err := h.hub.Client.Get(ctx, h.key(h.name), &projection); err != nil {
+// MemberObject returns the Member object, or nil.
+func (h *HubObjects) MemberObject(ctx context.Context) (*v1alpha1.Member, error) {
+	var memberObject v1alpha1.Member
+	if err := h.hub.Client.Get(ctx, h.key(h.name), &memberObject); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	return &projection, nil
+	return &memberObject, nil
 }
 
-// PatchStatus edits the status of the Member object, both on the hub and in projection. It writes nothing if edit changes nothing.
-func (h *HubObjects) PatchStatus(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.MemberStatus)) error {
-	want := projection.DeepCopy()
+// PatchStatus edits the status of the Member object, both on the hub and in memberObject. It writes nothing if edit changes nothing.
+func (h *HubObjects) PatchStatus(ctx context.Context, memberObject *v1alpha1.Member, edit func(*v1alpha1.MemberStatus)) error {
+	want := memberObject.DeepCopy()
 	edit(&want.Status)
-	if equality.Semantic.DeepEqual(projection.Status, want.Status) {
+	if equality.Semantic.DeepEqual(memberObject.Status, want.Status) {
 		return nil
 	}
-	if err := h.hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+	if err := h.hub.Client.Status().Patch(ctx, want, client.MergeFrom(memberObject)); err != nil {
 		return err
 	}
-	projection.Status = want.Status
+	memberObject.Status = want.Status
 	return nil
 }
 
-// cachedProjection is Projection without the wait for our own writes. The result must not be changed.
-func (h *HubObjects) cachedProjection(ctx context.Context) (*v1alpha1.Member, error) {
+// cachedMemberObject is MemberObject without the wait for our own writes. The result must not be changed.
+func (h *HubObjects) cachedMemberObject(ctx context.Context) (*v1alpha1.Member, error) {
 	return loop.Peek[v1alpha1.Member](ctx, h.hub.Cache, h.key(h.name))
 }
 
-// OnProjection calls listener, which must not block, for each later change.
-func (h *HubObjects) OnProjection(listener func(ProjectionEvent)) { h.onProjection.Add(listener) }
+// OnMemberObject calls listener, which must not block, for each later change.
+func (h *HubObjects) OnMemberObject(listener func(MemberObjectEvent)) { h.onMemberObject.Add(listener) }
 
 func (h *HubObjects) readPause() *v1alpha1.Pause {
-	projection, unread := h.cachedProjection(h.lifetime)
-	if projection != nil && projection.Spec.Pause != nil {
-		return projection.Spec.Pause
+	memberObject, unread := h.cachedMemberObject(h.lifetime)
+	if memberObject != nil && memberObject.Spec.Pause != nil {
+		return memberObject.Spec.Pause
 	}
 	pause, err := h.hub.Unprojected(h.lifetime)
 	if err = cmp.Or(unread, err); err != nil {
@@ -162,5 +162,5 @@ func (h *HubObjects) peekWork(name string) *workv1alpha1.Work {
 	return work
 }
 
-// ProjectionEvent is a change of the member's Member object, into which the hub projects its policies.
-type ProjectionEvent = loop.Event[*v1alpha1.Member]
+// MemberObjectEvent is a change of the member's Member object, into which the hub copies its policies.
+type MemberObjectEvent = loop.Event[*v1alpha1.Member]

@@ -64,7 +64,7 @@ func newMember(ctx context.Context, name string, settings Settings, hub Hub) (*M
 		Events:   sync.OnceValue(func() *events.Recorder { return events.New(ctx, connection.Client.CoreV1(), runtime.NewScheme()) }),
 		lifetime: ctx, cancel: cancel, done: make(chan struct{}),
 	}
-	m.OnProjection(func(e ProjectionEvent) {
+	m.OnMemberObject(func(e MemberObjectEvent) {
 		if e.Edited() {
 			m.Rules.Reload(ctx)
 			m.Pause()
@@ -118,9 +118,9 @@ type Supervisor struct {
 func (s *Supervisor) Watch(ctx context.Context, hubCache cache.Cache) error {
 	return errors.Join(
 		indexWorks(ctx, hubCache),
-		loop.Watch(ctx, hubCache, &v1alpha1.Member{}, func(e ProjectionEvent) {
+		loop.Watch(ctx, hubCache, &v1alpha1.Member{}, func(e MemberObjectEvent) {
 			if m := s.Running(e.Object.Name); m != nil {
-				m.onProjection.Notify(e)
+				m.onMemberObject.Notify(e)
 			}
 		}),
 		loop.Watch(ctx, hubCache, &workv1alpha1.Work{}, func(e WorkEvent) {

@@ -17,17 +17,17 @@ import (
 // TolerationPolicies returns the policies that select an object, and the taints to evaluate them against.
 // While those are unknown for a workload it returns dynamiccache.ErrNotSynced, because a wrong guess would restart the workload's Pods.
 func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Unstructured) ([]toleration.Policy, []v1alpha1.SeenTaint, error) {
-	projection, err := m.cachedProjection(ctx)
-	if projection == nil {
+	memberObject, err := m.cachedMemberObject(ctx)
+	if memberObject == nil {
 		if err == nil && toleration.HasPodTemplate(object) {
 			err = fmt.Errorf("the hub's policies for the member: %w", dynamiccache.ErrNotSynced)
 		}
 		return nil, nil, err
 	}
-	if len(projection.Spec.Tolerations) == 0 {
+	if len(memberObject.Spec.Tolerations) == 0 {
 		return nil, nil, nil
 	}
-	policies := toleration.Selecting(projection.Spec.Tolerations, names.RefOf(object), object.GetLabels())
+	policies := toleration.Selecting(memberObject.Spec.Tolerations, names.RefOf(object), object.GetLabels())
 	if !toleration.NeedTaints(policies) {
 		return policies, nil, nil
 	}
@@ -35,13 +35,13 @@ func (m *Member) TolerationPolicies(ctx context.Context, object *unstructured.Un
 	if _, listed := m.Taints(); !listed {
 		return nil, nil, fmt.Errorf("the member's Nodes: %w", dynamiccache.ErrNotSynced)
 	}
-	taints, _ := m.SeenTaints(projection)
+	taints, _ := m.SeenTaints(memberObject)
 	return policies, taints, nil
 }
 
 // SeenTaints is what the Member's status should list now. ok is false if the Nodes have never been listed.
-func (m *Member) SeenTaints(projection *v1alpha1.Member) (taints []v1alpha1.SeenTaint, ok bool) {
-	report := projection.Status.Tolerations
+func (m *Member) SeenTaints(memberObject *v1alpha1.Member) (taints []v1alpha1.SeenTaint, ok bool) {
+	report := memberObject.Status.Tolerations
 	if report != nil {
 		taints = report.Taints
 	}
@@ -49,7 +49,7 @@ func (m *Member) SeenTaints(projection *v1alpha1.Member) (taints []v1alpha1.Seen
 	if !listed {
 		return taints, report != nil
 	}
-	return toleration.Remember(taints, present, projection.Spec.Tolerations, m.Clock.Now()), true
+	return toleration.Remember(taints, present, memberObject.Spec.Tolerations, m.Clock.Now()), true
 }
 
 // TolerationStore is shared by the toleration controller and the controllers that deliver and report Works.

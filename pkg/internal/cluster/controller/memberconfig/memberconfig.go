@@ -43,7 +43,7 @@ type Controller struct {
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
-	queue := loop.New[string]("projection", 4, c.Hub.Clock)
+	queue := loop.New[string]("memberconfig", 4, c.Hub.Clock)
 	all := func() { queue.Enqueue(c.Hub.Clusters.Names(ctx)...) }
 	c.Hub.Rules.Listen(func(schema.GroupKind) { all() })
 	return queue.Runner(c.reconcile), errors.Join(

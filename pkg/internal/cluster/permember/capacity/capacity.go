@@ -120,7 +120,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 
 // watch tells throttle about the changes that need a new report.
 func (r *reporter) watch(throttle *throttle) {
-	r.OnProjection(func(e member.ProjectionEvent) {
+	r.OnMemberObject(func(e member.MemberObjectEvent) {
 		if !e.Deleted && e.Object.Status.Capacity == nil {
 			throttle.urgent.Store(true)
 		}
@@ -181,12 +181,12 @@ func mayNotList(resource string) string {
 
 // publishSummary writes the summary. If none can be made, it writes the reason instead, so that the hub does not use an old one.
 func (r *reporter) publishSummary(ctx context.Context, problem string) error {
-	projection, err := r.Projection(ctx)
-	if projection == nil {
+	memberObject, err := r.MemberObject(ctx)
+	if memberObject == nil {
 		return err
 	}
 	if problem != "" {
-		return r.write(ctx, projection, &v1alpha1.Capacity{Problem: problem})
+		return r.write(ctx, memberObject, &v1alpha1.Capacity{Problem: problem})
 	}
 	// Both steps use the same list of Pods, so that each replica is either counted on a Node or still reserved.
 	pods := r.Pods.All()
@@ -196,19 +196,19 @@ func (r *reporter) publishSummary(ctx context.Context, problem string) error {
 	}
 	summary := summarizeNodes(r.Nodes.All(), pods)
 	report.addTo(summary)
-	report.keepMoved(summary, projection.Status.Capacity, r.Clock.Now())
+	report.keepMoved(summary, memberObject.Status.Capacity, r.Clock.Now())
 	// Read the quotas after the Pods, because a quota is charged before its Pod exists.
 	if err := r.addQuotas(summary); err != nil {
 		return err
 	}
-	err = r.write(ctx, projection, summary)
+	err = r.write(ctx, memberObject, summary)
 	if apierrors.IsInvalid(err) || apierrors.IsRequestEntityTooLargeError(err) {
 		refused := &v1alpha1.Capacity{Problem: "the hub refuses the member's summary: see the manager's log"}
-		return errors.Join(err, r.write(ctx, projection, refused))
+		return errors.Join(err, r.write(ctx, memberObject, refused))
 	}
 	return err
 }
 
-func (r *reporter) write(ctx context.Context, projection *v1alpha1.Member, summary *v1alpha1.Capacity) error {
-	return r.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) { status.Capacity = summary })
+func (r *reporter) write(ctx context.Context, memberObject *v1alpha1.Member, summary *v1alpha1.Capacity) error {
+	return r.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) { status.Capacity = summary })
 }

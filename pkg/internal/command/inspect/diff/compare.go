@@ -40,15 +40,15 @@ type comparer struct {
 
 func newComparer(ctx context.Context, api *server.Server, hubID string, cluster *clusterv1alpha1.Cluster, reached *command.Reached) (*comparer, error) {
 	key := client.ObjectKey{Namespace: names.ExecutionNamespace(cluster.Name), Name: cluster.Name}
-	var projection v1alpha1.Member
-	if err := api.Get(ctx, key, &projection); err != nil {
+	var memberObject v1alpha1.Member
+	if err := api.Get(ctx, key, &memberObject); err != nil {
 		return nil, api.Explain(err)
 	}
 	c := &comparer{
 		member: reached, hub: ownership.Hub{ID: hubID, TakeOver: cluster.Annotations[v1alpha1.TakeOverAnnotation]},
-		rules: registry.OfMember(api, key), tolerations: projection.Spec.Tolerations,
+		rules: registry.OfMember(api, key), tolerations: memberObject.Spec.Tolerations,
 	}
-	if seen := projection.Status.Tolerations; seen != nil {
+	if seen := memberObject.Status.Tolerations; seen != nil {
 		c.taints = seen.Taints
 	}
 	return c, nil

@@ -139,13 +139,13 @@ func nodeLifecycleStatus(policy *v1alpha1.NodeLifecyclePolicy, members fleet) me
 	var problems []metav1.Condition
 	for _, m := range members {
 		entry := v1alpha1.NodeLifecycleMember{Name: m.cluster.Name}
-		projection, report := m.Spec.NodeLifecycle, cmp.Or(m.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
-		named := projection != nil && slices.Contains(strings.Split(projection.Policy, ","), policy.Name)
+		memberObject, report := m.Spec.NodeLifecycle, cmp.Or(m.Status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
+		named := memberObject != nil && slices.Contains(strings.Split(memberObject.Policy, ","), policy.Name)
 		conditions := report.Conditions
 		entry.NodeCounts = report.NodeCounts
-		if named && projection.Blocked != nil {
-			conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: projection.Blocked.Reason, Message: projection.Blocked.Message}}
-		} else if why := missingReport(m, named && equality.Semantic.DeepEqual(projection.Spec, &spec), report.ObservedGeneration); why != nil {
+		if named && memberObject.Blocked != nil {
+			conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: memberObject.Blocked.Reason, Message: memberObject.Blocked.Message}}
+		} else if why := missingReport(m, named && equality.Semantic.DeepEqual(memberObject.Spec, &spec), report.ObservedGeneration); why != nil {
 			conditions, entry.NodeCounts = []metav1.Condition{*why}, v1alpha1.NodeCounts{Deleted: report.Deleted}
 		}
 		for _, condition := range conditions {

@@ -27,15 +27,15 @@ import (
 const memberTimeout = 15 * time.Second
 
 // act carries out a plan. A failure is recorded as an event and in the Node's decision, which goes into the status.
-func (c *controller) act(ctx context.Context, projection *v1alpha1.Member, plan lifecycle.Plan) {
+func (c *controller) act(ctx context.Context, memberObject *v1alpha1.Member, plan lifecycle.Plan) {
 	for i := range plan.Decisions {
 		decision := &plan.Decisions[i]
 		var err error
 		switch {
 		case c.Paused():
 			return
-		case decision.Due && !c.Clock.Now().Before(c.evaluator.NextDeletion(deletions(projection))):
-			err = c.delete(ctx, projection, *decision)
+		case decision.Due && !c.Clock.Now().Before(c.evaluator.NextDeletion(deletions(memberObject))):
+			err = c.delete(ctx, memberObject, *decision)
 		case len(decision.WantTaints)+len(decision.Taints) > 0:
 			err = c.updateTaints(ctx, *decision)
 		}
@@ -62,7 +62,7 @@ func isReportable(ctx context.Context, err error) bool {
 }
 
 // delete reads the Node and its Lease from the member again, and deletes only the version of the Node that it read.
-func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, decision lifecycle.Decision) error {
+func (c *controller) delete(ctx context.Context, memberObject *v1alpha1.Member, decision lifecycle.Decision) error {
 	ctx, cancel := context.WithTimeout(ctx, memberTimeout)
 	defer cancel()
 	nodes := c.Client.CoreV1().Nodes()
@@ -72,13 +72,13 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, de
 	}
 	// Record the deletion before making it. A crash in between then leads to fewer deletions than the limit allows, never more.
 	now := metav1.NewMicroTime(c.Clock.Now())
-	if err := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = append(r.Deletions, now) }); err != nil {
+	if err := c.patchReport(ctx, memberObject, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = append(r.Deletions, now) }); err != nil {
 		return fmt.Errorf("counting the deletion on the hub: %w", err)
 	}
 	err = nodes.Delete(ctx, decision.Name, metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &fresh.UID, ResourceVersion: &fresh.ResourceVersion}})
 	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && refusal.ErrStatus.Code < http.StatusInternalServerError {
 		// The member refused, for example through a webhook. That must not count against the limit for other Nodes.
-		undo := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = r.Deletions[:max(0, len(r.Deletions)-1)] })
+		undo := c.patchReport(ctx, memberObject, func(r *v1alpha1.NodeLifecycleReport) { r.Deletions = r.Deletions[:max(0, len(r.Deletions)-1)] })
 		err = errors.Join(client.IgnoreNotFound(err), undo)
 		if err == nil {
 			return nil
@@ -90,7 +90,7 @@ func (c *controller) delete(ctx context.Context, projection *v1alpha1.Member, de
 	log.FromContext(ctx).Info("Deleted a Node whose machine is gone", "node", decision.Name, "providerID", decision.Machine.ProviderID, "cause", decision.Cause)
 	metrics.NodeDeletions.WithLabelValues(c.Name).Inc()
 	c.recordEvent(ctx, decision.Node, corev1.EventTypeWarning, "DeletingNode", "deleted, as its machine is gone: "+decision.Cause)
-	if err := c.patchReport(ctx, projection, func(r *v1alpha1.NodeLifecycleReport) { r.Deleted++ }); err != nil {
+	if err := c.patchReport(ctx, memberObject, func(r *v1alpha1.NodeLifecycleReport) { r.Deleted++ }); err != nil {
 		log.FromContext(ctx).Error(err, "Adding to the count of deleted Nodes")
 	}
 	return nil

@@ -81,7 +81,7 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			}
 		}
 	})
-	m.OnProjection(func(e member.ProjectionEvent) {
+	m.OnMemberObject(func(e member.MemberObjectEvent) {
 		if e.Created || e.Deleted || !samePolicy(e.Old.Spec.NodeLifecycle, e.New.Spec.NodeLifecycle) {
 			c.mu.Lock()
 			c.cancelRound()
@@ -132,15 +132,15 @@ func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
 		}
 		return reconcile.Result{}, nil
 	}
-	projection, err := c.Projection(ctx)
-	if projection == nil || !c.Online() || c.CutOff() {
+	memberObject, err := c.MemberObject(ctx)
+	if memberObject == nil || !c.Online() || c.CutOff() {
 		c.reset()
 		return reconcile.Result{}, err
 	}
 	if !c.Nodes.HasSynced() {
 		return loop.RequeueAfter(500 * time.Millisecond), nil
 	}
-	if policy := projection.Spec.NodeLifecycle; c.evaluator == nil || !samePolicy(c.policy, policy) {
+	if policy := memberObject.Spec.NodeLifecycle; c.evaluator == nil || !samePolicy(c.policy, policy) {
 		c.reset()
 		credentials, current, err := c.credentials(ctx, policy)
 		if err != nil || !current {
@@ -148,7 +148,7 @@ func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
 		}
 		if blocked := c.configure(policy, credentials); c.evaluator == nil {
 			c.publishHeld(nil)
-			return reconcile.Result{}, c.publish(ctx, projection, planWithoutPolicy(c.nodes(), blocked), blocked)
+			return reconcile.Result{}, c.publish(ctx, memberObject, planWithoutPolicy(c.nodes(), blocked), blocked)
 		}
 	}
 
@@ -157,14 +157,14 @@ func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
 		c.poll(roundCtx)
 	}
 	// Discard the answers if the policy changed during the round, or if the member or the hub was unreachable.
-	if projection, err = c.Projection(ctx); err != nil {
+	if memberObject, err = c.MemberObject(ctx); err != nil {
 		return reconcile.Result{}, err
 	}
-	if projection == nil || roundCtx.Err() != nil || !samePolicy(c.policy, projection.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.reconnected.Load() {
+	if memberObject == nil || roundCtx.Err() != nil || !samePolicy(c.policy, memberObject.Spec.NodeLifecycle) || !c.Online() || c.CutOff() || c.reconnected.Load() {
 		c.reset()
 		return loop.RequeueAfter(0), nil
 	}
-	plan := c.evaluator.Decide(c.input(projection))
+	plan := c.evaluator.Decide(c.input(memberObject))
 	c.recordVerdicts(ctx, plan)
 	var held []v1alpha1.HeldChange
 	switch {
@@ -172,10 +172,10 @@ func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
 	case c.Paused():
 		held = holdChanges(plan)
 	case polled:
-		c.act(roundCtx, projection, plan)
+		c.act(roundCtx, memberObject, plan)
 	}
 	c.publishHeld(held)
-	if err := c.publish(ctx, projection, plan, nil); err != nil {
+	if err := c.publish(ctx, memberObject, plan, nil); err != nil {
 		return reconcile.Result{}, err
 	}
 	return loop.RequeueAfter(c.nextRound.Sub(c.Clock.Now())), nil
@@ -247,9 +247,9 @@ func (c *controller) nodes() []lifecycle.Node {
 	return nodes
 }
 
-func (c *controller) input(projection *v1alpha1.Member) lifecycle.Input {
-	s := lifecycle.Input{Nodes: c.nodes(), Now: c.Clock.Now(), Deletions: deletions(projection)}
-	if released := projection.Spec.NodeLifecycle.ReleasedAt; released != nil {
+func (c *controller) input(memberObject *v1alpha1.Member) lifecycle.Input {
+	s := lifecycle.Input{Nodes: c.nodes(), Now: c.Clock.Now(), Deletions: deletions(memberObject)}
+	if released := memberObject.Spec.NodeLifecycle.ReleasedAt; released != nil {
 		s.Released = released.Time
 	}
 	return s

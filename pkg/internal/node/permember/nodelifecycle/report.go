@@ -39,7 +39,7 @@ func planWithoutPolicy(nodes []lifecycle.Node, blocked *v1alpha1.Blocked) lifecy
 	return plan
 }
 
-func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, plan lifecycle.Plan, blocked *v1alpha1.Blocked) error {
+func (c *controller) publish(ctx context.Context, memberObject *v1alpha1.Member, plan lifecycle.Plan, blocked *v1alpha1.Blocked) error {
 	conditions := plan.Conditions
 	if blocked != nil {
 		conditions = []metav1.Condition{{Type: v1alpha1.ConditionActive, Status: metav1.ConditionFalse, Reason: blocked.Reason, Message: blocked.Message}}
@@ -47,8 +47,8 @@ func (c *controller) publish(ctx context.Context, projection *v1alpha1.Member, p
 		conditions = append(conditions, metav1.Condition{Type: v1alpha1.ConditionActive, Status: metav1.ConditionTrue, Reason: "InForce", Message: "the policy is in force"})
 	}
 	var worsened []metav1.Condition
-	err := c.patchReport(ctx, projection, func(report *v1alpha1.NodeLifecycleReport) {
-		report.ObservedGeneration = projection.Generation
+	err := c.patchReport(ctx, memberObject, func(report *v1alpha1.NodeLifecycleReport) {
+		report.ObservedGeneration = memberObject.Generation
 		report.Conditions = slices.DeleteFunc(report.Conditions, func(old metav1.Condition) bool { return meta.FindStatusCondition(conditions, old.Type) == nil })
 		for _, condition := range conditions {
 			if condition.Status == metav1.ConditionFalse && !meta.IsStatusConditionFalse(report.Conditions, condition.Type) {
@@ -90,13 +90,13 @@ func fillReport(report *v1alpha1.NodeLifecycleReport, total int, decisions []lif
 	}
 }
 
-// patchReport edits this controller's part of the Member's status, both on the hub and in projection.
-func (c *controller) patchReport(ctx context.Context, projection *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
-	return c.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) {
+// patchReport edits this controller's part of the Member's status, both on the hub and in memberObject.
+func (c *controller) patchReport(ctx context.Context, memberObject *v1alpha1.Member, edit func(*v1alpha1.NodeLifecycleReport)) error {
+	return c.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) {
 		report := cmp.Or(status.NodeLifecycle, &v1alpha1.NodeLifecycleReport{})
 		status.NodeLifecycle = report
 		edit(report)
-		changed := !equality.Semantic.DeepEqual(projection.Status.NodeLifecycle, report)
+		changed := !equality.Semantic.DeepEqual(memberObject.Status.NodeLifecycle, report)
 		// Keep the latest deletion however old it is, because deleteInterval may be longer than an hour.
 		for changed && len(report.Deletions) > 1 && c.Clock.Since(report.Deletions[0].Time) > time.Hour {
 			report.Deletions = report.Deletions[1:]
@@ -104,9 +104,9 @@ func (c *controller) patchReport(ctx context.Context, projection *v1alpha1.Membe
 	})
 }
 
-func deletions(projection *v1alpha1.Member) []time.Time {
+func deletions(memberObject *v1alpha1.Member) []time.Time {
 	var times []time.Time
-	if report := projection.Status.NodeLifecycle; report != nil {
+	if report := memberObject.Status.NodeLifecycle; report != nil {
 		for _, at := range report.Deletions {
 			times = append(times, at.Time)
 		}

@@ -42,7 +42,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	enqueue := func() { reports.Enqueue(m.Name) }
 	m.OnOnline(enqueue)
 	m.OnTaints(enqueue)
-	m.OnProjection(func(e member.ProjectionEvent) {
+	m.OnMemberObject(func(e member.MemberObjectEvent) {
 		if e.Edited() {
 			enqueue()
 		}
@@ -62,15 +62,15 @@ func Run(ctx context.Context, m *member.Member) error {
 }
 
 func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
-	projection, err := r.Projection(ctx)
-	if projection == nil || !r.Online() {
+	memberObject, err := r.MemberObject(ctx)
+	if memberObject == nil || !r.Online() {
 		return reconcile.Result{}, err
 	}
 	if r.started.IsZero() {
 		r.started = r.Clock.Now()
 	}
-	policies := projection.Spec.Tolerations
-	taints, known := r.SeenTaints(projection)
+	policies := memberObject.Spec.Tolerations
+	taints, known := r.SeenTaints(memberObject)
 	// Policies that do not wait for a taint need not wait for the Nodes either.
 	offers := make([]member.Offer, len(policies))
 	for i, policy := range policies {
@@ -81,12 +81,12 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 		return loop.RequeueAfter(500 * time.Millisecond), nil
 	}
 
-	before := projection.Status.Tolerations
-	report := &v1alpha1.TolerationReport{ObservedGeneration: projection.Generation, Taints: taints, Policies: r.results(policies)}
+	before := memberObject.Status.Tolerations
+	report := &v1alpha1.TolerationReport{ObservedGeneration: memberObject.Generation, Taints: taints, Policies: r.results(policies)}
 	var requeueAfter time.Duration
 	if before != nil {
 		report.UnmanagedKinds = before.UnmanagedKinds
-		if left := startupGrace - r.Clock.Since(r.started); left > 0 && before.ObservedGeneration == projection.Generation && len(policies) > 0 {
+		if left := startupGrace - r.Clock.Since(r.started); left > 0 && before.ObservedGeneration == memberObject.Generation && len(policies) > 0 {
 			report.Policies, requeueAfter = before.Policies, left
 		}
 	}
@@ -95,7 +95,7 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 	if !stable {
 		requeueAfter = 2 * time.Second
 	}
-	if err := r.PatchStatus(ctx, projection, func(status *v1alpha1.MemberStatus) { status.Tolerations = report }); err != nil {
+	if err := r.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) { status.Tolerations = report }); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	// Start watching only after the kinds are stored in the status, so that added tolerations can be removed even after a restart.

@@ -37,7 +37,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	defer metrics.MemberPaused.DeleteLabelValues(m.Name)
 	queue := loop.New[string]("paused", 1, m.Clock)
 	m.OnPause(func() { queue.Enqueue(m.Name) })
-	m.OnProjection(func(e member.ProjectionEvent) {
+	m.OnMemberObject(func(e member.MemberObjectEvent) {
 		if e.Edited() {
 			queue.Enqueue(m.Name)
 		}
@@ -47,7 +47,7 @@ func Run(ctx context.Context, m *member.Member) error {
 }
 
 func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, error) {
-	projection, err := r.member.Projection(ctx)
+	memberObject, err := r.member.MemberObject(ctx)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
@@ -56,29 +56,29 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 	if current != nil && r.member.Writing() {
 		return loop.RequeueAfter(100 * time.Millisecond), nil
 	}
-	if err := r.updateCluster(ctx, current); err != nil || projection == nil {
+	if err := r.updateCluster(ctx, current); err != nil || memberObject == nil {
 		return reconcile.Result{}, err
 	}
 
-	want := projection.DeepCopy()
+	want := memberObject.DeepCopy()
 	var result reconcile.Result
 	var surveyErr error
-	if projection.Spec.Pause == nil {
+	if memberObject.Spec.Pause == nil {
 		want.Status.Pause = nil
 	} else {
-		if want.Status.Pause == nil || want.Status.Pause.ObservedGeneration != projection.Generation {
-			want.Status.Pause = &v1alpha1.PauseReport{ObservedGeneration: projection.Generation}
+		if want.Status.Pause == nil || want.Status.Pause.ObservedGeneration != memberObject.Generation {
+			want.Status.Pause = &v1alpha1.PauseReport{ObservedGeneration: memberObject.Generation}
 		}
 		report := want.Status.Pause
-		if id := projection.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
-			report.Survey, surveyErr = r.survey(ctx, projection, id)
+		if id := memberObject.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
+			report.Survey, surveyErr = r.survey(ctx, memberObject, id)
 			if report.Survey == nil {
 				result = loop.RequeueAfter(250 * time.Millisecond)
 			}
 		}
 	}
-	if !equality.Semantic.DeepEqual(projection.Status, want.Status) {
-		if err := r.member.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)); err != nil {
+	if !equality.Semantic.DeepEqual(memberObject.Status, want.Status) {
+		if err := r.member.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(memberObject)); err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
 		}
 	}
@@ -122,7 +122,7 @@ const (
 var actionOrder = []string{"delete", "release", "adopt", "update", "repair", "create", "retry"}
 
 // survey returns an answer, or else when to try again.
-func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id string) (*v1alpha1.Survey, error) {
+func (r *reporter) survey(ctx context.Context, memberObject *v1alpha1.Member, id string) (*v1alpha1.Survey, error) {
 	if r.surveyID != id {
 		r.surveyID, r.surveyStart = id, r.member.Clock.Now()
 	}
@@ -149,7 +149,7 @@ func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id s
 		changes = append(changes, held...)
 	}
 
-	survey := &v1alpha1.Survey{ID: id, Incomplete: r.whyIncomplete(projection, unchecked)}
+	survey := &v1alpha1.Survey{ID: id, Incomplete: r.whyIncomplete(memberObject, unchecked)}
 	if waited := r.member.Clock.Since(r.surveyStart); waited < minSurveyWait || survey.Incomplete != "" && waited < maxSurveyWait {
 		return nil, nil
 	}
@@ -164,8 +164,8 @@ func (r *reporter) survey(ctx context.Context, projection *v1alpha1.Member, id s
 }
 
 // whyIncomplete says what has not been checked yet. It is empty if the survey is complete.
-func (r *reporter) whyIncomplete(projection *v1alpha1.Member, unchecked int) string {
-	nodes, tolerations := projection.Status.NodeLifecycle, projection.Status.Tolerations
+func (r *reporter) whyIncomplete(memberObject *v1alpha1.Member, unchecked int) string {
+	nodes, tolerations := memberObject.Status.NodeLifecycle, memberObject.Status.Tolerations
 	_, nodesSeen := r.member.Held.Get(member.HeldNodes)
 	switch {
 	case !r.member.Online():
@@ -174,9 +174,9 @@ func (r *reporter) whyIncomplete(projection *v1alpha1.Member, unchecked int) str
 		return fmt.Sprintf("%d of its Works have not been compared with the member yet", unchecked)
 	case r.member.Hub.Deliveries.Total() > 0:
 		return "the hub is still busy with other changes"
-	case projection.Spec.NodeLifecycle != nil && (!nodesSeen || nodes == nil || nodes.ObservedGeneration != projection.Generation):
+	case memberObject.Spec.NodeLifecycle != nil && (!nodesSeen || nodes == nil || nodes.ObservedGeneration != memberObject.Generation):
 		return "its Nodes have not been judged yet"
-	case len(projection.Spec.Tolerations) > 0 && (tolerations == nil || tolerations.ObservedGeneration != projection.Generation):
+	case len(memberObject.Spec.Tolerations) > 0 && (tolerations == nil || tolerations.ObservedGeneration != memberObject.Generation):
 		return "its own workloads have not been checked for tolerations yet"
 	}
 	return ""

@@ -37,8 +37,8 @@ func Run(ctx context.Context, m *member.Member) error {
 }
 
 func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
-	projection, err := m.Projection(ctx)
-	if projection == nil || !m.Online() || m.CutOff() || len(projection.Status.KeptClaims) == 0 && len(m.Claims.Kinds()) == 0 {
+	memberObject, err := m.MemberObject(ctx)
+	if memberObject == nil || !m.Online() || m.CutOff() || len(memberObject.Status.KeptClaims) == 0 && len(m.Claims.Kinds()) == 0 {
 		return reconcile.Result{}, err
 	}
 	_, claims, err := m.ListClaims(ctx, "")
@@ -62,10 +62,10 @@ func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
 			kept = append(kept, v1alpha1.KeptClaim{Namespace: claim.Namespace, Name: claim.Name, Workload: name})
 		}
 	}
-	if slices.Equal(kept, projection.Status.KeptClaims) {
+	if slices.Equal(kept, memberObject.Status.KeptClaims) {
 		return reconcile.Result{}, nil
 	}
-	want := projection.DeepCopy()
+	want := memberObject.DeepCopy()
 	want.Status.KeptClaims = kept
-	return reconcile.Result{}, client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(projection)))
+	return reconcile.Result{}, client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(memberObject)))
 }
