@@ -116,7 +116,7 @@ func (l *limiter) allow(now time.Time, object *corev1.ObjectReference, kind, rea
 	}
 	budget := l.budgets[kind+reason]
 	if budget == nil {
-		budget = rate.NewLimiter(0.4, 30)
+		budget = rate.NewLimiter(0.4, 20)
 		if kind == corev1.EventTypeWarning {
 			budget = rate.NewLimiter(20, 500)
 		}

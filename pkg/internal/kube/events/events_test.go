@@ -41,8 +41,8 @@ var _ = Describe("The limiter", func() {
 	})
 
 	It("drops most of a burst of successes, at no cost to other reasons", func() {
-		Expect(burst(start, "Normal", "SyncSucceed")).To(Equal(30))
-		Expect(burst(start, "Normal", "SyncWorkSucceed")).To(Equal(30))
+		Expect(burst(start, "Normal", "SyncSucceed")).To(Equal(20))
+		Expect(burst(start, "Normal", "SyncWorkSucceed")).To(Equal(20))
 		Expect(burst(start, "Warning", "SyncFailed")).To(Equal(500))
 	})
 
