@@ -72,7 +72,7 @@ func (s *session) watch(ctx context.Context) (err error) {
 	s.live, liveErr = s.hub.newClient(&http.Client{Transport: s.link}, nil)
 	return errors.Join(cachedErr, liveErr, s.supervisor.Watch(ctx, s.cache),
 		loop.WatchEdits(ctx, s.cache, &clusterv1alpha1.Cluster{}, func(loop.Event[*clusterv1alpha1.Cluster]) { signal(s.changed) }),
-		loop.WatchEdits(ctx, s.cache, &v1alpha1.Member{}, func(member.MemberObjectEvent) { signal(s.changed) }))
+		loop.WatchEdits(ctx, s.cache, &v1alpha1.Member{}, func(member.ObjectEvent) { signal(s.changed) }))
 }
 
 // supervise keeps the member's controllers running, as the manager does for a push member.

@@ -54,7 +54,7 @@ type HubObjects struct {
 	hub            Hub
 	lifetime       context.Context
 	onWork         syncmap.Listeners[WorkEvent]
-	onMemberObject syncmap.Listeners[MemberObjectEvent]
+	onMemberObject syncmap.Listeners[ObjectEvent]
 }
 
 // key names an object in the member's execution namespace.
@@ -97,7 +97,7 @@ func (h *HubObjects) cachedMemberObject(ctx context.Context) (*v1alpha1.Member, 
 }
 
 // OnMemberObject calls listener, which must not block, for each later change.
-func (h *HubObjects) OnMemberObject(listener func(MemberObjectEvent)) { h.onMemberObject.Add(listener) }
+func (h *HubObjects) OnMemberObject(listener func(ObjectEvent)) { h.onMemberObject.Add(listener) }
 
 func (h *HubObjects) readPause() *v1alpha1.Pause {
 	memberObject, unread := h.cachedMemberObject(h.lifetime)
@@ -162,5 +162,5 @@ func (h *HubObjects) peekWork(name string) *workv1alpha1.Work {
 	return work
 }
 
-// MemberObjectEvent is a change of the member's Member object, into which the hub copies its policies.
-type MemberObjectEvent = loop.Event[*v1alpha1.Member]
+// ObjectEvent is a change of the member's Member object, into which the hub copies its policies.
+type ObjectEvent = loop.Event[*v1alpha1.Member]

@@ -64,7 +64,7 @@ func newMember(ctx context.Context, name string, settings Settings, hub Hub) (*M
 		Events:   sync.OnceValue(func() *events.Recorder { return events.New(ctx, connection.Client.CoreV1(), runtime.NewScheme()) }),
 		lifetime: ctx, cancel: cancel, done: make(chan struct{}),
 	}
-	m.OnMemberObject(func(e MemberObjectEvent) {
+	m.OnMemberObject(func(e ObjectEvent) {
 		if e.Edited() {
 			m.Rules.Reload(ctx)
 			m.Pause()
@@ -118,7 +118,7 @@ type Supervisor struct {
 func (s *Supervisor) Watch(ctx context.Context, hubCache cache.Cache) error {
 	return errors.Join(
 		indexWorks(ctx, hubCache),
-		loop.Watch(ctx, hubCache, &v1alpha1.Member{}, func(e MemberObjectEvent) {
+		loop.Watch(ctx, hubCache, &v1alpha1.Member{}, func(e ObjectEvent) {
 			if m := s.Running(e.Object.Name); m != nil {
 				m.onMemberObject.Notify(e)
 			}

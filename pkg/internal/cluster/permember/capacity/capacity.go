@@ -120,7 +120,7 @@ func (o Options) Run(ctx context.Context, m *member.Member) error {
 
 // watch tells throttle about the changes that need a new report.
 func (r *reporter) watch(throttle *throttle) {
-	r.OnMemberObject(func(e member.MemberObjectEvent) {
+	r.OnMemberObject(func(e member.ObjectEvent) {
 		if !e.Deleted && e.Object.Status.Capacity == nil {
 			throttle.urgent.Store(true)
 		}

@@ -81,7 +81,7 @@ func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
 			}
 		}
 	})
-	m.OnMemberObject(func(e member.MemberObjectEvent) {
+	m.OnMemberObject(func(e member.ObjectEvent) {
 		if e.Created || e.Deleted || !samePolicy(e.Old.Spec.NodeLifecycle, e.New.Spec.NodeLifecycle) {
 			c.mu.Lock()
 			c.cancelRound()

@@ -42,7 +42,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	enqueue := func() { reports.Enqueue(m.Name) }
 	m.OnOnline(enqueue)
 	m.OnTaints(enqueue)
-	m.OnMemberObject(func(e member.MemberObjectEvent) {
+	m.OnMemberObject(func(e member.ObjectEvent) {
 		if e.Edited() {
 			enqueue()
 		}

@@ -37,7 +37,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	defer metrics.MemberPaused.DeleteLabelValues(m.Name)
 	queue := loop.New[string]("paused", 1, m.Clock)
 	m.OnPause(func() { queue.Enqueue(m.Name) })
-	m.OnMemberObject(func(e member.MemberObjectEvent) {
+	m.OnMemberObject(func(e member.ObjectEvent) {
 		if e.Edited() {
 			queue.Enqueue(m.Name)
 		}
