@@ -35,6 +35,7 @@ demo-down: build ## Stop the demo's sandbox and delete its data
 test: test-unit test-dist test-e2e ## Run the tests, getting the programs that they need
 
 # The controller tests need etcd and kube-apiserver. They are fetched first, so that several packages do not each fetch them.
+# The tests of a script's memory limit cannot run with the race detector, so they run last, without it.
 test-unit: ## Run the unit and controller tests with the race detector, which needs a C compiler; RACE= runs them without
 	@[ -z '$(RACE)' ] || command -v "$$(go env CC)" >/dev/null || \
 	  { echo "The race detector needs a C compiler. Install one (on Debian: apt-get install gcc libc6-dev), or add RACE= to this command." >&2; exit 1; }
@@ -42,6 +43,7 @@ test-unit: ## Run the unit and controller tests with the race detector, which ne
 	for program in etcd kube-apiserver; do bin/e2e/navarch sandbox which $$program >/dev/null; done
 	CGO_ENABLED=$(if $(RACE),1,0) GORACE=atexit_sleep_ms=0 RAPID_SEED=$(SEED) RAPID_NOFAILFILE=true \
 	  go test $(RACE) -p $(TEST_PACKAGES) -vet=off -ldflags '-s -w' -timeout=20m $$(go list ./... | grep -v /test/e2e)
+	go test -vet=off -ldflags '-s -w' ./pkg/internal/interpreter/lua -ginkgo.fail-on-empty -ginkgo.focus-file=memory_test.go
 
 test-e2e: ## Run the end-to-end specs; FOCUS=regexp picks some
 	$(E2E) --label-filter='!long' $(E2E_FLAGS) ./test/e2e

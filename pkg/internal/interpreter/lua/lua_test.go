@@ -96,10 +96,6 @@ var _ = Describe("A script", func() {
 		Entry("on an endless loop", "\n\nwhile true do end", 3, "it ran for more than 1s"),
 		Entry("on a loop that catches its interruption", "\nwhile true do pcall(function() while true do end end) end", 2, "it ran for more than 1s"),
 		Entry("on a pattern that backtracks", "local s = 'a' for i = 1, 12 do s = s .. s end\nstring.find(s, '.*.*.*.*.*.*b')\n", 2, "it ran for more than 1s"),
-		// On a busy machine the time may run out first.
-		Entry("on a string that grows", "local s = 'x'\nwhile true do s = s .. s end", 2, " more than "),
-		Entry("on a table that grows", "local t = {}\nwhile true do t[#t + 1] = {k = 1} end", 2, " more than "),
-		Entry("on one huge allocation", "local s, t = 'x', {} for i = 1, 20 do s = s .. s end for i = 1, 5000 do t[i] = s end\nlocal all = table.concat(t)\n", 2, "it used more than 128 MiB"),
 	)
 
 	DescribeTable("may not return", func(body, message string) {

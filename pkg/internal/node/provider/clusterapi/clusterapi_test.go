@@ -178,7 +178,7 @@ var _ = Describe("The Cluster API provider", Ordered, ContinueOnFailure, func() 
 		for _, name := range names {
 			askers.Go(func() {
 				defer GinkgoRecover()
-				Expect(round(ctx, node(name))).To(running)
+				Expect(round(ctx, node(name))).To(HaveField("State", provider.Exists))
 			})
 		}
 		askers.Wait()
