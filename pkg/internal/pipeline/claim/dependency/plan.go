@@ -40,6 +40,13 @@ func (in Input) Named() []types.NamespacedName {
 	return keys
 }
 
+// Placed reports whether a workload is placed in, or still being evicted from, a member that is not leaving the fleet.
+func (in Input) Placed(workload types.NamespacedName, member string) bool {
+	binding := in.Workloads[workload]
+	return binding != nil && slices.ContainsFunc(Members(&binding.Spec), func(s Share) bool { return s.Name == member }) &&
+		slices.ContainsFunc(in.Fleet, func(c *clusterv1alpha1.Cluster) bool { return c.Name == member && c.DeletionTimestamp.IsZero() })
+}
+
 // Places are the values of Where under which a workload can declare an object: by its name, or by a selector for its kind.
 func Places(object names.Ref) []names.Ref {
 	return []names.Ref{object, names.NewRef(object.GroupKind(), object.Namespace, "")}

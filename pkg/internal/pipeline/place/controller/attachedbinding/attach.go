@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -78,8 +79,35 @@ func (c *Controller) addWorkloads(ctx context.Context, in *dependency.Input) err
 			in.Workloads[key] = binding
 		}
 	}
-	in.Fleet, err = c.Hub.Clusters.List(ctx)
-	return err
+	if in.Fleet, err = c.Hub.Clusters.List(ctx); err != nil {
+		return err
+	}
+	return c.addUnknownCopies(ctx, in)
+}
+
+// addUnknownCopies keeps a dependency in each member where a workload that it serves is placed but has no Work.
+// Such a Work may have been deleted by mistake. Its copy then runs on, and may need what the template no longer names.
+func (c *Controller) addUnknownCopies(ctx context.Context, in *dependency.Input) error {
+	if in.Stored == nil {
+		return nil
+	}
+	for _, entry := range in.Stored.Spec.RequiredBy {
+		key := dependency.KeyOf(entry)
+		for _, share := range entry.Clusters {
+			if slices.Contains(in.Copies[key], share.Name) || !in.Placed(key, share.Name) {
+				continue
+			}
+			works, err := hub.WorksOf(ctx, c.Hub.Cache, key)
+			if err != nil {
+				return err
+			}
+			// The Work may have come back since Copies was read.
+			if work := works[share.Name]; work == nil || !work.DeletionTimestamp.IsZero() || needs(work).Has(in.Ref) {
+				in.Copies[key] = append(in.Copies[key], share.Name)
+			}
+		}
+	}
+	return nil
 }
 
 // droppedByPolicy lists, for the brake, the members that a dependency leaves because a policy has turned propagateDeps off.

@@ -64,6 +64,13 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		}),
 		loop.WatchEdits(ctx, c.Hub.Cache, &workv1alpha1.Work{}, func(e loop.Event[*workv1alpha1.Work]) {
 			dependencies.EnqueueEvent(e.Initial, needs(e.Old).SymmetricDifference(needs(e.New)).UnsortedList()...)
+			if key, bound := names.BindingOf(e.Object); bound && e.Created && !e.Initial {
+				// Dependencies that stayed while the Work was missing may now be able to leave.
+				serving, _ := c.bindings(ctx, byWorkload, key.String())
+				for _, binding := range serving {
+					dependencies.Enqueue(names.TemplateOf(binding.Spec.Resource))
+				}
+			}
 		}))
 	reconcileWorkload := func(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
 		return reconcile.Result{}, c.reconcileWorkload(ctx, key, dependencies)

@@ -52,6 +52,18 @@ var _ = Describe("A dependency", func() {
 		env.Hub.Make(ctx, binding)
 		return binding
 	}
+	makeWork := func(ctx context.Context, binding *hub.Binding, member string, needs ...names.Ref) *workv1alpha1.Work {
+		GinkgoHelper()
+		work := &workv1alpha1.Work{ObjectMeta: harness.Named(harness.ExecutionNamespace(member), binding.Spec.Resource.Name)}
+		work.Annotations = map[string]string{workv1alpha2.ResourceBindingNamespaceAnnotationKey: ns, workv1alpha2.ResourceBindingNameAnnotationKey: binding.Name}
+		order.SetNeeds(work, needs)
+		// The works controller writes a Work only for a binding that is in the cache.
+		Eventually(ctx, func() (*hub.Binding, error) {
+			return hub.GetBinding(ctx, env.View.Cache, client.ObjectKeyFromObject(binding))
+		}).ShouldNot(BeNil())
+		env.Hub.Make(ctx, work)
+		return work
+	}
 	// serves has the members of each workload that the binding of settings serves.
 	serves := func(ctx context.Context) func(Gomega) servedBy {
 		return func(g Gomega) servedBy {
@@ -106,6 +118,7 @@ var _ = Describe("A dependency", func() {
 		web := workload(ctx, "web", "a",
 			dependency.Reference{APIVersion: "v1", Kind: "ConfigMap", LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"part": "web"}}},
 			dependency.Reference{APIVersion: "v1", Kind: "ConfigMap", Namespace: theirs.Namespace, Name: theirs.Name})
+		makeWork(ctx, web, "a")
 		env.Hub.Merge(ctx, settings, `{"metadata":{"labels":{"part":"web"}}}`)
 		Eventually(ctx, serves(ctx)).Should(Equal(servedBy{web.Name: {"a"}}))
 		env.Hub.Merge(ctx, settings, `{"metadata":{"labels":{"part":"other"}}}`)
@@ -117,16 +130,27 @@ var _ = Describe("A dependency", func() {
 	It("goes to the one member whose Work names it, for as long as that Work does", func(ctx SpecContext) {
 		env.Hub.Make(ctx, settings)
 		web := workload(ctx, "web", "a")
-		work := &workv1alpha1.Work{ObjectMeta: harness.Named(harness.ExecutionNamespace("b"), "web")}
-		work.Annotations = map[string]string{workv1alpha2.ResourceBindingNamespaceAnnotationKey: ns, workv1alpha2.ResourceBindingNameAnnotationKey: web.Name}
-		order.SetNeeds(work, []names.Ref{{Kind: "ConfigMap", Namespace: ns, Name: "settings"}})
-		// The works controller writes a Work only for a binding that is in the cache.
-		Eventually(ctx, func() (*hub.Binding, error) {
-			return hub.GetBinding(ctx, env.View.Cache, client.ObjectKeyFromObject(web))
-		}).ShouldNot(BeNil())
-		env.Hub.Make(ctx, work)
+		work := makeWork(ctx, web, "b", names.Ref{Kind: "ConfigMap", Namespace: ns, Name: "settings"})
 		Eventually(ctx, serves(ctx)).Should(Equal(servedBy{web.Name: {"b"}}))
 		Expect(env.Hub.Delete(ctx, work)).To(Succeed())
+		Eventually(ctx, serves(ctx)).Should(BeEmpty())
+	})
+
+	It("stays with a placed copy whose Work was deleted, until a new Work no longer names it", func(ctx SpecContext) {
+		env.Hub.Make(ctx, settings)
+		web := workload(ctx, "web", "a")
+		work := makeWork(ctx, web, "a", names.Ref{Kind: "ConfigMap", Namespace: ns, Name: "settings"})
+		served := Equal(servedBy{web.Name: {"a"}})
+		Eventually(ctx, serves(ctx)).Should(served)
+
+		env.Hub.Merge(ctx, work, `{"metadata":{"finalizers":[%q]}}`, names.WorkFinalizer)
+		Expect(env.Hub.Delete(ctx, work)).To(Succeed())
+		Consistently(ctx, serves(ctx)).Should(served)
+		env.Hub.Merge(ctx, work, `{"metadata":{"finalizers":null}}`)
+		harness.AwaitGone[workv1alpha1.Work](ctx, env.Hub, work.Namespace, work.Name)
+		Consistently(ctx, serves(ctx)).Should(served)
+
+		makeWork(ctx, web, "a")
 		Eventually(ctx, serves(ctx)).Should(BeEmpty())
 	})
 
