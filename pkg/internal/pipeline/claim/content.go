@@ -1,11 +1,13 @@
 package claim
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
@@ -17,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
 )
 
 // ownKeys are the label and annotation keys that Navarch puts on a template or its copies.
@@ -103,11 +104,15 @@ func Salt(template *unstructured.Unstructured, random func() string) string {
 
 // Check refuses a template that asks, by annotation, for something that Navarch would not do.
 func Check(annotations map[string]string) error {
-	if mode, ok := annotations[v1alpha1.StatusAnnotation]; ok && mode != v1alpha1.StatusSum && mode != v1alpha1.StatusPerMember {
-		return fmt.Errorf("the annotation %s is %q: use Sum or PerMember", v1alpha1.StatusAnnotation, mode)
+	oneOf := func(key string, values ...string) error {
+		if value, set := annotations[key]; set && !slices.Contains(values, value) {
+			last := len(values) - 1
+			return fmt.Errorf("the annotation %s is %q: use %s or %s", key, value, strings.Join(values[:last], ", "), values[last])
+		}
+		return nil
 	}
-	if action, ok := annotations[v1alpha1.OnDriftAnnotation]; ok && action != v1alpha1.OnDriftRevert && action != v1alpha1.OnDriftReport {
-		return fmt.Errorf("the annotation %s is %q: use Revert or Report", v1alpha1.OnDriftAnnotation, action)
-	}
-	return volume.Check(annotations)
+	return cmp.Or(
+		oneOf(v1alpha1.StatusAnnotation, v1alpha1.StatusSum, v1alpha1.StatusPerMember),
+		oneOf(v1alpha1.OnDriftAnnotation, v1alpha1.OnDriftRevert, v1alpha1.OnDriftReport),
+		oneOf(v1alpha1.VolumesAnnotation, v1alpha1.VolumesPinned, v1alpha1.VolumesKeep, v1alpha1.VolumesDisposable))
 }

@@ -124,9 +124,7 @@ func confined(stored *Binding, parents []Parent) (kept []Parent) {
 	for _, entry := range stored.Spec.RequiredBy {
 		for _, parent := range parents {
 			if parent.Binding.Namespace == entry.Namespace && parent.Binding.Name == entry.Name {
-				parent.Members = slices.DeleteFunc(slices.Clone(parent.Members), func(member Share) bool {
-					return !slices.ContainsFunc(entry.Clusters, func(had Share) bool { return had.Name == member.Name })
-				})
+				parent.Members = slices.DeleteFunc(slices.Clone(parent.Members), func(s Share) bool { return !names.RequiresIn(entry, s.Name) })
 				kept = append(kept, parent)
 			}
 		}

@@ -2,7 +2,6 @@
 package volume
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -35,15 +34,6 @@ func Bound(object *unstructured.Unstructured) bool {
 
 // Kept reports whether a Work stays only for the data of its claim or volume.
 func Kept(work metav1.Object) bool { return work.GetAnnotations()[v1alpha1.KeptAnnotation] == "true" }
-
-// Check refuses an unknown value of the annotation navarch.io/volumes.
-func Check(annotations map[string]string) error {
-	mode, set := annotations[v1alpha1.VolumesAnnotation]
-	if set && mode != v1alpha1.VolumesPinned && mode != v1alpha1.VolumesKeep && mode != v1alpha1.VolumesDisposable {
-		return fmt.Errorf("the annotation %s is %q: use Pinned, Keep or Disposable", v1alpha1.VolumesAnnotation, mode)
-	}
-	return nil
-}
 
 // Mode is the value of navarch.io/volumes that is in force for a binding.
 func Mode(binding *Binding) string {
