@@ -12,24 +12,14 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
-	"github.com/navarch-io/navarch/pkg/internal/hub/templates"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
-	"github.com/navarch-io/navarch/pkg/internal/kube/events"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 )
 
 // nameRetry is how often a template is tried while other bindings have all its names. No index leads from those to the template.
 const nameRetry = 20 * time.Second
-
-// claimer carries out claim.Plan, up to the write of the binding.
-type claimer struct {
-	Hub       *hub.View
-	Events    *events.Recorder
-	Templates *templates.Templates
-	late      *latePolicies
-}
 
 // claimed is what the claim step hands to the place step. It is valid even along with an error.
 type claimed struct {
@@ -42,7 +32,8 @@ type claimed struct {
 	retryAt       time.Time
 }
 
-func (c *claimer) claim(ctx context.Context, t *template, stored *hub.Binding, newName string) (claimed, error) {
+// claim carries out claim.Plan, up to the write of the binding.
+func (c *Controller) claim(ctx context.Context, t *template, stored *hub.Binding, newName string) (claimed, error) {
 	if t.object == nil {
 		return claimed{binding: stored.DeepCopy()}, nil
 	}
@@ -97,7 +88,7 @@ func (c *claimer) claim(ctx context.Context, t *template, stored *hub.Binding, n
 	return claimed{binding: plan.Binding, revision: plan.Revision}, nil
 }
 
-func (c *claimer) plan(ctx context.Context, t *template, holder claim.Mark, stored *hub.Binding, newName string) (in claim.Input, plan claim.Result, err error) {
+func (c *Controller) plan(ctx context.Context, t *template, holder claim.Mark, stored *hub.Binding, newName string) (in claim.Input, plan claim.Result, err error) {
 	if !holder.Held() {
 		c.late.begin(t.cached)
 	}
@@ -114,7 +105,7 @@ func (c *claimer) plan(ctx context.Context, t *template, holder claim.Mark, stor
 }
 
 // choosePolicy returns the policy that should have a template, or nil.
-func (c *claimer) choosePolicy(ctx context.Context, object *dynamiccache.Object, holder claim.Mark) (*claim.Policy, error) {
+func (c *Controller) choosePolicy(ctx context.Context, object *dynamiccache.Object, holder claim.Mark) (*claim.Policy, error) {
 	if claim.Ineligible(object.Ref, object, c.Hub.RunsWorkloads()) != "" {
 		return nil, nil
 	}
@@ -132,14 +123,14 @@ func (c *claimer) choosePolicy(ctx context.Context, object *dynamiccache.Object,
 
 // isStale reports whether the hub has a newer spec of a Lazy policy. The watch of templates can be ahead of the watch of
 // policies, and an edit that activated the older spec would leave the newer one waiting for another edit.
-func (c *claimer) isStale(ctx context.Context, policy *claim.Policy) (bool, error) {
+func (c *Controller) isStale(ctx context.Context, policy *claim.Policy) (bool, error) {
 	live, err := hub.GetPolicy(ctx, c.Hub.Live, client.ObjectKeyFromObject(policy))
 	return err == nil && (live == nil || live.UID != policy.UID || live.Generation != policy.Generation), err
 }
 
 // mark patches the template, and sets t.cached to the result, or to nil if the template has gone.
 // It comes before the binding is written, because it raises a Deployment's generation, which the Works carry.
-func (c *claimer) mark(ctx context.Context, t *template, marks claim.Marks) error {
+func (c *Controller) mark(ctx context.Context, t *template, marks claim.Marks) error {
 	patched, err := t.kind.EditMetadata(ctx, t.cached, marks.ApplyTo)
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("recording the claim: %w", err)
@@ -149,7 +140,7 @@ func (c *claimer) mark(ctx context.Context, t *template, marks claim.Marks) erro
 }
 
 // announcePreemption records an event if one policy has taken the template from another that still selects it.
-func (c *claimer) announcePreemption(ctx context.Context, t *template, from claim.Mark, to *claim.Mark, markErr error) {
+func (c *Controller) announcePreemption(ctx context.Context, t *template, from claim.Mark, to *claim.Mark, markErr error) {
 	if !from.Held() || to == nil || !to.Held() || from.Policy == to.Policy || loop.IsConflict(markErr) {
 		return
 	}

@@ -40,7 +40,7 @@ type Controller struct {
 	EvictionSettlePeriod, FailureThreshold time.Duration
 
 	queue     *loop.Loop[names.Ref]
-	claimer   *claimer
+	late      *latePolicies
 	placer    *placer
 	collector *collector
 }
@@ -106,7 +106,7 @@ func (c *Controller) claimAndPlace(ctx context.Context, t *template) (placement,
 		return placement{}, err
 	}
 	// Even if the claim fails, the binding still lets go of a deleted policy and of members that leave.
-	claimed, claimErr := c.claimer.claim(ctx, t, stored, newName)
+	claimed, claimErr := c.claim(ctx, t, stored, newName)
 	if claimed.policyIsStale {
 		return placement{}, nil
 	}

@@ -48,7 +48,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 			return slices.ContainsFunc(bindings, func(binding *hub.Binding) bool { return isEvicted(ctx, c.Hub, binding) })
 		})
 	flushes, grants := loop.New[struct{}]("unschedulable", 1, c.Hub.Clock), loop.New[struct{}]("eviction", 1, c.Hub.Clock)
-	c.claimer = &claimer{Hub: c.Hub, Events: c.Events, Templates: c.Templates, late: newLatePolicies(c.Hub.Clock)}
+	c.late = newLatePolicies(c.Hub.Clock)
 	c.collector = &collector{Hub: c.Hub}
 	c.placer = &placer{
 		Hub: c.Hub, Events: c.Events, Outcomes: c.Outcomes, groupLocks: keymutex.NewHashed(4 * workers),
@@ -200,7 +200,7 @@ func (h *handlers) enqueueBindings(ctx context.Context, recheck bool, bindings .
 
 func (h *handlers) enqueueSelected(ctx context.Context, initial bool, policy *claim.Policy) {
 	for _, template := range h.Templates.SelectedBy(policy) {
-		h.claimer.late.observe(policy, template)
+		h.late.observe(policy, template)
 		if claim.MarkOn(template).Held() {
 			h.Outcomes.Replans.Expect(h.Hub.Clock.Now(), template.Ref) // The policy may take it from another.
 		}
@@ -213,12 +213,12 @@ func (h *handlers) enqueueTemplate(ctx context.Context, initial bool, template *
 	recheck := initial
 	if initial && !claim.MarkOn(template).Held() {
 		// A template that was created while no manager ran is a real change.
-		policy, _ := h.claimer.choosePolicy(ctx, template, claim.Mark{})
+		policy, _ := h.choosePolicy(ctx, template, claim.Mark{})
 		recheck = policy == nil
 	}
 	var priority int32
 	if h.anyPriority.Load() {
-		if policy, _ := h.claimer.choosePolicy(ctx, template, claim.MarkOn(template)); policy != nil {
+		if policy, _ := h.choosePolicy(ctx, template, claim.MarkOn(template)); policy != nil {
 			priority, _, _ = hub.Priority(ctx, h.Hub.Cache, policy)
 		}
 		h.placer.unschedulable.expect(template.Ref, int64(priority))
