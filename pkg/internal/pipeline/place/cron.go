@@ -50,7 +50,7 @@ func (m *mover) recordCronMove(before []scheduler.Share) {
 	spec, last := &m.binding.Spec, names.CronMoveOf(m.binding)
 	var move names.CronMove
 	// An old copy goes on starting runs until the new ones exist, as their members may refuse them.
-	replaced, finishing := slices.Equal(before, spec.Clusters) && healthy(m.binding, ""), false
+	replaced, finishing := slices.Equal(before, spec.Clusters) && Healthy(m.binding), false
 	for _, t := range spec.GracefulEvictionTasks {
 		finishes := m.finishesRuns(t.FromCluster)
 		if finishes && replaced || slices.Contains(last.Stopped, t.FromCluster) {

@@ -101,11 +101,11 @@ func (m *mover) startEvictions(want scheduler.Demand, decision scheduler.Decisio
 // endEvictions removes the tasks that are over, and timestamps new ones. complete says that the binding has all the members it needs.
 // Time alone never ends a task, because an old copy is better than no copy.
 func (m *mover) endEvictions(before []scheduler.Share, complete bool) (ended []task) {
-	binding, spec := m.binding, &m.binding.Spec
+	spec := &m.binding.Spec
 	if len(spec.GracefulEvictionTasks) == 0 {
 		return nil
 	}
-	replaced := complete && slices.Equal(before, spec.Clusters) && healthy(binding, "")
+	replaced := complete && slices.Equal(before, spec.Clusters) && Healthy(m.binding)
 	var open []task
 	for _, t := range spec.GracefulEvictionTasks {
 		switch cluster := m.cluster(t.FromCluster); {

@@ -130,7 +130,7 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 
 	placement, trigger := encode(spec.Placement), ""
 	if spec.RescheduleTriggeredAt != nil {
-		trigger = spec.RescheduleTriggeredAt.UTC().Format(time.RFC3339)
+		trigger = stamp(spec.RescheduleTriggeredAt.Time)
 	}
 	want := demand(binding, subject, world, binding.Annotations[names.AppliedPlacementAnnotation] != placement, triggered(binding, trigger))
 	decide := func() {
@@ -175,6 +175,26 @@ func Place(binding *Binding, subject Subject, world World) Outcome {
 	}
 	outcome.Ended = moves.endEvictions(before, outcome.Fits && len(moves.handovers) == 0)
 	return outcome
+}
+
+// Resume gives a new binding the members that still run its object, as if it had chosen them itself. So the object moves
+// only if it would have moved under the earlier binding. The affinity group is the first one with the most of those members.
+func Resume(binding *Binding, shares []scheduler.Share, fleet []*clusterv1alpha1.Cluster) {
+	binding.Spec.Clusters = shares
+	if len(shares) == 0 || binding.Spec.Placement == nil {
+		return
+	}
+	names.Annotate(binding, names.AppliedPlacementAnnotation, encode(binding.Spec.Placement))
+	var most int
+	for _, group := range binding.Spec.Placement.ClusterAffinities {
+		members := slices.DeleteFunc(slices.Clone(fleet), func(cluster *clusterv1alpha1.Cluster) bool {
+			return !has(shares, cluster.Name) || !scheduler.Chooses(group.ClusterAffinity, cluster)
+		})
+		if len(members) > most {
+			most = len(members)
+			names.Annotate(binding, v1alpha1.AffinityGroupAnnotation, group.AffinityName)
+		}
+	}
 }
 
 // triggered reports whether a binding's rescheduleTriggeredAt has yet to be acted on.

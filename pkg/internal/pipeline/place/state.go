@@ -6,7 +6,6 @@ import (
 	"time"
 
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -61,15 +60,11 @@ func (m *mover) pruneState() {
 	if len(kept.Proven)+len(kept.Unhealthy)+len(kept.Barred)+len(kept.Home) == 0 {
 		return
 	}
-	shares, fleet := byMember(m.binding.Spec.Clusters), sets.New[string]()
-	for _, cluster := range m.Clusters {
-		fleet.Insert(cluster.Name)
-	}
-	left := func(member string) bool { _, placed := shares[member]; return !placed }
+	left := func(member string) bool { return !m.binding.Spec.TargetContains(member) }
 	maps.DeleteFunc(kept.Proven, func(member string, _ int32) bool { return left(member) })
 	maps.DeleteFunc(kept.Unhealthy, func(member string, _ unhealthyTimer) bool { return left(member) })
-	maps.DeleteFunc(kept.Barred, func(member string, _ clusterBackoff) bool { return !fleet.Has(member) })
-	away := slices.ContainsFunc(kept.Home, func(member string) bool { return left(member) && fleet.Has(member) })
+	maps.DeleteFunc(kept.Barred, func(member string, _ clusterBackoff) bool { return m.cluster(member) == nil })
+	away := slices.ContainsFunc(kept.Home, func(member string) bool { return left(member) && m.cluster(member) != nil })
 	if !away || m.binding.Annotations[v1alpha1.FailbackAfterAnnotation] == "" {
 		kept.Home = nil
 	}

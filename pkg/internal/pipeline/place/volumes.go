@@ -14,13 +14,8 @@ import (
 const pinnedByVolumes = "keeps it, as its volumes pin it there (" + v1alpha1.VolumesAnnotation + " is Pinned)"
 
 // pinned lists the members that a binding's volumes tie it to. Only a policy edit or a forced drain takes it from them.
-func pinned(binding *Binding) (members []string) {
-	for _, share := range binding.Spec.Clusters {
-		if volume.Pins(binding, share.Name) {
-			members = append(members, share.Name)
-		}
-	}
-	return members
+func pinned(binding *Binding) []string {
+	return slices.DeleteFunc(membersOf(binding.Spec.Clusters), func(member string) bool { return !volume.Pins(binding, member) })
 }
 
 // withoutPinned leaves out the departures that a workload's volumes forbid, and says why.

@@ -1,4 +1,4 @@
-// Package estimator is the estimator. From a member's summary alone, it says how many more replicas of a workload fit there, and what limits them.
+// Package estimator says, from a member's summary alone, how many more replicas of a workload fit there, and what limits them.
 //
 // The estimate holds wherever the member's scheduler puts each Pod. So it may be too low, but it is never too high.
 package estimator

@@ -6,7 +6,6 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
@@ -99,8 +98,7 @@ func outlasts(own traits, name string, other traits, memberEmptying bool) bool {
 
 // emptying reports whether everything is being taken from a member.
 func emptying(cluster *clusterv1alpha1.Cluster) bool {
-	return !cluster.DeletionTimestamp.IsZero() ||
-		slices.ContainsFunc(cluster.Spec.Taints, func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectNoExecute })
+	return !cluster.DeletionTimestamp.IsZero() || availability.Evicts(cluster)
 }
 
 // Leaving lists the copies that are on their way out of a member, or would be if they could move. Others may have to outlast them.

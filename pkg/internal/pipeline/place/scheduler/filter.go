@@ -130,10 +130,9 @@ func Taints(cluster *clusterv1alpha1.Cluster) []corev1.Taint {
 	}
 	var taints []corev1.Taint
 	for _, taint := range cluster.Spec.Taints {
-		if FollowsHealth(taint) && taint.Key != health {
-			continue
+		if !FollowsHealth(taint) || taint.Key == health {
+			taints = append(taints, taint)
 		}
-		taints = append(taints, taint)
 	}
 	wanted := corev1.Taint{Key: health, Effect: corev1.TaintEffectNoSchedule}
 	if health != "" && !slices.ContainsFunc(taints, func(t corev1.Taint) bool { return t.MatchTaint(&wanted) }) {

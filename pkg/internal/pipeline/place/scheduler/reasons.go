@@ -10,7 +10,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator"
 )
 
-// Code is the kind of a rejection. It is one of the constants below, or a estimator.Code for a member that lacks capacity.
+// Code is the kind of a rejection. It is one of the constants below, or an estimator.Code for a member that lacks capacity.
 type Code string
 
 // Why a member is passed over.

@@ -220,10 +220,10 @@ func (p *placer) settled() bool {
 	if !p.spread.given {
 		return true
 	}
-	members := make([]*clusterv1alpha1.Cluster, len(p.current))
-	for i, share := range p.current {
-		members[i] = p.fleet[p.index(share.Name)]
-	}
+	members := slices.DeleteFunc(slices.Clone(p.fleet), func(cluster *clusterv1alpha1.Cluster) bool {
+		_, holds := p.held[cluster.Name]
+		return !holds
+	})
 	return p.spread.upTo(p.Replicas).holds(members)
 }
 
@@ -245,12 +245,6 @@ func (p *placer) findStuck() (members []string) {
 		}
 	}
 	return members
-}
-
-// index finds a member that is in the fleet.
-func (p *placer) index(name string) int {
-	i, _ := slices.BinarySearchFunc(p.fleet, name, func(c *clusterv1alpha1.Cluster, name string) int { return strings.Compare(c.Name, name) })
-	return i
 }
 
 // Remaining is current without the members that have left the fleet, or are leaving.
