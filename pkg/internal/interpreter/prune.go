@@ -33,9 +33,7 @@ func Prune(object *unstructured.Unstructured) *unstructured.Unstructured {
 	o := pruned.Object
 	// kubectl's copy would double the object's size, and repeat a Secret's data.
 	drop(o, annotations, corev1.LastAppliedConfigAnnotation)
-	for _, metadata := range emptyTimestamps(at[map[string]any](o, "spec")) {
-		delete(metadata, "creationTimestamp")
-	}
+	dropEmptyTimestamps(at[map[string]any](o, "spec"))
 
 	switch kindOf(object) {
 	case Deployment:
@@ -164,17 +162,15 @@ func keepItems(parent map[string]any, key string, keep func(name string) bool) {
 	parent[key] = kept
 }
 
-// emptyTimestamps finds embedded templates with the null creationTimestamp that API servers before 1.34 print.
-// Prune drops it, so that an upgrade of the hub does not change any hash.
-func emptyTimestamps(spec map[string]any) (found []map[string]any) {
+// dropEmptyTimestamps removes the null creationTimestamp that API servers before 1.34 print in embedded templates,
+// so that an upgrade of the hub does not change any hash.
+func dropEmptyTimestamps(spec map[string]any) {
 	for _, template := range append(items(spec, "volumeClaimTemplates"), at[map[string]any](spec, "template"), at[map[string]any](spec, "jobTemplate")) {
-		metadata := at[map[string]any](template, "metadata")
-		if stamp, has := metadata["creationTimestamp"]; has && stamp == nil {
-			found = append(found, metadata)
+		if metadata := at[map[string]any](template, "metadata"); metadata["creationTimestamp"] == nil {
+			delete(metadata, "creationTimestamp")
 		}
 		if template != nil {
-			found = append(found, emptyTimestamps(at[map[string]any](template, "spec"))...)
+			dropEmptyTimestamps(at[map[string]any](template, "spec"))
 		}
 	}
-	return found
 }

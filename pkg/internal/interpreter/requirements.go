@@ -35,13 +35,8 @@ func Requirements(object *unstructured.Unstructured) (*workv1alpha2.ReplicaRequi
 	if affinity := pod.Spec.Affinity; affinity != nil && affinity.NodeAffinity != nil {
 		claim.HardNodeAffinity = affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	}
-	if len(claim.NodeSelector) > 0 || len(claim.Tolerations) > 0 || claim.HardNodeAffinity != nil {
-		needs.NodeClaim = &claim
-	}
-	if needs.NodeClaim == nil && needs.ResourceRequest == nil {
-		return nil, nil
-	}
-	return needs, nil
+	needs.NodeClaim = unlessEmpty(&claim)
+	return unlessEmpty(needs), nil
 }
 
 // Details holds what else, besides its Requirements, decides whether a replica fits in a member.

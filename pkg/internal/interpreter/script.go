@@ -51,37 +51,25 @@ func (s Script) String() string {
 
 // Scripts lists the scripts of a customization.
 func Scripts(customization *configv1alpha1.ResourceInterpreterCustomization) (scripts []Script) {
-	add := func(operation Operation, source string) {
-		scripts = append(scripts, Script{Operation: operation, Origin: customization.Name, Source: source})
+	// The API has a type for each operation, but all have this shape.
+	type lua struct{ LuaScript string }
+	add := func(operation Operation, rule *lua) {
+		if rule != nil {
+			scripts = append(scripts, Script{Operation: operation, Origin: customization.Name, Source: rule.LuaScript})
+		}
 	}
 	rules := customization.Spec.Customizations
-	if s := rules.ReplicaResource; s != nil {
-		add(GetReplicas, s.LuaScript)
-	}
-	if s := rules.ComponentResource; s != nil {
-		add(GetComponents, s.LuaScript)
-	}
-	if s := rules.ReplicaRevision; s != nil {
-		add(ReviseReplica, s.LuaScript)
-	}
-	if s := rules.Retention; s != nil {
-		add(RetainFields, s.LuaScript)
-	}
-	if s := rules.StatusReflection; s != nil {
-		add(ReflectStatus, s.LuaScript)
-	}
-	if s := rules.HealthInterpretation; s != nil {
-		add(InterpretHealth, s.LuaScript)
-	}
-	if s := rules.StatusAggregation; s != nil {
-		add(AggregateStatus, s.LuaScript)
-	}
-	if s := rules.DependencyInterpretation; s != nil {
-		add(GetDependencies, s.LuaScript)
-	}
+	add(GetReplicas, (*lua)(rules.ReplicaResource))
+	add(GetComponents, (*lua)(rules.ComponentResource))
+	add(ReviseReplica, (*lua)(rules.ReplicaRevision))
+	add(RetainFields, (*lua)(rules.Retention))
+	add(ReflectStatus, (*lua)(rules.StatusReflection))
+	add(InterpretHealth, (*lua)(rules.HealthInterpretation))
+	add(AggregateStatus, (*lua)(rules.StatusAggregation))
+	add(GetDependencies, (*lua)(rules.DependencyInterpretation))
 	// Karmada's type has no field for it.
 	if source, ok := customization.Annotations[v1alpha1.PhaseScriptAnnotation]; ok {
-		add(InterpretPhase, source)
+		add(InterpretPhase, &lua{source})
 	}
 	return scripts
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -157,11 +158,7 @@ func (r *Runner) execute(s *script, c *call, req request, input [sha256.Size]byt
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	now := time.Now()
-	for key, old := range s.results {
-		if now.After(old.expires) {
-			delete(s.results, key)
-		}
-	}
+	maps.DeleteFunc(s.results, func(_ [sha256.Size]byte, old *call) bool { return now.After(old.expires) })
 	if answer.Failure != nil {
 		err = answer.Failure
 	}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -128,9 +130,7 @@ func (k *Kind) Select(namespace, name string) []*Object {
 	var selected []*Object
 	for _, objects := range namespaces {
 		if name == "" {
-			for _, object := range objects {
-				selected = append(selected, object)
-			}
+			selected = slices.AppendSeq(selected, maps.Values(objects))
 		} else if object := objects[name]; object != nil {
 			selected = append(selected, object)
 		}

@@ -69,21 +69,18 @@ func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unst
 }
 
 func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
-	// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
-	stated := func(kind, key string, keys map[string]string, listed string) (fieldpath.Path, bool) {
-		_, ok := keys[key]
-		return fieldpath.MakePathOrDie("metadata", kind, key), ok || slices.Contains(strings.Split(live.GetAnnotations()[listed], ","), key)
-	}
 	moved := set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status")))
-	for key := range live.GetLabels() {
-		if path, ok := stated("labels", key, desired.GetLabels(), workv1alpha2.ManagedLabels); ok && set.Has(path) {
-			moved.Insert(path)
+	move := func(field string, present, wanted map[string]string, listAnnotation string) {
+		// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
+		listed := strings.Split(live.GetAnnotations()[listAnnotation], ",")
+		for key := range present {
+			_, stated := wanted[key]
+			if path := fieldpath.MakePathOrDie("metadata", field, key); (stated || slices.Contains(listed, key)) && set.Has(path) {
+				moved.Insert(path)
+			}
 		}
 	}
-	for key := range live.GetAnnotations() {
-		if path, ok := stated("annotations", key, desired.GetAnnotations(), workv1alpha2.ManagedAnnotation); ok && set.Has(path) {
-			moved.Insert(path)
-		}
-	}
+	move("labels", live.GetLabels(), desired.GetLabels(), workv1alpha2.ManagedLabels)
+	move("annotations", live.GetAnnotations(), desired.GetAnnotations(), workv1alpha2.ManagedAnnotation)
 	return moved
 }
