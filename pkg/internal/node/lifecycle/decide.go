@@ -167,7 +167,7 @@ func (e *Evaluator) breaker(nodes []Node) string {
 	for _, node := range nodes {
 		if !node.Ready {
 			unready++
-			if r := e.records[node.UID]; r != nil && !r.absentSince.IsZero() && e.skipReason(node) == "" {
+			if !e.recordOf(node).absentSince.IsZero() && e.skipReason(node) == "" {
 				absent++
 			}
 		}

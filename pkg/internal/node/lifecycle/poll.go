@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/node/provider"
@@ -82,9 +83,6 @@ func (e *Evaluator) Poll(nodes []Node, ask func([]Node) []Answer) {
 		if r := e.records[node.UID]; r != nil {
 			kept[node.UID] = r
 		}
-	}
-	e.records = kept
-	for _, node := range nodes {
 		switch {
 		case e.skipReason(node) != "":
 		case node.Ready:
@@ -93,6 +91,7 @@ func (e *Evaluator) Poll(nodes []Node, ask func([]Node) []Answer) {
 			unready = append(unready, node)
 		}
 	}
+	e.records = kept
 
 	answers := e.ask(unready, ask)
 	// An absent machine counts only if the same account has the machine of a Ready Node.
@@ -155,8 +154,11 @@ func (e *Evaluator) skipReason(node Node) string {
 }
 
 func (e *Evaluator) livesElsewhere(node Node) bool {
-	return node.Scope == Elsewhere || e.records[node.UID] != nil && e.records[node.UID].elsewhere
+	return node.Scope == Elsewhere || e.recordOf(node).elsewhere
 }
+
+// recordOf returns a copy of a Node's record. It is empty if the provider has never been asked about the Node.
+func (e *Evaluator) recordOf(node Node) record { return ptr.Deref(e.records[node.UID], record{}) }
 
 // Inherit copies from the previous Evaluator of the same account which Nodes have their machines in another account.
 // With the action Report this is stored nowhere else, and a change to Delete must not lose it.
@@ -179,17 +181,14 @@ func (e *Evaluator) verifyScope(zone string, ready []Node, ask func([]Node) []An
 		candidates = slices.Clone(ready)
 	}
 	// Try the most recently found Nodes first. They are the most likely to be found again, and may have been asked about in this round.
-	slices.SortStableFunc(candidates, func(a, b Node) int {
-		rank := func(n Node) int {
-			if r := e.records[n.UID]; r != nil && r.answer.found() {
-				return r.round
-			} else if r != nil {
-				return -r.round
-			}
-			return 0
+	rank := func(n Node) int {
+		r := e.recordOf(n)
+		if r.answer.found() {
+			return r.round
 		}
-		return rank(b) - rank(a)
-	})
+		return -r.round
+	}
+	slices.SortStableFunc(candidates, func(a, b Node) int { return rank(b) - rank(a) })
 	for _, candidate := range candidates[:min(len(candidates), verifyAttempts)] {
 		e.askReady([]Node{candidate}, ask)
 		if answer := e.records[candidate.UID].answer; answer.found() || answer.absent() {
@@ -210,15 +209,7 @@ func (e *Evaluator) sampleReady(ready []Node, ask func([]Node) []Answer) {
 			unrecorded = append(unrecorded, node)
 		}
 	}
-	longestAgo := func(a, b Node) int {
-		round := func(n Node) int {
-			if r := e.records[n.UID]; r != nil {
-				return r.round
-			}
-			return 0
-		}
-		return round(a) - round(b)
-	}
+	longestAgo := func(a, b Node) int { return e.recordOf(a).round - e.recordOf(b).round }
 	slices.SortStableFunc(absent, longestAgo)
 	// Use at most a fifth of the requests that the rate limit allows in one round.
 	budget := min(max(int(e.Spec.PollInterval.Seconds()*float64(e.Spec.RequestsPerSecond))/5, 1), maxSample)
@@ -232,7 +223,7 @@ func (e *Evaluator) sampleReady(ready []Node, ask func([]Node) []Answer) {
 
 // askReady asks about Ready Nodes, except those that were already asked about in this round.
 func (e *Evaluator) askReady(nodes []Node, ask func([]Node) []Answer) {
-	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return e.records[n.UID] != nil && e.records[n.UID].round == e.round })
+	nodes = slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return e.recordOf(n).round == e.round })
 	for i, answer := range e.ask(nodes, ask) {
 		e.recordAnswer(nodes[i], answer)
 		e.extendStreak(nodes[i], answer)
@@ -290,7 +281,7 @@ func (e *Evaluator) extendStreak(node Node, answer Answer) {
 func (e *Evaluator) absentReady(nodes []Node) []Node {
 	var absentReady []Node
 	for _, node := range nodes {
-		if r := e.records[node.UID]; r != nil && node.Ready && r.node.Ready && !r.absentSince.IsZero() && e.skipReason(node) == "" {
+		if r := e.recordOf(node); node.Ready && r.node.Ready && !r.absentSince.IsZero() && e.skipReason(node) == "" {
 			absentReady = append(absentReady, node)
 		}
 	}

@@ -42,18 +42,16 @@ func Unmanaged(object *unstructured.Unstructured, policies []Policy, taints []v1
 }
 
 func apply(object, live *unstructured.Unstructured, annotation string, inPlace bool, policies []Policy, taints []v1alpha1.SeenTaint) Result {
-	before, after := added{}, added{}
+	var before added
 	if live != nil {
 		// An annotation that does not parse is treated as empty, so no toleration is removed.
-		if json.Unmarshal([]byte(live.GetAnnotations()[annotation]), &before) != nil {
-			before = added{}
-		}
+		before = names.Record[added](live, annotation)
 	}
 	var result Result
 	if len(policies)+len(before) == 0 && interpreter.Annotation(object, annotation) == "" {
 		return result
 	}
-	specs := podSpecs(object)
+	specs, after := podSpecs(object), added{}
 	if len(specs) == 0 {
 		for _, policy := range policies {
 			result.Skipped, result.Why = append(result.Skipped, policy.Policy), "it has no Pod template"
@@ -61,13 +59,11 @@ func apply(object, live *unstructured.Unstructured, annotation string, inPlace b
 	}
 	isPod := object.GroupVersionKind().GroupKind() == interpreter.Pod
 	for _, path := range slices.Sorted(maps.Keys(specs)) {
-		list := &tolerations{spec: specs[path]}
-		list.read()
+		list := tolerationsOf(specs[path])
 		// The list is atomic. Adding to a list that the member wrote would take ownership of it, and a later apply would erase it.
 		theirs := &tolerations{}
 		if live != nil && !inPlace && !isPod && len(list.raw)+len(before[path]) == 0 {
-			theirs.spec = podSpecs(live)[path]
-			theirs.read()
+			theirs = tolerationsOf(podSpecs(live)[path])
 		}
 		for _, old := range before[path] {
 			offered := slices.ContainsFunc(policies, func(p Policy) bool { return contains(Offered(p.Spec), old) })
@@ -115,8 +111,7 @@ func Disown(object *unstructured.Unstructured) {
 	before, after, specs := added{}, added{}, podSpecs(object)
 	_ = json.Unmarshal([]byte(object.GetAnnotations()[v1alpha1.UnmanagedTolerationsAnnotation]), &before)
 	for path, recorded := range before {
-		list := &tolerations{spec: specs[path]}
-		list.read()
+		list := tolerationsOf(specs[path])
 		if recorded = slices.DeleteFunc(recorded, func(t corev1.Toleration) bool { return !contains(list.parsed, t) }); len(recorded) > 0 {
 			after[path] = recorded
 		}
@@ -145,14 +140,15 @@ type tolerations struct {
 	changed bool
 }
 
-func (l *tolerations) read() {
-	raw, _ := l.spec["tolerations"].([]any)
-	l.raw, l.parsed = slices.Clone(raw), make([]corev1.Toleration, len(raw))
+func tolerationsOf(spec map[string]any) *tolerations {
+	raw, _ := spec["tolerations"].([]any)
+	l := &tolerations{spec: spec, raw: slices.Clone(raw), parsed: make([]corev1.Toleration, len(raw))}
 	for i, entry := range raw {
 		if fields, ok := entry.(map[string]any); ok {
 			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &l.parsed[i])
 		}
 	}
+	return l
 }
 
 // keepOrRemove handles a toleration that was added earlier. A manifest does not have it yet, but an object that is edited in place may.

@@ -99,12 +99,9 @@ func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
 func templatesTolerate(live *unstructured.Unstructured, taints []corev1.Taint) bool {
 	specs := podSpecs(live)
 	for _, spec := range specs {
-		list := &tolerations{spec: spec}
-		list.read()
-		for _, taint := range taints {
-			if !Any(list.parsed, taint) {
-				return false
-			}
+		list := tolerationsOf(spec)
+		if slices.ContainsFunc(taints, func(taint corev1.Taint) bool { return !Any(list.parsed, taint) }) {
+			return false
 		}
 	}
 	return len(specs) > 0

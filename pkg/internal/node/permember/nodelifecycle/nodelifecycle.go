@@ -30,15 +30,10 @@ import (
 // maxBackOff is the longest wait between rounds while a provider throttles.
 const maxBackOff = 10 * time.Minute
 
-// Fleet holds the rate limits that the controllers of all members share. The zero value is ready to use.
-type Fleet struct {
-	limits Limits
-}
-
 // controller reconciles with one worker, so only the fields that its listeners touch need a lock.
 type controller struct {
 	*member.Member
-	limits *Limits
+	fleet *Fleet
 
 	// policy is what provider and evaluator were made from. All three are nil when no policy is in force.
 	policy    *v1alpha1.MemberNodeLifecycle
@@ -63,7 +58,7 @@ type controller struct {
 
 // Run is a member.Controller.
 func (f *Fleet) Run(ctx context.Context, m *member.Member) error {
-	c := &controller{Member: m, limits: &f.limits, cancelRound: func() {}}
+	c := &controller{Member: m, fleet: f, cancelRound: func() {}}
 	defer c.reset()
 	// Create the series at 0. If it first appeared at 1, Prometheus would see no increase.
 	metrics.NodeDeletions.WithLabelValues(m.Name)
@@ -183,7 +178,7 @@ func (c *controller) reconcile(ctx context.Context) (reconcile.Result, error) {
 
 func (c *controller) poll(ctx context.Context) {
 	spec, start := c.evaluator.Spec, c.Clock.Now()
-	round := NewRound(c.Clock, c.provider, c.limits, spec, c.lease)
+	round := NewRound(c.Clock, c.provider, c.fleet, spec, c.lease)
 	c.evaluator.Poll(c.nodes(), func(nodes []lifecycle.Node) []lifecycle.Answer { return round.Ask(ctx, nodes) })
 	c.nextRound = start.Add(spec.PollInterval.Duration)
 	if !round.Throttled() {

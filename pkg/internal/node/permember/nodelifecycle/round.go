@@ -23,8 +23,8 @@ const (
 	throttledFor = time.Hour
 )
 
-// Limits holds one rate limit for each account, whichever members use it. The zero value is ready.
-type Limits struct {
+// Fleet holds what the controllers of all members share: one rate limit for each account. The zero value is ready.
+type Fleet struct {
 	mu       sync.Mutex
 	accounts map[string]*limit
 }
@@ -36,17 +36,17 @@ type limit struct {
 }
 
 // limiterFor returns an account's limiter. If two policies use the account, it has the lower of their rates.
-func (l *Limits) limiterFor(account string, spec v1alpha1.NodeLifecycleSpec, now time.Time) *rate.Limiter {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (f *Fleet) limiterFor(account string, spec v1alpha1.NodeLifecycleSpec, now time.Time) *rate.Limiter {
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	wanted := rate.Limit(spec.RequestsPerSecond)
-	if l.accounts == nil {
-		l.accounts = map[string]*limit{}
+	if f.accounts == nil {
+		f.accounts = map[string]*limit{}
 	}
-	if l.accounts[account] == nil {
-		l.accounts[account] = &limit{Limiter: rate.NewLimiter(wanted, 1)}
+	if f.accounts[account] == nil {
+		f.accounts[account] = &limit{Limiter: rate.NewLimiter(wanted, 1)}
 	}
-	shared := l.accounts[account]
+	shared := f.accounts[account]
 	if wanted <= shared.Limit() || now.After(shared.until) {
 		shared.SetLimit(wanted)
 		shared.until = now.Add(3 * spec.PollInterval.Duration)
@@ -55,10 +55,10 @@ func (l *Limits) limiterFor(account string, spec v1alpha1.NodeLifecycleSpec, now
 }
 
 // throttle halves an account's rate for a while. With only a longer wait between rounds, each round would be throttled at the same point.
-func (l *Limits) throttle(account string, now time.Time) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	shared := l.accounts[account]
+func (f *Fleet) throttle(account string, now time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	shared := f.accounts[account]
 	shared.SetLimit(max(shared.Limit()/2, minRate))
 	shared.until = now.Add(throttledFor)
 }
@@ -68,15 +68,15 @@ type Round struct {
 	clock     clock.PassiveClock
 	ask       provider.Ask
 	account   string
-	limits    *Limits
+	fleet     *Fleet
 	spec      v1alpha1.NodeLifecycleSpec
 	lease     func(ctx context.Context, node string) lifecycle.Lease
 	throttled atomic.Pointer[provider.Verdict]
 }
 
 // NewRound begins a round. lease reads a Node's Lease from the member.
-func NewRound(clock clock.PassiveClock, p provider.Provider, limits *Limits, spec v1alpha1.NodeLifecycleSpec, lease func(context.Context, string) lifecycle.Lease) *Round {
-	return &Round{clock: clock, ask: p.Round(), account: p.Scope(), limits: limits, spec: spec, lease: lease}
+func NewRound(clock clock.PassiveClock, p provider.Provider, fleet *Fleet, spec v1alpha1.NodeLifecycleSpec, lease func(context.Context, string) lifecycle.Lease) *Round {
+	return &Round{clock: clock, ask: p.Round(), account: p.Scope(), fleet: fleet, spec: spec, lease: lease}
 }
 
 // Throttled reports whether the provider asked for fewer requests. If so, the round sends no more.
@@ -101,7 +101,7 @@ func (r *Round) Ask(ctx context.Context, nodes []lifecycle.Node) []lifecycle.Ans
 }
 
 func (r *Round) verdict(ctx context.Context, node lifecycle.Node) provider.Verdict {
-	if !r.Throttled() && r.limits.limiterFor(r.account, r.spec, r.clock.Now()).Wait(ctx) != nil {
+	if !r.Throttled() && r.fleet.limiterFor(r.account, r.spec, r.clock.Now()).Wait(ctx) != nil {
 		return provider.Verdict{Cause: "the round was abandoned"}
 	}
 	if refusal := r.throttled.Load(); refusal != nil {
@@ -111,7 +111,7 @@ func (r *Round) verdict(ctx context.Context, node lifecycle.Node) provider.Verdi
 	defer cancel()
 	verdict := r.ask(ctx, node.Machine)
 	if verdict.Throttled && r.throttled.CompareAndSwap(nil, &verdict) {
-		r.limits.throttle(r.account, r.clock.Now())
+		r.fleet.throttle(r.account, r.clock.Now())
 	}
 	return verdict
 }

@@ -61,7 +61,7 @@ var _ = Describe("A round", func() {
 		round := nodelifecycle.NewRound(clock.RealClock{}, serve(func(w http.ResponseWriter, _ *http.Request) {
 			requests.Add(1)
 			w.WriteHeader(http.StatusTooManyRequests)
-		}), &nodelifecycle.Limits{}, defaults(), noLease)
+		}), &nodelifecycle.Fleet{}, defaults(), noLease)
 		round.Ask(ctx, member(1))
 
 		Expect(round.Throttled()).To(BeTrue())
@@ -72,7 +72,7 @@ var _ = Describe("A round", func() {
 	It("gives up on a provider that hangs", func(ctx SpecContext) {
 		spec := defaults()
 		spec.RequestTimeout.Duration = 100 * time.Millisecond
-		round := nodelifecycle.NewRound(clock.RealClock{}, serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), &nodelifecycle.Limits{}, spec, noLease)
+		round := nodelifecycle.NewRound(clock.RealClock{}, serve(func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }), &nodelifecycle.Fleet{}, spec, noLease)
 		Expect(round.Ask(ctx, member(2))).To(HaveEach(And(HaveField("State", provider.Unknown), HaveField("Cause", Not(BeEmpty())))))
 	})
 })
@@ -92,14 +92,14 @@ func BenchmarkRound(b *testing.B) {
 				_ = json.NewEncoder(w).Encode(map[string]string{"state": state})
 			}))
 			defer server.Close()
-			spec, nodes, limits := defaults(), member(5000), &nodelifecycle.Limits{}
+			spec, nodes, fleet := defaults(), member(5000), &nodelifecycle.Fleet{}
 
 			for b.Loop() {
 				var group sync.WaitGroup
 				for i := range members {
 					group.Go(func() {
 						p, _ := httpprovider.New(v1alpha1.HTTPProvider{URL: server.URL}, fmt.Sprint("m", i), nil)
-						evaluator, round := &lifecycle.Evaluator{Spec: spec, Account: p}, nodelifecycle.NewRound(clock.RealClock{}, p, limits, spec, noLease)
+						evaluator, round := &lifecycle.Evaluator{Spec: spec, Account: p}, nodelifecycle.NewRound(clock.RealClock{}, p, fleet, spec, noLease)
 						evaluator.Poll(nodes, func(nodes []lifecycle.Node) []lifecycle.Answer { return round.Ask(b.Context(), nodes) })
 						for _, decision := range evaluator.Decide(lifecycle.Input{Nodes: nodes, Now: time.Now()}).Decisions {
 							if decision.State != provider.Gone {

@@ -103,10 +103,7 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 	if _, listed := r.Taints(); !listed {
 		requeueAfter = 500 * time.Millisecond
 	}
-	if requeueAfter > 0 {
-		return loop.RequeueAfter(requeueAfter), nil
-	}
-	return reconcile.Result{}, nil
+	return reconcile.Result{RequeueAfter: requeueAfter}, nil
 }
 
 func (r *reporter) results(policies []toleration.Policy) []v1alpha1.TolerationResult {

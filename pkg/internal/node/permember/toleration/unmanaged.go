@@ -192,7 +192,7 @@ func (u *unmanaged) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 		u.Held.Set(ref.Key(), []v1alpha1.HeldChange{{Action: "update", Object: ref.String(), Detail: "the tolerations of the member's own workload"}})
 		skip(member.ErrPaused.Error())
 		return reconcile.Result{}, nil
-	case u.keepsBeingReverted(live.UID, record):
+	case u.repeatedWrite(live.UID, record).count >= maxRepeats:
 		skip("something in the member keeps taking the tolerations off: add them at its source")
 		disowned := before.DeepCopy()
 		if toleration.Disown(disowned); !reflect.DeepEqual(before.Object, disowned.Object) {
@@ -225,10 +225,6 @@ func (u *unmanaged) repeatedWrite(uid types.UID, record string) repeatedWrite {
 		return last.(repeatedWrite)
 	}
 	return repeatedWrite{record: record, since: u.Clock.Now()}
-}
-
-func (u *unmanaged) keepsBeingReverted(uid types.UID, record string) bool {
-	return u.repeatedWrite(uid, record).count >= maxRepeats
 }
 
 func (u *unmanaged) countWrite(uid types.UID, record string) {

@@ -97,10 +97,7 @@ func (s *service) ask(ctx context.Context, machine provider.Machine) provider.Ve
 	if response.StatusCode != http.StatusOK {
 		return provider.Refused(displayName, response.StatusCode, "")
 	}
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return provider.Failed(ctx, displayName, err)
-	}
+	body, _ := io.ReadAll(response.Body) // Fetch has already read it into memory.
 	return verdictOf(body)
 }
 
