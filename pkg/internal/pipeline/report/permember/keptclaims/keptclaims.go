@@ -62,10 +62,6 @@ func report(ctx context.Context, m *member.Member) (reconcile.Result, error) {
 			kept = append(kept, v1alpha1.KeptClaim{Namespace: claim.Namespace, Name: claim.Name, Workload: name})
 		}
 	}
-	if slices.Equal(kept, memberObject.Status.KeptClaims) {
-		return reconcile.Result{}, nil
-	}
-	want := memberObject.DeepCopy()
-	want.Status.KeptClaims = kept
-	return reconcile.Result{}, client.IgnoreNotFound(m.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(memberObject)))
+	err = m.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) { status.KeptClaims = kept })
+	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
