@@ -126,7 +126,7 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	// A batch workload's result stays true when its member becomes unreachable.
 	kind := names.TemplateOf(binding.Spec.Resource).GroupKind()
 	if why := availability.Unreachable(fleet.Clusters[report.Cluster]); why != "" && !interpreter.FinishedStatus(kind, report.Status) {
-		*report = Report{Cluster: report.Cluster, Target: report.Target, Share: report.Share, Unknown: true}
+		*report = report.Disregarded()
 		return workv1alpha2.AggregatedStatusItem{ClusterName: report.Cluster, Health: workv1alpha2.ResourceUnknown, AppliedMessage: why}
 	}
 	return item

@@ -9,7 +9,6 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -135,11 +134,8 @@ func (o *origin) check(ctx context.Context, api *server.Server, clusters []clust
 func readTemplate(ctx context.Context, api *server.Server, w Wanted) (*unstructured.Unstructured, error) {
 	template := &unstructured.Unstructured{}
 	template.SetGroupVersionKind(w.Manifest.GroupVersionKind())
-	switch err := api.Get(ctx, client.ObjectKey{Namespace: w.Ref.Namespace, Name: w.Ref.Name}, template); {
-	case apierrors.IsNotFound(err):
-		return nil, nil
-	case err != nil:
-		return nil, err
+	if err := api.Get(ctx, client.ObjectKey{Namespace: w.Ref.Namespace, Name: w.Ref.Name}, template); err != nil {
+		return nil, client.IgnoreNotFound(err)
 	}
 	uid := w.Manifest.GetAnnotations()[workv1alpha2.ResourceTemplateUIDAnnotation]
 	if uid != "" && uid != string(template.GetUID()) {
