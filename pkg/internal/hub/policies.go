@@ -54,14 +54,9 @@ func (l PolicyLister) index(ctx context.Context) error {
 // For returns the policies with a selector for the kind, namespace and name of a template. It does not look at labels.
 func (l PolicyLister) For(ctx context.Context, template names.Ref) ([]*claim.Policy, error) {
 	var policies []*claim.Policy
-	seen := map[names.Ref]bool{}
-	for _, namespace := range []string{template.Namespace, ""} {
-		for _, name := range []string{template.Name, ""} {
+	for _, namespace := range slices.Compact([]string{template.Namespace, ""}) {
+		for _, name := range slices.Compact([]string{template.Name, ""}) {
 			selected := names.NewRef(template.GroupKind(), namespace, name)
-			if seen[selected] {
-				continue
-			}
-			seen[selected] = true
 			found, err := ListPolicies(ctx, l.cache, client.MatchingFields{bySelected: selected.Key()}, client.UnsafeDisableDeepCopy)
 			if err != nil {
 				return nil, err

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,9 +31,7 @@ func FindWork(ctx context.Context, reader client.Reader, template names.Ref, clu
 		var work workv1alpha1.Work
 		switch err := reader.Get(ctx, client.ObjectKey{Namespace: fresh.Namespace, Name: name}, &work); {
 		case apierrors.IsNotFound(err):
-			if fresh.Name == "" {
-				fresh.Name = name
-			}
+			fresh.Name = cmp.Or(fresh.Name, name)
 		case err != nil:
 			return nil, err
 		case SoleManifest(&work) == template:
