@@ -32,10 +32,10 @@ type gridPage struct {
 	Total      int      `json:"total"`
 	Matching   int      `json:"matching"`
 	// Page and First count from 1.
-	Page  int   `json:"page"`
-	Pages int   `json:"pages"`
-	First int   `json:"first"`
-	Rows  []row `json:"rows"`
+	Page  int    `json:"page"`
+	Pages int    `json:"pages"`
+	First int    `json:"first"`
+	Rows  []*row `json:"rows"`
 }
 
 type column struct {
@@ -52,11 +52,11 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 	if err != nil {
 		return nil, badRequest{fmt.Errorf("the page is %q: give a number", query.Get("page"))}
 	}
-	page := gridPage{Members: []column{}, Total: len(s.rows), Rows: []row{}}
+	page := gridPage{Members: []column{}, Total: len(s.rows)}
 	for _, m := range s.members {
 		page.Members = append(page.Members, column{Name: m.Name, Down: !m.IsReady})
 	}
-	var found []*row
+	found := []*row{}
 	namespaces, kinds := map[string]bool{}, map[string]bool{}
 	for i := range s.rows {
 		r := &s.rows[i]
@@ -72,9 +72,7 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 	page.Matching, page.Pages = len(found), max(1, (len(found)+pageSize-1)/pageSize)
 	page.Page = min(max(wanted, 1), page.Pages)
 	page.First = (page.Page-1)*pageSize + 1
-	for _, r := range found[page.First-1 : min(len(found), page.Page*pageSize)] {
-		page.Rows = append(page.Rows, *r)
-	}
+	page.Rows = found[page.First-1 : min(len(found), page.Page*pageSize)]
 	return page, nil
 }
 

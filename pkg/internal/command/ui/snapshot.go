@@ -10,12 +10,14 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
@@ -200,10 +202,7 @@ func (rf *refresher) follow(ctx context.Context, hub *cachedHub) error {
 
 // await waits for the pause to pass, and then for a page to ask. It returns false if ctx has ended.
 func (rf *refresher) await(ctx context.Context, pause time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(pause):
-	}
+	loop.Sleep(ctx, clock.RealClock{}, pause)
 	select {
 	case <-ctx.Done():
 	case <-rf.wanted:

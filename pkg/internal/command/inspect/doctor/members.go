@@ -53,7 +53,7 @@ func (e *examiner) dial(ctx context.Context) ([]dialledMember, error) {
 	for i := range clusters {
 		m := &members[i]
 		m.Cluster = &clusters[i]
-		if m.Spec.SyncMode != clusterv1alpha1.Pull {
+		if !bootstrap.Pulls(m.Cluster) {
 			all.Go(func() {
 				m.settings, m.err = join.HubCredential(ctx, e.hub, m.Cluster)
 				if m.err == nil {
@@ -67,7 +67,7 @@ func (e *examiner) dial(ctx context.Context) ([]dialledMember, error) {
 }
 
 func (m dialledMember) rejoin() string {
-	if m.Spec.SyncMode == clusterv1alpha1.Pull {
+	if bootstrap.Pulls(m.Cluster) {
 		return fmt.Sprintf("`navarch join %s --mode pull --cluster-kubeconfig FILE`", m.Name)
 	}
 	return fmt.Sprintf("`navarch join %s --cluster-kubeconfig FILE`", m.Name)
@@ -81,11 +81,11 @@ func (e *examiner) checkMembers(ctx context.Context, c *check) error {
 	ready := 0
 	for _, m := range members {
 		condition := meta.FindStatusCondition(m.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
-		switch pull := m.Spec.SyncMode == clusterv1alpha1.Pull; {
+		switch {
 		case condition != nil && condition.Status == metav1.ConditionTrue:
 			ready++
 			checkReady(ctx, c, m)
-		case pull:
+		case bootstrap.Pulls(m.Cluster):
 			c.add(failure, m.Name, "its agent does not report it ready: "+reasonOf(condition), "Read the agent's logs in the member. If there is no agent, or the hub refuses it, run "+m.rejoin()+".")
 		case m.reached != nil:
 			c.add(failure, m.Name, "it answers from this machine, but the manager does not find it ready: "+reasonOf(condition),
@@ -145,7 +145,7 @@ func (e *examiner) checkVersions(ctx context.Context, c *check) error {
 	own := version.MustParseGeneric(info.GitVersion)
 	for _, m := range members {
 		compareVersions(c, own, m.Name, m.Status.KubernetesVersion)
-		if lease := bootstrap.Lease(m.Name); m.Spec.SyncMode == clusterv1alpha1.Pull && e.hub.Get(ctx, client.ObjectKeyFromObject(lease), lease) == nil {
+		if lease := bootstrap.Lease(m.Name); bootstrap.Pulls(m.Cluster) && e.hub.Get(ctx, client.ObjectKeyFromObject(lease), lease) == nil {
 			compareAgent(c, m, bootstrap.AgentRelease(lease), release.String())
 		}
 	}
@@ -200,7 +200,7 @@ func (e *examiner) checkRights(ctx context.Context, c *check) error {
 
 	for i, m := range members {
 		switch {
-		case m.Spec.SyncMode == clusterv1alpha1.Pull:
+		case bootstrap.Pulls(m.Cluster):
 			c.add(note, m.Name, "the rights of a pull member's agent cannot be checked from here", "`navarch status` shows any request that the member refuses.")
 		case failures[i] != nil:
 			c.add(warning, m.Name, "not checked: "+failures[i].Error(), "Run doctor again.")

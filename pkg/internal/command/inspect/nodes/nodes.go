@@ -48,7 +48,7 @@ func printNodes(table printer.Table, r view.Nodes) {
 	if len(r.Nodes) == 0 {
 		fmt.Fprintln(table, "No member reports an unhealthy Node.")
 	} else {
-		fmt.Fprintln(table, "MEMBER\tNODE\tNOT READY\tVERDICT\tNEXT\tWHEN\tCAUSE")
+		table.Row("MEMBER", "NODE", "NOT READY", "VERDICT", "NEXT", "WHEN", "CAUSE")
 	}
 	for _, node := range r.Nodes {
 		when := "-"

@@ -1,10 +1,11 @@
 package plan
 
 import (
-	"strconv"
+	"fmt"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/internal/kube/manifest"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
@@ -97,18 +98,12 @@ func printReport(out printer.Table, r *report) {
 }
 
 func (c change) replicas() string {
-	count := func(replicas *int32) string {
-		if replicas == nil {
-			return "0"
-		}
-		return strconv.Itoa(int(*replicas))
-	}
-	switch before, after := count(c.ReplicasBefore), count(c.ReplicasAfter); {
+	switch before, after := ptr.Deref(c.ReplicasBefore, 0), ptr.Deref(c.ReplicasAfter, 0); {
 	case c.ReplicasBefore == nil && c.ReplicasAfter == nil:
 		return "-"
 	case before == after:
-		return after
+		return fmt.Sprint(after)
 	default:
-		return before + " -> " + after
+		return fmt.Sprintf("%d -> %d", before, after)
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
@@ -93,11 +95,9 @@ func show[T any](c *cobra.Command, format command.Format, watch bool, printText 
 			}
 			last = text
 		}
-		select {
-		case <-ctx.Done():
-			return nil
 		// A large fleet is asked less often, so that watching takes at most a fifth of the time.
-		case <-time.After(max(500*time.Millisecond, 4*time.Since(start))):
+		if !loop.Sleep(ctx, clock.RealClock{}, max(500*time.Millisecond, 4*time.Since(start))) {
+			return nil
 		}
 	}
 }
