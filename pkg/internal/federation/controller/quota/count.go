@@ -4,19 +4,18 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
+	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
 var services = schema.GroupResource{Resource: "services"}
@@ -57,7 +56,7 @@ func (c *Controller) count(ctx context.Context, quota *corev1.ResourceQuota) (co
 // used asks the API server, because a stale cache would count too few objects.
 func (c *Controller) used(ctx context.Context, namespace string, limit corev1.ResourceName) (int, error) {
 	wanted, _ := counted(limit)
-	served, found := c.watches.ensure(c.Kinds.Latest(), wanted)
+	served, found := c.ensureWatch(c.Kinds.Latest(), wanted)
 	switch {
 	case !found:
 		// The API server counts from zero once the kind is installed.
@@ -92,37 +91,22 @@ func serviceUsage(all []corev1.Service) map[corev1.ResourceName]int {
 	return usage
 }
 
-// watches watches the kinds that quotas count, to learn when a namespace's usage may have dropped.
-type watches struct {
-	start func(schema.GroupVersionResource) context.CancelFunc
-
-	mu      sync.Mutex
-	running map[discovery.Resource]context.CancelFunc
-}
-
-// newWatches calls freed, which must not block, until ctx ends.
-func newWatches(ctx context.Context, client metadata.Interface, freed func(namespace string)) *watches {
-	return &watches{running: map[discovery.Resource]context.CancelFunc{}, start: func(resource schema.GroupVersionResource) context.CancelFunc {
-		ctx, stop := context.WithCancel(ctx)
-		go watch(ctx, client, resource, freed)
-		return stop
-	}}
-}
-
-// ensure watches a namespaced resource if the hub serves it, and stops the watches of those that it no longer serves.
-func (w *watches) ensure(kinds *discovery.Snapshot, wanted schema.GroupResource) (served schema.GroupVersionResource, found bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for resource, stop := range w.running {
+// ensureWatch watches a namespaced resource if the hub serves it, and stops the watches of those that it no longer serves.
+func (c *Controller) ensureWatch(kinds *discovery.Snapshot, wanted schema.GroupResource) (served schema.GroupVersionResource, found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for resource, stop := range c.watches {
 		if !kinds.Serves(resource) {
 			stop()
-			delete(w.running, resource)
+			delete(c.watches, resource)
 		}
 	}
 	for _, versions := range kinds.Kinds {
 		if resource := versions[0]; resource.GroupResource() == wanted && resource.Namespaced && resource.Manageable {
-			if w.running[resource] == nil {
-				w.running[resource] = w.start(resource.GroupVersionResource)
+			if c.watches[resource] == nil {
+				ctx, stop := context.WithCancel(c.lifetime)
+				c.watches[resource] = stop
+				go c.watchUsage(ctx, resource.GroupVersionResource)
 			}
 			return resource.GroupVersionResource, true
 		}
@@ -130,28 +114,21 @@ func (w *watches) ensure(kinds *discovery.Snapshot, wanted schema.GroupResource)
 	return served, false
 }
 
-func watch(ctx context.Context, client metadata.Interface, resource schema.GroupVersionResource, freed func(namespace string)) {
-	informer := metadatainformer.NewFilteredMetadataInformer(client, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
-	tell := func(object any) {
-		if name, err := cache.DeletionHandlingObjectToName(object); err == nil {
-			freed(name.Namespace)
-		}
-	}
+// watchUsage counts again whenever a namespace's usage of a resource may have dropped, until ctx ends.
+func (c *Controller) watchUsage(ctx context.Context, resource schema.GroupVersionResource) {
+	informer := metadatainformer.NewFilteredMetadataInformer(c.Metadata, resource, metav1.NamespaceAll, 0, nil, nil).Informer()
 	// Neither call can fail before the informer runs.
 	_ = informer.SetTransform(onlyName)
-	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		DeleteFunc: tell,
-		UpdateFunc: func(_, object any) {
-			// An edit of a Service can give up a load balancer or node ports.
-			if resource.GroupResource() == services {
-				tell(object)
-			}
-		},
-	})
+	_, _ = informer.AddEventHandler(loop.Handler(func(e loop.Event[*metav1.PartialObjectMetadata]) {
+		// An edit of a Service can give up a load balancer or node ports.
+		if e.Deleted || !e.Created && resource.GroupResource() == services {
+			c.recount(c.lifetime, e.Object.Namespace)
+		}
+	}))
 	go informer.RunWithContext(ctx)
 	// Objects may have gone between the first count and the watch's first list.
 	if cache.WaitForCacheSync(ctx.Done(), informer.HasSynced) {
-		freed(metav1.NamespaceAll)
+		c.recount(c.lifetime, metav1.NamespaceAll)
 	}
 }
 

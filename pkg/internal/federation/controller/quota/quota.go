@@ -7,6 +7,7 @@ package quota
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +39,11 @@ type Controller struct {
 	Kinds    *discovery.Catalog
 	Metadata metadata.Interface
 
-	queue   *loop.Loop[client.ObjectKey]
-	watches *watches
+	queue    *loop.Loop[client.ObjectKey]
+	lifetime context.Context
+	mu       sync.Mutex
+	// watches has the function that stops the watch of each kind that a quota counts.
+	watches map[discovery.Resource]context.CancelFunc
 }
 
 // Watch implements loop.Controller.
@@ -49,7 +53,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		// Kubernetes' controller runs there, and templates count like any other object.
 		return c.queue.Runner(c.reconcile), nil
 	}
-	c.watches = newWatches(ctx, c.Metadata, func(namespace string) { c.recount(ctx, namespace) })
+	c.lifetime, c.watches = ctx, map[discovery.Resource]context.CancelFunc{}
 	return c.queue.Runner(c.reconcile), errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &corev1.ResourceQuota{}, func(e loop.Event[*corev1.ResourceQuota]) {
 			// A ResourceQuota has no generation.
