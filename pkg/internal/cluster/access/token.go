@@ -86,15 +86,16 @@ func (a Account) CreateNext(ctx context.Context, current string) (string, error)
 	return next, nil
 }
 
-// Token returns a new token for a ServiceAccount, once the member accepts it through the connection that dial makes.
-func (a Account) Token(ctx context.Context, serviceAccount string, dial func(token string) *rest.Config) (string, error) {
+// Token returns a new token for a ServiceAccount, once the member accepts it in place of the token in config.
+func (a Account) Token(ctx context.Context, serviceAccount string, config *rest.Config) (string, error) {
 	answer, err := a.Member.Typed.CoreV1().ServiceAccounts(a.Namespace).CreateToken(ctx, serviceAccount, &authenticationv1.TokenRequest{
 		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(tokenLifetime.Seconds()))},
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return "", fmt.Errorf("asking the member for a token: %w", err)
 	}
-	config := dial(answer.Status.Token)
+	config = rest.CopyConfig(config)
+	config.BearerToken = answer.Status.Token
 	var last error
 	// The member's caches take a moment to learn of a new account.
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Second, true, func(context.Context) (bool, error) {

@@ -51,8 +51,12 @@ func (j *joining) check(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.readOldToken(ctx); err != nil {
-		return err
+	if j.before != nil {
+		old, err := HubCredential(ctx, j.hub, j.before)
+		if err != nil {
+			return j.hub.Explain(err)
+		}
+		j.oldToken = old.Token
 	}
 	if j.pulls() {
 		return j.checkPull(ctx, fleet.Items)

@@ -67,8 +67,7 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 		return err
 	}
 	if o.DryRun {
-		j.printPlan()
-		j.printKarmadaAccounts(ctx)
+		j.printPlan(ctx)
 		return nil
 	}
 	if err := j.undelete(ctx); err != nil {
@@ -98,24 +97,33 @@ func Join(ctx context.Context, hub, member *server.Server, o Options, out io.Wri
 	return nil
 }
 
-func (j *joining) printPlan() {
+func (j *joining) printPlan(ctx context.Context) {
 	host := "the cluster whose agent enrols"
 	if j.member != nil {
 		host = j.member.Config.Host
 	}
 	fmt.Fprintf(j.out, "Would join %s as %s (dry run), with:\n", host, j.Name)
-	if j.pulls() {
-		j.printPullPlan()
-		return
+	if j.pulls() && !j.deploys() {
+		fmt.Fprintf(j.out, "  here:          the file %s\n", j.EnrolmentOut)
+	} else {
+		fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
 	}
-	fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
-	j.printRules()
-	fmt.Fprintf(j.out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, j.Name)
-}
-
-func (j *joining) printRules() {
 	for _, rule := range j.Rules {
 		fmt.Fprintf(j.out, "    allowed:     %s\n", describeRule(rule))
+	}
+	switch {
+	case !j.pulls():
+		fmt.Fprintf(j.out, "  on the hub:    Secret %s/%s; Cluster %[2]s\n", j.Namespace, j.Name)
+	case j.AgentKubeconfig == "":
+		fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; an enrolment token in kube-system\n", j.Name)
+	default:
+		fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; an agent's rights for the user %s\n", j.Name, printer.Plain(j.agentUser))
+	}
+	if j.member == nil {
+		return
+	}
+	if karmada, _ := j.account.FindKarmada(ctx, j.oldToken, time.Now()); karmada != nil && !karmada.InUse {
+		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada.Accounts())
 	}
 }
 
@@ -186,10 +194,14 @@ func (j *joining) describe(cluster *clusterv1alpha1.Cluster) {
 	spec.APIEndpoint, spec.InsecureSkipTLSVerification = settings.Endpoint, settings.Insecure
 	spec.ProxyURL, _ = member.SplitProxy(settings.Proxy)
 	spec.SecretRef = &clusterv1alpha1.LocalSecretReference{Namespace: j.Namespace, Name: j.Name}
+	var agentNamespace, hubAddress string
 	if j.pulls() {
 		spec.SecretRef, spec.ProxyHeader = nil, nil
+		agentNamespace, hubAddress = j.Namespace, j.HubAddress
 	}
-	j.describeAgent(cluster)
+	names.Annotate(cluster, v1alpha1.AgentUserAnnotation, j.agentUser)
+	names.Annotate(cluster, v1alpha1.AgentNamespaceAnnotation, agentNamespace)
+	names.Annotate(cluster, v1alpha1.HubAddressAnnotation, hubAddress)
 	spec.Provider, spec.Region = cmp.Or(j.Provider, spec.Provider), cmp.Or(j.Region, spec.Region)
 	if j.Zones != nil {
 		spec.Zones, spec.Zone = j.Zones, "" // The two exclude each other.

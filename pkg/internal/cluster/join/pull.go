@@ -107,30 +107,6 @@ func writeKubeconfig(path string, data []byte) error {
 	return kubeconfig.WriteFile(path, data)
 }
 
-func (j *joining) describeAgent(cluster *clusterv1alpha1.Cluster) {
-	var namespace, address string
-	if j.pulls() {
-		namespace, address = j.Namespace, j.HubAddress
-	}
-	names.Annotate(cluster, v1alpha1.AgentUserAnnotation, j.agentUser)
-	names.Annotate(cluster, v1alpha1.AgentNamespaceAnnotation, namespace)
-	names.Annotate(cluster, v1alpha1.HubAddressAnnotation, address)
-}
-
-func (j *joining) printPullPlan() {
-	if j.deploys() {
-		fmt.Fprintf(j.out, "  in the member: %s\n", j.account)
-	} else {
-		fmt.Fprintf(j.out, "  here:          the file %s\n", j.EnrolmentOut)
-	}
-	j.printRules()
-	credential := "an enrolment token in kube-system"
-	if j.AgentKubeconfig != "" {
-		credential = "an agent's rights for the user " + printer.Plain(j.agentUser)
-	}
-	fmt.Fprintf(j.out, "  on the hub:    Cluster %s, in pull mode; %s\n", j.Name, credential)
-}
-
 // removeOtherMode removes what only the other mode needs. It runs on every repeated join, which finishes an interrupted change of mode.
 func (j *joining) removeOtherMode(ctx context.Context) error {
 	if j.pulls() {

@@ -7,22 +7,11 @@ import (
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/access"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 )
-
-// readOldToken finds the token that this join replaces, if there is one.
-func (j *joining) readOldToken(ctx context.Context) error {
-	if j.before == nil {
-		return nil
-	}
-	old, err := HubCredential(ctx, j.hub, j.before)
-	j.oldToken = old.Token
-	return j.hub.Explain(err)
-}
 
 // newToken creates a ServiceAccount and tries its token as the manager will, so that the user sees a failure now.
 func (j *joining) newToken(ctx context.Context) (err error) {
@@ -36,10 +25,7 @@ func (j *joining) newToken(ctx context.Context) (err error) {
 	}
 	config, closeConnections := j.settings.Config()
 	defer closeConnections()
-	j.settings.Token, err = j.account.Token(ctx, j.serviceAccount, func(token string) *rest.Config {
-		config.BearerToken = token
-		return config
-	})
+	j.settings.Token, err = j.account.Token(ctx, j.serviceAccount, config)
 	return err
 }
 
@@ -69,15 +55,6 @@ func (j *joining) revokeOldTokens(ctx context.Context) error {
 func (j *joining) sayRemoved(objects []string) {
 	for _, object := range objects {
 		fmt.Fprintln(j.out, "Removed from the member:", object)
-	}
-}
-
-func (j *joining) printKarmadaAccounts(ctx context.Context) {
-	if j.member == nil {
-		return
-	}
-	if karmada, _ := j.account.FindKarmada(ctx, j.oldToken, time.Now()); karmada != nil && !karmada.InUse {
-		fmt.Fprintf(j.out, "  to be revoked: %s\n", karmada.Accounts())
 	}
 }
 

@@ -219,7 +219,7 @@ func (r *renewer) revokeLegacy(ctx context.Context, account access.Account) erro
 
 // store puts a new token in the hub's Secret, unless the Secret has changed since it was read. The connection switches to it from there.
 func (r *renewer) store(ctx context.Context, c *credential, serviceAccount string) error {
-	token, err := c.account.Token(ctx, serviceAccount, r.member.ConfigWith)
+	token, err := c.account.Token(ctx, serviceAccount, r.member.ConfigWith(r.token))
 	if err != nil {
 		return err
 	}
