@@ -28,7 +28,7 @@ func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alph
 	if bootstrap.Pulls(cluster) {
 		state = fmt.Sprintln(cluster.UID, cluster.Generation, namespace.UID, bootstrap.User(cluster), availability.Unreachable(cluster))
 	}
-	if last, known := c.rights.Load(cluster.Name); known && last == state {
+	if last, known := c.rights.Get(cluster.Name); known && last == state {
 		return reconcile.Result{}, nil
 	}
 	c.rights.Delete(cluster.Name)
@@ -41,11 +41,9 @@ func (c *Controller) reconcileRights(ctx context.Context, cluster *clusterv1alph
 		err = bootstrap.Grant(ctx, c.Hub.Live, cluster)
 	}
 	if err == nil {
-		c.rights.Store(cluster.Name, state)
-	} else if !loop.IsConflict(err) {
-		c.Events.Warning("AgentRightsFailed", err.Error(), cluster)
+		c.rights.Set(cluster.Name, state)
 	}
-	return reconcile.Result{}, err
+	return reconcile.Result{}, c.warn("AgentRightsFailed", err, cluster)
 }
 
 // cancelWithdrawals is for a pull member whose execution namespace is being deleted. The agent's role is deleted too, so it could
@@ -104,10 +102,8 @@ func (c *Controller) giveNotice(ctx context.Context, cluster *clusterv1alpha1.Cl
 	err := bootstrap.Grant(ctx, c.Hub.Live, cluster)
 	if err == nil {
 		c.notices.Set(cluster.Name, cluster.ResourceVersion)
-	} else if !loop.IsConflict(err) {
-		c.Events.Warning("AgentRightsFailed", err.Error(), cluster)
 	}
-	return err
+	return c.warn("AgentRightsFailed", err, cluster)
 }
 
 // revoke removes an agent's rights. After giveNotice it deletes every object without a check, as that write may have raced with the CLI's deletions.

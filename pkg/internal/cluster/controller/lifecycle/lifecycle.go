@@ -4,7 +4,6 @@ package lifecycle
 import (
 	"context"
 	"errors"
-	"sync"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -37,7 +36,7 @@ type Controller struct {
 	// Brake may delay a Cluster's deletion. Its period is added to the time that an agent gets to withdraw its Works.
 	Brake removal.Brake
 	// rights has, by Cluster, the inputs from which its agent's rights were last written.
-	rights sync.Map
+	rights syncmap.Map[string, string]
 	// notices has the version of each leaving Cluster for which its agent was last given the rights to withdraw.
 	notices syncmap.Map[string, string]
 }
@@ -138,10 +137,7 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	}
 	if namespace != nil {
 		if err := c.deleteNamespace(ctx, cluster, namespace); err != nil {
-			if !loop.IsConflict(err) {
-				c.Events.Warning("RemoveExecutionSpaceFailed", err.Error(), cluster)
-			}
-			return reconcile.Result{}, err
+			return reconcile.Result{}, c.warn("RemoveExecutionSpaceFailed", err, cluster)
 		}
 		return loop.RequeueAfter(time.Second), nil
 	}
@@ -156,6 +152,14 @@ func (c *Controller) remove(ctx context.Context, cluster *clusterv1alpha1.Cluste
 	}
 	c.Events.Success("RemoveExecutionSpaceSucceed", "Removed the namespace "+names.ExecutionNamespace(cluster.Name), cluster)
 	return reconcile.Result{}, c.removeFinalizer(ctx, cluster)
+}
+
+// warn returns err, and records it as an event unless it is nil or a conflict.
+func (c *Controller) warn(reason string, err error, cluster *clusterv1alpha1.Cluster) error {
+	if err != nil && !loop.IsConflict(err) {
+		c.Events.Warning(reason, err.Error(), cluster)
+	}
+	return err
 }
 
 func (c *Controller) removeFinalizer(ctx context.Context, cluster *clusterv1alpha1.Cluster) error {

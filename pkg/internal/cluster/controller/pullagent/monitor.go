@@ -3,6 +3,7 @@ package pullagent
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
@@ -60,20 +61,16 @@ func (m *monitor) check(ctx context.Context) error {
 	last, dates := m.seen, m.dates
 	m.seen, m.dates = map[string]observation{}, map[string]time.Time{}
 	clusters, err := m.hub.Clusters.List(ctx)
+	clusters = slices.DeleteFunc(clusters, func(cluster *clusterv1alpha1.Cluster) bool { return !bootstrap.Pulls(cluster) })
+	if err != nil || len(clusters) == 0 {
+		return err
+	}
+	now := m.hub.Clock.Now()
+	leases, err := m.leases(ctx)
 	if err != nil {
 		return err
 	}
-	var leases map[string]coordinationv1.Lease
-	now := m.hub.Clock.Now()
 	for _, cluster := range clusters {
-		if !bootstrap.Pulls(cluster) {
-			continue
-		}
-		if leases == nil {
-			if leases, err = m.leases(ctx); err != nil {
-				return err
-			}
-		}
 		exportMetrics(cluster)
 		ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady)
 		if ready != nil {

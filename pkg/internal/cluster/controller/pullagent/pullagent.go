@@ -27,7 +27,7 @@ type Controller struct {
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	needed := make(chan struct{})
 	need := sync.OnceFunc(func() { close(needed) })
-	events := &relay{hub: c.Hub, recorder: c.Events, departed: departed{cache.NewExpiring()}}
+	events := &relay{hub: c.Hub, recorder: c.Events, budgets: map[string]eventBudget{}, departed: departed{cache.NewExpiring()}}
 	err := errors.Join(
 		loop.Watch(ctx, c.Hub.Cache, &clusterv1alpha1.Cluster{}, func(e loop.Event[*clusterv1alpha1.Cluster]) {
 			if bootstrap.Pulls(e.Object) {

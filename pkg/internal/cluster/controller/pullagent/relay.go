@@ -59,7 +59,7 @@ func (r *relay) onWork(ctx context.Context, e loop.Event[*workv1alpha1.Work]) {
 		return
 	}
 	name, _ := names.ClusterOf(e.Object.Namespace)
-	if cluster, _ := r.hub.Clusters.Get(ctx, name); cluster != nil && bootstrap.Pulls(cluster) {
+	if cluster, _ := r.hub.Clusters.Get(ctx, name); bootstrap.Pulls(cluster) {
 		r.departed.note(e.Object)
 	}
 }
@@ -72,9 +72,6 @@ func (r *relay) onMember(ctx context.Context, e loop.Event[*v1alpha1.Member]) {
 	if e.Deleted || e.Initial || batch == nil || e.Object.Namespace != names.ExecutionNamespace(name) ||
 		!e.Created && e.Old.Status.Events != nil && e.Old.Status.Events.ID == batch.ID {
 		return
-	}
-	if r.budgets == nil {
-		r.budgets = map[string]eventBudget{}
 	}
 	if _, known := r.budgets[name]; !known {
 		r.budgets[name] = eventBudget{map[string]*rate.Limiter{}, sets.New[string]()}
