@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"os"
+	"sync"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -50,17 +51,14 @@ func (a *Agent) whileLeading(ctx context.Context, serve func(context.Context) er
 	}
 	// The Lease is given up only once serve has returned.
 	electionCtx, resign := context.WithCancel(context.WithoutCancel(ctx))
-	resigned := make(chan struct{})
-	go func() {
-		defer close(resigned)
+	var electing sync.WaitGroup
+	defer electing.Wait()
+	defer resign()
+	electing.Go(func() {
 		for electionCtx.Err() == nil {
 			elector.Run(electionCtx)
 		}
-	}()
-	defer func() {
-		resign()
-		<-resigned
-	}()
+	})
 	for err == nil {
 		select {
 		case <-ctx.Done():

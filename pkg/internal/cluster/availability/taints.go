@@ -109,8 +109,7 @@ func historyOf(cluster *clusterv1alpha1.Cluster, now time.Time) (h history) {
 // RecordHistory stores a Cluster's taints in an annotation, and also the time if the Cluster has lost a taint since the last call.
 func RecordHistory(cluster *clusterv1alpha1.Cluster, now time.Time) {
 	if h := historyOf(cluster, now); len(h.Taints) > 0 || !h.Lifted.IsZero() {
-		text, _ := json.Marshal(h) // It holds nothing that JSON cannot.
-		names.Annotate(cluster, v1alpha1.TaintHistoryAnnotation, string(text))
+		names.SetRecord(cluster, v1alpha1.TaintHistoryAnnotation, h)
 	}
 }
 

@@ -33,7 +33,9 @@ type Member struct {
 	*HubObjects
 	DeliveryStore
 	TolerationStore
-	PauseStore
+	// Held passes the writes that a pause prevents to the controller that reports them. Those of Works are in Outcome.Held.
+	// Its keys are HeldNodes, and the key of each of the member's own workloads.
+	Held syncmap.Map[string, []v1alpha1.HeldChange]
 
 	Hub   Hub
 	Clock clock.WithTicker
@@ -88,12 +90,6 @@ func (m *Member) start(controllers []Controller) {
 		m.cancel()
 		m.Disconnect()
 	}()
-}
-
-// stop returns once every controller has returned.
-func (m *Member) stop() {
-	m.cancel()
-	<-m.done
 }
 
 // Follow enqueues the name of a Work when it changes in a way that matters, and rechecks every Work when the member comes online.
@@ -161,7 +157,8 @@ func (s *Supervisor) Names() []string { return s.members.Keys(func(*Member) bool
 func (s *Supervisor) Stop(names ...string) {
 	for _, name := range names {
 		if m := s.Running(name); m != nil {
-			m.stop()
+			m.cancel()
+			<-m.done
 			s.members.Delete(name)
 		}
 	}

@@ -93,11 +93,5 @@ func writes(request *http.Request) bool {
 	return request.Method == http.MethodDelete || request.URL.Query().Get("dryRun") != metav1.DryRunAll
 }
 
-// PauseStore passes the writes that a pause prevents to the controller that reports them. Those of Works are in Outcome.Held.
-type PauseStore struct {
-	// Held has them under HeldNodes, and under the key of each of the member's own workloads.
-	Held syncmap.Map[string, []v1alpha1.HeldChange]
-}
-
-// HeldNodes is the key in PauseStore.Held of the changes to Nodes.
+// HeldNodes is the key in Member.Held of the changes to Nodes.
 const HeldNodes = "nodes"
