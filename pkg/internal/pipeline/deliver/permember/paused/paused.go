@@ -9,8 +9,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,7 +18,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/pause"
 	"github.com/navarch-io/navarch/pkg/internal/hub/metrics"
-	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
@@ -60,27 +57,26 @@ func (r *reporter) reconcile(ctx context.Context, _ string) (reconcile.Result, e
 		return reconcile.Result{}, err
 	}
 
-	want := memberObject.DeepCopy()
 	var result reconcile.Result
 	var surveyErr error
-	if memberObject.Spec.Pause == nil {
-		want.Status.Pause = nil
-	} else {
-		if want.Status.Pause == nil || want.Status.Pause.ObservedGeneration != memberObject.Generation {
-			want.Status.Pause = &v1alpha1.PauseReport{ObservedGeneration: memberObject.Generation}
+	err = r.member.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) {
+		if memberObject.Spec.Pause == nil {
+			status.Pause = nil
+			return
 		}
-		report := want.Status.Pause
+		if status.Pause == nil || status.Pause.ObservedGeneration != memberObject.Generation {
+			status.Pause = &v1alpha1.PauseReport{ObservedGeneration: memberObject.Generation}
+		}
+		report := status.Pause
 		if id := memberObject.Annotations[v1alpha1.SurveyAnnotation]; id != "" && (report.Survey == nil || report.Survey.ID != id) {
 			report.Survey, surveyErr = r.survey(ctx, memberObject, id)
 			if report.Survey == nil {
 				result = loop.RequeueAfter(250 * time.Millisecond)
 			}
 		}
-	}
-	if !equality.Semantic.DeepEqual(memberObject.Status, want.Status) {
-		if err := r.member.Hub.Client.Status().Patch(ctx, want, client.MergeFrom(memberObject)); err != nil {
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
+	})
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return result, surveyErr
 }
@@ -126,19 +122,19 @@ func (r *reporter) survey(ctx context.Context, memberObject *v1alpha1.Member, id
 	if r.surveyID != id {
 		r.surveyID, r.surveyStart = id, r.member.Clock.Now()
 	}
-	var works workv1alpha1.WorkList
-	if err := r.member.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(r.member.Name)), client.UnsafeDisableDeepCopy); err != nil {
+	works, err := r.member.Works(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// This reads the outcomes and not the Works' status, because after a restore that status is as old as the backup.
 	var changes []v1alpha1.HeldChange
 	var unchecked int
-	for i := range works.Items {
-		switch outcome, _ := r.member.Outcomes.Get(works.Items[i].Name); {
-		case !outcome.Of(&works.Items[i]):
+	for i := range works {
+		switch outcome, _ := r.member.Outcomes.Get(works[i].Name); {
+		case !outcome.Of(&works[i]):
 			unchecked++
 		case outcome.Reason == "AppliedFailed" || outcome.Reason == "ReCreateFailed" || outcome.Reason == "DeleteFailed":
-			changes = append(changes, v1alpha1.HeldChange{Action: "retry", Object: "Work " + works.Items[i].Name, Detail: "it fails at present: see `navarch status`"})
+			changes = append(changes, v1alpha1.HeldChange{Action: "retry", Object: "Work " + works[i].Name, Detail: "it fails at present: see `navarch status`"})
 			fallthrough
 		default:
 			changes = append(changes, outcome.Held...)
