@@ -18,6 +18,11 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 )
 
+// owns reports whether a Work has delivered an object that its member has.
+func owns(m *member.Member, work *workv1alpha1.Work, live metav1.Object) bool {
+	return ownership.Owner(live, work, m.Hub.Hub) == ownership.Ours
+}
+
 // checkOwner returns an error if the member's object belongs to somebody from whom we may not take it.
 func (a *applier) checkOwner(ctx context.Context, o *objectApply, owner ownership.Ownership) error {
 	switch owner {

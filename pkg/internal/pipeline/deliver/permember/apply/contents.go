@@ -24,7 +24,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 )
 
 // gcGracePeriod is how long after the deletion of a Namespace's or CRD's Work the Works of its contents may still be deleted.
@@ -134,7 +133,7 @@ func (c *contentsCheck) isLeaving(ctx context.Context, object *metav1.PartialObj
 	}
 	work, err := c.member.Work(ctx, name)
 	return work != nil && !work.DeletionTimestamp.IsZero() && !ptr.Deref(work.Spec.PreserveResourcesOnDeletion, false) &&
-		ownership.Owner(object, work, c.member.Hub.Hub) == ownership.Ours, err
+		owns(c.member, work, object), err
 }
 
 func madeByKubernetes(ref names.Ref) bool {

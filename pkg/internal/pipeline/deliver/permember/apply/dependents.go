@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
@@ -20,7 +19,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency/order"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 )
 
 // maxDependents is how many dependents a message names.
@@ -80,7 +78,7 @@ func (c *dependencyCheck) outdatedDependents(ctx context.Context, object *dynami
 			return nil, err
 		}
 		// Applied rules out an object that has only inherited the annotations of its owner, as a ReplicaSet does.
-		if work != nil && ownership.Owner(live, work, c.member.Hub.Hub) == ownership.Ours && live.Applied && c.mayDelayDeletion(object, live.Ref, work) {
+		if work != nil && owns(c.member, work, live) && live.Applied && c.mayDelayDeletion(object, live.Ref, work) {
 			dependents = append(dependents, live.Ref)
 		}
 	}
@@ -116,7 +114,7 @@ func (c *dependencyCheck) stillPresent(ctx context.Context, node order.Node) (bo
 	if err != nil && !errors.As(err, &discovery.NotServedError{}) && !apierrors.IsNotFound(err) {
 		return false, fmt.Errorf("reading %s, which depends on it: %w", node.Ref, err)
 	}
-	return live != nil && ownership.Owner(live, node.Work, c.member.Hub.Hub) == ownership.Ours, nil
+	return live != nil && owns(c.member, node.Work, live), nil
 }
 
 // oldVersionNeeds reports whether the member has an older version of a node's object, and that version needs ref.
@@ -175,13 +173,13 @@ func (o *ordering) syncLiveDependents(ctx context.Context) error {
 		return nil
 	}
 	m := o.member
-	var works workv1alpha1.WorkList
-	if err := m.Hub.Cache.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(m.Name)), client.UnsafeDisableDeepCopy); err != nil {
+	works, err := m.Works(ctx)
+	if err != nil {
 		return err
 	}
 	versions := sets.New[schema.GroupVersionKind]()
-	for i := range works.Items {
-		for _, node := range member.NodesOf(&works.Items[i]) {
+	for i := range works {
+		for _, node := range member.NodesOf(&works[i]) {
 			versions.Insert(node.GroupVersionKind())
 		}
 	}

@@ -106,7 +106,7 @@ func (c *dependencyCheck) copyOf(ctx context.Context, node order.Node) (live *dy
 		live, err = kind.Get(ctx, node.Ref.Namespace, node.Ref.Name)
 	}
 	switch {
-	case live == nil || ownership.Owner(live, node.Work, c.member.Hub.Hub) != ownership.Ours:
+	case live == nil || !owns(c.member, node.Work, live):
 		return nil, false, err
 	case !live.DeletionTimestamp.IsZero():
 		return live, false, nil

@@ -27,7 +27,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency/order"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
 )
 
@@ -87,7 +86,7 @@ func (r *remover) dropped(work *workv1alpha1.Work, wanted sets.Set[names.Ref]) [
 		for _, kind := range r.member.Objects.Kinds() {
 			for _, object := range kind.Select("", "") {
 				// An operator may copy our labels and annotations to the objects that it creates, but not our managedFields entry.
-				if ownership.Owner(object, work, r.member.Hub.Hub) == ownership.Ours && object.Applied {
+				if owns(r.member, work, object) && object.Applied {
 					had[object.Ref] = kind.GroupVersionKind()
 				}
 			}
@@ -141,7 +140,7 @@ func (r *remover) remove(ctx context.Context, req removal, t target) (block *blo
 			live, err = kind.Fetch(ctx, ref.Namespace, ref.Name)
 		}
 		switch {
-		case live == nil || ownership.Owner(live, req.work, r.member.Hub.Hub) != ownership.Ours:
+		case live == nil || !owns(r.member, req.work, live):
 		case !live.DeletionTimestamp.IsZero():
 			block = awaitDeletion(req.work, live, slices.Contains(live.Finalizers, metav1.FinalizerDeleteDependents))
 		default:

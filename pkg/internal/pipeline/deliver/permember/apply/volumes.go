@@ -21,7 +21,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency/order"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 )
 
 // recordKept stores the outcome of a Work whose claim or volume stays only for its data.
@@ -42,7 +41,7 @@ func (c *controller) recordKept(ctx context.Context, work *workv1alpha1.Work) (r
 		} else if err != nil {
 			return reconcile.Result{}, err
 		}
-		if live != nil && live.DeletionTimestamp.IsZero() && ownership.Owner(live, work, m.Hub.Hub) == ownership.Ours && volume.Bound(live.Unpack()) {
+		if live != nil && live.DeletionTimestamp.IsZero() && owns(m, work, live) && volume.Bound(live.Unpack()) {
 			outcome.Reason, outcome.Message = volume.ReasonKept, volume.KeptMessage
 		}
 	}
