@@ -56,11 +56,6 @@ func Manifest(template *unstructured.Unstructured, rule interpreter.Rule, bindin
 	return Source{Template: template, Revision: revision.With(template, policies), Rule: rule, Binding: binding, Cluster: cluster}.Copy(share)
 }
 
-// Overrides returns the rules for a member.
-func (s Source) Overrides(member string) ([]override.Rule, error) {
-	return OverridesIn(s.Revision.overrides, member, s.Cluster)
-}
-
 // OverridesIn returns the rules of the selected policies for a member, whose Cluster may be nil.
 func OverridesIn(selected []*override.Policy, member string, cluster *clusterv1alpha1.Cluster) ([]override.Rule, error) {
 	if cluster == nil && len(selected) > 0 {
@@ -71,7 +66,7 @@ func OverridesIn(selected []*override.Policy, member string, cluster *clusterv1a
 
 // Copy renders the object for one share. An override's failure is an *override.Error, and leaves only Overrides set.
 func (s Source) Copy(share scheduler.Share) (Copy, error) {
-	rules, err := s.Overrides(share.Name)
+	rules, err := OverridesIn(s.Revision.overrides, share.Name, s.Cluster)
 	made := Copy{Manifest: s.Revision.content.DeepCopy(), Overrides: rules, Hash: s.Revision.Hash, share: share, replicas: share.Replicas}
 	if s.Binding != nil {
 		if spec := &s.Binding.Spec; names.Divided(spec) && !s.Rule.HasReplicas() && share.Replicas > 0 && share.Replicas < spec.Replicas {

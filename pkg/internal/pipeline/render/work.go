@@ -110,7 +110,7 @@ func copySettings(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding
 // Lacks says which change has not reached a Work, or is empty if the Work is up to date. templateHash is that of the template
 // that it should have been made from. The overrides are not compared if a rollout holds the Work back, or if s has no revision.
 func (s Source) Lacks(work *workv1alpha1.Work, templateHash string, share scheduler.Share) string {
-	rules, err := s.Overrides(share.Name)
+	rules, err := OverridesIn(s.Revision.overrides, share.Name, s.Cluster)
 	overridesDiffer := err != nil || work.Annotations[v1alpha1.OverridesHashAnnotation] != override.Hash(rules)
 	switch {
 	case work.Annotations[v1alpha1.TemplateHashAnnotation] != templateHash:

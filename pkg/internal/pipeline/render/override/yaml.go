@@ -31,7 +31,7 @@ func editYAML(text string, operations []policyv1alpha1.YAMLPatchOperation) (stri
 	}
 	walk(document, func(node *yaml.Node) {
 		// The tag is cleared, or the encoder would write it into the text.
-		if node.Tag == "!!merge" {
+		if isMerge(node) {
 			node.Tag = ""
 		}
 	})

@@ -41,16 +41,18 @@ func Returning(status *Status) bool {
 
 // Record returns a revision's entry in the history, or nil.
 func Record(status *Status, number int64) *v1alpha1.RevisionRecord {
-	if i := slices.IndexFunc(status.History, func(r v1alpha1.RevisionRecord) bool { return r.Number == number }); i >= 0 {
-		return &status.History[i]
-	}
-	return nil
+	return find(status.History, func(r v1alpha1.RevisionRecord) bool { return r.Number == number })
 }
 
 // Member returns a member's entry, or nil.
 func Member(status *Status, name string) *v1alpha1.MemberProgress {
-	if i := slices.IndexFunc(status.Members, func(m v1alpha1.MemberProgress) bool { return m.Name == name }); i >= 0 {
-		return &status.Members[i]
+	return find(status.Members, func(m v1alpha1.MemberProgress) bool { return m.Name == name })
+}
+
+// find points to the first item that matches, or is nil.
+func find[T any](items []T, matches func(T) bool) *T {
+	if i := slices.IndexFunc(items, matches); i >= 0 {
+		return &items[i]
 	}
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/utils/ptr"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -93,10 +94,8 @@ func EmptyStages(spec *v1alpha1.RolloutSpec, fleet []*clusterv1alpha1.Cluster) (
 
 // StageNamed returns a stage's settings. The stage of the other members has none.
 func StageNamed(spec *v1alpha1.RolloutSpec, name string) v1alpha1.Stage {
-	if i := slices.IndexFunc(spec.Stages, func(s v1alpha1.Stage) bool { return s.Name == name }); i >= 0 {
-		return spec.Stages[i]
-	}
-	return v1alpha1.Stage{Name: name}
+	stage := find(spec.Stages, func(s v1alpha1.Stage) bool { return s.Name == name })
+	return ptr.Deref(stage, v1alpha1.Stage{Name: name})
 }
 
 // slots is how many of a stage's members may be under way at once. A percentage is rounded down, but not to none.

@@ -148,10 +148,7 @@ func (s *step) enter(member *v1alpha1.MemberProgress) {
 }
 
 func (s *step) stage(name string) *v1alpha1.StageProgress {
-	if i := slices.IndexFunc(s.Stages, func(stage v1alpha1.StageProgress) bool { return stage.Name == name }); i >= 0 {
-		return &s.Stages[i]
-	}
-	return nil
+	return find(s.Stages, func(stage v1alpha1.StageProgress) bool { return stage.Name == name })
 }
 
 func (s *step) any(states ...v1alpha1.Progress) bool {

@@ -195,11 +195,6 @@ func blockedBy(reason names.BlockedReason, err error) *names.Blocked {
 	return &names.Blocked{Reason: reason, Message: err.Error()}
 }
 
-// passing reports whether a reason is too short-lived to be worth reporting.
-func passing(why *names.Blocked) bool {
-	return why.Is(render.ReasonCatchingUp) || why.Is(render.ReasonNotSynced)
-}
-
 // waitsForOthers reports whether a step waits for a change that does not queue its binding unless the binding has asked for that.
 func waitsForOthers(step render.Step) bool {
 	return slices.ContainsFunc([]names.BlockedReason{

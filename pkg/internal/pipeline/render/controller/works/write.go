@@ -56,8 +56,10 @@ func (c *Controller) writeTargets(ctx context.Context, in *render.Input, steps [
 			c.writer.OverridesApplied(in.Template, step.Member, step.Copy.Overrides)
 		case loop.IsConflict(err):
 			results.err = cmp.Or(results.err, err)
-		case why == nil, passing(why):
-			results.notSynced = results.notSynced || why.Is(render.ReasonNotSynced)
+		// CatchingUp and NotSynced are too short-lived to be worth reporting.
+		case why == nil, why.Is(render.ReasonCatchingUp):
+		case why.Is(render.ReasonNotSynced):
+			results.notSynced = true
 		case why.Is(render.ReasonOverrideFailed):
 			// This message quotes no value, and redacting a short value would garble it.
 			results.reasons[step.Member] = events.Clip(why.Message)
