@@ -9,8 +9,8 @@ import (
 	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // failoverInFlood times one Deployment's failover from member1 to member2, while another namespace floods the manager.
@@ -71,7 +71,6 @@ func (w *workload) failOver(ctx context.Context) error {
 
 // setTaints replaces a Cluster's taints with those given as JSON.
 func (f *fleet) setTaints(ctx context.Context, member, taints string) error {
-	_, err := f.hub.untyped.Resource(schema.GroupVersion(clusterv1alpha1.GroupVersion).WithResource("clusters")).
-		Patch(ctx, member, types.MergePatchType, []byte(`{"spec":{"taints":`+taints+`}}`), metav1.PatchOptions{})
-	return err
+	cluster := &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: member}}
+	return f.hub.custom.Patch(ctx, cluster, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"taints":`+taints+`}}`)))
 }

@@ -73,23 +73,18 @@ func fairness(ctx context.Context, f *fleet) error {
 func (w *workload) statusLags(ctx context.Context, enough *atomic.Bool) (lags []time.Duration, err error) {
 	var reported []time.Time
 	for len(reported) == 0 || len(reported) < w.size && !enough.Load() {
-		for _, member := range w.onMembers {
-			if err := member.await(ctx, func(held map[string]sighting) bool { return held[nameOf(len(reported))].image != "" }); err != nil {
-				return nil, err
-			}
+		name := nameOf(len(reported))
+		if err := w.awaitMembers(ctx, func(held map[string]sighting) bool { return held[name].image != "" }); err != nil {
+			return nil, err
 		}
 		reported = append(reported, time.Now())
-		if err := errors.Join(w.reportReady(ctx, nameOf(len(reported)-1)), pass(ctx, 5*time.Second)); err != nil {
+		if err := errors.Join(w.reportReady(ctx, name, replicasEach), pass(ctx, 5*time.Second)); err != nil {
 			return nil, err
 		}
 	}
 	for i, at := range reported {
-		var seen sighting
-		err = errors.Join(err, w.onHub.await(ctx, func(held map[string]sighting) bool {
-			seen = held[nameOf(i)]
-			return int(seen.ready) == replicasEach*len(w.members)
-		}))
-		lags = append(lags, seen.readyAt.Sub(at))
+		lag, lagErr := w.lagSince(ctx, at, nameOf(i), replicasEach)
+		lags, err = append(lags, lag), errors.Join(err, lagErr)
 	}
 	return lags, err
 }

@@ -10,11 +10,14 @@ import (
 	"path/filepath"
 	"time"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
@@ -22,8 +25,9 @@ import (
 // cluster is a real API server.
 type cluster struct {
 	*kubernetes.Clientset
-	config  *rest.Config
-	untyped dynamic.Interface
+	config *rest.Config
+	// custom is for Clusters and policies.
+	custom client.Client
 }
 
 // fleet is a sandbox of bare API servers, and a manager with its default settings.
@@ -88,8 +92,10 @@ func (f *fleet) connect(name string) (*cluster, error) {
 	typedConfig := rest.CopyConfig(config)
 	typedConfig.ContentType = runtime.ContentTypeProtobuf
 	typed, typedErr := kubernetes.NewForConfig(typedConfig)
-	untyped, untypedErr := dynamic.NewForConfig(config)
-	return &cluster{Clientset: typed, config: config, untyped: untyped}, errors.Join(typedErr, untypedErr)
+	scheme := runtime.NewScheme()
+	schemeErr := errors.Join(clusterv1alpha1.Install(scheme), policyv1alpha1.Install(scheme))
+	custom, customErr := client.New(config, client.Options{Scheme: scheme, Log: klog.Background()})
+	return &cluster{Clientset: typed, config: config, custom: custom}, errors.Join(typedErr, schemeErr, customErr)
 }
 
 func (f *fleet) navarch(ctx context.Context, args ...string) error {

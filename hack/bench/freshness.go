@@ -82,7 +82,7 @@ func (f *fleet) lagsOfEdits(ctx context.Context, namespaces int) ([]time.Duratio
 				return err
 			}
 			start := time.Now()
-			if err := w.reportCount(ctx, name, ready); err != nil {
+			if err := w.reportReady(ctx, name, ready); err != nil {
 				return err
 			}
 			lags[i], err = w.lagSince(ctx, start, name, ready)
@@ -96,13 +96,11 @@ func (f *fleet) lagsOfEdits(ctx context.Context, namespaces int) ([]time.Duratio
 func (w *workload) lagsOfAll(ctx context.Context, ready int) (lags []time.Duration, err error) {
 	var started sync.Map
 	err = w.each(func(name string) error {
-		for _, member := range w.onMembers {
-			if err := member.await(ctx, func(held map[string]sighting) bool { return held[name].image != "" }); err != nil {
-				return err
-			}
+		if err := w.awaitMembers(ctx, func(held map[string]sighting) bool { return held[name].image != "" }); err != nil {
+			return err
 		}
 		started.Store(name, time.Now())
-		return w.reportCount(ctx, name, ready)
+		return w.reportReady(ctx, name, ready)
 	})
 	if err != nil {
 		return nil, err

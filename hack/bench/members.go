@@ -10,12 +10,10 @@ import (
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
-
-var clusterKind = metav1.TypeMeta{APIVersion: clusterv1alpha1.GroupVersion.String(), Kind: "Cluster"}
 
 // manyMembers sends every Deployment to each of many stand-ins.
 func manyMembers(ctx context.Context, f *fleet) error {
@@ -84,7 +82,6 @@ func largeMember(ctx context.Context, f *fleet) error {
 
 // joinStandIns returns once their Clusters count all their Nodes. They serve until ctx ends.
 func (f *fleet) joinStandIns(ctx context.Context, count, nodes, pods int) (joined []*standIn, err error) {
-	clusters := f.hub.untyped.Resource(resourceOf(clusterKind.GroupVersionKind(), "clusters"))
 	discovery, err := newDiscovery(f.hub.config)
 	if err != nil {
 		return nil, err
@@ -100,7 +97,7 @@ func (f *fleet) joinStandIns(ctx context.Context, count, nodes, pods int) (joine
 			return nil, err
 		}
 		s.name, joined = secret.Name, append(joined, s)
-		err = f.hub.add(ctx, "clusters", &clusterv1alpha1.Cluster{TypeMeta: clusterKind, ObjectMeta: metav1.ObjectMeta{Name: s.name}, Spec: clusterv1alpha1.ClusterSpec{
+		err = f.hub.custom.Create(ctx, &clusterv1alpha1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: s.name}, Spec: clusterv1alpha1.ClusterSpec{
 			SyncMode: clusterv1alpha1.Push, APIEndpoint: s.URL, SecretRef: &clusterv1alpha1.LocalSecretReference{Namespace: secret.Namespace, Name: secret.Name},
 		}})
 		if err != nil {
@@ -109,12 +106,9 @@ func (f *fleet) joinStandIns(ctx context.Context, count, nodes, pods int) (joine
 	}
 	for _, s := range joined {
 		err = errors.Join(err, until(ctx, s.name+" to be counted", func() (bool, error) {
-			cluster, err := clusters.Get(ctx, s.name, metav1.GetOptions{})
-			if err != nil {
-				return false, err
-			}
-			ready, _, err := unstructured.NestedInt64(cluster.Object, "status", "nodeSummary", "readyNum")
-			return int(ready) == nodes, err
+			var cluster clusterv1alpha1.Cluster
+			err := f.hub.custom.Get(ctx, client.ObjectKey{Name: s.name}, &cluster)
+			return cluster.Status.NodeSummary != nil && int(cluster.Status.NodeSummary.ReadyNum) == nodes, err
 		}))
 	}
 	return joined, err

@@ -47,7 +47,7 @@ func phases(ctx context.Context, f *fleet) error {
 		return err
 	}
 	err = phase("status", 0, func() error {
-		if err := w.each(func(name string) error { return w.reportReady(ctx, name) }); err != nil {
+		if err := w.each(func(name string) error { return w.reportReady(ctx, name, replicasEach) }); err != nil {
 			return err
 		}
 		return w.awaitTotals(ctx, len(f.members))

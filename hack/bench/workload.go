@@ -12,9 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -66,28 +63,13 @@ func (f *fleet) propagated(ctx context.Context, namespace string, size int) (*wo
 }
 
 func (w *workload) addPolicy(ctx context.Context, name, selected string, placement policyv1alpha1.Placement) error {
-	return w.hub.add(ctx, "propagationpolicies", &policyv1alpha1.PropagationPolicy{
-		TypeMeta:   metav1.TypeMeta{APIVersion: policyv1alpha1.GroupVersion.String(), Kind: "PropagationPolicy"},
+	return w.hub.custom.Create(ctx, &policyv1alpha1.PropagationPolicy{
 		ObjectMeta: metav1.ObjectMeta{Namespace: w.namespace, Name: name},
 		Spec: policyv1alpha1.PropagationSpec{
 			Placement:         placement,
 			ResourceSelectors: []policyv1alpha1.ResourceSelector{{APIVersion: "apps/v1", Kind: "Deployment", Name: selected}},
 		},
 	})
-}
-
-// add creates a custom resource.
-func (c *cluster) add(ctx context.Context, plural string, object client.Object) error {
-	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
-	if err == nil {
-		_, err = c.untyped.Resource(resourceOf(object.GetObjectKind().GroupVersionKind(), plural)).Namespace(object.GetNamespace()).
-			Create(ctx, &unstructured.Unstructured{Object: content}, metav1.CreateOptions{})
-	}
-	return err
-}
-
-func resourceOf(kind schema.GroupVersionKind, plural string) schema.GroupVersionResource {
-	return kind.GroupVersion().WithResource(plural)
 }
 
 func nameOf(i int) string { return fmt.Sprint("app-", i) }
@@ -124,19 +106,20 @@ func (w *workload) createAll(ctx context.Context) error {
 	return w.awaitCount(ctx, w.size)
 }
 
-func (w *workload) awaitCount(ctx context.Context, count int) (err error) {
+// awaitMembers returns once done has been true of every real member.
+func (w *workload) awaitMembers(ctx context.Context, done func(map[string]sighting) bool) (err error) {
 	for _, member := range w.onMembers {
-		err = errors.Join(err, member.await(ctx, func(held map[string]sighting) bool { return len(held) == count }))
+		err = errors.Join(err, member.await(ctx, done))
 	}
 	return err
 }
 
-// reportReady writes the status that the members' Deployment controllers would.
-func (w *workload) reportReady(ctx context.Context, name string) error {
-	return w.reportCount(ctx, name, replicasEach)
+func (w *workload) awaitCount(ctx context.Context, count int) error {
+	return w.awaitMembers(ctx, func(held map[string]sighting) bool { return len(held) == count })
 }
 
-func (w *workload) reportCount(ctx context.Context, name string, ready int) (err error) {
+// reportReady writes the status that the members' Deployment controllers would.
+func (w *workload) reportReady(ctx context.Context, name string, ready int) (err error) {
 	for _, member := range w.members {
 		err = errors.Join(err, w.reportReadyIn(ctx, member, name, ready))
 	}
@@ -144,7 +127,7 @@ func (w *workload) reportCount(ctx context.Context, name string, ready int) (err
 }
 
 func (w *workload) reportReadyIn(ctx context.Context, member *cluster, name string, ready int) error {
-	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":%d,"replicas":%[2]d,"updatedReplicas":%[2]d,"readyReplicas":%[2]d,"availableReplicas":%[2]d}}`, 1, ready)
+	patch := fmt.Appendf(nil, `{"status":{"observedGeneration":1,"replicas":%d,"updatedReplicas":%[1]d,"readyReplicas":%[1]d,"availableReplicas":%[1]d}}`, ready)
 	_, err := member.AppsV1().Deployments(w.namespace).Patch(ctx, name, types.MergePatchType, patch, metav1.PatchOptions{}, "status")
 	return err
 }
@@ -167,9 +150,7 @@ func (w *workload) change(ctx context.Context, name string) (took time.Duration,
 	if _, err := w.hub.AppsV1().Deployments(w.namespace).Patch(ctx, name, types.JSONPatchType, patch, metav1.PatchOptions{}); err != nil {
 		return 0, err
 	}
-	for _, member := range w.onMembers {
-		err = errors.Join(err, member.await(ctx, func(held map[string]sighting) bool { return held[name].image == image }))
-	}
+	err = w.awaitMembers(ctx, func(held map[string]sighting) bool { return held[name].image == image })
 	return time.Since(start), err
 }
 
