@@ -26,8 +26,9 @@ const (
 // planner decides each part's programs, flags and ports. It writes nothing in the sandbox's folder.
 type planner struct {
 	*Sandbox
-	paths map[string]string
-	ports []string
+	// commands holds how each program is run.
+	commands map[string][]string
+	ports    []string
 }
 
 func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(string)) error {
@@ -39,12 +40,13 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	if !s.Bare && s.Members > 0 {
 		needed = append(needed, "kube-scheduler", "kwok")
 	}
-	p := &planner{Sandbox: s, paths: map[string]string{}, ports: ports}
+	p := &planner{Sandbox: s, commands: map[string][]string{"navarch-manager": o.Manager, "navarch-agent": o.Manager}, ports: ports}
 	for _, name := range needed {
-		p.paths[name], err = finder.Find(ctx, name)
+		path, err := finder.Find(ctx, name)
 		if err != nil {
 			return err
 		}
+		p.commands[name] = []string{path}
 	}
 
 	p.etcd()
@@ -64,13 +66,14 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	}
 	if !s.Empty {
 		address := p.address()
-		p.Parts = append(p.Parts, Part{Name: managerPart, URL: "http://" + address, Processes: []Process{{
-			Name: "navarch-manager", Dir: s.Path(managerPart),
-			Command: slices.Concat(o.Manager, []string{"--kubeconfig=" + s.Path(HubPart, "kubeconfig"), "--metrics-bind-address=" + address, "--health-probe-bind-address=0"}),
-		}}})
+		p.Parts = append(p.Parts, Part{Name: managerPart, URL: "http://" + address})
+		p.add("navarch-manager", "--kubeconfig="+s.Path(HubPart, "kubeconfig"), "--metrics-bind-address="+address, "--health-probe-bind-address=0")
 	}
+	// An agent is a local process, because the sandbox's Nodes cannot run Pods.
 	for _, name := range s.Pull {
-		p.agent(name, o.Manager)
+		p.Parts = append(p.Parts, Part{Name: Agent(name)})
+		p.add("navarch-agent", "agent", "--cluster-name="+name, "--hub-kubeconfig="+s.agentKubeconfig(name, HubPart),
+			"--kubeconfig="+s.agentKubeconfig(name, name), "--metrics-bind-address=0", "--health-probe-bind-address=0")
 	}
 	return nil
 }
@@ -117,7 +120,7 @@ func (p *planner) controllerManager(name string, flags ...string) {
 // add gives the latest part another process.
 func (p *planner) add(program string, args ...string) {
 	part := &p.Parts[len(p.Parts)-1]
-	next := Process{Name: program, Dir: p.Path(part.Name), Command: append([]string{p.paths[program]}, args...)}
+	next := Process{Name: program, Dir: p.Path(part.Name), Command: slices.Concat(p.commands[program], args)}
 	if program == "kwok" {
 		next.Env = []string{"KWOK_WORKDIR=" + next.Dir}
 	}
@@ -162,15 +165,4 @@ func reservePorts(ctx context.Context) (ports []string, release func(), err erro
 		release()
 	}
 	return nil, nil, errors.New("too few loopback ports from 20000 to 31999 are free")
-}
-
-// agent adds a member's agent as a local process, because the sandbox's Nodes cannot run Pods.
-func (p *planner) agent(member string, manager []string) {
-	p.Parts = append(p.Parts, Part{Name: Agent(member), Processes: []Process{{
-		Name: "navarch-agent", Dir: p.Path(Agent(member)),
-		Command: slices.Concat(manager, []string{
-			"agent", "--cluster-name=" + member, "--hub-kubeconfig=" + p.agentKubeconfig(member, HubPart), "--kubeconfig=" + p.agentKubeconfig(member, member),
-			"--metrics-bind-address=0", "--health-probe-bind-address=0",
-		}),
-	}}})
 }
