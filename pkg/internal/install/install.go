@@ -68,7 +68,7 @@ func Install(ctx context.Context, api *server.Server, wanted hub.Identity) (hub.
 		return identity, fmt.Errorf("creating the namespace %s: %w", space.Name, err)
 	}
 	for _, object := range all {
-		if mode := object.GetAnnotations()[modeAnnotation]; mode != "" && mode != string(identity.Mode) {
+		if forOtherMode(object, identity.Mode) {
 			err = client.IgnoreNotFound(api.Delete(ctx, object))
 		} else {
 			err = api.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.ForceOwnership)

@@ -83,10 +83,12 @@ func decode(path string) ([]*unstructured.Unstructured, error) {
 // Expected returns what Install puts on a hub of one mode.
 func Expected(mode hub.Mode) ([]*unstructured.Unstructured, error) {
 	all, err := manifests()
-	return slices.DeleteFunc(all, func(object *unstructured.Unstructured) bool {
-		only := object.GetAnnotations()[modeAnnotation]
-		return only != "" && only != string(mode)
-	}), err
+	return slices.DeleteFunc(all, func(object *unstructured.Unstructured) bool { return forOtherMode(object, mode) }), err
+}
+
+func forOtherMode(object *unstructured.Unstructured, mode hub.Mode) bool {
+	only := object.GetAnnotations()[modeAnnotation]
+	return only != "" && only != string(mode)
 }
 
 // Installed reports whether Install wrote an object, and not another program that uses the same API.
