@@ -85,7 +85,7 @@ var _ = Describe("A release", func() {
 		}
 		GinkgoT().Chdir(tree)
 		r = &release{
-			version: version, repository: "example.com/navarch", helm: cmp.Or(os.Getenv("HELM"), "helm"), scratch: GinkgoT().TempDir(),
+			version: version, repository: "example.com/navarch", helm: cmp.Or(os.Getenv("HELM"), "helm"),
 			platforms: must(parsePlatforms(cmp.Or(os.Getenv("PLATFORMS"), "linux/"+runtime.GOARCH))),
 		}
 	})

@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
@@ -106,7 +105,11 @@ func (r *release) writeImage(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	dir := filepath.Join(r.scratch, "layout")
+	dir, err := os.MkdirTemp("", "navarch-dist-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
 	folder, err := layout.Write(dir, empty.Index)
 	if err != nil {
 		return err

@@ -44,10 +44,5 @@ func run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.scratch, err = os.MkdirTemp("", "navarch-dist-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(r.scratch)
 	return action(ctx, flag.Arg(1))
 }

@@ -38,7 +38,6 @@ type release struct {
 	version, repository, helm string
 	platforms                 []platform
 	quick                     bool
-	scratch                   string
 }
 
 // all writes the checksums last, so a folder that has them is whole.
