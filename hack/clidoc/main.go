@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,10 +27,7 @@ func main() {
 		fmt.Printf("| [`%s`](#%s) | %s |\n", strings.TrimPrefix(c.CommandPath(), "navarch "), strings.ReplaceAll(c.CommandPath(), " ", "-"), cell(c.Short))
 	}
 	for _, c := range commands {
-		about := c.Long
-		if about == "" {
-			about = c.Short + "."
-		}
+		about := cmp.Or(c.Long, c.Short+".")
 		fmt.Printf("\n## %s\n\n```\n%s\n```\n\n%s\n", c.CommandPath(), c.UseLine(), escape(about))
 		own := pflag.NewFlagSet("", pflag.ContinueOnError)
 		own.AddFlagSet(c.LocalFlags())

@@ -45,9 +45,7 @@ func newKeys() (Keys, error) {
 		return nil, err
 	}
 	encryption := make([]byte, secretboxSize)
-	if _, err := rand.Read(encryption); err != nil {
-		return nil, err
-	}
+	_, _ = rand.Read(encryption) // It never returns an error.
 	keys := Keys{accountKey: account, encryptionKeys: []byte(base64.StdEncoding.EncodeToString(encryption) + "\n")}
 	for _, name := range []string{hubCA, etcdCA} {
 		authority, err := pki.NewAuthority(commonName(name))

@@ -236,14 +236,10 @@ func (s *Sandbox) Route(ctx context.Context, member, cluster, address string) er
 		return fmt.Errorf("%s has no agent that dials %s: %w", member, cluster, err)
 	}
 	config.Clusters[cluster].Server = address
-	data, err := clientcmd.Write(*config)
-	if err != nil {
-		return err
-	}
 	if err := s.Stop(ctx, Agent(member)); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, data, 0o600); err != nil {
+	if err := clientcmd.WriteToFile(*config, path); err != nil {
 		return err
 	}
 	return s.Start(ctx, Agent(member))
