@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -51,6 +52,13 @@ func Members(ctx context.Context, api *server.Server, only []string) ([]clusterv
 	}
 	slices.SortFunc(list.Items, func(a, b clusterv1alpha1.Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return slices.DeleteFunc(list.Items, func(c clusterv1alpha1.Cluster) bool { return len(only) > 0 && !slices.Contains(only, c.Name) }), nil
+}
+
+// Works lists a member's Works.
+func Works(ctx context.Context, api client.Reader, member string) ([]*workv1alpha1.Work, error) {
+	var list workv1alpha1.WorkList
+	err := api.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(member)))
+	return hub.Pointers(list.Items), err
 }
 
 // Reached is a working connection to a member.

@@ -18,7 +18,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/json"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -43,8 +42,8 @@ type Known struct {
 // readKnown answers a query from a member's Works, and adds a note to tally that it did so. Like kubectl's builder, it may return both
 // objects and errors.
 func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.Cluster, q Query, tally *Tally) ([]Known, error) {
-	var works workv1alpha1.WorkList
-	if err := s.Hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(cluster.Name))); apierrors.IsForbidden(err) {
+	works, err := command.Works(ctx, s.Hub, cluster.Name)
+	if apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("%w, and you may not read its Works: see `navarch status KIND/NAME`", command.ErrPullMember)
 	} else if err != nil {
 		return nil, s.Hub.Explain(err)
@@ -53,11 +52,11 @@ func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.C
 	var problems []error
 	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
 		problems = append(problems, errors.New("its agent does not report it ready, so the status of its objects is unknown: see `navarch doctor`"))
-		for i := range works.Items {
-			works.Items[i].Status = workv1alpha1.WorkStatus{}
+		for _, work := range works {
+			work.Status = workv1alpha1.WorkStatus{}
 		}
 	}
-	all := slices.DeleteFunc(knownIn(works.Items), func(known Known) bool { return !q.selects(known.Object) })
+	all := slices.DeleteFunc(knownIn(works), func(known Known) bool { return !q.selects(known.Object) })
 
 	var found []Known
 	for _, wanted := range q.Wanted {
@@ -88,9 +87,8 @@ func readKnown(ctx context.Context, s *command.Scope, cluster *clusterv1alpha1.C
 	return found, utilerrors.NewAggregate(problems)
 }
 
-func knownIn(works []workv1alpha1.Work) (all []Known) {
-	for i := range works {
-		work := &works[i]
+func knownIn(works []*workv1alpha1.Work) (all []Known) {
+	for _, work := range works {
 		for _, manifest := range work.Spec.Workload.Manifests {
 			object, err := render.Parse(manifest)
 			if err != nil {

@@ -12,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/command/adopt/takeover"
@@ -35,12 +34,12 @@ type comparison struct {
 // compare checks each copied template that Karmada or the hub places in a member. It uses the Works that the manager really wrote, so it
 // finds any difference in scheduling or overrides, and anything that an export lacked.
 func (m *migration) compare(ctx context.Context, member *command.Reached, rules *registry.Registry, placed map[names.Ref]sets.Set[string]) (found comparison, err error) {
-	var list workv1alpha1.WorkList
-	if err := m.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(member.Name))); err != nil {
+	all, err := command.Works(ctx, m.hub, member.Name)
+	if err != nil {
 		return found, m.hub.Explain(err)
 	}
 	works := map[names.Ref]*workv1alpha1.Work{}
-	for _, work := range hub.Pointers(list.Items) {
+	for _, work := range all {
 		if work.DeletionTimestamp == nil {
 			works[hub.SoleManifest(work)] = work
 		}

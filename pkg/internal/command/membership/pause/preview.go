@@ -10,7 +10,6 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -77,16 +76,15 @@ func printChanges(table io.Writer, changes []v1alpha1.HeldChange) {
 
 // listBraked adds to a preview the removals that the brake holds in its member.
 func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv1alpha1.Cluster) error {
-	var works workv1alpha1.WorkList
-	if err := r.hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(p.Member))); err != nil {
+	works, err := command.Works(ctx, r.hub, p.Member)
+	if err != nil {
 		return err
 	}
 	bindings, err := hub.ListBindings(ctx, r.hub)
 	if err != nil {
 		return err
 	}
-	all := hub.Pointers(works.Items)
-	copies, onlyHere := removal.CopiesOf(all, bindings), sets.New[names.Ref]()
+	copies, onlyHere := removal.CopiesOf(works, bindings), sets.New[names.Ref]()
 	for _, c := range copies {
 		if !removal.Elsewhere(c.Binding, p.Member) {
 			onlyHere.Insert(names.TemplateOf(c.Binding.Spec.Resource))
@@ -94,7 +92,7 @@ func (r *resuming) listBraked(ctx context.Context, p *preview, cluster *clusterv
 	}
 	// The release time is that of the newest listed edit, as the hub recorded it. This machine's clock could be ahead, and would release later
 	// edits too.
-	for ref, at := range removal.Pending(cluster, all, copies, time.Time{}) {
+	for ref, at := range removal.Pending(cluster, works, copies, time.Time{}) {
 		if !at.IsZero() && !at.After(removal.Released(cluster)) {
 			continue
 		}

@@ -120,7 +120,7 @@ func (u *unjoining) check(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 }
 
 func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster, account access.Account) error {
-	works, err := u.works(ctx)
+	works, err := command.Works(ctx, u.hub, u.name)
 	if err != nil {
 		return err
 	}
@@ -208,7 +208,7 @@ func (u *unjoining) await(ctx context.Context) error {
 		if cluster == nil {
 			return true, err
 		}
-		works, err := u.works(ctx)
+		works, err := command.Works(ctx, u.hub, u.name)
 		stuck = whyNotGone(cluster, works)
 		return false, cmp.Or(err, u.whyUnavailable(ctx, cluster, works))
 	})
@@ -266,7 +266,7 @@ func (u *unjoining) forceOut(ctx context.Context) error {
 	if err := hub.DeleteExecutionNamespace(ctx, u.hub, u.name); err != nil {
 		return err
 	}
-	works, err := u.works(ctx)
+	works, err := command.Works(ctx, u.hub, u.name)
 	if err != nil {
 		return err
 	}
@@ -324,10 +324,4 @@ func (u *unjoining) cluster(ctx context.Context) (*clusterv1alpha1.Cluster, erro
 		return nil, client.IgnoreNotFound(err)
 	}
 	return &cluster, nil
-}
-
-func (u *unjoining) works(ctx context.Context) ([]*workv1alpha1.Work, error) {
-	var list workv1alpha1.WorkList
-	err := u.hub.List(ctx, &list, client.InNamespace(names.ExecutionNamespace(u.name)))
-	return hub.Pointers(list.Items), err
 }
