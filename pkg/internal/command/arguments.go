@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/restmapper"
 
@@ -85,21 +86,21 @@ func (f Flags) Resolve(api *server.Server, kind, name string) (Target, error) {
 
 // Kinds resolves the kinds of one server. It runs discovery only once.
 type Kinds struct {
-	api        *server.Server
-	mapper     meta.RESTMapper
-	categories restmapper.CategoryExpander
+	api    *server.Server
+	cache  discovery.CachedDiscoveryInterface
+	mapper meta.RESTMapper
 }
 
 // KindsOf returns the kinds of a server. Discovery runs on first use.
 func KindsOf(api *server.Server) *Kinds {
-	discovery := memory.NewMemCacheClient(api.Typed.Discovery())
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
-	return &Kinds{api, mapper, restmapper.NewDiscoveryCategoryExpander(discovery)}
+	cache := memory.NewMemCacheClient(api.Typed.Discovery())
+	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(cache), cache, nil)
+	return &Kinds{api, cache, mapper}
 }
 
 // Expand turns a category, such as "all", into its kinds.
 func (k *Kinds) Expand(kind string) (kinds []string) {
-	resources, isCategory := k.categories.Expand(kind)
+	resources, isCategory := restmapper.NewDiscoveryCategoryExpander(k.cache).Expand(kind)
 	if !isCategory {
 		return []string{kind}
 	}

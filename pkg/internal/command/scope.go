@@ -12,9 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/discovery"
-	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
 	cmdutil "k8s.io/kubectl/pkg/cmd/util"
 
@@ -114,21 +112,18 @@ func (s *Scope) StreamFactory(api *server.Server) cmdutil.Factory {
 }
 
 func (s *Scope) factory(api *server.Server, config *rest.Config) cmdutil.Factory {
-	kinds := memory.NewMemCacheClient(api.Typed.Discovery())
-	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(kinds), kinds, nil)
 	// The wrapper fills in the defaults that exec's client needs.
-	return cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter{config, kinds, mapper, s.Flags.ToRawKubeConfigLoader()}))
+	return cmdutil.NewFactory(cmdutil.NewMatchVersionFlags(getter{KindsOf(api), config, s.Flags.ToRawKubeConfigLoader()}))
 }
 
 // getter is a genericclioptions.RESTClientGetter.
 type getter struct {
+	*Kinds
 	config *rest.Config
-	kinds  discovery.CachedDiscoveryInterface
-	mapper meta.RESTMapper
 	loader clientcmd.ClientConfig
 }
 
 func (g getter) ToRESTConfig() (*rest.Config, error)                            { return rest.CopyConfig(g.config), nil }
-func (g getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) { return g.kinds, nil }
+func (g getter) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) { return g.cache, nil }
 func (g getter) ToRESTMapper() (meta.RESTMapper, error)                         { return g.mapper, nil }
 func (g getter) ToRawKubeConfigLoader() clientcmd.ClientConfig                  { return g.loader }
