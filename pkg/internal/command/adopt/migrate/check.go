@@ -27,6 +27,16 @@ import (
 // parallelRequests limits the requests that are in flight to one server.
 const parallelRequests = 8
 
+// inParallel calls do for each item, and cancels the other calls when one fails.
+func inParallel(ctx context.Context, items []*item, do func(ctx context.Context, i int, one *item) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelRequests)
+	for i, one := range items {
+		group.Go(func() error { return do(ctx, i, one) })
+	}
+	return group.Wait()
+}
+
 // strictValidation refuses a field that the hub would otherwise drop, such as one of a later Karmada.
 var strictValidation = client.FieldValidation(metav1.FieldValidationStrict)
 
@@ -71,15 +81,10 @@ func (m *migration) check(ctx context.Context) error {
 
 	items := m.sorted(func(*item) bool { return true })
 	refusals := make([]string, len(items))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for i, one := range items {
-		group.Go(func() (err error) {
-			refusals[i], err = m.try(ctx, one, namespaces, comingKinds)
-			return err
-		})
-	}
-	err := group.Wait()
+	err := inParallel(ctx, items, func(ctx context.Context, i int, one *item) (err error) {
+		refusals[i], err = m.try(ctx, one, namespaces, comingKinds)
+		return err
+	})
 	for i, why := range refusals {
 		if why != "" {
 			m.leaveOut(names.RefOf(items[i].Unstructured), why)

@@ -3,12 +3,12 @@ package migrate
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
@@ -46,30 +46,26 @@ func (m *migration) compare(ctx context.Context, member *command.Reached, rules 
 	}
 
 	var mu sync.Mutex
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
-	for ref, one := range m.items {
+	err = inParallel(ctx, slices.Collect(maps.Values(m.items)), func(ctx context.Context, _ int, one *item) error {
+		ref := names.RefOf(one.Unstructured)
 		work, expected := works[ref], placed[ref].Has(member.Name) || m.everywhere(one)
 		if work == nil && !expected {
-			continue
+			return nil
 		}
-		group.Go(func() error {
-			live, err := command.Find(ctx, member, one.Unstructured)
-			if err != nil {
-				return err
-			}
-			difference, adopts, err := m.compareObject(ctx, member, rules, work, live, expected)
-			mu.Lock()
-			defer mu.Unlock()
-			if difference != "" {
-				found.differences = append(found.differences, ref.String()+": "+difference)
-			} else if adopts {
-				found.toAdopt = append(found.toAdopt, live)
-			}
+		live, err := command.Find(ctx, member, one.Unstructured)
+		if err != nil {
 			return err
-		})
-	}
-	err = group.Wait()
+		}
+		difference, adopts, err := m.compareObject(ctx, member, rules, work, live, expected)
+		mu.Lock()
+		defer mu.Unlock()
+		if difference != "" {
+			found.differences = append(found.differences, ref.String()+": "+difference)
+		} else if adopts {
+			found.toAdopt = append(found.toAdopt, live)
+		}
+		return err
+	})
 	slices.Sort(found.differences)
 	return found, err
 }

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
-	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -35,13 +33,11 @@ var fieldOwner = client.FieldOwner("navarch-migrate")
 // copy writes to the hub alone, with the members paused. It never changes an object that the hub has, so it can be repeated.
 func (m *migration) copy(ctx context.Context) error {
 	adds := len(m.sorted(func(i *item) bool { return !i.present && i.step < last })) > 0
+	var digests []string
 	for _, one := range m.members {
 		if err := m.copyMember(ctx, one, adds); err != nil {
 			return fmt.Errorf("copying the Cluster %s: %w", one.Name, err)
 		}
-	}
-	var digests []string
-	for _, one := range m.members {
 		digests = append(digests, one.digest())
 	}
 	finished := !slices.ContainsFunc(m.members, func(one *memberCopy) bool { return !one.handedOver })
@@ -143,23 +139,19 @@ func (m *migration) isPaused(ctx context.Context, one *memberCopy) (bool, error)
 
 func (m *migration) copyStep(ctx context.Context, s step) error {
 	items := m.sorted(func(i *item) bool { return i.step == s })
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelRequests)
 	digests := make([]string, len(items))
-	for i, one := range items {
+	err := inParallel(ctx, items, func(ctx context.Context, i int, one *item) error {
 		if m.copied.Has(one.digest()) {
-			continue
-		}
-		group.Go(func() error {
-			if err := m.copyItem(groupCtx, one); err != nil {
-				return fmt.Errorf("copying %s: %s; the members stay paused: fix that and run the command again",
-					names.RefOf(one.Unstructured), printer.Plain(interpreter.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
-			}
-			digests[i] = one.digest()
 			return nil
-		})
-	}
-	if err := errors.Join(group.Wait(), m.record(ctx, digests)); err != nil {
+		}
+		if err := m.copyItem(ctx, one); err != nil {
+			return fmt.Errorf("copying %s: %s; the members stay paused: fix that and run the command again",
+				names.RefOf(one.Unstructured), printer.Plain(interpreter.Redact(m.hub.Explain(err).Error(), one.Unstructured)))
+		}
+		digests[i] = one.digest()
+		return nil
+	})
+	if err := errors.Join(err, m.record(ctx, digests)); err != nil {
 		return err
 	}
 	for _, one := range items {
@@ -243,7 +235,7 @@ func (m *migration) own(ctx context.Context, key client.ObjectKey, template *uns
 	if err := m.hub.Get(ctx, client.ObjectKeyFromObject(template), template); err != nil {
 		return err
 	}
-	return retry.OnError(retry.DefaultBackoff, apierrors.IsConflict, func() error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		binding, err := hub.GetBinding(ctx, m.hub, key)
 		if binding == nil || metav1.GetControllerOfNoCopy(binding) != nil {
 			return err

@@ -164,7 +164,7 @@ func (m *migration) release(ctx context.Context, member *command.Reached, toAdop
 	if err := m.hub.Get(ctx, client.ObjectKey{Name: member.Name}, &cluster); err != nil {
 		return m.hub.Explain(err)
 	}
-	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready == nil || ready.Status != metav1.ConditionTrue {
+	if !meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady) {
 		if cluster.Spec.SyncMode == clusterv1alpha1.Pull {
 			return fmt.Errorf("no agent reports for it: run `navarch join %s --mode pull`", member.Name)
 		}

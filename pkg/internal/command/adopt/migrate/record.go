@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -62,10 +63,7 @@ func (m *migration) record(ctx context.Context, digests []string) error {
 	for chunk := range slices.Chunk(fresh, digestsPerRecord) {
 		record := &corev1.ConfigMap{
 			ObjectMeta: metav1.ObjectMeta{Namespace: v1alpha1.SystemNamespace, GenerateName: "navarch-migrated-", Labels: map[string]string{recordLabel: "true"}},
-			BinaryData: map[string][]byte{},
-		}
-		for _, entry := range chunk {
-			record.BinaryData[recordKey] = append(record.BinaryData[recordKey], entry...)
+			BinaryData: map[string][]byte{recordKey: []byte(strings.Join(chunk, ""))},
 		}
 		if err := m.hub.Create(ctx, record, fieldOwner); err != nil {
 			return fmt.Errorf("recording what has been copied: %w", err)

@@ -75,7 +75,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 			case o.wait <= 0:
 				return errors.New("--wait must be above 0")
 			}
-			p := &promotion{options: o, notes: c.ErrOrStderr()}
+			p := &promotion{options: o, notes: c.ErrOrStderr(), live: map[names.Ref]*unstructured.Unstructured{}}
 			if err := p.connect(c.Context(), flags, kind, name); err != nil {
 				return err
 			}

@@ -92,9 +92,6 @@ func (p *promotion) find(ctx context.Context, where names.Ref) (found []metav1.O
 	if err != nil {
 		return nil, p.member.Explain(client.IgnoreNotFound(err))
 	}
-	if p.live == nil {
-		p.live = map[names.Ref]*unstructured.Unstructured{}
-	}
 	for _, object := range hub.Pointers(list.Items) {
 		p.live[names.RefOf(object)], found = object, append(found, object)
 	}
@@ -203,11 +200,8 @@ func (p *promotion) addDependencies(ctx context.Context, workload *unstructured.
 		p.note("%v", refused)
 	}
 	needed, err := dependency.Resolve(p.ref, references, false, func(where names.Ref) ([]metav1.Object, error) { return p.find(ctx, where) })
-	if err != nil {
+	if err != nil || len(needed) == 0 {
 		return err
-	}
-	if len(needed) == 0 {
-		return nil
 	}
 	users, err := p.shared(ctx)
 	if err != nil {
