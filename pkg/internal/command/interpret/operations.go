@@ -104,11 +104,9 @@ var operations = []operation{
 		}
 		return unless(!t.rule.Definition().CRD || aggregate.Writes(t.desired.GroupVersionKind().GroupKind(), t.rule), "a CRD with a status subresource")
 	}, func(t trial, result map[string]any) error {
-		var status any
-		changed, err := aggregate.Template(t.desired, aggregate.Totals{Reports: aggregate.Reports(t.items), BindingCurrent: true, Rule: t.rule, Now: time.Now()})
-		status = changed
-		if changed == nil {
-			status = t.desired.Object["status"]
+		status, err := aggregate.Template(t.desired, aggregate.Totals{Reports: aggregate.Reports(t.items), BindingCurrent: true, Rule: t.rule, Now: time.Now()})
+		if status == nil {
+			return set(result, "aggregatedStatus", t.desired.Object["status"], err)
 		}
 		return set(result, "aggregatedStatus", status, err)
 	}},

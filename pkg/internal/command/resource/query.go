@@ -115,12 +115,12 @@ func (w Wanted) locate(err error) error {
 
 // SpansNamespaces reports whether objects of one name may have to be told apart by their namespaces.
 func (q *Query) SpansNamespaces() bool {
-	var named []string
+	named := sets.New[string]()
 	for _, wanted := range q.Wanted {
-		named = append(named, wanted.Namespace)
+		named.Insert(wanted.Namespace)
 	}
 	// Cluster-scoped objects name none.
-	return q.AllNamespaces || sets.New(named...).Delete("").Len() > 1
+	return q.AllNamespaces || named.Delete("").Len() > 1
 }
 
 // maxObjects limits the objects in the files, because each one costs a request to every member.

@@ -106,7 +106,7 @@ func undoCommand(flags command.Flags) *cobra.Command {
 					return "", fmt.Errorf("%s has no earlier good revision to return to: see `navarch rollout history`", s)
 				}
 			}
-			spec.Undo = (&v1alpha1.Undo{From: status.Revision, To: to})
+			spec.Undo = &v1alpha1.Undo{From: status.Revision, To: to}
 			if to == 0 {
 				return "each member returns to its last good revision; the template stays as it is", nil
 			}

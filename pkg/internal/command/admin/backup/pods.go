@@ -15,7 +15,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/install/etcd"
@@ -124,7 +123,7 @@ func (r *restoring) restoreMember(ctx context.Context, pod *corev1.Pod) error {
 	defer snapshot.Close()
 	// Asking for output keeps the connection open until the container has read everything.
 	err = r.stream(ctx, pod.Name, "attach", &corev1.PodAttachOptions{Container: receiveContainer, Stdin: true, Stdout: true},
-		remotecommand.StreamOptions{Stdin: snapshot, Stdout: io.Discard})
+		snapshot, io.Discard, nil)
 	if err != nil {
 		return fmt.Errorf("sending the snapshot: %w", err)
 	}

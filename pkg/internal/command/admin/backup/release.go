@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/remotecommand"
 	kubectlexec "k8s.io/kubectl/pkg/cmd/exec"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -63,7 +62,7 @@ func (r *release) ask(ctx context.Context, member string, in io.Reader, out io.W
 	var stderr strings.Builder
 	err := r.stream(ctx, member, "exec",
 		&corev1.PodExecOptions{Container: upkeepContainer, Command: append([]string{managerProgram, "etcd"}, args...), Stdin: in != nil, Stdout: true, Stderr: true},
-		remotecommand.StreamOptions{Stdin: in, Stdout: out, Stderr: &stderr})
+		in, out, &stderr)
 	if err == nil {
 		return nil
 	}
@@ -74,10 +73,10 @@ func (r *release) ask(ctx context.Context, member string, in io.Reader, out io.W
 }
 
 // stream connects to a container as kubectl does: by WebSocket, or by SPDY where that is refused.
-func (r *release) stream(ctx context.Context, pod, how string, options runtime.Object, streams remotecommand.StreamOptions) error {
+func (r *release) stream(ctx context.Context, pod, how string, options runtime.Object, in io.Reader, out, errOut io.Writer) error {
 	config := rest.CopyConfig(r.Config)
 	config.Timeout = 0
 	url := r.Typed.CoreV1().RESTClient().Post().Timeout(0).Namespace(r.namespace).Resource("pods").Name(pod).SubResource(how).
 		VersionedParams(options, scheme.ParameterCodec).URL()
-	return new(kubectlexec.DefaultRemoteExecutor).ExecuteWithContext(ctx, url, config, streams.Stdin, streams.Stdout, streams.Stderr, false, nil)
+	return new(kubectlexec.DefaultRemoteExecutor).ExecuteWithContext(ctx, url, config, in, out, errOut, false, nil)
 }

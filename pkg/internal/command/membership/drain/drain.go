@@ -68,11 +68,9 @@ func (d *drain) run(c *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if d.dryRun || d.force {
-		for _, o := range left {
-			if d.dryRun || o.State == lost || o.restarts {
-				fmt.Fprintln(d.progress, o)
-			}
+	for _, o := range left {
+		if d.dryRun || d.force && (o.State == lost || o.restarts) {
+			fmt.Fprintln(d.progress, o)
 		}
 	}
 	if d.dryRun {

@@ -72,12 +72,6 @@ func (u *unjoining) run(ctx context.Context) error {
 	if err := u.check(ctx, cluster, account); err != nil {
 		return err
 	}
-	if cluster != nil {
-		u.credential, err = join.HubCredential(ctx, u.hub, cluster)
-		if err != nil {
-			return err
-		}
-	}
 
 	if cluster == nil {
 		fmt.Fprintf(u.out, "cluster(%s) is not joined\n", u.name)
@@ -119,7 +113,11 @@ func (u *unjoining) check(ctx context.Context, cluster *clusterv1alpha1.Cluster,
 	return account.CheckRevoke(ctx)
 }
 
-func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster, account access.Account) error {
+func (u *unjoining) leave(ctx context.Context, cluster *clusterv1alpha1.Cluster, account access.Account) (err error) {
+	u.credential, err = join.HubCredential(ctx, u.hub, cluster)
+	if err != nil {
+		return err
+	}
 	works, err := command.Works(ctx, u.hub, u.name)
 	if err != nil {
 		return err
