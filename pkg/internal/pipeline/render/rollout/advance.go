@@ -26,6 +26,9 @@ func (s *step) advance() {
 	s.Phase, s.GoodRevision, s.Stage = v1alpha1.RolloutComplete, s.Revision, ""
 	s.say(ReasonComplete, "is rolled out")
 	Record(s.Status, s.Revision).Outcome = v1alpha1.RolloutComplete
+	for i := range s.Stages {
+		s.Stages[i].Revision = s.Revision
+	}
 	for i := range s.Members {
 		s.Members[i].Revision, s.Members[i].GoodRevision = s.Revision, s.Revision
 	}
@@ -75,7 +78,11 @@ func (s *step) pass(index int) bool {
 	stage.State = v1alpha1.ProgressUpdating
 	switch {
 	case !open:
-		stage.State, stage.Revision = v1alpha1.ProgressPassed, s.Revision
+		stage.State = v1alpha1.ProgressPassed
+		// A member that joins a stage gets the stage's revision at once, so that must not be one that still lacks an approval.
+		if !slices.ContainsFunc(s.Stages[:index+1], s.unapproved) {
+			stage.Revision = s.Revision
+		}
 	case s.Requested.Paused:
 		s.say(ReasonPaused, "is paused in stage %s", stage.Name)
 	case len(working) == 0 && len(waiting) > 0:
@@ -86,6 +93,11 @@ func (s *step) pass(index int) bool {
 		s.say(ReasonUpdating, "is in stage %s, at %s", stage.Name, strings.Join(working, ", "))
 	}
 	return !open
+}
+
+// unapproved reports whether the policy makes a stage manual and nobody has approved it, even if no member waits for that.
+func (s *step) unapproved(stage v1alpha1.StageProgress) bool {
+	return StageNamed(s.Rules, stage.Name).Approval == v1alpha1.ApprovalManual && stage.ApprovedBy == ""
 }
 
 // awaitedFrom reports whether a stage, or one after it, has a member that is yet to be given the revision.

@@ -108,6 +108,16 @@ var _ = Describe("Step", func() {
 		Expect(w.status).To(And(HaveField("Phase", v1alpha1.RolloutProgressing), HaveField("Reason", rollout.ReasonWaiting)))
 	})
 
+	It("asks for approval when a member joins a manual stage that was passed while it was empty", func() {
+		w := newWorld(Default, "onUnreachable: Skip, stages: ["+canary+", {name: rest, approval: Manual}]", "a")
+		w.cut("a")
+		w.change("second")
+		w.place("b")
+		w.after(0)
+		Expect(w.members()).To(Equal("a:1:Skipped b:1:Pending"))
+		Expect(w.status.Reason).To(Equal(rollout.ReasonAwaitingApproval))
+	})
+
 	It("never skips a member that is paused", func() {
 		w := newWorld(Default, "onUnreachable: Skip, stages: ["+canary+"]", "a", "b")
 		w.facts.Targets["a"] = rollout.Target{Stage: "canary", UnavailableReason: "the member is paused"}
