@@ -38,7 +38,9 @@ func Healthy(live *unstructured.Unstructured) bool {
 
 	switch kindOf(live) {
 	case Deployment:
-		return observed && count("updatedReplicas") >= desired && count("availableReplicas") >= count("updatedReplicas")
+		// availableReplicas includes old Pods, so it speaks for the new ones only once the old have gone.
+		updated := count("updatedReplicas")
+		return observed && updated >= desired && updated >= count("replicas") && count("availableReplicas") >= updated
 	case StatefulSet:
 		held := at[int64](live.Object, "spec", "updateStrategy", "rollingUpdate", "partition")
 		if onDelete {
