@@ -59,7 +59,8 @@ var _ = Describe("A script", func() {
 		Entry("quantities as numbers", `local q = require("kube").getResourceQuantity return {q("700m"), q("1Ki"), q(nil)}`, `[0.7,1024,0]`),
 		Entry("a Pod's requirements", `return require("kube").accuratePodRequirements(a)`, `{"nodeClaim":{"nodeSelector":{"k":"v"}},"resourceRequest":{"cpu":"1500m"}}`,
 			`{"spec":{"nodeSelector":{"k":"v"},"containers":[{"resources":{"requests":{"cpu":1}}},{"resources":{"limits":{"cpu":"500m"}}}]}}`),
-		Entry("nil for a Pod that requires nothing", `return require("kube").accuratePodRequirements(a)`, `null`, `{"spec":{"containers":[{"resources":{}}]}}`),
+		Entry("a table to add to, for a Pod that requires nothing", `local r = require("kube").accuratePodRequirements(a) r.priorityClassName = "p" return r`,
+			`{"priorityClassName":"p"}`, `{"spec":{"containers":[{"resources":{}}]}}`),
 		Entry("a Pod's dependencies", `return require("kube").getPodDependencies(a)`, `[{"apiVersion":"v1","kind":"ServiceAccount","name":"robot","namespace":"default"}]`,
 			`{"spec":{"serviceAccountName":"robot","volumes":[{"emptyDir":{}}]}}`),
 	)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	glua "github.com/yuin/gopher-lua"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -97,7 +98,8 @@ func limitStrings(function glua.LGFunction) glua.LGFunction {
 var kube = map[string]glua.LGFunction{
 	"accuratePodRequirements": func(state *glua.LState) int {
 		requirements, err := interpreter.PodRequirements(podSpec(state))
-		return give(state, requirements, err)
+		// Scripts add to the result, so it is never nil.
+		return give(state, cmp.Or(requirements, &workv1alpha2.ReplicaRequirements{}), err)
 	},
 	"getPodDependencies": func(state *glua.LState) int {
 		dependencies := interpreter.PodDependencies(podSpec(state), cmp.Or(state.OptString(2, ""), metav1.NamespaceDefault))
