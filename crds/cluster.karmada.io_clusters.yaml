@@ -305,8 +305,7 @@ spec:
                       type: integer
                     reason:
                       maxLength: 1024
-                      minLength: 1
-                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      minLength: 0
                       type: string
                     status:
                       enum:
@@ -320,8 +319,6 @@ spec:
                       type: string
                   required:
                   - lastTransitionTime
-                  - message
-                  - reason
                   - status
                   - type
                   type: object

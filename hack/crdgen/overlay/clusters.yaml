@@ -15,6 +15,9 @@
       x-kubernetes-validations:
       - rule: self.metadata.name.matches('^[a-z0-9]([-a-z0-9]{0,46}[a-z0-9])?$')
         message: a Cluster's name must be at most 48 lower-case letters, digits and hyphens, with no hyphen at either end
+    # Other programs write conditions here, for a ClusterTaintPolicy or a Remedy to act on, and many give no reason.
+    status.conditions.[]: {required: [lastTransitionTime, status, type]}
+    status.conditions.[].reason: {minLength: 0, pattern: ''}
     spec.id: The UID of the member's kube-system namespace.
     spec.syncMode: Push, in which the hub dials the member, or Pull, in which the member's agent dials the hub.
     spec.apiEndpoint: The URL of the member's API server.

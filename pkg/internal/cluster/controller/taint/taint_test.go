@@ -54,6 +54,18 @@ var _ = Describe("The taint controller", func() {
 		harness.Await(ctx, env.Hub, "", "east", func(g Gomega, cluster *clusterv1alpha1.Cluster) { g.Expect(cluster.Spec.Taints).To(BeEmpty()) })
 	})
 
+	DescribeTable("acts on a condition that another program wrote", func(ctx SpecContext, more string) {
+		env.Hub.MergeStatus(ctx, harness.NewCluster("east"), `{"status":{"conditions":[{"type":"Ready","status":"False","lastTransitionTime":%q%s}]}}`,
+			env.Clock.Now().UTC().Format(time.RFC3339), more)
+		harness.Await(ctx, env.Hub, "", "east", func(g Gomega, cluster *clusterv1alpha1.Cluster) {
+			g.Expect(cluster.Spec.Taints).To(ConsistOf(HaveField("Key", "down")))
+		})
+	},
+		Entry("with no reason or message", ""),
+		Entry("with an empty reason", `,"reason":"","message":""`),
+		Entry("with a reason of several words", `,"reason":"probe failed"`),
+	)
+
 	It("stops failover while most members are down, and for a minute after the first returns", func(ctx SpecContext) {
 		setReady(ctx, "east", metav1.ConditionFalse)
 		setReady(ctx, "west", metav1.ConditionFalse)
