@@ -74,6 +74,9 @@ func MakeBinding(stored *Binding, from Source) (*Binding, error) {
 		ResourceVersion: spec.Resource.ResourceVersion,
 	}
 	spec.Replicas, spec.ReplicaRequirements, spec.Components = needs.Replicas, needs.Requirements, needs.Components
+	if spec.ReplicaRequirements != nil {
+		spec.ReplicaRequirements.Namespace = ref.Namespace
+	}
 	spec.Placement, spec.SchedulerName = &policy.Placement, policy.SchedulerName
 	spec.PropagateDeps = policy.PropagateDeps || policy.Association || ref.GroupKind() == interpreter.ServiceImport
 	spec.WorkloadAffinityGroups, spec.SchedulePriority = groupsOf(template, policy.Placement.WorkloadAffinity), nil

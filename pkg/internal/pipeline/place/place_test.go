@@ -103,6 +103,10 @@ var _ = Describe("A binding", func() {
 		return text
 	}
 
+	It("names the namespace in which its replicas need room", func() {
+		Expect(made(nil, source("web", 1, "")).Spec.ReplicaRequirements.Namespace).To(Equal("shop"))
+	})
+
 	It("is the same when made and placed again", func() {
 		apply(3, dynamic+", workloadAffinity: {affinity: {groupByLabelKey: app}, antiAffinity: {groupByLabelKey: absent}}")
 		Expect(web.Spec.WorkloadAffinityGroups).To(Equal(&workv1alpha2.WorkloadAffinityGroups{AffinityGroup: "app=x"}))
