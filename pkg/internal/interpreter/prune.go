@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -131,11 +130,10 @@ func pruneJob(job map[string]any) {
 	if at[bool](job, "spec", "manualSelector") {
 		return
 	}
-	generated := []string{"controller-uid", "job-name", batchv1.ControllerUidLabel, batchv1.JobNameLabel}
 	drop(job, []string{"spec"}, "selector")
-	drop(job, []string{"spec", "template", "metadata", "labels"}, generated...)
+	drop(job, []string{"spec", "template", "metadata", "labels"}, managedfields.GeneratedJobLabels...)
 	// A Job with no labels of its own is given those of its Pods.
-	drop(job, []string{"metadata", "labels"}, generated...)
+	drop(job, []string{"metadata", "labels"}, managedfields.GeneratedJobLabels...)
 }
 
 func prunePod(pod map[string]any, w written) {

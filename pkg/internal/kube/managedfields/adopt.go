@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
+	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -70,6 +71,7 @@ func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unst
 
 func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
 	moved := set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status")))
+	moved = moved.RecursiveDifference(generated(desired))
 	move := func(field string, present, wanted map[string]string, listAnnotation string) {
 		// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
 		listed := strings.Split(live.GetAnnotations()[listAnnotation], ",")
@@ -83,4 +85,21 @@ func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fiel
 	move("labels", live.GetLabels(), desired.GetLabels(), workv1alpha2.ManagedLabels)
 	move("annotations", live.GetAnnotations(), desired.GetAnnotations(), workv1alpha2.ManagedAnnotation)
 	return moved
+}
+
+// GeneratedJobLabels are the labels that the API server adds to the Pod template of a Job that has no manual selector.
+var GeneratedJobLabels = []string{"controller-uid", "job-name", batchv1.ControllerUidLabel, batchv1.JobNameLabel}
+
+// generated is the set of fields that the API server fills in when it creates a Job, and refuses to lose afterwards.
+// The Job's creator owns one if it sent a value for it, even an empty one.
+func generated(desired *unstructured.Unstructured) *fieldpath.Set {
+	manual, _, _ := unstructured.NestedBool(desired.Object, "spec", "manualSelector")
+	if manual || desired.GroupVersionKind() != batchv1.SchemeGroupVersion.WithKind("Job") {
+		return &fieldpath.Set{}
+	}
+	set := fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "selector"))
+	for _, label := range GeneratedJobLabels {
+		set.Insert(fieldpath.MakePathOrDie("spec", "template", "metadata", "labels", label))
+	}
+	return set
 }

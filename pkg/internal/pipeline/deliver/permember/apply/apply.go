@@ -278,7 +278,8 @@ func (a *applier) update(ctx context.Context, o *objectApply, live *dynamiccache
 		}
 	}
 	o.action = action
-	if owner != ownership.Ours {
+	// A copy that was restored from a dump has our marks, but its fields belong to the tool that restored it.
+	if owner != ownership.Ours || managedfields.Ours(current.GetManagedFields()).Empty() {
 		if current, err = o.adopt(ctx, current, owner); err != nil {
 			return nil, err
 		}

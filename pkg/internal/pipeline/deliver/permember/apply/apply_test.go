@@ -9,8 +9,11 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/test/harness"
@@ -127,6 +130,34 @@ var _ = Describe("Applying a Work", func() {
 		env.Hub.Merge(ctx, cluster, `{"metadata":{"annotations":{%q:null}}}`, v1alpha1.PausedAnnotation)
 		awaitValue(ctx, "changed", "2")
 		harness.AwaitGone[corev1.ConfigMap](ctx, member, ns, "deleted")
+	})
+
+	It("removes a key from a copy that was restored from a dump without its managedFields", func(ctx SpecContext) {
+		work := makeWork(ctx, "restored", manifest("ConfigMap", ns, "restored", `,"data":{"key":"1","old":"1"}`))
+		awaitApplied(ctx, work)
+		restart(ctx, func() {
+			dump := harness.Get[corev1.ConfigMap](ctx, Default, member, ns, "restored")
+			Expect(member.Delete(ctx, dump)).To(Succeed())
+			dump.UID, dump.ResourceVersion, dump.ManagedFields = "", "", nil
+			Expect(member.Create(ctx, dump, client.FieldOwner("restore"))).To(Succeed())
+		})
+
+		rewrite(ctx, work, configMap("restored", "2"))
+		awaitValue(ctx, "restored", "2")
+		Expect(harness.Get[corev1.ConfigMap](ctx, Default, member, ns, "restored").Data).NotTo(HaveKey("old"))
+	})
+
+	It("adopts a Job whose creator owns the selector that the server generated", func(ctx SpecContext) {
+		job := func(selector string) string {
+			return fmt.Sprintf(`{"apiVersion":"batch/v1","kind":"Job","metadata":{"namespace":%q,"name":"once"},
+				"spec":{%s"template":{"spec":{"restartPolicy":"Never","containers":[{"name":"main","image":"busybox"}]}}}}`, ns, selector)
+		}
+		var created unstructured.Unstructured
+		Expect(created.UnmarshalJSON([]byte(job(`"selector":{"matchLabels":{}},`)))).To(Succeed())
+		Expect(member.Create(ctx, &created, client.FieldOwner("creator"))).To(Succeed())
+
+		awaitApplied(ctx, makeWork(ctx, "once", annotated(job(""), workv1alpha2.ResourceConflictResolutionAnnotation, "overwrite")))
+		Expect(harness.Get[batchv1.Job](ctx, Default, member, ns, "once").UID).To(Equal(created.GetUID()))
 	})
 
 	It("writes nothing after a restart", func(ctx SpecContext) {
