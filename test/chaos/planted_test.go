@@ -25,7 +25,7 @@ type bug struct{ does, file, right, wrong, caughtAs, about string }
 var bugs = []bug{
 	{
 		"deletes the old copy before its replacement is healthy", "eviction.go",
-		`slices.Equal(before, spec.Clusters) && healthy(binding, "")`, `binding != nil`, unaskedDeletion, "/s(ingle|tandby)-",
+		`slices.Equal(before, spec.Clusters) && Healthy(m.binding)`, `m.binding != nil`, unaskedDeletion, "/s(ingle|tandby)-",
 	},
 	{
 		"takes another hub's objects", "ownership.go",
