@@ -133,6 +133,13 @@ func (a Account) deploymentSpec() appsv1.DeploymentSpec {
 					"--cluster-name=" + a.Cluster, "--cluster-namespace=" + a.Namespace, "--hub-kubeconfig=/etc/navarch/hub/kubeconfig",
 					"--metrics-bind-address=:8080", "--health-probe-bind-address=:8081",
 				},
+				// A million bytes for each MiB is 95% of the limit, which leaves room for memory outside Go's heap.
+				Env: []corev1.EnvVar{
+					{Name: "MEMORY_LIMIT_MIB", ValueFrom: &corev1.EnvVarSource{
+						ResourceFieldRef: &corev1.ResourceFieldSelector{Resource: "limits.memory", Divisor: resource.MustParse("1Mi")},
+					}},
+					{Name: "GOMEMLIMIT", Value: "$(MEMORY_LIMIT_MIB)000000"},
+				},
 				Ports:         []corev1.ContainerPort{{Name: "metrics", ContainerPort: 8080}},
 				VolumeMounts:  []corev1.VolumeMount{{Name: "hub", MountPath: "/etc/navarch/hub", ReadOnly: true}},
 				LivenessProbe: probe("/healthz", 10, 9), ReadinessProbe: probe("/readyz", 2, 3),
