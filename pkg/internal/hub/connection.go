@@ -107,6 +107,6 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 	kinds := discovery.New(typed.DiscoveryClient)
 	return &Connection{
 		Cluster: hub, View: view, Events: events.New(ctx, typed.CoreV1(), Scheme),
-		Kinds: kinds, Templates: templates.New(kinds, dynamiccache.New(ctx, untyped, "")), Metadata: partial,
+		Kinds: kinds, Templates: templates.New(kinds, dynamiccache.New(ctx, untyped, "", clock)), Metadata: partial,
 	}, errors.Join(view.Bindings.index(ctx), view.Policies.index(ctx), view.Works.index(ctx))
 }

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
@@ -30,10 +31,11 @@ type Caches struct {
 }
 
 // newCaches returns caches that last until ctx ends. The watches of Nodes and Pods start when the member first comes online.
-func newCaches(ctx context.Context, connection *Connection) *Caches {
+func newCaches(ctx context.Context, connection *Connection, clock clock.PassiveClock) *Caches {
 	unfinished := fields.ParseSelectorOrDie("status.phase!=Succeeded,status.phase!=Failed")
 	c := &Caches{
-		Objects: dynamiccache.New(ctx, connection.Dynamic, names.ManagedLabel+"=true"), Claims: dynamiccache.New(ctx, connection.Dynamic, ""),
+		Objects: dynamiccache.New(ctx, connection.Dynamic, names.ManagedLabel+"=true", clock),
+		Claims:  dynamiccache.New(ctx, connection.Dynamic, "", clock),
 		Nodes:   NewInformer(ctx, connection, &corev1.Node{}, "nodes", fields.Everything(), trimNode),
 		Pods:    NewInformer(ctx, connection, &corev1.Pod{}, "pods", unfinished, new(podTrimmer).trim),
 		catalog: connection.Catalog, taints: taintCount{nodes: map[corev1.Taint]int{}},

@@ -61,7 +61,7 @@ func newMember(ctx context.Context, name string, settings Settings, hub Hub) (*M
 		return nil, fmt.Errorf("making clients for %s: %w", name, err)
 	}
 	m := &Member{
-		Connection: connection, Caches: newCaches(ctx, connection), HubObjects: objects,
+		Connection: connection, Caches: newCaches(ctx, connection, hub.Clock), HubObjects: objects,
 		Hub: hub, Clock: hub.Clock, Debounce: hub.Debounce, Rules: registry.OfMember(hub.Cache, objects.key(name)),
 		Events:   sync.OnceValue(func() *events.Recorder { return events.New(ctx, connection.Client.CoreV1(), runtime.NewScheme()) }),
 		lifetime: ctx, cancel: cancel, done: make(chan struct{}),

@@ -14,6 +14,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/clock"
 
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
@@ -46,6 +47,7 @@ type Cache struct {
 	ctx      context.Context
 	client   dynamic.Interface
 	selector string
+	clock    clock.PassiveClock
 
 	mu        sync.Mutex
 	kinds     map[schema.GroupVersionResource]*Kind
@@ -53,8 +55,8 @@ type Cache struct {
 }
 
 // New caches the objects that match a label selector, until ctx ends.
-func New(ctx context.Context, client dynamic.Interface, selector string) *Cache {
-	return &Cache{ctx: ctx, client: client, selector: selector, kinds: map[schema.GroupVersionResource]*Kind{}}
+func New(ctx context.Context, client dynamic.Interface, selector string, clock clock.PassiveClock) *Cache {
+	return &Cache{ctx: ctx, client: client, selector: selector, clock: clock, kinds: map[schema.GroupVersionResource]*Kind{}}
 }
 
 // Listen adds a function that is told of every later change, in order within each kind. It must not block, or write through a Kind.

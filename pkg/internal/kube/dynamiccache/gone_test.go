@@ -3,7 +3,6 @@ package dynamiccache
 import (
 	"context"
 	"net/http"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -17,21 +16,3 @@ var _ = DescribeTable("Gone", func(err error, gone bool) { Expect(Gone(err, "web
 	Entry("a proxy's page", apierrors.NewGenericServerResponse(http.StatusNotFound, "GET", schema.GroupResource{Resource: "pods"}, "web", "<html>", 0, true), false),
 	Entry("another error", context.DeadlineExceeded, false),
 )
-
-var _ = Describe("A filled copy", func() {
-	It("outlasts a short failure of its kind, is distrusted after a long one, and is trusted again after a list", func(ctx SpecContext) {
-		k := &Kind{cache: &Cache{}, answered: make(chan struct{}), answer: func() {}, version: "5"}
-		close(k.answered)
-		broken := apierrors.NewServiceUnavailable("the webhook is down")
-		k.observeError(broken)
-		Expect(k.trusted(ctx)).To(Succeed())
-
-		k.failingSince = time.Now().Add(-2 * staleAfter)
-		k.observeError(broken)
-		Expect(k.trusted(ctx)).To(MatchError(ContainSubstring("the webhook is down")))
-
-		Expect((*store)(k).Replace(nil, "6")).To(Succeed())
-		k.observeError(broken)
-		Expect(k.trusted(ctx)).To(Succeed())
-	})
-})

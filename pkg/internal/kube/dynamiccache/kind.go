@@ -59,8 +59,9 @@ type Kind struct {
 
 func startKind(m *Cache, resource discovery.Resource) *Kind {
 	ctx, stop := context.WithCancel(m.ctx)
-	k := &Kind{Resource: resource, cache: m, stop: stop, began: time.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
+	k := &Kind{Resource: resource, cache: m, stop: stop, began: m.clock.Now(), answered: make(chan struct{}), objects: map[string]map[string]*Object{}}
 	k.answer = sync.OnceFunc(func() { close(k.answered) })
+	// This bounds a wait for the network, as a request's timeout does, so it runs in real time.
 	time.AfterFunc(syncWait, k.answer)
 
 	client := k.Client(metav1.NamespaceAll)
@@ -189,13 +190,13 @@ func (k *Kind) observeError(err error) {
 	broken := apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err) || apierrors.IsTooManyRequests(err)
 	k.mu.Lock()
 	if broken && k.failingSince.IsZero() {
-		k.failingSince = time.Now()
+		k.failingSince = k.cache.clock.Now()
 	}
 	tolerated := staleAfter
 	if k.version == "" {
 		tolerated = syncWait
 	}
-	overdue := time.Since(k.failingSince) > tolerated
+	overdue := k.cache.clock.Since(k.failingSince) > tolerated
 	k.mu.Unlock()
 	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) || apierrors.IsMethodNotSupported(err) || overdue && broken {
 		k.setRefused(fmt.Errorf("watching %s: %w", k.GroupResource(), err))

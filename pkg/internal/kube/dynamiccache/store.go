@@ -3,7 +3,6 @@ package dynamiccache
 import (
 	"context"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/internalversion"
@@ -36,8 +35,8 @@ func (s *store) Transformer() cache.TransformFunc { return (*Kind)(s).transform 
 
 // transform packs an item of a list, and notes that the list is making progress.
 func (k *Kind) transform(item any) (any, error) {
-	if time.Since(k.began) < maxSyncTime {
-		k.lastItemAt.Store(new(time.Now()))
+	if k.cache.clock.Since(k.began) < maxSyncTime {
+		k.lastItemAt.Store(new(k.cache.clock.Now()))
 	}
 	return pack(item)
 }
@@ -45,7 +44,7 @@ func (k *Kind) transform(item any) (any, error) {
 // syncInProgress reports whether the first list is arriving. A list that stalls or never ends does not count.
 func (k *Kind) syncInProgress() bool {
 	last := k.lastItemAt.Load()
-	if last == nil || time.Since(*last) >= syncWait {
+	if last == nil || k.cache.clock.Since(*last) >= syncWait {
 		return false
 	}
 	k.mu.RLock()

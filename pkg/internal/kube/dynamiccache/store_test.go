@@ -10,20 +10,23 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clocktesting "k8s.io/utils/clock/testing"
 )
 
 var _ = Describe("The cache of a kind", func() {
 	var kind *Kind
 	var watch *store
 	var changes []Change
+	var clock *clocktesting.FakeClock
 	at := func(version string) *unstructured.Unstructured {
 		return &unstructured.Unstructured{Object: map[string]any{"metadata": map[string]any{"name": "a", "resourceVersion": version}}}
 	}
 	isInProgress := func(err error) bool { return errors.Is(err, ErrSyncInProgress) }
 	BeforeEach(func() {
-		changes = nil
-		kind = &Kind{cache: &Cache{}, answered: make(chan struct{}), answer: func() {}, began: time.Now(), objects: map[string]map[string]*Object{}}
+		changes, clock = nil, clocktesting.NewFakeClock(time.Now())
+		kind = &Kind{cache: &Cache{clock: clock}, answered: make(chan struct{}), answer: func() {}, began: clock.Now(), objects: map[string]map[string]*Object{}}
 		close(kind.answered)
 		kind.cache.Listen(func(change Change) { changes = append(changes, change) })
 		watch = (*store)(kind)
@@ -63,10 +66,30 @@ var _ = Describe("The cache of a kind", func() {
 	})
 
 	It("reports no sync in progress if its list stalls, or never ends", func() {
-		kind.lastItemAt.Store(new(time.Now().Add(-syncWait)))
-		kind.began = time.Now().Add(-maxSyncTime)
 		Expect(watch.Transformer()(at("5"))).NotTo(BeNil())
+		clock.Step(syncWait)
 		Expect(kind.syncInProgress()).To(BeFalse())
+
+		clock.Step(maxSyncTime)
+		Expect(watch.Transformer()(at("6"))).NotTo(BeNil())
+		Expect(kind.syncInProgress()).To(BeFalse())
+	})
+
+	It("is trusted through a short failure of its kind, but after a long one only from the next list", func(ctx SpecContext) {
+		Expect(watch.Replace([]any{at("5")}, "5")).To(Succeed())
+		failure := apierrors.NewInternalError(errors.New("the conversion webhook is down"))
+		kind.observeError(failure)
+		clock.Step(staleAfter)
+		kind.observeError(failure)
+		Expect(kind.Get(ctx, "", "a")).NotTo(BeNil())
+
+		clock.Step(time.Second)
+		kind.observeError(failure)
+		Expect(kind.Get(ctx, "", "a")).Error().To(MatchError(failure))
+
+		Expect(watch.Replace([]any{at("6")}, "6")).To(Succeed())
+		kind.observeError(failure)
+		Expect(kind.Get(ctx, "", "a")).NotTo(BeNil())
 	})
 
 	It("tells a listener of changes in order, although our writes race with the watch", func() {

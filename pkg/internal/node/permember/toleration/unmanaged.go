@@ -55,7 +55,7 @@ type repeatedWrite struct {
 
 func newUnmanaged(ctx context.Context, m *member.Member) *unmanaged {
 	u := &unmanaged{
-		Member: m, objects: dynamiccache.New(ctx, m.Dynamic, names.ManagedLabel+"!=true"),
+		Member: m, objects: dynamiccache.New(ctx, m.Dynamic, names.ManagedLabel+"!=true", m.Clock),
 		queue: loop.New[names.Ref]("unmanaged", 2, m.Clock), writes: lru.New(1024),
 	}
 	u.objects.Listen(func(change dynamiccache.Change) {
