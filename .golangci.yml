@@ -1,7 +1,7 @@
 version: "2"
 run:
   timeout: 30m
-  build-tags: [browser, chaos, chart, upgrade]
+  build-tags: [browser, chaos, chart, differential, upgrade]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, depguard, errorlint, forbidigo, ginkgolinter, gocritic, intrange, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
