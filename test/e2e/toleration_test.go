@@ -110,6 +110,7 @@ var _ = Describe("Tolerations", func() {
 		hub.Kubectl(ctx, "create", "-f", "-").Stdin("apiVersion: navarch.io/v1alpha1\nkind: TolerationPolicy\nmetadata: {name: " + ns + "}\n" + spec).OK()
 		DeferCleanup(func(ctx SpecContext) { hub.Kubectl(ctx, "delete", "tolerationpolicy", ns).OK() })
 		Await(ctx, hub, ns, "addon", hasReady(4))
+		Expect(Get[appsv1.Deployment](ctx, Default, m1, ns, "addon").Spec.Template.Spec.Tolerations).To(BeEmpty(), "the Pods of the healthy member stay")
 		Await(ctx, hub, ns, "addon-deployment", func(g Gomega, b *Binding) {
 			g.Expect(b.Status.Conditions).NotTo(ContainElement(HaveField("Type", v1alpha1.ConditionTaintsTolerated)))
 		})

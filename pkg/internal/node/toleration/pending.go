@@ -74,7 +74,7 @@ func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
 	if templatesTolerate(live, taints) {
 		return problem + ", which its template tolerates by now: if they stay, delete them"
 	}
-	remedy := "; a TolerationPolicy would mend it"
+	remedy := "; to fix this, create a TolerationPolicy"
 	if isImmutable(live) {
 		remedy = "; the Job must be created again, under a TolerationPolicy"
 	}
@@ -93,7 +93,8 @@ func Advice(live *unstructured.Unstructured, taints []corev1.Taint) string {
 	if len(others) > 0 {
 		spec += ", tolerations: [" + strings.Join(others, ", ") + "]"
 	}
-	return problem + remedy + ", with spec: {" + spec + "}"
+	// Without "when", the policy would also replace the Pods in the members that do not have the taint.
+	return problem + remedy + " with spec: {" + spec + ", when: TaintPresent}"
 }
 
 func templatesTolerate(live *unstructured.Unstructured, taints []corev1.Taint) bool {

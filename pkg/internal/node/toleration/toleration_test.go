@@ -208,7 +208,7 @@ var _ = Describe("A Pending Pod", func() {
 		Expect(toleration.Advice(web, []corev1.Taint{taint("old")})).To(HaveSuffix("delete them"))
 		Expect(toleration.Advice(workload("Job", ""), []corev1.Taint{taint("gpu")})).To(ContainSubstring("must be created again"))
 		Expect(toleration.Advice(web, []corev1.Taint{taint(controlPlane), taint("gpu")})).To(HaveSuffix(
-			`{resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, namespace: "shop", name: "web"}], wellKnown: [ControlPlane], tolerations: [{key: gpu, operator: Exists, effect: NoSchedule}]}`))
+			`{resourceSelectors: [{apiVersion: apps/v1, kind: Deployment, namespace: "shop", name: "web"}], wellKnown: [ControlPlane], tolerations: [{key: gpu, operator: Exists, effect: NoSchedule}], when: TaintPresent}`))
 		Expect(toleration.Advice(web, []corev1.Taint{taint(corev1.TaintNodeOutOfService)})).To(ContainSubstring("no toleration would help"))
 	})
 })
