@@ -76,7 +76,7 @@ var _ = Describe("A Job whose member leaves", func() {
 		start(ctx, 2, 4)
 		finishPod(ctx, m3)
 		awaitSucceeded(ctx, 1)
-		Expect(fleet.Navarch(ctx, "drain", m3.Name, "--force", "--yes").OK()).To(ContainSubstring("/work is"))
+		Expect(fleet.Navarch(ctx, "drain", m3.Name, "--force", "--yes").OK()).To(ContainSubstring("/work would"))
 		first := Get[batchv1.Job](ctx, Default, m1, ns, "work")
 		finishPod(ctx, m1)
 		finishPod(ctx, m1)

@@ -83,7 +83,7 @@ var _ = Describe("A batch workload", func() {
 
 		fleet.Navarch(ctx, "uncordon", "member1").OK()
 		startJob(ctx, "long")
-		Expect(fleet.Navarch(ctx, "drain", "member1", "--force", "--yes").OK()).To(ContainSubstring("/long is leaving: it will be in member2:1, where it starts again from the beginning"))
+		Expect(fleet.Navarch(ctx, "drain", "member1", "--force", "--yes").OK()).To(ContainSubstring("/long would leave: it will be in member2:1, where it starts again from the beginning"))
 		Await[batchv1.Job](ctx, m2, ns, "long")
 		Expect(Exists[batchv1.Job](ctx, m2, ns, "short")).To(BeFalse())
 	})

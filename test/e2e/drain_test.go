@@ -60,7 +60,10 @@ var _ = Describe("Emptying a member", func() {
 		Await(ctx, hub, ns, "api", hasReady(3))
 		cannot := "2 objects cannot leave member1: ConfigMap " + ns + "/tolerant, Deployment " + ns + "/pinned"
 
-		Expect(fleet.Navarch(ctx, "drain", "member1", "--dry-run").Fails()).To(ContainSubstring(cannot))
+		dryRun := fleet.Navarch(ctx, "drain", "member1", "--dry-run").Finish()
+		Expect(dryRun).To(gexec.Exit(1))
+		Expect(string(dryRun.Err.Contents())).To(ContainSubstring(cannot))
+		Expect(string(dryRun.Out.Contents())).To(And(ContainSubstring("/web would leave"), Not(ContainSubstring("member1 drained"))))
 		Expect(taintsOf(ctx, m1)).To(BeEmpty())
 
 		began := time.Now()

@@ -173,7 +173,7 @@ var _ = Describe("A bound claim", func() {
 		Consistently(ctx, stays).Should(Succeed())
 
 		foreseen = string(fleet.Navarch(ctx, "drain", "member1", "--dry-run", "--force").Finish().Out.Contents())
-		Expect(foreseen).To(MatchRegexp(`PersistentVolumeClaim %s/data is leaving: .* it is kept in member1`, ns))
+		Expect(foreseen).To(MatchRegexp(`PersistentVolumeClaim %s/data would leave: .* it is kept in member1`, ns))
 		startDrain(ctx, m1, "force")
 		AwaitGone[corev1.Service](ctx, m1, ns, "db")
 		Expect(Exists[appsv1.Deployment](ctx, m1, ns, "db")).To(BeFalse())

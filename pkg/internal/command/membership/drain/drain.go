@@ -70,16 +70,18 @@ func (d *drain) run(c *cobra.Command) error {
 	}
 	for _, o := range left {
 		if d.dryRun || d.force && (o.State == lost || o.restarts) {
-			fmt.Fprintln(d.progress, o)
+			fmt.Fprintln(d.progress, o.describe(wouldVerbs))
 		}
 	}
 	if d.dryRun {
-		say(d.progress, d.member, "drained", true)
+		if count(left, stays) == 0 {
+			say(d.progress, d.member, "drained", true)
+		}
 		return d.finish(c.OutOrStdout(), left)
 	}
 	// More objects may be removed than are listed, because --force applies for as long as the taint stays.
 	if d.force && !d.yes {
-		question := fmt.Sprintf("Until %s is uncordoned, move its running Jobs and remove from it whatever no other member can take (known so far: %s)?", d.member, printer.Objects(count(left, lost)))
+		question := fmt.Sprintf("Until you uncordon %s, Navarch will restart its running Jobs elsewhere and delete the objects that cannot move (now: %s). Force the drain?", d.member, printer.Objects(count(left, lost)))
 		if err := command.Confirm(ctx, c.InOrStdin(), d.progress, question); err != nil {
 			return err
 		}
@@ -134,7 +136,7 @@ func (d *drain) follow(ctx context.Context, left []object) ([]object, error) {
 			present[o.Name] = true
 			if printed[o.Name] != o {
 				printed[o.Name] = o
-				fmt.Fprintln(d.progress, o)
+				fmt.Fprintln(d.progress, o.describe(verbs))
 			}
 		}
 		total = max(total, len(now))

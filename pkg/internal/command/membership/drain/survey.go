@@ -45,7 +45,11 @@ const (
 	idle state = "Idle"
 )
 
-var verbs = map[state]string{moving: "is leaving", running: "is still running", lost: "is being removed", stays: "cannot move", idle: "is left behind"}
+// verbs describe a drain that has started, and wouldVerbs one that has not.
+var (
+	verbs      = map[state]string{moving: "is leaving", running: "is still running", lost: "is being removed", stays: "cannot move", idle: "is left behind"}
+	wouldVerbs = map[state]string{moving: "would leave", running: "is still running", lost: "would be removed", stays: "cannot move", idle: "would be left behind"}
+)
 
 // object is something that the member still has.
 type object struct {
@@ -60,7 +64,7 @@ type object struct {
 	restarts bool
 }
 
-func (o object) String() string {
+func (o object) describe(verbs map[state]string) string {
 	text := o.Name + " " + verbs[o.State] + ": " + o.Why
 	if o.Data != "" {
 		text += "; " + o.Data
