@@ -113,7 +113,7 @@ func (p *Plan) addOutage(ctx context.Context, s *Simulation, lost []string, resu
 	var evicting []string
 	outage := availability.OutageOf(world.Clusters, world.Now)
 	for _, cluster := range down {
-		const lead = "the plan is for its leaving the fleet. In an outage "
+		const lead = "the plan assumes that it leaves the fleet. In an outage "
 		switch ref := names.NewRef(clusterKind, "", cluster.Name); {
 		case !slices.ContainsFunc(cluster.Spec.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }):
 			p.warn(ref, lead+"nothing would move, as no ClusterTaintPolicy would give it a NoExecute taint")

@@ -82,7 +82,7 @@ func (p *placer) reportEvictions(binding *hub.Binding, outcome place.Outcome, no
 		}
 	}
 	for _, task := range outcome.Ended {
-		p.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Removed the old copy from %s (%s)", task.FromCluster, task.Reason), about...)
+		p.Events.Success("EvictWorkloadFromClusterSucceed", fmt.Sprintf("Requested the deletion of the old copy in %s (%s)", task.FromCluster, task.Reason), about...)
 	}
 	for _, task := range binding.Spec.GracefulEvictionTasks {
 		switch at, ever := place.GraceEnds(task); {
