@@ -24,12 +24,24 @@ func (k *Kind) Client(namespace string) dynamic.ResourceInterface {
 
 // Apply is a forced server-side apply. Like MergePatch and UpdateStatus, it stores the server's answer in the cache.
 func (k *Kind) Apply(ctx context.Context, object *unstructured.Unstructured) (*Object, error) {
-	body, err := json.Marshal(object.Object)
-	if err != nil {
+	return k.storeAnswer(k.apply(ctx, object))
+}
+
+// TryApply is Apply as a dry run.
+func (k *Kind) TryApply(ctx context.Context, object *unstructured.Unstructured) (*unstructured.Unstructured, error) {
+	return k.apply(ctx, object, metav1.DryRunAll)
+}
+
+func (k *Kind) apply(ctx context.Context, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+	var body bytes.Buffer
+	encoder := json.NewEncoder(&body)
+	// The escapes could take a ConfigMap of XML over the server's limit for a request.
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(object.Object); err != nil {
 		return nil, err
 	}
-	options := metav1.PatchOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore, Force: new(true)}
-	return k.storeAnswer(k.Client(object.GetNamespace()).Patch(ctx, object.GetName(), types.ApplyPatchType, forYAML(body), options))
+	options := metav1.PatchOptions{FieldManager: names.FieldManager, FieldValidation: metav1.FieldValidationIgnore, Force: new(true), DryRun: dryRun}
+	return k.Client(object.GetNamespace()).Patch(ctx, object.GetName(), types.ApplyPatchType, forYAML(body.Bytes()), options)
 }
 
 // MergePatch sends a JSON merge patch.

@@ -9,8 +9,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
-
-	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 )
 
 // Adopt returns the managedFields of live with its authors' fields moved to Navarch, so that the next apply removes
@@ -41,9 +39,7 @@ func Adopt(desired, live *unstructured.Unstructured) ([]metav1.ManagedFieldsEntr
 		}
 		result = append(result, entry)
 	}
-	entry := metav1.ManagedFieldsEntry{
-		Manager: names.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: desired.GetAPIVersion(), FieldsType: "FieldsV1",
-	}
+	entry := ourEntry(desired.GetAPIVersion())
 	err := encode(&entry, ours)
 	return append(result, entry), err
 }
@@ -61,7 +57,7 @@ func encode(entry *metav1.ManagedFieldsEntry, set *fieldpath.Set) error {
 
 // isAuthor reports whether a manager wrote the object, as opposed to adding to it as a sidecar injector does.
 func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unstructured.Unstructured) bool {
-	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm"
+	author := strings.HasPrefix(entry.Manager, "kubectl") || entry.Manager == "helm" || standsIn(entry)
 	walk(desired.Object, nil, set, "", func(path string, owned bool, want, _ any) {
 		isKey := strings.HasSuffix(path, "].name")
 		author = author || owned && !isMap(want) && !isKey && !strings.HasPrefix(path, ".metadata.")
@@ -72,6 +68,11 @@ func isAuthor(entry metav1.ManagedFieldsEntry, set *fieldpath.Set, desired *unst
 func movable(set *fieldpath.Set, desired, live *unstructured.Unstructured) *fieldpath.Set {
 	moved := set.RecursiveDifference(fieldpath.NewSet(fieldpath.MakePathOrDie("metadata"), fieldpath.MakePathOrDie("status")))
 	moved = moved.RecursiveDifference(generated(desired))
+	// After a restore, the annotation of a restart no longer belongs to the manager that leftAlone knows.
+	const restartedAt = "kubectl.kubernetes.io/restartedAt"
+	if _, wanted, _ := unstructured.NestedString(desired.Object, "spec", "template", "metadata", "annotations", restartedAt); !wanted {
+		moved = moved.Difference(fieldpath.NewSet(fieldpath.MakePathOrDie("spec", "template", "metadata", "annotations", restartedAt)))
+	}
 	move := func(field string, present, wanted map[string]string, listAnnotation string) {
 		// Karmada lists the keys that it has set. They are moved too, because its next update would have removed them.
 		listed := strings.Split(live.GetAnnotations()[listAnnotation], ",")

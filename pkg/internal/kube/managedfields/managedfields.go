@@ -4,6 +4,7 @@ package managedfields
 import (
 	"bytes"
 	"reflect"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
@@ -14,11 +15,13 @@ import (
 
 // Written is the set of fields that people and their tools wrote, as opposed to the cluster itself.
 func Written(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
+	return union(slices.DeleteFunc(slices.Clone(entries), byCluster))
+}
+
+func union(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
 	set := &fieldpath.Set{}
 	for _, entry := range entries {
-		if !byCluster(entry) {
-			set = set.Union(setOf(entry))
-		}
+		set = set.Union(setOf(entry))
 	}
 	return set
 }
@@ -92,11 +95,16 @@ func walk(desired, live any, set *fieldpath.Set, path string, visit visitor) {
 	case []any:
 		liveList, _ := live.([]any)
 		for _, want := range desired {
-			if element, ok := identify(set, want); ok {
+			element, ok := identify(set, want)
+			switch {
+			case ok && set.WithPrefix(element).Empty() && repeated(set, desired, element):
+				// Items that repeat a key are owned together, and an edit of any of them would have taken them all.
+			case ok:
 				step(element, want, find(liveList, func(item any) bool { return identifies(element, item) }))
-			} else if ownable(want) {
-				// The item has no key that could name it, so the whole list is reported as changed.
-				visit(path, false, []any{want}, []any{find(liveList, func(item any) bool { return within(want, item) })})
+			case ownable(want):
+				// The set does not name the item, so the whole list is reported as changed.
+				element = elementFor(set, want)
+				visit(path, false, matching(desired, element), matching(liveList, element))
 			}
 		}
 	}
@@ -111,6 +119,41 @@ func identify(set *fieldpath.Set, item any) (found fieldpath.PathElement, ok boo
 	set.Members.Iterate(try)
 	set.Children.Iterate(try)
 	return found, ok
+}
+
+// elementFor identifies an item even if the set lacks it: by the keys that the set's other items have, or else by its value.
+func elementFor(set *fieldpath.Set, item any) fieldpath.PathElement {
+	if element, ok := identify(set, item); ok {
+		return element
+	}
+	object, _ := item.(map[string]any)
+	var keys value.FieldList
+	like := func(other fieldpath.PathElement) {
+		if other.Key == nil || len(keys) > 0 {
+			return
+		}
+		for _, key := range *other.Key {
+			if field, given := object[key.Name]; given {
+				keys = append(keys, value.Field{Name: key.Name, Value: value.NewValueInterface(field)})
+			}
+		}
+	}
+	set.Members.Iterate(like)
+	set.Children.Iterate(like)
+	if len(keys) == 0 {
+		return fieldpath.ValueElement(value.NewValueInterface(item))
+	}
+	return fieldpath.KeyElement(keys...)
+}
+
+func matching(items []any, element fieldpath.PathElement) []any {
+	return slices.DeleteFunc(slices.Clone(items), func(item any) bool { return !identifies(element, item) })
+}
+
+// repeated reports whether several of a manifest's items have one key.
+func repeated(set *fieldpath.Set, items []any, element fieldpath.PathElement) bool {
+	// An item that leaves out a key matches more elements than its own.
+	return len(slices.DeleteFunc(matching(items, element), func(item any) bool { return !elementFor(set, item).Equals(element) })) > 1
 }
 
 func identifies(element fieldpath.PathElement, item any) bool {

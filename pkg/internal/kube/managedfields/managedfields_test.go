@@ -69,6 +69,8 @@ var _ = Describe("Edits", func() {
 		Entry("the object's identity", `{kind: A, metadata: {name: b, labels: {c: d}}}`, `{}`, `{f:metadata: {f:labels: {f:c: {}}}}`),
 		Entry("an empty list, which may have no owner", `{spec: {env: []}, a: null}`, `{spec: {env: [{name: x}]}}`, `{}`),
 		Entry("an item whose key has a default", `{ports: [{port: 80}]}`, `{ports: [{port: 80, protocol: TCP}]}`, port),
+		Entry("repeats that we own", `{env: [{name: a, value: x}, {name: a, value: z}]}`, `{env: [{name: a, value: x}, {name: a, value: z}]}`, `{f:env: {'k:{"name":"a"}': {}}}`),
+		Entry("repeats in another order", `{ports: [{port: 80}, {port: 81, name: a}, {port: 81}]}`, `{ports: [{port: 80}, {port: 81}, {port: 81, name: a}]}`, port, ".ports"),
 		Entry("an edit", `{a: 1}`, `{a: 2}`, `{}`, ".a"),
 		Entry("a removal", `{a: 1}`, `{}`, `{}`, ".a"),
 		Entry("a removed false", `{escalate: false}`, `{}`, `{}`, ".escalate"),

@@ -14,6 +14,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/managedfields"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 )
@@ -62,6 +63,41 @@ func (o *objectApply) adopt(ctx context.Context, live *unstructured.Unstructured
 	if len(metadata) == 0 {
 		return live, nil
 	}
+	return o.patchMetadata(ctx, live, metadata)
+}
+
+// reclaim makes us the manager of our own copy's fields again, after a restore or after someone has cleared its managedFields.
+// unchanged says that the copy was made from object.
+func (o *objectApply) reclaim(ctx context.Context, object, live *unstructured.Unstructured, unchanged bool) (*unstructured.Unstructured, error) {
+	if managedfields.Lost(live.GetManagedFields()) {
+		// Only the member knows how the kind's lists are keyed, and a dry run of the copy's own content shows that.
+		content := interpreter.Prune(live)
+		trial, err := o.kind.TryApply(ctx, content)
+		if refusesRepeats(err) {
+			// Any apply makes the server describe an object that has no managedFields.
+			empty := &unstructured.Unstructured{Object: map[string]any{"apiVersion": live.GetAPIVersion(), "kind": live.GetKind()}}
+			empty.SetNamespace(live.GetNamespace())
+			empty.SetName(live.GetName())
+			trial, err = o.kind.TryApply(ctx, empty)
+		}
+		if err != nil {
+			return nil, err
+		}
+		entries, err := managedfields.WithUnowned(live.GetManagedFields(), content, trial.GetManagedFields())
+		if err != nil {
+			return nil, err
+		}
+		live.SetManagedFields(entries)
+	}
+	entries, err := managedfields.Reclaim(object, live, unchanged)
+	if err != nil {
+		return nil, err
+	}
+	return o.patchMetadata(ctx, live, map[string]any{"managedFields": entries})
+}
+
+// patchMetadata patches this version of an object.
+func (o *objectApply) patchMetadata(ctx context.Context, live *unstructured.Unstructured, metadata map[string]any) (*unstructured.Unstructured, error) {
 	metadata["resourceVersion"] = live.GetResourceVersion()
 	patch, err := json.Marshal(map[string]any{"metadata": metadata})
 	if err != nil {

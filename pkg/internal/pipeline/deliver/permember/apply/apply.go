@@ -22,6 +22,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/discovery"
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/kube/managedfields"
+	"github.com/navarch-io/navarch/pkg/internal/kube/syncmap"
 	"github.com/navarch-io/navarch/pkg/internal/node/toleration"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/dependency/order"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/drift"
@@ -42,6 +43,8 @@ type applier struct {
 	member   *member.Member
 	ordering *ordering
 	drifts   *driftTracker
+	// migrations is by the name of a CRD.
+	migrations syncmap.Map[string, storageMigration]
 }
 
 // applyResult is what came of applying all of a Work's manifests.
@@ -233,7 +236,7 @@ func (a *applier) create(ctx context.Context, o *objectApply, unguarded bool) (*
 	if !unguarded {
 		object.SetResourceVersion(onlyIfAbsent)
 	}
-	return a.write(ctx, o, object)
+	return a.write(ctx, o, object, nil)
 }
 
 func (a *applier) update(ctx context.Context, o *objectApply, live *dynamiccache.Object) (*blocked, error) {
@@ -243,6 +246,9 @@ func (a *applier) update(ctx context.Context, o *objectApply, live *dynamiccache
 		return nil, err
 	}
 	if !live.DeletionTimestamp.IsZero() {
+		if slices.Contains(live.Finalizers, metav1.FinalizerOrphanDependents) && a.replaceable(o) {
+			return blockedByReplacement(), nil
+		}
 		return nil, fmt.Errorf("the member's copy is being deleted (finalizers: %v), and will be created again once it has gone", live.Finalizers)
 	}
 
@@ -278,9 +284,13 @@ func (a *applier) update(ctx context.Context, o *objectApply, live *dynamiccache
 		}
 	}
 	o.action = action
-	// A copy that was restored from a dump has our marks, but its fields belong to the tool that restored it.
-	if owner != ownership.Ours || managedfields.Ours(current.GetManagedFields()).Empty() {
-		if current, err = o.adopt(ctx, current, owner); err != nil {
+	if owner != ownership.Ours || !managedfields.Intact(current.GetManagedFields()) {
+		if owner == ownership.Ours {
+			current, err = o.reclaim(ctx, object, current, o.drift != nil && same(v1alpha1.ManifestHashAnnotation))
+		} else {
+			current, err = o.adopt(ctx, current, owner)
+		}
+		if err != nil {
 			return nil, err
 		}
 		if object, err = o.objectFor(current); err != nil {
@@ -289,16 +299,18 @@ func (a *applier) update(ctx context.Context, o *objectApply, live *dynamiccache
 	}
 	object.SetUID(current.GetUID())
 	object.SetResourceVersion(current.GetResourceVersion())
-	return a.write(ctx, o, object)
+	return a.write(ctx, o, object, current)
 }
 
-// write sends the server-side apply, unless it is a repair that has to back off.
-func (a *applier) write(ctx context.Context, o *objectApply, object *unstructured.Unstructured) (*blocked, error) {
+// write sends the server-side apply, unless it is a repair that has to back off. live is nil if the member has no copy.
+func (a *applier) write(ctx context.Context, o *objectApply, object, live *unstructured.Unstructured) (*blocked, error) {
 	if block := a.drifts.backoff(o); block != nil {
 		return block, nil
 	}
-	_, err := o.kind.Apply(ctx, object)
-	return nil, err
+	if _, err := o.kind.Apply(ctx, object); err != nil {
+		return a.overcome(ctx, o, object, live, err)
+	}
+	return nil, nil
 }
 
 // objectFor returns the object to apply over live, which is nil if the member has none.
