@@ -99,10 +99,11 @@ spec:
         - --service-account-issuer=https://kubernetes.default.svc
         - --service-account-key-file=/etc/navarch/pki/sa.key
         - --service-account-signing-key-file=/etc/navarch/pki/sa.key
-        - --service-cluster-ip-range=10.96.0.0/12
+        # With both IP families, it stores a Service of either. Members allocate their own addresses.
+        - --service-cluster-ip-range=10.96.0.0/12,fd00:10:96::/108
         # Objects here are templates: nothing runs, and these plugins would act as if it did.
         - --allow-privileged
-        - --disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection{{ if not $api.webhooks }},MutatingAdmissionWebhook,ValidatingAdmissionWebhook{{ end }}
+        - --disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,PersistentVolumeClaimResize,DefaultStorageClass,DefaultIngressClass,DefaultTolerationSeconds,Priority,RuntimeClass,LimitRanger,TaintNodesByCondition{{ if not $api.webhooks }},MutatingAdmissionWebhook,ValidatingAdmissionWebhook{{ end }}
         - --profiling=false
         # It serves on until the Service has stopped sending to it, and then ends its watches instead of waiting for them.
         - --shutdown-delay-duration=5s

@@ -48,9 +48,8 @@ type apiServer struct {
 func (p *serverPool) hub(ctx context.Context) *apiServer {
 	ginkgo.GinkgoHelper()
 	if p.theHub == nil {
-		// These plugins would treat templates as if they were to run on the hub.
 		// Mutating webhooks stay on, for specs about a hub that calls one.
-		started := p.start(ctx, "hub", "ServiceAccount,StorageObjectInUseProtection,ValidatingAdmissionWebhook")
+		started := p.start(ctx, "hub", install.PluginsOff+",ValidatingAdmissionWebhook")
 		api, err := server.Connect(ctx, started.Config, server.Hub)
 		Expect(err).NotTo(HaveOccurred())
 		p.identity, err = install.Install(ctx, api, hub.Identity{Mode: hub.Dedicated})

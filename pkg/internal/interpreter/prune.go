@@ -108,6 +108,13 @@ func pruneService(service map[string]any, w written) {
 		drop(service, []string{"spec"}, "clusterIP", "clusterIPs")
 	}
 	w.dropUnwritten(service, "healthCheckNodePort", "ipFamilies", "ipFamilyPolicy")
+	// A dual-stack hub adds the second family, which a single-stack member would refuse. A dual-stack member adds it again.
+	// A Service with neither an address nor a selector has both families in any cluster.
+	if families := at[[]any](service, "spec", "ipFamilies"); len(families) == 2 &&
+		at[string](service, "spec", "ipFamilyPolicy") == string(corev1.IPFamilyPolicyPreferDualStack) &&
+		(at[any](service, "spec", "clusterIP") == nil || at[any](service, "spec", "selector") != nil) {
+		put(service, families[:1], "spec", "ipFamilies")
+	}
 	for _, port := range items(service, "spec", "ports") {
 		if !w("spec", "ports", fieldpath.KeyByFields("port", port["port"], "protocol", port["protocol"]), "nodePort") {
 			delete(port, "nodePort")

@@ -60,6 +60,11 @@ func retainByKind(desired, live *unstructured.Unstructured) {
 		if at[any](desired.Object, "spec", "selector") != nil {
 			keep("spec", "selector", "rollouts-pod-template-hash")
 		}
+		// A dual-stack member adds the second family, and refuses to drop it while the policy asks for both.
+		wanted, has := at[[]any](desired.Object, "spec", "ipFamilies"), at[[]any](live.Object, "spec", "ipFamilies")
+		if len(wanted) == 1 && len(has) == 2 && wanted[0] == has[0] && at[string](desired.Object, "spec", "ipFamilyPolicy") != "SingleStack" {
+			keep("spec", "ipFamilies")
+		}
 	case PersistentVolumeClaim:
 		keepIfOurs("volumeName", "storageClassName")
 	case PersistentVolume:

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/navarch-io/navarch/pkg/internal/install"
 	"github.com/navarch-io/navarch/pkg/internal/install/sandbox/binaries"
 )
 
@@ -19,8 +20,8 @@ const (
 	// hubControllers are all that a hub needs. None of them runs a workload.
 	hubControllers = "namespace,garbagecollector,serviceaccount-token,clusterrole-aggregation,ttl-after-finished," +
 		"bootstrapsigner,tokencleaner,csrsigning,csrapproving,csrcleaner"
-	// hubPluginsOff would act on templates as if they were to run here.
-	hubPluginsOff = "ServiceAccount,StorageObjectInUseProtection,MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
+	// hubPluginsOff includes the webhooks, because their configurations are templates too.
+	hubPluginsOff = install.PluginsOff + ",MutatingAdmissionWebhook,ValidatingAdmissionWebhook"
 )
 
 // planner decides each part's programs, flags and ports. It writes nothing in the sandbox's folder.
@@ -50,15 +51,16 @@ func (s *Sandbox) plan(ctx context.Context, o Options, ports []string, say func(
 	}
 
 	p.etcd()
-	p.cluster(HubPart, 0, "--disable-admission-plugins="+hubPluginsOff, "--enable-bootstrap-token-auth")
+	p.cluster(HubPart, install.ServiceRanges, "--disable-admission-plugins="+hubPluginsOff, "--enable-bootstrap-token-auth")
 	p.controllerManager(HubPart, "--controllers="+hubControllers,
 		"--cluster-signing-cert-file="+s.Path("pki", "ca.crt"), "--cluster-signing-key-file="+s.Path("pki", "ca.key"))
 	for i, name := range s.MemberNames() {
+		services := fmt.Sprintf("10.%d.0.0/16", 97+i)
 		if s.Bare {
-			p.cluster(name, i+1, "--disable-admission-plugins=ServiceAccount")
+			p.cluster(name, services, "--disable-admission-plugins=ServiceAccount")
 			continue
 		}
-		p.cluster(name, i+1, "--disable-admission-plugins=TaintNodesByCondition")
+		p.cluster(name, services, "--disable-admission-plugins=TaintNodesByCondition")
 		p.controllerManager(name)
 		p.add("kube-scheduler", "--kubeconfig="+s.Path(name, "kubeconfig"), "--leader-elect=false", "--secure-port=0")
 		p.add("kwok", "--kubeconfig="+s.Path(name, "kubeconfig"), "--config="+s.Path(name, "stages.yaml"), "--cidr=10.244.0.1/16",
@@ -94,7 +96,7 @@ func (p *planner) etcd() {
 	p.add("etcd", args...)
 }
 
-func (p *planner) cluster(name string, index int, flags ...string) {
+func (p *planner) cluster(name, serviceRanges string, flags ...string) {
 	address, etcd := p.address(), p.Parts[0].URL
 	_, port, _ := net.SplitHostPort(address)
 	ca, cert, key := p.Path("pki", "ca.crt"), p.Path("pki", "server.crt"), p.Path("pki", "server.key")
@@ -105,7 +107,7 @@ func (p *planner) cluster(name string, index int, flags ...string) {
 		"--tls-cert-file="+cert, "--tls-private-key-file="+key, "--client-ca-file="+ca, "--authorization-mode=RBAC",
 		"--service-account-issuer=https://kubernetes.default.svc", "--service-account-key-file="+p.Path(name, "sa.key"),
 		"--service-account-signing-key-file="+p.Path(name, "sa.key"), "--allow-privileged",
-		fmt.Sprintf("--service-cluster-ip-range=10.%d.0.0/16", 96+index))...)
+		"--service-cluster-ip-range="+serviceRanges)...)
 }
 
 func (p *planner) controllerManager(name string, flags ...string) {
