@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 		return err
 	}
 	rules := registry.New(m.hub)
-	var left []string
+	var left, refusing []string
 	for _, answer := range command.Ask(ctx, m.flags, m.hub, clusters, func(ctx context.Context, member *command.Reached) (comparison, error) {
 		found, err := m.compare(ctx, member, rules, placed)
 		if err == nil && len(found.differences) == 0 {
@@ -69,7 +70,14 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 		return found, err
 	}) {
 		name, found := answer.Cluster.Name, answer.Value
-		switch {
+		switch objects, refuses := errors.AsType[refusals](answer.Err); {
+		case refuses:
+			m.say("%s is resumed, but these objects are not adopted. They run as before:", name)
+			for _, object := range objects {
+				m.say("  %s", object)
+			}
+			refusing = append(refusing, name)
+			continue
 		case answer.Err != nil:
 			m.say("%s is not taken over: %v", name, answer.Err)
 		case len(found.differences) > 0:
@@ -85,6 +93,9 @@ func (m *migration) takeOver(ctx context.Context, members []string) error {
 	}
 	if len(left) > 0 {
 		return fmt.Errorf("not taken over yet: %s. Fix that on the hub and run the command again, or accept a member's changes with `navarch resume NAME`", strings.Join(left, ", "))
+	}
+	if len(refusing) > 0 {
+		return fmt.Errorf("some objects are not adopted in %s. The manager keeps trying: remove the cause, check with `navarch status`, and run the command again to finish", strings.Join(refusing, ", "))
 	}
 	return nil
 }
@@ -181,15 +192,5 @@ func (m *migration) release(ctx context.Context, member *command.Reached, toAdop
 	} else if other != nil {
 		return fmt.Errorf("the hub would change nothing there, but the member is %s", pause.Describe(other))
 	}
-	for _, object := range toAdopt {
-		if err := m.await(ctx, "the adoption of "+names.RefOf(object).String(), func() (bool, error) {
-			if err := member.Get(ctx, client.ObjectKeyFromObject(object), object); err != nil {
-				return true, client.IgnoreNotFound(err)
-			}
-			return object.GetAnnotations()[v1alpha1.HubAnnotation] == m.identity.ID, nil
-		}); err != nil {
-			return err
-		}
-	}
-	return nil
+	return m.awaitAdoption(ctx, member, slices.Clone(toAdopt))
 }

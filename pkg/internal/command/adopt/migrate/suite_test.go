@@ -3,11 +3,7 @@ package migrate
 import (
 	"testing"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 )
 
-func TestMigrate(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Migrate")
-}
+func TestMigrate(t *testing.T) { controllertest.RunSpecs(t, "Migrate") }
