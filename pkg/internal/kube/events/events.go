@@ -96,11 +96,19 @@ func Clip(message string) string {
 // repeatAfter is how long a repeat of an event on the same object is dropped.
 const repeatAfter = 5 * time.Minute
 
+// The hub counts as busy while successes come faster than calmRate a second, once calmBurst of them have come.
+// After a burst of any size, it is calm again within a second.
+const calmRate, calmBurst = 20, 100
+
 // limiter decides which events are worth a write. Each reason has its own budget, so that one cannot crowd out another.
+// A success needs no budget while the hub is calm.
 type limiter struct {
 	mu      sync.Mutex
 	recent  *lru.Cache
 	budgets map[string]*rate.Limiter
+	// load is a leaky bucket, as it was at loadAt. Successes fill it even if they are dropped, so that a long burst never looks calm.
+	load   float64
+	loadAt time.Time
 }
 
 func newLimiter() *limiter {
@@ -116,17 +124,24 @@ func (l *limiter) allow(now time.Time, object *corev1.ObjectReference, kind, rea
 	}
 	budget := l.budgets[kind+reason]
 	if budget == nil {
-		budget = rate.NewLimiter(0.4, 20)
+		budget = rate.NewLimiter(0.3, 8)
 		if kind == corev1.EventTypeWarning {
 			budget = rate.NewLimiter(20, 500)
 		}
 		l.budgets[kind+reason] = budget
 	}
-	if !budget.AllowN(now, 1) {
+	calm := kind == corev1.EventTypeNormal && l.addLoad(now) <= calmBurst
+	if !calm && !budget.AllowN(now, 1) {
 		return false
 	}
 	l.recent.Add(key, now)
 	return true
+}
+
+func (l *limiter) addLoad(now time.Time) float64 {
+	drained := max(0, now.Sub(l.loadAt).Seconds()) * calmRate
+	l.load, l.loadAt = min(max(0, l.load-drained)+1, calmBurst+calmRate), now
+	return l.load
 }
 
 // subject identifies an object. A binding that was written by hand may name its template without a UID.

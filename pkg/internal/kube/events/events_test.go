@@ -41,9 +41,29 @@ var _ = Describe("The limiter", func() {
 	})
 
 	It("drops most of a burst of successes, at no cost to other reasons", func() {
-		Expect(burst(start, "Normal", "SyncSucceed")).To(Equal(20))
-		Expect(burst(start, "Normal", "SyncWorkSucceed")).To(Equal(20))
+		Expect(burst(start, "Normal", "SyncSucceed")).To(Equal(108))
+		Expect(burst(start, "Normal", "SyncWorkSucceed")).To(Equal(8))
 		Expect(burst(start, "Warning", "SyncFailed")).To(Equal(500))
+	})
+
+	// steady offers successes of ten reasons, or of one, at a fixed pace, and counts those that pass.
+	steady := func(from time.Time, count, reasons int, every time.Duration) (passed int) {
+		for i := range count {
+			at := from.Add(time.Duration(i) * every)
+			if g.allow(at, &corev1.ObjectReference{Name: at.String()}, "Normal", fmt.Sprint("Reason", i%reasons), "") {
+				passed++
+			}
+		}
+		return passed
+	}
+
+	It("records every success of a hub that is not busy, also soon after a burst", func() {
+		burst(start, "Normal", "Reason0")
+		Expect(steady(start.Add(2*time.Second), 600, 1, 100*time.Millisecond)).To(Equal(600))
+	})
+
+	It("records few successes in a burst that lasts a minute", func() {
+		Expect(steady(start, 12000, 10, 5*time.Millisecond)).To(BeNumerically("<", 380))
 	})
 
 	It("does not take a dropped warning for a recorded one", func() {

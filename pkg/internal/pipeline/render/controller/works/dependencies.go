@@ -42,12 +42,16 @@ func (l *lookups) declareDependencies() error {
 	}
 	before := binding.Annotations[names.DependenciesAnnotation]
 	dependency.Declare(binding, references)
-	if binding.Annotations[names.DependenciesAnnotation] == before {
+	changed := binding.Annotations[names.DependenciesAnnotation] != before
+	// A binding with no status is new, and the first reading counts even if it finds nothing.
+	if binding.Spec.PropagateDeps && (changed || len(binding.Status.Conditions) == 0) {
+		l.c.Events.Success("GetDependenciesSucceed", fmt.Sprintf("It names %d dependencies", len(references)), l.in.Template)
+	}
+	if !changed {
 		return nil
 	}
 	if len(references) > 0 {
 		controllerutil.AddFinalizer(binding, names.DependenciesFinalizer)
-		l.c.Events.Success("GetDependenciesSucceed", fmt.Sprintf("It names %d dependencies", len(references)), l.in.Template)
 	}
 	return l.c.Hub.Client.Update(l.ctx, hub.BindingObject(binding))
 }
