@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	policyv1alpha1 "github.com/karmada-io/api/policy/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -84,6 +85,8 @@ func Connect(ctx context.Context, config *rest.Config, identity Identity, clock 
 			ByObject: map[client.Object]cache.ByObject{
 				&corev1.Secret{}: {Label: labels.SelectorFromSet(labels.Set{names.SystemLabel: "true"})},
 				&apiextensionsv1.CustomResourceDefinition{}: {Transform: registry.SlimCRD},
+				&policyv1alpha1.PropagationPolicy{}:         {Transform: keepWriters},
+				&policyv1alpha1.ClusterPropagationPolicy{}:  {Transform: keepWriters},
 			},
 		}
 	})

@@ -16,6 +16,7 @@ type Outcomes struct {
 	Scheduled syncmap.Map[types.NamespacedName, Scheduled]
 	Unwritten syncmap.Map[types.NamespacedName, Unwritten]
 	Replans   Replans
+	Applies   Applies
 }
 
 // Scheduled is the scheduler's verdict on one generation of a binding.

@@ -31,6 +31,8 @@ type Object struct {
 	// Applied is set if Navarch owns any of its fields. Owned is a hash of the set of those fields.
 	Applied bool
 	Owned   uint64
+	// FilesAppliedAt is managedfields.FilesAppliedAt of its managedFields.
+	FilesAppliedAt int64
 
 	// content lacks the labels and annotations, which ObjectMeta has, and the fieldSets.
 	content []byte
@@ -93,6 +95,7 @@ func (o *Object) takeFieldSets(entries []any) ([]any, error) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(entry, &owner); err != nil {
 			return nil, err
 		}
+		o.FilesAppliedAt = max(o.FilesAppliedAt, managedfields.FilesAppliedAt(owner))
 		if !o.Applied && managedfields.IsOurs(owner) {
 			o.Applied, o.Owned = true, maphash.Bytes(seed, set)
 		}

@@ -97,6 +97,15 @@ func Changed(stored, want *Binding) bool {
 	return stored == nil || !equality.Semantic.DeepEqual(&stored.ObjectMeta, &want.ObjectMeta) || !equality.Semantic.DeepEqual(&stored.Spec, &want.Spec)
 }
 
+// Protected returns a copy of a binding, which may be nil, with only those settings of a policy that protect the members' copies.
+func Protected(stored *Binding, policy *Policy) *Binding {
+	binding := stored.DeepCopy()
+	if binding != nil {
+		copyProtections(&binding.Spec, policy.Spec.DeepCopy())
+	}
+	return binding
+}
+
 // copyProtections copies the settings that protect the members' copies.
 func copyProtections(spec *workv1alpha2.ResourceBindingSpec, from *policyv1alpha1.PropagationSpec) {
 	spec.ConflictResolution, spec.PreserveResourcesOnDeletion = from.ConflictResolution, from.PreserveResourcesOnDeletion

@@ -105,7 +105,7 @@ func (n Node) Keys() []Key {
 		keys = append(keys, NeedingIn(n.Ref.Namespace))
 	}
 	if !n.Defines.Empty() {
-		keys = append(keys, Defining(n.Defines))
+		keys = append(keys, Defining(n.Defines), AnyCRD)
 	}
 	return keys
 }

@@ -41,6 +41,7 @@ func (c *dependencyCheck) readyToApply(ctx context.Context, object *unstructured
 	}
 	if len(found.blocks) == 0 {
 		found.add(c.awaitPodSecurity(ctx, ref))
+		found.add(c.awaitCRDs(ref), nil)
 	}
 	for _, need := range order.Needs(c.work) {
 		// This order is only inferred, so it yields to any order in the opposite direction.

@@ -29,7 +29,9 @@ type claimed struct {
 	revision string
 	// policyIsStale is set if the cache is behind on the policy. Nothing is written then, and the policy's event will enqueue the template.
 	policyIsStale bool
-	retryAt       time.Time
+	// awaitsApply is set if the claim is put off until retryAt, because the apply that wrote the template or its policy may not have finished.
+	awaitsApply bool
+	retryAt     time.Time
 }
 
 // claim carries out claim.Plan, up to the write of the binding.
@@ -41,6 +43,17 @@ func (c *Controller) claim(ctx context.Context, t *template, stored *hub.Binding
 	in, plan, err := c.plan(ctx, t, holder, stored, newName)
 	if err != nil {
 		return claimed{binding: stored.DeepCopy()}, err
+	}
+	if in.Policy != nil {
+		now := c.Hub.Clock.Now()
+		if wait := c.Outcomes.Applies.Wait(now, t.ref, client.ObjectKeyFromObject(in.Policy), holder.Policy); wait > 0 {
+			result := claimed{binding: stored.DeepCopy(), awaitsApply: true, retryAt: now.Add(wait)}
+			if plan.Active && stored != nil && !claim.Superseded(stored, t.object) {
+				// The next command may delete the template, and counts on preserveResourcesOnDeletion.
+				result.binding = claim.Protected(stored, in.Policy)
+			}
+			return result, nil
+		}
 	}
 	// A binding that was made from the template is used only if the template's marks can be written.
 	result := claimed{binding: plan.Binding}
@@ -84,6 +97,7 @@ func (c *Controller) claim(ctx context.Context, t *template, stored *hub.Binding
 	}
 	if claim.Changed(stored, plan.Binding) {
 		plan.Binding.Spec.Resource.ResourceVersion = t.cached.ResourceVersion // Marking the template has changed it.
+		c.announceNeeds(t, plan.Binding)
 	}
 	return claimed{binding: plan.Binding, revision: plan.Revision}, nil
 }
@@ -137,6 +151,16 @@ func (c *Controller) mark(ctx context.Context, t *template, marks claim.Marks) e
 	}
 	t.cached = patched
 	return nil
+}
+
+// announceNeeds records an event if the kind's rule has read replicas or components.
+func (c *Controller) announceNeeds(t *template, binding *hub.Binding) {
+	switch spec := &binding.Spec; {
+	case len(spec.Components) > 0:
+		c.Events.Success("GetComponentsSucceed", fmt.Sprintf("Its component count is %d", len(spec.Components)), t.object)
+	case t.rule.HasReplicas() || spec.Replicas > 0:
+		c.Events.Success("GetReplicasSucceed", fmt.Sprintf("Its replica count is %d", spec.Replicas), t.object)
+	}
 }
 
 // announcePreemption records an event if one policy has taken the template from another that still selects it.

@@ -75,6 +75,10 @@ func (c *Controller) reconcile(ctx context.Context, ref names.Ref) (reconcile.Re
 		c.queue.RecheckAfter(placed.yieldFor, placed.priority, ref)
 		return reconcile.Result{}, err
 	}
+	if placed.awaitsApply {
+		// The edit has not been placed yet, so the brake and the bindings of lower priority still wait for it.
+		return reconcile.Result{}, err
+	}
 	c.placer.unschedulable.end(ref, ticket, placed.waitsForCapacity, placed.priority)
 
 	syncing := registry.IsTransient(t.readErr)
@@ -113,7 +117,7 @@ func (c *Controller) claimAndPlace(ctx context.Context, t *template) (placement,
 	subject := place.SubjectOf(t.ref, t.object, t.readErr)
 	subject.Revision = claimed.revision
 	placed, placeErr := c.placer.place(ctx, stored, claimed.binding, subject)
-	placed.again = earliest(placed.again, claimed.retryAt)
+	placed.again, placed.awaitsApply = earliest(placed.again, claimed.retryAt), claimed.awaitsApply
 
 	subject.Revision = ""
 	others, err := c.Hub.Bindings.OfTemplate(ctx, t.ref)

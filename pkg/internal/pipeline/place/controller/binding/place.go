@@ -46,6 +46,8 @@ type placement struct {
 	waitsForCapacity bool
 	// yieldFor is set if nothing was written because a binding of higher priority goes first. It is the longest wait.
 	yieldFor time.Duration
+	// awaitsApply is claimed.awaitsApply.
+	awaitsApply bool
 	// again is when time alone can change the decision or its events, or zero.
 	again time.Time
 }

@@ -92,6 +92,7 @@ func (h *handlers) register(ctx context.Context) error {
 		}
 	})
 	h.Templates.Listen(func(change dynamiccache.Change) {
+		h.Outcomes.Applies.ObserveTemplate(h.Hub.Clock.Now(), change)
 		if change.New == nil {
 			h.collector.deleted.Set(change.Old.Ref, change.Old.UID)
 		}
@@ -120,6 +121,7 @@ func (h *handlers) register(ctx context.Context) error {
 }
 
 func (h *handlers) onPolicy(ctx context.Context, e loop.Event[*claim.Policy]) {
+	h.Outcomes.Applies.ObservePolicy(h.Hub.Clock.Now(), e)
 	if e.Object.Spec.SchedulePriority != nil {
 		h.anyPriority.Store(true)
 	}

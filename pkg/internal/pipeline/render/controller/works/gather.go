@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -70,6 +71,7 @@ func (c *Controller) gather(ctx context.Context, binding *hub.Binding, works map
 	in.Blocked = c.loadTemplate(ctx, in)
 
 	l := &lookups{ctx: ctx, c: c, in: in, templates: map[names.Ref]prerequisite{}}
+	l.crds = sync.OnceValues(l.findSentCRDs)
 	in.Lookups = l
 	return in, l, nil
 }
@@ -97,6 +99,10 @@ func (c *Controller) loadTemplate(ctx context.Context, in *render.Input) *names.
 	}
 	if mark := claim.MarkOn(in.Binding); in.Blocked == nil && mark.Held() {
 		return c.missingOverrides(ctx, mark.Policy)
+	}
+	// A template with no policy, such as a dependency, has not waited for this in the claim stage.
+	if in.Blocked == nil && c.Outcomes.Applies.Wait(c.Hub.Clock.Now(), in.Ref()) > 0 {
+		return &names.Blocked{Reason: render.ReasonNotSynced, Message: "the apply that wrote its template may not have finished"}
 	}
 	return in.Blocked
 }
@@ -127,6 +133,8 @@ type lookups struct {
 	needs []names.Ref
 	// templates are the prerequisites, which are read once for all the members.
 	templates map[names.Ref]prerequisite
+	// crds returns the CRDs that policies send, which are also read once.
+	crds func() ([]sentCRD, error)
 	// delaysRollout is set once a member's turn in the rollout has had to wait.
 	delaysRollout bool
 }

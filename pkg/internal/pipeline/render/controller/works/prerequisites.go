@@ -39,6 +39,9 @@ func (l *lookups) delayingWork(member string, stored, want *workv1alpha1.Work) (
 	if stored.Annotations[v1alpha1.RevisionAnnotation] == want.Annotations[v1alpha1.RevisionAnnotation] {
 		return nil, nil
 	}
+	if why, err := l.delayingCRDs(member); why != nil || err != nil {
+		return why, err
+	}
 	if why, err := l.delayingPodSecurity(member); why != nil || err != nil || order.Free(want) {
 		return why, err
 	}

@@ -10,6 +10,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -26,12 +27,14 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/stagedrollout"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/controller/workwriter"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/override"
 )
 
 // Watch implements loop.Controller.
 func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 	queue := loop.New[client.ObjectKey]("works", 8, c.Hub.Clock).ByNamespace(hub.TenantOf).CountIn(&c.Hub.Deliveries).UrgentIf(c.Hub.Bindings.Urgent(ctx))
 	c.removals = newReviewer(c, queue)
+	c.crdHashes = lru.New(4096)
 	c.rollouts = &stagedrollout.Stepper{Hub: c.Hub, Events: c.Events}
 	writer, err := workwriter.New(ctx, c.Hub, c.Events, func(namespace string) {
 		inside, _ := hub.ListBindings(ctx, c.Hub.Cache, client.InNamespace(namespace), client.UnsafeDisableDeepCopy)
@@ -46,6 +49,7 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 // watchInputs queues a binding when it changes, or anything else that its Works are made from.
 func (c *Controller) watchInputs(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
 	c.Templates.Listen(func(change dynamiccache.Change) {
+		c.Outcomes.Applies.ObserveTemplate(c.Hub.Clock.Now(), change)
 		if changesDependencies(change) {
 			queue.EnqueueEvent(change.Initial, c.dependencies.of(change.Object().Ref)...)
 		}
@@ -71,6 +75,11 @@ func (c *Controller) watchInputs(ctx context.Context, queue *loop.Loop[client.Ob
 		queue.Enqueue(keysOf(bindings)...)
 	}
 	return errors.Join(
+		c.Hub.Overrides.Watch(ctx, func(e loop.Event[*override.Policy]) {
+			if !e.Initial && e.Edited() {
+				c.Outcomes.Applies.Prolong(c.Hub.Clock.Now(), e.Object.Namespace)
+			}
+		}),
 		c.Hub.Overrides.WatchAffected(ctx, func(binding client.ObjectKey) { queue.Enqueue(binding) }),
 		c.Hub.Policies.WatchAwaitedOverrides(ctx, enqueueClaimed),
 		c.Hub.Policies.Watch(ctx, func(e loop.Event[*claim.Policy]) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -54,6 +55,9 @@ type Controller struct {
 	awaited interests
 	// created has the Works that a binding's last reconcile set out to create. The cache's index may not list them yet.
 	created syncmap.Map[client.ObjectKey, []client.ObjectKey]
+	// crdHashes has the TemplateHash of each crdVersion. crdWaits times the CRDs that workloads wait for.
+	crdHashes *lru.Cache
+	crdWaits  syncmap.Stopwatch[crdDelivery]
 }
 
 func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (reconcile.Result, error) {
