@@ -23,7 +23,7 @@ var _ = Describe("Capacity that a custom workload takes", func() {
 		Eventually(ctx, func() error { return m1.Get(ctx, client.ObjectKeyFromObject(model), model) }).Should(Succeed())
 		web := p.deployment("web", 3, "nvidia.com/gpu=1")
 		hub.Make(ctx, web)
-		p.awaitRefused(ctx, "web", "1 lacks nvidia.com/gpu")
+		p.awaitRefused(ctx, "web", "1 lacks free nvidia.com/gpu")
 
 		servers := p.deployment("chat-servers", 2, "nvidia.com/gpu=1")
 		servers.OwnerReferences = []metav1.OwnerReference{*metav1.NewControllerRef(model, model.GroupVersionKind())}

@@ -39,7 +39,7 @@ var _ = Describe("Capacity", func() {
 		p.awaitReported(ctx)
 		hub.Make(ctx, p.policy(aggregated), p.deployment("large", 1, "cpu=12"), p.deployment("pair", 1, "example.com/fpga=2"))
 		p.awaitRunning(ctx, "large", placed{"member2": 1})
-		p.awaitRefused(ctx, "pair", "0 of 3 members fit: 2 lack example.com/fpga", "1 has its suitable Nodes tainted reserved:NoSchedule")
+		p.awaitRefused(ctx, "pair", "1 lacks free example.com/fpga (member1)", "1 has no suitable Node with example.com/fpga (member2)", "1 has its suitable Nodes tainted reserved:NoSchedule")
 
 		hub.Merge(ctx, p.deployment("pair", 1, ""), `{"spec":{"template":{"spec":{"tolerations":[{"key":"reserved"}]}}}}`)
 		p.awaitRunning(ctx, "pair", placed{"member3": 1})
@@ -119,7 +119,7 @@ var _ = Describe("Capacity", func() {
 				var ready int
 				for _, binding := range bindings.Items {
 					if len(binding.Spec.Clusters) == 0 {
-						g.Expect(binding.Status.Conditions).To(haveCondition("Scheduled", metav1.ConditionFalse, HaveField("Message", ContainSubstring("2 lack nvidia.com/gpu"))))
+						g.Expect(binding.Status.Conditions).To(haveCondition("Scheduled", metav1.ConditionFalse, HaveField("Message", ContainSubstring("2 lack free nvidia.com/gpu"))))
 						continue
 					}
 					hasReady(1)(g, Get[appsv1.Deployment](ctx, g, hub, p.ns, binding.Spec.Resource.Name))
@@ -144,7 +144,7 @@ var _ = Describe("Capacity", func() {
 		Await(ctx, hub, p.ns, "train-job", func(g Gomega, b *Binding) { g.Expect(shares(b)).To(HaveKey("member1")) })
 
 		fleet.RestartManager(ctx, func() { hub.Make(ctx, p.deployment("serve", 2, "nvidia.com/gpu=1")) })
-		Expect(p.awaitRefused(ctx, "serve", "1 lacks nvidia.com/gpu").Spec.Clusters).To(BeEmpty())
+		Expect(p.awaitRefused(ctx, "serve", "1 lacks free nvidia.com/gpu").Spec.Clusters).To(BeEmpty())
 		awaitSummary(ctx, m1, showsFree("nvidia.com/gpu", "2"))
 
 		hub.Merge(ctx, policy, `{"spec":{"suspension":null}}`)
@@ -169,7 +169,7 @@ var _ = Describe("Capacity", func() {
 		awaitSummary(ctx, m1, showsFree("volcano.sh/vgpu-memory", "20480"))
 
 		hub.Make(ctx, p.policy(aggregated), p.deployment("model", 1, "volcano.sh/vgpu-number=1 volcano.sh/vgpu-memory=6144"))
-		p.awaitRefused(ctx, "model", "0 of 3 members fit", "1 lacks volcano.sh/vgpu-memory (member1)", "Node "+broken.Name+": "+malformed)
+		p.awaitRefused(ctx, "model", "0 of 3 members fit", "1 lacks free volcano.sh/vgpu-memory (member1)", "Node "+broken.Name+": "+malformed)
 		p.awaitWarning(ctx, "model", "ScheduleBindingFailed", malformed)
 
 		By("while the member's other Nodes go on")

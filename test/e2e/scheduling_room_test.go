@@ -107,8 +107,8 @@ var _ = Describe("Scheduling by room", func() {
 		}
 		Eventually(ctx, waiting(ctx, 6)).Should(HaveLen(2))
 		names := waiting(ctx, 6)(Default)
-		version := awaitUnscheduled(ctx, ns, names[0], "Unschedulable", "0 of 3 members fit: 3 lack nvidia.com/gpu").ResourceVersion
-		awaitEventSaying(ctx, ns, names[0], "ScheduleBindingFailed", "3 lack nvidia.com/gpu")
+		version := awaitUnscheduled(ctx, ns, names[0], "Unschedulable", "0 of 3 members fit: 2 lack free nvidia.com/gpu (member1, member2), 1 has no suitable Node with nvidia.com/gpu (member3)").ResourceVersion
+		awaitEventSaying(ctx, ns, names[0], "ScheduleBindingFailed", "2 lack free nvidia.com/gpu")
 		m3.Make(ctx, requesting(newDeployment(ns, "own", 2), corev1.ResourceCPU, 1))
 		Await(ctx, m3, ns, "own", hasReady(2))
 		Consistently(ctx, func(g Gomega) string { return Get[Binding](ctx, g, hub, ns, names[0]+"-deployment").ResourceVersion }).Should(Equal(version))

@@ -196,13 +196,13 @@ func (m *Member) admits(t *tally, w *Workload, try *trial, p *pool) bool {
 			t.note(undecided, p.nodes, Coarse, name)
 			return false
 		case !faulty && (at == absent || p.offers&(1<<at) == 0):
-			t.note(unequipped, p.nodes, Lacks, name)
+			t.note(unequipped, p.nodes, Unequipped, name)
 			return false
 		}
 	}
 	switch barrier := p.barrier(w, try.replica); {
 	case gpu != nil && !faulty && len(p.listed.Groups[0].Cards) == 0:
-		t.note(unequipped, p.nodes, Lacks, string(vgpu.Number))
+		t.note(unequipped, p.nodes, Unequipped, string(vgpu.Number))
 	case barrier != nil:
 		t.note(closed, p.nodes, barrier.code, barrier.text)
 	case faulty:

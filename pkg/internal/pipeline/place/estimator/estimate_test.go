@@ -37,9 +37,10 @@ var _ = Describe("Estimate", func() {
 		Entry("each resource on the same Node", memberOf(nodes(1, "cpu=8 memory=1Gi"), nodes(2, "cpu=1 memory=8Gi")), asking("cpu=2 memory=2Gi"), "0, then lacks cpu"),
 		Entry("the scarcest resource", memberOf(nodes(2, "cpu=8 memory=3Gi")), asking("cpu=1 memory=1Gi"), "6, then lacks memory"),
 		Entry("Pod slots", memberOf(nodes(2, "cpu=8", using("pods=100"))), asking(""), "20, then lacks pods"),
-		Entry("extended resources", memberOf(nodes(2, "cpu=8 nvidia.com/gpu=3"), nodes(5, "cpu=8")), asking("cpu=1 nvidia.com/gpu=2"), "2, then lacks nvidia.com/gpu"),
-		Entry("which are named first", memberOf(nodes(1, "cpu=1 nvidia.com/gpu=1")), asking("cpu=2 nvidia.com/gpu=2"), "0, then lacks nvidia.com/gpu"),
-		Entry("one that no Node offers", memberOf(nodes(2, "cpu=8")), asking("nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu"),
+		Entry("extended resources", memberOf(nodes(2, "cpu=8 nvidia.com/gpu=3"), nodes(5, "cpu=8")), asking("cpu=1 nvidia.com/gpu=2"), "2, then lacks free nvidia.com/gpu"),
+		Entry("which are named first", memberOf(nodes(1, "cpu=1 nvidia.com/gpu=1")), asking("cpu=2 nvidia.com/gpu=2"), "0, then lacks free nvidia.com/gpu"),
+		Entry("one that no Node offers", memberOf(nodes(2, "cpu=8")), asking("nvidia.com/gpu=1"), "0, then has no suitable Node with nvidia.com/gpu"),
+		Entry("one that is all in use", memberOf(nodes(2, "cpu=8"), nodes(1, "cpu=8 nvidia.com/gpu=2", using("nvidia.com/gpu=2"))), asking("nvidia.com/gpu=1"), "0, then lacks free nvidia.com/gpu"),
 		Entry("a request of nothing", memberOf(nodes(1, "cpu=8")), asking("cpu=4 nvidia.com/gpu=0"), "2, then lacks cpu"),
 		Entry("to the byte", memberOf(nodes(1, "memory=49Ti"), nodes(1, "memory=49Ti", using("memory=1"))), asking("memory=7Ti"), "13, then lacks memory"),
 		Entry("amounts beyond 64 bits", memberOf(nodes(1, "cpu=8")), asking("cpu=1e30"), "0, then lacks cpu"),
@@ -102,17 +103,17 @@ var _ = Describe("Estimate", func() {
 		return estimator.Parse(bindingOf("web", made), nil)
 	}
 	DescribeTable("fits shared GPUs card by card", expectVerdict,
-		Entry("4 GiB on each of two is not 6", memberOf(nodes(1, "", sharing(twoCards, "a,NVIDIA,12288,0:;b,NVIDIA,12288,0:"))), asking(vmem+"6144"), "0, then lacks volcano.sh/vgpu-memory"),
-		Entry("but holds two containers of 4", memberOf(nodes(1, "", sharing(twoCards, "a,NVIDIA,12288,0:;b,NVIDIA,12288,0:"))), asking(vmem+"4096|"+vmem+"4096"), "1, then lacks volcano.sh/vgpu-memory"),
-		Entry("a percentage, which no Node offers", memberOf(nodes(2, "", sharing(twoCards))), asking("volcano.sh/vgpu-memory-percentage=50"), "8, then lacks volcano.sh/vgpu-memory"),
-		Entry("no cards", memberOf(nodes(1, vmem+"32768")), asking(vmem+"1"), "0, then lacks volcano.sh/vgpu-number"),
+		Entry("4 GiB on each of two is not 6", memberOf(nodes(1, "", sharing(twoCards, "a,NVIDIA,12288,0:;b,NVIDIA,12288,0:"))), asking(vmem+"6144"), "0, then lacks free volcano.sh/vgpu-memory"),
+		Entry("but holds two containers of 4", memberOf(nodes(1, "", sharing(twoCards, "a,NVIDIA,12288,0:;b,NVIDIA,12288,0:"))), asking(vmem+"4096|"+vmem+"4096"), "1, then lacks free volcano.sh/vgpu-memory"),
+		Entry("a percentage, which no Node offers", memberOf(nodes(2, "", sharing(twoCards))), asking("volcano.sh/vgpu-memory-percentage=50"), "8, then lacks free volcano.sh/vgpu-memory"),
+		Entry("no cards", memberOf(nodes(1, vmem+"32768")), asking(vmem+"1"), "0, then has no suitable Node with volcano.sh/vgpu-number"),
 		Entry("by type", memberOf(nodes(1, "", sharing(twoCards))), choosing("nvidia.com/use-gputype", "A100"), "0, then lacks a GPU of the type or ID asked for"),
-		Entry("by ID", memberOf(nodes(3, "", sharing(twoCards))), choosing("volcano.sh/vgpu-nouse-gpuuuid", "a"), "3, then lacks volcano.sh/vgpu-memory"),
+		Entry("by ID", memberOf(nodes(3, "", sharing(twoCards))), choosing("volcano.sh/vgpu-nouse-gpuuuid", "a"), "3, then lacks free volcano.sh/vgpu-memory"),
 		Entry("by ID among too many", memberOf(nodes(200, "", sharing(twoCards))), choosing("volcano.sh/vgpu-use-gpuuuid", "a"), "0, then has too coarse a summary to judge GPUs by ID"),
 		Entry("a malformed annotation rejects the member", memberOf(nodes(1, "", sharing("a,10")), nodes(2, "cpu=8")), asking(vmem+"1"),
 			"0, then could not be checked for shared GPUs: Node n1: annotation volcano.sh/node-vgpu-register: card 1 has 2 of the 6 fields id,slots,memory,type,healthy,mode"),
 		Entry("or only its Node", memberOf(nodes(1, "", sharing(twoCards, "a,NVIDIA,much,0:")), nodes(1, "", sharing(twoCards))), asking(vmem+"16384"),
-			`2, then lacks volcano.sh/vgpu-memory; left out Node n1: Pod shop/holder0: annotation volcano.sh/vgpu-ids-new: card 1 has "much" for memory, not a whole number`),
+			`2, then lacks free volcano.sh/vgpu-memory; left out Node n1: Pod shop/holder0: annotation volcano.sh/vgpu-ids-new: card 1 has "much" for memory, not a whole number`),
 		Entry("and only for workloads that want a card", memberOf(nodes(1, "cpu=2", sharing("a,10"))), asking("cpu=1"), "2, then lacks cpu"),
 	)
 
@@ -156,7 +157,7 @@ var _ = Describe("Estimate", func() {
 		Entry("together on one Node", memberOf(nodes(1, "cpu=7")), setOf("1 cpu=1", "3 cpu=2"), "1, then lacks room for another set"),
 		Entry("each alone but not together", memberOf(nodes(1, "cpu=6")), setOf("1 cpu=1", "3 cpu=2"), "0, then lacks cpu: for its component c1"),
 		Entry("the small ones may spoil both Nodes", memberOf(nodes(2, "cpu=4")), setOf("1 cpu=4", "2 cpu=2"), "0, then lacks cpu: for its component c1"),
-		Entry("one has no GPU", memberOf(nodes(2, "cpu=4")), setOf("1 cpu=1", "1 nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu: for its component c2"),
+		Entry("one has no GPU", memberOf(nodes(2, "cpu=4")), setOf("1 cpu=1", "1 nvidia.com/gpu=1"), "0, then has no suitable Node with nvidia.com/gpu: for its component c2"),
 		Entry("which is scaled to zero", memberOf(nodes(2, "cpu=4")), setOf("1 cpu=1", "0 nvidia.com/gpu=1"), "1, then lacks room for another set"),
 	)
 
@@ -176,7 +177,7 @@ var _ = Describe("Estimate", func() {
 
 	It("reads well of several members, and allocates nothing", func() {
 		member, w := estimator.NewMember(memberOf(nodes(2, "cpu=8", label("a", "b")))).With([]estimator.Reservation{reservation(1, "cpu=1")}), asking("cpu=1", "nodeSelector: {a: b}")
-		Expect(member.Estimate(asking("nvidia.com/gpu=1")).Phrase(9)).To(Equal("lack nvidia.com/gpu"))
+		Expect(member.Estimate(asking("nvidia.com/gpu=1")).Phrase(9)).To(Equal("have no suitable Node with nvidia.com/gpu"))
 		Expect(testing.AllocsPerRun(10, func() { member.Estimate(w) })).To(BeZero())
 	})
 })

@@ -18,7 +18,7 @@ var _ = Describe("Promises", func() {
 			Expect(verdict(member, w, reservations...)).To(HavePrefix(want))
 		},
 		Entry("one for one, if alike", asking("cpu=3"), "5,", reservation(3, "cpu=3")),
-		Entry("all of it", asking("nvidia.com/gpu=1"), "0, then lacks nvidia.com/gpu: what is free is promised", reservation(3, "nvidia.com/gpu=1"), reservation(1, "nvidia.com/gpu=1")),
+		Entry("all of it", asking("nvidia.com/gpu=1"), "0, then lacks free nvidia.com/gpu: what is free is promised", reservation(3, "nvidia.com/gpu=1"), reservation(1, "nvidia.com/gpu=1")),
 		Entry("several for a large one", asking("cpu=1"), "28,", reservation(1, "cpu=4")),
 		Entry("a whole Node for a small one, as the member may spread them", asking("cpu=8"), "1,", reservation(3, "cpu=10m")),
 		Entry("none while they fit in what is left over", asking("cpu=7"), "4,", reservation(50, "cpu=10m")),

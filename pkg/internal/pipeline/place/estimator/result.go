@@ -3,6 +3,8 @@
 // The estimate holds wherever the member's scheduler puts each Pod. So it may be too low, but it is never too high.
 package estimator
 
+import "strings"
+
 // Code is the kind of reason why no more fit.
 type Code string
 
@@ -16,6 +18,8 @@ const (
 	Tainted    Code = "Tainted"
 	// Unmatched means that no Node matches the node selector or affinity.
 	Unmatched Code = "Unmatched"
+	// Unequipped means that no Node that matches has any of a resource, so that waiting for other Pods to end does not help.
+	Unequipped Code = "Unequipped"
 	// Lacks means that a resource, or the capacity of a GPU card, is used up.
 	Lacks Code = "Lacks"
 	Quota Code = "Quota"
@@ -49,6 +53,7 @@ var phrases = map[Code][2]string{
 	Cordoned:   {"has its suitable Nodes cordoned", "have their suitable Nodes cordoned"},
 	Tainted:    {"has its suitable Nodes tainted", "have their suitable Nodes tainted"},
 	Unmatched:  {"has no Node that matches", "have no Node that matches"},
+	Unequipped: {"has no suitable Node with", "have no suitable Node with"},
 	Lacks:      {"lacks", "lack"},
 	Quota:      {"lacks quota for", "lack quota for"},
 	Coarse:     {"has too coarse a summary to judge", "have too coarse a summary to judge"},
@@ -59,6 +64,10 @@ var phrases = map[Code][2]string{
 // Phrase completes a sentence whose subject is count members.
 func (r Result) Phrase(count int) string {
 	phrase := phrases[r.Code][min(max(count, 1), 2)-1]
+	// Every Node has CPUs and memory, but "lacks nvidia.com/gpu" would be read as having none.
+	if r.Code == Lacks && strings.Contains(r.Reason, "/") {
+		phrase += " free"
+	}
 	if r.Reason != "" {
 		phrase += " " + r.Reason
 	}
