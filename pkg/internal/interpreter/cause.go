@@ -3,6 +3,7 @@ package interpreter
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"regexp"
 	"strings"
 	"unicode"
@@ -38,12 +39,25 @@ func NewCause(reason, message string) Cause {
 
 func (c Cause) String() string { return strings.TrimSuffix(c.Reason+": "+c.Message, ": ") }
 
+// WithCause adds a cause, which may be zero, to a reflected status. status may be nil, and is not changed.
+func WithCause(status map[string]any, cause Cause) map[string]any {
+	if cause.Reason == "" {
+		return status
+	}
+	marked := map[string]any{}
+	maps.Copy(marked, status)
+	marked[CauseKey] = cause
+	return marked
+}
+
+func hasCause(reflected []byte) bool { return bytes.Contains(reflected, []byte(CauseKey)) }
+
 // ReflectedCause reads the cause in a reflected status.
 func ReflectedCause(reflected []byte) Cause {
 	var status struct {
 		Cause Cause `json:"navarch.io/cause"`
 	}
-	if !bytes.Contains(reflected, []byte(CauseKey)) || json.Unmarshal(reflected, &status) != nil || status.Cause.Reason == "" {
+	if !hasCause(reflected) || json.Unmarshal(reflected, &status) != nil || status.Cause.Reason == "" {
 		return Cause{}
 	}
 	// An agent may have written anything.

@@ -28,7 +28,7 @@ func (r Rule) AwaitsStatus(live *unstructured.Unstructured) bool {
 	return IsCustom(r.kind) && !r.has(InterpretHealth) && len(at[map[string]any](live.Object, "status")) == 0
 }
 
-// Healthy reports whether a member's object is healthy. A kind with no rule is judged by its conditions, through kstatus.
+// Healthy reports whether a member's object is healthy. A kind with no rule is judged by kstatus, and by the conditions and states that are in common use.
 func Healthy(live *unstructured.Unstructured) bool {
 	count := func(key string) int64 { return at[int64](live.Object, "status", key) }
 	observed := count("observedGeneration") >= live.GetGeneration()
@@ -65,10 +65,12 @@ func Healthy(live *unstructured.Unstructured) bool {
 		return phase == "Bound"
 	case DisruptionBudget:
 		return count("currentHealthy") >= count("desiredHealthy")
-	case Job, CronJob, PersistentVolume, Autoscaler:
+	case Job:
+		return jobPhase(at[map[string]any](live.Object, "status")) != Failed
+	case CronJob, PersistentVolume, Autoscaler:
 		return true
 	}
-	return current(live)
+	return current(live) && failureIn(at[map[string]any](live.Object, "status"), live.GetGeneration()) == nil
 }
 
 // current reports whether kstatus finds an object Current. kstatus fails on unexpected types, so it gets only the fields that it reads.

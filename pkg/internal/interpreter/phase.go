@@ -150,13 +150,14 @@ func WithPhase(kind schema.GroupKind, status map[string]any, phase Phase) map[st
 // HasPhase reports whether WithPhase has added to a reflected status.
 func HasPhase(reflected []byte) bool { return bytes.Contains(reflected, []byte(PhaseKey)) }
 
-// WithoutPhase removes the phase from a reflected status. It returns nil if nothing is left.
-func WithoutPhase(reflected []byte) []byte {
+// Unmarked removes the phase and the cause from a reflected status. It returns nil if nothing is left.
+func Unmarked(reflected []byte) []byte {
 	var fields map[string]json.RawMessage
-	if !HasPhase(reflected) || json.Unmarshal(reflected, &fields) != nil {
+	if !HasPhase(reflected) && !hasCause(reflected) || json.Unmarshal(reflected, &fields) != nil {
 		return reflected
 	}
 	delete(fields, PhaseKey)
+	delete(fields, CauseKey)
 	if len(fields) == 0 {
 		return nil
 	}

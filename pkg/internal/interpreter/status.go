@@ -7,6 +7,7 @@ import (
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -29,6 +30,9 @@ var reflected = map[schema.GroupKind][]string{
 // Reflect returns the part of a member's status that the hub keeps, or nil if there is none.
 func Reflect(live *unstructured.Unstructured) map[string]any {
 	kind, status := kindOf(live), at[map[string]any](live.Object, "status")
+	if kind == Pod {
+		return withoutTerminationMessages(status)
+	}
 	keys, ok := reflected[kind]
 	if !ok {
 		return status
@@ -67,12 +71,28 @@ func Reflect(live *unstructured.Unstructured) map[string]any {
 }
 
 func holds(status map[string]any, conditionType string) bool {
+	return conditionOf(status, conditionType)["status"] == "True"
+}
+
+func conditionOf(status map[string]any, conditionType string) map[string]any {
 	for _, condition := range items(status, "conditions") {
 		if condition["type"] == conditionType {
-			return condition["status"] == "True"
+			return condition
 		}
 	}
-	return false
+	return nil
+}
+
+// withoutTerminationMessages returns a copy of a Pod's status without what its containers wrote as they ended, which may be anything.
+func withoutTerminationMessages(status map[string]any) map[string]any {
+	status = runtime.DeepCopyJSON(status)
+	for _, list := range []string{"initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"} {
+		for _, container := range items(status, list) {
+			unstructured.RemoveNestedField(container, "state", "terminated", "message")
+			unstructured.RemoveNestedField(container, "lastState", "terminated", "message")
+		}
+	}
+	return status
 }
 
 func isLoadBalancer(service *unstructured.Unstructured) bool {

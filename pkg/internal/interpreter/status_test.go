@@ -39,6 +39,9 @@ var _ = Describe("A member's status", func() {
 		Entry("for an autoscaler without its metrics", interpreter.Autoscaler, `status: {desiredReplicas: 1, currentMetrics: [{}]}`, `{desiredReplicas: 1}`),
 		Entry("for a load balancer", interpreter.Service, `spec: {type: LoadBalancer}, status: {loadBalancer: {}, conditions: []}`, `{loadBalancer: {}}`),
 		Entry("for no other Service", interpreter.Service, `status: {loadBalancer: {}}`, `null`),
+		Entry("for a Pod without what its containers wrote as they ended", interpreter.Pod,
+			`status: {containerStatuses: [{state: {terminated: {exitCode: 1, message: hunter2}}, lastState: {terminated: {exitCode: 2, message: hunter2}}}]}`,
+			`{containerStatuses: [{state: {terminated: {exitCode: 1}}, lastState: {terminated: {exitCode: 2}}}]}`),
 		Entry("whole for a kind with no rule", widget, `status: {any: [thing]}`, `{any: [thing]}`),
 		Entry("not if it is no object", widget, `status: fine`, `null`),
 	)
@@ -79,7 +82,35 @@ var _ = Describe("A member's status", func() {
 		Entry("for a Pod that has ended", interpreter.Pod, `status: {phase: Succeeded}`, `status: {phase: Failed}`),
 		Entry("for a claim", interpreter.PersistentVolumeClaim, `status: {phase: Bound}`, `status: {phase: Lost}`),
 		Entry("for a disruption budget", interpreter.DisruptionBudget, `status: {currentHealthy: 1, desiredHealthy: 1}`, `status: {desiredHealthy: 1}`),
-		Entry("healthy for a kind with no rule", widget, `status: {phase: Failed}`),
+		Entry("healthy for a kind with no rule", widget, `status: {phase: Anything}`),
+	)
+
+	DescribeTable("is unhealthy", func(kind schema.GroupKind, status string) {
+		Expect(interpreter.Healthy(live(kind, "status: {"+status+"}"))).To(BeFalse())
+	},
+		Entry("for a failed Job", interpreter.Job, `conditions: [{type: Failed, status: "True"}]`),
+		Entry("for a route that one parent refuses", widget,
+			`parents: [{conditions: [{type: Accepted, status: "True"}]}, {conditions: [{type: Accepted, status: "False"}]}]`),
+		Entry("for a Gateway that waits for its controller", widget, `conditions: [{type: Programmed, status: Unknown}]`),
+		Entry("for a Gateway with a conflicting listener", widget, `conditions: [{type: Ready, status: "True"}], listeners: [{conditions: [{type: Conflicted, status: "True"}]}]`),
+		Entry("for a route of which only an earlier version is accepted", widget, `parents: [{conditions: [{type: Accepted, status: "True", observedGeneration: 1}]}]`),
+		Entry("for a failed RayJob", widget, `jobStatus: FAILED, jobDeploymentStatus: Failed`),
+		Entry("for a failure in a nested state", widget, `applicationState: {state: SUBMISSION_FAILED}`),
+		Entry("for a failed run", widget, `conditions: [{type: Succeeded, status: "False"}]`),
+		Entry("for what is ready, but degraded", widget, `conditions: [{type: Ready, status: "True"}, {type: Degraded, status: "True"}]`),
+		Entry("for an unknown condition whose reason is a failure", widget, `conditions: [{type: Deployed, status: "False", reason: InstallFailed}]`),
+	)
+
+	DescribeTable("is healthy", func(status string) {
+		Expect(interpreter.Healthy(live(widget, "status: {"+status+"}"))).To(BeTrue())
+	},
+		Entry("with conditions that are False while all is well",
+			`conditions: [{type: Active, status: "False"}, {type: UpdateAvailable, status: "False"}, {type: Conflicted, status: "False", reason: NoConflicts}]`),
+		Entry("with a condition that denies trouble", `conditions: [{type: NoErrors, status: "True"}, {type: Issuing, status: "False", reason: NotFailed}]`),
+		Entry("when it is Ready despite a lesser condition", `conditions: [{type: Ready, status: "True"}, {type: BackupReady, status: "False"}]`),
+		Entry("with a failure in its past", `lastRunStatus: Failed, history: [{conditions: [{type: Failed, status: "True"}]}]`),
+		Entry("when its work is done and its parts are shut down", `jobStatus: SUCCEEDED, cluster: {conditions: [{type: HeadPodReady, status: "False"}]}`),
+		Entry("while it runs", `conditions: [{type: Succeeded, status: Unknown}]`),
 	)
 
 	DescribeTable("is final", func(kind schema.GroupKind, condition string, want bool) {

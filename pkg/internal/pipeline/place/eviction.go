@@ -179,7 +179,9 @@ func healthy(binding *Binding, except string) bool {
 	}
 	well := map[string]bool{}
 	for _, item := range binding.Status.AggregatedStatus {
-		well[item.ClusterName] = item.Applied && item.Health == workv1alpha2.ResourceHealthy
+		// A Job is unhealthy only once it has failed, and a move would wait for ever for that to change.
+		failedJob := item.Health == workv1alpha2.ResourceUnhealthy && names.TemplateOf(binding.Spec.Resource).GroupKind() == interpreter.Job
+		well[item.ClusterName] = item.Applied && (item.Health == workv1alpha2.ResourceHealthy || failedJob)
 	}
 	return !slices.ContainsFunc(binding.Spec.Clusters, func(share scheduler.Share) bool { return !well[share.Name] && share.Name != except })
 }

@@ -42,7 +42,8 @@ type Report struct {
 	Cluster string
 	// Target is false for a copy that is still there although its member is no longer in the placement.
 	Target bool
-	Share  int32
+	// Share is how many replicas the member is asked to run. Extra of those come from an override, and Extra is negative if that lowers the count.
+	Share, Extra int32
 	// Status is what the member runs now, as JSON. It is nil if the member has no such object, or cannot be reached.
 	Status []byte
 	// Unknown is set when the member cannot be reached, or its report is not trusted.
@@ -85,10 +86,13 @@ func Binding(binding *workv1alpha2.ResourceBinding, fleet Fleet) ([]workv1alpha2
 		report.Health, report.Unapplied = item.Health, item.AppliedMessage
 		bytesLeft -= len(report.Status)
 		if bytesLeft < 0 && item.Status != nil {
-			item.Status = nil
+			item.Status = encode(interpreter.WithCause(nil, CauseOf(item)))
 			item.AppliedMessage = strings.TrimPrefix(item.AppliedMessage+"; its status does not fit in the binding: read its Work", "; ")
 		}
-		report.Status = interpreter.WithoutPhase(report.Status)
+		if report.Extra != 0 {
+			item.Status = withReplicas(item.Status, report.Share)
+		}
+		report.Status = interpreter.Unmarked(report.Status)
 		items, reports = append(items, item), append(reports, report)
 	}
 	return items, reports
@@ -116,8 +120,10 @@ func entry(binding *workv1alpha2.ResourceBinding, fleet Fleet, report *Report) w
 	}
 	item.AppliedMessage = notApplied(binding, fleet, work, *report)
 	item.Applied = item.AppliedMessage == ""
-	if item.Applied {
-		report.Share = render.Replicas(work, report.Share)
+	// The override also counts while a change is on its way, so that the totals do not jump with each edit.
+	if work != nil && report.Target {
+		count := render.Replicas(work, report.Share)
+		report.Share, report.Extra = count, count-report.Share
 	}
 	// A member that a rollout holds back counts as applied, so that a failover to it can finish. But it is not current.
 	report.Current = item.Applied && !rollout.HeldBack(work)

@@ -3,15 +3,11 @@ package aggregate
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 )
-
-// negativePolarity matches the condition types that are True when something is wrong or unfinished.
-var negativePolarity = regexp.MustCompile(`^(Reconciling|Stalled|Paused|Suspended|Terminating)$|Degraded|Fail(ed|ure|ing)|Error|Invalid|Pressure|^(Unhealthy|Unavailable|Unready|NotReady)`)
 
 // conditionsIn returns a list's conditions, or nil unless every item has a type.
 func conditionsIn(field any) (conditions []map[string]any) {
@@ -59,7 +55,7 @@ func (m merger) conditions(stored any, values []memberValue) (merged []any) {
 func (m merger) condition(sample, stored map[string]any, values []memberValue) map[string]any {
 	kind := sample["type"].(string)
 	worst, best := "False", "True"
-	if negativePolarity.MatchString(kind) {
+	if interpreter.NegativePolarity(kind) {
 		worst, best = best, worst
 	}
 	synthesize := func(status, reason, message string) map[string]any {

@@ -81,7 +81,7 @@ func Reports(items []workv1alpha2.AggregatedStatusItem) (reports []Report) {
 			report.Unapplied = names.WaitingForMember
 		}
 		if item.Status != nil {
-			report.Status = interpreter.WithoutPhase(item.Status.Raw)
+			report.Status = interpreter.Unmarked(item.Status.Raw)
 		}
 		reports = append(reports, report)
 	}

@@ -36,9 +36,10 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 	done := func(m deploymentMember) bool { return m.Present && rolledOut(m.Status, want(m)) }
 
 	var status appsv1.DeploymentStatus
-	for _, m := range counted(members, totals, func(m deploymentMember) memberProgress {
+	shown := counted(members, totals, func(m deploymentMember) memberProgress {
 		return memberProgress{done: done(m), surplus: !retained && m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas + m.Status.UpdatedReplicas}
-	}) {
+	})
+	for _, m := range shown {
 		status.Replicas += m.Status.Replicas
 		status.UpdatedReplicas += m.Status.UpdatedReplicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
@@ -48,6 +49,7 @@ func deployment(d *appsv1.Deployment, before appsv1.DeploymentStatus, members []
 			status.UnavailableReplicas += m.Share
 		}
 	}
+	rescale(shown, totals, ptr.Deref(d.Spec.Replicas, 1), &status.Replicas, &status.UpdatedReplicas, &status.ReadyReplicas, &status.AvailableReplicas)
 
 	observed := observedByAll(members, totals)
 	progressing := progress(members, observed, done)

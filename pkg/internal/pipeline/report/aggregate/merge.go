@@ -23,6 +23,8 @@ type memberValue struct {
 	*Report
 	// hasStatus is set when the member has a status at all.
 	hasStatus bool
+	// succeeded is set when its work is done.
+	succeeded bool
 	value     any
 }
 
@@ -43,7 +45,7 @@ func merge(stored map[string]any, generation int64, totals Totals) map[string]an
 			own, _ := status[interpreter.LagKey].(int64)
 			delete(status, interpreter.LagKey)
 			m.translate(status, own, values[i].Current && totals.BindingCurrent)
-			values[i].hasStatus, values[i].value = true, status
+			values[i].hasStatus, values[i].succeeded, values[i].value = true, interpreter.HasSucceeded(status), status
 		}
 	}
 	// Fields that cannot be merged are taken from the first member, so an unhealthy member is sorted first.
@@ -60,15 +62,19 @@ func merge(stored map[string]any, generation int64, totals Totals) map[string]an
 func (v memberValue) precedence() int {
 	switch {
 	case !v.hasStatus:
-		return 4
+		return 6
 	case !v.Target:
-		return 3
-	case v.Health != workv1alpha2.ResourceHealthy:
+		return 5
+	case v.Health == workv1alpha2.ResourceUnhealthy:
 		return 0
-	case !v.Current:
+	case v.Health != workv1alpha2.ResourceHealthy:
 		return 1
+	case !v.Current:
+		return 2
+	case !v.succeeded:
+		return 3
 	}
-	return 2
+	return 4
 }
 
 // translate replaces each observedGeneration of a member with the template's generation, or with the one before it if the member is behind.
@@ -133,8 +139,10 @@ func (m merger) fields(path string, stored map[string]any, values []memberValue)
 		switch {
 		case key == interpreter.ObservedKey && isGeneration:
 			value = m.observed(sample, m.seenByAll(reported))
-		case key == "conditions" && slices.ContainsFunc(reported, func(v memberValue) bool { return len(conditionsIn(v.value)) > 0 }):
+		case interpreter.IsConditions(key) && slices.ContainsFunc(reported, func(v memberValue) bool { return len(conditionsIn(v.value)) > 0 }):
 			value = m.conditions(stored[key], reported)
+		case slices.ContainsFunc(reported, func(v memberValue) bool { return listsConditions(v.value) }):
+			value = m.list(path+"."+key, stored[key], reported)
 		case m.isCount(path, key, sample) && m.PerMember:
 			if slices.ContainsFunc(reported, func(v memberValue) bool { return v.Target && !v.hasStatus }) {
 				value = int64(0)
@@ -172,12 +180,14 @@ func (m merger) blank(path string, stored map[string]any, values []memberValue) 
 		switch conditions := conditionsIn(value); {
 		case key == interpreter.ObservedKey:
 			left[key] = m.observed(value, false)
-		case key == "conditions" && len(conditions) > 0:
+		case interpreter.IsConditions(key) && len(conditions) > 0:
 			var unknown []any
 			for _, condition := range conditions {
 				unknown = append(unknown, m.condition(condition, condition, values))
 			}
 			left[key] = unknown
+		case listsConditions(value):
+			left[key] = m.blankList(path+"."+key, value, values)
 		case m.isCount(path, key, value):
 			left[key] = int64(0)
 		case isMap:

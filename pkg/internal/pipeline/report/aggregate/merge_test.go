@@ -3,6 +3,7 @@ package aggregate_test
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
@@ -85,6 +86,25 @@ var _ = Describe("The general rule", func() {
 			`{observedGeneration: 4, readyReplicas: 0, conditions: [{type: Ready, status: Unknown, reason: MemberUnreachable, message: "m1: it cannot be reached"}]}`,
 			divided(says(full)), divided(unreachable(0))),
 		Entry("the rest too, for a schema that requires it", `{readyReplicas: 0, phase: Running}`, divided(says(`{readyReplicas: 2, phase: Running}`)), stale),
+	)
+
+	parent := func(name, controller, status, more string) string {
+		return fmt.Sprintf(`{parentRef: {name: %s}, controllerName: %s, conditions: [{type: Accepted, status: %q%s}]}`, name, controller, status, more)
+	}
+	route := func(parents ...string) string { return "parents: [" + strings.Join(parents, ", ") + "]" }
+	accepted := says(route(parent("gw", "envoy", "True", "")))
+	DescribeTable("lets the worst member win", func(want string, steps ...aggregate.Totals) { Expect(merged(Default, steps...)).To(MatchYAML(want)) },
+		Entry("in the conditions of a list's items", route(parent("gw", "envoy", "False", `, message: "m3: no listener"`)),
+			divided(accepted, accepted, says(route(parent("gw", "istio", "False", ", message: no listener"))))),
+		Entry("whatever their order", `listeners: [{name: a, conditions: [{type: Conflicted, status: "False"}]}, {name: b, conditions: [{type: Conflicted, status: "True"}]}]`, divided(
+			says(`listeners: [{name: a, conditions: [{type: Conflicted, status: "False"}]}, {name: b, conditions: [{type: Conflicted, status: "False"}]}]`),
+			says(`listeners: [{name: b, conditions: [{type: Conflicted, status: "True"}]}, {name: a, conditions: [{type: Conflicted, status: "False"}]}]`))),
+		Entry("with a failing item that only it has", route(parent("gw", "envoy", "True", ""), parent("edge", "envoy", "False", "")),
+			divided(accepted, says(route(parent("inner", "envoy", "True", ""), parent("edge", "envoy", "False", ""))))),
+		Entry("when it has no items", route(parent("gw", "envoy", "Unknown", `, reason: NotReported, message: "m1: it has not reported this"`)), divided(says(route()), accepted)),
+		Entry("when it is the only one, and dark", route(parent("gw", "envoy", "Unknown", `, reason: MemberUnreachable, message: "m1: it cannot be reached"`)),
+			divided(accepted), divided(unreachable(0))),
+		Entry("when it still runs, and another has succeeded", `jobStatus: RUNNING`, divided(says(`jobStatus: SUCCEEDED`), says(`jobStatus: RUNNING`))),
 	)
 
 	It("keeps a condition's time until its status changes", func() {

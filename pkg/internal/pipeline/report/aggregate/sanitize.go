@@ -44,7 +44,7 @@ func sanitize(kind schema.GroupKind, cluster *clusterv1alpha1.Cluster, item *wor
 
 // Disregarded returns the report of the same member with nothing known, to replace one that is not trusted.
 func (r Report) Disregarded() Report {
-	return Report{Cluster: r.Cluster, Target: r.Target, Share: r.Share, Unknown: true, Health: workv1alpha2.ResourceUnknown}
+	return Report{Cluster: r.Cluster, Target: r.Target, Share: r.Share, Extra: r.Extra, Unknown: true, Health: workv1alpha2.ResourceUnknown}
 }
 
 func faultIn(kind schema.GroupKind, status []byte) string {

@@ -22,9 +22,10 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 	done := func(m member[appsv1.StatefulSetStatus]) bool { return m.Present && rolledOut(m.Status, m.Share) }
 
 	var status appsv1.StatefulSetStatus
-	for _, m := range counted(members, totals, func(m member[appsv1.StatefulSetStatus]) memberProgress {
+	shown := counted(members, totals, func(m member[appsv1.StatefulSetStatus]) memberProgress {
 		return memberProgress{done: done(m), surplus: m.Status.Replicas > m.Share, pods: m.Status.ReadyReplicas + m.Status.UpdatedReplicas}
-	}) {
+	})
+	for _, m := range shown {
 		status.Replicas += m.Status.Replicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
 		status.CurrentReplicas += m.Status.CurrentReplicas
@@ -35,23 +36,31 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 			status.CurrentRevision, status.UpdateRevision = m.Status.CurrentRevision, m.Status.UpdateRevision
 		}
 	}
+	replicas := ptr.Deref(set.Spec.Replicas, 1)
+	rescaled := rescale(shown, totals, replicas, &status.Replicas, &status.ReadyReplicas, &status.CurrentReplicas, &status.UpdatedReplicas, &status.AvailableReplicas)
+	// A partition holds back a number of Pods, which does not scale with the rest.
+	if rolling := set.Spec.UpdateStrategy.RollingUpdate; rescaled && rolling != nil && everyTarget(members, done) {
+		status.UpdatedReplicas = max(status.UpdatedReplicas, min(status.Replicas, replicas-ptr.Deref(rolling.Partition, 0)))
+	}
 	status.ObservedGeneration = readiness{
 		observed: observedByAll(members, totals), done: everyTarget(members, done),
-		looksDone: rolledOut(status, ptr.Deref(set.Spec.Replicas, 1)), mayMislead: summed(members, totals),
+		looksDone: rolledOut(status, replicas), mayMislead: summed(members, totals),
 	}.generation(before.ObservedGeneration, set.Generation)
 	return status
 }
 
 func replicaSet(set *appsv1.ReplicaSet, before appsv1.ReplicaSetStatus, members []member[appsv1.ReplicaSetStatus], totals Totals) appsv1.ReplicaSetStatus {
 	status := appsv1.ReplicaSetStatus{ObservedGeneration: before.ObservedGeneration}
-	for _, m := range counted(members, totals, func(m member[appsv1.ReplicaSetStatus]) memberProgress {
+	shown := counted(members, totals, func(m member[appsv1.ReplicaSetStatus]) memberProgress {
 		return memberProgress{done: m.Present && m.Status.AvailableReplicas >= m.Share, surplus: m.Status.Replicas > m.Share, pods: m.Status.AvailableReplicas}
-	}) {
+	})
+	for _, m := range shown {
 		status.Replicas += m.Status.Replicas
 		status.FullyLabeledReplicas += m.Status.FullyLabeledReplicas
 		status.ReadyReplicas += m.Status.ReadyReplicas
 		status.AvailableReplicas += m.Status.AvailableReplicas
 	}
+	rescale(shown, totals, ptr.Deref(set.Spec.Replicas, 1), &status.Replicas, &status.FullyLabeledReplicas, &status.ReadyReplicas, &status.AvailableReplicas)
 	if observedByAll(members, totals) {
 		status.ObservedGeneration = set.Generation
 	}
