@@ -4,13 +4,17 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/kube/managedfields"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 )
 
 // autoscaled reports whether autoscalers in the members set the counts, so that the shares may not be what the members run.
 func (m *mover) autoscaled() bool {
-	return m.subject.Labels[names.RetainReplicasLabel] == "true" && m.subject.Rule.HasReplicas() && !m.subject.HasCompletions && m.binding.Spec.Replicas > 0
+	// With a total of 0, that is so only until the members have been told to stop.
+	active := m.binding.Spec.Replicas > 0 || m.scaledBy(managedfields.ScaleCommand) || m.binding.Annotations[v1alpha1.HandoverAnnotation] != ""
+	return active && m.subject.Labels[names.RetainReplicasLabel] == "true" && m.subject.Rule.HasReplicas() && !m.subject.HasCompletions
 }
 
 // readAutoscalers drops the handovers that members have applied, and sets m.running to what the members run.
@@ -43,20 +47,20 @@ func (m *mover) readAutoscalers() {
 	}
 }
 
-// countIn is the count of an autoscaled copy. It is at least 1, so that a member which has scaled to 0 keeps its copy.
+// countIn is the count of an autoscaled copy. Unless the total is 0 it is at least 1, so that a member which has scaled to 0 keeps its copy.
 func (m *mover) countIn(member string, share int32) int32 {
 	if handover, unapplied := m.handovers[member]; unapplied {
 		return handover.Replicas
 	}
-	c := parseCounts(m.lastStatus(member))
+	c, least := parseCounts(m.lastStatus(member)), min(1, m.binding.Spec.Replicas)
 	if c.SpecReplicas != nil {
-		return max(1, *c.SpecReplicas)
+		return max(least, *c.SpecReplicas)
 	}
 	// The member's Pods may not have been created yet.
-	return max(1, c.Replicas, share)
+	return max(least, c.Replicas, share)
 }
 
-// handOver tells the members' autoscalers the counts that a move changes. Outside a move, the shares only follow the template's total.
+// handOver tells the members' autoscalers the counts that a move or a user's scaling changes. Otherwise, the shares only follow the template's total.
 func (m *mover) handOver(want scheduler.Demand, decision scheduler.Decision) []scheduler.Share {
 	spec := &m.binding.Spec
 	if !m.autoscaled() || len(m.running) == 0 {
@@ -67,9 +71,10 @@ func (m *mover) handOver(want scheduler.Demand, decision scheduler.Decision) []s
 		m.handOverCopies(decision.Shares)
 		return decision.Shares
 	}
-	runs := byMember(m.running)
+	// A copy that has been scaled to 0 counts as running one replica, and no autoscaler starts it again.
+	runs, restarts := byMember(m.running), m.subject.Scaling != nil && m.subject.Scaling.From == 0
 	for _, share := range decision.Shares {
-		if share.Replicas != runs[share.Name] {
+		if share.Replicas != runs[share.Name] || restarts {
 			m.handovers[share.Name] = names.Handover{Replicas: share.Replicas, Generation: m.binding.Generation}
 		}
 	}

@@ -102,12 +102,12 @@ func (m *mover) delay(member string, kind DelayKind, why string) {
 // decide is scheduler.Place, with the evictions that are due, or else a failback.
 func (m *mover) decide(want scheduler.Demand) scheduler.Decision {
 	m.readAutoscalers()
-	want = m.undoDisplacement(m.fromGoal(want))
+	want = m.undoDisplacement(m.rescale(m.fromGoal(want)))
 	if want.Edited || want.Afresh {
 		m.state.Barred, m.state.Home = nil, nil
 	}
 	want.Avoid = m.backedOff()
-	decision := m.placeAvoiding(want)
+	decision := m.chooseMembers(want, m.placeAvoiding(want))
 	newFirst := true
 	if due := m.due(decision.Shares); len(due) > 0 {
 		decision = m.evict(want, decision, due)

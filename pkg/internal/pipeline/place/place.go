@@ -71,9 +71,11 @@ type Subject struct {
 	HasCompletions, Indexed bool
 	// Completions is how many it has.
 	Completions int32
+	// Scaling is nil unless the binding has just been given another total, and autoscalers set the members' counts.
+	Scaling *Scaling
 }
 
-// SubjectOf reads a template, which is nil if it does not exist or if readErr says why it cannot be read. The caller sets Rule and Revision.
+// SubjectOf reads a template, which is nil if it does not exist or if readErr says why it cannot be read. The caller sets Rule, Revision and Scaling.
 func SubjectOf(ref names.Ref, template *unstructured.Unstructured, readErr error) Subject {
 	// A Job that cannot be read must not be moved: it may have finished, or have divided its completions.
 	subject := Subject{Finished: readErr != nil && ref.GroupKind() == interpreter.Job}
@@ -238,7 +240,7 @@ func demand(binding *Binding, subject Subject, world World, isEdited, afresh boo
 		HasReplicas: subject.Rule.HasReplicas(), Replicas: spec.Replicas, Current: spec.Clusters, Edited: isEdited, Afresh: afresh, Now: world.Now,
 	}
 	want.HasComponents = !want.HasReplicas && len(spec.Components) > 0
-	// If the members' autoscalers set the counts, the Pods already run. Dropping or adding a member would work against them.
+	// If the members' autoscalers set the counts, the Pods already run. Only a new total adds or drops a member: see rescale.go.
 	autoscaled := subject.Labels[names.RetainReplicasLabel] == "true" && !isEdited && !afresh && spec.Replicas > 0
 	want.Pinned = subject.HasCompletions || autoscaled
 	want.Whole = WhyWhole(binding, subject)

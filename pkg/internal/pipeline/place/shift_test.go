@@ -16,6 +16,7 @@ import (
 
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+	"github.com/navarch-io/navarch/pkg/internal/kube/managedfields"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place"
 )
@@ -326,6 +327,8 @@ var _ = It("never lets ready replicas fall, whatever moves, and comes to rest wi
 				if !autoscaled {
 					needed += rapid.Int32Range(1, 4).Draw(t, "more")
 					f.edit(int(needed), placement())
+				} else {
+					f.scale(int(needed), managedfields.Autoscaler)
 				}
 			case 2:
 				f.web.Spec.RescheduleTriggeredAt = new(metav1.NewTime(f.Now))

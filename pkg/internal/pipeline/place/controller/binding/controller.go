@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -116,10 +117,13 @@ func (c *Controller) claimAndPlace(ctx context.Context, t *template) (placement,
 	}
 	subject := place.SubjectOf(t.ref, t.object, t.readErr)
 	subject.Revision = claimed.revision
+	if t.cached != nil {
+		subject.Scaling = place.ScalingOf(stored, claimed.binding, subject, func() []metav1.ManagedFieldsEntry { return t.cached.Unpack().GetManagedFields() })
+	}
 	placed, placeErr := c.placer.place(ctx, stored, claimed.binding, subject)
 	placed.again, placed.awaitsApply = earliest(placed.again, claimed.retryAt), claimed.awaitsApply
 
-	subject.Revision = ""
+	subject.Revision, subject.Scaling = "", nil
 	others, err := c.Hub.Bindings.OfTemplate(ctx, t.ref)
 	for _, other := range others {
 		if (claimed.binding == nil || other.Name != claimed.binding.Name) && other.Annotations[v1alpha1.TemplateHashAnnotation] == "" {
