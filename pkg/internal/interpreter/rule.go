@@ -81,6 +81,7 @@ func (r Rule) has(operation Operation) bool {
 // Server-side apply already keeps the fields that the manifest lacks, so only the others need a rule.
 func (r Rule) Retain(desired, live *unstructured.Unstructured) error {
 	retainReplicas(desired, live, splitPath(cmp.Or(r.Definition().SpecReplicasPath, ".spec.replicas"))...)
+	retainOrdinals(desired, live)
 	script, ok := r.Script(RetainFields)
 	if !ok {
 		retainByKind(desired, live)

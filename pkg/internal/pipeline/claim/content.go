@@ -33,6 +33,7 @@ var ownKeys = sets.New(
 	v1alpha1.HubAnnotation, v1alpha1.TakeOverAnnotation, v1alpha1.ReleasedByAnnotation, v1alpha1.ManifestHashAnnotation,
 	v1alpha1.RevisionAnnotation, v1alpha1.LazyHoldAnnotation, v1alpha1.PullSecretsAnnotation, v1alpha1.TolerationsAnnotation,
 	v1alpha1.BlockedAnnotation, v1alpha1.HashSaltAnnotation, v1alpha1.AutoscaledByAnnotation, v1alpha1.SetReplicasAnnotation,
+	v1alpha1.OrdinalOffsetAnnotation,
 ).Insert(Labels...).Insert(Annotations...)
 
 // IsMark reports whether a label or annotation is one of Navarch's.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -27,6 +28,11 @@ type Source struct {
 	Binding *workv1alpha2.ResourceBinding
 	// Cluster is nil for a member that is not joined, which overrides can then match only by its name.
 	Cluster *clusterv1alpha1.Cluster
+
+	// These are what dividing needs. stored is the member's Work, unless it has none or a rollout gives it another revision.
+	workloads []Workload
+	offsets   map[string]int64
+	stored    *workv1alpha1.Work
 }
 
 // Copy is what one member gets of a template.
@@ -43,6 +49,7 @@ type Copy struct {
 	share scheduler.Share
 	// replicas differs from the share's if an override sets it.
 	replicas int32
+	division division
 }
 
 // Manifest is Source.Copy for a caller that renders one member. policies may include any that do not match.
@@ -75,6 +82,7 @@ func (s Source) Copy(share scheduler.Share) (Copy, error) {
 		if err := giveShare(made.Manifest, s.Rule, s.Binding, share); err != nil {
 			return Copy{}, err
 		}
+		made.division = s.divide(made.Manifest, share)
 	}
 	if err == nil && len(rules) > 0 {
 		err = s.override(&made)
@@ -96,6 +104,7 @@ func (s Source) Copy(share scheduler.Share) (Copy, error) {
 }
 
 func (s Source) override(made *Copy) error {
+	defer hideOrdinalOffset(made.Manifest)()
 	plain := made.Manifest.DeepCopy()
 	if err := override.Apply(made.Manifest, s.Template, made.Overrides); err != nil {
 		return err
@@ -123,6 +132,6 @@ func (s Source) override(made *Copy) error {
 		}
 	}
 	var err error
-	made.Hash, err = claim.UnscaledHash(made.Manifest)
+	made.Hash, err = claim.UnscaledHash(made.division.undivided(made.Manifest))
 	return err
 }

@@ -36,7 +36,12 @@ type Input struct {
 	FailingOver bool
 	// AfterPurges plans as if the copies with the purge mode Directly had already gone. It is for simulations.
 	AfterPurges bool
-	Lookups     Lookups
+	// Workloads are those of the namespace, if the template is a PodDisruptionBudget.
+	Workloads []Workload
+	Lookups   Lookups
+
+	// offsets caches ordinalOffsets.
+	offsets map[string]int64
 }
 
 // Member is the state of one member, as far as it concerns one binding.
@@ -108,7 +113,15 @@ func (in *Input) released() bool {
 
 // source is what a member's Work is made from at a revision.
 func (in *Input) source(revision Revision, member string) Source {
-	return Source{Template: in.Template, Revision: revision, Rule: in.Rule, Binding: in.Binding, Cluster: in.Members[member].Cluster}
+	if in.offsets == nil {
+		in.offsets = in.ordinalOffsets()
+	}
+	state := in.Members[member]
+	source := Source{Template: in.Template, Revision: revision, Rule: in.Rule, Binding: in.Binding, Cluster: state.Cluster, workloads: in.Workloads, offsets: in.offsets}
+	if number, _ := in.stagedRevision(member); live(state.Work) && rollout.NumberOf(state.Work) == number {
+		source.stored = state.Work
+	}
+	return source
 }
 
 // stagedRevision is the number of the revision that a member is to have, or 0 if the object is not staged.
@@ -144,7 +157,7 @@ func (in *Input) SameCopy(earlier Revision, member string) (bool, error) {
 	if err = errors.Join(thenErr, err); err != nil {
 		return false, err
 	}
-	return Alike(then.Manifest, now.Manifest, in.Rule)
+	return Alike(then.division.undivided(then.Manifest), now.division.undivided(now.Manifest), in.Rule)
 }
 
 // Change is how an object differs from an earlier revision.

@@ -113,10 +113,11 @@ func (in *Input) current(work *workv1alpha1.Work, source Source, share scheduler
 }
 
 // changesWithoutPolicy reports whether a Work may have to change although its template has lost its policy:
-// its dependencies can come and go, its rollout can move on, and a CronJob that a move has suspended must be resumed.
+// its dependencies can come and go, its rollout can move on, a budget follows its workloads, and a CronJob that a move has suspended must be resumed.
 func (in *Input) changesWithoutPolicy(member string, work *workv1alpha1.Work) bool {
 	number, _ := in.stagedRevision(member)
-	return in.Binding.Spec.PropagateDeps || number != 0 || rollout.NumberOf(work) != 0 || in.Ref().GroupKind() == interpreter.CronJob && runsStopped(work)
+	kind := in.Ref().GroupKind()
+	return in.Binding.Spec.PropagateDeps || number != 0 || rollout.NumberOf(work) != 0 || kind == interpreter.DisruptionBudget || kind == interpreter.CronJob && runsStopped(work)
 }
 
 // renderOrKeep gives a Work new content. If it cannot, a Work of this binding still gets the binding's settings.

@@ -126,6 +126,10 @@ func (r Revision) FromWork(work *workv1alpha1.Work, rule interpreter.Rule) (Revi
 	if err != nil {
 		return Revision{}, err
 	}
+	manifest = divisionOf(work).undivided(manifest)
+	if _, numbered := interpreter.OrdinalOffset(manifest); numbered {
+		interpreter.SetOrdinalOffset(manifest, 0)
+	}
 	stored := packed{Content: manifest, Generation: generationOf(manifest)}
 	Release(manifest)
 	if value := r.content.GetAnnotations()[resolutionKey]; value != "" {
@@ -221,7 +225,7 @@ func Has(work *workv1alpha1.Work, made Copy, rule interpreter.Rule) (bool, error
 	wanted := made.Manifest.DeepCopy()
 	Release(manifest)
 	Release(wanted)
-	return Alike(manifest, wanted, rule)
+	return Alike(divisionOf(work).undivided(manifest), made.division.undivided(wanted), rule)
 }
 
 // setShare gives a Work another share of the content that it has, unless an override has set its count.

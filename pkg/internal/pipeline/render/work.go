@@ -50,6 +50,7 @@ func wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	names.Annotate(work, v1alpha1.RevisionAnnotation, made.Hash)
 	names.Annotate(work, v1alpha1.TemplateHashAnnotation, source.Revision.TemplateHash)
 	recordOverrides(work, made)
+	made.RecordDivision(work)
 
 	names.Annotate(manifest, v1alpha1.RevisionAnnotation, made.Hash)
 	names.Annotate(manifest, workv1alpha2.ResourceTemplateUIDAnnotation, string(source.Template.GetUID()))

@@ -206,6 +206,7 @@ func (s *Simulation) affected(ctx context.Context, what Supposition) (refs []nam
 			others = append(others, names.TemplateOf(binding.Spec.Resource))
 		}
 	}
+	others = append(others, s.budgetsBeside(slices.Concat(refs, others))...)
 	slices.SortFunc(others, names.Compare)
 	return append(refs, others...), nil
 }

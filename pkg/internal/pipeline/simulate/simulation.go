@@ -44,6 +44,8 @@ type Simulation struct {
 	clusters map[string]*clusterv1alpha1.Cluster
 	members  map[string]*v1alpha1.Member
 	bindings map[client.ObjectKey]int
+	// settled has the bindings that have been placed, with the shares that budgets follow.
+	settled map[client.ObjectKey]*hub.Binding
 }
 
 // Start returns a Simulation of a hub as it is now, except for the supposed objects. namespace is the one that a tenant may read.
@@ -63,7 +65,7 @@ func Start(ctx context.Context, api *server.Server, namespace string, supposed .
 
 // New reads what the result of every template depends on. namespace is the one that a tenant may read.
 func New(ctx context.Context, h *Hub, kinds *discovery.Snapshot, namespace string) (*Simulation, error) {
-	s := &Simulation{Hub: h, kinds: kinds, overrides: map[string][]*override.Policy{}}
+	s := &Simulation{Hub: h, kinds: kinds, overrides: map[string][]*override.Policy{}, settled: map[client.ObjectKey]*hub.Binding{}}
 	var err error
 	s.World, err = hub.ReadWorld(ctx, h, namespace)
 	if err != nil {
@@ -238,6 +240,7 @@ func (s *Simulation) planClaim(ctx context.Context, f *Result) error {
 func (f *Result) Subject() place.Subject {
 	subject := place.SubjectOf(f.Ref, f.Template, f.Unreadable)
 	subject.Rule, subject.Revision = f.Rule, f.revision
+	subject.Scaling = place.ScalingOf(f.Stored, f.Binding, subject, f.Template.GetManagedFields)
 	return subject
 }
 
@@ -283,6 +286,7 @@ func (s *Simulation) Place(ctx context.Context, f *Result) {
 		}
 	}
 	s.record(f.Binding)
+	s.noteShares(f)
 }
 
 // record lets later decisions see a binding as it will be.

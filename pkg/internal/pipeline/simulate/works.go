@@ -36,6 +36,10 @@ func (s *Simulation) input(ctx context.Context, f *Result, binding *hub.Binding,
 	for member, work := range works {
 		in.Members[member] = render.Member{Cluster: s.Cluster(member), Work: work}
 	}
+	in.Workloads, err = s.workloadsFor(ctx, f.Ref)
+	if err != nil {
+		return nil, err
+	}
 	err = in.SetTemplate(f.Template, f.Rule, policies)
 	if f.blocked {
 		in.Blocked = cmp.Or(f.Blocked, &names.Blocked{Reason: render.ReasonMissingOverrides})
@@ -187,6 +191,7 @@ func (s *Simulation) rendered(ctx context.Context, ref names.Ref) (map[string]*S
 			v1alpha1.OverridesHashAnnotation: override.Hash(made.Overrides),
 			v1alpha1.ReplicasAnnotation:      strconv.Itoa(int(made.Replicas)),
 		}}}
+		made.RecordDivision(works[member])
 		sent[member] = f.sent(s.tolerated(member, made.Manifest, nil), made.Replicas)
 	}
 	return sent, works, err
@@ -235,22 +240,28 @@ func (s *Simulation) Copies(ctx context.Context, f *Result, binding *hub.Binding
 		return nil, err
 	}
 	copies := map[string]Copy{}
-	add := func(binding *hub.Binding, share scheduler.Share) {
-		made := Copy{Replicas: share.Replicas}
-		if f.Template != nil {
-			made.Copy, made.Err = render.Manifest(f.Template, f.Rule, binding, share, s.Cluster(share.Name), policies)
-		}
-		copies[share.Name] = made
-	}
 	for _, cluster := range s.World.Clusters {
 		if f.Everywhere && cluster.DeletionTimestamp.IsZero() {
-			add(nil, scheduler.Share{Name: cluster.Name})
+			var made Copy
+			made.Copy, made.Err = render.Manifest(f.Template, f.Rule, nil, scheduler.Share{Name: cluster.Name}, cluster, policies)
+			copies[cluster.Name] = made
 		}
 	}
-	if binding != nil {
-		for _, share := range names.Targets(&binding.Spec) {
-			add(binding, share)
+	if binding == nil {
+		return copies, nil
+	}
+	var in *render.Input
+	if f.Template != nil {
+		if in, err = s.input(ctx, f, binding, nil); err != nil {
+			return nil, err
 		}
+	}
+	for _, share := range names.Targets(&binding.Spec) {
+		made := Copy{Replicas: share.Replicas}
+		if in != nil {
+			made.Copy, made.Err = in.Copy(in.Revision, share.Name)
+		}
+		copies[share.Name] = made
 	}
 	return copies, nil
 }

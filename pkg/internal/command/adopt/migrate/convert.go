@@ -110,5 +110,6 @@ func seededBinding(old *hub.Binding, policy *claim.Policy, templateHash string) 
 	names.Annotate(binding, names.AppliedPlacementAnnotation, string(applied))
 	names.Annotate(binding, v1alpha1.AffinityGroupAnnotation, old.Status.SchedulerObservedAffinityName)
 	names.Annotate(binding, v1alpha1.TemplateHashAnnotation, templateHash)
+	names.Annotate(binding, v1alpha1.UndividedAnnotation, templateHash)
 	return binding
 }

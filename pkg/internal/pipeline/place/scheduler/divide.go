@@ -6,6 +6,7 @@ import (
 	"hash/fnv"
 	"math"
 	"math/bits"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -36,6 +37,31 @@ func DivideCompletions(completions int32, members []Share, uid types.UID) map[st
 	shares := make(map[string]int32, len(members))
 	for i, share := range Divide(completions, weights, uid) {
 		shares[members[i].Name] = share
+	}
+	return shares
+}
+
+// DivideAllowance shares out how many Pods may be touched at once, in proportion to the members' replicas.
+// Each member with replicas gets one before any gets two, because a member with none cannot drain a Node.
+func DivideAllowance(count int32, members []Share, uid types.UID) map[string]int32 {
+	total := Total(members)
+	if total > 0 {
+		members = slices.DeleteFunc(slices.Clone(members), func(member Share) bool { return member.Replicas <= 0 })
+	}
+	if int64(count) >= total {
+		return DivideCompletions(count, members, uid)
+	}
+	parts := make([]part, len(members))
+	for i, member := range members {
+		parts[i] = part{weight: int64(member.Replicas), share: 1, most: member.Replicas}
+		if int(count) < len(members) {
+			parts[i].share, parts[i].most = 0, 1
+		}
+	}
+	apportion(count, parts, uid)
+	shares := make(map[string]int32, len(members))
+	for i, member := range members {
+		shares[member.Name] = parts[i].share
 	}
 	return shares
 }

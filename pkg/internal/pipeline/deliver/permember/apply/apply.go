@@ -233,6 +233,9 @@ func (a *applier) create(ctx context.Context, o *objectApply, unguarded bool) (*
 	if err != nil {
 		return nil, err
 	}
+	if err := a.resumeOrdinals(ctx, object); err != nil {
+		return nil, err
+	}
 	if !unguarded {
 		object.SetResourceVersion(onlyIfAbsent)
 	}

@@ -73,6 +73,9 @@ func (c *Controller) gather(ctx context.Context, binding *hub.Binding, works map
 	l := &lookups{ctx: ctx, c: c, in: in, templates: map[names.Ref]prerequisite{}}
 	l.crds = sync.OnceValues(l.findSentCRDs)
 	in.Lookups = l
+	if in.Blocked == nil {
+		in.Blocked = l.loadWorkloads()
+	}
 	return in, l, nil
 }
 

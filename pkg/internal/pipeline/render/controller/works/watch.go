@@ -42,7 +42,8 @@ func (c *Controller) Watch(ctx context.Context) (loop.Runner, error) {
 		queue.Recheck(keysOf(slices.Concat(inside, own))...)
 	})
 	c.writer = writer
-	err = errors.Join(err, c.watchInputs(ctx, queue), c.watchWorks(ctx, queue), c.watchAwaited(ctx, queue), c.rollouts.Watch(ctx, queue), c.removals.watch(ctx))
+	err = errors.Join(err, c.watchInputs(ctx, queue), c.watchWorks(ctx, queue), c.watchAwaited(ctx, queue), c.watchBudgets(ctx, queue),
+		c.rollouts.Watch(ctx, queue), c.removals.watch(ctx))
 	return loop.Together(queue.Runner(c.reconcile), c.removals.members.Runner(c.removals.review)), err
 }
 

@@ -53,6 +53,7 @@ type Controller struct {
 	dependencies interests
 	// awaited has the objects that each waiting binding waits for.
 	awaited interests
+	budgets budgets
 	// created has the Works that a binding's last reconcile set out to create. The cache's index may not list them yet.
 	created syncmap.Map[client.ObjectKey, []client.ObjectKey]
 	// crdHashes has the TemplateHash of each crdVersion. crdWaits times the CRDs that workloads wait for.
@@ -71,6 +72,7 @@ func (c *Controller) reconcile(ctx context.Context, key client.ObjectKey) (recon
 	case err != nil:
 	case binding == nil:
 		c.dependencies.Remove(key)
+		c.budgets.forget(key)
 		err = c.collect(ctx, key, works)
 	case !binding.DeletionTimestamp.IsZero():
 		err = c.finalize(ctx, binding, works)

@@ -1,0 +1,44 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+)
+
+// resumeOrdinals gives a StatefulSet that is about to be created the ordinals of the claims or Pods that an earlier
+// copy has left in the member. It would not find them again under any others.
+func (a *applier) resumeOrdinals(ctx context.Context, set *unstructured.Unstructured) error {
+	if _, numbered := interpreter.OrdinalOffset(set); !numbered {
+		return nil
+	}
+	selector, _, _ := unstructured.NestedStringMap(set.Object, "spec", "selector", "matchLabels")
+	var podNames, claimNames []string
+	pods, err := a.member.Connection.Client.CoreV1().Pods(set.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(selector).String()})
+	if err == nil {
+		for _, pod := range pods.Items {
+			podNames = append(podNames, pod.Name)
+		}
+	} else if !apierrors.IsForbidden(err) {
+		return fmt.Errorf("looking for the Pods of an earlier copy: %w", err)
+	}
+	if templates, _, _ := unstructured.NestedSlice(set.Object, "spec", "volumeClaimTemplates"); len(templates) > 0 {
+		_, claims, err := a.member.ListClaims(ctx, set.GetNamespace())
+		if err != nil && !apierrors.IsForbidden(err) {
+			return fmt.Errorf("looking for the claims of an earlier copy: %w", err)
+		}
+		for _, claim := range claims {
+			if claim.DeletionTimestamp.IsZero() {
+				claimNames = append(claimNames, claim.Name)
+			}
+		}
+	}
+	interpreter.ResumeOrdinals(set, podNames, claimNames)
+	return nil
+}
