@@ -51,6 +51,18 @@ var _ = Describe("Aggregated status", func() {
 		hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deployment/wide").OK()
 	})
 
+	It("has the scheduler's words for a copy whose Pods get no Node", func(ctx SpecContext) {
+		ns := fleet.Namespace(ctx)
+		web := newDeployment(ns, "web", 1)
+		web.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAffinity: &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{
+			{TopologyKey: corev1.LabelHostname, LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"app": "absent"}}},
+		}}}
+		hub.Make(ctx, newPolicy(ns, "one", on(m1), deployments), web)
+		Await(ctx, hub, ns, "web-deployment", func(g Gomega, b *Binding) {
+			g.Expect(entry(g, b, m1).Status).To(HaveValue(HaveField("Raw", MatchRegexp(`"navarch.io/cause":.*pod affinity.*"reason":"Unschedulable"`))))
+		})
+	})
+
 	It("follows a member that refuses the apply", func(ctx SpecContext) {
 		ns := fleet.Namespace(ctx)
 		web := newDeployment(ns, "web", 2)

@@ -217,6 +217,10 @@ var _ = Describe("Overrides", func() {
 		Await(ctx, m1, ns, "web", hasReady(1))
 		Await(ctx, m2, ns, "web", hasReady(3))
 		hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deployment/web", "--timeout=40s").OK()
+
+		By("asking for more than the members run together")
+		hub.Kubectl(ctx, "-n", ns, "scale", "deployment/web", "--replicas=5").OK()
+		hub.Kubectl(ctx, "-n", ns, "rollout", "status", "deployment/web", "--timeout=40s").OK()
 	})
 
 	It("patch a document in a Secret, and give its data away nowhere", func(ctx SpecContext) {

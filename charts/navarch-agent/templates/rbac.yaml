@@ -20,6 +20,7 @@ rules:
 - {nonResourceURLs: [/readyz, /healthz, /version, /api, /api/*, /apis, /apis/*], verbs: [get]}
 - {apiGroups: [''], resources: [nodes, pods, resourcequotas], verbs: [list, watch]}
 - {apiGroups: [''], resources: [namespaces], verbs: [get, list, watch]}
+- {apiGroups: [''], resources: [events], verbs: [list, watch]}
 {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -203,13 +203,15 @@ func without(rules []rbacv1.PolicyRule, unwanted ...rbacv1.PolicyRule) []rbacv1.
 	})
 }
 
-// leastRules are what health and capacity need. Every member has Works for Namespaces,
+// leastRules are what health, capacity and the causes of unhealthy copies need. Every member has Works for Namespaces,
 // and could not be unjoined if the hub were unable to see that none of those is its own.
 func (a Account) leastRules() []rbacv1.PolicyRule {
 	rules := []rbacv1.PolicyRule{
 		{Verbs: []string{"get"}, NonResourceURLs: []string{"/readyz", "/healthz", "/version", "/api", "/api/*", "/apis", "/apis/*"}},
 		{Verbs: []string{"list", "watch"}, APIGroups: []string{""}, Resources: []string{"nodes", "pods", "resourcequotas"}},
 		{Verbs: []string{"get", "list", "watch"}, APIGroups: []string{""}, Resources: []string{"namespaces"}},
+		// This is a rule of its own, so that Rules still recognises those above in a role from an earlier release.
+		{Verbs: []string{"list", "watch"}, APIGroups: []string{""}, Resources: []string{"events"}},
 	}
 	if a.Agent {
 		rules = append(rules, tokenRule(a.Name()))

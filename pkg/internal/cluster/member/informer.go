@@ -34,7 +34,7 @@ func NewInformer[W, T runtime.Object](ctx context.Context, c *Connection, kind W
 	}
 	source := cache.NewListWatchFromClient(c.Client.CoreV1().RESTClient(), resource, metav1.NamespaceAll, selector)
 	paged := &cache.ListWatch{ListWithContextFunc: dynamiccache.Paged(source.ListWithContextFunc, transform), WatchFuncWithContext: source.WatchFuncWithContext}
-	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(paged, kind, 0, nil)}
+	i := &Informer[T]{SharedIndexInformer: cache.NewSharedIndexInformer(paged, kind, 0, cache.Indexers{})}
 	utilruntime.Must(i.SetTransform(transform))
 	utilruntime.Must(i.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		if apierrors.IsForbidden(err) {

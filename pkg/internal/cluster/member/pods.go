@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/estimator/vgpu"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/diagnosis"
 )
 
 // maxShapes bounds the table of shared shapes. When it is cleared, later Pods only share less memory.
@@ -37,6 +38,8 @@ type Pod struct {
 	Unscheduled *corev1.Pod
 	// Refusal is set while the scheduler has no Node for it.
 	Refusal *Refusal
+	// Trouble is set while the Pod is not ready.
+	Trouble *diagnosis.Trouble
 }
 
 // PodShape is what the Pods of one owner usually have in common. Pods with the same shape share one value, to save memory.
@@ -78,6 +81,7 @@ func (k *podTrimmer) trim(pod *corev1.Pod) *Pod {
 		Namespace: unique.Make(pod.Namespace).Value(), Name: pod.Name, ResourceVersion: pod.ResourceVersion, Node: unique.Make(pod.Spec.NodeName).Value(),
 		PodShape: k.shapeOf(pod), Terminating: !pod.DeletionTimestamp.IsZero(), Cards: pod.Annotations[vgpu.PodAnnotation],
 	}
+	kept.Trouble = diagnosis.OfPod(pod, kept.Revision)
 	if pod.Spec.NodeName != "" || len(pod.Spec.SchedulingGates) > 0 || kept.Terminating {
 		return kept
 	}

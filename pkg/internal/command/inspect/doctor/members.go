@@ -212,14 +212,14 @@ func (e *examiner) checkRights(ctx context.Context, c *check) error {
 	return nil
 }
 
-// lacking returns the missing rights among those needed to measure capacity and to deliver the kinds in a member's Works.
+// lacking returns the missing rights among those needed to measure capacity, to find causes, and to deliver the kinds in a member's Works.
 func (e *examiner) lacking(ctx context.Context, m dialledMember) ([]server.Right, error) {
 	var works workv1alpha1.WorkList
 	if err := e.hub.List(ctx, &works, client.InNamespace(names.ExecutionNamespace(m.Name))); err != nil {
 		return nil, e.hub.Explain(err)
 	}
 	rights := sets.New[server.Right]()
-	for _, resource := range []string{"nodes", "pods", "resourcequotas", "namespaces"} {
+	for _, resource := range []string{"nodes", "pods", "resourcequotas", "namespaces", "events"} {
 		rights.Insert(server.Rights(server.Right{Resource: resource}, "list", "watch")...)
 	}
 	for _, work := range works.Items {

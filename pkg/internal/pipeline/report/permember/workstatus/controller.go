@@ -38,12 +38,18 @@ type controller struct {
 	syncing, lag syncmap.Stopwatch[string]
 	// claimUsers has the namespace of each Work whose workload may have claims.
 	claimUsers syncmap.Map[string, string]
+	diagnoser  *diagnoser
 }
 
 // Run is a member.Controller.
 func Run(ctx context.Context, m *member.Member) error {
 	queue := loop.New[string]("reflect", workers, m.Clock).ByNamespace(m.TenantOf).UrgentIf(m.Urgent).CountIn(m.Hub.Reports)
 	c := &controller{member: m, queue: queue, debouncer: loop.NewDebouncer[string](m.Clock, m.Debounce)}
+	diagnoser, err := newDiagnoser(ctx, m, func(name string) { queue.Enqueue(name) })
+	if err != nil {
+		return err
+	}
+	c.diagnoser = diagnoser
 	m.Objects.Listen(func(change dynamiccache.Change) {
 		for _, object := range []*dynamiccache.Object{change.Old, change.New} {
 			if object != nil && member.WorkName(object) != "" {
@@ -58,7 +64,7 @@ func Run(ctx context.Context, m *member.Member) error {
 	m.Pending.Listen(func(name string) { queue.Enqueue(name) })
 	m.Rules.Listen(func(schema.GroupKind) { m.RecheckWorks(ctx, queue) })
 	m.Follow(ctx, queue, c.needsReconcile)
-	return queue.Run(ctx, c.reconcile)
+	return loop.Together(queue.Runner(c.reconcile), c.diagnoser.queue.Runner(c.diagnoser.reconcile))(ctx)
 }
 
 // needsReconcile is false for our own status write. If somebody else has replaced that version first, reconcile enqueues the Work again.

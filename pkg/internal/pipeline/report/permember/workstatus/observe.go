@@ -21,6 +21,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/kube/dynamiccache"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/ownership"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/diagnosis"
 )
 
 const (
@@ -61,7 +62,7 @@ func (c *controller) observe(ctx context.Context, work *workv1alpha1.Work) (seen
 		seen.reread = seen.reread || (err != nil || object.reread) && !object.absent
 		if object.Status != nil && len(object.Status.Raw) > bytesLeft {
 			err = fmt.Errorf("its status is %d KiB, and a Work holds at most %d KiB", len(object.Status.Raw)>>10, maxStatusBytes>>10)
-			object.Status = phaseOnly(names.RefOf(manifest), object.Status.Raw)
+			object.Status = marksOnly(names.RefOf(manifest), object.Status.Raw)
 		}
 		if err != nil {
 			m.Hub.Events.Warning("ReflectStatusFailed", fmt.Sprintf("%s in %s: %v", names.RefOf(manifest), m.Name, err), work)
@@ -136,7 +137,7 @@ func (c *controller) observeObject(ctx context.Context, work *workv1alpha1.Work,
 			live = result.Last
 		case result.Recorded != nil:
 			seen.Status, seen.Health = result.Recorded, workv1alpha1.ResourceHealthy
-			if result.Phase == interpreter.Failed && ref.GroupKind() != interpreter.Job {
+			if result.Phase == interpreter.Failed {
 				seen.Health = workv1alpha1.ResourceUnhealthy
 			}
 			return seen, err
@@ -152,13 +153,35 @@ func (c *controller) observeObject(ctx context.Context, work *workv1alpha1.Work,
 	return seen, err
 }
 
-// phaseOnly is what is kept of a status that is too large. Without its phase, a finished workload could run again.
-func phaseOnly(ref names.Ref, status []byte) *runtime.RawExtension {
-	phase := interpreter.ReflectedPhase(ref.GroupKind(), status)
-	if phase == "" {
+// marksOnly is what is kept of a status that is too large: its cause and its phase. Without its phase, a finished workload could run again.
+func marksOnly(ref names.Ref, status []byte) *runtime.RawExtension {
+	kind := ref.GroupKind()
+	marks := interpreter.WithCause(interpreter.WithPhase(kind, nil, interpreter.ReflectedPhase(kind, status)), interpreter.ReflectedCause(status))
+	if marks == nil {
 		return nil
 	}
-	return &runtime.RawExtension{Raw: fmt.Appendf(nil, "{%q:%q}", interpreter.PhaseKey, phase)}
+	raw, _ := json.Marshal(marks) // It holds only strings.
+	return &runtime.RawExtension{Raw: raw}
+}
+
+// causeOf returns why a copy is not well. What its Pods show comes first, because the copy's own status usually gives only the effect.
+func (c *controller) causeOf(seen *objectObservation, rule interpreter.Rule, object *unstructured.Unstructured, phase interpreter.Phase, work *workv1alpha1.Work) interpreter.Cause {
+	var own, stored interpreter.Cause
+	ref, unhealthy := names.RefOf(object), seen.Health == workv1alpha1.ResourceUnhealthy
+	if unhealthy {
+		own = rule.Cause(object)
+	}
+	// These kinds are healthy while they run, whatever their Pods do.
+	batch := ref.GroupKind() == interpreter.Job || ref.GroupKind() == interpreter.CronJob
+	if phase.Finished() || !unhealthy && (!batch || phase == "") {
+		c.diagnoser.recovered(ref)
+		return own
+	}
+	if _, status := member.RecordedPhase(work, ref); status != nil && interpreter.ReflectedCause(status.Raw) != own {
+		stored = interpreter.ReflectedCause(status.Raw)
+	}
+	subject := diagnosis.Subject{Ref: ref, UID: object.GetUID(), LacksPods: interpreter.LacksPods(object), Batch: batch}
+	return cmp.Or(c.diagnoser.causeOf(work.Name, subject, stored), own)
 }
 
 // evaluate fills in an object's health and status. If the script for one of them fails, it sends a warning and still fills in the other.
@@ -184,6 +207,9 @@ func (c *controller) evaluate(seen *objectObservation, rule interpreter.Rule, ob
 		// A workload with no phase could be moved to another member, and would run again there.
 		recorded, _ := member.RecordedPhase(work, ref)
 		phase = cmp.Or(recorded, interpreter.Running)
+	}
+	if statusErr == nil && healthErr == nil {
+		status = interpreter.WithCause(status, c.causeOf(seen, rule, object, phase, work))
 	}
 	if status = interpreter.WithPhase(ref.GroupKind(), status, phase); status != nil {
 		raw, err := json.Marshal(status)
