@@ -930,6 +930,37 @@ spec:
                 required:
                 - observedGeneration
                 type: object
+              strays:
+                properties:
+                  count:
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  objects:
+                    items:
+                      properties:
+                        group:
+                          maxLength: 253
+                          type: string
+                        kind:
+                          maxLength: 63
+                          type: string
+                        name:
+                          maxLength: 253
+                          type: string
+                        namespace:
+                          maxLength: 63
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    maxItems: 200
+                    type: array
+                required:
+                - count
+                type: object
               tolerations:
                 properties:
                   observedGeneration:

@@ -16,6 +16,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/apply"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/paused"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/keptclaims"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/strays"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/workstatus"
 )
 
@@ -50,5 +51,5 @@ func (o *memberOptions) check() error {
 // controllers are the same in the manager and in an agent.
 func (o *memberOptions) controllers() []member.Controller {
 	return []member.Controller{o.health.Run, capacity.Options{Period: o.health.Period, StuckAfter: o.stuckAfter}.Run, o.token.Run, apply.Run, workstatus.Run,
-		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run, keptclaims.Run}
+		new(nodelifecycle.Fleet).Run, toleration.Run, paused.Run, keptclaims.Run, strays.Run}
 }

@@ -77,6 +77,8 @@ type MemberStatus struct {
 	// KeptClaims are sorted by namespace and name.
 	// +kubebuilder:validation:MaxItems=1000
 	KeptClaims []KeptClaim `json:"keptClaims,omitempty"`
+	// Strays is nil if there are none.
+	Strays *StrayReport `json:"strays,omitempty"`
 	// Greeting is new each time an agent reaches the hub. The agent reads no Works until the manager has repeated it in an annotation.
 	// +kubebuilder:validation:MaxLength=64
 	Greeting string `json:"greeting,omitempty"`
