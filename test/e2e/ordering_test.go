@@ -94,7 +94,7 @@ var _ = Describe("Ordering", func() {
 
 		By("deleting the prerequisite first")
 		Expect(hub.Delete(ctx, db)).To(Succeed())
-		Eventually(ctx, status(ctx)).Should(MatchRegexp(`member1 +removing Deployment ` + ns + `/db: waiting for Deployment ` + ns + `/web, which depends on it`))
+		Eventually(ctx, status(ctx)).Should(MatchRegexp(`member1(, member2)? +removing Deployment ` + ns + `/db: waiting for Deployment ` + ns + `/web, which depends on it`))
 		Eventually(ctx, func(g Gomega) {
 			g.Expect(Get[appsv1.Deployment](ctx, g, m1, ns, "web").Status.Replicas).To(BeEquivalentTo(2))
 			g.Expect(currentPods(ctx, m1, ns)()).To(HaveLen(3))

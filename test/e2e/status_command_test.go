@@ -93,8 +93,9 @@ $`, ns))
 		Eventually(ctx, status(ctx)).Should(And(
 			MatchRegexp(`member3 +False .*not-ready`),
 			MatchRegexp(`Cluster member3 +member3 +ClusterNotReachable`),
-			MatchRegexp(`Deployment %s/web +member3 +.*not ready`, ns),
+			MatchRegexp(`ClusterNotReachable.*\n +Affects \d+ object.*\n +Next: run .navarch doctor`),
 			MatchRegexp(`Work karmada-es-member1/%s +member1 +Gizmo a \[2Jb`, ns)))
+		Eventually(ctx, status(ctx, "-n", ns)).Should(ContainSubstring("Affects 1 object: Deployment " + ns + "/web"))
 	})
 
 	It("follows an object with --watch, from before it exists until interrupted", func(ctx SpecContext) {

@@ -68,7 +68,7 @@ var _ = Describe("A large fleet", Ordered, ContinueOnFailure, func() {
 		})
 		Expect(b.count(".card")).To(Equal(members))
 		b.sees(".card:first-child", "edge-007 Not ready")
-		b.sees("#problems", markup, "more problems")
+		b.sees("#problems", markup, "Cluster edge-007", "Affects", "objects in")
 		b.shoot("large-fleet")
 		b.press("/", "edge-042")
 		Eventually(b.count).WithArguments(".card").Should(Equal(1))

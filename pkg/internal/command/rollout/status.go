@@ -213,7 +213,12 @@ func (r *report) text() string {
 			if note == "" && member.SoakingSince != nil {
 				note = "healthy since " + member.SoakingSince.Local().Format(time.TimeOnly)
 			}
-			rows = append(rows, []string{"", member.Name, fmt.Sprint(member.Revision), string(member.State), note})
+			revision := member.Revision
+			// The state is about the revision that the member has left, and not about the good one that it has returned to.
+			if revision != r.Revision && (member.State == v1alpha1.ProgressFailed || member.State == v1alpha1.ProgressRolledBack) {
+				revision, note = r.Revision, strings.TrimSuffix(fmt.Sprintf("back at revision %d; %s", revision, note), "; ")
+			}
+			rows = append(rows, []string{"", member.Name, fmt.Sprint(revision), string(member.State), note})
 		}
 	}
 	return text.String() + "\n" + table(rows)

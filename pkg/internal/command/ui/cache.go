@@ -26,7 +26,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
 const (
@@ -47,6 +49,9 @@ type cachedHub struct {
 	namespace string
 	changed   atomic.Bool
 	stop      context.CancelFunc
+	// These are used only by the goroutine that takes the snapshots.
+	fleet     view.FleetReader
+	heartbeat view.Heartbeat
 
 	// works caches the list of one binding's Works, for when Works are not watched. bindingEvents is part of the cache key, so a change of any
 	// binding invalidates the lists.
@@ -63,6 +68,7 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	if err != nil {
 		return nil, err
 	}
+	w.fleet = view.FleetReader{Namespace: w.namespace, Chosen: w.namespace != ""}
 	options := cache.Options{Scheme: hub.Scheme, Mapper: live.RESTMapper(), DefaultTransform: cache.TransformStripManagedFields(), SyncPeriod: new(time.Duration(0))}
 	if w.namespace == "" {
 		options.ByObject = map[client.Object]cache.ByObject{&workv1alpha1.Work{}: {Transform: withoutContent}}
@@ -99,10 +105,13 @@ func watch(ctx context.Context, live *server.Server, namespace string, chosen bo
 	return w, nil
 }
 
-// withoutContent empties a Work's manifests, but keeps their number. They are most of a fleet's bytes, and may be Secrets.
+// withoutContent empties a Work's manifests, which are most of a fleet's bytes and may be Secrets. It keeps their number.
+// A Namespace's Work is recognized by its manifest, so that is kept.
 func withoutContent(item any) (any, error) {
 	if work, ok := item.(*workv1alpha1.Work); ok {
-		clear(work.Spec.Workload.Manifests)
+		if hub.SoleManifest(work).GroupKind() != interpreter.Namespace {
+			clear(work.Spec.Workload.Manifests)
+		}
 		work.ManagedFields = nil
 	}
 	return item, nil
@@ -120,7 +129,7 @@ func (w *cachedHub) readable(ctx context.Context, namespace string, chosen bool)
 	case err != nil:
 		return nil, err
 	default:
-		kinds, optional = append(kinds, &workv1alpha2.ClusterResourceBinding{}), append(optional, &workv1alpha1.Work{})
+		kinds, optional = append(kinds, &workv1alpha2.ClusterResourceBinding{}), append(optional, &workv1alpha1.Work{}, &v1alpha1.StagedRollout{})
 	}
 	if err := w.probe(ctx); apierrors.IsForbidden(err) {
 		return nil, fmt.Errorf("these credentials may not list the ResourceBindings of the namespace %q: name one of yours with -n", w.namespace)

@@ -18,15 +18,21 @@ const pageSize = 50
 
 // shows are the values of the grid's filter "show".
 var shows = map[string]func(*row) bool{
-	"":          func(*row) bool { return true },
-	"attention": func(r *row) bool { return r.Attention },
-	"drifted":   func(r *row) bool { return r.Drifted },
-	"rollouts":  func(r *row) bool { return r.Rollout != "" },
+	"":           func(*row) bool { return true },
+	"attention":  func(r *row) bool { return r.Attention },
+	"drifted":    func(r *row) bool { return r.Drifted },
+	"rollouts":   func(r *row) bool { return r.Rollout != "" },
+	"unselected": func(r *row) bool { return r.NoPolicy },
 }
+
+func isBound(r *row) bool { return !r.unbound }
+
+// isListed is false for the many objects that are probably the hub's own. They are shown only to a user who looks for them.
+func isListed(r *row) bool { return isBound(r) || r.Attention }
 
 type gridPage struct {
 	Members []column `json:"members"`
-	// Namespaces and Kinds are those of all objects, to filter by.
+	// Namespaces and Kinds are those of the listed objects, to filter by.
 	Namespaces []string `json:"namespaces"`
 	Kinds      []string `json:"kinds"`
 	Total      int      `json:"total"`
@@ -52,7 +58,7 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 	if err != nil {
 		return nil, badRequest{fmt.Errorf("the page is %q: give a number", query.Get("page"))}
 	}
-	page := gridPage{Members: []column{}, Total: len(s.rows)}
+	page := gridPage{Members: []column{}, Total: count(s.rows, isListed)}
 	for _, m := range s.members {
 		page.Members = append(page.Members, column{Name: m.Name, Down: !m.IsReady})
 	}
@@ -60,9 +66,12 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 	namespaces, kinds := map[string]bool{}, map[string]bool{}
 	for i := range s.rows {
 		r := &s.rows[i]
-		namespaces[r.Namespace], kinds[r.Kind] = true, true
-		if matches(r) {
+		match := matches(r)
+		if match {
 			found = append(found, r)
+		}
+		if match || isListed(r) {
+			namespaces[r.Namespace], kinds[r.Kind] = true, true
 		}
 	}
 	delete(namespaces, "")
@@ -79,15 +88,25 @@ func gridView(_ context.Context, s *snapshot, query url.Values) (any, error) {
 func filter(query url.Values) (func(*row) bool, error) {
 	shown := shows[query.Get("show")]
 	if shown == nil {
-		return nil, badRequest{fmt.Errorf("show is %q: use attention, drifted or rollouts", query.Get("show"))}
+		return nil, badRequest{fmt.Errorf("show is %q: use attention, drifted, rollouts or unselected", query.Get("show"))}
 	}
 	namespace, kind, member := query.Get("namespace"), query.Get("kind"), query.Get("member")
 	words := strings.Fields(strings.ToLower(query.Get("q")))
+	searching := len(words) > 0 || query.Get("show") != ""
 	return func(r *row) bool {
-		return shown(r) && (namespace == "" || r.Namespace == namespace) && (kind == "" || r.Kind == kind) &&
+		return (searching || isListed(r)) && shown(r) && (namespace == "" || r.Namespace == namespace) && (kind == "" || r.Kind == kind) &&
 			(member == "" || slices.ContainsFunc(r.Cells, func(c cell) bool { return c.Name == member })) &&
-			!slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(strings.ToLower(r.title), word) })
+			!slices.ContainsFunc(words, func(word string) bool { return !r.hasWord(word) })
 	}, nil
+}
+
+// hasWord reports whether a word in lower case is part of the object's title, or names it as for kubectl: deploy/web or deployments.apps/web.
+func (r *row) hasWord(word string) bool {
+	kind, name, both := strings.Cut(word, "/")
+	kind, _, _ = strings.Cut(kind, ".")
+	own := strings.ToLower(r.Kind)
+	isKind := strings.HasPrefix(own, kind) || slices.Contains([]string{own + "s", own + "es", strings.TrimSuffix(own, "y") + "ies"}, kind)
+	return strings.Contains(strings.ToLower(r.title), word) || both && isKind && strings.Contains(strings.ToLower(r.Name), name)
 }
 
 // ref is names.Ref as the page has it.
@@ -102,11 +121,14 @@ type ref struct {
 type row struct {
 	ref
 	title   string
+	unbound bool
 	Summary string   `json:"summary"`
 	Errors  []string `json:"errors,omitempty"`
 	// Attention is set if `navarch status` would list it.
 	Attention bool `json:"attention,omitempty"`
 	Drifted   bool `json:"drifted,omitempty"`
+	// NoPolicy is set if no policy selects it.
+	NoPolicy bool `json:"noPolicy,omitempty"`
 	// Rollout is why its staged rollout is not complete, if it is not.
 	Rollout string `json:"rollout,omitempty"`
 	Cells   []cell `json:"cells"`
@@ -120,9 +142,11 @@ type cell struct {
 }
 
 func rowOf(object *view.Object) row {
+	binding := cmp.Or(object.Binding, &view.Binding{})
 	return row{
-		ref: ref(object.Ref), title: object.Object, Summary: object.Summary, Errors: object.Binding.Errors, Cells: cellsOf(object),
-		Attention: object.NeedsAttention(), Drifted: object.Binding.Drift != nil, Rollout: object.Binding.RolloutReason,
+		ref: ref(object.Ref), title: object.Object, unbound: object.Binding == nil, Summary: object.Summary, NoPolicy: object.Summary == view.NoPolicy,
+		Errors: slices.Concat(object.Errors, binding.Errors), Cells: cellsOf(object),
+		Attention: object.NeedsAttention(), Drifted: binding.Drift != nil, Rollout: binding.RolloutReason,
 	}
 }
 

@@ -35,6 +35,11 @@ var _ = Describe("The grid", func() {
 		Entry(nil, "page=9223372036854775807", 120, 3, 20),
 		Entry(nil, "page=-1", 120, 1, 50),
 		Entry(nil, "q=WEB11+deploy", 11, 1, 11),
+		Entry(nil, "q=deployment/web11", 11, 1, 11),
+		Entry(nil, "q=deploy/web119", 1, 1, 1),
+		Entry(nil, "q=deployments.apps/web119", 1, 1, 1),
+		Entry(nil, "q=shop/web119", 1, 1, 1),
+		Entry(nil, "q=service/web119", 0, 1, 0),
 		Entry(nil, "q=.*", 0, 1, 0),
 		Entry(nil, "member=south&page=2", 60, 2, 10),
 		Entry(nil, "member=south&show=attention", 0, 1, 0),
@@ -44,6 +49,6 @@ var _ = Describe("The grid", func() {
 
 	It("names what is wrong with a query", func(ctx SpecContext) {
 		Expect(get(ctx, "page=two")).Error().To(MatchError(`the page is "two": give a number`))
-		Expect(get(ctx, "show=all")).Error().To(MatchError(ContainSubstring("use attention, drifted or rollouts")))
+		Expect(get(ctx, "show=all")).Error().To(MatchError(ContainSubstring("use attention, drifted, rollouts or unselected")))
 	})
 })

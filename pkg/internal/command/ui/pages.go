@@ -15,8 +15,8 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
-// maxProblems limits the problems on the first page. The grid has every object.
-const maxProblems = 30
+// maxCauses limits the causes on the first page. The grid has every object.
+const maxCauses = 30
 
 // member is a view.Member with the fields that only the dashboard shows.
 type member struct {
@@ -24,6 +24,11 @@ type member struct {
 	Mode  clusterv1alpha1.ClusterSyncMode `json:"mode,omitempty"`
 	Place string                          `json:"place,omitempty"`
 	Bars  []view.Usage                    `json:"bars,omitempty"`
+}
+
+type cause struct {
+	view.Cause
+	Examples []problem `json:"examples"`
 }
 
 type problem struct {
@@ -40,33 +45,28 @@ type fleetPage struct {
 	Drifted    int `json:"drifted"`
 	RollingOut int `json:"rollingOut"`
 	// Nodes counts the unhealthy ones, and is nil if the user may not read them.
-	Nodes        *int      `json:"nodes"`
-	Problems     []problem `json:"problems"`
-	MoreProblems int       `json:"moreProblems"`
+	Nodes      *int    `json:"nodes"`
+	Causes     []cause `json:"causes"`
+	MoreCauses int     `json:"moreCauses"`
 }
 
 func fleetView(_ context.Context, s *snapshot, _ url.Values) (any, error) {
 	page := fleetPage{
-		Members: []member{}, Objects: len(s.rows), Problems: []problem{},
+		Members: []member{}, Objects: count(s.rows, isBound), Causes: []cause{}, MoreCauses: max(0, len(s.causes)-maxCauses),
 		Attention: count(s.rows, shows["attention"]), Drifted: count(s.rows, shows["drifted"]), RollingOut: count(s.rows, shows["rollouts"]),
 	}
 	if s.nodes != nil {
 		page.Nodes = new(len(s.nodes.Nodes))
 	}
-	ready := map[string]bool{}
 	for _, m := range s.members {
 		page.Members = append(page.Members, member{Member: m, Mode: m.Mode, Place: m.Location, Bars: m.Usage})
-		ready[m.Name] = m.IsReady
 	}
-	for _, p := range s.problems {
-		switch isReady, joined := ready[p.Member]; {
-		case p.Template != nil && joined && !isReady:
-		// A member that is not ready is listed once, and not again for each of its objects.
-		case len(page.Problems) < maxProblems:
-			page.Problems = append(page.Problems, problem{Problem: p, Link: (*ref)(p.Template)})
-		default:
-			page.MoreProblems++
+	for _, c := range s.causes[:len(s.causes)-page.MoreCauses] {
+		examples := []problem{}
+		for _, p := range c.Examples {
+			examples = append(examples, problem{Problem: p, Link: (*ref)(p.Template)})
 		}
+		page.Causes = append(page.Causes, cause{Cause: c, Examples: examples})
 	}
 	return page, nil
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -18,6 +19,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
 	"github.com/navarch-io/navarch/pkg/internal/command"
@@ -112,12 +114,22 @@ func (rf *refresher) routes() http.Handler {
 				reply.Error = rf.live.Explain(err).Error()
 				if errors.As(err, &badRequest{}) {
 					w.WriteHeader(http.StatusBadRequest)
+				} else if hubIsAway(err) {
+					// This request has noticed before the refresher. The page then keeps what it shows.
+					reply.Trouble = cmp.Or(reply.Trouble, reply.Error)
 				}
 			}
 			_ = json.NewEncoder(w).Encode(reply) // It fails only if the browser has left.
 		})
 	}
 	return mux
+}
+
+// hubIsAway reports whether an error is about the hub, and not about what was asked of it.
+func hubIsAway(err error) bool {
+	_, unreachable := errors.AsType[*url.Error](err)
+	return unreachable || errors.Is(err, io.ErrUnexpectedEOF) || apierrors.IsUnauthorized(err) || apierrors.IsTooManyRequests(err) ||
+		apierrors.IsServiceUnavailable(err) || apierrors.IsInternalError(err) || apierrors.IsTimeout(err)
 }
 
 // policy lets the page load only our own files, and turns any attempt to make markup from a string into an error.

@@ -35,10 +35,10 @@ type heading struct {
 // snapshot is the fleet at one time. It is never changed.
 type snapshot struct {
 	heading
-	hub      *cachedHub
-	members  []view.Member
-	rows     []row
-	problems []view.Problem
+	hub     *cachedHub
+	members []view.Member
+	rows    []row
+	causes  []view.Cause
 	// nodes is nil if the user may not read them.
 	nodes *view.Nodes
 
@@ -48,11 +48,12 @@ type snapshot struct {
 }
 
 func takeSnapshot(ctx context.Context, from *cachedHub) (*snapshot, error) {
-	fleet, err := view.ReadFleet(ctx, from.api, from.namespace, from.namespace != "")
+	fleet, err := from.fleet.Read(ctx, from.api)
 	if err != nil {
 		return nil, err
 	}
-	s := &snapshot{heading: heading{Namespace: from.namespace, Warning: fleet.Warning, Paused: fleet.Paused}, hub: from, members: fleet.Members, problems: fleet.Problems}
+	s := &snapshot{heading: heading{Namespace: from.namespace, Paused: fleet.Paused}, hub: from, members: fleet.Members, causes: fleet.Causes}
+	s.Warning = from.heartbeat.Warning(ctx, from.api)
 	if from.covers(reflect.TypeFor[v1alpha1.Member](), "") {
 		clusters, err := command.Members(ctx, from.api, nil)
 		if err != nil {
@@ -71,7 +72,7 @@ func takeSnapshot(ctx context.Context, from *cachedHub) (*snapshot, error) {
 		}
 		fleet.AddDrift(hub.Pointers(works.Items))
 	}
-	for _, object := range fleet.Bound {
+	for _, object := range slices.Concat(fleet.Bound, fleet.Unbound) {
 		s.rows = append(s.rows, rowOf(object))
 	}
 	slices.SortFunc(s.rows, func(a, b row) int { return names.Compare(names.Ref(a.ref), names.Ref(b.ref)) })
@@ -87,7 +88,7 @@ func nodesView(_ context.Context, s *snapshot, _ url.Values) (any, error) {
 
 const (
 	probeEvery = 3 * time.Second
-	// maxAge is how often a snapshot is taken when no watch has fired, because some reads have no watch, such as the manager's Lease.
+	// maxAge is how often a snapshot is taken when no watch has fired, because some reads have no watch, such as those of templates.
 	maxAge = 15 * time.Second
 	// minPause is the least time between two snapshots.
 	minPause = 250 * time.Millisecond
@@ -181,7 +182,7 @@ func (rf *refresher) follow(ctx context.Context, hub *cachedHub) error {
 			probed = time.Now()
 			// The confirmation is published first, because the next snapshot of a large fleet may take longer than a page waits.
 			confirmed := *rf.latest.Load()
-			confirmed.confirmed = probed
+			confirmed.confirmed, confirmed.Warning = probed, hub.heartbeat.Warning(ctx, hub.api)
 			rf.publish(confirmed)
 		}
 		start, next := time.Now(), *rf.latest.Load()

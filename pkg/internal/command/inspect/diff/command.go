@@ -82,6 +82,15 @@ func (o options) run(ctx context.Context, flags command.Flags, args []string) (*
 	if err != nil {
 		return nil, err
 	}
+	strays, err := view.ReadStrays(ctx, api, scope)
+	if err != nil {
+		return nil, api.Explain(err)
+	}
+	for _, stray := range strays {
+		if len(o.clusters) == 0 || slices.Contains(o.clusters, stray.Member) {
+			behind.Differences = append(behind.Differences, view.Difference{Member: stray.Member, Object: stray.Object, Cause: view.CauseStray, Note: stray.Message + "; " + stray.Next})
+		}
+	}
 	clusters = slices.DeleteFunc(clusters, func(c clusterv1alpha1.Cluster) bool { return len(wanted[c.Name]) == 0 })
 	if len(clusters)+len(behind.Differences) == 0 && scope.Name != "" {
 		return nil, fmt.Errorf("%s is not sent to any of the members: check the name and -n, or see `navarch explain`", scope)

@@ -34,7 +34,7 @@ func NewCommand(flags command.Flags) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check the hub and its members, and say how to fix each problem",
 		Long: "Check the hub, its CRDs, the manager, certificates, each member's reachability, rights and version, removals that the brake holds, deletions that are stuck,\n" +
-			"policies that match nothing, rules that do not compile, tenants without Pod Security and credentials that are exposed.\n" +
+			"copies that have no Work, policies that match nothing, rules that do not compile, tenants without Pod Security and credentials that are exposed.\n" +
 			"Each finding comes with its remedy.\n\n" +
 			"The exit code is 0 if all is well, 1 if there are only warnings, and 2 if there is an error.",
 		Example: "  navarch doctor\n  navarch doctor -o json",
@@ -73,7 +73,8 @@ func (e *examiner) run(ctx context.Context, flags command.Flags) report {
 	}{
 		{"hub", e.checkHub}, {"crds", e.checkInstall}, {"manager", e.checkManager}, {"certificates", e.checkCertificates},
 		{"members", e.checkMembers}, {"rights", e.checkRights}, {"versions", e.checkVersions},
-		{"deletions", e.checkDeletions}, {"policies", e.checkPolicies}, {"rules", e.checkRules}, {"tenants", e.checkTenants}, {"credentials", e.checkCredentials},
+		{"deletions", e.checkDeletions}, {"strays", e.checkStrays},
+		{"policies", e.checkPolicies}, {"rules", e.checkRules}, {"tenants", e.checkTenants}, {"credentials", e.checkCredentials},
 	} {
 		result := &check{Name: one.name}
 		found.Checks = append(found.Checks, result)

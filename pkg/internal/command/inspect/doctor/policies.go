@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
-	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/command"
 	"github.com/navarch-io/navarch/pkg/internal/hub"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -26,6 +25,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/override"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/view"
 )
 
 type affinity = policyv1alpha1.ClusterAffinity
@@ -57,7 +57,7 @@ func (e *examiner) checkPolicies(ctx context.Context, c *check) error {
 	}
 	count, templates := 0, map[schema.GroupKind][]claim.Template{}
 	for _, kind := range e.sortedKinds() {
-		if kind.Group != policyv1alpha1.GroupName && kind.Group != v1alpha1.Group || !strings.HasSuffix(kind.Kind, "Policy") {
+		if !view.IsPolicy(kind) {
 			continue
 		}
 		list := &unstructured.UnstructuredList{}
@@ -77,6 +77,8 @@ func (e *examiner) checkPolicies(ctx context.Context, c *check) error {
 			subject := names.RefOf(&item).String()
 			if !policy.choosesAny(clusters) {
 				c.add(warning, subject, "it matches no member", "Compare its cluster names, labels and fields with `kubectl get clusters --show-labels`.")
+			} else if unknown := view.UnknownMembers(&item, clusters); unknown != "" {
+				c.add(warning, subject, unknown, sentence(view.CorrectMemberName))
 			}
 			if err := e.checkSelectors(ctx, c, subject, strings.HasSuffix(kind.Kind, "OverridePolicy"), &policy, templates); err != nil {
 				return err

@@ -3,6 +3,7 @@ package explain
 
 import (
 	"cmp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,16 +63,27 @@ func printExplanation(table printer.Table, r *view.Explanation) {
 	if len(r.RequiredBy) > 0 {
 		row("Required by: " + strings.Join(r.RequiredBy, ", "))
 	}
+	weighted := false
+	for _, m := range r.Members {
+		weighted = weighted || m.Weight > 0
+	}
+	// The column WEIGHT is there only if the replicas are divided by static weights.
+	verdictRow := func(cells ...string) {
+		if !weighted {
+			cells = slices.Delete(cells, 2, 3)
+		}
+		row(cells...)
+	}
 	if len(r.Members) > 0 {
 		row()
-		row("MEMBER", "VERDICT", "SHARE", "ROOM FOR MORE", "OVERRIDES")
+		verdictRow("MEMBER", "VERDICT", "WEIGHT", "SHARE", "ROOM FOR MORE", "OVERRIDES")
 	}
 	for _, m := range r.Members {
 		room := count(m.Room)
 		if m.Limit != "" && !strings.HasSuffix(m.Verdict, m.Limit) {
 			room += " (then it " + m.Limit + ")"
 		}
-		row(m.Name, m.Verdict, count(m.Share), room, cmp.Or(strings.Join(m.Overrides, ", "), "-"))
+		verdictRow(m.Name, m.Verdict, strconv.FormatInt(m.Weight, 10), count(m.Share), room, cmp.Or(strings.Join(m.Overrides, ", "), "-"))
 	}
 	for _, m := range r.Members {
 		if m.Error != "" {

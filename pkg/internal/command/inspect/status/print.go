@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/navarch-io/navarch/pkg/internal/kube/printer"
@@ -14,6 +13,9 @@ import (
 
 // maxProblems limits the rows of each table. The output of -o has them all.
 const maxProblems = 50
+
+// maxMembers limits the members that are named for one cause.
+const maxMembers = 3
 
 func printFleet(table printer.Table, r *view.Fleet) {
 	row := func(cells ...string) {
@@ -46,16 +48,16 @@ func printFleet(table printer.Table, r *view.Fleet) {
 		scope = " in " + r.Namespace
 	}
 	fmt.Fprintf(table, "\nObjects propagated%s: %d. ", scope, r.Objects)
-	if len(r.Problems) == 0 {
-		row("Nothing is unhealthy.")
-	} else {
-		fmt.Fprintf(table, "Problems: %d.\n\n", len(r.Problems))
+	switch {
+	case len(r.Problems) > 0:
+		fmt.Fprintf(table, "Problems: %d. Causes: %d.\n\n", len(r.Problems), len(r.Causes))
 		row("OBJECT", "MEMBER", "PROBLEM")
+	case r.Warning != "":
+		row("Their health is unknown. To see why, run: navarch doctor")
+	default:
+		row("Nothing is unhealthy.")
 	}
-	// The problems of members come first, because they often explain those of objects.
-	ofMembers := slices.DeleteFunc(slices.Clone(r.Problems), func(p view.Problem) bool { return !p.OfMember })
-	ofObjects := slices.DeleteFunc(slices.Clone(r.Problems), func(p view.Problem) bool { return p.OfMember })
-	printFirst(table, slices.Concat(ofMembers, ofObjects), func(p view.Problem) { row(p.Object, p.Member, p.Message) })
+	printFirst(table, r.Causes, func(cause view.Cause) { printCause(table, cause) })
 	if len(r.Kept) == 0 {
 		return
 	}
@@ -64,6 +66,26 @@ func printFleet(table printer.Table, r *view.Fleet) {
 	row()
 	row("OBJECT", "MEMBER", "MADE FOR")
 	printFirst(table, r.Kept, func(kept view.Kept) { row(kept.Object, kept.Member, kept.For) })
+}
+
+func printCause(table printer.Table, cause view.Cause) {
+	table.Row(cause.Subject, cmp.Or(someOf(cause.Members[:min(len(cause.Members), maxMembers)], len(cause.Members)), "-"), cause.Message)
+	var examples []string
+	for _, example := range cause.Examples {
+		examples = append(examples, example.Object)
+	}
+	if len(examples) > 0 && examples[0] != cause.Subject {
+		table.Row("", "", "Affects "+printer.Objects(cause.Objects)+": "+someOf(examples, cause.Objects))
+	}
+	table.Row("", "", "Next: "+cause.Next)
+}
+
+// someOf lists the first of a number of names.
+func someOf(first []string, total int) string {
+	if total > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), total-len(first))
+	}
+	return strings.Join(first, ", ")
 }
 
 // printFirst prints up to maxProblems items, and says how many it has left out.
@@ -97,6 +119,9 @@ func printObject(out printer.Table, r *view.Object) {
 		fmt.Fprintf(out, "Warning: %s.\n\n", r.Warning)
 	}
 	branch{text: r.Object + "   " + r.Summary, errors: r.Errors, children: below}.write(out, "", "")
+	if r.Next != "" {
+		fmt.Fprintf(out, "\nNext: %s\n", printer.Plain(r.Next))
+	}
 }
 
 func memberBranches(members []view.Copy) []branch {

@@ -41,16 +41,19 @@ async function refresh() {
   if (!answer.data && answer.trouble && !moved) return;
   // The grid has thousands of cells, and nothing that changes with time.
   if (page === workloads && drawn.hash === location.hash && drawn.text === text) return;
-  if (moved) main.replaceChildren();
+  if (moved) {
+    pages.get(shown)?.leave?.(drawn.hash);
+    main.replaceChildren();
+  }
   const title = page.title(params);
   document.title = `${title} · Navarch`;
   const why = answer.error ?? answer.trouble;
-  update(main, answer.data ? page.draw(answer.data, params, refresh) : [h("h1", title), h("p.panel.empty", why)]);
+  update(main, answer.data ? page.draw(answer.data, params, { refresh, warning: answer.warning }) : [h("h1", title), h("p.panel.empty", why)]);
   if (moved && shown) {
     scrollTo(0, 0);
     main.focus({ preventScroll: true });
   }
-  if (drawn.hash !== location.hash) page.rewind?.();
+  if (drawn.hash !== location.hash) page.rewind?.(moved);
   [shown, drawn] = [identity, { hash: location.hash, text }];
 }
 
@@ -59,12 +62,12 @@ function frame(name, { hub, namespace, trouble, warning, paused }) {
     link.ariaCurrent = link.hash === `#${name === "object" ? "workloads" : name}` ? "page" : null;
   }
   if (hub) update($("scope"), h("b", hub), " · ", namespace ? `namespace ${namespace}` : "all namespaces");
-  update($("link"), h(trouble ? "span.badge.bad" : "span.badge.good", trouble ? "Out of date" : "Live"));
+  update($("link"), h(trouble || warning ? "span.badge.bad" : "span.badge.good", trouble ? "Out of date" : warning ? "No manager" : "Live"));
   update($("banners"),
     trouble && h("p.bad", h("b", "This is out of date: "), trouble),
     warning && h("p.warn", h("b", "Warning: "), warning),
     paused && h("p.warn", h("b", "Delivery is "), paused));
-  main.classList.toggle("stale", Boolean(trouble));
+  main.classList.toggle("stale", Boolean(trouble || warning));
 }
 
 // A filter replaces the current history entry, so that Back leaves the page and does not undo one typed letter.

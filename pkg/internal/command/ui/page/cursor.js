@@ -35,9 +35,21 @@ const placeOf = (cell) => ({ x: cell.cellIndex, y: cell.parentNode.sectionRowInd
 const tell = () => update(document.getElementById("detail"), describe());
 const open = (cell) => (location.hash = cell.parentNode.querySelector("a").hash);
 
-// rewind starts a new set of results from the top.
-export function rewind() {
-  main.querySelector(".matrix .scroll")?.scrollTo({ top: 0 });
+const scroller = () => main.querySelector(".matrix .scroll");
+let left; // Where the user was when they last left the grid.
+
+export function leave(hash) {
+  left = { hash, page: scrollY, grid: { top: scroller()?.scrollTop, left: scroller()?.scrollLeft } };
+}
+
+// rewind starts a new set of results from the top. A user who comes back to the same results gets their old place.
+export function rewind(entered) {
+  if (entered && left?.hash === location.hash) {
+    scroller()?.scrollTo(left.grid);
+    scrollTo(0, left.page);
+    return main.querySelector("#grid [tabindex='0']")?.focus({ preventScroll: true });
+  }
+  scroller()?.scrollTo({ top: 0 });
   if (document.activeElement.closest("#grid")) main.querySelector("#grid [tabindex='0']").focus();
 }
 
@@ -72,6 +84,9 @@ main.addEventListener("keydown", (event) => {
   if (!to) return;
   event.preventDefault();
   const next = cell.closest("tbody").rows[to[1]]?.cells[to[0]];
+  // The names stay in sight, and must not cover the cursor.
+  const names = cell.parentNode.cells[0];
+  scroller().style.scrollPaddingLeft = `${getComputedStyle(names).position === "sticky" ? names.offsetWidth + 10 : 6}px`;
   next?.focus({ preventScroll: true });
   next?.scrollIntoView({ block: "nearest", inline: "nearest" });
 });

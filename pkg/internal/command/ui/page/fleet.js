@@ -1,6 +1,6 @@
 // The first page: totals, members and problems.
 import { h } from "./dom.js";
-import { badge, empty, matches, number, panel, plural, search } from "./parts.js";
+import { badge, empty, matches, next, number, panel, plural, search } from "./parts.js";
 import { href, objectHref } from "./route.js";
 
 export const source = "fleet";
@@ -8,7 +8,7 @@ export const title = () => "Fleet";
 
 const ready = (member) => member.ready === "True";
 
-export function draw(fleet, params) {
+export function draw(fleet, params, { warning }) {
   const up = fleet.members.filter(ready).length;
   const rank = (member) => (!ready(member) ? 0 : member.paused || member.taints ? 1 : 2);
   const members = fleet.members
@@ -29,8 +29,8 @@ export function draw(fleet, params) {
         members.length > 0 ? h("div.cards", members.map(card)) : h("div.panel", empty(
           fleet.members.length > 0 ? "No member matches." : ["No members yet. Add one with ", h("code", "navarch join"), "."]))),
       panel("problems", "Problems",
-        fleet.problems.length > 0 ? h("ul", fleet.problems.map(problem)) : empty("Nothing is unhealthy."),
-        fleet.moreProblems > 0 && empty(h("a", { href: href("workloads", { show: "attention" }) }, `${plural(fleet.moreProblems, "more problem")}`)))),
+        fleet.causes.length > 0 ? h("ul", fleet.causes.map(cause)) : empty(warning ? "Health is unknown while no manager runs." : "Nothing is unhealthy."),
+        fleet.moreCauses > 0 && empty(h("a", { href: href("workloads", { show: "attention" }) }, plural(fleet.moreCauses, "more cause"))))),
   ];
 }
 
@@ -62,9 +62,15 @@ function bar({ name, used, total }) {
   ];
 }
 
-function problem({ object, member, message, link }) {
+function cause({ subject, members = [], message, objects, examples, next: step }) {
+  const name = ({ object, link }) => (link ? h("a", { href: objectHref(link), "data-key": `${object} ${message}` }, object) : object);
+  const single = examples[0]?.object === subject;
+  const more = objects - examples.length;
   return h("li",
-    link ? h("a", { href: objectHref(link), "data-key": `${object} ${member}` }, object) : h("b", object),
-    member && object !== `Cluster ${member}` && h("span.quiet", ` in ${member}`),
-    h("p", message));
+    h("b", single ? name(examples[0]) : subject),
+    members.length > 0 && subject !== `Cluster ${members[0]}` && h("span.quiet", ` in ${members.length > 3 ? plural(members.length, "member") : members.join(", ")}`),
+    h("p", message),
+    !single && objects > 0 && h("p", `Affects ${plural(objects, "object")}: `, examples.map((example, i) => [i > 0 && ", ", name(example)]),
+      more > 0 && [" and ", h("a", { href: href("workloads", { show: "attention" }) }, `${number(more)} more`)]),
+    next(step));
 }

@@ -6,7 +6,7 @@ import { objectHref, refined } from "./route.js";
 
 export const source = "grid";
 export const title = () => "Workloads";
-export { rewind } from "./cursor.js";
+export { leave, rewind } from "./cursor.js";
 
 // Beyond this many members, a cell has room for a sign only.
 const roomy = 10;
@@ -26,7 +26,7 @@ export function draw(grid, params) {
       choice(params, "namespace", grid.namespaces),
       choice(params, "kind", grid.kinds),
       choice(params, "member", grid.members.map((member) => member.name)),
-      h("nav.segments", { "aria-label": "Show" }, show("", "All"), show("attention", "Need attention"), show("rollouts", "Rollouts"), show("drifted", "Drifted"))),
+      h("nav.segments", { "aria-label": "Show" }, show("", "All"), show("attention", "Need attention"), show("rollouts", "Rollouts"), show("drifted", "Drifted"), show("unselected", "No policy"))),
     h("section.panel.matrix",
       grid.rows.length > 0
         ? h("div.scroll", table(grid.rows, members))
@@ -57,8 +57,10 @@ function table(rows, members) {
 }
 
 // flag shows the most important fact about an object that its cells may not show.
-function flag({ rollout, drifted, errors }) {
-  if (rollout) return rollout === "Progressing" ? badge("info", "Rolling out") : badge("bad", words(rollout));
+function flag({ rollout, drifted, noPolicy, errors }) {
+  if (noPolicy) return badge(errors ? "bad" : "mute", "No policy");
+  if (rollout === "Progressing") return badge("info", "Rolling out");
+  if (rollout) return badge(["AwaitingApproval", "Paused"].includes(rollout) ? "warn" : "bad", words(rollout));
   return drifted ? badge("drift", "Drifted") : errors && badge("bad", "Problem");
 }
 
@@ -79,7 +81,7 @@ function line(row, y, members, dense) {
         h("span.name", row.namespace && h("span.quiet", `${row.namespace}/`), row.name),
         flag(row),
         h("span.kind", row.kind),
-        dense && tally(row.cells))),
+        row.cells.length > 0 && tally(row.cells))),
     members.map(({ name }, i) => {
       const cell = cells.get(name);
       if (!cell) return h("td", stop(i + 1));

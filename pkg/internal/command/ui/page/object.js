@@ -9,10 +9,10 @@ export const source = "object";
 export const period = 2000;
 export const title = (params) => [params.get("namespace"), params.get("name")].filter(Boolean).join("/") || "Object";
 
-export function draw(object, params, refresh) {
+export function draw(object, params, { refresh }) {
   return [
     h("div.toolbar", h("h1", title(params)), badge("mute", params.get("kind")), h("span.quiet", object.status.summary)),
-    object.status.rollout && rollout(object.status.rollout),
+    object.status.rollout && rollout(object.status.rollout, object.status.next),
     object.drift && drift(object),
     panel("tree", "Where it is", h("ul.tree", tree(object))),
     reasons(params, object.placement, refresh),
@@ -38,10 +38,11 @@ function tree({ status, cells, drift }) {
 }
 
 function drift({ drift, cells }) {
-  const drifted = cells.filter((cell) => cell.drift);
+  // Only a user who may read Works has each member's own drift, and may run diff.
+  const drifted = cells.filter((cell) => cell.drift && cell.work);
   return panel("drift", ["Drift", badge("drift", drift.reason)],
     drifted.length > 0
       ? table(["Member", "Outcome", "Change"], drifted.map((cell) => row(h("b", cell.name), cell.drift.reason, cell.drift.message)))
       : h("p.text", drift.message),
-    h("p.text.quiet", "To see the values, run ", h("code", "navarch diff"), "."));
+    drifted.length > 0 && h("p.text.quiet", "To see the values, run ", h("code", "navarch diff"), "."));
 }

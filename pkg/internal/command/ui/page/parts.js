@@ -28,6 +28,9 @@ export const empty = (...text) => h("p.empty", text);
 
 export const errors = (messages) => (messages ?? []).map((message) => h("p.error", message));
 
+// next shows a next step, in which commands are between backticks.
+export const next = (step) => h("p.next", h("b", "Next: "), step.split("`").map((part, i) => (i % 2 ? h("code", part) : part)));
+
 export const table = (headings, rows) =>
   h("div.scroll", h("table.list", h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text)))), h("tbody", rows)));
 

@@ -17,13 +17,16 @@ export function reasons(params, placement, refresh) {
 
 async function ask(entry, placement) {
   entry.asking = true;
-  const { data, error } = await fetch(`api/reasons?${entry.query}`).then((response) => response.json()).catch((error) => ({ error: error.message }));
-  Object.assign(entry, { data, error, placement, asking: false, at: Date.now() });
+  const { data, error, trouble } = await fetch(`api/reasons?${entry.query}`).then((response) => response.json()).catch((error) => ({ error: error.message, trouble: true }));
+  // While the hub is away, the last reasons stay.
+  Object.assign(entry, { data: data ?? (trouble && entry.data), error, placement, asking: false, at: Date.now() });
 }
 
 const fact = (label, ...value) => [h("dt", label), h("dd", value)];
 
 function explain({ policy, unclaimed, policies = [], held, placement, affinityGroups = [], failover, requiredBy, members = [], unread }) {
+  const weighted = members.some((member) => member.weight);
+  const headings = ["Member", "Verdict", ...(weighted ? ["Weight"] : []), "Share", "Room for more", "Overrides"];
   return [
     h("dl.facts",
       fact("Policy", !policies.some((p) => p.result === "Won") && h("p", policy ?? `None: ${unclaimed}`),
@@ -33,14 +36,15 @@ function explain({ policy, unclaimed, policies = [], held, placement, affinityGr
       failover && fact("Failover", failover.map((sentence) => h("p", sentence))),
       requiredBy && fact("Required by", requiredBy.join(", ")),
       unread && fact("Left out", `You may not read ${unread.join("; ")}`)),
-    members.length > 0 && table(["Member", "Verdict", "Share", "Room for more", "Overrides"], members.toSorted((a, b) => b.placed - a.placed).map(verdict)),
+    members.length > 0 && table(headings, members.toSorted((a, b) => b.placed - a.placed).map((member) => verdict(member, weighted))),
   ];
 }
 
-function verdict({ name, placed, verdict, error, share, room, limit, overrides }) {
+function verdict({ name, placed, verdict, error, weight, share, room, limit, overrides }, weighted) {
   return row(
     h(placed ? "b" : "span.quiet", name),
     [verdict, errors(error && [error])],
+    ...(weighted ? [weight ?? "–"] : []),
     share ?? "–",
     [room ?? "–", limit && !verdict.endsWith(limit) && h("span.quiet", ` (then it ${limit})`)],
     overrides?.join(", ") ?? "–");

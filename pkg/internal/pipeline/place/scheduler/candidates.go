@@ -96,6 +96,7 @@ func weigh(members []*candidate, preference *policyv1alpha1.ClusterPreferences) 
 		} else if member.weight == 0 {
 			member.Code = Unweighted
 		}
+		member.Weight = member.weight
 	}
 }
 

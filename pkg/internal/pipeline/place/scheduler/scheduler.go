@@ -99,8 +99,10 @@ type Verdict struct {
 	Rejection
 	// Estimate is nil unless capacity affected the decision.
 	Estimate *estimator.Result
-	Placed   bool
-	Share    int32
+	// Weight is zero unless the replicas are divided by static weights.
+	Weight int64
+	Placed bool
+	Share  int32
 }
 
 // GroupFailure is why one group of clusterAffinities did not fit.

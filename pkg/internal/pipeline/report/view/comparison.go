@@ -25,6 +25,7 @@ const (
 	CausePending   = "Pending"
 	CauseMissing   = "Missing"
 	CauseUnmanaged = "Unmanaged"
+	CauseStray     = "Stray"
 )
 
 // Comparison is what `navarch diff` reports.

@@ -37,6 +37,8 @@ type Binding struct {
 	// Generation changes with the binding's spec.
 	Generation int64 `json:"-"`
 	key        client.ObjectKey
+	// conditionOf has the type of the condition that each of the Errors came from.
+	conditionOf map[string]string
 }
 
 // Copy is the status of an object in one member.
@@ -54,9 +56,11 @@ type Copy struct {
 	Kept   bool     `json:"kept,omitempty"`
 	Errors []string `json:"errors,omitempty"`
 
-	// Drift is nil if there is none, or if the copy's Work was not read.
+	// Drift is nil if there is none, and is the binding's summary if the copy's Work was not read.
 	Drift                  *Drift `json:"-"`
 	failed, memberNotReady bool
+	// reason is that of the cause which the member gives for an applied copy.
+	reason string
 }
 
 // Description is the health and the summary in a few words.
@@ -69,7 +73,19 @@ func (c Copy) Description() string {
 }
 
 // problem says what is wrong with a copy that is not OK.
-func (c Copy) problem() string { return cmp.Or(strings.Join(c.Errors, "; "), c.Description()) }
+func (c Copy) problem() string {
+	if c.reason != "" && c.Health == string(workv1alpha2.ResourceUnhealthy) {
+		return c.Description() + ": " + strings.Join(c.Errors, "; ")
+	}
+	return cmp.Or(strings.Join(c.Errors, "; "), c.Description())
+}
+
+func (b *Binding) addError(conditionType, message string) {
+	if b.conditionOf == nil {
+		b.conditionOf = map[string]string{}
+	}
+	b.Errors, b.conditionOf[message] = append(b.Errors, message), conditionType
+}
 
 func describeBinding(binding *hub.Binding) *Binding {
 	node := &Binding{
@@ -93,7 +109,7 @@ func describeBinding(binding *hub.Binding) *Binding {
 			failed = condition.Reason != string(v1alpha1.RolloutProgressing)
 		}
 		if failed || condition.Type == v1alpha1.ConditionDrifted || condition.Type == workv1alpha2.Scheduled && place.HasObstacle(condition.Message) {
-			node.Errors = append(node.Errors, condition.Message)
+			node.addError(condition.Type, condition.Message)
 		}
 	}
 	switch {
@@ -111,7 +127,10 @@ func describeBinding(binding *hub.Binding) *Binding {
 		}
 		member := Copy{Name: item.ClusterName, Applied: item.Applied, Health: string(item.Health)}
 		if interpreter.HasReplicas(kind) || binding.Spec.Replicas > 0 {
-			member.Replicas = new(binding.Spec.AssignedReplicasForCluster(item.ClusterName))
+			member.Replicas = new(aggregate.Wanted(binding, item))
+		}
+		if node.Drift != nil && slices.Contains(aggregate.DriftedMembers(node.Drift.Message), member.Name) {
+			member.Drift = node.Drift
 		}
 		switch {
 		case aggregate.Awaited(item):
@@ -168,12 +187,30 @@ func (c *Copy) readStatus(kind schema.GroupKind, raw []byte) {
 	if c.Ready != nil && c.Replicas != nil {
 		c.Summary = fmt.Sprintf("%d/%d ready", *c.Ready, *c.Replicas)
 	}
+	given := c.addCause(raw)
 	for _, condition := range status.Conditions {
 		failed := condition.Status == metav1.ConditionTrue && (condition.Type == "ReplicaFailure" || kind == interpreter.Job && condition.Type == "Failed")
 		if failed || condition.Reason == "ProgressDeadlineExceeded" {
-			c.fail(condition.Reason + ": " + condition.Message)
+			c.failed = true
+			// An agent of an earlier release gives no cause.
+			if !given {
+				c.Errors = append(c.Errors, condition.Reason+": "+condition.Message)
+			}
 		}
 	}
+}
+
+// addCause adds the cause in a member's status, and reports whether there is one.
+func (c *Copy) addCause(raw []byte) bool {
+	cause := interpreter.ReflectedCause(raw)
+	if cause.Reason == "" {
+		return false
+	}
+	c.Errors = append(c.Errors, cause.String())
+	if c.Applied {
+		c.reason = cause.Reason
+	}
+	return true
 }
 
 // describeWork describes a copy from its Work, for when no binding has an entry for it.
@@ -197,6 +234,9 @@ func describeWork(work *workv1alpha1.Work) Copy {
 		if entry.Health != workv1alpha1.ResourceHealthy && member.Health != string(workv1alpha1.ResourceUnhealthy) {
 			member.Health = string(entry.Health)
 			member.Summary = names.Ref{Kind: entry.Identifier.Kind, Namespace: entry.Identifier.Namespace, Name: entry.Identifier.Name}.String()
+		}
+		if entry.Status != nil && len(member.Errors) == 0 {
+			member.addCause(entry.Status.Raw)
 		}
 	}
 	return member
@@ -233,7 +273,7 @@ func (c Copy) State() State {
 		return StateFailed
 	case !c.Applied:
 		return StatePending
-	case c.Health == string(workv1alpha2.ResourceUnhealthy):
+	case c.Health == string(workv1alpha2.ResourceUnhealthy), c.reason != "":
 		return StateUnhealthy
 	}
 	return StateUnknown
@@ -269,7 +309,7 @@ func driftIn(conditions []metav1.Condition) *Drift {
 	return &Drift{Reason: condition.Reason, Message: condition.Message}
 }
 
-// AddDrift marks the copies whose Works report drift. ReadFleet does not do this itself,
+// AddDrift gives each copy the drift that its own Work reports. A FleetReader does not do this itself,
 // because only a caller that watches the Works can afford to read all of them.
 func (r *Fleet) AddDrift(works []*workv1alpha1.Work) {
 	type copyKey struct {

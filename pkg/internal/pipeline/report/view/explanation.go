@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/api/meta"
 
@@ -55,6 +56,8 @@ type memberVerdict struct {
 	// Code is empty for a member that fits.
 	Code    string `json:"code,omitempty"`
 	Verdict string `json:"verdict"`
+	// Weight is the member's static weight. It is zero if the replicas are not divided by such weights.
+	Weight int64 `json:"weight,omitempty"`
 	// Room is how many more replicas fit. Limit names what prevents any more from fitting.
 	Room      *int32   `json:"room,omitempty"`
 	Limit     string   `json:"limit,omitempty"`
@@ -127,18 +130,21 @@ func (r *Explanation) addPlacement(f *simulate.Result, passedOver []scheduler.Gr
 	}
 }
 
-func explainMember(f *simulate.Result, name string, copies map[string]simulate.Copy) memberVerdict {
+func explainMember(f *simulate.Result, cluster *clusterv1alpha1.Cluster, copies map[string]simulate.Copy) memberVerdict {
+	name := cluster.Name
 	made, sent := copies[name]
 	m := memberVerdict{Name: name, Placed: sent}
 	var verdict scheduler.Verdict
 	if i := slices.IndexFunc(f.Outcome.Verdicts, func(v scheduler.Verdict) bool { return v.Member == name }); i >= 0 {
 		verdict = f.Outcome.Verdicts[i]
 	}
+	m.Weight = verdict.Weight
 	if f.Outcome.Blind && verdict.Estimate != nil {
 		verdict = scheduler.Verdict{}
 	}
 	m.Code = string(verdict.Code)
-	if verdict.Estimate != nil {
+	// The capacity of a member that is not ready is out of date.
+	if verdict.Estimate != nil && isReady(cluster) {
 		m.Room, m.Limit = &verdict.Estimate.Replicas, verdict.Estimate.String()
 	}
 
@@ -240,7 +246,7 @@ func Explain(ctx context.Context, api *server.Server, ref names.Ref) (*Explanati
 	r.addPlacement(fate, passedOver)
 	r.addFailover(fate)
 	for _, cluster := range simulation.World.Clusters {
-		r.Members = append(r.Members, explainMember(fate, cluster.Name, copies))
+		r.Members = append(r.Members, explainMember(fate, cluster, copies))
 	}
 	return r, nil
 }

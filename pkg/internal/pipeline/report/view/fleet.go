@@ -1,19 +1,22 @@
 package view
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	clusterv1alpha1 "github.com/karmada-io/api/cluster/v1alpha1"
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
@@ -22,7 +25,9 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim/volume"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 )
 
 // maxDeletions limits how many deleted Works are read for each member, because each takes a request.
@@ -35,89 +40,170 @@ type Fleet struct {
 	Namespace string    `json:"namespace,omitempty"`
 	Objects   int       `json:"objects"`
 	Problems  []Problem `json:"problems"`
-	Kept      []Kept    `json:"kept,omitempty"`
-	Warning   string    `json:"warning,omitempty"`
+	// Causes has the same problems in groups.
+	Causes []Cause `json:"causes"`
+	Kept   []Kept  `json:"kept,omitempty"`
+	// Warning is for the caller to set, from a Heartbeat.
+	Warning string `json:"warning,omitempty"`
 	// Paused describes the pause of the whole hub, if there is one.
 	Paused string `json:"paused,omitempty"`
 
-	// Bound describes each object that has a binding, from that binding alone.
-	Bound []*Object `json:"-"`
+	// Bound describes each object that has a binding. Unbound has the other templates that a policy could send.
+	Bound   []*Object `json:"-"`
+	Unbound []*Object `json:"-"`
+
+	adviser
+	// down has, for each member that is not ready, the cause that its copies' problems share with it.
+	down   map[string]string
+	paused map[string]bool
 }
 
-// Problem is one thing that is unhealthy.
-type Problem struct {
-	Object  string `json:"object"`
-	Member  string `json:"member,omitempty"`
-	Message string `json:"message"`
+// FleetReader reads the members and the objects of every namespace. It reads only Namespace if the user chose it with -n, or may not list
+// the others. It is not safe for concurrent use.
+type FleetReader struct {
+	Namespace string
+	Chosen    bool
 
-	// OfMember is true if the member itself has the problem.
-	OfMember bool `json:"-"`
-	// Template is the object that has the problem. It is nil for a member or a Work.
-	Template *names.Ref `json:"-"`
+	inventory *inventory
 }
 
-// ReadFleet reads the members and the objects of every namespace. It reads only the given namespace if the user chose it with -n, or may
-// not list the others.
-func ReadFleet(ctx context.Context, api *server.Server, namespace string, chosen bool) (*Fleet, error) {
+// Read reads the fleet. What it says about policies and templates may come from a call in the last seconds.
+func (f *FleetReader) Read(ctx context.Context, api *server.Server) (*Fleet, error) {
 	var clusters clusterv1alpha1.ClusterList
 	if err := api.List(ctx, &clusters); err != nil {
 		return nil, err
 	}
-	r := &Fleet{Members: []Member{}, Problems: []Problem{}, Warning: managerWarning(ctx, api)}
-	down, stops := map[string]bool{}, readPauses(ctx, api)
+	r := &Fleet{Members: []Member{}, Problems: []Problem{}, down: map[string]string{}, paused: map[string]bool{}}
+	var bindings []*hub.Binding
+	var err error
+	if !f.Chosen {
+		bindings, err = hub.ListBindings(ctx, api)
+	}
+	if f.Chosen || apierrors.IsForbidden(err) {
+		var list workv1alpha2.ResourceBindingList
+		err = api.List(ctx, &list, client.InNamespace(f.Namespace))
+		bindings, r.Namespace = hub.Pointers(list.Items), f.Namespace
+	}
+	if err == nil && (f.inventory == nil || time.Now().After(f.inventory.expires)) {
+		f.inventory, err = readInventory(ctx, api, r.Namespace, bindings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.Objects, r.adviser = len(bindings), f.inventory.adviser
+
+	stops := readPauses(ctx, api)
 	if stops.all != nil {
 		r.Paused = pause.Describe(stops.all)
 	}
 	for _, cluster := range hub.Pointers(clusters.Items) {
 		r.addMember(cluster, stops.of(cluster))
-		down[cluster.Name] = !isReady(cluster)
 	}
-
-	var bindings []*hub.Binding
-	var err error
-	if !chosen {
-		bindings, err = hub.ListBindings(ctx, api)
-	}
-	if chosen || apierrors.IsForbidden(err) {
-		var list workv1alpha2.ResourceBindingList
-		err = api.List(ctx, &list, client.InNamespace(namespace))
-		bindings, r.Namespace = hub.Pointers(list.Items), namespace
-	}
+	rollouts, err := readRollouts(ctx, api, r.Namespace, bindings)
 	if err != nil {
 		return nil, err
 	}
-	r.Objects = len(bindings)
 	for _, binding := range bindings {
-		r.addBinding(binding, down)
+		r.addBinding(binding, rollouts[names.TemplateOf(binding.Spec.Resource)])
 	}
-	if err := r.addKeptClaims(ctx, api); err != nil {
-		return nil, err
+	r.addTemplates(f.inventory.findings)
+	r.addPolicies(f.inventory.policies, clusters.Items, bindings)
+	r.Problems = append(r.Problems, f.inventory.unread...)
+	err = r.addMemberReports(ctx, api)
+	if err == nil && r.Namespace == "" {
+		err = r.addWorks(ctx, api)
 	}
-	if r.Namespace == "" {
-		return r, r.addWorks(ctx, api, down)
-	}
-	return r, nil
+	r.Causes = causesOf(r.Problems)
+	return r, err
 }
 
-func (r *Fleet) addBinding(binding *hub.Binding, down map[string]bool) {
+// readRollouts makes no request while every rollout is complete.
+func readRollouts(ctx context.Context, api *server.Server, namespace string, bindings []*hub.Binding) (map[names.Ref]*rollout.Status, error) {
+	if !slices.ContainsFunc(bindings, func(b *hub.Binding) bool {
+		return meta.IsStatusConditionFalse(b.Status.Conditions, v1alpha1.ConditionRolledOut)
+	}) {
+		return nil, nil
+	}
+	var list v1alpha1.StagedRolloutList
+	err := api.List(ctx, &list, client.InNamespace(namespace))
+	rollouts := map[names.Ref]*rollout.Status{}
+	for _, staged := range hub.Pointers(list.Items) {
+		rollouts[rollout.Template(staged)] = &staged.Status
+	}
+	return rollouts, ignoreForbidden(err)
+}
+
+// addBinding adds an object. Its rollout may be nil.
+func (r *Fleet) addBinding(binding *hub.Binding, staged *rollout.Status) {
 	object := ofBinding(binding)
+	object.addRollout(staged)
 	r.Bound = append(r.Bound, object)
+	if why := whyReleased(binding); why != "" {
+		r.addError(object, why, selectIt+", or delete it to remove its copies")
+	}
 	for _, message := range object.Binding.Errors {
-		r.Problems = append(r.Problems, Problem{Object: object.Object, Template: &object.Ref, Message: message})
+		p := Problem{Object: object.Object, Template: &object.Ref, Message: message, next: object.Next}
+		if conditionType := object.Binding.conditionOf[message]; conditionType != v1alpha1.ConditionRolledOut || p.next == "" {
+			p.next = r.forCondition(object.Ref, conditionType)
+		}
+		r.Problems = append(r.Problems, p)
 	}
 	for i := range object.Binding.Members {
 		c := &object.Binding.Members[i]
-		c.memberNotReady = down[c.Name]
+		c.memberNotReady, c.Paused = r.down[c.Name] != "", r.paused[c.Name]
 		if c.Kept {
 			r.Kept = append(r.Kept, Kept{Object: object.Object, Member: c.Name})
 		} else if !c.OK() {
-			r.Problems = append(r.Problems, Problem{Object: object.Object, Template: &object.Ref, Member: c.Name, Message: c.problem()})
+			r.Problems = append(r.Problems, Problem{
+				Object: object.Object, Template: &object.Ref, Member: c.Name, Message: c.problem(), cause: cmp.Or(r.down[c.Name], c.reason), next: r.forCopy(object.Ref, *c),
+			})
+		}
+	}
+}
+
+// addError records a problem of a template itself.
+func (r *Fleet) addError(object *Object, message, next string) {
+	object.Errors = append(object.Errors, message)
+	r.Problems = append(r.Problems, Problem{Object: object.Object, Template: &object.Ref, Message: message, next: next})
+}
+
+func (r *Fleet) addTemplates(findings []finding) {
+	bound := make(map[names.Ref]*Object, len(r.Bound))
+	for _, object := range r.Bound {
+		bound[object.Ref] = object
+	}
+	for _, f := range findings {
+		object := bound[f.ref]
+		// The finding is out of date if the binding has come or gone since.
+		if f.bound != (object != nil) {
+			continue
+		}
+		if object == nil {
+			object = &Object{Object: f.ref.String(), Ref: f.ref, Summary: f.summary}
+			r.Unbound = append(r.Unbound, object)
+		}
+		if f.problem != "" {
+			r.addError(object, f.problem, f.next)
+		}
+	}
+}
+
+// addPolicies adds the policies that name an unknown member. For one namespace, a cluster-wide policy counts only if it claims something there.
+func (r *Fleet) addPolicies(policies []*unstructured.Unstructured, clusters []clusterv1alpha1.Cluster, bindings []*hub.Binding) {
+	claiming := sets.New[string]()
+	for _, binding := range bindings {
+		claiming.Insert(claim.MarkOn(binding).ID)
+	}
+	for _, policy := range policies {
+		inScope := r.Namespace == "" || policy.GetNamespace() != "" || claiming.Has(string(policy.GetUID()))
+		if message := UnknownMembers(policy, clusters); message != "" && inScope && policy.GetDeletionTimestamp() == nil {
+			r.Problems = append(r.Problems, Problem{Object: names.RefOf(policy).String(), Message: message, next: CorrectMemberName})
 		}
 	}
 }
 
 // addWorks adds the problems that no binding shows: those of Namespaces, of Works that users wrote, and of unfinished deletions.
-func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[string]bool) error {
+func (r *Fleet) addWorks(ctx context.Context, api *server.Server) error {
 	// Only metadata is listed. Bindings already describe most Works, and their manifests are most of the hub's data.
 	var list metav1.PartialObjectMetadataList
 	list.SetGroupVersionKind(schema.GroupVersion(workv1alpha1.GroupVersion).WithKind("WorkList"))
@@ -136,7 +222,7 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 			continue
 		}
 		deleting[cluster]++
-		if deleting[cluster] <= maxDeletions && bound && !down[cluster] {
+		if deleting[cluster] <= maxDeletions && bound && r.down[cluster] == "" {
 			var whole workv1alpha1.Work
 			if err := api.Get(ctx, client.ObjectKeyFromObject(work), &whole); err == nil {
 				r.addWork(&whole)
@@ -144,10 +230,10 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 		}
 	}
 	for _, member := range r.Members {
-		if count := deleting[member.Name]; count > 0 && down[member.Name] {
-			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions wait for it to return", count))
+		if count := deleting[member.Name]; count > 0 && r.down[member.Name] != "" {
+			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions wait for it to return", count), "bring it back, or "+r.run("navarch unjoin "+member.Name+" --force")+" if it is gone for good")
 		} else if count > maxDeletions {
-			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions))
+			r.addMemberProblem(member.Name, fmt.Sprintf("%d deletions are under way, of which %d are listed", count, maxDeletions), r.forDelay())
 		}
 	}
 	if !unbound {
@@ -155,7 +241,7 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 	}
 	works, err := UnboundWorks(ctx, api)
 	for _, work := range works {
-		if cluster, _ := names.ClusterOf(work.Namespace); !down[cluster] {
+		if cluster, _ := names.ClusterOf(work.Namespace); r.down[cluster] == "" {
 			r.addWork(work)
 		}
 	}
@@ -164,21 +250,11 @@ func (r *Fleet) addWorks(ctx context.Context, api *server.Server, down map[strin
 
 func (r *Fleet) addWork(work *workv1alpha1.Work) {
 	if member := describeWork(work); !member.OK() {
-		r.Problems = append(r.Problems, Problem{Object: "Work " + member.Work, Member: member.Name, Message: member.problem()})
+		r.Problems = append(r.Problems, Problem{
+			Object: "Work " + member.Work, Member: member.Name, Message: member.problem(), cause: member.reason,
+			next: "run `kubectl describe work/" + work.Name + " -n " + work.Namespace + "`",
+		})
 	}
-}
-
-// managerWarning returns a warning if the manager's Lease exists but no manager holds it.
-func managerWarning(ctx context.Context, api *server.Server) string {
-	var lease coordinationv1.Lease
-	if api.Get(ctx, client.ObjectKey{Namespace: v1alpha1.SystemNamespace, Name: "navarch-manager"}, &lease) != nil {
-		return ""
-	}
-	// The margin is a whole minute because this machine's clock may differ from the manager's.
-	if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < time.Minute {
-		return ""
-	}
-	return "no navarch-manager holds the leader's Lease, so this may be out of date"
 }
 
 func ignoreForbidden(err error) error {
@@ -207,11 +283,14 @@ type Kept struct {
 	For string `json:"for,omitempty"`
 }
 
-// addKeptClaims lists the claims that members made for workloads which have moved away.
-func (r *Fleet) addKeptClaims(ctx context.Context, api *server.Server) error {
+// addMemberReports adds what only the members know: the strays, and the claims that they made for workloads which have moved away.
+func (r *Fleet) addMemberReports(ctx context.Context, api *server.Server) error {
 	var members v1alpha1.MemberList
 	if err := api.List(ctx, &members); err != nil {
 		return ignoreForbidden(err)
+	}
+	for _, stray := range straysOf(members.Items, names.Ref{Namespace: r.Namespace}) {
+		r.Problems = append(r.Problems, Problem{Object: stray.Object, Member: stray.Member, Message: stray.Message, next: stray.Next})
 	}
 	for _, member := range members.Items {
 		for _, claim := range member.Status.KeptClaims {

@@ -64,8 +64,8 @@ func usageOf(summary *clusterv1alpha1.ResourceSummary) (all []Usage) {
 }
 
 // addMemberProblem records a problem of a member itself.
-func (r *Fleet) addMemberProblem(member, message string) {
-	r.Problems = append(r.Problems, Problem{Object: "Cluster " + member, Member: member, Message: message, OfMember: true})
+func (r *Fleet) addMemberProblem(member, message, next string) {
+	r.Problems = append(r.Problems, Problem{Object: "Cluster " + member, Member: member, Message: message, OfMember: true, next: next})
 }
 
 func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
@@ -73,26 +73,38 @@ func (r *Fleet) addMember(cluster *clusterv1alpha1.Cluster, paused string) {
 		Name: cluster.Name, Ready: string(metav1.ConditionUnknown), IsReady: isReady(cluster), Version: cluster.Status.KubernetesVersion, Paused: paused,
 		Mode: cluster.Spec.SyncMode, Location: strings.TrimSpace(cluster.Spec.Provider + " " + cluster.Spec.Region),
 	}
-	add := func(message string) { r.addMemberProblem(cluster.Name, message) }
+	add := func(message, next string) { r.addMemberProblem(cluster.Name, message, next) }
+	// If the member is not ready, the problem that says so is the cause of its copies' problems too.
+	notReady := func(message string) {
+		add(message, r.run("navarch doctor"))
+		r.down[cluster.Name] = r.Problems[len(r.Problems)-1].key()
+	}
 	if ready := meta.FindStatusCondition(cluster.Status.Conditions, clusterv1alpha1.ClusterConditionReady); ready != nil {
 		row.Ready = string(ready.Status)
 	} else {
-		add("it has not been probed yet: check that navarch-manager is running")
+		notReady("it has not been probed yet: check that navarch-manager is running")
 	}
 	for _, condition := range cluster.Status.Conditions {
-		ours := condition.Type == clusterv1alpha1.ClusterConditionReady || condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements
-		if ours && condition.Status != metav1.ConditionTrue {
-			add(condition.Reason + ": " + condition.Message)
+		switch message := condition.Reason + ": " + condition.Message; {
+		case condition.Status == metav1.ConditionTrue:
+		case condition.Type == clusterv1alpha1.ClusterConditionReady:
+			notReady(message)
+		case condition.Type == clusterv1alpha1.ClusterConditionCompleteAPIEnablements:
+			add(message, "repair or remove the member's APIService that does not answer")
 		}
 	}
+	if nodes := cluster.Status.NodeSummary; row.IsReady && nodes != nil && nodes.ReadyNum < nodes.TotalNum {
+		add(fmt.Sprintf("%d of its %d Nodes are not ready", nodes.TotalNum-nodes.ReadyNum, nodes.TotalNum), r.run("navarch nodes"))
+	}
 	if held := HeldRemovals(cluster); held != "" {
-		add(held)
+		add(held, r.run("navarch resume "+cluster.Name+" --dry-run")+" to list the removals")
 	}
 	if paused != "" {
-		add(paused + ": nothing is written to it until you run `navarch resume " + cluster.Name + "`")
+		add(paused+": nothing is written to it until you run `navarch resume "+cluster.Name+"`", r.run("navarch resume "+cluster.Name+" --dry-run")+" to see what waits")
+		r.paused[cluster.Name] = true
 	}
 	if !cluster.DeletionTimestamp.IsZero() && !removal.Engaged(cluster) {
-		add("it is being unjoined: run `navarch unjoin " + cluster.Name + "` to see what that is waiting for")
+		add("it is being unjoined: run `navarch unjoin "+cluster.Name+"` to see what that is waiting for", r.forDelay())
 	}
 	for _, taint := range cluster.Spec.Taints {
 		row.Taints = append(row.Taints, taint.ToString())

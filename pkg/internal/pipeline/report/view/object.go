@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/hub/server"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/claim"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render/rollout"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/simulate"
 )
 
@@ -30,8 +31,11 @@ type Object struct {
 	Binding *Binding `json:"binding,omitempty"`
 	// Rollout is for an object that a rollout policy stages.
 	Rollout *v1alpha1.StagedRolloutStatus `json:"rollout,omitempty"`
+	// Next is the next step for a rollout that does not move on by itself.
+	Next string `json:"next,omitempty"`
 	// Members is for a Namespace that is sent with no policy.
 	Members []Copy `json:"members,omitempty"`
+	// Warning is for the caller to set, from a Heartbeat.
 	Warning string `json:"warning,omitempty"`
 
 	// Ref is the object that Object names in words.
@@ -50,7 +54,7 @@ func ReadBinding(ctx context.Context, api *server.Server, binding *hub.Binding) 
 	if mark := claim.MarkOn(binding); mark.Held() {
 		r.Policy = mark.String()
 	}
-	return r, r.addMembers(ctx, api, binding)
+	return r, r.addDetails(ctx, api, binding)
 }
 
 // NeedsAttention reports whether the object or one of its copies has a problem.
@@ -82,12 +86,12 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	// A tenant may not read the identity. The only loss is one of the reasons why an object cannot be claimed.
 	identity, _ := hub.ReadIdentity(ctx, api)
 
-	r := &Object{Object: ref.String(), Ref: ref, Warning: managerWarning(ctx, api)}
+	r := &Object{Object: ref.String(), Ref: ref}
 	if mark := claim.MarkOn(template); mark.Held() {
 		r.Policy = mark.String()
 	}
 	if binding == nil && ref.GroupKind() == interpreter.Namespace && claim.AutoPropagated(template, identity.RunsWorkloads()) {
-		r.Summary = "sent to every member"
+		r.Summary = everywhere
 		if err := r.addNamespaceWorks(ctx, api, ref); err != nil {
 			return nil, err
 		}
@@ -99,14 +103,21 @@ func ReadObject(ctx context.Context, api *server.Server, ref names.Ref, version 
 	if binding == nil {
 		return r, nil
 	}
-	if staged, err := hub.FindRollout(ctx, api, ref); ignoreForbidden(err) != nil {
-		return nil, err
-	} else if staged != nil && staged.Status.Phase != "" {
-		r.Rollout = &staged.Status
-	}
 	r.Binding = describeBinding(binding)
 	r.Summary = total(binding, r.Binding.Members)
-	return r, r.addMembers(ctx, api, binding)
+	return r, r.addDetails(ctx, api, binding)
+}
+
+// addRollout adds a rollout, which may be nil, to an object that has a binding. One that waits for a person needs attention.
+func (r *Object) addRollout(status *rollout.Status) {
+	if status == nil || status.Phase == "" {
+		return
+	}
+	r.Rollout, r.Next = status, forRollout(r.Ref, status)
+	if r.Next != "" && r.Binding.RolloutReason == string(v1alpha1.RolloutProgressing) && status.Phase == v1alpha1.RolloutProgressing {
+		r.Binding.RolloutReason = status.Reason
+		r.Binding.addError(v1alpha1.ConditionRolledOut, rollout.Summary(status))
+	}
 }
 
 // whyBlocked says why the template as it is now has not reached its binding, which may be nil.
@@ -123,13 +134,14 @@ func whyBlocked(ctx context.Context, api *server.Server, template *unstructured.
 	case result.Blocked != nil:
 		return result.Blocked.Message
 	case blocked.Is(claim.ReasonNoPolicy):
-		return claim.MarkFor(result.Policy).String() + " selects it, but the manager has not claimed it yet" + remedy
+		return notClaimedYet(result.Policy) + remedy
 	}
 	return blocked.Message + remedy
 }
 
 func total(binding *hub.Binding, members []Copy) string {
-	var ready, wanted int32
+	// changed is what overrides and the members' autoscalers add to the shares.
+	var ready, wanted, changed int32
 	healthy, counted := 0, false
 	members = slices.DeleteFunc(slices.Clone(members), func(member Copy) bool { return member.Kept })
 	for _, member := range members {
@@ -139,6 +151,9 @@ func total(binding *hub.Binding, members []Copy) string {
 		if member.Replicas != nil {
 			wanted += *member.Replicas
 		}
+		if member.Replicas != nil && binding.Spec.TargetContains(member.Name) {
+			changed += *member.Replicas - binding.Spec.AssignedReplicasForCluster(member.Name)
+		}
 		if member.Ready != nil {
 			ready, counted = ready+*member.Ready, true
 		}
@@ -146,15 +161,20 @@ func total(binding *hub.Binding, members []Copy) string {
 	summary := fmt.Sprintf("healthy in %d of %d members", healthy, len(members))
 	switch {
 	case counted && names.Divided(&binding.Spec):
-		return fmt.Sprintf("%d/%d ready, divided, %s", ready, binding.Spec.Replicas, summary)
+		return fmt.Sprintf("%d/%d ready, divided, %s", ready, binding.Spec.Replicas+changed, summary)
 	case counted:
 		return fmt.Sprintf("%d/%d ready, duplicated, %s", ready, wanted, summary)
 	}
 	return summary
 }
 
-// addMembers adds what only the Works and Clusters show: the Works' names, drift, removals that are under way, pauses and outages.
-func (r *Object) addMembers(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+// addDetails adds what the binding does not show: the rollout, the Works' names, drift, removals that are under way, pauses and outages.
+func (r *Object) addDetails(ctx context.Context, api *server.Server, binding *hub.Binding) error {
+	if staged, err := hub.FindRollout(ctx, api, r.Ref); ignoreForbidden(err) != nil {
+		return err
+	} else if staged != nil {
+		r.addRollout(&staged.Status)
+	}
 	label := names.BindingIDLabel(binding)
 	var list workv1alpha1.WorkList
 	if err := api.List(ctx, &list, client.MatchingLabels{label: binding.Labels[label]}); ignoreForbidden(err) != nil {
