@@ -178,7 +178,7 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Expect(got.Annotations).To(HaveKeyWithValue("local", "b"))
 	})
 
-	It("delivers large objects whole, and says when one does not fit in a Work", func(ctx SpecContext) {
+	It("delivers large objects whole, even one that is too large for a Work as JSON", func(ctx SpecContext) {
 		secret := &corev1.Secret{ObjectMeta: named(ns, "big"), Data: map[string][]byte{"key": []byte(strings.Repeat("s", 900<<10))}}
 		crd := newCRD(ns+".example.com", "Tome")
 		crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Description = strings.Repeat("d", 600<<10)
@@ -194,7 +194,31 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		Expect(strings.Count(gotCRD.Spec.Versions[0].Schema.OpenAPIV3Schema.Description, "d")).To(Equal(600 << 10))
 		Expect(len(fmt.Sprint(gotSecret.Annotations, gotCRD.Annotations))).To(BeNumerically("<", 8<<10))
 		awaitAppliedIn(ctx, m1, ns, "big-secret")
-		awaitUnappliedIn(ctx, m1, ns, "swollen-configmap", MatchRegexp(`is 180\d KiB.*at most 1400 KiB`))
+		Expect(strings.Count(touchAndAwait(ctx, swollen, m1).Data["key"], "\x01")).To(Equal(300 << 10))
+		awaitAppliedIn(ctx, m1, ns, "swollen-configmap")
+	})
+
+	It("keeps a StatefulSet's Pod and claim when it is deleted with orphaning and created with a larger claim", func(ctx SpecContext) {
+		database := func(size string) *appsv1.StatefulSet {
+			set, claim := newRollingSet(ns, "db", 1), newClaim(ns, "")
+			claim.Spec.Resources.Requests[corev1.ResourceStorage] = resource.MustParse(size)
+			set.Spec.VolumeClaimTemplates = []corev1.PersistentVolumeClaim{{ObjectMeta: named("", "data"), Spec: claim.Spec}}
+			set.Spec.PersistentVolumeClaimRetentionPolicy = &appsv1.StatefulSetPersistentVolumeClaimRetentionPolicy{WhenDeleted: "Delete"}
+			return set
+		}
+		old := database("1Gi")
+		hub.Make(ctx, newPolicy(ns, "all", on(m1), Selector{APIVersion: "apps/v1", Kind: "StatefulSet"}), old)
+		pod, claim := Await[corev1.Pod](ctx, m1, ns, "db-0"), Await[corev1.PersistentVolumeClaim](ctx, m1, ns, "data-db-0")
+		Expect(hub.Delete(ctx, old, client.PropagationPolicy(metav1.DeletePropagationOrphan))).To(Succeed())
+		AwaitGone[appsv1.StatefulSet](ctx, hub, ns, "db")
+
+		hub.Make(ctx, database("2Gi"))
+		set := Await(ctx, m1, ns, "db", func(g Gomega, set *appsv1.StatefulSet) {
+			g.Expect(set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String()).To(Equal("2Gi"))
+		})
+		adopted := Await(ctx, m1, ns, "db-0", func(g Gomega, pod *corev1.Pod) { g.Expect(pod.OwnerReferences).To(ConsistOf(HaveField("UID", set.UID))) })
+		Expect(adopted.UID).To(Equal(pod.UID))
+		Expect(Get[corev1.PersistentVolumeClaim](ctx, Default, m1, ns, "data-db-0")).To(And(HaveField("UID", claim.UID), HaveField("DeletionTimestamp", BeNil())))
 	})
 
 	It("leaves the replica count to the member under retain-replicas", func(ctx SpecContext) {

@@ -19,7 +19,11 @@ import (
 func Parse(manifest workv1alpha1.Manifest) (*unstructured.Unstructured, error) {
 	var content map[string]any
 	err := utiljson.Unmarshal(manifest.Raw, &content)
-	return checked(content, err)
+	object, err := checked(content, err)
+	if err != nil {
+		return nil, err
+	}
+	return expand(object)
 }
 
 // ParseHead is Parse, for only the manifest's type and metadata.

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"encoding/json"
 	"slices"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -67,7 +66,7 @@ func stopRuns(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, me
 	if err := suspendForMove(manifest, binding, member); err != nil {
 		return err
 	}
-	raw, err := json.Marshal(manifest.Object)
+	raw, err := encodeManifest(manifest)
 	work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
 	return err
 }

@@ -1,12 +1,9 @@
 package render
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
@@ -86,15 +83,12 @@ func (r Revision) Pack() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	var data bytes.Buffer
-	writer := gzip.NewWriter(&data)
-	_, _ = writer.Write(raw) // A Buffer cannot fail.
-	_ = writer.Close()
-	if len(raw) > maxUnpackedBytes || data.Len() > maxPackedBytes {
+	data := compress(raw)
+	if len(raw) > maxUnpackedBytes || len(data) > maxPackedBytes {
 		return nil, fmt.Errorf("the object and its overrides are %d KiB, or %d KiB compressed, and a revision holds at most %d and %d: split it, or do not stage it",
-			len(raw)>>10, data.Len()>>10, maxUnpackedBytes>>10, maxPackedBytes>>10)
+			len(raw)>>10, len(data)>>10, maxUnpackedBytes>>10, maxPackedBytes>>10)
 	}
-	return data.Bytes(), nil
+	return data, nil
 }
 
 // rules are the override policies without the fields that have no effect on a copy.
@@ -110,8 +104,8 @@ func (r Revision) rules() (policies []*override.Policy) {
 // Unpack reads an earlier revision of the same template, and gives it this one's scale. Its errors quote no content.
 func (r Revision) Unpack(data []byte, rule interpreter.Rule) (Revision, error) {
 	var stored packed
-	reader, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil || json.NewDecoder(io.LimitReader(reader, maxUnpackedBytes)).Decode(&stored) != nil || stored.Content == nil {
+	raw, err := decompress(data)
+	if err != nil || json.Unmarshal(raw, &stored) != nil || stored.Content == nil {
 		return Revision{}, ErrDamaged
 	}
 	if names.RefOf(stored.Content) != names.RefOf(r.content) {
@@ -242,7 +236,7 @@ func setShare(work *workv1alpha1.Work, rule interpreter.Rule, share scheduler.Sh
 		return err
 	}
 	names.Annotate(work, v1alpha1.ReplicasAnnotation, count)
-	work.Spec.Workload.Manifests[0].Raw, err = json.Marshal(manifest.Object)
+	work.Spec.Workload.Manifests[0].Raw, err = encodeManifest(manifest)
 	return err
 }
 

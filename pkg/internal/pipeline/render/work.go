@@ -1,8 +1,6 @@
 package render
 
 import (
-	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -59,12 +57,9 @@ func wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	}
 	MarkForWork(manifest, work)
 
-	raw, err := json.Marshal(manifest.Object)
+	raw, err := encodeManifest(manifest)
 	if err != nil {
-		return fmt.Errorf("encoding the manifest: %w", err)
-	}
-	if len(raw) > MaxManifestBytes {
-		return fmt.Errorf("the object is %d KiB as JSON, and a Work holds at most %d KiB: split it", len(raw)>>10, MaxManifestBytes>>10)
+		return err
 	}
 	if old := work.Spec.Workload.Manifests; len(old) != 1 || !SameJSON(old[0].Raw, raw) {
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 )
@@ -26,7 +27,8 @@ type Use struct {
 // MayUse reports at little cost whether an object, given as JSON, may have claims. An operator may make some for any custom resource.
 func MayUse(ref names.Ref, manifest []byte) bool {
 	custom := strings.Contains(ref.Group, ".") && !strings.HasSuffix(ref.Group, ".k8s.io")
-	return ref.Namespace != "" && !Stores(ref.GroupKind()) && (custom || bytes.Contains(manifest, []byte("Claim")))
+	mentions := func(text string) bool { return bytes.Contains(manifest, []byte(text)) }
+	return ref.Namespace != "" && !Stores(ref.GroupKind()) && (custom || mentions("Claim") || mentions(v1alpha1.CompressedField))
 }
 
 // UseOf reads a workload by the rule of its kind.
