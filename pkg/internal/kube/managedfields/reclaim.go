@@ -55,17 +55,22 @@ func Reclaim(desired, live *unstructured.Unstructured, unchanged bool) ([]metav1
 	entries := live.GetManagedFields()
 	switch {
 	case !Ours(entries).Empty():
-		written := slices.DeleteFunc(slices.Clone(entries), func(entry metav1.ManagedFieldsEntry) bool { return !IsOurs(entry) && entry.Manager != Patcher })
-		return withOurs(entries, union(written), desired.GetAPIVersion())
+		return withOurs(entries, appliedOrPatched(entries), desired.GetAPIVersion())
 	case unchanged:
-		return Applied(desired, entries)
+		return Applied(desired, entries, entries)
 	}
 	return Adopt(desired, live)
 }
 
 // Applied returns the entries that an object would have if it had got the fields of desired by an apply.
-func Applied(desired *unstructured.Unstructured, entries []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
-	return withOurs(entries, stated(desired.Object, union(entries)).Difference(identity), desired.GetAPIVersion())
+// written are its entries straight after the write. A field that someone has taken since then is left out, so that it shows as drift.
+func Applied(desired *unstructured.Unstructured, written, current []metav1.ManagedFieldsEntry) ([]metav1.ManagedFieldsEntry, error) {
+	taken := appliedOrPatched(written).Difference(appliedOrPatched(current))
+	return withOurs(current, stated(desired.Object, union(written)).Difference(identity).Difference(taken), desired.GetAPIVersion())
+}
+
+func appliedOrPatched(entries []metav1.ManagedFieldsEntry) *fieldpath.Set {
+	return union(slices.DeleteFunc(slices.Clone(entries), func(entry metav1.ManagedFieldsEntry) bool { return !IsOurs(entry) && entry.Manager != Patcher }))
 }
 
 // withOurs replaces our entry, and those that stand in for it, with one that has the latest of their times.

@@ -114,21 +114,22 @@ func (o *objectApply) patchMerged(ctx context.Context, object, live *unstructure
 
 // recordAsApplied gives an object the managedFields that an apply would have left, so that drift is found and later applies remove fields.
 func (o *objectApply) recordAsApplied(ctx context.Context, object, written *unstructured.Unstructured) error {
+	current := written
 	// The member's controllers react to the write at once, so a conflict is usual.
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-		if written == nil {
-			if written, err = o.kind.Client(o.ref.Namespace).Get(ctx, o.ref.Name, metav1.GetOptions{}); err != nil {
+		if current == nil {
+			if current, err = o.kind.Client(o.ref.Namespace).Get(ctx, o.ref.Name, metav1.GetOptions{}); err != nil {
 				return err
 			}
 		}
-		current := written
-		written = nil
-		entries, err := managedfields.Applied(object, current.GetManagedFields())
-		if err == nil {
-			current, err = o.patchMetadata(ctx, current, map[string]any{"managedFields": entries})
+		entries, err := managedfields.Applied(object, written.GetManagedFields(), current.GetManagedFields())
+		if err != nil {
+			return err
 		}
+		recorded, err := o.patchMetadata(ctx, current, map[string]any{"managedFields": entries})
+		current = nil
 		if err == nil {
-			_, err = o.kind.Wrote(current)
+			_, err = o.kind.Wrote(recorded)
 		}
 		return err
 	})
