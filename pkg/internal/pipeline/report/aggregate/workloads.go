@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/utils/ptr"
 )
@@ -19,7 +20,12 @@ func statefulSet(set *appsv1.StatefulSet, before appsv1.StatefulSetStatus, membe
 		}
 		return s.CurrentRevision == s.UpdateRevision
 	}
-	done := func(m member[appsv1.StatefulSetStatus]) bool { return m.Present && rolledOut(m.Status, m.Share) }
+	// A member has only its part of a divided partition, so only its health shows whether it has updated enough Pods.
+	strategy := ptr.Deref(set.Spec.UpdateStrategy.RollingUpdate, appsv1.RollingUpdateStatefulSetStrategy{})
+	partitioned := !totals.Duplicated && ptr.Deref(strategy.Partition, 0) > 0
+	done := func(m member[appsv1.StatefulSetStatus]) bool {
+		return m.Present && rolledOut(m.Status, m.Share) && (!partitioned || m.Health != workv1alpha2.ResourceUnhealthy)
+	}
 
 	var status appsv1.StatefulSetStatus
 	shown := counted(members, totals, func(m member[appsv1.StatefulSetStatus]) memberProgress {

@@ -43,6 +43,15 @@ var _ = Describe("A StatefulSet", func() {
 		Entry("a member that is still scaling down", int32(2), perMember(done, runs(2, setPods(3, 3, 3))), setPods(3, 3, 3), generation),
 	)
 
+	It("waits for each member to reach its part of a partition, although another is ahead", func() {
+		set := newStatefulSet(4)
+		set.Spec.UpdateStrategy.RollingUpdate = &appsv1.RollingUpdateStatefulSetStrategy{Partition: new(int32(2))}
+		behind := runs(2, setPods(2, 0, 2))
+		behind.Health = "Unhealthy"
+		Expect(add(Default, set, divided(done, behind)).Status.ObservedGeneration).To(BeZero())
+		Expect(add(Default, set, divided(done, runs(2, setPods(2, 1, 2)))).Status.ObservedGeneration).To(BeEquivalentTo(generation))
+	})
+
 	It("does not wait for updates that OnDelete leaves to the user", func() {
 		set := newStatefulSet(2)
 		set.Spec.UpdateStrategy.Type = appsv1.OnDeleteStatefulSetStrategyType
