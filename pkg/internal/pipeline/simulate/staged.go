@@ -33,13 +33,16 @@ func (p *Plan) staged(ctx context.Context, before, after *Simulation, f *Result,
 	if after.excuse("rollouts", err) != nil {
 		return nil, err
 	}
-	if staged != nil && rollout.Stopped(&staged.Status) {
-		if revised, err := revised(ctx, before, after, f); err != nil {
-			return nil, err
-		} else if !revised {
-			p.warn(f.Ref, "%s, until its next change", rollout.Outcome(&staged.Status))
-			return scaleOnly(changes), nil
-		}
+	switch revised, err := revised(ctx, before, after, f); {
+	case err != nil:
+		return nil, err
+	case revised:
+	case staged != nil && rollout.Stopped(&staged.Status):
+		p.warn(f.Ref, "%s, until its next change", rollout.Outcome(&staged.Status))
+		return scaleOnly(changes), nil
+	case staged == nil || !rollout.Unfinished(&staged.Status):
+		// What follows from new shares, such as the parts of a budget, is not staged.
+		return changes, nil
 	}
 	for i := range changes {
 		change := &changes[i]
