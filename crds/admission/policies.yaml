@@ -20,6 +20,8 @@ spec:
     expression: object.spec.?placement.orValue({})
   - name: annotations
     expression: object.metadata.?annotations.orValue({})
+  - name: memberFields
+    expression: string(variables.annotations[?'navarch.io/member-fields'].orValue(''))
   - name: idLabel
     expression: request.kind.kind.lowerAscii() + '.karmada.io/permanent-id'
   - name: groups
@@ -131,6 +133,16 @@ spec:
   - expression: variables.annotations[?'navarch.io/on-drift'].orValue('Revert') in ['Revert', 'Report']
     reason: Forbidden
     message: 'the annotation navarch.io/on-drift must be Revert or Report'
+  - expression: >-
+      size(bytes(variables.memberFields)) <= 4096 &&
+      variables.memberFields.findAll(r'[^,\s]+').all(p, p.matches(r'^([A-Z][A-Za-z0-9]*:)?(/([^/\[\]]+|\[[^/\[\]=]+=[^/\[\]]+\]))+$'))
+    reason: Forbidden
+    message: 'the annotation navarch.io/member-fields must list, in at most 4096 bytes, paths such as /spec/replicas or Deployment:/spec/template/spec/containers/[name=app]/image'
+  - expression: >-
+      variables.memberFields.findAll(r'[^,\s]+').all(p, !p.matches(r'^[^/]*/(apiVersion|kind|metadata|status|\*)(/|$)') ||
+        p.matches(r'^[^/]*/metadata/(labels|annotations)/[^/*]+$') && !p.matches(r'(karmada|navarch)\.io~1'))
+    reason: Forbidden
+    message: 'each path in navarch.io/member-fields must name a field of the content, or one label or annotation that is not Navarch''s, with ~1 for a / in its key'
   - expression: variables.annotations[?'navarch.io/volumes'].orValue('Keep') in ['Pinned', 'Keep', 'Disposable']
     reason: Forbidden
     message: 'the annotation navarch.io/volumes must be Pinned, Keep or Disposable'

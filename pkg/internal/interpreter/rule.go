@@ -25,6 +25,8 @@ type Rule struct {
 	definition *Definition
 	hash       string
 	run        Runner
+	// defaults are those of a custom kind's schema.
+	defaults []Default
 }
 
 // Definition is what the hub knows of a kind beyond the built-in rules.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"sync"
 	"sync/atomic"
 
@@ -83,7 +84,7 @@ func (r *Registry) load(ctx context.Context) error {
 	}
 	next := &snapshot{sources: sources, rules: map[schema.GroupVersionKind]interpreter.Rule{}}
 	for kind, definition := range sources.Definitions() {
-		next.rules[kind] = interpreter.NewRule(kind.GroupKind(), definition, nil)
+		next.rules[kind] = interpreter.NewRule(kind.GroupKind(), definition, nil).WithDefaults(sources.defaults[kind])
 	}
 	r.current.Store(next)
 	return nil
@@ -117,7 +118,7 @@ func (r *Registry) reread(ctx context.Context) sets.Set[schema.GroupKind] {
 	now := r.current.Load()
 	for _, side := range []*snapshot{before, now} {
 		for kind := range side.rules {
-			if before.rules[kind].Hash() != now.rules[kind].Hash() {
+			if before.rules[kind].Hash() != now.rules[kind].Hash() || !reflect.DeepEqual(before.sources.defaults[kind], now.sources.defaults[kind]) {
 				changed.Insert(kind.GroupKind())
 			}
 		}

@@ -41,6 +41,8 @@ var (
 type Sources struct {
 	// shapes has what CRDs say about their kinds, such as subresources. It has no scripts.
 	shapes map[schema.GroupVersionKind]interpreter.Definition
+	// defaults has those of the CRDs' schemas.
+	defaults map[schema.GroupVersionKind][]interpreter.Default
 	// scripts has the customizations' scripts by target kind.
 	scripts map[schema.GroupVersionKind][]datedScript
 	// preferred has the preferred version of each kind whose CRD has no conversion, so that all its versions have the same fields.
@@ -94,8 +96,10 @@ func SlimCRD(object any) (any, error) {
 		accessor.SetAnnotations(nil)
 	}
 	if crd, ok := object.(*apiextensionsv1.CustomResourceDefinition); ok {
-		for i := range crd.Spec.Versions {
-			crd.Spec.Versions[i].Schema = nil
+		for _, version := range crd.Spec.Versions {
+			if version.Schema != nil {
+				version.Schema.OpenAPIV3Schema = onlyDefaults(version.Schema.OpenAPIV3Schema)
+			}
 		}
 	}
 	return object, nil
@@ -109,7 +113,7 @@ func IsSource(object *unstructured.Unstructured) bool {
 
 // With returns a copy in which the CRDs and customizations among objects replace those of their names.
 func (s Sources) With(objects ...*unstructured.Unstructured) (Sources, error) {
-	s.shapes, s.scripts, s.preferred = maps.Clone(s.shapes), maps.Clone(s.scripts), maps.Clone(s.preferred)
+	s.shapes, s.defaults, s.scripts, s.preferred = maps.Clone(s.shapes), maps.Clone(s.defaults), maps.Clone(s.scripts), maps.Clone(s.preferred)
 	converter := runtime.DefaultUnstructuredConverter
 	for _, object := range objects {
 		var err error
@@ -147,7 +151,9 @@ func (s *Sources) addCRD(crd *apiextensionsv1.CustomResourceDefinition) {
 				shape.SpecReplicasPath, shape.StatusReplicasPath = sub.Scale.SpecReplicasPath, sub.Scale.StatusReplicasPath
 			}
 		}
-		s.setShape(schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}, shape)
+		kind := schema.GroupVersionKind{Group: crd.Spec.Group, Version: version.Name, Kind: crd.Spec.Names.Kind}
+		s.setShape(kind, shape)
+		s.setDefaults(kind, version.Schema)
 	}
 }
 

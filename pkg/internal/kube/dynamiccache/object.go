@@ -31,6 +31,8 @@ type Object struct {
 	// Applied is set if Navarch owns any of its fields. Owned is a hash of the set of those fields.
 	Applied bool
 	Owned   uint64
+	// Authored is a hash of the fields that its managers own, apart from the status.
+	Authored uint64
 	// FilesAppliedAt is managedfields.FilesAppliedAt of its managedFields.
 	FilesAppliedAt int64
 
@@ -96,6 +98,9 @@ func (o *Object) takeFieldSets(entries []any) ([]any, error) {
 			return nil, err
 		}
 		o.FilesAppliedAt = max(o.FilesAppliedAt, managedfields.FilesAppliedAt(owner))
+		if owner.Subresource != "status" {
+			o.Authored += maphash.Bytes(seed, set)
+		}
 		if !o.Applied && managedfields.IsOurs(owner) {
 			o.Applied, o.Owned = true, maphash.Bytes(seed, set)
 		}

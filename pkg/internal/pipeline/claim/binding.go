@@ -61,7 +61,7 @@ func MakeBinding(stored *Binding, from Source) (*Binding, error) {
 		binding.OwnerReferences = append(binding.OwnerReferences, *metav1.NewControllerRef(template, template.GroupVersionKind()))
 	}
 	MarkFor(from.Policy).Stamp(binding)
-	for _, key := range []string{v1alpha1.StatusAnnotation, v1alpha1.OnDriftAnnotation, v1alpha1.FailbackAfterAnnotation} {
+	for _, key := range []string{v1alpha1.StatusAnnotation, v1alpha1.OnDriftAnnotation, v1alpha1.MemberFieldsAnnotation, v1alpha1.FailbackAfterAnnotation} {
 		names.Annotate(binding, key, from.Policy.Annotations[key])
 	}
 	noteVolumes(binding, from)

@@ -34,6 +34,7 @@ var ownKeys = sets.New(
 	v1alpha1.RevisionAnnotation, v1alpha1.LazyHoldAnnotation, v1alpha1.PullSecretsAnnotation, v1alpha1.TolerationsAnnotation,
 	v1alpha1.BlockedAnnotation, v1alpha1.HashSaltAnnotation, v1alpha1.AutoscaledByAnnotation, v1alpha1.SetReplicasAnnotation,
 	v1alpha1.OrdinalOffsetAnnotation,
+	v1alpha1.RestoredDefaultsAnnotation, v1alpha1.MembersPartAnnotation,
 ).Insert(Labels...).Insert(Annotations...)
 
 // IsMark reports whether a label or annotation is one of Navarch's.
@@ -112,7 +113,8 @@ func Check(annotations map[string]string) error {
 		}
 		return nil
 	}
-	return cmp.Or(
+	_, pathErr := interpreter.ParseFieldPaths(annotations[v1alpha1.MemberFieldsAnnotation], "")
+	return cmp.Or(pathErr,
 		oneOf(v1alpha1.StatusAnnotation, v1alpha1.StatusSum, v1alpha1.StatusPerMember),
 		oneOf(v1alpha1.OnDriftAnnotation, v1alpha1.OnDriftRevert, v1alpha1.OnDriftReport),
 		oneOf(v1alpha1.VolumesAnnotation, v1alpha1.VolumesPinned, v1alpha1.VolumesKeep, v1alpha1.VolumesDisposable))

@@ -11,6 +11,7 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
@@ -33,6 +34,9 @@ type Source struct {
 	workloads []Workload
 	offsets   map[string]int64
 	stored    *workv1alpha1.Work
+
+	// defaulted has the IDs of the template's fields that the hub filled in.
+	defaulted sets.Set[string]
 }
 
 // Copy is what one member gets of a template.

@@ -8,6 +8,7 @@ import (
 	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -42,6 +43,8 @@ type Input struct {
 
 	// offsets caches ordinalOffsets.
 	offsets map[string]int64
+	// defaulted is for Source.
+	defaulted sets.Set[string]
 }
 
 // Member is the state of one member, as far as it concerns one binding.
@@ -86,7 +89,7 @@ func (in *Input) SetTemplate(template *unstructured.Unstructured, rule interpret
 	if err != nil {
 		return err
 	}
-	in.Revision = revision.With(template, policies)
+	in.Revision, in.defaulted = revision.With(template, policies), idsOf(rule.Defaulted(template, revision.content))
 
 	// A binding that a person wrote has no hash, and takes every version. So does the binding of a mere dependency,
 	// whose annotations no claim has checked.
@@ -117,7 +120,7 @@ func (in *Input) source(revision Revision, member string) Source {
 		in.offsets = in.ordinalOffsets()
 	}
 	state := in.Members[member]
-	source := Source{Template: in.Template, Revision: revision, Rule: in.Rule, Binding: in.Binding, Cluster: state.Cluster, workloads: in.Workloads, offsets: in.offsets}
+	source := Source{Template: in.Template, Revision: revision, defaulted: in.defaulted, Rule: in.Rule, Binding: in.Binding, Cluster: state.Cluster, workloads: in.Workloads, offsets: in.offsets}
 	if number, _ := in.stagedRevision(member); live(state.Work) && rollout.NumberOf(state.Work) == number {
 		source.stored = state.Work
 	}

@@ -61,7 +61,12 @@ func wrap(work *workv1alpha1.Work, source Source, made Copy) error {
 	if err != nil {
 		return err
 	}
-	if old := work.Spec.Workload.Manifests; len(old) != 1 || !SameJSON(old[0].Raw, raw) {
+	old := work.Spec.Workload.Manifests
+	changes := len(old) != 1 || !SameJSON(old[0].Raw, raw)
+	if err := source.noteHubValues(work, made, changes); err != nil {
+		return err
+	}
+	if changes {
 		work.Spec.Workload.Manifests = []workv1alpha1.Manifest{{RawExtension: runtime.RawExtension{Raw: raw}}}
 	}
 	return nil
@@ -90,6 +95,7 @@ func Replicas(work *workv1alpha1.Work, share int32) int32 {
 // copySettings copies to a Work the settings that say how it is delivered, as opposed to what.
 func copySettings(work *workv1alpha1.Work, binding *workv1alpha2.ResourceBinding, cluster string) {
 	names.Annotate(work, v1alpha1.OnDriftAnnotation, binding.Annotations[v1alpha1.OnDriftAnnotation])
+	names.Annotate(work, v1alpha1.MemberFieldsAnnotation, binding.Annotations[v1alpha1.MemberFieldsAnnotation])
 	names.Annotate(work, v1alpha1.UnboundAnnotation, "")
 	volume.NoteMounters(work, binding, cluster)
 	if work.Annotations[v1alpha1.KeptAnnotation]+work.Annotations[v1alpha1.WithdrawAnnotation] != "" && names.IsTarget(&binding.Spec, cluster) {

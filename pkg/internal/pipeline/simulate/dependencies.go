@@ -29,7 +29,7 @@ func (s *Simulation) attach(ctx context.Context, results map[names.Ref]*Result) 
 	namespaces, affected := sets.New[string](), sets.KeySet(results)
 	for _, f := range results {
 		namespaces.Insert(f.Ref.Namespace)
-		f.declareDependencies()
+		s.declareDependencies(ctx, f, results)
 	}
 	index := dependents{declaring: map[names.Ref][]client.ObjectKey{}, copies: map[names.Ref]map[client.ObjectKey][]string{}}
 	for _, binding := range s.World.Bindings {
@@ -72,16 +72,29 @@ func (s *Simulation) attach(ctx context.Context, results map[names.Ref]*Result) 
 	return nil
 }
 
-func (f *Result) declareDependencies() {
+func (s *Simulation) declareDependencies(ctx context.Context, f *Result, results map[names.Ref]*Result) {
 	if f.Binding == nil || !f.Binding.Spec.PropagateDeps || f.Template == nil || f.Blocked != nil {
 		return
 	}
 	references, err := f.Rule.Dependencies(f.Template)
+	var indirect []dependency.Reference
+	if err == nil {
+		indirect, err = dependency.Indirect(f.Ref, references, func(ref names.Ref) (*unstructured.Unstructured, error) {
+			if supposed := results[ref]; supposed != nil {
+				return supposed.Template, nil
+			}
+			found, err := s.find(ctx, ref)
+			if len(found) == 0 {
+				return nil, s.excuse("some dependencies", err)
+			}
+			return found[0].(*unstructured.Unstructured), nil
+		})
+	}
 	if err != nil {
 		f.Blocked, f.blocked = &names.Blocked{Reason: reasonDependenciesUnreadable, Message: "its dependencies cannot be read: " + err.Error()}, true
 		return
 	}
-	references, _ = dependency.Allowed(f.Ref, references)
+	references, _ = dependency.Allowed(f.Ref, append(references, indirect...))
 	dependency.Declare(f.Binding, references)
 }
 

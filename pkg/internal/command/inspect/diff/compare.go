@@ -140,6 +140,9 @@ func (c *comparer) render(ctx context.Context, w view.Wanted, live *unstructured
 	if err != nil {
 		return nil, err
 	}
+	if err := drift.KeepMembersPart(object, live, w.Work); err != nil {
+		return nil, err
+	}
 	toleration.Delivered(object, live, toleration.Selecting(c.tolerations, w.Ref, object.GetLabels()), c.taints)
 	if err := rule.Retain(object, live); err != nil {
 		return nil, errors.New(interpreter.Redact(fmt.Sprintf("its kind's rule: %v", err), object))

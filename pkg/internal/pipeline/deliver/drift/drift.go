@@ -38,7 +38,8 @@ func HubUnchanged(object, live *unstructured.Unstructured, delivered bool) bool 
 		hash := fieldpath.MakePathOrDie("metadata", "annotations", v1alpha1.ManifestHashAnnotation)
 		return delivered && !managedfields.Ours(live.GetManagedFields()).Has(hash)
 	}
-	return want[v1alpha1.TolerationsAnnotation] == got[v1alpha1.TolerationsAnnotation] && want[v1alpha1.RetentionAnnotation] == got[v1alpha1.RetentionAnnotation]
+	return want[v1alpha1.TolerationsAnnotation] == got[v1alpha1.TolerationsAnnotation] && want[v1alpha1.RetentionAnnotation] == got[v1alpha1.RetentionAnnotation] &&
+		sameMembersPart(object, live)
 }
 
 // Drift is what has been done to one object in a member. It names fields and never holds their values, which may be secret.
@@ -46,11 +47,13 @@ type Drift struct {
 	Object names.Ref
 	// Edits is empty if the object was deleted.
 	Edits []managedfields.Edit
+	// Unmatched is a path that the object leaves to the member, although it has no such field. It may have been meant for an edited one.
+	Unmatched string
 }
 
 // Of compares a member's object with what was applied to it. It is nil if they agree.
 func Of(object, live *unstructured.Unstructured) *Drift {
-	edits := managedfields.Edits(object.Object, live.Object, live.GetManagedFields())
+	edits := slices.DeleteFunc(managedfields.Edits(object.Object, live.Object, live.GetManagedFields()), isMembersPart)
 	if len(edits) == 0 {
 		return nil
 	}
@@ -58,7 +61,7 @@ func Of(object, live *unstructured.Unstructured) *Drift {
 	if others := slices.DeleteFunc(slices.Clone(edits), isMark); len(others) > 0 {
 		edits = others
 	}
-	return &Drift{Object: names.RefOf(object), Edits: edits}
+	return &Drift{Object: names.RefOf(object), Edits: edits, Unmatched: unmatchedPath(object)}
 }
 
 func isMark(edit managedfields.Edit) bool {
@@ -93,7 +96,11 @@ func (d *Drift) String() string {
 	if more := len(d.Edits) - maxNamed; more > 0 {
 		text += fmt.Sprintf(" and %d more", more)
 	}
-	return text + " of " + d.Object.String()
+	text += " of " + d.Object.String()
+	if d.Unmatched != "" {
+		text += fmt.Sprintf(" (its %s has %.*q, which matches no field: check the spelling)", v1alpha1.MemberFieldsAnnotation, maxPath, d.Unmatched)
+	}
+	return text
 }
 
 func actor(manager string) string {
@@ -106,7 +113,7 @@ func actor(manager string) string {
 // FightMessage says that the drift keeps coming back, and what to do about it.
 func (d *Drift) FightMessage() string {
 	var managers []string
-	remedy := "stop that, leave the field out of the template, or set " + v1alpha1.OnDriftAnnotation + ": Report"
+	remedy := "stop that, leave the field out of the template, or name it in the annotation " + v1alpha1.MemberFieldsAnnotation
 	for _, edit := range d.Edits {
 		if edit.Manager != "" && !slices.Contains(managers, actor(edit.Manager)) && len(managers) < maxNamed {
 			managers = append(managers, actor(edit.Manager))

@@ -310,7 +310,7 @@ func (a *applier) write(ctx context.Context, o *objectApply, object, live *unstr
 	if block := a.drifts.backoff(o); block != nil {
 		return block, nil
 	}
-	if _, err := o.kind.Apply(ctx, object); err != nil {
+	if err := o.applyWithHubNodePorts(ctx, object); err != nil {
 		return a.overcome(ctx, o, object, live, err)
 	}
 	return nil, nil
@@ -319,6 +319,9 @@ func (a *applier) write(ctx context.Context, o *objectApply, object, live *unstr
 // objectFor returns the object to apply over live, which is nil if the member has none.
 func (o *objectApply) objectFor(live *unstructured.Unstructured) (*unstructured.Unstructured, error) {
 	object := o.desired.DeepCopy()
+	if err := drift.KeepMembersPart(object, live, o.work); err != nil {
+		return nil, err
+	}
 	o.tolerated = toleration.Delivered(object, live, o.policies, o.taints)
 	return object, o.rule.Retain(object, live)
 }

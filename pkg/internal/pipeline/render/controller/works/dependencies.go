@@ -67,6 +67,15 @@ func (l *lookups) resolve(object *unstructured.Unstructured) (references []depen
 		warn(err)
 		return nil, nil, fmt.Errorf("reading its dependencies: %w", err)
 	}
+	indirect, err := dependency.Indirect(l.in.Ref(), references, func(ref names.Ref) (*unstructured.Unstructured, error) {
+		l.c.dependencies.Add(client.ObjectKeyFromObject(l.in.Binding), ref)
+		return l.get(ref)
+	})
+	if err != nil {
+		warn(err)
+		return nil, nil, fmt.Errorf("reading its dependencies: %w", err)
+	}
+	references, l.indirect = append(references, indirect...), l.indirect || len(indirect) > 0
 	// While a rule is being replaced, a running workload must not lose its claims.
 	if declared := dependency.Declared(l.in.Binding); len(declared) > 0 && !l.in.Rule.KnowsDependencies() {
 		references = declared
@@ -120,7 +129,9 @@ func (l *lookups) setNeeds(member string, stored, want *workv1alpha1.Work, made 
 // An object that has gone from the hub goes into needed, which is kept but not waited for.
 func (l *lookups) withEarlierNeeds(needs []names.Ref, stored, want *workv1alpha1.Work) (_, needed []names.Ref, _ error) {
 	earlier := slices.Concat(order.Needs(stored), order.Needed(stored))
-	if len(earlier) == 0 || dependency.Switched(stored) && sameManifests(stored, want) {
+	switched := len(earlier) == 0 || dependency.Switched(stored) && sameManifests(stored, want)
+	// The Work does not show when Pods from another workload's template have been replaced, so their needs stay while the hub has them.
+	if switched && !l.indirect {
 		return needs, nil, nil
 	}
 	current := sets.New(needs...)
@@ -134,7 +145,7 @@ func (l *lookups) withEarlierNeeds(needs []names.Ref, stored, want *workv1alpha1
 			return nil, nil, err
 		case len(objects) > 0 && dependency.Sendable(ref, objects[0], l.c.Hub.RunsWorkloads()):
 			needs = append(needs, ref)
-		case !l.declares(ref):
+		case !switched && !l.declares(ref):
 			needed = append(needed, ref)
 		}
 	}

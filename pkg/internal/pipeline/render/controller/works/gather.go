@@ -93,7 +93,7 @@ func (c *Controller) loadTemplate(ctx context.Context, in *render.Input) *names.
 	}
 	rule, ruleErr := c.Hub.Rules.For(ctx, kind.GroupVersionKind())
 	policies, err := hub.OverridesFor(ctx, c.Hub.Cache, template.Ref.Namespace, client.UnsafeDisableDeepCopy)
-	in.Template = template.UnpackFor(rule)
+	in.Template = template.Unpack()
 	if err = cmp.Or(ruleErr, err); err == nil {
 		err = in.SetTemplate(in.Template, rule, policies)
 	}
@@ -134,6 +134,10 @@ type lookups struct {
 	in  *render.Input
 	// needs are the template's dependencies, such as its ConfigMaps, that exist on the hub.
 	needs []names.Ref
+	// indirect is set if some of them are those of another workload, which the template names.
+	indirect bool
+	// steerings are nil until they have been looked for.
+	steerings []steering
 	// templates are the prerequisites, which are read once for all the members.
 	templates map[names.Ref]prerequisite
 	// crds returns the CRDs that policies send, which are also read once.
@@ -171,7 +175,7 @@ func (l *lookups) Autoscaled() (bool, error) {
 }
 
 func (l *lookups) Prerequisites(member string, stored, want *workv1alpha1.Work, made render.Copy) (*names.Blocked, error) {
-	if err := l.setNeeds(member, stored, want, made); err != nil {
+	if err := cmp.Or(l.setNeeds(member, stored, want, made), l.setSteered(member, want)); err != nil {
 		return nil, err
 	}
 	return l.delayingWork(member, stored, want)

@@ -54,8 +54,12 @@ func (c *Controller) watchInputs(ctx context.Context, queue *loop.Loop[client.Ob
 		if changesDependencies(change) {
 			queue.EnqueueEvent(change.Initial, c.dependencies.of(change.Object().Ref)...)
 		}
-		if change.New == nil || !templates.Edited(change) {
+		// An apply that only spells out a default changes nothing but who owns the field.
+		if change.New == nil || !templates.Edited(change) && change.Old.Authored == change.New.Authored {
 			return
+		}
+		if !change.Initial {
+			queue.Enqueue(c.steerableBeside(ctx, change.New.Ref)...)
 		}
 		bindings, _ := c.Hub.Bindings.OfTemplate(ctx, change.New.Ref)
 		for _, binding := range bindings {
@@ -93,13 +97,16 @@ func (c *Controller) watchInputs(ctx context.Context, queue *loop.Loop[client.Ob
 				queue.EnqueueEvent(e.Initial, client.ObjectKeyFromObject(e.Object))
 				queue.Enqueue(c.awaited.of(names.TemplateOf(e.Object.Spec.Resource))...)
 			}
+			if e.Edited() && !e.Initial {
+				queue.Enqueue(c.steerableBeside(ctx, names.TemplateOf(e.Object.Spec.Resource))...)
+			}
 		}))
 }
 
-// changesDependencies reports whether a change of an object may add it to the dependencies of a workload, or remove it from them.
+// changesDependencies reports whether a change of an object may add it, or what it needs itself, to the dependencies of a workload, or remove it from them.
 func changesDependencies(change dynamiccache.Change) bool {
 	before, after := change.Old, change.New
-	return before == nil || after == nil || before == after || !maps.Equal(before.Labels, after.Labels) ||
+	return before == nil || after == nil || before == after || before.Generation != after.Generation || !maps.Equal(before.Labels, after.Labels) ||
 		!before.DeletionTimestamp.Equal(after.DeletionTimestamp) || len(before.OwnerReferences) != len(after.OwnerReferences)
 }
 
