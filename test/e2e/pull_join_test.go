@@ -115,6 +115,7 @@ var _ = Describe("Pull mode: joining", Ordered, ContinueOnFailure, func() {
 		narrowed := func(role string) {
 			GinkgoHelper()
 			Expect(Get[rbacv1.ClusterRole](ctx, Default, f.pushed, "", role).Rules).To(And(
+				ContainElement(HaveField("Resources", ConsistOf("events"))),
 				ContainElement(HaveField("Resources", ContainElement("deployments"))), Not(ContainElement(HaveField("Resources", ContainElement("*"))))))
 		}
 		join(ctx, "member2", "--rbac", rules).OK()
