@@ -91,12 +91,12 @@ func ourEntry(apiVersion string) metav1.ManagedFieldsEntry {
 	return metav1.ManagedFieldsEntry{Manager: names.FieldManager, Operation: metav1.ManagedFieldsOperationApply, APIVersion: apiVersion, FieldsType: "FieldsV1"}
 }
 
-// stated is the set of content's fields, as deep as known describes them.
+// stated is the set of content's fields. known says which values are atomic, and how lists are keyed.
 func stated(content any, known *fieldpath.Set) *fieldpath.Set {
 	set := &fieldpath.Set{}
 	add := func(element fieldpath.PathElement, field any) {
 		below := &fieldpath.Set{}
-		if described, ok := known.Children.Get(element); ok {
+		if described := known.WithPrefix(element); !described.Empty() || !known.Members.Has(element) {
 			below = stated(field, described)
 		}
 		if !below.Empty() {

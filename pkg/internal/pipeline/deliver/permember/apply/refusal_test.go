@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	. "github.com/onsi/ginkgo/v2"
@@ -103,6 +104,7 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 	DescribeTable("a series of manifests ends as on one cluster", func(ctx SpecContext, manifests ...string) {
 		work := makeWork(ctx, "web", inNamespace(manifests[0]))
 		for i, manifest := range manifests {
+			By(manifest)
 			rewrite(ctx, work, inNamespace(manifest))
 			awaitAsCreated(ctx, manifest)
 			Expect(copyOf(ctx, Default, manifest).GetGeneration()).To(BeNumerically("<=", i+1), "each manifest must be one change")
@@ -112,16 +114,16 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 		Entry("a variable that is repeated from the start", withContainer(repeatedEnv+", workingDir: /a"), withContainer(repeatedEnv),
 			withContainer(`env: [{name: MODE, value: b}, {name: MODE, value: a}, {name: MODE, value: c}]`)),
 		Entry("repeats that come and go", withContainer(`env: [{name: MODE, value: a}, {name: OLD, value: a}]`), withContainer(repeatedEnv+", workingDir: /a"),
-			withContainer(`env: [{name: MODE, value: c}]`), withContainer(repeatedEnv), withContainer("")),
-		Entry("ports with one number", withContainer(`ports: [{name: a, containerPort: 53}, {name: b, containerPort: 53, protocol: UDP}]`),
-			withContainer(`ports: [{name: a, containerPort: 53}, {name: b, containerPort: 53, protocol: UDP}, {name: c, containerPort: 53}]`)),
-		Entry("repeated pull secrets and host aliases",
+			withContainer(`env: [{name: MODE, value: c}]`), withContainer(repeatedEnv), withContainer(""),
+			withContainer(`ports: [{name: a, containerPort: 53}, {name: b, containerPort: 53, protocol: UDP}]`),
+			withContainer(`ports: [{name: a, containerPort: 53}, {name: b, containerPort: 53, protocol: UDP}, {name: c, containerPort: 53}]`),
 			workload("Deployment", "", `imagePullSecrets: [{name: a}, {name: a}], hostAliases: [{ip: 10.0.0.1, hostnames: [a]}, {ip: 10.0.0.1, hostnames: [b]}]`, "")),
-		Entry("a strategy whose defaults nobody owns", withContainer(""), workload("Deployment", "strategy: {type: Recreate}", "", ""), withContainer("")),
-		Entry("a null", withContainer(""), workload("Deployment", "strategy: {type: Recreate, rollingUpdate: null}", "", "env: null, resources: null")),
-		Entry("a volume's source", withVolume(""), withVolume("configMap: {name: a}"), withVolume("secret: {secretName: a}"), withVolume("emptyDir: {}")),
-		Entry("a probe's handler", withContainer("livenessProbe: {httpGet: {port: 80}}"), withContainer("livenessProbe: {tcpSocket: {port: 80}}"), withContainer("")),
-		Entry("the order of a list", withContainer(`env: [{name: A}, {name: B}, {name: C}]`), withContainer(`env: [{name: C}, {name: D}, {name: A}]`)),
+		Entry("a strategy whose defaults nobody owns, also with nulls", withContainer(""), workload("Deployment", "strategy: {type: Recreate}", "", ""),
+			withContainer(""), workload("Deployment", "strategy: {type: Recreate, rollingUpdate: null}", "", "env: null, resources: null")),
+		Entry("a volume's source, a probe's handler and the order of a list",
+			withVolume(""), withVolume("configMap: {name: a}"), withVolume("secret: {secretName: a}"), withVolume("emptyDir: {}"),
+			withContainer("livenessProbe: {httpGet: {port: 80}}"), withContainer("livenessProbe: {tcpSocket: {port: 80}}"),
+			withContainer(`env: [{name: A}, {name: B}, {name: C}]`), withContainer(`env: [{name: C}, {name: D}, {name: A}]`)),
 		Entry("a Service's type", service("type: NodePort, sessionAffinity: ClientIP, ports: [{port: 53, nodePort: 30053}]"),
 			service("ports: [{name: a, port: 53}, {name: b, port: 53, protocol: UDP}]"), service("type: ExternalName, externalName: example.com"), service("ports: [{port: 80}]")),
 	)
@@ -144,6 +146,30 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 		Entry("a repeat of a variable", withContainer(`env: [{name: A, value: a}, {name: B, value: b}]`), mainContainer+"/env/-", `{name: A, value: x}`),
 		Entry("a third repeat", withContainer(repeatedEnv), mainContainer+"/env/-", `{name: MODE, value: x}`),
 	)
+
+	It("undoes an edit that a custom kind's rule excludes, and empties one of its maps", func(ctx SpecContext) {
+		group := ns + ".example.com"
+		crd := harness.NewCRD(group, "Widget")
+		Expect(yaml.Unmarshal([]byte(`{type: object, properties: {spec: {type: object,
+			x-kubernetes-validations: [{rule: "!(has(self.a) && has(self.b))"}],
+			properties: {a: {type: object, additionalProperties: {type: string}}, b: {type: string}, local: {type: string}}}}}`), crd.Spec.Versions[0].Schema.OpenAPIV3Schema)).To(Succeed())
+		crd.Spec.Versions[0].Schema.OpenAPIV3Schema.XPreserveUnknownFields = nil
+		member.Make(ctx, crd)
+		widget := func(spec string) string { return sample(group+"/v1", "Widget", "spec: "+spec) }
+		awaitSpec := func(spec string) {
+			GinkgoHelper()
+			env.FastForward(ctx, 100*time.Millisecond, func(g Gomega) {
+				g.Expect(copyOf(ctx, g, widget(spec)).Object["spec"]).To(Equal(decoded(widget(spec)).Object["spec"]))
+			})
+		}
+		work := makeWork(ctx, "web", inNamespace(widget("{a: {key: v}}")))
+		awaitSpec("{a: {key: v}}")
+		rewrite(ctx, work, inNamespace(widget("{a: {}}")))
+		awaitSpec("{a: {}}")
+		editCopy(ctx, widget("{}"), "/spec", "{b: v, local: v}")
+		awaitSpec("{a: {}, local: v}")
+		expectSettled(ctx, work, widget("{}"))
+	})
 
 	It("reports a manifest that is invalid by itself, and removes nothing for it", func(ctx SpecContext) {
 		valid := withContainer(repeatedEnv)
