@@ -161,11 +161,14 @@ var _ = Describe("Drift", func() {
 		secret := &corev1.Secret{ObjectMeta: named(ns, "login"), StringData: map[string]string{"user": "annabel", "password": "hunter2"}}
 		scaled := newDeployment(ns, "scaled", 1)
 		scaled.Labels = map[string]string{"resourcetemplate.karmada.io/retain-replicas": "true"}
+		policy.Annotations[v1alpha1.MemberFieldsAnnotation] = "Deployment:/spec/template/spec/containers/*/command"
+		scaled.Spec.Template.Spec.Containers[0].Command = []string{"hub"}
 		hub.Make(ctx, policy, newDeployment(ns, "web", 1), scaled, secret)
 		for _, binding := range []string{"web-deployment", "scaled-deployment", "login-secret"} {
 			Await(ctx, hub, ns, binding, isFullyApplied)
 		}
 		editAs(ctx, m1, "autoscaler", scaled.DeepCopy(), `{"spec":{"replicas":2}}`)
+		editAs(ctx, m1, "operator", scaled.DeepCopy(), `{"spec":{"revisionHistoryLimit":1,"template":{"spec":{"containers":[{"name":"main","command":["own"]}]}}}}`)
 		editAs(ctx, m1, "injector", newDeployment(ns, "web", 1), `{"metadata":{"labels":{"added":"here"}}}`)
 		out, _ := diffOf(ctx, fleet, 0, "-n", ns)
 		Expect(out).To(Equal("No differences. Copies compared: 6.\n"))
