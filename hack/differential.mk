@@ -3,6 +3,7 @@ SEQUENCES ?= 1000
 DIFFERENTIAL_FLAGS ?=
 
 .PHONY: test-differential test-differential-short
+test: test-differential-short
 test-differential test-differential-short: export GOGC := 300
 test-differential-short: SEQUENCES := 60
 

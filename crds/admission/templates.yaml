@@ -19,7 +19,7 @@ spec:
       !object.metadata.?annotations[?'navarch.io/hub'].hasValue() ||
       !object.metadata.?labels[?'karmada.io/managed'].hasValue() ||
       has(object.metadata.ownerReferences) ||
-      request.?options.?fieldManager.orValue('') in ['navarch', 'navarch-migrate', 'navarch-promote'] ||
+      request.?options.?fieldManager.orValue('') in ['navarch', 'navarch-patch', 'navarch-migrate', 'navarch-promote'] ||
       oldObject != null && oldObject.metadata.?annotations[?'navarch.io/hub'].hasValue()
     reason: Forbidden
     message: >-
