@@ -216,7 +216,9 @@ var _ = Describe("Delivery of built-in kinds", func() {
 		set := Await(ctx, m1, ns, "db", func(g Gomega, set *appsv1.StatefulSet) {
 			g.Expect(set.Spec.VolumeClaimTemplates[0].Spec.Resources.Requests.Storage().String()).To(Equal("2Gi"))
 		})
-		adopted := Await(ctx, m1, ns, "db-0", func(g Gomega, pod *corev1.Pod) { g.Expect(pod.OwnerReferences).To(ConsistOf(HaveField("UID", set.UID))) })
+		adopted := Await(ctx, m1, ns, "db-0", func(g Gomega, pod *corev1.Pod) {
+			g.Expect(pod.OwnerReferences).To(ConsistOf(HaveField("UID", set.UID)))
+		})
 		Expect(adopted.UID).To(Equal(pod.UID))
 		Expect(Get[corev1.PersistentVolumeClaim](ctx, Default, m1, ns, "data-db-0")).To(And(HaveField("UID", claim.UID), HaveField("DeletionTimestamp", BeNil())))
 	})
