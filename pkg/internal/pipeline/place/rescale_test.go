@@ -9,12 +9,12 @@ import (
 )
 
 // scale gives the template of an autoscaled workload another total.
-func (f *fleet) scale(replicas int, by managedfields.Scaler) string {
+func (f *fleet) scale(replicas int, by managedfields.Scaler) {
 	if replicas != f.replicas {
 		f.subject.Scaling = &place.Scaling{From: int32(f.replicas), By: by}
 	}
 	defer func() { f.subject.Scaling = nil }()
-	return f.edit(replicas, f.placement)
+	f.edit(replicas, f.placement)
 }
 
 var _ = Describe("The total of an autoscaled workload", func() {

@@ -2,6 +2,7 @@ package render_test
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/base64"
 	"strings"
 
@@ -37,7 +38,7 @@ var _ = Describe("A large object", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(manifest.Object).To(HaveLen(4))
 		got, _, _ := unstructured.NestedString(manifest.Object, "data", "key")
-		Expect(got == text).To(BeTrue(), "the text has changed")
+		Expect(sha256.Sum256([]byte(got))).To(Equal(sha256.Sum256([]byte(text))), "the text has changed")
 		head, err := render.ParseHead(stored)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(head.GetAnnotations()).To(Equal(manifest.GetAnnotations()))

@@ -60,7 +60,7 @@ func (in *Input) ordinalOffsets() map[string]int64 {
 	for _, member := range slices.Sorted(slices.Values(newcomers)) {
 		offset, returns := offsets[member]
 		switch {
-		case returns && !(taken[offset] && names.Divided(spec)):
+		case returns && (!taken[offset] || !names.Divided(spec)):
 		case len(spec.Clusters) == 1 || !names.Divided(spec):
 			// A whole set has the names that its author expects, wherever it runs.
 			offset = 0
