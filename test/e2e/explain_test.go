@@ -79,7 +79,7 @@ var _ = Describe("navarch explain", func() {
 		hub.Make(ctx, newConfigMap(ns, "alone", "v"), newPolicy(ns, "plural", on(), Selector{APIVersion: "v1", Kind: "ConfigMaps"}))
 
 		Eventually(ctx, explain(ctx, "deploy/web")).Should(And(
-			ContainSubstring("Placement: 0 of 3 members fit: 3 lack example.com/widget"), MatchRegexp(`member2 +lacks example.com/widget`)))
+			ContainSubstring("Placement: 0 of 3 members fit: 3 have no suitable Node with example.com/widget"), MatchRegexp(`member2 +has no suitable Node with example.com/widget`)))
 		Expect(explain(ctx, "cm/alone")()).To(And(
 			ContainSubstring("Policy: none: no policy selects it"), MatchRegexp(`/plural +near miss: selects the kind ConfigMaps, not ConfigMap`)))
 		Expect(explain(ctx, "ns/"+ns)()).To(ContainSubstring("every member, because it is a Namespace"))

@@ -90,7 +90,7 @@ var _ = Describe("Scheduling by room", func() {
 		awaitScheduled(ctx, ns, "batch", scheduledAs{m1.Name: 5, m2.Name: 3})
 
 		hub.Merge(ctx, web, `{"spec":{"replicas":11}}`)
-		why := fmt.Sprintf("0 of 3 members fit: 3 lack %s (member1, member2, member3); together they have room for fewer than 11 replicas; the last placement is kept", seat)
+		why := fmt.Sprintf("0 of 3 members fit: 3 lack free %s (member1, member2, member3); together they have room for fewer than 11 replicas; the last placement is kept", seat)
 		Expect(shares(awaitUnscheduled(ctx, ns, "web", "Unschedulable", why))).To(Equal(scheduledAs{m1.Name: 3, m2.Name: 2, m3.Name: 1}))
 		hub.Merge(ctx, newDeployment(ns, "batch", 0), `{"spec":{"replicas":5}}`)
 		awaitScheduled(ctx, ns, "batch", scheduledAs{m1.Name: 5})
@@ -212,6 +212,6 @@ var _ = Describe("Scheduling by room", func() {
 				awaitScheduled(ctx, ns, name, scheduledAs{m2.Name: 0})
 			}
 		}
-		awaitUnscheduled(ctx, ns, "second", "Unschedulable", "0 of 3 members fit: 3 lack "+string(seat))
+		awaitUnscheduled(ctx, ns, "second", "Unschedulable", "0 of 3 members fit: 2 lack free "+string(seat))
 	})
 })
