@@ -93,6 +93,8 @@ var _ = Describe("A tenant", func() {
 		By("selecting everything, with the other copy's marks on a template")
 		forged := newConfigMap(ns, "shared", "mine")
 		forged.Labels, forged.Annotations = theirs.Labels, theirs.Annotations
+		// Admission refuses a template that has all the marks, as an export from a member.
+		delete(forged.Labels, "karmada.io/managed")
 		policy := newPolicy(ns, "all", on(m1, m2), configMaps, coreSelector("Secret"),
 			Selector{APIVersion: "v1", Kind: "Namespace", Name: other}, Selector{APIVersion: "rbac.authorization.k8s.io/v1", Kind: "ClusterRole", Name: "navarch:viewer"})
 		tenant.Make(ctx, newOverride(ns, "all", "overriders: {labelsOverrider: [{operator: add, value: {touched: 'yes'}}]}"), policy, forged)
