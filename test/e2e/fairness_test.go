@@ -18,7 +18,7 @@ import (
 )
 
 // These specs assert what happens first, not how long it takes. They have a fleet of their own, so no flood has to be finished or cleaned up.
-var _ = Describe("A busy manager", Ordered, ContinueOnFailure, func() {
+var _ = Describe("A busy manager", Label("long"), Ordered, ContinueOnFailure, func() {
 	const floodSize = 1500
 	var f *Fleet
 	var primary, backup *Cluster

@@ -82,7 +82,7 @@ func serveAsKarmada(ctx context.Context, karmada *Cluster, documents []string) {
 	}
 }
 
-var _ = Describe("Migrating from Karmada", func() {
+var _ = Describe("Migrating from Karmada", Label("long"), func() {
 	var ns string
 	BeforeEach(func() { ns = "shop-" + rand.String(5) })
 

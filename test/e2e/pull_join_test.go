@@ -26,7 +26,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/sandbox"
 )
 
-var _ = Describe("Pull mode: joining", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Pull mode: joining", Label("long"), Ordered, ContinueOnFailure, func() {
 	var f *pullFleet
 	join := func(ctx context.Context, name string, flags ...string) *Command {
 		return f.Navarch(ctx, append([]string{"join", name, "--cluster-kubeconfig", f.Kubeconfig(), "--wait=0s"}, flags...)...)
@@ -84,7 +84,7 @@ var _ = Describe("Pull mode: joining", Ordered, ContinueOnFailure, func() {
 		Eventually(ctx, value).Should(Equal("older"))
 	})
 
-	It("keeps what it last knew through a restart of its member while it is cut off", Label("long"), func(ctx SpecContext) {
+	It("keeps what it last knew through a restart of its member while it is cut off", func(ctx SpecContext) {
 		Expect(f.Stop(ctx, sandbox.Agent("member1"))).To(Succeed())
 		DeferCleanup(func(ctx SpecContext) { Expect(f.Start(ctx, sandbox.Agent("member1"))).To(Succeed()) })
 		link := NewLink(strings.TrimPrefix(f.Hub.Config.Host, "https://"))

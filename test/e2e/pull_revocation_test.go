@@ -13,7 +13,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
-var _ = Describe("A revoked agent", func() {
+var _ = Describe("A revoked agent", Label("long"), func() {
 	It("loses its open watches, while other members are still served", func(ctx SpecContext) {
 		f := startPullFleet(ctx)
 		DeferCleanup(f.report)

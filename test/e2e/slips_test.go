@@ -51,7 +51,7 @@ var _ = Describe("A slip on the hub", func() {
 		AwaitGone[appsv1.Deployment](ctx, m1, ns, "web")
 	})
 
-	Describe("that admission does not stop", Ordered, func() {
+	Describe("that admission does not stop", Label("long"), Ordered, func() {
 		const ns = "shop"
 		var f *Fleet
 		var members []*Cluster

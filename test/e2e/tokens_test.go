@@ -65,7 +65,7 @@ func expectRevoked(ctx context.Context, member *Cluster, tokens ...string) {
 }
 
 // The member caps the life of tokens at a day, as managed clusters do. Each spec starts the manager that it needs.
-var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
+var _ = Describe("The hub's token", Label("long"), Ordered, ContinueOnFailure, func() {
 	const legacy, role = "karmada-member1", "navarch:karmada-cluster:member1"
 	var own *Fleet
 	var member *Cluster
@@ -165,7 +165,7 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		Await[corev1.ConfigMap](ctx, member, ns, "after")
 	})
 
-	It("is renewed during a pause with no write to the member, and revoked when that ends", Label("long"), func(ctx SpecContext) {
+	It("is renewed during a pause with no write to the member, and revoked when that ends", func(ctx SpecContext) {
 		join(ctx)
 		own.Hub.Merge(ctx, &clusterv1alpha1.Cluster{ObjectMeta: named("", member.Name)}, `{"metadata":{"annotations":{"navarch.io/paused":"an incident"}}}`)
 		first, account := hubToken(ctx, member), hubAccount(ctx, member)
@@ -236,7 +236,7 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		Expect(rules()).NotTo(allowRenewal)
 	})
 
-	It("from the last release is still renewed if it may not replace itself, until a join revokes it", Label("long"), func(ctx SpecContext) {
+	It("from the last release is still renewed if it may not replace itself, until a join revokes it", func(ctx SpecContext) {
 		join(ctx, narrow())
 		old := joinedByLastRelease(ctx)
 		runManagerFor(ctx, own, own.Hub, "--renew-tokens-after=2s")
@@ -330,7 +330,7 @@ var _ = Describe("The hub's token", Ordered, ContinueOnFailure, func() {
 		Expect(Exists[corev1.ServiceAccount](ctx, member, accountNamespace, legacy)).To(BeFalse())
 	})
 
-	It("is revoked by an unjoin if it is Karmada's, as after a migration", Label("long"), func(ctx SpecContext) {
+	It("is revoked by an unjoin if it is Karmada's, as after a migration", func(ctx SpecContext) {
 		join(ctx)
 		karmadas := joinedByKarmada(ctx)
 		own.Hub.Merge(ctx, &corev1.Secret{ObjectMeta: named(accountNamespace, member.Name)}, `{"stringData":{"token":%q}}`, karmadas[0])
