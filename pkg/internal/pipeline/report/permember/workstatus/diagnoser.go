@@ -135,7 +135,7 @@ func (d *diagnoser) reconcile(ctx context.Context, ref names.Ref) (reconcile.Res
 	if !recheck.IsZero() {
 		d.queue.EnqueueAfter(recheck.Sub(now), ref)
 	}
-	return loop.RequeueAfter(d.settle(q, found, now)), nil
+	return reconcile.Result{RequeueAfter: d.settle(q, found, now)}, nil
 }
 
 // settle adopts the findings once they have lasted. It returns how long that still takes, or zero.

@@ -15,6 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
@@ -23,6 +24,20 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/workstatus"
 	"github.com/navarch-io/navarch/test/harness"
 )
+
+// diagnoses counts the diagnoser's reconciles so far.
+func diagnoses() (count uint64) {
+	families, err := metrics.Registry.Gather()
+	Expect(err).NotTo(HaveOccurred())
+	for _, family := range families {
+		for _, metric := range family.GetMetric() {
+			if family.GetName() == "controller_runtime_reconcile_time_seconds" && metric.GetLabel()[0].GetValue() == "diagnose" {
+				count += metric.GetHistogram().GetSampleCount()
+			}
+		}
+	}
+	return count
+}
 
 var _ = Describe("The cause in a Work's status", func() {
 	var env *controllertest.Env
@@ -39,14 +54,15 @@ var _ = Describe("The cause in a Work's status", func() {
 			g.Expect(interpreter.ReflectedCause(entries[0].Status.Raw).String()).To(Equal(cause))
 		}
 	}
-	// unwritten lets some time pass, in which the Work must not change.
+	// unwritten lets some time pass, in which the Work must not change and the diagnoser must be nearly idle.
 	unwritten := func(ctx context.Context, step time.Duration) {
 		GinkgoHelper()
-		version := stored(ctx, Default).ResourceVersion
+		version, before := stored(ctx, Default).ResourceVersion, diagnoses()
 		Consistently(ctx, func(g Gomega) string {
 			env.Clock.Step(step)
 			return stored(ctx, g).ResourceVersion
 		}).WithTimeout(time.Second).WithPolling(100 * time.Millisecond).Should(Equal(version))
+		Expect(diagnoses() - before).To(BeNumerically("<", 25))
 	}
 	deliver := func(ctx context.Context, object client.Object, health workv1alpha1.ResourceHealth) {
 		work = harness.NewWork(server.Name, "web", object)
