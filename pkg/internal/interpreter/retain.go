@@ -103,8 +103,13 @@ func retainPullSecrets(desired, live *unstructured.Unstructured) {
 	if live != nil {
 		note, noted = live.GetAnnotations()[v1alpha1.PullSecretsAnnotation]
 		before := strings.Split(note, ",")
+		// The hub's entries take the places that they had, in the hub's present order.
+		next := items(desired.Object, "imagePullSecrets")
 		for _, secret := range items(live.Object, "imagePullSecrets") {
-			if name := at[string](secret, "name"); slices.Contains(wanted, name) || !slices.Contains(before, name) {
+			switch name := at[string](secret, "name"); {
+			case slices.Contains(wanted, name) && len(next) > 0:
+				merged, next = append(merged, next[0]), next[1:]
+			case !slices.Contains(before, name):
 				merged = append(merged, secret)
 			}
 		}
