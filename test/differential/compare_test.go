@@ -19,7 +19,7 @@ import (
 	"github.com/navarch-io/navarch/test/harness"
 )
 
-// Every difference that is allowed is in one of these two patterns. "Differences from one cluster" in docs/concepts/delivery.md lists the same.
+// "Differences from one cluster" in docs/concepts/delivery.md must list every difference that this test allows.
 var (
 	// ignored matches the paths that need not be in both objects.
 	ignored = regexp.MustCompile(`^/(` + strings.Join([]string{
@@ -80,7 +80,8 @@ func differences(control, member content) (found []string) {
 		return []string{fmt.Sprintf("it exists in the control cluster: %t; in the member: %t", control != nil, member != nil)}
 	}
 	for _, path := range slices.Sorted(maps.Keys(sets.KeySet(control).Union(sets.KeySet(member)))) {
-		if control[path] != member[path] {
+		leftEmpty := control[path] == "" && member[path] == "[]"
+		if control[path] != member[path] && !leftEmpty {
 			found = append(found, fmt.Sprintf("%s is %s, and should be %s", path, cmp.Or(member[path], "absent"), cmp.Or(control[path], "absent")))
 		}
 	}

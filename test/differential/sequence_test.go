@@ -80,8 +80,16 @@ func newSequence(kinds []kind, seed uint64, number int) *sequence {
 	return s
 }
 
-// propose draws the next manifest. It sets, changes or removes a few fields.
+// propose draws the next manifest. It differs from the last one, because the hub does not pass on an apply that changes nothing.
 func (s *sequence) propose() {
+	s.draw()
+	for s.applied != nil && maps.EqualFunc(s.applied, s.proposed, slices.Equal) {
+		s.draw()
+	}
+}
+
+// draw sets, changes or removes a few fields.
+func (s *sequence) draw() {
 	pointers := slices.Sorted(maps.Keys(s.Fields))
 	s.proposed = map[string]json.RawMessage{}
 	maps.Copy(s.proposed, s.applied)
