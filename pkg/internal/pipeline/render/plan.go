@@ -194,7 +194,7 @@ func (in *Input) replaceDeleted(member string, work *workv1alpha1.Work) Step {
 // DeletionWaits reports whether a member keeps the object of a deleted Work until the objects that depend on it have gone.
 func DeletionWaits(work *workv1alpha1.Work) bool {
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
-	return !work.DeletionTimestamp.IsZero() && applied != nil && applied.Reason == "DeleteWaiting"
+	return !work.DeletionTimestamp.IsZero() && applied != nil && applied.Reason == names.ReasonDeleteWaiting
 }
 
 // Settings is the step that leaves a Work's content as it is, and updates only how it is delivered, such as its suspension.

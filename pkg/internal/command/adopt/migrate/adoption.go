@@ -90,9 +90,9 @@ func (m *migration) adoptionOf(ctx context.Context, member *command.Reached, obj
 		return unanswered, "", nil
 	}
 	switch applied.Reason {
-	case "AppliedFailed", "ReCreateFailed", "DependencyMissing", "DependencyCycle":
+	case names.ReasonAppliedFailed, names.ReasonReCreateFailed, names.ReasonDependencyMissing, names.ReasonDependencyCycle:
 		return refused, applied.Message, nil
-	case "DependencyWaiting":
+	case names.ReasonDependencyWaiting:
 		return waiting, applied.Message, nil
 	}
 	return unanswered, "", nil

@@ -231,7 +231,7 @@ func (u *unjoining) whyUnavailable(ctx context.Context, cluster *clusterv1alpha1
 
 func whyNotGone(cluster *clusterv1alpha1.Cluster, works []*workv1alpha1.Work) error {
 	for _, work := range works {
-		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{"DeleteFailed", "DeleteWaiting", "Paused"}, applied.Reason) {
+		if applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied); applied != nil && slices.Contains([]string{names.ReasonDeleteFailed, names.ReasonDeleteWaiting, "Paused"}, applied.Reason) {
 			return fmt.Errorf("%d Works remain: %s", len(works), printer.Plain(applied.Message))
 		}
 	}

@@ -343,7 +343,7 @@ func refusesVersion(err error) bool {
 func wasApplied(work *workv1alpha1.Work) bool {
 	applied := meta.FindStatusCondition(work.Status.Conditions, workv1alpha1.WorkApplied)
 	return applied != nil && applied.ObservedGeneration == work.Generation &&
-		(applied.Status == metav1.ConditionTrue || applied.Reason == "ReCreateFailed")
+		(applied.Status == metav1.ConditionTrue || applied.Reason == names.ReasonReCreateFailed)
 }
 
 // describeDifference names the fields that applying object would change.

@@ -15,11 +15,11 @@ import (
 // These reasons appear in a Work's Applied condition.
 const (
 	reasonPaused            names.BlockedReason = "Paused"
-	reasonSuspended         names.BlockedReason = "SuspendDispatching"
-	reasonDependencyWaiting names.BlockedReason = "DependencyWaiting"
-	reasonDependencyMissing names.BlockedReason = "DependencyMissing"
-	reasonDependencyCycle   names.BlockedReason = "DependencyCycle"
-	reasonDeleteWaiting     names.BlockedReason = "DeleteWaiting"
+	reasonSuspended         names.BlockedReason = names.ReasonSuspendDispatching
+	reasonDependencyWaiting names.BlockedReason = names.ReasonDependencyWaiting
+	reasonDependencyMissing names.BlockedReason = names.ReasonDependencyMissing
+	reasonDependencyCycle   names.BlockedReason = names.ReasonDependencyCycle
+	reasonDeleteWaiting     names.BlockedReason = names.ReasonDeleteWaiting
 )
 
 const (

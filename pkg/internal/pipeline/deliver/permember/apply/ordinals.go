@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,7 +21,8 @@ func (a *applier) resumeOrdinals(ctx context.Context, set *unstructured.Unstruct
 	}
 	selector, _, _ := unstructured.NestedStringMap(set.Object, "spec", "selector", "matchLabels")
 	var podNames, claimNames []string
-	pods, err := a.member.Connection.Client.CoreV1().Pods(set.GetNamespace()).List(ctx, metav1.ListOptions{LabelSelector: labels.Set(selector).String()})
+	pods, err := a.member.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("pods")).Namespace(set.GetNamespace()).
+		List(ctx, metav1.ListOptions{LabelSelector: labels.Set(selector).String()})
 	if err == nil {
 		for _, pod := range pods.Items {
 			podNames = append(podNames, pod.Name)

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter/registry"
 	"github.com/navarch-io/navarch/pkg/internal/kube/events"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
@@ -33,9 +34,9 @@ func (c *controller) recordApply(ctx context.Context, work *workv1alpha1.Work, r
 	case len(result.blockedBy(reasonSettling)) > 0, failure != nil && inconclusive(ctx, c.member, failure):
 		return loop.RequeueAfter(time.Second), nil
 	case failure != nil || len(backoffs) > 0:
-		outcome.Waits, outcome.Reason, outcome.Message = false, "AppliedFailed", oneLine(failure, backoffs...)
+		outcome.Waits, outcome.Reason, outcome.Message = false, names.ReasonAppliedFailed, oneLine(failure, backoffs...)
 		if result.recreated {
-			outcome.Reason = "ReCreateFailed"
+			outcome.Reason = names.ReasonReCreateFailed
 		}
 		if failure != nil {
 			// Only the text is returned, so that the queue does not take a Conflict in the member for one on the hub.
@@ -44,10 +45,10 @@ func (c *controller) recordApply(ctx context.Context, work *workv1alpha1.Work, r
 	case wait != nil:
 		next.RequeueAfter = wait.retryAfter
 	case result.none():
-		outcome.Applied, outcome.Reason, outcome.Message = true, "AppliedSuccessful", "applied in the member"
+		outcome.Applied, outcome.Reason, outcome.Message = true, names.ReasonAppliedSuccessful, "applied in the member"
 		// Another reconcile follows a re-creation at once. It must not replace the reason before the Work's status shows it.
-		if last, _ := c.member.Outcomes.Get(work.Name); result.recreated || last.Of(work) && last.Reason == "ReCreateSuccessful" {
-			outcome.Reason = "ReCreateSuccessful"
+		if last, _ := c.member.Outcomes.Get(work.Name); result.recreated || last.Of(work) && last.Reason == names.ReasonReCreateSuccessful {
+			outcome.Reason = names.ReasonReCreateSuccessful
 		}
 	}
 	c.member.Outcomes.Set(work.Name, outcome)
@@ -67,7 +68,7 @@ func (c *controller) recordRemoval(ctx context.Context, work *workv1alpha1.Work,
 		// Checking a Namespace lists every kind, so the checks become less frequent the longer the wait lasts.
 		return loop.RequeueAfter(min(max(m.Clock.Since(work.DeletionTimestamp.Time)/4, minRetry), maxRetry)), nil
 	}
-	outcome.Waits, outcome.Reason, outcome.Message = false, "DeleteFailed", oneLine(failure)
+	outcome.Waits, outcome.Reason, outcome.Message = false, names.ReasonDeleteFailed, oneLine(failure)
 	m.Outcomes.Set(work.Name, outcome)
 	m.Hub.Events.Warning("SyncFailed", fmt.Sprintf("In %s: %s", m.Name, outcome.Message), work)
 	return reconcile.Result{}, errors.New(outcome.Message)

@@ -18,6 +18,7 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/cluster/pause"
 	"github.com/navarch-io/navarch/pkg/internal/hub/metrics"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 )
 
@@ -133,7 +134,7 @@ func (r *reporter) survey(ctx context.Context, memberObject *v1alpha1.Member, id
 		switch outcome, _ := r.member.Outcomes.Get(works[i].Name); {
 		case !outcome.Of(&works[i]):
 			unchecked++
-		case outcome.Reason == "AppliedFailed" || outcome.Reason == "ReCreateFailed" || outcome.Reason == "DeleteFailed":
+		case outcome.Reason == names.ReasonAppliedFailed || outcome.Reason == names.ReasonReCreateFailed || outcome.Reason == names.ReasonDeleteFailed:
 			changes = append(changes, v1alpha1.HeldChange{Action: "retry", Object: "Work " + works[i].Name, Detail: "it fails at present: see `navarch status`"})
 			fallthrough
 		default:

@@ -3,7 +3,6 @@ package works
 import (
 	"context"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -43,7 +42,7 @@ func (b *budgets) counting(object *dynamiccache.Object) (bindings []client.Objec
 	if len(near) == 0 {
 		return nil
 	}
-	podLabels := interpreter.PodLabels(unpackPlain(object))
+	podLabels := interpreter.PodLabels(object.UnpackFor(interpreter.BuiltIn(object.Ref.GroupKind())))
 	for _, binding := range near {
 		if selector, known := b.selectors.Get(binding); known && selector.Matches(podLabels) {
 			bindings = append(bindings, binding)
@@ -52,15 +51,11 @@ func (b *budgets) counting(object *dynamiccache.Object) (bindings []client.Objec
 	return bindings
 }
 
-func unpackPlain(object *dynamiccache.Object) *unstructured.Unstructured {
-	return object.UnpackFor(interpreter.BuiltIn(object.Ref.GroupKind()))
-}
-
 // watchBudgets queues a budget when one of its workloads gets other shares or other labels.
 func (c *Controller) watchBudgets(ctx context.Context, queue *loop.Loop[client.ObjectKey]) error {
 	c.Templates.Listen(func(change dynamiccache.Change) {
-		// A workload that the budget now selects arrives as a change of its binding too, unless that was written by hand.
-		if change.Old != nil && templates.Edited(change) {
+		// A new workload counts too, because its binding may have reached its own cache first.
+		if templates.Edited(change) {
 			queue.Recheck(c.budgets.counting(change.Old)...)
 			queue.Recheck(c.budgets.counting(change.New)...)
 		}
@@ -89,13 +84,7 @@ func (l *lookups) loadWorkloads() *names.Blocked {
 	l.c.budgets.remember(client.ObjectKeyFromObject(in.Binding), interpreter.BudgetSelector(in.Template))
 	neighbours, err := l.Neighbours()
 	if err == nil {
-		in.Workloads, err = render.Workloads(neighbours, func(ref names.Ref) (*unstructured.Unstructured, error) {
-			found, err := l.c.Templates.Find(l.ctx, ref)
-			if len(found) == 0 {
-				return nil, err
-			}
-			return unpackPlain(found[0].(*dynamiccache.Object)), nil
-		})
+		in.Workloads, err = render.Workloads(neighbours, l.get)
 	}
 	if err != nil {
 		return blockedBy(render.ReasonFailed, err)

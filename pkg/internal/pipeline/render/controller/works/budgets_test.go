@@ -35,3 +35,15 @@ var _ = It("A disruption budget follows the shares and the labels of a Divided w
 	env.Hub.Merge(ctx, web, `{"spec":{"template":{"metadata":{"labels":{"tier":"back"}}}}}`)
 	awaitParts("3", "3")
 })
+
+var _ = It("A disruption budget counts a workload whose binding is seen before its template", func(ctx SpecContext) {
+	web := harness.NewDeployment(env.Namespace, "web", 6)
+	binding := harness.NewBinding(web, map[string]int32{east: 4, west: 2})
+	binding.OwnerReferences, binding.Spec.Placement = nil, new(harness.Divided(map[string]int64{east: 2, west: 1}))
+	env.Hub.Make(ctx, binding)
+	budget := place(ctx, object("policy/v1", "PodDisruptionBudget", "web", "minAvailable: 3, selector: {}"), east, west)
+	Consistently(ctx, budget.workIn(east)).Should(haveManifest(`"minAvailable":3`))
+
+	env.Hub.Make(ctx, web)
+	Eventually(ctx, budget.workIn(east)).Should(haveManifest(`"minAvailable":2`))
+})

@@ -81,7 +81,7 @@ func (l *lookups) get(ref names.Ref) (*unstructured.Unstructured, error) {
 	if err != nil {
 		return nil, err
 	}
-	return template.Unpack(), nil
+	return template.UnpackFor(interpreter.BuiltIn(ref.GroupKind())), nil
 }
 
 // steerableBeside returns the bindings whose Works may have to change because an Argo Rollout or its binding has.

@@ -23,7 +23,7 @@ import (
 func setDeliveryConditions(work *workv1alpha1.Work, outcome member.Outcome) {
 	dispatching := metav1.Condition{Type: workv1alpha1.WorkDispatching, Status: metav1.ConditionTrue, Reason: "Dispatching", Message: "changes go to the member"}
 	if ptr.Deref(work.Spec.SuspendDispatching, false) {
-		dispatching.Status, dispatching.Reason, dispatching.Message = metav1.ConditionFalse, "SuspendDispatching", "changes are held back from the member"
+		dispatching.Status, dispatching.Reason, dispatching.Message = metav1.ConditionFalse, names.ReasonSuspendDispatching, "changes are held back from the member"
 	}
 	meta.SetStatusCondition(&work.Status.Conditions, dispatching)
 	if !outcome.Of(work) {
@@ -36,7 +36,7 @@ func setDeliveryConditions(work *workv1alpha1.Work, outcome member.Outcome) {
 	if outcome.Applied {
 		applied.Status = metav1.ConditionTrue
 		// The reason that shows a re-creation stays until the Work changes.
-		if old := meta.FindStatusCondition(work.Status.Conditions, applied.Type); old != nil && old.ObservedGeneration == work.Generation && old.Reason == "ReCreateSuccessful" {
+		if old := meta.FindStatusCondition(work.Status.Conditions, applied.Type); old != nil && old.ObservedGeneration == work.Generation && old.Reason == names.ReasonReCreateSuccessful {
 			return
 		}
 	}
