@@ -97,12 +97,33 @@ func Changed(stored, want *Binding) bool {
 	return stored == nil || !equality.Semantic.DeepEqual(&stored.ObjectMeta, &want.ObjectMeta) || !equality.Semantic.DeepEqual(&stored.Spec, &want.Spec)
 }
 
-// Protected returns a copy of a binding, which may be nil, with only those settings of a policy that protect the members' copies.
+// Protected returns a copy of a binding with the protections that a policy adds to it. It lifts none, because the members
+// would then get content that the rest of the same apply is about to replace.
 func Protected(stored *Binding, policy *Policy) *Binding {
-	binding := stored.DeepCopy()
-	if binding != nil {
-		copyProtections(&binding.Spec, policy.Spec.DeepCopy())
+	binding, want := stored.DeepCopy(), policy.Spec.DeepCopy()
+	spec := &binding.Spec
+	if want.ConflictResolution == policyv1alpha1.ConflictOverwrite {
+		want.ConflictResolution = spec.ConflictResolution
 	}
+	if !ptr.Deref(want.PreserveResourcesOnDeletion, false) {
+		want.PreserveResourcesOnDeletion = spec.PreserveResourcesOnDeletion
+	}
+	had, added := ptr.Deref(spec.Suspension, workv1alpha2.Suspension{}).Suspension, ptr.Deref(want.Suspension, policyv1alpha1.Suspension{})
+	switch {
+	case ptr.Deref(had.Dispatching, false):
+	case ptr.Deref(added.Dispatching, false):
+		had = added
+	case added.DispatchingOnClusters != nil:
+		members := ptr.Deref(had.DispatchingOnClusters, policyv1alpha1.SuspendClusters{}).ClusterNames
+		for _, member := range added.DispatchingOnClusters.ClusterNames {
+			if !slices.Contains(members, member) {
+				members = append(members, member)
+			}
+		}
+		had.DispatchingOnClusters = &policyv1alpha1.SuspendClusters{ClusterNames: members}
+	}
+	want.Suspension = &had
+	copyProtections(spec, want)
 	return binding
 }
 
