@@ -108,7 +108,7 @@ func job(template *batchv1.Job, before batchv1.JobStatus, members []jobMember, t
 		status.StartTime = cmp.Or(status.StartTime, earliest, &now)
 		// Members' clocks differ, and a Job may not end before it starts.
 		status.CompletionTime = later(cmp.Or(latest, &now), status.StartTime)
-	case ptr.Deref(template.Spec.Suspend, false) && every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobSuspended) }):
+	case every(func(m jobMember) bool { return jobHas(m.Status, batchv1.JobSuspended) }):
 		set(batchv1.JobSuspended, "JobSuspended", "Job suspended in every member")
 	}
 	return status

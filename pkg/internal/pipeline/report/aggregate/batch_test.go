@@ -75,9 +75,12 @@ var _ = Describe("A Job", func() {
 	})
 
 	It("is suspended while it is so in every member", func() {
-		job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Suspend: new(true)}}
-		Expect(held(add(Default, job, duplicated(suspended, suspended)).Status)).To(ConsistOf("Suspended"))
-		Expect(held(add(Default, job, duplicated(suspended, suspended), duplicated(suspended, running(1))).Status)).To(BeEmpty())
+		// If the template is not suspended, the members' queues have suspended the copies.
+		for _, suspend := range []bool{true, false} {
+			job := &batchv1.Job{ObjectMeta: template, Spec: batchv1.JobSpec{Suspend: &suspend}}
+			Expect(held(add(Default, job, duplicated(suspended, suspended)).Status)).To(ConsistOf("Suspended"))
+			Expect(held(add(Default, job, duplicated(suspended, suspended), duplicated(suspended, running(1))).Status)).To(BeEmpty())
+		}
 	})
 
 	It("runs from the earliest start, once all have one, to the latest end", func() {
