@@ -10,13 +10,15 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 )
 
 // resumeOrdinals gives a StatefulSet that is about to be created the ordinals of the claims or Pods that an earlier
 // copy has left in the member. It would not find them again under any others.
 func (a *applier) resumeOrdinals(ctx context.Context, set *unstructured.Unstructured) error {
-	if _, numbered := interpreter.OrdinalOffset(set); !numbered {
+	if names.RefOf(set).GroupKind() != interpreter.StatefulSet || interpreter.Annotation(set, v1alpha1.OrdinalOffsetAnnotation) == v1alpha1.OrdinalsOverridden {
 		return nil
 	}
 	selector, _, _ := unstructured.NestedStringMap(set.Object, "spec", "selector", "matchLabels")

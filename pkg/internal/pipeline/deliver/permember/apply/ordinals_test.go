@@ -18,11 +18,14 @@ import (
 
 var _ = Describe("The ordinals of a StatefulSet", func() {
 	BeforeEach(start)
-	numbered := func(written, offset int) string {
-		return annotated(fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"StatefulSet","metadata":{"namespace":%q,"name":"db"},"spec":{"ordinals":{"start":%d},
+	plain := func(start int) string {
+		return fmt.Sprintf(`{"apiVersion":"apps/v1","kind":"StatefulSet","metadata":{"namespace":%q,"name":"db"},"spec":{"ordinals":{"start":%d},
 			"selector":{"matchLabels":{"app":"db"}},"template":{"metadata":{"labels":{"app":"db"}},"spec":{"containers":[{"name":"main","image":"app:1"}]}},
 			"volumeClaimTemplates":[{"metadata":{"name":"data"},"spec":{"accessModes":["ReadWriteOnce"],"resources":{"requests":{"storage":"1Gi"}}}}]}}`,
-			ns, written+offset), v1alpha1.OrdinalOffsetAnnotation, strconv.Itoa(offset))
+			ns, start)
+	}
+	numbered := func(written, offset int) string {
+		return annotated(plain(written+offset), v1alpha1.OrdinalOffsetAnnotation, strconv.Itoa(offset))
 	}
 	firstOrdinal := func(ctx context.Context, work *Work) int {
 		GinkgoHelper()
@@ -48,11 +51,18 @@ var _ = Describe("The ordinals of a StatefulSet", func() {
 		Expect(firstOrdinal(ctx, makeWork(ctx, "db", numbered(0, 10000)))).To(BeZero())
 	})
 
-	It("are those of the Pods that an earlier copy has left", func(ctx SpecContext) {
+	DescribeTable("are those of the Pods that an earlier copy has left", func(ctx SpecContext, divided bool) {
 		awaitApplied(ctx, makeWork(ctx, "first", configMap("first", "1")))
 		pod := &corev1.Pod{ObjectMeta: harness.Named(ns, "db-20001"), Spec: harness.PodTemplate("db").Spec}
 		pod.Labels = harness.PodTemplate("db").Labels
 		member.Make(ctx, pod)
-		Expect(firstOrdinal(ctx, makeWork(ctx, "db", numbered(0, 10000)))).To(Equal(20000))
-	})
+		manifest := plain(0)
+		if divided {
+			manifest = numbered(0, 10000)
+		}
+		Expect(firstOrdinal(ctx, makeWork(ctx, "db", manifest))).To(Equal(20000))
+	},
+		Entry("for a part of a set", true),
+		Entry("for a whole set", false),
+	)
 })
