@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -53,7 +54,8 @@ type Env struct {
 	Templates *templates.Templates
 	Kinds     *discovery.Catalog
 
-	member *harness.Cluster
+	member       *harness.Cluster
+	clockStopped atomic.Bool
 	// process stands for the life of one navarch-manager.
 	process *process
 }
@@ -65,16 +67,17 @@ func New(ctx context.Context) *Env {
 	ginkgo.DeferCleanup(server.reset)
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "spec-"}}
 	Expect(server.Create(ctx, namespace)).To(Succeed())
-	e := &Env{Hub: server.Cluster, Namespace: namespace.Name, Clock: runningClock()}
+	e := &Env{Hub: server.Cluster, Namespace: namespace.Name}
+	e.runClock()
 	ginkgo.DeferCleanup(func() { e.process.stop() })
 	e.Restart(ctx)
 	return e
 }
 
-func runningClock() *clocktesting.FakeClock {
+func (e *Env) runClock() {
 	last := time.Now()
-	clock, ticker := clocktesting.NewFakeClock(last), time.NewTicker(5*time.Millisecond)
-	done := make(chan struct{})
+	e.Clock = clocktesting.NewFakeClock(last)
+	ticker, done := time.NewTicker(5*time.Millisecond), make(chan struct{})
 	ginkgo.DeferCleanup(func() { close(done) })
 	go func() {
 		defer ticker.Stop()
@@ -83,12 +86,19 @@ func runningClock() *clocktesting.FakeClock {
 			case <-done:
 				return
 			case now := <-ticker.C:
-				clock.Step(now.Sub(last))
+				if !e.clockStopped.Load() {
+					e.Clock.Step(now.Sub(last))
+				}
 				last = now
 			}
 		}
 	}()
-	return clock
+}
+
+// StopClock holds the clock until resume is called, so that a slow machine cannot use up a short wait.
+func (e *Env) StopClock() (resume func()) {
+	e.clockStopped.Store(true)
+	return func() { e.clockStopped.Store(false) }
 }
 
 // FastForward moves the clock by step, again and again, until check passes.

@@ -62,6 +62,12 @@ func copyOf(ctx context.Context, g Gomega, manifest string) *unstructured.Unstru
 // awaitAsCreated waits until the copy has the spec that the member would give a new object with this manifest.
 func awaitAsCreated(ctx context.Context, manifest string) {
 	GinkgoHelper()
+	asCreated(ctx, manifest)()
+}
+
+// asCreated is awaitAsCreated in two steps. The first must come before the delivery if the manifest takes something unique, such as a node port.
+func asCreated(ctx context.Context, manifest string) (await func()) {
+	GinkgoHelper()
 	spec := func(object *unstructured.Unstructured) any {
 		for _, allocated := range []string{"clusterIP", "clusterIPs", "internalTrafficPolicy"} {
 			unstructured.RemoveNestedField(object.Object, "spec", allocated)
@@ -71,7 +77,10 @@ func awaitAsCreated(ctx context.Context, manifest string) {
 	control := decoded(manifest)
 	control.SetName("control")
 	Expect(member.Create(ctx, control, client.DryRunAll)).To(Succeed())
-	Eventually(ctx, func(g Gomega) any { return spec(copyOf(ctx, g, manifest)) }).Should(Equal(spec(control)))
+	return func() {
+		GinkgoHelper()
+		Eventually(ctx, func(g Gomega) any { return spec(copyOf(ctx, g, manifest)) }).Should(Equal(spec(control)))
+	}
 }
 
 // expectSettled restarts the controller, which must find nothing to write.
@@ -102,11 +111,16 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 	BeforeEach(start)
 
 	DescribeTable("a series of manifests ends as on one cluster", func(ctx SpecContext, manifests ...string) {
-		work := makeWork(ctx, "web", inNamespace(manifests[0]))
+		var work *Work
 		for i, manifest := range manifests {
 			By(manifest)
-			rewrite(ctx, work, inNamespace(manifest))
-			awaitAsCreated(ctx, manifest)
+			await := asCreated(ctx, manifest)
+			if i == 0 {
+				work = makeWork(ctx, "web", inNamespace(manifest))
+			} else {
+				rewrite(ctx, work, inNamespace(manifest))
+			}
+			await()
 			Expect(copyOf(ctx, Default, manifest).GetGeneration()).To(BeNumerically("<=", i+1), "each manifest must be one change")
 		}
 		expectSettled(ctx, work, manifests[len(manifests)-1])

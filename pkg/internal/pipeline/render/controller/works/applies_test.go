@@ -51,6 +51,7 @@ var _ = Describe("One apply of several files", func() {
 	// later writes an object after enough others for the controllers to have delivered what came before.
 	later := func(ctx context.Context, object client.Object) {
 		GinkgoHelper()
+		defer env.StopClock()()
 		for range 60 {
 			create(ctx, labelled("no"))
 		}
@@ -122,9 +123,9 @@ var _ = Describe("One apply of several files", func() {
 	})
 
 	It("protects the copies while it is still running", func(ctx SpecContext) {
+		defer env.StopClock()()
 		patch(ctx, broad, `{"spec":{"preserveResourcesOnDeletion":true,"placement":{"clusterAffinity":{"clusterNames":["east","west"]}}}}`)
 		stored := harness.Await(ctx, env.Hub, ns, old.binding.Name, func(g Gomega, b *hub.Binding) {
-			create(ctx, labelled("no"))
 			g.Expect(b.Spec.PreserveResourcesOnDeletion).To(HaveValue(BeTrue()))
 		})
 		Expect(stored.Spec.Clusters).To(HaveLen(1))
