@@ -2,6 +2,7 @@ package interpreter
 
 import (
 	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -21,9 +22,6 @@ func eachNodePort(service *unstructured.Unstructured, visit func(key string, par
 	}
 	if balanced && spec["externalTrafficPolicy"] == string(corev1.ServiceExternalTrafficPolicyLocal) {
 		visit(healthCheckPort, spec, healthCheckPort)
-	}
-	if balanced && spec["allocateLoadBalancerNodePorts"] == false {
-		return
 	}
 	for _, port := range items(spec, "ports") {
 		visit(fmt.Sprintf("%v/%v", port["port"], port["protocol"]), port, "nodePort")
@@ -50,6 +48,15 @@ func (p NodePorts) LackingIn(service *unstructured.Unstructured) NodePorts {
 		}
 	})
 	return lacking
+}
+
+// OfferedTo is LackingIn. But a Service that allocates no ports any more only keeps those that it was offered before, as on one cluster.
+func (p NodePorts) OfferedTo(service *unstructured.Unstructured, before NodePorts) NodePorts {
+	offered := p.LackingIn(service)
+	if at[any](service.Object, "spec", "allocateLoadBalancerNodePorts") == false {
+		maps.DeleteFunc(offered, func(key string, _ int64) bool { return key != healthCheckPort && before[key] == 0 })
+	}
+	return offered
 }
 
 // GiveTo sets the ports that a Service is lacking.

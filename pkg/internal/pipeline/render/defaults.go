@@ -50,10 +50,17 @@ func (d Defaults) String() string {
 	return cmp.Or(strings.Join(ids, " "), noDefaults)
 }
 
+// HubNodePorts are the node ports that the hub allocated for a Work's Service.
+func HubNodePorts(work *workv1alpha1.Work) interpreter.NodePorts {
+	return names.Record[interpreter.NodePorts](work, v1alpha1.NodePortsAnnotation)
+}
+
 // noteHubValues records on a Work what the hub filled in, before the Work gets the manifest of made. The manifest
 // keeps its defaults, so that hashes stay the same. changes says whether it differs from the Work's present one.
 func (s Source) noteHubValues(work *workv1alpha1.Work, made Copy, changes bool) error {
-	if len(s.Rule.Defaults()) == 0 {
+	// A CRD that comes with its objects may be known only after their first rendering. Their Works must not look like those of an earlier release then.
+	awaitsCRD := interpreter.IsCustom(names.RefOf(made.Manifest).GroupKind()) && !s.Rule.Definition().CRD
+	if len(s.Rule.Defaults()) == 0 && !awaitsCRD {
 		names.Annotate(work, v1alpha1.DefaultsAnnotation, "")
 		return nil
 	}
@@ -62,7 +69,7 @@ func (s Source) noteHubValues(work *workv1alpha1.Work, made Copy, changes bool) 
 	if !changes && !recorded {
 		return nil
 	}
-	names.SetRecord(work, v1alpha1.NodePortsAnnotation, interpreter.NodePortsOf(s.Template).LackingIn(made.Manifest))
+	names.SetRecord(work, v1alpha1.NodePortsAnnotation, interpreter.NodePortsOf(s.Template).OfferedTo(made.Manifest, HubNodePorts(work)))
 
 	unscaled, err := s.withAnotherShare(made)
 	if err != nil {

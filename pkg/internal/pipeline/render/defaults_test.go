@@ -49,6 +49,18 @@ var _ = Describe("The defaults that a Work records", func() {
 		Expect(plan(nil, `{suspend: false}`).Annotations).To(HaveKeyWithValue(v1alpha1.DefaultsAnnotation, "/1Xq4nw0"))
 	})
 
+	It("are added to a Work that was written before its kind's CRD was known", func() {
+		template := object(`{apiVersion: example.io/v1, kind: Widget, metadata: {name: a, managedFields: [{manager: kubectl, operation: Apply}]}, spec: {size: 1}}`)
+		kind := template.GroupVersionKind().GroupKind()
+		planWith := func(stored *workv1alpha1.Work, rule interpreter.Rule) *workv1alpha1.Work {
+			in := &render.Input{Binding: binding, Lookups: noWaits{}, Members: map[string]render.Member{"m1": {Work: stored}}}
+			Expect(in.SetTemplate(template, rule, nil)).To(Succeed())
+			return render.Plan(in).Targets[0].Work
+		}
+		known := interpreter.NewRule(kind, interpreter.Definition{CRD: true}, nil).WithDefaults([]interpreter.Default{{Path: []string{"spec", "size"}, Value: int64(1)}})
+		Expect(recorded(planWith(planWith(nil, interpreter.BuiltIn(kind)), known))).To(HaveKey("/spec/size"))
+	})
+
 	It("are not added to a Work of an earlier release until it changes", func() {
 		old := plan(nil, `{suspend: true, parallelism: 1}`)
 		delete(old.Annotations, v1alpha1.DefaultsAnnotation)

@@ -36,7 +36,7 @@ func KeepMembersPart(object, live *unstructured.Unstructured, work *workv1alpha1
 		return nil
 	}
 	interpreter.Keep(object, live, paths)
-	if offered := HubNodePorts(work); len(offered) > 0 {
+	if offered := render.HubNodePorts(work); len(offered) > 0 {
 		// We own a node port that we have asked for, so later applies have to repeat it.
 		allocated := interpreter.NodePortsOf(live)
 		maps.DeleteFunc(allocated, func(key string, _ int64) bool { return offered[key] == 0 })
@@ -55,11 +55,6 @@ func sameMembersPart(object, live *unstructured.Unstructured) bool {
 // isMembersPart finds the annotation that is not worth a write of its own.
 func isMembersPart(edit managedfields.Edit) bool {
 	return edit.Path == ".metadata.annotations."+v1alpha1.MembersPartAnnotation
-}
-
-// HubNodePorts are the node ports that the hub allocated for a Work's Service.
-func HubNodePorts(work *workv1alpha1.Work) interpreter.NodePorts {
-	return names.Record[interpreter.NodePorts](work, v1alpha1.NodePortsAnnotation)
 }
 
 // keptDefaults returns the paths of the defaults that live keeps its own values for. A default that an edit of the template

@@ -9,13 +9,13 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/drift"
+	"github.com/navarch-io/navarch/pkg/internal/pipeline/render"
 )
 
 // applyWithHubNodePorts applies an object. If it is a Service that is yet to get a node port, it asks for the hub's, so
 // that one load balancer can serve all members. The member allocates its own for each port that it refuses.
 func (o *objectApply) applyWithHubNodePorts(ctx context.Context, object *unstructured.Unstructured) error {
-	for offered := drift.HubNodePorts(o.work).LackingIn(object); len(offered) > 0; {
+	for offered := render.HubNodePorts(o.work).LackingIn(object); len(offered) > 0; {
 		trial := object.DeepCopy()
 		offered.GiveTo(trial)
 		_, err := o.kind.Apply(ctx, trial)

@@ -38,6 +38,15 @@ var _ = Describe("The member's part: a node port that the hub allocated", func()
 		t.await(ctx, `{type: ClusterIP, ports: [{nodePort: null}]}`)
 	}, Entry(nil, byCreate), Entry(nil, byServerSide))
 
+	It("stays when the allocation of new ports is switched off", func(ctx SpecContext) {
+		t := author(ctx, byServerSide, "v1", "Service", "web", balancer+`ports: [{name: a, port: 80}]`)
+		t.await(ctx, `{type: LoadBalancer}`)
+		before := portsIn(ctx, member)
+		t.write(ctx, balancer+`allocateLoadBalancerNodePorts: false, ports: [{name: a, port: 80}, {name: b, port: 81}]`)
+		t.await(ctx, `{allocateLoadBalancerNodePorts: false}`)
+		Expect(portsIn(ctx, member)).To(Equal(append(before, 0)))
+	})
+
 	It("gives way to the member's own only where it is taken, and then stays", func(ctx SpecContext) {
 		t := &authored{tool: byCreate, head: "apiVersion: v1, kind: Service, metadata: {name: web, namespace: " + ns + "}"}
 		t.write(ctx, balancer+`ports: [{name: a, port: 80}, {name: b, port: 81}]`)

@@ -74,6 +74,9 @@ func (c *Controller) watchInputs(ctx context.Context, queue *loop.Loop[client.Ob
 	c.Hub.Rules.Listen(func(kind schema.GroupKind) {
 		bindings, _ := c.Hub.Bindings.OfKind(ctx, kind)
 		queue.Recheck(keysOf(bindings)...)
+		for _, binding := range bindings {
+			queue.Recheck(c.steerableBeside(ctx, names.TemplateOf(binding.Spec.Resource))...)
+		}
 	})
 	enqueueClaimed := func(policy *claim.Policy) {
 		bindings, _ := c.Hub.Bindings.ClaimedBy(ctx, client.ObjectKeyFromObject(policy))
