@@ -32,6 +32,7 @@ type Source struct {
 
 	// These are what dividing needs. stored is the member's Work, unless it has none or a rollout gives it another revision.
 	workloads []Workload
+	members   map[string]Member
 	offsets   map[string]int64
 	stored    *workv1alpha1.Work
 

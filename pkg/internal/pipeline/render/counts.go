@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -17,33 +16,6 @@ import (
 	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/place/scheduler"
 )
-
-// Workload is an object whose Pods a PodDisruptionBudget may count.
-type Workload struct {
-	PodLabels labels.Set
-	Spec      *workv1alpha2.ResourceBindingSpec
-}
-
-// Workloads returns those among the bindings of a namespace, or none if none is Divided. read returns nil for a template that does not exist.
-func Workloads(bindings []*workv1alpha2.ResourceBinding, read func(names.Ref) (*unstructured.Unstructured, error)) (workloads []Workload, err error) {
-	bindings = slices.DeleteFunc(slices.Clone(bindings), func(binding *workv1alpha2.ResourceBinding) bool {
-		return binding.Spec.Replicas == 0 && !interpreter.HasReplicas(names.TemplateOf(binding.Spec.Resource).GroupKind())
-	})
-	if !slices.ContainsFunc(bindings, func(binding *workv1alpha2.ResourceBinding) bool { return names.Divided(&binding.Spec) }) {
-		return nil, nil
-	}
-	for _, binding := range bindings {
-		ref := names.TemplateOf(binding.Spec.Resource)
-		template, err := read(ref)
-		if err != nil {
-			return nil, fmt.Errorf("reading %s, whose Pods it may count: %w", ref, err)
-		}
-		if template != nil {
-			workloads = append(workloads, Workload{PodLabels: interpreter.PodLabels(template), Spec: &binding.Spec})
-		}
-	}
-	return workloads, nil
-}
 
 // countedPods are the Pods that an object's whole numbers are about. With no members, those numbers are not divided.
 type countedPods struct {
@@ -80,6 +52,9 @@ func budgetedPods(budget *workv1alpha2.ResourceBindingSpec, selector labels.Sele
 		}
 		running = slices.DeleteFunc(running, func(share scheduler.Share) bool { return !names.IsTarget(budget, share.Name) })
 		for _, share := range running {
+			if work := workload.Works[share.Name]; work != nil {
+				share.Replicas = Replicas(work, share.Replicas)
+			}
 			pods.byMember[share.Name] = int32(min(math.MaxInt32, int64(pods.byMember[share.Name])+int64(max(0, share.Replicas))))
 		}
 		if names.Divided(workload.Spec) {
@@ -98,20 +73,49 @@ func (p countedPods) digest() string {
 	return fmt.Sprintf("%x", sum[:5])
 }
 
-// part is a member's part of a count.
-func (p countedPods) part(count interpreter.PodCount, member string, uid types.UID) int32 {
-	var shares []scheduler.Share
+func (p countedPods) shares() (shares []scheduler.Share) {
 	for _, name := range slices.Sorted(maps.Keys(p.byMember)) {
 		shares = append(shares, scheduler.Share{Name: name, Replicas: p.byMember[name]})
 	}
-	if !count.Protects {
-		return max(count.Least, scheduler.DivideAllowance(count.Value, shares, uid)[member])
+	return shares
+}
+
+// parts divides a count among the members.
+func (p countedPods) parts(count interpreter.PodCount, uid types.UID) map[string]int32 {
+	shares := p.shares()
+	total := scheduler.Total(shares)
+	if !count.Protects || int64(count.Value) > total {
+		return scheduler.DivideAllowance(count.Value, shares, uid)
 	}
 	// The surplus of a move stands in for Pods that are not ready yet, so it must not allow more than the author has.
-	total := scheduler.Total(shares)
-	if int64(count.Value) > total {
-		return scheduler.DivideAllowance(count.Value, shares, uid)[member]
+	parts := maps.Clone(p.byMember)
+	for member, allowed := range scheduler.DivideAllowance(int32(min(math.MaxInt32, max(0, total-p.surplus-int64(count.Value)))), shares, uid) {
+		parts[member] -= allowed
 	}
-	allowed := min(math.MaxInt32, max(0, total-p.surplus-int64(count.Value)))
-	return p.byMember[member] - scheduler.DivideAllowance(int32(allowed), shares, uid)[member]
+	return parts
+}
+
+// nearest returns parts that have the same sum as wanted, and differ as little as possible from the last ones.
+// It is for a partition: dividing that afresh after a scaling could lower one part, and so restart a Pod that was held.
+func (p countedPods) nearest(wanted, last map[string]int32, uid types.UID) map[string]int32 {
+	parts, kept, free := map[string]int32{}, p.shares(), p.shares()
+	var missing int64
+	for i, share := range p.shares() {
+		part := min(last[share.Name], share.Replicas)
+		parts[share.Name], kept[i].Replicas, free[i].Replicas = part, part, share.Replicas-part
+		missing += int64(wanted[share.Name] - part)
+	}
+	switch {
+	case missing > scheduler.Total(free):
+		return wanted
+	case missing > 0:
+		for member, more := range scheduler.DivideAllowance(int32(missing), free, uid) {
+			parts[member] += more
+		}
+	case missing < 0:
+		for member, fewer := range scheduler.DivideAllowance(int32(-missing), kept, uid) {
+			parts[member] -= fewer
+		}
+	}
+	return parts
 }

@@ -47,7 +47,8 @@ func (s Source) divide(manifest *unstructured.Unstructured, share scheduler.Shar
 	}
 	var pods countedPods
 	var digest string
-	if names.RefOf(manifest).GroupKind() == interpreter.DisruptionBudget {
+	isBudget := names.RefOf(manifest).GroupKind() == interpreter.DisruptionBudget
+	if isBudget {
 		pods = budgetedPods(spec, interpreter.BudgetSelector(manifest), s.workloads)
 		digest = pods.digest()
 	} else if spec.TargetContains(share.Name) {
@@ -64,12 +65,37 @@ func (s Source) divide(manifest *unstructured.Unstructured, share scheduler.Shar
 	for _, count := range counts {
 		part := count.Value
 		if len(pods.byMember) > 0 {
-			part = pods.part(count, share.Name, spec.Resource.UID)
+			parts := pods.parts(count, spec.Resource.UID)
+			if last := s.lastParts(count); !isBudget && last != nil {
+				parts = pods.nearest(parts, last, spec.Resource.UID)
+			}
+			part = max(count.Least, parts[share.Name])
 		}
 		interpreter.SetPodCount(manifest, count.Path, part)
 		result.Counts[count.Path] = dividedCount{Whole: count.Value, Part: part}
 	}
 	return result
+}
+
+// lastParts are the parts of a count that the members' Works have. It is nil if there are none, or if the whole has changed.
+func (s Source) lastParts(count interpreter.PodCount) (parts map[string]int32) {
+	if !count.Protects {
+		return nil
+	}
+	for member, state := range s.members {
+		if !live(state.Work) {
+			continue
+		}
+		last := divisionOf(state.Work).Counts[count.Path]
+		if last.Whole != count.Value {
+			return nil
+		}
+		if parts == nil {
+			parts = map[string]int32{}
+		}
+		parts[member] = last.Part
+	}
+	return parts
 }
 
 // undivided returns a manifest with the template's counts in place of the member's parts, so that a new share is not

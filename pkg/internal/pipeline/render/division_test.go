@@ -200,6 +200,32 @@ var _ = It("The parts of a budget or a partition add up to it, fit the shares, a
 	})
 })
 
+var _ = It("Scaling up releases no Pod that a partition holds, and any scaling keeps the sum of its parts", func() {
+	const partition = "spec.updateStrategy.rollingUpdate.partition"
+	rapid.Check(GinkgoT(), func(t *rapid.T) {
+		g, shares := NewWithT(t), rapid.SliceOfN(rapid.Int32Range(1, 9), 2, 5).Draw(t, "shares")
+		whole := rapid.Int32Range(1, dividedAs(shares...).Replicas).Draw(t, "whole")
+		d := deliveryOf("apps/v1", "StatefulSet", fmt.Sprintf("updateStrategy: {rollingUpdate: {partition: %d}}", whole))
+		parts := func() (parts []int32, sum int32) {
+			for _, member := range slices.Sorted(maps.Keys(d.place(dividedAs(shares...)).works)) {
+				part, _ := interpreter.PodCountAt(d.manifestIn(member), partition)
+				parts, sum = append(parts, part), sum+part
+			}
+			return parts, sum
+		}
+		before, _ := parts()
+		shares[rapid.IntRange(0, len(shares)-1).Draw(t, "grows")] += rapid.Int32Range(1, 9).Draw(t, "by")
+		after, _ := parts()
+		g.Expect(after).To(Equal(before))
+
+		shares[rapid.IntRange(0, len(shares)-1).Draw(t, "shrinks")] = 1
+		after, sum := parts()
+		again, _ := parts()
+		g.Expect(sum).To(Equal(whole))
+		g.Expect(again).To(Equal(after))
+	})
+})
+
 var _ = DescribeTable("The limits of a rolling update are divided, and leave each member a way to roll out", func(strategy, unavailable, surge string) {
 	d := deliveryOf("apps/v1", "Deployment", "strategy: {rollingUpdate: {"+strategy+"}}").place(dividedAs(6, 3, 3))
 	Expect([]string{d.values("spec.strategy.rollingUpdate.maxUnavailable"), d.values("spec.strategy.rollingUpdate.maxSurge")}).To(Equal([]string{unavailable, surge}))

@@ -120,7 +120,10 @@ func (in *Input) source(revision Revision, member string) Source {
 		in.offsets = in.ordinalOffsets()
 	}
 	state := in.Members[member]
-	source := Source{Template: in.Template, Revision: revision, defaulted: in.defaulted, Rule: in.Rule, Binding: in.Binding, Cluster: state.Cluster, workloads: in.Workloads, offsets: in.offsets}
+	source := Source{
+		Template: in.Template, Revision: revision, Rule: in.Rule, Binding: in.Binding, Cluster: state.Cluster,
+		defaulted: in.defaulted, workloads: in.Workloads, members: in.Members, offsets: in.offsets,
+	}
 	if number, _ := in.stagedRevision(member); live(state.Work) && rollout.NumberOf(state.Work) == number {
 		source.stored = state.Work
 	}

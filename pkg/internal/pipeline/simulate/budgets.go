@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	workv1alpha1 "github.com/karmada-io/api/work/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -27,7 +29,8 @@ func (s *Simulation) noteShares(f *Result) {
 }
 
 // workloadsFor returns the workloads whose Pods a template may count, if it is a PodDisruptionBudget.
-func (s *Simulation) workloadsFor(ctx context.Context, budget names.Ref) ([]render.Workload, error) {
+func (s *Simulation) workloadsFor(ctx context.Context, f *Result) ([]render.Workload, error) {
+	budget := f.Ref
 	if budget.GroupKind() != interpreter.DisruptionBudget {
 		return nil, nil
 	}
@@ -41,13 +44,27 @@ func (s *Simulation) workloadsFor(ctx context.Context, budget names.Ref) ([]rend
 		}
 		neighbours = append(neighbours, binding)
 	}
-	return render.Workloads(neighbours, func(ref names.Ref) (*unstructured.Unstructured, error) {
-		found, err := s.find(ctx, ref)
-		if len(found) == 0 {
-			return nil, s.excuse(ref.Kind+" objects", err)
-		}
-		return found[0].(*unstructured.Unstructured), nil
-	})
+	return render.WorkloadReader{
+		Template: func(ref names.Ref) (*unstructured.Unstructured, error) {
+			found, err := s.find(ctx, ref)
+			if len(found) == 0 {
+				return nil, s.excuse(ref.Kind+" objects", err)
+			}
+			return found[0].(*unstructured.Unstructured), nil
+		},
+		Works: func(binding *hub.Binding) (map[string]*workv1alpha1.Work, error) {
+			ref, works := names.TemplateOf(binding.Spec.Resource), map[string]*workv1alpha1.Work{}
+			for _, share := range names.Targets(&binding.Spec) {
+				// A tenant may not read Works, and then sees the budget divided by the shares.
+				if work, err := hub.FindWork(ctx, s.Hub, ref, share.Name, names.Work(ref)); err == nil {
+					works[share.Name] = work
+				} else if !apierrors.IsForbidden(err) {
+					return nil, err
+				}
+			}
+			return works, nil
+		},
+	}.Selected(interpreter.BudgetSelector(f.Template), neighbours)
 }
 
 // budgetsBeside lists the budgets that may count the Pods of some templates.

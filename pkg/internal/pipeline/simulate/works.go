@@ -36,7 +36,7 @@ func (s *Simulation) input(ctx context.Context, f *Result, binding *hub.Binding,
 	for member, work := range works {
 		in.Members[member] = render.Member{Cluster: s.Cluster(member), Work: work}
 	}
-	in.Workloads, err = s.workloadsFor(ctx, f.Ref)
+	in.Workloads, err = s.workloadsFor(ctx, f)
 	if err != nil {
 		return nil, err
 	}

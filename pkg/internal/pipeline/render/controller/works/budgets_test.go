@@ -1,9 +1,12 @@
 package works_test
 
 import (
+	"context"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/navarch-io/navarch/pkg/internal/hub/names"
 	"github.com/navarch-io/navarch/test/harness"
 )
 
@@ -34,6 +37,45 @@ var _ = It("A disruption budget follows the shares and the labels of a Divided w
 
 	env.Hub.Merge(ctx, web, `{"spec":{"template":{"metadata":{"labels":{"tier":"back"}}}}}`)
 	awaitParts("3", "3")
+})
+
+var _ = Describe("A disruption budget of a Divided workload", func() {
+	var budget, web placed
+	awaitParts := func(ctx context.Context, inEast, inWest string) {
+		GinkgoHelper()
+		Eventually(ctx, budget.workIn(east)).Should(haveManifest(`"minAvailable":` + inEast))
+		Eventually(ctx, budget.workIn(west)).Should(haveManifest(`"minAvailable":` + inWest))
+	}
+	BeforeEach(func(ctx SpecContext) {
+		budget = place(ctx, object("policy/v1", "PodDisruptionBudget", "web", "minAvailable: 4, selector: {matchLabels: {app: web}}"), east, west)
+		web.template = harness.NewDeployment(env.Namespace, "web", 6)
+		env.Hub.Make(ctx, web.template)
+		web.binding = harness.NewBinding(web.template, map[string]int32{east: 3, west: 3})
+		web.binding.Spec.Placement = new(harness.Divided(nil))
+		env.Hub.Make(ctx, web.binding)
+		awaitParts(ctx, "2", "2")
+	})
+
+	It("counts the replicas that an override sets", func(ctx SpecContext) {
+		fewer := object("policy.karmada.io/v1alpha1", "OverridePolicy", "fewer", `resourceSelectors: [{apiVersion: apps/v1, kind: Deployment}],
+			overrideRules: [{targetCluster: {clusterNames: [west]}, overriders: {plaintext: [{operator: replace, path: /spec/replicas, value: 1}]}}]`)
+		env.Hub.Make(ctx, fewer)
+		awaitParts(ctx, "3", "1")
+		Expect(env.Hub.Delete(ctx, fewer)).To(Succeed())
+		awaitParts(ctx, "2", "2")
+	})
+
+	It("stays divided while the copies outlive their template", func(ctx SpecContext) {
+		Eventually(ctx, web.workIn(west)).ShouldNot(BeNil())
+		env.Hub.Merge(ctx, web.binding, `{"metadata":{"ownerReferences":null}}`)
+		Expect(env.Hub.Delete(ctx, web.template)).To(Succeed())
+		Eventually(ctx, env.Templates.Find).WithArguments(names.TemplateOf(web.binding.Spec.Resource)).Should(BeEmpty())
+		env.Hub.Merge(ctx, budget.template, `{"spec":{"minAvailable":2}}`)
+		awaitParts(ctx, "1", "1")
+
+		Expect(env.Hub.Delete(ctx, web.binding)).To(Succeed())
+		awaitParts(ctx, "2", "2")
+	})
 })
 
 var _ = It("A disruption budget counts a workload whose binding is seen before its template", func(ctx SpecContext) {
