@@ -940,6 +940,8 @@ spec:
                   objects:
                     items:
                       properties:
+                        deleting:
+                          type: boolean
                         group:
                           maxLength: 253
                           type: string

@@ -25,4 +25,6 @@ type StrayObject struct {
 	Namespace string `json:"namespace,omitempty"`
 	// +kubebuilder:validation:MaxLength=253
 	Name string `json:"name"`
+	// Deleting is set if the object was deleted minutes ago, and the member has not finished that.
+	Deleting bool `json:"deleting,omitempty"`
 }

@@ -6,6 +6,8 @@ import (
 	workv1alpha2 "github.com/karmada-io/api/work/v1alpha2"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/navarch-io/navarch/pkg/apis/v1alpha1"
 )
 
 // Ref identifies an object, regardless of its API version.
@@ -46,4 +48,9 @@ func (r Ref) String() string {
 // Compare orders by namespace, kind and name.
 func Compare(a, b Ref) int {
 	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Group, b.Group), cmp.Compare(a.Name, b.Name))
+}
+
+// OfStray identifies an object that a member reports as a stray.
+func OfStray(object v1alpha1.StrayObject) Ref {
+	return Ref{Group: object.Group, Kind: object.Kind, Namespace: object.Namespace, Name: object.Name}
 }

@@ -147,12 +147,26 @@ func describeBinding(binding *hub.Binding) *Binding {
 		}
 		node.Members = append(node.Members, member)
 	}
+	excuseIdleAutoscalers(node.Members)
 	for _, target := range names.Targets(&binding.Spec) {
 		if !slices.ContainsFunc(node.Members, func(m Copy) bool { return m.Name == target.Name }) {
 			node.Members = append(node.Members, Copy{Name: target.Name, Health: string(workv1alpha2.ResourceUnknown), Summary: "no report yet"})
 		}
 	}
 	return node
+}
+
+// excuseIdleAutoscalers clears the cause of the autoscalers that lack their workload, if another has it. A Divided workload need not be in every member.
+func excuseIdleAutoscalers(copies []Copy) {
+	idle := func(c Copy) bool { return c.reason == interpreter.ReasonNoScaleTarget }
+	if !slices.ContainsFunc(copies, func(c Copy) bool { return c.Applied && !idle(c) }) {
+		return
+	}
+	for i, c := range copies {
+		if idle(c) {
+			copies[i].reason, copies[i].Errors = "", c.Errors[:len(c.Errors)-1]
+		}
+	}
 }
 
 // AppliedMessage is the manager's reason why a member's copy is not as its binding wants it, or empty. The binding may be nil.

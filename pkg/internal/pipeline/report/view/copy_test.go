@@ -81,6 +81,33 @@ var _ = Describe("The view of a fleet", func() {
 		Expect(ofBinding(binding)).To(And(HaveField("Summary", HavePrefix("5/5 ready, divided")), HaveField("Binding.Members", ConsistOf(HaveField("Summary", "5/5 ready")))))
 	})
 
+	DescribeTable("reports an autoscaler that lacks its target only if every member does", func(inWest string, problems int) {
+		binding := &hub.Binding{Spec: workv1alpha2.ResourceBindingSpec{
+			Resource: workv1alpha2.ObjectReference{APIVersion: "autoscaling/v2", Kind: "HorizontalPodAutoscaler"}, Clusters: []workv1alpha2.TargetCluster{{Name: "east"}, {Name: "west"}},
+		}}
+		binding.Status.Conditions = []metav1.Condition{{Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue}}
+		for member, reason := range map[string]string{"east": "FailedGetScale", "west": inWest} {
+			binding.Status.AggregatedStatus = append(binding.Status.AggregatedStatus, item{
+				ClusterName: member, Applied: true, Health: "Healthy", Status: &runtime.RawExtension{Raw: []byte(`{"navarch.io/cause": {"reason": "` + reason + `"}}`)},
+			})
+		}
+		fleet := &Fleet{}
+		fleet.addBinding(binding, nil)
+		Expect(fleet.Problems).To(HaveLen(problems))
+	}, Entry(nil, "", 0), Entry(nil, "FailedGetResourceMetric", 1), Entry(nil, "FailedGetScale", 2))
+
+	It("reports the copies of a template that was deleted with orphaning", func() {
+		binding := harness.NewBinding(harness.NewConfigMap("shop", "web", "v"), nil)
+		binding.Annotations = map[string]string{v1alpha1.TemplateHashAnnotation: "1"}
+		binding.Status.Conditions = []metav1.Condition{{Type: workv1alpha2.Scheduled, Status: metav1.ConditionTrue}}
+		fleet := &Fleet{}
+		fleet.addBinding(binding, nil)
+		Expect(fleet.Problems).To(BeEmpty())
+		binding.OwnerReferences = nil
+		fleet.addBinding(binding, nil)
+		Expect(causesOf(fleet.Problems)).To(ConsistOf(HaveField("Next", ContainSubstring("kubectl delete resourcebinding/web-configmap -n shop"))))
+	})
+
 	It("keeps the typed fields out of the JSON that scripts read", func() {
 		fleet := fleetWith(item{Health: "Unknown", AppliedMessage: "denied"}, false, true)
 		Expect(json.Marshal(fleet.Problems)).To(MatchJSON(`[{"object": "ConfigMap shop/web", "member": "east", "message": "denied"}]`))

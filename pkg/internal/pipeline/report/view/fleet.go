@@ -138,7 +138,13 @@ func (r *Fleet) addBinding(binding *hub.Binding, staged *rollout.Status) {
 	object := ofBinding(binding)
 	object.addRollout(staged)
 	r.Bound = append(r.Bound, object)
-	if why := whyReleased(binding); why != "" {
+	if orphaned(binding) {
+		own := names.Ref{Kind: workv1alpha2.ResourceKindResourceBinding, Namespace: binding.Namespace, Name: binding.Name}
+		if own.Namespace == "" {
+			own.Kind = workv1alpha2.ResourceKindClusterResourceBinding
+		}
+		r.addError(object, "it was deleted with orphaning, so its copies stay as they are", "create it again, or run `kubectl delete "+arguments(own)+"` to remove its copies")
+	} else if why := whyReleased(binding); why != "" {
 		r.addError(object, why, selectIt+", or delete it to remove its copies")
 	}
 	for _, message := range object.Binding.Errors {

@@ -33,8 +33,8 @@ func straysOf(members []v1alpha1.Member, scope names.Ref) (strays []Stray) {
 			continue
 		}
 		for _, object := range report.Objects {
-			if ref := names.Ref(object); within(scope, ref) {
-				strays = append(strays, describeStray(member.Name, ref))
+			if ref := names.OfStray(object); within(scope, ref) {
+				strays = append(strays, describeStray(member.Name, ref, object.Deleting))
 			}
 		}
 		if more := int(report.Count) - len(report.Objects); more > 0 && scope == (names.Ref{}) {
@@ -47,7 +47,13 @@ func straysOf(members []v1alpha1.Member, scope names.Ref) (strays []Stray) {
 	return strays
 }
 
-func describeStray(member string, ref names.Ref) Stray {
+func describeStray(member string, ref names.Ref, deleting bool) Stray {
+	if deleting {
+		return Stray{
+			Member: member, Object: ref.String(), Message: "it was deleted, but is still in the member",
+			Next: fmt.Sprintf("run `kubectl --context %s get %s -o yaml`, and check the controllers of its finalizers", member, arguments(ref)),
+		}
+	}
 	stray := Stray{
 		Member: member, Object: ref.String(), Message: "this hub sent it, but it has no Work, so nothing updates or removes it",
 		Next: fmt.Sprintf("to remove it, run `kubectl --context %s delete %s`; to keep it, remove its label `%s`", member, arguments(ref), names.ManagedLabel),

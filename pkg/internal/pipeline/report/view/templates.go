@@ -121,6 +121,11 @@ func (t template) release() string {
 	return ""
 }
 
+// orphaned reports whether the template of a binding that the manager made was deleted with --cascade=orphan.
+func orphaned(binding *hub.Binding) bool {
+	return binding.Annotations[v1alpha1.TemplateHashAnnotation] != "" && metav1.GetControllerOfNoCopy(binding) == nil && binding.DeletionTimestamp.IsZero()
+}
+
 // whyReleased says that a binding has lost its policy, so that edits no longer reach its copies. It is empty otherwise.
 func whyReleased(binding *hub.Binding) string {
 	if claim.MarkOn(binding).Held() || len(binding.Spec.Clusters) == 0 || !binding.DeletionTimestamp.IsZero() {

@@ -33,6 +33,8 @@ const (
 	// searchEvery is how often the kinds that no Work uses are listed. The other kinds are watched already.
 	searchEvery, searchAgainAfter = time.Hour, 5 * time.Minute
 	listTimeout                   = 30 * time.Second
+	// slowDeletion is how long a deleted copy may stay. Its Work does not wait for it, so nothing else shows that it is still there.
+	slowDeletion = 3 * time.Minute
 )
 
 type controller struct {
@@ -41,7 +43,7 @@ type controller struct {
 	returned   atomic.Bool
 	nextSearch time.Time
 	// suspects had no Work at the last look.
-	suspects sets.Set[names.Ref]
+	suspects sets.Set[v1alpha1.StrayObject]
 }
 
 // Run is a member.Controller.
@@ -53,7 +55,8 @@ func Run(ctx context.Context, m *member.Member) error {
 		changed()
 	})
 	m.Objects.Listen(func(change dynamiccache.Change) {
-		if change.Old == nil || change.New == nil || change.Old == change.New || c.marked(change.Old) != c.marked(change.New) {
+		if change.Old == nil || change.New == nil || change.Old == change.New || c.marked(change.Old) != c.marked(change.New) ||
+			!change.Old.DeletionTimestamp.Equal(change.New.DeletionTimestamp) {
 			changed()
 		}
 	})
@@ -67,7 +70,7 @@ func Run(ctx context.Context, m *member.Member) error {
 
 func (c *controller) marked(object metav1.Object) bool {
 	annotations := object.GetAnnotations()
-	return annotations[v1alpha1.HubAnnotation] == c.Hub.ID && annotations[workv1alpha2.WorkNameAnnotation] != "" && object.GetDeletionTimestamp().IsZero()
+	return annotations[v1alpha1.HubAnnotation] == c.Hub.ID && annotations[workv1alpha2.WorkNameAnnotation] != ""
 }
 
 func (c *controller) report(ctx context.Context) (reconcile.Result, error) {
@@ -78,22 +81,20 @@ func (c *controller) report(ctx context.Context) (reconcile.Result, error) {
 	if memberObject == nil {
 		return loop.RequeueAfter(settle), err
 	}
-	reported := sets.New[names.Ref]()
+	reported := sets.New[v1alpha1.StrayObject]()
 	if last := memberObject.Status.Strays; last != nil {
-		for _, object := range last.Objects {
-			reported.Insert(names.Ref(object))
-		}
+		reported.Insert(last.Objects...)
 	}
 	if c.returned.Swap(false) || !c.Clock.Now().Before(c.nextSearch) {
 		c.nextSearch = c.Clock.Now().Add(c.search(ctx, reported))
 	}
-	found, err := c.find(ctx, reported)
+	found, deleting, err := c.find(ctx, reported)
 	if err != nil {
 		return reconcile.Result{}, err
 	}
 	confirmed, again := found.Intersection(c.suspects.Union(reported)), c.nextSearch.Sub(c.Clock.Now())
 	c.suspects = found
-	if len(confirmed) < len(found) {
+	if len(confirmed) < len(found) || deleting {
 		again = settle
 	}
 	err = c.PatchStatus(ctx, memberObject, func(status *v1alpha1.MemberStatus) { status.Strays = reportOf(confirmed) })
@@ -101,13 +102,13 @@ func (c *controller) report(ctx context.Context) (reconcile.Result, error) {
 }
 
 // search starts a watch for each kind that has objects of this hub, or had strays. It returns the time until the next search.
-func (c *controller) search(ctx context.Context, reported sets.Set[names.Ref]) time.Duration {
+func (c *controller) search(ctx context.Context, reported sets.Set[v1alpha1.StrayObject]) time.Duration {
 	watched, hadStrays := sets.New[schema.GroupKind](), sets.New[schema.GroupKind]()
 	for _, kind := range c.Objects.Kinds() {
 		watched.Insert(kind.GroupVersionKind().GroupKind())
 	}
-	for ref := range reported {
-		hadStrays.Insert(ref.GroupKind())
+	for stray := range reported {
+		hadStrays.Insert(names.OfStray(stray).GroupKind())
 	}
 	served, err := c.Catalog.Refresh(ctx, time.Minute)
 	next := searchEvery
@@ -139,20 +140,21 @@ func (c *controller) hasMarked(ctx context.Context, resource discovery.Resource)
 }
 
 // find returns the watched objects that have no Work. For a kind that cannot be read at present, it returns those that were reported.
-func (c *controller) find(ctx context.Context, reported sets.Set[names.Ref]) (sets.Set[names.Ref], error) {
+// deleting is set if it has left out an object whose deletion is not yet slow.
+func (c *controller) find(ctx context.Context, reported sets.Set[v1alpha1.StrayObject]) (found sets.Set[v1alpha1.StrayObject], deleting bool, err error) {
 	works, err := c.Works(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	exists, found := sets.New[string](), sets.New[names.Ref]()
+	exists, found := sets.New[string](), sets.New[v1alpha1.StrayObject]()
 	for i := range works {
 		exists.Insert(works[i].Name)
 	}
 	for _, kind := range c.Objects.Kinds() {
 		if _, err := kind.Get(ctx, "", ""); err != nil {
-			for ref := range reported {
-				if ref.GroupKind() == kind.GroupVersionKind().GroupKind() {
-					found.Insert(ref)
+			for stray := range reported {
+				if names.OfStray(stray).GroupKind() == kind.GroupVersionKind().GroupKind() {
+					found.Insert(stray)
 				}
 			}
 			continue
@@ -162,28 +164,28 @@ func (c *controller) find(ctx context.Context, reported sets.Set[names.Ref]) (se
 			if !c.marked(object) || exists.Has(member.WorkName(object)) || !object.Applied && len(object.OwnerReferences) > 0 {
 				continue
 			}
-			holders, err := c.Find(ctx, order.Is(object.Ref))
+			ref, deleted := object.Ref, !object.DeletionTimestamp.IsZero()
+			if deleted && c.Clock.Since(object.DeletionTimestamp.Time) < slowDeletion {
+				deleting = true
+				continue
+			}
+			holders, err := c.Find(ctx, order.Is(ref))
 			if err != nil {
-				return nil, err
+				return nil, false, err
 			}
 			if len(holders) == 0 {
-				found.Insert(object.Ref)
+				found.Insert(v1alpha1.StrayObject{Group: ref.Group, Kind: ref.Kind, Namespace: ref.Namespace, Name: ref.Name, Deleting: deleted})
 			}
 		}
 	}
-	return found, nil
+	return found, deleting, nil
 }
 
-func reportOf(strays sets.Set[names.Ref]) *v1alpha1.StrayReport {
+func reportOf(strays sets.Set[v1alpha1.StrayObject]) *v1alpha1.StrayReport {
 	if len(strays) == 0 {
 		return nil
 	}
-	report, refs := &v1alpha1.StrayReport{Count: int32(len(strays))}, strays.UnsortedList()
-	slices.SortFunc(refs, names.Compare)
-	for _, ref := range refs {
-		if len(report.Objects) < v1alpha1.MaxStrays && len(ref.Name) <= v1alpha1.MaxStrayNameLength {
-			report.Objects = append(report.Objects, v1alpha1.StrayObject(ref))
-		}
-	}
-	return report
+	listed := slices.DeleteFunc(strays.UnsortedList(), func(stray v1alpha1.StrayObject) bool { return len(stray.Name) > v1alpha1.MaxStrayNameLength })
+	slices.SortFunc(listed, func(a, b v1alpha1.StrayObject) int { return names.Compare(names.OfStray(a), names.OfStray(b)) })
+	return &v1alpha1.StrayReport{Count: int32(len(strays)), Objects: listed[:min(len(listed), v1alpha1.MaxStrays)]}
 }

@@ -43,7 +43,7 @@ var _ = Describe("A copy that has no Work", func() {
 			if report := harness.Get[v1alpha1.Member](ctx, g, env.Hub, harness.ExecutionNamespace(server.Name), server.Name).Status.Strays; report != nil {
 				g.Expect(report.Objects).To(HaveLen(int(report.Count)))
 				for _, object := range report.Objects {
-					listed = append(listed, object.Kind+" "+object.Name)
+					listed = append(listed, object.Kind+" "+object.Name+map[bool]string{true: ", deleting"}[object.Deleting])
 				}
 			}
 			g.Expect(listed).To(ConsistOf(want))
@@ -74,6 +74,19 @@ var _ = Describe("A copy that has no Work", func() {
 		env.Restart(ctx)
 		Expect(server.Delete(ctx, web)).To(Succeed())
 		env.RunMember(ctx, strays.Run)
+		awaitListed(ctx, time.Second)
+	})
+
+	It("is listed once a finalizer has held its deletion for minutes", func(ctx SpecContext) {
+		held := sentBy(hubID, configMap("held"))
+		held.SetFinalizers([]string{"example.com/hold"})
+		server.Make(ctx, held)
+		env.RunMember(ctx, strays.Run)
+		awaitListed(ctx, time.Second, "ConfigMap held")
+		Expect(server.Delete(ctx, held)).To(Succeed())
+		awaitListed(ctx, time.Second)
+		awaitListed(ctx, 10*time.Second, "ConfigMap held, deleting")
+		server.Merge(ctx, held, `{"metadata":{"finalizers":null}}`)
 		awaitListed(ctx, time.Second)
 	})
 

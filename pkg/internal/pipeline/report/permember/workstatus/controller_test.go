@@ -11,12 +11,17 @@ import (
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
 
 	"github.com/navarch-io/navarch/pkg/internal/cluster/member"
 	"github.com/navarch-io/navarch/pkg/internal/controllertest"
 	"github.com/navarch-io/navarch/pkg/internal/hub/names"
+	"github.com/navarch-io/navarch/pkg/internal/interpreter"
 	"github.com/navarch-io/navarch/pkg/internal/kube/loop"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/deliver/permember/apply"
 	"github.com/navarch-io/navarch/pkg/internal/pipeline/report/permember/workstatus"
@@ -24,6 +29,8 @@ import (
 )
 
 type Work = workv1alpha1.Work
+
+const autoscaler = `{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}`
 
 // observedClock lets a spec act in the middle of a reconcile.
 type observedClock struct {
@@ -93,6 +100,39 @@ var _ = Describe("A Work's status", func() {
 		Eventually(ctx, writes).Should(Equal(2))
 		Consistently(ctx, writes).Should(Equal(2))
 	})
+
+	DescribeTable("has a cause for a healthy copy that does not do its job", func(ctx SpecContext, manifest, edit, badStatus, reason, goodStatus string) {
+		object := &unstructured.Unstructured{}
+		Expect(yaml.Unmarshal([]byte(manifest), object)).To(Succeed())
+		object.SetNamespace(env.Namespace)
+		object.SetName("web")
+		start(ctx, apply.Run, workstatus.Run)
+		makeWork(ctx, object)
+		await(ctx, applied)
+		withCause := func(reason string) OmegaMatcher {
+			return And(withHealth(workv1alpha1.ResourceHealthy), WithTransform(func(status workv1alpha1.WorkStatus) string {
+				return interpreter.ReflectedCause(ptr.Deref(status.ManifestStatuses[0].Status, runtime.RawExtension{}).Raw).Reason
+			}, Equal(reason)))
+		}
+		server.Merge(ctx, object, "%s", edit)
+		server.MergeStatus(ctx, object, `{"status":%s}`, badStatus)
+		await(ctx, withCause(reason))
+		server.MergeStatus(ctx, object, `{"status":%s}`, goodStatus)
+		await(ctx, withCause(""))
+	},
+		Entry("an autoscaler with no metrics", autoscaler, `{}`,
+			`{"desiredReplicas":1,"conditions":[{"type":"ScalingActive","status":"False","reason":"FailedGetResourceMetric"}]}`, "FailedGetResourceMetric",
+			`{"conditions":[{"type":"ScalingActive","status":"False","reason":"ScalingDisabled"}]}`),
+		Entry("an autoscaler with no target", autoscaler, `{}`,
+			`{"desiredReplicas":1,"conditions":[{"type":"AbleToScale","status":"False","reason":"FailedGetScale"}]}`, "FailedGetScale", `{"conditions":null}`),
+		Entry("a CronJob whose last run failed",
+			`{apiVersion: batch/v1, kind: CronJob, spec: {schedule: "@daily", jobTemplate: {spec: {template: {spec: {restartPolicy: Never, containers: [{name: a, image: a}]}}}}}}`, `{}`,
+			`{"lastScheduleTime":"2020-01-02T00:00:00Z","lastSuccessfulTime":"2020-01-01T00:01:00Z"}`, "LastRunFailed", `{"lastSuccessfulTime":"2020-01-02T00:00:00Z"}`),
+		Entry("a StatefulSet whose update the member holds",
+			`{apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 2, selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`,
+			`{"spec":{"updateStrategy":{"rollingUpdate":{"partition":5}}}}`,
+			`{"observedGeneration":2,"replicas":2,"readyReplicas":2,"availableReplicas":2}`, "UpdateHeld", `{"updatedReplicas":2}`),
+	)
 
 	It("is corrected when someone else overwrites it", func(ctx SpecContext) {
 		start(ctx, apply.Run, workstatus.Run)

@@ -170,6 +170,8 @@ func (c *controller) causeOf(seen *objectObservation, rule interpreter.Rule, obj
 	ref, unhealthy := names.RefOf(object), seen.Health == workv1alpha1.ResourceUnhealthy
 	if unhealthy {
 		own = rule.Cause(object)
+	} else {
+		own = interpreter.Concern(object, func() *unstructured.Unstructured { return manifestOf(work, ref) })
 	}
 	// These kinds are healthy while they run, whatever their Pods do.
 	batch := ref.GroupKind() == interpreter.Job || ref.GroupKind() == interpreter.CronJob
@@ -182,6 +184,16 @@ func (c *controller) causeOf(seen *objectObservation, rule interpreter.Rule, obj
 	}
 	subject := diagnosis.Subject{Ref: ref, UID: object.GetUID(), LacksPods: interpreter.LacksPods(object), Batch: batch}
 	return cmp.Or(c.diagnoser.causeOf(work.Name, subject, stored), own)
+}
+
+// manifestOf returns a Work's manifest of an object, or nil.
+func manifestOf(work *workv1alpha1.Work, ref names.Ref) *unstructured.Unstructured {
+	for _, raw := range work.Spec.Workload.Manifests {
+		if manifest, err := render.Parse(raw); err == nil && names.RefOf(manifest) == ref {
+			return manifest
+		}
+	}
+	return nil
 }
 
 // evaluate fills in an object's health and status. If the script for one of them fails, it sends a warning and still fills in the other.
