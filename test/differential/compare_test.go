@@ -29,6 +29,8 @@ var (
 		`metadata/(labels|annotations)(/([a-z]+\.)?(karmada|navarch)\.io/.*)?`,
 		`spec/ttlSecondsAfterFinished`,
 	}, "|") + `)$`)
+	// admitted matches the paths in which the webhook may replace what an author has written.
+	admitted = regexp.MustCompile(`/(schedulerName|spec/tier)$`)
 	// allocated matches the paths that must be in both, with values that each cluster chooses.
 	allocated = regexp.MustCompile(`/(clusterIP|clusterIPs/\d+|nodePort|healthCheckNodePort|controller-uid)$`)
 )
@@ -74,14 +76,15 @@ func (c content) add(path string, value any) {
 	}
 }
 
-// differences describes where a member's copy differs from the control cluster's object.
-func differences(control, member content) (found []string) {
+// differences describes where a member's copy differs from the control cluster's object. sameOnHub says that the last apply changed nothing there.
+func differences(control, member content, sameOnHub bool) (found []string) {
 	if (control == nil) != (member == nil) {
 		return []string{fmt.Sprintf("it exists in the control cluster: %t; in the member: %t", control != nil, member != nil)}
 	}
 	for _, path := range slices.Sorted(maps.Keys(sets.KeySet(control).Union(sets.KeySet(member)))) {
 		leftEmpty := control[path] == "" && member[path] == "[]"
-		if control[path] != member[path] && !leftEmpty {
+		emptied := control[path] == "{}" && member[path] == "" && strings.HasSuffix(path, "/securityContext")
+		if control[path] != member[path] && !leftEmpty && !emptied && (!sameOnHub || !admitted.MatchString(path)) {
 			found = append(found, fmt.Sprintf("%s is %s, and should be %s", path, cmp.Or(member[path], "absent"), cmp.Or(control[path], "absent")))
 		}
 	}

@@ -176,14 +176,15 @@ func manifests(sequences []*sequence) string {
 
 // compare waits until each copy equals the control cluster's object. It ends the sequences whose copies never do.
 func (t *trial) compare(ctx context.Context) {
-	wanted, found := map[*sequence]content{}, map[*sequence][]string{}
+	wanted, found, sameOnHub := map[*sequence]content{}, map[*sequence][]string{}, map[*sequence]bool{}
 	for _, s := range t.running {
-		wanted[s] = s.read(ctx, t.control)
+		onHub := s.read(ctx, t.hub)
+		wanted[s], sameOnHub[s], s.onHub = s.read(ctx, t.control), maps.Equal(onHub, s.onHub), onHub
 	}
 	progressed := time.Now()
 	Expect(wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		for s, want := range wanted {
-			if found[s] = differences(want, s.read(ctx, t.members[s.member])); len(found[s]) == 0 {
+			if found[s] = differences(want, s.read(ctx, t.members[s.member]), sameOnHub[s]); len(found[s]) == 0 {
 				delete(wanted, s)
 				progressed = time.Now()
 			}

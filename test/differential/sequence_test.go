@@ -68,6 +68,8 @@ type sequence struct {
 	// applied has the fields of the last manifest that the control cluster took. It is nil while the object does not exist.
 	applied, proposed map[string]json.RawMessage
 	history           []string
+	// onHub is what the hub had at the last comparison.
+	onHub content
 }
 
 func newSequence(kinds []kind, seed uint64, number int) *sequence {

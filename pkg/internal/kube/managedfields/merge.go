@@ -15,6 +15,8 @@ type Merged struct {
 	object map[string]any
 	// extras has the paths of the fields and items that the manifest lacks, in the notation of an API server's refusals.
 	extras []string
+	// Empties is set if the manifest has an empty map or list in which we own something. An apply would remove that map or list too.
+	Empties bool
 }
 
 // Merge does what a forced server-side apply does, and also takes a list whose items repeat a key. Such items are replaced together.
@@ -57,6 +59,7 @@ func (m *Merged) mergeStated(path string, want, got any, element fieldpath.PathE
 	below := o.below(element)
 	switch want := want.(type) {
 	case map[string]any:
+		m.Empties = m.Empties || len(want) == 0 && !below.ours.Empty()
 		atomic := below.none() && (o.ours.Members.Has(element) || o.theirs.Members.Has(element))
 		// An empty map of ours only looks atomic, and admission may have filled it. Selectors are the atomic maps that people leave empty.
 		if len(want) == 0 && o.ours.Members.Has(element) && !strings.HasSuffix(strings.ToLower(path), "selector") {
@@ -66,6 +69,7 @@ func (m *Merged) mergeStated(path string, want, got any, element fieldpath.PathE
 			return m.mergeMap(path, want, got, below)
 		}
 	case []any:
+		m.Empties = m.Empties || len(want) == 0 && !below.ours.Empty()
 		if got, ok := got.([]any); ok && !below.none() {
 			return m.mergeList(path, want, got, below)
 		}

@@ -310,6 +310,14 @@ func (a *applier) write(ctx context.Context, o *objectApply, object, live *unstr
 	if block := a.drifts.backoff(o); block != nil {
 		return block, nil
 	}
+	// In a custom resource, a missing list can mean something else than an empty one, and can get a default.
+	if live != nil && interpreter.IsCustom(o.ref.GroupKind()) && managedfields.Merge(object, live).Empties {
+		patched, err := o.patchMerged(ctx, object, live)
+		if err != nil {
+			return nil, err
+		}
+		return nil, o.recordAsApplied(ctx, object, patched)
+	}
 	if err := o.applyWithHubNodePorts(ctx, object); err != nil {
 		return a.overcome(ctx, o, object, live, err)
 	}

@@ -161,12 +161,13 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 		Entry("a third repeat", withContainer(repeatedEnv), mainContainer+"/env/-", `{name: MODE, value: x}`),
 	)
 
-	It("undoes an edit that a custom kind's rule excludes, and empties one of its maps", func(ctx SpecContext) {
+	It("undoes an edit that a custom kind's rule excludes, and empties a map and a list", func(ctx SpecContext) {
 		group := ns + ".example.com"
 		crd := harness.NewCRD(group, "Widget")
 		Expect(yaml.Unmarshal([]byte(`{type: object, properties: {spec: {type: object,
 			x-kubernetes-validations: [{rule: "!(has(self.a) && has(self.b))"}],
-			properties: {a: {type: object, additionalProperties: {type: string}}, b: {type: string}, local: {type: string}}}}}`), crd.Spec.Versions[0].Schema.OpenAPIV3Schema)).To(Succeed())
+			properties: {a: {type: object, additionalProperties: {type: string}}, b: {type: string}, local: {type: string},
+				tags: {type: array, x-kubernetes-list-type: set, items: {type: string}}}}}}`), crd.Spec.Versions[0].Schema.OpenAPIV3Schema)).To(Succeed())
 		crd.Spec.Versions[0].Schema.OpenAPIV3Schema.XPreserveUnknownFields = nil
 		member.Make(ctx, crd)
 		widget := func(spec string) string { return sample(group+"/v1", "Widget", "spec: "+spec) }
@@ -178,6 +179,12 @@ var _ = Describe("What server-side apply alone cannot do", func() {
 		}
 		work := makeWork(ctx, "web", inNamespace(widget("{a: {key: v}}")))
 		awaitSpec("{a: {key: v}}")
+		rewrite(ctx, work, inNamespace(widget("{a: {}, tags: [own]}")))
+		awaitSpec("{a: {}, tags: [own]}")
+		rewrite(ctx, work, inNamespace(widget("{a: {}, tags: []}")))
+		awaitSpec("{a: {}, tags: []}")
+		rewrite(ctx, work, inNamespace(widget("{a: {}, tags: [own]}")))
+		awaitSpec("{a: {}, tags: [own]}")
 		rewrite(ctx, work, inNamespace(widget("{a: {}}")))
 		awaitSpec("{a: {}}")
 		editCopy(ctx, widget("{}"), "/spec", "{b: v, local: v}")
